@@ -1,0 +1,50 @@
+// Package checkpoint describes the record of a checkpoint. The content that a
+// record names stays on the terminal.
+package checkpoint
+
+import "time"
+
+// Kind says why a checkpoint was taken.
+type Kind string
+
+const (
+	// PreExecute is the workspace before its first step.
+	PreExecute Kind = "pre_execute"
+	// Step is the workspace after a step that succeeded.
+	Step Kind = "step"
+	// Failure is what a failed step left, kept before it is undone.
+	Failure Kind = "failure"
+)
+
+// Content names a tree that is durable in a terminal's checkpoint store.
+type Content struct {
+	Tree  string `json:"tree"`
+	Files int64  `json:"files"`
+	Bytes int64  `json:"bytes"`
+	// Skipped lists the first few sockets, pipes and devices, which no checkpoint holds.
+	Skipped []string `json:"skipped,omitempty"`
+}
+
+// Record is a checkpoint as the controller knows it.
+type Record struct {
+	ID    string `json:"id"`
+	Owner string `json:"owner"`
+	// Number orders an owner's checkpoints, from 1.
+	Number int    `json:"number"`
+	Kind   Kind   `json:"kind"`
+	Phase  string `json:"phase"`
+	// Step is the step's index, or -1 before the first.
+	Step       int       `json:"step"`
+	StepName   string    `json:"step_name,omitempty"`
+	DecisionID string    `json:"decision_id,omitempty"`
+	CreatedAt  time.Time `json:"created_at"`
+	Content
+}
+
+// Policy says what a workspace's checkpoints hold.
+type Policy struct {
+	// Off keeps no file contents, so nothing can be undone.
+	Off bool `json:"off,omitempty"`
+	// Exclude holds patterns in gitignore syntax.
+	Exclude []string `json:"exclude,omitempty"`
+}

@@ -1,0 +1,169 @@
+// Package config describes the terminals, the agents and the limits on runs.
+package config
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"agentsctl/domain/document"
+	"agentsctl/domain/fault"
+	"agentsctl/domain/run"
+)
+
+// Local names the terminal that is the controller's own machine.
+const Local = "local"
+
+// PerCore is the Concurrency of a local terminal that sets none, until OnHost
+// replaces it with the number of cores.
+const PerCore = -1
+
+// Config is a whole configuration, with every default filled in.
+type Config struct {
+	Tick      Duration            `json:"tick"`
+	Runs      Runs                `json:"runs"`
+	Terminals map[string]Terminal `json:"terminals"`
+	Agents    map[string]Agent    `json:"agents"`
+}
+
+// Runs holds the limits that apply to every run.
+type Runs struct {
+	Timeout Duration `json:"timeout"`
+	Stall   Duration `json:"stall"`
+	Grace   Duration `json:"grace"`
+	// RetryAfter has a delay for each retry of an agent that was cut off.
+	RetryAfter []Duration `json:"retry_after"`
+	// UsageLimitWait is the pause after a usage limit that names no reset time.
+	UsageLimitWait Duration `json:"usage_limit_wait"`
+	run.Rules
+}
+
+// Terminal is a machine that runs commands.
+type Terminal struct {
+	// SSH is [user@]host[:port] or an alias; empty for Local.
+	SSH           string            `json:"ssh,omitempty"`
+	SSHConfig     string            `json:"ssh_config,omitempty"`
+	IdentityFile  string            `json:"identity_file,omitempty"`
+	KnownHosts    string            `json:"known_hosts,omitempty"`
+	Jump          string            `json:"jump,omitempty"`
+	Root          string            `json:"root,omitempty"`
+	Concurrency   int               `json:"concurrency"`
+	Capabilities  []string          `json:"capabilities,omitempty"`
+	Env           map[string]string `json:"env,omitempty"`
+	BusyProcesses []string          `json:"busy_processes,omitempty"`
+	MinFreeDisk   uint64            `json:"min_free_disk"`
+	// LinkTimeout is how long a silent link is given before it counts as down.
+	LinkTimeout Duration `json:"link_timeout"`
+}
+
+// Agent is a coding agent and how to start it.
+type Agent struct {
+	Kind         run.Kind          `json:"kind"`
+	Binary       string            `json:"binary,omitempty"`
+	Command      []string          `json:"command,omitempty"`
+	Permissions  run.Permissions   `json:"permissions,omitempty"`
+	Model        string            `json:"model,omitempty"`
+	Effort       string            `json:"effort,omitempty"`
+	Models       map[string]Model  `json:"models,omitempty"`
+	TierDefaults map[string]string `json:"tier_defaults,omitempty"`
+}
+
+// Model is what a model's short name stands for.
+type Model struct {
+	Name   string `json:"name,omitempty"`
+	Effort string `json:"effort,omitempty"`
+}
+
+// Duration is a time.Duration that reads as "1h30m0s" in JSON.
+type Duration struct{ time.Duration }
+
+// MarshalText implements encoding.TextMarshaler.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Duration) UnmarshalText(text []byte) (err error) {
+	d.Duration, err = time.ParseDuration(string(text))
+	return err
+}
+
+// Default is the configuration in force until one is applied.
+func Default() Config {
+	return Config{
+		Tick: Duration{5 * time.Second},
+		Runs: Runs{
+			Timeout:        Duration{2 * time.Hour},
+			Stall:          Duration{30 * time.Minute},
+			Grace:          Duration{10 * time.Second},
+			RetryAfter:     []Duration{{2 * time.Minute}, {5 * time.Minute}},
+			UsageLimitWait: Duration{30 * time.Minute},
+		},
+		Terminals: map[string]Terminal{Local: defaultTerminal(Local)},
+		Agents: map[string]Agent{
+			string(run.Codex):      Agent{Kind: run.Codex}.withDefaults(),
+			string(run.ClaudeCode): Agent{Kind: run.ClaudeCode}.withDefaults(),
+		},
+	}
+}
+
+func defaultTerminal(name string) Terminal {
+	t := Terminal{Root: "~/.agentsctl", Concurrency: 1, MinFreeDisk: 256 << 20, LinkTimeout: Duration{15 * time.Second}}
+	if name == Local {
+		t.Root, t.Concurrency = "", PerCore
+	}
+	return t
+}
+
+func (a Agent) withDefaults() Agent {
+	if a.Kind.HasThreads() {
+		a.Binary = cmp.Or(a.Binary, map[run.Kind]string{run.Codex: "codex", run.ClaudeCode: "claude"}[a.Kind])
+		a.Permissions = cmp.Or(a.Permissions, run.Workspace)
+	}
+	return a
+}
+
+// Host is what the controller's machine contributes to the local terminal.
+type Host struct {
+	Cores int
+	Root  string
+}
+
+// OnHost fills in the defaults that are not stored, because they would be wrong
+// once the store has moved to another directory or machine.
+func (c Config) OnHost(host Host) Config {
+	local := c.Terminals[Local]
+	local.Root = cmp.Or(local.Root, host.Root)
+	if local.Concurrency == PerCore {
+		local.Concurrency = host.Cores
+	}
+	c.Terminals = maps.Clone(c.Terminals)
+	c.Terminals[Local] = local
+	return c
+}
+
+// Terminal looks a terminal up by name.
+func (c Config) Terminal(name string) (Terminal, error) { return lookUp("terminal", c.Terminals, name) }
+
+// Agent looks an agent up by name.
+func (c Config) Agent(name string) (Agent, error) { return lookUp("agent", c.Agents, name) }
+
+func lookUp[T Terminal | Agent](what string, known map[string]T, name string) (T, error) {
+	found, ok := known[name]
+	if !ok {
+		return found, fault.New(fault.NotFound, "no %s is named %q; %s (`agentsctl config apply` adds others)",
+			what, name, document.Suggest(name, slices.Collect(maps.Keys(known))))
+	}
+	return found, nil
+}
+
+// Invocation returns the part of a command that the agent's settings decide.
+func (a Agent) Invocation() run.Command {
+	if a.Kind == run.Custom {
+		return run.Command{Kind: a.Kind, Program: a.Command}
+	}
+	model := a.Models[a.Model]
+	return run.Command{
+		Kind: a.Kind, Program: []string{a.Binary}, Permissions: a.Permissions,
+		Model: cmp.Or(model.Name, a.Model), Effort: cmp.Or(model.Effort, a.Effort), Tier: a.TierDefaults[a.Model],
+	}
+}

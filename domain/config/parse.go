@@ -1,0 +1,198 @@
+package config
+
+import (
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"agentsctl/domain/document"
+	"agentsctl/domain/run"
+)
+
+const (
+	shortestTick   = 10 * time.Millisecond
+	maxConcurrency = 10000
+)
+
+var (
+	// Names become parts of store keys and of commands that people paste.
+	namePattern    = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]*$`)
+	envNamePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+)
+
+// Parse reads a config file. Relative paths on the controller's machine are taken
+// from dir, the directory that the file is in.
+func Parse(file document.File, dir string) (Config, error) {
+	c := Default()
+	err := document.Read(file, func(top document.Value) {
+		top.Read(document.Fields{
+			"tick": func(v document.Value) {
+				if c.Tick.Duration = v.Duration(); c.Tick.Duration > 0 && c.Tick.Duration < shortestTick {
+					v.Failf("`tick` is too short; use at least %s", shortestTick)
+				}
+			},
+			"runs": c.Runs.read,
+			"terminals": func(v document.Value) {
+				for _, entry := range v.Entries() {
+					c.Terminals[readName(entry.Key)] = readTerminal(entry, dir)
+				}
+			},
+			"agents": func(v document.Value) {
+				for _, entry := range v.Entries() {
+					c.Agents[readName(entry.Key)] = readAgent(entry)
+				}
+			},
+			"projects": document.Unsupported,
+		})
+	})
+	return c, err
+}
+
+func readName(key document.Value) string {
+	name := key.Filled()
+	if name != "" && !namePattern.MatchString(name) {
+		key.Failf("%q cannot be a name; use letters, digits, `.`, `_` and `-`", name)
+	}
+	return name
+}
+
+func readDuration(v document.Value) Duration { return Duration{v.Duration()} }
+
+func readPattern(v document.Value) string {
+	pattern := v.Filled()
+	if _, err := regexp.Compile(pattern); err != nil {
+		v.Failf("%v; put a backslash before a symbol that stands for itself", err)
+	}
+	return pattern
+}
+
+func (r *Runs) read(v document.Value) {
+	v.Read(document.Fields{
+		"timeout":            func(v document.Value) { r.Timeout = readDuration(v) },
+		"stall":              func(v document.Value) { r.Stall = readDuration(v) },
+		"grace":              func(v document.Value) { r.Grace = readDuration(v) },
+		"retry_after":        func(v document.Value) { r.RetryAfter = document.List(v, readDuration) },
+		"usage_limit_wait":   func(v document.Value) { r.UsageLimitWait = readDuration(v) },
+		"transient_patterns": func(v document.Value) { r.TransientPatterns = document.List(v, readPattern) },
+		"env_patterns":       func(v document.Value) { r.EnvPatterns = document.List(v, readPattern) },
+	})
+}
+
+func readTerminal(entry document.Entry, dir string) Terminal {
+	name := entry.Key.Text()
+	t := defaultTerminal(name)
+	localPath := func(v document.Value) string {
+		path := v.Filled()
+		if filepath.IsAbs(path) || strings.HasPrefix(path, "~/") {
+			return path
+		}
+		return filepath.Join(dir, path)
+	}
+	entry.Value.Read(document.Fields{
+		"ssh":           func(v document.Value) { t.SSH = readAddress(v, v.Filled()) },
+		"ssh_config":    func(v document.Value) { t.SSHConfig = localPath(v) },
+		"identity_file": func(v document.Value) { t.IdentityFile = localPath(v) },
+		"known_hosts":   func(v document.Value) { t.KnownHosts = localPath(v) },
+		"jump": func(v document.Value) {
+			t.Jump = v.Filled()
+			for hop := range strings.SplitSeq(t.Jump, ",") {
+				readAddress(v, hop)
+			}
+		},
+		"root": func(v document.Value) {
+			if t.Root = v.Filled(); name == Local {
+				t.Root = localPath(v)
+			}
+		},
+		"concurrency":    func(v document.Value) { t.Concurrency = v.Int(0, maxConcurrency) },
+		"capabilities":   func(v document.Value) { t.Capabilities = document.List(v, document.Value.Filled) },
+		"busy_processes": func(v document.Value) { t.BusyProcesses = document.List(v, document.Value.Filled) },
+		"min_free_disk":  func(v document.Value) { t.MinFreeDisk = v.Bytes() },
+		"link_timeout":   func(v document.Value) { t.LinkTimeout = readDuration(v) },
+		"env":            func(v document.Value) { t.Env = readEnv(v) },
+	})
+	switch {
+	case !entry.Key.Sound():
+	case name == Local && t.SSH+t.SSHConfig+t.IdentityFile+t.KnownHosts+t.Jump != "":
+		entry.Key.Failf("`local` is this machine and takes no SSH settings; give the terminal another name")
+	case name != Local && t.SSH == "":
+		entry.Key.Failf("terminal %s has no address; add `ssh: user@host`", name)
+	}
+	return t
+}
+
+func readAddress(v document.Value, text string) string {
+	// The text is not quoted back: it may hold a password.
+	if _, err := ParseAddress(text); err != nil && text != "" {
+		v.Failf("this is not an SSH address; %v", err)
+	}
+	return text
+}
+
+func readEnv(v document.Value) map[string]string {
+	env := map[string]string{}
+	for _, entry := range v.Entries() {
+		name := entry.Key.Text()
+		if !envNamePattern.MatchString(name) {
+			entry.Key.Failf("%q cannot name a variable; use letters, digits and `_`", name)
+		}
+		env[name] = entry.Value.Text()
+	}
+	return env
+}
+
+func readAgent(entry document.Entry) Agent {
+	var a Agent
+	name := entry.Key.Text()
+	if run.Kind(name).HasThreads() {
+		a.Kind = run.Kind(name)
+	}
+	entry.Value.Read(document.Fields{
+		"kind":        func(v document.Value) { a.Kind = document.OneOf(v, run.Codex, run.ClaudeCode, run.Custom) },
+		"binary":      func(v document.Value) { a.Binary = v.Filled() },
+		"permissions": func(v document.Value) { a.Permissions = document.OneOf(v, run.ReadOnly, run.Workspace, run.Full) },
+		"model":       func(v document.Value) { a.Model = v.Filled() },
+		"effort":      func(v document.Value) { a.Effort = v.Filled() },
+		"command": func(v document.Value) {
+			if v.IsList() {
+				a.Command = document.List(v, document.Value.Text)
+			} else {
+				a.Command = []string{"/bin/sh", "-c", v.Filled()}
+			}
+		},
+		"models": func(v document.Value) {
+			a.Models = map[string]Model{}
+			for _, entry := range v.Entries() {
+				a.Models[entry.Key.Filled()] = readModel(entry.Value)
+			}
+		},
+		"tier_defaults": func(v document.Value) {
+			a.TierDefaults = map[string]string{}
+			for _, entry := range v.Entries() {
+				a.TierDefaults[entry.Key.Filled()] = entry.Value.Filled()
+			}
+		},
+	})
+	switch {
+	case !entry.Key.Sound():
+	case a.Kind == "":
+		entry.Key.Failf("agent %s has no kind; add `kind: codex`, `kind: claude-code` or `kind: command`", name)
+	case a.Kind != run.Custom && len(a.Command) > 0:
+		entry.Key.Failf("agent %s is of kind %s, which takes no `command`; name its program with `binary`", name, a.Kind)
+	case a.Kind == run.Custom && len(a.Command) == 0:
+		entry.Key.Failf("agent %s has nothing to run; add `command: /path/to/program`", name)
+	case a.Kind == run.Custom && (a.Binary+a.Model+a.Effort+string(a.Permissions) != "" || len(a.Models)+len(a.TierDefaults) > 0):
+		entry.Key.Failf("agent %s is of kind command, which takes only `command`; pass anything else as its arguments", name)
+	}
+	return a.withDefaults()
+}
+
+func readModel(v document.Value) Model {
+	var m Model
+	v.Read(document.Fields{
+		"name":   func(v document.Value) { m.Name = v.Filled() },
+		"effort": func(v document.Value) { m.Effort = v.Filled() },
+	})
+	return m
+}

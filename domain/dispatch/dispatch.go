@@ -1,0 +1,89 @@
+// Package dispatch decides which queued runs get a terminal's free slots, and
+// can say of any other what it is waiting for.
+package dispatch
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"agentsctl/domain/run"
+)
+
+// Terminal is all that decides whether a run may start on one terminal.
+type Terminal struct {
+	Name        string
+	Concurrency int
+	// Closed is why the terminal takes no new work now; empty if it does.
+	Closed string
+	// Runs are the stored runs, in every phase. They alone say which slots are taken.
+	Runs  []run.Run
+	Holds []Hold
+}
+
+// Decision is the outcome of one look at a terminal.
+type Decision struct {
+	// Grant lists the runs to mark, oldest first.
+	Grant []run.Run
+	// Waiting gives the reason for each other queued run, by owner.
+	Waiting map[string]string
+	// Again is when the passing of time alone changes the decision; zero for never.
+	Again time.Time
+}
+
+// Decide serves runs in the order that they were queued. One that must wait does
+// not hold up those behind it.
+func (t Terminal) Decide(now time.Time) Decision {
+	free := t.Concurrency
+	var queue []run.Run
+	for _, r := range t.Runs {
+		if r.HoldsSlot() {
+			free--
+		} else if r.Phase == run.Queued && !r.Suspended {
+			queue = append(queue, r)
+		}
+	}
+	slices.SortFunc(queue, func(a, b run.Run) int {
+		return cmp.Or(a.QueuedAt.Compare(b.QueuedAt), cmp.Compare(a.Owner, b.Owner))
+	})
+
+	decision := Decision{Waiting: map[string]string{}}
+	for _, r := range queue {
+		reason, until := t.obstacle(r, free, now)
+		if reason == "" {
+			decision.Grant = append(decision.Grant, r)
+			free--
+			continue
+		}
+		decision.Waiting[r.Owner] = reason
+		if !until.IsZero() && (decision.Again.IsZero() || until.Before(decision.Again)) {
+			decision.Again = until
+		}
+	}
+	return decision
+}
+
+func (t Terminal) obstacle(r run.Run, free int, now time.Time) (reason string, until time.Time) {
+	for _, hold := range t.Holds {
+		if hold.Agent == r.Agent && hold.InForce(now) {
+			return hold.String(), hold.Until
+		}
+	}
+	switch {
+	case r.NotBefore.After(now):
+		return "the retry is due at " + r.NotBefore.UTC().Format(time.RFC3339), r.NotBefore
+	case t.Concurrency == 0:
+		return NoSlots(t.Name), time.Time{}
+	case t.Closed != "":
+		return t.Closed, time.Time{}
+	case free <= 0:
+		return fmt.Sprintf("no free slot on %s (concurrency %d)", t.Name, t.Concurrency), time.Time{}
+	}
+	return "", time.Time{}
+}
+
+// NoSlots is why nothing happens on a terminal whose concurrency is 0.
+func NoSlots(terminal string) string {
+	return fmt.Sprintf("terminal %s has concurrency 0; raise it with `agentsctl config apply`", terminal)
+}

@@ -1,0 +1,122 @@
+package plan
+
+import (
+	"bytes"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"agentsctl/domain/document"
+	"agentsctl/domain/fault"
+)
+
+// maxArg keeps an argument within what Linux allows one environment variable.
+const maxArg = 100 << 10
+
+const argName = `[A-Za-z_][A-Za-z0-9_-]*`
+
+var (
+	argNamePattern = regexp.MustCompile(`^` + argName + `$`)
+	// placeholder matches {{.name}}, and {{"{{"}} for the braces themselves. Any other
+	// braces are text: prompts often quote templates of other tools.
+	placeholder = regexp.MustCompile(`\{\{\s*(?:\.(` + argName + `)|"\{\{")\s*\}\}`)
+)
+
+func argVariable(name string) string {
+	return "ARG_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+}
+
+func argEnv(args map[string]string) []string {
+	var env []string
+	for _, name := range slices.Sorted(maps.Keys(args)) {
+		env = append(env, argVariable(name)+"="+args[name])
+	}
+	return env
+}
+
+// argProblem returns what is wrong with an argument, and records its variable in taken.
+func argProblem(name, value string, taken map[string]string) string {
+	other, clash := taken[argVariable(name)]
+	taken[argVariable(name)] = name
+	switch {
+	case !argNamePattern.MatchString(name):
+		return "is not a usable name; use letters, digits, `_` and `-`"
+	case clash:
+		return "and " + other + " would both set $" + argVariable(name) + "; rename one"
+	case len(value) > maxArg:
+		return "passes the limit of 100 KiB; put the text in a file of the source"
+	case strings.ContainsRune(value, 0):
+		return "holds a NUL character; remove it"
+	}
+	return ""
+}
+
+func readArgs(v document.Value) map[string]string {
+	args, taken := map[string]string{}, map[string]string{}
+	for _, entry := range v.Entries() {
+		name, value := entry.Key.Text(), entry.Value.Text()
+		if problem := argProblem(name, value, taken); problem != "" {
+			entry.Key.Failf("the argument %q %s", name, problem)
+		}
+		args[name] = value
+	}
+	return args
+}
+
+func checkGivenArgs(given map[string]string) error {
+	taken := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		if problem := argProblem(name, given[name], taken); problem != "" {
+			return fault.New(fault.Invalid, "--arg %q %s", name, problem)
+		}
+	}
+	return nil
+}
+
+// checkArgTypos catches an --arg that would leave a default quietly in force.
+func checkArgTypos(top document.Value, declared map[string]string, draft Draft) {
+	for name := range draft.Args {
+		if _, ok := declared[name]; ok {
+			continue
+		}
+		near, ok := document.Nearest(name, slices.Collect(maps.Keys(declared)))
+		mention := regexp.MustCompile(`(\.` + name + `\s*\}\}|` + argVariable(name) + `\b)`)
+		if ok && (argVariable(near) == argVariable(name) || !mention.Match(bytes.ReplaceAll(draft.File.Data, []byte{0}, nil))) {
+			top.Failf("the plan has no use for --arg %s; did you mean %q?", name, near)
+		}
+	}
+}
+
+func readPrompt(v document.Value, args map[string]string) string {
+	prompt := v.Filled()
+	size := len(prompt)
+	for _, match := range placeholder.FindAllStringSubmatch(prompt, -1) {
+		name := match[1]
+		value, known := args[name]
+		size += len(value) - len(match[0])
+		if name == "" || known {
+			continue
+		}
+		if near, ok := document.Nearest(name, slices.Collect(maps.Keys(args))); ok {
+			v.Failf("the prompt uses {{.%s}}, which has no value; did you mean {{.%s}}?", name, near)
+		} else {
+			v.Failf(`the prompt uses {{.%s}}, which has no value; add it under args, pass --arg %s=..., or write {{"{{"}} for plain braces`, name, name)
+		}
+		return ""
+	}
+	if size > MaxPrompt {
+		v.Failf("the prompt passes the limit of 1 MiB; put the long part in a file of the source, and name that")
+	}
+	return prompt
+}
+
+// fill replaces placeholders in one pass, so an argument's own braces stay text.
+func fill(prompt string, args map[string]string) string {
+	return placeholder.ReplaceAllStringFunc(prompt, func(match string) string {
+		if name := placeholder.FindStringSubmatch(match)[1]; name != "" {
+			return args[name]
+		}
+		return "{{"
+	})
+}

@@ -1,0 +1,175 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"strings"
+
+	"agentsctl/domain/event"
+	"agentsctl/domain/run"
+)
+
+// Collectable reports whether Collect has anything to do. An undriven plan leaves
+// its result waiting for a resume; a cancelled one will have none.
+func (m *Machine) Collectable() bool {
+	return m.Run != nil && m.Run.Phase == run.Ended && (m.Plan.Driven() || m.Plan.State == Cancelled)
+}
+
+// Collect takes in the result of the plan's run, once, if that run has ended.
+func (m *Machine) Collect() {
+	if !m.Collectable() {
+		return
+	}
+	p, r := &m.Plan, m.retireRun()
+	switch {
+	case p.State == Cancelled:
+		m.begin(Idle)
+	case p.Try.Discard:
+		p.Try.Discard = false
+		m.undo()
+	case r.Result.Succeeded():
+		m.succeed()
+	case r.Agent != "" && keepsWork(r.Result.Class):
+		m.cutOff(r)
+	case r.Result.Class == run.ThreadLost && r.Thread != "" && !p.Try.Rebuilt:
+		p.Try.Rebuilt = true
+		m.noteFailure(r.Result)
+		m.emit(event.StepFailed, "%s lost its thread and starts a new one: %s", m.title(), r.Result.Detail)
+		m.undo()
+	default:
+		m.fail(r.Result)
+	}
+}
+
+// retireRun books what the ended run said and spent, and lets go of it.
+func (m *Machine) retireRun() run.Run {
+	p, r, step := &m.Plan, *m.Run, m.step()
+	if r.Kind.HasThreads() {
+		r.Result.Usage = m.followThread(r)
+		p.Usage, step.Usage = p.Usage.Plus(r.Result.Usage), step.Usage.Plus(r.Result.Usage)
+	}
+	m.Run, m.Changes.Command, m.Changes.Finished = nil, nil, &r
+	if r.StartedAt.IsZero() {
+		return r
+	}
+	p.Try.Dirty = true
+	if p.Try.Discard {
+		return r
+	}
+	step.StartedAt = cmp.Or(step.StartedAt, r.StartedAt)
+	if p.Activity == Working {
+		step.Message, step.Denied = r.Result.Message, r.Result.Denied
+	}
+	if len(r.Result.Denied) > 0 {
+		denied := r.Agent + " was denied: " + strings.Join(r.Result.Denied, "; ")
+		step.Message = strings.TrimSpace(step.Message + "\n\n(" + denied + ")")
+		m.emit(event.Warning, "%s: %s. If it needs that, raise the agent's `permissions`", m.title(), denied)
+	}
+	return r
+}
+
+// followThread updates the agent's thread and returns the run's share of its totals.
+func (m *Machine) followThread(r run.Run) run.Usage {
+	thread, used := m.Plan.Threads[r.Agent], r.Result.Totals
+	if r.Result.Thread != "" && r.Result.Thread != thread.ID {
+		thread.ID, thread.Totals = r.Result.Thread, run.Usage{}
+	}
+	if used.Tokens() > 0 {
+		used, thread.Totals = used.Since(thread.Totals), used
+	}
+	if r.Result.Class == run.ThreadLost {
+		thread.ID = ""
+	}
+	m.setThread(r.Agent, thread)
+	return used
+}
+
+func (m *Machine) setThread(agent string, thread Thread) {
+	threads := map[string]Thread{}
+	maps.Copy(threads, m.Plan.Threads)
+	threads[agent] = thread
+	m.Plan.Threads = threads
+}
+
+// keepsWork reports whether a failure says nothing against what the agent has done so far.
+func keepsWork(class run.Class) bool {
+	return class == run.Transient || class == run.Stalled || class == run.Lost || class == run.UsageLimit || class == run.Auth
+}
+
+func (m *Machine) cutOff(r run.Run) {
+	p, step, result := &m.Plan, m.step(), r.Result
+	step.Failure, step.Detail = result.Class, result.Detail
+	p.Try.Note = cutOffNote(result)
+	what := fmt.Sprintf("%s was cut off (%s): %s", m.title(), result.Class, result.Detail)
+	delays := m.Stored.Config().Runs.RetryAfter
+	switch {
+	case result.Class == run.UsageLimit:
+		m.emit(event.StepCutOff, "%s\nIt goes on when the limit resets", what)
+		m.advance(0) // The dispatcher's hold on the agent does the waiting.
+	case result.Class == run.Auth:
+		m.begin(Idle)
+		m.Fail(fmt.Sprintf("%s\nIts work so far is kept. Mend the login of %s on %s.", what, r.Agent, r.Terminal))
+	case p.Try.CutOffs < len(delays):
+		delay := delays[p.Try.CutOffs].Duration
+		p.Try.CutOffs++
+		m.emit(event.StepCutOff, "%s\nRetry %d/%d in %s, keeping its work", what, p.Try.CutOffs, len(delays), delay)
+		m.advance(delay)
+	default:
+		m.begin(Idle)
+		m.Fail(what + "\nNo retry is left. Its work so far is kept.")
+	}
+}
+
+func (m *Machine) noteFailure(result run.Result) {
+	step := m.step()
+	step.Failure, step.Detail, step.EndedAt = result.Class, result.Detail, m.Now
+	if m.Plan.Activity == Verifying {
+		step.Detail = "verify: " + result.Detail
+	}
+	// Test runners explain themselves on stdout.
+	if result.Class == run.Crash && result.Message != "" && (m.Plan.Activity == Verifying || step.Spec.Agent == "") {
+		step.Detail += "\n" + result.Message
+	}
+	m.Plan.Try.Note = m.failureNote()
+}
+
+// fail handles a try that counts against the step.
+func (m *Machine) fail(result run.Result) {
+	p, step := &m.Plan, m.step()
+	m.noteFailure(result)
+	what := fmt.Sprintf("%s failed (%s): %s", m.title(), result.Class, step.Detail)
+	switch {
+	case result.Class == run.Stopped:
+		m.emit(event.StepFailed, "%s stopped", m.title())
+	case p.Halting:
+		m.emit(event.StepFailed, "%s", what)
+	case p.Try.Failures < step.Spec.Retries:
+		p.Try.Failures++
+		m.emit(event.StepFailed, "%s\nRetry %d/%d", what, p.Try.Failures, step.Spec.Retries)
+	default:
+		p.Try.GiveUp = what
+		m.emit(event.StepFailed, "%s failed", m.title())
+	}
+	m.undo()
+}
+
+func (m *Machine) undo() {
+	if m.Plan.Undoable && m.Plan.Try.Dirty {
+		m.begin(SavingFailure)
+		return
+	}
+	m.afterUndo()
+}
+
+func (m *Machine) afterUndo() {
+	try := &m.Plan.Try
+	reason := try.GiveUp
+	try.GiveUp, try.Dirty = "", false
+	if reason == "" {
+		m.advance(0)
+		return
+	}
+	m.begin(Idle)
+	m.Fail(reason)
+}

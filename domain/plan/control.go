@@ -1,0 +1,148 @@
+package plan
+
+import (
+	"fmt"
+
+	"agentsctl/domain/event"
+	"agentsctl/domain/fault"
+	"agentsctl/domain/run"
+)
+
+// Start sets a created plan going. Starting one that is under way changes nothing.
+func (m *Machine) Start() error {
+	p := &m.Plan
+	switch {
+	case p.State.final():
+		return p.refusal("started")
+	case p.Phase == Action:
+		p.Phase, p.State = Execute, Processing
+		m.begin(Preparing)
+		m.emit(event.PlanStarted, "plan %s (%s): %s on %s", p.Name, p.ID, count(p.TotalSteps, "step"), p.Terminal)
+	case !p.Driven() && p.State != Complete:
+		return fault.New(fault.Refused, "plan %s was started before; to go on: agentsctl plan resume %[1]s", p.ID)
+	}
+	return nil
+}
+
+// Pause lets the step in hand finish and starts no other.
+func (m *Machine) Pause() error {
+	p := &m.Plan
+	if p.Phase == Action || p.State == Complete || p.State.final() {
+		return p.refusal("paused")
+	}
+	p.Paused = true
+	if p.State == Processing && p.Activity == Working && m.Run.Phase == run.Queued {
+		m.withdrawRun()
+		m.retireRun()
+		m.advance(0)
+	}
+	return nil
+}
+
+// Halt is Ctrl-C: the step in hand is stopped and undone, with no retry.
+func (m *Machine) Halt() {
+	p := &m.Plan
+	if p.State != Processing {
+		return
+	}
+	p.Halting, p.Paused = true, true
+	switch {
+	case p.Activity == Preparing:
+		m.Fail("interrupted before the first step")
+	case p.Activity == Working && m.Run.Phase == run.Queued:
+		m.withdrawRun()
+		m.retireRun()
+		m.advance(0)
+	default:
+		m.withdrawRun()
+	}
+}
+
+// Cancel ends a plan for good. Its run is stopped; its sandbox is left as it is.
+func (m *Machine) Cancel() error {
+	p := &m.Plan
+	if p.State == Cancelled {
+		return nil
+	}
+	if p.State.final() {
+		return p.refusal("cancelled")
+	}
+	if p.NextStep() < p.TotalSteps && m.step().State == Processing {
+		m.step().State = Cancelled
+	}
+	p.State, p.Error, p.Paused, p.Interrupted, p.Halting = Cancelled, "", false, false, false
+	m.withdrawRun()
+	m.emit(event.PlanCancelled, "cancelled")
+	m.Collect()
+	return nil
+}
+
+// Interrupt notes that the plan's controller is stopping. A run that has started
+// goes on; one that has not is held back.
+func (m *Machine) Interrupt() { m.interrupt(event.PlanInterrupted, "was stopped") }
+
+// Orphan is Interrupt after the fact, for a plan whose controller crashed.
+func (m *Machine) Orphan() { m.interrupt(event.PlanOrphaned, "ended without warning") }
+
+func (m *Machine) interrupt(kind event.Type, how string) {
+	if !m.Plan.Driven() {
+		return
+	}
+	m.Plan.Interrupted = true
+	m.suspendRun(true)
+	m.emit(kind, "interrupted: its controller %s. A step that had started runs on.", how)
+}
+
+// TakeOver undoes Interrupt, for a controller that drives every plan.
+func (m *Machine) TakeOver() {
+	if m.Plan.State != Processing || !m.Plan.Interrupted {
+		return
+	}
+	m.Plan.Interrupted = false
+	m.suspendRun(false)
+	m.emit(event.PlanResumed, "taken over by a server")
+}
+
+// Abandon takes a person's word that the plan's terminal is gone. If it returns after
+// all, a resume first makes sure that the old run is over, so two never share the sandbox.
+func (m *Machine) Abandon() {
+	p := &m.Plan
+	if m.Run != nil && m.Run.HoldsSlot() {
+		*m.Run, m.Changes.Events = m.Run.Abandon(m.Now)
+		r := m.retireRun()
+		m.noteFailure(r.Result)
+		p.Try.Dirty, p.Try.Discard, p.Try.Leftover = true, false, r.Dir()
+		m.begin(Reclaiming)
+	}
+	m.Fail(fmt.Sprintf("terminal %s was abandoned, with this plan's sandbox on it. "+
+		"Run the plan's file again with another --terminal, or resume if %[1]s comes back.", p.Terminal))
+}
+
+func (m *Machine) withdrawRun() {
+	if m.Run != nil && m.Run.Phase != run.Ended {
+		*m.Run = m.Run.Withdraw(m.Now)
+	}
+}
+
+// obstacle names why a plan cannot be resumed; empty if it can.
+func (p Plan) obstacle() string {
+	switch {
+	case p.State.final():
+		return "terminal_" + string(p.State)
+	case p.Phase == Action:
+		return "action_phase"
+	case p.State == Complete:
+		return "complete"
+	}
+	return ""
+}
+
+func (p Plan) refusal(verb string) error {
+	advice := "it is " + string(p.State) + "; run its file again for a new plan"
+	if p.Phase == Action && !p.State.final() {
+		advice = "it has not been started; to start it: agentsctl plan start " + p.ID
+	}
+	err := fault.New(fault.Refused, "plan %s cannot be %s (%s): %s", p.ID, verb, p.obstacle(), advice)
+	err.Reason = p.obstacle()
+	return err
+}

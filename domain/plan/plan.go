@@ -1,0 +1,202 @@
+// Package plan decides what happens to a plan next. It reads no clock, disk or
+// network, and only describes effects: the leader performs them, possibly more
+// than once.
+//
+// A step goes through these activities, each committed before it begins:
+//
+//	Working -> Verifying -> Saving -> the next step
+//	   |           |
+//	   +-----------+-> SavingFailure -> Restoring -> Working again, or errored
+//
+// The activity outlasts an error, so a resume goes on from exactly there.
+package plan
+
+import (
+	"time"
+
+	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/run"
+)
+
+// Phase is the part of its life that a plan is in.
+type Phase string
+
+const (
+	// Action is a plan that was created and not started.
+	Action Phase = "action"
+	// Strategize settles the steps. A plan whose file lists them passes straight through.
+	Strategize Phase = "strategize"
+	// Execute runs the steps in the sandbox.
+	Execute Phase = "execute"
+	// Apply brings the result to the source.
+	Apply Phase = "apply"
+)
+
+// State is how a plan, or one of its steps, stands within its phase.
+type State string
+
+// The states. The last three are final.
+const (
+	Queued      State = "queued"
+	Processing  State = "processing"
+	Errored     State = "errored"
+	Complete    State = "complete"
+	Applied     State = "applied"
+	Cancelled   State = "cancelled"
+	Constrained State = "constrained"
+)
+
+func (s State) final() bool { return s == Applied || s == Cancelled || s == Constrained }
+
+// Activity is what a started plan is doing, or will go on with when resumed.
+type Activity string
+
+const (
+	// Idle is the point between two tries, with the sandbox at rest.
+	Idle Activity = ""
+	// Preparing makes the sandbox and its first checkpoint.
+	Preparing Activity = "preparing"
+	// Working has a run for the step's command or agent.
+	Working Activity = "working"
+	// Verifying has a run for the step's check.
+	Verifying Activity = "verifying"
+	// Saving checkpoints a step that succeeded.
+	Saving Activity = "saving"
+	// Reclaiming makes sure that a run on an abandoned terminal is over.
+	Reclaiming Activity = "reclaiming"
+	// SavingFailure checkpoints what a failed step left.
+	SavingFailure Activity = "saving_failure"
+	// Restoring takes the sandbox back to the last good checkpoint.
+	Restoring Activity = "restoring"
+)
+
+// Plan is the part of a plan that changes as it runs. Its size does not depend
+// on the number of steps, which are stored apart.
+type Plan struct {
+	ID        string    `json:"id"`
+	Name      string    `json:"name"`
+	Terminal  string    `json:"terminal"`
+	Sandbox   string    `json:"sandbox,omitempty"`
+	CreatedAt time.Time `json:"created_at"`
+	UpdatedAt time.Time `json:"updated_at"`
+
+	Phase Phase  `json:"phase"`
+	State State  `json:"state"`
+	Error string `json:"error,omitempty"`
+	// Paused keeps the next step from starting.
+	Paused bool `json:"paused,omitempty"`
+	// Interrupted means that nothing drives the plan, through no fault of its own.
+	Interrupted bool `json:"interrupted,omitempty"`
+	// Halting means that Ctrl-C was pressed and the step is being stopped and undone.
+	Halting bool `json:"halting,omitempty"`
+
+	Activity Activity `json:"activity,omitempty"`
+	// Intent numbers the activities, so that a late effect or result is recognised.
+	Intent uint64 `json:"intent"`
+	Try    Try    `json:"try,omitzero"`
+
+	TotalSteps int `json:"total_steps"`
+	// LastCompleted is the index of the last completed step, or -1.
+	LastCompleted int `json:"last_completed_step"`
+	// LastGood is what a failed step is undone to.
+	LastGood Position `json:"last_good,omitzero"`
+	// Baseline is the tree of the sandbox before any step.
+	Baseline string `json:"baseline,omitempty"`
+	// Undoable is false with `checkpoint: false`.
+	Undoable bool `json:"undoable"`
+
+	Threads map[string]Thread `json:"threads,omitempty"`
+	Usage   run.Usage         `json:"usage,omitzero"`
+	// Counters from which ids are made. They never go down.
+	Runs        int `json:"runs"`
+	Checkpoints int `json:"checkpoints"`
+	Decisions   int `json:"decisions"`
+}
+
+// Position is a checkpoint and the decision that led to it.
+type Position struct {
+	CheckpointID string `json:"checkpoint_id"`
+	DecisionID   string `json:"decision_id,omitempty"`
+	Tree         string `json:"tree"`
+}
+
+// Try is the bookkeeping for the step in hand. It is cleared when the step completes.
+type Try struct {
+	// Failures counts the failed tries that spent the step's retries.
+	Failures int `json:"failures,omitempty"`
+	// CutOffs counts the agent runs that were cut off, which spend none.
+	CutOffs int `json:"cut_offs,omitempty"`
+	// Rebuilt says that the thread was already replaced once.
+	Rebuilt bool `json:"rebuilt,omitempty"`
+	// Dirty says that the sandbox may hold unfinished work of this step.
+	Dirty bool `json:"dirty,omitempty"`
+	// Discard says that the step was replaced, so its run's work counts for nothing.
+	Discard bool `json:"discard,omitempty"`
+	// GiveUp is the plan's error once the failed try is undone.
+	GiveUp string `json:"give_up,omitempty"`
+	// Note tells an agent what became of its last try.
+	Note string `json:"note,omitempty"`
+	// Leftover is the directory of an abandoned run.
+	Leftover string `json:"leftover,omitempty"`
+}
+
+// Thread is the conversation that one agent's steps continue.
+type Thread struct {
+	// ID is empty once the thread is lost: the next run starts one with a summary.
+	ID string `json:"id,omitempty"`
+	// Tier is fixed when a Codex thread is created.
+	Tier   string    `json:"tier,omitempty"`
+	Totals run.Usage `json:"totals,omitzero"`
+}
+
+// Step is one step and what has become of it.
+type Step struct {
+	Index      int      `json:"index"`
+	Spec       StepSpec `json:"spec"`
+	DecisionID string   `json:"decision_id"`
+	State      State    `json:"state"`
+	Message    string   `json:"message,omitempty"`
+	// Failure and Detail describe the latest failure, until the step completes.
+	Failure      run.Class `json:"failure,omitempty"`
+	Detail       string    `json:"detail,omitempty"`
+	Denied       []string  `json:"denied,omitempty"`
+	CheckpointID string    `json:"checkpoint_id,omitempty"`
+	Usage        run.Usage `json:"usage,omitzero"`
+	StartedAt    time.Time `json:"started_at,omitzero"`
+	EndedAt      time.Time `json:"ended_at,omitzero"`
+}
+
+// Settings is the part of a plan that its steps share and running does not change.
+type Settings struct {
+	Source     Source            `json:"source,omitzero"`
+	Checkpoint checkpoint.Policy `json:"checkpoint,omitzero"`
+	// Args holds the file's defaults with Given laid over them.
+	Args  map[string]string `json:"args,omitempty"`
+	Given map[string]string `json:"given,omitempty"`
+	// TerminalInFile is the file's own choice, which --terminal may have overridden.
+	TerminalInFile string `json:"terminal_in_file,omitempty"`
+}
+
+// Source is what a sandbox is made from. With neither Dir nor URL it is empty.
+type Source struct {
+	// InFile is the setting as it was written.
+	InFile string `json:"in_file,omitempty"`
+	// Dir is a directory on the terminal.
+	Dir string `json:"dir,omitempty"`
+	URL string `json:"url,omitempty"`
+}
+
+// NextStep is the index of the first step that is not complete.
+func (p Plan) NextStep() int { return p.LastCompleted + 1 }
+
+// Driven reports whether the controller should be moving the plan forward.
+func (p Plan) Driven() bool { return p.State == Processing && !p.Interrupted }
+
+// Due returns the activity that needs a request to the terminal now, or Idle.
+// Runs are not among them: the dispatcher starts those.
+func (p Plan) Due() Activity {
+	if !p.Driven() || p.Activity == Working || p.Activity == Verifying {
+		return Idle
+	}
+	return p.Activity
+}

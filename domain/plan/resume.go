@@ -1,0 +1,138 @@
+package plan
+
+import (
+	"slices"
+
+	"agentsctl/domain/event"
+	"agentsctl/domain/fault"
+)
+
+// Outlook is what a resume would do.
+type Outlook struct {
+	Eligible bool   `json:"eligible"`
+	Reason   string `json:"reason"`
+	// NextStep counts from 0.
+	NextStep     int    `json:"next_step"`
+	TotalSteps   int    `json:"total_steps"`
+	DecisionID   string `json:"decision_id"`
+	CheckpointID string `json:"checkpoint_id"`
+}
+
+// Outlook says whether the plan can be resumed, and from where.
+func (p Plan) Outlook() Outlook {
+	return Outlook{
+		Eligible: p.obstacle() == "", Reason: p.obstacle(),
+		NextStep: p.NextStep(), TotalSteps: p.TotalSteps,
+		DecisionID: p.LastGood.DecisionID, CheckpointID: p.LastGood.CheckpointID,
+	}
+}
+
+// Resume drives a plan again from where it stopped; a run that it has is kept.
+// fixed, if given, replaces the steps that are not complete.
+func (m *Machine) Resume(fixed *Spec) error {
+	p := &m.Plan
+	if p.State == Complete && fixed == nil {
+		return nil
+	}
+	if p.obstacle() != "" {
+		return p.refusal("resumed")
+	}
+	replaced := false
+	if fixed != nil {
+		var err error
+		if replaced, err = m.Replace(*fixed); err != nil {
+			return err
+		}
+	}
+	if p.State == Errored {
+		p.Try.Failures, p.Try.CutOffs, p.Try.Rebuilt, p.Try.GiveUp = 0, 0, false, ""
+	}
+	p.State, p.Error, p.Paused, p.Interrupted, p.Halting = Processing, "", false, false, false
+	m.suspendRun(false)
+	m.emit(event.PlanResumed, "plan %s (%s): resumed with %d of %s complete", p.Name, p.ID, p.NextStep(), count(p.TotalSteps, "step"))
+	if p.NextStep() < p.TotalSteps {
+		m.Changes.LiftAuthHold = m.step().Spec.Agent
+		if m.step().State == Errored {
+			m.step().State = Processing
+		}
+	}
+	switch {
+	case replaced:
+		m.discardTry()
+	case p.Activity == Idle:
+		m.advance(0)
+	}
+	return nil
+}
+
+// discardTry drops whatever the step in hand did before it was replaced.
+func (m *Machine) discardTry() {
+	p := &m.Plan
+	p.Try = Try{Dirty: p.Try.Dirty, Leftover: p.Try.Leftover}
+	switch p.Activity {
+	case Working, Verifying:
+		p.Try.Discard = true
+		m.withdrawRun()
+	case Idle, Saving:
+		m.undo()
+	case Preparing, Reclaiming, SavingFailure, Restoring:
+	}
+}
+
+// Replace swaps in the steps of a corrected file, and reports whether the step in
+// hand now does something else.
+func (m *Machine) Replace(fixed Spec) (inHand bool, err error) {
+	p := &m.Plan
+	if err := m.checkReplacement(fixed); err != nil {
+		return false, err
+	}
+	for i := p.NextStep(); i < len(fixed.Steps); i++ {
+		if i >= p.TotalSteps {
+			m.settle(i, fixed.Steps[i])
+			continue
+		}
+		switch old := m.Stored.Step(i); {
+		case old.Spec == fixed.Steps[i]:
+		case sameWork(old.Spec, fixed.Steps[i]):
+			old.Spec = fixed.Steps[i]
+			m.put(&old)
+		default:
+			m.settle(i, fixed.Steps[i])
+			inHand = inHand || i == p.NextStep()
+		}
+	}
+	settings := m.Stored.Settings()
+	settings.Args = fixed.Settings.Args
+	m.Changes.Settings, p.TotalSteps = &settings, len(fixed.Steps)
+	return inHand, nil
+}
+
+func (m *Machine) checkReplacement(fixed Spec) error {
+	p, was, now := m.Plan, m.Stored.Settings(), fixed.Settings
+	refuse := func(what string) error {
+		return fault.New(fault.Refused, "the file changes %s, which a resume cannot; put that back, or run the file as a new plan", what)
+	}
+	switch {
+	case now.Source.InFile != "" && now.Source.InFile != was.Source.InFile && (now.Source.Dir == "" || now.Source.Dir != was.Source.Dir):
+		return refuse("`source`")
+	case now.TerminalInFile != "" && now.TerminalInFile != was.TerminalInFile && now.TerminalInFile != p.Terminal:
+		return refuse("`terminal`")
+	case now.Checkpoint.Off != was.Checkpoint.Off || !slices.Equal(now.Checkpoint.Exclude, was.Checkpoint.Exclude):
+		return refuse("`checkpoint`")
+	}
+	for i := range p.NextStep() {
+		if done := m.Stored.Step(i).Spec; i >= len(fixed.Steps) || done.Name != fixed.Steps[i].Name || !sameWork(done, fixed.Steps[i]) {
+			return refuse("the completed step " + done.Name)
+		}
+	}
+	if len(fixed.Steps) == p.NextStep() && (p.Activity != Idle || p.Try.Dirty && p.Undoable) {
+		return fault.New(fault.Refused, "the file drops the step that is under way, and has none after it; "+
+			"keep that step and give it `run: true`, so that its work is undone first")
+	}
+	return nil
+}
+
+// sameWork ignores a step's name and limits.
+func sameWork(a, b StepSpec) bool {
+	return a.Run == b.Run && a.Agent == b.Agent && a.Prompt == b.Prompt && a.Verify == b.Verify
+}

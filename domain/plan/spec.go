@@ -1,0 +1,251 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/url"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+	"unicode"
+
+	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/config"
+	"agentsctl/domain/document"
+	"agentsctl/domain/fault"
+)
+
+// The limits on a plan file, besides document.MaxBytes.
+const (
+	MaxSteps  = 10000
+	MaxPrompt = 1 << 20
+
+	maxRetries = 100
+	maxName    = 200
+)
+
+// Draft is a plan file and what the command line added to it.
+type Draft struct {
+	File document.File `json:"file"`
+	// Dir is the directory that the file is in.
+	Dir      string            `json:"dir"`
+	Args     map[string]string `json:"args,omitempty"`
+	Terminal string            `json:"terminal,omitempty"`
+}
+
+// World is what a draft's names are checked against. A nil field skips its checks.
+type World struct {
+	Config *config.Config
+	// IsDir looks at the controller's own machine.
+	IsDir func(path string) bool
+}
+
+// Spec is a valid plan file.
+type Spec struct {
+	Name     string
+	Terminal string
+	Settings Settings
+	Steps    []StepSpec
+}
+
+// StepSpec is one step as its author wrote it. It has either Run, or Agent and Prompt.
+type StepSpec struct {
+	Name    string        `json:"name"`
+	Run     string        `json:"run,omitempty"`
+	Agent   string        `json:"agent,omitempty"`
+	Prompt  string        `json:"prompt,omitempty"`
+	Verify  string        `json:"verify,omitempty"`
+	Retries int           `json:"retries,omitempty"`
+	Timeout time.Duration `json:"timeout,omitempty"`
+}
+
+type parser struct {
+	Spec
+	draft Draft
+	world World
+	// agent is the default for steps that have a prompt.
+	agent string
+}
+
+// Parse reads a plan file. Every problem in it is reported with its line.
+func Parse(draft Draft, world World) (Spec, error) {
+	if err := checkGivenArgs(draft.Args); err != nil {
+		return Spec{}, err
+	}
+	if draft.Terminal != "" && world.Config != nil {
+		if _, err := world.Config.Terminal(draft.Terminal); err != nil {
+			return Spec{}, fault.New(fault.Invalid, "--terminal: %v", err)
+		}
+	}
+	p := &parser{draft: draft, world: world}
+	p.Name = strings.TrimSuffix(filepath.Base(draft.File.Name), filepath.Ext(draft.File.Name))
+	p.Settings = Settings{Args: map[string]string{}, Given: draft.Args}
+	if err := document.Read(draft.File, p.read); err != nil {
+		return Spec{}, err
+	}
+	return p.Spec, nil
+}
+
+func (p *parser) read(top document.Value) {
+	// These depend on other keys, which may come after them.
+	var source, steps *document.Value
+	top.Read(document.Fields{
+		"name":       func(v document.Value) { p.Name = readName(v) },
+		"terminal":   p.readTerminal,
+		"agent":      func(v document.Value) { p.agent = p.readAgent(v) },
+		"args":       func(v document.Value) { p.Settings.Args = readArgs(v) },
+		"checkpoint": func(v document.Value) { p.Settings.Checkpoint = readPolicy(v) },
+		"source":     func(v document.Value) { source = &v },
+		"steps":      func(v document.Value) { steps = &v },
+		"container":  readContainer,
+		"goal":       document.Unsupported,
+		"protect":    document.Unsupported,
+		"budget":     document.Unsupported,
+	})
+	p.Terminal = cmp.Or(p.draft.Terminal, p.Settings.TerminalInFile, config.Local)
+	checkArgTypos(top, p.Settings.Args, p.draft)
+	maps.Copy(p.Settings.Args, p.draft.Args)
+	if source != nil {
+		p.readSource(*source)
+	}
+	if steps != nil {
+		p.readSteps(*steps)
+	}
+	if top.Sound() && len(p.Steps) == 0 {
+		top.Failf("the plan has no steps; add `steps:` and under it, say, `- run: make test`")
+	}
+}
+
+func readName(v document.Value) string {
+	name := strings.TrimSpace(v.Filled())
+	if len(name) > maxName || strings.ContainsFunc(name, unicode.IsControl) {
+		v.Failf("a name is one line of at most %d bytes; shorten it", maxName)
+	}
+	return name
+}
+
+func readContainer(v document.Value) {
+	if !v.IsScalar() || v.Text() != "false" {
+		document.Unsupported(v)
+	}
+}
+
+func (p *parser) readTerminal(v document.Value) {
+	name := v.Filled()
+	p.Settings.TerminalInFile = name
+	if p.world.Config != nil && p.draft.Terminal == "" && name != "" {
+		if _, err := p.world.Config.Terminal(name); err != nil {
+			v.Failf("%v", err)
+		}
+	}
+}
+
+func (p *parser) readAgent(v document.Value) string {
+	name := v.Filled()
+	if p.world.Config != nil && name != "" {
+		if _, err := p.world.Config.Agent(name); err != nil {
+			v.Failf("%v", err)
+		}
+	}
+	return name
+}
+
+func readPolicy(v document.Value) checkpoint.Policy {
+	if v.IsScalar() {
+		return checkpoint.Policy{Off: !v.Bool()}
+	}
+	var policy checkpoint.Policy
+	v.Read(document.Fields{"exclude": func(v document.Value) {
+		policy.Exclude = document.List(v, func(v document.Value) string {
+			pattern := v.Filled()
+			if _, err := path.Match(pattern, ""); err != nil || strings.Contains(pattern, "\n") {
+				v.Failf("%q is not a gitignore pattern; give one an entry, and close each `[`", pattern)
+			}
+			return pattern
+		})
+	}})
+	return policy
+}
+
+// scpLike matches git's short form for SSH, [user@]host:path.
+var scpLike = regexp.MustCompile(`^[^/:.][^/:]+:`)
+
+func (p *parser) readSource(v document.Value) {
+	text := v.Filled()
+	source := Source{InFile: text}
+	switch {
+	case text == "":
+	case strings.HasPrefix(text, "-"):
+		v.Failf("`source` cannot start with `-`; write a directory as ./%s", text)
+	case scpLike.MatchString(text):
+		source.URL = text
+		if parsed, err := url.Parse(text); err == nil && holdsCredential(parsed) {
+			v.Failf("the URL holds a credential, which would be stored; remove it, and give git on the terminal a credential helper or an SSH key")
+		}
+	case path.IsAbs(text) || text == "~" || strings.HasPrefix(text, "~/"):
+		source.Dir = text
+	case p.Terminal != config.Local:
+		v.Failf("%q is on this machine, but the plan runs on %s; use an absolute path there, or a git URL", text, p.Terminal)
+	default:
+		source.Dir = filepath.Join(p.draft.Dir, text)
+	}
+	if p.Terminal == config.Local && p.world.IsDir != nil && path.IsAbs(source.Dir) && !p.world.IsDir(source.Dir) {
+		v.Failf("%s is not a directory; correct `source`, which if relative starts beside the plan file", source.Dir)
+	}
+	p.Settings.Source = source
+}
+
+// holdsCredential counts a lone user name over HTTP too: forges take a token there.
+func holdsCredential(u *url.URL) bool {
+	const longestUserName = 30
+	_, hasPassword := u.User.Password()
+	return hasPassword || strings.HasPrefix(u.Scheme, "http") && len(u.User.Username()) > longestUserName
+}
+
+func (p *parser) readSteps(v document.Value) {
+	items := v.Items()
+	if len(items) > MaxSteps {
+		items[MaxSteps].Failf("the plan passes the limit of 10,000 steps here; split it into several plans")
+		return
+	}
+	taken := map[string]bool{}
+	for i, item := range items {
+		step := p.readStep(item)
+		step.Name = cmp.Or(step.Name, fmt.Sprintf("step-%d", i+1))
+		if taken[step.Name] {
+			item.Failf("an earlier step is also named %q; give each its own name", step.Name)
+		}
+		taken[step.Name] = true
+		p.Steps = append(p.Steps, step)
+	}
+}
+
+func (p *parser) readStep(item document.Value) StepSpec {
+	var s StepSpec
+	item.Read(document.Fields{
+		"name":      func(v document.Value) { s.Name = readName(v) },
+		"run":       func(v document.Value) { s.Run = v.Filled() },
+		"agent":     func(v document.Value) { s.Agent = p.readAgent(v) },
+		"prompt":    func(v document.Value) { s.Prompt = readPrompt(v, p.Settings.Args) },
+		"verify":    func(v document.Value) { s.Verify = v.Filled() },
+		"retries":   func(v document.Value) { s.Retries = v.Int(0, maxRetries) },
+		"timeout":   func(v document.Value) { s.Timeout = v.Duration() },
+		"container": readContainer,
+	})
+	if s.Run == "" {
+		s.Agent = cmp.Or(s.Agent, p.agent)
+	}
+	switch {
+	case !item.Sound():
+	case s.Run != "" && s.Agent+s.Prompt != "":
+		item.Failf("a step has either `run`, or `agent` and `prompt`; split this one in two")
+	case s.Run == "" && s.Prompt == "":
+		item.Failf("this step has nothing to do; add `run`, or `agent` and `prompt`")
+	case s.Run == "" && s.Agent == "":
+		item.Failf("this step has a prompt but no agent; add `agent: codex` or `agent: claude-code`")
+	}
+	return s
+}

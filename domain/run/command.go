@@ -1,0 +1,48 @@
+package run
+
+import "time"
+
+// Kind says how a command is started and how its output is read.
+type Kind string
+
+// The kinds of command.
+const (
+	Shell      Kind = "shell"
+	Codex      Kind = "codex"
+	ClaudeCode Kind = "claude-code"
+	// Custom is any program that reads a prompt on stdin and answers on stdout.
+	Custom Kind = "command"
+)
+
+// HasThreads reports whether a later run can continue an earlier one's conversation.
+func (k Kind) HasThreads() bool { return k == Codex || k == ClaudeCode }
+
+// Permissions is how much an agent may do without asking.
+type Permissions string
+
+// The levels of Permissions.
+const (
+	ReadOnly  Permissions = "read-only"
+	Workspace Permissions = "workspace"
+	Full      Permissions = "full"
+)
+
+// Command is what a run executes. It is stored once, beside its Run, which is
+// rewritten at each phase and so is kept small.
+type Command struct {
+	Kind Kind `json:"kind"`
+	// Input is a shell command's script, or an agent's prompt.
+	Input string `json:"input"`
+	// Program is an agent's binary, with any arguments of a Custom one.
+	Program     []string    `json:"program,omitempty"`
+	Permissions Permissions `json:"permissions,omitempty"`
+	Model       string      `json:"model,omitempty"`
+	Effort      string      `json:"effort,omitempty"`
+	Tier        string      `json:"tier,omitempty"`
+	Thread      string      `json:"thread,omitempty"`
+	// Env holds NAME=value pairs that come from the owner, never from a person's shell.
+	Env     []string      `json:"env,omitempty"`
+	Timeout time.Duration `json:"timeout"`
+	// Stall is the longest silence allowed; zero for no limit.
+	Stall time.Duration `json:"stall,omitempty"`
+}

@@ -1,0 +1,122 @@
+package run
+
+import "time"
+
+// State is what a run's directory shows.
+type State string
+
+const (
+	// Alive means that the shim holds the lock on its claim.
+	Alive State = "alive"
+	// Exited means that the shim recorded an exit.
+	Exited State = "exited"
+	// Vanished means that the shim is gone and recorded nothing.
+	Vanished State = "vanished"
+	// Fenced means that a tombstone holds the claim: nothing started, and nothing can.
+	Fenced State = "fenced"
+)
+
+// Observation is a terminal's answer about one run directory. Unless State is
+// Alive, no process of the run is left.
+type Observation struct {
+	Dir   string
+	State State
+	// Launched says that the request being answered is the one that started the run.
+	Launched bool
+	// LaunchError is why the launch before a fence failed, if that is known.
+	LaunchError string
+	Exit        Exit
+	Report      Report
+}
+
+// Cause is why a shim stopped its command.
+type Cause string
+
+// The causes of a stop.
+const (
+	ByDeadline Cause = "deadline"
+	ByStall    Cause = "stall"
+	ByRequest  Cause = "request"
+	// ByShutdown is a signal from elsewhere, such as a machine that is powering off.
+	ByShutdown Cause = "shutdown"
+)
+
+// Exit is how a command ended, as its shim recorded it.
+type Exit struct {
+	// Code is the exit status, or 128 plus the number of the signal that ended it.
+	Code    int   `json:"code"`
+	Stopped Cause `json:"stopped,omitempty"`
+	// Limit is the deadline or stall limit that was passed.
+	Limit time.Duration `json:"limit,omitempty"`
+	// StartError is why the command could not be started.
+	StartError string        `json:"start_error,omitempty"`
+	At         time.Time     `json:"at"`
+	Took       time.Duration `json:"took"`
+}
+
+// Report is what a run's logs say.
+type Report struct {
+	// Finished says that an agent's CLI closed its turn without an error.
+	Finished bool
+	Message  string
+	Thread   string
+	// Totals is the thread's running total, if the CLI gave one.
+	Totals Usage
+	// Class is set where the CLI's own fields or wording settle it.
+	Class Class
+	// Error is the text of the CLI's error field.
+	Error string
+	// Stderr is the end of standard error.
+	Stderr  string
+	ResetAt time.Time
+	// Denied lists what the CLI refused to let the agent do.
+	Denied []string
+	// Silent says that both logs are empty.
+	Silent bool
+}
+
+// Usage counts what a model consumed.
+type Usage struct {
+	// InputTokens includes CachedTokens.
+	InputTokens  int64 `json:"input_tokens"`
+	CachedTokens int64 `json:"cached_tokens"`
+	OutputTokens int64 `json:"output_tokens"`
+	// CostUSD is nil where the CLI reports no cost.
+	CostUSD *float64 `json:"cost_usd"`
+}
+
+// Tokens is the sum of input and output.
+func (u Usage) Tokens() int64 { return u.InputTokens + u.OutputTokens }
+
+// Plus adds two usages. The cost is that of the parts that have one.
+func (u Usage) Plus(other Usage) Usage {
+	u.InputTokens += other.InputTokens
+	u.CachedTokens += other.CachedTokens
+	u.OutputTokens += other.OutputTokens
+	if other.CostUSD != nil {
+		u.CostUSD = new(u.cost() + other.cost())
+	}
+	return u
+}
+
+// Since turns a running total into one run's share. A total below the earlier
+// one means that the CLI started counting again.
+func (u Usage) Since(earlier Usage) Usage {
+	if u.Tokens() < earlier.Tokens() {
+		return u
+	}
+	u.InputTokens = max(0, u.InputTokens-earlier.InputTokens)
+	u.CachedTokens = max(0, u.CachedTokens-earlier.CachedTokens)
+	u.OutputTokens = max(0, u.OutputTokens-earlier.OutputTokens)
+	if u.CostUSD != nil {
+		u.CostUSD = new(max(0, u.cost()-earlier.cost()))
+	}
+	return u
+}
+
+func (u Usage) cost() float64 {
+	if u.CostUSD == nil {
+		return 0
+	}
+	return *u.CostUSD
+}

@@ -1,0 +1,137 @@
+package run
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+)
+
+// Class says why a run failed, which decides what happens next.
+type Class string
+
+const (
+	// Transient is a fault of the network or the model's service.
+	Transient Class = "transient"
+	// Crash is a failure of the work itself, or one that fits no other class.
+	Crash Class = "crash"
+	// Timeout is a run past its deadline.
+	Timeout Class = "timeout"
+	// Stalled is an agent that printed nothing for too long.
+	Stalled Class = "stalled"
+	// Lost is a run whose end nobody saw.
+	Lost Class = "lost"
+	// Env is a fault in how the terminal or the agent is set up.
+	Env Class = "env"
+	// Auth is a missing or refused login, or an account without credit.
+	Auth Class = "auth"
+	// UsageLimit is an allowance that will reset.
+	UsageLimit Class = "usage_limit"
+	// ThreadLost is a thread that cannot be continued.
+	ThreadLost Class = "thread_lost"
+	// Stopped is a run that its owner no longer wanted.
+	Stopped Class = "stopped"
+)
+
+// Result is the verdict on an ended run.
+type Result struct {
+	// Class is empty for a success.
+	Class Class `json:"class,omitempty"`
+	// Detail explains a failure.
+	Detail string `json:"detail,omitempty"`
+	// ExitCode is nil if no exit was recorded.
+	ExitCode *int          `json:"exit_code,omitempty"`
+	Message  string        `json:"message,omitempty"`
+	Thread   string        `json:"thread,omitempty"`
+	Totals   Usage         `json:"totals,omitzero"`
+	ResetAt  time.Time     `json:"reset_at,omitzero"`
+	Denied   []string      `json:"denied,omitempty"`
+	Took     time.Duration `json:"took,omitempty"`
+	Silent   bool          `json:"silent,omitempty"`
+	// Usage is this run's share of Totals. The owner, who knows the thread, fills it in.
+	Usage Usage `json:"usage,omitzero"`
+}
+
+// Succeeded reports whether the run did what it was asked.
+func (r Result) Succeeded() bool { return r.Class == "" }
+
+// Rules holds a project's own regular expressions for an agent's errors.
+type Rules struct {
+	TransientPatterns []string `json:"transient_patterns,omitempty"`
+	EnvPatterns       []string `json:"env_patterns,omitempty"`
+}
+
+var transientError = regexp.MustCompile(`(?i)connection (reset|refused|closed|failed|timed out)|` +
+	`\b(ECONNRESET|ECONNREFUSED|ETIMEDOUT|EAI_AGAIN)\b|banner exchange|kex_exchange_identification|` +
+	`stream (disconnected|closed|ended|cut)|socket hang up|temporary failure in name resolution|` +
+	`(status|http|error|code)\W{1,3}(429|50[0234]|529)\b|service unavailable|bad gateway|gateway time-?out|` +
+	`too many requests|rate limit exceeded|overloaded`)
+
+// The shell's statuses for a program that it could not start.
+const (
+	exitNotExecutable = 126
+	exitNotFound      = 127
+)
+
+func (rules Rules) judge(r Run, seen Observation) Result {
+	report := seen.Report
+	result := Result{
+		Message: report.Message, Thread: report.Thread, Totals: report.Totals,
+		ResetAt: report.ResetAt, Denied: report.Denied, Silent: report.Silent,
+	}
+	if seen.State != Exited {
+		result.Class, result.Detail = Lost, "its shim vanished without recording an exit, as after a reboot or an out-of-memory kill"
+		return result
+	}
+	result.ExitCode, result.Took = &seen.Exit.Code, seen.Exit.Took
+	result.Class, result.Detail = rules.classify(r, seen.Exit, report)
+	return result
+}
+
+func (rules Rules) classify(r Run, exit Exit, report Report) (Class, string) {
+	switch {
+	case exit.StartError != "":
+		return Env, exit.StartError
+	case exit.Stopped == ByDeadline:
+		return Timeout, fmt.Sprintf("timed out after %s", exit.Limit)
+	case exit.Stopped == ByStall:
+		return Stalled, fmt.Sprintf("printed nothing for %s", exit.Limit)
+	case exit.Stopped == ByRequest:
+		return Stopped, "stopped on request"
+	case exit.Stopped == ByShutdown:
+		return Lost, "its shim was told to end by something else on the terminal, as in a shutdown"
+	case r.Thread != "" && report.Thread != "" && report.Thread != r.Thread:
+		return ThreadLost, fmt.Sprintf("%s answered on a new thread instead of continuing %s", r.Agent, r.Thread)
+	case exit.Code == 0 && (report.Finished || !r.Kind.HasThreads()):
+		return "", ""
+	}
+
+	// Stderr can quote a tool, so it counts only where the CLI has no error field.
+	evidence := cmp.Or(report.Error, report.Stderr)
+	detail := fmt.Sprintf("exit code %d", exit.Code)
+	if exit.Code == 0 {
+		detail = "ended without finishing its turn"
+	}
+	if evidence != "" {
+		detail += ": " + evidence
+	}
+	switch {
+	case r.Kind == Shell:
+		return Crash, detail // Everything that it prints is a tool's output.
+	case report.Class != "":
+		return report.Class, detail
+	case matchesAny(rules.EnvPatterns, evidence), exit.Code == exitNotFound, exit.Code == exitNotExecutable:
+		return Env, detail
+	case matchesAny(rules.TransientPatterns, evidence), transientError.MatchString(evidence):
+		return Transient, detail
+	}
+	return Crash, detail
+}
+
+func matchesAny(patterns []string, text string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matched, _ := regexp.MatchString(pattern, text) // Compiled once already, when the config was read.
+		return matched
+	})
+}
