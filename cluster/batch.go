@@ -1,0 +1,45 @@
+package cluster
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"agentsctl/domain/run"
+)
+
+// format is the version of log entries, stored records and snapshots. A reader
+// refuses a higher one: skipping what it does not know would let replicas diverge.
+const format = 1
+
+var (
+	// ErrNotLeader means that this leadership is over. A batch that was already
+	// proposed may still commit.
+	ErrNotLeader = errors.New("this controller is no longer the leader")
+	// errConflict means that a record changed between being read and being written.
+	errConflict = errors.New("a record changed after it was read")
+)
+
+// batch is one log entry: the outcome of a decision, not the decision.
+type batch struct {
+	Format int       `json:"format"`
+	Epoch  run.Epoch `json:"epoch"`
+	// Reads holds the revision at which each key was read; 0 for an absent key.
+	Reads   map[string]uint64 `json:"reads,omitempty"`
+	Writes  []write           `json:"writes,omitempty"`
+	Appends []write           `json:"appends,omitempty"`
+}
+
+// write stores Value under Key, or deletes Key if there is none. In Appends, the
+// next sequence number is added to Key.
+type write struct {
+	Key   string          `json:"key"`
+	Value json.RawMessage `json:"value,omitempty"`
+}
+
+func checkFormat(what string, found int) error {
+	if found > format {
+		return fmt.Errorf("%s has format %d, and this agentsctl reads up to %d; upgrade agentsctl", what, found, format)
+	}
+	return nil
+}

@@ -1,0 +1,164 @@
+package cluster
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/hashicorp/raft"
+
+	"agentsctl/domain/run"
+)
+
+// metaKey sorts before every table, and endKey after.
+const (
+	metaKey = "!meta"
+	endKey  = "\xff"
+)
+
+// meta is written in the same pebble batch as each entry's records, so the state
+// on disk always knows which entries it holds.
+type meta struct {
+	Format  int       `json:"format"`
+	Applied uint64    `json:"applied"`
+	Epoch   run.Epoch `json:"epoch"`
+	Seq     uint64    `json:"seq"`
+}
+
+// fsm keeps records in pebble, each behind its revision: the index of the entry
+// that last wrote it. It never syncs an entry, because the log already has.
+type fsm struct {
+	db *pebble.DB
+	// scratch is a directory on the same disk, for building a restore.
+	scratch string
+	// meta belongs to raft's apply goroutine.
+	meta meta
+	// changed is told the keys of each commit, or nil if any may have changed.
+	changed func(keys []string)
+}
+
+func openFSM(dir string, log *slog.Logger, changed func([]string)) (*fsm, error) {
+	db, err := pebble.Open(dir, &pebble.Options{
+		Logger: pebbleLogger{log},
+		// Pinned, so that a newer pebble does not quietly change what is on disk.
+		FormatMajorVersion: pebble.FormatColumnarBlocks,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("opening the state in %s: %w", dir, err)
+	}
+	f := &fsm{db: db, scratch: filepath.Dir(dir), changed: changed}
+	if f.meta, err = readMeta(db); err == nil {
+		err = checkFormat("the store in "+dir, f.meta.Format)
+	}
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return f, nil
+}
+
+func readMeta(from pebble.Reader) (meta, error) {
+	var m meta
+	_, value, err := readRecord(from, metaKey)
+	if err != nil || value == nil {
+		return m, err
+	}
+	return m, json.Unmarshal(value, &m)
+}
+
+const revisionSize = 8
+
+func encodeRecord(revision uint64, value []byte) []byte {
+	return append(binary.BigEndian.AppendUint64(make([]byte, 0, revisionSize+len(value)), revision), value...)
+}
+
+// readRecord returns revision 0 and a nil value for an absent key.
+func readRecord(from pebble.Reader, key string) (revision uint64, value []byte, err error) {
+	raw, closer, err := from.Get([]byte(key))
+	if errors.Is(err, pebble.ErrNotFound) {
+		return 0, nil, nil
+	}
+	if err != nil {
+		return 0, nil, err
+	}
+	revision, value = binary.BigEndian.Uint64(raw), append([]byte(nil), raw[revisionSize:]...)
+	return revision, value, closer.Close()
+}
+
+// Apply returns the batch's refusal, if any. It panics if it cannot tell what the
+// other replicas will do with the entry.
+func (f *fsm) Apply(entry *raft.Log) any {
+	if entry.Index <= f.meta.Applied {
+		return nil // Replayed at start-up over a state that already holds it.
+	}
+	refusal, err := f.apply(entry)
+	if err != nil {
+		panic(fmt.Errorf("applying log entry %d: %w", entry.Index, err))
+	}
+	return refusal
+}
+
+func (f *fsm) apply(entry *raft.Log) (refusal, err error) {
+	var b batch
+	if err := json.Unmarshal(entry.Data, &b); err != nil {
+		return nil, err
+	}
+	if err := checkFormat("the entry", b.Format); err != nil {
+		return nil, err
+	}
+	// A refusal writes nothing, so replaying the entry refuses it again.
+	if b.Epoch.Term != entry.Term || b.Epoch.Before(f.meta.Epoch) {
+		return ErrNotLeader, nil
+	}
+	for key, read := range b.Reads {
+		switch revision, _, err := readRecord(f.db, key); {
+		case err != nil:
+			return nil, err
+		case revision != read:
+			return errConflict, nil
+		}
+	}
+	return nil, f.commit(b, entry.Index)
+}
+
+func (f *fsm) commit(b batch, index uint64) error {
+	next := meta{Format: format, Applied: index, Epoch: b.Epoch, Seq: f.meta.Seq}
+	for _, w := range b.Appends {
+		next.Seq++
+		b.Writes = append(b.Writes, write{Key: w.Key + Number(next.Seq), Value: w.Value})
+	}
+	encoded, err := json.Marshal(next)
+	if err != nil {
+		return err
+	}
+
+	out := f.db.NewBatch()
+	defer out.Close()
+	keys := make([]string, len(b.Writes))
+	for i, w := range b.Writes {
+		keys[i] = w.Key
+		if w.Value == nil {
+			err = errors.Join(err, out.Delete([]byte(w.Key), nil))
+		} else {
+			err = errors.Join(err, out.Set([]byte(w.Key), encodeRecord(index, w.Value), nil))
+		}
+	}
+	if err = errors.Join(err, out.Set([]byte(metaKey), encodeRecord(index, encoded), nil)); err != nil {
+		return err
+	}
+	if err := out.Commit(pebble.NoSync); err != nil {
+		return err
+	}
+	f.meta = next
+	f.changed(keys)
+	return nil
+}
+
+type pebbleLogger struct{ log *slog.Logger }
+
+func (l pebbleLogger) Infof(format string, args ...any)  { l.log.Debug(fmt.Sprintf(format, args...)) }
+func (l pebbleLogger) Errorf(format string, args ...any) { l.log.Error(fmt.Sprintf(format, args...)) }
+func (l pebbleLogger) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, args...)) }

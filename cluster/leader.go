@@ -1,0 +1,104 @@
+package cluster
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/hashicorp/raft"
+
+	"agentsctl/domain/run"
+)
+
+// identity holds the cluster's id, which terminals remember.
+var identity = Table[string]{Name: "cluster"}
+
+// Leader is the right to read and write the store during one term.
+type Leader struct {
+	*Node
+	ClusterID string
+	Epoch     run.Epoch
+}
+
+// establish waits until every earlier entry is applied: elected is not ready.
+func (n *Node) establish() (*Leader, error) {
+	l := &Leader{Node: n, Epoch: run.Epoch{Term: n.raft.CurrentTerm()}}
+	if err := n.raft.Barrier(0).Error(); err != nil {
+		return nil, explain(err)
+	}
+	stored, err := readMeta(n.fsm.db)
+	if err != nil {
+		return nil, err
+	}
+	l.Epoch.Generation = max(stored.Epoch.Generation, 1)
+	err = l.Update(func(tx *Tx) error {
+		var known bool
+		if l.ClusterID, known = identity.Get(tx, "id"); !known {
+			l.ClusterID = rand.Text()
+			identity.Put(tx, "id", l.ClusterID)
+		}
+		return nil
+	})
+	return l, err
+}
+
+// View calls read with a consistent view of the store. Writes to it are dropped.
+func (l *Leader) View(read func(*Tx) error) error {
+	l.open.RLock()
+	defer l.open.RUnlock()
+	_, err := l.transact(read)
+	return err
+}
+
+// Update calls decide and commits what it wrote, provided that no record it got
+// has changed since; otherwise it calls decide again. So decide must have no
+// effect outside the transaction.
+func (l *Leader) Update(decide func(*Tx) error) error {
+	l.open.RLock()
+	defer l.open.RUnlock()
+	for {
+		tx, err := l.transact(decide)
+		if err != nil || len(tx.writes)+len(tx.appends) == 0 {
+			return err
+		}
+		if err := l.propose(tx.batch(l.Epoch)); !errors.Is(err, errConflict) {
+			return err
+		}
+	}
+}
+
+func (l *Leader) transact(use func(*Tx) error) (*Tx, error) {
+	if l.closed {
+		return nil, ErrNotLeader
+	}
+	view := l.fsm.db.NewSnapshot()
+	defer view.Close()
+	tx := &Tx{view: view, reads: map[string]uint64{}, writes: map[string]json.RawMessage{}}
+	err := use(tx)
+	if tx.err != nil {
+		return nil, fmt.Errorf("reading the store: %w", tx.err)
+	}
+	return tx, err
+}
+
+func (l *Leader) propose(b batch) error {
+	entry, err := json.Marshal(b)
+	if err != nil {
+		return err
+	}
+	future := l.raft.Apply(entry, 0)
+	if err := future.Error(); err != nil {
+		return explain(err)
+	}
+	refusal, _ := future.Response().(error)
+	return refusal
+}
+
+func explain(err error) error {
+	if errors.Is(err, raft.ErrNotLeader) || errors.Is(err, raft.ErrLeadershipLost) || errors.Is(err, raft.ErrRaftShutdown) {
+		return ErrNotLeader
+	}
+	// Raft steps down when it cannot write its log, as on a full disk.
+	return fmt.Errorf("%w: writing the log: %w", ErrNotLeader, err)
+}

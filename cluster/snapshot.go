@@ -1,0 +1,151 @@
+package cluster
+
+import (
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
+	"github.com/cockroachdb/pebble/v2/sstable"
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/hashicorp/raft"
+	"github.com/klauspost/compress/zstd"
+)
+
+// A snapshot is a zstd stream of gob values: a snapshotHeader, each record in key
+// order, and a record with no key that proves the stream is whole.
+type (
+	snapshotHeader struct {
+		Format  int
+		Applied uint64
+	}
+	snapshotRecord struct{ Key, Value []byte }
+)
+
+type snapshot struct {
+	view    *pebble.Snapshot
+	applied uint64
+}
+
+// Snapshot pins a view. Applies go on while Persist streams it.
+func (f *fsm) Snapshot() (raft.FSMSnapshot, error) {
+	// The log is about to be cut. Syncing first spares the next start a restore.
+	if err := f.db.LogData(nil, pebble.Sync); err != nil {
+		return nil, err
+	}
+	return snapshot{f.db.NewSnapshot(), f.meta.Applied}, nil
+}
+
+func (s snapshot) Persist(sink raft.SnapshotSink) error {
+	if err := s.write(sink); err != nil {
+		return errors.Join(err, sink.Cancel())
+	}
+	return sink.Close()
+}
+
+func (s snapshot) Release() { _ = s.view.Close() }
+
+func (s snapshot) write(to io.Writer) error {
+	compressed, err := zstd.NewWriter(to, zstd.WithEncoderConcurrency(1))
+	if err != nil {
+		return err
+	}
+	records, err := s.view.NewIter(nil)
+	if err != nil {
+		return err
+	}
+	out := gob.NewEncoder(compressed)
+	err = out.Encode(snapshotHeader{Format: format, Applied: s.applied})
+	for records.First(); err == nil && records.Valid(); records.Next() {
+		err = out.Encode(snapshotRecord{records.Key(), records.Value()})
+	}
+	return errors.Join(err, records.Close(), out.Encode(snapshotRecord{}), compressed.Close())
+}
+
+// readSnapshot checks a snapshot's header and hands the rest to use.
+func readSnapshot(from io.ReadCloser, use func(snapshotHeader, *gob.Decoder) error) error {
+	defer from.Close()
+	plain, err := zstd.NewReader(from, zstd.WithDecoderConcurrency(1))
+	if err != nil {
+		return err
+	}
+	defer plain.Close()
+	in := gob.NewDecoder(plain)
+	var header snapshotHeader
+	if err := in.Decode(&header); err != nil {
+		return fmt.Errorf("reading the snapshot: %w", err)
+	}
+	if err := checkFormat("the snapshot", header.Format); err != nil {
+		return err
+	}
+	return use(header, in)
+}
+
+// Restore builds one table file aside, and ingests it only once the whole
+// snapshot has been read. That swaps all old state for the new in one atomic step.
+func (f *fsm) Restore(from io.ReadCloser) error {
+	path := filepath.Join(f.scratch, "restore.sst")
+	err := readSnapshot(from, func(_ snapshotHeader, in *gob.Decoder) error { return f.buildTable(path, in) })
+	if err != nil {
+		return err
+	}
+	if err := f.db.Ingest(context.Background(), []string{path}); err != nil {
+		return err
+	}
+	if f.meta, err = readMeta(f.db); err != nil {
+		return err
+	}
+	f.changed(nil)
+	return nil
+}
+
+func (f *fsm) buildTable(path string, in *gob.Decoder) (err error) {
+	file, err := vfs.Default.Create(path, vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	table := sstable.NewWriter(objstorageprovider.NewFileWritable(file), sstable.WriterOptions{TableFormat: f.db.TableFormat()})
+	defer func() { err = errors.Join(err, table.Close()) }()
+	// A table's range deletion hides older data, not the table's own keys.
+	if err := table.DeleteRange([]byte(metaKey), []byte(endKey)); err != nil {
+		return err
+	}
+	for {
+		var record snapshotRecord
+		if err := in.Decode(&record); err != nil {
+			return fmt.Errorf("reading the snapshot: %w", err)
+		}
+		if record.Key == nil {
+			break
+		}
+		if err := table.Set(record.Key, record.Value); err != nil {
+			return err
+		}
+	}
+	// Reading to the end is what makes zstd compare its checksum.
+	if err := in.Decode(&snapshotRecord{}); !errors.Is(err, io.EOF) {
+		return errors.Join(errors.New("the snapshot is damaged at its end"), err)
+	}
+	return nil
+}
+
+// covers reports whether the state on disk already holds the latest snapshot.
+func (f *fsm) covers(snapshots raft.SnapshotStore) (covered bool, err error) {
+	list, err := snapshots.List()
+	if err != nil || len(list) == 0 {
+		return true, err
+	}
+	_, latest, err := snapshots.Open(list[0].ID)
+	if err != nil {
+		return false, nil //nolint:nilerr // Raft tries the older snapshots, and reports if none opens.
+	}
+	err = readSnapshot(latest, func(header snapshotHeader, _ *gob.Decoder) error {
+		covered = header.Applied <= f.meta.Applied
+		return nil
+	})
+	return covered, err
+}

@@ -1,0 +1,138 @@
+package cluster
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"agentsctl/domain/run"
+)
+
+// Tx is a consistent view of the store and the writes to be made against it. A
+// failure to read or encode is remembered and fails the whole transaction, so
+// the code that decides need not check each call.
+type Tx struct {
+	view    *pebble.Snapshot
+	reads   map[string]uint64
+	writes  map[string]json.RawMessage
+	appends []write
+	err     error
+}
+
+func (tx *Tx) check(err error) bool {
+	tx.err = errors.Join(tx.err, err)
+	return err == nil
+}
+
+func (tx *Tx) read(key string) []byte {
+	if value, written := tx.writes[key]; written {
+		return value
+	}
+	revision, value, err := readRecord(tx.view, key)
+	tx.check(err)
+	tx.reads[key] = revision
+	return value
+}
+
+func (tx *Tx) write(key string, value json.RawMessage) {
+	if !bytes.Equal(tx.read(key), value) {
+		tx.writes[key] = value
+	}
+}
+
+func (tx *Tx) batch(epoch run.Epoch) batch {
+	b := batch{Format: format, Epoch: epoch, Reads: tx.reads, Appends: tx.appends}
+	for _, key := range slices.Sorted(maps.Keys(tx.writes)) {
+		b.Writes = append(b.Writes, write{key, tx.writes[key]})
+	}
+	return b
+}
+
+// Seq is the last number that Append has used.
+func (tx *Tx) Seq() uint64 {
+	stored, err := readMeta(tx.view)
+	tx.check(err)
+	return stored.Seq
+}
+
+// Number formats n for use in an id, so that ids sort as the numbers do.
+func Number[N int | uint64](n N) string { return fmt.Sprintf("%012d", n) }
+
+// ParseNumber undoes Number.
+func ParseNumber(text string) uint64 {
+	n, _ := strconv.ParseUint(text, 10, 64)
+	return n
+}
+
+// Table is the records of one type, by id.
+type Table[T any] struct{ Name string }
+
+func (t Table[T]) key(id string) string { return t.Name + "/" + id }
+
+// ID returns the id in a key that a watch reported, if the key is of this table.
+func (t Table[T]) ID(key string) (id string, ok bool) { return strings.CutPrefix(key, t.key("")) }
+
+// Get returns a record, and makes the transaction depend on it or on its absence.
+func (t Table[T]) Get(tx *Tx, id string) (record T, found bool) {
+	value := tx.read(t.key(id))
+	return record, value != nil && tx.check(json.Unmarshal(value, &record))
+}
+
+// Put writes a record, unless it is already so.
+func (t Table[T]) Put(tx *Tx, id string, record T) {
+	if value, err := json.Marshal(record); tx.check(err) {
+		tx.write(t.key(id), value)
+	}
+}
+
+// Delete removes a record, if there is one.
+func (t Table[T]) Delete(tx *Tx, id string) { tx.write(t.key(id), nil) }
+
+// Append writes a record whose id is prefix and the next Number in a sequence that
+// all tables share.
+func (t Table[T]) Append(tx *Tx, prefix string, record T) {
+	if value, err := json.Marshal(record); tx.check(err) {
+		tx.appends = append(tx.appends, write{t.key(prefix), value})
+	}
+}
+
+// Scan yields, in order, the committed records whose ids start with prefix. The
+// transaction does not depend on them.
+func (t Table[T]) Scan(tx *Tx, prefix string) iter.Seq2[string, T] { return t.ScanFrom(tx, prefix, "") }
+
+// ScanFrom is Scan, starting at the id prefix+from.
+func (t Table[T]) ScanFrom(tx *Tx, prefix, from string) iter.Seq2[string, T] {
+	return func(yield func(string, T) bool) {
+		bounds := &pebble.IterOptions{LowerBound: []byte(t.key(prefix + from)), UpperBound: []byte(t.key(prefix) + endKey)}
+		records, err := tx.view.NewIter(bounds)
+		if !tx.check(err) {
+			return
+		}
+		defer func() { tx.check(records.Close()) }()
+		// Seeking skips a much-rewritten record's old versions; Next would visit each.
+		for ok := records.First(); ok; ok = records.SeekGE(append(bytes.Clone(records.Key()), 0)) {
+			var record T
+			id, _ := t.ID(string(records.Key()))
+			if !tx.check(json.Unmarshal(records.Value()[revisionSize:], &record)) || !yield(id, record) {
+				return
+			}
+		}
+	}
+}
+
+// All returns the records that Scan yields.
+func (t Table[T]) All(tx *Tx, prefix string) []T {
+	records := []T{}
+	for _, record := range t.Scan(tx, prefix) {
+		records = append(records, record)
+	}
+	return records
+}
