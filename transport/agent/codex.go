@@ -1,0 +1,138 @@
+package agent
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+	"time"
+
+	"agentsctl/domain/run"
+)
+
+type codexEvent struct {
+	Type     string `json:"type"`
+	ThreadID string `json:"thread_id"`
+	Message  string `json:"message"`
+	Error    struct {
+		Message string `json:"message"`
+	} `json:"error"`
+	Item struct {
+		Type     string `json:"type"`
+		Text     string `json:"text"`
+		Message  string `json:"message"`
+		Command  string `json:"command"`
+		Status   string `json:"status"`
+		ExitCode int    `json:"exit_code"`
+		Changes  []struct {
+			Path string `json:"path"`
+		} `json:"changes"`
+	} `json:"item"`
+	Usage struct {
+		Input  int64 `json:"input_tokens"`
+		Cached int64 `json:"cached_input_tokens"`
+		Output int64 `json:"output_tokens"`
+	} `json:"usage"`
+}
+
+func parseCodex(line []byte) (e codexEvent) {
+	_ = json.Unmarshal(line, &e) // A field of another type than expected is left empty; the rest stand.
+	return e
+}
+
+// Codex reports failures only as prose. A thread "not found" is absent on purpose:
+// Codex logs that when it is stopped, about a thread that resumes well.
+var codexPhrases = []phrase{
+	{"hit your usage limit", run.UsageLimit},
+	{"no rollout found for thread id", run.ThreadLost},
+	{"ran out of room in the model", run.ThreadLost},
+	{"status 401", run.Auth},
+	{"Missing environment variable", run.Auth},
+	{"Quota exceeded", run.Auth},
+	{"experiencing high demand", run.Transient},
+	{"is at capacity", run.Transient},
+	{"already has an active writer", run.Transient},
+	{"model does not exist", run.Env},
+	{"Not inside a trusted directory", run.Env},
+}
+
+func readCodex(stdout io.Reader, report *run.Report, ended time.Time) error {
+	var said string
+	err := eachLine(stdout, func(line []byte) {
+		switch e := parseCodex(line); {
+		case e.Type == "thread.started":
+			report.Thread = e.ThreadID
+		case e.Type == "item.completed" && e.Item.Type == "agent_message":
+			said = e.Item.Text
+		case e.Type == "item.completed" && e.Item.Status == "declined":
+			report.Denied = append(report.Denied, e.action())
+		case e.Type == "error":
+			report.Error = e.Message
+		case e.Type == "turn.failed":
+			report.Finished, report.Message, report.Error = false, "", e.Error.Message
+		case e.Type == "turn.completed":
+			// Only now is the last remark a final message, and earlier errors mere retries.
+			report.Finished, report.Message, report.Error = true, said, ""
+			report.Totals = run.Usage{InputTokens: e.Usage.Input, CachedTokens: e.Usage.Cached, OutputTokens: e.Usage.Output}
+		}
+	})
+	// No event shows a write that was refused for want of an approval.
+	if strings.Contains(report.Stderr, "rejects approval requests") {
+		report.Denied = append(report.Denied, "whatever needed a person's approval (Codex does not say what)")
+	}
+	if !report.Finished {
+		report.Class = classOf(cmp.Or(report.Error, report.Stderr), codexPhrases)
+		report.ResetAt = codexReset(report.Error, ended)
+	}
+	return err
+}
+
+var codexResetTime = regexp.MustCompile(`(?i)try again at (?:(\w{3} \d{1,2})\w\w, (\d{4}) )?(\d{1,2}:\d\d [AP]M)`)
+
+// codexReset reads a local time, which has a date only if that is not today's.
+func codexReset(message string, ended time.Time) time.Time {
+	match := codexResetTime.FindStringSubmatch(message)
+	if match == nil {
+		return time.Time{}
+	}
+	day := ended.Format("Jan 2 2006")
+	if match[1] != "" {
+		day = match[1] + " " + match[2]
+	}
+	reset, _ := time.ParseInLocation("Jan 2 2006 3:04 PM", day+" "+match[3], ended.Location())
+	return reset
+}
+
+var loginShell = regexp.MustCompile(`(?s)^\S*sh -l?c (?:'([^']*)'|"([^"\\]*)"|(\S+))$`)
+
+func (e codexEvent) action() string {
+	if e.Item.Command != "" {
+		return "$ " + brief(loginShell.ReplaceAllString(e.Item.Command, "$1$2$3"))
+	}
+	var paths []string
+	for _, change := range e.Item.Changes {
+		paths = append(paths, change.Path)
+	}
+	return "Edit " + brief(strings.Join(paths, ", "))
+}
+
+func describeCodex(line []byte) string {
+	switch e := parseCodex(line); {
+	case e.Type == "error":
+		return "! " + e.Message
+	case e.Type == "item.started" && e.Item.Type == "command_execution":
+		return e.action()
+	case e.Type != "item.completed":
+	case e.Item.Type == "agent_message":
+		return e.Item.Text
+	case e.Item.Type == "error":
+		return "! " + e.Item.Message
+	case e.Item.Type == "file_change":
+		return e.action()
+	case e.Item.ExitCode != 0:
+		return fmt.Sprintf("  exit code %d", e.Item.ExitCode)
+	}
+	return ""
+}

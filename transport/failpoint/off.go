@@ -1,0 +1,8 @@
+//go:build !failpoints
+
+// Package failpoint lets a test stop the built binary at a named point. Without
+// the build tag `failpoints` it compiles to nothing.
+package failpoint
+
+// Reach does nothing in this build.
+func Reach(string) {}

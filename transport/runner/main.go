@@ -1,0 +1,85 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/rpc"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"agentsctl/transport/runner/shim"
+)
+
+// The first arguments that select a role. agentsctl answers to them too, so that it
+// can stand in for agents-runner.
+const (
+	ServeArg = "runner-serve"
+	shimArg  = "runner-shim"
+)
+
+// Main plays the role that args select, and reports whether they select one.
+func Main(args []string) (exitCode int, handled bool) {
+	var err error
+	switch {
+	case len(args) != 1:
+		return 0, false
+	case args[0] == ServeArg:
+		err = serve(os.Stdin, os.Stdout)
+	case args[0] == shimArg:
+		err = shim.Main(os.Stdin, os.Stdout)
+	default:
+		return 0, false
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1, true
+	}
+	return 0, true
+}
+
+// serve returns when the controller is gone, with calls perhaps unfinished: that is
+// no worse than the crash that each must survive anyway.
+func serve(in io.Reader, out io.Writer) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	// Catching SIGPIPE turns a write to a dead link into an error, so git is still ended.
+	ctx, end := signal.NotifyContext(context.Background(), syscall.SIGPIPE, syscall.SIGHUP, syscall.SIGTERM)
+	defer end()
+	service := &Service{ctx: ctx, shims: shim.NewLauncher(self, shimArg)}
+	server := rpc.NewServer()
+	if err := server.RegisterName(serviceName, service); err != nil {
+		return err
+	}
+	if _, err := fmt.Fprintf(out, "\n%s\n", Greeting); err != nil {
+		return err
+	}
+	go server.ServeConn(stream{endingReader{in, end}, out, io.NopCloser(nil)})
+	<-ctx.Done()
+	service.preparing.Lock() // Waits for git, which would otherwise outlive the runner.
+	return nil
+}
+
+type stream struct {
+	io.Reader
+	io.Writer
+	io.Closer
+}
+
+// endingReader says when its input ends. ServeConn would first wait for every call,
+// and an Await lasts as long as its run.
+type endingReader struct {
+	io.Reader
+	ended func()
+}
+
+func (r endingReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if err != nil {
+		r.ended()
+	}
+	return n, err
+}

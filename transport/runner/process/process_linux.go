@@ -1,0 +1,67 @@
+package process
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
+)
+
+// longestName is how much of a program's name the kernel keeps.
+const longestName = 15
+
+// AdoptOrphans makes the calling process the parent of every descendant that loses
+// its own, and reports whether that is so.
+func AdoptOrphans() bool { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == nil }
+
+var bootID = sync.OnceValue(func() string {
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // Without it, start times alone decide.
+	return strings.TrimSpace(string(id))
+})
+
+func list() ([]info, error) {
+	procs, err := procfs.AllProcs()
+	if err != nil {
+		return nil, err
+	}
+	var all []info
+	for _, proc := range procs {
+		if p, err := describe(proc); err == nil {
+			all = append(all, p)
+		}
+	}
+	return all, nil
+}
+
+func inspect(pid int) (info, error) {
+	proc, err := procfs.NewProc(pid)
+	if err != nil {
+		return info{}, err
+	}
+	return describe(proc)
+}
+
+func describe(proc procfs.Proc) (info, error) {
+	stat, err := proc.Stat()
+	if err != nil {
+		return info{}, err
+	}
+	if stat.State == "Z" && stat.NumThreads <= 1 {
+		return info{}, os.ErrProcessDone
+	}
+	id := Identity{PID: stat.PID, Birth: fmt.Sprintf("%s/%d", bootID(), stat.Starttime)}
+	return info{Identity: id, parent: stat.PPID, session: stat.Session, name: stat.Comm}, nil
+}
+
+// environment is empty for a process that has ended or is another user's.
+func environment(pid int) []string {
+	proc, err := procfs.NewProc(pid)
+	if err != nil {
+		return nil
+	}
+	env, _ := proc.Environ()
+	return env
+}

@@ -1,0 +1,204 @@
+// Package rundir is the truth about a run, as files in one directory.
+//
+// Whoever first links a file to launch.pid owns the directory for ever: a shim,
+// which then starts the run, or a tombstone, which says that nothing ever will.
+// A shim locks its claim before it links it and holds the lock for life, so a
+// claim with a free lock is a run that is over. Nothing here removes a claim.
+package rundir
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"agentsctl/domain/run"
+	"agentsctl/transport/runner/disk"
+	"agentsctl/transport/runner/process"
+)
+
+// The files of a run directory.
+const (
+	ClaimFile  = "launch.pid"
+	MarkerFile = "marker.json"
+	PIDFile    = "pid.txt"
+	PromptFile = "prompt.txt"
+	StdoutFile = "stdout.log"
+	StderrFile = "stderr.log"
+	ExitFile   = "exit.txt"
+)
+
+const (
+	// format is the version of the directory, on the second line of its claim.
+	format    = 1
+	tombstone = "fenced"
+)
+
+// ErrTaken means that the directory already has a claim, a tombstone or a pid file.
+var ErrTaken = errors.New("the run directory is taken")
+
+// Dir is the absolute path of a run directory.
+type Dir string
+
+// Path returns the path of one of the directory's files.
+func (d Dir) Path(file string) string { return filepath.Join(string(d), file) }
+
+// Marker is the variable by which the run's processes are known if their shim dies.
+func (d Dir) Marker() string { return "AGENTS_RUN_DIR=" + string(d) }
+
+// Claim is a shim's ownership of a directory.
+type Claim struct {
+	dir  Dir
+	lock *os.File
+}
+
+// Claim takes the directory for the calling process, or returns ErrTaken.
+func (d Dir) Claim() (*Claim, error) {
+	lock, err := d.publish(strconv.Itoa(os.Getpid()))
+	if err != nil {
+		return nil, err
+	}
+	return &Claim{d, lock}, nil
+}
+
+// Fence makes sure that no run can start here from now on. One that has is not touched.
+func (d Dir) Fence() error {
+	lock, err := d.publish(tombstone)
+	if errors.Is(err, ErrTaken) {
+		// Whoever linked it may have died before syncing.
+		return d.sync()
+	}
+	if err != nil {
+		return err
+	}
+	return lock.Close()
+}
+
+func (d Dir) publish(owner string) (*os.File, error) {
+	if d.has(ClaimFile) || d.has(PIDFile) {
+		return nil, ErrTaken
+	}
+	if err := os.Mkdir(string(d), 0o700); err != nil && !errors.Is(err, os.ErrExist) {
+		return nil, err
+	}
+	file, err := os.CreateTemp(string(d), "claim-")
+	if err != nil {
+		return nil, err
+	}
+	_, err = fmt.Fprintf(file, "%s\nformat %d\n", owner, format)
+	if err = errors.Join(err, disk.Flock(file, unix.LOCK_EX), file.Sync()); err == nil {
+		err = os.Link(file.Name(), d.Path(ClaimFile))
+	}
+	_ = os.Remove(file.Name()) // A leftover name is harmless.
+	if errors.Is(err, os.ErrExist) {
+		err = ErrTaken
+	}
+	if err == nil {
+		err = d.sync()
+	}
+	if err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	return file, nil
+}
+
+func (d Dir) sync() error {
+	return errors.Join(disk.Sync(string(d)), disk.Sync(filepath.Dir(string(d))))
+}
+
+func (d Dir) has(file string) bool {
+	_, err := os.Lstat(d.Path(file))
+	return err == nil
+}
+
+// Started records the run's first process.
+func (c *Claim) Started(command process.Identity) error {
+	return os.WriteFile(c.dir.Path(PIDFile), fmt.Appendf(nil, "%d\n%s\n", command.PID, command.Birth), 0o600)
+}
+
+// Finish records the exit durably, and only then frees the lock.
+func (c *Claim) Finish(exit run.Exit) error {
+	detail, err := json.Marshal(exit)
+	if err == nil {
+		err = disk.Replace(c.dir.Path(ExitFile), fmt.Appendf(nil, "%d\n%s\n", exit.Code, detail))
+	}
+	return errors.Join(err, c.lock.Close())
+}
+
+// Status is what a directory shows.
+type Status struct {
+	State run.State
+	// Shim is the pid in the claim. It means something only while State is Alive.
+	Shim int
+	Exit run.Exit
+}
+
+// Probe returns the directory's status at once. It is for a directory that was
+// claimed or fenced: one with no claim counts as Vanished.
+func (d Dir) Probe() (Status, error) { return d.status(unix.LOCK_SH | unix.LOCK_NB) }
+
+// Await is Probe, but waits while the run is Alive.
+func (d Dir) Await() (Status, error) { return d.status(unix.LOCK_SH) }
+
+func (d Dir) status(how int) (Status, error) {
+	claim, err := os.Open(d.Path(ClaimFile))
+	if errors.Is(err, os.ErrNotExist) {
+		return d.ended(0)
+	}
+	if err != nil {
+		return Status{}, err
+	}
+	defer claim.Close()
+	text, err := io.ReadAll(claim)
+	if err != nil {
+		return Status{}, err
+	}
+	owner, version, _ := strings.Cut(string(text), "\nformat ")
+	if found, _ := strconv.Atoi(strings.TrimSpace(version)); found > format {
+		return Status{}, fmt.Errorf("%s has format %d, and this runner reads up to %d; upgrade agentsctl", d, found, format)
+	}
+	if owner == tombstone {
+		return Status{State: run.Fenced}, nil
+	}
+	shim, _ := strconv.Atoi(strings.TrimSpace(owner))
+	// The lock comes first: the other order would miss an exit between the two looks.
+	switch err := disk.Flock(claim, how); {
+	case errors.Is(err, unix.EWOULDBLOCK):
+		return Status{State: run.Alive, Shim: shim}, nil
+	case err != nil:
+		return Status{}, err
+	}
+	return d.ended(shim)
+}
+
+func (d Dir) ended(shim int) (Status, error) {
+	text, err := os.ReadFile(d.Path(ExitFile))
+	if errors.Is(err, os.ErrNotExist) {
+		return Status{State: run.Vanished, Shim: shim}, nil
+	}
+	if err != nil {
+		return Status{}, err
+	}
+	status := Status{State: run.Exited, Shim: shim}
+	code, detail, _ := strings.Cut(strings.TrimSpace(string(text)), "\n")
+	if status.Exit.Code, err = strconv.Atoi(code); err != nil || detail != "" && json.Unmarshal([]byte(detail), &status.Exit) != nil {
+		return Status{State: run.Vanished, Shim: shim}, nil //nolint:nilerr // An exit that cannot be read was not recorded.
+	}
+	return status, nil
+}
+
+// Leftovers describes the processes that a vanished shim may have left.
+func (d Dir) Leftovers(shim int) process.Family {
+	family := process.Family{Marker: d.Marker(), Session: shim}
+	if text, err := os.ReadFile(d.Path(PIDFile)); err == nil {
+		_, _ = fmt.Sscan(string(text), &family.Command.PID, &family.Command.Birth) // A partial identity matches nothing.
+	}
+	return family
+}

@@ -1,0 +1,191 @@
+package runner
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"agentsctl/domain/fault"
+	"agentsctl/domain/run"
+	"agentsctl/transport/agent"
+	"agentsctl/transport/runner/rundir"
+	"agentsctl/transport/runner/shim"
+)
+
+const (
+	// killAllowance is how long past the grace period a stop may take before it counts as failed.
+	killAllowance = 10 * time.Second
+	// maxInlineScript keeps a script within the system's limit on one argument.
+	maxInlineScript = 64 << 10
+)
+
+// Launch implements Client.Launch.
+func (s *Service) Launch(launch Launch, reply *Reply[run.Observation]) error {
+	return reply.set(s.launch(launch))
+}
+
+func (s *Service) launch(launch Launch) (run.Observation, error) {
+	if err := s.root.authorizeFor(launch.Run); err != nil {
+		return run.Observation{}, err
+	}
+	if reason := s.busy(launch.Gate); reason != "" {
+		return run.Observation{}, fault.New(fault.Busy, "%s", reason)
+	}
+	order, err := s.order(launch)
+	if err != nil {
+		return run.Observation{}, err
+	}
+	claimed, err := s.shims.Launch(order)
+	if err != nil {
+		return run.Observation{}, err
+	}
+	if claimed {
+		return run.Observation{Dir: launch.Run.Dir(), State: run.Alive, Launched: true}, nil
+	}
+	return s.observe(launch.Run, rundir.Dir.Probe)
+}
+
+func (s *Service) order(launch Launch) (shim.Order, error) {
+	r, command := launch.Run, launch.Command
+	dir, sandbox := s.root.runDir(r.Dir()), s.root.path(workspacesDir, r.Owner)
+	marker, err := json.Marshal(r)
+	order := shim.Order{
+		Dir: dir, Marker: marker, WorkDir: sandbox, Input: command.Input,
+		Env:     s.environ(launch.Env, append(command.Env, "AGENTS_RUN_ID="+r.ID(), dir.Marker(), "PWD="+sandbox)...),
+		Timeout: command.Timeout, Stall: command.Stall, Grace: r.Grace,
+	}
+	switch {
+	case command.Kind != run.Shell:
+		order.Argv, order.Stdin = agent.Argv(command, sandbox), true
+		order.Argv[0] = expandHome(order.Argv[0])
+	case len(command.Input) <= maxInlineScript:
+		order.Argv = []string{"/bin/sh", "-c", "--", command.Input}
+	default:
+		order.Argv = []string{"/bin/sh", dir.Path(rundir.PromptFile)}
+	}
+	return order, err
+}
+
+// Fence implements Client.Fence.
+func (s *Service) Fence(r run.Run, reply *Reply[run.Observation]) error {
+	err := s.root.authorizeFor(r)
+	if err == nil {
+		err = s.root.runDir(r.Dir()).Fence()
+	}
+	if err != nil {
+		return reply.set(run.Observation{}, err)
+	}
+	return reply.set(s.observe(r, rundir.Dir.Probe))
+}
+
+// Await implements Client.Await.
+func (s *Service) Await(r run.Run, reply *Reply[run.Observation]) error {
+	if err := s.root.authorizeFor(r); err != nil {
+		return reply.set(run.Observation{}, err)
+	}
+	return reply.set(s.observe(r, rundir.Dir.Await))
+}
+
+// Stop implements Client.Stop.
+func (s *Service) Stop(r run.Run, reply *Reply[run.Observation]) error {
+	err := s.root.authorizeFor(r)
+	if err == nil {
+		err = stop(s.root.runDir(r.Dir()), r.Grace, r.Phase == run.Launching)
+	}
+	if err != nil {
+		return reply.set(run.Observation{}, err)
+	}
+	return reply.set(s.observe(r, rundir.Dir.Probe))
+}
+
+// Reclaim implements Client.Reclaim.
+func (s *Service) Reclaim(reclaim Reclaim, reply *Reply[bool]) error {
+	dir := s.root.runDir(reclaim.Dir)
+	err := s.root.authorize()
+	if err == nil {
+		err = stop(dir, reclaim.Grace, true)
+	}
+	if err == nil {
+		_, err = s.settle(dir, reclaim.Grace, rundir.Dir.Probe)
+	}
+	return reply.set(true, err)
+}
+
+// stop returns once no shim is alive in dir.
+func stop(dir rundir.Dir, grace time.Duration, mayYetStart bool) error {
+	if mayYetStart {
+		if err := dir.Fence(); err != nil {
+			return err
+		}
+	}
+	status, err := dir.Probe()
+	if err != nil || status.State != run.Alive {
+		return err
+	}
+	if status.Shim <= 0 {
+		return errors.New("the claim names no process; end the run's shim by hand")
+	}
+	handle, err := os.FindProcess(status.Shim)
+	if err != nil {
+		return err
+	}
+	defer handle.Release() //nolint:errcheck // It only closes the handle.
+	// The lock is still held after the handle was taken, so the handle is the shim's.
+	if status, err = dir.Probe(); err != nil || status.State != run.Alive {
+		return err
+	}
+	if err := handle.Signal(shim.StopSignal); err != nil && !errors.Is(err, os.ErrProcessDone) {
+		return err
+	}
+	// A shim that does not answer is killed, and its run swept up as a vanished one.
+	stuck := time.AfterFunc(grace+killAllowance, func() { _ = handle.Kill() })
+	defer stuck.Stop()
+	_, err = dir.Await()
+	return err
+}
+
+// settle looks at dir and, if its shim vanished, stops what that left behind.
+func (s *Service) settle(dir rundir.Dir, grace time.Duration, look func(rundir.Dir) (rundir.Status, error)) (rundir.Status, error) {
+	status, err := look(dir)
+	if err != nil || status.State != run.Vanished {
+		return status, err
+	}
+	if err := s.root.authorize(); err != nil {
+		return status, err
+	}
+	ctx, cancel := context.WithTimeout(s.ctx, grace+killAllowance)
+	defer cancel()
+	return status, dir.Leftovers(status.Shim).Stop(ctx, grace)
+}
+
+func (s *Service) observe(r run.Run, look func(rundir.Dir) (rundir.Status, error)) (run.Observation, error) {
+	dir := s.root.runDir(r.Dir())
+	status, err := s.settle(dir, r.Grace, look)
+	seen := run.Observation{Dir: r.Dir(), State: status.State, Exit: status.Exit}
+	if err != nil || status.State == run.Alive || status.State == run.Fenced {
+		return seen, err
+	}
+	var logs [2]*io.SectionReader
+	for i, name := range []string{rundir.StdoutFile, rundir.StderrFile} {
+		log, err := os.Open(dir.Path(name))
+		if errors.Is(err, os.ErrNotExist) {
+			logs[i] = io.NewSectionReader(strings.NewReader(""), 0, 0)
+			continue
+		}
+		if err != nil {
+			return seen, err
+		}
+		defer log.Close()
+		size, err := log.Seek(0, io.SeekEnd)
+		if err != nil {
+			return seen, err
+		}
+		logs[i] = io.NewSectionReader(log, 0, size)
+	}
+	seen.Report, err = agent.Read(r.Kind, logs[0], logs[1], status.Exit.At.Local())
+	return seen, err
+}

@@ -1,0 +1,169 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+// detachRepositories cuts every tie from the repositories in a copy to the original:
+// a linked worktree or a submodule has a .git that only points at its real one, and
+// a main worktree lists the linked ones.
+func (m Maker) detachRepositories(ctx context.Context, source, dir string) error {
+	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.Name() != ".git" {
+			return err
+		}
+		original := filepath.Join(source, strings.TrimPrefix(path, dir))
+		if err := m.detach(ctx, source, original, path, entry); err != nil {
+			return fmt.Errorf("separating the copy of %s from it: %w", original, err)
+		}
+		if entry.IsDir() {
+			return fs.SkipDir
+		}
+		return nil
+	})
+}
+
+func (m Maker) detach(ctx context.Context, source, original, copied string, entry fs.DirEntry) error {
+	if entry.IsDir() {
+		return m.standAlone(ctx, original, copied, false)
+	}
+	written := pointer(original, "gitdir:")
+	if entry.Type() == fs.ModeSymlink {
+		written, _ = os.Readlink(original)
+	}
+	gitDir := resolve(filepath.Dir(original), written)
+	if _, err := os.Stat(filepath.Join(gitDir, "HEAD")); written == "" || err != nil {
+		return nil //nolint:nilerr // Not a repository, so only a file like any other.
+	}
+	common := pointer(filepath.Join(gitDir, "commondir"), "")
+	if common == "" && isSubmoduleWithin(source, filepath.Dir(original), written) {
+		return nil
+	}
+
+	if err := os.Remove(copied); err != nil {
+		return err
+	}
+	if common != "" {
+		// What every worktree shares, then this one's own files over the main one's.
+		common = resolve(gitDir, common)
+		if err := m.copyShared(ctx, common, copied); err != nil {
+			return err
+		}
+	}
+	if err := m.copyTree(ctx, gitDir, copied); err != nil {
+		return err
+	}
+	if common != "" {
+		gitDir = common
+	}
+	return m.standAlone(ctx, gitDir, copied, true)
+}
+
+// isSubmoduleWithin reports whether a relative pointer stays inside the source, where
+// its target is copied too and is not among the worktrees that are dropped.
+func isSubmoduleWithin(source, dir, written string) bool {
+	within, err := filepath.Rel(source, filepath.Join(dir, written))
+	return err == nil && !filepath.IsAbs(written) && filepath.IsLocal(within) && !strings.Contains(within, "/worktrees/")
+}
+
+// copyShared leaves out the main worktree's own state: its index, and a merge,
+// rebase or bisection under way.
+func (m Maker) copyShared(ctx context.Context, common, to string) error {
+	var omit []string
+	for _, pattern := range []string{
+		"*HEAD", "index", "MERGE_*", "BISECT_*", "rebase-*", "sequencer", "config.worktree",
+		"info/sparse-checkout", "logs/HEAD", "refs/bisect", "worktrees", "modules",
+	} {
+		matches, _ := fs.Glob(os.DirFS(common), pattern)
+		for _, match := range matches {
+			omit = append(omit, filepath.Join(common, match))
+		}
+	}
+	return m.copyTree(ctx, common, to, omit...)
+}
+
+// standAlone makes a copied git directory that of the directory it is in, and no other.
+func (m Maker) standAlone(ctx context.Context, original, gitDir string, moved bool) error {
+	for _, tie := range []string{"worktrees", "commondir", "gitdir", "locked"} {
+		if err := Remove(filepath.Join(gitDir, tie)); err != nil {
+			return err
+		}
+	}
+	for _, name := range []string{"config", "config.worktree"} {
+		config := filepath.Join(gitDir, name)
+		text, _ := os.ReadFile(config)
+		for key, applies := range map[string]bool{"worktree": true, "bare": moved} {
+			if !applies || !strings.Contains(strings.ToLower(string(text)), key) {
+				continue
+			}
+			const notSet = 5
+			err := m.git(ctx, "config", "--file", config, "--unset-all", "core."+key)
+			if exit, ok := errors.AsType[*exec.ExitError](err); err != nil && (!ok || exit.ExitCode() != notSet) {
+				return err
+			}
+		}
+	}
+	return m.copyBorrowed(ctx, filepath.Join(original, "objects"), filepath.Join(gitDir, "objects"), 0)
+}
+
+// copyBorrowed brings in the objects that a repository reads from others.
+func (m Maker) copyBorrowed(ctx context.Context, from, to string, depth int) error {
+	const alternates, gitsOwnLimit = "info/alternates", 5
+	list, err := os.ReadFile(filepath.Join(from, alternates))
+	if err != nil || depth > gitsOwnLimit {
+		return nil //nolint:nilerr // Most repositories borrow nothing.
+	}
+	for line := range strings.Lines(string(list)) {
+		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+			continue
+		}
+		lender := resolve(from, line)
+		if err := m.mergeObjects(ctx, lender, to); err != nil {
+			return err
+		}
+		if err := m.copyBorrowed(ctx, lender, to, depth+1); err != nil {
+			return err
+		}
+	}
+	return Remove(filepath.Join(to, alternates))
+}
+
+func (m Maker) mergeObjects(ctx context.Context, from, to string) error {
+	objects, _ := fs.Glob(os.DirFS(from), "*/*")
+	for _, object := range objects {
+		if _, err := os.Lstat(filepath.Join(to, object)); err == nil || strings.HasPrefix(object, "info/") {
+			continue
+		}
+		if err := m.copyTree(ctx, filepath.Join(from, object), filepath.Join(to, object)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pointer returns the path in one of git's one-line files; "" if it is not one.
+func pointer(file, prefix string) string {
+	text, _ := os.ReadFile(file)
+	path, found := strings.CutPrefix(string(text), prefix)
+	if !found {
+		return ""
+	}
+	return strings.TrimSpace(path)
+}
+
+func resolve(base, path string) string {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(base, path)
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return path
+}
