@@ -1,0 +1,136 @@
+package terminal
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/skeema/knownhosts"
+	"golang.org/x/crypto/ssh"
+	xknownhosts "golang.org/x/crypto/ssh/knownhosts"
+
+	"agentsctl/domain/fault"
+)
+
+// trust decides whether a host key is the terminal's.
+type trust struct {
+	terminal string
+	address  string
+	pinned   ssh.PublicKey
+	known    *knownhosts.HostKeyDB
+}
+
+func loadTrust(target Target, r route) (trust, error) {
+	t := trust{terminal: target.Name, address: r.keyAddress()}
+	var err error
+	if target.Pinned != "" {
+		t.pinned, _, _, _, err = ssh.ParseAuthorizedKey([]byte(target.Pinned))
+	} else {
+		t.known, err = readKnownHosts(r.knownHosts)
+	}
+	return t, err
+}
+
+// readKnownHosts skips the lines that it cannot read, as ssh does. The library
+// would refuse the whole file, and takes only files.
+func readKnownHosts(files []string) (*knownhosts.HostKeyDB, error) {
+	var sound []byte
+	for _, file := range files {
+		text, _ := os.ReadFile(file) // A missing file trusts nothing.
+		for line := range bytes.Lines(text) {
+			if marker, hosts, key, _, _, err := ssh.ParseKnownHosts(line); err == nil {
+				if marker != "" {
+					marker = "@" + marker + " "
+				}
+				sound = fmt.Appendf(sound, "%s%s %s", marker, strings.Join(hosts, ","), ssh.MarshalAuthorizedKey(key))
+			}
+		}
+	}
+	file, err := os.CreateTemp("", "agentsctl-known-hosts-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.Write(sound)
+	if err := errors.Join(err, file.Close()); err != nil {
+		return nil, err
+	}
+	return knownhosts.NewDB(file.Name())
+}
+
+// plainAlgorithms leaves out certificates, which only a known authority makes useful.
+var plainAlgorithms = []string{
+	ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256,
+}
+
+// algorithms asks first for the kinds of key that are trusted: a host has several.
+func (t trust) algorithms() []string {
+	if t.pinned == nil {
+		trusted := t.known.HostKeyAlgorithms(t.address)
+		if slices.ContainsFunc(trusted, func(name string) bool { return strings.Contains(name, "-cert-") }) {
+			// An authority of one kind can sign a host key of any other.
+			trusted = append(trusted, ssh.SupportedAlgorithms().HostKeys...)
+		}
+		return append(trusted, plainAlgorithms...)
+	}
+	if t.pinned.Type() == ssh.KeyAlgoRSA {
+		return append([]string{ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256}, plainAlgorithms...)
+	}
+	return append([]string{t.pinned.Type()}, plainAlgorithms...)
+}
+
+func (t trust) check(_ string, _ net.Addr, offered ssh.PublicKey) error {
+	problem := "which is not the key that was pinned: it has changed"
+	if t.pinned == nil {
+		err := t.known.HostKeyCallback()(t.address, &net.TCPAddr{}, offered)
+		_, revoked := errors.AsType[*xknownhosts.RevokedError](err)
+		switch {
+		case err == nil:
+			return nil
+		case revoked:
+			problem = "which known_hosts marks as revoked"
+		case knownhosts.IsHostKeyChanged(err):
+			problem = "which is not the key in known_hosts: it has changed"
+		default:
+			problem = "which is unknown"
+		}
+	} else if bytes.Equal(t.pinned.Marshal(), offered.Marshal()) {
+		return nil
+	}
+	if certificate, ok := offered.(*ssh.Certificate); ok {
+		offered = certificate.Key
+	}
+	return fault.New(fault.Refused, "%s offered the host key %s, %s. Nothing was run. Confirm the key on that machine, then: agentsctl terminal trust %s",
+		t.address, ssh.FingerprintSHA256(offered), problem, t.terminal)
+}
+
+// OfferedKey returns the host key that a terminal shows, in authorized_keys form,
+// and its fingerprint. It does not log in.
+func OfferedKey(ctx context.Context, target Target) (key, fingerprint string, err error) {
+	l, settle := newLink(ctx, target.LinkTimeout.Duration)
+	defer l.cut(nil)
+	defer settle()
+	r, err := resolve(l, target)
+	if err != nil {
+		return "", "", l.explain(err)
+	}
+	offered := make(chan ssh.PublicKey, 1)
+	_, err = r.handshake(l, &ssh.ClientConfig{
+		HostKeyAlgorithms: plainAlgorithms,
+		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
+			offered <- key
+			return errors.New("only looking")
+		},
+	})
+	select {
+	case key := <-offered:
+		return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key))), ssh.FingerprintSHA256(key), nil
+	default:
+		return "", "", l.explain(err)
+	}
+}

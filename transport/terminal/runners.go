@@ -1,0 +1,122 @@
+package terminal
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/pkg/sftp"
+	"github.com/zeebo/blake3"
+
+	"agentsctl/domain/fault"
+	"agentsctl/transport/runner"
+)
+
+const runnerName = "agents-runner"
+
+// Runners finds the runner for each platform: agents-runner from beside this
+// program, or else this program itself.
+type Runners struct {
+	// self stays open because `go run`, or an upgrade, removes the file under a controller.
+	self *os.File
+	dir  string
+
+	mu    sync.Mutex
+	found map[string]binary
+}
+
+type binary struct {
+	content *io.SectionReader
+	name    string
+}
+
+// FindRunners looks beside the running program.
+func FindRunners() (*Runners, error) {
+	program, err := os.Executable()
+	if err == nil {
+		program, err = filepath.EvalSymlinks(program)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("finding this program: %w", err)
+	}
+	self, err := os.Open(program)
+	return &Runners{self: self, dir: filepath.Dir(program), found: map[string]binary{}}, err
+}
+
+func (r *Runners) find(platform string) (binary, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if b, ok := r.found[platform]; ok {
+		return b, nil
+	}
+	wanted := filepath.Join(r.dir, runnerName+"-"+platform)
+	file, err := os.Open(wanted)
+	if err != nil && platform == localPlatform {
+		if file, err = os.Open(filepath.Join(r.dir, runnerName)); err != nil {
+			file, err = r.self, nil
+		}
+	}
+	if err != nil {
+		goos, goarch, _ := strings.Cut(platform, "-")
+		return binary{}, fault.New(fault.Refused, "there is no runner for %s; in agentsctl's source, build one with: "+
+			"CGO_ENABLED=0 GOOS=%s GOARCH=%s go build -o %s ./cmd/agents-runner", platform, goos, goarch, quote(wanted))
+	}
+	hash := blake3.New()
+	size, err := io.CopyBuffer(hash, io.NewSectionReader(file, 0, 1<<62), make([]byte, 1<<20))
+	if err != nil {
+		return binary{}, err
+	}
+	r.found[platform] = binary{io.NewSectionReader(file, 0, size), fmt.Sprintf("%s-%x", runnerName, hash.Sum(nil)[:12])}
+	return r.found[platform], nil
+}
+
+// install returns the path of the runner on a terminal, uploading it if it is missing.
+func (r *Runners) install(files *sftp.Client, platform, root, terminal string) (string, error) {
+	b, err := r.find(platform)
+	if err != nil {
+		return "", err
+	}
+	program := path.Join(root, runner.BinDir, b.name)
+	if info, err := files.Stat(program); err == nil && info.Size() == b.content.Size() {
+		return program, nil
+	}
+	// Named for the terminal, so that uploads that are cut short leave one file at most.
+	err = b.upload(files, root, program+"."+url.PathEscape(terminal)+".partial", program)
+	if _, answered := errors.AsType[*sftp.StatusError](err); answered || errors.Is(err, os.ErrPermission) ||
+		errors.Is(err, os.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return "", fault.New(fault.Refused, "cannot write the runner to %s: %v; free some space there, or change the terminal's `root`", path.Dir(program), err)
+	}
+	return program, err
+}
+
+func (b binary) upload(files *sftp.Client, root, partial, program string) error {
+	if _, err := files.Stat(root); err != nil {
+		// Prompts, logs and sources will be kept there.
+		if err := errors.Join(files.MkdirAll(root), files.Chmod(root, 0o700)); err != nil {
+			return err
+		}
+	}
+	if err := files.MkdirAll(path.Dir(program)); err != nil {
+		return err
+	}
+	file, err := files.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
+	if err != nil {
+		return err
+	}
+	const writesInFlight = 32
+	_, err = file.ReadFromWithConcurrency(io.NewSectionReader(b.content, 0, b.content.Size()), writesInFlight)
+	if _, canSync := files.HasExtension("fsync@openssh.com"); err == nil && canSync {
+		err = file.Sync()
+	}
+	if err := errors.Join(err, file.Chmod(0o700), file.Close()); err != nil {
+		return err
+	}
+	return files.PosixRename(partial, program)
+}

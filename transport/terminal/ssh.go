@@ -1,0 +1,192 @@
+package terminal
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/pkg/sftp"
+	"golang.org/x/crypto/ssh"
+
+	"agentsctl/domain/fault"
+	"agentsctl/transport/runner"
+)
+
+// remote is a terminal behind sshd. Its login shell sees two lines of ours, and
+// never a user's text.
+type remote struct {
+	link   *link
+	client *ssh.Client
+}
+
+func dialSSH(l *link, target Target) (machine, error) {
+	route, err := resolve(l, target)
+	if err != nil {
+		return nil, err
+	}
+	trust, err := loadTrust(target, route)
+	if err != nil {
+		return nil, err
+	}
+	keys := loadKeys(l, route)
+	client, err := route.handshake(l, &ssh.ClientConfig{
+		User: route.user, Auth: []ssh.AuthMethod{ssh.PublicKeys(keys.signers...)},
+		HostKeyCallback: trust.check, HostKeyAlgorithms: trust.algorithms(),
+	})
+	if err != nil && (strings.Contains(err.Error(), "unable to authenticate") || strings.Contains(err.Error(), "Too many authentication failures")) {
+		return nil, keys.refusal(route)
+	}
+	return remote{l, client}, err
+}
+
+func (r route) handshake(l *link, config *ssh.ClientConfig) (*ssh.Client, error) {
+	proxySaid := &lastWords{}
+	conn, err := r.connect(l, proxySaid)
+	if err != nil {
+		return nil, err
+	}
+	l.closing(conn)
+	session, channels, requests, err := ssh.NewClientConn(heardConn{conn, l}, r.keyAddress(), config)
+	if refusal, ok := errors.AsType[*fault.Error](err); ok {
+		return nil, refusal
+	}
+	if err != nil && proxySaid.String() != "" {
+		return nil, fmt.Errorf("%w; its relay said: %s", err, proxySaid)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return ssh.NewClient(session, channels, requests), nil
+}
+
+func (r route) connect(l *link, proxyStderr io.Writer) (net.Conn, error) {
+	if len(r.proxy) == 0 {
+		return new(net.Dialer).DialContext(l, "tcp", net.JoinHostPort(r.host, r.port))
+	}
+	cmd := exec.CommandContext(l, r.proxy[0], r.proxy[1:]...)
+	near, far := net.Pipe()
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = far, proxyStderr, time.Second
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // It must not find a terminal to prompt on.
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	stdin, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, fault.New(fault.Refused, "cannot start the relay to %s: %v; install it, or correct ssh_config", r.host, err)
+	}
+	go io.Copy(stdin, far) //nolint:errcheck // A broken relay shows as a broken connection.
+	go func() {
+		_ = cmd.Wait()
+		_ = far.Close()
+	}()
+	return near, nil
+}
+
+// session tries again when refused, because sshd frees a closed session's slot late.
+// That is safe: nothing ran.
+func (m remote) session() (*ssh.Session, error) {
+	for pause := 5 * time.Millisecond; ; pause *= 2 {
+		session, err := m.client.NewSession()
+		if _, refused := errors.AsType[*ssh.OpenChannelError](err); !refused || pause > time.Second {
+			return session, err
+		}
+		time.Sleep(pause)
+	}
+}
+
+func (m remote) describe() (platform, home string, err error) {
+	const mark = "agentsctl-terminal"
+	session, err := m.session()
+	if err != nil {
+		return "", "", err
+	}
+	defer session.Close()
+	output, err := session.Output("echo " + mark + "; uname -s; uname -m; printenv HOME")
+	if _, ran := errors.AsType[*ssh.ExitError](err); err != nil && !ran {
+		return "", "", err
+	}
+	_, answer, _ := strings.Cut(string(output), mark+"\n") // Start-up files print before it.
+	lines := strings.Split(answer, "\n")
+	if len(lines) < 3 {
+		return "", "", fault.New(fault.Refused, "its login shell could not run `uname`, and said %.200q; a terminal needs Linux or macOS and an ordinary shell", output)
+	}
+	arch := cmp.Or(map[string]string{"x86_64": "amd64", "aarch64": "arm64"}[lines[1]], lines[1])
+	return strings.ToLower(lines[0]) + "-" + arch, lines[2], nil
+}
+
+func pipes(session *ssh.Session) (io.Reader, io.WriteCloser, error) {
+	to, errTo := session.StdinPipe()
+	from, errFrom := session.StdoutPipe()
+	return from, to, errors.Join(errTo, errFrom)
+}
+
+func (m remote) files() (*sftp.Client, error) {
+	session, err := m.session()
+	if err != nil {
+		return nil, err
+	}
+	from, to, err := pipes(session)
+	if err != nil {
+		return nil, err
+	}
+	if err := session.RequestSubsystem("sftp"); err != nil {
+		return nil, fmt.Errorf("%w; its sshd_config needs `Subsystem sftp internal-sftp`", err)
+	}
+	return sftp.NewClientPipe(&afterChatter{Reader: bufio.NewReader(from)}, to)
+}
+
+// afterChatter skips to the server's first SFTP packet. An external sftp-server is
+// started by the login shell, whose start-up files may print.
+type afterChatter struct {
+	*bufio.Reader
+	found bool
+}
+
+func (r *afterChatter) Read(p []byte) (int, error) {
+	for !r.found {
+		// A length below 64 KiB, SSH_FXP_VERSION, and version 3.
+		next, err := r.Peek(9)
+		if err != nil {
+			return 0, err
+		}
+		if r.found = bytes.HasPrefix(next, []byte{0, 0}) && bytes.HasSuffix(next, []byte{2, 0, 0, 0, 3}); !r.found {
+			_, _ = r.Discard(1)
+		}
+	}
+	return r.Reader.Read(p)
+}
+
+func (m remote) start(program string, stderr io.Writer, ended func()) (io.Reader, io.WriteCloser, error) {
+	session, err := m.session()
+	if err != nil {
+		return nil, nil, err
+	}
+	session.Stderr = stderr
+	from, to, err := pipes(session)
+	if err == nil {
+		err = session.Start("exec " + quote(program) + " " + runner.ServeArg)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	go func() {
+		_ = session.Wait()
+		ended()
+	}()
+	return from, to, nil
+}
+
+// quote makes one word for bash, zsh, dash and fish alike. Backslashes go outside
+// the quotes because fish reads them as escapes inside.
+func quote(word string) string {
+	return "'" + strings.NewReplacer(`'`, `'\''`, `\`, `'\\'`).Replace(word) + "'"
+}

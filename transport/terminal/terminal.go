@@ -1,0 +1,225 @@
+// Package terminal connects to the machines that run commands. Over SSH or on this
+// machine, a connection is the same two things: SFTP, and one session with a runner.
+package terminal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/pkg/sftp"
+
+	"agentsctl/domain/config"
+	"agentsctl/domain/fault"
+	"agentsctl/domain/run"
+	"agentsctl/transport/runner"
+)
+
+// Target is a terminal, and what the cluster knows about it.
+type Target struct {
+	Name string
+	config.Terminal
+	// Pinned is a trusted host key in authorized_keys form. It overrides known_hosts.
+	Pinned string
+}
+
+// SameWay reports whether a connection made for other also serves t.
+func (t Target) SameWay(other Target) bool {
+	way := func(t Target) [7]string {
+		return [...]string{t.SSH, t.SSHConfig, t.IdentityFile, t.KnownHosts, t.Jump, t.Root, t.Pinned}
+	}
+	return way(t) == way(other)
+}
+
+// machine is a way to reach a terminal. Whatever it opens ends with the link.
+type machine interface {
+	// describe returns the platform as os-arch, and the user's home.
+	describe() (platform, home string, err error)
+	files() (*sftp.Client, error)
+	// start runs program as a runner. ended is called when that is over.
+	start(program string, stderr io.Writer, ended func()) (io.Reader, io.WriteCloser, error)
+}
+
+// link is the life of one connection. Its cause says why it ended.
+type link struct {
+	context.Context
+	cut context.CancelCauseFunc
+	// heard is called whenever the terminal shows a sign of life.
+	heard func()
+}
+
+// newLink returns a link that is cut if, before settle is called, ctx ends or the
+// terminal is silent for timeout. Silence is the test because an upload may be slow.
+func newLink(ctx context.Context, timeout time.Duration) (l *link, settle func()) {
+	l = &link{}
+	l.Context, l.cut = context.WithCancelCause(context.Background())
+	release := context.AfterFunc(ctx, func() { l.cut(context.Cause(ctx)) })
+	silence := time.AfterFunc(timeout, func() { l.cut(fmt.Errorf("no answer for %s", timeout)) })
+	var mu sync.Mutex
+	settled := false
+	l.heard = func() {
+		mu.Lock()
+		defer mu.Unlock()
+		if !settled {
+			silence.Reset(timeout)
+		}
+	}
+	return l, func() {
+		mu.Lock()
+		defer mu.Unlock()
+		settled = true
+		release()
+		silence.Stop()
+	}
+}
+
+// closing has c closed when the link ends.
+func (l *link) closing(c io.Closer) { context.AfterFunc(l, func() { _ = c.Close() }) }
+
+// explain gives an error from connecting its code: Unreachable, unless it has one.
+func (l *link) explain(err error) error {
+	if _, coded := errors.AsType[*fault.Error](err); coded && !fault.Is(err, fault.Unreachable) {
+		return err
+	}
+	if cause := context.Cause(l); cause != nil && !errors.Is(cause, errRunnerEnded) {
+		err = cause
+	}
+	return fault.New(fault.Unreachable, "%v", err)
+}
+
+var errRunnerEnded = errors.New("the link or the runner ended")
+
+// Conn is an open connection. It is safe for concurrent use.
+type Conn struct {
+	*runner.Client
+	// RootID identifies the terminal's root.
+	RootID string
+	root   string
+	link   *link
+	files  *sftp.Client
+}
+
+// Dial connects, uploads the runner if it is missing, and claims the root for a
+// leadership. An error with the code fault.Refused will not pass by itself.
+func Dial(ctx context.Context, target Target, runners *Runners, cluster string, epoch run.Epoch) (*Conn, error) {
+	l, settle := newLink(ctx, target.LinkTimeout.Duration)
+	defer settle()
+	c := &Conn{link: l}
+	err := c.open(target, runners)
+	if err == nil {
+		c.RootID, err = c.Hello(l, runner.Hello{Root: c.root, Cluster: cluster, Epoch: epoch})
+	}
+	if err != nil {
+		err = l.explain(err)
+		l.cut(err)
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Conn) open(target Target, runners *Runners) (err error) {
+	var m machine = local{c.link}
+	if target.SSH != "" {
+		if m, err = dialSSH(c.link, target); err != nil {
+			return err
+		}
+	}
+	platform, home, err := m.describe()
+	if err != nil {
+		return err
+	}
+	if c.root = target.Root; !path.IsAbs(c.root) {
+		c.root = path.Join(home, strings.TrimPrefix(c.root+"/", "~/"))
+	}
+	if c.files, err = m.files(); err != nil {
+		return fmt.Errorf("starting SFTP: %w", err)
+	}
+	program, err := runners.install(c.files, platform, c.root, target.Name)
+	if err != nil {
+		return err
+	}
+	stderr := &lastWords{}
+	from, to, err := m.start(program, stderr, func() { c.link.cut(errRunnerEnded) })
+	if err != nil {
+		return fmt.Errorf("starting %s: %w", program, err)
+	}
+	if c.Client, err = runner.NewClient(from, to); err != nil {
+		return stderr.after(c.link, err)
+	}
+	c.link.closing(c.Client)
+	return nil
+}
+
+// Context ends, with the reason as its cause, when the connection does.
+func (c *Conn) Context() context.Context { return c.link }
+
+// Close ends the connection. Runs go on.
+func (c *Conn) Close() { c.link.cut(errors.New("the connection was closed")) }
+
+// Fail ends a connection that has shown itself to be broken.
+func (c *Conn) Fail(cause error) { c.link.cut(cause) }
+
+// ReadLog returns up to limit bytes of a run's log from offset, and the log's size.
+// A log that does not exist is empty.
+func (c *Conn) ReadLog(dir, file string, offset int64, limit int) (data []byte, size int64, err error) {
+	name := runner.RunFile(c.root, dir, file)
+	info, err := c.files.Stat(name)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, 0, nil
+	}
+	if err != nil {
+		return nil, 0, c.link.explain(err)
+	}
+	if size = info.Size(); size <= offset {
+		return nil, size, nil
+	}
+	log, err := c.files.Open(name)
+	if err != nil {
+		return nil, 0, c.link.explain(err)
+	}
+	defer log.Close()
+	data = make([]byte, min(int64(limit), size-offset))
+	n, err := log.ReadAt(data, offset)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, 0, c.link.explain(err)
+	}
+	return data[:n], size, nil
+}
+
+// lastWords keeps the end of a helper's stderr, to explain its failure.
+type lastWords struct {
+	mu   sync.Mutex
+	text []byte
+}
+
+func (w *lastWords) Write(p []byte) (int, error) {
+	const kept = 1 << 10
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.text = append(w.text, p...)
+	w.text = w.text[max(0, len(w.text)-kept):]
+	return len(p), nil
+}
+
+func (w *lastWords) String() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return strings.Join(strings.Fields(string(w.text)), " ")
+}
+
+// after adds the last words to err, once the runner has ended and so has said them all.
+func (w *lastWords) after(l *link, err error) error {
+	if fault.Is(err, fault.Refused) {
+		return err
+	}
+	if <-l.Done(); w.String() == "" {
+		return err
+	}
+	return fmt.Errorf("%w: %s", err, w)
+}
