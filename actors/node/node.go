@@ -1,0 +1,183 @@
+// Package node assembles a controller: the store, the actors of each leadership
+// term, and the API in front of them.
+package node
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"agentsctl/actors"
+	"agentsctl/actors/service"
+	"agentsctl/actors/store"
+	"agentsctl/cluster"
+	"agentsctl/domain/config"
+	"agentsctl/domain/plan"
+	"agentsctl/transport/api"
+	"agentsctl/transport/terminal"
+)
+
+// Options says what kind of local controller to be.
+type Options struct {
+	Home api.Home
+	// IdleExit, if set, makes a controller that is there on demand: it drives only the
+	// plans that a command starts or resumes, and ends after this long with nothing to do.
+	IdleExit time.Duration
+	Log      *slog.Logger
+}
+
+type node struct {
+	Options
+	runners *terminal.Runners
+	door    *door
+	// envs came from the controller that this one took over from.
+	envs     map[string][]string
+	stop     context.CancelFunc
+	handOver atomic.Bool
+}
+
+func (n *node) onDemand() bool { return n.IdleExit > 0 }
+
+// Run is the local controller. It returns when ctx ends or a client stops it, and
+// leaves runs alive.
+func Run(ctx context.Context, options Options) (err error) {
+	n := &node{Options: options, door: newDoor()}
+	ctx, n.stop = context.WithCancel(ctx)
+	defer n.stop()
+	socket, err := n.Home.Socket()
+	if err != nil {
+		return err
+	}
+	if n.runners, err = terminal.FindRunners(); err != nil {
+		return err
+	}
+	seat, err := n.takeSeat(ctx, socket)
+	if err != nil {
+		return err
+	}
+	defer seat.leave()
+	replica, err := cluster.Open(n.Home.Path("store"), n.Log)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, replica.Close()) }()
+
+	_ = os.Remove(socket) // A crash leaves it behind, and the seat says that nobody uses it.
+	listener, err := new(net.ListenConfig).Listen(ctx, "unix", socket)
+	if err != nil {
+		return err
+	}
+	seat.listening()
+	server := &http.Server{Handler: api.Handler(n.door.admit), ReadHeaderTimeout: time.Minute}
+	go server.Serve(listener) //nolint:errcheck // It ends with Shutdown.
+	n.Log.Info("serving", "home", n.Home, "pid", os.Getpid(), "on_demand", n.onDemand())
+
+	err = replica.Lead(ctx, func(term context.Context, leader *cluster.Leader) error { return n.lead(ctx, term, leader) })
+	n.door.lock()
+	grace, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	if server.Shutdown(grace) != nil {
+		_ = server.Close()
+	}
+	return err
+}
+
+// lead serves one term. running ends when the whole controller does.
+func (n *node) lead(running, term context.Context, leader *cluster.Leader) error {
+	records := store.Store{Leader: leader, Host: config.Host{Cores: runtime.NumCPU(), Root: n.Home.Path(config.Local)}}
+	// Before any actor starts, so that looking at a crashed plan spends nothing.
+	inherit := (*plan.Machine).TakeOver
+	if n.onDemand() {
+		inherit = (*plan.Machine).Orphan
+	}
+	if err := records.ChangeLive(inherit); err != nil {
+		return err
+	}
+	tree := actors.Start(term, actors.Options{Store: records, Runners: n.runners, Log: n.Log, DataDir: string(n.Home), Envs: n.envs})
+	s := service.Service{Tree: tree, OnDemand: n.onDemand(), Stop: func(request api.Stop) {
+		n.handOver.Store(request.HandOver)
+		n.door.lock()
+		n.stop()
+	}}
+	n.door.open(term, s)
+	n.watch(term, s)
+	n.door.close()
+	tree.Stop()
+	n.envs = tree.Envs()
+	if running.Err() == nil || n.handOver.Load() {
+		return nil
+	}
+	return records.ChangeLive((*plan.Machine).Interrupt)
+}
+
+// watch writes the heartbeat on each tick and ends an idle controller, until the term is over.
+func (n *node) watch(term context.Context, s service.Service) {
+	var idleCheck <-chan time.Time
+	if n.onDemand() {
+		idleCheck = time.Tick(min(n.IdleExit/4, time.Second))
+	}
+	reconfigured := make(chan struct{}, 1)
+	defer s.Tree.Store.Watch(func(keys []string) {
+		for _, key := range keys {
+			if _, is := store.Configs.ID(key); is && len(reconfigured) == 0 {
+				reconfigured <- struct{}{}
+			}
+		}
+	})()
+	beat := time.NewTimer(0)
+	defer beat.Stop()
+	for {
+		select {
+		case <-term.Done():
+			return
+		case <-reconfigured:
+			beat.Reset(0)
+		case <-beat.C:
+			beat.Reset(n.heartbeat(term, s))
+		case <-idleCheck:
+			if busy, err := s.Busy(); busy || err != nil {
+				n.door.touch()
+			} else if n.door.lockIfIdleFor(n.IdleExit) {
+				n.stop()
+			}
+		}
+	}
+}
+
+// heartbeat returns the time until the next.
+func (n *node) heartbeat(ctx context.Context, s service.Service) time.Duration {
+	current, err := s.ShowConfig(ctx, api.None{})
+	if err != nil {
+		current = config.Default()
+	} else {
+		err = n.writeStatus(ctx, s)
+	}
+	if err != nil && ctx.Err() == nil {
+		n.Log.Warn("no heartbeat was written", "error", err)
+	}
+	return current.Tick.Duration
+}
+
+func (n *node) writeStatus(ctx context.Context, s service.Service) error {
+	status, err := s.Status(ctx, api.None{})
+	if err != nil {
+		return err
+	}
+	data, err := json.MarshalIndent(status, "", "  ")
+	if err != nil {
+		return err
+	}
+	path := n.Home.Path(api.HeartbeatFile)
+	if err := os.WriteFile(path+".tmp", fmt.Appendln(data), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".tmp", path)
+}

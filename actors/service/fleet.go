@@ -1,0 +1,174 @@
+package service
+
+import (
+	"context"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"agentsctl/actors"
+	"agentsctl/actors/store"
+	"agentsctl/cluster"
+	"agentsctl/domain/config"
+	"agentsctl/domain/dispatch"
+	"agentsctl/domain/fault"
+	"agentsctl/domain/plan"
+	"agentsctl/domain/run"
+	"agentsctl/transport/api"
+	"agentsctl/transport/terminal"
+)
+
+// ApplyConfig implements api.Service.
+func (s Service) ApplyConfig(_ context.Context, file api.ConfigFile) (config.Config, error) {
+	next, err := config.Parse(file.File, file.Dir)
+	if err != nil {
+		return next, err
+	}
+	return update(s, func(tx *cluster.Tx) (config.Config, error) {
+		for id, name := range store.LivePlans.Scan(tx, "") {
+			m := s.store().Load(tx, id)
+			if _, kept := next.Terminals[name]; !kept && (m.Plan.State == plan.Processing || m.Run.HoldsSlot()) {
+				return next, fault.New(fault.Refused, "%s leaves out terminal %s, where plan %s is live, so the old config stays; "+
+					"keep the terminal, cancel the plan, or `agentsctl terminal abandon %[2]s`", file.File.Name, name, id)
+			}
+		}
+		store.Configs.Put(tx, store.Current, next)
+		return s.store().Config(tx), nil
+	})
+}
+
+// ShowConfig implements api.Service.
+func (s Service) ShowConfig(context.Context, api.None) (config.Config, error) {
+	return view(s, func(tx *cluster.Tx) (config.Config, error) { return s.store().Config(tx), nil })
+}
+
+func (s Service) sshTerminal(tx *cluster.Tx, name string) (config.Terminal, error) {
+	settings, err := s.store().Config(tx).Terminal(name)
+	if err == nil && settings.SSH == "" {
+		err = fault.New(fault.Refused, "terminal %s is this machine, so it has no host key to trust", name)
+	}
+	return settings, err
+}
+
+// OfferedKey implements api.Service.
+func (s Service) OfferedKey(ctx context.Context, ref api.Ref) (api.HostKey, error) {
+	offered := api.HostKey{Terminal: ref.ID}
+	settings, err := view(s, func(tx *cluster.Tx) (config.Terminal, error) { return s.sshTerminal(tx, ref.ID) })
+	if err == nil {
+		offered.Key, offered.Fingerprint, err = terminal.OfferedKey(ctx, terminal.Target{Name: ref.ID, Terminal: settings})
+	}
+	return offered, err
+}
+
+// TrustKey implements api.Service.
+func (s Service) TrustKey(_ context.Context, key api.HostKey) (api.HostKey, error) {
+	return update(s, func(tx *cluster.Tx) (api.HostKey, error) {
+		settings, err := s.sshTerminal(tx, key.Terminal)
+		store.HostKeys.Put(tx, key.Terminal, store.HostKey{Address: settings.SSH, Key: key.Key})
+		return key, err
+	})
+}
+
+// AbandonTerminal implements api.Service.
+func (s Service) AbandonTerminal(_ context.Context, request api.Abandon) (api.Abandoned, error) {
+	return update(s, func(tx *cluster.Tx) (api.Abandoned, error) {
+		lost := api.Abandoned{Terminal: request.Terminal, Runs: []string{}, Plans: []string{}}
+		if _, err := s.store().Config(tx).Terminal(request.Terminal); err != nil {
+			return lost, err
+		}
+		for id, name := range store.LivePlans.Scan(tx, "") {
+			if name != request.Terminal {
+				continue
+			}
+			m := s.store().Load(tx, id)
+			lost.Plans = append(lost.Plans, id)
+			if m.Run != nil && m.Run.HoldsSlot() {
+				lost.Runs = append(lost.Runs, m.Run.ID())
+			}
+			if m.Abandon(); !request.DryRun {
+				store.Save(tx, m)
+			}
+		}
+		return lost, nil
+	})
+}
+
+// Status implements api.Service.
+func (s Service) Status(context.Context, api.None) (api.Status, error) {
+	return view(s, func(tx *cluster.Tx) (api.Status, error) {
+		status := api.Status{
+			At: time.Now().UTC(), Inflight: []api.Flight{}, Launching: []api.Flight{}, Waiting: []api.Wait{},
+			Down: []string{}, Errors: append([]string{}, s.Tree.Panics()...), PausedAgents: []dispatch.Hold{},
+			Controller: api.Controller{PID: os.Getpid(), OnDemand: s.OnDemand, Epoch: s.store().Epoch},
+		}
+		if err := s.Tree.Superseded(); err != nil {
+			status.Errors = append(status.Errors, err.Error())
+		}
+		terminals := s.store().Config(tx).Terminals
+		for _, name := range slices.Sorted(maps.Keys(terminals)) {
+			s.addTerminal(tx, &status, name, terminals[name])
+		}
+		for id := range store.LivePlans.Scan(tx, "") {
+			if reason := s.waiting(tx, s.store().Load(tx, id)); reason != "" {
+				status.Waiting = append(status.Waiting, api.Wait{Plan: id, Reason: reason})
+			}
+		}
+		return status, nil
+	})
+}
+
+func (s Service) addTerminal(tx *cluster.Tx, status *api.Status, name string, settings config.Terminal) {
+	seen := s.Tree.Terminal(name)
+	row := api.Terminal{Name: name, Address: settings.SSH, State: string(seen.Link), Reason: seen.Reason, Concurrency: settings.Concurrency}
+	switch {
+	case seen.Link == actors.Down:
+		status.Down = append(status.Down, name)
+	case seen.Reason != "":
+		row.State = "busy"
+	}
+	status.Errors = append(status.Errors, slices.Sorted(maps.Values(seen.Errors))...)
+	for _, r := range store.Runs.Scan(tx, store.Under(name)) {
+		flight := api.Flight{Run: r.ID(), Terminal: name, Title: r.Title, Dir: r.Dir(), Since: r.StartedAt}
+		switch r.Phase {
+		case run.Running:
+			status.Inflight = append(status.Inflight, flight)
+		case run.Launching:
+			flight.Since = r.QueuedAt
+			status.Launching = append(status.Launching, flight)
+		default:
+			continue
+		}
+		row.Running++
+	}
+	for _, hold := range store.Holds.Scan(tx, store.Under(name)) {
+		if hold.InForce(status.At) {
+			status.PausedAgents = append(status.PausedAgents, hold)
+		}
+		if hold.NeedsPerson() {
+			status.Errors = append(status.Errors, hold.String())
+		}
+	}
+	status.Terminals = append(status.Terminals, row)
+}
+
+// StopServer implements api.Service.
+func (s Service) StopServer(_ context.Context, request api.Stop) (api.Stopping, error) {
+	s.Stop(request)
+	if request.HandOver {
+		return api.Stopping{Envs: s.Tree.Envs()}, nil
+	}
+	return api.Stopping{}, nil
+}
+
+// Busy reports whether the controller has work that would stop if it ended.
+func (s Service) Busy() (bool, error) {
+	return view(s, func(tx *cluster.Tx) (bool, error) {
+		for id := range store.LivePlans.Scan(tx, "") {
+			if m := s.store().Load(tx, id); m.Plan.Driven() || m.Run != nil && m.Run.Unwanted && m.Run.HoldsSlot() {
+				return s.Tree.Superseded() == nil, nil
+			}
+		}
+		return false, nil
+	})
+}

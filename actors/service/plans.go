@@ -1,0 +1,206 @@
+package service
+
+import (
+	"context"
+	"os"
+	"regexp"
+	"slices"
+	"time"
+
+	"agentsctl/actors/store"
+	"agentsctl/cluster"
+	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/config"
+	"agentsctl/domain/fault"
+	"agentsctl/domain/plan"
+	"agentsctl/transport/api"
+)
+
+// An id becomes part of file names on the terminal.
+var idPattern = regexp.MustCompile(`^[a-z0-9]+$`)
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// CreatePlan implements api.Service.
+func (s Service) CreatePlan(_ context.Context, request api.Create) (api.Plan, error) {
+	if len(request.ID) != api.IDLength || !idPattern.MatchString(request.ID) {
+		return api.Plan{}, fault.New(fault.Invalid, "a new plan's id must be %d random lower-case letters and digits", api.IDLength)
+	}
+	return update(s, func(tx *cluster.Tx) (api.Plan, error) {
+		m := s.store().Load(tx, request.ID)
+		if m.Plan.ID == "" {
+			spec, err := plan.Parse(request.Draft, plan.World{Config: new(s.store().Config(tx)), IsDir: isDir})
+			if err != nil {
+				return api.Plan{}, err
+			}
+			m.Create(request.ID, spec)
+			store.Save(tx, m)
+		}
+		return s.detail(tx, m), nil
+	})
+}
+
+// withPlan calls use with the machine of the plan that ref names.
+func withPlan[T any](s Service, ref api.Ref, use func(*cluster.Tx, *plan.Machine) (T, error)) func(*cluster.Tx) (T, error) {
+	return func(tx *cluster.Tx) (result T, err error) {
+		id, err := resolve(tx, ref.ID)
+		if err != nil {
+			return result, err
+		}
+		return use(tx, s.store().Load(tx, id))
+	}
+}
+
+func (s Service) change(ref api.Ref, transition func(*plan.Machine) error) (api.Plan, error) {
+	return update(s, withPlan(s, ref, func(tx *cluster.Tx, m *plan.Machine) (api.Plan, error) {
+		if err := transition(m); err != nil {
+			return api.Plan{}, err
+		}
+		store.Save(tx, m)
+		return s.detail(tx, m), nil
+	}))
+}
+
+func (s Service) drive(request api.Drive, transition func(*plan.Machine) error) (api.Driven, error) {
+	if err := s.Tree.Superseded(); err != nil {
+		return api.Driven{}, err
+	}
+	return update(s, withPlan(s, request.Ref, func(tx *cluster.Tx, m *plan.Machine) (api.Driven, error) {
+		if err := transition(m); err != nil {
+			return api.Driven{}, err
+		}
+		store.Save(tx, m)
+		driven := api.Driven{Plan: s.summary(tx, m), After: tx.Seq()}
+		if !m.Plan.Driven() {
+			return driven, nil
+		}
+		if _, err := s.store().Config(tx).Terminal(m.Plan.Terminal); err != nil {
+			return driven, err
+		}
+		if m.Plan.Terminal == config.Local {
+			s.Tree.SetEnv(m.Plan.ID, request.Env) // Before the commit, which may launch a run.
+		}
+		driven.NeedsAwake = s.OnDemand && m.Plan.Terminal != config.Local
+		return driven, nil
+	}))
+}
+
+// StartPlan implements api.Service.
+func (s Service) StartPlan(_ context.Context, request api.Drive) (api.Driven, error) {
+	return s.drive(request, (*plan.Machine).Start)
+}
+
+// ResumePlan implements api.Service.
+func (s Service) ResumePlan(_ context.Context, request api.Drive) (api.Driven, error) {
+	return s.drive(request, func(m *plan.Machine) error {
+		fixed, err := parseFixed(m, request.Fixed)
+		if err != nil {
+			return err
+		}
+		return m.Resume(fixed)
+	})
+}
+
+// parseFixed reads a corrected file with the command line that the plan was created with.
+func parseFixed(m *plan.Machine, draft *plan.Draft) (*plan.Spec, error) {
+	if draft == nil {
+		return nil, nil //nolint:nilnil // No file, no replacement.
+	}
+	fixed := plan.Draft{File: draft.File, Dir: draft.Dir, Args: m.Stored.Settings().Given, Terminal: m.Plan.Terminal}
+	spec, err := plan.Parse(fixed, plan.World{Config: new(m.Stored.Config())})
+	return &spec, err
+}
+
+// PreviewResume implements api.Service.
+func (s Service) PreviewResume(_ context.Context, request api.Drive) (plan.Outlook, error) {
+	return view(s, withPlan(s, request.Ref, func(_ *cluster.Tx, m *plan.Machine) (plan.Outlook, error) {
+		fixed, err := parseFixed(m, request.Fixed)
+		if err == nil && fixed != nil && m.Plan.Outlook().Eligible {
+			_, err = m.Replace(*fixed)
+		}
+		return m.Plan.Outlook(), err
+	}))
+}
+
+// PausePlan implements api.Service.
+func (s Service) PausePlan(_ context.Context, ref api.Ref) (api.Plan, error) {
+	return s.change(ref, (*plan.Machine).Pause)
+}
+
+// HaltPlan implements api.Service.
+func (s Service) HaltPlan(_ context.Context, ref api.Ref) (api.Plan, error) {
+	return s.change(ref, func(m *plan.Machine) error {
+		m.Halt()
+		return nil
+	})
+}
+
+// CancelPlan implements api.Service.
+func (s Service) CancelPlan(_ context.Context, ref api.Ref) (api.Plan, error) {
+	return s.change(ref, (*plan.Machine).Cancel)
+}
+
+// ShowPlan implements api.Service.
+func (s Service) ShowPlan(_ context.Context, ref api.Ref) (api.Plan, error) {
+	return view(s, withPlan(s, ref, func(tx *cluster.Tx, m *plan.Machine) (api.Plan, error) { return s.detail(tx, m), nil }))
+}
+
+// ListPlans implements api.Service.
+func (s Service) ListPlans(context.Context, api.None) ([]api.Plan, error) {
+	return view(s, func(tx *cluster.Tx) ([]api.Plan, error) {
+		plans := []api.Plan{}
+		for id, p := range store.Plans.Scan(tx, "") {
+			m := &plan.Machine{Plan: p}
+			if _, live := store.LivePlans.Get(tx, id); live {
+				m = s.store().Load(tx, id)
+			}
+			plans = append(plans, s.summary(tx, m))
+		}
+		slices.SortFunc(plans, func(a, b api.Plan) int { return a.CreatedAt.Compare(b.CreatedAt) })
+		return plans, nil
+	})
+}
+
+// FollowPlan implements api.Service.
+func (s Service) FollowPlan(ctx context.Context, request api.Follow) (api.Progress, error) {
+	const maxEvents, longestWait = 1000, time.Minute
+	timeout := time.After(min(request.Wait, longestWait))
+	for late := false; ; {
+		commit := s.store().NextCommit()
+		progress, err := view(s, withPlan(s, request.Ref, func(tx *cluster.Tx, m *plan.Machine) (api.Progress, error) {
+			progress := api.Progress{Plan: s.summary(tx, m)}
+			if request.NoEvents {
+				return progress, nil
+			}
+			for id, e := range store.Events.ScanFrom(tx, store.Under(m.Plan.ID), cluster.Number(request.After+1)) {
+				if progress.More = len(progress.Events) == maxEvents; progress.More {
+					break
+				}
+				_, seq := store.Split(id)
+				e.Seq = cluster.ParseNumber(seq)
+				progress.Events = append(progress.Events, e)
+			}
+			return progress, nil
+		}))
+		if err != nil || late || len(progress.Events) > 0 || !progress.Plan.Moving() {
+			return progress, err
+		}
+		select {
+		case <-commit:
+		case <-timeout:
+			late = true
+		case <-ctx.Done():
+			late = true
+		}
+	}
+}
+
+// ListCheckpoints implements api.Service.
+func (s Service) ListCheckpoints(_ context.Context, ref api.Ref) ([]checkpoint.Record, error) {
+	return view(s, withPlan(s, ref, func(tx *cluster.Tx, m *plan.Machine) ([]checkpoint.Record, error) {
+		return store.Checkpoints.All(tx, store.Under(m.Plan.ID)), nil
+	}))
+}

@@ -1,0 +1,104 @@
+package store
+
+import (
+	"time"
+
+	"agentsctl/cluster"
+	"agentsctl/domain/config"
+	"agentsctl/domain/plan"
+)
+
+// storedPlan reads what a transition asks for, within its transaction.
+type storedPlan struct {
+	store Store
+	tx    *cluster.Tx
+	id    string
+}
+
+func (p storedPlan) Step(index int) plan.Step {
+	step, _ := Steps.Get(p.tx, ID(p.id, cluster.Number(index)))
+	return step
+}
+
+func (p storedPlan) Settings() plan.Settings {
+	settings, _ := Settings.Get(p.tx, p.id)
+	return settings
+}
+
+func (p storedPlan) Config() config.Config { return p.store.Config(p.tx) }
+
+// Load returns a machine that holds a plan and its run; empty if there is no such plan.
+func (s Store) Load(tx *cluster.Tx, id string) *plan.Machine {
+	m := &plan.Machine{Stored: storedPlan{s, tx, id}, Now: time.Now().UTC()}
+	m.Plan, _ = Plans.Get(tx, id)
+	if r, has := Runs.Get(tx, ID(m.Plan.Terminal, id)); has {
+		m.Run = &r
+	}
+	return m
+}
+
+// Save writes all that a machine's transitions changed.
+func Save(tx *cluster.Tx, m *plan.Machine) {
+	p, changes := m.Plan, m.Changes
+	before, _ := Plans.Get(tx, p.ID)
+	Plans.Put(tx, p.ID, p)
+	if p.State == plan.Processing || m.Run != nil {
+		LivePlans.Put(tx, p.ID, p.Terminal)
+	} else {
+		LivePlans.Delete(tx, p.ID)
+	}
+	if changes.Settings != nil {
+		Settings.Put(tx, p.ID, *changes.Settings)
+	}
+	for index, step := range changes.Steps {
+		Steps.Put(tx, ID(p.ID, cluster.Number(index)), *step)
+	}
+	for index := p.TotalSteps; index < before.TotalSteps; index++ {
+		Steps.Delete(tx, ID(p.ID, cluster.Number(index)))
+	}
+
+	if done := changes.Finished; done != nil {
+		FinishedRuns.Put(tx, ID(p.ID, cluster.Number(done.Number)), *done)
+		Runs.Delete(tx, ID(p.Terminal, p.ID))
+		Commands.Delete(tx, p.ID)
+	}
+	if m.Run != nil {
+		PutRun(tx, *m.Run, nil)
+	}
+	if changes.Command != nil {
+		Commands.Put(tx, p.ID, *changes.Command)
+	}
+	if taken := changes.Checkpoint; taken != nil {
+		Checkpoints.Put(tx, ID(p.ID, cluster.Number(taken.Number)), *taken)
+	}
+	if agent := changes.LiftAuthHold; agent != "" {
+		if hold, held := Holds.Get(tx, ID(p.Terminal, agent)); held && hold.NeedsPerson() {
+			Holds.Delete(tx, ID(p.Terminal, agent))
+		}
+	}
+	record(tx, changes.Events)
+}
+
+// Change commits one transition of a plan, and returns the machine as it was left.
+// transition may be called more than once.
+func (s Store) Change(id string, transition func(*plan.Machine)) (m *plan.Machine, err error) {
+	err = s.Update(func(tx *cluster.Tx) error {
+		m = s.Load(tx, id)
+		transition(m)
+		Save(tx, m)
+		return nil
+	})
+	return m, err
+}
+
+// ChangeLive commits a transition of every live plan, all at once.
+func (s Store) ChangeLive(transition func(*plan.Machine)) error {
+	return s.Update(func(tx *cluster.Tx) error {
+		for id := range LivePlans.Scan(tx, "") {
+			m := s.Load(tx, id)
+			transition(m)
+			Save(tx, m)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,92 @@
+// Package store lays the domain's records out in the replicated store, and commits
+// the domain's transitions.
+package store
+
+import (
+	"strings"
+
+	"agentsctl/cluster"
+	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/config"
+	"agentsctl/domain/dispatch"
+	"agentsctl/domain/event"
+	"agentsctl/domain/plan"
+	"agentsctl/domain/run"
+)
+
+// The tables. The comment on each gives the parts of its ids.
+var (
+	Plans    = cluster.Table[plan.Plan]{Name: "plan"}         // plan
+	Settings = cluster.Table[plan.Settings]{Name: "settings"} // plan
+	Steps    = cluster.Table[plan.Step]{Name: "step"}         // plan, index
+	// LivePlans spares a new leader from reading every plan. It holds the terminal of
+	// each plan that is processing or has a run.
+	LivePlans = cluster.Table[string]{Name: "live-plan"} // plan
+
+	// Runs holds the run that each owner has now. Its id makes a second one impossible.
+	Runs         = cluster.Table[run.Run]{Name: "run"}          // terminal, owner
+	Commands     = cluster.Table[run.Command]{Name: "command"}  // owner
+	FinishedRuns = cluster.Table[run.Run]{Name: "finished-run"} // owner, number
+
+	Checkpoints = cluster.Table[checkpoint.Record]{Name: "checkpoint"} // owner, number
+	Events      = cluster.Table[event.Event]{Name: "event"}            // owner, sequence number
+	Holds       = cluster.Table[dispatch.Hold]{Name: "hold"}           // terminal, agent
+	HostKeys    = cluster.Table[HostKey]{Name: "host-key"}             // terminal
+	Configs     = cluster.Table[config.Config]{Name: "config"}         // Current
+)
+
+// Current is the id of the config in force.
+const Current = "current"
+
+// HostKey is a key that a person pinned for the terminal at one address.
+type HostKey struct {
+	Address string `json:"address"`
+	Key     string `json:"key"`
+}
+
+// ID joins the parts of an id.
+func ID(first, second string) string { return Under(first) + second }
+
+// Under is the prefix of the ids whose first part is given.
+func Under(first string) string { return first + "/" }
+
+// Split undoes ID.
+func Split(id string) (first, second string) {
+	first, second, _ = strings.Cut(id, "/")
+	return first, second
+}
+
+// Store is a leader's access to the records.
+type Store struct {
+	*cluster.Leader
+	Host config.Host
+}
+
+// Config returns the config in force.
+func (s Store) Config(tx *cluster.Tx) config.Config {
+	current, applied := Configs.Get(tx, Current)
+	if !applied {
+		current = config.Default()
+	}
+	return current.OnHost(s.Host)
+}
+
+// Slots gathers what decides who may start on a terminal. closed is why nobody may.
+func (s Store) Slots(tx *cluster.Tx, terminal, closed string) dispatch.Terminal {
+	return dispatch.Terminal{
+		Name: terminal, Closed: closed, Concurrency: s.Config(tx).Terminals[terminal].Concurrency,
+		Runs: Runs.All(tx, Under(terminal)), Holds: Holds.All(tx, Under(terminal)),
+	}
+}
+
+// PutRun stores an owner's current run, with the events that its change gave.
+func PutRun(tx *cluster.Tx, r run.Run, events []event.Event) {
+	Runs.Put(tx, ID(r.Terminal, r.Owner), r)
+	record(tx, events)
+}
+
+func record(tx *cluster.Tx, events []event.Event) {
+	for _, e := range events {
+		Events.Append(tx, Under(e.Owner), e)
+	}
+}

@@ -1,0 +1,246 @@
+// Package api is the contract between a controller and its clients: JSON over HTTP.
+package api
+
+import (
+	"time"
+
+	"agentsctl/domain/dispatch"
+	"agentsctl/domain/document"
+	"agentsctl/domain/event"
+	"agentsctl/domain/plan"
+	"agentsctl/domain/run"
+)
+
+// None is the request or the reply of a call that needs none.
+type None struct{}
+
+// Ref names a plan by its id or a unique prefix of it, or a terminal by its name.
+type Ref struct {
+	ID string `json:"id"`
+}
+
+// Plan is a plan as people and scripts see it.
+type Plan struct {
+	ID          string     `json:"id"`
+	Name        string     `json:"name"`
+	Phase       plan.Phase `json:"phase"`
+	State       plan.State `json:"state"`
+	Paused      bool       `json:"paused"`
+	Interrupted bool       `json:"interrupted"`
+	Error       string     `json:"error"`
+	// Waiting is what keeps a processing plan from going on, if anything does.
+	Waiting           string `json:"waiting"`
+	Terminal          string `json:"terminal"`
+	Sandbox           string `json:"sandbox"`
+	TotalSteps        int    `json:"total_steps"`
+	LastCompletedStep int    `json:"last_completed_step"`
+	LastCheckpointID  string `json:"last_checkpoint_id"`
+	// Run is the id of a run that may have a process now.
+	Run       string    `json:"run"`
+	Usage     run.Usage `json:"usage"`
+	CreatedAt time.Time `json:"created_at"`
+	UpdatedAt time.Time `json:"updated_at"`
+	// Steps is left out of lists and of progress.
+	Steps []Step `json:"steps,omitempty"`
+}
+
+// Moving reports whether the plan will change soon, with no help from a person.
+func (p Plan) Moving() bool {
+	stopping := p.State == plan.Cancelled && p.Run != "" && p.Waiting == ""
+	return stopping || p.State == plan.Processing && !p.Interrupted
+}
+
+// Step is one step of a Plan.
+type Step struct {
+	Name       string     `json:"name"`
+	DecisionID string     `json:"decision_id"`
+	State      plan.State `json:"state"`
+	Message    string     `json:"message"`
+	// Failure is the class of the step's last failure, and Detail explains it.
+	Failure      run.Class `json:"failure"`
+	Detail       string    `json:"detail"`
+	Agent        string    `json:"agent"`
+	Denied       []string  `json:"denied,omitempty"`
+	CheckpointID string    `json:"checkpoint_id"`
+	Usage        run.Usage `json:"usage"`
+	StartedAt    time.Time `json:"started_at,omitzero"`
+	EndedAt      time.Time `json:"ended_at,omitzero"`
+}
+
+// IDLength is the length of every plan's id, so that none is a prefix of another.
+const IDLength = 12
+
+// Create asks for a new plan.
+type Create struct {
+	// ID is chosen by the client, so that sending the request again creates nothing more.
+	ID    string     `json:"id"`
+	Draft plan.Draft `json:"draft"`
+}
+
+// Drive asks for a plan to be started or resumed.
+type Drive struct {
+	Ref
+	// Env is for runs on the local terminal. It is kept in memory only.
+	Env []string `json:"env,omitempty"`
+	// Fixed replaces, in a resume, the steps that are not complete.
+	Fixed *plan.Draft `json:"fixed,omitempty"`
+}
+
+// Driven answers Drive.
+type Driven struct {
+	Plan Plan `json:"plan"`
+	// After is the Follow.After that gives the events from this request on.
+	After uint64 `json:"after"`
+	// NeedsAwake says that a controller on demand, as on a laptop, drives a remote terminal.
+	NeedsAwake bool `json:"needs_awake"`
+}
+
+// Follow asks for a plan's events after the one whose Seq is After.
+type Follow struct {
+	Ref
+	After uint64 `json:"after"`
+	// NoEvents leaves the events out, so that only the plan's stopping ends the wait.
+	NoEvents bool `json:"no_events"`
+	// Wait is how long to wait for an event if there is none.
+	Wait time.Duration `json:"wait"`
+}
+
+// Progress answers Follow. Unless More is set, Plan is as of the last of Events.
+type Progress struct {
+	Plan   Plan          `json:"plan"`
+	Events []event.Event `json:"events"`
+	More   bool          `json:"more"`
+}
+
+// ListRuns asks for a plan's runs that have started, from the one numbered From. Its
+// ID may be a run's, which selects that run alone.
+type ListRuns struct {
+	Ref
+	From int `json:"from"`
+}
+
+// Runs answers ListRuns.
+type Runs struct {
+	Plan Plan  `json:"plan"`
+	Runs []Run `json:"runs"`
+}
+
+// Run is one run of a plan.
+type Run struct {
+	ID       string    `json:"id"`
+	Number   int       `json:"number"`
+	Title    string    `json:"title"`
+	Dir      string    `json:"dir"`
+	Ended    bool      `json:"ended"`
+	Failure  run.Class `json:"failure"`
+	ExitCode *int      `json:"exit_code"`
+	Usage    run.Usage `json:"usage"`
+}
+
+// ReadLog asks for a run's output from the given offsets.
+type ReadLog struct {
+	Run    string `json:"run"`
+	Stdout int64  `json:"stdout"`
+	Stderr int64  `json:"stderr"`
+}
+
+// Log answers ReadLog.
+type Log struct {
+	Kind   run.Kind `json:"kind"`
+	Stdout Chunk    `json:"stdout"`
+	Stderr Chunk    `json:"stderr"`
+	// Ended says that the logs will grow no more.
+	Ended bool `json:"ended"`
+}
+
+// Chunk is part of a log whose whole length is Size.
+type Chunk struct {
+	Data []byte `json:"data"`
+	Size int64  `json:"size"`
+}
+
+// Status is the controller's heartbeat. Its lists are never null.
+type Status struct {
+	At        time.Time  `json:"at"`
+	Inflight  []Flight   `json:"inflight"`
+	Launching []Flight   `json:"launching"`
+	Waiting   []Wait     `json:"waiting"`
+	Down      []string   `json:"down"`
+	Errors    []string   `json:"errors"`
+	Terminals []Terminal `json:"terminals"`
+	// PausedAgents are those that a usage limit or a failed login holds back.
+	PausedAgents []dispatch.Hold `json:"paused_agents"`
+	Controller   Controller      `json:"controller"`
+}
+
+// Flight is a run that holds a slot.
+type Flight struct {
+	Run      string    `json:"run"`
+	Terminal string    `json:"terminal"`
+	Title    string    `json:"title"`
+	Dir      string    `json:"dir"`
+	Since    time.Time `json:"since"`
+}
+
+// Wait is a plan that is held up.
+type Wait struct {
+	Plan   string `json:"plan"`
+	Reason string `json:"reason"`
+}
+
+// Terminal is how a terminal stands.
+type Terminal struct {
+	Name    string `json:"name"`
+	Address string `json:"address"`
+	// State is idle (not connected, and not needed), up, busy or down.
+	State       string `json:"state"`
+	Reason      string `json:"reason"`
+	Running     int    `json:"running"`
+	Concurrency int    `json:"concurrency"`
+}
+
+// Controller describes the process that answered.
+type Controller struct {
+	PID int `json:"pid"`
+	// OnDemand marks one that a command started, and that ends when it is idle.
+	OnDemand bool      `json:"on_demand"`
+	Epoch    run.Epoch `json:"epoch"`
+}
+
+// ConfigFile is a config file and the directory that it is in.
+type ConfigFile struct {
+	File document.File `json:"file"`
+	Dir  string        `json:"dir"`
+}
+
+// HostKey is a key that a terminal offered.
+type HostKey struct {
+	Terminal    string `json:"terminal"`
+	Key         string `json:"key"`
+	Fingerprint string `json:"fingerprint"`
+}
+
+// Abandon asks to give up on all work on a terminal.
+type Abandon struct {
+	Terminal string `json:"terminal"`
+	DryRun   bool   `json:"dry_run"`
+}
+
+// Abandoned lists what an Abandon gives up, by id.
+type Abandoned struct {
+	Terminal string   `json:"terminal"`
+	Runs     []string `json:"runs"`
+	Plans    []string `json:"plans"`
+}
+
+// Stop asks the controller to end.
+type Stop struct {
+	// HandOver says that a server will take its place at once.
+	HandOver bool `json:"hand_over"`
+}
+
+// Stopping answers Stop.
+type Stopping struct {
+	// Envs holds, in a hand-over, the Drive.Env of each plan, which no store has.
+	Envs map[string][]string `json:"envs,omitempty"`
+}

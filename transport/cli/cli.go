@@ -1,0 +1,195 @@
+// Package cli is the agentsctl command line. With --json a command prints one value
+// on stdout, and whatever else it has to say on stderr.
+package cli
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"agentsctl/domain/fault"
+	"agentsctl/transport/api"
+)
+
+// The exit codes, which scripts rely on.
+const (
+	exitFailed       = 1
+	exitUsage        = 2
+	exitNoController = 3
+	exitInterrupted  = 130
+)
+
+// Serve runs a controller until ctx ends. With idleExit set, it is one on demand.
+type Serve func(ctx context.Context, home api.Home, idleExit time.Duration) error
+
+type app struct {
+	serve          Serve
+	stdout, stderr *os.File
+
+	json, yes bool
+	context   string
+
+	client *api.Client
+	// running says that the command line was accepted; printed, that stdout has its value.
+	running, printed bool
+}
+
+// Main runs a command line and returns its exit code.
+func Main(args []string, serve Serve) int {
+	a := &app{serve: serve, stdout: os.Stdout, stderr: os.Stderr}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	root := a.root()
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	if !a.running {
+		err = fault.New(fault.Invalid, "%v\nSee: %s --help", strings.TrimSpace(err.Error()), cmd.CommandPath())
+	}
+	return a.fail(err)
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "agentsctl",
+		Short: "Run coding agents on your machines: never twice, through restarts, with every step undoable",
+		Example: `  agentsctl run plan.yaml
+  agentsctl plan list
+  agentsctl plan resume k3v9`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	flags := root.PersistentFlags()
+	flags.BoolVar(&a.json, "json", false, "print one JSON value on stdout")
+	flags.BoolVarP(&a.yes, "yes", "y", false, "answer yes to any question")
+	flags.StringVar(&a.context, "context", os.Getenv("AGENTSCTL_CONTEXT"), "a cluster's context `FILE` (this version has only the local controller)")
+	root.AddCommand(a.runCommand(), a.planCommand(), a.checkpointCommand(), a.logsCommand(), a.statusCommand(),
+		a.configCommand(), a.terminalCommand(), a.serverCommand(), a.versionCommand())
+	return root
+}
+
+// command makes a leaf. The words after its name in use are its arguments.
+func (a *app) command(use, short, example string, run func(ctx context.Context, args []string) error) *cobra.Command {
+	names := strings.Fields(use)[1:]
+	return &cobra.Command{
+		Use: use, Short: short, Example: "  " + strings.ReplaceAll(example, "\n", "\n  "),
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) < len(names) {
+				return fmt.Errorf("%s needs %s", cmd.CommandPath(), names[len(args)])
+			}
+			if len(args) > len(names) {
+				return fmt.Errorf("%s does not take %q", cmd.CommandPath(), args[len(names)])
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			a.running = true
+			if a.context != "" {
+				return fault.New(fault.Invalid, "this version has only the local controller; leave out --context, and unset AGENTSCTL_CONTEXT")
+			}
+			return run(cmd.Context(), args)
+		},
+	}
+}
+
+// group makes a command that only holds others. Cobra alone would let a mistyped
+// one pass with exit code 0.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short, SuggestionsMinimumDistance: 2, RunE: func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return cmd.Help()
+		}
+		if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+			return fmt.Errorf("%s has no command %q; did you mean %q?", cmd.CommandPath(), args[0], near[0]) //nolint:staticcheck // It is a question.
+		}
+		return fmt.Errorf("%s has no command %q", cmd.CommandPath(), args[0])
+	}}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+// interrupted is an error that follows from Ctrl-C.
+type interrupted struct{ error }
+
+// fail is the one place where an error becomes words and an exit code.
+func (a *app) fail(err error) int {
+	if errors.Is(err, context.Canceled) {
+		err = interrupted{errors.New("interrupted")}
+	}
+	flat := fault.From(err)
+	fmt.Fprintln(a.stderr, "agentsctl:", printable(flat.Message))
+	if a.json && !a.printed {
+		_ = show(a, flat, nil) // The exit code still tells.
+	}
+	if _, is := errors.AsType[interrupted](err); is {
+		return exitInterrupted
+	}
+	switch flat.Code {
+	case fault.Invalid:
+		return exitUsage
+	case fault.Unavailable:
+		return exitNoController
+	default:
+		return exitFailed
+	}
+}
+
+// show prints a command's result: value for scripts, or what text writes for people.
+func show[T any](a *app, value T, text func(io.Writer)) error {
+	a.printed = true
+	if a.json {
+		out := json.NewEncoder(a.stdout)
+		out.SetIndent("", "  ")
+		out.SetEscapeHTML(false)
+		return out.Encode(value)
+	}
+	var page strings.Builder
+	text(&page)
+	_, err := io.WriteString(a.stdout, printable(page.String()))
+	return err
+}
+
+// progress is where a command says what it is doing.
+func (a *app) progress() *os.File {
+	if a.json {
+		return a.stderr
+	}
+	return a.stdout
+}
+
+// confirm states what is about to happen, and returns nil if a person agrees.
+func (a *app) confirm(ctx context.Context, what string) error {
+	if a.yes {
+		return nil
+	}
+	if !term.IsTerminal(int(os.Stdin.Fd())) {
+		return fault.New(fault.Invalid, "%s\nThere is no terminal to ask on; to go ahead, add --yes", what)
+	}
+	fmt.Fprintf(a.stderr, "%s\nGo ahead? [y/N] ", printable(what))
+	answer := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // No answer is a no.
+		answer <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case line := <-answer:
+		if line != "y" && line != "yes" {
+			return fault.New(fault.Refused, "nothing was changed")
+		}
+		return nil
+	}
+}

@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"go.yaml.in/yaml/v3"
+
+	"agentsctl/domain/config"
+	"agentsctl/domain/fault"
+	"agentsctl/transport/api"
+)
+
+func (a *app) configCommand() *cobra.Command {
+	// withFile makes a command that takes a valid config file.
+	withFile := func(name, short string, use func(context.Context, api.ConfigFile, config.Config) error) *cobra.Command {
+		var path string
+		cmd := a.command(name, short, "agentsctl config "+name+" -f agents.yaml", func(ctx context.Context, _ []string) error {
+			if path == "" {
+				return fault.New(fault.Invalid, "no file was named; add -f FILE")
+			}
+			file, dir, err := readFile(path)
+			if err != nil {
+				return err
+			}
+			parsed, err := config.Parse(file, dir)
+			if err != nil {
+				return err
+			}
+			return use(ctx, api.ConfigFile{File: file, Dir: dir}, parsed)
+		})
+		cmd.Flags().StringVarP(&path, "file", "f", "", "the config `FILE`")
+		return cmd
+	}
+	names := func(c config.Config) string {
+		return fmt.Sprintf("terminals: %s; agents: %s",
+			strings.Join(slices.Sorted(maps.Keys(c.Terminals)), ", "), strings.Join(slices.Sorted(maps.Keys(c.Agents)), ", "))
+	}
+	return group("config", "Check, apply and show the configuration",
+		withFile("check", "Check a config file, and change nothing", func(_ context.Context, file api.ConfigFile, parsed config.Config) error {
+			return show(a, parsed, func(w io.Writer) { fmt.Fprintf(w, "%s is valid (%s)\n", file.File.Name, names(parsed)) })
+		}),
+		withFile("apply", "Replace the whole configuration, at once", func(ctx context.Context, file api.ConfigFile, _ config.Config) error {
+			return query(ctx, a, api.ApplyConfig, file, func(w io.Writer, c config.Config) { fmt.Fprintf(w, "applied (%s)\n", names(c)) })
+		}),
+		a.command("show", "Print the configuration in force, with its defaults", "agentsctl config show > agents.yaml", a.showConfig),
+	)
+}
+
+// showConfig prints YAML that `config apply` accepts.
+func (a *app) showConfig(ctx context.Context, _ []string) error {
+	current, err := call(ctx, a, api.ShowConfig, api.None{})
+	if err != nil {
+		return err
+	}
+	// JSON is YAML, and going through it keeps one set of names and their order.
+	encoded, err := json.Marshal(current)
+	if err != nil {
+		return err
+	}
+	var tree yaml.Node
+	if err := yaml.Unmarshal(encoded, &tree); err != nil {
+		return err
+	}
+	useBlockStyle(&tree)
+	var page strings.Builder
+	out := yaml.NewEncoder(&page)
+	out.SetIndent(2)
+	if err := out.Encode(&tree); err != nil {
+		return err
+	}
+	return show(a, current, func(w io.Writer) { fmt.Fprint(w, page.String()) })
+}
+
+func useBlockStyle(node *yaml.Node) {
+	node.Style = 0
+	for _, child := range node.Content {
+		useBlockStyle(child)
+	}
+}

@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"agentsctl/domain/fault"
+	"agentsctl/transport/api"
+)
+
+const (
+	// patience is how long a command waits for a controller to start or be replaced.
+	patience = 30 * time.Second
+	// lookAgain is the pause between looks at one that is starting or stopping.
+	lookAgain = 2 * time.Millisecond
+	// maxLog is the size at which the log of on-demand controllers starts afresh.
+	maxLog = 4 << 20
+)
+
+// cannotStart is a failure that asking again would only repeat.
+const cannotStart = "cannot_start"
+
+// call makes a request, and makes it again if the controller went away under it.
+func call[Request, Reply any](ctx context.Context, a *app, route api.Route[Request, Reply], request Request) (Reply, error) {
+	if a.client == nil {
+		a.client = api.NewClient(dialOrStart)
+	}
+	const tries = 6
+	for try, pause := 1, 10*time.Millisecond; ; try, pause = try+1, pause*3 {
+		reply, err := route.Call(ctx, a.client, request)
+		if !fault.Is(err, fault.Unavailable) || fault.From(err).Reason == cannotStart || try == tries {
+			return reply, err
+		}
+		if err := sleep(ctx, pause); err != nil {
+			return reply, err
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}
+
+func dial(ctx context.Context, home api.Home) (net.Conn, error) {
+	socket, err := home.Socket()
+	if err != nil {
+		return nil, err
+	}
+	return new(net.Dialer).DialContext(ctx, "unix", socket)
+}
+
+func dialOrStart(ctx context.Context) (net.Conn, error) {
+	home, err := api.FindHome()
+	if err != nil {
+		return nil, err
+	}
+	conn, err := dial(ctx, home)
+	if _, nobodyThere := errors.AsType[*net.OpError](err); nobodyThere {
+		conn, err = start(ctx, home)
+	}
+	if err != nil {
+		refusal := fault.New(fault.Unavailable, "the local controller could not be started: %v", err)
+		refusal.Reason = cannotStart
+		return nil, refusal
+	}
+	return conn, nil
+}
+
+// start starts a controller in the background, unless another command is first.
+func start(ctx context.Context, home api.Home) (net.Conn, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, errors.New("it took too long; see "+home.Path(api.LogFile)))
+	defer cancel()
+	starting := flock.New(home.Path(api.StartingLock))
+	if _, err := starting.TryLockContext(ctx, lookAgain); err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
+	defer starting.Close()
+	if conn, err := dial(ctx, home); err == nil {
+		return conn, nil
+	}
+	ended, err := spawn(home)
+	if err != nil {
+		return nil, err
+	}
+	for {
+		select {
+		case err = <-ended:
+		case <-ctx.Done():
+			err = context.Cause(ctx)
+		case <-time.After(lookAgain):
+		}
+		if conn, refused := dial(ctx, home); refused == nil {
+			return conn, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+// spawn returns a channel that gets the controller's last words if it ends.
+func spawn(home api.Home) (<-chan error, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	path := home.Path(api.LogFile)
+	if info, err := os.Stat(path); err == nil && info.Size() > maxLog {
+		_ = os.Rename(path, path+".old") // If that fails, the log only grows.
+	}
+	log, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	from, _ := log.Seek(0, io.SeekEnd)
+	cmd := exec.Command(self, "server", "--"+onDemandFlag)
+	cmd.Stdout, cmd.Stderr, cmd.Dir = log, log, "/"
+	cmd.Env = append(os.Environ(), "AGENTSCTL_HOME="+string(home))
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := cmd.Start(); err != nil {
+		return nil, errors.Join(err, log.Close())
+	}
+	ended := make(chan error, 1)
+	go func() {
+		defer log.Close()
+		_ = cmd.Wait()
+		said, _ := io.ReadAll(io.NewSectionReader(log, from, 2<<10))
+		ended <- errors.New(cmp.Or(strings.TrimPrefix(strings.TrimSpace(string(said)), "agentsctl: "), cmd.ProcessState.String()))
+	}()
+	return ended, nil
+}

@@ -1,0 +1,194 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"time"
+
+	"agentsctl/domain/event"
+	"agentsctl/domain/fault"
+	"agentsctl/domain/plan"
+	"agentsctl/transport/api"
+)
+
+const (
+	// refresh is how long a follower waits for an event before it looks at the logs.
+	refresh = 200 * time.Millisecond
+	// gather is a follower's pause between looks, so that it takes the events of quick
+	// steps in batches and does not compete with them.
+	gather = 20 * time.Millisecond
+	// noticeable is how long a wait lasts before it is worth a line.
+	noticeable = time.Second
+	// maxRevivals bounds the restarts of a controller that keeps crashing.
+	maxRevivals = 5
+)
+
+var eventStyles = map[event.Type]style{
+	event.PlanStarted: bold, event.PlanResumed: bold, event.RunStarted: bold, event.PlanPrepared: dim,
+	event.StepCompleted: green, event.PlanCompleted: green, event.StepFailed: red,
+	event.StepCutOff: yellow, event.RunFenced: yellow, event.Warning: yellow, event.PlanOrphaned: yellow,
+}
+
+// follower shows a plan's events, and the output of each run between them.
+type follower struct {
+	*app
+	screen *screen
+	plan   api.Ref
+	after  uint64
+
+	tail *tail
+	// title and since describe what the plan is doing.
+	title string
+	since time.Time
+	// orphaned says that the plan's controller crashed.
+	orphaned bool
+
+	waiting, told string
+	waitingSince  time.Time
+}
+
+// attend follows a plan that this command set going, until it stops.
+func (a *app) attend(ctx context.Context, driven api.Driven) error {
+	f := &follower{app: a, screen: newScreen(a.progress()), plan: api.Ref{ID: driven.Plan.ID}, after: driven.After, since: time.Now()}
+	err := f.follow(ctx)
+	halted := ctx.Err() != nil
+	if halted {
+		var stop context.CancelFunc
+		ctx, stop = signal.NotifyContext(context.WithoutCancel(ctx), os.Interrupt)
+		defer stop()
+		f.screen.print(yellow, "stopping the step; Ctrl-C again leaves that to the controller")
+		if _, err = call(ctx, a, api.HaltPlan, f.plan); err == nil {
+			err = f.follow(ctx)
+		}
+	}
+	if ctx.Err() != nil {
+		return interrupted{errors.New("interrupted\n" + toGoOn(f.plan.ID))}
+	}
+	if err != nil {
+		return fmt.Errorf("%w\n%s", err, toGoOn(f.plan.ID))
+	}
+	if err = a.conclude(ctx, f.plan, nil); err != nil && halted {
+		return interrupted{err}
+	}
+	return err
+}
+
+func (f *follower) follow(ctx context.Context) error {
+	defer f.screen.show("", time.Time{})
+	for revivals := 0; ; {
+		progress, err := call(ctx, f.app, api.FollowPlan, api.Follow{Ref: f.plan, After: f.after, Wait: refresh})
+		if err != nil {
+			return err
+		}
+		for _, e := range progress.Events {
+			f.showEvent(ctx, e)
+			f.after = e.Seq
+		}
+		switch p := progress.Plan; {
+		case progress.More:
+		case p.Moving():
+			f.showPresent(ctx, p)
+			err = sleep(ctx, gather)
+		case f.orphaned && p.State == plan.Processing && !p.Paused && revivals < maxRevivals:
+			// Whoever started the plan is still here, and still wants it.
+			revivals, f.orphaned = revivals+1, false
+			_, err = call(ctx, f.app, api.ResumePlan, api.Drive{Ref: f.plan, Env: os.Environ()})
+		default:
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (f *follower) showEvent(ctx context.Context, e event.Event) {
+	f.title, f.since = "", e.At
+	switch e.Type {
+	case event.RunEnded:
+		f.showOutput(ctx, e.Run)
+		return
+	case event.PlanErrored, event.PlanInterrupted, event.PlanPaused, event.PlanCancelled:
+		return // The command's last words say it.
+	case event.RunStarted:
+		f.title = e.Message
+	case event.PlanOrphaned:
+		f.orphaned = true
+	default:
+	}
+	f.screen.print(eventStyles[e.Type], e.Message)
+}
+
+func (f *follower) showOutput(ctx context.Context, id string) {
+	if f.tail == nil || f.tail.run != id {
+		f.tail = &tail{run: id, skips: true, emit: func(_, text string) { f.screen.print(plain, indent(text)) }}
+	}
+	_, _ = f.tail.catchUp(ctx, f.app) // A terminal that is down shows as the plan's wait.
+}
+
+func (f *follower) showPresent(ctx context.Context, p api.Plan) {
+	if p.Waiting != f.waiting {
+		f.waiting, f.waitingSince = p.Waiting, time.Now()
+	}
+	if f.waiting != f.told && time.Since(f.waitingSince) >= noticeable {
+		if f.told = f.waiting; f.told != "" {
+			f.screen.print(yellow, "waiting: "+f.told)
+		}
+	}
+	switch {
+	case f.told != "":
+		f.screen.show("waiting", f.waitingSince)
+	case p.Run != "":
+		f.screen.show(cmp.Or(f.title, fmt.Sprintf("step %d/%d", p.LastCompletedStep+2, p.TotalSteps)), f.since)
+	case p.Sandbox == "":
+		f.screen.show("making the sandbox", f.since)
+	default:
+		f.screen.show("between runs", f.since)
+	}
+	if p.Run != "" && p.Waiting == "" {
+		f.showOutput(ctx, p.Run)
+	}
+}
+
+// await waits, in silence, until a plan has stopped.
+func (a *app) await(ctx context.Context, ref api.Ref) error {
+	const longPoll = 2 * time.Second
+	for {
+		progress, err := call(ctx, a, api.FollowPlan, api.Follow{Ref: ref, NoEvents: true, Wait: longPoll})
+		if err != nil || !progress.Plan.Moving() {
+			return err
+		}
+	}
+}
+
+func toGoOn(id string) string { return "To go on: agentsctl plan resume " + id }
+
+// conclude prints a plan that has stopped, and returns an error unless it got to its end.
+func (a *app) conclude(ctx context.Context, ref api.Ref, text func(io.Writer, api.Plan)) error {
+	p, err := call(ctx, a, api.ShowPlan, ref)
+	if err != nil {
+		return err
+	}
+	if err := show(a, p, func(w io.Writer) {
+		if text != nil {
+			text(w, p)
+		} else if usage := describeUsage(p.Usage); usage != "" {
+			fmt.Fprintln(w, "used", usage)
+		}
+	}); err != nil {
+		return err
+	}
+	switch {
+	case p.State == plan.Complete || p.State == plan.Applied:
+		return nil
+	case p.Error != "":
+		return fault.New(fault.Failed, "%s", p.Error)
+	}
+	return fault.New(fault.Failed, "%s", strings.TrimSpace(fmt.Sprintf("plan %s is %s\n%s", p.ID, describeState(p), nextMove(p))))
+}

@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"agentsctl/domain/fault"
+	"agentsctl/transport/api"
+)
+
+// logLine is one element of the array that `logs --json` streams.
+type logLine struct {
+	Run    string `json:"run"`
+	Stream string `json:"stream"`
+	Text   string `json:"text"`
+}
+
+type logPrinter struct {
+	*app
+	out         *bufio.Writer
+	follow, raw bool
+}
+
+func (a *app) logsCommand() *cobra.Command {
+	p := logPrinter{app: a}
+	cmd := a.command("logs ID", "Print the output of a plan's runs, or of one run",
+		"agentsctl logs k3v9 -f\nagentsctl logs k3v9-2 --raw > events.jsonl",
+		func(ctx context.Context, args []string) error {
+			p.out = bufio.NewWriter(a.stdout)
+			err := p.printRuns(ctx, args[0])
+			switch {
+			case a.printed:
+				fmt.Fprintln(p.out, "\n]")
+			case a.json && err == nil:
+				fmt.Fprintln(p.out, "[]")
+			}
+			return errors.Join(err, p.out.Flush())
+		})
+	cmd.Flags().BoolVarP(&p.follow, "follow", "f", false, "go on until the plan, or the run, stops")
+	cmd.Flags().BoolVar(&p.raw, "raw", false, "print the exact bytes, each log to its own stream")
+	return cmd
+}
+
+func (p *logPrinter) printRuns(ctx context.Context, id string) error {
+	oneRun := strings.Contains(id, "-")
+	for next := 1; ; {
+		list, err := call(ctx, p.app, api.ListPlanRuns, api.ListRuns{Ref: api.Ref{ID: id}, From: next})
+		if err != nil {
+			return err
+		}
+		for _, r := range list.Runs {
+			if err := p.printRun(ctx, r); err != nil {
+				return err
+			}
+			next = r.Number + 1
+		}
+		if !p.follow || !list.Plan.Moving() || oneRun && len(list.Runs) > 0 {
+			return nil
+		}
+		if err := sleep(ctx, refresh); err != nil {
+			return err
+		}
+	}
+}
+
+func (p *logPrinter) printRun(ctx context.Context, r api.Run) error {
+	if !p.json && !p.raw {
+		fmt.Fprintf(p.out, "==> %s (run %s)\n", printable(r.Title), r.ID)
+	}
+	t := &tail{run: r.ID, raw: p.raw, once: !p.follow, emit: func(log, text string) { p.emit(logLine{r.ID, log, text}) }}
+	for wasDown := false; ; {
+		ended, err := t.catchUp(ctx, p.app)
+		down := p.follow && fault.Is(err, fault.Unreachable)
+		if down && !wasDown {
+			fmt.Fprintln(p.stderr, "waiting:", printable(err.Error()))
+		}
+		if wasDown = down; err != nil && !down {
+			return err
+		}
+		if err := p.out.Flush(); err != nil || ended || !p.follow {
+			return err
+		}
+		if err := sleep(ctx, refresh); err != nil {
+			return err
+		}
+	}
+}
+
+func (p *logPrinter) emit(line logLine) {
+	switch {
+	case p.json:
+		separator := ","
+		if !p.printed {
+			separator, p.printed = "[", true
+		}
+		encoded, _ := json.Marshal(line) // Strings always encode.
+		fmt.Fprintf(p.out, "%s\n  %s", separator, encoded)
+	case !p.raw:
+		fmt.Fprintln(p.out, printable(line.Text))
+	case line.Stream == stderrLog:
+		fmt.Fprint(p.stderr, line.Text)
+	default:
+		fmt.Fprint(p.out, line.Text)
+	}
+}

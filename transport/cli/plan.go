@@ -1,0 +1,200 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"agentsctl/domain/document"
+	"agentsctl/domain/fault"
+	"agentsctl/domain/plan"
+	"agentsctl/transport/api"
+)
+
+// readFile returns a file and its directory. It reads one byte past the limit, which
+// is enough for the parser to refuse a file of any size.
+func readFile(path string) (file document.File, dir string, err error) {
+	file.Name = path
+	in, err := os.Open(path)
+	if err == nil {
+		defer in.Close()
+		file.Data, err = io.ReadAll(io.LimitReader(in, document.MaxBytes+1))
+	}
+	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+		return file, "", fault.New(fault.Invalid, "cannot read %s: %v; give the path of a YAML file", path, pathError.Err)
+	}
+	dir, err = filepath.Abs(filepath.Dir(path))
+	return file, dir, err
+}
+
+// draftFlags are what a command line adds to a plan file.
+type draftFlags struct {
+	args     []string
+	terminal string
+}
+
+func (d *draftFlags) addTo(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().StringArrayVar(&d.args, "arg", nil, "set an argument of the plan, as `NAME=VALUE`; may be repeated")
+	cmd.Flags().StringVar(&d.terminal, "terminal", "", "run on the terminal `NAME`, not the file's")
+	return cmd
+}
+
+func (a *app) create(ctx context.Context, path string, flags *draftFlags) (api.Plan, error) {
+	draft := plan.Draft{Terminal: flags.terminal, Args: map[string]string{}}
+	for _, pair := range flags.args {
+		name, value, found := strings.Cut(pair, "=")
+		if !found {
+			return api.Plan{}, fault.New(fault.Invalid, "--arg %s has no value; write --arg %[1]s=VALUE", pair)
+		}
+		draft.Args[name] = value
+	}
+	var err error
+	if draft.File, draft.Dir, err = readFile(path); err != nil {
+		return api.Plan{}, err
+	}
+	// The controller checks it again, with its config. This spares starting one for a bad file.
+	if _, err := plan.Parse(draft, plan.World{}); err != nil {
+		return api.Plan{}, err
+	}
+	return call(ctx, a, api.CreatePlan, api.Create{ID: strings.ToLower(rand.Text()[:api.IDLength]), Draft: draft})
+}
+
+// drive is not cut short by Ctrl-C, which could leave it unknown whether the plan is going.
+func (a *app) drive(ctx context.Context, route api.Route[api.Drive, api.Driven], request api.Drive, detach bool) error {
+	request.Env = os.Environ()
+	driven, err := call(context.WithoutCancel(ctx), a, route, request)
+	if err != nil {
+		return err
+	}
+	if driven.NeedsAwake {
+		fmt.Fprintf(a.stderr, "note: a step on %s outlives this machine's sleep, but later steps start only while it is awake\n", driven.Plan.Terminal)
+	}
+	if !detach && driven.Plan.Moving() {
+		return a.attend(ctx, driven)
+	}
+	p, err := call(ctx, a, api.ShowPlan, api.Ref{ID: driven.Plan.ID})
+	if err != nil {
+		return err
+	}
+	if err := show(a, p, func(w io.Writer) { writeBrief(w, p) }); err != nil || driven.Plan.Error == "" {
+		return err
+	}
+	return fault.New(fault.Failed, "%s", driven.Plan.Error)
+}
+
+func (a *app) runCommand() *cobra.Command {
+	var flags draftFlags
+	var detach bool
+	cmd := a.command("run FILE", "Create a plan, start it and follow it",
+		"agentsctl run plan.yaml\nagentsctl run plan.yaml --terminal build1 --arg module=golang.org/x/net --detach",
+		func(ctx context.Context, args []string) error {
+			p, err := a.create(ctx, args[0], &flags)
+			if err != nil {
+				return err
+			}
+			return a.drive(ctx, api.StartPlan, api.Drive{Ref: api.Ref{ID: p.ID}}, detach)
+		})
+	cmd.Long = cmd.Short + ".\n\nCtrl-C stops the step in hand and undoes it. Closing the window does not: the plan goes on."
+	cmd.Flags().BoolVarP(&detach, "detach", "d", false, "return as soon as the plan has started")
+	return flags.addTo(cmd)
+}
+
+func (a *app) planCommand() *cobra.Command {
+	var flags draftFlags
+	return group("plan", "Create, watch and steer plans",
+		flags.addTo(a.command("create FILE", "Store a plan without starting it", "agentsctl plan create plan.yaml",
+			func(ctx context.Context, args []string) error {
+				p, err := a.create(ctx, args[0], &flags)
+				if err != nil {
+					return err
+				}
+				return show(a, p, func(w io.Writer) { writeBrief(w, p) })
+			})),
+		a.command("start ID", "Start a created plan, and return at once", "agentsctl plan start k3v9",
+			func(ctx context.Context, args []string) error {
+				return a.drive(ctx, api.StartPlan, api.Drive{Ref: api.Ref{ID: args[0]}}, true)
+			}),
+		a.command("list", "List the plans, oldest first", "agentsctl plan list",
+			func(ctx context.Context, _ []string) error {
+				return query(ctx, a, api.ListPlans, api.None{}, writePlans)
+			}),
+		a.command("show ID", "Show a plan and its steps", "agentsctl plan show k3v9\nagentsctl plan show k3v9 --json",
+			func(ctx context.Context, args []string) error {
+				return query(ctx, a, api.ShowPlan, api.Ref{ID: args[0]}, writePlan)
+			}),
+		a.command("wait ID", "Wait until a plan stops; exit 0 only if it is complete", "agentsctl plan wait k3v9 && echo done",
+			func(ctx context.Context, args []string) error {
+				if err := a.await(ctx, api.Ref{ID: args[0]}); err != nil {
+					return err
+				}
+				return a.conclude(ctx, api.Ref{ID: args[0]}, writeSteps)
+			}),
+		a.command("pause ID", "Let the step in hand finish, and start no other", "agentsctl plan pause k3v9",
+			func(ctx context.Context, args []string) error {
+				return query(ctx, a, api.PausePlan, api.Ref{ID: args[0]}, writeBrief)
+			}),
+		a.command("cancel ID", "Stop a plan for good; its sandbox and checkpoints stay", "agentsctl plan cancel k3v9", a.cancel),
+		a.resumeCommand(),
+	)
+}
+
+// query makes one request and shows its reply.
+func query[Request, Reply any](ctx context.Context, a *app, route api.Route[Request, Reply], request Request, text func(io.Writer, Reply)) error {
+	reply, err := call(ctx, a, route, request)
+	if err != nil {
+		return err
+	}
+	return show(a, reply, func(w io.Writer) { text(w, reply) })
+}
+
+// cancel returns once the step has stopped, or its terminal is known to be down.
+func (a *app) cancel(ctx context.Context, args []string) error {
+	ref := api.Ref{ID: args[0]}
+	if _, err := call(ctx, a, api.CancelPlan, ref); err != nil {
+		return err
+	}
+	if err := a.await(ctx, ref); err != nil {
+		return err
+	}
+	return query(ctx, a, api.ShowPlan, ref, writeBrief)
+}
+
+func (a *app) resumeCommand() *cobra.Command {
+	var dryRun, detach bool
+	var fixed string
+	cmd := a.command("resume ID", "Go on with a plan from its first step that is not complete",
+		"agentsctl plan resume k3v9\nagentsctl plan resume k3v9 --dry-run\nagentsctl plan resume k3v9 --file fixed.yaml",
+		func(ctx context.Context, args []string) (err error) {
+			request := api.Drive{Ref: api.Ref{ID: args[0]}}
+			if fixed != "" {
+				request.Fixed = &plan.Draft{}
+				if request.Fixed.File, request.Fixed.Dir, err = readFile(fixed); err != nil {
+					return err
+				}
+			}
+			if dryRun {
+				return query(ctx, a, api.PreviewResume, request, writeOutlook)
+			}
+			return a.drive(ctx, api.ResumePlan, request, detach)
+		})
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "say where the plan would go on from, and change nothing")
+	cmd.Flags().BoolVarP(&detach, "detach", "d", false, "return as soon as the plan is going")
+	cmd.Flags().StringVarP(&fixed, "file", "f", "", "replace the steps that are not complete with those in `FILE`")
+	return cmd
+}
+
+func (a *app) checkpointCommand() *cobra.Command {
+	return group("checkpoint", "Look at the saved states of a sandbox",
+		a.command("list ID", "List a plan's checkpoints, oldest first", "agentsctl checkpoint list k3v9",
+			func(ctx context.Context, args []string) error {
+				return query(ctx, a, api.ListCheckpoints, api.Ref{ID: args[0]}, writeCheckpoints)
+			}))
+}

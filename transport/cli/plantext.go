@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+
+	"github.com/charmbracelet/x/ansi"
+	"github.com/dustin/go-humanize"
+
+	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/plan"
+	"agentsctl/transport/api"
+)
+
+// messageWidth is how much of a step's message fits in a table.
+const messageWidth = 60
+
+func describeState(p api.Plan) string {
+	switch {
+	case p.Phase == plan.Action && p.State == plan.Queued:
+		return "not started"
+	case p.Interrupted:
+		return "interrupted"
+	case p.Paused && p.State == plan.Processing:
+		return "pausing"
+	case p.Paused && p.State == plan.Queued:
+		return "paused"
+	}
+	return string(p.State)
+}
+
+// nextMove is what a person is likely to want next.
+func nextMove(p api.Plan) string {
+	switch {
+	case p.Phase == plan.Action && p.State == plan.Queued:
+		return "To start it: agentsctl plan start " + p.ID
+	case p.State == plan.Complete:
+		return "Nothing is left to run. The result is in " + p.Sandbox + " on " + p.Terminal
+	case p.State == plan.Cancelled && p.Run != "":
+		return "Its run " + p.Run + " is not yet confirmed stopped: " + p.Waiting
+	case p.State == plan.Cancelled:
+		return ""
+	case p.Moving():
+		return "To watch it: agentsctl logs -f " + p.ID
+	}
+	return toGoOn(p.ID)
+}
+
+func writeBrief(w io.Writer, p api.Plan) {
+	fmt.Fprintf(w, "plan %s (%s) is %s\n", p.ID, p.Name, describeState(p))
+	if next := nextMove(p); next != "" {
+		fmt.Fprintln(w, next)
+	}
+}
+
+func describeProgress(p api.Plan) string {
+	return fmt.Sprintf("%d/%d", p.LastCompletedStep+1, p.TotalSteps)
+}
+
+func writePlans(w io.Writer, plans []api.Plan) {
+	if len(plans) == 0 {
+		fmt.Fprintln(w, "There are no plans. To run one: agentsctl run FILE")
+		return
+	}
+	rows := [][]string{{"ID", "NAME", "STATE", "STEPS", "TERMINAL", "CREATED"}}
+	for _, p := range plans {
+		rows = append(rows, []string{p.ID, p.Name, describeState(p), describeProgress(p), p.Terminal, humanize.Time(p.CreatedAt)})
+	}
+	table(w, rows)
+}
+
+func writePlan(w io.Writer, p api.Plan) {
+	writeSteps(w, p)
+	if next := cmp.Or(p.Error, nextMove(p)); next != "" {
+		fmt.Fprintf(w, "\n%s\n", next)
+	}
+}
+
+func writeSteps(w io.Writer, p api.Plan) {
+	table(w, slices.DeleteFunc([][]string{
+		{"Plan", p.ID + " (" + p.Name + ")"},
+		{"State", describeState(p) + ", " + describeProgress(p) + " steps complete"},
+		{"Waiting", p.Waiting},
+		{"Terminal", p.Terminal},
+		{"Sandbox", p.Sandbox},
+		{"Used", describeUsage(p.Usage)},
+	}, func(row []string) bool { return row[1] == "" }))
+	fmt.Fprintln(w)
+
+	rows := [][]string{{"#", "STEP", "STATE", "TOOK", "MESSAGE"}}
+	for i, step := range p.Steps {
+		state, took := string(step.State), ""
+		if step.Failure != "" {
+			state += " (" + string(step.Failure) + ")"
+		} else if len(step.Denied) > 0 {
+			state += " (with denials)"
+		}
+		if step.State == plan.Complete {
+			took = plan.Elapsed(step.EndedAt.Sub(step.StartedAt)).String()
+		}
+		message := ansi.Truncate(firstLine(printable(cmp.Or(step.Detail, step.Message))), messageWidth, "…")
+		rows = append(rows, []string{strconv.Itoa(i + 1), step.Name, state, took, message})
+	}
+	table(w, rows)
+}
+
+func writeOutlook(w io.Writer, o plan.Outlook) {
+	if !o.Eligible {
+		fmt.Fprintf(w, "The plan would not be resumed: %s\n", o.Reason)
+		return
+	}
+	fmt.Fprintf(w, "The plan would go on with step %d of %d\n", o.NextStep+1, o.TotalSteps)
+	if o.CheckpointID != "" {
+		fmt.Fprintf(w, "Last checkpoint: %s (decision %s)\n", o.CheckpointID, cmp.Or(o.DecisionID, "none yet"))
+	}
+}
+
+func writeCheckpoints(w io.Writer, records []checkpoint.Record) {
+	if len(records) == 0 {
+		fmt.Fprintln(w, "The plan has no checkpoints.")
+		return
+	}
+	rows := [][]string{{"ID", "KIND", "STEP", "FILES", "SIZE", "CREATED"}}
+	for _, r := range records {
+		rows = append(rows, []string{
+			r.ID, string(r.Kind), cmp.Or(r.StepName, "-"),
+			humanize.Comma(r.Files), humanize.Bytes(uint64(r.Bytes)), humanize.Time(r.CreatedAt),
+		})
+	}
+	table(w, rows)
+}

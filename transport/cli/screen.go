@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+	"golang.org/x/term"
+)
+
+// style is the parameter of an SGR escape.
+type style string
+
+const (
+	plain  style = ""
+	bold   style = "1"
+	dim    style = "2"
+	red    style = "31"
+	green  style = "32"
+	yellow style = "33"
+)
+
+const (
+	frameTime = 100 * time.Millisecond
+	// reminder is how often plain output says that a step is still going.
+	reminder = time.Minute
+)
+
+var spinner = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
+
+// screen prints lines. On a terminal it keeps one more below them, with what is
+// going on and for how long.
+type screen struct {
+	out          *os.File
+	live, colour bool
+
+	mu    sync.Mutex
+	doing string
+	since time.Time
+	timer *time.Timer
+}
+
+func newScreen(out *os.File) *screen {
+	live := term.IsTerminal(int(out.Fd())) && os.Getenv("TERM") != "dumb"
+	return &screen{out: out, live: live, colour: live && os.Getenv("NO_COLOR") == ""}
+}
+
+func (s *screen) styled(with style, text string) string {
+	if !s.colour || with == plain {
+		return text
+	}
+	return "\x1b[" + string(with) + "m" + text + ansi.ResetStyle
+}
+
+func (s *screen) print(with style, text string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	fmt.Fprint(s.out, s.erase(), s.styled(with, printable(text)), "\n", s.footer())
+}
+
+// show sets what is going on; "" for nothing.
+func (s *screen) show(doing string, since time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if doing == s.doing {
+		return
+	}
+	s.doing, s.since = doing, since
+	if s.timer != nil {
+		s.timer.Stop()
+	}
+	if s.live {
+		fmt.Fprint(s.out, s.erase(), s.footer())
+	}
+	s.schedule()
+}
+
+func (s *screen) schedule() {
+	if s.doing == "" {
+		return
+	}
+	pause := reminder
+	if s.live {
+		pause = frameTime
+	}
+	var timer *time.Timer
+	timer = time.AfterFunc(pause, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.timer != timer || s.doing == "" {
+			return
+		}
+		if s.live {
+			fmt.Fprint(s.out, s.erase(), s.footer())
+		} else {
+			fmt.Fprintf(s.out, "%s: %s so far\n", printable(s.doing), s.elapsed())
+		}
+		s.schedule()
+	})
+	s.timer = timer
+}
+
+func (s *screen) elapsed() time.Duration { return time.Since(s.since).Truncate(time.Second) }
+
+func (s *screen) erase() string {
+	if !s.live {
+		return ""
+	}
+	return "\r" + ansi.EraseLineRight
+}
+
+// footer must fit one row, or erase would leave part of it behind.
+func (s *screen) footer() string {
+	if !s.live || s.doing == "" {
+		return ""
+	}
+	width, _, err := term.GetSize(int(s.out.Fd()))
+	if err != nil || width == 0 {
+		width = 80
+	}
+	frame := spinner[time.Now().UnixMilli()/frameTime.Milliseconds()%int64(len(spinner))]
+	text := fmt.Sprintf("%c %s  %s", frame, s.elapsed(), firstLine(printable(s.doing)))
+	return s.styled(dim, ansi.Truncate(text, width-1, "…"))
+}

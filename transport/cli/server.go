@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/spf13/cobra"
+
+	"agentsctl/domain/fault"
+	"agentsctl/transport/api"
+)
+
+const (
+	onDemandFlag = "on-demand"
+	idleVariable = "AGENTSCTL_IDLE_EXIT"
+)
+
+func (a *app) serverCommand() *cobra.Command {
+	var onDemand bool
+	cmd := a.command("server", "Run the local controller, and keep it running", "agentsctl server\nagentsctl server stop",
+		func(ctx context.Context, _ []string) error {
+			home, err := api.FindHome()
+			if err != nil {
+				return err
+			}
+			var idleExit time.Duration
+			if onDemand {
+				if idleExit, err = time.ParseDuration(cmp.Or(os.Getenv(idleVariable), "1m")); err != nil || idleExit < time.Millisecond {
+					return fault.New(fault.Invalid, "$%s is not a positive time; set it to one such as 1m, or unset it", idleVariable)
+				}
+			}
+			ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGHUP)
+			defer stop()
+			return a.serve(ctx, home, idleExit)
+		})
+	cmd.Long = cmd.Short + ".\n\nUnlike the controller that other commands start when they need one, a server goes on\n" +
+		"with every interrupted plan, and does not end when it is idle. It takes over from that one."
+	cmd.Flags().BoolVar(&onDemand, onDemandFlag, false, "")
+	cmd.Flags().Lookup(onDemandFlag).Hidden = true
+	cmd.AddCommand(a.command("stop", "End the local controller; steps that have started run on", "agentsctl server stop", a.stopServer))
+	return cmd
+}
+
+func (a *app) stopServer(ctx context.Context, _ []string) error {
+	home, err := api.FindHome()
+	if err != nil {
+		return err
+	}
+	// Not the usual client, which would start a controller in order to stop it.
+	client := api.NewClient(func(ctx context.Context) (net.Conn, error) { return dial(ctx, home) })
+	_, err = api.StopServer.Call(ctx, client, api.Stop{})
+	result := struct {
+		Stopped bool `json:"stopped"`
+	}{err == nil}
+	if err != nil && !fault.Is(err, fault.Unavailable) {
+		return err
+	}
+
+	// It is gone when its lock is free; or its socket answers again, which is a successor.
+	serving := flock.New(home.Path(api.ServingLock))
+	defer serving.Close()
+	for deadline := time.Now().Add(patience); ; {
+		free, err := serving.TryLock()
+		if err != nil {
+			return err
+		}
+		if _, silent := api.ShowConfig.Call(ctx, client, api.None{}); free || silent == nil && result.Stopped {
+			break
+		}
+		if time.Now().After(deadline) {
+			return fault.New(fault.Unavailable, "the controller does not stop; end the process whose pid is in %s", home.Path(api.HeartbeatFile))
+		}
+		if err := sleep(ctx, lookAgain); err != nil {
+			return err
+		}
+	}
+	return show(a, result, func(w io.Writer) {
+		fmt.Fprintln(w, map[bool]string{true: "stopped", false: "no controller is running"}[result.Stopped])
+	})
+}
+
+func (a *app) versionCommand() *cobra.Command {
+	return a.command("version", "Print the version", "agentsctl version", func(context.Context, []string) error {
+		version := struct {
+			Version  string `json:"version"`
+			Go       string `json:"go"`
+			Platform string `json:"platform"`
+		}{"(devel)", runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+		if build, ok := debug.ReadBuildInfo(); ok {
+			version.Version = cmp.Or(build.Main.Version, version.Version)
+		}
+		return show(a, version, func(w io.Writer) { fmt.Fprintln(w, "agentsctl", version.Version, version.Go, version.Platform) })
+	})
+}

@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"github.com/charmbracelet/x/ansi"
+	"github.com/dustin/go-humanize"
+
+	"agentsctl/domain/run"
+)
+
+// printable keeps an agent's or a tool's text from driving the reader's terminal.
+func printable(text string) string {
+	return strings.Map(func(c rune) rune {
+		if c != '\n' && c != '\t' && unicode.IsControl(c) || unicode.Is(unicode.Bidi_Control, c) {
+			return -1
+		}
+		return c
+	}, ansi.Strip(strings.ToValidUTF8(text, "\uFFFD")))
+}
+
+// table aligns rows. Each cell is cut to its first line.
+func table(w io.Writer, rows [][]string) {
+	var page strings.Builder
+	out := tabwriter.NewWriter(&page, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for _, cell := range row {
+			fmt.Fprint(out, strings.ReplaceAll(firstLine(printable(cell)), "\t", " "), "\t")
+		}
+		fmt.Fprintln(out)
+	}
+	_ = out.Flush() // A strings.Builder never fails.
+	for line := range strings.Lines(page.String()) {
+		fmt.Fprintln(w, strings.TrimRight(line, " \n"))
+	}
+}
+
+func firstLine(text string) string {
+	line, _, _ := strings.Cut(text, "\n")
+	return line
+}
+
+func indent(text string) string { return "    " + strings.ReplaceAll(text, "\n", "\n    ") }
+
+func describeUsage(u run.Usage) string {
+	if u.Tokens() == 0 {
+		return ""
+	}
+	text := humanize.Comma(u.Tokens()) + " tokens"
+	if u.CostUSD != nil {
+		text += fmt.Sprintf(", $%.4f", *u.CostUSD)
+	}
+	return text
+}
