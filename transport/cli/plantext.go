@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/charmbracelet/x/ansi"
 	"github.com/dustin/go-humanize"
 
 	"agentsctl/domain/checkpoint"
@@ -101,7 +100,10 @@ func writeSteps(w io.Writer, p api.Plan) {
 		if step.State == plan.Complete {
 			took = plan.Elapsed(step.EndedAt.Sub(step.StartedAt)).String()
 		}
-		message := ansi.Truncate(firstLine(printable(cmp.Or(step.Detail, step.Message))), messageWidth, "…")
+		message := firstLine(printable(cmp.Or(step.Detail, step.Message)))
+		if runes := []rune(message); len(runes) > messageWidth {
+			message = string(runes[:messageWidth]) + "…"
+		}
 		rows = append(rows, []string{strconv.Itoa(i + 1), step.Name, state, took, message})
 	}
 	table(w, rows)

@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/term"
 )
 
@@ -51,7 +50,7 @@ func (s *screen) styled(with style, text string) string {
 	if !s.colour || with == plain {
 		return text
 	}
-	return "\x1b[" + string(with) + "m" + text + ansi.ResetStyle
+	return "\x1b[" + string(with) + "m" + text + "\x1b[m"
 }
 
 func (s *screen) print(with style, text string) {
@@ -108,19 +107,16 @@ func (s *screen) erase() string {
 	if !s.live {
 		return ""
 	}
-	return "\r" + ansi.EraseLineRight
+	return "\r\x1b[K"
 }
 
-// footer must fit one row, or erase would leave part of it behind.
+// footer must stay on one row, or erase would leave part of it behind.
 func (s *screen) footer() string {
 	if !s.live || s.doing == "" {
 		return ""
 	}
-	width, _, err := term.GetSize(int(s.out.Fd()))
-	if err != nil || width == 0 {
-		width = 80
-	}
+	const wrapOff, wrapOn = "\x1b[?7l", "\x1b[?7h"
 	frame := spinner[time.Now().UnixMilli()/frameTime.Milliseconds()%int64(len(spinner))]
 	text := fmt.Sprintf("%c %s  %s", frame, s.elapsed(), firstLine(printable(s.doing)))
-	return s.styled(dim, ansi.Truncate(text, width-1, "…"))
+	return wrapOff + s.styled(dim, text) + wrapOn
 }

@@ -3,24 +3,31 @@ package cli
 import (
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 	"text/tabwriter"
 	"unicode"
 
-	"github.com/charmbracelet/x/ansi"
 	"github.com/dustin/go-humanize"
 
 	"agentsctl/domain/run"
 )
 
+// escapes matches whole colour, cursor and title sequences. Dropping control characters
+// is what makes text safe; this only keeps their remains from littering it.
+var escapes = regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(\a|\x1b\\))`)
+
 // printable keeps an agent's or a tool's text from driving the reader's terminal.
 func printable(text string) string {
+	if strings.Contains(text, "\x1b") {
+		text = escapes.ReplaceAllString(text, "")
+	}
 	return strings.Map(func(c rune) rune {
 		if c != '\n' && c != '\t' && unicode.IsControl(c) || unicode.Is(unicode.Bidi_Control, c) {
 			return -1
 		}
 		return c
-	}, ansi.Strip(strings.ToValidUTF8(text, "\uFFFD")))
+	}, text)
 }
 
 // table aligns rows. Each cell is cut to its first line.

@@ -1,0 +1,77 @@
+//go:build integration
+
+// Package bench measures agentsctl beside a baseline taken in the same run.
+package bench
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"agentsctl/deploy/testbed"
+)
+
+func TestMain(m *testing.M) { testbed.Main(m, testbed.Release) }
+
+const stepsPerPlan = 200
+
+// BenchmarkStep times whole `agentsctl run` commands of 200 durable, checkpointed
+// `true` steps, in turn with 200 `ssh host true` on a kept connection to the same sshd.
+// The command's own start, the sandbox and the printing all count against the steps.
+func BenchmarkStep(b *testing.B) {
+	bed := testbed.New(b)
+	sshd := bed.SSHD("box")
+	bed.Server()
+	bed.Configure("terminals:\n" + sshd.TerminalAt("box", sshd.Port))
+	plan := bed.Write("plan.yaml", "terminal: box\nsteps:\n"+strings.Repeat("  - run: true\n", stepsPerPlan))
+	ssh := keptConnection(b, bed, sshd)
+	bed.Must("run", plan) // Connects, and uploads the runner.
+
+	var steps, baselines []time.Duration
+	for b.Loop() {
+		steps = append(steps, timed(func() { bed.Must("run", plan) })/stepsPerPlan)
+		baselines = append(baselines, timed(func() {
+			for range stepsPerPlan {
+				ssh()
+			}
+		})/stepsPerPlan)
+	}
+	step, baseline := median(steps), median(baselines)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(step.Seconds()*1000, "ms/step")
+	b.ReportMetric(baseline.Seconds()*1000, "ms/ssh")
+	b.ReportMetric(float64(step)/float64(baseline), "x-ssh")
+}
+
+// keptConnection returns a function that runs `true` through a ControlMaster.
+func keptConnection(b *testing.B, bed *testbed.Bed, sshd *testbed.SSHD) func() {
+	b.Helper()
+	args := []string{
+		"-F", os.DevNull, "-S", bed.Path("master"), "-i", sshd.Dir + "/id", "-p", strconv.Itoa(sshd.Port),
+		"-o", "BatchMode=yes", "-o", "UserKnownHostsFile=" + sshd.Dir + "/known_hosts", fmt.Sprintf("%s@127.0.0.1", sshd.User),
+	}
+	bed.Spawn("ssh", append([]string{"-M", "-N"}, args...)...)
+	bed.UntilExists("master")
+	return func() {
+		// With the master gone, ssh would quietly make a slow connection of its own.
+		cmd := exec.Command("ssh", slices.Concat([]string{"-o", "ProxyCommand=false"}, args, []string{"true"})...)
+		if err := cmd.Run(); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
+func timed(work func()) time.Duration {
+	began := time.Now()
+	work()
+	return time.Since(began)
+}
+
+func median(samples []time.Duration) time.Duration {
+	return slices.Sorted(slices.Values(samples))[len(samples)/2]
+}

@@ -1,0 +1,83 @@
+// Package testbed runs the built binaries as a user would: in a home of their own,
+// with a real sshd, a link that can be broken, and a scripted model. Everything that
+// it starts listens on loopback and is ended with the test.
+package testbed
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"testing"
+)
+
+// Build says which binaries a package's tests use.
+type Build int
+
+const (
+	// WithFailpoints can be paused at named points. If the tests have the race
+	// detector, so does its controller.
+	WithFailpoints Build = iota
+	// Release is what users get.
+	Release
+)
+
+// The repository's root, and the directory of the built binaries.
+var repository, binaries string
+
+// Main is the TestMain of a package that uses a Bed.
+func Main(m *testing.M, build Build) {
+	var err error
+	if binaries, err = os.MkdirTemp("", "agentsctl-bin-"); err == nil {
+		err = compile(build)
+	}
+	code := 1
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "testbed:", err)
+	} else {
+		code = m.Run()
+	}
+	_ = os.RemoveAll(binaries)
+	os.Exit(code)
+}
+
+func compile(build Build) (err error) {
+	if repository, err = os.Getwd(); err != nil {
+		return err
+	}
+	for !exists(filepath.Join(repository, "go.mod")) && repository != "/" {
+		repository = filepath.Dir(repository)
+	}
+	for _, program := range []string{"agentsctl", "agents-runner"} {
+		cmd := exec.Command("go", "build", "-buildvcs=false", "-o", filepath.Join(binaries, program))
+		cmd.Dir = repository
+		if build == Release {
+			cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+		} else {
+			cmd.Args = append(cmd.Args, "-tags=failpoints")
+		}
+		if build == WithFailpoints && racing() {
+			cmd.Args = append(cmd.Args, "-race")
+		}
+		cmd.Args = append(cmd.Args, "./cmd/"+program)
+		if output, err := cmd.CombinedOutput(); err != nil {
+			return fmt.Errorf("building %s: %w\n%s", program, err, output)
+		}
+	}
+	return nil
+}
+
+func racing() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// Repository returns the path of a file in the repository.
+func Repository(path string) string { return filepath.Join(repository, path) }
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

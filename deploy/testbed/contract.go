@@ -1,0 +1,109 @@
+package testbed
+
+// These types repeat the CLI's JSON on purpose. Scripts rely on its names, so
+// renaming one in the product must break a test.
+type (
+	// Plan is the JSON of `run`, `plan show`, `wait` and `resume`.
+	Plan struct {
+		ID                string `json:"id"`
+		Name              string `json:"name"`
+		Phase             string `json:"phase"`
+		State             string `json:"state"`
+		Paused            bool   `json:"paused"`
+		Interrupted       bool   `json:"interrupted"`
+		Error             string `json:"error"`
+		Waiting           string `json:"waiting"`
+		Terminal          string `json:"terminal"`
+		Sandbox           string `json:"sandbox"`
+		TotalSteps        int    `json:"total_steps"`
+		LastCompletedStep int    `json:"last_completed_step"`
+		LastCheckpointID  string `json:"last_checkpoint_id"`
+		Usage             Usage  `json:"usage"`
+		Steps             []Step `json:"steps"`
+	}
+
+	// Step is one of a Plan's.
+	Step struct {
+		Name       string `json:"name"`
+		DecisionID string `json:"decision_id"`
+		State      string `json:"state"`
+		Message    string `json:"message"`
+		Failure    string `json:"failure"`
+		Usage      Usage  `json:"usage"`
+	}
+
+	// Usage is what a plan or a step consumed.
+	Usage struct {
+		InputTokens  int      `json:"input_tokens"`
+		OutputTokens int      `json:"output_tokens"`
+		CostUSD      *float64 `json:"cost_usd"`
+	}
+
+	// Outlook is the JSON of `plan resume --dry-run`.
+	Outlook struct {
+		Eligible     bool   `json:"eligible"`
+		Reason       string `json:"reason"`
+		NextStep     int    `json:"next_step"`
+		TotalSteps   int    `json:"total_steps"`
+		DecisionID   string `json:"decision_id"`
+		CheckpointID string `json:"checkpoint_id"`
+	}
+
+	// Checkpoint is an element of `checkpoint list`.
+	Checkpoint struct {
+		ID        string `json:"id"`
+		Kind      string `json:"kind"`
+		Phase     string `json:"phase"`
+		Step      int    `json:"step"`
+		CreatedAt string `json:"created_at"`
+		Files     int    `json:"files"`
+		Bytes     int    `json:"bytes"`
+	}
+
+	// Status is the JSON of `status`.
+	Status struct {
+		Inflight   []Flight `json:"inflight"`
+		Launching  []Flight `json:"launching"`
+		Down       []string `json:"down"`
+		Errors     []string `json:"errors"`
+		Controller struct {
+			PID      int  `json:"pid"`
+			OnDemand bool `json:"on_demand"`
+		} `json:"controller"`
+	}
+
+	// Flight is a run that holds a slot.
+	Flight struct {
+		Run      string `json:"run"`
+		Terminal string `json:"terminal"`
+	}
+)
+
+// Plan runs a command that prints a plan, whatever its exit code.
+func (b *Bed) Plan(args ...string) Plan {
+	b.t.Helper()
+	result := b.Run(append(args, "--json")...)
+	p := Decode[Plan](b, result)
+	if p.ID == "" {
+		b.t.Fatalf("no plan was printed: %v", result)
+	}
+	return p
+}
+
+// Show returns a plan as it stands.
+func (b *Bed) Show(id string) Plan {
+	b.t.Helper()
+	return b.Plan("plan", "show", id)
+}
+
+// Status returns the controller's status.
+func (b *Bed) Status() Status {
+	b.t.Helper()
+	return Decode[Status](b, b.Must("status", "--json"))
+}
+
+// Checkpoints returns a plan's checkpoints.
+func (b *Bed) Checkpoints(id string) []Checkpoint {
+	b.t.Helper()
+	return Decode[[]Checkpoint](b, b.Must("checkpoint", "list", id, "--json"))
+}

@@ -1,0 +1,39 @@
+#!/bin/sh
+# Installs what the integration suites need. It changes nothing that is already there.
+set -eu
+cd "$(dirname "$0")/../.."
+
+codex=0.177.3
+claude=2.1.358
+
+as_root() {
+	if [ "$(id -u)" -eq 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+missing=
+need() { command -v "$1" >/dev/null || missing="$missing $2"; }
+need /usr/sbin/sshd openssh-server
+need ssh openssh-client
+need zsh zsh
+need fish fish
+need dash dash
+need tmux tmux
+need npm npm
+if [ -n "$missing" ]; then
+	as_root apt-get update -q
+	# shellcheck disable=SC2086 # A list of words.
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends $missing
+fi
+if [ "$(id -u)" -eq 0 ]; then
+	mkdir -p /run/sshd # As root, sshd refuses to start without it.
+fi
+
+agents=.tools/agents
+if [ "$(cat "$agents/versions" 2>/dev/null)" != "$codex $claude" ]; then
+	mkdir -p "$agents"
+	npm install --prefix "$agents" --ignore-scripts --no-audit --no-fund --save-exact \
+		"@openai/codex@$codex" "@anthropic-ai/claude-code@$claude"
+	# The one install script that is needed: it links the binary for this platform.
+	(cd "$agents/node_modules/@anthropic-ai/claude-code" && node install.cjs)
+	echo "$codex $claude" >"$agents/versions"
+fi

@@ -1,0 +1,140 @@
+package testbed
+
+import (
+	"fmt"
+	"net"
+	"sync"
+)
+
+// Link is a TCP relay that can be cut, or made to hold bytes back.
+type Link struct {
+	Port int
+
+	mu      sync.Mutex
+	cut     bool
+	silent  bool
+	dials   int
+	relayed []*relayed
+}
+
+// relayed is one connection.
+type relayed struct {
+	client, server net.Conn
+	// flowing is closed while bytes may pass.
+	flowing chan struct{}
+	// orphaned keeps the server's end open when the client goes.
+	orphaned bool
+}
+
+func (b *Bed) link(port int) *Link {
+	l := &Link{}
+	l.Port = b.listen(func(client *net.TCPConn, ending <-chan struct{}) { l.relay(client, port, ending) })
+	b.t.Cleanup(l.Cut)
+	return l
+}
+
+func (l *Link) relay(client net.Conn, port int, ending <-chan struct{}) {
+	defer client.Close()
+	r := l.admit(client, port)
+	if r == nil {
+		return
+	}
+	var pumps sync.WaitGroup
+	pumps.Go(func() { l.pump(r, r.client, r.server, ending) })
+	l.pump(r, r.server, r.client, ending)
+	pumps.Wait()
+}
+
+func (l *Link) admit(client net.Conn, port int) *relayed {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.dials++; l.cut {
+		return nil
+	}
+	server, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", port))
+	if err != nil {
+		return nil
+	}
+	r := &relayed{client: client, server: server, flowing: make(chan struct{})}
+	if !l.silent {
+		close(r.flowing)
+	}
+	l.relayed = append(l.relayed, r)
+	return r
+}
+
+func (l *Link) pump(r *relayed, from, to net.Conn, ending <-chan struct{}) {
+	chunk := make([]byte, 64<<10)
+	for {
+		n, err := from.Read(chunk)
+		l.mu.Lock()
+		flowing, orphaned := r.flowing, r.orphaned
+		l.mu.Unlock()
+		select {
+		case <-flowing:
+		case <-ending:
+		}
+		_, _ = to.Write(chunk[:n]) // The other pump sees that end close.
+		if err != nil {
+			if !orphaned {
+				_ = to.Close()
+			}
+			return
+		}
+	}
+}
+
+func (r *relayed) hold() {
+	select {
+	case <-r.flowing:
+		r.flowing = make(chan struct{})
+	default:
+	}
+}
+
+func (r *relayed) flow() {
+	select {
+	case <-r.flowing:
+	default:
+		close(r.flowing)
+	}
+}
+
+func (l *Link) change(cut, silent bool, each func(*relayed)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.cut, l.silent = cut, silent
+	for _, r := range l.relayed {
+		each(r)
+	}
+}
+
+// Cut resets every connection, and refuses new ones.
+func (l *Link) Cut() {
+	l.change(true, false, func(r *relayed) {
+		_, _ = r.client.Close(), r.server.Close()
+		r.flow()
+	})
+}
+
+// Hang has every connection, old or new, pass nothing and report nothing.
+func (l *Link) Hang() { l.change(false, true, (*relayed).hold) }
+
+// Delay holds back the bytes of the connections that exist, until Heal delivers them,
+// even if the client has long given up. New connections work.
+func (l *Link) Delay() {
+	l.change(false, false, func(r *relayed) {
+		r.orphaned = true
+		r.hold()
+	})
+}
+
+// Heal undoes Cut, Hang and Delay.
+func (l *Link) Heal() { l.change(false, false, (*relayed).flow) }
+
+// Dials counts the connections that have been tried.
+func (l *Link) Dials() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.dials
+}

@@ -1,0 +1,141 @@
+package testbed
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+const sshdPath = "/usr/sbin/sshd"
+
+// SSHD is a machine behind a real OpenSSH server, which logs in the current user
+// with a home of its own.
+type SSHD struct {
+	bed *Bed
+	// Dir holds its keys: id, and host-ed25519, host-ecdsa and host-rsa.
+	Dir string
+	// Home is $HOME there.
+	Home string
+	User string
+	Port int
+	// Link is a second way to it, through a relay that can be broken.
+	Link *Link
+}
+
+// Keygen makes a key pair without a passphrase, unless args give one.
+func (b *Bed) Keygen(name, kind string, args ...string) string {
+	b.t.Helper()
+	b.Spawn("ssh-keygen", append([]string{"-q", "-t", kind, "-f", b.Path(name), "-C", "testbed", "-N", ""}, args...)...).Succeed()
+	return b.Path(name)
+}
+
+// SSHD starts a server. options are sshd_config lines, and override the defaults.
+// A missing sshd fails the test.
+func (b *Bed) SSHD(name string, options ...string) *SSHD {
+	b.t.Helper()
+	if !exists(sshdPath) {
+		b.t.Fatalf("%s is missing; `make integration` installs it", sshdPath)
+	}
+	current, err := user.Current()
+	b.check(err)
+	s := &SSHD{bed: b, Dir: b.Mkdir(name), Home: b.Mkdir(name + "/home"), User: current.Username}
+	b.Keygen(name+"/id", "ed25519")
+	b.Keygen(name+"/host-ed25519", "ed25519")
+	b.Keygen(name+"/host-ecdsa", "ecdsa")
+	b.Keygen(name+"/host-rsa", "rsa", "-b", "2048")
+
+	var env []string
+	for _, pair := range b.sharedEnv(s.Home) {
+		env = append(env, strconv.Quote(pair))
+	}
+	if !strings.Contains(strings.Join(options, "\n"), "Subsystem") {
+		options = append(options, "Subsystem sftp internal-sftp")
+	}
+	config := b.Write(name+"/sshd_config", strings.Join(options, "\n")+fmt.Sprintf(`
+HostKey %[1]s/host-ed25519
+HostKey %[1]s/host-ecdsa
+HostKey %[1]s/host-rsa
+AuthorizedKeysFile %[1]s/id.pub
+SetEnv %[2]s
+StrictModes no
+UsePAM no
+PermitUserRC no
+PasswordAuthentication no
+KbdInteractiveAuthentication no
+PermitRootLogin prohibit-password
+`, s.Dir, strings.Join(env, " ")))
+
+	// One sshd for each connection, as under inetd, so that no port has to be guessed.
+	s.Port = b.listen(func(conn *net.TCPConn, ending <-chan struct{}) { serveSSH(config, conn, ending) })
+	s.Link = b.link(s.Port)
+	key := b.Read(name + "/host-ed25519.pub")
+	b.Write(name+"/known_hosts", fmt.Sprintf("[127.0.0.1]:%d,[127.0.0.1]:%d %s", s.Port, s.Link.Port, key))
+	return s
+}
+
+func serveSSH(config string, conn *net.TCPConn, ending <-chan struct{}) {
+	socket, err := conn.File()
+	_ = conn.Close()
+	if err != nil {
+		return
+	}
+	cmd := exec.Command(sshdPath, "-i", "-f", config, "-E", filepath.Join(filepath.Dir(config), "sshd.log"))
+	cmd.Stdin, cmd.Stdout, cmd.Env = socket, socket, []string{}
+	err = cmd.Start()
+	_ = socket.Close()
+	if err != nil {
+		return
+	}
+	done := make(chan error, 1)
+	go func() { done <- cmd.Wait() }()
+	select {
+	case <-done:
+	case <-ending:
+		_ = cmd.Process.Kill()
+		<-done
+	}
+}
+
+// Terminal returns a config entry for the machine, to go under `terminals:`. It
+// goes through the Link.
+func (s *SSHD) Terminal(name string) string { return s.TerminalAt(name, s.Link.Port) }
+
+// TerminalAt is Terminal for a given port.
+func (s *SSHD) TerminalAt(name string, port int) string {
+	return fmt.Sprintf("  %s:\n    ssh: %s@127.0.0.1:%d\n    ssh_config: %s\n    identity_file: %s/id\n    known_hosts: %[5]s/known_hosts\n",
+		name, s.User, port, os.DevNull, s.Dir)
+}
+
+// Root is where the default `root` leads.
+func (s *SSHD) Root() string { return filepath.Join(s.Home, ".agentsctl") }
+
+// listen serves a loopback port until the test ends, and returns it.
+func (b *Bed) listen(serve func(conn *net.TCPConn, ending <-chan struct{})) int {
+	b.t.Helper()
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	b.check(err)
+	var serving sync.WaitGroup
+	ending := make(chan struct{})
+	serving.Go(func() {
+		for {
+			conn, err := listener.AcceptTCP()
+			if err != nil {
+				return
+			}
+			serving.Go(func() { serve(conn, ending) })
+		}
+	})
+	b.t.Cleanup(func() {
+		close(ending)
+		_ = listener.Close()
+		serving.Wait()
+	})
+	address, _ := listener.Addr().(*net.TCPAddr)
+	return address.Port
+}
