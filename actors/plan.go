@@ -32,6 +32,7 @@ func (a *planActor) Receive(c actor.Context) {
 	}
 	failpoint.Reach("plan-" + a.id)
 	var p plan.Plan
+	var due plan.Activity
 	var task func(context.Context) plan.Outcome
 	if !ok(a.Store.Update(func(tx *cluster.Tx) error {
 		m := a.Store.Load(tx, a.id)
@@ -39,14 +40,14 @@ func (a *planActor) Receive(c actor.Context) {
 			m.Collect()
 			store.Save(tx, m)
 		}
-		if p, task = m.Plan, nil; p.Due() != plan.Idle && (a.abort == nil || a.doing != p.Intent) {
-			task = a.task(p, m.Stored)
+		if p, due, task = m.Plan, m.Due(), nil; due != plan.Idle && (a.abort == nil || a.doing != p.Intent) {
+			task = a.task(due, p, m.Stored)
 		}
 		return nil
 	})) {
 		return
 	}
-	if a.abort != nil && (a.doing != p.Intent || !p.Driven()) {
+	if a.abort != nil && (a.doing != p.Intent || due == plan.Idle) {
 		a.abort()
 		a.abort = nil
 	}
@@ -82,9 +83,9 @@ func (a *planActor) begin(intent uint64, task func(context.Context) plan.Outcome
 
 // task returns the effect for the activity that is due. It goes on through any
 // number of broken links: only the terminal's own answer is an outcome.
-func (a *planActor) task(p plan.Plan, stored plan.Stored) func(context.Context) plan.Outcome {
+func (a *planActor) task(due plan.Activity, p plan.Plan, stored plan.Stored) func(context.Context) plan.Outcome {
 	t, request := a.Tree, loan{terminal: p.Terminal, purpose: toFinish}
-	if p.Activity == plan.Preparing {
+	if due == plan.Preparing {
 		request.purpose = toBegin
 	}
 	settings, current := stored.Settings(), stored.Config()
@@ -92,7 +93,7 @@ func (a *planActor) task(p plan.Plan, stored plan.Stored) func(context.Context) 
 		for {
 			var saved runner.Saved
 			err := t.withTerminal(ctx, request, func(conn *terminal.Conn) (err error) {
-				saved, err = t.act(ctx, conn, p, settings, current)
+				saved, err = t.act(ctx, conn, due, p, settings, current)
 				return err
 			})
 			if fault.Is(err, fault.Unreachable) && ctx.Err() == nil {
@@ -107,9 +108,9 @@ func (a *planActor) task(p plan.Plan, stored plan.Stored) func(context.Context) 
 	}
 }
 
-func (t *Tree) act(ctx context.Context, conn *terminal.Conn, p plan.Plan, settings plan.Settings, current config.Config) (runner.Saved, error) {
+func (t *Tree) act(ctx context.Context, conn *terminal.Conn, due plan.Activity, p plan.Plan, settings plan.Settings, current config.Config) (runner.Saved, error) {
 	workspace := runner.Workspace{Owner: p.ID, Policy: settings.Checkpoint}
-	switch p.Activity {
+	switch due {
 	case plan.Preparing:
 		prepare := runner.Prepare{
 			Workspace: workspace, Dir: settings.Source.Dir, URL: settings.Source.URL,
@@ -120,7 +121,8 @@ func (t *Tree) act(ctx context.Context, conn *terminal.Conn, p plan.Plan, settin
 		}
 		return conn.Prepare(ctx, prepare)
 	case plan.Reclaiming:
-		return runner.Saved{}, conn.Reclaim(ctx, runner.Reclaim{Dir: p.Try.Leftover, Grace: current.Runs.Grace.Duration})
+		_, err := conn.Stop(ctx, *p.Try.Leftover)
+		return runner.Saved{}, err
 	case plan.Restoring:
 		return runner.Saved{}, conn.Restore(ctx, runner.Restore{Workspace: workspace, Tree: p.LastGood.Tree, Intent: p.Intent})
 	default:

@@ -74,35 +74,41 @@ func (s *supervisor) start(c actor.Context) {
 	s.route(c, nil)
 }
 
+// route wakes each actor that a commit concerns, once.
 func (s *supervisor) route(c actor.Context, keys []string) {
+	terminals, plans := map[string]bool{}, map[string]bool{}
+	reconfigured := keys == nil
 	if keys == nil {
-		s.configure(c)
-		var live []string
 		ok(s.Store.View(func(tx *cluster.Tx) error {
 			for id := range store.LivePlans.Scan(tx, "") {
-				live = append(live, id)
+				plans[id] = true
 			}
 			return nil
 		}))
-		for _, id := range live {
-			s.wakePlan(c, id)
-		}
 	}
 	for _, key := range keys {
 		if id, is := store.Plans.ID(key); is {
-			s.wakePlan(c, id)
+			plans[id] = true
 		} else if id, is := store.Runs.ID(key); is {
 			terminal, owner := store.Split(id)
-			s.wakeTerminal(c, terminal)
-			s.wakePlan(c, owner)
+			terminals[terminal], plans[owner] = true, true
 		} else if id, is := store.Holds.ID(key); is {
 			terminal, _ := store.Split(id)
-			s.wakeTerminal(c, terminal)
+			terminals[terminal] = true
 		} else if terminal, is := store.HostKeys.ID(key); is {
-			s.wakeTerminal(c, terminal)
+			terminals[terminal] = true
 		} else if _, is := store.Configs.ID(key); is {
-			s.configure(c)
+			reconfigured = true
 		}
+	}
+	if reconfigured {
+		s.configure(c)
+	}
+	for id := range plans {
+		s.wakePlan(c, id)
+	}
+	for name := range terminals {
+		s.wakeTerminal(c, name)
 	}
 }
 

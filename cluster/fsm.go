@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/hashicorp/raft"
 
 	"agentsctl/domain/run"
@@ -42,11 +43,14 @@ type fsm struct {
 }
 
 func openFSM(dir string, log *slog.Logger, changed func([]string)) (*fsm, error) {
-	db, err := pebble.Open(dir, &pebble.Options{
+	options := &pebble.Options{
 		Logger: pebbleLogger{log},
 		// Pinned, so that a newer pebble does not quietly change what is on disk.
 		FormatMajorVersion: pebble.FormatColumnarBlocks,
-	})
+	}
+	// Most reads are of keys that are about to be written for the first time.
+	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	db, err := pebble.Open(dir, options)
 	if err != nil {
 		return nil, fmt.Errorf("opening the state in %s: %w", dir, err)
 	}

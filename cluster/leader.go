@@ -74,7 +74,7 @@ func (l *Leader) transact(use func(*Tx) error) (*Tx, error) {
 	}
 	view := l.fsm.db.NewSnapshot()
 	defer view.Close()
-	tx := &Tx{view: view, reads: map[string]uint64{}, writes: map[string]json.RawMessage{}}
+	tx := &Tx{view: view, reads: map[string]uint64{}, values: map[string][]byte{}, writes: map[string]json.RawMessage{}}
 	err := use(tx)
 	if tx.err != nil {
 		return nil, fmt.Errorf("reading the store: %w", tx.err)

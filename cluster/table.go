@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -22,6 +23,7 @@ import (
 type Tx struct {
 	view    *pebble.Snapshot
 	reads   map[string]uint64
+	values  map[string][]byte
 	writes  map[string]json.RawMessage
 	appends []write
 	err     error
@@ -36,9 +38,12 @@ func (tx *Tx) read(key string) []byte {
 	if value, written := tx.writes[key]; written {
 		return value
 	}
+	if value, seen := tx.values[key]; seen {
+		return value
+	}
 	revision, value, err := readRecord(tx.view, key)
 	tx.check(err)
-	tx.reads[key] = revision
+	tx.reads[key], tx.values[key] = revision, value
 	return value
 }
 
@@ -84,6 +89,28 @@ func (t Table[T]) ID(key string) (id string, ok bool) { return strings.CutPrefix
 func (t Table[T]) Get(tx *Tx, id string) (record T, found bool) {
 	value := tx.read(t.key(id))
 	return record, value != nil && tx.check(json.Unmarshal(value, &record))
+}
+
+// Memo keeps one record decoded, for one that is read often and seldom changed.
+// Callers must not change what they get from it.
+type Memo[T any] struct{ last atomic.Pointer[decoded[T]] }
+
+type decoded[T any] struct {
+	value  []byte
+	record T
+}
+
+// Get is Table.Get, with prepare applied to the result when that is not the kept one.
+func (m *Memo[T]) Get(tx *Tx, table Table[T], id string, prepare func(record T, found bool) T) T {
+	value := tx.read(table.key(id))
+	if last := m.last.Load(); last != nil && bytes.Equal(last.value, value) {
+		return last.record
+	}
+	record := prepare(table.Get(tx, id))
+	if tx.err == nil {
+		m.last.Store(&decoded[T]{value, record})
+	}
+	return record
 }
 
 // Put writes a record, unless it is already so.

@@ -92,7 +92,7 @@ func Run(ctx context.Context, options Options) (err error) {
 
 // lead serves one term. running ends when the whole controller does.
 func (n *node) lead(running, term context.Context, leader *cluster.Leader) error {
-	records := store.Store{Leader: leader, Host: config.Host{Cores: runtime.NumCPU(), Root: n.Home.Path(config.Local)}}
+	records := store.New(leader, config.Host{Cores: runtime.NumCPU(), Root: n.Home.Path(config.Local)})
 	// Before any actor starts, so that looking at a crashed plan spends nothing.
 	inherit := (*plan.Machine).TakeOver
 	if n.onDemand() {

@@ -59,16 +59,23 @@ func Split(id string) (first, second string) {
 // Store is a leader's access to the records.
 type Store struct {
 	*cluster.Leader
-	Host config.Host
+	host   config.Host
+	config *cluster.Memo[config.Config]
 }
 
-// Config returns the config in force.
+// New returns the store of a controller that runs on host.
+func New(leader *cluster.Leader, host config.Host) Store {
+	return Store{leader, host, &cluster.Memo[config.Config]{}}
+}
+
+// Config returns the config in force, which is shared and must not be changed.
 func (s Store) Config(tx *cluster.Tx) config.Config {
-	current, applied := Configs.Get(tx, Current)
-	if !applied {
-		current = config.Default()
-	}
-	return current.OnHost(s.Host)
+	return s.config.Get(tx, Configs, Current, func(current config.Config, applied bool) config.Config {
+		if !applied {
+			current = config.Default()
+		}
+		return current.OnHost(s.host)
+	})
 }
 
 // Slots gathers what decides who may start on a terminal. closed is why nobody may.

@@ -38,4 +38,6 @@ type Event struct {
 	Type    Type      `json:"type"`
 	Run     string    `json:"run,omitempty"`
 	Message string    `json:"message"`
+	// Silent says, when a run has ended, that it printed nothing: its logs need no read.
+	Silent bool `json:"silent,omitempty"`
 }

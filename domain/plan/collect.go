@@ -13,14 +13,17 @@ import (
 // Collectable reports whether Collect has anything to do. An undriven plan leaves
 // its result waiting for a resume; a cancelled one will have none.
 func (m *Machine) Collectable() bool {
-	return m.Run != nil && m.Run.Phase == run.Ended && (m.Plan.Driven() || m.Plan.State == Cancelled)
+	return m.Run != nil && m.Run.Phase == run.Ended && (m.Plan.Driven() || m.Plan.State == Cancelled) && !m.onlySavingIsLeft()
 }
 
 // Collect takes in the result of the plan's run, once, if that run has ended.
 func (m *Machine) Collect() {
-	if !m.Collectable() {
-		return
+	if m.Collectable() {
+		m.collect()
 	}
+}
+
+func (m *Machine) collect() {
 	p, r := &m.Plan, m.retireRun()
 	switch {
 	case p.State == Cancelled:
@@ -30,7 +33,7 @@ func (m *Machine) Collect() {
 		m.undo()
 	case r.Result.Succeeded():
 		m.succeed()
-	case r.Agent != "" && keepsWork(r.Result.Class):
+	case r.Agent != "" && keepsWork(r.Result.Class) && !p.Halting:
 		m.cutOff(r)
 	case r.Result.Class == run.ThreadLost && r.Thread != "" && !p.Try.Rebuilt:
 		p.Try.Rebuilt = true
@@ -131,7 +134,11 @@ func (m *Machine) noteFailure(result run.Result) {
 	if result.Class == run.Crash && result.Message != "" && (m.Plan.Activity == Verifying || step.Spec.Agent == "") {
 		step.Detail += "\n" + result.Message
 	}
-	m.Plan.Try.Note = m.failureNote()
+	what := fmt.Sprintf("The last try at this step failed (%s): %s", step.Failure, step.Detail)
+	if m.Plan.Activity == Verifying {
+		what += "\nThe check was: " + step.Spec.Verify
+	}
+	m.tellAgent(what)
 }
 
 // fail handles a try that counts against the step.

@@ -31,9 +31,7 @@ func (m *Machine) Pause() error {
 		return p.refusal("paused")
 	}
 	p.Paused = true
-	if p.State == Processing && p.Activity == Working && m.Run.Phase == run.Queued {
-		m.withdrawRun()
-		m.retireRun()
+	if p.State == Processing && p.Activity == Working && m.dropQueuedRun() {
 		m.advance(0)
 	}
 	return nil
@@ -45,14 +43,16 @@ func (m *Machine) Halt() {
 	if p.State != Processing {
 		return
 	}
-	p.Halting, p.Paused = true, true
+	// Halting starts no run, so any controller may see it through.
+	p.Halting, p.Paused, p.Interrupted = true, true, false
 	switch {
 	case p.Activity == Preparing:
 		m.Fail("interrupted before the first step")
-	case p.Activity == Working && m.Run.Phase == run.Queued:
-		m.withdrawRun()
-		m.retireRun()
-		m.advance(0)
+	case p.Activity == Working && m.dropQueuedRun():
+		if p.Try.Dirty {
+			m.tellAgent("The last try at this step was stopped.")
+		}
+		m.undo()
 	default:
 		m.withdrawRun()
 	}
@@ -72,6 +72,9 @@ func (m *Machine) Cancel() error {
 	}
 	p.State, p.Error, p.Paused, p.Interrupted, p.Halting = Cancelled, "", false, false, false
 	m.withdrawRun()
+	if left := p.Try.Leftover; left != nil {
+		p.Error = fmt.Sprintf("If %s is still there, the abandoned run %s goes on until it ends or times out.", p.Terminal, left.Dir())
+	}
 	m.emit(event.PlanCancelled, "cancelled")
 	m.Collect()
 	return nil
@@ -85,7 +88,7 @@ func (m *Machine) Interrupt() { m.interrupt(event.PlanInterrupted, "was stopped"
 func (m *Machine) Orphan() { m.interrupt(event.PlanOrphaned, "ended without warning") }
 
 func (m *Machine) interrupt(kind event.Type, how string) {
-	if !m.Plan.Driven() {
+	if !m.Plan.Driven() || m.Plan.Halting {
 		return
 	}
 	m.Plan.Interrupted = true
@@ -108,14 +111,24 @@ func (m *Machine) TakeOver() {
 func (m *Machine) Abandon() {
 	p := &m.Plan
 	if m.Run != nil && m.Run.HoldsSlot() {
-		*m.Run, m.Changes.Events = m.Run.Abandon(m.Now)
-		r := m.retireRun()
-		m.noteFailure(r.Result)
-		p.Try.Dirty, p.Try.Discard, p.Try.Leftover = true, false, r.Dir()
+		leftover := *m.Run
+		*m.Run, m.Changes.Events = leftover.Abandon(m.Now)
+		m.noteFailure(m.retireRun().Result)
+		p.Try.Dirty, p.Try.Discard, p.Try.Leftover = true, false, &leftover
 		m.begin(Reclaiming)
 	}
 	m.Fail(fmt.Sprintf("terminal %s was abandoned, with this plan's sandbox on it. "+
 		"Run the plan's file again with another --terminal, or resume if %[1]s comes back.", p.Terminal))
+}
+
+// dropQueuedRun lets go of the plan's run if it is still queued, and reports whether it was.
+func (m *Machine) dropQueuedRun() bool {
+	if m.Run == nil || m.Run.Phase != run.Queued {
+		return false
+	}
+	m.withdrawRun()
+	m.retireRun()
+	return true
 }
 
 func (m *Machine) withdrawRun() {

@@ -2,7 +2,8 @@
 // network, and only describes effects: the leader performs them, possibly more
 // than once.
 //
-// A step goes through these activities, each committed before it begins:
+// A step goes through these activities. Each that changes anything on the terminal
+// is committed before it begins:
 //
 //	Working -> Verifying -> Saving -> the next step
 //	   |           |
@@ -136,8 +137,8 @@ type Try struct {
 	GiveUp string `json:"give_up,omitempty"`
 	// Note tells an agent what became of its last try.
 	Note string `json:"note,omitempty"`
-	// Leftover is the directory of an abandoned run.
-	Leftover string `json:"leftover,omitempty"`
+	// Leftover is an abandoned run, whose end nobody has confirmed.
+	Leftover *run.Run `json:"leftover,omitempty"`
 }
 
 // Thread is the conversation that one agent's steps continue.
@@ -191,12 +192,3 @@ func (p Plan) NextStep() int { return p.LastCompleted + 1 }
 
 // Driven reports whether the controller should be moving the plan forward.
 func (p Plan) Driven() bool { return p.State == Processing && !p.Interrupted }
-
-// Due returns the activity that needs a request to the terminal now, or Idle.
-// Runs are not among them: the dispatcher starts those.
-func (p Plan) Due() Activity {
-	if !p.Driven() || p.Activity == Working || p.Activity == Verifying {
-		return Idle
-	}
-	return p.Activity
-}

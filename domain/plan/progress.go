@@ -11,7 +11,30 @@ import (
 	"agentsctl/domain/run"
 )
 
-// Outcome is the result of the activity that Plan.Due named.
+// Due returns the activity that needs a request to the terminal now, or Idle. Runs
+// are not among them: the dispatcher starts those.
+func (m *Machine) Due() Activity {
+	switch p := m.Plan; {
+	case !p.Driven():
+		return Idle
+	case m.onlySavingIsLeft():
+		return Saving
+	case p.Activity == Working || p.Activity == Verifying:
+		return Idle
+	default:
+		return p.Activity
+	}
+}
+
+// onlySavingIsLeft reports whether the step's last run has succeeded. A checkpoint
+// changes nothing, so it needs no commit before it, and one commit takes in both.
+func (m *Machine) onlySavingIsLeft() bool {
+	p := m.Plan
+	return m.Run != nil && m.Run.Phase == run.Ended && m.Run.Result.Succeeded() && p.State == Processing &&
+		p.Undoable && !p.Try.Discard && (p.Activity == Verifying || m.step().Spec.Verify == "")
+}
+
+// Outcome is the result of the activity that Due named.
 type Outcome struct {
 	// Intent is the plan's Intent when the effect began.
 	Intent  uint64
@@ -26,6 +49,11 @@ func (m *Machine) Finish(outcome Outcome) {
 	p := &m.Plan
 	if p.State != Processing || outcome.Intent != p.Intent {
 		return
+	}
+	if m.onlySavingIsLeft() {
+		m.collect()
+	} else if m.Run != nil {
+		return // The step was replaced while it was being saved.
 	}
 	if outcome.Error != "" {
 		m.Fail(m.describeActivity() + " failed: " + outcome.Error)
@@ -43,7 +71,7 @@ func (m *Machine) Finish(outcome Outcome) {
 		p.LastGood = m.record(checkpoint.Step, outcome.Content)
 		m.completeStep()
 	case Reclaiming:
-		p.Try.Leftover = ""
+		p.Try.Leftover = nil
 		m.undo()
 	case SavingFailure:
 		kept := m.record(checkpoint.Failure, outcome.Content)
@@ -63,7 +91,7 @@ func (m *Machine) describeActivity() string {
 	case Restoring:
 		return "undoing " + m.title()
 	case Reclaiming:
-		return "stopping the abandoned run " + m.Plan.Try.Leftover
+		return "stopping the abandoned run " + m.Plan.Try.Leftover.ID()
 	default:
 		return "the checkpoint after " + m.title()
 	}
@@ -150,12 +178,16 @@ func (m *Machine) succeed() {
 	case p.Activity == Working && step.Spec.Verify != "" && p.Halting:
 		m.fail(run.Result{Class: run.Stopped, Detail: "stopped before its verify"})
 	case p.Activity == Working && step.Spec.Verify != "":
-		m.queue(Verifying, m.title()+": verify", run.Command{Kind: run.Shell, Input: step.Spec.Verify})
+		m.verify()
 	case p.Undoable:
 		m.begin(Saving)
 	default:
 		m.completeStep()
 	}
+}
+
+func (m *Machine) verify() {
+	m.queue(Verifying, m.title()+": verify", run.Command{Kind: run.Shell, Input: m.step().Spec.Verify})
 }
 
 func (m *Machine) completeStep() {

@@ -63,17 +63,15 @@ func cutOffNote(result run.Result) string {
 		"Go on from there. The step:", result.Class)
 }
 
-func (m *Machine) failureNote() string {
-	step := m.step()
-	if step.Spec.Agent == "" {
-		return ""
+// tellAgent leaves the next try a note on why the last one's work does not count.
+func (m *Machine) tellAgent(what string) {
+	p := &m.Plan
+	switch {
+	case p.NextStep() == p.TotalSteps || m.step().Spec.Agent == "":
+		p.Try.Note = ""
+	case p.Undoable:
+		p.Try.Note = what + "\n\nIts changes were undone: the working directory is as it was before this step. The step:"
+	default:
+		p.Try.Note = what + "\n\nIts changes are still in the working directory. The step:"
 	}
-	what := fmt.Sprintf("The last try at this step failed (%s): %s", step.Failure, step.Detail)
-	if m.Plan.Activity == Verifying {
-		what += "\nThe check was: " + step.Spec.Verify
-	}
-	if !m.Plan.Undoable {
-		return what + "\n\nIts changes are still in the working directory. The step:"
-	}
-	return what + "\n\nIts changes were undone: the working directory is as it was before this step. The step:"
 }

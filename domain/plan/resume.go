@@ -5,6 +5,7 @@ import (
 
 	"agentsctl/domain/event"
 	"agentsctl/domain/fault"
+	"agentsctl/domain/run"
 )
 
 // Outlook is what a resume would do.
@@ -61,6 +62,13 @@ func (m *Machine) Resume(fixed *Spec) error {
 		m.discardTry()
 	case p.Activity == Idle:
 		m.advance(0)
+	case fixed != nil && m.dropQueuedRun():
+		// Its command was made with the old arguments and limits.
+		if p.Activity == Verifying {
+			m.verify()
+		} else {
+			m.advance(0)
+		}
 	}
 	return nil
 }
@@ -68,7 +76,10 @@ func (m *Machine) Resume(fixed *Spec) error {
 // discardTry drops whatever the step in hand did before it was replaced.
 func (m *Machine) discardTry() {
 	p := &m.Plan
-	p.Try = Try{Dirty: p.Try.Dirty, Leftover: p.Try.Leftover}
+	tried := p.Try.Dirty || p.Try.Note != "" || m.Run != nil && m.Run.Phase != run.Queued
+	if p.Try = (Try{Dirty: p.Try.Dirty, Leftover: p.Try.Leftover}); tried {
+		m.tellAgent("This step replaces an earlier version of it.")
+	}
 	switch p.Activity {
 	case Working, Verifying:
 		p.Try.Discard = true

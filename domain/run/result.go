@@ -97,9 +97,9 @@ func (rules Rules) classify(r Run, exit Exit, report Report) (Class, string) {
 		return Timeout, fmt.Sprintf("timed out after %s", exit.Limit)
 	case exit.Stopped == ByStall:
 		return Stalled, fmt.Sprintf("printed nothing for %s", exit.Limit)
-	case exit.Stopped == ByRequest:
+	case exit.Stopped == ByRequest && r.Unwanted:
 		return Stopped, "stopped on request"
-	case exit.Stopped == ByShutdown:
+	case exit.Stopped != "":
 		return Lost, "its shim was told to end by something else on the terminal, as in a shutdown"
 	case r.Thread != "" && report.Thread != "" && report.Thread != r.Thread:
 		return ThreadLost, fmt.Sprintf("%s answered on a new thread instead of continuing %s", r.Agent, r.Thread)

@@ -200,7 +200,9 @@ func (r Run) end(result Result, now time.Time) (Run, []event.Event) {
 	if !result.Succeeded() {
 		outcome = "ended: " + string(result.Class)
 	}
-	return r, []event.Event{r.event(event.RunEnded, now, r.Title+" "+outcome)}
+	ended := r.event(event.RunEnded, now, r.Title+" "+outcome)
+	ended.Silent = result.Silent
+	return r, []event.Event{ended}
 }
 
 func (r Run) startNotice() string {

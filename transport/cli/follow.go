@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"strings"
+	"syscall"
 	"time"
 
 	"agentsctl/domain/event"
@@ -22,7 +23,7 @@ const (
 	refresh = 200 * time.Millisecond
 	// gather is a follower's pause between looks, so that it takes the events of quick
 	// steps in batches and does not compete with them.
-	gather = 20 * time.Millisecond
+	gather = 50 * time.Millisecond
 	// noticeable is how long a wait lasts before it is worth a line.
 	noticeable = time.Second
 	// maxRevivals bounds the restarts of a controller that keeps crashing.
@@ -56,6 +57,8 @@ type follower struct {
 // attend follows a plan that this command set going, until it stops.
 func (a *app) attend(ctx context.Context, driven api.Driven) error {
 	f := &follower{app: a, screen: newScreen(a.progress()), plan: api.Ref{ID: driven.Plan.ID}, after: driven.After, since: time.Now()}
+	// Ctrl-C also ends a `| tee`, and dying of that would leave the step running.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	err := f.follow(ctx)
 	halted := ctx.Err() != nil
 	if halted {
@@ -112,7 +115,9 @@ func (f *follower) showEvent(ctx context.Context, e event.Event) {
 	f.title, f.since = "", e.At
 	switch e.Type {
 	case event.RunEnded:
-		f.showOutput(ctx, e.Run)
+		if !e.Silent {
+			f.showOutput(ctx, e.Run)
+		}
 		return
 	case event.PlanErrored, event.PlanInterrupted, event.PlanPaused, event.PlanCancelled:
 		return // The command's last words say it.

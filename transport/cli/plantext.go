@@ -41,7 +41,7 @@ func nextMove(p api.Plan) string {
 	case p.State == plan.Cancelled && p.Run != "":
 		return "Its run " + p.Run + " is not yet confirmed stopped: " + p.Waiting
 	case p.State == plan.Cancelled:
-		return ""
+		return p.Error
 	case p.Moving():
 		return "To watch it: agentsctl logs -f " + p.ID
 	}

@@ -3,6 +3,7 @@ package runner
 import (
 	"bufio"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -87,14 +88,15 @@ func (c *Client) Stop(ctx context.Context, r run.Run) (run.Observation, error) {
 	return call[run.Observation](ctx, c, "Stop", r)
 }
 
-// Reclaim is Stop for a run of which only the directory is known.
-func (c *Client) Reclaim(ctx context.Context, reclaim Reclaim) error {
-	_, err := call[bool](ctx, c, "Reclaim", reclaim)
-	return err
-}
-
-// Prepare makes a sandbox, unless it exists, and saves it.
+// Prepare makes a sandbox, unless it exists, and saves it. Ending ctx ends the work
+// on the terminal too, since a clone can hang for ever.
 func (c *Client) Prepare(ctx context.Context, prepare Prepare) (Saved, error) {
+	prepare.Call = rand.Text()
+	defer func() {
+		if ctx.Err() != nil {
+			go call[bool](context.WithoutCancel(ctx), c, "Abort", prepare.Call) //nolint:errcheck // A broken link ends the runner, and so the work.
+		}
+	}()
 	return call[Saved](ctx, c, "Prepare", prepare)
 }
 

@@ -7,7 +7,6 @@ package runner
 
 import (
 	"path"
-	"time"
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/fault"
@@ -84,6 +83,8 @@ type Prepare struct {
 	Dir, URL string
 	// Omit lists directories of our own that Dir may happen to hold.
 	Omit []string
+	// Call names this request, so that the client can abort it.
+	Call string
 	Env  Environment
 }
 
@@ -100,12 +101,6 @@ type Restore struct {
 	// Intent rises with each change to a workspace. One that is not above the last
 	// one finished is a delayed copy, and does nothing.
 	Intent uint64
-}
-
-// Reclaim asks that nothing be left of a run that the controller no longer tracks.
-type Reclaim struct {
-	Dir   string
-	Grace time.Duration
 }
 
 // RunFile returns the path of a file in a run directory under root.

@@ -12,6 +12,7 @@ import (
 	"agentsctl/domain/fault"
 	"agentsctl/domain/run"
 	"agentsctl/transport/agent"
+	"agentsctl/transport/runner/process"
 	"agentsctl/transport/runner/rundir"
 	"agentsctl/transport/runner/shim"
 )
@@ -102,19 +103,6 @@ func (s *Service) Stop(r run.Run, reply *Reply[run.Observation]) error {
 	return reply.set(s.observe(r, rundir.Dir.Probe))
 }
 
-// Reclaim implements Client.Reclaim.
-func (s *Service) Reclaim(reclaim Reclaim, reply *Reply[bool]) error {
-	dir := s.root.runDir(reclaim.Dir)
-	err := s.root.authorize()
-	if err == nil {
-		err = stop(dir, reclaim.Grace, true)
-	}
-	if err == nil {
-		_, err = s.settle(dir, reclaim.Grace, rundir.Dir.Probe)
-	}
-	return reply.set(true, err)
-}
-
 // stop returns once no shim is alive in dir.
 func stop(dir rundir.Dir, grace time.Duration, mayYetStart bool) error {
 	if mayYetStart {
@@ -148,23 +136,22 @@ func stop(dir rundir.Dir, grace time.Duration, mayYetStart bool) error {
 	return err
 }
 
-// settle looks at dir and, if its shim vanished, stops what that left behind.
-func (s *Service) settle(dir rundir.Dir, grace time.Duration, look func(rundir.Dir) (rundir.Status, error)) (rundir.Status, error) {
-	status, err := look(dir)
-	if err != nil || status.State != run.Vanished {
-		return status, err
-	}
+// sweep stops what a vanished shim left behind.
+func (s *Service) sweep(leftovers process.Family, grace time.Duration) error {
 	if err := s.root.authorize(); err != nil {
-		return status, err
+		return err
 	}
 	ctx, cancel := context.WithTimeout(s.ctx, grace+killAllowance)
 	defer cancel()
-	return status, dir.Leftovers(status.Shim).Stop(ctx, grace)
+	return leftovers.Stop(ctx, grace)
 }
 
 func (s *Service) observe(r run.Run, look func(rundir.Dir) (rundir.Status, error)) (run.Observation, error) {
 	dir := s.root.runDir(r.Dir())
-	status, err := s.settle(dir, r.Grace, look)
+	status, err := look(dir)
+	if status.State == run.Vanished {
+		err = s.sweep(dir.Leftovers(status.Shim), r.Grace)
+	}
 	seen := run.Observation{Dir: r.Dir(), State: status.State, Exit: status.Exit}
 	if err != nil || status.State == run.Alive || status.State == run.Fenced {
 		return seen, err

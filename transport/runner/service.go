@@ -32,6 +32,8 @@ type Service struct {
 	store func() (*checkpoint.Store, error)
 	// preparing is held for reading while a sandbox is made.
 	preparing sync.RWMutex
+	// aborts maps the Call of each Prepare under way to its context.CancelFunc.
+	aborts sync.Map
 }
 
 func (r *Reply[T]) set(value T, err error) error {

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -47,10 +48,14 @@ func (s *Service) withWorkspace(named Workspace, use func(checkpoint.Workspace) 
 
 // Prepare implements Client.Prepare.
 func (s *Service) Prepare(prepare Prepare, reply *Reply[Saved]) error {
+	ctx, abort := context.WithCancel(s.ctx)
+	defer abort()
+	s.aborts.Store(prepare.Call, abort)
+	defer s.aborts.Delete(prepare.Call)
 	var saved Saved
 	err := s.withWorkspace(prepare.Workspace, func(w checkpoint.Workspace) (err error) {
 		if _, err := os.Lstat(w.Dir); errors.Is(err, os.ErrNotExist) {
-			if err := s.makeSandbox(w, prepare); err != nil {
+			if err := s.makeSandbox(ctx, w, prepare); err != nil {
 				return err
 			}
 		}
@@ -65,21 +70,31 @@ func (s *Service) Prepare(prepare Prepare, reply *Reply[Saved]) error {
 	return reply.set(saved, err)
 }
 
+// Abort ends a Prepare that is under way.
+func (s *Service) Abort(call string, reply *Reply[bool]) error {
+	stored, _ := s.aborts.Load(call)
+	abort, found := stored.(context.CancelFunc)
+	if found {
+		abort()
+	}
+	return reply.set(found, nil)
+}
+
 // makeSandbox builds aside and renames, so a sandbox that exists is whole.
-func (s *Service) makeSandbox(w checkpoint.Workspace, prepare Prepare) error {
+func (s *Service) makeSandbox(ctx context.Context, w checkpoint.Workspace, prepare Prepare) error {
 	s.preparing.RLock()
 	defer s.preparing.RUnlock()
 	partial := w.Dir + ".partial"
 	if err := sandbox.Remove(partial); err != nil {
 		return err
 	}
-	maker := sandbox.Maker{Env: s.environ(prepare.Env), Omit: append([]string{s.root.Root}, prepare.Omit...)}
+	maker := sandbox.Maker{Env: s.environ(prepare.Env), Omit: append([]string{s.root.Root, s.root.path(workspacesDir)}, prepare.Omit...)}
 	var err error
 	switch {
 	case prepare.URL != "":
-		err = maker.Clone(s.ctx, prepare.URL, partial)
+		err = maker.Clone(ctx, prepare.URL, partial)
 	case prepare.Dir != "":
-		err = maker.Copy(s.ctx, expandHome(prepare.Dir), partial)
+		err = maker.Copy(ctx, expandHome(prepare.Dir), partial)
 	default:
 		return makeEmpty(w.Dir)
 	}

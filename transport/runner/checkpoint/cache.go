@@ -18,6 +18,8 @@ type node struct {
 	excluded, special []string
 	// sheltering says that something at or below this directory is excluded.
 	sheltering bool
+	// littered says the same of sockets, pipes and devices, which the hash does not cover.
+	littered bool
 }
 
 // stamp changes whenever a file's content does. The zero stamp matches no file.

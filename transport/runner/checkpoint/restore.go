@@ -102,7 +102,7 @@ func errInTheWay(path string) error {
 
 // compare takes nil for a path that does not exist.
 func (d *differ) compare(at string, have *node, want entry) error {
-	if have != nil && have.entry == want {
+	if have != nil && have.entry == want && !have.littered {
 		return nil
 	}
 	if have != nil && (have.kind == directory) != (want.kind == directory) {
@@ -131,7 +131,7 @@ func (d *differ) directory(at string, have *node, want entry) error {
 		d.add(makeDir, at, want)
 		have = &node{}
 	} else {
-		d.unlock(at, have)
+		d.open(at, have)
 	}
 	wanted := map[string]bool{}
 	for _, e := range entries {
@@ -147,9 +147,6 @@ func (d *differ) directory(at string, have *node, want entry) error {
 		if slices.Contains(have.excluded, e.name) {
 			return errInTheWay(child)
 		}
-		if slices.Contains(have.special, e.name) {
-			d.add(remove, child, entry{})
-		}
 		if err := d.compare(child, have.child(e.name), e); err != nil {
 			return err
 		}
@@ -158,21 +155,22 @@ func (d *differ) directory(at string, have *node, want entry) error {
 	return nil
 }
 
-func (d *differ) unlock(at string, dir *node) {
+// open makes a directory changeable, and clears it of what no checkpoint holds.
+func (d *differ) open(at string, dir *node) {
 	if dir.mode&ownerAll != ownerAll {
 		d.add(setMode, at, entry{mode: dir.mode | ownerAll})
+	}
+	for _, name := range dir.special {
+		d.add(remove, path.Join(at, name), entry{})
 	}
 }
 
 // remove keeps a directory that shelters excluded paths, with only those in it.
 func (d *differ) remove(at string, have *node) {
 	if have.kind == directory {
-		d.unlock(at, have)
+		d.open(at, have)
 		for _, child := range have.children {
 			d.remove(path.Join(at, child.name), child)
-		}
-		for _, name := range have.special {
-			d.add(remove, path.Join(at, name), entry{})
 		}
 	}
 	if have.sheltering {

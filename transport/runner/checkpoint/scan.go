@@ -97,6 +97,7 @@ func (s *scan) directory(parent int, name, rel string, n, cached *node) error {
 	for _, child := range n.children {
 		listing = child.entry.append(listing)
 		n.sheltering = n.sheltering || child.sheltering
+		n.littered = n.littered || child.littered
 	}
 	n.hash = hashOf(listing)
 	if s.pack == nil {
@@ -141,7 +142,7 @@ func (s *scan) visit(dir int, name, parentRel string, parent, cached *node, work
 		}
 		n.kind, n.target = symlink, string(target[:length])
 	default:
-		parent.special = append(parent.special, name)
+		parent.special, parent.littered = append(parent.special, name), true
 		return nil
 	}
 	parent.children = append(parent.children, n)

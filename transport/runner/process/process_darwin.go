@@ -17,6 +17,9 @@ const (
 // AdoptOrphans reports false: macOS gives every orphan to launchd.
 func AdoptOrphans() bool { return false }
 
+// ChildrenWrote reports true: macOS does not count writes that are still in its cache.
+func ChildrenWrote() bool { return true }
+
 func list() ([]info, error) {
 	procs, err := unix.SysctlKinfoProcSlice("kern.proc.all")
 	if err != nil {

@@ -17,6 +17,12 @@ const longestName = 15
 // its own, and reports whether that is so.
 func AdoptOrphans() bool { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == nil }
 
+// ChildrenWrote reports whether any descendant that has been reaped dirtied a page of a file.
+func ChildrenWrote() bool {
+	var usage unix.Rusage
+	return unix.Getrusage(unix.RUSAGE_CHILDREN, &usage) != nil || usage.Oublock > 0
+}
+
 var bootID = sync.OnceValue(func() string {
 	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // Without it, start times alone decide.
 	return strings.TrimSpace(string(id))

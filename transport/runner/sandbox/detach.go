@@ -20,7 +20,7 @@ func (m Maker) detachRepositories(ctx context.Context, source, dir string) error
 			return err
 		}
 		original := filepath.Join(source, strings.TrimPrefix(path, dir))
-		if err := m.detach(ctx, source, original, path, entry); err != nil {
+		if err := m.detach(ctx, source, dir, original, path, entry); err != nil {
 			return fmt.Errorf("separating the copy of %s from it: %w", original, err)
 		}
 		if entry.IsDir() {
@@ -30,9 +30,9 @@ func (m Maker) detachRepositories(ctx context.Context, source, dir string) error
 	})
 }
 
-func (m Maker) detach(ctx context.Context, source, original, copied string, entry fs.DirEntry) error {
+func (m Maker) detach(ctx context.Context, source, top, original, copied string, entry fs.DirEntry) error {
 	if entry.IsDir() {
-		return m.standAlone(ctx, original, copied, false)
+		return m.standAlone(ctx, top, original, copied, false)
 	}
 	written := pointer(original, "gitdir:")
 	if entry.Type() == fs.ModeSymlink {
@@ -43,8 +43,8 @@ func (m Maker) detach(ctx context.Context, source, original, copied string, entr
 		return nil //nolint:nilerr // Not a repository, so only a file like any other.
 	}
 	common := pointer(filepath.Join(gitDir, "commondir"), "")
-	if common == "" && isSubmoduleWithin(source, filepath.Dir(original), written) {
-		return nil
+	if common == "" && staysWithin(source, filepath.Dir(original), written) && !strings.Contains(written, "/worktrees/") {
+		return nil // A submodule whose git directory was copied too.
 	}
 
 	if err := os.Remove(copied); err != nil {
@@ -63,14 +63,13 @@ func (m Maker) detach(ctx context.Context, source, original, copied string, entr
 	if common != "" {
 		gitDir = common
 	}
-	return m.standAlone(ctx, gitDir, copied, true)
+	return m.standAlone(ctx, top, gitDir, copied, true)
 }
 
-// isSubmoduleWithin reports whether a relative pointer stays inside the source, where
-// its target is copied too and is not among the worktrees that are dropped.
-func isSubmoduleWithin(source, dir, written string) bool {
-	within, err := filepath.Rel(source, filepath.Join(dir, written))
-	return err == nil && !filepath.IsAbs(written) && filepath.IsLocal(within) && !strings.Contains(within, "/worktrees/")
+// staysWithin reports whether a path, as written in dir, is relative and does not leave top.
+func staysWithin(top, dir, written string) bool {
+	within, err := filepath.Rel(top, filepath.Join(dir, written))
+	return err == nil && !filepath.IsAbs(written) && filepath.IsLocal(within)
 }
 
 // copyShared leaves out the main worktree's own state: its index, and a merge,
@@ -90,7 +89,11 @@ func (m Maker) copyShared(ctx context.Context, common, to string) error {
 }
 
 // standAlone makes a copied git directory that of the directory it is in, and no other.
-func (m Maker) standAlone(ctx context.Context, original, gitDir string, moved bool) error {
+func (m Maker) standAlone(ctx context.Context, top, original, gitDir string, moved bool) error {
+	// First, or the changes below would reach the original through a link.
+	if err := m.replaceLinks(ctx, top, original, gitDir, 0); err != nil {
+		return err
+	}
 	for _, tie := range []string{"worktrees", "commondir", "gitdir", "locked"} {
 		if err := Remove(filepath.Join(gitDir, tie)); err != nil {
 			return err
@@ -111,6 +114,35 @@ func (m Maker) standAlone(ctx context.Context, original, gitDir string, moved bo
 		}
 	}
 	return m.copyBorrowed(ctx, filepath.Join(original, "objects"), filepath.Join(gitDir, "objects"), 0)
+}
+
+// replaceLinks turns each link in a copy that leads out of the sandbox into a copy
+// of what it led to.
+func (m Maker) replaceLinks(ctx context.Context, top, original, copied string, depth int) error {
+	const deepest = 8
+	return filepath.WalkDir(copied, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.Type() != fs.ModeSymlink {
+			return err
+		}
+		written, err := os.Readlink(path)
+		if err != nil || depth == 0 && staysWithin(top, filepath.Dir(path), written) {
+			return err
+		}
+		target := resolve(filepath.Dir(filepath.Join(original, strings.TrimPrefix(path, copied))), written)
+		if err := os.Remove(path); err != nil {
+			return err
+		}
+		if _, err := os.Stat(target); err != nil {
+			return nil //nolint:nilerr // It led nowhere, and git creates what it needs.
+		}
+		if depth == deepest {
+			return fmt.Errorf("the links at %s go round in a circle; remove one", target)
+		}
+		if err := m.copyTree(ctx, target, path); err != nil {
+			return err
+		}
+		return m.replaceLinks(ctx, top, target, path, depth+1)
+	})
 }
 
 // copyBorrowed brings in the objects that a repository reads from others.

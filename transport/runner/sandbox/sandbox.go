@@ -37,6 +37,9 @@ func (m Maker) Copy(ctx context.Context, source, dir string) error {
 	if info, _ := os.Stat(resolved); err != nil || info == nil || !info.IsDir() {
 		return fmt.Errorf("the source %s is not a directory on this terminal; create it, or correct `source` and run the plan again", source)
 	}
+	if slices.ContainsFunc(m.Omit, func(own string) bool { return resolve("/", own) == resolved }) {
+		return fmt.Errorf("the source %s is where agentsctl keeps its own data; give the terminal another `root`", source)
+	}
 	if err := m.copyTree(ctx, resolved, dir); err != nil {
 		return fmt.Errorf("copying the source: %w", err)
 	}

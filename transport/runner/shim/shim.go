@@ -18,6 +18,7 @@ import (
 
 	"agentsctl/domain/run"
 	"agentsctl/transport/failpoint"
+	"agentsctl/transport/runner/disk"
 	"agentsctl/transport/runner/process"
 	"agentsctl/transport/runner/rundir"
 )
@@ -58,10 +59,14 @@ func Main(in io.Reader, out io.Writer) error {
 	s := &shim{signals: make(chan os.Signal, 4), adoptsOrphans: process.AdoptOrphans()}
 	// Caught, not ignored: a command would inherit what is ignored.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE)
+	signal.Notify(s.signals, StopSignal, syscall.SIGTERM, syscall.SIGINT)
+	warmUp()
 	if err := json.NewDecoder(in).Decode(&s.Order); err != nil {
 		return nil //nolint:nilerr // The runner ended before it had a whole order for this shim.
 	}
-	signal.Notify(s.signals, StopSignal, syscall.SIGTERM, syscall.SIGINT)
+	if len(s.signals) > 0 {
+		return errors.New("told to end while it was a spare")
+	}
 	// Nobody may be listening, and the run goes on regardless.
 	answer := func(r receipt) { _ = json.NewEncoder(out).Encode(r) }
 
@@ -85,8 +90,18 @@ func Main(in io.Reader, out io.Writer) error {
 	} else if exit, err = s.supervise(pid); err != nil {
 		return err // With processes perhaps left, no exit may be recorded.
 	}
-	exit.At, exit.Took = time.Now(), time.Since(began)
+	exit.At, exit.Took = time.Now().UTC(), time.Since(began)
 	return s.claim.Finish(exit)
+}
+
+// warmUp pays, while the shim is a spare, for what is slow only the first time.
+func warmUp() {
+	_, _ = json.Marshal(struct {
+		Order
+		receipt
+		run.Exit
+	}{})
+	process.Identify(os.Getpid())
 }
 
 func (s *shim) start() (pid int, err error) {
@@ -162,9 +177,10 @@ func (s *shim) supervise(pid int) (run.Exit, error) {
 		end = <-ended
 	}
 	exit.Code = end.code
-	// An agent's result is in its output, which must not be less durable than its exit.
-	if s.Stdin {
-		_ = s.stdout.Sync()
+	// What a run wrote must not be less durable than its exit, or a power cut would
+	// leave a success with half of its files. A disk that refuses fails the exit too.
+	if process.ChildrenWrote() {
+		_ = disk.SyncAll(string(s.Dir))
 	}
 	return exit, nil
 }
