@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"sync"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -14,8 +15,7 @@ import (
 // look asks the dispatcher to reconsider the named terminal.
 type look string
 
-// dispatcher is the only writer of markers, so the slots that it counts in one view
-// of the store can only have become freer by the time that it commits.
+// dispatcher grants a terminal's slots whenever one may have become usable.
 type dispatcher struct {
 	tree *Tree
 	*life
@@ -31,10 +31,10 @@ func (d *dispatcher) Receive(c actor.Context) {
 	case *actor.Started:
 		d.alarms = map[string]*time.Timer{}
 		for name := range d.Terminals() {
-			d.grant(name)
+			d.reconsider(name)
 		}
 	case look:
-		d.grant(string(message))
+		d.reconsider(string(message))
 	case tick:
 		// Timers stand still while a laptop sleeps.
 		for name := range d.alarms {
@@ -43,23 +43,46 @@ func (d *dispatcher) Receive(c actor.Context) {
 	}
 }
 
-func (d *dispatcher) grant(name string) {
-	status := d.Terminal(name)
-	var decision dispatch.Decision
-	committed := ok(d.Store.Update(func(tx *cluster.Tx) error {
-		decision = d.Store.Slots(tx, name, status.Closed(name)).Decide(time.Now())
-		for _, r := range decision.Grant {
-			failpoint.Reach("before-marker")
-			store.Holds.Get(tx, store.ID(name, r.Agent)) // A hold that lands first voids the grant.
-			store.PutRun(tx, r.Mark(d.Store.Epoch, status.RootID), nil)
-		}
-		return nil
-	}))
+func (d *dispatcher) reconsider(name string) {
+	decision, err := d.commitAndGrant(name, func(*cluster.Tx) {})
 	if alarm := d.alarms[name]; alarm != nil {
 		alarm.Stop()
 		delete(d.alarms, name)
 	}
-	if l := d.life; committed && !decision.Again.IsZero() {
+	if l := d.life; ok(err) && !decision.Again.IsZero() {
 		d.alarms[name] = time.AfterFunc(time.Until(decision.Again), func() { l.send(look(name)) })
 	}
+}
+
+// commitAndGrant is the only writer of markers. It commits change, and with it a marker
+// for each run that may then start on the terminal; so a step that follows another
+// onto a free slot costs no commit of its own.
+//
+// It runs once at a time for a terminal, so the slots that it counts can only have
+// become freer by the time that it commits.
+func (t *Tree) commitAndGrant(name string, change func(*cluster.Tx)) (decision dispatch.Decision, err error) {
+	granting := t.granting(name)
+	granting.Lock()
+	defer granting.Unlock()
+	err = t.Store.Update(func(tx *cluster.Tx) error {
+		change(tx)
+		status := t.Terminal(name)
+		decision = t.Store.Slots(tx, name, status.Closed(name)).Decide(time.Now())
+		for _, r := range decision.Grant {
+			failpoint.Reach("before-marker")
+			store.Holds.Get(tx, store.ID(name, r.Agent)) // A hold that lands first voids the grant.
+			store.PutRun(tx, r.Mark(t.Store.Epoch, status.RootID), nil)
+		}
+		return nil
+	})
+	return decision, err
+}
+
+func (t *Tree) granting(name string) *sync.Mutex {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.grants[name] == nil {
+		t.grants[name] = &sync.Mutex{}
+	}
+	return t.grants[name]
 }

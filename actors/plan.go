@@ -52,7 +52,7 @@ func (a *planActor) Receive(c actor.Context) {
 		a.abort = nil
 	}
 	if task != nil {
-		a.begin(p.Intent, task)
+		a.begin(p, task)
 	}
 	if p.State == plan.Complete || p.State == plan.Cancelled {
 		a.SetEnv(a.id, nil)
@@ -62,9 +62,9 @@ func (a *planActor) Receive(c actor.Context) {
 	}
 }
 
-func (a *planActor) begin(intent uint64, task func(context.Context) plan.Outcome) {
+func (a *planActor) begin(p plan.Plan, task func(context.Context) plan.Outcome) {
 	ctx, abort := context.WithCancel(a.ctx)
-	a.doing, a.abort = intent, abort
+	a.doing, a.abort = p.Intent, abort
 	a.perform(func() func() {
 		outcome := task(ctx)
 		return func() {
@@ -73,7 +73,11 @@ func (a *planActor) begin(intent uint64, task func(context.Context) plan.Outcome
 			}
 			abort()
 			a.abort = nil
-			_, err := a.Store.Change(a.id, func(m *plan.Machine) { m.Finish(outcome) })
+			_, err := a.commitAndGrant(p.Terminal, func(tx *cluster.Tx) {
+				m := a.Store.Load(tx, a.id)
+				m.Finish(outcome)
+				store.Save(tx, m)
+			})
 			if ok(err) && outcome.Error == "" {
 				failpoint.Reach("after-commit")
 			}

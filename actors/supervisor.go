@@ -197,7 +197,7 @@ func (s *supervisor) HandleFailure(_ *actor.ActorSystem, parent actor.Supervisor
 }
 
 func (s *supervisor) park(id, reason string) {
-	if _, err := s.Store.Change(id, func(m *plan.Machine) { m.Fail(reason) }); err != nil {
+	if err := s.Store.Change(id, func(m *plan.Machine) { m.Fail(reason) }); err != nil {
 		s.Log.Error("a plan could not be parked", "plan", id, "error", err)
 	}
 }

@@ -50,6 +50,7 @@ type Tree struct {
 
 	mu        sync.Mutex
 	terminals map[string]TerminalStatus
+	grants    map[string]*sync.Mutex
 	envs      map[string][]string
 	// panics holds the last panic of each actor that has not run well since.
 	panics map[string]string
@@ -57,7 +58,10 @@ type Tree struct {
 
 // Start starts a tree. It has effects until ctx ends or Stop is called.
 func Start(ctx context.Context, options Options) *Tree {
-	t := &Tree{Options: options, terminals: map[string]TerminalStatus{}, envs: map[string][]string{}, panics: map[string]string{}}
+	t := &Tree{
+		Options: options, terminals: map[string]TerminalStatus{}, grants: map[string]*sync.Mutex{},
+		envs: map[string][]string{}, panics: map[string]string{},
+	}
 	maps.Copy(t.envs, options.Envs)
 	t.ctx, t.end = context.WithCancelCause(ctx)
 	// Protoactor would log dead letters with their contents. Panics are logged by guard.

@@ -155,11 +155,24 @@ func (t Table[T]) ScanFrom(tx *Tx, prefix, from string) iter.Seq2[string, T] {
 	}
 }
 
-// All returns the records that Scan yields.
+// All returns, in order, the records whose ids start with prefix, as the transaction's
+// own writes have left them. The transaction does not depend on them.
 func (t Table[T]) All(tx *Tx, prefix string) []T {
-	records := []T{}
-	for _, record := range t.Scan(tx, prefix) {
-		records = append(records, record)
+	byID := maps.Collect(t.Scan(tx, prefix))
+	for key := range tx.writes {
+		id, ours := t.ID(key)
+		if !ours || !strings.HasPrefix(id, prefix) {
+			continue
+		}
+		if record, kept := t.Get(tx, id); kept {
+			byID[id] = record
+		} else {
+			delete(byID, id)
+		}
+	}
+	records := make([]T, 0, len(byID))
+	for _, id := range slices.Sorted(maps.Keys(byID)) {
+		records = append(records, byID[id])
 	}
 	return records
 }

@@ -26,15 +26,10 @@ func (s Service) summary(tx *cluster.Tx, m *plan.Machine) api.Plan {
 	return summary
 }
 
-// detail is summary with the steps, as the machine's transition left them.
+// detail is summary with the steps.
 func (s Service) detail(tx *cluster.Tx, m *plan.Machine) api.Plan {
 	detail := s.summary(tx, m)
-	steps := store.Steps.All(tx, store.Under(m.Plan.ID))
-	for i := range m.Plan.TotalSteps {
-		step := m.Changes.Steps[i]
-		if step == nil {
-			step = &steps[i]
-		}
+	for _, step := range store.Steps.All(tx, store.Under(m.Plan.ID)) {
 		detail.Steps = append(detail.Steps, api.Step{
 			Name: step.Spec.Name, DecisionID: step.DecisionID, State: step.State, Message: step.Message,
 			Failure: step.Failure, Detail: step.Detail, Agent: step.Spec.Agent, Denied: step.Denied,

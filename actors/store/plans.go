@@ -79,16 +79,14 @@ func Save(tx *cluster.Tx, m *plan.Machine) {
 	record(tx, changes.Events)
 }
 
-// Change commits one transition of a plan, and returns the machine as it was left.
-// transition may be called more than once.
-func (s Store) Change(id string, transition func(*plan.Machine)) (m *plan.Machine, err error) {
-	err = s.Update(func(tx *cluster.Tx) error {
-		m = s.Load(tx, id)
+// Change commits one transition of a plan. transition may be called more than once.
+func (s Store) Change(id string, transition func(*plan.Machine)) error {
+	return s.Update(func(tx *cluster.Tx) error {
+		m := s.Load(tx, id)
 		transition(m)
 		Save(tx, m)
 		return nil
 	})
-	return m, err
 }
 
 // ChangeLive commits a transition of every live plan, all at once.
