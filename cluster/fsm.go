@@ -47,6 +47,9 @@ func openFSM(dir string, log *slog.Logger, changed func([]string)) (*fsm, error)
 		Logger: pebbleLogger{log},
 		// Pinned, so that a newer pebble does not quietly change what is on disk.
 		FormatMajorVersion: pebble.FormatColumnarBlocks,
+		// A scan steps over every version of a deleted key that is still in memory, and a
+		// run's key is rewritten at each step.
+		MemTableSize: 1 << 20,
 	}
 	// Most reads are of keys that are about to be written for the first time.
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)

@@ -126,6 +126,9 @@ func stop(dir rundir.Dir, grace time.Duration, mayYetStart bool) error {
 	if status, err = dir.Probe(); err != nil || status.State != run.Alive {
 		return err
 	}
+	if err := dir.RequestStop(); err != nil {
+		return err
+	}
 	if err := handle.Signal(shim.StopSignal); err != nil && !errors.Is(err, os.ErrProcessDone) {
 		return err
 	}

@@ -61,7 +61,6 @@ func (s *Service) Hello(hello Hello, reply *Reply[string]) error {
 		}
 		return store, err
 	}
-	go s.shims.Prepare()
 	return reply.set(root.id, nil)
 }
 

@@ -17,8 +17,8 @@ const (
 // AdoptOrphans reports false: macOS gives every orphan to launchd.
 func AdoptOrphans() bool { return false }
 
-// ChildrenWrote reports true: macOS does not count writes that are still in its cache.
-func ChildrenWrote() bool { return true }
+// BlocksWrittenByChildren is not known: macOS does not count what is still in its cache.
+func BlocksWrittenByChildren() int64 { return -1 }
 
 func list() ([]info, error) {
 	procs, err := unix.SysctlKinfoProcSlice("kern.proc.all")

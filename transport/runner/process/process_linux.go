@@ -17,10 +17,14 @@ const longestName = 15
 // its own, and reports whether that is so.
 func AdoptOrphans() bool { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == nil }
 
-// ChildrenWrote reports whether any descendant that has been reaped dirtied a page of a file.
-func ChildrenWrote() bool {
+// BlocksWrittenByChildren counts what reaped descendants have written to files, synced
+// or not. It is negative if that is not known.
+func BlocksWrittenByChildren() int64 {
 	var usage unix.Rusage
-	return unix.Getrusage(unix.RUSAGE_CHILDREN, &usage) != nil || usage.Oublock > 0
+	if unix.Getrusage(unix.RUSAGE_CHILDREN, &usage) != nil {
+		return -1
+	}
+	return usage.Oublock
 }
 
 var bootID = sync.OnceValue(func() string {

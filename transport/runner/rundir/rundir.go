@@ -31,6 +31,7 @@ const (
 	PromptFile = "prompt.txt"
 	StdoutFile = "stdout.log"
 	StderrFile = "stderr.log"
+	StopFile   = "stop"
 	ExitFile   = "exit.txt"
 )
 
@@ -117,6 +118,15 @@ func (d Dir) has(file string) bool {
 	_, err := os.Lstat(d.Path(file))
 	return err == nil
 }
+
+// RequestStop leaves word that the run is to be stopped.
+func (d Dir) RequestStop() error {
+	// An empty file needs no block, so this works on a disk that the run has filled.
+	return os.WriteFile(d.Path(StopFile), nil, 0o600)
+}
+
+// StopRequested reports whether RequestStop was called.
+func (d Dir) StopRequested() bool { return d.has(StopFile) }
 
 // Started records the run's first process.
 func (c *Claim) Started(command process.Identity) error {

@@ -7,40 +7,43 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
+	"time"
 )
 
-// Launcher starts shims. It keeps one started ahead of need, which takes the start
-// of a process off the path of a step. A spare ends by itself with the runner.
+// Launcher starts shims. One that has just finished a quick run gets the next order,
+// since starting a process costs more than such a run does.
 type Launcher struct {
-	argv  []string
-	spare chan *waiting
+	argv []string
+	idle chan *channel
 }
 
-// waiting is a shim that has no order yet.
-type waiting struct{ orders, receipts *os.File }
+// channel leads to one shim, which ends once it is closed and any run is over.
+type channel struct {
+	orders, receipts *os.File
+	answers          *json.Decoder
+}
 
 // NewLauncher returns a Launcher for the command line that leads to Main.
 func NewLauncher(argv ...string) *Launcher {
-	return &Launcher{argv: argv, spare: make(chan *waiting, 1)}
+	return &Launcher{argv: argv, idle: make(chan *channel)}
 }
 
 // Launch hands order to a shim, and reports whether that shim won the claim. After
 // an error the run may or may not have started.
 func (l *Launcher) Launch(order Order) (claimed bool, err error) {
-	var shim *waiting
+	var shim *channel
 	select {
-	case shim = <-l.spare:
+	case shim = <-l.idle:
 	default:
 		if shim, err = l.spawn(); err != nil {
 			return false, fmt.Errorf("starting a shim: %w", err)
 		}
 	}
-	defer shim.close()
 	var answer receipt
 	if err = json.NewEncoder(shim.orders).Encode(order); err == nil {
-		err = json.NewDecoder(shim.receipts).Decode(&answer)
+		err = shim.answers.Decode(&answer)
 	}
-	go l.Prepare()
+	go l.offerAgain(shim)
 	switch {
 	case err != nil:
 		return false, fmt.Errorf("the shim gave no answer: %w", err)
@@ -50,21 +53,19 @@ func (l *Launcher) Launch(order Order) (claimed bool, err error) {
 	return answer.Claimed, nil
 }
 
-// Prepare starts a spare shim if there is none. A failure is left for Launch to meet.
-func (l *Launcher) Prepare() {
-	if len(l.spare) > 0 {
-		return
-	}
-	if shim, err := l.spawn(); err == nil {
+func (l *Launcher) offerAgain(shim *channel) {
+	_ = shim.receipts.SetReadDeadline(time.Now().Add(quickRun)) // Without one, the wait lasts as long as the run.
+	if shim.answers.Decode(&receipt{}) == nil && shim.receipts.SetReadDeadline(time.Time{}) == nil {
 		select {
-		case l.spare <- shim:
-		default:
-			shim.close()
+		case l.idle <- shim:
+			return
+		case <-time.After(quickRun):
 		}
 	}
+	shim.close()
 }
 
-func (l *Launcher) spawn() (*waiting, error) {
+func (l *Launcher) spawn() (*channel, error) {
 	stdin, orders, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -75,7 +76,7 @@ func (l *Launcher) spawn() (*waiting, error) {
 		return nil, errors.Join(err, orders.Close())
 	}
 	defer stdout.Close()
-	shim := &waiting{orders, receipts}
+	shim := &channel{orders, receipts, json.NewDecoder(receipts)}
 
 	cmd := exec.Command(l.argv[0], l.argv[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Dir = stdin, stdout, "/"
@@ -89,7 +90,7 @@ func (l *Launcher) spawn() (*waiting, error) {
 	return shim, nil
 }
 
-func (w *waiting) close() {
-	_ = w.orders.Close()
-	_ = w.receipts.Close()
+func (c *channel) close() {
+	_ = c.orders.Close()
+	_ = c.receipts.Close()
 }

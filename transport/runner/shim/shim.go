@@ -1,4 +1,4 @@
-// Package shim is the process that owns one run. It claims the run's directory,
+// Package shim is the process that owns a run. It claims the run's directory,
 // starts the command, enforces its limits, stops whatever it leaves behind and
 // records its exit, with no need of the runner, the link or a controller.
 package shim
@@ -23,8 +23,13 @@ import (
 	"agentsctl/transport/runner/rundir"
 )
 
-// StopSignal asks a shim to stop its run.
+// StopSignal has a shim look for a request to stop in its run's directory. Alone it
+// does nothing, so one that is late, or comes from the command, is harmless.
 const StopSignal = syscall.SIGUSR1
+
+// quickRun is the longest run after which a shim takes another, and how long it
+// is kept waiting for one.
+const quickRun = 200 * time.Millisecond
 
 // Order is what a shim is to run. It travels by pipe, so Env reaches no file.
 type Order struct {
@@ -40,68 +45,81 @@ type Order struct {
 	Timeout, Stall, Grace time.Duration
 }
 
-// receipt is a shim's one answer. Claimed is false for the loser of a claim.
+// receipt answers an Order. Claimed is false for the loser of a claim. A second,
+// empty receipt says that the run is over and the shim would take another.
 type receipt struct {
 	Claimed bool
 	Error   string
 }
 
 type shim struct {
+	signals       chan os.Signal
+	adoptsOrphans bool
+	receipts      *json.Encoder
+
+	// The rest is for the run in hand.
 	Order
 	claim          *rundir.Claim
-	signals        chan os.Signal
-	adoptsOrphans  bool
 	stdout, stderr *os.File
 }
 
-// Main reads one Order from in, answers on out, and returns when that run is over.
+// Main serves the orders that come from in, one at a time, and answers on out.
 func Main(in io.Reader, out io.Writer) error {
-	s := &shim{signals: make(chan os.Signal, 4), adoptsOrphans: process.AdoptOrphans()}
+	idle := shim{signals: make(chan os.Signal, 4), adoptsOrphans: process.AdoptOrphans(), receipts: json.NewEncoder(out)}
 	// Caught, not ignored: a command would inherit what is ignored.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE)
-	signal.Notify(s.signals, StopSignal, syscall.SIGTERM, syscall.SIGINT)
-	warmUp()
-	if err := json.NewDecoder(in).Decode(&s.Order); err != nil {
-		return nil //nolint:nilerr // The runner ended before it had a whole order for this shim.
+	signal.Notify(idle.signals, StopSignal, syscall.SIGTERM, syscall.SIGINT)
+	for orders := json.NewDecoder(in); ; {
+		s := idle
+		if err := orders.Decode(&s.Order); err != nil {
+			return nil //nolint:nilerr // The runner has no further order, or ended in the middle of one.
+		}
+		for len(s.signals) > 0 {
+			if <-s.signals != StopSignal {
+				return errors.New("told to end between two runs")
+			}
+		}
+		if quick, err := s.serve(); err != nil || !quick {
+			return err
+		}
+		s.answer(receipt{})
 	}
-	if len(s.signals) > 0 {
-		return errors.New("told to end while it was a spare")
-	}
-	// Nobody may be listening, and the run goes on regardless.
-	answer := func(r receipt) { _ = json.NewEncoder(out).Encode(r) }
+}
 
+// answer may find nobody listening, and the run goes on regardless.
+func (s *shim) answer(r receipt) { _ = s.receipts.Encode(r) }
+
+// serve reports whether the run ended by itself, and so quickly that starting a new
+// shim for the next would be a real part of its cost.
+func (s *shim) serve() (quick bool, err error) {
 	failpoint.Reach("before-claim")
-	var err error
 	if s.claim, err = s.Dir.Claim(); errors.Is(err, rundir.ErrTaken) {
-		answer(receipt{})
-		return nil
+		s.answer(receipt{})
+		return false, nil
 	} else if err != nil {
-		answer(receipt{Error: err.Error()})
-		return err
+		s.answer(receipt{Error: err.Error()})
+		return false, err
 	}
 	failpoint.Reach("after-claim")
 
-	began := time.Now()
+	began, written := time.Now(), process.BlocksWrittenByChildren()
 	pid, err := s.start()
-	answer(receipt{Claimed: true})
+	defer s.stdout.Close()
+	defer s.stderr.Close()
+	s.answer(receipt{Claimed: true})
 	exit := run.Exit{Code: 127}
 	if err != nil {
 		exit.StartError = err.Error()
 	} else if exit, err = s.supervise(pid); err != nil {
-		return err // With processes perhaps left, no exit may be recorded.
+		return false, err // With processes perhaps left, no exit may be recorded.
+	}
+	// What a run wrote must not be less durable than its exit, or a power cut would
+	// leave a success with half of its files. A disk that refuses fails the exit too.
+	if now := process.BlocksWrittenByChildren(); now != written || now < 0 {
+		_ = disk.SyncAll(string(s.Dir))
 	}
 	exit.At, exit.Took = time.Now().UTC(), time.Since(began)
-	return s.claim.Finish(exit)
-}
-
-// warmUp pays, while the shim is a spare, for what is slow only the first time.
-func warmUp() {
-	_, _ = json.Marshal(struct {
-		Order
-		receipt
-		run.Exit
-	}{})
-	process.Identify(os.Getpid())
+	return exit.Stopped == "" && exit.Took < quickRun, s.claim.Finish(exit)
 }
 
 func (s *shim) start() (pid int, err error) {
@@ -147,12 +165,14 @@ func (s *shim) start() (pid int, err error) {
 
 // findProgram searches the run's PATH, not the shim's own.
 func (s *shim) findProgram() (string, error) {
+	search := "/usr/bin:/bin"
 	for _, pair := range s.Env {
 		if path, ok := strings.CutPrefix(pair, "PATH="); ok {
-			if err := os.Setenv("PATH", path); err != nil {
-				return "", err
-			}
+			search = path
 		}
+	}
+	if err := os.Setenv("PATH", search); err != nil {
+		return "", err
 	}
 	program, err := exec.LookPath(s.Argv[0])
 	if err != nil {
@@ -177,11 +197,7 @@ func (s *shim) supervise(pid int) (run.Exit, error) {
 		end = <-ended
 	}
 	exit.Code = end.code
-	// What a run wrote must not be less durable than its exit, or a power cut would
-	// leave a success with half of its files. A disk that refuses fails the exit too.
-	if process.ChildrenWrote() {
-		_ = disk.SyncAll(string(s.Dir))
-	}
+	<-childless // Or it would reap the next run's command.
 	return exit, nil
 }
 
@@ -220,7 +236,9 @@ func (s *shim) watch(ended <-chan ending) (exit run.Exit, end ending, done bool)
 		case <-deadline:
 			exit.Stopped, exit.Limit = run.ByDeadline, s.Timeout
 		case received := <-s.signals:
-			if exit.Stopped = run.ByShutdown; received == StopSignal {
+			if received != StopSignal {
+				exit.Stopped = run.ByShutdown
+			} else if s.Dir.StopRequested() {
 				exit.Stopped = run.ByRequest
 			}
 		case <-look:
