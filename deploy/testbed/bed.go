@@ -150,7 +150,7 @@ func (f Failpoint) Release() {
 
 func (b *Bed) clean() {
 	for _, p := range b.started {
-		p.end()
+		p.Kill()
 	}
 	b.endAll()
 	if races, _ := filepath.Glob(b.Path("race.*")); len(races) > 0 {

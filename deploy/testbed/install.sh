@@ -18,6 +18,8 @@ need zsh zsh
 need fish fish
 need dash dash
 need tmux tmux
+need make make
+need gcc "gcc libc6-dev" # For the race detector.
 need npm npm
 if [ -n "$missing" ]; then
 	as_root apt-get update -q

@@ -121,7 +121,8 @@ func (p *Process) Signal(signal os.Signal) {
 	p.bed.check(p.cmd.Process.Signal(signal))
 }
 
-func (p *Process) end() {
+// Kill ends the process with no warning, and waits until it is gone.
+func (p *Process) Kill() {
 	_ = p.cmd.Process.Kill()
 	<-p.done
 }

@@ -115,6 +115,11 @@ func (s *SSHD) TerminalAt(name string, port int) string {
 // Root is where the default `root` leads.
 func (s *SSHD) Root() string { return filepath.Join(s.Home, ".agentsctl") }
 
+// DeadPort returns a loopback port that drops every connection.
+func (b *Bed) DeadPort() int {
+	return b.listen(func(conn *net.TCPConn, _ <-chan struct{}) { _ = conn.Close() })
+}
+
 // listen serves a loopback port until the test ends, and returns it.
 func (b *Bed) listen(serve func(conn *net.TCPConn, ending <-chan struct{})) int {
 	b.t.Helper()

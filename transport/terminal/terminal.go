@@ -152,7 +152,6 @@ func (c *Conn) open(target Target, runners *Runners) (err error) {
 	if c.Client, err = runner.NewClient(from, to); err != nil {
 		return stderr.after(c.link, err)
 	}
-	c.link.closing(c.Client)
 	return nil
 }
 

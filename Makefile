@@ -1,0 +1,24 @@
+LINT := $(CURDIR)/.tools/golangci-lint-v2.15.0
+
+.PHONY: build test lint integration bench
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/...
+
+test:
+	go test ./...
+
+lint: $(LINT)
+	$(LINT) run
+
+integration:
+	deploy/testbed/install.sh
+	go test -tags integration -count 1 -parallel 4 ./cmd/...
+
+bench:
+	deploy/testbed/install.sh
+	go test -tags integration -run '^$$' -bench . -benchtime 9x ./bench
+
+$(LINT):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(lastword $(subst -, ,$@))
+	mv $(@D)/golangci-lint $@
