@@ -92,8 +92,11 @@ func serveSSH(config string, conn *net.TCPConn, ending <-chan struct{}) {
 	if err != nil {
 		return
 	}
-	done := make(chan error, 1)
-	go func() { done <- cmd.Wait() }()
+	done := make(chan struct{})
+	go func() {
+		_ = cmd.Wait() // The client sees whatever went wrong.
+		close(done)
+	}()
 	select {
 	case <-done:
 	case <-ending:

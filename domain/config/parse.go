@@ -18,6 +18,7 @@ const (
 var (
 	// Names become parts of store keys and of commands that people paste.
 	namePattern    = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]*$`)
+	wordPattern    = regexp.MustCompile(`^[a-z][a-z0-9_-]*$`)
 	envNamePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 )
 
@@ -55,6 +56,16 @@ func readName(key document.Value) string {
 		key.Failf("%q cannot be a name; use letters, digits, `.`, `_` and `-`", name)
 	}
 	return name
+}
+
+// readWord reads an effort or a tier. Their names change with the CLIs, so only the
+// form is checked; but a CLI quietly ignores one that it does not know.
+func readWord(v document.Value) string {
+	word := v.Filled()
+	if word != "" && !wordPattern.MatchString(word) {
+		v.Failf("%q would be ignored; use one word in lower case, such as high or fast", word)
+	}
+	return word
 }
 
 func readDuration(v document.Value) Duration { return Duration{v.Duration()} }
@@ -153,7 +164,7 @@ func readAgent(entry document.Entry) Agent {
 		"binary":      func(v document.Value) { a.Binary = v.Filled() },
 		"permissions": func(v document.Value) { a.Permissions = document.OneOf(v, run.ReadOnly, run.Workspace, run.Full) },
 		"model":       func(v document.Value) { a.Model = v.Filled() },
-		"effort":      func(v document.Value) { a.Effort = v.Filled() },
+		"effort":      func(v document.Value) { a.Effort = readWord(v) },
 		"command": func(v document.Value) {
 			if v.IsList() {
 				a.Command = document.List(v, document.Value.Text)
@@ -170,7 +181,7 @@ func readAgent(entry document.Entry) Agent {
 		"tier_defaults": func(v document.Value) {
 			a.TierDefaults = map[string]string{}
 			for _, entry := range v.Entries() {
-				a.TierDefaults[entry.Key.Filled()] = entry.Value.Filled()
+				a.TierDefaults[entry.Key.Filled()] = readWord(entry.Value)
 			}
 		},
 	})
@@ -192,7 +203,7 @@ func readModel(v document.Value) Model {
 	var m Model
 	v.Read(document.Fields{
 		"name":   func(v document.Value) { m.Name = v.Filled() },
-		"effort": func(v document.Value) { m.Effort = v.Filled() },
+		"effort": func(v document.Value) { m.Effort = readWord(v) },
 	})
 	return m
 }

@@ -95,6 +95,8 @@ func TestAMistakeIsReportedWithItsLineAndARemedy(t *testing.T) {
 		"agents:\n  x: {kind: command}":             ":2: agent x has nothing to run",
 		"agents:\n  codex: {permissions: readonly}": `did you mean "read-only"?`,
 		"runs:\n  env_patterns: ['(']":              ":2: error parsing regexp",
+		"agents:\n  codex: {effort: High}":          ":2: \"High\" would be ignored",
+		"# Nothing was saved.":                      ":1: the file is empty",
 		"projects: {}":                              ":1: `projects` is not supported",
 	} {
 		_, err := parse(text)

@@ -125,20 +125,37 @@ func (r *reader) syntaxError(err error) {
 		line = 1 + slices.IndexFunc(r.lines, func(l string) bool { return strings.Contains(l, "*"+match[1]) })
 	}
 	advice := "check the indentation here and just below, and put quotes around text that holds `: ` or starts with a symbol"
-	// The parser names the line on which the enclosing value began.
-	for i := max(line, 1) - 1; i < min(line+1, len(r.lines)); i++ {
-		if indent := strings.TrimLeft(r.lines[i], " "); strings.HasPrefix(indent, "\t") || strings.HasPrefix(indent, "\u00a0") {
-			line, advice = i+1, "indent with plain spaces, not tabs or no-break spaces"
-			break
+	// The parser names the line on which the enclosing value began, so the cause may be later.
+search:
+	for i := max(line, 1) - 1; i < len(r.lines); i++ {
+		for _, slip := range slips {
+			if slip.pattern.MatchString(r.lines[i]) && (i <= line || slip.anywhere) {
+				line, advice = i+1, slip.advice
+				break search
+			}
 		}
 	}
 	r.fail(line, "not valid YAML ("+text+"); "+advice)
 }
 
+// slips are causes of syntax errors that are hard to see in an editor.
+var slips = []struct {
+	pattern *regexp.Regexp
+	// anywhere marks one that is hardly ever meant, so it is looked for far from the error too.
+	anywhere bool
+	advice   string
+}{
+	{regexp.MustCompile(`^ *\t`), false, "indent with plain spaces, not tabs"},
+	{regexp.MustCompile(`^[ -]*(\w+:)?\x{a0}`), true, "replace the no-break space, which comes of copying from a web page, with a plain one"},
+	{regexp.MustCompile("^```"), true, "remove the Markdown fence around the text"},
+}
+
 // withinLimit measures root with its aliases expanded, without expanding them.
 func (r *reader) withinLimit(root *yaml.Node) *yaml.Node {
 	if root == nil {
-		return &yaml.Node{Kind: yaml.MappingNode, Line: 1}
+		// More often a failed save than a wish for every default.
+		r.fail(1, "the file is empty; write its settings, or `{}` for none")
+		return nil
 	}
 	sizes := map[*yaml.Node]int{}
 	var measure func(n *yaml.Node) int

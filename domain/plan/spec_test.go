@@ -100,7 +100,9 @@ func TestAMistakeIsReportedWithItsLineAndARemedy(t *testing.T) {
 		"an empty command":         {"steps:\n  - run:\n", "2", "give it a value"},
 		"a repeated name":          {"steps:\n  - {name: a, run: x}\n  - {name: a, run: y}\n", "3", "its own name"},
 		"no steps":                 {"name: x\n", "1", "add `steps:`"},
-		"an empty file":            {"", "1", "add `steps:`"},
+		"an empty file":            {"", "1", "the file is empty"},
+		"a Markdown fence":         {"```yaml\n" + step + "```\n", "1", "Markdown fence"},
+		"a no-break space":         {step + "    name: a\n    verify:\u00a0y\n    retries: 1\n", "4", "no-break space"},
 		"a step that is only text": {"steps:\n  - make test\n", "2", "`key: value`"},
 		"a test in brackets":       {"steps:\n  - run: [ -f x ]\n", "2", "put it in quotes"},
 		"a negated command":        {"steps:\n  - run: ! grep x f\n", "2", "put the text in quotes"},
@@ -160,7 +162,7 @@ func TestKindsOfSource(t *testing.T) {
 }
 
 func TestAMistypedArgumentDoesNotLeaveTheDefaultInForce(t *testing.T) {
-	_, err := parse(cleanPlan, func(d *plan.Draft) { d.Args = map[string]string{"verison": "2"} })
+	_, err := parse(cleanPlan, func(d *plan.Draft) { d.Args = map[string]string{"versionn": "2"} })
 	if err == nil || !strings.Contains(err.Error(), `did you mean "version"?`) {
 		t.Errorf("got %v", err)
 	}

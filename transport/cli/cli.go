@@ -112,7 +112,7 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 			return cmd.Help()
 		}
 		if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-			return fmt.Errorf("%s has no command %q; did you mean %q?", cmd.CommandPath(), args[0], near[0]) //nolint:staticcheck // It is a question.
+			return fmt.Errorf("%s has no command %q; did you mean %q?", cmd.CommandPath(), args[0], near[0])
 		}
 		return fmt.Errorf("%s has no command %q", cmd.CommandPath(), args[0])
 	}}
