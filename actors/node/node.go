@@ -39,9 +39,12 @@ type node struct {
 	runners *terminal.Runners
 	door    *door
 	// envs came from the controller that this one took over from.
-	envs     map[string][]string
-	stop     context.CancelFunc
-	handOver atomic.Bool
+	envs map[string][]string
+	// inherited says that the plans in the store are this controller's, as they still are
+	// in a later term, which follows a failed write of the log.
+	inherited bool
+	stop      context.CancelFunc
+	handOver  atomic.Bool
 }
 
 func (n *node) onDemand() bool { return n.IdleExit > 0 }
@@ -98,8 +101,11 @@ func (n *node) lead(running, term context.Context, leader *cluster.Leader) error
 	if n.onDemand() {
 		inherit = (*plan.Machine).Orphan
 	}
-	if err := records.ChangeLive(inherit); err != nil {
-		return err
+	if !n.inherited {
+		if err := records.ChangeLive(inherit); err != nil {
+			return err
+		}
+		n.inherited = true
 	}
 	tree := actors.Start(term, actors.Options{Store: records, Runners: n.runners, Log: n.Log, DataDir: string(n.Home), Envs: n.envs})
 	s := service.Service{Tree: tree, OnDemand: n.onDemand(), Stop: func(request api.Stop) {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 
@@ -99,6 +100,9 @@ func writeSteps(w io.Writer, p api.Plan) {
 		}
 		if step.State == plan.Complete {
 			took = plan.Elapsed(step.EndedAt.Sub(step.StartedAt)).String()
+		}
+		if step.Agent == "" { // An agent sums up first, and a command last.
+			step.Message = step.Message[strings.LastIndex(step.Message, "\n")+1:]
 		}
 		message := firstLine(printable(cmp.Or(step.Detail, step.Message)))
 		if runes := []rune(message); len(runes) > messageWidth {

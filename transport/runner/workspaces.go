@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"agentsctl/transport/failpoint"
 	"agentsctl/transport/runner/checkpoint"
@@ -43,7 +44,10 @@ func (s *Service) withWorkspace(named Workspace, use func(checkpoint.Workspace) 
 	if err := s.root.authorize(); err != nil { // The wait for the lock may have been long.
 		return err
 	}
-	return use(w)
+	if err = use(w); errors.Is(err, syscall.ENOSPC) {
+		return fmt.Errorf("%w; free some space on the terminal, or remove large files from %s", err, w.Dir)
+	}
+	return err
 }
 
 // Prepare implements Client.Prepare.
