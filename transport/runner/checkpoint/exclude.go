@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,12 +19,34 @@ type exclusion struct {
 // Braces mean nothing in gitignore.
 var plainBraces = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`)
 
+var (
+	// bracket also matches an escaped character, so that `\[` opens nothing.
+	bracket = regexp.MustCompile(`\\.|\[(?:\[:[a-z]+:\]|\\.|[^\]])+\]`)
+	// namedClasses spells out what git knows by name and doublestar does not.
+	namedClasses = strings.NewReplacer(
+		"[:alnum:]", "0-9A-Za-z", "[:alpha:]", "A-Za-z", "[:blank:]", " \t", "[:cntrl:]", "\x01-\x1f\x7f",
+		"[:digit:]", "0-9", "[:graph:]", "0-~!-.", "[:lower:]", "a-z", "[:print:]", "0-~ -.",
+		"[:punct:]", ":-@!-.\\[-`{-~", "[:space:]", " \t\n\r", "[:upper:]", "A-Z", "[:xdigit:]", "0-9A-Fa-f",
+	)
+)
+
+func spellClasses(pattern string) string {
+	return bracket.ReplaceAllStringFunc(pattern, func(set string) string { return set[:1] + namedClasses.Replace(set[1:]) })
+}
+
+// trimSpaces drops trailing spaces, but for one that is escaped.
+func trimSpaces(pattern string) string {
+	trimmed := strings.TrimRight(pattern, " ")
+	if backslashes := len(trimmed) - len(strings.TrimRight(trimmed, `\`)); backslashes%2 == 1 && trimmed != pattern {
+		return trimmed + " "
+	}
+	return trimmed
+}
+
 func parseExclusions(patterns []string) exclusions {
 	var rules exclusions
 	for _, pattern := range patterns {
-		if !strings.HasSuffix(pattern, `\ `) {
-			pattern = strings.TrimRight(pattern, " ")
-		}
+		pattern = trimSpaces(pattern)
 		if pattern == "" || pattern[0] == '#' {
 			continue
 		}
@@ -36,7 +59,7 @@ func parseExclusions(patterns []string) exclusions {
 		if strings.HasSuffix(pattern, "/**") {
 			pattern += "/*" // What is inside, not the directory itself.
 		}
-		rule.glob = plainBraces.Replace(strings.TrimPrefix(pattern, "/"))
+		rule.glob = plainBraces.Replace(spellClasses(strings.TrimPrefix(pattern, "/")))
 		rules = append(rules, rule)
 	}
 	return rules

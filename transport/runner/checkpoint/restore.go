@@ -37,6 +37,8 @@ type change struct {
 	action action
 	path   string
 	entry  entry
+	// temporary is where a write goes first.
+	temporary string
 }
 
 // Restore makes the workspace equal to a saved tree, writing only what differs and
@@ -82,7 +84,7 @@ func (w Workspace) changesTo(ctx context.Context, tree string) ([]change, error)
 		return nil, err
 	}
 	d := &differ{store: w.Store}
-	err = d.compare(".", have, top[0])
+	err = d.compare(".", "", have, top[0])
 	return d.changes, err
 }
 
@@ -93,7 +95,7 @@ type differ struct {
 }
 
 func (d *differ) add(action action, path string, e entry) {
-	d.changes = append(d.changes, change{action, path, e})
+	d.changes = append(d.changes, change{action: action, path: path, entry: e})
 }
 
 func errInTheWay(path string) error {
@@ -101,7 +103,7 @@ func errInTheWay(path string) error {
 }
 
 // compare takes nil for a path that does not exist.
-func (d *differ) compare(at string, have *node, want entry) error {
+func (d *differ) compare(at, temporary string, have *node, want entry) error {
 	if have != nil && have.entry == want && !have.littered {
 		return nil
 	}
@@ -115,7 +117,7 @@ func (d *differ) compare(at string, have *node, want entry) error {
 	if want.kind == directory {
 		return d.directory(at, have, want)
 	}
-	d.add(write, at, want)
+	d.changes = append(d.changes, change{write, at, want, temporary})
 	if want.kind == symlink {
 		return nil
 	}
@@ -137,6 +139,10 @@ func (d *differ) directory(at string, have *node, want entry) error {
 	for _, e := range entries {
 		wanted[e.name] = true
 	}
+	temporary := incoming
+	for wanted[temporary] { // A checkpoint may hold that name too.
+		temporary += "~"
+	}
 	for _, child := range have.children {
 		if !wanted[child.name] {
 			d.remove(path.Join(at, child.name), child)
@@ -147,7 +153,7 @@ func (d *differ) directory(at string, have *node, want entry) error {
 		if slices.Contains(have.excluded, e.name) {
 			return errInTheWay(child)
 		}
-		if err := d.compare(child, have.child(e.name), e); err != nil {
+		if err := d.compare(child, path.Join(at, temporary), have.child(e.name), e); err != nil {
 			return err
 		}
 	}
@@ -210,7 +216,7 @@ func (w Workspace) apply(root *os.Root, c change, sync bool) error {
 
 // replace never writes into the old file, which may be a hard link to one outside.
 func (w Workspace) replace(root *os.Root, c change, sync bool) error {
-	temporary := path.Join(path.Dir(c.path), incoming)
+	temporary := c.temporary
 	if err := root.Remove(temporary); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

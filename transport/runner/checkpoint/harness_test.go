@@ -1,0 +1,113 @@
+package checkpoint_test
+
+import (
+	"context"
+	"fmt"
+	"hash/crc32"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"agentsctl/transport/runner/checkpoint"
+)
+
+// tester is what testing.T and rapid.T share.
+type tester interface {
+	Helper()
+	Fatalf(format string, args ...any)
+}
+
+func must(t tester, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+}
+
+type fixture struct {
+	checkpoint.Workspace
+	t    tester
+	base string
+}
+
+// in returns the workspace called name under base. All that are there share one
+// store directory, each through a Store of its own.
+func in(t tester, base, name string) *fixture {
+	t.Helper()
+	store, err := checkpoint.Open(filepath.Join(base, "store"))
+	must(t, err)
+	w := checkpoint.Workspace{Store: store, Dir: filepath.Join(base, name), Scratch: filepath.Join(base, name+".scratch")}
+	must(t, os.MkdirAll(w.Dir, 0o755))
+	must(t, os.MkdirAll(w.Scratch, 0o700))
+	return &fixture{w, t, base}
+}
+
+func (f *fixture) path(name string) string { return filepath.Join(f.Dir, name) }
+
+func (f *fixture) write(text string, names ...string) {
+	f.t.Helper()
+	for _, name := range names {
+		must(f.t, os.MkdirAll(filepath.Dir(f.path(name)), 0o755))
+		must(f.t, os.WriteFile(f.path(name), []byte(text), 0o644))
+	}
+}
+
+func (f *fixture) save() string {
+	f.t.Helper()
+	content, err := f.Save(context.Background())
+	must(f.t, err)
+	return content.Tree
+}
+
+func (f *fixture) restore(tree string) {
+	f.t.Helper()
+	must(f.t, f.Restore(context.Background(), tree))
+}
+
+func (f *fixture) packs() []string {
+	packs, _ := filepath.Glob(filepath.Join(f.base, "store", "packs", "*"))
+	return packs
+}
+
+// view describes each path of the workspace, with no help from the code under test.
+type view struct {
+	// content is what a checkpoint keeps. identity also changes if a path is rewritten.
+	content, identity map[string]string
+}
+
+func (f *fixture) look() view {
+	f.t.Helper()
+	v := view{map[string]string{}, map[string]string{}}
+	must(f.t, filepath.Walk(f.Dir, func(path string, info fs.FileInfo, err error) error {
+		if err != nil {
+			return err
+		}
+		name, _ := filepath.Rel(f.Dir, path)
+		text := info.Mode().String()
+		switch info.Mode().Type() {
+		case fs.ModeSymlink:
+			text, err = os.Readlink(path)
+			text = "-> " + text
+		case 0:
+			var data []byte
+			data, err = os.ReadFile(path)
+			text += fmt.Sprintf(" %d bytes %08x", len(data), crc32.ChecksumIEEE(data))
+		}
+		stat, _ := info.Sys().(*syscall.Stat_t)
+		v.content[name], v.identity[name] = text, fmt.Sprint(text, " ", stat.Ino, " ", info.ModTime().UnixNano())
+		return err
+	}))
+	return v
+}
+
+func expectSame(t tester, what string, got, want map[string]string) {
+	t.Helper()
+	for _, name := range slices.AppendSeq(slices.Sorted(maps.Keys(got)), maps.Keys(want)) {
+		if got[name] != want[name] {
+			t.Fatalf("%s: %q is %q, want %q", what, name, got[name], want[name])
+		}
+	}
+}
