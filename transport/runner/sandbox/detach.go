@@ -150,7 +150,7 @@ func (m Maker) copyBorrowed(ctx context.Context, from, to string, depth int) err
 	const alternates, gitsOwnLimit = "info/alternates", 5
 	list, err := os.ReadFile(filepath.Join(from, alternates))
 	if err != nil || depth > gitsOwnLimit {
-		return nil //nolint:nilerr // Most repositories borrow nothing.
+		return nil // Most repositories borrow nothing.
 	}
 	for line := range strings.Lines(string(list)) {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {

@@ -1,0 +1,209 @@
+package runner_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"agentsctl/domain/run"
+	"agentsctl/transport/runner"
+	"agentsctl/transport/runner/process"
+	"agentsctl/transport/runner/rundir"
+)
+
+const (
+	owner = "plan"
+	// setsidArg has the test binary stand in for setsid(1), which macOS lacks.
+	setsidArg = "setsid"
+	patience  = 30 * time.Second
+)
+
+var epoch = run.Epoch{Generation: 2, Term: 5}
+
+// TestMain lets the test binary be the runner and its shims.
+func TestMain(m *testing.M) {
+	if code, handled := runner.Main(os.Args[1:]); handled {
+		os.Exit(code)
+	}
+	if len(os.Args) == 3 && os.Args[1] == setsidArg {
+		_, err := syscall.Setsid()
+		if err == nil {
+			err = syscall.Exec("/bin/sh", []string{"sh", "-c", os.Args[2]}, os.Environ())
+		}
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	os.Exit(m.Run())
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	deadline := time.After(patience)
+	for tick := time.Tick(2 * time.Millisecond); !holds(); {
+		select {
+		case <-tick:
+		case <-deadline:
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+// link is one runner process and the client that calls it.
+type link struct {
+	*runner.Client
+	t            *testing.T
+	ctx          context.Context
+	self         string
+	root, rootID string
+	// hangUp returns once the runner has ended.
+	hangUp func()
+}
+
+func connect(t *testing.T, hello runner.Hello) (*link, error) {
+	t.Helper()
+	self, err := os.Executable()
+	must(t, err)
+	cmd := exec.Command(self, runner.ServeArg)
+	// The race detector would hold up each exit by a second.
+	cmd.Env, cmd.Stderr = append(os.Environ(), "GORACE=atexit_sleep_ms=0"), os.Stderr
+	to, err := cmd.StdinPipe()
+	must(t, err)
+	from, err := cmd.StdoutPipe()
+	must(t, err)
+	must(t, cmd.Start())
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	l := &link{t: t, ctx: ctx, self: self, root: hello.Root, hangUp: func() {
+		if cmd.ProcessState == nil {
+			cancel()
+			must(t, errors.Join(to.Close(), cmd.Wait()))
+		}
+	}}
+	t.Cleanup(l.hangUp)
+	l.Client, err = runner.NewClient(from, to)
+	must(t, err)
+	l.rootID, err = l.Hello(ctx, hello)
+	return l, err
+}
+
+// open connects to a new root that has an empty sandbox.
+func open(t *testing.T) *link {
+	t.Helper()
+	t.Parallel()
+	l := (&link{t: t, root: t.TempDir()}).another(epoch)
+	_, err := l.Prepare(l.ctx, runner.Prepare{Workspace: runner.Workspace{Owner: owner}})
+	must(t, err)
+	return l
+}
+
+// another starts a further runner on the same root.
+func (l *link) another(at run.Epoch) *link {
+	l.t.Helper()
+	next, err := connect(l.t, runner.Hello{Root: l.root, Cluster: "ours", Epoch: at})
+	must(l.t, err)
+	return next
+}
+
+func (l *link) marked(number int) run.Run {
+	return run.Run{Owner: owner, Number: number, Kind: run.Shell, Grace: 100 * time.Millisecond}.Mark(epoch, l.rootID)
+}
+
+// script is a launch in which `detached SCRIPT` runs SCRIPT in a session of its own.
+func (l *link) script(r run.Run, text string) runner.Launch {
+	return runner.Launch{
+		Run:     r,
+		Command: run.Command{Kind: run.Shell, Input: `detached() { "$SELF" ` + setsidArg + ` "$1"; }` + "\n" + text, Timeout: patience},
+		Env:     runner.Environment{Extra: map[string]string{"SELF": l.self}},
+	}
+}
+
+// start launches a run, and returns its shim.
+func (l *link) start(launch runner.Launch) process.Identity {
+	l.t.Helper()
+	if seen := l.expect(run.Alive)(l.Launch(l.ctx, launch)); !seen.Launched {
+		l.t.Fatalf("got %+v, want a launch", seen)
+	}
+	status, err := l.dir(launch.Run).Probe()
+	must(l.t, err)
+	shim := process.Identify(status.Shim)
+	l.t.Cleanup(func() {
+		if running(shim) { // TERM has a shim stop its run, and then itself.
+			_ = syscall.Kill(shim.PID, syscall.SIGTERM)
+			l.hangUp()
+			eventually(l.t, "the shim to end", func() bool { return !running(shim) })
+		}
+	})
+	return shim
+}
+
+func (l *link) expect(want run.State) func(run.Observation, error) run.Observation {
+	return func(seen run.Observation, err error) run.Observation {
+		l.t.Helper()
+		if err != nil || seen.State != want {
+			l.t.Fatalf("got %+v and %v, want %v", seen, err, want)
+		}
+		return seen
+	}
+}
+
+func (l *link) dir(r run.Run) rundir.Dir { return rundir.Dir(runner.RunFile(l.root, r.Dir(), "")) }
+
+func (l *link) path(name string) string { return filepath.Join(l.root, "workspaces", owner, name) }
+
+// read returns a file of the sandbox; "" if there is none.
+func (l *link) read(name string) string {
+	text, _ := os.ReadFile(l.path(name))
+	return string(text)
+}
+
+func (l *link) write(name, text string) {
+	l.t.Helper()
+	must(l.t, os.WriteFile(l.path(name), []byte(text), 0o600))
+}
+
+// announced waits for living processes to write their pids to the named files.
+func (l *link) announced(names ...string) []process.Identity {
+	l.t.Helper()
+	var all []process.Identity
+	for _, name := range names {
+		eventually(l.t, name, func() bool { return strings.HasSuffix(l.read(name), "\n") })
+		pid, err := strconv.Atoi(strings.TrimSpace(l.read(name)))
+		must(l.t, err)
+		id := process.Identify(pid)
+		if !running(id) {
+			l.t.Fatalf("%s ended too soon", name)
+		}
+		l.t.Cleanup(func() {
+			if running(id) {
+				_ = syscall.Kill(id.PID, syscall.SIGKILL)
+			}
+		})
+		all = append(all, id)
+	}
+	return all
+}
+
+func running(id process.Identity) bool { return id.Birth != "" && process.Identify(id.PID) == id }
+
+func expectEnded(t *testing.T, all []process.Identity) {
+	t.Helper()
+	for i, id := range all {
+		if running(id) {
+			t.Errorf("process %d of %v is still running", i, all)
+		}
+	}
+}

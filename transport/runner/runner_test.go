@@ -1,0 +1,332 @@
+package runner_test
+
+import (
+	"bytes"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"agentsctl/domain/fault"
+	"agentsctl/domain/run"
+	"agentsctl/transport/runner"
+	"agentsctl/transport/runner/process"
+	"agentsctl/transport/runner/rundir"
+)
+
+const (
+	// The three differ in how they might escape a stop. None outlives a failed test for long.
+	plain    = `sh -c 'echo $$ >plain; exec sleep 60' &` + "\n"
+	deaf     = `sh -c 'trap "" TERM; echo $$ >deaf; exec sleep 60' &` + "\n"
+	daemon   = `(detached 'trap "" TERM; echo $$ >daemon; exec sleep 60' &)` + "\n"
+	untilGo  = "until [ -e go ]; do sleep 0.01; done\n"
+	countRun = "echo ran >>count\n"
+)
+
+func TestOfRacingLaunchesAndFencesOneWins(t *testing.T) {
+	first := open(t)
+	links := []*link{first, first.another(epoch)}
+	for round := 1; round <= 6; round++ {
+		r, file := first.marked(round), fmt.Sprint("count", round)
+		var launched, fenced atomic.Int32
+		var all sync.WaitGroup
+		for i := range 4 {
+			l := links[i%2]
+			all.Go(func() {
+				seen, err := l.Launch(l.ctx, l.script(r, "echo ran >>"+file))
+				if err != nil {
+					t.Error(err)
+				} else if seen.Launched {
+					launched.Add(1)
+				}
+			})
+			if round%2 == 0 { // A fence needs no new process and mostly wins, so half of the rounds have none.
+				all.Go(func() {
+					seen, err := l.Fence(l.ctx, r)
+					if err != nil {
+						t.Error(err)
+					} else if seen.State == run.Fenced {
+						fenced.Add(1)
+					}
+				})
+			}
+		}
+		all.Wait()
+		seen, err := first.Await(first.ctx, r)
+		must(t, err)
+		got := fmt.Sprintf("%v: %d launched, %d fenced, %q", seen.State, launched.Load(), fenced.Load(), first.read(file))
+		if got != fmt.Sprintf(`%v: 1 launched, 0 fenced, "ran\n"`, run.Exited) && got != fmt.Sprintf(`%v: 0 launched, 4 fenced, ""`, run.Fenced) {
+			t.Errorf("round %d: %s", round, got)
+		}
+	}
+}
+
+func TestALaunchAfterAFenceOrAStopStartsNothing(t *testing.T) {
+	l := open(t)
+	l.expect(run.Fenced)(l.Fence(l.ctx, l.marked(1)))
+	l.expect(run.Fenced)(l.Stop(l.ctx, l.marked(2)))
+	for _, r := range []run.Run{l.marked(1), l.marked(2)} {
+		l.expect(run.Fenced)(l.Launch(l.ctx, l.script(r, countRun)))
+		if files, _ := os.ReadDir(string(l.dir(r))); len(files) != 1 || l.read("count") != "" {
+			t.Errorf("%s holds %v, and the command wrote %q", r.Dir(), files, l.read("count"))
+		}
+	}
+}
+
+func TestARunIsAdoptedByTheNextRunner(t *testing.T) {
+	l := open(t)
+	r := l.marked(1)
+	l.start(l.script(r, countRun+untilGo+"exit 3"))
+	l.hangUp()
+	l = l.another(epoch)
+	if l.expect(run.Alive)(l.Launch(l.ctx, l.script(r, countRun))).Launched {
+		t.Error("the second launch claims to have started the run")
+	}
+	l.expect(run.Alive)(l.Fence(l.ctx, r))
+	l.write("go", "")
+	if seen := l.expect(run.Exited)(l.Await(l.ctx, r)); seen.Exit.Code != 3 || l.read("count") != "ran\n" {
+		t.Errorf("got %+v after %q", seen.Exit, l.read("count"))
+	}
+}
+
+func TestATakenDirectoryIsNeitherReusedNorEmptied(t *testing.T) {
+	l := open(t)
+	// The pid is above any that a system gives out.
+	for i, evidence := range []string{rundir.ClaimFile, rundir.PIDFile} {
+		r, files := l.marked(i+1), map[string]string{evidence: "99999999\n", rundir.StdoutFile: "earlier output"}
+		must(t, os.Mkdir(string(l.dir(r)), 0o700))
+		for name, text := range files {
+			must(t, os.WriteFile(l.dir(r).Path(name), []byte(text), 0o600))
+		}
+		l.expect(run.Vanished)(l.Launch(l.ctx, l.script(r, countRun)))
+		l.expect(run.Vanished)(l.Fence(l.ctx, r))
+		for name, want := range files {
+			if got, _ := os.ReadFile(l.dir(r).Path(name)); string(got) != want || l.read("count") != "" {
+				t.Errorf("with %s: %s holds %q, and the command wrote %q", evidence, name, got, l.read("count"))
+			}
+		}
+	}
+}
+
+func TestARootRefusesAnotherClusterAndAnEarlierEpoch(t *testing.T) {
+	l := open(t)
+	for _, c := range []struct {
+		cluster string
+		epoch   run.Epoch
+		want    fault.Code
+	}{
+		{"theirs", run.Epoch{Generation: 9, Term: 9}, fault.Refused},
+		{"ours", run.Epoch{Generation: epoch.Generation, Term: epoch.Term - 1}, fault.Superseded},
+		{"ours", run.Epoch{Generation: epoch.Generation - 1, Term: epoch.Term + 1}, fault.Superseded},
+	} {
+		if _, err := connect(t, runner.Hello{Root: l.root, Cluster: c.cluster, Epoch: c.epoch}); !fault.Is(err, c.want) {
+			t.Errorf("%s at %s: got %v, want %s", c.cluster, c.epoch, err, c.want)
+		}
+	}
+	l.expect(run.Fenced)(l.Fence(l.ctx, l.marked(1))) // The refused ones took nothing over.
+}
+
+func TestARunnerThatLostItsRootChangesNothing(t *testing.T) {
+	replaceOwner := func(cluster string) func(*link) {
+		return func(l *link) {
+			must(l.t, os.Remove(filepath.Join(l.root, "owner.json")))
+			_, err := connect(l.t, runner.Hello{Root: l.root, Cluster: cluster, Epoch: epoch})
+			must(l.t, err)
+		}
+	}
+	for name, c := range map[string]struct {
+		lose func(*link)
+		want fault.Code
+	}{
+		"later term":       {func(l *link) { l.another(run.Epoch{Generation: epoch.Generation, Term: epoch.Term + 1}) }, fault.Superseded},
+		"later generation": {func(l *link) { l.another(run.Epoch{Generation: epoch.Generation + 1, Term: 1}) }, fault.Superseded},
+		"another cluster":  {replaceOwner("theirs"), fault.Unreachable},
+		"another id":       {replaceOwner("ours"), fault.Unreachable},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l, workspace := open(t), runner.Workspace{Owner: owner}
+			empty, err := l.Save(l.ctx, workspace)
+			must(t, err)
+			l.write("work", "kept")
+			l.start(l.script(l.marked(1), "exec sleep 60"))
+			c.lose(l)
+			expectRefusals(l, l.rootID, c.want)
+			err = l.Restore(l.ctx, runner.Restore{Workspace: workspace, Tree: empty.Content.Tree, Intent: 1})
+			if !fault.Is(err, c.want) || l.read("work") != "kept" {
+				t.Errorf("restore: got %v, and the file holds %q", err, l.read("work"))
+			}
+		})
+	}
+}
+
+func TestARunMarkedForAnotherRootIsRefused(t *testing.T) {
+	l := open(t)
+	l.start(l.script(l.marked(1), "exec sleep 60"))
+	expectRefusals(l, "another root", fault.Failed)
+	err := l.Restore(l.ctx, runner.Restore{Workspace: runner.Workspace{Owner: "elsewhere"}, Intent: 1})
+	if err == nil || !strings.Contains(err.Error(), "never made in this root") {
+		t.Errorf("restore: got %v", err)
+	}
+}
+
+// expectRefusals tries to stop run 1, which is alive, and to launch and fence run 2.
+func expectRefusals(l *link, rootID string, want fault.Code) {
+	l.t.Helper()
+	alive, next := l.marked(1).Mark(epoch, rootID), l.marked(2).Mark(epoch, rootID)
+	_, stop := l.Stop(l.ctx, alive)
+	_, launch := l.Launch(l.ctx, l.script(next, countRun))
+	_, fence := l.Fence(l.ctx, next)
+	for call, err := range map[string]error{"stop": stop, "launch": launch, "fence": fence} {
+		if !fault.Is(err, want) {
+			l.t.Errorf("%s: got %v, want %s", call, err, want)
+		}
+	}
+	if status, err := l.dir(alive).Probe(); err != nil || status.State != run.Alive {
+		l.t.Errorf("the first run is %v (%v)", status.State, err)
+	}
+	if _, err := os.Stat(string(l.dir(next))); err == nil {
+		l.t.Error("the second run has a directory")
+	}
+}
+
+func TestStopEndsEveryDescendant(t *testing.T) {
+	l := open(t)
+	l.start(l.script(l.marked(1), plain+deaf+daemon+"wait"))
+	all := l.announced("plain", "deaf", "daemon")
+	seen := l.expect(run.Exited)(l.Stop(l.ctx, l.marked(1)))
+	expectEnded(t, all)
+	if seen.Exit.Stopped != run.ByRequest {
+		t.Errorf("got %+v", seen.Exit)
+	}
+}
+
+func TestLeftoversAreStoppedBeforeTheExitIsRecorded(t *testing.T) {
+	l := open(t)
+	r := l.marked(1)
+	l.start(l.script(r, plain+deaf+daemon+untilGo))
+	all := l.announced("plain", "deaf", "daemon")
+	l.write("go", "")
+	eventually(t, "the exit", func() bool { _, err := os.Stat(l.dir(r).Path(rundir.ExitFile)); return err == nil })
+	expectEnded(t, all)
+	if exit := l.expect(run.Exited)(l.Await(l.ctx, r)).Exit; exit.Code != 0 || exit.Stopped != "" {
+		t.Errorf("got %+v, want the command's own success", exit)
+	}
+}
+
+func TestLimitsHoldWithNoRunner(t *testing.T) {
+	const limit = 500 * time.Millisecond
+	for cause, c := range map[run.Cause]struct{ timeout, stall time.Duration }{
+		run.ByDeadline: {limit, 0},
+		run.ByStall:    {patience, limit},
+	} {
+		t.Run(string(cause), func(t *testing.T) {
+			l := open(t)
+			launch := l.script(l.marked(1), "exec sleep 60")
+			launch.Command.Timeout, launch.Command.Stall = c.timeout, c.stall
+			l.start(launch)
+			l.hangUp()
+			status, err := l.dir(launch.Run).Await()
+			if exit := status.Exit; err != nil || exit.Stopped != cause || exit.Limit != limit || exit.Took < limit {
+				t.Errorf("got %+v and %v", status, err)
+			}
+		})
+	}
+}
+
+func TestAKilledShimsLeftoversAreStopped(t *testing.T) {
+	l := open(t)
+	// The command drops the marker variable, so only pid.txt leads to it.
+	shim := l.start(l.script(l.marked(1), plain+deaf+daemon+"echo $$ >command; exec env -i sleep 60"))
+	all := l.announced("plain", "deaf", "daemon", "command")
+	must(t, syscall.Kill(shim.PID, syscall.SIGKILL))
+	l.expect(run.Vanished)(l.Await(l.ctx, l.marked(1)))
+	expectEnded(t, all)
+}
+
+func TestAProcessThatOnlyHasARunsPidIsSpared(t *testing.T) {
+	l := open(t)
+	stranger := exec.Command("sleep", "60")
+	stranger.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // So that it has the shim's session id too.
+	must(t, stranger.Start())
+	defer func() { _, _ = stranger.Process.Kill(), stranger.Wait() }()
+	id := process.Identify(stranger.Process.Pid)
+
+	// The true birth shows that it is the birth that spares it.
+	for i, birth := range []string{"earlier", id.Birth} {
+		r := l.marked(i + 1)
+		must(t, os.Mkdir(string(l.dir(r)), 0o700))
+		must(t, os.WriteFile(l.dir(r).Path(rundir.ClaimFile), fmt.Appendf(nil, "%d\nformat 1\n", id.PID), 0o600))
+		must(t, os.WriteFile(l.dir(r).Path(rundir.PIDFile), fmt.Appendf(nil, "%d\n%s\n", id.PID, birth), 0o600))
+		l.expect(run.Vanished)(l.Stop(l.ctx, r))
+		if running(id) == (birth == id.Birth) {
+			t.Errorf("with birth %q in pid.txt, running is %t", birth, running(id))
+		}
+	}
+}
+
+func TestTheStopSignalAloneDoesNothing(t *testing.T) {
+	l := open(t)
+	launch := l.script(l.marked(1), "exec sleep 60")
+	launch.Command.Timeout = 500 * time.Millisecond // Reaching it proves that the signal had its time.
+	must(t, syscall.Kill(l.start(launch).PID, syscall.SIGUSR1))
+	if exit := l.expect(run.Exited)(l.Await(l.ctx, launch.Run)).Exit; exit.Stopped != run.ByDeadline {
+		t.Errorf("got %+v", exit)
+	}
+}
+
+func TestADelayedCopyOfARestoreDoesNothing(t *testing.T) {
+	l, workspace := open(t), runner.Workspace{Owner: owner}
+	l.write("file", "saved")
+	saved, err := l.Save(l.ctx, workspace)
+	must(t, err)
+	for _, c := range []struct {
+		intent uint64
+		want   string
+	}{{2, "saved"}, {2, "edited"}, {1, "edited"}, {3, "saved"}} {
+		l.write("file", "edited")
+		l = l.another(epoch) // What was finished must be known to the root, not to one runner.
+		must(t, l.Restore(l.ctx, runner.Restore{Workspace: workspace, Tree: saved.Content.Tree, Intent: c.intent}))
+		if got := l.read("file"); got != c.want {
+			t.Errorf("intent %d: got %q, want %q", c.intent, got, c.want)
+		}
+	}
+}
+
+func TestTheEnvironmentReachesNoFile(t *testing.T) {
+	const secret = "hunter2"
+	l := open(t)
+	launch := l.script(l.marked(1), `[ "${#BASE} ${#EXTRA}" = "7 7" ]`)
+	launch.Env = runner.Environment{Base: []string{"BASE=" + secret}, Extra: map[string]string{"EXTRA": secret}}
+	l.expect(run.Alive)(l.Launch(l.ctx, launch))
+	if exit := l.expect(run.Exited)(l.Await(l.ctx, launch.Run)).Exit; exit.Code != 0 {
+		t.Errorf("the command did not get its environment: %+v", exit)
+	}
+	must(t, filepath.WalkDir(l.root, func(path string, _ fs.DirEntry, err error) error {
+		if data, _ := os.ReadFile(path); bytes.Contains(data, []byte(secret)) {
+			t.Errorf("%s holds the secret", path)
+		}
+		return err
+	}))
+}
+
+func TestANewerRunDirectoryIsRefused(t *testing.T) {
+	l := open(t)
+	r := l.marked(1)
+	must(t, os.Mkdir(string(l.dir(r)), 0o700))
+	must(t, os.WriteFile(l.dir(r).Path(rundir.ClaimFile), []byte("fenced\nformat 2\n"), 0o600))
+	_, launch := l.Launch(l.ctx, l.script(r, countRun))
+	_, fence := l.Fence(l.ctx, r)
+	_, stop := l.Stop(l.ctx, r)
+	for call, err := range map[string]error{"launch": launch, "fence": fence, "stop": stop} {
+		if err == nil || !strings.Contains(err.Error(), "upgrade agentsctl") {
+			t.Errorf("%s: got %v", call, err)
+		}
+	}
+}
