@@ -21,14 +21,20 @@ func TestMain(m *testing.M) { testbed.Main(m, testbed.Release) }
 const stepsPerPlan = 200
 
 // BenchmarkStep times whole `agentsctl run` commands of 200 durable, checkpointed
-// `true` steps, in turn with 200 `ssh host true` on a kept connection to the same sshd.
+// steps, in turn with 200 `ssh host true` on a kept connection to the same sshd.
 // The command's own start, the sandbox and the printing all count against the steps.
 func BenchmarkStep(b *testing.B) {
+	b.Run("true", func(b *testing.B) { benchmarkStep(b, "true") })
+	b.Run("write", func(b *testing.B) { benchmarkStep(b, "echo $AGENTS_RUN_ID > file") })
+}
+
+func benchmarkStep(b *testing.B, script string) {
+	b.Helper()
 	bed := testbed.New(b)
 	sshd := bed.SSHD("box")
 	bed.Server()
 	bed.Configure("terminals:\n" + sshd.TerminalAt("box", sshd.Port))
-	plan := bed.Write("plan.yaml", "terminal: box\nsteps:\n"+strings.Repeat("  - run: true\n", stepsPerPlan))
+	plan := bed.Write("plan.yaml", "terminal: box\nsteps:\n"+strings.Repeat("  - run: "+script+"\n", stepsPerPlan))
 	ssh := keptConnection(b, bed, sshd)
 	bed.Must("run", plan) // Connects, and uploads the runner.
 

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -75,6 +76,13 @@ func (n *Node) startRaft(dir string, log *slog.Logger) error {
 	config.SnapshotThreshold, config.TrailingLogs, config.SnapshotInterval = snapshotEvery, snapshotEvery, snapshotCheck
 	config.Logger = hclog.FromStandardLogger(slog.NewLogLogger(log.Handler(), slog.LevelWarn), &hclog.LoggerOptions{Name: "raft", Level: hclog.Warn})
 
+	// Raft never removes a snapshot that a crash left half written.
+	partial, _ := fs.Glob(os.DirFS(dir), "snapshots/*.tmp")
+	for _, name := range partial {
+		if err := os.RemoveAll(filepath.Join(dir, name)); err != nil {
+			return err
+		}
+	}
 	snapshots, err := raft.NewFileSnapshotStoreWithLogger(dir, keptSnapshots, config.Logger)
 	if err != nil {
 		return err

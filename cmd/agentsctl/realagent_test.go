@@ -22,8 +22,7 @@ func withEachCLI(t *testing.T, settings string, script []testbed.Reply, test fun
 			sshd, scripted := b.SSHD("box"), b.Model(script...)
 			b.Configure(quick + "terminals:\n" + sshd.Terminal("box") + scripted.Env(sshd) +
 				"agents: {" + agent + ": {model: " + model + ", effort: high, " + settings + "}}")
-			b.Spawn("git", "init", "-q", "source").Succeed()
-			test(t, b, scripted, "terminal: box\nsource: "+b.Path("source")+"\nagent: "+agent+"\n")
+			test(t, b, scripted, "terminal: box\nsource: "+b.Mkdir("source")+"\nagent: "+agent+"\n")
 		})
 	}
 }
@@ -36,6 +35,7 @@ func TestARealAgentEditsAFileAndContinuesItsThread(t *testing.T) {
 		{Say: "Extended it."},
 	}
 	withEachCLI(t, "", script, func(t *testing.T, b *testbed.Bed, model *testbed.Model, header string) {
+		b.Spawn("git", "init", "-q", "source").Succeed()
 		steps := "steps: [{prompt: /usage Write a note about walruses., verify: git log --oneline | grep note}, {prompt: Extend it.}]"
 		result := b.Must("run", b.Write("plan.yaml", header+steps), "--json")
 		p := testbed.Decode[testbed.Plan](b, result)
@@ -57,7 +57,7 @@ func TestARealAgentEditsAFileAndContinuesItsThread(t *testing.T) {
 func TestARealAgentGoesOnAfterAnOutage(t *testing.T) {
 	script := []testbed.Reply{{Run: "echo kept > note.txt"}, {Status: http.StatusServiceUnavailable}, {Say: "Done."}}
 	withEachCLI(t, "", script, func(t *testing.T, b *testbed.Bed, model *testbed.Model, header string) {
-		exits(t, b.Run("run", b.Write("plan.yaml", header+"steps: [{prompt: Write., verify: grep kept note.txt}]")), 0, "cut off (transient)")
+		exits(t, b.Run("run", b.Write("plan.yaml", header+"steps: [{prompt: Write., verify: 'test $(ls -A) = note.txt'}]")), 0, "cut off (transient)")
 		requests := model.Requests()
 		equal(t, "thread", requests[len(requests)-1].Thread, requests[0].Thread)
 	})
