@@ -30,7 +30,7 @@ linters:
   settings:
     exhaustive:
       default-signifies-exhaustive: true
-      ignore-enum-types: ^io/fs\.FileMode$ # Bit flags.
+      ignore-types: ^io/fs\.FileMode$ # Bit flags.
     forbidigo:
       forbid:
         - pattern: ^time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick)$
