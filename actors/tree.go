@@ -1,6 +1,6 @@
 // Package actors is the supervision tree of one leadership term:
 //
-//	supervisor ─┬─ dispatcher    grants slots, by committing markers
+//	supervisor ─┬─ dispatcher    grants slots that have become usable, by committing markers
 //	            ├─ a terminal    (each) owns the link; launches, fences, awaits and stops runs
 //	            └─ a plan        (each driven one) collects its runs; saves and restores its sandbox
 //

@@ -83,7 +83,7 @@ func (s Service) drive(request api.Drive, transition func(*plan.Machine) error) 
 		if m.Plan.Terminal == config.Local {
 			s.Tree.SetEnv(m.Plan.ID, request.Env) // Before the commit, which may launch a run.
 		}
-		driven.NeedsAwake = s.OnDemand && m.Plan.Terminal != config.Local
+		driven.NeedsAwake = m.Plan.Terminal != config.Local
 		return driven, nil
 	}))
 }

@@ -97,6 +97,12 @@ func TestCommandsThatStartAtOnceShareOneController(t *testing.T) {
 	b.Must("server", "stop")
 }
 
+func TestAControllerKeepsNoPipeOfTheCommandThatStartedIt(t *testing.T) {
+	b := newBed(t)
+	b.Env = append(b.Env, "AGENTSCTL_IDLE_EXIT=1h")
+	b.Spawn("sh", "-c", `"$0" status 9>&1 | cat`, b.Program).Succeed()
+}
+
 func TestTheHeartbeatIsTheStatus(t *testing.T) {
 	b := newBed(t)
 	contains(t, b.Must("status", "--json").Stdout, `"inflight": []`, `"launching": []`, `"down": []`, `"errors": []`)

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"agentsctl/deploy/testbed"
@@ -164,6 +165,21 @@ func TestASourceThatHoldsTheControllersDataIsCopiedWithoutIt(t *testing.T) {
 	b := newBed(t)
 	p := b.Plan("run", b.Write("plan.yaml", "source: .\nsteps: [{run: test -e plan.yaml -a ! -e state}]"))
 	equal(t, "state", p.State+p.Error, "complete")
+}
+
+func TestCtrlCStopsTheStepThoughItAlsoEndsAPipe(t *testing.T) {
+	b := newBed(t)
+	// The reader is gone by the time that the command has anything more to say.
+	b.Spawn("sh", "-c", `{ sh -c 'echo $$ > cli.pid; exec "$0" run "$1"' "$0" "$1"; echo $? > code; } | { sed '/] a/q'; exec <&-; touch closed; }`,
+		b.Program, planFile(b, logged("a", gate("never"))))
+	step := b.PID("never.pid")
+	b.UntilExists("closed")
+	if err := syscall.Kill(b.PID("cli.pid"), syscall.SIGINT); err != nil {
+		t.Fatal(err)
+	}
+	b.Until("the command has ended", func() bool { return b.Read("code") != "" })
+	equal(t, "exit code", b.Read("code"), "130\n")
+	equal(t, "the step is alive", b.Alive(step), false)
 }
 
 func TestTextStaysText(t *testing.T) {

@@ -91,7 +91,7 @@ type Driven struct {
 	Plan Plan `json:"plan"`
 	// After is the Follow.After that gives the events from this request on.
 	After uint64 `json:"after"`
-	// NeedsAwake says that a controller on demand, as on a laptop, drives a remote terminal.
+	// NeedsAwake says that the controller is on the client's machine, and the terminal is not.
 	NeedsAwake bool `json:"needs_awake"`
 }
 

@@ -25,6 +25,8 @@ const (
 	lookAgain = 2 * time.Millisecond
 	// maxLog is the size at which the log of on-demand controllers starts afresh.
 	maxLog = 4 << 20
+	// maxInherited is above any descriptor that a shell or a build tool passes on.
+	maxInherited = 256
 )
 
 // cannotStart is a failure that asking again would only repeat.
@@ -128,6 +130,11 @@ func spawn(home api.Home) (<-chan error, error) {
 		return nil, err
 	}
 	from, _ := log.Seek(0, io.SeekEnd)
+	// A pipe that this command inherited, as from make, would keep its reader waiting
+	// for as long as the controller lived.
+	for fd := 3; fd < maxInherited; fd++ {
+		syscall.CloseOnExec(fd)
+	}
 	cmd := exec.Command(self, "server", "--"+onDemandFlag)
 	cmd.Stdout, cmd.Stderr, cmd.Dir = log, log, "/"
 	cmd.Env = append(os.Environ(), "AGENTSCTL_HOME="+string(home))

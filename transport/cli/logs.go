@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -71,7 +72,8 @@ func (p *logPrinter) printRuns(ctx context.Context, id string) error {
 
 func (p *logPrinter) printRun(ctx context.Context, r api.Run) error {
 	if !p.json && !p.raw {
-		fmt.Fprintf(p.out, "==> %s (run %s)\n", printable(r.Title), r.ID)
+		about := slices.DeleteFunc([]string{"run " + r.ID, string(r.Failure), describeUsage(r.Usage)}, func(part string) bool { return part == "" })
+		fmt.Fprintf(p.out, "==> %s (%s)\n", printable(r.Title), strings.Join(about, ", "))
 	}
 	t := &tail{run: r.ID, raw: p.raw, once: !p.follow, emit: func(log, text string) { p.emit(logLine{r.ID, log, text}) }}
 	for wasDown := false; ; {
