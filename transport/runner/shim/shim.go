@@ -114,9 +114,11 @@ func (s *shim) serve() (quick bool, err error) {
 		return false, err // With processes perhaps left, no exit may be recorded.
 	}
 	// What a run wrote must not be less durable than its exit, or a power cut would
-	// leave a success with half of its files. A disk that refuses fails the exit too.
+	// leave a success with half of its files. If the disk lost them, the run is lost.
 	if now := process.BlocksWrittenByChildren(); now != written || now < 0 {
-		_ = disk.SyncAll(string(s.Dir))
+		if err := disk.SyncAll(string(s.Dir)); errors.Is(err, syscall.EIO) || errors.Is(err, syscall.ENOSPC) {
+			return false, err
+		}
 	}
 	exit.At, exit.Took = time.Now().UTC(), time.Since(began)
 	return exit.Stopped == "" && exit.Took < quickRun, s.claim.Finish(exit)
