@@ -109,8 +109,9 @@ func (s Service) Status(context.Context, api.None) (api.Status, error) {
 		for _, name := range slices.Sorted(maps.Keys(terminals)) {
 			s.addTerminal(tx, &status, name, terminals[name])
 		}
+		describe := s.describe(tx)
 		for id := range store.LivePlans.Scan(tx, "") {
-			if reason := s.waiting(tx, s.store().Load(tx, id)); reason != "" {
+			if reason := describe.waiting(s.store().Load(tx, id)); reason != "" {
 				status.Waiting = append(status.Waiting, api.Wait{Plan: id, Reason: reason})
 			}
 		}

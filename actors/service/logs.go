@@ -54,7 +54,7 @@ func (s Service) ListRuns(_ context.Context, request api.ListRuns) (api.Runs, er
 		if only > 0 {
 			first, last = max(first, only), only
 		}
-		list := api.Runs{Plan: s.summary(tx, m)}
+		list := api.Runs{Plan: s.describe(tx).summary(m)}
 		for number := first; number <= last; number++ {
 			if r, _ := findRun(tx, m, number); !r.StartedAt.IsZero() {
 				list.Runs = append(list.Runs, api.Run{

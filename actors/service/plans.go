@@ -39,7 +39,7 @@ func (s Service) CreatePlan(_ context.Context, request api.Create) (api.Plan, er
 			m.Create(request.ID, spec)
 			store.Save(tx, m)
 		}
-		return s.detail(tx, m), nil
+		return s.describe(tx).detail(m), nil
 	})
 }
 
@@ -60,7 +60,7 @@ func (s Service) change(ref api.Ref, transition func(*plan.Machine) error) (api.
 			return api.Plan{}, err
 		}
 		store.Save(tx, m)
-		return s.detail(tx, m), nil
+		return s.describe(tx).detail(m), nil
 	}))
 }
 
@@ -73,7 +73,7 @@ func (s Service) drive(request api.Drive, transition func(*plan.Machine) error) 
 			return api.Driven{}, err
 		}
 		store.Save(tx, m)
-		driven := api.Driven{Plan: s.summary(tx, m), After: tx.Seq()}
+		driven := api.Driven{Plan: s.describe(tx).summary(m), After: tx.Seq()}
 		if !m.Plan.Driven() {
 			return driven, nil
 		}
@@ -145,19 +145,19 @@ func (s Service) CancelPlan(_ context.Context, ref api.Ref) (api.Plan, error) {
 
 // ShowPlan implements api.Service.
 func (s Service) ShowPlan(_ context.Context, ref api.Ref) (api.Plan, error) {
-	return view(s, withPlan(s, ref, func(tx *cluster.Tx, m *plan.Machine) (api.Plan, error) { return s.detail(tx, m), nil }))
+	return view(s, withPlan(s, ref, func(tx *cluster.Tx, m *plan.Machine) (api.Plan, error) { return s.describe(tx).detail(m), nil }))
 }
 
 // ListPlans implements api.Service.
 func (s Service) ListPlans(context.Context, api.None) ([]api.Plan, error) {
 	return view(s, func(tx *cluster.Tx) ([]api.Plan, error) {
-		plans := []api.Plan{}
+		plans, describe := []api.Plan{}, s.describe(tx)
 		for id, p := range store.Plans.Scan(tx, "") {
 			m := &plan.Machine{Plan: p}
 			if _, live := store.LivePlans.Get(tx, id); live {
 				m = s.store().Load(tx, id)
 			}
-			plans = append(plans, s.summary(tx, m))
+			plans = append(plans, describe.summary(m))
 		}
 		slices.SortFunc(plans, func(a, b api.Plan) int { return a.CreatedAt.Compare(b.CreatedAt) })
 		return plans, nil
@@ -171,7 +171,7 @@ func (s Service) FollowPlan(ctx context.Context, request api.Follow) (api.Progre
 	for late := false; ; {
 		commit := s.store().NextCommit()
 		progress, err := view(s, withPlan(s, request.Ref, func(tx *cluster.Tx, m *plan.Machine) (api.Progress, error) {
-			progress := api.Progress{Plan: s.summary(tx, m)}
+			progress := api.Progress{Plan: s.describe(tx).summary(m)}
 			if request.NoEvents {
 				return progress, nil
 			}

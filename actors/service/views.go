@@ -12,11 +12,24 @@ import (
 	"agentsctl/transport/api"
 )
 
-func (s Service) summary(tx *cluster.Tx, m *plan.Machine) api.Plan {
+// describer turns plans into what clients see, within one transaction.
+type describer struct {
+	Service
+	tx *cluster.Tx
+	// queues holds the dispatcher's decision for each terminal asked about. Making one
+	// reads every run there, which must not be repeated for each plan of a list.
+	queues map[string]dispatch.Decision
+}
+
+func (s Service) describe(tx *cluster.Tx) describer {
+	return describer{s, tx, map[string]dispatch.Decision{}}
+}
+
+func (d describer) summary(m *plan.Machine) api.Plan {
 	p := m.Plan
 	summary := api.Plan{
 		ID: p.ID, Name: p.Name, Phase: p.Phase, State: p.State, Paused: p.Paused, Interrupted: p.Interrupted,
-		Error: p.Error, Waiting: s.waiting(tx, m), Terminal: p.Terminal, Sandbox: p.Sandbox,
+		Error: p.Error, Waiting: d.waiting(m), Terminal: p.Terminal, Sandbox: p.Sandbox,
 		TotalSteps: p.TotalSteps, LastCompletedStep: p.LastCompleted, LastCheckpointID: p.LastGood.CheckpointID,
 		Usage: p.Usage, CreatedAt: p.CreatedAt, UpdatedAt: p.UpdatedAt,
 	}
@@ -27,9 +40,9 @@ func (s Service) summary(tx *cluster.Tx, m *plan.Machine) api.Plan {
 }
 
 // detail is summary with the steps.
-func (s Service) detail(tx *cluster.Tx, m *plan.Machine) api.Plan {
-	detail := s.summary(tx, m)
-	for _, step := range store.Steps.All(tx, store.Under(m.Plan.ID)) {
+func (d describer) detail(m *plan.Machine) api.Plan {
+	detail := d.summary(m)
+	for _, step := range store.Steps.All(d.tx, store.Under(m.Plan.ID)) {
 		detail.Steps = append(detail.Steps, api.Step{
 			Name: step.Spec.Name, DecisionID: step.DecisionID, State: step.State, Message: step.Message,
 			Failure: step.Failure, Detail: step.Detail, Agent: step.Spec.Agent, Denied: step.Denied,
@@ -40,19 +53,22 @@ func (s Service) detail(tx *cluster.Tx, m *plan.Machine) api.Plan {
 }
 
 // waiting says what holds a plan up, by asking the rules that do.
-func (s Service) waiting(tx *cluster.Tx, m *plan.Machine) string {
+func (d describer) waiting(m *plan.Machine) string {
 	name := m.Plan.Terminal
 	if !m.Plan.Driven() && (m.Run == nil || !m.Run.HoldsSlot()) {
 		return ""
 	}
-	if err := s.Tree.Superseded(); err != nil {
+	if err := d.Tree.Superseded(); err != nil {
 		return err.Error()
 	}
-	status := s.Tree.Terminal(name)
+	status := d.Tree.Terminal(name)
 	switch {
 	case m.Run != nil && m.Run.Phase == run.Queued:
-		return s.store().Slots(tx, name, status.Closed(name)).Decide(time.Now()).Waiting[m.Plan.ID]
-	case m.Plan.Activity == plan.Preparing && s.store().Config(tx).Terminals[name].Concurrency == 0:
+		if _, decided := d.queues[name]; !decided {
+			d.queues[name] = d.store().Slots(d.tx, name, status.Closed(name)).Decide(time.Now())
+		}
+		return d.queues[name].Waiting[m.Plan.ID]
+	case m.Plan.Activity == plan.Preparing && d.store().Config(d.tx).Terminals[name].Concurrency == 0:
 		return dispatch.NoSlots(name)
 	case m.Plan.Activity == plan.Preparing || status.Link == actors.Down:
 		return status.Closed(name)
