@@ -74,9 +74,7 @@ func (a *planActor) begin(p plan.Plan, task func(context.Context) plan.Outcome) 
 			abort()
 			a.abort = nil
 			_, err := a.commitAndGrant(p.Terminal, func(tx *cluster.Tx) {
-				m := a.Store.Load(tx, a.id)
-				m.Finish(outcome)
-				store.Save(tx, m)
+				a.Store.Change(tx, a.id, func(m *plan.Machine) { m.Finish(outcome) })
 			})
 			if ok(err) && outcome.Error == "" {
 				failpoint.Reach("after-commit")

@@ -197,7 +197,11 @@ func (s *supervisor) HandleFailure(_ *actor.ActorSystem, parent actor.Supervisor
 }
 
 func (s *supervisor) park(id, reason string) {
-	if err := s.Store.Change(id, func(m *plan.Machine) { m.Fail(reason) }); err != nil {
+	err := s.Store.Update(func(tx *cluster.Tx) error {
+		s.Store.Change(tx, id, func(m *plan.Machine) { m.Fail(reason) })
+		return nil
+	})
+	if err != nil {
 		s.Log.Error("a plan could not be parked", "plan", id, "error", err)
 	}
 }

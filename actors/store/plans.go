@@ -79,23 +79,18 @@ func Save(tx *cluster.Tx, m *plan.Machine) {
 	record(tx, changes.Events)
 }
 
-// Change commits one transition of a plan. transition may be called more than once.
-func (s Store) Change(id string, transition func(*plan.Machine)) error {
-	return s.Update(func(tx *cluster.Tx) error {
-		m := s.Load(tx, id)
-		transition(m)
-		Save(tx, m)
-		return nil
-	})
+// Change loads a plan, applies a transition, and saves it.
+func (s Store) Change(tx *cluster.Tx, id string, transition func(*plan.Machine)) {
+	m := s.Load(tx, id)
+	transition(m)
+	Save(tx, m)
 }
 
 // ChangeLive commits a transition of every live plan, all at once.
 func (s Store) ChangeLive(transition func(*plan.Machine)) error {
 	return s.Update(func(tx *cluster.Tx) error {
 		for id := range LivePlans.Scan(tx, "") {
-			m := s.Load(tx, id)
-			transition(m)
-			Save(tx, m)
+			s.Change(tx, id, transition)
 		}
 		return nil
 	})

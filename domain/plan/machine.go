@@ -114,13 +114,16 @@ func (m *Machine) Fail(reason string) {
 		kind, p.Halting, p.Interrupted = event.PlanInterrupted, false, true
 	}
 	p.State = Errored
-	p.Error = reason + "\nTo go on: agentsctl plan resume " + p.ID
+	p.Error = reason + "\n" + ToGoOn(p.ID)
 	if p.NextStep() < p.TotalSteps && m.step().State == Processing {
 		m.step().State = Errored
 	}
 	m.suspendRun(true)
 	m.emit(kind, "%s", p.Error)
 }
+
+// ToGoOn is the last line of whatever says that a plan has stopped and can be resumed.
+func ToGoOn(id string) string { return "To go on: agentsctl plan resume " + id }
 
 func (m *Machine) suspendRun(suspended bool) {
 	if m.Run != nil {

@@ -71,10 +71,10 @@ func (a *app) attend(ctx context.Context, driven api.Driven) error {
 		}
 	}
 	if ctx.Err() != nil {
-		return interrupted{errors.New("interrupted\n" + toGoOn(f.plan.ID))}
+		return interrupted{errors.New("interrupted\n" + plan.ToGoOn(f.plan.ID))}
 	}
 	if err != nil {
-		return fmt.Errorf("%w\n%s", err, toGoOn(f.plan.ID))
+		return fmt.Errorf("%w\n%s", err, plan.ToGoOn(f.plan.ID))
 	}
 	if err = a.conclude(ctx, f.plan, nil); err != nil && halted {
 		return interrupted{err}
@@ -171,8 +171,6 @@ func (a *app) await(ctx context.Context, ref api.Ref) error {
 		}
 	}
 }
-
-func toGoOn(id string) string { return "To go on: agentsctl plan resume " + id }
 
 // conclude prints a plan that has stopped, and returns an error unless it got to its end.
 func (a *app) conclude(ctx context.Context, ref api.Ref, text func(io.Writer, api.Plan)) error {

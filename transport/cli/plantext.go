@@ -46,7 +46,7 @@ func nextMove(p api.Plan) string {
 	case p.Moving():
 		return "To watch it: agentsctl logs -f " + p.ID
 	}
-	return toGoOn(p.ID)
+	return plan.ToGoOn(p.ID)
 }
 
 func writeBrief(w io.Writer, p api.Plan) {

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"syscall"
 
-	"agentsctl/transport/failpoint"
 	"agentsctl/transport/runner/checkpoint"
 	"agentsctl/transport/runner/disk"
 	"agentsctl/transport/runner/sandbox"
@@ -137,7 +136,6 @@ func (s *Service) save(w checkpoint.Workspace) (Saved, error) {
 
 // Restore implements Client.Restore.
 func (s *Service) Restore(restore Restore, reply *Reply[bool]) error {
-	failpoint.Reach("before-restore")
 	return reply.set(true, s.withWorkspace(restore.Workspace, func(w checkpoint.Workspace) error {
 		finished, err := open(w)
 		if err != nil || restore.Intent <= finished {
