@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -78,7 +79,12 @@ func (b *Bed) Mkdir(name string) string {
 func (b *Bed) Write(name, content string) string {
 	b.t.Helper()
 	b.Mkdir(filepath.Dir(name))
-	b.check(os.WriteFile(b.Path(name), []byte(content), 0o700))
+	// A child that another test forks meanwhile would hold the file open for writing
+	// until its exec, and running the file would fail with "text file busy".
+	syscall.ForkLock.RLock()
+	err := os.WriteFile(b.Path(name), []byte(content), 0o700)
+	syscall.ForkLock.RUnlock()
+	b.check(err)
 	return b.Path(name)
 }
 
