@@ -26,6 +26,8 @@ type purpose int
 const (
 	// toRead waits for a connection, but not for a terminal that is down.
 	toRead purpose = iota
+	// toAsk is for a person who is waiting: it gives the terminal one more try, at the next tick.
+	toAsk
 	// toFinish waits for as long as the terminal is down.
 	toFinish
 	// toBegin is new work: it also waits for the terminal to take some.
@@ -46,8 +48,13 @@ type lent struct {
 	err  error
 }
 
+// TerminalRemoved is the reason of a refusal for a terminal that the config has lost.
+const TerminalRemoved = "terminal_removed"
+
 func errRemoved(name string) error {
-	return fault.New(fault.Refused, "terminal %s is no longer in the config; put it back with `agentsctl config apply`", name)
+	err := fault.New(fault.Refused, "terminal %s is no longer in the config; put it back with `agentsctl config apply`", name)
+	err.Reason = TerminalRemoved
+	return err
 }
 
 // terminalActor owns the link to one terminal. It connects only while there is work.
@@ -200,6 +207,11 @@ func (a *terminalActor) dialed(ctx context.Context, conn *terminal.Conn, conditi
 	}
 	a.fail(err)
 	if !fault.Is(err, fault.Refused) {
+		for _, l := range a.loans {
+			if l.purpose == toAsk {
+				l.reply(a.down())
+			}
+		}
 		return
 	}
 	// No wait will mend this, so those who can tell a person do; and whoever comes
@@ -268,9 +280,13 @@ func (a *terminalActor) serveLoans() {
 		case a.conn != nil:
 			l.reply(lent{conn: a.conn})
 		case l.purpose == toRead && a.failure != nil && (a.resting || len(a.runs) > 0):
-			l.reply(lent{err: fault.New(fault.Unreachable, "terminal %s is down: %v", a.name, a.failure)})
+			l.reply(a.down())
 		}
 	}
+}
+
+func (a *terminalActor) down() lent {
+	return lent{err: fault.New(fault.Unreachable, "terminal %s is down: %v", a.name, a.failure)}
 }
 
 func (a *terminalActor) report(needed bool) {

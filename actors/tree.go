@@ -140,6 +140,26 @@ func (t *Tree) ReadTerminal(ctx context.Context, name string, read func(*termina
 	return t.withTerminal(ctx, loan{terminal: name, purpose: toRead}, read)
 }
 
+// AskTerminal calls ask with a connection to a terminal, and again if the link breaks under
+// it. It fails if the terminal cannot be reached at the next try.
+func (t *Tree) AskTerminal(ctx context.Context, name string, ask func(*terminal.Conn) error) (err error) {
+	const tries = 3
+	for range tries {
+		connected := false
+		err = t.withTerminal(ctx, loan{terminal: name, purpose: toAsk}, func(conn *terminal.Conn) error {
+			connected = true
+			return ask(conn)
+		})
+		if !connected || !fault.Is(err, fault.Unreachable) {
+			break
+		}
+	}
+	if ctx.Err() != nil && err != nil { // The term is over, or the client has gone.
+		return fault.New(fault.Unavailable, "the request was cut short: %v", err)
+	}
+	return err
+}
+
 func (t *Tree) withTerminal(ctx context.Context, request loan, use func(*terminal.Conn) error) error {
 	ctx, giveBack := context.WithCancel(ctx)
 	defer giveBack()

@@ -35,6 +35,8 @@ type batch struct {
 type write struct {
 	Key   string          `json:"key"`
 	Value json.RawMessage `json:"value,omitempty"`
+	// Beside gives an append the number of the one before it.
+	Beside bool `json:"beside,omitempty"`
 }
 
 func checkFormat(what string, found int) error {

@@ -134,7 +134,9 @@ func (f *fsm) apply(entry *raft.Log) (refusal, err error) {
 func (f *fsm) commit(b batch, index uint64) error {
 	next := meta{Format: format, Applied: index, Epoch: b.Epoch, Seq: f.meta.Seq}
 	for _, w := range b.Appends {
-		next.Seq++
+		if !w.Beside {
+			next.Seq++
+		}
 		b.Writes = append(b.Writes, write{Key: w.Key + Number(next.Seq), Value: w.Value})
 	}
 	encoded, err := json.Marshal(next)

@@ -50,7 +50,7 @@ func holding(t *testing.T, keys ...string) *fsm {
 	t.Helper()
 	f := newFSM(t)
 	for i, key := range keys {
-		b := batch{Format: format, Epoch: firstEpoch, Writes: []write{{key, fmt.Appendf(nil, "%q", key)}}}
+		b := batch{Format: format, Epoch: firstEpoch, Writes: []write{{Key: key, Value: fmt.Appendf(nil, "%q", key)}}}
 		if refusal := f.Apply(logEntry(t, i+1, b)); refusal != nil {
 			t.Fatal(refusal)
 		}
@@ -138,11 +138,11 @@ func TestOneLogGivesTheSameBytesOnEveryReplica(t *testing.T) {
 		batch   batch
 		refusal error
 	}{
-		{batch{Epoch: firstEpoch, Writes: []write{{"t/a", one}, {"t/b", one}}, Appends: []write{{"e/", one}}}, nil},
-		{batch{Epoch: firstEpoch, Reads: map[string]uint64{"t/a": 0, "t/b": 1}, Appends: []write{{"e/", two}}}, errConflict},
-		{batch{Epoch: firstEpoch, Reads: map[string]uint64{"t/a": 1, "t/c": 0}, Writes: []write{{"t/a", nil}, {"t/c", two}}}, nil},
-		{batch{Epoch: run.Epoch{Generation: 1, Term: 2}, Writes: []write{{"t/b", two}}}, ErrNotLeader},
-		{batch{Epoch: firstEpoch, Appends: []write{{"e/", two}, {"f/", one}}}, nil},
+		{batch{Epoch: firstEpoch, Writes: []write{{Key: "t/a", Value: one}, {Key: "t/b", Value: one}}, Appends: []write{{Key: "e/", Value: one}}}, nil},
+		{batch{Epoch: firstEpoch, Reads: map[string]uint64{"t/a": 0, "t/b": 1}, Appends: []write{{Key: "e/", Value: two}}}, errConflict},
+		{batch{Epoch: firstEpoch, Reads: map[string]uint64{"t/a": 1, "t/c": 0}, Writes: []write{{Key: "t/a", Value: nil}, {Key: "t/c", Value: two}}}, nil},
+		{batch{Epoch: run.Epoch{Generation: 1, Term: 2}, Writes: []write{{Key: "t/b", Value: two}}}, ErrNotLeader},
+		{batch{Epoch: firstEpoch, Appends: []write{{Key: "e/", Value: two}, {Key: "f/", Value: one}}}, nil},
 	}
 	steady, restarted := newFSM(t), newFSM(t)
 	for i, step := range steps {

@@ -56,7 +56,7 @@ func (tx *Tx) write(key string, value json.RawMessage) {
 func (tx *Tx) batch(epoch run.Epoch) batch {
 	b := batch{Format: format, Epoch: epoch, Reads: tx.reads, Appends: tx.appends}
 	for _, key := range slices.Sorted(maps.Keys(tx.writes)) {
-		b.Writes = append(b.Writes, write{key, tx.writes[key]})
+		b.Writes = append(b.Writes, write{Key: key, Value: tx.writes[key]})
 	}
 	return b
 }
@@ -125,9 +125,21 @@ func (t Table[T]) Delete(tx *Tx, id string) { tx.write(t.key(id), nil) }
 
 // Append writes a record whose id is prefix and the next Number in a sequence that
 // all tables share.
-func (t Table[T]) Append(tx *Tx, prefix string, record T) {
+func (t Table[T]) Append(tx *Tx, prefix string, record T) { t.append(tx, prefix, record, false) }
+
+// AppendBeside is Append with the same Number as the last, as for an index.
+func (t Table[T]) AppendBeside(tx *Tx, prefix string, record T) { t.append(tx, prefix, record, true) }
+
+func (t Table[T]) append(tx *Tx, prefix string, record T, beside bool) {
 	if value, err := json.Marshal(record); tx.check(err) {
-		tx.appends = append(tx.appends, write{t.key(prefix), value})
+		tx.appends = append(tx.appends, write{t.key(prefix), value, beside})
+	}
+}
+
+// DeleteAll removes the committed records whose ids start with prefix.
+func (t Table[T]) DeleteAll(tx *Tx, prefix string) {
+	for id := range t.Scan(tx, prefix) {
+		t.Delete(tx, id)
 	}
 }
 

@@ -5,11 +5,9 @@ import (
 	"os"
 	"regexp"
 	"slices"
-	"time"
 
 	"agentsctl/actors/store"
 	"agentsctl/cluster"
-	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/config"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/plan"
@@ -32,11 +30,18 @@ func (s Service) CreatePlan(_ context.Context, request api.Create) (api.Plan, er
 	return update(s, func(tx *cluster.Tx) (api.Plan, error) {
 		m := s.store().Load(tx, request.ID)
 		if m.Plan.ID == "" {
+			if store.WasDeleted(tx, request.ID) {
+				return api.Plan{}, fault.New(fault.Refused, "the id %s was a deleted plan's, and its runs' names are never used again; choose another", request.ID)
+			}
 			spec, err := plan.Parse(request.Draft, plan.World{Config: new(s.store().Config(tx)), IsDir: isDir})
 			if err != nil {
 				return api.Plan{}, err
 			}
-			m.Create(request.ID, spec)
+			if m.Create(request.ID, spec); request.Apply {
+				if err := m.ApplyAtEnd(); err != nil {
+					return api.Plan{}, err
+				}
+			}
 			store.Save(tx, m)
 		}
 		return s.describe(tx).detail(m), nil
@@ -90,7 +95,7 @@ func (s Service) drive(request api.Drive, transition func(*plan.Machine) error) 
 
 // StartPlan implements api.Service.
 func (s Service) StartPlan(_ context.Context, request api.Drive) (api.Driven, error) {
-	return s.drive(request, (*plan.Machine).Start)
+	return s.drive(request, func(m *plan.Machine) error { return m.Start(request.Approve) })
 }
 
 // ResumePlan implements api.Service.
@@ -162,45 +167,4 @@ func (s Service) ListPlans(context.Context, api.None) ([]api.Plan, error) {
 		slices.SortFunc(plans, func(a, b api.Plan) int { return a.CreatedAt.Compare(b.CreatedAt) })
 		return plans, nil
 	})
-}
-
-// FollowPlan implements api.Service.
-func (s Service) FollowPlan(ctx context.Context, request api.Follow) (api.Progress, error) {
-	const maxEvents, longestWait = 1000, time.Minute
-	timeout := time.After(min(request.Wait, longestWait))
-	for late := false; ; {
-		commit := s.store().NextCommit()
-		progress, err := view(s, withPlan(s, request.Ref, func(tx *cluster.Tx, m *plan.Machine) (api.Progress, error) {
-			progress := api.Progress{Plan: s.describe(tx).summary(m)}
-			if request.NoEvents {
-				return progress, nil
-			}
-			for id, e := range store.Events.ScanFrom(tx, store.Under(m.Plan.ID), cluster.Number(request.After+1)) {
-				if progress.More = len(progress.Events) == maxEvents; progress.More {
-					break
-				}
-				_, seq := store.Split(id)
-				e.Seq = cluster.ParseNumber(seq)
-				progress.Events = append(progress.Events, e)
-			}
-			return progress, nil
-		}))
-		if err != nil || late || len(progress.Events) > 0 || !progress.Plan.Moving() {
-			return progress, err
-		}
-		select {
-		case <-commit:
-		case <-timeout:
-			late = true
-		case <-ctx.Done():
-			late = true
-		}
-	}
-}
-
-// ListCheckpoints implements api.Service.
-func (s Service) ListCheckpoints(_ context.Context, ref api.Ref) ([]checkpoint.Record, error) {
-	return view(s, withPlan(s, ref, func(tx *cluster.Tx, m *plan.Machine) ([]checkpoint.Record, error) {
-		return store.Checkpoints.All(tx, store.Under(m.Plan.ID)), nil
-	}))
 }

@@ -31,7 +31,7 @@ func (d describer) summary(m *plan.Machine) api.Plan {
 		ID: p.ID, Name: p.Name, Phase: p.Phase, State: p.State, Paused: p.Paused, Interrupted: p.Interrupted,
 		Error: p.Error, Waiting: d.waiting(m), Terminal: p.Terminal, Sandbox: p.Sandbox,
 		TotalSteps: p.TotalSteps, LastCompletedStep: p.LastCompleted, LastCheckpointID: p.LastGood.CheckpointID,
-		Usage: p.Usage, CreatedAt: p.CreatedAt, UpdatedAt: p.UpdatedAt,
+		Doing: p.Doing(), Usage: p.Usage, CreatedAt: p.CreatedAt, UpdatedAt: p.UpdatedAt,
 	}
 	if m.Run != nil && m.Run.HoldsSlot() {
 		summary.Run = m.Run.ID()
@@ -41,13 +41,24 @@ func (d describer) summary(m *plan.Machine) api.Plan {
 
 // detail is summary with the steps.
 func (d describer) detail(m *plan.Machine) api.Plan {
-	detail := d.summary(m)
+	detail, settings := d.summary(m), m.Stored.Settings()
+	detail.Source, detail.Goal, detail.Steps = settings.Source.String(), settings.Goal, []api.Step{}
+	if delivered := m.Plan.Delivered; m.Plan.State == plan.Applied {
+		detail.Applied = &api.Applied{
+			Message: m.Result(), Changes: delivered.Changes, Ignored: delivered.Ignored, CheckpointID: m.Plan.Errand.UndoID,
+			Branch: m.Plan.Errand.Apply.Branch, Commit: delivered.Commit, Unfinished: listed(m.Unfinished()),
+		}
+	}
 	for _, step := range store.Steps.All(d.tx, store.Under(m.Plan.ID)) {
-		detail.Steps = append(detail.Steps, api.Step{
+		described := api.Step{
 			Name: step.Spec.Name, DecisionID: step.DecisionID, State: step.State, Message: step.Message,
 			Failure: step.Failure, Detail: step.Detail, Agent: step.Spec.Agent, Denied: step.Denied,
 			CheckpointID: step.CheckpointID, Usage: step.Usage, StartedAt: step.StartedAt, EndedAt: step.EndedAt,
-		})
+		}
+		if settings.Goal != "" { // No file has them.
+			described.Spec = &step.Spec
+		}
+		detail.Steps = append(detail.Steps, described)
 	}
 	return detail
 }

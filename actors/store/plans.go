@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"agentsctl/cluster"
+	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/config"
 	"agentsctl/domain/plan"
 )
@@ -18,6 +19,15 @@ type storedPlan struct {
 func (p storedPlan) Step(index int) plan.Step {
 	step, _ := Steps.Get(p.tx, ID(p.id, cluster.Number(index)))
 	return step
+}
+
+func (p storedPlan) Checkpoint(number int) (checkpoint.Record, bool) {
+	return Checkpoints.Get(p.tx, ID(p.id, cluster.Number(number)))
+}
+
+func (p storedPlan) Retired(checkpointID string) plan.Retired {
+	retired, _ := Retired.Get(p.tx, ID(p.id, checkpointID))
+	return retired
 }
 
 func (p storedPlan) Settings() plan.Settings {
@@ -39,6 +49,38 @@ func (s Store) Load(tx *cluster.Tx, id string) *plan.Machine {
 
 // Save writes all that a machine's transitions changed.
 func Save(tx *cluster.Tx, m *plan.Machine) {
+	p, changes := m.Plan, m.Changes
+	if p.ID == "" {
+		return // It was deleted.
+	}
+	if changes.Erased {
+		erase(tx, p)
+	} else {
+		put(tx, m)
+	}
+	if p.Errand.Request != "" {
+		Errands.Put(tx, ID(p.ID, p.Errand.Request), p.Errand)
+	}
+	record(tx, changes.Events)
+}
+
+func erase(tx *cluster.Tx, p plan.Plan) {
+	Plans.Delete(tx, p.ID)
+	Settings.Delete(tx, p.ID)
+	LivePlans.Delete(tx, p.ID)
+	Commands.Delete(tx, p.ID)
+	Runs.Delete(tx, ID(p.Terminal, p.ID))
+	for e := range EventsAfter(tx, p.ID, 0) {
+		Timeline.Delete(tx, cluster.Number(e.Seq))
+	}
+	for _, deleteAll := range []func(*cluster.Tx, string){
+		Steps.DeleteAll, Retired.DeleteAll, Errands.DeleteAll, FinishedRuns.DeleteAll, Checkpoints.DeleteAll, Events.DeleteAll,
+	} {
+		deleteAll(tx, Under(p.ID))
+	}
+}
+
+func put(tx *cluster.Tx, m *plan.Machine) {
 	p, changes := m.Plan, m.Changes
 	before, _ := Plans.Get(tx, p.ID)
 	Plans.Put(tx, p.ID, p)
@@ -71,12 +113,17 @@ func Save(tx *cluster.Tx, m *plan.Machine) {
 	if taken := changes.Checkpoint; taken != nil {
 		Checkpoints.Put(tx, ID(p.ID, cluster.Number(taken.Number)), *taken)
 	}
+	if dropped := changes.Dropped; dropped != nil {
+		Checkpoints.Delete(tx, ID(p.ID, cluster.Number(dropped.Number)))
+	}
+	for _, retired := range changes.Retired {
+		Retired.Put(tx, ID(p.ID, retired.Step.CheckpointID), retired)
+	}
 	if agent := changes.LiftAuthHold; agent != "" {
 		if hold, held := Holds.Get(tx, ID(p.Terminal, agent)); held && hold.NeedsPerson() {
 			Holds.Delete(tx, ID(p.Terminal, agent))
 		}
 	}
-	record(tx, changes.Events)
 }
 
 // Change loads a plan, applies a transition, and saves it.

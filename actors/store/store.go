@@ -16,9 +16,12 @@ import (
 
 // The tables. The comment on each gives the parts of its ids.
 var (
-	Plans    = cluster.Table[plan.Plan]{Name: "plan"}         // plan
-	Settings = cluster.Table[plan.Settings]{Name: "settings"} // plan
-	Steps    = cluster.Table[plan.Step]{Name: "step"}         // plan, index
+	Plans    = cluster.Table[plan.Plan]{Name: "plan"}            // plan
+	Settings = cluster.Table[plan.Settings]{Name: "settings"}    // plan
+	Steps    = cluster.Table[plan.Step]{Name: "step"}            // plan, index
+	Retired  = cluster.Table[plan.Retired]{Name: "retired-step"} // plan, checkpoint id
+	// Errands holds what became of each request, so that none is carried out twice.
+	Errands = cluster.Table[plan.Errand]{Name: "errand"} // plan, request
 	// LivePlans spares a new leader from reading every plan. It holds the terminal of
 	// each plan that is processing or has a run.
 	LivePlans = cluster.Table[string]{Name: "live-plan"} // plan
@@ -30,6 +33,7 @@ var (
 
 	Checkpoints = cluster.Table[checkpoint.Record]{Name: "checkpoint"} // owner, number
 	Events      = cluster.Table[event.Event]{Name: "event"}            // owner, sequence number
+	Timeline    = cluster.Table[string]{Name: "timeline"}              // sequence number; it holds that event's owner
 	Holds       = cluster.Table[dispatch.Hold]{Name: "hold"}           // terminal, agent
 	HostKeys    = cluster.Table[HostKey]{Name: "host-key"}             // terminal
 	Configs     = cluster.Table[config.Config]{Name: "config"}         // Current
@@ -90,10 +94,4 @@ func (s Store) Slots(tx *cluster.Tx, terminal, closed string) dispatch.Terminal 
 func PutRun(tx *cluster.Tx, r run.Run, events []event.Event) {
 	Runs.Put(tx, ID(r.Terminal, r.Owner), r)
 	record(tx, events)
-}
-
-func record(tx *cluster.Tx, events []event.Event) {
-	for _, e := range events {
-		Events.Append(tx, Under(e.Owner), e)
-	}
 }

@@ -140,7 +140,7 @@ func TestACancelledMarkerIsFenced(t *testing.T) {
 func TestAnUndoThatIsCutShortIsFinished(t *testing.T) {
 	b := newBed(t)
 	s := localSite(t, b)
-	point := b.PauseAt("restoring")
+	point := b.PauseAt("rewriting")
 	p := b.Plan("run", planFile(b, logged("a", "echo good > f"), logged("b", "echo bad > f; touch junk; false")), "--detach")
 	point.Reached()
 	s.cut()

@@ -14,6 +14,12 @@ const (
 	Step Kind = "step"
 	// Failure is what a failed step left, kept before it is undone.
 	Failure Kind = "failure"
+	// PreRollback is the workspace as a rollback found it.
+	PreRollback Kind = "pre_rollback"
+	// PreApply holds, from the source, just the paths that an apply is about to touch.
+	PreApply Kind = "pre_apply"
+	// Manual is one that a person asked for.
+	Manual Kind = "manual"
 )
 
 // Content names a tree that is durable in a terminal's checkpoint store.
@@ -22,7 +28,7 @@ type Content struct {
 	Files int64  `json:"files"`
 	Bytes int64  `json:"bytes"`
 	// Skipped lists the first few sockets, pipes and devices, which no checkpoint holds.
-	Skipped []string `json:"skipped,omitempty"`
+	Skipped []Path `json:"skipped,omitempty"`
 }
 
 // Record is a checkpoint as the controller knows it.
@@ -38,6 +44,10 @@ type Record struct {
 	StepName   string    `json:"step_name,omitempty"`
 	DecisionID string    `json:"decision_id,omitempty"`
 	CreatedAt  time.Time `json:"created_at"`
+	// LastCompleted is the index of the last step that was complete, and Follows is that
+	// step's checkpoint. A rollback to this one takes its owner back to there.
+	LastCompleted int    `json:"last_completed_step"`
+	Follows       string `json:"follows,omitempty"`
 	Content
 }
 

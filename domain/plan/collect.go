@@ -13,7 +13,8 @@ import (
 // Collectable reports whether Collect has anything to do. An undriven plan leaves
 // its result waiting for a resume; a cancelled one will have none.
 func (m *Machine) Collectable() bool {
-	return m.Run != nil && m.Run.Phase == run.Ended && (m.Plan.Driven() || m.Plan.State == Cancelled) && !m.onlySavingIsLeft()
+	return m.Run != nil && m.Run.Phase == run.Ended && (m.Plan.Driven() || m.Plan.State == Cancelled) &&
+		!m.Plan.errandOverrides() && !m.onlySavingIsLeft()
 }
 
 // Collect takes in the result of the plan's run, once, if that run has ended.
@@ -33,7 +34,7 @@ func (m *Machine) collect() {
 		m.undo()
 	case r.Result.Succeeded():
 		m.succeed()
-	case r.Agent != "" && keepsWork(r.Result.Class) && !p.Halting:
+	case r.Agent != "" && keepsWork(r.Result.Class) && !p.stopping():
 		m.cutOff(r)
 	case r.Result.Class == run.ThreadLost && r.Thread != "" && !p.Try.Rebuilt:
 		p.Try.Rebuilt = true
@@ -52,6 +53,7 @@ func (m *Machine) retireRun() run.Run {
 		r.Result.Usage = m.followThread(r)
 		p.Usage, step.Usage = p.Usage.Plus(r.Result.Usage), step.Usage.Plus(r.Result.Usage)
 	}
+	p.Took += r.Result.Took
 	m.Run, m.Changes.Command, m.Changes.Finished = nil, nil, &r
 	if r.StartedAt.IsZero() {
 		return r
@@ -64,7 +66,7 @@ func (m *Machine) retireRun() run.Run {
 	if p.Activity == Working {
 		step.Message, step.Denied = r.Result.Message, r.Result.Denied
 	}
-	if len(r.Result.Denied) > 0 {
+	if len(r.Result.Denied) > 0 && !p.Proposing() {
 		denied := r.Agent + " was denied: " + strings.Join(r.Result.Denied, "; ")
 		step.Message = strings.TrimSpace(step.Message + "\n\n(" + denied + ")")
 		m.emit(event.Warning, "%s: %s. If it needs that, raise the agent's `permissions`", m.title(), denied)
@@ -149,7 +151,7 @@ func (m *Machine) fail(result run.Result) {
 	switch {
 	case result.Class == run.Stopped:
 		m.emit(event.StepFailed, "%s stopped", m.title())
-	case p.Halting:
+	case p.stopping():
 		m.emit(event.StepFailed, "%s", what)
 	case p.Try.Failures < step.Spec.Retries:
 		p.Try.Failures++
@@ -173,10 +175,11 @@ func (m *Machine) afterUndo() {
 	try := &m.Plan.Try
 	reason := try.GiveUp
 	try.GiveUp, try.Dirty = "", false
-	if reason == "" {
+	switch {
+	case reason == "":
 		m.advance(0)
-		return
+	case !m.constrainIfSpent():
+		m.begin(Idle)
+		m.Fail(reason)
 	}
-	m.begin(Idle)
-	m.Fail(reason)
 }

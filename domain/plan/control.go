@@ -8,19 +8,28 @@ import (
 	"agentsctl/domain/run"
 )
 
-// Start sets a created plan going. Starting one that is under way changes nothing.
-func (m *Machine) Start() error {
+// Start sets a created plan going, or the steps that its agent has proposed. With approve,
+// steps that are yet to be proposed will not wait. Starting a plan that is under way changes
+// nothing else.
+func (m *Machine) Start(approve bool) error {
 	p := &m.Plan
 	switch {
 	case p.State.final():
 		return p.refusal("started")
 	case p.Phase == Action:
-		p.Phase, p.State = Execute, Processing
+		if p.Phase, p.State = Execute, Processing; p.Proposing() {
+			p.Phase = Strategize
+		}
 		m.begin(Preparing)
-		m.emit(event.PlanStarted, "plan %s (%s): %s on %s", p.Name, p.ID, count(p.TotalSteps, "step"), p.Terminal)
+		m.emit(event.PlanStarted, "plan %s (%s): %s on %s", p.Name, p.ID, p.extent(), p.Terminal)
+	case p.awaitsApproval() && p.State == Complete:
+		p.Phase, p.State = Execute, Processing
+		m.emit(event.PlanStarted, "plan %s (%s): %s on %s", p.Name, p.ID, p.extent(), p.Terminal)
+		m.advance(0)
 	case !p.Driven() && p.State != Complete:
 		return fault.New(fault.Refused, "plan %s was started before; to go on: agentsctl plan resume %[1]s", p.ID)
 	}
+	p.Approved = p.Approved || approve && p.Phase == Strategize
 	return nil
 }
 
@@ -30,8 +39,11 @@ func (m *Machine) Pause() error {
 	if p.Phase == Action || p.State == Complete || p.State.final() {
 		return p.refusal("paused")
 	}
+	if p.Phase == Apply || p.Errand.Activity == Deleting {
+		return p.occupied("paused")
+	}
 	p.Paused = true
-	if p.State == Processing && p.Activity == Working && m.dropQueuedRun() {
+	if p.State == Processing && p.Activity == Working && !p.errandWaits() && m.dropQueuedRun() {
 		m.advance(0)
 	}
 	return nil
@@ -40,7 +52,11 @@ func (m *Machine) Pause() error {
 // Halt is Ctrl-C: the step in hand is stopped and undone, with no retry.
 func (m *Machine) Halt() {
 	p := &m.Plan
-	if p.State != Processing {
+	if p.State != Processing || p.Phase == Apply || p.Errand.Activity == Deleting {
+		return
+	}
+	if p.Occupied() {
+		p.Paused = true
 		return
 	}
 	// Halting starts no run, so any controller may see it through.
@@ -67,10 +83,24 @@ func (m *Machine) Cancel() error {
 	if p.State.final() {
 		return p.refusal("cancelled")
 	}
-	if p.NextStep() < p.TotalSteps && m.step().State == Processing {
+	// A push can hang on another machine. The other errands end by themselves.
+	if p.Occupied() && p.Errand.Activity != Pushing {
+		return p.occupied("cancelled")
+	}
+	if p.hasStepInHand() && m.step().State == Processing {
 		m.step().State = Cancelled
 	}
 	p.State, p.Error, p.Paused, p.Interrupted, p.Halting = Cancelled, "", false, false, false
+	switch p.Errand.Activity {
+	case Pushing:
+		p.Error = "It was cancelled during its push, so the branch " + p.Errand.Apply.Branch + " may exist."
+	case Applying:
+		p.Error = "Its source may hold a part of its changes: agentsctl checkpoint diff " + p.ID + " " + p.Errand.UndoID
+	default:
+	}
+	if p.Errand.Activity != Idle {
+		p.Errand.Activity, p.Errand.Failure = Idle, fault.New(fault.Refused, "plan %s was cancelled. %s", p.ID, p.Error)
+	}
 	m.withdrawRun()
 	if left := p.Try.Leftover; left != nil {
 		p.Error = fmt.Sprintf("If %s is still there, the abandoned run %s goes on until it ends or times out.", p.Terminal, left.Dir())
@@ -88,6 +118,10 @@ func (m *Machine) Interrupt() { m.interrupt(event.PlanInterrupted, "was stopped"
 func (m *Machine) Orphan() { m.interrupt(event.PlanOrphaned, "ended without warning") }
 
 func (m *Machine) interrupt(kind event.Type, how string) {
+	if p := &m.Plan; p.Occupied() {
+		p.Paused = p.Paused || p.Doing() == rollingBack // Any controller sees an errand through, but no step may follow.
+		return
+	}
 	if !m.Plan.Driven() || m.Plan.Halting {
 		return
 	}
@@ -154,6 +188,9 @@ func (p Plan) refusal(verb string) error {
 	advice := "it is " + string(p.State) + "; run its file again for a new plan"
 	if p.Phase == Action && !p.State.final() {
 		advice = "it has not been started; to start it: agentsctl plan start " + p.ID
+	}
+	if p.State == Constrained && p.Undoable {
+		advice = "only a rollback leaves that state; `agentsctl plan show " + p.ID + "` says why, and how"
 	}
 	err := fault.New(fault.Refused, "plan %s cannot be %s (%s): %s", p.ID, verb, p.obstacle(), advice)
 	err.Reason = p.obstacle()

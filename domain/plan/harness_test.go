@@ -2,11 +2,14 @@ package plan_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/config"
+	"agentsctl/domain/event"
+	"agentsctl/domain/fault"
 	"agentsctl/domain/plan"
 	"agentsctl/domain/run"
 )
@@ -30,7 +33,12 @@ type harness struct {
 
 	finished    []run.Run
 	checkpoints []checkpoint.Record
+	retired     map[string]plan.Retired
+	events      []event.Event
 	lifted      string
+	erased      bool
+	// source is what has been applied.
+	source string
 	// sandbox lists what runs have written. It doubles as the hash of its tree.
 	sandbox string
 }
@@ -41,6 +49,23 @@ func (h *harness) Step(index int) plan.Step {
 		h.t.Fatalf("step %d was read, and the plan has %d", index, h.plan.TotalSteps)
 	}
 	return step
+}
+
+func (h *harness) Checkpoint(number int) (checkpoint.Record, bool) {
+	for _, record := range h.checkpoints {
+		if record.Number == number {
+			return record, true
+		}
+	}
+	return checkpoint.Record{}, false
+}
+
+func (h *harness) Retired(checkpointID string) plan.Retired {
+	retired, found := h.retired[checkpointID]
+	if !found {
+		h.t.Fatalf("no retired step ended in %q", checkpointID)
+	}
+	return retired
 }
 
 func (h *harness) Settings() plan.Settings { return h.settings }
@@ -56,16 +81,18 @@ func (h *harness) spec(text string) *plan.Spec {
 }
 
 func created(t failer, text string) *harness {
-	h := &harness{t: t, steps: map[int]plan.Step{}, config: config.Default(), now: time.Date(2026, 1, 2, 3, 0, 0, 0, time.UTC)}
+	h := &harness{t: t, steps: map[int]plan.Step{}, retired: map[string]plan.Retired{}, config: config.Default(), now: time.Date(2026, 1, 2, 3, 0, 0, 0, time.UTC)}
 	h.config.Agents["script"] = config.Agent{Kind: run.Custom, Command: []string{"agent.sh"}}
 	h.do(func(m *plan.Machine) { m.Create("p", *h.spec(text)) })
 	return h
 }
 
+func start(m *plan.Machine) error { return m.Start(false) }
+
 // started returns a plan whose first run is queued.
 func started(t failer, text string) *harness {
 	h := created(t, text)
-	h.must((*plan.Machine).Start)
+	h.must(start)
 	h.settle()
 	return h
 }
@@ -103,7 +130,14 @@ func (h *harness) try(transition func(*plan.Machine) error) error {
 	if m.Changes.Checkpoint != nil {
 		h.checkpoints = append(h.checkpoints, *m.Changes.Checkpoint)
 	}
-	h.lifted = m.Changes.LiftAuthHold
+	if dropped := m.Changes.Dropped; dropped != nil {
+		h.checkpoints = slices.DeleteFunc(h.checkpoints, func(r checkpoint.Record) bool { return r.ID == dropped.ID })
+	}
+	for _, retired := range m.Changes.Retired {
+		h.retired[retired.Step.CheckpointID] = retired
+	}
+	h.events = append(h.events, m.Changes.Events...)
+	h.lifted, h.erased = m.Changes.LiftAuthHold, m.Changes.Erased
 	return nil
 }
 
@@ -138,12 +172,48 @@ func (h *harness) act(failure string) bool {
 	if due == plan.Idle {
 		return false
 	}
-	if due == plan.Restoring && failure == "" {
-		h.sandbox = h.plan.LastGood.Tree
+	outcome := plan.Outcome{Error: fault.New(fault.Failed, "%s", failure)}
+	if failure == "" {
+		outcome = h.perform(due)
 	}
-	outcome := plan.Outcome{Intent: h.plan.Intent, Sandbox: "/sandbox", Content: checkpoint.Content{Tree: h.sandbox}, Error: failure}
+	outcome.Intent, outcome.Era = h.plan.Intent, h.plan.Era
 	h.do(func(m *plan.Machine) { m.Finish(outcome) })
 	return true
+}
+
+// perform takes each letter of a tree for a path.
+func (h *harness) perform(due plan.Activity) plan.Outcome {
+	p, now := h.plan, checkpoint.Content{Tree: h.sandbox}
+	if h.run != nil && h.run.HoldsSlot() {
+		h.t.Fatalf("%s is due while run %s may have a process", due, h.run.ID())
+	}
+	outcome := plan.Outcome{Sandbox: "/sandbox", Content: now}
+	switch due {
+	case plan.Restoring, plan.RollingBack:
+		if h.sandbox != p.Undo.Move.From {
+			h.t.Fatalf("the sandbox is %q, and would be moved from %q", h.sandbox, p.Undo.Move.From)
+		}
+		h.sandbox = p.Undo.Move.To
+	case plan.Rehearsing:
+		take := func(onto string) string {
+			if len(p.Errand.Rewind.Paths) == 0 {
+				return p.Errand.Rewind.Tree
+			}
+			return strings.ReplaceAll(onto, string(p.Errand.Rewind.Paths[0]), "")
+		}
+		outcome.Rehearsal = checkpoint.Rehearsal{Safety: now, Move: checkpoint.Move{From: h.sandbox, To: take(h.sandbox)}, Good: take(p.LastGood.Tree)}
+	case plan.Staging:
+		outcome.Delivered = checkpoint.Delivered{Before: checkpoint.Content{Tree: "before"}, Move: checkpoint.Move{From: "before", To: h.sandbox}, Changes: 1}
+	case plan.Applying:
+		h.source = p.Delivered.Move.To
+	default:
+		for _, pattern := range h.machine().Guard().Patterns {
+			if strings.Contains(h.sandbox, pattern) || pattern == "*" && h.sandbox != "" {
+				outcome.Breaches = append(outcome.Breaches, checkpoint.Breach{Path: checkpoint.Path(pattern), Rule: pattern})
+			}
+		}
+	}
+	return outcome
 }
 
 func (h *harness) settle() {
@@ -162,7 +232,7 @@ func (h *harness) launch() {
 		h.t.Fatalf("no run can start: %s", h)
 	}
 	h.run.Phase, h.run.StartedAt = run.Running, h.now
-	if h.plan.Activity == plan.Working {
+	if h.plan.Activity == plan.Working && !h.plan.Proposing() {
 		h.sandbox += h.steps[h.plan.NextStep()].Spec.Name
 	}
 }

@@ -13,6 +13,9 @@ import (
 // Stored gives a transition the records that are too many or too large to load each time.
 type Stored interface {
 	Step(index int) Step
+	Checkpoint(number int) (checkpoint.Record, bool)
+	// Retired returns the step that ended in a checkpoint.
+	Retired(checkpointID string) Retired
 	Settings() Settings
 	Config() config.Config
 }
@@ -37,7 +40,12 @@ type Changes struct {
 	// Finished is a run that the plan is done with.
 	Finished   *run.Run
 	Checkpoint *checkpoint.Record
-	Events     []event.Event
+	// Dropped is a checkpoint that was deleted.
+	Dropped *checkpoint.Record
+	Retired []Retired
+	Events  []event.Event
+	// Erased says that all the plan's records are to go, and only Events to be stored.
+	Erased bool
 	// LiftAuthHold names an agent whose login a person has vouched for.
 	LiftAuthHold string
 }
@@ -53,7 +61,17 @@ func (m *Machine) Create(id string, spec Spec) {
 	for i, step := range spec.Steps {
 		m.settle(i, step)
 	}
-	m.emit(event.PlanCreated, "created with %s", count(len(spec.Steps), "step"))
+	if spec.Settings.Goal != "" {
+		m.Plan.Proposal = newProposal(spec.Agent)
+	}
+	m.emit(event.PlanCreated, "created with %s", m.Plan.extent())
+}
+
+func (p Plan) extent() string {
+	if p.Proposing() {
+		return "a goal"
+	}
+	return Count(p.TotalSteps, "step")
 }
 
 // settle stores a step as a new decision.
@@ -71,11 +89,22 @@ func (m *Machine) put(step *Step) {
 
 // step returns the step in hand, to be changed.
 func (m *Machine) step() *Step {
+	if m.Plan.Proposing() {
+		return &m.Plan.Proposal
+	}
 	index := m.Plan.NextStep()
 	if m.Changes.Steps[index] == nil {
 		m.put(new(m.Stored.Step(index)))
 	}
 	return m.Changes.Steps[index]
+}
+
+// stepAt returns any step, to be read.
+func (m *Machine) stepAt(index int) Step {
+	if changed := m.Changes.Steps[index]; changed != nil {
+		return *changed
+	}
+	return m.Stored.Step(index)
 }
 
 func (m *Machine) settings() Settings {
@@ -87,12 +116,19 @@ func (m *Machine) settings() Settings {
 
 func (m *Machine) begin(activity Activity) {
 	m.Plan.Activity = activity
+	m.newIntent()
+}
+
+func (m *Machine) newIntent() {
 	m.Plan.Intent++
 	m.Plan.UpdatedAt = m.Now
 }
 
 // title names the step in hand to a person.
 func (m *Machine) title() string {
+	if m.Plan.Proposing() {
+		return m.step().Spec.Name
+	}
 	return fmt.Sprintf("[%d/%d] %s", m.Plan.NextStep()+1, m.Plan.TotalSteps, m.step().Spec.Name)
 }
 
@@ -106,6 +142,9 @@ func (m *Machine) emit(kind event.Type, format string, args ...any) {
 // for a resume to go on with.
 func (m *Machine) Fail(reason string) {
 	p := &m.Plan
+	if p.State == Processing {
+		m.failErrand(reason)
+	}
 	if p.State != Processing {
 		return
 	}
@@ -115,7 +154,7 @@ func (m *Machine) Fail(reason string) {
 	}
 	p.State = Errored
 	p.Error = reason + "\n" + ToGoOn(p.ID)
-	if p.NextStep() < p.TotalSteps && m.step().State == Processing {
+	if p.hasStepInHand() && m.step().State == Processing {
 		m.step().State = Errored
 	}
 	m.suspendRun(true)
@@ -131,7 +170,8 @@ func (m *Machine) suspendRun(suspended bool) {
 	}
 }
 
-func count(n int, noun string) string {
+// Count gives a number with its noun.
+func Count(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}

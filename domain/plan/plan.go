@@ -9,7 +9,8 @@
 //	   |           |
 //	   +-----------+-> SavingFailure -> Restoring -> Working again, or errored
 //
-// The activity outlasts an error, so a resume goes on from exactly there.
+// The activity outlasts an error, so a resume goes on from exactly there. What a
+// person asks for in between is an Errand.
 package plan
 
 import (
@@ -69,6 +70,24 @@ const (
 	SavingFailure Activity = "saving_failure"
 	// Restoring takes the sandbox back to the last good checkpoint.
 	Restoring Activity = "restoring"
+	// Reviewing looks whether an agent that was to propose steps has changed the sandbox.
+	Reviewing Activity = "reviewing"
+	// RollingBack takes the sandbox to where a rollback has already moved the plan.
+	RollingBack Activity = "rolling_back"
+)
+
+// The activities that only an Errand has.
+const (
+	// Rehearsing checkpoints the sandbox, and checks that a rollback can be made.
+	Rehearsing Activity = "rehearsing"
+	// Staging checks for conflicts, and checkpoints the paths that an apply will touch.
+	Staging Activity = "staging"
+	// Applying writes to the source directory.
+	Applying Activity = "applying"
+	// Pushing pushes a branch.
+	Pushing Activity = "pushing"
+	// Deleting removes what the plan has on its terminal.
+	Deleting Activity = "deleting"
 )
 
 // Plan is the part of a plan that changes as it runs. Its size does not depend
@@ -94,7 +113,21 @@ type Plan struct {
 	Activity Activity `json:"activity,omitempty"`
 	// Intent numbers the activities, so that a late effect or result is recognised.
 	Intent uint64 `json:"intent"`
-	Try    Try    `json:"try,omitzero"`
+	// Era counts the deletions of checkpoints. What was saved before one may have been swept.
+	Era  uint64 `json:"era,omitempty"`
+	Try  Try    `json:"try,omitzero"`
+	Undo Undo   `json:"undo,omitzero"`
+	// Errand is the last one asked for.
+	Errand Errand `json:"errand,omitzero"`
+
+	// Proposal is the step in hand until an agent has proposed the real ones.
+	Proposal Step `json:"proposal,omitzero"`
+	// Approved lets proposed steps start with no further word.
+	Approved      bool `json:"approved,omitempty"`
+	ApplyWhenDone bool `json:"apply_when_done,omitempty"`
+	// FirstApply dates the commit of a push, so that trying again makes the same one.
+	FirstApply time.Time            `json:"first_apply,omitzero"`
+	Delivered  checkpoint.Delivered `json:"delivered,omitzero"`
 
 	TotalSteps int `json:"total_steps"`
 	// LastCompleted is the index of the last completed step, or -1.
@@ -103,11 +136,15 @@ type Plan struct {
 	LastGood Position `json:"last_good,omitzero"`
 	// Baseline is the tree of the sandbox before any step.
 	Baseline string `json:"baseline,omitempty"`
+	// Commit is the one that was cloned, where the source is a git URL.
+	Commit string `json:"commit,omitempty"`
 	// Undoable is false with `checkpoint: false`.
 	Undoable bool `json:"undoable"`
 
 	Threads map[string]Thread `json:"threads,omitempty"`
 	Usage   run.Usage         `json:"usage,omitzero"`
+	// Took is the time that its runs have taken. Like Usage, no rollback lowers it.
+	Took time.Duration `json:"took,omitempty"`
 	// Counters from which ids are made. They never go down.
 	Runs        int `json:"runs"`
 	Checkpoints int `json:"checkpoints"`
@@ -118,7 +155,17 @@ type Plan struct {
 type Position struct {
 	CheckpointID string `json:"checkpoint_id"`
 	DecisionID   string `json:"decision_id,omitempty"`
-	Tree         string `json:"tree"`
+	// Tree is the checkpoint's, with any single paths that were rolled back since.
+	Tree string `json:"tree"`
+}
+
+// Undo is the journal of Restoring and RollingBack, and what follows them.
+type Undo struct {
+	Move checkpoint.Move `json:"move"`
+	// Notice is said once it is done.
+	Notice string `json:"notice,omitempty"`
+	// Complete says that the plan was, and stays so.
+	Complete bool `json:"complete,omitempty"`
 }
 
 // Try is the bookkeeping for the step in hand. It is cleared when the step completes.
@@ -171,6 +218,11 @@ type Step struct {
 type Settings struct {
 	Source     Source            `json:"source,omitzero"`
 	Checkpoint checkpoint.Policy `json:"checkpoint,omitzero"`
+	// Goal is what an agent is to propose the steps for.
+	Goal string `json:"goal,omitempty"`
+	// Protect holds patterns in gitignore syntax.
+	Protect []string `json:"protect,omitempty"`
+	Budget  Budget   `json:"budget,omitzero"`
 	// Args holds the file's defaults with Given laid over them.
 	Args  map[string]string `json:"args,omitempty"`
 	Given map[string]string `json:"given,omitempty"`
@@ -187,8 +239,15 @@ type Source struct {
 	URL string `json:"url,omitempty"`
 }
 
+func (s Source) String() string { return s.Dir + s.URL }
+
+// Ended reports whether the plan has come to the end of its steps, or was ended.
+func (p Plan) Ended() bool { return p.State.final() || p.State == Complete && p.Phase != Strategize }
+
 // NextStep is the index of the first step that is not complete.
 func (p Plan) NextStep() int { return p.LastCompleted + 1 }
+
+func (p Plan) hasStepInHand() bool { return p.Proposing() || p.NextStep() < p.TotalSteps }
 
 // Driven reports whether the controller should be moving the plan forward.
 func (p Plan) Driven() bool { return p.State == Processing && !p.Interrupted }

@@ -3,11 +3,11 @@ package plan
 import (
 	"cmp"
 	"fmt"
-	"strings"
 	"time"
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/event"
+	"agentsctl/domain/fault"
 	"agentsctl/domain/run"
 )
 
@@ -17,6 +17,8 @@ func (m *Machine) Due() Activity {
 	switch p := m.Plan; {
 	case !p.Driven():
 		return Idle
+	case m.errandIsDue():
+		return p.Errand.Activity
 	case m.onlySavingIsLeft():
 		return Saving
 	case p.Activity == Working || p.Activity == Verifying:
@@ -31,56 +33,88 @@ func (m *Machine) Due() Activity {
 func (m *Machine) onlySavingIsLeft() bool {
 	p := m.Plan
 	return m.Run != nil && m.Run.Phase == run.Ended && m.Run.Result.Succeeded() && p.State == Processing &&
-		p.Undoable && !p.Try.Discard && (p.Activity == Verifying || m.step().Spec.Verify == "")
+		m.savesSteps() && !p.Try.Discard && !p.Proposing() && (p.Activity == Verifying || m.step().Spec.Verify == "")
 }
+
+// savesSteps is true with `checkpoint: false` too, if the hashes are needed for `protect`.
+func (m *Machine) savesSteps() bool { return m.Plan.Undoable || len(m.settings().Protect) > 0 }
 
 // Outcome is the result of the activity that Due named.
 type Outcome struct {
-	// Intent is the plan's Intent when the effect began.
-	Intent  uint64
-	Sandbox string
-	Content checkpoint.Content
+	// Intent and Era are the plan's when the effect began.
+	Intent, Era uint64
 	// Error is why the terminal could not do it.
-	Error string
+	Error *fault.Error
+
+	// Of Preparing, and the activities that take a checkpoint:
+	Sandbox, Commit string
+	Content         checkpoint.Content
+	Breaches        []checkpoint.Breach
+	// Kept are the paths that Restoring or RollingBack found changed by someone else.
+	Kept      []checkpoint.Path
+	Rehearsal checkpoint.Rehearsal
+	Delivered checkpoint.Delivered
+	// Undone is why Applying took back all that it had done.
+	Undone *fault.Error
+	// Warning is what Deleting could not free.
+	Warning string
 }
 
 // Finish takes in the result of an effect on the sandbox.
 func (m *Machine) Finish(outcome Outcome) {
 	p := &m.Plan
-	if p.State != Processing || outcome.Intent != p.Intent {
+	switch {
+	case p.State != Processing || outcome.Intent != p.Intent || outcome.Era != p.Era:
 		return
-	}
-	if m.onlySavingIsLeft() {
+	case m.errandIsDue():
+		m.finishErrand(outcome)
+		return
+	case m.onlySavingIsLeft():
 		m.collect()
-	} else if m.Run != nil {
+	case m.Run != nil:
 		return // The step was replaced while it was being saved.
 	}
-	if outcome.Error != "" {
-		m.Fail(m.describeActivity() + " failed: " + outcome.Error)
+	if outcome.Error != nil {
+		m.Fail(m.describeActivity() + " failed: " + outcome.Error.Message)
 		return
+	}
+	if len(outcome.Kept) > 0 {
+		m.emit(event.Warning, "these paths were left alone, because something changed them while the sandbox was being restored:%s", checkpoint.List(outcome.Kept))
 	}
 	switch p.Activity {
 	case Preparing:
-		p.Sandbox, p.Baseline = outcome.Sandbox, outcome.Content.Tree
+		p.Sandbox, p.Baseline, p.Commit = outcome.Sandbox, outcome.Content.Tree, outcome.Commit
 		if p.Undoable {
 			p.LastGood = m.record(checkpoint.PreExecute, outcome.Content)
 		}
 		m.emit(event.PlanPrepared, "sandbox %s", p.Sandbox)
 		m.advance(0)
 	case Saving:
-		p.LastGood = m.record(checkpoint.Step, outcome.Content)
-		m.completeStep()
+		if p.Undoable {
+			p.LastGood = m.record(checkpoint.Step, outcome.Content)
+		}
+		m.completeStep(outcome.Breaches)
+	case Reviewing:
+		m.review(outcome)
 	case Reclaiming:
 		p.Try.Leftover = nil
 		m.undo()
 	case SavingFailure:
 		kept := m.record(checkpoint.Failure, outcome.Content)
 		m.step().CheckpointID = kept.CheckpointID
+		p.Undo = Undo{
+			Move:   checkpoint.Move{From: kept.Tree, To: p.LastGood.Tree, Littered: len(outcome.Content.Skipped) > 0},
+			Notice: fmt.Sprintf("%s undone; what it left is in checkpoint %s", m.title(), kept.CheckpointID),
+		}
 		m.begin(Restoring)
 	case Restoring:
-		m.emit(event.StepUndone, "%s undone; what it left is in checkpoint %s", m.title(), m.checkpointID())
+		if p.Undo.Notice != "" {
+			m.emit(event.StepUndone, "%s", p.Undo.Notice)
+		}
 		m.afterUndo()
-	case Idle, Working, Verifying:
+	case RollingBack:
+		m.rolledBack(outcome.Kept)
+	default:
 	}
 }
 
@@ -90,6 +124,8 @@ func (m *Machine) describeActivity() string {
 		return "making the sandbox"
 	case Restoring:
 		return "undoing " + m.title()
+	case RollingBack:
+		return "the rollback was cut short: restoring the sandbox"
 	case Reclaiming:
 		return "stopping the abandoned run " + m.Plan.Try.Leftover.ID()
 	default:
@@ -97,41 +133,36 @@ func (m *Machine) describeActivity() string {
 	}
 }
 
-func (m *Machine) checkpointID() string { return fmt.Sprintf("%s-c%d", m.Plan.ID, m.Plan.Checkpoints) }
-
-func (m *Machine) record(kind checkpoint.Kind, content checkpoint.Content) Position {
-	p := &m.Plan
-	p.Checkpoints++
-	record := checkpoint.Record{
-		ID: m.checkpointID(), Owner: p.ID, Number: p.Checkpoints,
-		Kind: kind, Phase: string(p.Phase), Step: -1, CreatedAt: m.Now, Content: content,
-	}
-	if kind != checkpoint.PreExecute {
-		step := m.step()
-		record.Step, record.StepName, record.DecisionID = step.Index, step.Spec.Name, step.DecisionID
-	}
-	if len(content.Skipped) > 0 {
-		m.emit(event.Warning, "checkpoint %s skipped sockets, pipes or devices: %s", record.ID, strings.Join(content.Skipped, ", "))
-	}
-	m.Changes.Checkpoint = &record
-	return Position{CheckpointID: record.ID, DecisionID: record.DecisionID, Tree: content.Tree}
-}
-
 // advance decides what follows a point of rest. A run that it queues waits for delay.
 func (m *Machine) advance(delay time.Duration) {
 	p := &m.Plan
 	m.begin(Idle)
+	if p.Undo = (Undo{}); p.awaitsApproval() && p.Approved {
+		p.Phase = Execute
+	}
 	switch {
-	case p.NextStep() == p.TotalSteps:
+	case p.errandWaits():
+	case p.awaitsApproval():
 		p.State, p.Paused, p.Halting, p.Interrupted = Complete, false, false, false
-		m.emit(event.PlanCompleted, "%s complete; the result is in %s", count(p.TotalSteps, "step"), p.Sandbox)
+	case !p.hasStepInHand():
+		m.complete()
 	case p.Halting:
 		m.Fail("interrupted at " + m.title())
 	case p.Paused:
 		p.State, m.step().State = Queued, Queued
 		m.emit(event.PlanPaused, "paused before %s", m.title())
-	default:
+	case !m.constrainIfSpent():
 		m.work(delay)
+	}
+}
+
+func (m *Machine) complete() {
+	p := &m.Plan
+	apply := p.ApplyWhenDone && !p.Halting
+	p.State, p.Paused, p.Halting, p.Interrupted = Complete, false, false, false
+	m.emit(event.PlanCompleted, "%s complete; the result is in %s", Count(p.TotalSteps, "step"), p.Sandbox)
+	if apply {
+		_ = m.Apply("", ApplyOptions{}) // Nothing can refuse a plan that has just completed.
 	}
 }
 
@@ -156,7 +187,7 @@ func (m *Machine) work(delay time.Duration) {
 
 func (m *Machine) queue(activity Activity, title string, command run.Command) {
 	p, limits, spec := &m.Plan, m.Stored.Config().Runs, m.step().Spec
-	command.Timeout = cmp.Or(spec.Timeout, limits.Timeout.Duration)
+	command.Timeout = m.withinBudget(cmp.Or(spec.Timeout, limits.Timeout.Duration))
 	command.Env = append(argEnv(m.settings().Args), "AGENTS_PLAN_ID="+p.ID, "AGENTS_STEP="+spec.Name)
 	if command.Kind != run.Shell {
 		command.Stall = limits.Stall.Duration
@@ -175,14 +206,16 @@ func (m *Machine) queue(activity Activity, title string, command run.Command) {
 func (m *Machine) succeed() {
 	p, step := &m.Plan, m.step()
 	switch {
-	case p.Activity == Working && step.Spec.Verify != "" && p.Halting:
+	case p.Proposing():
+		m.propose()
+	case p.Activity == Working && step.Spec.Verify != "" && p.stopping():
 		m.fail(run.Result{Class: run.Stopped, Detail: "stopped before its verify"})
 	case p.Activity == Working && step.Spec.Verify != "":
 		m.verify()
-	case p.Undoable:
+	case m.savesSteps():
 		m.begin(Saving)
 	default:
-		m.completeStep()
+		m.completeStep(nil)
 	}
 }
 
@@ -190,17 +223,22 @@ func (m *Machine) verify() {
 	m.queue(Verifying, m.title()+": verify", run.Command{Kind: run.Shell, Input: m.step().Spec.Verify})
 }
 
-func (m *Machine) completeStep() {
+func (m *Machine) completeStep(breaches []checkpoint.Breach) {
 	p, step := &m.Plan, m.step()
 	step.State, step.Failure, step.Detail = Complete, "", ""
 	step.CheckpointID, step.EndedAt = p.LastGood.CheckpointID, m.Now
 	done := fmt.Sprintf("%s done in %s", m.title(), Elapsed(step.EndedAt.Sub(step.StartedAt)))
 	if len(step.Denied) > 0 {
-		done += ", but with " + count(len(step.Denied), "denied action")
+		done += ", but with " + Count(len(step.Denied), "denied action")
 	}
 	m.emit(event.StepCompleted, "%s", done)
 	p.LastCompleted, p.Try = step.Index, Try{}
-	m.advance(0)
+	switch {
+	case len(breaches) > 0 && !p.errandWaits():
+		m.constrainForBreaches(*step, breaches)
+	case !m.constrainIfSpent():
+		m.advance(0)
+	}
 }
 
 // Elapsed rounds a duration to what a person cares about.

@@ -24,17 +24,39 @@ func (m *Machine) agentCommand(command run.Command) run.Command {
 			m.setThread(spec.Agent, thread)
 		}
 		command.Thread = thread.ID
-		// Our own words come first, or Claude Code would run a prompt such as "/usage" as a command.
-		parts = append(parts, fmt.Sprintf("This is step %d of %d, %q, of the plan %q.", p.NextStep()+1, p.TotalSteps, spec.Name, p.Name))
-		if thread.ID == "" && p.LastCompleted >= 0 {
-			parts = append(parts, m.summary())
-		}
+		parts = m.introduction(thread.ID == "")
 	}
 	if p.Try.Note != "" {
 		parts = append(parts, p.Try.Note)
 	}
-	command.Input = strings.Join(append(parts, fill(spec.Prompt, m.settings().Args)), "\n\n")
+	prompt := fill(spec.Prompt, m.settings().Args)
+	if p.Proposing() {
+		prompt = m.askForSteps()
+		if command.Kind.HasThreads() {
+			command.Permissions = run.ReadOnly
+		}
+	}
+	command.Input = strings.Join(append(parts, prompt), "\n\n")
 	return command
+}
+
+// introduction puts our own words first, or Claude Code would run a prompt such as "/usage" as a command.
+func (m *Machine) introduction(newThread bool) []string {
+	p, settings := m.Plan, m.settings()
+	if p.Proposing() {
+		return nil
+	}
+	parts := []string{fmt.Sprintf("This is step %d of %d, %q, of the plan %q.", p.NextStep()+1, p.TotalSteps, m.step().Spec.Name, p.Name)}
+	if newThread && settings.Goal != "" {
+		parts = append(parts, "The goal of the whole plan:\n"+fill(settings.Goal, settings.Args))
+	}
+	if newThread && len(settings.Protect) > 0 {
+		parts = append(parts, "Do not change these paths: "+strings.Join(settings.Protect, ", "))
+	}
+	if newThread && p.LastCompleted >= 0 {
+		parts = append(parts, m.summary())
+	}
+	return parts
 }
 
 // summary lists the completed steps, for a thread that did not see them.
@@ -42,13 +64,10 @@ func (m *Machine) summary() string {
 	lines := []string{"These steps are complete, and their changes are in the working directory:"}
 	first := max(0, m.Plan.NextStep()-summarySteps)
 	if first > 0 {
-		lines = append(lines, "- "+count(first, "earlier step"))
+		lines = append(lines, "- "+Count(first, "earlier step"))
 	}
 	for i := first; i < m.Plan.NextStep(); i++ {
-		step := m.Changes.Steps[i]
-		if step == nil {
-			step = new(m.Stored.Step(i))
-		}
+		step := m.stepAt(i)
 		line := "- " + step.Spec.Name
 		if step.Spec.Agent != "" && step.Message != "" {
 			line += fmt.Sprintf(": %.*s", summaryMessage, strings.Join(strings.Fields(step.Message), " "))
@@ -67,7 +86,7 @@ func cutOffNote(result run.Result) string {
 func (m *Machine) tellAgent(what string) {
 	p := &m.Plan
 	switch {
-	case p.NextStep() == p.TotalSteps || m.step().Spec.Agent == "":
+	case !p.hasStepInHand() || m.step().Spec.Agent == "":
 		p.Try.Note = ""
 	case p.Undoable:
 		p.Try.Note = what + "\n\nIts changes were undone: the working directory is as it was before this step. The step:"

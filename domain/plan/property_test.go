@@ -31,7 +31,7 @@ func TestAnyHistoryLeavesAPlanThatCanFinish(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		steps := drawSteps(t, 0, "abcd")
 		h := created(t, planOf(steps))
-		h.must((*plan.Machine).Start)
+		h.must(start)
 		refusable := func(transition func(*plan.Machine) error) func(*rapid.T) {
 			return func(*rapid.T) { _ = h.try(transition) }
 		}

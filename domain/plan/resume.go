@@ -32,11 +32,14 @@ func (p Plan) Outlook() Outlook {
 // fixed, if given, replaces the steps that are not complete.
 func (m *Machine) Resume(fixed *Spec) error {
 	p := &m.Plan
-	if p.State == Complete && fixed == nil {
+	switch {
+	case p.State == Complete && fixed == nil:
 		return nil
-	}
-	if p.obstacle() != "" {
+	case p.State == Complete && p.awaitsApproval(): // A person has edited the proposal.
+	case p.obstacle() != "":
 		return p.refusal("resumed")
+	case p.Errand.Activity == Deleting || fixed != nil && p.Errand.Activity != Idle:
+		return p.occupied("resumed")
 	}
 	replaced := false
 	if fixed != nil {
@@ -45,19 +48,31 @@ func (m *Machine) Resume(fixed *Spec) error {
 			return err
 		}
 	}
+	if spent := m.spent(); spent != "" && p.State == Queued && p.hasStepInHand() {
+		refusal := fault.New(fault.Refused, "plan %s cannot be resumed: %s. Raise it in the file, then: agentsctl plan resume %[1]s --file FILE", p.ID, spent)
+		refusal.Reason = "budget_spent"
+		return refusal
+	}
+	if p.Errand.Failure = nil; p.Errand.Activity == Idle {
+		p.Errand = Errand{} // It can be large, and the plan is stored again at each step.
+	}
+	if fixed != nil && len(fixed.Steps) > 0 && p.awaitsApproval() {
+		p.Approved = true
+	}
 	if p.State == Errored {
 		p.Try.Failures, p.Try.CutOffs, p.Try.Rebuilt, p.Try.GiveUp = 0, 0, false, ""
 	}
 	p.State, p.Error, p.Paused, p.Interrupted, p.Halting = Processing, "", false, false, false
 	m.suspendRun(false)
-	m.emit(event.PlanResumed, "plan %s (%s): resumed with %d of %s complete", p.Name, p.ID, p.NextStep(), count(p.TotalSteps, "step"))
-	if p.NextStep() < p.TotalSteps {
+	m.emit(event.PlanResumed, "plan %s (%s): resumed with %d of %s complete", p.Name, p.ID, p.NextStep(), Count(p.TotalSteps, "step"))
+	if p.hasStepInHand() {
 		m.Changes.LiftAuthHold = m.step().Spec.Agent
 		if m.step().State == Errored {
 			m.step().State = Processing
 		}
 	}
 	switch {
+	case p.errandWaits():
 	case replaced:
 		m.discardTry()
 	case p.Activity == Idle:
@@ -86,7 +101,7 @@ func (m *Machine) discardTry() {
 		m.withdrawRun()
 	case Idle, Saving:
 		m.undo()
-	case Preparing, Reclaiming, SavingFailure, Restoring:
+	default:
 	}
 }
 
@@ -96,6 +111,11 @@ func (m *Machine) Replace(fixed Spec) (inHand bool, err error) {
 	p := &m.Plan
 	if err := m.checkReplacement(fixed); err != nil {
 		return false, err
+	}
+	settings := m.Stored.Settings()
+	settings.Args, settings.Protect, settings.Budget = fixed.Settings.Args, fixed.Settings.Protect, fixed.Settings.Budget
+	if m.Changes.Settings = &settings; fixed.Settings.Goal != "" {
+		return false, nil
 	}
 	for i := p.NextStep(); i < len(fixed.Steps); i++ {
 		if i >= p.TotalSteps {
@@ -112,9 +132,7 @@ func (m *Machine) Replace(fixed Spec) (inHand bool, err error) {
 			inHand = inHand || i == p.NextStep()
 		}
 	}
-	settings := m.Stored.Settings()
-	settings.Args = fixed.Settings.Args
-	m.Changes.Settings, p.TotalSteps = &settings, len(fixed.Steps)
+	p.TotalSteps = len(fixed.Steps)
 	return inHand, nil
 }
 
@@ -130,6 +148,10 @@ func (m *Machine) checkReplacement(fixed Spec) error {
 		return refuse("`terminal`")
 	case now.Checkpoint.Off != was.Checkpoint.Off || !slices.Equal(now.Checkpoint.Exclude, was.Checkpoint.Exclude):
 		return refuse("`checkpoint`")
+	case now.Goal != was.Goal && (now.Goal != "" || p.Proposing()):
+		return refuse("`goal`")
+	case now.Goal != "":
+		return nil
 	}
 	for i := range p.NextStep() {
 		if done := m.Stored.Step(i).Spec; i >= len(fixed.Steps) || done.Name != fixed.Steps[i].Name || !sameWork(done, fixed.Steps[i]) {

@@ -47,8 +47,11 @@ type World struct {
 type Spec struct {
 	Name     string
 	Terminal string
+	// Agent proposes the steps for a goal, and is the default for those that have a prompt.
+	Agent    string
 	Settings Settings
-	Steps    []StepSpec
+	// Steps is empty if there is a goal.
+	Steps []StepSpec
 }
 
 // StepSpec is one step as its author wrote it. It has either Run, or Agent and Prompt.
@@ -66,8 +69,6 @@ type parser struct {
 	Spec
 	draft Draft
 	world World
-	// agent is the default for steps that have a prompt.
-	agent string
 }
 
 // Parse reads a plan file. Every problem in it is reported with its line.
@@ -91,19 +92,19 @@ func Parse(draft Draft, world World) (Spec, error) {
 
 func (p *parser) read(top document.Value) {
 	// These depend on other keys, which may come after them.
-	var source, steps *document.Value
+	var source, steps, goal *document.Value
 	top.Read(document.Fields{
 		"name":       func(v document.Value) { p.Name = readName(v) },
 		"terminal":   p.readTerminal,
-		"agent":      func(v document.Value) { p.agent = p.readAgent(v) },
+		"agent":      func(v document.Value) { p.Agent = p.readAgent(v) },
 		"args":       func(v document.Value) { p.Settings.Args = readArgs(v) },
 		"checkpoint": func(v document.Value) { p.Settings.Checkpoint = readPolicy(v) },
 		"source":     func(v document.Value) { source = &v },
 		"steps":      func(v document.Value) { steps = &v },
 		"container":  readContainer,
-		"goal":       document.Unsupported,
-		"protect":    document.Unsupported,
-		"budget":     document.Unsupported,
+		"goal":       func(v document.Value) { goal = &v },
+		"protect":    func(v document.Value) { p.Settings.Protect = document.List(v, readPattern) },
+		"budget":     func(v document.Value) { p.Settings.Budget = readBudget(v) },
 	})
 	p.Terminal = cmp.Or(p.draft.Terminal, p.Settings.TerminalInFile, config.Local)
 	checkArgTypos(top, p.Settings.Args, p.draft)
@@ -114,8 +115,17 @@ func (p *parser) read(top document.Value) {
 	if steps != nil {
 		p.readSteps(*steps)
 	}
-	if top.Sound() && len(p.Steps) == 0 {
+	if goal != nil {
+		p.Settings.Goal = readPrompt(*goal, p.Settings.Args)
+	}
+	switch {
+	case !top.Sound():
+	case goal == nil && len(p.Steps) == 0:
 		top.Failf("the plan has no steps; add `steps:` and under it, say, `- run: make test`")
+	case goal != nil && len(p.Steps) > 0:
+		goal.Failf("a plan has either `steps`, or a `goal` for which an agent proposes them; remove one")
+	case goal != nil && p.Agent == "":
+		goal.Failf("a `goal` needs an agent to propose the steps; add `agent: codex` or `agent: claude-code`")
 	}
 }
 
@@ -158,16 +168,21 @@ func readPolicy(v document.Value) checkpoint.Policy {
 		return checkpoint.Policy{Off: !v.Bool()}
 	}
 	var policy checkpoint.Policy
-	v.Read(document.Fields{"exclude": func(v document.Value) {
-		policy.Exclude = document.List(v, func(v document.Value) string {
-			pattern := v.Filled()
-			if _, err := path.Match(pattern, ""); err != nil || strings.Contains(pattern, "\n") {
-				v.Failf("%q is not a gitignore pattern; give one an entry, and close each `[`", pattern)
-			}
-			return pattern
-		})
-	}})
+	v.Read(document.Fields{"exclude": func(v document.Value) { policy.Exclude = document.List(v, readPattern) }})
 	return policy
+}
+
+// readPattern refuses what would quietly match nothing.
+func readPattern(v document.Value) string {
+	pattern := v.Filled()
+	_, err := path.Match(pattern, "")
+	switch bare := strings.TrimPrefix(pattern, "!"); {
+	case err != nil || strings.Contains(pattern, "\n"):
+		v.Failf("%q is not a gitignore pattern; give one an entry, and close each `[`", pattern)
+	case strings.HasPrefix(bare, "./") || strings.HasPrefix(bare, "../"):
+		v.Failf("%q matches nothing in gitignore syntax; for the top of the sandbox, start it with `/`", pattern)
+	}
+	return pattern
 }
 
 // scpLike matches git's short form for SSH, [user@]host:path.
@@ -236,7 +251,7 @@ func (p *parser) readStep(item document.Value) StepSpec {
 		"container": readContainer,
 	})
 	if s.Run == "" {
-		s.Agent = cmp.Or(s.Agent, p.agent)
+		s.Agent = cmp.Or(s.Agent, p.Agent)
 	}
 	switch {
 	case !item.Sound():

@@ -29,7 +29,9 @@ type Plan struct {
 	Interrupted bool       `json:"interrupted"`
 	Error       string     `json:"error"`
 	// Waiting is what keeps a processing plan from going on, if anything does.
-	Waiting           string `json:"waiting"`
+	Waiting string `json:"waiting"`
+	// Doing is "rolling back", "applying" or "deleting", until that is finished.
+	Doing             string `json:"doing"`
 	Terminal          string `json:"terminal"`
 	Sandbox           string `json:"sandbox"`
 	TotalSteps        int    `json:"total_steps"`
@@ -40,8 +42,25 @@ type Plan struct {
 	Usage     run.Usage `json:"usage"`
 	CreatedAt time.Time `json:"created_at"`
 	UpdatedAt time.Time `json:"updated_at"`
-	// Steps is left out of lists and of progress.
-	Steps []Step `json:"steps,omitempty"`
+
+	// The rest is left out of lists and of progress.
+	Source  string   `json:"source,omitempty"`
+	Goal    string   `json:"goal,omitempty"`
+	Applied *Applied `json:"applied,omitempty"`
+	Steps   []Step   `json:"steps,omitzero"`
+}
+
+// Applied is what became of an applied Plan's changes.
+type Applied struct {
+	Message string `json:"message"`
+	// Changes counts the paths that were changed, and Ignored those left out because git ignores them.
+	Changes int `json:"changes"`
+	Ignored int `json:"ignored"`
+	// CheckpointID holds what a directory had at those paths before.
+	CheckpointID string   `json:"checkpoint_id"`
+	Branch       string   `json:"branch"`
+	Commit       string   `json:"commit"`
+	Unfinished   []string `json:"unfinished_steps"`
 }
 
 // Moving reports whether the plan will change soon, with no help from a person.
@@ -65,6 +84,8 @@ type Step struct {
 	Usage        run.Usage `json:"usage"`
 	StartedAt    time.Time `json:"started_at,omitzero"`
 	EndedAt      time.Time `json:"ended_at,omitzero"`
+	// Spec is given for a step that an agent proposed.
+	Spec *plan.StepSpec `json:"spec,omitempty"`
 }
 
 // IDLength is the length of every plan's id, so that none is a prefix of another.
@@ -75,6 +96,8 @@ type Create struct {
 	// ID is chosen by the client, so that sending the request again creates nothing more.
 	ID    string     `json:"id"`
 	Draft plan.Draft `json:"draft"`
+	// Apply has the plan applied as soon as its steps are complete.
+	Apply bool `json:"apply,omitempty"`
 }
 
 // Drive asks for a plan to be started or resumed.
@@ -84,6 +107,8 @@ type Drive struct {
 	Env []string `json:"env,omitempty"`
 	// Fixed replaces, in a resume, the steps that are not complete.
 	Fixed *plan.Draft `json:"fixed,omitempty"`
+	// Approve lets, in a start, the steps that an agent proposes run unseen.
+	Approve bool `json:"approve,omitempty"`
 }
 
 // Driven answers Drive.
@@ -110,6 +135,22 @@ type Progress struct {
 	Plan   Plan          `json:"plan"`
 	Events []event.Event `json:"events"`
 	More   bool          `json:"more"`
+}
+
+// ListEvents asks for the events after the one whose Seq is After: a plan's, or all.
+type ListEvents struct {
+	Plan  *Ref   `json:"plan,omitempty"`
+	After uint64 `json:"after"`
+	// Wait is how long to wait for an event if there is none.
+	Wait time.Duration `json:"wait"`
+}
+
+// Events answers ListEvents.
+type Events struct {
+	Events []event.Event `json:"events"`
+	More   bool          `json:"more"`
+	// Ended says that the plan is complete, or in a final state.
+	Ended bool `json:"ended"`
 }
 
 // ListRuns asks for a plan's runs that have started, from the one numbered From. Its

@@ -75,18 +75,19 @@ func (a *app) root() *cobra.Command {
 	flags.BoolVar(&a.json, "json", false, "print one JSON value on stdout")
 	flags.BoolVarP(&a.yes, "yes", "y", false, "answer yes to any question")
 	flags.StringVar(&a.context, "context", os.Getenv("AGENTSCTL_CONTEXT"), "a cluster's context `FILE` (this version has only the local controller)")
-	root.AddCommand(a.runCommand(), a.planCommand(), a.checkpointCommand(), a.logsCommand(), a.statusCommand(),
+	root.AddCommand(a.runCommand(), a.planCommand(), a.checkpointCommand(), a.logsCommand(), a.eventsCommand(), a.statusCommand(),
 		a.configCommand(), a.terminalCommand(), a.serverCommand(), a.versionCommand())
 	return root
 }
 
-// command makes a leaf. The words after its name in use are its arguments.
+// command makes a leaf. The words after its name in use are its arguments; those
+// in brackets may be left out.
 func (a *app) command(use, short, example string, run func(ctx context.Context, args []string) error) *cobra.Command {
 	names := strings.Fields(use)[1:]
 	return &cobra.Command{
 		Use: use, Short: short, Example: "  " + strings.ReplaceAll(example, "\n", "\n  "),
 		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) < len(names) {
+			if len(args) < len(names) && !strings.HasPrefix(names[len(args)], "[") {
 				return fmt.Errorf("%s needs %s", cmd.CommandPath(), names[len(args)])
 			}
 			if len(args) > len(names) {
@@ -159,6 +160,31 @@ func show[T any](a *app, value T, text func(io.Writer)) error {
 	text(&page)
 	_, err := io.WriteString(a.stdout, printable(page.String()))
 	return err
+}
+
+// array prints a JSON array as its elements come.
+type array[T any] struct {
+	*app
+	out io.Writer
+}
+
+func (a array[T]) add(element T) {
+	separator := ","
+	if !a.printed {
+		separator, a.printed = "[", true
+	}
+	encoded, _ := json.Marshal(element) // Our own types always encode.
+	fmt.Fprintf(a.out, "%s\n  %s", separator, encoded)
+}
+
+// end leaves an array that was never begun to the error, if there is one.
+func (a array[T]) end(err error) {
+	switch {
+	case a.printed:
+		fmt.Fprintln(a.out, "\n]")
+	case a.json && err == nil:
+		fmt.Fprintln(a.out, "[]")
+	}
 }
 
 // progress is where a command says what it is doing.

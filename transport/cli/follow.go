@@ -32,7 +32,7 @@ const (
 
 var eventStyles = map[event.Type]style{
 	event.PlanStarted: bold, event.PlanResumed: bold, event.RunStarted: bold, event.PlanPrepared: dim,
-	event.StepCompleted: green, event.PlanCompleted: green, event.StepFailed: red,
+	event.StepCompleted: green, event.PlanCompleted: green, event.PlanApplied: green, event.StepFailed: red,
 	event.StepCutOff: yellow, event.RunFenced: yellow, event.Warning: yellow, event.PlanOrphaned: yellow,
 }
 
@@ -119,7 +119,7 @@ func (f *follower) showEvent(ctx context.Context, e event.Event) {
 			f.showOutput(ctx, e.Run)
 		}
 		return
-	case event.PlanErrored, event.PlanInterrupted, event.PlanPaused, event.PlanCancelled:
+	case event.PlanErrored, event.PlanInterrupted, event.PlanPaused, event.PlanCancelled, event.PlanConstrained, event.ApplyFailed:
 		return // The command's last words say it.
 	case event.RunStarted:
 		f.title = e.Message
@@ -149,8 +149,12 @@ func (f *follower) showPresent(ctx context.Context, p api.Plan) {
 	switch {
 	case f.told != "":
 		f.screen.show("waiting", f.waitingSince)
+	case p.Run != "" && p.Phase == plan.Strategize:
+		f.screen.show("proposing steps", f.since)
 	case p.Run != "":
 		f.screen.show(cmp.Or(f.title, fmt.Sprintf("step %d/%d", p.LastCompletedStep+2, p.TotalSteps)), f.since)
+	case p.Doing != "":
+		f.screen.show(p.Doing, f.since)
 	case p.Sandbox == "":
 		f.screen.show("making the sandbox", f.since)
 	default:
@@ -184,14 +188,21 @@ func (a *app) conclude(ctx context.Context, ref api.Ref, text func(io.Writer, ap
 		} else if usage := describeUsage(p.Usage); usage != "" {
 			fmt.Fprintln(w, "used", usage)
 		}
+		switch {
+		case p.State != plan.Complete || p.Error != "":
+		case p.Phase == plan.Strategize:
+			fmt.Fprintln(w, nextMove(p))
+		case p.Source != "":
+			fmt.Fprintln(w, plan.ToApply(p.ID))
+		}
 	}); err != nil {
 		return err
 	}
 	switch {
-	case p.State == plan.Complete || p.State == plan.Applied:
-		return nil
 	case p.Error != "":
 		return fault.New(fault.Failed, "%s", p.Error)
+	case p.State == plan.Complete || p.State == plan.Applied:
+		return nil
 	}
 	return fault.New(fault.Failed, "%s", strings.TrimSpace(fmt.Sprintf("plan %s is %s\n%s", p.ID, describeState(p), nextMove(p))))
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -35,12 +34,7 @@ func (a *app) logsCommand() *cobra.Command {
 		func(ctx context.Context, args []string) error {
 			p.out = bufio.NewWriter(a.stdout)
 			err := p.printRuns(ctx, args[0])
-			switch {
-			case a.printed:
-				fmt.Fprintln(p.out, "\n]")
-			case a.json && err == nil:
-				fmt.Fprintln(p.out, "[]")
-			}
+			array[logLine]{a, p.out}.end(err)
 			return errors.Join(err, p.out.Flush())
 		})
 	cmd.Flags().BoolVarP(&p.follow, "follow", "f", false, "go on until the plan, or the run, stops")
@@ -97,12 +91,7 @@ func (p *logPrinter) printRun(ctx context.Context, r api.Run) error {
 func (p *logPrinter) emit(line logLine) {
 	switch {
 	case p.json:
-		separator := ","
-		if !p.printed {
-			separator, p.printed = "[", true
-		}
-		encoded, _ := json.Marshal(line) // Strings always encode.
-		fmt.Fprintf(p.out, "%s\n  %s", separator, encoded)
+		array[logLine]{p.app, p.out}.add(line)
 	case !p.raw:
 		fmt.Fprintln(p.out, printable(line.Text))
 	case line.Stream == stderrLog:

@@ -39,6 +39,7 @@ func readFile(path string) (file document.File, dir string, err error) {
 type draftFlags struct {
 	args     []string
 	terminal string
+	apply    bool
 }
 
 func (d *draftFlags) addTo(cmd *cobra.Command) *cobra.Command {
@@ -64,12 +65,14 @@ func (a *app) create(ctx context.Context, path string, flags *draftFlags) (api.P
 	if _, err := plan.Parse(draft, plan.World{}); err != nil {
 		return api.Plan{}, err
 	}
-	return call(ctx, a, api.CreatePlan, api.Create{ID: strings.ToLower(rand.Text()[:api.IDLength]), Draft: draft})
+	return call(ctx, a, api.CreatePlan, api.Create{ID: newID(), Draft: draft, Apply: flags.apply})
 }
+
+func newID() string { return strings.ToLower(rand.Text()[:api.IDLength]) }
 
 // drive is not cut short by Ctrl-C, which could leave it unknown whether the plan is going.
 func (a *app) drive(ctx context.Context, route api.Route[api.Drive, api.Driven], request api.Drive, detach bool) error {
-	request.Env = os.Environ()
+	request.Env, request.Approve = os.Environ(), a.yes
 	driven, err := call(context.WithoutCancel(ctx), a, route, request)
 	if err != nil {
 		return err
@@ -102,7 +105,9 @@ func (a *app) runCommand() *cobra.Command {
 			}
 			return a.drive(ctx, api.StartPlan, api.Drive{Ref: api.Ref{ID: p.ID}}, detach)
 		})
-	cmd.Long = cmd.Short + ".\n\nCtrl-C stops the step in hand and undoes it. Closing the window does not: the plan goes on."
+	cmd.Long = cmd.Short + ".\n\nCtrl-C stops the step in hand and undoes it. Closing the window does not: the plan goes on.\n" +
+		"A plan with a goal stops when its agent has proposed the steps, unless --yes is given."
+	cmd.Flags().BoolVar(&flags.apply, "apply", false, "apply the result to the source as soon as the steps are complete")
 	cmd.Flags().BoolVarP(&detach, "detach", "d", false, "return as soon as the plan has started")
 	return flags.addTo(cmd)
 }
@@ -118,7 +123,7 @@ func (a *app) planCommand() *cobra.Command {
 				}
 				return show(a, p, func(w io.Writer) { writeBrief(w, p) })
 			})),
-		a.command("start ID", "Start a created plan, and return at once", "agentsctl plan start k3v9",
+		a.command("start ID", "Start a created plan, or the steps proposed for its goal, and return at once", "agentsctl plan start k3v9",
 			func(ctx context.Context, args []string) error {
 				return a.drive(ctx, api.StartPlan, api.Drive{Ref: api.Ref{ID: args[0]}}, true)
 			}),
@@ -142,7 +147,7 @@ func (a *app) planCommand() *cobra.Command {
 				return query(ctx, a, api.PausePlan, api.Ref{ID: args[0]}, writeBrief)
 			}),
 		a.command("cancel ID", "Stop a plan for good; its sandbox and checkpoints stay", "agentsctl plan cancel k3v9", a.cancel),
-		a.resumeCommand(),
+		a.resumeCommand(), a.rollbackCommand(), a.diffCommand(), a.applyCommand(), a.deleteCommand(),
 	)
 }
 
@@ -189,12 +194,4 @@ func (a *app) resumeCommand() *cobra.Command {
 	cmd.Flags().BoolVarP(&detach, "detach", "d", false, "return as soon as the plan is going")
 	cmd.Flags().StringVarP(&fixed, "file", "f", "", "replace the steps that are not complete with those in `FILE`")
 	return cmd
-}
-
-func (a *app) checkpointCommand() *cobra.Command {
-	return group("checkpoint", "Look at the saved states of a sandbox",
-		a.command("list ID", "List a plan's checkpoints, oldest first", "agentsctl checkpoint list k3v9",
-			func(ctx context.Context, args []string) error {
-				return query(ctx, a, api.ListCheckpoints, api.Ref{ID: args[0]}, writeCheckpoints)
-			}))
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/plan"
 	"agentsctl/transport/api"
 )
@@ -22,6 +21,10 @@ func describeState(p api.Plan) string {
 	switch {
 	case p.Phase == plan.Action && p.State == plan.Queued:
 		return "not started"
+	case p.Doing != "" && p.State == plan.Processing:
+		return p.Doing
+	case p.Phase == plan.Strategize && p.State == plan.Complete:
+		return "proposed"
 	case p.Interrupted:
 		return "interrupted"
 	case p.Paused && p.State == plan.Processing:
@@ -37,11 +40,17 @@ func nextMove(p api.Plan) string {
 	switch {
 	case p.Phase == plan.Action && p.State == plan.Queued:
 		return "To start it: agentsctl plan start " + p.ID
-	case p.State == plan.Complete:
+	case p.Phase == plan.Strategize && p.State == plan.Complete:
+		return "To run the proposed steps: agentsctl plan start " + p.ID
+	case p.State == plan.Complete && p.Source == "":
 		return "Nothing is left to run. The result is in " + p.Sandbox + " on " + p.Terminal
+	case p.State == plan.Complete:
+		return "Nothing is left to run.\n" + plan.ToApply(p.ID)
+	case p.Applied != nil:
+		return p.Applied.Message
 	case p.State == plan.Cancelled && p.Run != "":
 		return "Its run " + p.Run + " is not yet confirmed stopped: " + p.Waiting
-	case p.State == plan.Cancelled:
+	case p.State == plan.Cancelled || p.State == plan.Constrained:
 		return p.Error
 	case p.Moving():
 		return "To watch it: agentsctl logs -f " + p.ID
@@ -84,11 +93,22 @@ func writeSteps(w io.Writer, p api.Plan) {
 		{"Plan", p.ID + " (" + p.Name + ")"},
 		{"State", describeState(p) + ", " + describeProgress(p) + " steps complete"},
 		{"Waiting", p.Waiting},
+		{"Goal", p.Goal},
 		{"Terminal", p.Terminal},
+		{"Source", p.Source},
 		{"Sandbox", p.Sandbox},
 		{"Used", describeUsage(p.Usage)},
 	}, func(row []string) bool { return row[1] == "" }))
+	if len(p.Steps) == 0 {
+		return
+	}
 	fmt.Fprintln(w)
+	if p.Phase == plan.Strategize {
+		for i, step := range p.Steps {
+			fmt.Fprintln(w, step.Spec.Describe(i))
+		}
+		return
+	}
 
 	rows := [][]string{{"#", "STEP", "STATE", "TOOK", "MESSAGE"}}
 	for i, step := range p.Steps {
@@ -122,19 +142,4 @@ func writeOutlook(w io.Writer, o plan.Outlook) {
 	if o.CheckpointID != "" {
 		fmt.Fprintf(w, "Last checkpoint: %s (decision %s)\n", o.CheckpointID, cmp.Or(o.DecisionID, "none yet"))
 	}
-}
-
-func writeCheckpoints(w io.Writer, records []checkpoint.Record) {
-	if len(records) == 0 {
-		fmt.Fprintln(w, "The plan has no checkpoints.")
-		return
-	}
-	rows := [][]string{{"ID", "KIND", "STEP", "FILES", "SIZE", "CREATED"}}
-	for _, r := range records {
-		rows = append(rows, []string{
-			r.ID, string(r.Kind), cmp.Or(r.StepName, "-"),
-			humanize.Comma(r.Files), humanize.Bytes(uint64(r.Bytes)), humanize.Time(r.CreatedAt),
-		})
-	}
-	table(w, rows)
 }

@@ -6,3 +6,9 @@ package failpoint
 
 // Reach does nothing in this build.
 func Reach(string) {}
+
+// Overwrite does nothing in this build.
+func Overwrite() {}
+
+// Write returns nil in this build.
+func Write() error { return nil }

@@ -5,6 +5,9 @@ package failpoint
 import (
 	"os"
 	"path/filepath"
+	"strconv"
+	"sync"
+	"syscall"
 	"time"
 )
 
@@ -26,6 +29,44 @@ func Reach(name string) {
 	for exists(point + ".paused") {
 		time.Sleep(2 * time.Millisecond)
 	}
+}
+
+var counting sync.Mutex
+
+// Write comes before each write of a checkpoint, a restore or an apply. write.kill and
+// write.full each hold a number of writes to let pass. Then the first has the process
+// killed, once; the second fails every write as a full disk would, until it is removed.
+func Write() error {
+	if Overwrite(); countDown("write.full") {
+		return syscall.ENOSPC
+	}
+	return nil
+}
+
+// Overwrite is Write for one that needs no space: in place, a rename, a removal or a mode.
+func Overwrite() {
+	if countDown("write.kill") {
+		_ = os.Remove(filepath.Join(os.Getenv("AGENTSCTL_FAILPOINTS"), "write.kill"))
+		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+		select {}
+	}
+}
+
+// countDown reports whether the file holds 0, and otherwise takes one off.
+func countDown(name string) bool {
+	dir := os.Getenv("AGENTSCTL_FAILPOINTS")
+	if dir == "" {
+		return false
+	}
+	counting.Lock()
+	defer counting.Unlock()
+	path := filepath.Join(dir, name)
+	text, _ := os.ReadFile(path)
+	left, err := strconv.Atoi(string(text))
+	if err == nil && left > 0 {
+		_ = os.WriteFile(path, []byte(strconv.Itoa(left-1)), 0o600)
+	}
+	return err == nil && left == 0
 }
 
 func exists(path string) bool {

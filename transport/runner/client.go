@@ -10,6 +10,7 @@ import (
 	"net/rpc"
 	"strings"
 
+	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/run"
 )
@@ -88,25 +89,76 @@ func (c *Client) Stop(ctx context.Context, r run.Run) (run.Observation, error) {
 	return call[run.Observation](ctx, c, "Stop", r)
 }
 
-// Prepare makes a sandbox, unless it exists, and saves it. Ending ctx ends the work
-// on the terminal too, since a clone can hang for ever.
-func (c *Client) Prepare(ctx context.Context, prepare Prepare) (Saved, error) {
-	prepare.Call = rand.Text()
+// abortable ends the work on the terminal too when ctx ends, since git can hang for ever.
+func abortable[Result, Request any](ctx context.Context, c *Client, method string, request *Request, name *Abortable) (Result, error) {
+	name.Call = rand.Text()
 	defer func() {
 		if ctx.Err() != nil {
-			go call[bool](context.WithoutCancel(ctx), c, "Abort", prepare.Call) //nolint:errcheck // A broken link ends the runner, and so the work.
+			go call[bool](context.WithoutCancel(ctx), c, "Abort", name.Call) //nolint:errcheck // A broken link ends the runner, and so the work.
 		}
 	}()
-	return call[Saved](ctx, c, "Prepare", prepare)
+	return call[Result](ctx, c, method, *request)
+}
+
+// Prepare makes a sandbox, unless it exists, and saves it.
+func (c *Client) Prepare(ctx context.Context, prepare Prepare) (Saved, error) {
+	return abortable[Saved](ctx, c, "Prepare", &prepare, &prepare.Abortable)
 }
 
 // Save checkpoints a sandbox. The content is durable when it returns.
-func (c *Client) Save(ctx context.Context, workspace Workspace) (Saved, error) {
-	return call[Saved](ctx, c, "Save", workspace)
+func (c *Client) Save(ctx context.Context, save Save) (Saved, error) {
+	return call[Saved](ctx, c, "Save", save)
 }
 
-// Restore takes a sandbox back to a saved tree.
-func (c *Client) Restore(ctx context.Context, restore Restore) error {
-	_, err := call[bool](ctx, c, "Restore", restore)
+// Rehearse saves a sandbox, and returns the Move that would roll it back.
+func (c *Client) Rehearse(ctx context.Context, rehearse Rehearse) (checkpoint.Rehearsal, error) {
+	return call[checkpoint.Rehearsal](ctx, c, "Rehearse", rehearse)
+}
+
+// Restore makes a Move, and returns the paths that it left alone as matching neither tree.
+func (c *Client) Restore(ctx context.Context, restore Restore) ([]checkpoint.Path, error) {
+	return call[[]checkpoint.Path](ctx, c, "Restore", restore)
+}
+
+// Compare changes nothing.
+func (c *Client) Compare(ctx context.Context, compare Compare) (Compared, error) {
+	return call[Compared](ctx, c, "Compare", compare)
+}
+
+// Preview changes nothing.
+func (c *Client) Preview(ctx context.Context, preview Preview) (Compared, error) {
+	return abortable[Compared](ctx, c, "Preview", &preview, &preview.Abortable)
+}
+
+// ReadPatch returns nothing at the patch's end, and then forgets it.
+func (c *Client) ReadPatch(ctx context.Context, read ReadPatch) ([]byte, error) {
+	return call[[]byte](ctx, c, "ReadPatch", read)
+}
+
+// Stage saves both sides of each path that an apply will touch, and writes none.
+func (c *Client) Stage(ctx context.Context, delivery Delivery) (checkpoint.Delivered, error) {
+	return abortable[checkpoint.Delivered](ctx, c, "Stage", &delivery, &delivery.Abortable)
+}
+
+// Apply makes a staged Move in the source, whole, or returns why it was undone whole.
+// After an error, a part may be made.
+func (c *Client) Apply(ctx context.Context, apply Apply) (Applied, error) {
+	return call[Applied](ctx, c, "Apply", apply)
+}
+
+// Push pushes a branch, never by force.
+func (c *Client) Push(ctx context.Context, push Push) (checkpoint.Delivered, error) {
+	return abortable[checkpoint.Delivered](ctx, c, "Push", &push, &push.Abortable)
+}
+
+// Prune frees the space of deleted checkpoints.
+func (c *Client) Prune(ctx context.Context, prune Prune) error {
+	_, err := call[bool](ctx, c, "Prune", prune)
 	return err
+}
+
+// Delete removes an owner's sandbox, checkpoints and logs. It returns why some space
+// could not be freed, if that is all that went wrong.
+func (c *Client) Delete(ctx context.Context, workspace Workspace) (warning string, err error) {
+	return call[string](ctx, c, "Delete", workspace)
 }

@@ -207,3 +207,13 @@ func expectEnded(t *testing.T, all []process.Identity) {
 		}
 	}
 }
+
+// save returns the tree of the owner's sandbox.
+func (l *link) save() string {
+	l.t.Helper()
+	saved, err := l.Save(l.ctx, runner.Save{Workspace: runner.Workspace{Owner: owner}})
+	must(l.t, err)
+	return saved.Content.Tree
+}
+
+func errorOf[T any](_ T, err error) error { return err }

@@ -59,7 +59,7 @@ func serve(in io.Reader, out io.Writer) error {
 	}
 	go server.ServeConn(stream{endingReader{in, end}, out, io.NopCloser(nil)})
 	<-ctx.Done()
-	service.preparing.Lock() // Waits for git, which would otherwise outlive the runner.
+	service.usingGit.Lock() // Waits for git, which would otherwise outlive the runner.
 	return nil
 }
 

@@ -7,6 +7,7 @@ package runner
 
 import (
 	"path"
+	"time"
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/fault"
@@ -15,7 +16,7 @@ import (
 
 // Greeting is a runner's first line. Whatever a login shell prints comes before it,
 // and calls follow it. Its number changes with the types in this file.
-const Greeting = greetingPrefix + "1"
+const Greeting = greetingPrefix + "2"
 
 const greetingPrefix = "agentsctl runner protocol "
 
@@ -74,33 +75,117 @@ type Condition struct {
 type Workspace struct {
 	Owner  string
 	Policy checkpoint.Policy
+	// Era rises with each Prune, which so knows what was saved after its list was made.
+	Era uint64
+	// Intent rises with each change to a workspace. A Restore or an Apply whose intent is not
+	// above the last one seen through is a delayed copy, and does nothing.
+	Intent uint64
 }
+
+// Abortable names a request that waits on another machine, so that the client can end it.
+type Abortable struct{ Call string }
 
 // Prepare asks for a sandbox to be made, unless it was, and saved.
 type Prepare struct {
 	Workspace
+	Abortable
 	// Dir and URL name the source. With neither, the sandbox is empty.
 	Dir, URL string
 	// Omit lists directories of our own that Dir may happen to hold.
 	Omit []string
-	// Call names this request, so that the client can abort it.
-	Call string
 	Env  Environment
+}
+
+// Save asks for a checkpoint.
+type Save struct {
+	Workspace
+	Guard checkpoint.Guard
 }
 
 // Saved answers Prepare and Save.
 type Saved struct {
 	Sandbox string
 	Content checkpoint.Content
+	// Commit is what a clone has checked out.
+	Commit string
+	// Breaches are the first few of the Guard's.
+	Breaches []checkpoint.Breach
 }
 
-// Restore asks for a sandbox to be taken back to a tree.
+// Rehearse asks for a sandbox to be saved, and a rollback of it worked out.
+type Rehearse struct {
+	Workspace
+	checkpoint.Rewind
+}
+
+// Restore asks for a Move in a sandbox.
 type Restore struct {
 	Workspace
-	Tree string
-	// Intent rises with each change to a workspace. One that is not above the last
-	// one finished is a delayed copy, and does nothing.
-	Intent uint64
+	checkpoint.Move
+}
+
+// Compare asks how two states of a sandbox differ.
+type Compare struct {
+	Workspace
+	checkpoint.Span
+	Patch bool
+}
+
+// Delivery says which of a sandbox's changes go where: to the directory Dir, or to a branch of URL.
+type Delivery struct {
+	Workspace
+	Abortable
+	checkpoint.Guard
+	Dir, URL string
+	// Commit is what was cloned.
+	Commit         string
+	IncludeIgnored bool
+	Env            Environment
+}
+
+// Preview asks what a Delivery would change.
+type Preview struct {
+	Delivery
+	Patch bool
+}
+
+// Compared answers Compare and Preview.
+type Compared struct {
+	checkpoint.Comparison
+	// Patch names the unified diff, if one was asked for, to ReadPatch.
+	Patch string
+}
+
+// ReadPatch asks for part of a unified diff.
+type ReadPatch struct {
+	Patch  string
+	Offset int64
+}
+
+// Apply asks for a staged Move in the source.
+type Apply struct {
+	Workspace
+	checkpoint.Move
+	Dir string
+}
+
+// Applied answers Apply.
+type Applied struct {
+	// Undone is why the source was left as it was; nil if the Move was made.
+	Undone *fault.Error
+}
+
+// Push asks for a sandbox to be pushed as a branch.
+type Push struct {
+	Delivery
+	Branch, Message string
+	At              time.Time
+}
+
+// Prune asks for the space of a workspace's other trees to be freed.
+type Prune struct {
+	Workspace
+	Keep []string
 }
 
 // RunFile returns the path of a file in a run directory under root.

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/run"
 	"agentsctl/transport/runner"
@@ -151,16 +152,25 @@ func TestARunnerThatLostItsRootChangesNothing(t *testing.T) {
 		"another id":       {replaceOwner("ours"), fault.Unreachable},
 	} {
 		t.Run(name, func(t *testing.T) {
-			l, workspace := open(t), runner.Workspace{Owner: owner}
-			empty, err := l.Save(l.ctx, workspace)
-			must(t, err)
+			l := open(t)
+			empty := l.save()
 			l.write("work", "kept")
+			move := checkpoint.Move{From: l.save(), To: empty}
 			l.start(l.script(l.marked(1), "exec sleep 60"))
 			c.lose(l)
 			expectRefusals(l, l.rootID, c.want)
-			err = l.Restore(l.ctx, runner.Restore{Workspace: workspace, Tree: empty.Content.Tree, Intent: 1})
-			if !fault.Is(err, c.want) || l.read("work") != "kept" {
-				t.Errorf("restore: got %v, and the file holds %q", err, l.read("work"))
+			workspace := runner.Workspace{Owner: owner, Intent: 1}
+			for call, err := range map[string]error{
+				"rehearse": errorOf(l.Rehearse(l.ctx, runner.Rehearse{Workspace: workspace, Rewind: checkpoint.Rewind{Tree: empty}})),
+				"restore":  errorOf(l.Restore(l.ctx, runner.Restore{Workspace: workspace, Move: move})),
+				"apply":    errorOf(l.Apply(l.ctx, runner.Apply{Workspace: workspace, Move: move, Dir: t.TempDir()})),
+				"push":     errorOf(l.Push(l.ctx, runner.Push{Delivery: runner.Delivery{Workspace: workspace}})),
+				"prune":    l.Prune(l.ctx, runner.Prune{Workspace: workspace}),
+				"delete":   errorOf(l.Delete(l.ctx, workspace)),
+			} {
+				if !fault.Is(err, c.want) || l.read("work") != "kept" {
+					t.Errorf("%s: got %v, and the file holds %q", call, err, l.read("work"))
+				}
 			}
 		})
 	}
@@ -170,7 +180,7 @@ func TestARunMarkedForAnotherRootIsRefused(t *testing.T) {
 	l := open(t)
 	l.start(l.script(l.marked(1), "exec sleep 60"))
 	expectRefusals(l, "another root", fault.Failed)
-	err := l.Restore(l.ctx, runner.Restore{Workspace: runner.Workspace{Owner: "elsewhere"}, Intent: 1})
+	_, err := l.Restore(l.ctx, runner.Restore{Workspace: runner.Workspace{Owner: "elsewhere", Intent: 1}})
 	if err == nil || !strings.Contains(err.Error(), "never made in this root") {
 		t.Errorf("restore: got %v", err)
 	}
@@ -282,19 +292,53 @@ func TestTheStopSignalAloneDoesNothing(t *testing.T) {
 }
 
 func TestADelayedCopyOfARestoreDoesNothing(t *testing.T) {
-	l, workspace := open(t), runner.Workspace{Owner: owner}
+	l := open(t)
 	l.write("file", "saved")
-	saved, err := l.Save(l.ctx, workspace)
-	must(t, err)
+	saved := l.save()
 	for _, c := range []struct {
 		intent uint64
 		want   string
 	}{{2, "saved"}, {2, "edited"}, {1, "edited"}, {3, "saved"}} {
 		l.write("file", "edited")
 		l = l.another(epoch) // What was finished must be known to the root, not to one runner.
-		must(t, l.Restore(l.ctx, runner.Restore{Workspace: workspace, Tree: saved.Content.Tree, Intent: c.intent}))
+		restore := runner.Restore{Workspace: runner.Workspace{Owner: owner, Intent: c.intent}, Move: checkpoint.Move{From: l.save(), To: saved}}
+		must(t, errorOf(l.Restore(l.ctx, restore)))
 		if got := l.read("file"); got != c.want {
 			t.Errorf("intent %d: got %q, want %q", c.intent, got, c.want)
+		}
+	}
+}
+
+func TestAnUndoThatARollbackHasOvertakenDoesNothing(t *testing.T) {
+	l := open(t)
+	empty := l.save()
+	l.write("file", "kept")
+	late := runner.Restore{Workspace: runner.Workspace{Owner: owner, Intent: 4}, Move: checkpoint.Move{From: l.save(), To: empty}}
+	must(t, errorOf(l.Rehearse(l.ctx, runner.Rehearse{Workspace: runner.Workspace{Owner: owner, Intent: 5}, Rewind: checkpoint.Rewind{Tree: empty}})))
+	must(t, errorOf(l.Restore(l.ctx, late)))
+	if got := l.read("file"); got != "kept" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestADelayedCopyOfAnApplyGetsTheFirstAnswerAndDoesNothing(t *testing.T) {
+	l, source := open(t), t.TempDir()
+	file, baseline := filepath.Join(source, "file"), l.save()
+	l.write("file", "new")
+	staged, err := l.Stage(l.ctx, runner.Delivery{Workspace: runner.Workspace{Owner: owner}, Guard: checkpoint.Guard{Baseline: baseline}, Dir: source})
+	must(t, err)
+	for _, c := range []struct {
+		intent       uint64
+		theirs, want string
+		undone       bool
+	}{{1, "theirs", "theirs", true}, {1, "", "", true}, {2, "", "new", false}, {2, "", "", false}} {
+		must(t, os.RemoveAll(file))
+		if c.theirs != "" {
+			must(t, os.WriteFile(file, []byte(c.theirs), 0o600))
+		}
+		applied, err := l.Apply(l.ctx, runner.Apply{Workspace: runner.Workspace{Owner: owner, Intent: c.intent}, Move: staged.Move, Dir: source})
+		if got, _ := os.ReadFile(file); err != nil || string(got) != c.want || (applied.Undone != nil) != c.undone {
+			t.Errorf("%+v: got %q, %v and %v", c, got, applied.Undone, err)
 		}
 	}
 }

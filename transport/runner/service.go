@@ -28,12 +28,12 @@ type Service struct {
 	ctx   context.Context
 	shims *shim.Launcher
 	root  *root
-	// store is opened at first use, so that its size never delays a session's start.
-	store func() (*checkpoint.Store, error)
-	// preparing is held for reading while a sandbox is made.
-	preparing sync.RWMutex
-	// aborts maps the Call of each Prepare under way to its context.CancelFunc.
-	aborts sync.Map
+	store *checkpoint.Store
+	// usingGit is held for reading by each Abortable call.
+	usingGit sync.RWMutex
+	// aborts maps each Abortable call under way to its context.CancelFunc.
+	aborts  sync.Map
+	patches patches
 }
 
 func (r *Reply[T]) set(value T, err error) error {
@@ -47,20 +47,7 @@ func (s *Service) Hello(hello Hello, reply *Reply[string]) error {
 	if err != nil {
 		return reply.set("", err)
 	}
-	var mu sync.Mutex
-	var store *checkpoint.Store
-	s.root, s.store = root, func() (*checkpoint.Store, error) {
-		mu.Lock()
-		defer mu.Unlock()
-		if store != nil {
-			return store, nil
-		}
-		opened, err := checkpoint.Open(root.path(checkpointsDir))
-		if err == nil {
-			store = opened
-		}
-		return store, err
-	}
+	s.root, s.store = root, checkpoint.NewStore(root.path(checkpointsDir))
 	return reply.set(root.id, nil)
 }
 
@@ -76,6 +63,28 @@ func (s *Service) Survey(survey Survey, reply *Reply[Condition]) error {
 		}
 	}
 	return reply.set(condition, nil)
+}
+
+// abortable returns the context of a call, and a function for its end.
+func (s *Service) abortable(named Abortable) (context.Context, func()) {
+	ctx, abort := context.WithCancel(s.ctx)
+	s.aborts.Store(named.Call, abort)
+	s.usingGit.RLock()
+	return ctx, func() {
+		s.usingGit.RUnlock()
+		s.aborts.Delete(named.Call)
+		abort()
+	}
+}
+
+// Abort ends an Abortable call that is under way.
+func (s *Service) Abort(call string, reply *Reply[bool]) error {
+	stored, _ := s.aborts.Load(call)
+	abort, found := stored.(context.CancelFunc)
+	if found {
+		abort()
+	}
+	return reply.set(found, nil)
 }
 
 // busy returns why no new work may start. A check that fails closes the gate too.

@@ -8,32 +8,30 @@ import (
 	"strings"
 )
 
-// node is an entry as a scan found it. The last scan's nodes are the stat cache.
+// node is an entry with what is below it. One from a scan has all its children, and the
+// last scan's nodes are the stat cache. One from the store has them read when needed.
 type node struct {
 	entry
 	stamp    stamp
 	children []*node // By name.
 
-	// The rest is known only to the scan that made the node.
-	excluded, special []string
-	// sheltering says that something at or below this directory is excluded.
-	sheltering bool
-	// littered says the same of sockets, pipes and devices, which the hash does not cover.
-	littered bool
+	// litter names the sockets, pipes and devices that a scan met in this directory.
+	litter []string
 }
 
 // stamp changes whenever a file's content does. The zero stamp matches no file.
 type stamp struct{ mtime, ctime, inode uint64 }
 
-func (n *node) child(name string) *node {
-	if n == nil {
-		return nil
+// nothing stands for a path that does not exist.
+var nothing = &node{}
+
+func byName(n *node, name string) int { return strings.Compare(n.name, name) }
+
+func named(nodes []*node, name string) *node {
+	if i, found := slices.BinarySearchFunc(nodes, name, byName); found {
+		return nodes[i]
 	}
-	i, found := slices.BinarySearchFunc(n.children, name, func(c *node, name string) int { return strings.Compare(c.name, name) })
-	if !found {
-		return nil
-	}
-	return n.children[i]
+	return nothing
 }
 
 // The cache file is cacheMagic, the nodes depth first, and the hash of all that. It
@@ -71,11 +69,11 @@ func loadCache(path string) *node {
 	data, _ := os.ReadFile(path)
 	end := len(data) - len(hash{})
 	if end < len(cacheMagic) || !bytes.HasPrefix(data, []byte(cacheMagic)) || hashOf(data[:end]) != hash(data[end:]) {
-		return nil
+		return nothing
 	}
 	d := decoder{data: data[len(cacheMagic):end]}
 	if root := d.node(); !d.failed {
 		return root
 	}
-	return nil
+	return nothing
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"syscall"
 
+	record "agentsctl/domain/checkpoint"
 	"agentsctl/transport/runner/checkpoint"
 )
 
@@ -37,11 +38,9 @@ type fixture struct {
 // store directory, each through a Store of its own.
 func in(t tester, base, name string) *fixture {
 	t.Helper()
-	store, err := checkpoint.Open(filepath.Join(base, "store"))
-	must(t, err)
-	w := checkpoint.Workspace{Store: store, Dir: filepath.Join(base, name), Scratch: filepath.Join(base, name+".scratch")}
+	w := checkpoint.Workspace{Store: checkpoint.NewStore(filepath.Join(base, "store")), Dir: filepath.Join(base, name), Owner: name}
 	must(t, os.MkdirAll(w.Dir, 0o755))
-	must(t, os.MkdirAll(w.Scratch, 0o700))
+	must(t, os.MkdirAll(w.Scratch(), 0o700))
 	return &fixture{w, t, base}
 }
 
@@ -62,10 +61,28 @@ func (f *fixture) save() string {
 	return content.Tree
 }
 
-func (f *fixture) restore(tree string) {
-	f.t.Helper()
-	must(f.t, f.Restore(context.Background(), tree))
+// rollBack returns the tree that undoes it.
+func (f *fixture) rollBack(tree string, paths ...record.Path) (undo string, err error) {
+	rehearsal, err := f.Rehearse(context.Background(), record.Rewind{Tree: tree, Good: tree, Paths: paths})
+	if err != nil {
+		return "", err
+	}
+	kept, err := f.Restore(context.Background(), rehearsal.Move)
+	if len(kept) > 0 {
+		f.t.Fatalf("%q were left alone", kept)
+	}
+	return rehearsal.Safety.Tree, err
 }
+
+func (f *fixture) restore(tree string, paths ...record.Path) (undo string) {
+	f.t.Helper()
+	undo, err := f.rollBack(tree, paths...)
+	must(f.t, err)
+	return undo
+}
+
+// reopen forgets all that is not on the disk, as a new runner would.
+func (f *fixture) reopen() { f.Store = checkpoint.NewStore(filepath.Join(f.base, "store")) }
 
 func (f *fixture) packs() []string {
 	packs, _ := filepath.Glob(filepath.Join(f.base, "store", "packs", "*"))

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"sync"
@@ -37,20 +38,16 @@ type location struct {
 var (
 	compressor = sync.OnceValues(func() (*zstd.Encoder, error) {
 		return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
-			zstd.WithWindowSize(chunkSize), zstd.WithEncoderConcurrency(workers()))
+			zstd.WithWindowSize(largeChunk), zstd.WithEncoderConcurrency(workers()))
 	})
 	decompressor = sync.OnceValues(func() (*zstd.Decoder, error) {
 		return zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true))
 	})
-	buffers = sync.Pool{New: func() any { return new([chunkSize]byte) }}
+	buffers = sync.Pool{New: func() any { return new([]byte) }}
 )
 
-func takeBuffer() *[chunkSize]byte {
-	buffer, _ := buffers.Get().(*[chunkSize]byte)
-	return buffer
-}
-
-// packWriter collects the objects that a store lacks. With none, it touches no file.
+// packWriter collects objects into one new pack. Given none, it touches no file.
+// It is safe for concurrent use.
 type packWriter struct {
 	store *Store
 	// path is the same for each pack of a workspace, so a crash leaves one leftover at most.
@@ -63,34 +60,41 @@ type packWriter struct {
 	index []byte
 }
 
-// put is safe for concurrent use.
+func (s *Store) newPack(dir string) *packWriter {
+	return &packWriter{store: s, path: filepath.Join(dir, "pack.tmp"), taken: map[hash]bool{}}
+}
+
+// put is a keeper for the objects that the store lacks.
 func (w *packWriter) put(name hash, data []byte) error {
-	if w.store.has(name) || !w.take(name) {
+	if w.store.has(name) {
+		return nil
+	}
+	return w.add(name, data)
+}
+
+// mend is put for content that is about to be destroyed: it reads the store's copy
+// first, and replaces one that is damaged.
+func (w *packWriter) mend(name hash, data []byte) error {
+	if _, err := w.store.get(name); err == nil {
+		return nil
+	}
+	return w.add(name, data)
+}
+
+func (w *packWriter) add(name hash, data []byte) error {
+	if !w.take(name) {
 		return nil
 	}
 	encoder, err := compressor()
 	if err != nil {
 		return err
 	}
-	buffer := takeBuffer()
+	buffer, _ := buffers.Get().(*[]byte)
 	defer buffers.Put(buffer)
-	stored := encoder.EncodeAll(data, buffer[:0])
-	if len(stored) >= len(data) {
-		stored = data
+	if *buffer = encoder.EncodeAll(data, (*buffer)[:0]); len(*buffer) >= len(data) {
+		return w.write(name, data, len(data))
 	}
-
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.file == nil {
-		if w.file, err = os.OpenFile(w.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
-			return err
-		}
-		w.out = bufio.NewWriterSize(w.file, 256<<10)
-		_, _ = w.out.Write(append([]byte(packMagic), packFormat)) // A bufio.Writer repeats its error.
-	}
-	w.index = binary.AppendUvarint(binary.AppendUvarint(append(w.index, name[:]...), uint64(len(stored))), uint64(len(data)))
-	_, err = w.out.Write(stored)
-	return err
+	return w.write(name, *buffer, len(data))
 }
 
 func (w *packWriter) take(name hash) bool {
@@ -101,6 +105,31 @@ func (w *packWriter) take(name hash) bool {
 	return !taken
 }
 
+func (w *packWriter) write(name hash, stored []byte, size int) (err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.file == nil {
+		if w.file, err = os.OpenFile(w.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
+			return err
+		}
+		w.out = bufio.NewWriterSize(faulty{w.file}, 256<<10)
+		_, _ = w.out.Write(append([]byte(packMagic), packFormat)) // A bufio.Writer repeats its error.
+	}
+	w.index = binary.AppendUvarint(binary.AppendUvarint(append(w.index, name[:]...), uint64(len(stored))), uint64(size))
+	_, err = w.out.Write(stored)
+	return err
+}
+
+// faulty lets a test fail a write, or kill the process at it.
+type faulty struct{ io.Writer }
+
+func (w faulty) Write(data []byte) (int, error) {
+	if err := failpoint.Write(); err != nil {
+		return 0, err
+	}
+	return w.Writer.Write(data)
+}
+
 // commit makes the pack durable, and only then a part of the store.
 func (w *packWriter) commit() error {
 	if w.file == nil {
@@ -108,7 +137,7 @@ func (w *packWriter) commit() error {
 	}
 	_, _ = w.out.Write(w.index)
 	_, _ = w.out.Write(binary.BigEndian.AppendUint64(nil, uint64(len(w.index))))
-	if err := errors.Join(w.out.Flush(), w.file.Sync()); err != nil {
+	if err := errors.Join(w.out.Flush(), w.file.Sync(), failpoint.Write()); err != nil {
 		return err
 	}
 	failpoint.Reach("before-pack")
@@ -116,15 +145,17 @@ func (w *packWriter) commit() error {
 	if err := disk.Publish(w.path, filepath.Join(w.store.packs, name)); err != nil {
 		return err
 	}
-	return w.store.add(name, w.index)
+	err := errors.Join(w.store.add(name, w.index), w.file.Close())
+	w.file, w.index = nil, nil
+	return err
 }
 
-// close removes the pack if it was not committed.
+// close removes the pack if it was not committed, or else what a crash left of an earlier one.
 func (w *packWriter) close() {
 	if w.file != nil {
 		_ = w.file.Close()
-		_ = os.Remove(w.path)
 	}
+	_ = os.Remove(w.path)
 }
 
 // readIndex returns a pack's index, checked against the pack's name.

@@ -5,241 +5,244 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path"
 	"slices"
+	"strings"
 
-	"agentsctl/transport/failpoint"
-	"agentsctl/transport/runner/disk"
+	record "agentsctl/domain/checkpoint"
 )
 
-const (
-	// incoming is the name under which a file is written before it takes its own. One
-	// left by a crash is removed by the next restore, like any other stray file.
-	incoming = ".agentsctl-restore"
-	// ownerAll is what a directory must allow while its entries change.
-	ownerAll = 0o700
-	// maxSingleSyncs is the number of changes past which syncing the whole disk is quicker.
-	maxSingleSyncs = 200
-)
-
-type action int
-
-const (
-	remove action = iota
-	makeDir
-	setMode
-	write
-)
-
-type change struct {
-	action action
-	path   string
-	entry  entry
-	// temporary is where a write goes first.
-	temporary string
+// Rehearse saves the workspace, and from the same scan works out the Move to a saved
+// tree. It fails if content that the Move needs is damaged. It changes nothing.
+func (w Workspace) Rehearse(ctx context.Context, rewind record.Rewind) (r record.Rehearsal, err error) {
+	err = w.storing(func(b *batch) error {
+		now, err := w.scan(ctx, b.packWriter)
+		if err != nil {
+			return err
+		}
+		if r.Safety, err = b.tree(now); err != nil {
+			return err
+		}
+		target, d, err := w.aim(now, rewind, b.mend)
+		if err != nil {
+			return err
+		}
+		if err := withRoot(w.Dir, func(root *os.Root) error { return survey{ctx: ctx, keep: keepNothing}.top(root, d) }); err != nil {
+			return err
+		}
+		if err := w.Store.feasible(d); err != nil {
+			return err
+		}
+		// The undo will read these listings, and the scan took the store's word for them.
+		if err := mendListings(now, d, b.mend); err != nil {
+			return err
+		}
+		r.Move, r.Good = record.Move{From: r.Safety.Tree, To: rewind.Tree, Littered: len(r.Safety.Skipped) > 0}, rewind.Tree
+		if len(rewind.Paths) > 0 {
+			r.Move.Littered = false
+			r.Move.To, r.Good, err = w.storeGrafts(b, target, rewind)
+		}
+		return err
+	})
+	return r, err
 }
 
-// Restore makes the workspace equal to a saved tree, writing only what differs and
-// leaving excluded paths alone. Everything that it needs is checked by hash before
-// the workspace is touched. If it is cut short, calling it again finishes it.
-func (w Workspace) Restore(ctx context.Context, tree string) error {
-	changes, err := w.changesTo(ctx, tree)
-	if err != nil {
-		return fmt.Errorf("%w; the sandbox was not touched", err)
+func mendListings(dir *node, d *delta, mend keeper) error {
+	if d == nil || dir.kind != directory {
+		return nil
 	}
-	root, err := os.OpenRoot(w.Dir)
+	if err := mend.listing(dir); err != nil {
+		return err
+	}
+	return eachChild(d, func(child *delta) error { return mendListings(named(dir.children, child.name), child, mend) })
+}
+
+func (w Workspace) storeGrafts(b *batch, target *node, rewind record.Rewind) (to, good string, err error) {
+	before, err := w.Store.root(rewind.Good)
+	if err != nil {
+		return "", "", err
+	}
+	after, err := w.Store.take(before, rewind, b.mend)
+	if err != nil {
+		return "", "", err
+	}
+	first, errFirst := b.tree(target)
+	second, errSecond := b.tree(after)
+	return first.Tree, second.Tree, errors.Join(errFirst, errSecond)
+}
+
+// aim returns the tree that a rewind makes of the workspace, and how that differs.
+func (w Workspace) aim(now *node, rewind record.Rewind, keep keeper) (*node, *delta, error) {
+	target, err := w.Store.take(now, rewind, keep)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, wanted := range rewind.Paths {
+		here, errHere := w.Store.find(now, wanted)
+		there, errThere := w.Store.find(target, wanted)
+		if err := errors.Join(errHere, errThere); err != nil {
+			return nil, nil, err
+		}
+		if here.kind == absent && there.kind == absent {
+			return nil, nil, fmt.Errorf("%s is in neither the checkpoint nor the sandbox, or is excluded; give a path from the top of the sandbox", wanted)
+		}
+	}
+	d, err := w.Store.compare(topName, now, target)
+	return target, d, err
+}
+
+func split(at record.Path) []string {
+	if at == topName {
+		return nil
+	}
+	return strings.Split(string(at), "/")
+}
+
+func (s *Store) find(n *node, at record.Path) (*node, error) {
+	for _, name := range split(at) {
+		children, err := s.children(n)
+		if err != nil {
+			return nil, err
+		}
+		n = named(children, name)
+	}
+	return n, nil
+}
+
+// take returns onto with what the rewind takes from its tree.
+func (s *Store) take(onto *node, rewind record.Rewind, keep keeper) (*node, error) {
+	from, err := s.root(rewind.Tree)
+	if err != nil || len(rewind.Paths) == 0 {
+		return from, err
+	}
+	for _, at := range rewind.Paths {
+		if onto, err = s.graft(onto, from, split(at), keep); err != nil {
+			return nil, err
+		}
+	}
+	return onto, nil
+}
+
+func (s *Store) graft(onto, from *node, names []string, keep keeper) (*node, error) {
+	if len(names) == 0 {
+		return from, nil
+	}
+	children, errOnto := s.children(onto)
+	sources, errFrom := s.children(from)
+	if err := errors.Join(errOnto, errFrom); err != nil {
+		return nil, err
+	}
+	was := named(children, names[0])
+	grafted, err := s.graft(was, named(sources, names[0]), names[1:], keep)
+	if err != nil || grafted.entry == was.entry {
+		return onto, err
+	}
+	dir := &node{entry: onto.entry, children: slices.DeleteFunc(slices.Clone(children), func(n *node) bool { return n == was })}
+	if onto.kind != directory {
+		dir.entry = from.entry
+	}
+	if grafted.kind != absent {
+		at, _ := slices.BinarySearchFunc(dir.children, grafted.name, byName)
+		dir.children = slices.Insert(dir.children, at, grafted)
+	}
+	return dir, keep.listing(dir)
+}
+
+func withRoot(dir string, use func(*os.Root) error) error {
+	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	syncEach := len(changes) <= maxSingleSyncs
-	for _, c := range changes {
-		failpoint.Reach("restoring")
-		if err := w.apply(root, c, syncEach); err != nil {
+	return use(root)
+}
+
+// feasible checks, by its hash, all the content that a surveyed delta is to write.
+func (s *Store) feasible(d *delta) (err error) {
+	if blocked := d.where(func(d *delta) bool { return d.conflict && d.found.kind == directory && d.new.kind != absent }); len(blocked) > 0 {
+		return fmt.Errorf("%s is a directory with something in it that no checkpoint holds, where the checkpoint has a file; move it away", blocked[0])
+	}
+	d.eachWrite(func(at string, e entry) {
+		if err == nil {
+			if err = s.copyContent(io.Discard, e); err != nil {
+				err = fmt.Errorf("%w, and %s needs it", err, record.Path(at))
+			}
+		}
+	})
+	return err
+}
+
+// eachWrite visits the files that a surveyed delta is to write.
+func (d *delta) eachWrite(visit func(at string, e entry)) {
+	d.walk("", func(at string, d *delta) bool {
+		if !d.due || d.new.kind == absent {
+			return d.entered
+		}
+		d.walk(path.Dir(at), func(at string, d *delta) bool {
+			if d.new.kind == file {
+				visit(at, d.new)
+			}
+			return true
+		})
+		return false
+	})
+}
+
+// Restore makes a Move in the workspace, and returns the paths that it left alone
+// because they match neither tree. If it is cut short, calling it again finishes it.
+//
+// Before it touches anything, it checks by hash both what it will write and the store's
+// copy of what it will destroy, and mends the second from the workspace.
+func (w Workspace) Restore(ctx context.Context, move record.Move) (kept []record.Path, err error) {
+	err = withRoot(w.Dir, func(root *os.Root) error {
+		return w.storing(func(b *batch) error {
+			d, err := w.Store.compareTrees(move.From, move.To)
+			if err == nil && move.Littered {
+				err = w.removeLitter(ctx, root)
+			}
+			if err != nil || d == nil {
+				return err
+			}
+			r := newRewrite(survey{ctx: ctx, keep: b.mend}, w.Store, root, move)
+			if err := r.look(d); err != nil {
+				return err
+			}
+			if err := errors.Join(w.Store.feasible(d), b.commit()); err != nil {
+				return err
+			}
+			err = r.make(d)
+			kept = d.conflicts()
 			return err
-		}
-	}
-	if !syncEach {
-		return disk.SyncAll(w.Dir)
-	}
-	return nil
+		})
+	})
+	return kept, err
 }
 
-func (w Workspace) changesTo(ctx context.Context, tree string) ([]change, error) {
-	name, err := parseHash(tree)
-	if err != nil {
-		return nil, err
-	}
-	top, err := w.Store.tree(name)
-	if err != nil {
-		return nil, err
-	}
-	if len(top) != 1 || top[0].kind != directory {
-		return nil, fmt.Errorf("%s is not the top of a checkpoint", tree)
-	}
-	have, err := w.scan(ctx, nil)
-	if err != nil {
-		return nil, err
-	}
-	d := &differ{store: w.Store}
-	err = d.compare(".", "", have, top[0])
-	return d.changes, err
+// Strays returns what Restore did, for a Move that is already made. It only reads.
+func (w Workspace) Strays(ctx context.Context, move record.Move) (kept []record.Path, err error) {
+	err = withRoot(w.Dir, func(root *os.Root) error {
+		return w.Store.use(func() error {
+			d, err := w.Store.compareTrees(move.From, move.To)
+			if err == nil {
+				err = survey{ctx: ctx, keep: keepNothing}.top(root, d)
+			}
+			kept = d.conflicts()
+			return err
+		})
+	})
+	return kept, err
 }
 
-// differ lists, in the order of doing, the changes from a scan to a saved tree.
-type differ struct {
-	store   *Store
-	changes []change
-}
-
-func (d *differ) add(action action, path string, e entry) {
-	d.changes = append(d.changes, change{action: action, path: path, entry: e})
-}
-
-func errInTheWay(path string) error {
-	return fmt.Errorf("%q is or holds an excluded path, where the checkpoint has something else; move it away", path)
-}
-
-// compare takes nil for a path that does not exist.
-func (d *differ) compare(at, temporary string, have *node, want entry) error {
-	if have != nil && have.entry == want && !have.littered {
-		return nil
-	}
-	if have != nil && (have.kind == directory) != (want.kind == directory) {
-		if have.sheltering {
-			return errInTheWay(at)
-		}
-		d.remove(at, have)
-		have = nil
-	}
-	if want.kind == directory {
-		return d.directory(at, have, want)
-	}
-	d.changes = append(d.changes, change{write, at, want, temporary})
-	if want.kind == symlink {
-		return nil
-	}
-	return d.store.copyFile(io.Discard, want)
-}
-
-func (d *differ) directory(at string, have *node, want entry) error {
-	entries, err := d.store.tree(want.hash)
+func (w Workspace) removeLitter(ctx context.Context, root *os.Root) error {
+	now, err := w.scan(ctx, nil)
 	if err != nil {
 		return err
 	}
-	if have == nil {
-		d.add(makeDir, at, want)
-		have = &node{}
-	} else {
-		d.open(at, have)
-	}
-	wanted := map[string]bool{}
-	for _, e := range entries {
-		wanted[e.name] = true
-	}
-	temporary := incoming
-	for wanted[temporary] { // A checkpoint may hold that name too.
-		temporary += "~"
-	}
-	for _, child := range have.children {
-		if !wanted[child.name] {
-			d.remove(path.Join(at, child.name), child)
+	now.walk(topName, func(at string, dir *node) {
+		for _, name := range dir.litter {
+			err = errors.Join(err, root.Remove(path.Join(at, name)))
 		}
-	}
-	for _, e := range entries {
-		child := path.Join(at, e.name)
-		if slices.Contains(have.excluded, e.name) {
-			return errInTheWay(child)
-		}
-		if err := d.compare(child, path.Join(at, temporary), have.child(e.name), e); err != nil {
-			return err
-		}
-	}
-	d.add(setMode, at, want)
-	return nil
-}
-
-// open makes a directory changeable, and clears it of what no checkpoint holds.
-func (d *differ) open(at string, dir *node) {
-	if dir.mode&ownerAll != ownerAll {
-		d.add(setMode, at, entry{mode: dir.mode | ownerAll})
-	}
-	for _, name := range dir.special {
-		d.add(remove, path.Join(at, name), entry{})
-	}
-}
-
-// remove keeps a directory that shelters excluded paths, with only those in it.
-func (d *differ) remove(at string, have *node) {
-	if have.kind == directory {
-		d.open(at, have)
-		for _, child := range have.children {
-			d.remove(path.Join(at, child.name), child)
-		}
-	}
-	if have.sheltering {
-		d.add(setMode, at, have.entry)
-	} else {
-		d.add(remove, at, entry{})
-	}
-}
-
-func fileMode(bits uint32) fs.FileMode {
-	mode := fs.FileMode(bits).Perm()
-	for i, flag := range [...]fs.FileMode{fs.ModeSticky, fs.ModeSetgid, fs.ModeSetuid} {
-		if bits&(0o1000<<i) != 0 {
-			mode |= flag
-		}
-	}
-	return mode
-}
-
-func (w Workspace) apply(root *os.Root, c change, sync bool) error {
-	switch c.action {
-	case remove:
-		return root.Remove(c.path)
-	case makeDir:
-		return root.Mkdir(c.path, ownerAll)
-	case setMode:
-		// The last change to each directory is its mode, so this syncs its entries too.
-		dir, err := root.Open(c.path)
-		if err != nil {
-			return err
-		}
-		return seal(dir, c.entry, sync)
-	default:
-		return w.replace(root, c, sync)
-	}
-}
-
-// replace never writes into the old file, which may be a hard link to one outside.
-func (w Workspace) replace(root *os.Root, c change, sync bool) error {
-	temporary := c.temporary
-	if err := root.Remove(temporary); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if c.entry.kind == symlink {
-		if err := root.Symlink(c.entry.target, temporary); err != nil {
-			return err
-		}
-		return root.Rename(temporary, c.path)
-	}
-	out, err := root.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(w.Store.copyFile(out, c.entry), seal(out, c.entry, sync)); err != nil {
-		return errors.Join(err, root.Remove(temporary))
-	}
-	return root.Rename(temporary, c.path)
-}
-
-func seal(f *os.File, e entry, sync bool) error {
-	err := f.Chmod(fileMode(e.mode))
-	if sync {
-		err = errors.Join(err, f.Sync())
-	}
-	return errors.Join(err, f.Close())
+	})
+	return err
 }

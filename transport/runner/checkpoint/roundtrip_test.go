@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"pgregory.net/rapid"
+	"agentsctl/transport/runner/disk"
 
-	"agentsctl/transport/runner/sandbox"
+	"pgregory.net/rapid"
 )
 
 const chunk = 1 << 20
@@ -65,7 +65,7 @@ func edit(t *rapid.T, f *fixture) {
 	info, err := os.Lstat(path)
 	isFile := err == nil && info.Mode().IsRegular()
 	if action != "mode" && (action != "file" || !isFile) { // A file is overwritten in place.
-		must(t, sandbox.Remove(path))
+		must(t, disk.RemoveAll(path))
 	}
 	switch {
 	case action == "file":
@@ -91,7 +91,7 @@ func TestRestoreGivesExactlyTheSavedTree(t *testing.T) {
 	top := t.TempDir()
 	rapid.Check(t, func(t *rapid.T) {
 		base := filepath.Join(top, "case")
-		defer func() { must(t, sandbox.Remove(base)) }()
+		defer func() { must(t, disk.RemoveAll(base)) }()
 		f := in(t, base, "work")
 		var trees [2]string
 		var views [2]view

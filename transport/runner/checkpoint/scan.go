@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path"
 	"runtime"
 	"slices"
@@ -24,10 +23,11 @@ func workers() int { return min(runtime.GOMAXPROCS(0), 8) }
 type scan struct {
 	ctx     context.Context
 	root    string
-	exclude exclusions
-	// pack takes the directories, and the files too if contents is set. It may be nil.
-	pack     *packWriter
-	contents bool
+	exclude patterns
+	// listings is given the directories, and contents the files.
+	listings, contents keeper
+	// kept reports whether contents can do without a file that has not changed.
+	kept func(entry) bool
 	// began is on the file system's clock. A file that is not older could change
 	// again with no change to its stamp, so the next scan reads it again.
 	began uint64
@@ -41,32 +41,75 @@ func (s *scan) run(cached *node) (root *node, stale bool, err error) {
 	s.idle = make(chan struct{}, workers()-1)
 	var stat unix.Stat_t
 	if err := unix.Lstat(s.root, &stat); err != nil {
-		return nil, false, s.unreadable("", err)
+		return nil, false, unreadable(s.root, err)
 	}
 	root = &node{entry: entry{name: rootName, kind: directory, mode: permissions(&stat)}}
 	if err := s.directory(unix.AT_FDCWD, s.root, "", root, cached); err != nil {
 		return nil, false, err
 	}
-	return root, cached == nil || cached.entry != root.entry || s.readSome.Load(), nil
+	if root.kind == absent {
+		return nil, false, unreadable(s.root, fs.ErrNotExist)
+	}
+	return root, cached.entry != root.entry || s.readSome.Load(), nil
 }
 
 func permissions(stat *unix.Stat_t) uint32 { return uint32(stat.Mode) & 0o7777 } //nolint:unconvert // It is narrower on macOS.
 
-func (s *scan) unreadable(rel string, err error) error {
+func unreadable(name string, err error) error {
 	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathError.Err
 	}
-	return fmt.Errorf("cannot read %q: %w; make it readable, or remove it", path.Join(s.root, rel), err)
+	return fmt.Errorf("cannot read %q: %w; make it readable, or remove it", name, err)
 }
 
-func openAt(dir int, name string, flags int) (*os.File, error) {
+// failed lets pass a path that has gone since its directory was read, as when a
+// step is running.
+func (s *scan) failed(n *node, rel string, err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		n.kind = absent
+		return nil
+	}
+	return unreadable(path.Join(s.root, rel), err)
+}
+
+// openAt does not wait, in case a pipe has just taken a file's place.
+func openAt(dir int, name string, flags int) (int, error) {
 	for {
-		fd, err := unix.Openat(dir, name, flags|unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-		if err == nil {
-			return os.NewFile(uintptr(fd), name), nil
-		}
+		fd, err := unix.Openat(dir, name, flags|unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 		if !errors.Is(err, unix.EINTR) {
-			return nil, err
+			return fd, err
+		}
+	}
+}
+
+// descriptor reads a file with none of an os.File's calls to the poller, which for
+// small files are a third of all calls.
+type descriptor int
+
+func (fd descriptor) Read(into []byte) (int, error) {
+	for {
+		switch n, err := unix.Read(int(fd), into); {
+		case errors.Is(err, unix.EINTR):
+		case err != nil:
+			return 0, err
+		case n == 0:
+			return 0, io.EOF
+		default:
+			return n, nil
+		}
+	}
+}
+
+func (fd descriptor) names() (names []string, err error) {
+	var buffer [8 << 10]byte
+	for {
+		switch n, err := unix.ReadDirent(int(fd), buffer[:]); {
+		case errors.Is(err, unix.EINTR):
+		case err != nil || n == 0:
+			slices.Sort(names)
+			return names, err
+		default:
+			_, _, names = unix.ParseDirent(buffer[:n], -1, names)
 		}
 	}
 }
@@ -77,48 +120,37 @@ func (s *scan) directory(parent int, name, rel string, n, cached *node) error {
 	}
 	dir, err := openAt(parent, name, unix.O_DIRECTORY)
 	if err != nil {
-		return s.unreadable(rel, err)
+		return s.failed(n, rel, err)
 	}
-	defer dir.Close()
-	names, err := dir.Readdirnames(0)
+	defer unix.Close(dir)
+	names, err := descriptor(dir).names()
 	if err != nil {
-		return s.unreadable(rel, err)
+		return s.failed(n, rel, err)
 	}
-	slices.Sort(names)
 
 	work := crew{idle: s.idle}
 	for _, name := range names {
-		work.fail(s.visit(int(dir.Fd()), name, rel, n, cached.child(name), &work))
+		work.fail(s.visit(dir, name, rel, n, named(cached.children, name), &work))
 	}
 	if err := work.wait(); err != nil {
 		return err
 	}
-	var listing []byte
-	for _, child := range n.children {
-		listing = child.entry.append(listing)
-		n.sheltering = n.sheltering || child.sheltering
-		n.littered = n.littered || child.littered
-	}
-	n.hash = hashOf(listing)
-	if s.pack == nil {
-		return nil
-	}
-	return s.pack.put(n.hash, listing)
+	n.children = slices.DeleteFunc(n.children, func(child *node) bool { return child.kind == absent })
+	return s.listings.listing(n)
 }
 
 // visit adds one name to parent, and leaves to work whatever must be read for it.
 func (s *scan) visit(dir int, name, parentRel string, parent, cached *node, work *crew) error {
 	rel := func() string { return path.Join(parentRel, name) }
+	n := &node{entry: entry{name: name}}
 	var stat unix.Stat_t
 	if err := unix.Fstatat(dir, name, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
-		return s.unreadable(rel(), err)
+		return s.failed(n, rel(), err)
 	}
 	format := stat.Mode & unix.S_IFMT
 	if len(s.exclude) > 0 && s.exclude.match(rel(), format == unix.S_IFDIR) {
-		parent.excluded, parent.sheltering = append(parent.excluded, name), true
 		return nil
 	}
-	n := &node{entry: entry{name: name}}
 	switch format {
 	case unix.S_IFDIR:
 		n.kind, n.mode = directory, permissions(&stat)
@@ -129,7 +161,7 @@ func (s *scan) visit(dir int, name, parentRel string, parent, cached *node, work
 		if found.ctime < s.began {
 			n.stamp = found
 		}
-		if cached != nil && cached.stamp == found && cached.size == stat.Size && (!s.contents || s.pack.store.has(cached.hash)) {
+		if cached.stamp == found && cached.size == stat.Size && s.kept(cached.entry) {
 			n.size, n.hash = cached.size, cached.hash
 		} else {
 			work.do(func() error { return s.file(dir, rel(), n) })
@@ -138,11 +170,11 @@ func (s *scan) visit(dir int, name, parentRel string, parent, cached *node, work
 		var target [unix.PathMax]byte
 		length, err := unix.Readlinkat(dir, name, target[:])
 		if err != nil {
-			return s.unreadable(rel(), err)
+			return s.failed(n, rel(), err)
 		}
 		n.kind, n.target = symlink, string(target[:length])
 	default:
-		parent.special, parent.littered = append(parent.special, name), true
+		parent.litter = append(parent.litter, name)
 		return nil
 	}
 	parent.children = append(parent.children, n)
@@ -153,39 +185,14 @@ func (s *scan) file(dir int, rel string, n *node) error {
 	s.readSome.Store(true)
 	in, err := openAt(dir, n.name, 0)
 	if err != nil {
-		return s.unreadable(rel, err)
+		return s.failed(n, rel, err)
 	}
-	defer in.Close()
-	buffer := takeBuffer()
-	defer buffers.Put(buffer)
-
-	var chunks []byte
-	for length := chunkSize; length == chunkSize; {
-		if length, err = io.ReadFull(in, buffer[:]); err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
-			return s.unreadable(rel, err)
-		}
-		if length == 0 && n.size > 0 {
-			break
-		}
-		if n.hash, err = s.keep(buffer[:length]); err != nil {
-			return err
-		}
-		n.size += int64(length)
-		chunks = append(chunks, n.hash[:]...)
+	defer unix.Close(in)
+	n.size, n.hash, err = s.contents.digest(descriptor(in))
+	if _, reading := errors.AsType[readError](err); reading {
+		return s.failed(n, rel, err)
 	}
-	if n.size > chunkSize {
-		n.hash, err = s.keep(chunks)
-		return err
-	}
-	return nil
-}
-
-func (s *scan) keep(data []byte) (hash, error) {
-	name := hashOf(data)
-	if err := s.ctx.Err(); err != nil || !s.contents {
-		return name, err
-	}
-	return name, s.pack.put(name, data)
+	return err
 }
 
 // crew runs one directory's tasks on idle workers, or on the caller if there are

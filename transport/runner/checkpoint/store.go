@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -10,26 +11,82 @@ import (
 	"strings"
 	"sync"
 
+	"golang.org/x/sys/unix"
+
 	"agentsctl/transport/runner/disk"
 )
 
-// Store is the objects that all workspaces under one root share. Packs are only
-// ever added, so several processes may use a store at once.
+// Store is the objects that all workspaces under one root share. Several processes
+// may use it at once: each holds its lock, shared, and only a sweep removes anything.
 type Store struct {
-	packs string
+	dir, packs string
+
+	// loading is held while the index is brought up to date.
+	loading sync.Mutex
+	// sweeps is how many there had been when the index was started.
+	sweeps int64
 
 	mu      sync.RWMutex
 	loaded  map[string]bool
 	objects map[hash]location
+	// spares holds the further copies of an object, one of which may have mended it.
+	spares map[hash][]location
+	// whole holds the lists whose chunks are known to be here too.
+	whole map[hash]bool
 }
 
-// Open reads the indexes of the store in dir, creating it if need be.
-func Open(dir string) (*Store, error) {
-	s := &Store{packs: filepath.Join(dir, "packs"), loaded: map[string]bool{}, objects: map[hash]location{}}
+// NewStore returns the store in dir. It is created, and read, at first use.
+func NewStore(dir string) *Store {
+	return &Store{dir: dir, packs: filepath.Join(dir, "packs"), sweeps: -1}
+}
+
+// lock takes the store's lock, and makes sure that the index names nothing that has
+// been swept. The lock file's size counts the sweeps, which works on a full disk too.
+func (s *Store) lock(how int) (*os.File, error) {
 	if err := disk.MakeDir(s.packs); err != nil {
 		return nil, err
 	}
-	return s, s.refresh()
+	lock, err := os.OpenFile(filepath.Join(s.dir, "lock"), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	var sweeps int64
+	if err = disk.Flock(lock, how); err == nil {
+		sweeps, err = lock.Seek(0, io.SeekEnd)
+	}
+	if err == nil {
+		err = s.startAfter(sweeps)
+	}
+	if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	return lock, nil
+}
+
+// use keeps sweeps away while it calls do.
+func (s *Store) use(do func() error) error {
+	lock, err := s.lock(unix.LOCK_SH)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	return do()
+}
+
+func (s *Store) startAfter(sweeps int64) error {
+	s.loading.Lock()
+	defer s.loading.Unlock()
+	if s.sweeps == sweeps {
+		return nil
+	}
+	s.mu.Lock()
+	s.loaded, s.objects, s.spares, s.whole = map[string]bool{}, map[hash]location{}, map[hash][]location{}, map[hash]bool{}
+	s.mu.Unlock()
+	err := s.refresh()
+	if err == nil {
+		s.sweeps = sweeps
+	}
+	return err
 }
 
 // refresh takes in packs that another process added.
@@ -64,6 +121,9 @@ func (s *Store) refresh() error {
 func (s *Store) add(pack string, index []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.loaded[pack] {
+		return nil
+	}
 	s.loaded[pack] = true
 	offset := int64(headerSize)
 	for d := (decoder{data: index}); len(d.data) > 0; {
@@ -72,46 +132,100 @@ func (s *Store) add(pack string, index []byte) error {
 		if d.failed {
 			return errMalformed
 		}
-		s.objects[name] = at
+		if _, again := s.objects[name]; again {
+			s.spares[name] = append(s.spares[name], at)
+		} else {
+			s.objects[name] = at
+		}
 		offset += int64(at.stored)
 	}
 	return nil
 }
 
-func (s *Store) locate(name hash) (location, bool) {
+func (s *Store) copies(name hash) []location {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	at, found := s.objects[name]
-	return at, found
+	if first, found := s.objects[name]; found {
+		return append([]location{first}, s.spares[name]...)
+	}
+	return nil
 }
 
 func (s *Store) has(name hash) bool {
-	_, found := s.locate(name)
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	_, found := s.objects[name]
 	return found
 }
 
+// holds is has for all of an entry's content. A list may outlast its chunks.
+func (s *Store) holds(e entry) bool {
+	if e.size <= smallChunk || !s.has(e.hash) {
+		return s.has(e.hash)
+	}
+	s.mu.RLock()
+	whole := s.whole[e.hash]
+	s.mu.RUnlock()
+	if whole {
+		return true
+	}
+	chunks, err := s.chunks(e)
+	if err != nil || slices.ContainsFunc(chunks, func(chunk hash) bool { return !s.has(chunk) }) {
+		return false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.whole[e.hash] = true
+	return true
+}
+
+// errDamaged is wrapped by every error that says stored content is missing or wrong.
+var errDamaged = errors.New("the checkpoint store is damaged")
+
 // get returns an object's bytes, checked against its hash.
 func (s *Store) get(name hash) ([]byte, error) {
-	if !s.has(name) {
-		if err := s.refresh(); err != nil {
-			return nil, err
+	err := fmt.Errorf("%w: no sound pack in %s holds object %.12s", errDamaged, s.packs, name)
+	for _, at := range s.copies(name) {
+		var data []byte
+		if data, err = s.read(name, at); err == nil {
+			return data, nil
 		}
 	}
-	at, found := s.locate(name)
-	if !found {
-		return nil, fmt.Errorf("the checkpoint store is damaged: no sound pack in %s holds object %.12s", s.packs, name)
+	return nil, err
+}
+
+// fetch is get for an object that another process may have stored.
+func (s *Store) fetch(name hash) ([]byte, error) {
+	if data, err := s.get(name); err == nil {
+		return data, nil
 	}
+	if err := s.refresh(); err != nil {
+		return nil, err
+	}
+	return s.get(name)
+}
+
+func (s *Store) readStored(at location) ([]byte, error) {
 	pack, err := os.Open(filepath.Join(s.packs, at.pack))
 	if err != nil {
 		return nil, err
 	}
 	defer pack.Close()
-	data := make([]byte, at.stored)
-	if _, err = pack.ReadAt(data, at.offset); err == nil && at.stored < at.size {
+	stored := make([]byte, at.stored)
+	_, err = pack.ReadAt(stored, at.offset)
+	return stored, err
+}
+
+func (s *Store) read(name hash, at location) ([]byte, error) {
+	data, err := s.readStored(at)
+	if err != nil {
+		return nil, fmt.Errorf("%w: object %.12s cannot be read: %w", errDamaged, name, err)
+	}
+	if at.stored < at.size {
 		data, err = decompress(data, at.size)
 	}
 	if err != nil || hashOf(data) != name {
-		return nil, errors.Join(fmt.Errorf("the checkpoint store is damaged: object %.12s in %s does not match its hash", name, pack.Name()), err)
+		return nil, fmt.Errorf("%w: object %.12s in %s does not match its hash", errDamaged, name, filepath.Join(s.packs, at.pack))
 	}
 	return data, nil
 }
@@ -124,32 +238,33 @@ func decompress(stored []byte, size uint32) ([]byte, error) {
 	return decoder.DecodeAll(stored, make([]byte, 0, size))
 }
 
-func (s *Store) tree(name hash) ([]entry, error) {
-	data, err := s.get(name)
+// chunks returns the objects that, in order, make an entry's content.
+func (s *Store) chunks(e entry) ([]hash, error) {
+	if e.size <= smallChunk {
+		return []hash{e.hash}, nil
+	}
+	list, err := s.fetch(e.hash)
 	if err != nil {
 		return nil, err
 	}
-	entries, err := decodeTree(data)
-	if err != nil {
-		return nil, fmt.Errorf("tree %.12s is %w", name, err)
+	if len(list)%len(hash{}) != 0 {
+		return nil, fmt.Errorf("the list of chunks %.12s is %w", e.hash, errMalformed)
 	}
-	return entries, nil
+	var chunks []hash
+	for name := range slices.Chunk(list, len(hash{})) {
+		chunks = append(chunks, hash(name))
+	}
+	return chunks, nil
 }
 
-// copyFile writes a file's content to out, a chunk at a time.
-func (s *Store) copyFile(out io.Writer, e entry) error {
-	chunks := e.hash[:]
-	if e.size > chunkSize {
-		var err error
-		if chunks, err = s.get(e.hash); err != nil {
-			return err
-		}
+// copyContent writes an entry's content to out, a chunk at a time.
+func (s *Store) copyContent(out io.Writer, e entry) error {
+	chunks, err := s.chunks(e)
+	if err != nil {
+		return err
 	}
-	if len(chunks)%len(hash{}) != 0 {
-		return fmt.Errorf("the list of chunks %.12s is %w", e.hash, errMalformed)
-	}
-	for name := range slices.Chunk(chunks, len(hash{})) {
-		data, err := s.get(hash(name))
+	for _, name := range chunks {
+		data, err := s.fetch(name)
 		if err != nil {
 			return err
 		}
@@ -158,4 +273,37 @@ func (s *Store) copyFile(out io.Writer, e entry) error {
 		}
 	}
 	return nil
+}
+
+// children returns none for what is not a directory.
+func (s *Store) children(n *node) ([]*node, error) {
+	if n.kind != directory || n.size == 0 || n.children != nil {
+		return n.children, nil
+	}
+	var listing bytes.Buffer
+	if err := s.copyContent(&listing, n.entry); err != nil {
+		return nil, err
+	}
+	children, err := decodeTree(listing.Bytes())
+	if err != nil {
+		return nil, fmt.Errorf("the directory %.12s is %w", n.hash, err)
+	}
+	return children, nil
+}
+
+// root returns the top directory of a stored tree.
+func (s *Store) root(tree string) (*node, error) {
+	name, err := parseHash(tree)
+	if err != nil {
+		return nil, err
+	}
+	data, err := s.fetch(name)
+	if err != nil {
+		return nil, err
+	}
+	top, err := decodeTree(data)
+	if err != nil || len(top) != 1 || top[0].kind != directory {
+		return nil, fmt.Errorf("%s is not the top of a checkpoint", tree)
+	}
+	return top[0], nil
 }

@@ -1,10 +1,13 @@
-// Package checkpoint keeps workspaces in a content-addressed store, and restores
-// them. It neither uses nor treats specially the project's git.
+// Package checkpoint keeps workspaces in a content-addressed store, restores them,
+// and applies their changes to a source. It never uses the project's git.
 //
-// An object is named by the BLAKE3 hash of its bytes. A file of up to one chunk is
-// one object; a longer one is an object that lists its chunks' hashes. A directory
-// is an object that lists its entries. A checkpoint adds at most one pack, which
-// holds the objects that the store lacked and is durable before Save returns.
+// An object is named by the BLAKE3 hash of its bytes. A file's content, or a
+// directory's listing, is one object if it is short, and otherwise an object that
+// lists its chunks. A checkpoint adds at most one pack, which holds the objects that
+// the store lacked and is durable, and pinned, before Save returns.
+//
+// A restore and an apply are the same thing: the difference between two stored trees
+// (delta.go) is checked against a directory (survey.go) and made in it (rewrite.go).
 //
 // Owners, times, extended attributes and hard links are not kept.
 package checkpoint
@@ -18,8 +21,6 @@ import (
 
 	"github.com/zeebo/blake3"
 )
-
-const chunkSize = 1 << 20
 
 type hash [32]byte
 
@@ -38,9 +39,12 @@ func parseHash(text string) (hash, error) {
 type kind byte
 
 const (
+	absent    kind = 0
 	file      kind = 'f'
 	directory kind = 'd'
 	symlink   kind = 'l'
+	// special is a socket, a pipe or a device. Like absent, it is in no tree.
+	special kind = 's'
 )
 
 // entry is one name in a directory. Equal entries have equal content, all the way down.
@@ -53,6 +57,12 @@ type entry struct {
 	hash hash
 	// target is a symlink's, which has no mode, size or hash.
 	target string
+}
+
+// matches leaves out what a directory holds, and its mode.
+func (e entry) matches(other entry) bool {
+	e.name = other.name
+	return e == other || e.kind == directory && other.kind == directory
 }
 
 // rootName is the one entry of the object that names a checkpoint. Having such an
@@ -114,15 +124,15 @@ func (d *decoder) entry() entry {
 }
 
 // decodeTree refuses any name that could lead a restore out of its directory.
-func decodeTree(data []byte) ([]entry, error) {
-	var entries []entry
+func decodeTree(data []byte) ([]*node, error) {
+	var entries []*node
 	for d := (decoder{data: data}); len(d.data) > 0; {
 		e := d.entry()
 		if d.failed || e.name == "" || e.name == "." || e.name == ".." || strings.ContainsAny(e.name, "/\x00") ||
 			len(entries) > 0 && entries[len(entries)-1].name >= e.name {
 			return nil, errMalformed
 		}
-		entries = append(entries, e)
+		entries = append(entries, &node{entry: e})
 	}
 	return entries, nil
 }

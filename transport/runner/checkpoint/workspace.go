@@ -5,7 +5,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 
@@ -20,43 +19,76 @@ const maxSkipped = 10
 type Workspace struct {
 	Store *Store
 	Dir   string
-	// Scratch is a directory of this workspace's own, outside it, on the store's disk.
-	Scratch string
-	Policy  record.Policy
+	// Owner names the workspace among those that share the store.
+	Owner  string
+	Policy record.Policy
+	// Era marks the pins of what is saved now. See Release.
+	Era uint64
 }
+
+const scratchDir = "workspaces"
+
+// Scratch is a directory of this workspace's own, outside it. The caller creates it.
+func (w Workspace) Scratch() string { return filepath.Join(w.Store.dir, scratchDir, w.Owner) }
 
 // Save stores the workspace as it is, and changes nothing in it.
-func (w Workspace) Save(ctx context.Context) (record.Content, error) {
-	pack := &packWriter{store: w.Store, path: filepath.Join(w.Scratch, "pack.tmp"), taken: map[hash]bool{}}
-	defer pack.close()
-	root, err := w.scan(ctx, pack)
-	if err != nil {
-		return record.Content{}, err
-	}
-	top := root.entry.append(nil)
-	if err := pack.put(hashOf(top), top); err != nil {
-		return record.Content{}, err
-	}
-	if err := pack.commit(); err != nil {
-		return record.Content{}, err
-	}
-	content := record.Content{Tree: hashOf(top).String()}
-	root.tally("", &content)
-	return content, nil
+func (w Workspace) Save(ctx context.Context) (content record.Content, err error) {
+	err = w.storing(func(batch *batch) error {
+		root, err := w.scan(ctx, batch.packWriter)
+		if err == nil {
+			content, err = batch.tree(root)
+		}
+		return err
+	})
+	return content, err
 }
 
-// scan may cache hashes whose objects never reach the store, which is why a scan
-// that keeps contents asks the store as well as the cache.
+// batch is one pack, and the trees to pin once it is durable.
+type batch struct {
+	*packWriter
+	trees []hash
+}
+
+// storing calls fill, and stores all that it gave the batch, or nothing.
+func (w Workspace) storing(fill func(*batch) error) error {
+	return w.Store.use(func() error {
+		b := &batch{packWriter: w.Store.newPack(w.Scratch())}
+		defer b.close()
+		if err := fill(b); err != nil {
+			return err
+		}
+		if err := b.commit(); err != nil {
+			return err
+		}
+		return w.pin(b.trees)
+	})
+}
+
+// tree adds a tree whose listings and contents the batch has been given.
+func (b *batch) tree(root *node) (record.Content, error) {
+	top, err := keeper(b.mend).top(root)
+	b.trees = append(b.trees, top)
+	content := record.Content{Tree: top.String()}
+	root.tally("", &content)
+	return content, err
+}
+
+// scan stores nothing if pack is nil. So the cache may name objects that the store
+// never had, and a scan that keeps contents asks the store as well.
 func (w Workspace) scan(ctx context.Context, pack *packWriter) (*node, error) {
 	began, err := w.now()
 	if err != nil {
 		return nil, err
 	}
-	s := &scan{
-		ctx: ctx, root: w.Dir, exclude: parseExclusions(w.Policy.Exclude),
-		pack: pack, contents: pack != nil && !w.Policy.Off, began: began,
+	s := &scan{ctx: ctx, root: w.Dir, exclude: parsePatterns(w.Policy.Exclude), began: began}
+	s.listings, s.contents, s.kept = keepNothing, keepNothing, func(entry) bool { return true }
+	if pack != nil {
+		s.listings = pack.put
 	}
-	cache := filepath.Join(w.Scratch, "cache")
+	if pack != nil && !w.Policy.Off {
+		s.contents, s.kept = pack.put, w.Store.holds
+	}
+	cache := filepath.Join(w.Scratch(), "cache")
 	root, stale, err := s.run(loadCache(cache))
 	if stale {
 		saveCache(cache, root)
@@ -68,25 +100,35 @@ func (w Workspace) scan(ctx context.Context, pack *packWriter) (*node, error) {
 // network disk, another machine's.
 func (w Workspace) now() (uint64, error) {
 	var stat unix.Stat_t
-	err := unix.Utimes(w.Scratch, nil)
+	err := unix.Utimes(w.Scratch(), nil)
 	if err == nil {
-		err = unix.Stat(w.Scratch, &stat)
+		err = unix.Stat(w.Scratch(), &stat)
 	}
-	return uint64(stat.Ctim.Nano()), os.NewSyscallError("touch "+w.Scratch, err)
+	return uint64(stat.Ctim.Nano()), os.NewSyscallError("touch "+w.Scratch(), err)
 }
 
-func (n *node) tally(rel string, content *record.Content) {
-	for _, name := range n.special {
-		if len(content.Skipped) < maxSkipped {
-			content.Skipped = append(content.Skipped, strconv.Quote(path.Join(rel, name)))
-		}
-	}
+// walk calls visit for a scanned directory, and each below it.
+func (n *node) walk(at string, visit func(at string, dir *node)) {
+	visit(at, n)
 	for _, child := range n.children {
 		if child.kind == directory {
-			child.tally(path.Join(rel, child.name), content)
-		} else {
-			content.Files++
-			content.Bytes += child.size
+			child.walk(path.Join(at, child.name), visit)
 		}
 	}
+}
+
+func (n *node) tally(at string, content *record.Content) {
+	n.walk(at, func(at string, dir *node) {
+		for _, name := range dir.litter {
+			if len(content.Skipped) < maxSkipped {
+				content.Skipped = append(content.Skipped, record.Path(path.Join(at, name)))
+			}
+		}
+		for _, child := range dir.children {
+			if child.kind != directory {
+				content.Files++
+				content.Bytes += child.size
+			}
+		}
+	})
 }

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"agentsctl/transport/runner/checkpoint"
+	record "agentsctl/domain/checkpoint"
 )
 
 func expectError(t *testing.T, err error, parts ...string) {
@@ -115,7 +115,7 @@ func TestPipesAreReportedAndGoneAfterARestore(t *testing.T) {
 	tree, want := f.save(), f.look()
 	must(t, syscall.Mkfifo(f.path("dir/pipe"), 0o600))
 	content, err := f.Save(t.Context())
-	if err != nil || content.Tree != tree || content.Files != 1 || !slices.Equal(content.Skipped, []string{`"dir/pipe"`}) {
+	if err != nil || content.Tree != tree || content.Files != 1 || !slices.Equal(content.Skipped, []record.Path{"dir/pipe"}) {
 		t.Errorf("got %+v and %v", content, err)
 	}
 	f.restore(tree)
@@ -150,9 +150,9 @@ func TestADamagedPackIsReportedBeforeAnyChange(t *testing.T) {
 		damaged := slices.Clone(sound)
 		damaged[at] ^= 0xff
 		must(t, os.WriteFile(pack, damaged, 0o600))
-		f.Store, err = checkpoint.Open(filepath.Join(f.base, "store"))
-		must(t, err)
-		expectError(t, f.Restore(t.Context(), tree), "damaged", "not touched")
+		f.reopen()
+		_, err = f.rollBack(tree)
+		expectError(t, err, "damaged")
 		expectSame(t, "after the failed Restore", f.look().identity, want.identity)
 	}
 }
@@ -173,15 +173,6 @@ func TestRestoreNeverWritesThroughALink(t *testing.T) {
 	f.restore(tree)
 	expectSame(t, "inside", f.look().content, want.content)
 	expectSame(t, "outside", outside.look().identity, untouched.identity)
-}
-
-func TestAFileWithTheRestoresOwnNameIsKept(t *testing.T) {
-	f := in(t, t.TempDir(), "work")
-	f.write("saved", ".agentsctl-restore", "file")
-	tree, want := f.save(), f.look()
-	f.write("edited", "file")
-	f.restore(tree)
-	expectSame(t, "after Restore", f.look().content, want.content)
 }
 
 func TestOnlyNewContentAddsAPack(t *testing.T) {
@@ -217,6 +208,7 @@ func TestANewerPackIsRefused(t *testing.T) {
 	must(t, err)
 	data[bytes.IndexByte(data, '\n')+1]++
 	must(t, os.WriteFile(f.packs()[0], data, 0o600))
-	_, err = checkpoint.Open(filepath.Join(f.base, "store"))
+	f.reopen()
+	_, err = f.Save(t.Context())
 	expectError(t, err, "has format 2", "upgrade agentsctl")
 }

@@ -3,6 +3,7 @@ package disk
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -53,6 +54,20 @@ func MakeDir(path string) error {
 	return Sync(filepath.Dir(path))
 }
 
+// RemoveAll deletes a tree, read-only directories included.
+func RemoveAll(dir string) error {
+	if os.RemoveAll(dir) == nil {
+		return nil
+	}
+	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			err = os.Chmod(path, 0o700)
+		}
+		return err
+	})
+	return errors.Join(err, os.RemoveAll(dir))
+}
+
 // Lock waits for an exclusive lock on path, which it creates. Closing the file, or
 // the end of the process, releases it.
 func Lock(path string) (*os.File, error) {
@@ -77,9 +92,9 @@ func Flock(file *os.File, how int) error {
 
 // Free returns the bytes that an ordinary user can still write beside path.
 func Free(path string) (uint64, error) {
-	var fs unix.Statfs_t
-	if err := unix.Statfs(path, &fs); err != nil {
+	var stat unix.Statfs_t
+	if err := unix.Statfs(path, &stat); err != nil {
 		return 0, os.NewSyscallError("statfs "+path, err)
 	}
-	return fs.Bavail * uint64(fs.Bsize), nil
+	return stat.Bavail * uint64(stat.Bsize), nil
 }

@@ -53,6 +53,17 @@ func (d Dir) Path(file string) string { return filepath.Join(string(d), file) }
 // Marker is the variable by which the run's processes are known if their shim dies.
 func (d Dir) Marker() string { return "AGENTS_RUN_DIR=" + string(d) }
 
+// Empty removes all but what says whether a run started and how it ended. The run must be over.
+func (d Dir) Empty() error {
+	entries, err := os.ReadDir(string(d))
+	for _, entry := range entries {
+		if name := entry.Name(); name != ClaimFile && name != PIDFile && name != ExitFile {
+			err = errors.Join(err, disk.RemoveAll(d.Path(name)))
+		}
+	}
+	return err
+}
+
 // Claim is a shim's ownership of a directory.
 type Claim struct {
 	dir  Dir

@@ -2,13 +2,14 @@ package sandbox
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"agentsctl/transport/runner/disk"
+	"agentsctl/transport/runner/git"
 )
 
 // detachRepositories cuts every tie from the repositories in a copy to the original:
@@ -95,7 +96,7 @@ func (m Maker) standAlone(ctx context.Context, top, original, gitDir string, mov
 		return err
 	}
 	for _, tie := range []string{"worktrees", "commondir", "gitdir", "locked"} {
-		if err := Remove(filepath.Join(gitDir, tie)); err != nil {
+		if err := disk.RemoveAll(filepath.Join(gitDir, tie)); err != nil {
 			return err
 		}
 	}
@@ -108,7 +109,7 @@ func (m Maker) standAlone(ctx context.Context, top, original, gitDir string, mov
 			}
 			const notSet = 5
 			err := m.git(ctx, "config", "--file", config, "--unset-all", "core."+key)
-			if exit, ok := errors.AsType[*exec.ExitError](err); err != nil && (!ok || exit.ExitCode() != notSet) {
+			if err != nil && !git.Exited(err, notSet) {
 				return err
 			}
 		}
@@ -164,7 +165,7 @@ func (m Maker) copyBorrowed(ctx context.Context, from, to string, depth int) err
 			return err
 		}
 	}
-	return Remove(filepath.Join(to, alternates))
+	return disk.RemoveAll(filepath.Join(to, alternates))
 }
 
 func (m Maker) mergeObjects(ctx context.Context, from, to string) error {

@@ -4,18 +4,16 @@ package sandbox
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
-	"syscall"
 
 	"github.com/otiai10/copy"
+
+	"agentsctl/transport/runner/git"
 )
 
 // Maker fills new sandboxes.
@@ -64,28 +62,6 @@ func (m Maker) copyTree(ctx context.Context, from, to string, omit ...string) er
 }
 
 func (m Maker) git(ctx context.Context, args ...string) error {
-	// env finds git on the run's PATH; exec would search the runner's.
-	cmd := exec.CommandContext(ctx, "/usr/bin/env", append([]string{"git"}, args...)...)
-	cmd.Env, cmd.Dir = append(slices.Clone(m.Env), "GIT_TERMINAL_PROMPT=0"), "/"
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	if output, err := cmd.CombinedOutput(); err != nil {
-		const shown = 2000
-		return fmt.Errorf("git %s: %w: %s", args[0], err, strings.TrimSpace(string(output[max(0, len(output)-shown):])))
-	}
-	return nil
-}
-
-// Remove deletes a tree, read-only directories included.
-func Remove(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			err = os.Chmod(path, 0o700)
-		}
-		return err
-	})
-	return errors.Join(err, os.RemoveAll(dir))
+	_, err := git.Git{Env: m.Env}.Run(ctx, args...)
+	return err
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"agentsctl/transport/runner/disk"
 	"agentsctl/transport/runner/sandbox"
 )
 
@@ -79,7 +80,7 @@ func expectSame(t *testing.T, got, want map[string]string) {
 
 func TestACopyIsTheSourceAsItStands(t *testing.T) {
 	source, box := t.TempDir(), filepath.Join(t.TempDir(), "box")
-	t.Cleanup(func() { must(t, sandbox.Remove(source)); must(t, sandbox.Remove(box)) })
+	t.Cleanup(func() { must(t, disk.RemoveAll(source)); must(t, disk.RemoveAll(box)) })
 	sh(t, source, `repo .; echo staged >tracked; git add tracked; echo edited >tracked
 		echo ignored >.gitignore; echo x >ignored; echo x >untracked; chmod 751 untracked
 		mkdir empty locked; echo x >locked/file; chmod 400 locked/file; chmod 555 locked
@@ -127,7 +128,7 @@ func TestACopyIsARepositoryOfItsOwn(t *testing.T) {
 			expectSame(t, look(t, originals), before)
 
 			// Only with the originals gone would reading from them show.
-			must(t, sandbox.Remove(originals))
+			must(t, disk.RemoveAll(originals))
 			sh(t, inner, "git fsck --full; git diff --exit-code HEAD")
 			sh(t, box, "git fsck --full; git status")
 		})

@@ -1,0 +1,105 @@
+package service
+
+import (
+	"context"
+
+	"agentsctl/actors"
+	"agentsctl/cluster"
+	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/config"
+	"agentsctl/domain/fault"
+	"agentsctl/domain/plan"
+	"agentsctl/transport/api"
+	"agentsctl/transport/runner"
+	"agentsctl/transport/terminal"
+)
+
+func (s Service) compare(ctx context.Context, name string, request runner.Compare) (compared runner.Compared, err error) {
+	err = s.Tree.AskTerminal(ctx, name, func(conn *terminal.Conn) (err error) {
+		compared, err = conn.Compare(ctx, request)
+		return err
+	})
+	return compared, err
+}
+
+func describeDiff(c runner.Compared) api.Diff {
+	return api.Diff{PatchID: c.Patch, Comparison: checkpoint.Comparison{
+		Changes: listed(c.Changes), Conflicts: listed(c.Conflicts), Ignored: listed(c.Ignored), Protected: listed(c.Protected),
+	}}
+}
+
+// DiffCheckpoints implements api.Service.
+func (s Service) DiffCheckpoints(ctx context.Context, request api.DiffCheckpoints) (api.Diff, error) {
+	compare := runner.Compare{Patch: request.Patch}
+	name, err := view(s, withPlan(s, request.Ref, func(_ *cluster.Tx, m *plan.Machine) (_ string, err error) {
+		compare.Workspace = actors.WorkspaceOf(m)
+		compare.Span, err = m.Span(request.From, request.To)
+		compare.WithGit = request.IncludeGit
+		return m.Plan.Terminal, err
+	}))
+	if err != nil {
+		return api.Diff{}, err
+	}
+	compared, err := s.compare(ctx, name, compare)
+	return describeDiff(compared), err
+}
+
+// DiffPlan implements api.Service.
+func (s Service) DiffPlan(ctx context.Context, request api.DiffPlan) (api.Diff, error) {
+	preview := runner.Preview{Patch: request.Patch}
+	p, err := view(s, withPlan(s, request.Ref, func(_ *cluster.Tx, m *plan.Machine) (plan.Plan, error) {
+		preview.Delivery = s.Tree.DeliveryOf(m, request.ApplyOptions)
+		if m.Plan.Baseline == "" {
+			return m.Plan, fault.New(fault.Refused, "plan %s has no sandbox yet, so it has no changes; start it, or let it go on", m.Plan.ID)
+		}
+		return m.Plan, nil
+	}))
+	if err != nil {
+		return api.Diff{}, err
+	}
+	if p.Terminal == config.Local {
+		preview.Env.Base = request.Env
+	}
+	var compared runner.Compared
+	if move := p.Delivered.Move; p.State == plan.Applied && move.From != "" {
+		compared, err = s.compare(ctx, p.Terminal, runner.Compare{Workspace: preview.Workspace, Span: checkpoint.Span{From: move.From, To: move.To}, Patch: request.Patch})
+	} else {
+		err = s.Tree.AskTerminal(ctx, p.Terminal, func(conn *terminal.Conn) (err error) {
+			compared, err = conn.Preview(ctx, preview)
+			return err
+		})
+	}
+	diff := describeDiff(compared)
+	diff.Applied = p.State == plan.Applied
+	return diff, err
+}
+
+// PreviewApply implements api.Service.
+func (s Service) PreviewApply(ctx context.Context, request api.Apply) (api.ApplyPreview, error) {
+	preview, err := view(s, withPlan(s, request.Ref, func(_ *cluster.Tx, m *plan.Machine) (api.ApplyPreview, error) {
+		if m.Plan.State == plan.Applied || m.Plan.Occupied() && m.Plan.Phase == plan.Apply {
+			return api.ApplyPreview{Begun: true}, nil
+		}
+		options, err := m.Applicable(request.ApplyOptions)
+		return api.ApplyPreview{Begun: m.Plan.Phase == plan.Apply, Branch: options.Branch, Source: m.Stored.Settings().Source.String(), Unfinished: m.Unfinished()}, err
+	}))
+	if err != nil || preview.Begun {
+		return preview, err
+	}
+	diff, err := s.DiffPlan(ctx, api.DiffPlan{Ref: request.Ref, ApplyOptions: request.ApplyOptions, Env: request.Env})
+	preview.Comparison = diff.Comparison
+	return preview, err
+}
+
+// ReadPatch implements api.Service.
+func (s Service) ReadPatch(ctx context.Context, request api.ReadPatch) (chunk api.PatchChunk, err error) {
+	name, err := view(s, withPlan(s, request.Ref, func(_ *cluster.Tx, m *plan.Machine) (string, error) { return m.Plan.Terminal, nil }))
+	if err != nil {
+		return chunk, err
+	}
+	err = s.Tree.AskTerminal(ctx, name, func(conn *terminal.Conn) (err error) {
+		chunk.Data, err = conn.ReadPatch(ctx, runner.ReadPatch{Patch: request.PatchID, Offset: max(request.Offset, 0)})
+		return err
+	})
+	return chunk, err
+}

@@ -1,0 +1,72 @@
+package service
+
+import (
+	"context"
+	"time"
+
+	"agentsctl/actors/store"
+	"agentsctl/cluster"
+	"agentsctl/domain/event"
+	"agentsctl/domain/plan"
+	"agentsctl/transport/api"
+)
+
+const (
+	maxEvents   = 1000
+	longestWait = time.Minute
+)
+
+// poll returns the first view that is ready, or else the last within wait.
+func poll[T any](ctx context.Context, s Service, wait time.Duration, read func(*cluster.Tx) (T, error), ready func(T) bool) (T, error) {
+	timeout := time.After(min(wait, longestWait))
+	for late := false; ; {
+		commit := s.store().NextCommit()
+		result, err := view(s, read)
+		if err != nil || late || ready(result) {
+			return result, err
+		}
+		select {
+		case <-commit:
+		case <-timeout:
+			late = true
+		case <-ctx.Done():
+			late = true
+		}
+	}
+}
+
+func page(tx *cluster.Tx, owner string, after uint64) (events []event.Event, more bool) {
+	for e := range store.EventsAfter(tx, owner, after) {
+		if len(events) == maxEvents {
+			return events, true
+		}
+		events = append(events, e)
+	}
+	return events, false
+}
+
+// FollowPlan implements api.Service.
+func (s Service) FollowPlan(ctx context.Context, request api.Follow) (api.Progress, error) {
+	return poll(ctx, s, request.Wait, withPlan(s, request.Ref, func(tx *cluster.Tx, m *plan.Machine) (api.Progress, error) {
+		progress := api.Progress{Plan: s.describe(tx).summary(m)}
+		if !request.NoEvents {
+			progress.Events, progress.More = page(tx, m.Plan.ID, request.After)
+		}
+		return progress, nil
+	}), func(progress api.Progress) bool { return len(progress.Events) > 0 || !progress.Plan.Moving() })
+}
+
+// ListEvents implements api.Service.
+func (s Service) ListEvents(ctx context.Context, request api.ListEvents) (api.Events, error) {
+	return poll(ctx, s, request.Wait, func(tx *cluster.Tx) (list api.Events, err error) {
+		owner := ""
+		if request.Plan != nil {
+			if owner, err = resolve(tx, request.Plan.ID); err != nil {
+				return list, err
+			}
+			list.Ended = s.store().Load(tx, owner).Plan.Ended()
+		}
+		list.Events, list.More = page(tx, owner, request.After)
+		return list, nil
+	}, func(list api.Events) bool { return len(list.Events) > 0 || list.Ended })
+}

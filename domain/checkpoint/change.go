@@ -1,0 +1,123 @@
+package checkpoint
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"agentsctl/domain/fault"
+)
+
+// Path is a path within a workspace, of any bytes. A directory's ends in a slash.
+type Path string
+
+// MarshalText quotes a path that JSON would mangle, and so one that looks quoted.
+func (p Path) MarshalText() ([]byte, error) {
+	if !utf8.ValidString(string(p)) || strings.HasPrefix(string(p), `"`) {
+		return []byte(strconv.Quote(string(p))), nil
+	}
+	return []byte(p), nil
+}
+
+// UnmarshalText undoes MarshalText.
+func (p *Path) UnmarshalText(text []byte) error {
+	*p = Path(text)
+	if unquoted, err := strconv.Unquote(string(text)); err == nil && text[0] == '"' {
+		*p = Path(unquoted)
+	}
+	return nil
+}
+
+// String gives the path on one line, quoted if it holds anything unusual.
+func (p Path) String() string {
+	if quoted := strconv.Quote(string(p)); len(quoted) != len(p)+2 {
+		return quoted
+	}
+	return string(p)
+}
+
+// List names the first few paths, each on a line of its own.
+func List(paths []Path) string {
+	const shown = 20
+	var list strings.Builder
+	for _, path := range paths[:min(len(paths), shown)] {
+		fmt.Fprintf(&list, "\n  %s", path)
+	}
+	if len(paths) > shown {
+		fmt.Fprintf(&list, "\n  and %d more", len(paths)-shown)
+	}
+	return list.String()
+}
+
+// Action is what happens to a path.
+type Action string
+
+// The actions. Modified covers content, mode, and a file becoming a link.
+const (
+	Added    Action = "added"
+	Modified Action = "modified"
+	Removed  Action = "removed"
+)
+
+// Change is one difference between two trees. A directory is listed only for its
+// mode, or if it comes or goes with nothing in it.
+type Change struct {
+	Path   Path   `json:"path"`
+	Action Action `json:"action"`
+}
+
+// Comparison is the difference between two trees, and what stands in the way of applying it.
+type Comparison struct {
+	Changes []Change `json:"changes"`
+	// Conflicts also changed in the source.
+	Conflicts []Path `json:"conflicts"`
+	// Ignored are left out of Changes because git ignores them.
+	Ignored []Path `json:"ignored"`
+	// Protected are changes that the plan's `protect` forbids.
+	Protected []Breach `json:"protected"`
+}
+
+// Obstacle returns why the changes must not be applied; nil if they may.
+func (c Comparison) Obstacle() error {
+	var refusal *fault.Error
+	switch {
+	case len(c.Protected) > 0:
+		refusal = fault.New(fault.Refused, "the sandbox has changes to protected paths:%s\n"+
+			"Take them back with `agentsctl plan rollback`, and apply again.", DescribeBreaches(c.Protected))
+		refusal.Reason = "protected"
+	case len(c.Conflicts) > 0:
+		refusal = fault.New(fault.Refused, "these paths also changed in the source, which is a conflict:%s\n"+
+			"Put each back as it was, or make it the same as the sandbox's, and apply again.", List(c.Conflicts))
+		refusal.Reason = "conflict"
+	default:
+		return nil
+	}
+	return refusal
+}
+
+// Breach is a changed path, and the pattern that protects it.
+type Breach struct {
+	Path Path   `json:"path"`
+	Rule string `json:"rule"`
+}
+
+// DescribeBreaches names the first few, each on a line of its own.
+func DescribeBreaches(breaches []Breach) string {
+	const shown = 10
+	var list strings.Builder
+	for _, b := range breaches[:min(len(breaches), shown)] {
+		fmt.Fprintf(&list, "\n  %s (protect: %s)", b.Path, b.Rule)
+	}
+	if len(breaches) > shown {
+		fmt.Fprintf(&list, "\n  and %d more", len(breaches)-shown)
+	}
+	return list.String()
+}
+
+// Guard holds the paths that must stay as they were in a tree.
+type Guard struct {
+	Baseline string
+	// Patterns are in gitignore syntax.
+	Patterns []string
+}

@@ -1,0 +1,174 @@
+package plan
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/event"
+	"agentsctl/domain/fault"
+)
+
+// baselineNumber is that of the checkpoint before the first step.
+const baselineNumber = 1
+
+func (p Plan) checkpointID(number int) string { return fmt.Sprintf("%s-c%d", p.ID, number) }
+
+func (m *Machine) record(kind checkpoint.Kind, content checkpoint.Content) Position {
+	p := &m.Plan
+	p.Checkpoints++
+	record := checkpoint.Record{
+		ID: p.checkpointID(p.Checkpoints), Owner: p.ID, Number: p.Checkpoints, Kind: kind, Phase: string(p.Phase),
+		CreatedAt: m.Now, LastCompleted: p.LastCompleted, Content: content,
+	}
+	step := Step{Index: -1}
+	if kind == checkpoint.Step {
+		record.LastCompleted, record.Follows = p.NextStep(), record.ID
+	} else if p.LastCompleted >= 0 {
+		step = m.stepAt(p.LastCompleted)
+		record.Follows = step.CheckpointID
+	}
+	if kind == checkpoint.Step || kind == checkpoint.Failure {
+		step = *m.step()
+	}
+	record.Step, record.StepName, record.DecisionID = step.Index, step.Spec.Name, step.DecisionID
+	if len(content.Skipped) > 0 {
+		m.emit(event.Warning, "checkpoint %s skipped sockets, pipes or devices:%s", record.ID, checkpoint.List(content.Skipped))
+	}
+	m.Changes.Checkpoint = &record
+	return Position{CheckpointID: record.ID, DecisionID: record.DecisionID, Tree: content.Tree}
+}
+
+// Checkpoint finds one of the plan's by its id. The plan's part of that may be cut short,
+// or left out.
+func (m *Machine) Checkpoint(id string) (checkpoint.Record, error) {
+	p := m.Plan
+	if strings.TrimSpace(id) == "" {
+		return checkpoint.Record{}, fault.New(fault.Invalid, "the checkpoint's id is empty; `agentsctl checkpoint list %s` shows the ids", p.ID)
+	}
+	owner, own, hasOwner := strings.Cut(id, "-")
+	if !hasOwner {
+		owner, own = p.ID, id
+	}
+	number, err := strconv.Atoi(strings.TrimPrefix(own, "c"))
+	if err == nil && !strings.HasPrefix(p.ID, owner) {
+		refusal := fault.New(fault.Refused, "checkpoint %s belongs to another plan, not to %s; `agentsctl checkpoint list %[2]s` shows this one's", id, p.ID)
+		refusal.Reason = "another_owner"
+		return checkpoint.Record{}, refusal
+	}
+	record, found := m.Stored.Checkpoint(number)
+	if !found {
+		return record, fault.New(fault.NotFound, "checkpoint %q not found; `agentsctl checkpoint list %s` shows the ids", id, p.ID)
+	}
+	return record, nil
+}
+
+// sandboxCheckpoint is Checkpoint for one that must hold the whole sandbox.
+func (m *Machine) sandboxCheckpoint(id string) (checkpoint.Record, error) {
+	record, err := m.Checkpoint(id)
+	if err == nil && record.Kind == checkpoint.PreApply {
+		err = fault.New(fault.Refused, "checkpoint %s holds paths of the source, not the sandbox; choose another", record.ID)
+	}
+	return record, err
+}
+
+// Span returns what lies between two checkpoints or, if to is empty, between one and the
+// sandbox as it is. An apply's checkpoint is compared with what that apply wrote.
+func (m *Machine) Span(from, to string) (checkpoint.Span, error) {
+	if !m.Plan.Undoable {
+		return checkpoint.Span{}, m.Plan.keepsNothing("compared by checkpoints")
+	}
+	if record, _ := m.Checkpoint(from); to == "" && record.Kind == checkpoint.PreApply && record.Tree == m.Plan.Delivered.Move.From {
+		return checkpoint.Span{From: record.Tree, To: m.Plan.Delivered.Move.To}, nil
+	}
+	first, err := m.sandboxCheckpoint(from)
+	if err != nil || to == "" {
+		return checkpoint.Span{From: first.Tree}, err
+	}
+	second, err := m.sandboxCheckpoint(to)
+	return checkpoint.Span{From: first.Tree, To: second.Tree}, err
+}
+
+func (p Plan) keepsNothing(verb string) error {
+	err := fault.New(fault.Refused, "plan %s cannot be %s: its file has `checkpoint: false`; remove that, and run the file again", p.ID, verb)
+	err.Reason = "checkpoints_off"
+	return err
+}
+
+// CanCheckpoint returns why a person cannot take a checkpoint now; nil if they can.
+func (p Plan) CanCheckpoint() error {
+	switch {
+	case !p.Undoable:
+		return p.keepsNothing("checkpointed")
+	case p.Baseline == "":
+		return fault.New(fault.Refused, "plan %s has no sandbox yet, so there is nothing to checkpoint; start it first", p.ID)
+	case p.Occupied():
+		return p.occupied("checkpointed")
+	}
+	return nil
+}
+
+// Mark is the point in a plan's history at which a person's checkpoint was begun.
+type Mark struct {
+	LastCompleted int
+	Errand        string
+	Era           uint64
+}
+
+// Mark returns that point for now.
+func (p Plan) Mark() Mark { return Mark{p.LastCompleted, p.Errand.Request, p.Era} }
+
+// TakeCheckpoint records a person's checkpoint. It reports false, and the sandbox must be
+// saved again, if the plan has moved since began.
+func (m *Machine) TakeCheckpoint(began Mark, content checkpoint.Content) bool {
+	if m.Plan.Mark() != began {
+		return false
+	}
+	m.emit(event.CheckpointCreated, "checkpoint %s taken", m.record(checkpoint.Manual, content).CheckpointID)
+	return true
+}
+
+// DeleteCheckpoint drops a record, unless a resume, a rollback or an apply depends on it.
+func (m *Machine) DeleteCheckpoint(id string) (checkpoint.Record, error) {
+	p := &m.Plan
+	record, err := m.Checkpoint(id)
+	if err != nil {
+		return record, err
+	}
+	need := ""
+	switch {
+	case p.Occupied():
+		return record, p.occupied("changed")
+	case record.Number == baselineNumber:
+		need = "a diff and an apply are measured from it"
+	case record.ID == p.LastGood.CheckpointID && p.State != Applied && p.State != Cancelled:
+		need = "a resume goes on from it"
+	case record.Kind == checkpoint.PreApply && record.Tree == p.Delivered.Move.From && p.Errand.Activity == Applying:
+		need = "an apply that is not finished needs it"
+	}
+	if need != "" {
+		refusal := fault.New(fault.Refused, "checkpoint %s cannot be deleted: %s; it goes with `agentsctl plan delete %s`", record.ID, need, p.ID)
+		refusal.Reason = "checkpoint_in_use"
+		return record, refusal
+	}
+	if record.Kind == checkpoint.PreApply && record.Tree == p.Delivered.Move.From {
+		p.Delivered.Move = checkpoint.Move{}
+	}
+	p.Era++
+	m.Changes.Dropped = &record
+	m.emit(event.CheckpointDeleted, "checkpoint %s deleted", record.ID)
+	return record, nil
+}
+
+// Needs returns the trees that the plan depends on besides those of its checkpoints.
+func (p Plan) Needs() []string {
+	trees := []string{p.Baseline, p.Delivered.Move.To}
+	if p.State != Applied && p.State != Cancelled {
+		trees = append(trees, p.LastGood.Tree)
+	}
+	if p.Activity == Restoring || p.Activity == RollingBack {
+		trees = append(trees, p.Undo.Move.From, p.Undo.Move.To)
+	}
+	return trees
+}

@@ -1,0 +1,84 @@
+package plan
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/document"
+	"agentsctl/domain/event"
+)
+
+// Budget is the most that a plan may spend. A zero field is no limit.
+type Budget struct {
+	// Time counts how long its runs took, and not its waits.
+	Time   time.Duration `json:"time,omitempty"`
+	Tokens int64         `json:"tokens,omitempty"`
+}
+
+func readBudget(v document.Value) (budget Budget) {
+	v.Read(document.Fields{
+		"time":   func(v document.Value) { budget.Time = v.Duration() },
+		"tokens": func(v document.Value) { budget.Tokens = int64(v.Int(1, math.MaxInt)) },
+	})
+	return budget
+}
+
+// spent names the budget that allows no further run; empty if there is none.
+func (m *Machine) spent() string {
+	switch p, budget := m.Plan, m.settings().Budget; {
+	case budget.Time > 0 && p.Took >= budget.Time:
+		return fmt.Sprintf("the time budget is spent: its runs took %s (budget.time: %s)", Elapsed(p.Took), budget.Time)
+	case budget.Tokens > 0 && p.Usage.Tokens() >= budget.Tokens:
+		return fmt.Sprintf("the token budget is spent: it used %d tokens (budget.tokens: %d)", p.Usage.Tokens(), budget.Tokens)
+	}
+	return ""
+}
+
+// withinBudget shortens a run's time limit to what is left, which so holds with no controller alive.
+func (m *Machine) withinBudget(limit time.Duration) time.Duration {
+	if budget := m.settings().Budget.Time; budget > 0 {
+		return min(limit, max(budget-m.Plan.Took, time.Millisecond))
+	}
+	return limit
+}
+
+// constrainIfSpent reports whether it ended the plan.
+func (m *Machine) constrainIfSpent() bool {
+	spent := m.spent()
+	if spent == "" || m.Plan.errandWaits() {
+		return false
+	}
+	m.constrain(spent, fmt.Sprintf("To go on, leave this state, and resume with a higher budget:\n"+
+		"  agentsctl plan rollback %s %s\n  agentsctl plan resume %[1]s --file FILE", m.Plan.ID, m.Plan.LastGood.CheckpointID))
+	return true
+}
+
+func (m *Machine) constrainForBreaches(step Step, breaches []checkpoint.Breach) {
+	m.constrain(fmt.Sprintf("after %s, protected paths have changed:%s", step.Spec.Name, checkpoint.DescribeBreaches(breaches)),
+		fmt.Sprintf("To see the changes: agentsctl plan diff %s\nTo take the step back: agentsctl plan rollback %[1]s --before %d", m.Plan.ID, step.Index+1))
+}
+
+func (m *Machine) constrain(rule, wayOut string) {
+	p := &m.Plan
+	if !p.Undoable {
+		wayOut = "With `checkpoint: false` it cannot be rolled back. What it made is in " + p.Sandbox
+	}
+	if p.hasStepInHand() && m.step().State == Processing {
+		m.step().State = Constrained
+	}
+	m.begin(Idle)
+	p.State, p.Paused, p.Halting, p.Interrupted = Constrained, false, false, false
+	p.Error = "constrained: " + rule + "\n" + wayOut
+	m.emit(event.PlanConstrained, "%s", p.Error)
+}
+
+// Guard returns the paths that the sandbox's next checkpoint is to be checked for. An agent
+// that only proposes steps may change none.
+func (m *Machine) Guard() checkpoint.Guard {
+	if m.Plan.Activity == Reviewing {
+		return checkpoint.Guard{Baseline: m.Plan.Baseline, Patterns: []string{"*"}}
+	}
+	return checkpoint.Guard{Baseline: m.Plan.Baseline, Patterns: m.settings().Protect}
+}

@@ -1,0 +1,132 @@
+package api
+
+import (
+	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/plan"
+)
+
+// Errand begins each request that changes a plan's sandbox, source or checkpoints.
+type Errand struct {
+	Ref
+	// Request is chosen by the client, like a plan's id. Sending the same one again does
+	// nothing more, and gets the same answer.
+	Request string `json:"request"`
+}
+
+// Pending begins the reply to a request that may take long. Until Done, send it again.
+type Pending struct {
+	Done bool `json:"done"`
+	// Waiting is what holds it up, if anything does.
+	Waiting string `json:"waiting"`
+}
+
+// Standing lets a client treat all such replies alike.
+func (p Pending) Standing() Pending { return p }
+
+// Rollback asks for a plan, or some of its paths, to be taken back.
+type Rollback struct {
+	Errand
+	plan.Target
+}
+
+// RolledBack is what a rollback did, or would do. Its lists are never null.
+type RolledBack struct {
+	CheckpointID string `json:"checkpoint_id"`
+	// UndoCheckpointID is empty in a preview.
+	UndoCheckpointID string            `json:"undo_checkpoint_id"`
+	Restored         []checkpoint.Path `json:"restored"`
+	Removed          []checkpoint.Path `json:"removed"`
+	// Kept were left alone, because something changed them during the rollback.
+	Kept           []checkpoint.Path `json:"kept"`
+	DiscardedSteps []string          `json:"discarded_steps"`
+}
+
+// RollbackReply answers Rollback.
+type RollbackReply struct {
+	Pending
+	RolledBack
+}
+
+// RollbackPreview has what a person needs to agree to a Rollback.
+type RollbackPreview struct {
+	RolledBack
+	Checkpoint checkpoint.Record `json:"checkpoint"`
+	// Stops names the step that is running, if one is.
+	Stops string `json:"stops"`
+}
+
+// Apply asks for a plan's changes to be brought to its source.
+type Apply struct {
+	Errand
+	plan.ApplyOptions
+	// Env is for git on the local terminal. It is kept in memory only.
+	Env []string `json:"env,omitempty"`
+}
+
+// ApplyPreview has what a person needs to agree to an Apply.
+type ApplyPreview struct {
+	checkpoint.Comparison
+	// Begun says that the apply was agreed to before. The rest is then empty.
+	Begun      bool     `json:"begun"`
+	Source     string   `json:"source"`
+	Branch     string   `json:"branch"`
+	Unfinished []string `json:"unfinished"`
+}
+
+// Delete asks for a plan to be removed.
+type Delete struct {
+	Errand
+	// RecordsOnly leaves its files on the terminal, and so works if that is gone.
+	RecordsOnly bool `json:"records_only"`
+}
+
+// DeleteCheckpoint asks for one of a plan's checkpoints to be removed.
+type DeleteCheckpoint struct {
+	Errand
+	Checkpoint string `json:"checkpoint"`
+}
+
+// Deleted answers Delete and DeleteCheckpoint.
+type Deleted struct {
+	Pending
+	// Warning says why some space was not freed.
+	Warning string `json:"warning"`
+}
+
+// DiffPlan asks what an apply would do.
+type DiffPlan struct {
+	Ref
+	plan.ApplyOptions
+	Env   []string `json:"env,omitempty"`
+	Patch bool     `json:"patch"`
+}
+
+// DiffCheckpoints asks how two checkpoints differ or, without To, one and the sandbox.
+type DiffCheckpoints struct {
+	Ref
+	From       string `json:"from"`
+	To         string `json:"to"`
+	IncludeGit bool   `json:"include_git"`
+	Patch      bool   `json:"patch"`
+}
+
+// Diff answers both. Its lists are never null.
+type Diff struct {
+	checkpoint.Comparison
+	// Applied says that these changes are not to come, but were made.
+	Applied bool `json:"applied"`
+	// PatchID names the unified diff, if one was asked for, to ReadPatch.
+	PatchID string `json:"patch_id"`
+}
+
+// ReadPatch asks for a unified diff from an offset on.
+type ReadPatch struct {
+	Ref
+	PatchID string `json:"patch_id"`
+	Offset  int64  `json:"offset"`
+}
+
+// PatchChunk answers ReadPatch. It is empty at the end.
+type PatchChunk struct {
+	Data []byte `json:"data"`
+}

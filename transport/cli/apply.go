@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/plan"
+	"agentsctl/transport/api"
+)
+
+func (a *app) applyCommand() *cobra.Command {
+	var request api.Apply
+	cmd := a.command("apply ID", "Copy a plan's changes to its source directory, or push them as a branch",
+		"agentsctl plan apply k3v9\nagentsctl plan apply k3v9 --partial --yes\nagentsctl plan apply k3v9 --branch upgrade-deps",
+		func(ctx context.Context, args []string) error {
+			request.Errand, request.Env = newErrand(args[0]), os.Environ()
+			if err := a.confirmApply(ctx, request); err != nil {
+				return err
+			}
+			if _, err := seeThrough(ctx, a, api.ApplyPlan, request); err != nil {
+				return err
+			}
+			return query(ctx, a, api.ShowPlan, request.Ref, func(w io.Writer, p api.Plan) { fmt.Fprintln(w, nextMove(p)) })
+		})
+	cmd.Long = cmd.Short + ".\n\nIt is applied whole or not at all. If a path has also changed in the source, nothing is written."
+	cmd.Flags().BoolVar(&request.Partial, "partial", false, "apply a paused or errored plan, whose steps are not all complete")
+	cmd.Flags().BoolVar(&request.IncludeIgnored, "include-ignored", false, "also apply the paths that git ignores")
+	cmd.Flags().StringVar(&request.Branch, "branch", "", "where the source is a git URL, push to the branch `NAME` (default agents/ID)")
+	return cmd
+}
+
+func (a *app) confirmApply(ctx context.Context, request api.Apply) error {
+	if a.yes {
+		return nil
+	}
+	preview, err := call(ctx, a, api.PreviewApply, request)
+	if err == nil {
+		err = preview.Obstacle()
+	}
+	if err != nil || preview.Begun {
+		return err
+	}
+	lines := []string{fmt.Sprintf("This makes %s in %s:", plan.Count(len(preview.Changes), "change"), preview.Source)}
+	switch {
+	case len(preview.Changes) == 0:
+		lines[0] = "This changes no file, and ends the plan as applied."
+	case preview.Branch != "":
+		lines[0] = fmt.Sprintf("This pushes %s to the branch %s of %s:", plan.Count(len(preview.Changes), "change"), preview.Branch, preview.Source)
+	}
+	const shown = 20
+	for _, change := range preview.Changes[:min(len(preview.Changes), shown)] {
+		lines = append(lines, "  "+describeChange(change))
+	}
+	if more := len(preview.Changes) - shown; more > 0 {
+		lines = append(lines, fmt.Sprintf("  and %d more; `agentsctl plan diff %s` shows all", more, request.ID))
+	}
+	if len(preview.Ignored) > 0 {
+		lines = append(lines, describeIgnored(preview.Ignored))
+	}
+	if len(preview.Unfinished) > 0 {
+		lines = append(lines, "These steps are not complete: "+plan.NameSome(preview.Unfinished))
+	}
+	return a.confirm(ctx, strings.Join(lines, "\n"))
+}
+
+func describeChange(change checkpoint.Change) string {
+	return fmt.Sprintf("%-8s %s", change.Action, change.Path)
+}
+
+func describeIgnored(ignored []checkpoint.Path) string {
+	return fmt.Sprintf("%s that git ignores, such as %s, would be left out; --include-ignored takes in such paths.",
+		plan.Count(len(ignored), "path"), ignored[0])
+}

@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"agentsctl/domain/checkpoint"
+	"agentsctl/transport/api"
+)
+
+// diffResult is the JSON of a diff.
+type diffResult struct {
+	checkpoint.Comparison
+	Patch string `json:"patch"`
+}
+
+func addNameStatus(cmd *cobra.Command, namesOnly *bool) *cobra.Command {
+	cmd.Flags().BoolVar(namesOnly, "name-status", false, "list the paths and what happens to each, without the lines")
+	return cmd
+}
+
+func (a *app) diffCommand() *cobra.Command {
+	var request api.DiffPlan
+	var namesOnly bool
+	cmd := a.command("diff ID", "Show what `plan apply` would do, as a unified diff", "agentsctl plan diff k3v9\nagentsctl plan diff k3v9 --name-status",
+		func(ctx context.Context, args []string) error {
+			request.ID, request.Env, request.Patch = args[0], os.Environ(), !namesOnly
+			diff, err := call(ctx, a, api.ComparePlan, request)
+			if err != nil {
+				return err
+			}
+			return a.showDiff(ctx, request.Ref, diff)
+		})
+	cmd.Flags().BoolVar(&request.IncludeIgnored, "include-ignored", false, "also show the paths that git ignores")
+	return addNameStatus(cmd, &namesOnly)
+}
+
+// showDiff keeps stdout for the diff alone.
+func (a *app) showDiff(ctx context.Context, ref api.Ref, diff api.Diff) (err error) {
+	switch {
+	case a.json || diff.PatchID == "":
+		var patch strings.Builder
+		if err = a.copyPatch(ctx, &patch, ref, diff.PatchID); err == nil {
+			err = show(a, diffResult{diff.Comparison, patch.String()}, func(w io.Writer) {
+				for _, change := range diff.Changes {
+					fmt.Fprintln(w, describeChange(change))
+				}
+			})
+		}
+	case term.IsTerminal(int(a.stdout.Fd())):
+		err = a.copyPatch(ctx, &patchPainter{screen: newScreen(a.stdout)}, ref, diff.PatchID)
+	default: // A patch that is saved must have the files' own bytes.
+		err = a.copyPatch(ctx, a.stdout, ref, diff.PatchID)
+	}
+	if err != nil {
+		return err
+	}
+	switch obstacle := diff.Obstacle(); {
+	case diff.Applied:
+		fmt.Fprintln(a.stderr, "note: the plan is applied; this is what that changed")
+	case obstacle != nil:
+		fmt.Fprintln(a.stderr, "note: an apply would now be refused:", printable(obstacle.Error()))
+	}
+	if len(diff.Ignored) > 0 {
+		fmt.Fprintln(a.stderr, "note:", printable(describeIgnored(diff.Ignored)))
+	}
+	return nil
+}
+
+func (a *app) copyPatch(ctx context.Context, to io.Writer, ref api.Ref, id string) error {
+	for request := (api.ReadPatch{Ref: ref, PatchID: id}); id != ""; {
+		chunk, err := call(ctx, a, api.ReadPlanPatch, request)
+		if err != nil || len(chunk.Data) == 0 {
+			return err
+		}
+		if _, err := to.Write(chunk.Data); err != nil {
+			return err
+		}
+		request.Offset += int64(len(chunk.Data))
+	}
+	return nil
+}
+
+// patchPainter shows a patch to a person, a line at a time.
+type patchPainter struct {
+	screen  *screen
+	partial string
+}
+
+var patchStyles = map[byte]style{'d': bold, '@': dim, '+': green, '-': red}
+
+func (p *patchPainter) Write(data []byte) (int, error) {
+	text := p.partial + string(data)
+	p.partial = ""
+	for line := range strings.Lines(text) {
+		if whole, ended := strings.CutSuffix(line, "\n"); ended {
+			p.screen.print(patchStyles[line[0]], whole)
+		} else {
+			p.partial = line
+		}
+	}
+	return len(data), nil
+}

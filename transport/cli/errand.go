@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"agentsctl/domain/plan"
+	"agentsctl/transport/api"
+)
+
+func newErrand(id string) api.Errand { return api.Errand{Ref: api.Ref{ID: id}, Request: newID()} }
+
+// seeThrough repeats a request until it is done. Ctrl-C ends only the waiting.
+func seeThrough[Request any, Reply interface{ Standing() api.Pending }](ctx context.Context, a *app, route api.Route[Request, Reply], request Request) (Reply, error) {
+	for told := ""; ; {
+		reply, err := call(ctx, a, route, request)
+		if ctx.Err() != nil && err != nil {
+			return reply, interrupted{errors.New("interrupted; if it had begun, the controller finishes it. See: agentsctl plan list")}
+		}
+		if err != nil || reply.Standing().Done {
+			return reply, err
+		}
+		if waiting := reply.Standing().Waiting; waiting != told && waiting != "" {
+			told = waiting
+			fmt.Fprintln(a.stderr, "waiting:", printable(waiting))
+		}
+	}
+}
+
+// deletion is the JSON of a command that deletes.
+type deletion struct {
+	ID      string `json:"id"`
+	Deleted bool   `json:"deleted"`
+	Warning string `json:"warning"`
+}
+
+func (a *app) showDeletion(what, id string, deleted api.Deleted) error {
+	if deleted.Warning != "" {
+		fmt.Fprintln(a.stderr, "warning:", printable(deleted.Warning))
+	}
+	return show(a, deletion{id, true, deleted.Warning}, func(w io.Writer) { fmt.Fprintf(w, "deleted %s %s\n", what, id) })
+}
+
+func (a *app) deleteCommand() *cobra.Command {
+	var request api.Delete
+	cmd := a.command("delete ID", "Remove a plan with its sandbox, checkpoints and logs", "agentsctl plan delete k3v9",
+		func(ctx context.Context, args []string) error {
+			p, err := call(ctx, a, api.PreviewDelete, api.Ref{ID: args[0]})
+			if err != nil {
+				return err
+			}
+			what := fmt.Sprintf("This deletes plan %s (%s, %s) for good, with its sandbox, checkpoints and logs.", p.ID, p.Name, describeState(p))
+			if request.RecordsOnly {
+				what = fmt.Sprintf("This forgets plan %s (%s, %s) for good. Its files stay on %s.", p.ID, p.Name, describeState(p), p.Terminal)
+			}
+			if p.State != plan.Applied && p.Sandbox != "" {
+				what += "\nIts work has not been applied."
+			}
+			if err := a.confirm(ctx, what); err != nil {
+				return err
+			}
+			request.Errand = newErrand(p.ID)
+			deleted, err := seeThrough(ctx, a, api.DeletePlan, request)
+			if err != nil {
+				return err
+			}
+			return a.showDeletion("plan", p.ID, deleted)
+		})
+	cmd.Flags().BoolVar(&request.RecordsOnly, "records-only", false, "leave its files on the terminal, as when that is gone")
+	return cmd
+}

@@ -1,0 +1,209 @@
+package checkpoint
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	record "agentsctl/domain/checkpoint"
+	"agentsctl/domain/fault"
+	"agentsctl/transport/runner/disk"
+)
+
+// Delivery says which of a workspace's changes go where.
+type Delivery struct {
+	// Guard has the tree since which changes count.
+	record.Guard
+	// Source is the directory to change. Without one, changes are only listed.
+	Source string
+	// Ignored picks the changes to leave out. It may be nil.
+	Ignored func([]record.Change) ([]record.Path, error)
+}
+
+// Preview returns what an apply would do now, and writes that to patch, unless it is nil.
+func (w Workspace) Preview(ctx context.Context, delivery Delivery, patch io.Writer) (c record.Comparison, err error) {
+	err = w.Store.use(func() error {
+		var d *delta
+		if d, c, err = w.weigh(ctx, delivery, keepNothing); err != nil {
+			return err
+		}
+		return patcher{w.Store, delivery.Source, w.Dir}.write(patch, d)
+	})
+	return c, err
+}
+
+// weigh returns the changes that the source still lacks. keep is given what they replace.
+func (w Workspace) weigh(ctx context.Context, delivery Delivery, keep keeper) (d *delta, c record.Comparison, err error) {
+	baseline, err := w.Store.root(delivery.Baseline)
+	if err != nil {
+		return nil, c, err
+	}
+	now, err := w.scan(ctx, nil)
+	if err != nil {
+		return nil, c, err
+	}
+	now.mode = baseline.mode // The source's own mode is not the sandbox's to change.
+	if d, err = w.Store.compare(topName, baseline, now); err != nil {
+		return nil, c, err
+	}
+	c.Protected = d.breaches(delivery.Patterns)
+	d = d.without("", func(_ string, d *delta) bool { return isGit(d.name) })
+	if d != nil && delivery.Ignored != nil {
+		if c.Ignored, err = delivery.Ignored(d.changes()); err != nil {
+			return nil, c, err
+		}
+		slices.Sort(c.Ignored)
+		d = d.without("", func(at string, d *delta) bool {
+			own := d.own(at)
+			_, ignored := slices.BinarySearch(c.Ignored, record.Path(at))
+			if len(own) == 1 && own[0].isDir() {
+				_, ignored = slices.BinarySearch(c.Ignored, own[0].path())
+			}
+			return ignored && (len(d.children) == 0 || d.old.kind != d.new.kind)
+		})
+	}
+	if d != nil && delivery.Source != "" {
+		if err = withSource(delivery.Source, func(root *os.Root) error { return survey{ctx: ctx, keep: keep}.top(root, d) }); err != nil {
+			return nil, c, err
+		}
+		c.Conflicts, d = d.conflicts(), d.pending()
+	}
+	c.Changes = d.changes()
+	return d, c, nil
+}
+
+// pending drops from a surveyed delta what is already done, so that undoing the apply
+// cannot take back what a person did.
+func (d *delta) pending() *delta {
+	if !d.entered {
+		if d.due || len(d.conflicts()) > 0 {
+			return d
+		}
+		return nil
+	}
+	d.children = slices.DeleteFunc(d.children, func(child *delta) bool { return child.pending() == nil })
+	if d.new.kind == directory && (d.old.kind != directory || !d.ownsMode() || d.old.mode == d.new.mode) {
+		d.new.mode = d.found.mode
+	}
+	d.old = d.found
+	if d.stays && d.new.kind == absent {
+		d.new = d.found
+	}
+	if len(d.children) == 0 && d.new.kind == directory && d.new.mode == d.old.mode {
+		return nil
+	}
+	return d
+}
+
+func withSource(source string, use func(*os.Root) error) error {
+	root, err := os.OpenRoot(source)
+	if err != nil {
+		return fmt.Errorf("the source cannot be opened: %w; put it back, and apply again", err)
+	}
+	defer root.Close()
+	return use(root)
+}
+
+// Stage stores both sides of each path that an apply will touch. It writes nothing to
+// the source, and refuses if there is a conflict or a protected path has changed.
+func (w Workspace) Stage(ctx context.Context, delivery Delivery) (staged record.Delivered, err error) {
+	err = w.storing(func(b *batch) error {
+		d, c, err := w.weigh(ctx, delivery, b.mend)
+		if err == nil {
+			err = c.Obstacle()
+		}
+		if staged.Changes, staged.Ignored = len(c.Changes), len(c.Ignored); err != nil || d == nil {
+			return err
+		}
+		if delivery.Source == "" {
+			return fault.New(fault.Refused, "the plan has no `source` to apply its changes to; they are in %s", w.Dir)
+		}
+		if err := w.storeWrites(ctx, d, b.mend); err != nil {
+			return err
+		}
+		var sides [2]record.Content
+		for i, pick := range []func(*delta) entry{func(d *delta) entry { return d.old }, func(d *delta) entry { return d.new }} {
+			side, err := d.side(pick, b.mend)
+			if err == nil {
+				sides[i], err = b.tree(side)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		staged.Before, staged.Move = sides[0], record.Move{From: sides[0].Tree, To: sides[1].Tree}
+		return nil
+	})
+	return staged, err
+}
+
+// storeWrites reads from the workspace the files that d is to write.
+func (w Workspace) storeWrites(ctx context.Context, d *delta, keep keeper) error {
+	return withRoot(w.Dir, func(root *os.Root) (err error) {
+		d.eachWrite(func(at string, want entry) {
+			if err != nil {
+				return
+			}
+			var found entry
+			if found, _, err = (survey{ctx: ctx, keep: keep}).probe(root, at); err == nil && !found.matches(want) {
+				err = fmt.Errorf("%s changed in the sandbox while it was being read; apply again", record.Path(at))
+			}
+		})
+		return err
+	})
+}
+
+// Undone is an error of Apply that leaves the source as it was before.
+type Undone struct{ Cause error }
+
+func (u Undone) Error() string { return u.Cause.Error() }
+
+// Apply makes a staged Move in the source, whole, or else takes back all of it that has
+// been made. If it is cut short, calling it again does one or the other.
+func (w Workspace) Apply(ctx context.Context, source string, move record.Move) error {
+	return withSource(source, func(root *os.Root) error {
+		// Another plan may be applying to the same directory. Not every file system has such locks.
+		if lock, err := root.Open("."); err == nil {
+			defer lock.Close()
+			_ = disk.Flock(lock, unix.LOCK_EX)
+		}
+		return w.Store.use(func() error {
+			d, err := w.Store.compareTrees(move.From, move.To)
+			if err != nil {
+				return err
+			}
+			r := newRewrite(survey{ctx: ctx, keep: keepNothing}, w.Store, root, move)
+			failure := r.whole(d)
+			if failure == nil || ctx.Err() != nil {
+				return failure
+			}
+			back := d.reversed()
+			if err = r.look(back); err == nil {
+				err = r.make(back)
+			}
+			if err != nil {
+				return fmt.Errorf("%w; taking back what was done failed too: %w", failure, err)
+			}
+			return Undone{failure}
+		})
+	})
+}
+
+// whole starts nothing that it can tell it would not finish.
+func (r *rewrite) whole(d *delta) error {
+	conflicted := func() error { return record.Comparison{Conflicts: d.conflicts()}.Obstacle() }
+	for _, step := range []func() error{
+		func() error { return r.look(d) }, conflicted,
+		func() error { return r.store.feasible(d) },
+		func() error { return r.make(d) }, conflicted,
+	} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

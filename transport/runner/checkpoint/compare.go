@@ -1,0 +1,39 @@
+package checkpoint
+
+import (
+	"context"
+	"io"
+
+	record "agentsctl/domain/checkpoint"
+)
+
+// Compare lists what differs, and writes that to patch, unless it is nil.
+func (w Workspace) Compare(ctx context.Context, span record.Span, patch io.Writer) (changes []record.Change, err error) {
+	err = w.Store.use(func() error {
+		d, err := w.delta(ctx, span)
+		if err != nil {
+			return err
+		}
+		if !span.WithGit {
+			d = d.without("", func(_ string, d *delta) bool { return isGit(d.name) })
+		}
+		changes = d.changes()
+		return patcher{w.Store, w.Dir, w.Dir}.write(patch, d)
+	})
+	return changes, err
+}
+
+func (w Workspace) delta(ctx context.Context, span record.Span) (*delta, error) {
+	if span.From != "" && span.To != "" {
+		return w.Store.compareTrees(span.From, span.To)
+	}
+	now, err := w.scan(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	_, d, err := w.aim(now, record.Rewind{Tree: span.From + span.To, Paths: span.Paths}, keepNothing)
+	if d != nil && span.To == "" {
+		d = d.reversed()
+	}
+	return d, err
+}

@@ -1,0 +1,171 @@
+package checkpoint
+
+import (
+	"path"
+	"slices"
+
+	record "agentsctl/domain/checkpoint"
+)
+
+// delta is how one name differs between two trees, with all that differs below it.
+// A nil delta is no difference.
+type delta struct {
+	name     string
+	old, new entry
+	children []*delta // By name.
+
+	verdict // What a survey made of it.
+}
+
+// compare reads only the directories that differ.
+func (s *Store) compare(name string, old, new *node) (*delta, error) {
+	if old.entry == new.entry {
+		return nil, nil //nolint:nilnil // No difference.
+	}
+	d := &delta{name: name, old: old.entry, new: new.entry}
+	olds, err := s.children(old)
+	if err != nil {
+		return nil, err
+	}
+	news, err := s.children(new)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, child := range slices.Concat(olds, news) {
+		names = append(names, child.name)
+	}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		child, err := s.compare(name, named(olds, name), named(news, name))
+		if err != nil {
+			return nil, err
+		}
+		if child != nil {
+			d.children = append(d.children, child)
+		}
+	}
+	return d, nil
+}
+
+// topName is the name of a whole tree's delta, and the path of its directory within itself.
+const topName = "."
+
+func (s *Store) compareTrees(from, to string) (*delta, error) {
+	old, err := s.root(from)
+	if err != nil {
+		return nil, err
+	}
+	new, err := s.root(to)
+	if err != nil {
+		return nil, err
+	}
+	return s.compare(topName, old, new)
+}
+
+// walk visits d and, wherever visit returns true, its children.
+func (d *delta) walk(parent string, visit func(at string, d *delta) bool) {
+	if d == nil {
+		return
+	}
+	if at := path.Join(parent, d.name); visit(at, d) {
+		for _, child := range d.children {
+			child.walk(at, visit)
+		}
+	}
+}
+
+// without drops changes, with all below them, and then any directory that changed
+// only by holding them.
+func (d *delta) without(parent string, drop func(at string, d *delta) bool) *delta {
+	if d == nil {
+		return nil
+	}
+	at, held := path.Join(parent, d.name), len(d.children)
+	if drop(at, d) {
+		return nil
+	}
+	d.children = slices.DeleteFunc(d.children, func(child *delta) bool { return child.without(at, drop) == nil })
+	onlyHolds := d.old.kind == absent || d.new.kind == absent || d.old.kind == d.new.kind && d.old.mode == d.new.mode
+	if held > 0 && len(d.children) == 0 && onlyHolds {
+		return nil
+	}
+	return d
+}
+
+func (d *delta) reversed() *delta {
+	back := &delta{name: d.name, old: d.new, new: d.old}
+	for _, child := range d.children {
+		back.children = append(back.children, child.reversed())
+	}
+	return back
+}
+
+// side builds a tree that holds just the paths of d, as pick has them.
+func (d *delta) side(pick func(*delta) entry, keep keeper) (*node, error) {
+	n := &node{entry: pick(d)}
+	if n.kind != directory {
+		return n, nil
+	}
+	for _, child := range d.children {
+		built, err := child.side(pick, keep)
+		if err != nil {
+			return nil, err
+		}
+		if built.kind != absent {
+			n.children = append(n.children, built)
+		}
+	}
+	return n, keep.listing(n)
+}
+
+// leaf is one line of a list of changes. A path that changes between a directory and
+// something else has two.
+type leaf struct {
+	at       string
+	old, new entry
+}
+
+func (l leaf) isDir() bool { return l.old.kind == directory || l.new.kind == directory }
+
+func (l leaf) path() record.Path {
+	if l.isDir() {
+		return record.Path(l.at + "/")
+	}
+	return record.Path(l.at)
+}
+
+func (d *delta) leaves() (list []leaf) {
+	d.walk("", func(at string, d *delta) bool {
+		list = append(list, d.own(at)...)
+		return true
+	})
+	return list
+}
+
+// own returns the lines for d's own path.
+func (d *delta) own(at string) []leaf {
+	whole := leaf{at, d.old, d.new}
+	if !whole.isDir() || d.old.kind == d.new.kind && d.old.mode != d.new.mode {
+		return []leaf{whole}
+	}
+	if d.old.kind == d.new.kind {
+		return nil
+	}
+	return slices.DeleteFunc([]leaf{{at: at, old: d.old}, {at: at, new: d.new}}, func(l leaf) bool {
+		return l.old.kind == l.new.kind || l.isDir() && len(d.children) > 0
+	})
+}
+
+func (d *delta) changes() (changes []record.Change) {
+	for _, l := range d.leaves() {
+		change := record.Change{Path: l.path(), Action: record.Modified}
+		if l.old.kind == absent {
+			change.Action = record.Added
+		} else if l.new.kind == absent {
+			change.Action = record.Removed
+		}
+		changes = append(changes, change)
+	}
+	return changes
+}

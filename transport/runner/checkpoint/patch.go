@@ -1,0 +1,163 @@
+package checkpoint
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"syscall"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/rogpeppe/go-internal/diff"
+)
+
+const (
+	// maxPatched bounds a file whose lines are compared, and so the memory that takes.
+	maxPatched = 4 << 20
+	// binaryProbe is how far git, too, looks for a NUL.
+	binaryProbe = 8000
+)
+
+// patcher writes a unified diff in git's form. Content that the store lacks is read from
+// the directory that it was found in.
+type patcher struct {
+	store          *Store
+	oldDir, newDir string
+}
+
+func (p patcher) write(to io.Writer, d *delta) error {
+	if to == nil {
+		return nil
+	}
+	if err := p.store.refresh(); err != nil {
+		return err
+	}
+	out, leaves := bufio.NewWriter(to), d.leaves()
+	// The form has no place for directories, and its readers skip what comes before the first file.
+	for _, l := range leaves {
+		switch name := quote(l.at + "/"); {
+		case !l.isDir():
+		case l.old.kind == absent:
+			fmt.Fprintf(out, "new empty directory %s\n", name)
+		case l.new.kind == absent:
+			fmt.Fprintf(out, "deleted empty directory %s\n", name)
+		default:
+			fmt.Fprintf(out, "directory %s changes mode from %04o to %04o\n", name, l.old.mode, l.new.mode)
+		}
+	}
+	for _, l := range leaves {
+		var err error
+		switch {
+		case l.isDir():
+		case l.old.kind != absent && l.new.kind != absent && l.old.kind != l.new.kind:
+			err = errors.Join(p.file(out, leaf{at: l.at, old: l.old}), p.file(out, leaf{at: l.at, new: l.new}))
+		default:
+			err = p.file(out, l)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return out.Flush()
+}
+
+func (p patcher) file(out io.Writer, l leaf) error {
+	from, to := quote("a/"+l.at), quote("b/"+l.at)
+	fmt.Fprintf(out, "diff --git %s %s\n", from, to)
+	switch {
+	case l.old.kind == absent:
+		from = os.DevNull
+		fmt.Fprintf(out, "new file mode %s\n", gitMode(l.new))
+	case l.new.kind == absent:
+		to = os.DevNull
+		fmt.Fprintf(out, "deleted file mode %s\n", gitMode(l.old))
+	case l.old.mode != l.new.mode:
+		fmt.Fprintf(out, "old mode %s\nnew mode %s\n", gitMode(l.old), gitMode(l.new))
+	}
+	if l.old.target == l.new.target && (l.old.hash == l.new.hash || l.old.size+l.new.size == 0) {
+		return nil
+	}
+	if max(l.old.size, l.new.size) > maxPatched {
+		fmt.Fprintf(out, "Binary files %s and %s differ (over 4 MiB, so not compared by line)\n", from, to)
+		return nil
+	}
+	old, errOld := p.content(p.oldDir, l.at, l.old)
+	new, errNew := p.content(p.newDir, l.at, l.new)
+	switch err := errors.Join(errOld, errNew); {
+	case errors.Is(err, errDamaged):
+		return err
+	case err != nil:
+		fmt.Fprintf(out, "Binary files %s and %s differ (one was not kept, and has changed since)\n", from, to)
+	case isBinary(old) || isBinary(new):
+		fmt.Fprintf(out, "Binary files %s and %s differ\n", from, to)
+	default:
+		const headerLines = 3
+		hunks := bytes.SplitAfterN(diff.Diff("", old, "", new), []byte("\n"), headerLines+1)[headerLines]
+		fmt.Fprintf(out, "--- %s\n+++ %s\n%s", ended(from), ended(to), hunks)
+	}
+	return nil
+}
+
+func isBinary(data []byte) bool { return bytes.IndexByte(data[:min(len(data), binaryProbe)], 0) >= 0 }
+
+// ended marks where a name with spaces stops.
+func ended(name string) string {
+	if strings.Contains(name, " ") {
+		return name + "\t"
+	}
+	return name
+}
+
+func gitMode(e entry) string {
+	if e.kind == symlink {
+		return "120000"
+	}
+	return fmt.Sprintf("10%04o", e.mode)
+}
+
+var errNotKept = errors.New("not kept")
+
+func (p patcher) content(dir, at string, e entry) ([]byte, error) {
+	if e.kind != file {
+		return []byte(e.target), nil
+	}
+	var content bytes.Buffer
+	if p.store.holds(e) {
+		err := p.store.copyContent(&content, e)
+		return content.Bytes(), err
+	}
+	err := withRoot(dir, func(root *os.Root) error {
+		in, err := root.OpenFile(at, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+		if err != nil {
+			return err
+		}
+		defer in.Close()
+		_, name, err := keeper(keepNothing).digest(io.TeeReader(io.LimitReader(in, e.size+1), &content))
+		if err == nil && name != e.hash {
+			return errNotKept
+		}
+		return err
+	})
+	return content.Bytes(), err
+}
+
+// quote writes a name as git does: in C's quotes if it holds anything unusual.
+func quote(name string) string {
+	unusual := func(c rune) bool { return c == '"' || c == '\\' || c == utf8.RuneError || !unicode.IsPrint(c) }
+	if !strings.ContainsFunc(name, unusual) {
+		return name
+	}
+	quoted := []byte{'"'}
+	for _, b := range []byte(name) {
+		if b >= utf8.RuneSelf || unusual(rune(b)) {
+			quoted = fmt.Appendf(quoted, `\%03o`, b)
+		} else {
+			quoted = append(quoted, b)
+		}
+	}
+	return string(quoted) + `"`
+}

@@ -1,0 +1,80 @@
+package checkpoint
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"agentsctl/transport/runner/disk"
+)
+
+// pinsFile lists the trees that a workspace keeps alive. Each entry is a tree's hash
+// and, in 8 bytes, the era in which it was saved. A last entry that is cut short was
+// never reported to anyone, and is written over.
+const (
+	pinsFile = "pins"
+	pinSize  = len(hash{}) + 8
+)
+
+func (w Workspace) pinsPath() string { return filepath.Join(w.Scratch(), pinsFile) }
+
+func (w Workspace) pin(trees []hash) error {
+	var entries []byte
+	for _, tree := range trees {
+		entries = binary.BigEndian.AppendUint64(append(entries, tree[:]...), w.Era)
+	}
+	if len(entries) == 0 {
+		return nil
+	}
+	pins, err := os.OpenFile(w.pinsPath(), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	defer pins.Close()
+	end, err := pins.Seek(0, io.SeekEnd)
+	if err != nil {
+		return err
+	}
+	end -= end % int64(pinSize)
+	// A step that changed nothing costs no write. The sync stays: the writer may have died before it.
+	last := make([]byte, len(entries))
+	if _, err := pins.ReadAt(last, end-int64(len(last))); err != nil || !bytes.Equal(last, entries) {
+		if _, err := (faulty{io.NewOffsetWriter(pins, end)}).Write(entries); err != nil {
+			return err
+		}
+	}
+	if end <= int64(len(entries)) {
+		return errors.Join(pins.Sync(), disk.Sync(w.Scratch()))
+	}
+	return pins.Sync()
+}
+
+// readPins returns the whole entries of a pins file.
+func readPins(path string) ([][]byte, error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, os.ErrNotExist) {
+		err = nil
+	}
+	return slices.Collect(slices.Chunk(data[:len(data)-len(data)%pinSize], pinSize)), err
+}
+
+// Release lets go of the trees that were saved before this era and are not in keep. One
+// saved since may have a record on its way, which keep could not yet name.
+func (w Workspace) Release(keep []string) error {
+	pins, err := readPins(w.pinsPath())
+	if err != nil {
+		return err
+	}
+	kept := map[string]bool{}
+	for _, tree := range keep {
+		kept[tree] = true
+	}
+	pins = slices.DeleteFunc(pins, func(pin []byte) bool {
+		return binary.BigEndian.Uint64(pin[len(hash{}):]) < w.Era && !kept[hash(pin).String()]
+	})
+	return disk.Replace(w.pinsPath(), slices.Concat(pins...))
+}

@@ -1,0 +1,48 @@
+package checkpoint
+
+import (
+	"slices"
+	"strings"
+
+	record "agentsctl/domain/checkpoint"
+)
+
+// isGit ignores case, as some disks do.
+func isGit(name string) bool { return strings.EqualFold(name, ".git") }
+
+// Breaches returns the protected paths that differ between a stored tree and the baseline.
+func (w Workspace) Breaches(guard record.Guard, tree string) (found []record.Breach, err error) {
+	if len(guard.Patterns) == 0 {
+		return nil, nil
+	}
+	err = w.Store.use(func() error {
+		d, err := w.Store.compareTrees(guard.Baseline, tree)
+		found = d.breaches(guard.Patterns)
+		return err
+	})
+	return found, err
+}
+
+// breaches lets the last pattern that covers a path decide. So, unlike in git, `!` can
+// free a path within a protected directory.
+func (d *delta) breaches(protect []string) (found []record.Breach) {
+	rules := parsePatterns(protect)
+	if len(rules) == 0 {
+		return nil
+	}
+	for _, l := range d.leaves() {
+		names := strings.Split(l.at, "/")
+		// Git rewrites its own files even when it only looks, so only a pattern that names .git counts there.
+		inGit := slices.ContainsFunc(names, isGit)
+		for _, rule := range slices.Backward(rules) {
+			if l.at == topName || inGit && !slices.ContainsFunc(strings.Split(rule.glob, "/"), isGit) || !rule.covers(names, l.isDir()) {
+				continue
+			}
+			if !rule.negated {
+				found = append(found, record.Breach{Path: l.path(), Rule: rule.written})
+			}
+			break
+		}
+	}
+	return found
+}

@@ -1,0 +1,285 @@
+package checkpoint
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"strconv"
+	"strings"
+	"syscall"
+
+	record "agentsctl/domain/checkpoint"
+	"agentsctl/transport/failpoint"
+	"agentsctl/transport/runner/disk"
+)
+
+const (
+	// ownerAll is what a directory must allow while its entries change.
+	ownerAll = 0o700
+	// maxSingleSyncs is the number of changes past which syncing the whole disk is quicker.
+	maxSingleSyncs = 200
+)
+
+// rewrite makes the changes that a survey found due, in two passes. The first builds
+// each new entry beside its place, under a temporary name, and makes it durable. Only
+// the second destroys anything, and it needs no space: it removes, and renames.
+//
+// So at any moment a path holds its old entry, its new one or, if its kind changes,
+// nothing. No file is written into, since it may be a hard link to one elsewhere.
+type rewrite struct {
+	survey
+	store *Store
+	root  *os.Root
+	// prefix begins each temporary name. It comes from the hashes of both trees, so
+	// neither can hold such a name, and a later try knows what an earlier one left.
+	prefix   string
+	staged   map[*delta]string
+	syncEach bool
+}
+
+func newRewrite(s survey, store *Store, root *os.Root, move record.Move) *rewrite {
+	s.resuming = true
+	prefix := fmt.Sprintf(".agentsctl-%.12s-", hashOf([]byte(move.From+move.To)))
+	return &rewrite{survey: s, store: store, root: root, prefix: prefix}
+}
+
+// look clears away what an earlier try left, and surveys what is still to do.
+func (r *rewrite) look(d *delta) error {
+	if err := r.tidy(r.root, d); err != nil {
+		return err
+	}
+	return r.top(r.root, d)
+}
+
+// make marks as a conflict, and leaves alone, a path that has changed since look.
+func (r *rewrite) make(d *delta) error {
+	changes := 0
+	d.walk("", func(string, *delta) bool { changes++; return true })
+	r.staged, r.syncEach = map[*delta]string{}, changes <= maxSingleSyncs
+	err := r.stage(r.root, d)
+	if err == nil {
+		err = r.syncAll()
+	}
+	if err == nil {
+		err = r.commit(r.root, d)
+	}
+	if err != nil || len(r.staged) > 0 {
+		err = errors.Join(err, r.tidy(r.root, d))
+	}
+	return errors.Join(err, r.syncAll())
+}
+
+func (r *rewrite) syncAll() error {
+	if r.syncEach {
+		return nil
+	}
+	return disk.SyncAll(r.root.Name())
+}
+
+// tidy removes temporaries, and closes again the directories that were opened for them.
+func (r *rewrite) tidy(parent *os.Root, d *delta) error {
+	info, err := parent.Lstat(d.name)
+	if err != nil || !info.IsDir() || d.old.kind != directory && d.new.kind != directory {
+		return nil //nolint:nilerr // Nothing of ours can be in it, and a survey says why it cannot be read.
+	}
+	return within(parent, d.name, func(dir *os.Root, names []string) (err error) {
+		for _, name := range names {
+			if strings.HasPrefix(name, r.prefix) {
+				err = errors.Join(err, disk.RemoveAll(path.Join(dir.Name(), name)))
+			}
+		}
+		for _, child := range d.children {
+			if child.old.kind == directory || child.new.kind == directory {
+				err = errors.Join(err, r.tidy(dir, child))
+			}
+		}
+		if mode := modeBits(info.Mode()); d.old.kind == directory && mode != d.old.mode && mode != d.new.mode && mode == d.old.mode|ownerAll {
+			err = errors.Join(err, dir.Chmod(".", fileMode(d.old.mode)))
+		}
+		return err
+	})
+}
+
+// ownsMode reports whether a directory's mode is still the trees' to set. One that a
+// person has since given it is theirs.
+func (d *delta) ownsMode() bool {
+	for _, e := range []entry{d.old, d.new} {
+		if e.kind == directory && (d.found.mode == e.mode || d.found.mode == e.mode|ownerAll) {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *rewrite) stage(parent *os.Root, d *delta) error {
+	if d.due && d.new.kind != absent {
+		r.staged[d] = r.prefix + strconv.Itoa(len(r.staged))
+		if err := r.build(parent, r.staged[d], d); err != nil {
+			return cannotWrite(parent, d, err)
+		}
+	}
+	if !d.entered || d.conflict {
+		return nil
+	}
+	return r.inside(parent, d.name, func(dir *os.Root) error {
+		if d.found.mode&ownerAll != ownerAll && d.ownsMode() {
+			if err := written(func() error { return dir.Chmod(".", fileMode(d.found.mode|ownerAll)) }); err != nil {
+				return cannotWrite(parent, d, err)
+			}
+		}
+		return eachChild(d, func(child *delta) error { return r.stage(dir, child) })
+	})
+}
+
+func cannotWrite(parent *os.Root, d *delta, err error) error {
+	if pathError, ok := errors.AsType[*fs.PathError](err); ok && !errors.Is(err, errDamaged) {
+		err = pathError.Err
+	} else if linkError, ok := errors.AsType[*os.LinkError](err); ok {
+		err = linkError.Err
+	}
+	return fmt.Errorf("cannot write %q: %w", path.Join(parent.Name(), d.name), err)
+}
+
+// written makes one write that needs no space, at which a test may kill the process.
+func written(write func() error) error {
+	failpoint.Overwrite()
+	return write()
+}
+
+func (r *rewrite) inside(parent *os.Root, name string, use func(*os.Root) error) error {
+	if err := r.ctx.Err(); err != nil {
+		return err
+	}
+	dir, err := parent.OpenRoot(name)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return use(dir)
+}
+
+func eachChild(d *delta, do func(*delta) error) error {
+	for _, child := range d.children {
+		if err := do(child); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// build creates d's new entry, with all that it holds, under a name that is free.
+func (r *rewrite) build(parent *os.Root, name string, d *delta) error {
+	if err := failpoint.Write(); err != nil {
+		return err
+	}
+	switch d.new.kind {
+	case symlink:
+		return parent.Symlink(d.new.target, name)
+	case directory:
+		if err := parent.Mkdir(name, ownerAll); err != nil {
+			return err
+		}
+		return r.inside(parent, name, func(dir *os.Root) error {
+			if err := eachChild(d, func(child *delta) error { return r.build(dir, child.name, child) }); err != nil {
+				return err
+			}
+			return r.sealDir(dir, d.new.mode)
+		})
+	default:
+		out, err := parent.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if err != nil {
+			return err
+		}
+		defer out.Close()
+		if err := r.store.copyContent(faulty{out}, d.new); err != nil {
+			return err
+		}
+		return r.seal(out, d.new.mode)
+	}
+}
+
+func (r *rewrite) sealDir(dir *os.Root, mode uint32) error {
+	opened, err := dir.Open(".")
+	if err != nil {
+		return err
+	}
+	defer opened.Close()
+	return r.seal(opened, mode)
+}
+
+// seal sets only a mode that differs: a directory may be another user's.
+func (r *rewrite) seal(f *os.File, mode uint32) error {
+	info, err := f.Stat()
+	if err == nil && modeBits(info.Mode()) != mode {
+		err = written(func() error { return f.Chmod(fileMode(mode)) })
+	}
+	if err == nil && r.syncEach {
+		err = f.Sync()
+	}
+	return err
+}
+
+func (r *rewrite) commit(parent *os.Root, d *delta) error {
+	if d.entered && !d.conflict {
+		if err := r.inside(parent, d.name, func(dir *os.Root) error { return r.commitChildren(dir, d) }); err != nil {
+			return err
+		}
+	}
+	if !d.due || d.stays {
+		return nil
+	}
+	failpoint.Reach("rewriting")
+	if same, err := r.stillAsFound(parent, d); err != nil || !same {
+		d.conflict = err == nil
+		return err
+	}
+	var err error
+	if d.new.kind == absent || d.found.kind != absent && (d.found.kind == directory || d.new.kind == directory) {
+		err = written(func() error { return parent.Remove(d.name) })
+	}
+	if errors.Is(err, syscall.ENOTEMPTY) {
+		d.conflict = d.new.kind != absent
+		return nil
+	}
+	if err == nil && d.new.kind != absent {
+		err = written(func() error { return parent.Rename(r.staged[d], d.name) })
+		delete(r.staged, d)
+	}
+	if err != nil {
+		return cannotWrite(parent, d, err)
+	}
+	return nil
+}
+
+// commitChildren removes first: on a disk that ignores case, a name that goes may be
+// one that comes.
+func (r *rewrite) commitChildren(dir *os.Root, d *delta) error {
+	for _, removals := range []bool{true, false} {
+		for _, child := range d.children {
+			if (child.new.kind == absent) != removals {
+				continue
+			}
+			if err := r.commit(dir, child); err != nil {
+				return err
+			}
+		}
+	}
+	mode := d.found.mode
+	if d.new.kind == directory && d.ownsMode() {
+		mode = d.new.mode
+	}
+	return r.sealDir(dir, mode)
+}
+
+// stillAsFound looks once more, just before a path is destroyed.
+func (r *rewrite) stillAsFound(parent *os.Root, d *delta) (bool, error) {
+	info, err := parent.Lstat(d.name)
+	if err == nil && d.info != nil && os.SameFile(info, d.info) && info.ModTime().Equal(d.info.ModTime()) &&
+		info.Size() == d.info.Size() && info.Mode() == d.info.Mode() {
+		return true, nil
+	}
+	found, _, err := survey{ctx: r.ctx, keep: keepNothing}.probe(parent, d.name)
+	return found.matches(d.found), err
+}

@@ -1,0 +1,61 @@
+package runner
+
+import (
+	"io"
+
+	"agentsctl/domain/checkpoint"
+)
+
+// Save implements Client.Save.
+func (s *Service) Save(save Save, reply *Reply[Saved]) error {
+	return reply.set(withWorkspace(s, save.Workspace, func(w *workspace) (saved Saved, err error) {
+		if err := w.revive(); err != nil {
+			return saved, err
+		}
+		saved.Sandbox = w.Dir
+		if saved.Content, err = w.Save(s.ctx); err == nil {
+			saved.Breaches, err = w.Breaches(save.Guard, saved.Content.Tree)
+		}
+		return saved, err
+	}))
+}
+
+// Rehearse implements Client.Rehearse.
+func (s *Service) Rehearse(rehearse Rehearse, reply *Reply[checkpoint.Rehearsal]) error {
+	return reply.set(withWorkspace(s, rehearse.Workspace, func(w *workspace) (none checkpoint.Rehearsal, err error) {
+		// An undo that this rollback has overtaken must not begin after the scan.
+		if err := w.finish(rehearse.Intent, done); err != nil {
+			return none, err
+		}
+		if err := w.revive(); err != nil {
+			return none, err
+		}
+		return w.Rehearse(s.ctx, rehearse.Rewind)
+	}))
+}
+
+// Restore implements Client.Restore.
+func (s *Service) Restore(restore Restore, reply *Reply[[]checkpoint.Path]) error {
+	return reply.set(withWorkspace(s, restore.Workspace, func(w *workspace) (kept []checkpoint.Path, err error) {
+		if restore.Intent <= w.intent {
+			return w.Strays(s.ctx, restore.Move)
+		}
+		if err := w.revive(); err != nil {
+			return nil, err
+		}
+		if kept, err = w.Restore(s.ctx, restore.Move); err != nil {
+			return nil, err
+		}
+		return kept, w.finish(restore.Intent, done)
+	}))
+}
+
+// Compare implements Client.Compare.
+func (s *Service) Compare(compare Compare, reply *Reply[Compared]) error {
+	return reply.set(withWorkspace(s, compare.Workspace, func(w *workspace) (Compared, error) {
+		return s.patches.spool(w.Scratch(), compare.Patch, func(patch io.Writer) (c checkpoint.Comparison, err error) {
+			c.Changes, err = w.Compare(s.ctx, compare.Span, patch)
+			return c, err
+		})
+	}))
+}

@@ -1,0 +1,64 @@
+package runner
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+
+	"agentsctl/domain/run"
+	"agentsctl/transport/runner/disk"
+)
+
+// Prune implements Client.Prune.
+func (s *Service) Prune(prune Prune, reply *Reply[bool]) error {
+	_, err := withWorkspace(s, prune.Workspace, func(w *workspace) (bool, error) { return true, w.Release(prune.Keep) })
+	if err == nil {
+		err = s.store.Sweep()
+	}
+	return reply.set(true, err)
+}
+
+// Delete implements Client.Delete. Until the sweep it only removes, so a full disk does not stop it.
+func (s *Service) Delete(named Workspace, reply *Reply[string]) error {
+	w := s.locate(named)
+	remove := func() error {
+		return errors.Join(s.emptyRuns(named.Owner), disk.RemoveAll(w.Dir), disk.RemoveAll(w.Dir+partialSuffix))
+	}
+	err := s.root.authorize()
+	if _, missing := os.Stat(filepath.Join(w.Scratch(), lockFile)); err == nil && missing == nil {
+		err = s.locked(w, remove)
+	} else if err == nil {
+		err = remove()
+	}
+	if err == nil {
+		err = disk.RemoveAll(w.Scratch())
+	}
+	// Pins that a power cut brought back would name what the sweep has removed.
+	if synced := disk.Sync(filepath.Dir(w.Scratch())); err == nil && !errors.Is(synced, os.ErrNotExist) {
+		err = synced
+	}
+	if err != nil {
+		return reply.set("", fmt.Errorf("%w; remove that by hand, and delete the plan again", err))
+	}
+	if err := s.store.Sweep(); err != nil {
+		return reply.set(err.Error(), nil)
+	}
+	return reply.set("", nil)
+}
+
+func (s *Service) emptyRuns(owner string) error {
+	dirs, err := os.ReadDir(s.root.path(runsDir))
+	owned := regexp.MustCompile(`^` + regexp.QuoteMeta(owner) + `-\d+(-r\d+)?$`)
+	for _, entry := range dirs {
+		if !owned.MatchString(entry.Name()) {
+			continue
+		}
+		dir := s.root.runDir(entry.Name())
+		if status, failed := dir.Probe(); failed == nil && status.State != run.Alive {
+			err = errors.Join(err, dir.Empty())
+		}
+	}
+	return err
+}

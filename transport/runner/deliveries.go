@@ -1,0 +1,106 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"io"
+	"path/filepath"
+
+	record "agentsctl/domain/checkpoint"
+	"agentsctl/domain/fault"
+	"agentsctl/transport/runner/checkpoint"
+	"agentsctl/transport/runner/git"
+)
+
+// gitScratch is where git gets a repository of its own, for the length of one call.
+const gitScratch = "git"
+
+func (s *Service) toDirectory(ctx context.Context, w *workspace, d Delivery) checkpoint.Delivery {
+	delivery := checkpoint.Delivery{Guard: d.Guard, Source: expandHome(d.Dir)}
+	if !d.IncludeIgnored {
+		ignores := git.Ignores{Git: git.Git{Env: s.environ(d.Env)}, Source: delivery.Source, Sandbox: w.Dir, Scratch: filepath.Join(w.Scratch(), gitScratch)}
+		delivery.Ignored = func(changes []record.Change) ([]record.Path, error) { return ignores.Among(ctx, changes) }
+	}
+	return delivery
+}
+
+// toBranch also returns the protected paths that have changed.
+func (s *Service) toBranch(ctx context.Context, w *workspace, d Delivery) (git.Branch, []record.Breach, error) {
+	branch := git.Branch{
+		Git: git.Git{Env: s.environ(d.Env)}, Sandbox: w.Dir, Scratch: filepath.Join(w.Scratch(), gitScratch),
+		Base: d.Commit, Exclude: d.Policy.Exclude, IncludeIgnored: d.IncludeIgnored,
+	}
+	if len(d.Patterns) == 0 {
+		return branch, nil, nil
+	}
+	c, err := w.Preview(ctx, checkpoint.Delivery{Guard: d.Guard}, nil)
+	return branch, c.Protected, err
+}
+
+// Preview implements Client.Preview.
+func (s *Service) Preview(preview Preview, reply *Reply[Compared]) error {
+	ctx, end := s.abortable(preview.Abortable)
+	defer end()
+	return reply.set(withWorkspace(s, preview.Workspace, func(w *workspace) (Compared, error) {
+		return s.patches.spool(w.Scratch(), preview.Patch, func(patch io.Writer) (c record.Comparison, err error) {
+			if preview.URL == "" {
+				return w.Preview(ctx, s.toDirectory(ctx, w, preview.Delivery), patch)
+			}
+			branch, breaches, err := s.toBranch(ctx, w, preview.Delivery)
+			if err == nil {
+				c, err = branch.Preview(ctx, patch)
+			}
+			c.Protected = breaches
+			return c, err
+		})
+	}))
+}
+
+// Stage implements Client.Stage.
+func (s *Service) Stage(delivery Delivery, reply *Reply[record.Delivered]) error {
+	ctx, end := s.abortable(delivery.Abortable)
+	defer end()
+	return reply.set(withWorkspace(s, delivery.Workspace, func(w *workspace) (record.Delivered, error) {
+		return w.Stage(ctx, s.toDirectory(ctx, w, delivery))
+	}))
+}
+
+// Apply implements Client.Apply.
+func (s *Service) Apply(apply Apply, reply *Reply[Applied]) error {
+	return reply.set(withWorkspace(s, apply.Workspace, func(w *workspace) (Applied, error) {
+		switch {
+		case apply.Intent <= w.intent && w.ending == undone:
+			return Applied{fault.New(fault.Failed, "it could not be finished; apply again")}, nil
+		case apply.Intent <= w.intent:
+			return Applied{}, nil
+		}
+		err := w.Apply(s.ctx, expandHome(apply.Dir), apply.Move)
+		if undid, is := errors.AsType[checkpoint.Undone](err); is {
+			return Applied{fault.From(explainFullDisk(undid.Cause))}, w.finish(apply.Intent, undone)
+		}
+		if err != nil {
+			return Applied{}, err
+		}
+		return Applied{}, w.finish(apply.Intent, done)
+	}))
+}
+
+// Push implements Client.Push.
+func (s *Service) Push(push Push, reply *Reply[record.Delivered]) error {
+	ctx, end := s.abortable(push.Abortable)
+	defer end()
+	return reply.set(withWorkspace(s, push.Workspace, func(w *workspace) (record.Delivered, error) {
+		if push.Intent < w.intent {
+			return record.Delivered{}, fault.New(fault.Refused, "the sandbox has changed since this push was asked for; apply again")
+		}
+		branch, breaches, err := s.toBranch(ctx, w, push.Delivery)
+		if err == nil {
+			err = record.Comparison{Protected: breaches}.Obstacle()
+		}
+		if err != nil {
+			return record.Delivered{}, err
+		}
+		commit, c, err := branch.Push(ctx, git.Push{URL: push.URL, Name: push.Branch, Message: push.Message, At: push.At})
+		return record.Delivered{Commit: commit, Changes: len(c.Changes), Ignored: len(c.Ignored)}, err
+	}))
+}

@@ -1,0 +1,243 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/fault"
+	"agentsctl/transport/runner/disk"
+)
+
+// Branch is a cloned sandbox as a line of commits: those that its steps made, then one
+// of whatever they left uncommitted.
+//
+// It works through a repository of its own that borrows the sandbox's objects. So the
+// sandbox is only read, and nothing that a step wrote in its git config takes effect.
+type Branch struct {
+	Git
+	Sandbox, Scratch string
+	// Base is the commit that was cloned; empty if there was none.
+	Base string
+	// Exclude holds patterns of untracked paths to leave out.
+	Exclude        []string
+	IncludeIgnored bool
+}
+
+// Head returns the commit that a repository has checked out; empty if there is none.
+func (g Git) Head(ctx context.Context, dir string) (string, error) {
+	head, err := g.Run(ctx, "--git-dir", filepath.Join(dir, ".git"), "rev-parse", "--quiet", "--verify", "HEAD^{commit}")
+	if Exited(err, answeredNo) {
+		return "", nil
+	}
+	return head, err
+}
+
+// snapshot is the sandbox as git objects.
+type snapshot struct {
+	Git
+	// base is a tree or a commit. head is empty if there is no commit to build on.
+	base, head, tree string
+}
+
+func (b Branch) snapshot(ctx context.Context, use func(snapshot) error) (err error) {
+	defer func() { err = errors.Join(err, disk.RemoveAll(b.Scratch)) }()
+	s := snapshot{base: b.Base}
+	if s.head, err = b.Head(ctx, b.Sandbox); err != nil {
+		return fmt.Errorf("the sandbox is no longer a repository: %w; roll back to before the step that changed .git", err)
+	}
+	if s.Git, err = b.borrowObjects(ctx); err != nil {
+		return err
+	}
+	if s.base == "" {
+		if s.base, err = s.Run(ctx, "mktree"); err != nil {
+			return err
+		}
+	} else if _, err := s.Run(ctx, "merge-base", s.base, s.head); err != nil {
+		s.head = s.base // The steps started history afresh, and a branch with no common commit cannot be merged.
+	}
+	if s.head != "" {
+		if _, err := s.Run(ctx, "read-tree", s.head); err != nil {
+			return err
+		}
+	}
+	if err := b.addAll(ctx, s); err != nil {
+		return err
+	}
+	if s.tree, err = s.Run(ctx, "write-tree"); err != nil {
+		return err
+	}
+	if err := s.checkNested(ctx); err != nil {
+		return err
+	}
+	return use(s)
+}
+
+func (b Branch) borrowObjects(ctx context.Context) (Git, error) {
+	own := filepath.Join(b.Sandbox, ".git")
+	format, err := b.Run(ctx, "--git-dir", own, "rev-parse", "--show-object-format")
+	if err != nil {
+		return b.Git, err
+	}
+	g, err := b.borrow(ctx, b.Scratch, b.Sandbox, "--object-format="+format)
+	if err != nil {
+		return g, err
+	}
+	ignoredHere, _ := os.ReadFile(filepath.Join(own, "info", "exclude"))
+	files := map[string][]byte{"objects/info/alternates": []byte(filepath.Join(own, "objects") + "\n"), "info/exclude": ignoredHere}
+	if shallow, err := os.ReadFile(filepath.Join(own, "shallow")); err == nil {
+		files["shallow"] = shallow
+	}
+	for name, content := range files {
+		name = filepath.Join(b.Scratch, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, content, 0o600)); err != nil {
+			return g, err
+		}
+	}
+	return g, nil
+}
+
+func (b Branch) addAll(ctx context.Context, s snapshot) error {
+	if _, err := s.Run(ctx, "add", "--update"); err != nil {
+		return err
+	}
+	list := []string{"ls-files", "-z", "--others"}
+	if !b.IncludeIgnored {
+		list = append(list, "--exclude-standard")
+	}
+	for _, pattern := range b.Exclude {
+		list = append(list, "--exclude="+pattern)
+	}
+	untracked, err := s.Run(ctx, list...)
+	if err != nil {
+		return err
+	}
+	// A repository is listed as a directory. Without its slash it is added as git would add it.
+	_, err = s.feed(ctx, strings.ReplaceAll(untracked, "/\x00", "\x00"), "update-index", "--add", "--replace", "-z", "--stdin")
+	return err
+}
+
+// checkNested refuses work that a branch would silently leave behind: git records another
+// repository as one commit id, and none of its files.
+func (s snapshot) checkNested(ctx context.Context) error {
+	dirty, err := s.Run(ctx, "diff-files", "-z", "--name-only", "--ignore-submodules=none")
+	if err != nil {
+		return err
+	}
+	raw, err := s.Run(ctx, "diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", s.base, s.tree)
+	if err != nil {
+		return err
+	}
+	var nested []checkpoint.Path
+	for _, at := range fields(dirty) {
+		if exists(filepath.Join(s.Dir, at), ".git") {
+			nested = append(nested, checkpoint.Path(at))
+		}
+	}
+	for pair := range slices.Chunk(fields(raw), 2) {
+		if newMode := strings.Fields(pair[0])[1]; newMode == "160000" && !s.published(ctx, pair[1]) {
+			nested = append(nested, checkpoint.Path(pair[1]))
+		}
+	}
+	if len(nested) == 0 {
+		return nil
+	}
+	slices.Sort(nested)
+	return fault.New(fault.Refused, "a branch cannot carry the work in these repositories within the sandbox:%s\n"+
+		"In %s, commit and push each as a submodule, or remove its .git; then apply again.", checkpoint.List(slices.Compact(nested)), s.Dir)
+}
+
+// published reports whether a nested repository is a submodule, at a commit that it had from a remote.
+func (s snapshot) published(ctx context.Context, at string) bool {
+	declared, _ := s.Run(ctx, "config", "-z", "--file", ".gitmodules", "--get-regexp", `^submodule\..*\.path$`)
+	if !strings.Contains(declared, "\n"+at+"\x00") {
+		return false
+	}
+	if !exists(filepath.Join(s.Dir, at), ".git") {
+		return true // It is not checked out, so it holds no work.
+	}
+	own, err := Git{Env: s.Env, Dir: filepath.Join(s.Dir, at)}.Run(ctx, "rev-list", "-1", "HEAD", "--not", "--remotes", "--tags")
+	return err == nil && own == ""
+}
+
+// Preview returns how the branch would differ from the base, and writes that to patch,
+// unless it is nil.
+func (b Branch) Preview(ctx context.Context, patch io.Writer) (c checkpoint.Comparison, err error) {
+	err = b.snapshot(ctx, func(s snapshot) error {
+		if c, err = b.compare(ctx, s); err != nil || patch == nil {
+			return err
+		}
+		return s.stream(ctx, "", patch, "diff-tree", "-p", "--no-renames", "--ignore-submodules=none", s.base, s.tree)
+	})
+	return c, err
+}
+
+func (b Branch) compare(ctx context.Context, s snapshot) (c checkpoint.Comparison, err error) {
+	listed, err := s.Run(ctx, "diff-tree", "-r", "-z", "--name-status", "--no-renames", "--ignore-submodules=none", s.base, s.tree)
+	if err != nil {
+		return c, err
+	}
+	actions := map[string]checkpoint.Action{"A": checkpoint.Added, "D": checkpoint.Removed, "M": checkpoint.Modified, "T": checkpoint.Modified}
+	for pair := range slices.Chunk(fields(listed), 2) {
+		c.Changes = append(c.Changes, checkpoint.Change{Path: checkpoint.Path(pair[1]), Action: actions[pair[0]]})
+	}
+	listed, err = s.Run(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	for _, at := range fields(listed) {
+		c.Ignored = append(c.Ignored, checkpoint.Path(at))
+	}
+	return c, err
+}
+
+// Push says where a branch goes. The same Push of the same sandbox makes the same commit,
+// so repeating one changes nothing.
+type Push struct {
+	URL, Name, Message string
+	At                 time.Time
+}
+
+// Push never forces. It returns no commit, and pushes nothing, if there is nothing new.
+func (b Branch) Push(ctx context.Context, push Push) (commit string, c checkpoint.Comparison, err error) {
+	err = b.snapshot(ctx, func(s snapshot) error {
+		if c, err = b.compare(ctx, s); err != nil {
+			return err
+		}
+		if commit, err = s.commit(ctx, push); err != nil || commit == b.Base {
+			commit = ""
+			return err
+		}
+		said, err := s.Run(ctx, "push", "--porcelain", "--recurse-submodules=no", "--no-follow-tags", "--", push.URL, commit+":refs/heads/"+push.Name)
+		if strings.Contains(said, "\t[rejected]") {
+			refusal := fault.New(fault.Refused, "the branch %s has commits that the sandbox lacks, and is never overwritten; name another with --branch", push.Name)
+			refusal.Reason = "conflict"
+			return refusal
+		}
+		if err != nil {
+			return fmt.Errorf("%w\nMend that, and apply again", err)
+		}
+		return nil
+	})
+	return commit, c, err
+}
+
+func (s snapshot) commit(ctx context.Context, push Push) (string, error) {
+	before, args := s.base, []string{"commit-tree", "--no-gpg-sign", s.tree}
+	if s.head != "" {
+		before, args = s.head, append(args, "-p", s.head)
+	}
+	if tree, err := s.Run(ctx, "rev-parse", before+"^{tree}"); err != nil || tree == s.tree {
+		return s.head, err
+	}
+	date := fmt.Sprintf("@%d +0000", push.At.Unix())
+	g := s.with("GIT_AUTHOR_DATE="+date, "GIT_COMMITTER_DATE="+date)
+	if _, err := g.Run(ctx, "-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT"); err != nil {
+		g.Flags = slices.Concat(g.Flags, []string{"-c", "user.name=agentsctl", "-c", "user.email=agentsctl@localhost"})
+	}
+	return g.feed(ctx, push.Message, args...)
+}

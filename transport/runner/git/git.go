@@ -1,0 +1,75 @@
+// Package git is what a runner asks of the terminal's own git: which paths it ignores,
+// and to push a sandbox as a branch. It writes to no repository of the user's but the
+// remote, and runs none of their hooks.
+package git
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// Git runs the program.
+type Git struct {
+	Env []string
+	// Dir is the working directory; the root if it is empty.
+	Dir string
+	// Flags come before each command.
+	Flags []string
+}
+
+func (g Git) with(env ...string) Git {
+	g.Env = slices.Concat(g.Env, env)
+	return g
+}
+
+// Run returns what a command printed.
+func (g Git) Run(ctx context.Context, args ...string) (string, error) {
+	return g.feed(ctx, "", args...)
+}
+
+func (g Git) feed(ctx context.Context, input string, args ...string) (string, error) {
+	var out strings.Builder
+	err := g.stream(ctx, input, &out, args...)
+	return strings.TrimSuffix(out.String(), "\n"), err
+}
+
+func (g Git) stream(ctx context.Context, input string, out io.Writer, args ...string) error {
+	// env finds git on the run's PATH; exec would search the runner's.
+	cmd := exec.CommandContext(ctx, "/usr/bin/env", slices.Concat([]string{"git", "-c", "core.fsmonitor=false"}, g.Flags, args)...)
+	var said bytes.Buffer
+	cmd.Env, cmd.Dir = append(slices.Clone(g.Env), "GIT_TERMINAL_PROMPT=0"), "/"
+	if g.Dir != "" {
+		cmd.Dir = g.Dir
+	}
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), out, &said
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	if err := cmd.Run(); err != nil {
+		const shown = 2000
+		return fmt.Errorf("git %s: %w: %s", args[0], err, bytes.TrimSpace(said.Bytes()[max(0, said.Len()-shown):]))
+	}
+	return nil
+}
+
+// Exited reports whether err is git's exit with that code.
+func Exited(err error, code int) bool {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	return ok && exit.ExitCode() == code
+}
+
+// The exit codes that are answers.
+const (
+	answeredNo   = 1
+	notInstalled = 127
+)
+
+func fields(text string) []string {
+	return strings.FieldsFunc(text, func(c rune) bool { return c == 0 })
+}

@@ -1,0 +1,145 @@
+package git
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"agentsctl/domain/checkpoint"
+	"agentsctl/transport/runner/disk"
+)
+
+// Ignores knows which of a sandbox's changes git ignores.
+type Ignores struct {
+	Git
+	Source, Sandbox string
+	// Scratch is a path at which a repository can be made, for a directory that has none.
+	Scratch string
+}
+
+// Among asks about each path where it exists. So a file that the source ignores is safe
+// even from a step that removed it together with .gitignore.
+func (i Ignores) Among(ctx context.Context, changes []checkpoint.Change) ([]checkpoint.Path, error) {
+	defer disk.RemoveAll(i.Scratch) //nolint:errcheck // The next call removes it too.
+	var inSource, inSandbox []string
+	// A directory within a repository is under rules that its copy has left behind.
+	partOfMore := !exists(i.Source, ".git") && i.inRepository(ctx, i.Source)
+	for _, change := range changes {
+		if change.Action == checkpoint.Added {
+			inSandbox = append(inSandbox, string(change.Path))
+		}
+		if i.Source != "" && (change.Action != checkpoint.Added || partOfMore) {
+			inSource = append(inSource, string(change.Path))
+		}
+	}
+	ignored, err := i.in(ctx, i.Source, partOfMore, inSource)
+	if err == nil {
+		var more []checkpoint.Path
+		more, err = i.in(ctx, i.Sandbox, false, inSandbox)
+		ignored = append(ignored, more...)
+	}
+	if Exited(err, notInstalled) && !exists(i.Sandbox, ".git") && !exists(i.Sandbox, ".gitignore") {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("asking git what it ignores: %w; mend that, or add --include-ignored", err)
+	}
+	slices.Sort(ignored)
+	return slices.Compact(ignored), nil
+}
+
+func exists(dir, name string) bool {
+	_, err := os.Lstat(filepath.Join(dir, name))
+	return err == nil
+}
+
+// inRepository says no of a directory that its repository ignores whole, as one for a
+// home's dot files does.
+func (i Ignores) inRepository(ctx context.Context, dir string) bool {
+	i.Dir = dir
+	_, err := i.Run(ctx, "check-ignore", "--quiet", ".")
+	return dir != "" && Exited(err, answeredNo)
+}
+
+func (i Ignores) in(ctx context.Context, top string, partOfMore bool, paths []string) (ignored []checkpoint.Path, err error) {
+	owners, byRepository := map[string]string{".": "."}, map[string][]string{}
+	for _, at := range paths {
+		if owner := ownerOf(top, path.Dir(path.Clean(at)), owners); owner != "" {
+			byRepository[owner] = append(byRepository[owner], at)
+		}
+	}
+	for owner, paths := range byRepository {
+		g, prefix := i.Git, strings.TrimPrefix(owner+"/", "./")
+		g.Dir = filepath.Join(top, owner)
+		if _, err := g.Run(ctx, "rev-parse", "--resolve-git-dir", ".git"); err != nil && (owner != "." || !partOfMore) {
+			if g, err = i.borrow(ctx, i.Scratch, g.Dir); err != nil {
+				return nil, err
+			}
+		}
+		for n := range paths {
+			paths[n] = strings.TrimPrefix(paths[n], prefix)
+		}
+		found, err := g.ignoredAndUntracked(ctx, paths)
+		if err != nil {
+			return nil, err
+		}
+		for _, at := range found {
+			ignored = append(ignored, checkpoint.Path(prefix+at))
+		}
+	}
+	return ignored, nil
+}
+
+// ownerOf returns the innermost repository that holds a directory, or "" if the way to it
+// leads through a link or a file, of which git will not speak.
+func ownerOf(top, dir string, known map[string]string) string {
+	owner, seen := known[dir]
+	if seen {
+		return owner
+	}
+	owner = ownerOf(top, path.Dir(dir), known)
+	if info, err := os.Lstat(filepath.Join(top, dir)); err == nil && !info.IsDir() {
+		owner = ""
+	} else if owner != "" && exists(filepath.Join(top, dir), ".git") {
+		owner = dir
+	}
+	known[dir] = owner
+	return owner
+}
+
+// borrow returns a Git that works on dir through a new repository at scratch.
+func (g Git) borrow(ctx context.Context, scratch, dir string, options ...string) (Git, error) {
+	if err := disk.RemoveAll(scratch); err != nil {
+		return g, err
+	}
+	_, err := g.Run(ctx, slices.Concat([]string{"init", "--quiet", "--bare", "--template="}, options, []string{scratch})...)
+	g.Dir, g.Flags = dir, []string{"--git-dir", scratch, "--work-tree", dir, "-c", "core.hooksPath=" + os.DevNull}
+	return g, err
+}
+
+// ignoredAndUntracked consults the index apart: check-ignore would search it for each path.
+func (g Git) ignoredAndUntracked(ctx context.Context, paths []string) ([]string, error) {
+	// The ./ keeps a name that starts with a colon from being read as an instruction.
+	matched, err := g.feed(ctx, "./"+strings.Join(paths, "\x00./"), "check-ignore", "--no-index", "-z", "--stdin")
+	if Exited(err, answeredNo) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	listed, err := g.Run(ctx, "ls-files", "-z")
+	tracked := fields(listed)
+	slices.Sort(tracked)
+	var ignored []string
+	for _, at := range fields(matched) {
+		at = strings.TrimPrefix(at, "./")
+		if _, is := slices.BinarySearch(tracked, at); !is {
+			ignored = append(ignored, at)
+		}
+	}
+	return ignored, err
+}

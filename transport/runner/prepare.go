@@ -1,0 +1,72 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"agentsctl/transport/runner/disk"
+	"agentsctl/transport/runner/git"
+	"agentsctl/transport/runner/sandbox"
+)
+
+// partialSuffix names a sandbox that is being built, or removed.
+const partialSuffix = ".partial"
+
+// Prepare implements Client.Prepare.
+func (s *Service) Prepare(prepare Prepare, reply *Reply[Saved]) error {
+	ctx, end := s.abortable(prepare.Abortable)
+	defer end()
+	w := s.locate(prepare.Workspace)
+	saved := Saved{Sandbox: w.Dir}
+	err := s.root.authorize()
+	if err == nil {
+		err = explainFullDisk(disk.MakeDir(w.Scratch()))
+	}
+	if err != nil {
+		return reply.set(saved, err)
+	}
+	err = s.locked(w, func() (err error) {
+		if _, err := os.Lstat(w.Dir); errors.Is(err, os.ErrNotExist) {
+			if err := s.makeSandbox(ctx, w.Dir, prepare); err != nil {
+				return err
+			}
+		}
+		if err := startProgress(w.Scratch()); err != nil {
+			return err
+		}
+		if prepare.URL != "" {
+			if saved.Commit, err = (git.Git{Env: s.environ(prepare.Env)}).Head(ctx, w.Dir); err != nil {
+				return err
+			}
+		}
+		saved.Content, err = w.Save(ctx)
+		return err
+	})
+	return reply.set(saved, err)
+}
+
+// makeSandbox builds aside and renames, so a sandbox that exists is whole.
+func (s *Service) makeSandbox(ctx context.Context, dir string, prepare Prepare) error {
+	partial := dir + partialSuffix
+	if err := disk.RemoveAll(partial); err != nil {
+		return err
+	}
+	maker := sandbox.Maker{Env: s.environ(prepare.Env), Omit: append([]string{s.root.Root, s.root.path(workspacesDir)}, prepare.Omit...)}
+	var err error
+	switch {
+	case prepare.URL != "":
+		err = maker.Clone(ctx, prepare.URL, partial)
+	case prepare.Dir != "":
+		err = maker.Copy(ctx, expandHome(prepare.Dir), partial)
+	default:
+		return makeEmpty(dir)
+	}
+	if err == nil {
+		err = disk.SyncAll(partial)
+	}
+	if err != nil {
+		return errors.Join(err, disk.RemoveAll(partial))
+	}
+	return disk.Publish(partial, dir)
+}
