@@ -49,7 +49,7 @@ func (s Service) DiffPlan(ctx context.Context, request api.DiffPlan) (api.Diff, 
 	preview := runner.Preview{Patch: request.Patch}
 	p, err := view(s, withPlan(s, request.Ref, func(_ *cluster.Tx, m *plan.Machine) (plan.Plan, error) {
 		preview.Delivery = s.Tree.DeliveryOf(m, request.ApplyOptions)
-		if m.Plan.Baseline == "" {
+		if m.Plan.Sandbox == "" {
 			return m.Plan, fault.New(fault.Refused, "plan %s has no sandbox yet, so it has no changes; start it, or let it go on", m.Plan.ID)
 		}
 		return m.Plan, nil

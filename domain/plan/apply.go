@@ -51,7 +51,7 @@ func (m *Machine) Applicable(options ApplyOptions) (ApplyOptions, error) {
 		return options, p.refusal("applied")
 	case p.Occupied():
 		return options, p.occupied("applied")
-	case p.Phase == Strategize || p.Baseline == "":
+	case p.Phase == Strategize || p.Sandbox == "":
 		return refuse("unfinished", "none of its steps has run")
 	case p.Interrupted && p.State == Processing || p.State == Errored && (m.Run != nil || p.Try.Leftover != nil):
 		return refuse("processing", "it was stopped in the middle of a step; resume it, or roll it back")

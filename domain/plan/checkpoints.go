@@ -101,7 +101,7 @@ func (p Plan) CanCheckpoint() error {
 	switch {
 	case !p.Undoable:
 		return p.keepsNothing("checkpointed")
-	case p.Baseline == "":
+	case p.Sandbox == "":
 		return fault.New(fault.Refused, "plan %s has no sandbox yet, so there is nothing to checkpoint; start it first", p.ID)
 	case p.Occupied():
 		return p.occupied("checkpointed")

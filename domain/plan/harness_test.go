@@ -159,6 +159,45 @@ func (h *harness) resume(fixed *plan.Spec) error {
 	return h.try(func(m *plan.Machine) error { return m.Resume(fixed) })
 }
 
+func (h *harness) rollback(target plan.Target) error {
+	return h.try(func(m *plan.Machine) error { return m.Rollback("request", target) })
+}
+
+func (h *harness) rollBackTo(id string, paths ...checkpoint.Path) {
+	h.t.Helper()
+	h.must(func(m *plan.Machine) error { return m.Rollback("request", plan.Target{Checkpoint: id, Paths: paths}) })
+	h.settle()
+}
+
+func (h *harness) apply(options plan.ApplyOptions) error {
+	return h.try(func(m *plan.Machine) error { return m.Apply("request", options) })
+}
+
+func (h *harness) deleteCheckpoint(id string) error {
+	return h.try(func(m *plan.Machine) error {
+		_, err := m.DeleteCheckpoint(id)
+		return err
+	})
+}
+
+func (h *harness) expectError(err error, parts ...string) {
+	h.t.Helper()
+	if err == nil {
+		h.t.Fatalf("no error, want one with %q", parts)
+	}
+	h.expectText(err.Error(), parts...)
+}
+
+// said returns the message of the last event of a type.
+func (h *harness) said(kind event.Type) string {
+	for _, e := range slices.Backward(h.events) {
+		if e.Type == kind {
+			return e.Message
+		}
+	}
+	return ""
+}
+
 func (h *harness) goOn() {
 	h.t.Helper()
 	h.must(func(m *plan.Machine) error { return m.Resume(nil) })

@@ -1,12 +1,14 @@
 package plan_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 
+	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/plan"
 	"agentsctl/domain/run"
 )
@@ -25,45 +27,87 @@ func drawSteps(t *rapid.T, from int, letters string) []string {
 
 func planOf(steps []string) string { return "steps: [" + strings.Join(steps, ", ") + "]" }
 
-// Whatever people and terminals do, in any order: a completed step stands, a command
-// starts from the last good checkpoint, and a resume can still finish the plan.
+// Whatever people and terminals do, in any order: a completed step stands until a rollback,
+// which gives back the steps that led to its checkpoint; a command starts from the last good
+// checkpoint; and a resume can still finish the plan.
 func TestAnyHistoryLeavesAPlanThatCanFinish(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		steps := drawSteps(t, 0, "abcd")
-		h := created(t, planOf(steps))
+		h := created(t, planOf(drawSteps(t, 0, "abcd")))
 		h.must(start)
 		refusable := func(transition func(*plan.Machine) error) func(*rapid.T) {
 			return func(*rapid.T) { _ = h.try(transition) }
 		}
 		always := func(transition func(*plan.Machine)) func(*rapid.T) { return func(*rapid.T) { h.do(transition) } }
 		world := func(t *rapid.T) { h.move(t, rapid.SampledFrom(classes).Draw(t, "class")) }
-		completed := -1
+		completed, rollbacks := -1, 0
+		// history holds, for each checkpoint, the completed steps as they were then.
+		history := map[string]string{}
+		anyCheckpoint := func(t *rapid.T) string {
+			return fmt.Sprint("c", rapid.IntRange(1, h.plan.Checkpoints+1).Draw(t, "checkpoint"))
+		}
 		t.Repeat(map[string]func(*rapid.T){
 			"world 1": world, "world 2": world, "world 3": world, "world 4": world, "world 5": world, "world 6": world,
 			"effect fails": func(*rapid.T) { h.act("disk full") },
-			"pause":        refusable((*plan.Machine).Pause),
-			"ctrl-c":       always((*plan.Machine).Halt),
-			"crash":        always((*plan.Machine).Orphan),
-			"server":       always((*plan.Machine).TakeOver),
-			"abandon":      always((*plan.Machine).Abandon),
-			"park":         always(func(m *plan.Machine) { m.Fail("parked") }),
-			"resume":       refusable(func(m *plan.Machine) error { return m.Resume(nil) }),
+			"world 7":      world, "world 8": world, "world 9": world,
+			"pause":   refusable((*plan.Machine).Pause),
+			"ctrl-c":  always((*plan.Machine).Halt),
+			"crash":   always((*plan.Machine).Orphan),
+			"server":  always((*plan.Machine).TakeOver),
+			"abandon": always((*plan.Machine).Abandon),
+			"park":    always(func(m *plan.Machine) { m.Fail("parked") }),
+			"resume":  refusable(func(m *plan.Machine) error { return m.Resume(nil) }),
 			"resume --file": func(t *rapid.T) {
-				done := h.plan.NextStep()
-				if fixed := append(steps[:done:done], drawSteps(t, done, "abcd")...); h.resume(h.spec(planOf(fixed))) == nil {
-					steps = fixed
+				var fixed []string
+				for i := range h.plan.NextStep() {
+					done, _ := json.Marshal(h.steps[i].Spec)
+					fixed = append(fixed, string(done))
+				}
+				_ = h.resume(h.spec(planOf(append(fixed, drawSteps(t, len(fixed), "abcd")...))))
+			},
+			"rollback": func(t *rapid.T) { _ = h.rollback(plan.Target{Checkpoint: anyCheckpoint(t)}) },
+			"rollback --path": func(t *rapid.T) {
+				_ = h.rollback(plan.Target{Checkpoint: anyCheckpoint(t), Paths: []checkpoint.Path{"a"}})
+			},
+			"checkpoint create": func(*rapid.T) {
+				if h.plan.CanCheckpoint() == nil {
+					h.do(func(m *plan.Machine) { m.TakeCheckpoint(h.plan.Mark(), checkpoint.Content{Tree: h.sandbox}) })
+				}
+			},
+			"checkpoint delete": func(t *rapid.T) { _ = h.deleteCheckpoint(anyCheckpoint(t)) },
+			"apply that fails": func(*rapid.T) {
+				if h.apply(plan.ApplyOptions{Partial: true}) == nil {
+					h.act("conflict")
 				}
 			},
 			"": func(t *rapid.T) {
+				if last := len(h.checkpoints) - 1; last >= 0 && history[h.checkpoints[last].ID] == "" {
+					taken := h.checkpoints[last]
+					if history[taken.ID] = h.completed(); taken.Kind == checkpoint.PreRollback {
+						history[taken.ID] = history["now"]
+					}
+				}
+				if e := h.plan.Errand; e.UndoID != "" && h.plan.Checkpoints != rollbacks && e.UndoID == fmt.Sprint("p-c", h.plan.Checkpoints) {
+					want := history[e.CheckpointID]
+					if len(e.Rewind.Paths) > 0 {
+						want = history["now"]
+					}
+					if h.completed() != want {
+						t.Fatalf("after the rollback to %s: %s, want %s", e.CheckpointID, h.completed(), want)
+					}
+					completed, rollbacks = h.plan.LastCompleted, h.plan.Checkpoints
+				}
 				if h.plan.LastCompleted < completed {
 					t.Fatalf("step %d was complete, and now: %s", completed, h)
 				}
-				completed = h.plan.LastCompleted
+				if h.plan.Driven() && h.run == nil && h.machine().Due() == plan.Idle {
+					t.Fatalf("the plan is processing, and nothing is due: %+v", h.plan)
+				}
+				completed, history["now"] = h.plan.LastCompleted, h.completed()
 			},
 		})
 
 		for range 100 {
-			if !h.plan.Driven() || h.plan.Paused {
+			if h.plan.State != plan.Complete && (!h.plan.Driven() || h.plan.Paused) {
 				h.goOn()
 			}
 			h.move(t, "")
@@ -82,7 +126,7 @@ func (h *harness) move(t *rapid.T, class run.Class) {
 	case r != nil && r.Phase == run.Running:
 		h.exit(run.Result{Class: class, Thread: r.Thread})
 	case r != nil && r.Phase == run.Queued && !r.Suspended:
-		if !h.plan.Driven() || h.plan.Halting {
+		if !h.plan.Driven() || h.plan.Halting || h.plan.Doing() != "" {
 			t.Fatalf("a run may start in a plan that is %s", h)
 		}
 		if h.plan.Activity == plan.Working && r.Agent == "" && h.sandbox != h.plan.LastGood.Tree {
@@ -92,4 +136,15 @@ func (h *harness) move(t *rapid.T, class run.Class) {
 	default:
 		h.act("")
 	}
+}
+
+// completed describes the completed steps by their decisions and checkpoints.
+func (h *harness) completed() string {
+	list := "steps:"
+	for i := range h.plan.TotalSteps {
+		if step := h.steps[i]; step.State == plan.Complete {
+			list += fmt.Sprintf(" %d=%s@%s", i, step.DecisionID, step.CheckpointID)
+		}
+	}
+	return fmt.Sprintf("%s up to %d", list, h.plan.LastCompleted)
 }

@@ -46,6 +46,8 @@ func nextMove(p api.Plan) string {
 		return "Nothing is left to run. The result is in " + p.Sandbox + " on " + p.Terminal
 	case p.State == plan.Complete:
 		return "Nothing is left to run.\n" + plan.ToApply(p.ID)
+	case p.State == plan.Queued && p.Source != "" && p.Phase == plan.Execute && p.LastCompletedStep+1 == p.TotalSteps:
+		return plan.ToApply(p.ID)
 	case p.Applied != nil:
 		return p.Applied.Message
 	case p.State == plan.Cancelled && p.Run != "":

@@ -57,6 +57,7 @@ func (a *app) rollBack(ctx context.Context, request api.Rollback) error {
 	if err != nil {
 		return err
 	}
+	id, _, _ := strings.Cut(reply.CheckpointID, "-")
 	return show(a, reply.RolledBack, func(w io.Writer) {
 		fmt.Fprintf(w, "rolled back to %s: %s restored, %d removed\n", reply.CheckpointID, plan.Count(len(reply.Restored), "path"), len(reply.Removed))
 		if len(reply.DiscardedSteps) > 0 {
@@ -65,9 +66,9 @@ func (a *app) rollBack(ctx context.Context, request api.Rollback) error {
 		if len(reply.Kept) > 0 {
 			fmt.Fprintf(w, "left alone, because something changed them meanwhile:%s\n", checkpoint.List(reply.Kept))
 		}
-		fmt.Fprintf(w, "To undo this: agentsctl plan rollback %s %s\n", request.ID, reply.UndoCheckpointID)
+		fmt.Fprintf(w, "To undo this: agentsctl plan rollback %s %s\n", id, reply.UndoCheckpointID)
 		if len(request.Paths) == 0 {
-			fmt.Fprintln(w, plan.ToGoOn(request.ID))
+			fmt.Fprintln(w, plan.ToGoOn(id))
 		}
 	})
 }
