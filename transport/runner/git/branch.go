@@ -40,6 +40,9 @@ func (g Git) Head(ctx context.Context, dir string) (string, error) {
 	return head, err
 }
 
+// repositoryMode marks a commit of another repository in a tree.
+const repositoryMode = "160000"
+
 // snapshot is the sandbox as git objects.
 type snapshot struct {
 	Git
@@ -60,6 +63,8 @@ func (b Branch) snapshot(ctx context.Context, use func(snapshot) error) (err err
 		if s.base, err = s.Run(ctx, "mktree"); err != nil {
 			return err
 		}
+	} else if _, err := s.Run(ctx, "cat-file", "-e", s.base); err != nil {
+		return fmt.Errorf("the sandbox has lost the commit that was cloned: %w; roll back to before the step that changed .git", err)
 	} else if _, err := s.Run(ctx, "merge-base", s.base, s.head); err != nil {
 		s.head = s.base // The steps started history afresh, and a branch with no common commit cannot be merged.
 	}
@@ -68,13 +73,17 @@ func (b Branch) snapshot(ctx context.Context, use func(snapshot) error) (err err
 			return err
 		}
 	}
-	if err := b.addAll(ctx, s); err != nil {
+	if err := b.adoptIndex(ctx, s); err != nil {
+		return err
+	}
+	repositories, err := b.addAll(ctx, s)
+	if err != nil {
 		return err
 	}
 	if s.tree, err = s.Run(ctx, "write-tree"); err != nil {
 		return err
 	}
-	if err := s.checkNested(ctx); err != nil {
+	if err := s.checkNested(ctx, repositories); err != nil {
 		return err
 	}
 	return use(s)
@@ -104,10 +113,81 @@ func (b Branch) borrowObjects(ctx context.Context) (Git, error) {
 	return g, nil
 }
 
-func (b Branch) addAll(ctx context.Context, s snapshot) error {
-	if _, err := s.Run(ctx, "add", "--update"); err != nil {
+// adoptIndex tracks what the steps staged, by force too. Of their flags, which can hide
+// changes, it keeps only those of the files that a sparse checkout leaves out.
+func (b Branch) adoptIndex(ctx context.Context, s snapshot) error {
+	own := Git{Env: b.Env, Dir: b.Sandbox, Flags: []string{"--git-dir", ".git", "--work-tree", "."}}
+	sparse, _ := own.Run(ctx, "config", "--bool", "core.sparseCheckout")
+	listed, err := own.Run(ctx, "ls-files", "-z", "-t", "--stage")
+	if err != nil {
 		return err
 	}
+	var staged, leftOut strings.Builder
+	for _, entry := range fields(listed) {
+		tag, entry, _ := strings.Cut(entry, " ")
+		info, at, _ := strings.Cut(entry, "\t")
+		if strings.HasSuffix(info, " 0") { // The others are the sides of a conflict.
+			staged.WriteString(entry + "\x00")
+		}
+		if tag == "S" && sparse == "true" && !exists(b.Sandbox, at) {
+			leftOut.WriteString(at + "\x00")
+		}
+	}
+	if _, err := s.feed(ctx, staged.String(), "update-index", "-z", "--index-info"); err != nil || leftOut.Len() == 0 {
+		return err
+	}
+	_, err = s.feed(ctx, leftOut.String(), "update-index", "--skip-worktree", "-z", "--stdin")
+	return err
+}
+
+// dissolve stops tracking as a repository a directory that has files and no .git, since
+// git would not look into it.
+func (s snapshot) dissolve(ctx context.Context) error {
+	listed, err := s.Run(ctx, "ls-files", "-z", "--stage")
+	if err != nil {
+		return err
+	}
+	for _, entry := range fields(listed) {
+		info, at, _ := strings.Cut(entry, "\t")
+		if !strings.HasPrefix(info, repositoryMode) {
+			continue
+		}
+		dir := filepath.Join(s.Dir, at)
+		if files, _ := os.ReadDir(dir); len(files) > 0 && !exists(dir, ".git") {
+			if _, err := s.Run(ctx, "update-index", "--force-remove", "--", at); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// addAll returns the untracked repositories, which it does not add.
+func (b Branch) addAll(ctx context.Context, s snapshot) (repositories []string, err error) {
+	s.thorough = true
+	if err := s.dissolve(ctx); err != nil {
+		return nil, err
+	}
+	if _, err := s.Run(ctx, "add", "--update"); err != nil {
+		return nil, err
+	}
+	untracked, err := b.untracked(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	var files strings.Builder
+	for _, at := range untracked {
+		if dir, is := strings.CutSuffix(at, "/"); is { // Only a repository is listed as a directory.
+			repositories = append(repositories, dir)
+		} else {
+			files.WriteString(at + "\x00")
+		}
+	}
+	_, err = s.feed(ctx, files.String(), "update-index", "--add", "--replace", "-z", "--stdin")
+	return repositories, err
+}
+
+func (b Branch) untracked(ctx context.Context, s snapshot) ([]string, error) {
 	list := []string{"ls-files", "-z", "--others"}
 	if !b.IncludeIgnored {
 		list = append(list, "--exclude-standard")
@@ -115,18 +195,23 @@ func (b Branch) addAll(ctx context.Context, s snapshot) error {
 	for _, pattern := range b.Exclude {
 		list = append(list, "--exclude="+pattern)
 	}
-	untracked, err := s.Run(ctx, list...)
-	if err != nil {
-		return err
+	listed, err := s.Run(ctx, list...)
+	paths := fields(listed)
+	if err != nil || b.IncludeIgnored || len(b.Exclude) == 0 || len(paths) == 0 {
+		return paths, err
 	}
-	// A repository is listed as a directory. Without its slash it is added as git would add it.
-	_, err = s.feed(ctx, strings.ReplaceAll(untracked, "/\x00", "\x00"), "update-index", "--add", "--replace", "-z", "--stdin")
-	return err
+	// A `!` among the patterns overrides .gitignore too.
+	ignored, err := s.ignoredAndUntracked(ctx, paths)
+	slices.Sort(ignored)
+	return slices.DeleteFunc(paths, func(at string) bool {
+		_, is := slices.BinarySearch(ignored, at)
+		return is
+	}), err
 }
 
 // checkNested refuses work that a branch would silently leave behind: git records another
 // repository as one commit id, and none of its files.
-func (s snapshot) checkNested(ctx context.Context) error {
+func (s snapshot) checkNested(ctx context.Context, untracked []string) error {
 	dirty, err := s.Run(ctx, "diff-files", "-z", "--name-only", "--ignore-submodules=none")
 	if err != nil {
 		return err
@@ -136,13 +221,13 @@ func (s snapshot) checkNested(ctx context.Context) error {
 		return err
 	}
 	var nested []checkpoint.Path
-	for _, at := range fields(dirty) {
+	for _, at := range slices.Concat(untracked, fields(dirty)) {
 		if exists(filepath.Join(s.Dir, at), ".git") {
 			nested = append(nested, checkpoint.Path(at))
 		}
 	}
 	for pair := range slices.Chunk(fields(raw), 2) {
-		if newMode := strings.Fields(pair[0])[1]; newMode == "160000" && !s.published(ctx, pair[1]) {
+		if newMode := strings.Fields(pair[0])[1]; newMode == repositoryMode && !s.published(ctx, pair[1]) {
 			nested = append(nested, checkpoint.Path(pair[1]))
 		}
 	}
@@ -163,7 +248,8 @@ func (s snapshot) published(ctx context.Context, at string) bool {
 	if !exists(filepath.Join(s.Dir, at), ".git") {
 		return true // It is not checked out, so it holds no work.
 	}
-	own, err := Git{Env: s.Env, Dir: filepath.Join(s.Dir, at)}.Run(ctx, "rev-list", "-1", "HEAD", "--not", "--remotes", "--tags")
+	// A tag proves nothing: one made here looks like one that was fetched.
+	own, err := Git{Env: s.Env, Dir: filepath.Join(s.Dir, at)}.Run(ctx, "rev-list", "-1", "HEAD", "--not", "--remotes")
 	return err == nil && own == ""
 }
 
@@ -174,7 +260,7 @@ func (b Branch) Preview(ctx context.Context, patch io.Writer) (c checkpoint.Comp
 		if c, err = b.compare(ctx, s); err != nil || patch == nil {
 			return err
 		}
-		return s.stream(ctx, "", patch, "diff-tree", "-p", "--no-renames", "--ignore-submodules=none", s.base, s.tree)
+		return s.stream(ctx, "", patch, "diff-tree", "-p", "--binary", "--no-renames", "--ignore-submodules=none", s.base, s.tree)
 	})
 	return c, err
 }
@@ -212,18 +298,25 @@ func (b Branch) Push(ctx context.Context, push Push) (commit string, c checkpoin
 			commit = ""
 			return err
 		}
-		said, err := s.Run(ctx, "push", "--porcelain", "--recurse-submodules=no", "--no-follow-tags", "--", push.URL, commit+":refs/heads/"+push.Name)
+		said, err := s.Run(ctx, "push", "--porcelain", "--recurse-submodules=no", "--no-follow-tags", "--no-signed", "--", push.URL, commit+":refs/heads/"+push.Name)
 		if strings.Contains(said, "\t[rejected]") {
 			refusal := fault.New(fault.Refused, "the branch %s has commits that the sandbox lacks, and is never overwritten; name another with --branch", push.Name)
 			refusal.Reason = "conflict"
 			return refusal
 		}
 		if err != nil {
+			if _, why, is := strings.Cut(said, "\t[remote rejected] "); is {
+				why, _, _ = strings.Cut(why, "\n")
+				err = fmt.Errorf("%w %s", err, why)
+			}
 			return fmt.Errorf("%w\nMend that, and apply again", err)
 		}
 		return nil
 	})
-	return commit, c, err
+	if err != nil {
+		return "", c, err
+	}
+	return commit, c, nil
 }
 
 func (s snapshot) commit(ctx context.Context, push Push) (string, error) {
@@ -236,8 +329,10 @@ func (s snapshot) commit(ctx context.Context, push Push) (string, error) {
 	}
 	date := fmt.Sprintf("@%d +0000", push.At.Unix())
 	g := s.with("GIT_AUTHOR_DATE="+date, "GIT_COMMITTER_DATE="+date)
-	if _, err := g.Run(ctx, "-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT"); err != nil {
-		g.Flags = slices.Concat(g.Flags, []string{"-c", "user.name=agentsctl", "-c", "user.email=agentsctl@localhost"})
+	for _, who := range []string{"GIT_AUTHOR", "GIT_COMMITTER"} {
+		if _, err := g.Run(ctx, "-c", "user.useConfigOnly=true", "var", who+"_IDENT"); err != nil {
+			g = g.with(who+"_NAME=agentsctl", who+"_EMAIL=agentsctl@localhost")
+		}
 	}
 	return g.feed(ctx, push.Message, args...)
 }

@@ -22,6 +22,8 @@ type Git struct {
 	Dir string
 	// Flags come before each command.
 	Flags []string
+	// thorough makes a failure of a path that git passes over with only a warning.
+	thorough bool
 }
 
 func (g Git) with(env ...string) Git {
@@ -44,18 +46,34 @@ func (g Git) stream(ctx context.Context, input string, out io.Writer, args ...st
 	// env finds git on the run's PATH; exec would search the runner's.
 	cmd := exec.CommandContext(ctx, "/usr/bin/env", slices.Concat([]string{"git", "-c", "core.fsmonitor=false"}, g.Flags, args)...)
 	var said bytes.Buffer
-	cmd.Env, cmd.Dir = append(slices.Clone(g.Env), "GIT_TERMINAL_PROMPT=0"), "/"
+	// Some messages are read, so they must be in English. Optional locks rewrite a submodule's index.
+	cmd.Env, cmd.Dir = append(slices.Clone(g.Env), "GIT_TERMINAL_PROMPT=0", "LC_ALL=C", "GIT_OPTIONAL_LOCKS=0"), "/"
 	if g.Dir != "" {
 		cmd.Dir = g.Dir
 	}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), out, &said
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	if err := cmd.Run(); err != nil {
+	err := cmd.Run()
+	if g.thorough && passedOver(said.String()) {
+		err = errors.New("a path was passed over")
+	}
+	if err != nil {
 		const shown = 2000
 		return fmt.Errorf("git %s: %w: %s", args[0], err, bytes.TrimSpace(said.Bytes()[max(0, said.Len()-shown):]))
 	}
 	return nil
+}
+
+func passedOver(said string) bool {
+	for line := range strings.Lines(said) {
+		// A path in the work tree is relative; any other is one of git's settings.
+		denied := strings.HasSuffix(line, ": Permission denied\n") && !strings.HasPrefix(line, "warning: unable to access '/")
+		if denied || strings.HasPrefix(line, "warning: could not open directory") || strings.HasPrefix(line, "Ignoring path") {
+			return true
+		}
+	}
+	return false
 }
 
 // Exited reports whether err is git's exit with that code.
@@ -68,6 +86,7 @@ func Exited(err error, code int) bool {
 const (
 	answeredNo   = 1
 	notInstalled = 127
+	gaveUp       = 128
 )
 
 func fields(text string) []string {

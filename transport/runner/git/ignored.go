@@ -27,7 +27,7 @@ func (i Ignores) Among(ctx context.Context, changes []checkpoint.Change) ([]chec
 	defer disk.RemoveAll(i.Scratch) //nolint:errcheck // The next call removes it too.
 	var inSource, inSandbox []string
 	// A directory within a repository is under rules that its copy has left behind.
-	partOfMore := !exists(i.Source, ".git") && i.inRepository(ctx, i.Source)
+	partOfMore, err := i.partOfMore(ctx)
 	for _, change := range changes {
 		if change.Action == checkpoint.Added {
 			inSandbox = append(inSandbox, string(change.Path))
@@ -36,13 +36,16 @@ func (i Ignores) Among(ctx context.Context, changes []checkpoint.Change) ([]chec
 			inSource = append(inSource, string(change.Path))
 		}
 	}
-	ignored, err := i.in(ctx, i.Source, partOfMore, inSource)
+	var ignored []checkpoint.Path
+	if err == nil {
+		ignored, err = i.in(ctx, i.Source, partOfMore, inSource)
+	}
 	if err == nil {
 		var more []checkpoint.Path
 		more, err = i.in(ctx, i.Sandbox, false, inSandbox)
 		ignored = append(ignored, more...)
 	}
-	if Exited(err, notInstalled) && !exists(i.Sandbox, ".git") && !exists(i.Sandbox, ".gitignore") {
+	if Exited(err, notInstalled) && !i.mayHaveRules(changes) {
 		return nil, nil
 	}
 	if err != nil {
@@ -57,22 +60,62 @@ func exists(dir, name string) bool {
 	return err == nil
 }
 
-// inRepository says no of a directory that its repository ignores whole, as one for a
+// mayHaveRules looks, without git, for what could make it ignore one of the changes.
+func (i Ignores) mayHaveRules(changes []checkpoint.Change) bool {
+	rulesIn := func(dir string) bool { return exists(dir, ".git") || exists(dir, ".gitignore") }
+	seen := map[string]bool{}
+	for _, change := range changes {
+		for dir := path.Dir(string(change.Path)); !seen[dir]; dir = path.Dir(dir) {
+			seen[dir] = true
+			if rulesIn(filepath.Join(i.Sandbox, dir)) || i.Source != "" && rulesIn(filepath.Join(i.Source, dir)) {
+				return true
+			}
+		}
+	}
+	for dir := i.Source; dir != "" && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if exists(dir, ".git") {
+			return true
+		}
+	}
+	return false
+}
+
+// partOfMore says no of a source that its repository ignores whole, as one for a
 // home's dot files does.
-func (i Ignores) inRepository(ctx context.Context, dir string) bool {
-	i.Dir = dir
+func (i Ignores) partOfMore(ctx context.Context) (bool, error) {
+	if i.Source == "" || exists(i.Source, ".git") {
+		return false, nil
+	}
+	i.Dir = i.Source
 	_, err := i.Run(ctx, "check-ignore", "--quiet", ".")
-	return dir != "" && Exited(err, answeredNo)
+	if Exited(err, gaveUp) && !strings.Contains(err.Error(), "not a git repository") {
+		return false, err
+	}
+	return Exited(err, answeredNo), nil
 }
 
 func (i Ignores) in(ctx context.Context, top string, partOfMore bool, paths []string) (ignored []checkpoint.Path, err error) {
 	owners, byRepository := map[string]string{".": "."}, map[string][]string{}
 	for _, at := range paths {
-		if owner := ownerOf(top, path.Dir(path.Clean(at)), owners); owner != "" {
+		if ownerOf(top, path.Dir(at), owners) != "" { // With its slash, a directory is on its own way.
+			owner := ownerOf(top, path.Dir(path.Clean(at)), owners)
 			byRepository[owner] = append(byRepository[owner], at)
 		}
 	}
 	for owner, paths := range byRepository {
+		if owner != "." {
+			// A repository in an ignored directory, as package managers make, is ignored with it.
+			whole, err := i.in(ctx, top, partOfMore, []string{owner})
+			if err != nil {
+				return nil, err
+			}
+			if len(whole) > 0 {
+				for _, at := range paths {
+					ignored = append(ignored, checkpoint.Path(at))
+				}
+				continue
+			}
+		}
 		g, prefix := i.Git, strings.TrimPrefix(owner+"/", "./")
 		g.Dir = filepath.Join(top, owner)
 		if _, err := g.Run(ctx, "rev-parse", "--resolve-git-dir", ".git"); err != nil && (owner != "." || !partOfMore) {
@@ -116,13 +159,15 @@ func (g Git) borrow(ctx context.Context, scratch, dir string, options ...string)
 	if err := disk.RemoveAll(scratch); err != nil {
 		return g, err
 	}
+	g.Flags = []string{"-c", "core.hooksPath=" + os.DevNull, "-c", "core.ignoreStat=false", "-c", "status.showUntrackedFiles=normal"}
 	_, err := g.Run(ctx, slices.Concat([]string{"init", "--quiet", "--bare", "--template="}, options, []string{scratch})...)
-	g.Dir, g.Flags = dir, []string{"--git-dir", scratch, "--work-tree", dir, "-c", "core.hooksPath=" + os.DevNull}
+	g.Dir, g.Flags = dir, append(g.Flags, "--git-dir", scratch, "--work-tree", dir)
 	return g, err
 }
 
 // ignoredAndUntracked consults the index apart: check-ignore would search it for each path.
 func (g Git) ignoredAndUntracked(ctx context.Context, paths []string) ([]string, error) {
+	g.thorough = true
 	// The ./ keeps a name that starts with a colon from being read as an instruction.
 	matched, err := g.feed(ctx, "./"+strings.Join(paths, "\x00./"), "check-ignore", "--no-index", "-z", "--stdin")
 	if Exited(err, answeredNo) {
