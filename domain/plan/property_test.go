@@ -45,6 +45,31 @@ func TestAnyHistoryLeavesAPlanThatCanFinish(t *testing.T) {
 		anyCheckpoint := func(t *rapid.T) string {
 			return fmt.Sprint("c", rapid.IntRange(1, h.plan.Checkpoints+1).Draw(t, "checkpoint"))
 		}
+		check := func(t *rapid.T) {
+			if last := len(h.checkpoints) - 1; last >= 0 && history[h.checkpoints[last].ID] == "" {
+				taken := h.checkpoints[last]
+				if history[taken.ID] = h.completed(); taken.Kind == checkpoint.PreRollback {
+					history[taken.ID] = history["now"]
+				}
+			}
+			if e := h.plan.Errand; e.UndoID != "" && h.plan.Checkpoints != rollbacks && e.UndoID == fmt.Sprint("p-c", h.plan.Checkpoints) {
+				want := history[e.CheckpointID]
+				if len(e.Rewind.Paths) > 0 {
+					want = history["now"]
+				}
+				if h.completed() != want {
+					t.Fatalf("after the rollback to %s: %s, want %s", e.CheckpointID, h.completed(), want)
+				}
+				completed, rollbacks = h.plan.LastCompleted, h.plan.Checkpoints
+			}
+			if h.plan.LastCompleted < completed {
+				t.Fatalf("step %d was complete, and now: %s", completed, h)
+			}
+			if h.plan.Driven() && h.run == nil && h.machine().Due() == plan.Idle {
+				t.Fatalf("the plan is processing, and nothing is due: %+v", h.plan)
+			}
+			completed, history["now"] = h.plan.LastCompleted, h.completed()
+		}
 		t.Repeat(map[string]func(*rapid.T){
 			"world 1": world, "world 2": world, "world 3": world, "world 4": world, "world 5": world, "world 6": world,
 			"effect fails": func(*rapid.T) { h.act("disk full") },
@@ -79,31 +104,15 @@ func TestAnyHistoryLeavesAPlanThatCanFinish(t *testing.T) {
 					h.act("conflict")
 				}
 			},
-			"": func(t *rapid.T) {
-				if last := len(h.checkpoints) - 1; last >= 0 && history[h.checkpoints[last].ID] == "" {
-					taken := h.checkpoints[last]
-					if history[taken.ID] = h.completed(); taken.Kind == checkpoint.PreRollback {
-						history[taken.ID] = history["now"]
-					}
+			"go on for a while": func(t *rapid.T) {
+				for range 6 {
+					_ = h.resume(nil)
+					check(t)
+					h.move(t, "")
+					check(t)
 				}
-				if e := h.plan.Errand; e.UndoID != "" && h.plan.Checkpoints != rollbacks && e.UndoID == fmt.Sprint("p-c", h.plan.Checkpoints) {
-					want := history[e.CheckpointID]
-					if len(e.Rewind.Paths) > 0 {
-						want = history["now"]
-					}
-					if h.completed() != want {
-						t.Fatalf("after the rollback to %s: %s, want %s", e.CheckpointID, h.completed(), want)
-					}
-					completed, rollbacks = h.plan.LastCompleted, h.plan.Checkpoints
-				}
-				if h.plan.LastCompleted < completed {
-					t.Fatalf("step %d was complete, and now: %s", completed, h)
-				}
-				if h.plan.Driven() && h.run == nil && h.machine().Due() == plan.Idle {
-					t.Fatalf("the plan is processing, and nothing is due: %+v", h.plan)
-				}
-				completed, history["now"] = h.plan.LastCompleted, h.completed()
 			},
+			"": check,
 		})
 
 		for range 100 {

@@ -37,7 +37,10 @@ func (s *Service) Rehearse(rehearse Rehearse, reply *Reply[checkpoint.Rehearsal]
 // Restore implements Client.Restore.
 func (s *Service) Restore(restore Restore, reply *Reply[[]checkpoint.Path]) error {
 	return reply.set(withWorkspace(s, restore.Workspace, func(w *workspace) (kept []checkpoint.Path, err error) {
-		if restore.Intent <= w.intent {
+		if restore.Intent < w.intent {
+			return nil, errOvertaken
+		}
+		if restore.Intent == w.intent {
 			return w.Strays(s.ctx, restore.Move)
 		}
 		if err := w.revive(); err != nil {

@@ -13,7 +13,9 @@ import (
 
 // Prune implements Client.Prune.
 func (s *Service) Prune(prune Prune, reply *Reply[bool]) error {
-	_, err := withWorkspace(s, prune.Workspace, func(w *workspace) (bool, error) { return true, w.Release(prune.Keep) })
+	_, err := withWorkspace(s, prune.Workspace, func(w *workspace) (bool, error) {
+		return true, s.root.withReserve(func() error { return w.Release(prune.Keep) })
+	})
 	if err == nil {
 		err = s.store.Sweep()
 	}
@@ -24,7 +26,11 @@ func (s *Service) Prune(prune Prune, reply *Reply[bool]) error {
 func (s *Service) Delete(named Workspace, reply *Reply[string]) error {
 	w := s.locate(named)
 	remove := func() error {
-		return errors.Join(s.emptyRuns(named.Owner), disk.RemoveAll(w.Dir), disk.RemoveAll(w.Dir+partialSuffix))
+		if err := errors.Join(s.emptyRuns(named.Owner), disk.RemoveAll(w.Dir), disk.RemoveAll(w.Dir+partialSuffix)); err != nil {
+			return err
+		}
+		_ = os.WriteFile(s.tombstone(named.Owner), nil, 0o600) // Lacking it risks only a leftover.
+		return nil
 	}
 	err := s.root.authorize()
 	if _, missing := os.Stat(filepath.Join(w.Scratch(), lockFile)); err == nil && missing == nil {
@@ -46,6 +52,16 @@ func (s *Service) Delete(named Workspace, reply *Reply[string]) error {
 		return reply.set(err.Error(), nil)
 	}
 	return reply.set("", nil)
+}
+
+// tombstone keeps a delayed Prepare from making a deleted owner's sandbox again.
+func (s *Service) tombstone(owner string) string { return s.root.path(runsDir, owner+".deleted") }
+
+func (s *Service) checkNotDeleted(owner string) error {
+	if _, err := os.Lstat(s.tombstone(owner)); err == nil {
+		return errOvertaken
+	}
+	return nil
 }
 
 func (s *Service) emptyRuns(owner string) error {

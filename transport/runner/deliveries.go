@@ -69,12 +69,14 @@ func (s *Service) Stage(delivery Delivery, reply *Reply[record.Delivered]) error
 func (s *Service) Apply(apply Apply, reply *Reply[Applied]) error {
 	return reply.set(withWorkspace(s, apply.Workspace, func(w *workspace) (Applied, error) {
 		switch {
-		case apply.Intent <= w.intent && w.ending == undone:
+		case apply.Intent < w.intent:
+			return Applied{}, errOvertaken
+		case apply.Intent == w.intent && w.ending == undone:
 			return Applied{fault.New(fault.Failed, "it could not be finished; apply again")}, nil
-		case apply.Intent <= w.intent:
+		case apply.Intent == w.intent:
 			return Applied{}, nil
 		}
-		err := w.Apply(s.ctx, expandHome(apply.Dir), apply.Move)
+		err := w.Apply(s.ctx, expandHome(apply.Dir), apply.Move, apply.Intent)
 		if undid, is := errors.AsType[checkpoint.Undone](err); is {
 			return Applied{fault.From(explainFullDisk(undid.Cause))}, w.finish(apply.Intent, undone)
 		}
@@ -91,7 +93,7 @@ func (s *Service) Push(push Push, reply *Reply[record.Delivered]) error {
 	defer end()
 	return reply.set(withWorkspace(s, push.Workspace, func(w *workspace) (record.Delivered, error) {
 		if push.Intent < w.intent {
-			return record.Delivered{}, fault.New(fault.Refused, "the sandbox has changed since this push was asked for; apply again")
+			return record.Delivered{}, errOvertaken
 		}
 		branch, breaches, err := s.toBranch(ctx, w, push.Delivery)
 		if err == nil {

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -19,7 +20,7 @@ func (s *Service) Prepare(prepare Prepare, reply *Reply[Saved]) error {
 	defer end()
 	w := s.locate(prepare.Workspace)
 	saved := Saved{Sandbox: w.Dir}
-	err := s.root.authorize()
+	err := cmp.Or(s.root.authorize(), s.checkNotDeleted(w.Owner))
 	if err == nil {
 		err = explainFullDisk(disk.MakeDir(w.Scratch()))
 	}
@@ -27,6 +28,9 @@ func (s *Service) Prepare(prepare Prepare, reply *Reply[Saved]) error {
 		return reply.set(saved, err)
 	}
 	err = s.locked(w, func() (err error) {
+		if err := s.checkNotDeleted(w.Owner); err != nil {
+			return err
+		}
 		if _, err := os.Lstat(w.Dir); errors.Is(err, os.ErrNotExist) {
 			if err := s.makeSandbox(ctx, w.Dir, prepare); err != nil {
 				return err

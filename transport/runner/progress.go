@@ -1,8 +1,10 @@
 package runner
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"path/filepath"
 
@@ -11,10 +13,10 @@ import (
 )
 
 // intentFile holds a workspace's progress. It exists from the moment that the sandbox is
-// whole. Its length never changes, so it can be rewritten on a full disk.
+// whole. Its length never changes, so it can be rewritten on a full disk, and it ends in a checksum.
 const (
 	intentFile   = "intent"
-	intentFormat = "%020d %c\n"
+	intentFormat = "%020d %c %08x\n"
 )
 
 // progress is the last intent that was seen through in a workspace, and how that ended.
@@ -31,11 +33,14 @@ const (
 	undone ending = 'U'
 )
 
+// errOvertaken answers a delayed copy of a call, for which nobody should be waiting.
+var errOvertaken = errors.New("the sandbox has seen a later change than this one, so the controller's store may be an old copy; run the plan's file again")
+
 func startProgress(scratch string) error {
 	if _, err := readProgress(scratch); !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
-	return disk.Replace(filepath.Join(scratch, intentFile), fmt.Appendf(nil, intentFormat, 0, done))
+	return disk.Replace(filepath.Join(scratch, intentFile), progress{ending: done}.line())
 }
 
 func readProgress(scratch string) (progress, error) {
@@ -44,10 +49,15 @@ func readProgress(scratch string) (progress, error) {
 	if err != nil {
 		return p, err
 	}
-	if _, err := fmt.Sscanf(string(text), "%d %c", &p.intent, &p.ending); err != nil {
-		return p, fmt.Errorf("%s is damaged (%w); write `0 D` in it", p.file, err)
+	// Believing a damaged number could skip a change. Forgetting it can only repeat one, which is safe.
+	if _, err := fmt.Sscanf(string(text), "%d %c", &p.intent, &p.ending); err != nil || !bytes.Equal(text, p.line()) {
+		p.intent, p.ending = 0, done
 	}
 	return p, nil
+}
+
+func (p progress) line() []byte {
+	return fmt.Appendf(nil, intentFormat, p.intent, p.ending, crc32.ChecksumIEEE(fmt.Append(nil, p.intent, p.ending)))
 }
 
 // finish also makes every earlier intent a delayed copy.
@@ -61,6 +71,6 @@ func (p *progress) finish(intent uint64, how ending) error {
 		return err
 	}
 	p.intent, p.ending = intent, how
-	_, err = fmt.Fprintf(file, intentFormat, intent, how)
+	_, err = file.Write(p.line())
 	return errors.Join(err, file.Sync(), file.Close())
 }

@@ -78,7 +78,7 @@ type Workspace struct {
 	// Era rises with each Prune, which so knows what was saved after its list was made.
 	Era uint64
 	// Intent rises with each change to a workspace. A Restore or an Apply whose intent is not
-	// above the last one seen through is a delayed copy, and does nothing.
+	// above the last one seen through is a copy, and changes nothing.
 	Intent uint64
 }
 

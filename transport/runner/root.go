@@ -17,13 +17,15 @@ import (
 // The layout of a root.
 const (
 	ownerFile      = "owner.json"
+	reserveFile    = "reserve"
 	runsDir        = "runs"
 	workspacesDir  = "workspaces"
 	checkpointsDir = "checkpoints"
 	// BinDir holds runners, each named for its hash.
 	BinDir = "bin"
 
-	rootFormat = 1
+	rootFormat  = 1
+	reserveSize = 64 << 10
 )
 
 // owner says whose root this is, and the latest leadership that it has seen.
@@ -70,7 +72,20 @@ func openRoot(hello Hello) (*root, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r, disk.Replace(r.path(ownerFile), data)
+	return r, r.withReserve(func() error { return disk.Replace(r.path(ownerFile), data) })
+}
+
+// withReserve makes a small write that freeing space depends on. For a full disk, it keeps
+// a file that it can give up.
+func (r *root) withReserve(write func() error) error {
+	err := write()
+	if isFull(err) && os.Remove(r.path(reserveFile)) == nil {
+		return write()
+	}
+	if info, missing := os.Stat(r.path(reserveFile)); missing != nil || info.Size() < reserveSize {
+		_ = os.WriteFile(r.path(reserveFile), make([]byte, reserveSize), 0o600) // What fits is better than none.
+	}
+	return err
 }
 
 func (r *root) path(parts ...string) string {

@@ -302,9 +302,9 @@ func TestADelayedCopyOfARestoreDoesNothing(t *testing.T) {
 		l.write("file", "edited")
 		l = l.another(epoch) // What was finished must be known to the root, not to one runner.
 		restore := runner.Restore{Workspace: runner.Workspace{Owner: owner, Intent: c.intent}, Move: checkpoint.Move{From: l.save(), To: saved}}
-		must(t, errorOf(l.Restore(l.ctx, restore)))
-		if got := l.read("file"); got != c.want {
-			t.Errorf("intent %d: got %q, want %q", c.intent, got, c.want)
+		_, err := l.Restore(l.ctx, restore)
+		if got := l.read("file"); got != c.want || (err != nil) != (c.intent == 1) {
+			t.Errorf("intent %d: got %q and %v, want %q", c.intent, got, err, c.want)
 		}
 	}
 }
@@ -315,9 +315,31 @@ func TestAnUndoThatARollbackHasOvertakenDoesNothing(t *testing.T) {
 	l.write("file", "kept")
 	late := runner.Restore{Workspace: runner.Workspace{Owner: owner, Intent: 4}, Move: checkpoint.Move{From: l.save(), To: empty}}
 	must(t, errorOf(l.Rehearse(l.ctx, runner.Rehearse{Workspace: runner.Workspace{Owner: owner, Intent: 5}, Rewind: checkpoint.Rewind{Tree: empty}})))
-	must(t, errorOf(l.Restore(l.ctx, late)))
-	if got := l.read("file"); got != "kept" {
-		t.Errorf("got %q", got)
+	if _, err := l.Restore(l.ctx, late); err == nil || l.read("file") != "kept" {
+		t.Errorf("got %v and %q", err, l.read("file"))
+	}
+}
+
+func TestADamagedRecordOfIntentsSkipsNoRestore(t *testing.T) {
+	l := open(t)
+	empty, record := l.save(), filepath.Join(l.root, "checkpoints", "workspaces", owner, "intent")
+	l.write("file", "undo me")
+	line, err := os.ReadFile(record)
+	must(t, err)
+	line[19]++
+	must(t, os.WriteFile(record, line, 0o600))
+	must(t, errorOf(l.Restore(l.ctx, runner.Restore{Workspace: runner.Workspace{Owner: owner, Intent: 1}, Move: checkpoint.Move{From: l.save(), To: empty}})))
+	if l.save() != empty {
+		t.Error("nothing was restored")
+	}
+}
+
+func TestAPrepareThatArrivesAfterTheDeletionMakesNothing(t *testing.T) {
+	l, workspace := open(t), runner.Workspace{Owner: owner}
+	must(t, errorOf(l.Delete(l.ctx, workspace)))
+	_, err := l.Prepare(l.ctx, runner.Prepare{Workspace: workspace})
+	if left, _ := filepath.Glob(filepath.Join(l.root, "workspaces", "*")); err == nil || len(left) > 0 {
+		t.Errorf("got %v, and there is %q", err, left)
 	}
 }
 

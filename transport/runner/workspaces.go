@@ -45,8 +45,10 @@ func (s *Service) locked(w checkpoint.Workspace, use func() error) error {
 	return explainFullDisk(use())
 }
 
+func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
+
 func explainFullDisk(err error) error {
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+	if isFull(err) {
 		return fmt.Errorf("%w; free some space on the terminal, as with `agentsctl plan delete`", err)
 	}
 	return err

@@ -56,15 +56,7 @@ func (w Workspace) weigh(ctx context.Context, delivery Delivery, keep keeper) (d
 		if c.Ignored, err = delivery.Ignored(d.changes()); err != nil {
 			return nil, c, err
 		}
-		slices.Sort(c.Ignored)
-		d = d.without("", func(at string, d *delta) bool {
-			own := d.own(at)
-			_, ignored := slices.BinarySearch(c.Ignored, record.Path(at))
-			if len(own) == 1 && own[0].isDir() {
-				_, ignored = slices.BinarySearch(c.Ignored, own[0].path())
-			}
-			return ignored && (len(d.children) == 0 || d.old.kind != d.new.kind)
-		})
+		d = d.withoutIgnored(c.Ignored)
 	}
 	if d != nil && delivery.Source != "" {
 		if err = withSource(delivery.Source, func(root *os.Root) error { return survey{ctx: ctx, keep: keep}.top(root, d) }); err != nil {
@@ -74,6 +66,19 @@ func (w Workspace) weigh(ctx context.Context, delivery Delivery, keep keeper) (d
 	}
 	c.Changes = d.changes()
 	return d, c, nil
+}
+
+func (d *delta) withoutIgnored(paths []record.Path) *delta {
+	ignored := map[string]bool{}
+	for _, at := range paths {
+		ignored[string(at)] = true
+	}
+	return d.without("", func(at string, d *delta) bool {
+		if ignored[at+"/"] && d.old.kind == d.new.kind {
+			d.new.mode = d.old.mode // What it holds is asked about path by path: some may be tracked.
+		}
+		return ignored[at] || ignored[at+"/"] && len(d.children) == 0 && (d.old.kind == d.new.kind || len(d.own(at)) == 1)
+	})
 }
 
 // pending drops from a surveyed delta what is already done, so that undoing the apply
@@ -112,7 +117,7 @@ func withSource(source string, use func(*os.Root) error) error {
 // the source, and refuses if there is a conflict or a protected path has changed.
 func (w Workspace) Stage(ctx context.Context, delivery Delivery) (staged record.Delivered, err error) {
 	err = w.storing(func(b *batch) error {
-		d, c, err := w.weigh(ctx, delivery, b.mend)
+		d, c, err := w.weigh(ctx, delivery, b.put)
 		if err == nil {
 			err = c.Obstacle()
 		}
@@ -122,12 +127,12 @@ func (w Workspace) Stage(ctx context.Context, delivery Delivery) (staged record.
 		if delivery.Source == "" {
 			return fault.New(fault.Refused, "the plan has no `source` to apply its changes to; they are in %s", w.Dir)
 		}
-		if err := w.storeWrites(ctx, d, b.mend); err != nil {
+		if err := w.storeWrites(ctx, d, b.put); err != nil {
 			return err
 		}
 		var sides [2]record.Content
 		for i, pick := range []func(*delta) entry{func(d *delta) entry { return d.old }, func(d *delta) entry { return d.new }} {
-			side, err := d.side(pick, b.mend)
+			side, err := d.side(pick, b.put)
 			if err == nil {
 				sides[i], err = b.tree(side)
 			}
@@ -163,9 +168,13 @@ type Undone struct{ Cause error }
 func (u Undone) Error() string { return u.Cause.Error() }
 
 // Apply makes a staged Move in the source, whole, or else takes back all of it that has
-// been made. If it is cut short, calling it again does one or the other.
-func (w Workspace) Apply(ctx context.Context, source string, move record.Move) error {
-	return withSource(source, func(root *os.Root) error {
+// been made. If it is cut short, calling it again with the same intent does one or the other.
+func (w Workspace) Apply(ctx context.Context, source string, move record.Move, intent uint64) error {
+	j, err := w.openJournal(intent)
+	if err != nil {
+		return err
+	}
+	err = withSource(source, func(root *os.Root) error {
 		// Another plan may be applying to the same directory. Not every file system has such locks.
 		if lock, err := root.Open("."); err == nil {
 			defer lock.Close()
@@ -177,28 +186,25 @@ func (w Workspace) Apply(ctx context.Context, source string, move record.Move) e
 				return err
 			}
 			r := newRewrite(survey{ctx: ctx, keep: keepNothing}, w.Store, root, move)
-			failure := r.whole(d)
-			if failure == nil || ctx.Err() != nil {
-				return failure
+			if err = r.whole(d, j); err != nil && j.begun && ctx.Err() == nil {
+				err = r.takeBack(d, j, err)
 			}
-			back := d.reversed()
-			if err = r.look(back); err == nil {
-				err = r.make(back)
-			}
-			if err != nil {
-				return fmt.Errorf("%w; taking back what was done failed too: %w", failure, err)
-			}
-			return Undone{failure}
+			return err
 		})
 	})
+	if err != nil && !j.begun && ctx.Err() == nil {
+		return Undone{err}
+	}
+	return err
 }
 
 // whole starts nothing that it can tell it would not finish.
-func (r *rewrite) whole(d *delta) error {
+func (r *rewrite) whole(d *delta, j *journal) error {
 	conflicted := func() error { return record.Comparison{Conflicts: d.conflicts()}.Obstacle() }
 	for _, step := range []func() error{
 		func() error { return r.look(d) }, conflicted,
 		func() error { return r.store.feasible(d) },
+		func() error { return j.begin(d) },
 		func() error { return r.make(d) }, conflicted,
 	} {
 		if err := step(); err != nil {
@@ -206,4 +212,24 @@ func (r *rewrite) whole(d *delta) error {
 		}
 	}
 	return nil
+}
+
+func (r *rewrite) takeBack(d *delta, j *journal, failure error) error {
+	back := d.reversed().without("", func(at string, _ *delta) bool { return j.theirs[at] })
+	if back == nil {
+		return Undone{failure}
+	}
+	err := r.look(back)
+	if err == nil {
+		err = r.make(back)
+	}
+	if err != nil {
+		return fmt.Errorf("%w; taking back what was done failed too: %w", failure, err)
+	}
+	known := d.conflicts()
+	if left := slices.DeleteFunc(back.conflicts(), func(at record.Path) bool { return slices.Contains(known, at) }); len(left) > 0 {
+		failure = fmt.Errorf("%w\nThese had been applied and have changed again, so they were left alone; "+
+			"the plan's pre_apply checkpoint has what they were:%s", failure, record.List(left))
+	}
+	return Undone{failure}
 }

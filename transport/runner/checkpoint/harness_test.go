@@ -1,15 +1,19 @@
 package checkpoint_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"hash/crc32"
 	"io/fs"
 	"maps"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"syscall"
+	"time"
 
 	record "agentsctl/domain/checkpoint"
 	"agentsctl/transport/runner/checkpoint"
@@ -87,6 +91,51 @@ func (f *fixture) reopen() { f.Store = checkpoint.NewStore(filepath.Join(f.base,
 func (f *fixture) packs() []string {
 	packs, _ := filepath.Glob(filepath.Join(f.base, "store", "packs", "*"))
 	return packs
+}
+
+// waitForTheClock returns once every file is old enough for the stat cache to vouch for it.
+func (f *fixture) waitForTheClock() {
+	now := func() time.Time {
+		must(f.t, os.WriteFile(filepath.Join(f.base, "clock"), []byte("tick"), 0o600))
+		info, err := os.Stat(filepath.Join(f.base, "clock"))
+		must(f.t, err)
+		return info.ModTime()
+	}
+	for began := now(); !now().After(began); {
+		runtime.Gosched()
+	}
+}
+
+// stored returns the size of all packs.
+func (f *fixture) stored() (size int64) {
+	for _, pack := range f.packs() {
+		info, err := os.Stat(pack)
+		must(f.t, err)
+		size += info.Size()
+	}
+	return size
+}
+
+// damage flips a byte of some content, which must be stored as it is.
+func (f *fixture) damage(content string) {
+	f.t.Helper()
+	for _, pack := range f.packs() {
+		data, err := os.ReadFile(pack)
+		must(f.t, err)
+		if at := bytes.Index(data, []byte(content)); at >= 0 {
+			data[at] ^= 1
+			must(f.t, os.WriteFile(pack, data, 0o600))
+			return
+		}
+	}
+	f.t.Fatalf("no pack holds %q", content)
+}
+
+// noise returns bytes that do not compress.
+func noise(seed byte, size int) string {
+	data := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{seed}).Read(data)
+	return string(data)
 }
 
 // view describes each path of the workspace, with no help from the code under test.

@@ -19,7 +19,8 @@ import (
 // A pack is packMagic, a format byte, the objects, their index, and the index's
 // length in 8 bytes. An index entry is a hash, then as varints the object's stored
 // length and its size; it is zstd if the first is smaller. A pack is named for the
-// hash of its index.
+// hash of its index. A later format must be named otherwise: a pack whose name fits
+// is read whatever its header says, since that may be a flipped bit.
 const (
 	packMagic  = "agentsctl pack\n"
 	packFormat = 1
@@ -64,19 +65,13 @@ func (s *Store) newPack(dir string) *packWriter {
 	return &packWriter{store: s, path: filepath.Join(dir, "pack.tmp"), taken: map[hash]bool{}}
 }
 
-// put is a keeper for the objects that the store lacks.
+// put is a keeper for the objects of which the store has no sound copy. It reads the
+// store's own, so content that is met again mends any damage.
 func (w *packWriter) put(name hash, data []byte) error {
-	if w.store.has(name) {
-		return nil
-	}
-	return w.add(name, data)
-}
-
-// mend is put for content that is about to be destroyed: it reads the store's copy
-// first, and replaces one that is damaged.
-func (w *packWriter) mend(name hash, data []byte) error {
-	if _, err := w.store.get(name); err == nil {
-		return nil
+	for _, at := range w.store.copies(name) {
+		if _, err := w.store.read(name, at); err == nil {
+			return nil
+		}
 	}
 	return w.add(name, data)
 }
@@ -165,35 +160,34 @@ func readIndex(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer pack.Close()
-	info, err := pack.Stat()
-	if err != nil {
-		return nil, err
-	}
-	end := info.Size() - footerSize
-	if end < int64(headerSize) {
-		return nil, errMalformed
+	index, err := findIndex(pack)
+	if err != nil || hashOf(index).String()+packSuffix == filepath.Base(path) {
+		return index, err
 	}
 	var header [headerSize]byte
-	var footer [footerSize]byte
-	if _, err := pack.ReadAt(header[:], 0); err != nil {
-		return nil, err
-	}
+	_, _ = pack.ReadAt(header[:], 0) // One that is too short is damaged.
 	if version := header[headerSize-1]; string(header[:headerSize-1]) == packMagic && version > packFormat {
 		return nil, fmt.Errorf("%s has format %d, and this runner reads up to %d; upgrade agentsctl", path, version, packFormat)
 	}
+	return nil, errMalformed
+}
+
+// findIndex returns none if the footer makes no sense.
+func findIndex(pack *os.File) ([]byte, error) {
+	size, err := pack.Seek(0, io.SeekEnd)
+	end := size - footerSize
+	if err != nil || end < int64(headerSize) {
+		return nil, err
+	}
+	var footer [footerSize]byte
 	if _, err := pack.ReadAt(footer[:], end); err != nil {
 		return nil, err
 	}
 	length := binary.BigEndian.Uint64(footer[:])
 	if length > uint64(end) {
-		return nil, errMalformed
+		return nil, nil
 	}
 	index := make([]byte, length)
-	if _, err := pack.ReadAt(index, end-int64(length)); err != nil {
-		return nil, err
-	}
-	if hashOf(index).String()+packSuffix != filepath.Base(path) {
-		return nil, errMalformed
-	}
-	return index, nil
+	_, err = pack.ReadAt(index, end-int64(length))
+	return index, err
 }

@@ -22,10 +22,12 @@ const (
 
 func (w Workspace) pinsPath() string { return filepath.Join(w.Scratch(), pinsFile) }
 
+func (w Workspace) pinOf(tree hash) []byte { return binary.BigEndian.AppendUint64(tree[:], w.Era) }
+
 func (w Workspace) pin(trees []hash) error {
 	var entries []byte
 	for _, tree := range trees {
-		entries = binary.BigEndian.AppendUint64(append(entries, tree[:]...), w.Era)
+		entries = append(entries, w.pinOf(tree)...)
 	}
 	if len(entries) == 0 {
 		return nil
@@ -76,5 +78,16 @@ func (w Workspace) Release(keep []string) error {
 	pins = slices.DeleteFunc(pins, func(pin []byte) bool {
 		return binary.BigEndian.Uint64(pin[len(hash{}):]) < w.Era && !kept[hash(pin).String()]
 	})
-	return disk.Replace(w.pinsPath(), slices.Concat(pins...))
+	for _, pin := range pins {
+		delete(kept, hash(pin).String())
+	}
+	return w.Store.use(func() error {
+		for tree := range kept { // Its pin was damaged.
+			if _, err := w.Store.root(tree); err == nil {
+				name, _ := parseHash(tree)
+				pins = append(pins, w.pinOf(name))
+			}
+		}
+		return disk.Replace(w.pinsPath(), slices.Concat(pins...))
+	})
 }

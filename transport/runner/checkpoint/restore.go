@@ -24,7 +24,7 @@ func (w Workspace) Rehearse(ctx context.Context, rewind record.Rewind) (r record
 		if r.Safety, err = b.tree(now); err != nil {
 			return err
 		}
-		target, d, err := w.aim(now, rewind, b.mend)
+		target, d, err := w.aim(now, rewind, b.put)
 		if err != nil {
 			return err
 		}
@@ -35,7 +35,7 @@ func (w Workspace) Rehearse(ctx context.Context, rewind record.Rewind) (r record
 			return err
 		}
 		// The undo will read these listings, and the scan took the store's word for them.
-		if err := mendListings(now, d, b.mend); err != nil {
+		if err := mendListings(now, d, b.put); err != nil {
 			return err
 		}
 		r.Move, r.Good = record.Move{From: r.Safety.Tree, To: rewind.Tree, Littered: len(r.Safety.Skipped) > 0}, rewind.Tree
@@ -63,7 +63,7 @@ func (w Workspace) storeGrafts(b *batch, target *node, rewind record.Rewind) (to
 	if err != nil {
 		return "", "", err
 	}
-	after, err := w.Store.take(before, rewind, b.mend)
+	after, err := w.Store.take(before, rewind, b.put)
 	if err != nil {
 		return "", "", err
 	}
@@ -204,7 +204,7 @@ func (w Workspace) Restore(ctx context.Context, move record.Move) (kept []record
 			if err != nil || d == nil {
 				return err
 			}
-			r := newRewrite(survey{ctx: ctx, keep: b.mend}, w.Store, root, move)
+			r := newRewrite(survey{ctx: ctx, keep: b.put}, w.Store, root, move)
 			if err := r.look(d); err != nil {
 				return err
 			}
@@ -240,6 +240,10 @@ func (w Workspace) removeLitter(ctx context.Context, root *os.Root) error {
 		return err
 	}
 	now.walk(topName, func(at string, dir *node) {
+		if len(dir.litter) > 0 && dir.mode&ownerAll != ownerAll {
+			err = errors.Join(err, root.Chmod(at, fileMode(dir.mode|ownerAll)))
+			defer func() { err = errors.Join(err, root.Chmod(at, fileMode(dir.mode))) }()
+		}
 		for _, name := range dir.litter {
 			err = errors.Join(err, root.Remove(path.Join(at, name)))
 		}

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -96,7 +97,7 @@ func (r *rewrite) tidy(parent *os.Root, d *delta) error {
 			}
 		}
 		if mode := modeBits(info.Mode()); d.old.kind == directory && mode != d.old.mode && mode != d.new.mode && mode == d.old.mode|ownerAll {
-			err = errors.Join(err, dir.Chmod(".", fileMode(d.old.mode)))
+			err = errors.Join(err, parent.Chmod(d.name, fileMode(d.old.mode)))
 		}
 		return err
 	})
@@ -123,12 +124,12 @@ func (r *rewrite) stage(parent *os.Root, d *delta) error {
 	if !d.entered || d.conflict {
 		return nil
 	}
-	return r.inside(parent, d.name, func(dir *os.Root) error {
-		if d.found.mode&ownerAll != ownerAll && d.ownsMode() {
-			if err := written(func() error { return dir.Chmod(".", fileMode(d.found.mode|ownerAll)) }); err != nil {
-				return cannotWrite(parent, d, err)
-			}
+	if d.found.mode&ownerAll != ownerAll && d.ownsMode() && slices.ContainsFunc(d.children, func(child *delta) bool { return child.due }) {
+		if err := written(func() error { return parent.Chmod(d.name, fileMode(d.found.mode|ownerAll)) }); err != nil {
+			return cannotWrite(parent, d, err)
 		}
+	}
+	return r.inside(parent, d.name, func(dir *os.Root) error {
 		return eachChild(d, func(child *delta) error { return r.stage(dir, child) })
 	})
 }
@@ -181,12 +182,12 @@ func (r *rewrite) build(parent *os.Root, name string, d *delta) error {
 		if err := parent.Mkdir(name, ownerAll); err != nil {
 			return err
 		}
-		return r.inside(parent, name, func(dir *os.Root) error {
-			if err := eachChild(d, func(child *delta) error { return r.build(dir, child.name, child) }); err != nil {
-				return err
-			}
-			return r.sealDir(dir, d.new.mode)
-		})
+		if err := r.inside(parent, name, func(dir *os.Root) error {
+			return eachChild(d, func(child *delta) error { return r.build(dir, child.name, child) })
+		}); err != nil {
+			return err
+		}
+		return r.sealDir(parent, name, d.new.mode)
 	default:
 		out, err := parent.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 		if err != nil {
@@ -196,12 +197,17 @@ func (r *rewrite) build(parent *os.Root, name string, d *delta) error {
 		if err := r.store.copyContent(faulty{out}, d.new); err != nil {
 			return err
 		}
+		if d.found.kind == file { // A file keeps its owner and group, as far as this user may give them.
+			if was, is := d.info.Sys().(*syscall.Stat_t); is && out.Chown(int(was.Uid), int(was.Gid)) != nil {
+				_ = out.Chown(-1, int(was.Gid))
+			}
+		}
 		return r.seal(out, d.new.mode)
 	}
 }
 
-func (r *rewrite) sealDir(dir *os.Root, mode uint32) error {
-	opened, err := dir.Open(".")
+func (r *rewrite) sealDir(parent *os.Root, name string, mode uint32) error {
+	opened, err := parent.Open(name)
 	if err != nil {
 		return err
 	}
@@ -225,6 +231,13 @@ func (r *rewrite) commit(parent *os.Root, d *delta) error {
 	if d.entered && !d.conflict {
 		if err := r.inside(parent, d.name, func(dir *os.Root) error { return r.commitChildren(dir, d) }); err != nil {
 			return err
+		}
+		mode := d.found.mode
+		if d.new.kind == directory && d.ownsMode() {
+			mode = d.new.mode
+		}
+		if err := r.sealDir(parent, d.name, mode); err != nil {
+			return cannotWrite(parent, d, err)
 		}
 	}
 	if !d.due || d.stays {
@@ -266,11 +279,7 @@ func (r *rewrite) commitChildren(dir *os.Root, d *delta) error {
 			}
 		}
 	}
-	mode := d.found.mode
-	if d.new.kind == directory && d.ownsMode() {
-		mode = d.new.mode
-	}
-	return r.sealDir(dir, mode)
+	return nil
 }
 
 // stillAsFound looks once more, just before a path is destroyed.

@@ -11,16 +11,18 @@ import (
 	"strings"
 	"testing"
 
+	record "agentsctl/domain/checkpoint"
 	"agentsctl/transport/runner/disk"
 
 	"pgregory.net/rapid"
 )
 
-const chunk = 1 << 20
+// chunk is the size past which content is stored in pieces.
+const chunk = 64 << 10
 
 var (
-	// Few names, so that edits often meet what is there. One is the name that a restore writes under.
-	names = []string{"a", "b", "a.b", " -\n*\\", "\x01世", strings.Repeat("n", 255), ".git", ".agentsctl-restore"}
+	// Few names, so that edits often meet what is there.
+	names = []string{"a", "b", "a.b", " -\n*\\", "\x01世", strings.Repeat("n", 255), ".git", `"q"`}
 	// The owner can always read, or Save would rightly fail for anyone but root.
 	fileModes = []fs.FileMode{0o644, 0o755, 0o400, 0o600, 0o755 | fs.ModeSetuid}
 	dirModes  = []fs.FileMode{0o755, 0o555, 0o500, 0o700, 0o777 | fs.ModeSticky}
@@ -36,7 +38,7 @@ func drawName(t *rapid.T) string {
 func drawContent(t *rapid.T) []byte {
 	sizes := []int{0, 1, 2, 300}
 	if rapid.IntRange(0, 9).Draw(t, "large") == 5 {
-		sizes = []int{chunk - 1, chunk, chunk + 1, 2 * chunk}
+		sizes = []int{chunk - 1, chunk, chunk + 1, 5 * chunk}
 	}
 	data := make([]byte, rapid.SampledFrom(sizes).Draw(t, "size"))
 	// Seed 0 leaves zeros, which are stored compressed and in chunks that repeat.
@@ -87,18 +89,29 @@ func edit(t *rapid.T, f *fixture) {
 	must(t, os.Chmod(f.path(dir), modes[dir]))
 }
 
-func TestRestoreGivesExactlyTheSavedTree(t *testing.T) {
-	top := t.TempDir()
+func editSome(t *rapid.T, f *fixture) {
+	for range rapid.IntRange(0, 12).Draw(t, "edits") {
+		edit(t, f)
+	}
+}
+
+// eachCase gives each of a property's cases an empty directory.
+func eachCase(t *testing.T, property func(t *rapid.T, base string)) {
+	t.Helper()
+	base := filepath.Join(t.TempDir(), "case")
 	rapid.Check(t, func(t *rapid.T) {
-		base := filepath.Join(top, "case")
 		defer func() { must(t, disk.RemoveAll(base)) }()
+		property(t, base)
+	})
+}
+
+func TestACheckpointARollbackAndItsUndoEachGiveBackExactlyTheTree(t *testing.T) {
+	eachCase(t, func(t *rapid.T, base string) {
 		f := in(t, base, "work")
-		var trees [2]string
-		var views [2]view
+		var trees [3]string
+		var views [3]view
 		for i := range trees {
-			for range rapid.IntRange(0, 15).Draw(t, "edits") {
-				edit(t, f)
-			}
+			editSome(t, f)
 			views[i] = f.look()
 			trees[i] = f.save()
 			expectSame(t, "after Save", f.look().identity, views[i].identity)
@@ -106,9 +119,48 @@ func TestRestoreGivesExactlyTheSavedTree(t *testing.T) {
 		if same := maps.Equal(views[0].content, views[1].content); same != (trees[0] == trees[1]) {
 			t.Fatalf("the trees are named %q, and their being equal is %t", trees, same)
 		}
-		for i, tree := range trees {
-			f.restore(tree)
-			expectSame(t, "after Restore", f.look().content, views[i].content)
+		for _, i := range rapid.Permutation([]int{0, 1, 2}).Draw(t, "order") {
+			editSome(t, f) // No checkpoint has these but the rollback's own.
+			before := f.look()
+			undo := f.restore(trees[i])
+			after := f.look()
+			expectSame(t, "after the rollback", after.content, views[i].content)
+			for name, content := range before.content {
+				if content == after.content[name] && content[0] != 'd' && before.identity[name] != after.identity[name] {
+					t.Fatalf("%q was written, though it did not differ", name)
+				}
+			}
+			f.reopen()
+			f.restore(undo)
+			expectSame(t, "after its undo", f.look().content, before.content)
 		}
+	})
+}
+
+func isUnder(name, dir string) bool {
+	return name == dir || dir == "." || strings.HasPrefix(name, dir+"/")
+}
+
+func TestARollbackOfAPathRestoresThatPathAlone(t *testing.T) {
+	eachCase(t, func(t *rapid.T, base string) {
+		f := in(t, base, "work")
+		editSome(t, f)
+		tree, saved := f.save(), f.look().content
+		editSome(t, f)
+		before := f.look().content
+		known := slices.AppendSeq(slices.Sorted(maps.Keys(saved)), slices.Values(slices.Sorted(maps.Keys(before))))
+		chosen := rapid.SampledFrom(known).Draw(t, "path")
+
+		want := maps.Clone(before)
+		for _, name := range known {
+			neededAbove := saved[chosen] != "" && isUnder(chosen, name) && !strings.HasPrefix(before[name], "d")
+			if isUnder(name, chosen) || neededAbove {
+				want[name] = saved[name]
+			}
+		}
+		undo := f.restore(tree, record.Path(chosen))
+		expectSame(t, "after the rollback", f.look().content, want)
+		f.restore(undo)
+		expectSame(t, "after its undo", f.look().content, before)
 	})
 }

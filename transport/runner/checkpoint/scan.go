@@ -26,8 +26,9 @@ type scan struct {
 	exclude patterns
 	// listings is given the directories, and contents the files.
 	listings, contents keeper
-	// kept reports whether contents can do without a file that has not changed.
-	kept func(entry) bool
+	// listed and kept report whether they can do without one that has not changed.
+	listed func(hash) bool
+	kept   func(entry) bool
 	// began is on the file system's clock. A file that is not older could change
 	// again with no change to its stamp, so the next scan reads it again.
 	began uint64
@@ -136,7 +137,12 @@ func (s *scan) directory(parent int, name, rel string, n, cached *node) error {
 		return err
 	}
 	n.children = slices.DeleteFunc(n.children, func(child *node) bool { return child.kind == absent })
-	return s.listings.listing(n)
+	return keeper(func(name hash, listing []byte) error {
+		if name == cached.hash && s.listed(name) {
+			return nil
+		}
+		return s.listings(name, listing)
+	}).listing(n)
 }
 
 // visit adds one name to parent, and leaves to work whatever must be read for it.

@@ -45,7 +45,7 @@ func within(parent *os.Root, name string, use func(dir *os.Root, names []string)
 		return unreadable(path.Join(parent.Name(), name), err)
 	}
 	defer dir.Close()
-	listing, err := dir.Open(".")
+	listing, err := parent.Open(name)
 	if err != nil {
 		return unreadable(dir.Name(), err)
 	}

@@ -66,7 +66,7 @@ func (w Workspace) storing(fill func(*batch) error) error {
 
 // tree adds a tree whose listings and contents the batch has been given.
 func (b *batch) tree(root *node) (record.Content, error) {
-	top, err := keeper(b.mend).top(root)
+	top, err := keeper(b.put).top(root)
 	b.trees = append(b.trees, top)
 	content := record.Content{Tree: top.String()}
 	root.tally("", &content)
@@ -81,7 +81,8 @@ func (w Workspace) scan(ctx context.Context, pack *packWriter) (*node, error) {
 		return nil, err
 	}
 	s := &scan{ctx: ctx, root: w.Dir, exclude: parsePatterns(w.Policy.Exclude), began: began}
-	s.listings, s.contents, s.kept = keepNothing, keepNothing, func(entry) bool { return true }
+	s.listings, s.listed = keepNothing, w.Store.has
+	s.contents, s.kept = keepNothing, func(entry) bool { return true }
 	if pack != nil {
 		s.listings = pack.put
 	}

@@ -28,12 +28,7 @@ func TestAnEditThatKeepsSizeAndTimeIsSeen(t *testing.T) {
 	f.write("one", "file")
 	info, err := os.Stat(f.path("file"))
 	must(t, err)
-	// The cache vouches only for a file older than the scan, by the file system's clock.
-	for now := info; !now.ModTime().After(info.ModTime()); {
-		must(t, os.WriteFile(filepath.Join(f.base, "clock"), []byte("tick"), 0o600))
-		now, err = os.Stat(filepath.Join(f.base, "clock"))
-		must(t, err)
-	}
+	f.waitForTheClock()
 	tree, want := f.save(), f.look()
 	f.write("two", "file")
 	must(t, os.Chtimes(f.path("file"), info.ModTime(), info.ModTime()))
@@ -118,6 +113,7 @@ func TestPipesAreReportedAndGoneAfterARestore(t *testing.T) {
 	if err != nil || content.Tree != tree || content.Files != 1 || !slices.Equal(content.Skipped, []record.Path{"dir/pipe"}) {
 		t.Errorf("got %+v and %v", content, err)
 	}
+	must(t, errors.Join(os.Chmod(f.path("dir"), 0o555), os.Mkdir(f.path("closed"), 0o644)))
 	f.restore(tree)
 	expectSame(t, "after Restore", f.look().content, want.content)
 }
@@ -207,7 +203,11 @@ func TestANewerPackIsRefused(t *testing.T) {
 	data, err := os.ReadFile(f.packs()[0])
 	must(t, err)
 	data[bytes.IndexByte(data, '\n')+1]++
+	// With the name still that of its index, this is only a flipped bit.
 	must(t, os.WriteFile(f.packs()[0], data, 0o600))
+	f.reopen()
+	f.save()
+	must(t, os.Rename(f.packs()[0], filepath.Join(filepath.Dir(f.packs()[0]), "later.pack")))
 	f.reopen()
 	_, err = f.Save(t.Context())
 	expectError(t, err, "has format 2", "upgrade agentsctl")

@@ -1,0 +1,259 @@
+package checkpoint_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	record "agentsctl/domain/checkpoint"
+	"agentsctl/transport/runner/checkpoint"
+)
+
+// pair is a sandbox, and the source that it is a copy of.
+type pair struct {
+	source, sandbox *fixture
+	checkpoint.Delivery
+}
+
+func copyOf(source *fixture) pair {
+	sandbox := in(source.t, source.base, "sandbox")
+	baseline := source.save()
+	sandbox.restore(baseline)
+	return pair{source, sandbox, checkpoint.Delivery{Guard: record.Guard{Baseline: baseline}, Source: source.Dir}}
+}
+
+func (p pair) apply() error {
+	staged, err := p.sandbox.Stage(context.Background(), p.Delivery)
+	if err != nil || staged.Move.From == "" {
+		return err
+	}
+	return p.sandbox.Apply(context.Background(), p.Source, staged.Move, 1)
+}
+
+func inGit(name string) bool { return slices.Contains(strings.Split(name, "/"), ".git") }
+
+// files leaves out directories, whose modes and leftovers are no conflict.
+func files(v map[string]string) map[string]string {
+	v = maps.Clone(v)
+	maps.DeleteFunc(v, func(_, content string) bool { return content[0] == 'd' })
+	return v
+}
+
+// Both sides are edited at random. What should come of it is worked out a file at a time.
+func TestAnApplyMergesByPathOrWritesNothing(t *testing.T) {
+	eachCase(t, func(t *rapid.T, base string) {
+		source := in(t, base, "source")
+		editSome(t, source)
+		p, was := copyOf(source), source.look()
+		editSome(t, p.sandbox)
+		for range rapid.IntRange(0, 3).Draw(t, "edits of the source") {
+			edit(t, source)
+		}
+		theirs, ours := source.look(), p.sandbox.look()
+		old, mine, want := files(was.content), files(ours.content), files(theirs.content)
+		clash, holdsGit := "", false
+		for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(old)), maps.Keys(mine)) {
+			if now := files(theirs.content)[name]; old[name] != mine[name] && !inGit(name) {
+				if want[name] = mine[name]; now != old[name] && now != mine[name] {
+					clash = name
+				}
+			}
+		}
+		for name := range theirs.content {
+			holdsGit = holdsGit || inGit(name)
+		}
+
+		preview, err := p.sandbox.Preview(context.Background(), p.Delivery, nil)
+		must(t, err)
+		if err := p.apply(); err != nil {
+			if maps.Equal(was.content, theirs.content) && !holdsGit {
+				t.Fatalf("the source has not changed, and yet: %v", err)
+			}
+			expectSame(t, "after "+err.Error(), source.look().content, theirs.content)
+			return
+		}
+		if clash != "" || len(preview.Conflicts) > 0 {
+			t.Fatalf("it was applied over %q; the preview had %q", clash, preview.Conflicts)
+		}
+		got := source.look()
+		expectSame(t, "after the apply", files(got.content), want)
+		for name := range files(got.content) {
+			listed := slices.ContainsFunc(preview.Changes, func(c record.Change) bool { return string(c.Path) == name })
+			if written := got.identity[name] != theirs.identity[name]; written != listed {
+				t.Fatalf("%q: written %t, and in the preview %t", name, written, listed)
+			}
+		}
+		if maps.Equal(was.content, theirs.content) && !holdsGit && !slices.ContainsFunc(slices.Collect(maps.Keys(ours.content)), inGit) {
+			ours.content["."] = theirs.content["."]
+			expectSame(t, "with its directories", got.content, ours.content)
+		}
+	})
+}
+
+func TestAnApplyThatMeetsALateConflictIsUndoneWhole(t *testing.T) {
+	source := in(t, t.TempDir(), "source")
+	source.write("old", "a", "dir/gone", "same", "z")
+	p := copyOf(source)
+	p.sandbox.write("new", "a", "added/file", "same", "z")
+	must(t, os.RemoveAll(p.sandbox.path("dir")))
+	source.write("new", "same") // A person made this change too, so no undo may take it back.
+	want := source.look().content
+	staged, err := p.sandbox.Stage(t.Context(), p.Delivery)
+	must(t, err)
+
+	// As if a first try had died just before its end, and then a person had edited the last file.
+	must(t, p.sandbox.Apply(t.Context(), p.Source, staged.Move, 1))
+	source.write("by hand", "z")
+	want["z"] = source.look().content["z"]
+	err = p.sandbox.Apply(t.Context(), p.Source, staged.Move, 1)
+	if _, undone := errors.AsType[checkpoint.Undone](err); !undone {
+		t.Errorf("got %v", err)
+	}
+	expectError(t, err, "conflict", "\n  z\n")
+	expectSame(t, "after the undo", source.look().content, want)
+}
+
+func TestAnApplyTakesBackNothingThatAnotherMade(t *testing.T) {
+	for name, hadBegun := range map[string]bool{"before its first write": false, "after it": true} {
+		t.Run(name, func(t *testing.T) {
+			source := in(t, t.TempDir(), "source")
+			source.write("old", "both", "gone", "ours", "z")
+			p := copyOf(source)
+			same := func(f *fixture) {
+				f.write("new", "both", "added")
+				must(t, os.Remove(f.path("gone")))
+			}
+			same(p.sandbox)
+			p.sandbox.write("new", "ours", "z")
+			staged, err := p.sandbox.Stage(t.Context(), p.Delivery)
+			must(t, err)
+			same(source)
+			want := source.look().content
+			if hadBegun {
+				must(t, p.sandbox.Apply(t.Context(), p.Source, staged.Move, 1))
+			}
+			source.write("theirs", "z")
+			want["z"] = source.look().content["z"]
+			expectError(t, p.sandbox.Apply(t.Context(), p.Source, staged.Move, 1), "conflict")
+			expectSame(t, "after the conflict", source.look().content, want)
+		})
+	}
+}
+
+func TestAnAppliedFileKeepsItsOwner(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can give a file away")
+	}
+	source := in(t, t.TempDir(), "source")
+	source.write("old", "file")
+	must(t, os.Chown(source.path("file"), 1234, 2345))
+	p := copyOf(source)
+	p.sandbox.write("new", "file")
+	must(t, p.apply())
+	var stat syscall.Stat_t
+	if err := syscall.Stat(source.path("file"), &stat); err != nil || stat.Uid != 1234 || stat.Gid != 2345 {
+		t.Errorf("got %d:%d and %v", stat.Uid, stat.Gid, err)
+	}
+}
+
+func TestAnApplyFollowsNoLinkInTheSource(t *testing.T) {
+	source := in(t, t.TempDir(), "source")
+	source.write("old", "dir/file", "elsewhere/file")
+	p := copyOf(source)
+	p.sandbox.write("new", "dir/file", "dir/added")
+	must(t, os.RemoveAll(source.path("dir")))
+	must(t, os.Symlink("elsewhere", source.path("dir")))
+	want := source.look()
+	expectError(t, p.apply(), "conflict", "\n  dir\n")
+	expectSame(t, "after the refusal", source.look().identity, want.identity)
+}
+
+func TestRemovingADirectorySparesWhatIsIgnoredOrNewInIt(t *testing.T) {
+	source := in(t, t.TempDir(), "source")
+	source.write("old", "dir/file", "dir/.env", "nested/.git/HEAD", "nested/file", "venv/tool")
+	p := copyOf(source)
+	p.Ignored = func([]record.Change) ([]record.Path, error) {
+		return []record.Path{"dir/.env", "build/out", "venv/", "venv/tool"}, nil
+	}
+	must(t, errors.Join(os.RemoveAll(p.sandbox.path("dir")), os.RemoveAll(p.sandbox.path("nested"))))
+	p.sandbox.write("new", "build/out", "venv/tool")
+	must(t, os.Chmod(p.sandbox.path("venv"), 0o700))
+	source.write("old", "dir/theirs")
+	must(t, p.apply())
+	want := in(t, source.base, "want")
+	want.write("old", "dir/.env", "dir/theirs", "nested/.git/HEAD", "venv/tool")
+	expectSame(t, "after the apply", source.look().content, want.look().content)
+}
+
+func TestThePatchIsOneThatGitApplies(t *testing.T) {
+	for name, policy := range map[string]record.Policy{"from the store": {}, "with checkpoints off": {Off: true}} {
+		t.Run(name, func(t *testing.T) {
+			base := t.TempDir()
+			source, sandbox := in(t, base, "source"), in(t, base, "sandbox")
+			odd := []string{"with space", "new\nline", `"quoted"`, "世界", "--- a"}
+			for _, f := range []*fixture{source, sandbox} {
+				f.write("one\r\ntwo\r\nno end", append(odd, "crlf", "gone", "mode", "to-link", "to-dir", "emptied", "dir/to-file")...)
+			}
+			sandbox.Policy = policy
+			p := pair{source, sandbox, checkpoint.Delivery{Guard: record.Guard{Baseline: sandbox.save()}, Source: source.Dir}}
+			for _, name := range []string{"gone", "to-link", "to-dir", "dir"} {
+				must(t, os.RemoveAll(sandbox.path(name)))
+			}
+			sandbox.write("one\r\n\xff\x1b[31m\r\n", append(odd, "crlf", "to-dir/file", "dir")...)
+			sandbox.write("", "emptied", "empty")
+			must(t, errors.Join(os.Chmod(sandbox.path("mode"), 0o755), os.Symlink("crlf", sandbox.path("to-link"))))
+
+			var patch bytes.Buffer
+			_, err := sandbox.Preview(t.Context(), p.Delivery, &patch)
+			must(t, err)
+			patched := in(t, base, "patched")
+			must(t, os.CopyFS(patched.Dir, os.DirFS(source.Dir)))
+			git := exec.Command("sh", "-c", "umask 022; git apply")
+			git.Dir, git.Stdin = patched.Dir, bytes.NewReader(patch.Bytes())
+			git.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + base, "GIT_CONFIG_NOSYSTEM=1", "GIT_CEILING_DIRECTORIES=" + filepath.Dir(patched.Dir)}
+			if said, err := git.CombinedOutput(); err != nil {
+				t.Fatalf("%v: %s\n%s", err, said, &patch)
+			}
+			must(t, p.apply())
+			expectSame(t, "the source", source.look().content, sandbox.look().content)
+			expectSame(t, "what git made of the patch", patched.look().content, sandbox.look().content)
+		})
+	}
+}
+
+func TestWhichChangesAreProtected(t *testing.T) {
+	f := in(t, t.TempDir(), "work")
+	f.write("old", ".github/workflows/ci.yml", ".github/notes.md", "go.mod", "sub/go.mod", ".git/config", ".git/hooks/pre-push", "docs/gone")
+	baseline := f.save()
+	f.write("new", ".github/workflows/ci.yml", ".github/notes.md", "sub/go.mod", ".git/config", ".git/hooks/pre-push")
+	must(t, os.RemoveAll(f.path("docs")))
+	tree := f.save()
+	for patterns, want := range map[string]string{
+		".github/":        ".github/notes.md .github/workflows/ci.yml",
+		".github/ !*.md":  ".github/workflows/ci.yml",
+		"go.mod":          "sub/go.mod",
+		"/go.mod config":  "",
+		"docs/":           "docs/gone",
+		".git/hooks/":     ".git/hooks/pre-push",
+		"* !sub !.github": "docs/gone",
+	} {
+		breaches, err := f.Breaches(record.Guard{Baseline: baseline, Patterns: strings.Fields(patterns)}, tree)
+		var got []string
+		for _, breach := range breaches {
+			got = append(got, string(breach.Path))
+		}
+		if err != nil || strings.Join(got, " ") != want {
+			t.Errorf("%s: got %q and %v, want %s", patterns, got, err, want)
+		}
+	}
+}

@@ -1,0 +1,59 @@
+package checkpoint
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"agentsctl/transport/failpoint"
+	"agentsctl/transport/runner/disk"
+)
+
+// journalFile says that an apply may have written to its source. It holds the apply's
+// intent, then the paths that someone else had already changed in the same way, which
+// are not the apply's to take back. Each ends in a NUL.
+const journalFile = "applying"
+
+type journal struct {
+	path   string
+	intent string
+	begun  bool
+	theirs map[string]bool
+}
+
+func (w Workspace) openJournal(intent uint64) (*journal, error) {
+	j := &journal{path: filepath.Join(w.Scratch(), journalFile), intent: strconv.FormatUint(intent, 10), theirs: map[string]bool{}}
+	text, err := os.ReadFile(j.path)
+	if errors.Is(err, os.ErrNotExist) {
+		return j, nil
+	}
+	entries := strings.Split(string(text), "\x00")
+	if j.begun = entries[0] == j.intent; j.begun {
+		for _, at := range entries[1:] {
+			j.theirs[at] = true
+		}
+	}
+	return j, err
+}
+
+// begin comes before the first write of a surveyed delta.
+func (j *journal) begin(d *delta) error {
+	if j.begun {
+		return nil
+	}
+	text := j.intent + "\x00"
+	d.walk("", func(at string, d *delta) bool {
+		if !d.due && !d.entered {
+			j.theirs[at], text = true, text+at+"\x00"
+		}
+		return d.entered
+	})
+	err := failpoint.Write()
+	if err == nil {
+		err = disk.Replace(j.path, []byte(text))
+	}
+	j.begun = err == nil
+	return err
+}
