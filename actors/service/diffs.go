@@ -52,6 +52,10 @@ func (s Service) DiffPlan(ctx context.Context, request api.DiffPlan) (api.Diff, 
 		if m.Plan.Sandbox == "" {
 			return m.Plan, fault.New(fault.Refused, "plan %s has no sandbox yet, so it has no changes; start it, or let it go on", m.Plan.ID)
 		}
+		if done := m.Plan.Delivered; m.Plan.State == plan.Applied && done.Changes > 0 && done.CheckpointID+done.Commit == "" {
+			return m.Plan, fault.New(fault.Refused, "plan %s is applied, and the checkpoint of what that changed was deleted; "+
+				"for what its steps changed: agentsctl checkpoint diff %[1]s c1", m.Plan.ID)
+		}
 		return m.Plan, nil
 	}))
 	if err != nil {

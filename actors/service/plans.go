@@ -123,10 +123,10 @@ func parseFixed(m *plan.Machine, draft *plan.Draft) (*plan.Spec, error) {
 func (s Service) PreviewResume(_ context.Context, request api.Drive) (plan.Outlook, error) {
 	return view(s, withPlan(s, request.Ref, func(_ *cluster.Tx, m *plan.Machine) (plan.Outlook, error) {
 		fixed, err := parseFixed(m, request.Fixed)
-		if err == nil && fixed != nil && m.Plan.Outlook().Eligible {
-			_, err = m.Replace(*fixed)
+		if err != nil {
+			return plan.Outlook{}, err
 		}
-		return m.Plan.Outlook(), err
+		return m.Foresee(fixed)
 	}))
 }
 

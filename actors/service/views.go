@@ -45,8 +45,8 @@ func (d describer) detail(m *plan.Machine) api.Plan {
 	detail.Source, detail.Goal, detail.Steps = settings.Source.String(), settings.Goal, []api.Step{}
 	if delivered := m.Plan.Delivered; m.Plan.State == plan.Applied {
 		detail.Applied = &api.Applied{
-			Message: m.Result(), Changes: delivered.Changes, Ignored: delivered.Ignored, CheckpointID: m.Plan.Errand.UndoID,
-			Branch: m.Plan.Errand.Apply.Branch, Commit: delivered.Commit, Unfinished: listed(m.Unfinished()),
+			Message: m.Result(), Changes: delivered.Changes, Ignored: delivered.Ignored, CheckpointID: delivered.CheckpointID,
+			Branch: delivered.Branch, Commit: delivered.Commit, Unfinished: listed(m.Unfinished()),
 		}
 	}
 	for _, step := range store.Steps.All(d.tx, store.Under(m.Plan.ID)) {

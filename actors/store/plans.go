@@ -30,6 +30,11 @@ func (p storedPlan) Retired(checkpointID string) plan.Retired {
 	return retired
 }
 
+func (p storedPlan) Bookmark(checkpointID string) plan.Bookmark {
+	bookmark, _ := Bookmarks.Get(p.tx, ID(p.id, checkpointID))
+	return bookmark
+}
+
 func (p storedPlan) Settings() plan.Settings {
 	settings, _ := Settings.Get(p.tx, p.id)
 	return settings
@@ -74,7 +79,7 @@ func erase(tx *cluster.Tx, p plan.Plan) {
 		Timeline.Delete(tx, cluster.Number(e.Seq))
 	}
 	for _, deleteAll := range []func(*cluster.Tx, string){
-		Steps.DeleteAll, Retired.DeleteAll, Errands.DeleteAll, FinishedRuns.DeleteAll, Checkpoints.DeleteAll, Events.DeleteAll,
+		Steps.DeleteAll, Retired.DeleteAll, Bookmarks.DeleteAll, Errands.DeleteAll, FinishedRuns.DeleteAll, Checkpoints.DeleteAll, Events.DeleteAll,
 	} {
 		deleteAll(tx, Under(p.ID))
 	}
@@ -113,8 +118,12 @@ func put(tx *cluster.Tx, m *plan.Machine) {
 	if taken := changes.Checkpoint; taken != nil {
 		Checkpoints.Put(tx, ID(p.ID, cluster.Number(taken.Number)), *taken)
 	}
+	if changes.Bookmark != nil {
+		Bookmarks.Put(tx, ID(p.ID, changes.Checkpoint.ID), *changes.Bookmark)
+	}
 	if dropped := changes.Dropped; dropped != nil {
 		Checkpoints.Delete(tx, ID(p.ID, cluster.Number(dropped.Number)))
+		Bookmarks.Delete(tx, ID(p.ID, dropped.ID))
 	}
 	for _, retired := range changes.Retired {
 		Retired.Put(tx, ID(p.ID, retired.Step.CheckpointID), retired)

@@ -16,10 +16,11 @@ import (
 
 // The tables. The comment on each gives the parts of its ids.
 var (
-	Plans    = cluster.Table[plan.Plan]{Name: "plan"}            // plan
-	Settings = cluster.Table[plan.Settings]{Name: "settings"}    // plan
-	Steps    = cluster.Table[plan.Step]{Name: "step"}            // plan, index
-	Retired  = cluster.Table[plan.Retired]{Name: "retired-step"} // plan, checkpoint id
+	Plans     = cluster.Table[plan.Plan]{Name: "plan"}            // plan
+	Settings  = cluster.Table[plan.Settings]{Name: "settings"}    // plan
+	Steps     = cluster.Table[plan.Step]{Name: "step"}            // plan, index
+	Retired   = cluster.Table[plan.Retired]{Name: "retired-step"} // plan, checkpoint id
+	Bookmarks = cluster.Table[plan.Bookmark]{Name: "bookmark"}    // plan, checkpoint id
 	// Errands holds what became of each request, so that none is carried out twice.
 	Errands = cluster.Table[plan.Errand]{Name: "errand"} // plan, request
 	// LivePlans spares a new leader from reading every plan. It holds the terminal of

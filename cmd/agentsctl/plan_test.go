@@ -66,7 +66,7 @@ func TestTheExampleFailsAndIsResumed(t *testing.T) {
 func TestEveryExampleIsValid(t *testing.T) {
 	b := newBed(t)
 	files, _ := filepath.Glob(testbed.Repository("deploy/examples/*.yaml"))
-	equal(t, "examples", len(files), 4)
+	equal(t, "examples", len(files), 5)
 	for _, file := range files {
 		if filepath.Base(file) == "agents.yaml" {
 			b.Must("config", "check", "-f", file)

@@ -82,3 +82,22 @@ func TestARealAgentThatIsReadOnlyWritesNothing(t *testing.T) {
 		}
 	})
 }
+
+func TestARealAgentProposesStepsWithoutChangingTheSandbox(t *testing.T) {
+	script := []testbed.Reply{
+		{Run: "echo x > stray.txt"},
+		{Say: "The plan:\n\n```yaml\nsteps:\n  - name: note\n    prompt: Write the note.\n    verify: test -s note.txt\n```"},
+		{Run: "echo walrus > note.txt"},
+		{Say: "Done."},
+	}
+	withEachCLI(t, "", script, func(t *testing.T, b *testbed.Bed, model *testbed.Model, header string) {
+		p := b.Plan("run", b.Write("plan.yaml", header+"goal: A note about walruses."))
+		equal(t, "the plan", p.Phase+" "+p.State+" "+p.Steps[0].Name, "strategize complete note")
+		equal(t, "checkpoints", kinds(b.Checkpoints(p.ID)), "pre_execute:-1")
+		b.Must("plan", "start", p.ID)
+		finishes(t, b, p.ID)
+		b.Must("plan", "apply", p.ID, "--yes")
+		equal(t, "the source", b.Shell("source", "ls -A; cat note.txt"), "note.txt\nwalrus\n")
+		contains(t, model.Requests()[2].Body, "A note about walruses.", "Write the note.")
+	})
+}

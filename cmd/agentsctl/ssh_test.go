@@ -25,6 +25,10 @@ func sshSite(_ *testing.T, b *testbed.Bed) site {
 
 func TestEachStepStartsOnceOverSSH(t *testing.T) { atEveryBoundary(t, sshSite) }
 
+func TestARollbackAndAnApplyOutliveEveryBoundaryOverSSH(t *testing.T) {
+	errandsAtEveryBoundary(t, sshSite)
+}
+
 func TestAShimDelayedPastItsFenceStartsNothingOverSSH(t *testing.T) {
 	b := newBed(t)
 	delayLaunchPastFence(t, b, sshSite(t, b))

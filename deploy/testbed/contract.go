@@ -60,6 +60,23 @@ type (
 		Bytes     int    `json:"bytes"`
 	}
 
+	// RolledBack is the JSON of `plan rollback`.
+	RolledBack struct {
+		CheckpointID     string   `json:"checkpoint_id"`
+		UndoCheckpointID string   `json:"undo_checkpoint_id"`
+		Restored         []string `json:"restored"`
+		Removed          []string `json:"removed"`
+		Kept             []string `json:"kept"`
+	}
+
+	// Event is an element of `events`.
+	Event struct {
+		Seq     int    `json:"seq"`
+		Owner   string `json:"owner"`
+		Type    string `json:"type"`
+		Message string `json:"message"`
+	}
+
 	// Status is the JSON of `status`.
 	Status struct {
 		Inflight   []Flight `json:"inflight"`
@@ -106,4 +123,22 @@ func (b *Bed) Status() Status {
 func (b *Bed) Checkpoints(id string) []Checkpoint {
 	b.t.Helper()
 	return Decode[[]Checkpoint](b, b.Must("checkpoint", "list", id, "--json"))
+}
+
+// Checkpoint takes a checkpoint of a plan.
+func (b *Bed) Checkpoint(id string) Checkpoint {
+	b.t.Helper()
+	return Decode[Checkpoint](b, b.Must("checkpoint", "create", id, "--json"))
+}
+
+// RollBack rolls a plan back, without being asked.
+func (b *Bed) RollBack(id string, args ...string) RolledBack {
+	b.t.Helper()
+	return Decode[RolledBack](b, b.Must(append([]string{"plan", "rollback", id, "--yes", "--json"}, args...)...))
+}
+
+// Events returns the history of a plan or, given none, of all.
+func (b *Bed) Events(id ...string) []Event {
+	b.t.Helper()
+	return Decode[[]Event](b, b.Must(append([]string{"events", "--json"}, id...)...))
 }

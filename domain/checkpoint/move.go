@@ -42,6 +42,9 @@ type Delivered struct {
 	Before Content `json:"before,omitzero"`
 	// Move is empty for a push, and if there is nothing to do.
 	Move Move `json:"move,omitzero"`
+	// CheckpointID is the record of Before.
+	CheckpointID string `json:"checkpoint_id,omitempty"`
+	Branch       string `json:"branch,omitempty"`
 	// Commit is the one that was pushed, if any was.
 	Commit string `json:"commit,omitempty"`
 	// Changes counts the paths that it changes, and Ignored those that it leaves out.

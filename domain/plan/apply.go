@@ -57,6 +57,8 @@ func (m *Machine) Applicable(options ApplyOptions) (ApplyOptions, error) {
 		return refuse("processing", "it was stopped in the middle of a step; resume it, or roll it back")
 	case p.State == Processing:
 		return refuse("processing", "it is running; wait for it, or first: agentsctl plan pause %s", p.ID)
+	case p.Activity == SavingFailure && p.State == Errored:
+		return refuse("processing", "its sandbox holds a failed step that is not yet undone; resume it, or roll it back")
 	case p.Activity == Restoring || p.Activity == RollingBack:
 		return refuse("processing", "its sandbox is half restored; resume it, or roll it back")
 	case p.NextStep() < p.TotalSteps && !options.Partial:
@@ -122,7 +124,7 @@ func (m *Machine) staged(delivered checkpoint.Delivered) {
 		m.applied()
 		return
 	}
-	p.Errand.Activity, p.Errand.UndoID = Applying, m.record(checkpoint.PreApply, delivered.Before).CheckpointID
+	p.Errand.Activity, p.Delivered.CheckpointID = Applying, m.record(checkpoint.PreApply, delivered.Before).CheckpointID
 	m.newIntent()
 }
 
@@ -150,7 +152,7 @@ func (m *Machine) Result() string {
 	var lines []string
 	switch {
 	case delivered.Commit != "":
-		lines = append(lines, fmt.Sprintf("pushed %s to the branch %s of %s, at %.12s", Count(delivered.Changes, "change"), m.Plan.Errand.Apply.Branch, source.URL, delivered.Commit))
+		lines = append(lines, fmt.Sprintf("pushed %s to the branch %s of %s, at %.12s", Count(delivered.Changes, "change"), delivered.Branch, source.URL, delivered.Commit))
 	case delivered.Changes > 0:
 		lines = append(lines, fmt.Sprintf("applied %s to %s", Count(delivered.Changes, "change"), source.Dir))
 	default:

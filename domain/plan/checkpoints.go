@@ -79,7 +79,7 @@ func (m *Machine) Span(from, to string) (checkpoint.Span, error) {
 	if !m.Plan.Undoable {
 		return checkpoint.Span{}, m.Plan.keepsNothing("compared by checkpoints")
 	}
-	if record, _ := m.Checkpoint(from); to == "" && record.Kind == checkpoint.PreApply && record.Tree == m.Plan.Delivered.Move.From {
+	if record, _ := m.Checkpoint(from); to == "" && record.ID != "" && record.ID == m.Plan.Delivered.CheckpointID {
 		return checkpoint.Span{From: record.Tree, To: m.Plan.Delivered.Move.To}, nil
 	}
 	first, err := m.sandboxCheckpoint(from)
@@ -144,7 +144,7 @@ func (m *Machine) DeleteCheckpoint(id string) (checkpoint.Record, error) {
 		need = "a diff and an apply are measured from it"
 	case record.ID == p.LastGood.CheckpointID && p.State != Applied && p.State != Cancelled:
 		need = "a resume goes on from it"
-	case record.Kind == checkpoint.PreApply && record.Tree == p.Delivered.Move.From && p.Errand.Activity == Applying:
+	case record.ID == p.Delivered.CheckpointID && p.Errand.Activity == Applying:
 		need = "an apply that is not finished needs it"
 	}
 	if need != "" {
@@ -152,8 +152,8 @@ func (m *Machine) DeleteCheckpoint(id string) (checkpoint.Record, error) {
 		refusal.Reason = "checkpoint_in_use"
 		return record, refusal
 	}
-	if record.Kind == checkpoint.PreApply && record.Tree == p.Delivered.Move.From {
-		p.Delivered.Move = checkpoint.Move{}
+	if record.ID == p.Delivered.CheckpointID {
+		p.Delivered.Move, p.Delivered.CheckpointID = checkpoint.Move{}, ""
 	}
 	p.Era++
 	m.Changes.Dropped = &record

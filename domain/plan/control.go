@@ -95,7 +95,7 @@ func (m *Machine) Cancel() error {
 	case Pushing:
 		p.Error = "It was cancelled during its push, so the branch " + p.Errand.Apply.Branch + " may exist."
 	case Applying:
-		p.Error = "Its source may hold a part of its changes: agentsctl checkpoint diff " + p.ID + " " + p.Errand.UndoID
+		p.Error = "Its source may hold a part of its changes: agentsctl checkpoint diff " + p.ID + " " + p.Delivered.CheckpointID
 	default:
 	}
 	if p.Errand.Activity != Idle {

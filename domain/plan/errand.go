@@ -112,6 +112,7 @@ func (m *Machine) finishErrand(outcome Outcome) {
 		m.staged(outcome.Delivered)
 	case activity == Pushing:
 		m.Plan.Delivered = outcome.Delivered
+		m.Plan.Delivered.Branch = m.Plan.Errand.Apply.Branch
 		m.applied()
 	case activity == Deleting:
 		m.erase(outcome.Warning)
@@ -126,6 +127,10 @@ func (m *Machine) dropErrand(cause *fault.Error) {
 	switch e.Activity {
 	case Rehearsing:
 		kind, lead = event.RollbackFailed, "nothing was rolled back, and the sandbox was not touched: "
+		if e.Was.State == Processing {
+			lead = "nothing was rolled back: "
+			failure.Message += "\nThe plan was stopped for it, as by Ctrl-C. " + ToGoOn(p.ID)
+		}
 	case Pushing:
 		lead = "the push failed: "
 	case Deleting:

@@ -2,6 +2,7 @@ package plan_test
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -34,6 +35,7 @@ type harness struct {
 	finished    []run.Run
 	checkpoints []checkpoint.Record
 	retired     map[string]plan.Retired
+	bookmarks   map[string]plan.Bookmark
 	events      []event.Event
 	lifted      string
 	erased      bool
@@ -68,6 +70,8 @@ func (h *harness) Retired(checkpointID string) plan.Retired {
 	return retired
 }
 
+func (h *harness) Bookmark(checkpointID string) plan.Bookmark { return h.bookmarks[checkpointID] }
+
 func (h *harness) Settings() plan.Settings { return h.settings }
 func (h *harness) Config() config.Config   { return h.config }
 
@@ -81,7 +85,11 @@ func (h *harness) spec(text string) *plan.Spec {
 }
 
 func created(t failer, text string) *harness {
-	h := &harness{t: t, steps: map[int]plan.Step{}, retired: map[string]plan.Retired{}, config: config.Default(), now: time.Date(2026, 1, 2, 3, 0, 0, 0, time.UTC)}
+	h := &harness{
+		t: t, steps: map[int]plan.Step{},
+		retired: map[string]plan.Retired{}, bookmarks: map[string]plan.Bookmark{},
+		config: config.Default(), now: time.Date(2026, 1, 2, 3, 0, 0, 0, time.UTC),
+	}
 	h.config.Agents["script"] = config.Agent{Kind: run.Custom, Command: []string{"agent.sh"}}
 	h.do(func(m *plan.Machine) { m.Create("p", *h.spec(text)) })
 	return h
@@ -118,6 +126,7 @@ func (h *harness) try(transition func(*plan.Machine) error) error {
 	for index, step := range m.Changes.Steps {
 		h.steps[index] = *step
 	}
+	maps.DeleteFunc(h.steps, func(index int, _ plan.Step) bool { return index >= h.plan.TotalSteps })
 	if m.Changes.Settings != nil {
 		h.settings = *m.Changes.Settings
 	}
@@ -129,6 +138,9 @@ func (h *harness) try(transition func(*plan.Machine) error) error {
 	}
 	if m.Changes.Checkpoint != nil {
 		h.checkpoints = append(h.checkpoints, *m.Changes.Checkpoint)
+	}
+	if m.Changes.Bookmark != nil {
+		h.bookmarks[m.Changes.Checkpoint.ID] = *m.Changes.Bookmark
 	}
 	if dropped := m.Changes.Dropped; dropped != nil {
 		h.checkpoints = slices.DeleteFunc(h.checkpoints, func(r checkpoint.Record) bool { return r.ID == dropped.ID })

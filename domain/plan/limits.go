@@ -55,9 +55,23 @@ func (m *Machine) constrainIfSpent() bool {
 	return true
 }
 
-func (m *Machine) constrainForBreaches(step Step, breaches []checkpoint.Breach) {
-	m.constrain(fmt.Sprintf("after %s, protected paths have changed:%s", step.Spec.Name, checkpoint.DescribeBreaches(breaches)),
-		fmt.Sprintf("To see the changes: agentsctl plan diff %s\nTo take the step back: agentsctl plan rollback %[1]s --before %d", m.Plan.ID, step.Index+1))
+// constrainIfBreached reports whether it ended the plan. A rollback that is waiting may take
+// the changes back, so they are looked at again after it.
+func (m *Machine) constrainIfBreached(breaches []checkpoint.Breach) bool {
+	p := &m.Plan
+	if len(breaches) == 0 || p.errandWaits() {
+		p.Unchecked = len(breaches) > 0
+		return false
+	}
+	rule := "protected paths have changed:" + checkpoint.DescribeBreaches(breaches)
+	wayOut := fmt.Sprintf("To see the changes: agentsctl plan diff %s\nTo put a path back: agentsctl plan rollback %[1]s c%d --path PATH", p.ID, baselineNumber)
+	if p.Activity == Checking {
+		m.constrain(rule, wayOut)
+	} else {
+		m.constrain(fmt.Sprintf("after %s, %s", m.stepAt(p.LastCompleted).Spec.Name, rule),
+			fmt.Sprintf("%s\nTo take the step back: agentsctl plan rollback %s --before %d", wayOut, p.ID, p.NextStep()))
+	}
+	return true
 }
 
 func (m *Machine) constrain(rule, wayOut string) {

@@ -15,10 +15,14 @@ func TestChangingAProtectedPathConstrainsThePlanUntilARollback(t *testing.T) {
 	h.expectText(h.plan.Error, "after b", "(protect: b)", "plan rollback p --before 2")
 	h.expectError(h.resume(nil), "terminal_constrained", "rollback")
 	h.expectError(h.apply(plan.ApplyOptions{Partial: true}), "terminal_constrained")
+	h.rollBackTo("c3") // It still has the change, and a file that is silent on `protect` lifts nothing.
+	h.must(func(m *plan.Machine) error { return m.Resume(h.spec(threeSteps)) })
+	h.settle()
+	h.expect("constrained 2/3 [ab] pre_execute() step(a) step(ab) pre_rollback(ab)")
 	h.rollBackTo("c1", "b")
 	h.goOn()
 	h.play(success)
-	h.expect("complete 3/3 [ac] pre_execute() step(a) step(ab) pre_rollback(ab) step(ac)")
+	h.expect("complete 3/3 [ac] pre_execute() step(a) step(ab) pre_rollback(ab) pre_rollback(ab) step(ac)")
 }
 
 func TestProtectHoldsWithoutCheckpoints(t *testing.T) {
@@ -46,6 +50,9 @@ func TestNoRollbackGivesBackSpentTokens(t *testing.T) {
 	h.expectText(h.plan.Error, "101 tokens (budget.tokens: 100)")
 	h.rollBackTo("c2")
 	h.expectError(h.resume(nil), "budget is spent", "--file")
+	if outlook, err := h.machine().Foresee(nil); err != nil || outlook.Eligible || outlook.Reason != "budget_spent" {
+		t.Errorf("a dry run gives %+v and %v", outlook, err)
+	}
 	h.must(func(m *plan.Machine) error { return m.Resume(h.spec("budget: {tokens: 200}\n" + twoAgents)) })
 	h.play(spend(100))
 	h.expect("constrained 2/2 [ab] pre_execute() step(a) pre_rollback(a) step(ab)")

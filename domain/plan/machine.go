@@ -16,6 +16,8 @@ type Stored interface {
 	Checkpoint(number int) (checkpoint.Record, bool)
 	// Retired returns the step that ended in a checkpoint.
 	Retired(checkpointID string) Retired
+	// Bookmark returns the one that goes with a checkpoint, if any does.
+	Bookmark(checkpointID string) Bookmark
 	Settings() Settings
 	Config() config.Config
 }
@@ -43,7 +45,9 @@ type Changes struct {
 	// Dropped is a checkpoint that was deleted.
 	Dropped *checkpoint.Record
 	Retired []Retired
-	Events  []event.Event
+	// Bookmark goes with Checkpoint.
+	Bookmark *Bookmark
+	Events   []event.Event
 	// Erased says that all the plan's records are to go, and only Events to be stored.
 	Erased bool
 	// LiftAuthHold names an agent whose login a person has vouched for.

@@ -72,6 +72,8 @@ const (
 	Restoring Activity = "restoring"
 	// Reviewing looks whether an agent that was to propose steps has changed the sandbox.
 	Reviewing Activity = "reviewing"
+	// Checking looks for changes to protected paths that a rollback has left.
+	Checking Activity = "checking"
 	// RollingBack takes the sandbox to where a rollback has already moved the plan.
 	RollingBack Activity = "rolling_back"
 )
@@ -117,6 +119,8 @@ type Plan struct {
 	Era  uint64 `json:"era,omitempty"`
 	Try  Try    `json:"try,omitzero"`
 	Undo Undo   `json:"undo,omitzero"`
+	// Unchecked says that protected paths may have changed since they were last looked at.
+	Unchecked bool `json:"unchecked,omitempty"`
 	// Errand is the last one asked for.
 	Errand Errand `json:"errand,omitzero"`
 
@@ -166,6 +170,8 @@ type Undo struct {
 	Notice string `json:"notice,omitempty"`
 	// Complete says that the plan was, and stays so.
 	Complete bool `json:"complete,omitempty"`
+	// Stopped says that the sandbox is back in the middle of a step, which a resume undoes first.
+	Stopped bool `json:"stopped,omitempty"`
 }
 
 // Try is the bookkeeping for the step in hand. It is cleared when the step completes.
@@ -187,6 +193,9 @@ type Try struct {
 	// Leftover is an abandoned run, whose end nobody has confirmed.
 	Leftover *run.Run `json:"leftover,omitempty"`
 }
+
+// renew grants the retries anew.
+func (t *Try) renew() { t.Failures, t.CutOffs, t.Rebuilt, t.GiveUp = 0, 0, false, "" }
 
 // Thread is the conversation that one agent's steps continue.
 type Thread struct {

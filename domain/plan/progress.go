@@ -94,6 +94,10 @@ func (m *Machine) Finish(outcome Outcome) {
 			p.LastGood = m.record(checkpoint.Step, outcome.Content)
 		}
 		m.completeStep(outcome.Breaches)
+	case Checking:
+		if p.Unchecked = false; !m.constrainIfBreached(outcome.Breaches) {
+			m.advance(0)
+		}
 	case Reviewing:
 		m.review(outcome)
 	case Reclaiming:
@@ -124,6 +128,8 @@ func (m *Machine) describeActivity() string {
 		return "making the sandbox"
 	case Restoring:
 		return "undoing " + m.title()
+	case Checking:
+		return "looking at the protected paths"
 	case RollingBack:
 		return "the rollback was cut short: restoring the sandbox"
 	case Reclaiming:
@@ -144,6 +150,8 @@ func (m *Machine) advance(delay time.Duration) {
 	case p.errandWaits():
 	case p.awaitsApproval():
 		p.State, p.Paused, p.Halting, p.Interrupted = Complete, false, false, false
+	case p.Unchecked:
+		m.begin(Checking)
 	case !p.hasStepInHand():
 		m.complete()
 	case p.Halting:
@@ -158,8 +166,9 @@ func (m *Machine) advance(delay time.Duration) {
 
 func (m *Machine) complete() {
 	p := &m.Plan
-	apply := p.ApplyWhenDone && !p.Halting
+	apply := p.ApplyWhenDone && !p.Paused
 	p.State, p.Paused, p.Halting, p.Interrupted = Complete, false, false, false
+	p.ApplyWhenDone = false
 	m.emit(event.PlanCompleted, "%s complete; the result is in %s", Count(p.TotalSteps, "step"), p.Sandbox)
 	if apply {
 		_ = m.Apply("", ApplyOptions{}) // Nothing can refuse a plan that has just completed.
@@ -233,10 +242,7 @@ func (m *Machine) completeStep(breaches []checkpoint.Breach) {
 	}
 	m.emit(event.StepCompleted, "%s", done)
 	p.LastCompleted, p.Try = step.Index, Try{}
-	switch {
-	case len(breaches) > 0 && !p.errandWaits():
-		m.constrainForBreaches(*step, breaches)
-	case !m.constrainIfSpent():
+	if !m.constrainIfBreached(breaches) && !m.constrainIfSpent() {
 		m.advance(0)
 	}
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"agentsctl/domain/event"
@@ -28,6 +29,18 @@ func (p Plan) Outlook() Outlook {
 	}
 }
 
+// Foresee is Outlook for a resume with a corrected file, if one is given. It uses the machine up.
+func (m *Machine) Foresee(fixed *Spec) (Outlook, error) {
+	outlook := m.Plan.Outlook()
+	err := m.Resume(fixed)
+	if refusal := fault.From(err); refusal != nil && refusal.Reason != "" {
+		outlook.Eligible, outlook.Reason, err = false, refusal.Reason, nil
+	} else if fixed != nil {
+		outlook.Eligible, outlook.Reason, outlook.TotalSteps = true, "", m.Plan.TotalSteps
+	}
+	return outlook, err
+}
+
 // Resume drives a plan again from where it stopped; a run that it has is kept.
 // fixed, if given, replaces the steps that are not complete.
 func (m *Machine) Resume(fixed *Spec) error {
@@ -44,7 +57,7 @@ func (m *Machine) Resume(fixed *Spec) error {
 	replaced := false
 	if fixed != nil {
 		var err error
-		if replaced, err = m.Replace(*fixed); err != nil {
+		if replaced, err = m.replace(*fixed); err != nil {
 			return err
 		}
 	}
@@ -60,7 +73,7 @@ func (m *Machine) Resume(fixed *Spec) error {
 		p.Approved = true
 	}
 	if p.State == Errored {
-		p.Try.Failures, p.Try.CutOffs, p.Try.Rebuilt, p.Try.GiveUp = 0, 0, false, ""
+		p.Try.renew()
 	}
 	p.State, p.Error, p.Paused, p.Interrupted, p.Halting = Processing, "", false, false, false
 	m.suspendRun(false)
@@ -105,15 +118,20 @@ func (m *Machine) discardTry() {
 	}
 }
 
-// Replace swaps in the steps of a corrected file, and reports whether the step in
+// replace swaps in the steps of a corrected file, and reports whether the step in
 // hand now does something else.
-func (m *Machine) Replace(fixed Spec) (inHand bool, err error) {
+func (m *Machine) replace(fixed Spec) (inHand bool, err error) {
 	p := &m.Plan
 	if err := m.checkReplacement(fixed); err != nil {
 		return false, err
 	}
 	settings := m.Stored.Settings()
-	settings.Args, settings.Protect, settings.Budget = fixed.Settings.Args, fixed.Settings.Protect, fixed.Settings.Budget
+	// A guard that the file leaves out stays in force.
+	settings.Args = fixed.Settings.Args
+	settings.Budget = Budget{cmp.Or(fixed.Settings.Budget.Time, settings.Budget.Time), cmp.Or(fixed.Settings.Budget.Tokens, settings.Budget.Tokens)}
+	if fixed.Settings.Protect != nil {
+		settings.Protect = fixed.Settings.Protect
+	}
 	if m.Changes.Settings = &settings; fixed.Settings.Goal != "" {
 		return false, nil
 	}

@@ -32,13 +32,6 @@ type Prospect struct {
 	Stops string
 }
 
-// Retired is a completed step that a rollback took back, kept so that this can be undone.
-type Retired struct {
-	Step Step `json:"step"`
-	// Follows is the checkpoint of the step before it.
-	Follows string `json:"follows,omitempty"`
-}
-
 // Prospect returns what a rollback would do, or why it is refused.
 func (m *Machine) Prospect(target Target) (prospect Prospect, err error) {
 	p := m.Plan
@@ -111,17 +104,6 @@ func (m *Machine) checkpointBefore(step string) (checkpoint.Record, error) {
 	return record, err
 }
 
-// retrace returns how many of the completed steps also led to a checkpoint, and the
-// retired ones that led from there to it.
-func (m *Machine) retrace(to checkpoint.Record) (standing int, revived []Step) {
-	index, id := to.LastCompleted, to.Follows
-	for ; index >= 0 && (index > m.Plan.LastCompleted || m.stepAt(index).CheckpointID != id); index-- {
-		retired := m.Stored.Retired(id)
-		revived, id = append(revived, retired.Step), retired.Follows
-	}
-	return index + 1, revived
-}
-
 // Rollback stops the step in hand, and has the plan taken back.
 func (m *Machine) Rollback(request string, target Target) error {
 	prospect, err := m.Prospect(target)
@@ -132,7 +114,7 @@ func (m *Machine) Rollback(request string, target Target) error {
 		Request: request, Activity: Rehearsing, CheckpointID: prospect.Checkpoint.ID,
 		Rewind: checkpoint.Rewind{Tree: prospect.Checkpoint.Tree, Paths: prospect.Paths},
 	})
-	m.Plan.Paused, m.Plan.Try.GiveUp = true, ""
+	m.Plan.Paused, m.Plan.ApplyWhenDone, m.Plan.Try.GiveUp = true, false, ""
 	m.withdrawRun()
 	return nil
 }
@@ -145,41 +127,17 @@ func (m *Machine) rewind(rehearsal checkpoint.Rehearsal) {
 		m.retireRun()
 	}
 	e.Activity, e.Move, e.UndoID = RollingBack, rehearsal.Move, m.record(checkpoint.PreRollback, rehearsal.Safety).CheckpointID
+	leaving := m.bookmark()
+	p.Undo, p.Unchecked = Undo{Move: e.Move}, len(m.settings().Protect) > 0
 	if len(e.Rewind.Paths) == 0 {
 		to, _ := m.Checkpoint(e.CheckpointID) // It cannot be deleted meanwhile.
-		e.Discarded = m.moveTo(to)
+		e.Discarded = m.moveTo(to, &leaving)
+	} else {
+		p.LastGood.Tree, p.Undo.Complete = rehearsal.Good, e.Was.State == Complete
+		p.Try.renew()
 	}
-	p.LastGood.Tree, p.Undo = rehearsal.Good, Undo{Move: e.Move, Notice: m.rollbackNotice(), Complete: e.Was.State == Complete && len(e.Rewind.Paths) > 0}
+	p.Undo.Notice, m.Changes.Bookmark = m.rollbackNotice(), &leaving
 	m.begin(RollingBack)
-}
-
-// moveTo returns the names of the steps that it takes back.
-func (m *Machine) moveTo(to checkpoint.Record) []string {
-	p := &m.Plan
-	standing, revived := m.retrace(to)
-	discarded := m.stepNames(standing, p.NextStep())
-	follows := ""
-	if standing > 0 {
-		follows = m.stepAt(standing - 1).CheckpointID
-	}
-	for i := standing; i <= p.NextStep() && i < p.TotalSteps; i++ {
-		step := m.stepAt(i)
-		if step.State == Complete {
-			m.Changes.Retired, follows = append(m.Changes.Retired, Retired{step, follows}), step.CheckpointID
-		}
-		m.put(&Step{Index: i, Spec: step.Spec, DecisionID: step.DecisionID, State: Queued, Usage: step.Usage})
-	}
-	for _, step := range revived {
-		m.put(&step)
-	}
-	if p.Proposing() {
-		p.Proposal.State = Queued
-	}
-	p.LastCompleted, p.TotalSteps = to.LastCompleted, max(p.TotalSteps, to.LastCompleted+1)
-	p.LastGood = Position{CheckpointID: to.ID, DecisionID: to.DecisionID, Tree: to.Tree}
-	// An agent's thread remembers work that is no longer there.
-	p.Try, p.Threads = Try{}, nil
-	return discarded
 }
 
 func (m *Machine) rollbackNotice() string {
@@ -209,17 +167,19 @@ func (m *Machine) rolledBack(kept []checkpoint.Path) {
 	if p.Errand.Activity == RollingBack {
 		p.Errand.Activity, p.Errand.Failure, p.Errand.Kept = Idle, nil, kept
 	}
-	switch {
-	case p.errandWaits() || !p.Paused:
-		m.advance(0)
-	case p.Undo.Complete:
-		m.begin(Idle)
+	next := Idle
+	if p.Undo.Stopped {
+		next = SavingFailure
+	}
+	switch m.begin(next); {
+	case p.Paused && p.Undo.Complete && !p.errandWaits():
 		p.State, p.Paused = Complete, false
-	default:
-		m.begin(Idle)
+	case p.Paused && !p.errandWaits():
 		p.State, p.Halting = Queued, false
 		if p.hasStepInHand() {
 			m.step().State = Queued
 		}
+	case next == Idle:
+		m.advance(0)
 	}
 }

@@ -44,6 +44,38 @@ func TestARollbackIntoAnEarlierHistoryBringsBackItsSteps(t *testing.T) {
 	h.expectText(h.said(event.PlanRolledBack), "discarding z")
 }
 
+func TestUndoingARollbackBringsBackTheCorrectedStepsThatItDisplaced(t *testing.T) {
+	h := started(t, threeSteps)
+	h.play(success, success, success)
+	h.rollBackTo("c2")
+	h.must(func(m *plan.Machine) error {
+		return m.Resume(h.spec("steps: [{name: a, run: x}, {name: z, run: other}]"))
+	})
+	h.play(crash)
+	h.rollBackTo("c4")
+	h.rollBackTo(h.plan.Errand.UndoID)
+	h.goOn()
+	if h.play(success); h.plan.State != plan.Complete || h.sandbox != "az" {
+		t.Errorf("got %s", h)
+	}
+}
+
+func TestARollbackCallsOffApplyingAtTheEnd(t *testing.T) {
+	h := started(t, withSource)
+	h.must((*plan.Machine).ApplyAtEnd)
+	h.play(success)
+	h.launch()
+	h.exit(success)
+	h.must(func(m *plan.Machine) error {
+		return m.Rollback("request", plan.Target{Checkpoint: "c1", Paths: []checkpoint.Path{"typo"}})
+	})
+	h.act("")
+	h.act("no such path")
+	h.settle()
+	h.expect("complete 2/2 [ab] pre_execute() step(a) step(ab)")
+	h.expectError(h.plan.Errand.Failure, "no such path")
+}
+
 func TestARollbackStopsTheRunningStepFirstAndKeepsItsWork(t *testing.T) {
 	h := started(t, twoSteps)
 	h.play(success)
@@ -55,6 +87,14 @@ func TestARollbackStopsTheRunningStepFirstAndKeepsItsWork(t *testing.T) {
 	h.exit(stopped)
 	h.settle()
 	h.expect("queued+paused 0/2 [] pre_execute() step(a) pre_rollback(ab)")
+
+	// Its undo gives that work back, but the step does not run again on top of it.
+	h.rollBackTo("c3")
+	h.expect("queued+paused 1/2 [ab] pre_execute() step(a) pre_rollback(ab) pre_rollback()")
+	h.goOn()
+	if h.play(success); h.sandbox != "ab" {
+		t.Errorf("got %s", h)
+	}
 }
 
 func TestARollbackOfPathsLeavesThePositionAndOutlastsAFailedStep(t *testing.T) {

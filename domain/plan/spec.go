@@ -103,7 +103,7 @@ func (p *parser) read(top document.Value) {
 		"steps":      func(v document.Value) { steps = &v },
 		"container":  readContainer,
 		"goal":       func(v document.Value) { goal = &v },
-		"protect":    func(v document.Value) { p.Settings.Protect = document.List(v, readPattern) },
+		"protect":    func(v document.Value) { p.Settings.Protect = append([]string{}, document.List(v, readPattern)...) },
 		"budget":     func(v document.Value) { p.Settings.Budget = readBudget(v) },
 	})
 	p.Terminal = cmp.Or(p.draft.Terminal, p.Settings.TerminalInFile, config.Local)

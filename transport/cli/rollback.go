@@ -43,7 +43,7 @@ func (a *app) rollbackCommand() *cobra.Command {
 }
 
 func (a *app) rollBack(ctx context.Context, request api.Rollback) error {
-	if !a.yes {
+	if !a.yes || len(request.Paths) > 0 { // A mistyped path must not cost a running step.
 		preview, err := call(ctx, a, api.PreviewRollback, request)
 		if err != nil {
 			return err

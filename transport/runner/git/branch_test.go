@@ -203,6 +203,7 @@ func TestWhatGitCannotTakeFailsVisibly(t *testing.T) {
 		"an unreadable directory":     {"put secret/a; chmod 0 secret", "secret"},
 		"a directory without search":  {"put dir/a; chmod 600 dir", "dir/a"},
 		"a name that git reserves":    {"put git~1/a", "git~1"},
+		"a file in Git LFS":           {"echo '*.bin filter=lfs' > .gitattributes; put model.bin", "model.bin"},
 		"no repository":               {"rm -rf .git", "roll back"},
 		"a repository without a base": {"rm -rf .git; repo .", "roll back"},
 	} {
