@@ -46,6 +46,7 @@ func (w Workspace) weigh(ctx context.Context, delivery Delivery, keep keeper) (d
 	if err != nil {
 		return nil, c, err
 	}
+	now = new(*now)
 	now.mode = baseline.mode // The source's own mode is not the sandbox's to change.
 	if d, err = w.Store.compare(topName, baseline, now); err != nil {
 		return nil, c, err

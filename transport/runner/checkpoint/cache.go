@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // node is an entry with what is below it. One from a scan has all its children, and the
@@ -76,4 +77,59 @@ func loadCache(path string) *node {
 		return root
 	}
 	return nothing
+}
+
+const (
+	// costOfOpening a file, and costOfSaving a name in the cache, are in bytes read.
+	costOfOpening = 16 << 10
+	costOfSaving  = 256
+	// maxRemembered bounds the names that caches holds, at about 200 bytes each.
+	maxRemembered = 200_000
+)
+
+// cache is a workspace's last scan.
+type cache struct {
+	path  string
+	root  *node
+	names int64
+	// unsaved is what a scan with only the file would have to read again.
+	unsaved int64
+}
+
+// caches holds in memory those used last. A stamp speaks for itself, so it does not
+// matter if another process has scanned since.
+type caches struct {
+	mu     sync.Mutex
+	recent []cache
+}
+
+func (cs *caches) take(path string) cache {
+	cs.mu.Lock()
+	i := slices.IndexFunc(cs.recent, func(c cache) bool { return c.path == path })
+	if i < 0 {
+		cs.mu.Unlock()
+		return cache{path: path, root: loadCache(path)}
+	}
+	defer cs.mu.Unlock()
+	c := cs.recent[i]
+	cs.recent = slices.Delete(cs.recent, i, i+1)
+	return c
+}
+
+// keep writes the file only once that would save more than it costs.
+func (cs *caches) keep(c cache) {
+	if c.unsaved > c.names*costOfSaving {
+		saveCache(c.path, c.root)
+		c.unsaved = 0
+	}
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	cs.recent = slices.Insert(cs.recent, 0, c)
+	names := int64(0)
+	for i, c := range cs.recent {
+		if names += max(c.names, maxRemembered/100); names > maxRemembered && i > 0 {
+			cs.recent = slices.Delete(cs.recent, i, len(cs.recent))
+			break
+		}
+	}
 }

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"path"
 	"slices"
 
@@ -18,26 +19,28 @@ type delta struct {
 }
 
 // compare reads only the directories that differ.
-func (s *Store) compare(name string, old, new *node) (*delta, error) {
-	if old.entry == new.entry {
+func (s *Store) compare(name string, before, after *node) (*delta, error) {
+	if before.entry == after.entry {
 		return nil, nil //nolint:nilnil // No difference.
 	}
-	d := &delta{name: name, old: old.entry, new: new.entry}
-	olds, err := s.children(old)
+	d := &delta{name: name, old: before.entry, new: after.entry}
+	olds, err := s.children(before)
 	if err != nil {
 		return nil, err
 	}
-	news, err := s.children(new)
+	news, err := s.children(after)
 	if err != nil {
 		return nil, err
 	}
-	var names []string
-	for _, child := range slices.Concat(olds, news) {
-		names = append(names, child.name)
-	}
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		child, err := s.compare(name, named(olds, name), named(news, name))
+	for len(olds)+len(news) > 0 {
+		was, is := nothing, nothing
+		if len(news) == 0 || len(olds) > 0 && olds[0].name <= news[0].name {
+			was, olds = olds[0], olds[1:]
+		}
+		if len(news) > 0 && (was == nothing || was.name == news[0].name) {
+			is, news = news[0], news[1:]
+		}
+		child, err := s.compare(cmp.Or(was.name, is.name), was, is)
 		if err != nil {
 			return nil, err
 		}
@@ -52,15 +55,15 @@ func (s *Store) compare(name string, old, new *node) (*delta, error) {
 const topName = "."
 
 func (s *Store) compareTrees(from, to string) (*delta, error) {
-	old, err := s.root(from)
+	before, err := s.root(from)
 	if err != nil {
 		return nil, err
 	}
-	new, err := s.root(to)
+	after, err := s.root(to)
 	if err != nil {
 		return nil, err
 	}
-	return s.compare(topName, old, new)
+	return s.compare(topName, before, after)
 }
 
 // walk visits d and, wherever visit returns true, its children.

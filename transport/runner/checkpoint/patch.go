@@ -85,18 +85,18 @@ func (p patcher) file(out io.Writer, l leaf) error {
 		fmt.Fprintf(out, "Binary files %s and %s differ (over 4 MiB, so not compared by line)\n", from, to)
 		return nil
 	}
-	old, errOld := p.content(p.oldDir, l.at, l.old)
-	new, errNew := p.content(p.newDir, l.at, l.new)
+	before, errOld := p.content(p.oldDir, l.at, l.old)
+	after, errNew := p.content(p.newDir, l.at, l.new)
 	switch err := errors.Join(errOld, errNew); {
 	case errors.Is(err, errDamaged):
 		return err
 	case err != nil:
 		fmt.Fprintf(out, "Binary files %s and %s differ (one was not kept, and has changed since)\n", from, to)
-	case isBinary(old) || isBinary(new):
+	case isBinary(before) || isBinary(after):
 		fmt.Fprintf(out, "Binary files %s and %s differ\n", from, to)
 	default:
 		const headerLines = 3
-		hunks := bytes.SplitAfterN(diff.Diff("", old, "", new), []byte("\n"), headerLines+1)[headerLines]
+		hunks := bytes.SplitAfterN(diff.Diff("", before, "", after), []byte("\n"), headerLines+1)[headerLines]
 		fmt.Fprintf(out, "--- %s\n+++ %s\n%s", ended(from), ended(to), hunks)
 	}
 	return nil

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 
+	"golang.org/x/sync/errgroup"
+
 	record "agentsctl/domain/checkpoint"
 	"agentsctl/transport/failpoint"
 	"agentsctl/transport/runner/disk"
@@ -35,9 +37,11 @@ type rewrite struct {
 	root  *os.Root
 	// prefix begins each temporary name. It comes from the hashes of both trees, so
 	// neither can hold such a name, and a later try knows what an earlier one left.
-	prefix   string
-	staged   map[*delta]string
+	prefix string
+	staged map[*delta]string
+	// With syncEach, what is written is synced in the background, where the waits overlap.
 	syncEach bool
+	syncs    *errgroup.Group
 }
 
 func newRewrite(s survey, store *Store, root *os.Root, move record.Move) *rewrite {
@@ -59,6 +63,7 @@ func (r *rewrite) make(d *delta) error {
 	changes := 0
 	d.walk("", func(string, *delta) bool { changes++; return true })
 	r.staged, r.syncEach = map[*delta]string{}, changes <= maxSingleSyncs
+	r.syncs = new(errgroup.Group)
 	err := r.stage(r.root, d)
 	if err == nil {
 		err = r.syncAll()
@@ -74,7 +79,7 @@ func (r *rewrite) make(d *delta) error {
 
 func (r *rewrite) syncAll() error {
 	if r.syncEach {
-		return nil
+		return r.syncs.Wait()
 	}
 	return disk.SyncAll(r.root.Name())
 }
@@ -193,9 +198,8 @@ func (r *rewrite) build(parent *os.Root, name string, d *delta) error {
 		if err != nil {
 			return err
 		}
-		defer out.Close()
 		if err := r.store.copyContent(faulty{out}, d.new); err != nil {
-			return err
+			return errors.Join(err, out.Close())
 		}
 		if d.found.kind == file { // A file keeps its owner and group, as far as this user may give them.
 			if was, is := d.info.Sys().(*syscall.Stat_t); is && out.Chown(int(was.Uid), int(was.Gid)) != nil {
@@ -211,20 +215,20 @@ func (r *rewrite) sealDir(parent *os.Root, name string, mode uint32) error {
 	if err != nil {
 		return err
 	}
-	defer opened.Close()
 	return r.seal(opened, mode)
 }
 
-// seal sets only a mode that differs: a directory may be another user's.
+// seal closes f. It sets only a mode that differs: a directory may be another user's.
 func (r *rewrite) seal(f *os.File, mode uint32) error {
 	info, err := f.Stat()
 	if err == nil && modeBits(info.Mode()) != mode {
 		err = written(func() error { return f.Chmod(fileMode(mode)) })
 	}
-	if err == nil && r.syncEach {
-		err = f.Sync()
+	if err != nil || !r.syncEach {
+		return errors.Join(err, f.Close())
 	}
-	return err
+	r.syncs.Go(func() error { return errors.Join(f.Sync(), f.Close()) })
+	return nil
 }
 
 func (r *rewrite) commit(parent *os.Root, d *delta) error {
@@ -235,6 +239,10 @@ func (r *rewrite) commit(parent *os.Root, d *delta) error {
 		mode := d.found.mode
 		if d.new.kind == directory && d.ownsMode() {
 			mode = d.new.mode
+		}
+		// Not by what is due: an earlier try may have made the changes, and died before syncing them.
+		if d.onlyLeadsOn() && mode == d.found.mode {
+			return nil
 		}
 		if err := r.sealDir(parent, d.name, mode); err != nil {
 			return cannotWrite(parent, d, err)
@@ -264,6 +272,12 @@ func (r *rewrite) commit(parent *os.Root, d *delta) error {
 		return cannotWrite(parent, d, err)
 	}
 	return nil
+}
+
+// onlyLeadsOn reports whether a directory differs by nothing but what its subdirectories hold.
+func (d *delta) onlyLeadsOn() bool {
+	staysDir := func(d *delta) bool { return d.old.kind == directory && d.new.kind == directory }
+	return staysDir(d) && d.old.mode == d.new.mode && !slices.ContainsFunc(d.children, func(child *delta) bool { return !staysDir(child) })
 }
 
 // commitChildren removes first: on a disk that ignores case, a name that goes may be

@@ -7,15 +7,11 @@ import (
 	"io"
 	"io/fs"
 	"path"
-	"runtime"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 )
-
-func workers() int { return min(runtime.GOMAXPROCS(0), 8) }
 
 // scan hashes a workspace, in parallel, reading only the files that the cache does
 // not vouch for. It works through directory handles, so it follows no link and
@@ -27,31 +23,32 @@ type scan struct {
 	// listings is given the directories, and contents the files.
 	listings, contents keeper
 	// listed and kept report whether they can do without one that has not changed.
-	listed func(hash) bool
+	listed func(entry) bool
 	kept   func(entry) bool
 	// began is on the file system's clock. A file that is not older could change
 	// again with no change to its stamp, so the next scan reads it again.
 	began uint64
 
-	idle     chan struct{}
-	readSome atomic.Bool
+	busy chan struct{}
+	// seen counts the names, and read the bytes of the files that the cache did not vouch for.
+	seen, read atomic.Int64
 }
 
-// run returns the root, and whether the cache needs rewriting.
-func (s *scan) run(cached *node) (root *node, stale bool, err error) {
-	s.idle = make(chan struct{}, workers()-1)
+func (s *scan) run(cached *node) (*node, error) {
+	s.busy = make(chan struct{}, workers())
+	s.busy <- struct{}{}
 	var stat unix.Stat_t
 	if err := unix.Lstat(s.root, &stat); err != nil {
-		return nil, false, unreadable(s.root, err)
+		return nil, unreadable(s.root, err)
 	}
-	root = &node{entry: entry{name: rootName, kind: directory, mode: permissions(&stat)}}
+	root := &node{entry: entry{name: rootName, kind: directory, mode: permissions(&stat)}}
 	if err := s.directory(unix.AT_FDCWD, s.root, "", root, cached); err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	if root.kind == absent {
-		return nil, false, unreadable(s.root, fs.ErrNotExist)
+		return nil, unreadable(s.root, fs.ErrNotExist)
 	}
-	return root, cached.entry != root.entry || s.readSome.Load(), nil
+	return root, nil
 }
 
 func permissions(stat *unix.Stat_t) uint32 { return uint32(stat.Mode) & 0o7777 } //nolint:unconvert // It is narrower on macOS.
@@ -129,26 +126,34 @@ func (s *scan) directory(parent int, name, rel string, n, cached *node) error {
 		return s.failed(n, rel, err)
 	}
 
-	work := crew{idle: s.idle}
-	for _, name := range names {
-		work.fail(s.visit(dir, name, rel, n, named(cached.children, name), &work))
+	work, found := crew{busy: s.busy}, make([]node, len(names))
+	s.seen.Add(int64(len(names)))
+	for i, name := range names {
+		found[i].name = name
+		work.fail(s.visit(dir, rel, &found[i], named(cached.children, name), &work))
 	}
 	if err := work.wait(); err != nil {
 		return err
 	}
-	n.children = slices.DeleteFunc(n.children, func(child *node) bool { return child.kind == absent })
-	return keeper(func(name hash, listing []byte) error {
-		if name == cached.hash && s.listed(name) {
-			return nil
+	n.children = make([]*node, 0, len(found))
+	for i := range found {
+		if child := &found[i]; child.kind == special {
+			n.litter = append(n.litter, child.name)
+		} else if child.kind != absent {
+			n.children = append(n.children, child)
 		}
-		return s.listings(name, listing)
-	}).listing(n)
+	}
+	if cached.kind == directory && slices.EqualFunc(n.children, cached.children, func(a, b *node) bool { return a.entry == b.entry }) && s.listed(cached.entry) {
+		n.size, n.hash = cached.size, cached.hash
+		return nil
+	}
+	return s.listings.listing(n)
 }
 
-// visit adds one name to parent, and leaves to work whatever must be read for it.
-func (s *scan) visit(dir int, name, parentRel string, parent, cached *node, work *crew) error {
+// visit fills in n, and leaves to work whatever must be read for it. What is excluded stays absent.
+func (s *scan) visit(dir int, parentRel string, n, cached *node, work *crew) error {
+	name := n.name
 	rel := func() string { return path.Join(parentRel, name) }
-	n := &node{entry: entry{name: name}}
 	var stat unix.Stat_t
 	if err := unix.Fstatat(dir, name, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
 		return s.failed(n, rel(), err)
@@ -180,60 +185,21 @@ func (s *scan) visit(dir int, name, parentRel string, parent, cached *node, work
 		}
 		n.kind, n.target = symlink, string(target[:length])
 	default:
-		parent.litter = append(parent.litter, name)
-		return nil
+		n.kind = special
 	}
-	parent.children = append(parent.children, n)
 	return nil
 }
 
 func (s *scan) file(dir int, rel string, n *node) error {
-	s.readSome.Store(true)
 	in, err := openAt(dir, n.name, 0)
 	if err != nil {
 		return s.failed(n, rel, err)
 	}
 	defer unix.Close(in)
 	n.size, n.hash, err = s.contents.digest(descriptor(in))
+	s.read.Add(n.size + costOfOpening)
 	if _, reading := errors.AsType[readError](err); reading {
 		return s.failed(n, rel, err)
 	}
 	return err
-}
-
-// crew runs one directory's tasks on idle workers, or on the caller if there are
-// none, so a deep tree can neither deadlock nor start a goroutine for each file.
-type crew struct {
-	idle    chan struct{}
-	running sync.WaitGroup
-	first   atomic.Pointer[error]
-}
-
-func (c *crew) do(task func() error) {
-	if c.first.Load() != nil {
-		return
-	}
-	select {
-	case c.idle <- struct{}{}:
-		c.running.Go(func() {
-			c.fail(task())
-			<-c.idle
-		})
-	default:
-		c.fail(task())
-	}
-}
-
-func (c *crew) fail(err error) {
-	if err != nil {
-		c.first.CompareAndSwap(nil, new(err))
-	}
-}
-
-func (c *crew) wait() error {
-	c.running.Wait()
-	if err := c.first.Load(); err != nil {
-		return *err
-	}
-	return nil
 }

@@ -20,6 +20,7 @@ import (
 // may use it at once: each holds its lock, shared, and only a sweep removes anything.
 type Store struct {
 	dir, packs string
+	caches     caches
 
 	// loading is held while the index is brought up to date.
 	loading sync.Mutex

@@ -81,19 +81,20 @@ func (w Workspace) scan(ctx context.Context, pack *packWriter) (*node, error) {
 		return nil, err
 	}
 	s := &scan{ctx: ctx, root: w.Dir, exclude: parsePatterns(w.Policy.Exclude), began: began}
-	s.listings, s.listed = keepNothing, w.Store.has
-	s.contents, s.kept = keepNothing, func(entry) bool { return true }
+	always := func(entry) bool { return true }
+	s.listings, s.listed, s.contents, s.kept = keepNothing, always, keepNothing, always
 	if pack != nil {
-		s.listings = pack.put
+		s.listings, s.listed = pack.put, w.Store.holds
 	}
 	if pack != nil && !w.Policy.Off {
 		s.contents, s.kept = pack.put, w.Store.holds
 	}
-	cache := filepath.Join(w.Scratch(), "cache")
-	root, stale, err := s.run(loadCache(cache))
-	if stale {
-		saveCache(cache, root)
+	c := w.Store.caches.take(filepath.Join(w.Scratch(), "cache"))
+	root, err := s.run(c.root)
+	if err == nil {
+		c.root, c.names, c.unsaved = root, s.seen.Load(), c.unsaved+s.read.Load()
 	}
+	w.Store.caches.keep(c)
 	return root, err
 }
 
