@@ -2,13 +2,14 @@ package plan
 
 import (
 	"fmt"
-	"math"
 	"time"
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/document"
 	"agentsctl/domain/event"
 )
+
+const maxTokens = 1_000_000_000_000
 
 // Budget is the most that a plan may spend. A zero field is no limit.
 type Budget struct {
@@ -20,7 +21,7 @@ type Budget struct {
 func readBudget(v document.Value) (budget Budget) {
 	v.Read(document.Fields{
 		"time":   func(v document.Value) { budget.Time = v.Duration() },
-		"tokens": func(v document.Value) { budget.Tokens = int64(v.Int(1, math.MaxInt)) },
+		"tokens": func(v document.Value) { budget.Tokens = int64(v.Int(1, maxTokens)) },
 	})
 	return budget
 }
