@@ -2,6 +2,7 @@ package actors
 
 import (
 	"context"
+	"encoding/json"
 	"maps"
 	"slices"
 	"time"
@@ -92,6 +93,9 @@ func (a *terminalActor) launcher(conn *terminal.Conn, r run.Run) func(context.Co
 		stored, _ := store.Runs.Get(tx, store.ID(a.name, r.Owner))
 		launch.Command, _ = store.Commands.Get(tx, r.Owner)
 		current = stored.Dir() == r.Dir() && stored.Due(a.Store.Epoch, false) == run.Launch
+		if current {
+			launch.Bookkeeping, _ = json.Marshal(a.Store.Load(tx, r.Owner).Bookkeeping()) // It has just been decoded.
+		}
 		return nil
 	}))
 	if !current {
@@ -141,7 +145,11 @@ func (a *terminalActor) observe(owner string, seen run.Observation) {
 			return nil
 		}
 		after, events := before.Observe(seen, a.config.Runs.Rules, time.Now().UTC())
-		store.PutRun(tx, after, events)
+		if _, owned := store.Plans.Get(tx, owner); owned {
+			store.PutRun(tx, after, events)
+		} else if !after.HoldsSlot() { // Its plan was made after the backup.
+			store.Runs.Delete(tx, store.ID(a.name, owner))
+		}
 		if hold, needed := dispatch.HoldAfter(after, a.config.Runs.UsageLimitWait.Duration); needed {
 			store.Holds.Put(tx, store.ID(a.name, hold.Agent), hold)
 		}

@@ -67,6 +67,8 @@ type terminalActor struct {
 	target terminal.Target
 	runs   []run.Run
 	loans  []*loan
+	// unscanned asks for a connection, to learn what a restore has lost.
+	unscanned bool
 
 	conn *terminal.Conn
 	// abort is set while a dial is under way.
@@ -146,6 +148,7 @@ func (a *terminalActor) load() bool {
 	was := a.target
 	loaded := ok(a.Store.View(func(tx *cluster.Tx) error {
 		a.config, a.runs = a.Store.Config(tx), store.Runs.All(tx, store.Under(a.name))
+		a.unscanned = a.Tree.unscanned(tx, a.name)
 		a.target = terminal.Target{Name: a.name, Terminal: a.config.Terminals[a.name]}
 		if pinned, _ := store.HostKeys.Get(tx, a.name); pinned.Address == a.target.SSH {
 			a.target.Pinned = pinned.Key
@@ -164,7 +167,7 @@ func (a *terminalActor) load() bool {
 
 func (a *terminalActor) needed() bool {
 	takesWork := a.target.Concurrency > 0
-	return slices.ContainsFunc(a.loans, func(l *loan) bool { return takesWork || l.purpose != toBegin || l.answered }) ||
+	return a.unscanned && takesWork || slices.ContainsFunc(a.loans, func(l *loan) bool { return takesWork || l.purpose != toBegin || l.answered }) ||
 		slices.ContainsFunc(a.runs, func(r run.Run) bool {
 			return r.HoldsSlot() || takesWork && r.Phase == run.Queued && !r.Suspended
 		})
@@ -184,7 +187,10 @@ func (a *terminalActor) dial() {
 		if err == nil {
 			closeWithActor := context.AfterFunc(l.ctx, conn.Close)
 			context.AfterFunc(conn.Context(), func() { closeWithActor(); l.send(wake{}) })
-			if condition, err = survey(ctx, conn, target, runner.Survey{Gate: gate}); err != nil {
+			if condition, err = survey(ctx, conn, target, runner.Survey{Gate: gate}); err == nil {
+				err = l.catchUp(ctx, target.Name, conn)
+			}
+			if err != nil {
 				conn.Close()
 			}
 		}

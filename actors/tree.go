@@ -72,6 +72,11 @@ func Start(ctx context.Context, options Options) *Tree {
 	return t
 }
 
+// Onlooker returns a tree with no actors, through which a store is only read.
+func Onlooker(records store.Store) *Tree {
+	return &Tree{Options: Options{Store: records}, ctx: context.Background()}
+}
+
 // Stop returns once no actor can commit or send anything more. Runs go on.
 func (t *Tree) Stop() {
 	t.end(nil)

@@ -10,6 +10,7 @@ import (
 
 // format is the version of log entries, stored records and snapshots. A reader
 // refuses a higher one: skipping what it does not know would let replicas diverge.
+// So a leader writes the store's own, until every member knows a later one.
 const format = 1
 
 var (
@@ -39,9 +40,9 @@ type write struct {
 	Beside bool `json:"beside,omitempty"`
 }
 
-func checkFormat(what string, found int) error {
-	if found > format {
-		return fmt.Errorf("%s has format %d, and this agentsctl reads up to %d; upgrade agentsctl", what, found, format)
+func checkFormat(what string, found, knows int) error {
+	if found > knows {
+		return fmt.Errorf("%s has format %d, and this agentsctl reads up to %d; upgrade agentsctl", what, found, knows)
 	}
 	return nil
 }

@@ -36,6 +36,8 @@ type fsm struct {
 	db *pebble.DB
 	// scratch is a directory on the same disk, for building a restore.
 	scratch string
+	// knows is the latest format that this node reads.
+	knows int
 	// meta belongs to raft's apply goroutine.
 	meta meta
 	// changed is told the keys of each commit, or nil if any may have changed.
@@ -57,9 +59,9 @@ func openFSM(dir string, log *slog.Logger, changed func([]string)) (*fsm, error)
 	if err != nil {
 		return nil, fmt.Errorf("opening the state in %s: %w", dir, err)
 	}
-	f := &fsm{db: db, scratch: filepath.Dir(dir), changed: changed}
+	f := &fsm{db: db, knows: format, scratch: filepath.Dir(dir), changed: changed}
 	if f.meta, err = readMeta(db); err == nil {
-		err = checkFormat("the store in "+dir, f.meta.Format)
+		err = checkFormat("the store in "+dir, f.meta.Format, f.knows)
 	}
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
@@ -113,7 +115,7 @@ func (f *fsm) apply(entry *raft.Log) (refusal, err error) {
 	if err := json.Unmarshal(entry.Data, &b); err != nil {
 		return nil, err
 	}
-	if err := checkFormat("the entry", b.Format); err != nil {
+	if err := checkFormat("the entry", b.Format, f.knows); err != nil {
 		return nil, err
 	}
 	// A refusal writes nothing, so replaying the entry refuses it again.
@@ -132,7 +134,7 @@ func (f *fsm) apply(entry *raft.Log) (refusal, err error) {
 }
 
 func (f *fsm) commit(b batch, index uint64) error {
-	next := meta{Format: format, Applied: index, Epoch: b.Epoch, Seq: f.meta.Seq}
+	next := meta{Format: max(b.Format, f.meta.Format), Applied: index, Epoch: b.Epoch, Seq: f.meta.Seq}
 	for _, w := range b.Appends {
 		if !w.Beside {
 			next.Seq++

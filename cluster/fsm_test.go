@@ -72,7 +72,7 @@ func contents(t *testing.T, f *fsm) map[string]string {
 
 func snapshotOf(t *testing.T, f *fsm) []byte {
 	t.Helper()
-	s := snapshot{f.db.NewSnapshot(), f.meta.Applied}
+	s := snapshot{f.db.NewSnapshot(), f.meta}
 	defer s.Release()
 	var out bytes.Buffer
 	must(t, s.write(&out))

@@ -5,14 +5,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/hashicorp/raft"
 
 	"agentsctl/domain/run"
 )
 
-// identity holds the cluster's id, which terminals remember.
-var identity = Table[string]{Name: "cluster"}
+// clusterIDs holds the cluster's id, which terminals remember.
+var clusterIDs = Table[string]{Name: "cluster"}
 
 // Leader is the right to read and write the store during one term.
 type Leader struct {
@@ -20,6 +21,12 @@ type Leader struct {
 	ClusterID string
 	Epoch     run.Epoch
 }
+
+// Replica returns the right to read this node's own copy of the store, which may be behind.
+func (n *Node) Replica() *Leader { return &Leader{Node: n} }
+
+// writes returns the format that batches are written in.
+func (n *Node) writes() int { return int(n.format.Load()) }
 
 // establish waits until every earlier entry is applied: elected is not ready.
 func (n *Node) establish() (*Leader, error) {
@@ -32,11 +39,12 @@ func (n *Node) establish() (*Leader, error) {
 		return nil, err
 	}
 	l.Epoch.Generation = max(stored.Epoch.Generation, 1)
+	n.format.Store(int64(max(stored.Format, 1)))
 	err = l.Update(func(tx *Tx) error {
 		var known bool
-		if l.ClusterID, known = identity.Get(tx, "id"); !known {
+		if l.ClusterID, known = clusterIDs.Get(tx, "id"); !known {
 			l.ClusterID = rand.Text()
-			identity.Put(tx, "id", l.ClusterID)
+			clusterIDs.Put(tx, "id", l.ClusterID)
 		}
 		return nil
 	})
@@ -62,7 +70,7 @@ func (l *Leader) Update(decide func(*Tx) error) error {
 		if err != nil || len(tx.writes)+len(tx.appends) == 0 {
 			return err
 		}
-		if err := l.propose(tx.batch(l.Epoch)); !errors.Is(err, errConflict) {
+		if err := l.propose(tx.batch(l.writes(), l.Epoch)); !errors.Is(err, errConflict) {
 			return err
 		}
 	}
@@ -88,6 +96,11 @@ func (l *Leader) propose(b batch) error {
 		return err
 	}
 	future := l.raft.Apply(entry, 0)
+	// A hand-over that fails leaves this node leading, with actors that must not have given up.
+	for errors.Is(future.Error(), raft.ErrLeadershipTransferInProgress) {
+		time.Sleep(5 * time.Millisecond)
+		future = l.raft.Apply(entry, 0)
+	}
 	if err := future.Error(); err != nil {
 		return explain(err)
 	}
@@ -96,8 +109,13 @@ func (l *Leader) propose(b batch) error {
 }
 
 func explain(err error) error {
-	if errors.Is(err, raft.ErrNotLeader) || errors.Is(err, raft.ErrLeadershipLost) || errors.Is(err, raft.ErrRaftShutdown) {
-		return ErrNotLeader
+	if err == nil {
+		return nil
+	}
+	for _, lost := range []error{raft.ErrNotLeader, raft.ErrLeadershipLost, raft.ErrRaftShutdown, raft.ErrAbortedByRestore} {
+		if errors.Is(err, lost) {
+			return ErrNotLeader
+		}
 	}
 	// Raft steps down when it cannot write its log, as on a full disk.
 	return fmt.Errorf("%w: writing the log: %w", ErrNotLeader, err)

@@ -2,7 +2,7 @@
 //
 // It knows no rules. A leader reads records, decides, and proposes a batch of
 // writes that holds only if those records are unchanged, so replicas agree
-// whatever version of the rules each one has. A node is its cluster's only voter.
+// whatever version of the rules each one has.
 package cluster
 
 import (
@@ -13,29 +13,54 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
+
+	"agentsctl/domain/identity"
 )
 
 const (
-	self          = "local"
+	// alone names the local controller, which is its cluster's only voter.
+	alone         = "local"
 	keptSnapshots = 2
 	cachedEntries = 512
 	// A small log keeps start-up quick: raft reads every entry after the snapshot.
 	snapshotEvery = 2048
 	snapshotCheck = 10 * time.Second
+	// raftTimeout is how long a peer may take over one call.
+	raftTimeout = 5 * time.Second
+
+	// Keys in raft's stable store.
+	termKey    = "CurrentTerm"
+	lineageKey = "Lineage"
 )
 
 // Node is one member of the cluster.
 type Node struct {
-	raft *raft.Raft
-	logs *raftboltdb.BoltStore
-	fsm  *fsm
+	self identity.Member
+	// network is nil for the local controller.
+	network *Network
+	lineage string
+
+	config    *raft.Config
+	raft      *raft.Raft
+	logs      *raftboltdb.BoltStore
+	snapshots raft.SnapshotStore
+	fsm       *fsm
+	format    atomic.Int64
+	// restarts asks for the term to be established afresh.
+	restarts chan struct{}
+
+	// welcoming is held while a member's vote is taken or given. welcomed counts the takings.
+	welcoming sync.Mutex
+	welcomed  int
 
 	mu         sync.Mutex
 	watchers   map[*func([]string)]struct{}
@@ -46,14 +71,88 @@ type Node struct {
 	closed bool
 }
 
-// Open starts the node whose data is in dir, creating a cluster if there is none.
+// Open starts the local controller's node, whose data is in dir, creating it if need be.
 // The caller makes sure that no other process has dir open.
 func Open(dir string, log *slog.Logger) (*Node, error) {
+	n, err := open(dir, identity.Member{Name: alone}, log)
+	if err != nil {
+		return nil, err
+	}
+	address, transport := raft.NewInmemTransport(alone)
+	transport.Connect(address, transport)
+	if err := n.start(dir, transport, func() error { return n.found(transport, raft.Server{ID: alone, Address: alone}) }); err != nil {
+		return nil, err
+	}
+	// A lone voter has nobody to wait for. If this fails, the usual timeout elects it.
+	now := raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: n.config.ProtocolVersion}}
+	_ = transport.TimeoutNow(alone, address, &now, &raft.TimeoutNowResponse{})
+	return n, nil
+}
+
+// Open starts a cluster's node. With no data, it first waits to found or to join the cluster.
+func (w *Network) Open(ctx context.Context, log *slog.Logger) (*Node, error) {
+	dir := storeDir(w.NodeFile)
+	n, err := open(dir, identity.Member{Name: w.Self().Name}, log)
+	if err != nil {
+		return nil, err
+	}
+	n.network = w
+	n.config.HeartbeatTimeout, n.config.ElectionTimeout, n.config.LeaderLeaseTimeout = w.ElectionTimeout, w.ElectionTimeout, w.ElectionTimeout
+	if every := uint64(w.SnapshotEvery); every > 0 {
+		n.config.SnapshotThreshold, n.config.TrailingLogs, n.config.SnapshotInterval = every, every, w.ElectionTimeout
+	}
+	for _, member := range slices.Concat(w.Founders, w.Peers) {
+		if member.Name == n.self.Name {
+			n.self = member
+		}
+	}
+	transport := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream: raftStream{w.raft, n}, Logger: n.config.Logger, MaxPool: 3, Timeout: raftTimeout, MsgpackUseNewTimeFormat: true,
+	})
+	if err := n.start(dir, transport, func() error {
+		welcome, err := w.findCluster(ctx, log)
+		if err != nil {
+			return err
+		}
+		if welcome != nil {
+			return errors.Join(n.logs.Set([]byte(lineageKey), []byte(welcome.Lineage)), n.logs.SetUint64([]byte(termKey), welcome.Term))
+		}
+		var founders []raft.Server
+		for _, founder := range w.Founders {
+			founders = append(founders, serverFor(founder, raft.Voter))
+		}
+		return n.found(transport, founders...)
+	}); err != nil {
+		return nil, err
+	}
+	w.node.Store(n)
+	return n, nil
+}
+
+// open opens a node's data, and starts nothing.
+func open(dir string, self identity.Member, log *slog.Logger) (n *Node, err error) {
+	n = &Node{
+		self: self, config: raft.DefaultConfig(), restarts: make(chan struct{}, 1),
+		watchers: map[*func([]string)]struct{}{}, nextCommit: make(chan struct{}),
+	}
+	n.config.LocalID = raft.ServerID(self.Name)
+	n.config.SnapshotThreshold, n.config.TrailingLogs, n.config.SnapshotInterval = snapshotEvery, snapshotEvery, snapshotCheck
+	n.config.ShutdownOnRemove = false
+	n.config.Logger = hclog.FromStandardLogger(slog.NewLogLogger(log.Handler(), slog.LevelWarn), &hclog.LoggerOptions{Name: "raft", Level: hclog.Warn})
+
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	n := &Node{watchers: map[*func([]string)]struct{}{}, nextCommit: make(chan struct{})}
-	var err error
+	// Raft never removes a snapshot that a crash left half written.
+	partial, _ := fs.Glob(os.DirFS(dir), "snapshots/*.tmp")
+	for _, name := range partial {
+		if err := os.RemoveAll(filepath.Join(dir, name)); err != nil {
+			return nil, err
+		}
+	}
+	if n.snapshots, err = raft.NewFileSnapshotStoreWithLogger(dir, keptSnapshots, n.config.Logger); err != nil {
+		return nil, err
+	}
 	if n.fsm, err = openFSM(filepath.Join(dir, "state"), log, n.notify); err != nil {
 		return nil, err
 	}
@@ -64,65 +163,48 @@ func Open(dir string, log *slog.Logger) (*Node, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("opening the log in %s: %w", dir, err), n.fsm.db.Close())
 	}
-	if err := n.startRaft(dir, log); err != nil {
-		return nil, errors.Join(fmt.Errorf("starting the store in %s: %w", dir, err), n.logs.Close(), n.fsm.db.Close())
-	}
 	return n, nil
 }
 
-func (n *Node) startRaft(dir string, log *slog.Logger) error {
-	config := raft.DefaultConfig()
-	config.LocalID = self
-	config.SnapshotThreshold, config.TrailingLogs, config.SnapshotInterval = snapshotEvery, snapshotEvery, snapshotCheck
-	config.Logger = hclog.FromStandardLogger(slog.NewLogLogger(log.Handler(), slog.LevelWarn), &hclog.LoggerOptions{Name: "raft", Level: hclog.Warn})
-
-	// Raft never removes a snapshot that a crash left half written.
-	partial, _ := fs.Glob(os.DirFS(dir), "snapshots/*.tmp")
-	for _, name := range partial {
-		if err := os.RemoveAll(filepath.Join(dir, name)); err != nil {
-			return err
+// start calls ifBlank first if the node has no log. If it fails, the node is closed.
+func (n *Node) start(dir string, transport raft.Transport, ifBlank func() error) (err error) {
+	defer func() {
+		if err != nil {
+			err = errors.Join(fmt.Errorf("starting the store in %s: %w", dir, err), n.logs.Close(), n.fsm.db.Close())
 		}
+	}()
+	last, errLast := n.logs.LastIndex()
+	term, _ := n.logs.GetUint64([]byte(termKey))
+	snapshots, err := n.snapshots.List()
+	switch err = errors.Join(err, errLast); {
+	case err != nil || last > 0 || term > 0 && len(snapshots) > 0:
+	case n.fsm.meta.Applied > 0 || len(snapshots) > 0:
+		err = errors.New("raft.db is missing or empty, but the state beside it is not; put raft.db back from a copy or, in a cluster, empty the data directory")
+	default:
+		err = ifBlank()
 	}
-	snapshots, err := raft.NewFileSnapshotStoreWithLogger(dir, keptSnapshots, config.Logger)
 	if err != nil {
 		return err
 	}
-	if config.NoSnapshotRestoreOnStart, err = n.fsm.covers(snapshots); err != nil {
+	lineage, _ := n.logs.Get([]byte(lineageKey)) // The first has no name.
+	n.lineage = string(lineage)
+	if n.config.NoSnapshotRestoreOnStart, err = n.fsm.covers(n.snapshots); err != nil {
 		return err
 	}
 	logs, err := raft.NewLogCache(cachedEntries, n.logs)
-	if err != nil {
-		return err
+	if err == nil {
+		n.raft, err = raft.NewRaft(n.config, n.fsm, logs, n.logs, n.snapshots, transport)
 	}
-	address, transport := raft.NewInmemTransport(self)
-	transport.Connect(address, transport)
-	if err := n.bootstrap(config, snapshots, transport); err != nil {
-		return err
-	}
-	if n.raft, err = raft.NewRaft(config, n.fsm, logs, n.logs, snapshots, transport); err != nil {
-		return err
-	}
-	// A lone voter has nobody to wait for. If this fails, the usual timeout elects it.
-	now := raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: config.ProtocolVersion}}
-	_ = transport.TimeoutNow(self, address, &now, &raft.TimeoutNowResponse{})
-	return nil
+	return err
 }
 
-func (n *Node) bootstrap(config *raft.Config, snapshots raft.SnapshotStore, transport raft.Transport) error {
-	last, err := n.logs.LastIndex()
-	if err != nil || last > 0 {
-		return err
-	}
-	if n.fsm.meta.Applied > 0 {
-		return errors.New("raft.db is missing or empty, but the state beside it is not; put raft.db back from a copy")
-	}
+func (n *Node) found(transport raft.Transport, founders ...raft.Server) error {
 	// Bootstrapping writes the term, then the first entry. After a crash between the
 	// two, raft would see a cluster that has no voter.
-	if err := n.logs.SetUint64([]byte("CurrentTerm"), 0); err != nil {
+	if err := n.logs.SetUint64([]byte(termKey), 0); err != nil {
 		return err
 	}
-	voters := raft.Configuration{Servers: []raft.Server{{ID: self, Address: self}}}
-	return raft.BootstrapCluster(config, n.logs, n.logs, snapshots, transport, voters)
+	return raft.BootstrapCluster(n.config, n.logs, n.logs, n.snapshots, transport, raft.Configuration{Servers: founders})
 }
 
 // Snapshot writes a snapshot now, and cuts the log behind it.
@@ -130,10 +212,14 @@ func (n *Node) Snapshot() error { return n.raft.Snapshot().Error() }
 
 // Close stops the node. Transactions that come later fail with ErrNotLeader.
 func (n *Node) Close() error {
+	if n.network != nil {
+		_ = n.network.raft.Close() // Raft waits for its calls, and so for their dials.
+	}
+	stopped := n.raft.Shutdown().Error()
 	n.open.Lock()
 	defer n.open.Unlock()
 	n.closed = true
-	return errors.Join(n.raft.Shutdown().Error(), n.logs.Close(), n.fsm.db.Close())
+	return errors.Join(stopped, n.logs.Close(), n.fsm.db.Close())
 }
 
 // Lead calls lead for each term in which this node leads, until ctx ends or lead
@@ -156,8 +242,12 @@ func (n *Node) Lead(ctx context.Context, lead func(context.Context, *Leader) err
 		case leading = <-n.raft.LeaderCh(): // Even true means that the term is over: signals get dropped.
 			end()
 			err = <-done
+		case <-n.restarts:
+			end()
+			err = <-done
 		case err = <-done:
-			leading = false
+			// It can fail to be established and yet lead on, as across a hand-over that fails.
+			leading = errors.Is(err, ErrNotLeader) && n.raft.State() == raft.Leader
 			end()
 		}
 		if err != nil && !errors.Is(err, ErrNotLeader) {

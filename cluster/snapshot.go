@@ -20,15 +20,16 @@ import (
 // order, and a record with no key that proves the stream is whole.
 type (
 	snapshotHeader struct {
-		Format  int
-		Applied uint64
+		Format     int
+		Applied    uint64
+		Generation uint64
 	}
 	snapshotRecord struct{ Key, Value []byte }
 )
 
 type snapshot struct {
-	view    *pebble.Snapshot
-	applied uint64
+	view *pebble.Snapshot
+	meta meta
 }
 
 // Snapshot pins a view. Applies go on while Persist streams it.
@@ -37,7 +38,7 @@ func (f *fsm) Snapshot() (raft.FSMSnapshot, error) {
 	if err := f.db.LogData(nil, pebble.Sync); err != nil {
 		return nil, err
 	}
-	return snapshot{f.db.NewSnapshot(), f.meta.Applied}, nil
+	return snapshot{f.db.NewSnapshot(), f.meta}, nil
 }
 
 func (s snapshot) Persist(sink raft.SnapshotSink) error {
@@ -50,24 +51,35 @@ func (s snapshot) Persist(sink raft.SnapshotSink) error {
 func (s snapshot) Release() { _ = s.view.Close() }
 
 func (s snapshot) write(to io.Writer) error {
+	header := snapshotHeader{Format: max(s.meta.Format, 1), Applied: s.meta.Applied, Generation: s.meta.Epoch.Generation}
+	return writeSnapshot(to, header, func(out *gob.Encoder) error { return copyRecords(s.view, nil, out) })
+}
+
+func writeSnapshot(to io.Writer, header snapshotHeader, records func(*gob.Encoder) error) error {
 	compressed, err := zstd.NewWriter(to, zstd.WithEncoderConcurrency(1))
 	if err != nil {
 		return err
 	}
-	records, err := s.view.NewIter(nil)
+	out := gob.NewEncoder(compressed)
+	if err = out.Encode(header); err == nil {
+		err = records(out)
+	}
+	return errors.Join(err, out.Encode(snapshotRecord{}), compressed.Close())
+}
+
+func copyRecords(view *pebble.Snapshot, bounds *pebble.IterOptions, out *gob.Encoder) error {
+	records, err := view.NewIter(bounds)
 	if err != nil {
 		return err
 	}
-	out := gob.NewEncoder(compressed)
-	err = out.Encode(snapshotHeader{Format: format, Applied: s.applied})
 	for records.First(); err == nil && records.Valid(); records.Next() {
 		err = out.Encode(snapshotRecord{records.Key(), records.Value()})
 	}
-	return errors.Join(err, records.Close(), out.Encode(snapshotRecord{}), compressed.Close())
+	return errors.Join(err, records.Close())
 }
 
 // readSnapshot checks a snapshot's header and hands the rest to use.
-func readSnapshot(from io.ReadCloser, use func(snapshotHeader, *gob.Decoder) error) error {
+func readSnapshot(from io.ReadCloser, knows int, use func(snapshotHeader, *gob.Decoder) error) error {
 	defer from.Close()
 	plain, err := zstd.NewReader(from, zstd.WithDecoderConcurrency(1))
 	if err != nil {
@@ -79,7 +91,7 @@ func readSnapshot(from io.ReadCloser, use func(snapshotHeader, *gob.Decoder) err
 	if err := in.Decode(&header); err != nil {
 		return fmt.Errorf("reading the snapshot: %w", err)
 	}
-	if err := checkFormat("the snapshot", header.Format); err != nil {
+	if err := checkFormat("the snapshot", header.Format, knows); err != nil {
 		return err
 	}
 	return use(header, in)
@@ -89,7 +101,7 @@ func readSnapshot(from io.ReadCloser, use func(snapshotHeader, *gob.Decoder) err
 // snapshot has been read. That swaps all old state for the new in one atomic step.
 func (f *fsm) Restore(from io.ReadCloser) error {
 	path := filepath.Join(f.scratch, "restore.sst")
-	err := readSnapshot(from, func(_ snapshotHeader, in *gob.Decoder) error { return f.buildTable(path, in) })
+	err := readSnapshot(from, f.knows, func(_ snapshotHeader, in *gob.Decoder) error { return f.buildTable(path, in) })
 	if err != nil {
 		return err
 	}
@@ -114,6 +126,11 @@ func (f *fsm) buildTable(path string, in *gob.Decoder) (err error) {
 	if err := table.DeleteRange([]byte(metaKey), []byte(endKey)); err != nil {
 		return err
 	}
+	return eachRecord(in, func(record snapshotRecord) error { return table.Set(record.Key, record.Value) })
+}
+
+// eachRecord returns nil only if the snapshot is whole.
+func eachRecord(in *gob.Decoder, use func(snapshotRecord) error) error {
 	for {
 		var record snapshotRecord
 		if err := in.Decode(&record); err != nil {
@@ -122,7 +139,7 @@ func (f *fsm) buildTable(path string, in *gob.Decoder) (err error) {
 		if record.Key == nil {
 			break
 		}
-		if err := table.Set(record.Key, record.Value); err != nil {
+		if err := use(record); err != nil {
 			return err
 		}
 	}
@@ -143,8 +160,9 @@ func (f *fsm) covers(snapshots raft.SnapshotStore) (covered bool, err error) {
 	if err != nil {
 		return false, nil //nolint:nilerr // Raft tries the older snapshots, and reports if none opens.
 	}
-	err = readSnapshot(latest, func(header snapshotHeader, _ *gob.Decoder) error {
-		covered = header.Applied <= f.meta.Applied
+	err = readSnapshot(latest, f.knows, func(header snapshotHeader, _ *gob.Decoder) error {
+		// A restore's records may be from earlier entries than those that it replaces.
+		covered = header.Applied <= f.meta.Applied && header.Generation <= f.meta.Epoch.Generation
 		return nil
 	})
 	return covered, err

@@ -53,7 +53,7 @@ func (tx *Tx) write(key string, value json.RawMessage) {
 	}
 }
 
-func (tx *Tx) batch(epoch run.Epoch) batch {
+func (tx *Tx) batch(format int, epoch run.Epoch) batch {
 	b := batch{Format: format, Epoch: epoch, Reads: tx.reads, Appends: tx.appends}
 	for _, key := range slices.Sorted(maps.Keys(tx.writes)) {
 		b.Writes = append(b.Writes, write{Key: key, Value: tx.writes[key]})

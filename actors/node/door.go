@@ -5,19 +5,20 @@ import (
 	"sync"
 	"time"
 
+	"agentsctl/actors/service"
 	"agentsctl/domain/fault"
-	"agentsctl/transport/api"
 )
-
-// termWait is how long a request waits for a leadership term to begin.
-const termWait = 10 * time.Second
 
 var errStopping = fault.New(fault.Unavailable, "the controller is stopping")
 
 // door admits requests to the current term's service, and knows when there are none.
 type door struct {
+	// wait is how long a request waits for a term to begin, and late what it is then told.
+	wait time.Duration
+	late error
+
 	mu      sync.Mutex
-	service api.Service
+	service *service.Service
 	term    context.Context
 	// changed is closed when the door opens or is locked.
 	changed  chan struct{}
@@ -27,10 +28,12 @@ type door struct {
 	lastSeen time.Time
 }
 
-func newDoor() *door { return &door{changed: make(chan struct{}), lastSeen: time.Now()} }
+func newDoor(wait time.Duration, late error) *door {
+	return &door{wait: wait, late: late, changed: make(chan struct{}), lastSeen: time.Now()}
+}
 
-// admit is an api.Admit.
-func (d *door) admit(ctx context.Context, serve func(context.Context, api.Service) error) error {
+// admit calls serve with a context that also ends with the term.
+func (d *door) admit(ctx context.Context, serve func(context.Context, service.Service) error) error {
 	service, term, err := d.enter(ctx)
 	if err != nil {
 		return err
@@ -39,14 +42,14 @@ func (d *door) admit(ctx context.Context, serve func(context.Context, api.Servic
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(term, cancel)()
-	if err = serve(ctx, service); err != nil && term.Err() != nil {
+	if err = serve(ctx, *service); err != nil && term.Err() != nil {
 		return errStopping
 	}
 	return err
 }
 
-func (d *door) enter(ctx context.Context) (api.Service, context.Context, error) {
-	timeout := time.After(termWait)
+func (d *door) enter(ctx context.Context) (*service.Service, context.Context, error) {
+	timeout := time.After(d.wait)
 	for {
 		d.mu.Lock()
 		service, term, changed, locked := d.service, d.term, d.changed, d.locked
@@ -66,7 +69,7 @@ func (d *door) enter(ctx context.Context) (api.Service, context.Context, error) 
 		case <-ctx.Done():
 			return nil, nil, ctx.Err()
 		case <-timeout:
-			return nil, nil, fault.New(fault.Unavailable, "the controller cannot write its store; see its log, and check that its disk has room")
+			return nil, nil, d.late
 		}
 	}
 }
@@ -84,10 +87,10 @@ func (d *door) announce() {
 	d.changed = make(chan struct{})
 }
 
-func (d *door) open(term context.Context, service api.Service) {
+func (d *door) open(term context.Context, s service.Service) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.service, d.term = service, term
+	d.service, d.term = &s, term
 	d.announce()
 }
 

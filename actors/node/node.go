@@ -9,9 +9,9 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"net/http"
 	"os"
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -20,10 +20,16 @@ import (
 	"agentsctl/actors/store"
 	"agentsctl/cluster"
 	"agentsctl/domain/config"
+	"agentsctl/domain/fault"
 	"agentsctl/domain/plan"
 	"agentsctl/transport/api"
 	"agentsctl/transport/terminal"
 )
+
+// termWait is how long a request waits for the local controller's term to begin.
+const termWait = 10 * time.Second
+
+var errCannotWrite = fault.New(fault.Unavailable, "the controller cannot write its store; see its log, and check that its disk has room")
 
 // Options says what kind of local controller to be.
 type Options struct {
@@ -36,15 +42,19 @@ type Options struct {
 
 type node struct {
 	Options
+	// member says that it is one node of a cluster.
+	member  bool
 	runners *terminal.Runners
 	door    *door
 	// envs came from the controller that this one took over from.
 	envs map[string][]string
-	// inherited says that the plans in the store are this controller's, as they still are
+	// inherited is the generation whose plans are this local controller's, as they still are
 	// in a later term, which follows a failed write of the log.
-	inherited bool
-	stop      context.CancelFunc
-	handOver  atomic.Bool
+	inherited uint64
+	// lastStatus is nil unless it leads.
+	lastStatus atomic.Pointer[api.Status]
+	stop       context.CancelFunc
+	handOver   atomic.Bool
 }
 
 func (n *node) onDemand() bool { return n.IdleExit > 0 }
@@ -52,7 +62,7 @@ func (n *node) onDemand() bool { return n.IdleExit > 0 }
 // Run is the local controller. It returns when ctx ends or a client stops it, and
 // leaves runs alive.
 func Run(ctx context.Context, options Options) (err error) {
-	n := &node{Options: options, door: newDoor()}
+	n := &node{Options: options, door: newDoor(termWait, errCannotWrite)}
 	ctx, n.stop = context.WithCancel(ctx)
 	defer n.stop()
 	socket, err := n.Home.Socket()
@@ -79,43 +89,61 @@ func Run(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	seat.listening()
-	server := &http.Server{Handler: api.Handler(n.door.admit), ReadHeaderTimeout: time.Minute}
-	go server.Serve(listener) //nolint:errcheck // It ends with Shutdown.
+	defer serve(listener, api.Handler(func(ctx context.Context, visit api.Visit, serve func(context.Context, api.Service) error) error {
+		return n.door.admit(ctx, func(ctx context.Context, s service.Service) error {
+			s.Request = visit.Request
+			return serve(ctx, s)
+		})
+	}))()
+	defer n.door.lock()
 	n.Log.Info("serving", "home", n.Home, "pid", os.Getpid(), "on_demand", n.onDemand())
 
-	err = replica.Lead(ctx, func(term context.Context, leader *cluster.Leader) error { return n.lead(ctx, term, leader) })
-	n.door.lock()
-	grace, cancel := context.WithTimeout(context.Background(), time.Second)
-	defer cancel()
-	if server.Shutdown(grace) != nil {
-		_ = server.Close()
+	return replica.Lead(ctx, func(term context.Context, leader *cluster.Leader) error { return n.lead(ctx, term, leader) })
+}
+
+// inherit is done to each live plan before any actor starts, so that looking at a crashed
+// plan spends nothing.
+func (n *node) inherit(m *plan.Machine) {
+	switch {
+	case n.onDemand():
+		m.Orphan()
+	case n.member && m.Plan.Terminal == config.Local: // From a backup of a local controller.
+		m.Abandon()
+	default:
+		m.TakeOver()
 	}
-	return err
 }
 
 // lead serves one term. running ends when the whole controller does.
 func (n *node) lead(running, term context.Context, leader *cluster.Leader) error {
-	records := store.New(leader, config.Host{Cores: runtime.NumCPU(), Root: n.Home.Path(config.Local)})
-	// Before any actor starts, so that looking at a crashed plan spends nothing.
-	inherit := (*plan.Machine).TakeOver
-	if n.onDemand() {
-		inherit = (*plan.Machine).Orphan
+	var host config.Host
+	if !n.member {
+		host = config.Host{Cores: runtime.NumCPU(), Root: n.Home.Path(config.Local)}
 	}
-	if !n.inherited {
-		if err := records.ChangeLive(inherit); err != nil {
+	records := store.New(leader, host)
+	if n.member || n.inherited != leader.Epoch.Generation {
+		if err := records.ChangeLive(n.inherit); err != nil {
 			return err
 		}
-		n.inherited = true
+		n.inherited = leader.Epoch.Generation
 	}
 	tree := actors.Start(term, actors.Options{Store: records, Runners: n.runners, Log: n.Log, DataDir: string(n.Home), Envs: n.envs})
-	s := service.Service{Tree: tree, OnDemand: n.onDemand(), Stop: func(request api.Stop) {
-		n.handOver.Store(request.HandOver)
-		n.door.lock()
-		n.stop()
-	}}
+	s := service.Service{Tree: tree, OnDemand: n.onDemand()}
+	var tending sync.WaitGroup
+	if n.member {
+		s.Warnings = tend(term, s, &tending)
+	} else {
+		s.Stop = func(request api.Stop) {
+			n.handOver.Store(request.HandOver)
+			n.door.lock()
+			n.stop()
+		}
+	}
 	n.door.open(term, s)
 	n.watch(term, s)
+	n.lastStatus.Store(nil)
 	n.door.close()
+	tending.Wait()
 	tree.Stop()
 	n.envs = tree.Envs()
 	if running.Err() == nil || n.handOver.Load() {
@@ -140,10 +168,13 @@ func (n *node) watch(term context.Context, s service.Service) {
 	})()
 	beat := time.NewTimer(0)
 	defer beat.Stop()
-	for {
+	_ = s.Tree.Store.ForgetOldRequests() // The next time will do.
+	for forget := time.Tick(10 * time.Minute); ; {
 		select {
 		case <-term.Done():
 			return
+		case <-forget:
+			_ = s.Tree.Store.ForgetOldRequests()
 		case <-reconfigured:
 			beat.Reset(0)
 		case <-beat.C:
@@ -177,6 +208,7 @@ func (n *node) writeStatus(ctx context.Context, s service.Service) error {
 	if err != nil {
 		return err
 	}
+	n.lastStatus.Store(&status)
 	data, err := json.MarshalIndent(status, "", "  ")
 	if err != nil {
 		return err

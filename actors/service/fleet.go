@@ -12,6 +12,7 @@ import (
 	"agentsctl/cluster"
 	"agentsctl/domain/config"
 	"agentsctl/domain/dispatch"
+	"agentsctl/domain/event"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/plan"
 	"agentsctl/domain/run"
@@ -26,6 +27,13 @@ func (s Service) ApplyConfig(_ context.Context, file api.ConfigFile) (config.Con
 		return next, err
 	}
 	return update(s, func(tx *cluster.Tx) (config.Config, error) {
+		if _, again := s.repeated(tx); again {
+			return s.store().Config(tx), nil
+		}
+		if next.SetsLocal() && !s.store().Config(tx).HasLocal() {
+			return next, fault.New(fault.Invalid, "%s has settings for the terminal `local`, which a cluster lacks since it would move with the leader; "+
+				"the old config stays. Remove them", file.File.Name)
+		}
 		for id, name := range store.LivePlans.Scan(tx, "") {
 			m := s.store().Load(tx, id)
 			if _, kept := next.Terminals[name]; !kept && (m.Plan.State == plan.Processing || m.Run.HoldsSlot()) {
@@ -34,6 +42,7 @@ func (s Service) ApplyConfig(_ context.Context, file api.ConfigFile) (config.Con
 			}
 		}
 		store.Configs.Put(tx, store.Current, next)
+		store.Announce(tx, event.ConfigApplied, s.Caller.Name, "applied "+file.File.Name)
 		return s.store().Config(tx), nil
 	})
 }
@@ -65,7 +74,10 @@ func (s Service) OfferedKey(ctx context.Context, ref api.Ref) (api.HostKey, erro
 func (s Service) TrustKey(_ context.Context, key api.HostKey) (api.HostKey, error) {
 	return update(s, func(tx *cluster.Tx) (api.HostKey, error) {
 		settings, err := s.sshTerminal(tx, key.Terminal)
-		store.HostKeys.Put(tx, key.Terminal, store.HostKey{Address: settings.SSH, Key: key.Key})
+		if _, again := s.repeated(tx); !again {
+			store.HostKeys.Put(tx, key.Terminal, store.HostKey{Address: settings.SSH, Key: key.Key})
+			store.Announce(tx, event.TerminalTrusted, s.Caller.Name, "pinned "+key.Fingerprint+" for "+key.Terminal)
+		}
 		return key, err
 	})
 }
@@ -77,16 +89,17 @@ func (s Service) AbandonTerminal(_ context.Context, request api.Abandon) (api.Ab
 		if _, err := s.store().Config(tx).Terminal(request.Terminal); err != nil {
 			return lost, err
 		}
+		_, again := s.repeated(tx)
 		for id, name := range store.LivePlans.Scan(tx, "") {
 			if name != request.Terminal {
 				continue
 			}
-			m := s.store().Load(tx, id)
+			m := s.load(tx, id)
 			lost.Plans = append(lost.Plans, id)
 			if m.Run != nil && m.Run.HoldsSlot() {
 				lost.Runs = append(lost.Runs, m.Run.ID())
 			}
-			if m.Abandon(); !request.DryRun {
+			if m.Abandon(); !request.DryRun && !again {
 				store.Save(tx, m)
 			}
 		}
@@ -100,10 +113,13 @@ func (s Service) Status(context.Context, api.None) (api.Status, error) {
 		status := api.Status{
 			At: time.Now().UTC(), Inflight: []api.Flight{}, Launching: []api.Flight{}, Waiting: []api.Wait{},
 			Down: []string{}, Errors: append([]string{}, s.Tree.Panics()...), PausedAgents: []dispatch.Hold{},
-			Controller: api.Controller{PID: os.Getpid(), OnDemand: s.OnDemand, Epoch: s.store().Epoch},
+			Controller: api.Controller{Node: s.store().Name(), PID: os.Getpid(), OnDemand: s.OnDemand, Epoch: s.store().Epoch},
 		}
 		if err := s.Tree.Superseded(); err != nil {
 			status.Errors = append(status.Errors, err.Error())
+		}
+		if s.Warnings != nil {
+			status.Errors = append(status.Errors, s.Warnings()...)
 		}
 		terminals := s.store().Config(tx).Terminals
 		for _, name := range slices.Sorted(maps.Keys(terminals)) {
@@ -155,6 +171,9 @@ func (s Service) addTerminal(tx *cluster.Tx, status *api.Status, name string, se
 
 // StopServer implements api.Service.
 func (s Service) StopServer(_ context.Context, request api.Stop) (api.Stopping, error) {
+	if s.Stop == nil {
+		return api.Stopping{}, fault.New(fault.Refused, "a cluster's node is stopped on its own machine, with SIGTERM")
+	}
 	s.Stop(request)
 	if request.HandOver {
 		return api.Stopping{Envs: s.Tree.Envs()}, nil

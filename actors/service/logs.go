@@ -33,13 +33,6 @@ func errNoRun(id string) error {
 	return fault.New(fault.NotFound, "run %q not found; `agentsctl logs` with a plan's id shows all of its runs", id)
 }
 
-func findRun(tx *cluster.Tx, m *plan.Machine, number int) (run.Run, bool) {
-	if m.Run != nil && m.Run.Number == number {
-		return *m.Run, true
-	}
-	return store.FinishedRuns.Get(tx, store.ID(m.Plan.ID, cluster.Number(number)))
-}
-
 // ListRuns implements api.Service.
 func (s Service) ListRuns(_ context.Context, request api.ListRuns) (api.Runs, error) {
 	owner, only, err := splitRunID(request.ID)
@@ -56,7 +49,7 @@ func (s Service) ListRuns(_ context.Context, request api.ListRuns) (api.Runs, er
 		}
 		list := api.Runs{Plan: s.describe(tx).summary(m)}
 		for number := first; number <= last; number++ {
-			if r, _ := findRun(tx, m, number); !r.StartedAt.IsZero() {
+			if r, _ := store.RunOf(tx, m, number); !r.StartedAt.IsZero() {
 				list.Runs = append(list.Runs, api.Run{
 					ID: r.ID(), Number: r.Number, Title: r.Title, Dir: r.Dir(), Ended: r.Phase == run.Ended,
 					Failure: r.Result.Class, ExitCode: r.Result.ExitCode, Usage: r.Result.Usage,
@@ -74,7 +67,7 @@ func (s Service) ReadLog(ctx context.Context, request api.ReadLog) (api.Log, err
 		return api.Log{}, err
 	}
 	r, err := view(s, withPlan(s, owner, func(tx *cluster.Tx, m *plan.Machine) (run.Run, error) {
-		r, found := findRun(tx, m, number)
+		r, found := store.RunOf(tx, m, number)
 		if !found {
 			return r, errNoRun(request.Run)
 		}

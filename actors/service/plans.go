@@ -28,7 +28,7 @@ func (s Service) CreatePlan(_ context.Context, request api.Create) (api.Plan, er
 		return api.Plan{}, fault.New(fault.Invalid, "a new plan's id must be %d random lower-case letters and digits", api.IDLength)
 	}
 	return update(s, func(tx *cluster.Tx) (api.Plan, error) {
-		m := s.store().Load(tx, request.ID)
+		m := s.load(tx, request.ID)
 		if m.Plan.ID == "" {
 			if store.WasDeleted(tx, request.ID) {
 				return api.Plan{}, fault.New(fault.Refused, "the id %s was a deleted plan's, and its runs' names are never used again; choose another", request.ID)
@@ -55,16 +55,28 @@ func withPlan[T any](s Service, ref api.Ref, use func(*cluster.Tx, *plan.Machine
 		if err != nil {
 			return result, err
 		}
-		return use(tx, s.store().Load(tx, id))
+		return use(tx, s.load(tx, id))
 	}
+}
+
+// once makes a transition, unless an earlier copy of this request did.
+func (s Service) once(tx *cluster.Tx, m *plan.Machine, transition func(*plan.Machine) error) (store.Request, error) {
+	first, again := s.repeated(tx)
+	if again {
+		return first, nil
+	}
+	if err := transition(m); err != nil {
+		return first, err
+	}
+	store.Save(tx, m)
+	return first, nil
 }
 
 func (s Service) change(ref api.Ref, transition func(*plan.Machine) error) (api.Plan, error) {
 	return update(s, withPlan(s, ref, func(tx *cluster.Tx, m *plan.Machine) (api.Plan, error) {
-		if err := transition(m); err != nil {
+		if _, err := s.once(tx, m, transition); err != nil {
 			return api.Plan{}, err
 		}
-		store.Save(tx, m)
 		return s.describe(tx).detail(m), nil
 	}))
 }
@@ -74,11 +86,11 @@ func (s Service) drive(request api.Drive, transition func(*plan.Machine) error) 
 		return api.Driven{}, err
 	}
 	return update(s, withPlan(s, request.Ref, func(tx *cluster.Tx, m *plan.Machine) (api.Driven, error) {
-		if err := transition(m); err != nil {
+		first, err := s.once(tx, m, transition)
+		if err != nil {
 			return api.Driven{}, err
 		}
-		store.Save(tx, m)
-		driven := api.Driven{Plan: s.describe(tx).summary(m), After: tx.Seq()}
+		driven := api.Driven{Plan: s.describe(tx).summary(m), After: first.After}
 		if !m.Plan.Driven() {
 			return driven, nil
 		}
@@ -88,7 +100,7 @@ func (s Service) drive(request api.Drive, transition func(*plan.Machine) error) 
 		if m.Plan.Terminal == config.Local {
 			s.Tree.SetEnv(m.Plan.ID, request.Env) // Before the commit, which may launch a run.
 		}
-		driven.NeedsAwake = m.Plan.Terminal != config.Local
+		driven.NeedsAwake = m.Plan.Terminal != config.Local && s.store().Config(tx).HasLocal()
 		return driven, nil
 	}))
 }

@@ -66,7 +66,7 @@ func (d describer) detail(m *plan.Machine) api.Plan {
 // waiting says what holds a plan up, by asking the rules that do.
 func (d describer) waiting(m *plan.Machine) string {
 	name := m.Plan.Terminal
-	if !m.Plan.Driven() && (m.Run == nil || !m.Run.HoldsSlot()) {
+	if d.Stale || !m.Plan.Driven() && (m.Run == nil || !m.Run.HoldsSlot()) {
 		return ""
 	}
 	if err := d.Tree.Superseded(); err != nil {

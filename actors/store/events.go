@@ -2,6 +2,7 @@ package store
 
 import (
 	"iter"
+	"time"
 
 	"agentsctl/cluster"
 	"agentsctl/domain/event"
@@ -12,6 +13,11 @@ func record(tx *cluster.Tx, events []event.Event) {
 		Events.Append(tx, Under(e.Owner), e)
 		Timeline.AppendBeside(tx, "", e.Owner)
 	}
+}
+
+// Announce records an event that concerns no plan.
+func Announce(tx *cluster.Tx, kind event.Type, by, message string) {
+	record(tx, []event.Event{{At: time.Now().UTC(), Owner: event.Cluster, Type: kind, By: by, Message: message}})
 }
 
 // EventsAfter yields, in order, the events that follow seq: an owner's or, with none, everyone's.

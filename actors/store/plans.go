@@ -7,6 +7,7 @@ import (
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/config"
 	"agentsctl/domain/plan"
+	"agentsctl/domain/run"
 )
 
 // storedPlan reads what a transition asks for, within its transaction.
@@ -50,6 +51,14 @@ func (s Store) Load(tx *cluster.Tx, id string) *plan.Machine {
 		m.Run = &r
 	}
 	return m
+}
+
+// RunOf returns any of a plan's runs.
+func RunOf(tx *cluster.Tx, m *plan.Machine, number int) (run.Run, bool) {
+	if m.Run != nil && m.Run.Number == number {
+		return *m.Run, true
+	}
+	return FinishedRuns.Get(tx, ID(m.Plan.ID, cluster.Number(number)))
 }
 
 // Save writes all that a machine's transitions changed.

@@ -4,6 +4,7 @@ package store
 
 import (
 	"strings"
+	"time"
 
 	"agentsctl/cluster"
 	"agentsctl/domain/checkpoint"
@@ -37,11 +38,35 @@ var (
 	Timeline    = cluster.Table[string]{Name: "timeline"}              // sequence number; it holds that event's owner
 	Holds       = cluster.Table[dispatch.Hold]{Name: "hold"}           // terminal, agent
 	HostKeys    = cluster.Table[HostKey]{Name: "host-key"}             // terminal
+	Scans       = cluster.Table[uint64]{Name: "scan"}                  // terminal; it holds the generation that has taken in its runs
+	Requests    = cluster.Table[Request]{Name: "request"}              // the id that its client gave it
 	Configs     = cluster.Table[config.Config]{Name: "config"}         // Current
 )
 
 // Current is the id of the config in force.
 const Current = "current"
+
+// Request says that a client's request was applied, so that a copy of it is not.
+type Request struct {
+	At time.Time `json:"at"`
+	// After is the number of the last event before it.
+	After uint64 `json:"after"`
+}
+
+// requestMemory is far longer than any client goes on repeating a request.
+const requestMemory = time.Hour
+
+// ForgetOldRequests keeps that table small.
+func (s Store) ForgetOldRequests() error {
+	return s.Update(func(tx *cluster.Tx) error {
+		for id, request := range Requests.Scan(tx, "") {
+			if time.Since(request.At) > requestMemory {
+				Requests.Delete(tx, id)
+			}
+		}
+		return nil
+	})
+}
 
 // HostKey is a key that a person pinned for the terminal at one address.
 type HostKey struct {

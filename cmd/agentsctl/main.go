@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"agentsctl/actors/node"
+	"agentsctl/domain/identity"
 	"agentsctl/transport/api"
 	"agentsctl/transport/cli"
 	"agentsctl/transport/runner"
@@ -17,11 +18,20 @@ import (
 func main() {
 	code, handled := runner.Main(os.Args[1:])
 	if !handled {
-		code = cli.Main(os.Args[1:], serve)
+		code = cli.Main(os.Args[1:], controllers())
 	}
 	os.Exit(code)
 }
 
-func serve(ctx context.Context, home api.Home, idleExit time.Duration) error {
-	return node.Run(ctx, node.Options{Home: home, IdleExit: idleExit, Log: slog.New(slog.NewTextHandler(os.Stderr, nil))})
+func controllers() cli.Controllers {
+	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	return cli.Controllers{
+		ServeLocal: func(ctx context.Context, home api.Home, idleExit time.Duration) error {
+			return node.Run(ctx, node.Options{Home: home, IdleExit: idleExit, Log: log})
+		},
+		ServeMember: func(ctx context.Context, file identity.NodeFile) error { return node.RunMember(ctx, file, log) },
+		Recover: func(file identity.NodeFile, agree func(api.Survivor) error) error {
+			return node.Recover(file, log, agree)
+		},
+	}
 }

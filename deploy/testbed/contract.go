@@ -89,6 +89,21 @@ type (
 		} `json:"controller"`
 	}
 
+	// ClusterStatus is the JSON of `cluster status`.
+	ClusterStatus struct {
+		Leader   string       `json:"leader"`
+		Nodes    []NodeStatus `json:"nodes"`
+		Warnings []string     `json:"warnings"`
+	}
+
+	// NodeStatus is one of a ClusterStatus's.
+	NodeStatus struct {
+		Name      string `json:"name"`
+		Address   string `json:"address"`
+		Role      string `json:"role"`
+		Reachable bool   `json:"reachable"`
+	}
+
 	// Flight is a run that holds a slot.
 	Flight struct {
 		Run      string `json:"run"`

@@ -1,7 +1,6 @@
 package testbed
 
 import (
-	"fmt"
 	"net"
 	"sync"
 )
@@ -10,9 +9,11 @@ import (
 type Link struct {
 	Port int
 
-	mu      sync.Mutex
-	cut     bool
-	silent  bool
+	mu     sync.Mutex
+	cut    bool
+	silent bool
+	// mute holds back only what the server says.
+	mute    bool
 	dials   int
 	relayed []*relayed
 }
@@ -26,16 +27,16 @@ type relayed struct {
 	orphaned bool
 }
 
-func (b *Bed) link(port int) *Link {
+func (b *Bed) link(to string) *Link {
 	l := &Link{}
-	l.Port = b.listen(func(client *net.TCPConn, ending <-chan struct{}) { l.relay(client, port, ending) })
+	l.Port = b.listen(func(client *net.TCPConn, ending <-chan struct{}) { l.relay(client, to, ending) })
 	b.t.Cleanup(l.Cut)
 	return l
 }
 
-func (l *Link) relay(client net.Conn, port int, ending <-chan struct{}) {
+func (l *Link) relay(client net.Conn, to string, ending <-chan struct{}) {
 	defer client.Close()
-	r := l.admit(client, port)
+	r := l.admit(client, to)
 	if r == nil {
 		return
 	}
@@ -45,13 +46,13 @@ func (l *Link) relay(client net.Conn, port int, ending <-chan struct{}) {
 	pumps.Wait()
 }
 
-func (l *Link) admit(client net.Conn, port int) *relayed {
+func (l *Link) admit(client net.Conn, to string) *relayed {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.dials++; l.cut {
 		return nil
 	}
-	server, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", port))
+	server, err := net.Dial("tcp", to)
 	if err != nil {
 		return nil
 	}
@@ -68,11 +69,13 @@ func (l *Link) pump(r *relayed, from, to net.Conn, ending <-chan struct{}) {
 	for {
 		n, err := from.Read(chunk)
 		l.mu.Lock()
-		flowing, orphaned := r.flowing, r.orphaned
+		flowing, orphaned, passes := r.flowing, r.orphaned, l.mute && from == r.client
 		l.mu.Unlock()
-		select {
-		case <-flowing:
-		case <-ending:
+		if !passes {
+			select {
+			case <-flowing:
+			case <-ending:
+			}
 		}
 		_, _ = to.Write(chunk[:n]) // The other pump sees that end close.
 		if err != nil {
@@ -103,7 +106,7 @@ func (r *relayed) flow() {
 func (l *Link) change(cut, silent bool, each func(*relayed)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.cut, l.silent = cut, silent
+	l.cut, l.silent, l.mute = cut, silent, false
 	for _, r := range l.relayed {
 		each(r)
 	}
@@ -120,6 +123,14 @@ func (l *Link) Cut() {
 // Hang has every connection, old or new, pass nothing and report nothing.
 func (l *Link) Hang() { l.change(false, true, (*relayed).hold) }
 
+// Mute is Hang in one direction: requests arrive, and no answer does.
+func (l *Link) Mute() {
+	l.Hang()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.mute = true
+}
+
 // Delay holds back the bytes of the connections that exist, until Heal delivers them,
 // even if the client has long given up. New connections work.
 func (l *Link) Delay() {
@@ -129,7 +140,7 @@ func (l *Link) Delay() {
 	})
 }
 
-// Heal undoes Cut, Hang and Delay.
+// Heal undoes Cut, Hang, Mute and Delay.
 func (l *Link) Heal() { l.change(false, false, (*relayed).flow) }
 
 // Dials counts the connections that have been tried.

@@ -73,7 +73,7 @@ PermitRootLogin prohibit-password
 
 	// One sshd for each connection, as under inetd, so that no port has to be guessed.
 	s.Port = b.listen(func(conn *net.TCPConn, ending <-chan struct{}) { serveSSH(config, conn, ending) })
-	s.Link = b.link(s.Port)
+	s.Link = b.link(fmt.Sprint("127.0.0.1:", s.Port))
 	key := b.Read(name + "/host-ed25519.pub")
 	b.Write(name+"/known_hosts", fmt.Sprintf("[127.0.0.1]:%d,[127.0.0.1]:%d %s", s.Port, s.Link.Port, key))
 	return s

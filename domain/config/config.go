@@ -4,6 +4,7 @@ package config
 import (
 	"cmp"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
@@ -122,7 +123,8 @@ func (a Agent) withDefaults() Agent {
 	return a
 }
 
-// Host is what the controller's machine contributes to the local terminal.
+// Host is what the controller's machine contributes to the local terminal. In a cluster it is
+// zero, and there is no such terminal: it would move with the leader.
 type Host struct {
 	Cores int
 	Root  string
@@ -137,8 +139,33 @@ func (c Config) OnHost(host Host) Config {
 		local.Concurrency = host.Cores
 	}
 	c.Terminals = maps.Clone(c.Terminals)
-	c.Terminals[Local] = local
+	if c.Terminals[Local] = local; host == (Host{}) {
+		delete(c.Terminals, Local)
+	}
 	return c
+}
+
+// HasLocal is false in a cluster.
+func (c Config) HasLocal() bool {
+	_, has := c.Terminals[Local]
+	return has
+}
+
+// SetsLocal reports whether a file has settings for the local terminal.
+func (c Config) SetsLocal() bool {
+	return !reflect.DeepEqual(c.Terminals[Local], defaultTerminal(Local))
+}
+
+// KeyFiles lists the files on the controller's machine that the config names. A terminal
+// whose host key is pinned needs no known_hosts.
+func (c Config) KeyFiles(pinned func(terminal string) bool) (files []string) {
+	for name, t := range c.Terminals {
+		if files = append(files, t.IdentityFile, t.SSHConfig); !pinned(name) {
+			files = append(files, t.KnownHosts)
+		}
+	}
+	slices.Sort(files)
+	return slices.DeleteFunc(slices.Compact(files), func(file string) bool { return file == "" })
 }
 
 // Terminal looks a terminal up by name.

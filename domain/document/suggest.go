@@ -14,6 +14,9 @@ func Suggest[T ~string](got T, choices []T) string {
 	if near, ok := Nearest(got, choices); ok {
 		return fmt.Sprintf("did you mean %q?", near)
 	}
+	if len(choices) == 0 {
+		return "there are none"
+	}
 	names := make([]string, len(choices))
 	for i, choice := range choices {
 		names[i] = string(choice)

@@ -12,6 +12,7 @@ const (
 	PlanCreated       Type = "plan.created"
 	PlanStarted       Type = "plan.started"
 	PlanPrepared      Type = "plan.prepared"
+	PlanPausing       Type = "plan.pausing"
 	PlanPaused        Type = "plan.paused"
 	PlanResumed       Type = "plan.resumed"
 	PlanInterrupted   Type = "plan.interrupted"
@@ -24,10 +25,19 @@ const (
 	PlanRolledBack    Type = "plan.rolled_back"
 	PlanApplied       Type = "plan.applied"
 	PlanDeleted       Type = "plan.deleted"
+	RollbackBegun     Type = "rollback.begun"
+	ApplyBegun        Type = "apply.begun"
 	RollbackFailed    Type = "rollback.failed"
 	ApplyFailed       Type = "apply.failed"
 	CheckpointCreated Type = "checkpoint.created"
 	CheckpointDeleted Type = "checkpoint.deleted"
+	PlanCaughtUp      Type = "plan.caught_up"
+	ConfigApplied     Type = "config.applied"
+	TerminalTrusted   Type = "terminal.trusted"
+	NodeAdded         Type = "node.added"
+	NodeRemoved       Type = "node.removed"
+	CredentialIssued  Type = "credential.issued"
+	CredentialRevoked Type = "credential.revoked"
 	StepCompleted     Type = "step.completed"
 	StepFailed        Type = "step.failed"
 	StepUndone        Type = "step.undone"
@@ -38,6 +48,9 @@ const (
 	Warning           Type = "warning"
 )
 
+// Cluster is the Owner of the events that concern no plan.
+const Cluster = "cluster"
+
 // Event is one line of history.
 type Event struct {
 	// Seq orders all events of a cluster. The store assigns it.
@@ -47,6 +60,8 @@ type Event struct {
 	Type    Type      `json:"type"`
 	Run     string    `json:"run,omitempty"`
 	Message string    `json:"message"`
+	// By names the credential of the client that asked for it, if one did.
+	By string `json:"by,omitempty"`
 	// Silent says, when a run has ended, that it printed nothing: its logs need no read.
 	Silent bool `json:"silent,omitempty"`
 }

@@ -93,6 +93,7 @@ func (m *Machine) Apply(request string, options ApplyOptions) error {
 		p.Error = ""
 	}
 	m.undertake(errand)
+	m.emit(event.ApplyBegun, "applying")
 	p.Phase, p.Paused, p.ApplyWhenDone, p.FirstApply = Apply, false, false, cmp.Or(p.FirstApply, m.Now)
 	return nil
 }

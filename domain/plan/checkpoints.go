@@ -15,6 +15,12 @@ const baselineNumber = 1
 
 func (p Plan) checkpointID(number int) string { return fmt.Sprintf("%s-c%d", p.ID, number) }
 
+// checkpointNumber takes an id, or the end of one.
+func checkpointNumber(id string) (number int, ok bool) {
+	number, err := strconv.Atoi(strings.TrimPrefix(id[strings.LastIndex(id, "-")+1:], "c"))
+	return number, err == nil
+}
+
 func (m *Machine) record(kind checkpoint.Kind, content checkpoint.Content) Position {
 	p := &m.Plan
 	p.Checkpoints++
@@ -51,8 +57,8 @@ func (m *Machine) Checkpoint(id string) (checkpoint.Record, error) {
 	if !hasOwner {
 		owner, own = p.ID, id
 	}
-	number, err := strconv.Atoi(strings.TrimPrefix(own, "c"))
-	if err == nil && !strings.HasPrefix(p.ID, owner) {
+	number, numbered := checkpointNumber(own)
+	if numbered && !strings.HasPrefix(p.ID, owner) {
 		refusal := fault.New(fault.Refused, "checkpoint %s belongs to another plan, not to %s; `agentsctl checkpoint list %[2]s` shows this one's", id, p.ID)
 		refusal.Reason = "another_owner"
 		return checkpoint.Record{}, refusal

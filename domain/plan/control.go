@@ -42,6 +42,9 @@ func (m *Machine) Pause() error {
 	if p.Phase == Apply || p.Errand.Activity == Deleting {
 		return p.occupied("paused")
 	}
+	if !p.Paused && p.State == Processing {
+		m.emit(event.PlanPausing, "asked to pause")
+	}
 	p.Paused = true
 	if p.State == Processing && p.Activity == Working && !p.errandWaits() && m.dropQueuedRun() {
 		m.advance(0)
@@ -59,6 +62,7 @@ func (m *Machine) Halt() {
 		p.Paused = true
 		return
 	}
+	m.emit(event.PlanPausing, "asked to stop the step in hand")
 	// Halting starts no run, so any controller may see it through.
 	p.Halting, p.Paused, p.Interrupted = true, true, false
 	switch {

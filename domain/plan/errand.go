@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"cmp"
+
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/event"
 	"agentsctl/domain/fault"
@@ -20,7 +22,9 @@ type Errand struct {
 	Activity Activity `json:"activity,omitempty"`
 	// Failure is why the errand was given up or, if it still has an Activity, is stuck.
 	Failure *fault.Error `json:"failure,omitempty"`
-	Was     Standing     `json:"was,omitzero"`
+	// By names the client that asked for a deletion, whose event is all that will be left.
+	By  string   `json:"by,omitempty"`
+	Was Standing `json:"was,omitzero"`
 
 	// CheckpointID is the checkpoint that a rollback goes to, or that a person took.
 	CheckpointID string            `json:"checkpoint_id,omitempty"`
@@ -173,7 +177,7 @@ func (m *Machine) Delete(request string) error {
 			return err
 		}
 	}
-	m.undertake(Errand{Request: request, Activity: Deleting})
+	m.undertake(Errand{Request: request, Activity: Deleting, By: m.By})
 	return nil
 }
 
@@ -205,6 +209,6 @@ func (m *Machine) Deletable() error {
 
 func (m *Machine) erase(warning string) {
 	m.Changes.Erased, m.Plan.Errand.Activity, m.Plan.Errand.Warning = true, Idle, warning
-	m.Changes.Events = nil
+	m.Changes.Events, m.By = nil, cmp.Or(m.By, m.Plan.Errand.By)
 	m.emit(event.PlanDeleted, "plan %s (%s) deleted", m.Plan.Name, m.Plan.ID)
 }

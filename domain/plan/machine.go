@@ -27,9 +27,11 @@ type Stored interface {
 type Machine struct {
 	Plan Plan
 	// Run is the plan's current run, if it has one.
-	Run     *run.Run
-	Stored  Stored
-	Now     time.Time
+	Run    *run.Run
+	Stored Stored
+	Now    time.Time
+	// By names the client whose request this is, if it is one.
+	By      string
 	Changes Changes
 }
 
@@ -139,7 +141,7 @@ func (m *Machine) title() string {
 func (m *Machine) emit(kind event.Type, format string, args ...any) {
 	m.Plan.UpdatedAt = m.Now
 	m.Changes.Events = append(m.Changes.Events,
-		event.Event{At: m.Now, Owner: m.Plan.ID, Type: kind, Message: fmt.Sprintf(format, args...)})
+		event.Event{At: m.Now, Owner: m.Plan.ID, Type: kind, By: m.By, Message: fmt.Sprintf(format, args...)})
 }
 
 // Fail errors a processing plan. Its activity and its run are left as they are,

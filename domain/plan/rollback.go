@@ -56,7 +56,10 @@ func (m *Machine) Prospect(target Target) (prospect Prospect, err error) {
 		prospect.Checkpoint, err = m.sandboxCheckpoint(target.Checkpoint)
 	}
 	if err == nil && len(prospect.Paths) == 0 {
-		standing, _ := m.retrace(prospect.Checkpoint)
+		standing, revived := m.retrace(prospect.Checkpoint)
+		if slices.ContainsFunc(revived, func(step Step) bool { return step.State != Complete }) {
+			return prospect, fault.New(fault.Refused, "the steps that led to %s were not in the backup; for its files alone, add --path .", prospect.Checkpoint.ID)
+		}
 		prospect.Discarded = m.stepNames(standing, p.NextStep())
 	}
 	if m.Run != nil && m.Run.HoldsSlot() {
@@ -115,6 +118,7 @@ func (m *Machine) Rollback(request string, target Target) error {
 		Rewind: checkpoint.Rewind{Tree: prospect.Checkpoint.Tree, Paths: prospect.Paths},
 	})
 	m.Plan.Paused, m.Plan.ApplyWhenDone, m.Plan.Try.GiveUp = true, false, ""
+	m.emit(event.RollbackBegun, "rolling back to %s", prospect.Checkpoint.ID)
 	m.withdrawRun()
 	return nil
 }

@@ -107,6 +107,9 @@ func (p *parser) read(top document.Value) {
 		"budget":     func(v document.Value) { p.Settings.Budget = readBudget(v) },
 	})
 	p.Terminal = cmp.Or(p.draft.Terminal, p.Settings.TerminalInFile, config.Local)
+	if current := p.world.Config; current != nil && p.draft.Terminal+p.Settings.TerminalInFile == "" && !current.HasLocal() {
+		top.Failf("the plan names no terminal, and a cluster has no `local`; add `terminal:`, or --terminal. `agentsctl terminal list` shows them")
+	}
 	checkArgTypos(top, p.Settings.Args, p.draft)
 	maps.Copy(p.Settings.Args, p.draft.Args)
 	if source != nil {

@@ -7,10 +7,10 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"net"
 	"net/http"
 
 	"agentsctl/domain/fault"
+	"agentsctl/transport/failpoint"
 )
 
 // MaxRequest limits the body of a request.
@@ -18,19 +18,77 @@ const MaxRequest = 8 << 20
 
 var errTooLarge = fault.New(fault.Invalid, "the request passes the limit of 8 MiB; send less at once")
 
+// Access is what a route does.
+type Access int
+
+const (
+	// Writes changes something, and is for admins.
+	Writes Access = iota
+	// Reads changes nothing, and needs the leader.
+	Reads
+	// ReadsStore needs only a copy of the store.
+	ReadsStore
+)
+
+const (
+	requestHeader = "Agentsctl-Request"
+	staleHeader   = "Agentsctl-Stale"
+	// maxRequestID keeps a key of the store short.
+	maxRequestID = 64
+
+	backupPath  = "/v1/cluster/backup"
+	restorePath = "/v1/cluster/restore"
+)
+
+// Visit is what is known of a request before its body is read.
+type Visit struct {
+	Access Access
+	// Stale says that any node may answer it.
+	Stale bool
+	// Request is the same in each copy of it; empty if the client gave none.
+	Request string
+}
+
+// VisitOf reads a request's path and headers.
+func VisitOf(r *http.Request) Visit {
+	access, id := handlers[r.URL.Path].access, r.Header.Get(requestHeader)
+	return Visit{Access: access, Stale: access == ReadsStore && r.Header.Get(staleHeader) != "", Request: id[:min(len(id), maxRequestID)]}
+}
+
+// Admit calls serve with the Service that is to answer, and a context that also ends with
+// its term; or it returns why there is none.
+type Admit func(ctx context.Context, visit Visit, serve func(context.Context, Service) error) error
+
 // Route ties a path to a method of Service, and so to its two types.
 type Route[Request, Reply any] struct{ path string }
 
-// handler returns a reply as JSON. The body is read before the request is admitted,
-// and written after, so a slow client cannot hold up the end of a term.
-type handler func(Admit, http.ResponseWriter, *http.Request) ([]byte, error)
+// handler returns the body of a reply, which is written after the request has left the
+// Service, so that a slow client cannot hold up the end of a term.
+type handler struct {
+	access Access
+	handle func(Admit, http.ResponseWriter, *http.Request) (io.ReadCloser, error)
+}
 
-// handlers is filled as the routes are declared.
-var handlers = map[string]handler{}
+// handlers is filled as the routes are declared. These two carry a file, of any size.
+var handlers = map[string]handler{
+	backupPath: {Writes, func(admit Admit, _ http.ResponseWriter, r *http.Request) (backup io.ReadCloser, err error) {
+		err = admit(r.Context(), Visit{Access: Writes}, func(ctx context.Context, service Service) (err error) {
+			backup, err = service.Backup(ctx)
+			return err
+		})
+		return backup, err
+	}},
+	restorePath: {Writes, func(admit Admit, _ http.ResponseWriter, r *http.Request) (io.ReadCloser, error) {
+		return http.NoBody, admit(r.Context(), Visit{Access: Writes}, func(ctx context.Context, service Service) error {
+			defer context.AfterFunc(ctx, func() { _ = r.Body.Close() })()
+			return service.Restore(ctx, r.Body)
+		})
+	}},
+}
 
-func route[Request, Reply any](name string, method func(Service, context.Context, Request) (Reply, error)) Route[Request, Reply] {
+func route[Request, Reply any](name string, access Access, method func(Service, context.Context, Request) (Reply, error)) Route[Request, Reply] {
 	path := "/v1/" + name
-	handlers[path] = func(admit Admit, w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	handlers[path] = handler{access, func(admit Admit, w http.ResponseWriter, r *http.Request) (io.ReadCloser, error) {
 		var request Request
 		err := json.NewDecoder(http.MaxBytesReader(w, r.Body, MaxRequest)).Decode(&request)
 		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
@@ -40,15 +98,17 @@ func route[Request, Reply any](name string, method func(Service, context.Context
 			return nil, fault.New(fault.Invalid, "the request is not the JSON that %s takes: %v", path, err)
 		}
 		var reply Reply
-		err = admit(r.Context(), func(ctx context.Context, service Service) (err error) {
+		err = admit(r.Context(), VisitOf(r), func(ctx context.Context, service Service) (err error) {
 			reply, err = method(service, ctx, request)
 			return err
 		})
 		if err != nil {
 			return nil, err
 		}
-		return json.Marshal(reply)
-	}
+		w.Header().Set("Content-Type", "application/json")
+		body, err := json.Marshal(reply)
+		return io.NopCloser(bytes.NewReader(body)), err
+	}}
 	return Route[Request, Reply]{path}
 }
 
@@ -57,67 +117,33 @@ var statuses = map[fault.Code]int{
 	fault.Unavailable: http.StatusServiceUnavailable, fault.Unreachable: http.StatusBadGateway,
 }
 
-// Admit calls serve with the Service that leads now, and a context that also ends
-// with its term; or it returns why there is none.
-type Admit func(ctx context.Context, serve func(context.Context, Service) error) error
+// Refuse answers a request with an error.
+func Refuse(w http.ResponseWriter, err error) {
+	refusal := fault.From(err)
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(cmp.Or(statuses[refusal.Code], http.StatusInternalServerError))
+	_ = json.NewEncoder(w).Encode(refusal) // A client that has gone needs no answer.
+}
 
 // Handler serves every route.
 func Handler(admit Admit) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		var body []byte
-		var err error = fault.New(fault.NotFound, "the controller has no route %s %s; if it is of an older version, end it with `agentsctl server stop`", r.Method, r.URL.Path)
-		if handle := handlers[r.URL.Path]; handle != nil && r.Method == http.MethodPost {
-			body, err = handle(admit, w, r)
+		route, known := handlers[r.URL.Path]
+		if !known || r.Method != http.MethodPost {
+			Refuse(w, fault.New(fault.NotFound, "the controller has no route %s %s; if it is of an older version, upgrade it, or end it with `agentsctl server stop`", r.Method, r.URL.Path))
+			return
 		}
-		if refusal := fault.From(err); refusal != nil {
-			w.WriteHeader(cmp.Or(statuses[refusal.Code], http.StatusInternalServerError))
-			body, _ = json.Marshal(refusal) // Three strings always encode.
+		body, err := route.handle(admit, w, r)
+		if err != nil {
+			Refuse(w, err)
+			return
 		}
-		_, _ = w.Write(body) // A client that has gone needs no answer.
+		defer body.Close()
+		if route.access == Writes {
+			failpoint.Reach("before-answer")
+		}
+		if _, err := io.Copy(w, body); err != nil {
+			panic(http.ErrAbortHandler) // A part must not pass for the whole.
+		}
 	})
-}
-
-// Client calls a controller.
-type Client struct{ http *http.Client }
-
-// NewClient returns a client that connects through dial.
-func NewClient(dial func(context.Context) (net.Conn, error)) *Client {
-	return &Client{&http.Client{Transport: &http.Transport{
-		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
-	}}}
-}
-
-// Call makes one request. If no answer comes, the error is a fault.Unavailable.
-func (r Route[Request, Reply]) Call(ctx context.Context, c *Client, request Request) (reply Reply, err error) {
-	body, err := json.Marshal(request)
-	if err != nil {
-		return reply, err
-	}
-	if len(body) > MaxRequest {
-		return reply, errTooLarge
-	}
-	post, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://controller"+r.path, bytes.NewReader(body))
-	if err != nil {
-		return reply, err
-	}
-	response, err := c.http.Do(post)
-	if err == nil {
-		defer response.Body.Close()
-		body, err = io.ReadAll(response.Body)
-	}
-	if coded, ok := errors.AsType[*fault.Error](err); ok {
-		return reply, coded
-	}
-	switch {
-	case ctx.Err() != nil && err != nil:
-		return reply, ctx.Err()
-	case err != nil:
-		return reply, fault.New(fault.Unavailable, "the controller did not answer: %v", err)
-	case response.StatusCode == http.StatusOK:
-		return reply, json.Unmarshal(body, &reply)
-	}
-	refusal := fault.New(fault.Failed, "the controller answered %s", response.Status)
-	_ = json.Unmarshal(body, refusal) // If it gave no reason, the status stands.
-	return reply, refusal
 }

@@ -242,7 +242,9 @@ type Terminal struct {
 
 // Controller describes the process that answered.
 type Controller struct {
-	PID int `json:"pid"`
+	// Node is its name in a cluster, or `local`.
+	Node string `json:"node"`
+	PID  int    `json:"pid"`
 	// OnDemand marks one that a command started, and that ends when it is idle.
 	OnDemand bool      `json:"on_demand"`
 	Epoch    run.Epoch `json:"epoch"`

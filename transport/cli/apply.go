@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,7 +18,7 @@ func (a *app) applyCommand() *cobra.Command {
 	cmd := a.command("apply ID", "Copy a plan's changes to its source directory, or push them as a branch",
 		"agentsctl plan apply k3v9\nagentsctl plan apply k3v9 --partial --yes\nagentsctl plan apply k3v9 --branch upgrade-deps",
 		func(ctx context.Context, args []string) error {
-			request.Errand, request.Env = newErrand(args[0]), os.Environ()
+			request.Errand, request.Env = newErrand(args[0]), a.environment()
 			if err := a.confirmApply(ctx, request); err != nil {
 				return err
 			}

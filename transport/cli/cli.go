@@ -18,6 +18,7 @@ import (
 	"golang.org/x/term"
 
 	"agentsctl/domain/fault"
+	"agentsctl/domain/identity"
 	"agentsctl/transport/api"
 )
 
@@ -29,15 +30,22 @@ const (
 	exitInterrupted  = 130
 )
 
-// Serve runs a controller until ctx ends. With idleExit set, it is one on demand.
-type Serve func(ctx context.Context, home api.Home, idleExit time.Duration) error
+// Controllers is what the command line needs of the controller's own code.
+type Controllers struct {
+	// ServeLocal runs the local controller until ctx ends. With idleExit set, it is one on demand.
+	ServeLocal func(ctx context.Context, home api.Home, idleExit time.Duration) error
+	// ServeMember runs one node of a cluster until ctx ends.
+	ServeMember func(ctx context.Context, node identity.NodeFile) error
+	// Recover rebuilds a quorum from a stopped node, if agree returns nil.
+	Recover func(node identity.NodeFile, agree func(api.Survivor) error) error
+}
 
 type app struct {
-	serve          Serve
+	Controllers
 	stdout, stderr *os.File
 
-	json, yes bool
-	context   string
+	json, yes, stale bool
+	context          string
 
 	client *api.Client
 	// running says that the command line was accepted; printed, that stdout has its value.
@@ -45,8 +53,8 @@ type app struct {
 }
 
 // Main runs a command line and returns its exit code.
-func Main(args []string, serve Serve) int {
-	a := &app{serve: serve, stdout: os.Stdout, stderr: os.Stderr}
+func Main(args []string, controllers Controllers) int {
+	a := &app{Controllers: controllers, stdout: os.Stdout, stderr: os.Stderr}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
 	root := a.root()
@@ -74,9 +82,10 @@ func (a *app) root() *cobra.Command {
 	flags := root.PersistentFlags()
 	flags.BoolVar(&a.json, "json", false, "print one JSON value on stdout")
 	flags.BoolVarP(&a.yes, "yes", "y", false, "answer yes to any question")
-	flags.StringVar(&a.context, "context", os.Getenv("AGENTSCTL_CONTEXT"), "a cluster's context `FILE` (this version has only the local controller)")
+	flags.StringVar(&a.context, "context", os.Getenv("AGENTSCTL_CONTEXT"), "use the cluster that the context `FILE` names, not the local controller")
+	flags.BoolVar(&a.stale, "stale", false, "let any node answer a read from its own copy, which may be behind")
 	root.AddCommand(a.runCommand(), a.planCommand(), a.checkpointCommand(), a.logsCommand(), a.eventsCommand(), a.statusCommand(),
-		a.configCommand(), a.terminalCommand(), a.serverCommand(), a.versionCommand())
+		a.configCommand(), a.terminalCommand(), a.serverCommand(), a.clusterCommand(), a.versionCommand())
 	return root
 }
 
@@ -90,16 +99,13 @@ func (a *app) command(use, short, example string, run func(ctx context.Context, 
 			if len(args) < len(names) && !strings.HasPrefix(names[len(args)], "[") {
 				return fmt.Errorf("%s needs %s", cmd.CommandPath(), names[len(args)])
 			}
-			if len(args) > len(names) {
+			if len(args) > len(names) && !strings.HasSuffix(use, "...") {
 				return fmt.Errorf("%s does not take %q", cmd.CommandPath(), args[len(names)])
 			}
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			a.running = true
-			if a.context != "" {
-				return fault.New(fault.Invalid, "this version has only the local controller; leave out --context, and unset AGENTSCTL_CONTEXT")
-			}
 			return run(cmd.Context(), args)
 		},
 	}

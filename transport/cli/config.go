@@ -47,7 +47,11 @@ func (a *app) configCommand() *cobra.Command {
 			return show(a, parsed, func(w io.Writer) { fmt.Fprintf(w, "%s is valid (%s)\n", file.File.Name, names(parsed)) })
 		}),
 		withFile("apply", "Replace the whole configuration, at once", func(ctx context.Context, file api.ConfigFile, _ config.Config) error {
-			return query(ctx, a, api.ApplyConfig, file, func(w io.Writer, c config.Config) { fmt.Fprintf(w, "applied (%s)\n", names(c)) })
+			err := query(ctx, a, api.ApplyConfig, file, func(w io.Writer, c config.Config) { fmt.Fprintf(w, "applied (%s)\n", names(c)) })
+			if err == nil {
+				a.warnOfNodes(ctx)
+			}
+			return err
 		}),
 		a.command("show", "Print the configuration in force, with its defaults", "agentsctl config show > agents.yaml", a.showConfig),
 	)

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"io"
 	"net"
@@ -21,6 +22,9 @@ import (
 const (
 	// patience is how long a command waits for a controller to start or be replaced.
 	patience = 30 * time.Second
+	// restartTime and electionTime are how long a request is repeated: for the local controller, and for a cluster.
+	restartTime, electionTime = 1500 * time.Millisecond, 8 * time.Second
+	longestPause              = 200 * time.Millisecond
 	// lookAgain is the pause between looks at one that is starting or stopping.
 	lookAgain = 2 * time.Millisecond
 	// maxLog is the size at which the log of on-demand controllers starts afresh.
@@ -34,15 +38,27 @@ const cannotStart = "cannot_start"
 
 // call makes a request, and makes it again if the controller went away under it.
 func call[Request, Reply any](ctx context.Context, a *app, route api.Route[Request, Reply], request Request) (Reply, error) {
-	if a.client == nil {
-		a.client = api.NewClient(dialOrStart)
+	return persist(ctx, a, func(ctx context.Context, client *api.Client) (Reply, error) { return route.Call(ctx, client, request) })
+}
+
+// persist repeats a request through a restart or an election. It is applied once.
+func persist[Reply any](ctx context.Context, a *app, request func(context.Context, *api.Client) (Reply, error)) (reply Reply, err error) {
+	client, err := a.connect()
+	if err != nil {
+		return reply, err
 	}
-	const tries = 6
-	for try, pause := 1, 10*time.Millisecond; ; try, pause = try+1, pause*3 {
-		reply, err := route.Call(ctx, a.client, request)
-		if !fault.Is(err, fault.Unavailable) || fault.From(err).Reason == cannotStart || try == tries {
+	ctx = api.Once(ctx, rand.Text())
+	var giveUp time.Time
+	for pause := 10 * time.Millisecond; ; pause = min(2*pause, longestPause) {
+		if reply, err = request(ctx, client); !fault.Is(err, fault.Unavailable) || fault.From(err).Reason == cannotStart {
 			return reply, err
 		}
+		if giveUp.IsZero() {
+			giveUp = time.Now().Add(map[bool]time.Duration{true: restartTime, false: electionTime}[a.context == ""])
+		} else if time.Now().After(giveUp) {
+			return reply, err
+		}
+		client.HangUp()
 		if err := sleep(ctx, pause); err != nil {
 			return reply, err
 		}

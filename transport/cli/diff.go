@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -30,7 +29,7 @@ func (a *app) diffCommand() *cobra.Command {
 	var namesOnly bool
 	cmd := a.command("diff ID", "Show what `plan apply` would do, as a unified diff", "agentsctl plan diff k3v9\nagentsctl plan diff k3v9 --name-status",
 		func(ctx context.Context, args []string) error {
-			request.ID, request.Env, request.Patch = args[0], os.Environ(), !namesOnly
+			request.ID, request.Env, request.Patch = args[0], a.environment(), !namesOnly
 			diff, err := call(ctx, a, api.ComparePlan, request)
 			if err != nil {
 				return err

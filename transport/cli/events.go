@@ -43,8 +43,11 @@ func (a *app) printEvents(ctx context.Context, out *bufio.Writer, request api.Li
 				array[event.Event]{a, out}.add(e)
 				continue
 			}
+			if e.By != "" {
+				e.Message = "(by " + e.By + ") " + e.Message
+			}
 			message := strings.ReplaceAll(printable(e.Message), "\n", "\n    ")
-			fmt.Fprintf(out, "%s  %s  %-18s  %s\n", e.At.Local().Format(time.DateTime), e.Owner, e.Type, message)
+			fmt.Fprintf(out, "%s  %-12s  %-18s  %s\n", e.At.Local().Format(time.DateTime), e.Owner, e.Type, message)
 		}
 		if err := out.Flush(); err != nil || !list.More && (!follow || list.Ended) {
 			return err

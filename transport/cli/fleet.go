@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"agentsctl/domain/config"
 	"agentsctl/transport/api"
 )
 
@@ -24,6 +25,8 @@ func writeStatus(w io.Writer, s api.Status) {
 	kind := "server"
 	if s.Controller.OnDemand {
 		kind = "started on demand"
+	} else if s.Controller.Node != config.Local {
+		kind = "node " + s.Controller.Node
 	}
 	fmt.Fprintf(w, "Controller: pid %d, %s\n\n", s.Controller.PID, kind)
 	writeTerminals(w, s.Terminals)

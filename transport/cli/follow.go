@@ -101,7 +101,7 @@ func (f *follower) follow(ctx context.Context) error {
 		case f.orphaned && p.State == plan.Processing && !p.Paused && revivals < maxRevivals:
 			// Whoever started the plan is still here, and still wants it.
 			revivals, f.orphaned = revivals+1, false
-			_, err = call(ctx, f.app, api.ResumePlan, api.Drive{Ref: f.plan, Env: os.Environ()})
+			_, err = call(ctx, f.app, api.ResumePlan, api.Drive{Ref: f.plan, Env: f.environment()})
 		default:
 			return nil
 		}
@@ -119,7 +119,7 @@ func (f *follower) showEvent(ctx context.Context, e event.Event) {
 			f.showOutput(ctx, e.Run)
 		}
 		return
-	case event.PlanErrored, event.PlanInterrupted, event.PlanPaused, event.PlanCancelled, event.PlanConstrained, event.ApplyFailed:
+	case event.PlanErrored, event.PlanInterrupted, event.PlanPausing, event.ApplyBegun, event.PlanPaused, event.PlanCancelled, event.PlanConstrained, event.ApplyFailed:
 		return // The command's last words say it.
 	case event.RunStarted:
 		f.title = e.Message

@@ -72,7 +72,7 @@ func newID() string { return strings.ToLower(rand.Text()[:api.IDLength]) }
 
 // drive is not cut short by Ctrl-C, which could leave it unknown whether the plan is going.
 func (a *app) drive(ctx context.Context, route api.Route[api.Drive, api.Driven], request api.Drive, detach bool) error {
-	request.Env, request.Approve = os.Environ(), a.yes
+	request.Env, request.Approve = a.environment(), a.yes
 	driven, err := call(context.WithoutCancel(ctx), a, route, request)
 	if err != nil {
 		return err

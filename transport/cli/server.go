@@ -27,8 +27,18 @@ const (
 
 func (a *app) serverCommand() *cobra.Command {
 	var onDemand bool
-	cmd := a.command("server", "Run the local controller, and keep it running", "agentsctl server\nagentsctl server stop",
+	var nodeFile string
+	cmd := a.command("server", "Run the local controller, or one node of a cluster", "agentsctl server\nagentsctl server --config cluster/a/node.yaml\nagentsctl server stop",
 		func(ctx context.Context, _ []string) error {
+			ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGHUP)
+			defer stop()
+			if nodeFile != "" {
+				node, err := readNode(nodeFile)
+				if err != nil {
+					return err
+				}
+				return a.ServeMember(ctx, node)
+			}
 			home, err := api.FindHome()
 			if err != nil {
 				return err
@@ -39,12 +49,11 @@ func (a *app) serverCommand() *cobra.Command {
 					return fault.New(fault.Invalid, "$%s is not a positive time; set it to one such as 1m, or unset it", idleVariable)
 				}
 			}
-			ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGHUP)
-			defer stop()
-			return a.serve(ctx, home, idleExit)
+			return a.ServeLocal(ctx, home, idleExit)
 		})
 	cmd.Long = cmd.Short + ".\n\nUnlike the controller that other commands start when they need one, a server goes on\n" +
 		"with every interrupted plan, and does not end when it is idle. It takes over from that one."
+	cmd.Flags().StringVar(&nodeFile, "config", "", "be the cluster's node that `FILE`, a node.yaml, describes")
 	cmd.Flags().BoolVar(&onDemand, onDemandFlag, false, "")
 	cmd.Flags().Lookup(onDemandFlag).Hidden = true
 	cmd.AddCommand(a.command("stop", "End the local controller; steps that have started run on", "agentsctl server stop", a.stopServer))
@@ -52,6 +61,9 @@ func (a *app) serverCommand() *cobra.Command {
 }
 
 func (a *app) stopServer(ctx context.Context, _ []string) error {
+	if a.context != "" {
+		return fault.New(fault.Invalid, "`server stop` is for the local controller; leave out --context. A cluster's node is stopped with SIGTERM")
+	}
 	home, err := api.FindHome()
 	if err != nil {
 		return err

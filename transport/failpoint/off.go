@@ -7,6 +7,9 @@ package failpoint
 // Reach does nothing in this build.
 func Reach(string) {}
 
+// Off is false in this build.
+func Off(string) bool { return false }
+
 // Overwrite does nothing in this build.
 func Overwrite() {}
 

@@ -31,6 +31,12 @@ func Reach(name string) {
 	}
 }
 
+// Off reports whether a test has switched a safeguard off, with the file NAME.off.
+func Off(name string) bool {
+	dir := os.Getenv("AGENTSCTL_FAILPOINTS")
+	return dir != "" && exists(filepath.Join(dir, name+".off"))
+}
+
 var counting sync.Mutex
 
 // Write comes before each write of a checkpoint, a restore or an apply. write.kill and

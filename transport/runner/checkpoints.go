@@ -24,7 +24,7 @@ func (s *Service) Save(save Save, reply *Reply[Saved]) error {
 func (s *Service) Rehearse(rehearse Rehearse, reply *Reply[checkpoint.Rehearsal]) error {
 	return reply.set(withWorkspace(s, rehearse.Workspace, func(w *workspace) (none checkpoint.Rehearsal, err error) {
 		// An undo that this rollback has overtaken must not begin after the scan.
-		if err := w.finish(rehearse.Intent, done); err != nil {
+		if err := w.finishErrand(rehearse.Intent, done); err != nil {
 			return none, err
 		}
 		if err := w.revive(); err != nil {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 
 	"agentsctl/domain/run"
 	"agentsctl/transport/runner/disk"
@@ -66,9 +65,8 @@ func (s *Service) checkNotDeleted(owner string) error {
 
 func (s *Service) emptyRuns(owner string) error {
 	dirs, err := os.ReadDir(s.root.path(runsDir))
-	owned := regexp.MustCompile(`^` + regexp.QuoteMeta(owner) + `-\d+(-r\d+)?$`)
 	for _, entry := range dirs {
-		if !owned.MatchString(entry.Name()) {
+		if parts := runDirName.FindStringSubmatch(entry.Name()); parts == nil || parts[1] != owner {
 			continue
 		}
 		dir := s.root.runDir(entry.Name())

@@ -69,6 +69,12 @@ func (c *Client) Survey(ctx context.Context, survey Survey) (Condition, error) {
 	return call[Condition](ctx, c, "Survey", survey)
 }
 
+// Census returns each owner's launches that are later than the given number, and the live
+// runs of owners that are not named.
+func (c *Client) Census(ctx context.Context, known map[string]int) (Findings, error) {
+	return call[Findings](ctx, c, "Census", known)
+}
+
 // Launch starts a run unless its directory is taken, and returns what is there.
 func (c *Client) Launch(ctx context.Context, launch Launch) (run.Observation, error) {
 	return call[run.Observation](ctx, c, "Launch", launch)

@@ -83,7 +83,7 @@ func (s *Service) Apply(apply Apply, reply *Reply[Applied]) error {
 		if err != nil {
 			return Applied{}, err
 		}
-		return Applied{}, w.finish(apply.Intent, done)
+		return Applied{}, w.finishErrand(apply.Intent, done)
 	}))
 }
 

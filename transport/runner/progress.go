@@ -16,7 +16,7 @@ import (
 // whole. Its length never changes, so it can be rewritten on a full disk, and it ends in a checksum.
 const (
 	intentFile   = "intent"
-	intentFormat = "%020d %c %08x\n"
+	intentFormat = "%020d %c %020d %08x\n"
 )
 
 // progress is the last intent that was seen through in a workspace, and how that ended.
@@ -24,6 +24,8 @@ type progress struct {
 	file   string
 	intent uint64
 	ending ending
+	// errand is the last intent of a rollback or an apply.
+	errand uint64
 }
 
 type ending rune
@@ -50,14 +52,19 @@ func readProgress(scratch string) (progress, error) {
 		return p, err
 	}
 	// Believing a damaged number could skip a change. Forgetting it can only repeat one, which is safe.
-	if _, err := fmt.Sscanf(string(text), "%d %c", &p.intent, &p.ending); err != nil || !bytes.Equal(text, p.line()) {
-		p.intent, p.ending = 0, done
+	if _, err := fmt.Sscanf(string(text), "%d %c %d", &p.intent, &p.ending, &p.errand); err != nil || !bytes.Equal(text, p.line()) {
+		p.intent, p.ending, p.errand = 0, done, 0
 	}
 	return p, nil
 }
 
 func (p progress) line() []byte {
-	return fmt.Appendf(nil, intentFormat, p.intent, p.ending, crc32.ChecksumIEEE(fmt.Append(nil, p.intent, p.ending)))
+	return fmt.Appendf(nil, intentFormat, p.intent, p.ending, p.errand, crc32.ChecksumIEEE(fmt.Append(nil, p.intent, p.ending, p.errand)))
+}
+
+func (p *progress) finishErrand(intent uint64, how ending) error {
+	p.errand = max(p.errand, intent)
+	return p.finish(intent, how)
 }
 
 // finish also makes every earlier intent a delayed copy.

@@ -16,7 +16,7 @@ import (
 
 // Greeting is a runner's first line. Whatever a login shell prints comes before it,
 // and calls follow it. Its number changes with the types in this file.
-const Greeting = greetingPrefix + "2"
+const Greeting = greetingPrefix + "3"
 
 const greetingPrefix = "agentsctl runner protocol "
 
@@ -54,6 +54,33 @@ type Launch struct {
 	Command run.Command
 	Env     Environment
 	Gate    Gate
+	// Bookkeeping is JSON of the owner's, kept with the marker for a Census.
+	Bookkeeping []byte
+}
+
+// Findings answers a Census.
+type Findings struct {
+	// Launches are in the order of their numbers.
+	Launches []Launched
+	// Owners has each that was named.
+	Owners map[string]Remains
+	// Strangers were not named, and have runs that are over.
+	Strangers []string
+}
+
+// Launched is a run directory that was claimed. Its Run is the marker, and is Unwanted
+// if a stop was asked for.
+type Launched struct {
+	Run         run.Run
+	Bookkeeping []byte
+	Alive       bool
+}
+
+// Remains is what a root shows of an owner besides its runs.
+type Remains struct {
+	// Intent is that of the last change, and Errand of the last rollback or apply.
+	Intent, Errand uint64
+	Deleted        bool
 }
 
 // Survey is the tick's one request.

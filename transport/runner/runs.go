@@ -12,6 +12,7 @@ import (
 	"agentsctl/domain/fault"
 	"agentsctl/domain/run"
 	"agentsctl/transport/agent"
+	"agentsctl/transport/failpoint"
 	"agentsctl/transport/runner/process"
 	"agentsctl/transport/runner/rundir"
 	"agentsctl/transport/runner/shim"
@@ -53,9 +54,9 @@ func (s *Service) launch(launch Launch) (run.Observation, error) {
 func (s *Service) order(launch Launch) (shim.Order, error) {
 	r, command := launch.Run, launch.Command
 	dir, sandbox := s.root.runDir(r.Dir()), s.root.path(workspacesDir, r.Owner)
-	marker, err := json.Marshal(r)
+	marked, err := json.Marshal(marker{r, launch.Bookkeeping})
 	order := shim.Order{
-		Dir: dir, Marker: marker, WorkDir: sandbox, Input: command.Input,
+		Dir: dir, Marker: marked, WorkDir: sandbox, Input: command.Input,
 		Env:     s.environ(launch.Env, append(command.Env, "AGENTS_RUN_ID="+r.ID(), dir.Marker(), "PWD="+sandbox)...),
 		Timeout: command.Timeout, Stall: command.Stall, Grace: r.Grace,
 	}
@@ -74,6 +75,9 @@ func (s *Service) order(launch Launch) (shim.Order, error) {
 // Fence implements Client.Fence.
 func (s *Service) Fence(r run.Run, reply *Reply[run.Observation]) error {
 	err := s.root.authorizeFor(r)
+	if err == nil && failpoint.Off("fence") {
+		return reply.set(s.lookWithoutFencing(r))
+	}
 	if err == nil {
 		err = s.root.runDir(r.Dir()).Fence()
 	}
@@ -81,6 +85,14 @@ func (s *Service) Fence(r run.Run, reply *Reply[run.Observation]) error {
 		return reply.set(run.Observation{}, err)
 	}
 	return reply.set(s.observe(r, rundir.Dir.Probe))
+}
+
+// lookWithoutFencing is the mistake that the fence is there to prevent, for a test to catch.
+func (s *Service) lookWithoutFencing(r run.Run) (run.Observation, error) {
+	if _, err := os.Lstat(s.root.runDir(r.Dir()).Path(rundir.ClaimFile)); err != nil {
+		return run.Observation{Dir: r.Dir(), State: run.Fenced}, nil //nolint:nilerr // No claim, so far.
+	}
+	return s.observe(r, rundir.Dir.Probe)
 }
 
 // Await implements Client.Await.

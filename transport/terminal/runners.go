@@ -50,6 +50,9 @@ func FindRunners() (*Runners, error) {
 	return &Runners{self: self, dir: filepath.Dir(program), found: map[string]binary{}}, err
 }
 
+// Prepare hashes the likeliest runner now, so that a new leader need not.
+func (r *Runners) Prepare() { _, _ = r.find(localPlatform) }
+
 func (r *Runners) find(platform string) (binary, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

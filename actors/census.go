@@ -1,0 +1,88 @@
+package actors
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"agentsctl/actors/store"
+	"agentsctl/cluster"
+	"agentsctl/domain/event"
+	"agentsctl/domain/plan"
+	"agentsctl/domain/run"
+	"agentsctl/transport/runner"
+	"agentsctl/transport/terminal"
+)
+
+// unscanned reports whether a terminal may have run things that the store has forgotten,
+// because it was restored or recovered since it last looked.
+func (t *Tree) unscanned(tx *cluster.Tx, name string) bool {
+	scanned, _ := store.Scans.Get(tx, name)
+	return t.Store.Epoch.Generation > max(scanned, 1)
+}
+
+// catchUp comes before any other use of a new connection, so nothing starts until it is committed.
+func (t *Tree) catchUp(ctx context.Context, name string, conn *terminal.Conn) error {
+	known, due := map[string]int{}, false
+	if err := t.Store.View(func(tx *cluster.Tx) error {
+		if due = t.unscanned(tx, name); !due {
+			return nil
+		}
+		for id, p := range store.Plans.Scan(tx, "") {
+			if p.Terminal == name {
+				known[id] = lastLaunched(tx, t.Store.Load(tx, id))
+			}
+		}
+		return nil
+	}); err != nil || !due {
+		return err
+	}
+	findings, err := conn.Census(ctx, known)
+	if err != nil {
+		return err
+	}
+	return t.Store.Update(func(tx *cluster.Tx) error {
+		if t.unscanned(tx, name) {
+			store.Scans.Put(tx, name, t.Store.Epoch.Generation)
+			t.takeIn(tx, name, findings)
+		}
+		return nil
+	})
+}
+
+// lastLaunched returns the number of the last run that the store knows to have started. A marker
+// is not enough: the run may have gone on to another directory.
+func lastLaunched(tx *cluster.Tx, m *plan.Machine) int {
+	number := m.Plan.Runs
+	for ; number > 0; number-- {
+		if r, _ := store.RunOf(tx, m, number); !r.StartedAt.IsZero() {
+			break
+		}
+	}
+	return number
+}
+
+func (t *Tree) takeIn(tx *cluster.Tx, name string, findings runner.Findings) {
+	taken, strangers := map[string]int{}, findings.Strangers
+	for _, launched := range findings.Launches {
+		r := launched.Run
+		var then plan.Bookkeeping
+		if _, ours := findings.Owners[r.Owner]; !ours {
+			r.Phase, r.Terminal, strangers = run.Running, name, append(strangers, r.Owner)
+			store.PutRun(tx, r, nil) // It holds its slot until it ends.
+		} else if json.Unmarshal(launched.Bookkeeping, &then) == nil {
+			taken[r.Owner]++
+			t.Store.Change(tx, r.Owner, func(m *plan.Machine) { m.CatchUp(r, then) })
+		}
+	}
+	for id, remains := range findings.Owners {
+		t.Store.Change(tx, id, func(m *plan.Machine) {
+			m.CaughtUp(plan.Remains{Runs: taken[id], Intent: remains.Intent, Errand: remains.Errand, Deleted: remains.Deleted})
+		})
+	}
+	if slices.Sort(strangers); len(strangers) > 0 {
+		store.Announce(tx, event.Warning, "", fmt.Sprintf("%s has run plans that are not in the store: %s. Their running steps may finish, no more will start, "+
+			"and their sandboxes stay in its root", name, plan.NameSome(slices.Compact(strangers))))
+	}
+}

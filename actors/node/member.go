@@ -1,0 +1,148 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"agentsctl/actors/service"
+	"agentsctl/cluster"
+	"agentsctl/domain/fault"
+	"agentsctl/domain/identity"
+	"agentsctl/transport/api"
+	"agentsctl/transport/terminal"
+)
+
+// handOverTime bounds the hand-over of a leader that is told to stop.
+const handOverTime = 3 * time.Second
+
+// lockData keeps two processes from one data directory.
+func lockData(file identity.NodeFile) (*flock.Flock, error) {
+	if err := os.MkdirAll(file.Data, 0o700); err != nil {
+		return nil, fault.New(fault.Failed, "%v; set `data` to a directory that can be written", err)
+	}
+	lock := flock.New(filepath.Join(file.Data, api.ServingLock))
+	if locked, err := lock.TryLock(); err != nil || locked {
+		return lock, err
+	}
+	return nil, fault.New(fault.Refused, "a node is running on %s; stop it first", file.Data)
+}
+
+// RunMember is one node of a cluster. It returns when ctx ends, having handed over its
+// leadership, and leaves runs alive.
+func RunMember(ctx context.Context, file identity.NodeFile, log *slog.Logger) (err error) {
+	n := &node{Options: Options{Home: api.Home(file.Data), Log: log}, member: true, door: newDoor(time.Second, errNotLeading)}
+	if n.runners, err = terminal.FindRunners(); err != nil {
+		return err
+	}
+	go n.runners.Prepare()
+	lock, err := lockData(file)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	network, err := cluster.Listen(file)
+	if err != nil {
+		return err
+	}
+	defer network.Close()
+
+	front := &front{node: n, network: network}
+	defer serve(network.HTTP(), front)()
+	if file.Metrics != "" {
+		plain, err := new(net.ListenConfig).Listen(ctx, "tcp", file.Metrics)
+		if err != nil {
+			return fault.New(fault.Failed, "%v; end what has that port, or change `metrics`", err)
+		}
+		defer serve(plain, front.health())()
+	}
+	log.Info("serving", "node", network.Self().Name, "listen", file.Listen, "data", file.Data, "pid", os.Getpid())
+	if left := time.Until(network.Self().Expires); left < identity.ExpiryWarning {
+		log.Warn("this node's certificate is near or past its end; run `agentsctl cluster renew`", "expires", network.Self().Expires)
+	}
+
+	replica, err := network.Open(ctx, log)
+	if ctx.Err() != nil && err != nil {
+		return nil //nolint:nilerr // It was told to stop while it waited for its cluster.
+	}
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, replica.Close()) }()
+	front.replica.Store(replica)
+	defer n.door.lock()
+
+	running, stop := context.WithCancel(context.Background())
+	defer stop()
+	defer context.AfterFunc(ctx, func() {
+		defer stop()
+		if replica.KnownLeader().Name == replica.Name() {
+			limit, cancel := context.WithTimeout(running, handOverTime)
+			defer cancel()
+			err := replica.HandOver(limit, "")
+			n.handOver.Store(err == nil)
+			log.Info("stopping", "handed_over", err == nil, "error", err)
+		}
+	})()
+	return replica.Lead(running, func(term context.Context, leader *cluster.Leader) error {
+		log.Info("leading", "epoch", leader.Epoch)
+		front.terms.Add(1)
+		return n.lead(running, term, leader)
+	})
+}
+
+// tend looks after the members until the term ends. It returns a function that gives what
+// they last said is wrong.
+func tend(term context.Context, s service.Service, running *sync.WaitGroup) func() []string {
+	var warnings atomic.Pointer[[]string]
+	warnings.Store(&[]string{})
+	running.Go(func() {
+		s.Tree.Store.Tend(term, time.Second, s.KeyFiles, func(reports []cluster.Report) {
+			warnings.Store(new(service.DescribeCluster("", reports).Warnings))
+		})
+	})
+	return func() []string { return *warnings.Load() }
+}
+
+// quiet takes what net/http would print of clients that go away.
+var quiet = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
+
+// serve returns a function that gives requests a moment to finish, and then ends them.
+func serve(listener net.Listener, handler http.Handler) (stop func()) {
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute, IdleTimeout: 5 * time.Minute, ErrorLog: quiet}
+	go server.Serve(listener) //nolint:errcheck // It ends with Shutdown.
+	return func() {
+		grace, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		if server.Shutdown(grace) != nil {
+			_ = server.Close()
+		}
+	}
+}
+
+// Recover rebuilds a quorum from a node that is not running, if agree returns nil.
+func Recover(file identity.NodeFile, log *slog.Logger, agree func(api.Survivor) error) (err error) {
+	lock, err := lockData(file)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	survivor, err := cluster.OpenSurvivor(file, log)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, survivor.Close()) }()
+	if err := agree(api.Survivor{Name: survivor.Name(), Members: survivor.Members, LastIndex: survivor.LastIndex, LastWrite: survivor.LastWrite}); err != nil {
+		return err
+	}
+	return survivor.Recover()
+}

@@ -1,0 +1,150 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"agentsctl/actors/store"
+	"agentsctl/cluster"
+	"agentsctl/domain/event"
+	"agentsctl/domain/fault"
+	"agentsctl/domain/identity"
+	"agentsctl/transport/api"
+)
+
+// ShowCluster implements api.Service.
+func (s Service) ShowCluster(ctx context.Context, _ api.None) (api.Cluster, error) {
+	credentials, err := s.ListCredentials(ctx, api.None{})
+	if err != nil {
+		return api.Cluster{}, err
+	}
+	status := DescribeCluster(s.store().KnownLeader().Name, s.store().Poll(ctx, s.KeyFiles()))
+	for _, c := range credentials {
+		if !c.Revoked {
+			status.WarnOfExpiry("the credential "+c.Name, c.Expires, "agentsctl cluster credential "+c.Name+" --role "+string(c.Role)+" --out FILE")
+		}
+	}
+	if s.Caller.Name == identity.Founder {
+		status.WarnOfExpiry("this context's certificate", s.Caller.Expires, "agentsctl cluster renew")
+	}
+	return status, nil
+}
+
+// KeyFiles lists the files that a node must be able to read in order to lead.
+func (s Service) KeyFiles() []string {
+	files, _ := view(s, func(tx *cluster.Tx) ([]string, error) {
+		return s.store().Config(tx).KeyFiles(func(terminal string) bool {
+			_, pinned := store.HostKeys.Get(tx, terminal)
+			return pinned
+		}), nil
+	})
+	return files
+}
+
+// DescribeCluster turns what the nodes said into what clients see.
+func DescribeCluster(leader string, reports []cluster.Report) api.Cluster {
+	status := api.Cluster{Leader: leader, Nodes: []api.Node{}, Warnings: []string{}}
+	for _, r := range reports {
+		node := api.Node{Name: r.Name, Address: r.Address, Role: "follower", Reachable: r.Error == "", Error: r.Error, Applied: r.Applied, Format: r.Format}
+		switch {
+		case r.Name == leader:
+			node.Role = "leader"
+		case !r.Voter || node.Reachable && !r.Started:
+			node.Role = "joining"
+		}
+		if certificate, err := identity.ParseCertificate(r.Certificate); err == nil {
+			node.Expires = certificate.NotAfter
+			status.WarnOfExpiry("the certificate of node "+r.Name, node.Expires, "agentsctl cluster renew")
+		}
+		for _, problem := range r.Unreadable {
+			status.Warnings = append(status.Warnings, fmt.Sprintf("node %s cannot read %s; put the file there, since the config names it", r.Name, problem))
+		}
+		status.Nodes = append(status.Nodes, node)
+	}
+	return status
+}
+
+// announce records a change to the cluster that has been made, once for each request.
+func (s Service) announce(kind event.Type, message string, made error) (api.None, error) {
+	return update(s, func(tx *cluster.Tx) (api.None, error) {
+		if _, again := s.repeated(tx); made == nil && !again {
+			store.Announce(tx, kind, s.Caller.Name, message)
+		}
+		return api.None{}, made
+	})
+}
+
+// AddNode implements api.Service.
+func (s Service) AddNode(_ context.Context, request api.AddNode) (api.None, error) {
+	member, err := identity.ParseMember(request.Member.String())
+	if err == nil {
+		err = s.store().Add(member, request.Key)
+	}
+	return s.announce(event.NodeAdded, "added node "+member.String(), err)
+}
+
+// RemoveNode implements api.Service.
+func (s Service) RemoveNode(ctx context.Context, ref api.Ref) (api.None, error) {
+	return s.announce(event.NodeRemoved, "removed node "+ref.ID, s.store().Remove(ctx, ref.ID))
+}
+
+// Transfer implements api.Service.
+func (s Service) Transfer(ctx context.Context, ref api.Ref) (api.None, error) {
+	if ref.ID == s.store().Name() {
+		return api.None{}, nil
+	}
+	return api.None{}, unavailable(s.store().HandOver(ctx, ref.ID))
+}
+
+// ListCredentials implements api.Service.
+func (s Service) ListCredentials(context.Context, api.None) ([]identity.Credential, error) {
+	return view(s, func(tx *cluster.Tx) ([]identity.Credential, error) { return cluster.Credentials.All(tx, ""), nil })
+}
+
+func (s Service) changeCredential(name string, kind event.Type, what string, change func(identity.Credential, bool) (identity.Credential, error)) (identity.Credential, error) {
+	return update(s, func(tx *cluster.Tx) (identity.Credential, error) {
+		credential, known := cluster.Credentials.Get(tx, name)
+		if name == identity.Founder {
+			return credential, fault.New(fault.Refused, "%s is the founder, whose context has the authority's key and so cannot be shut out; "+
+				"`agentsctl cluster renew` renews it. If it has leaked, restore a backup into a new cluster", name)
+		}
+		if _, again := s.repeated(tx); again {
+			return credential, nil
+		}
+		credential, err := change(credential, known)
+		cluster.Credentials.Put(tx, name, credential)
+		store.Announce(tx, kind, s.Caller.Name, what)
+		return credential, err
+	})
+}
+
+// GrantCredential implements api.Service.
+func (s Service) GrantCredential(_ context.Context, holder identity.Holder) (identity.Credential, error) {
+	what := fmt.Sprintf("issued the credential %s (%s) until %s", holder.Name, holder.Role, holder.Expires.Format(time.DateOnly))
+	return s.changeCredential(holder.Name, event.CredentialIssued, what, func(c identity.Credential, _ bool) (identity.Credential, error) {
+		return c.With(holder), identity.CheckName(holder.Name)
+	})
+}
+
+// RevokeCredential implements api.Service.
+func (s Service) RevokeCredential(_ context.Context, ref api.Ref) (identity.Credential, error) {
+	return s.changeCredential(ref.ID, event.CredentialRevoked, "revoked the credential "+ref.ID, func(c identity.Credential, known bool) (identity.Credential, error) {
+		if !known {
+			return c, fault.New(fault.NotFound, "credential %q not found; `agentsctl cluster credential` lists them", ref.ID)
+		}
+		return c.Revoke(), nil
+	})
+}
+
+// Backup implements api.Service.
+func (s Service) Backup(context.Context) (io.ReadCloser, error) {
+	backup, err := s.store().Backup()
+	return backup, unavailable(err)
+}
+
+// Restore implements api.Service.
+func (s Service) Restore(_ context.Context, backup io.Reader) error {
+	return unavailable(s.store().Restore(backup))
+}

@@ -1,0 +1,214 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"agentsctl/domain/fault"
+	"agentsctl/domain/identity"
+)
+
+// tendEvery is how often a leader looks at its members while one has no vote.
+const tendEvery = 100 * time.Millisecond
+
+// The tables of who may take part. A restore keeps them, since they go with the authority.
+var (
+	// Credentials are by name.
+	Credentials = Table[identity.Credential]{Name: accessPrefix + "credential"}
+	// memberKeys has each node's key by its name, and removedKeys a name by each key that is shut out.
+	memberKeys  = Table[string]{Name: accessPrefix + "member"}
+	removedKeys = Table[string]{Name: accessPrefix + "removed"}
+)
+
+const accessPrefix = "access-"
+
+func (n *Node) servers() []raft.Server { return n.raft.GetConfiguration().Configuration().Servers }
+
+func (n *Node) server(name string) (raft.Server, bool) {
+	servers := n.servers()
+	if i := slices.IndexFunc(servers, func(s raft.Server) bool { return string(s.ID) == name }); i >= 0 {
+		return servers[i], true
+	}
+	return raft.Server{}, false
+}
+
+// Name is this node's.
+func (n *Node) Name() string { return n.self.Name }
+
+// KnownLeader has no name while this node knows of none.
+func (n *Node) KnownLeader() identity.Member {
+	address, _ := n.raft.LeaderWithID()
+	return memberAt(address)
+}
+
+// Standing is how a node itself stands.
+type Standing struct {
+	Leader          string
+	Voter           bool
+	Term            uint64
+	Applied, Commit uint64
+}
+
+// Standing asks no other node.
+func (n *Node) Standing() Standing {
+	self, member := n.server(n.self.Name)
+	return Standing{n.KnownLeader().Name, member && self.Suffrage == raft.Voter, n.raft.CurrentTerm(), n.raft.AppliedIndex(), n.raft.CommitIndex()}
+}
+
+// Tend gives a vote to each member that has caught up, notes the members' keys, and moves
+// to a later format once all know it, until ctx ends. It calls polled with what they said,
+// at least once a period.
+func (l *Leader) Tend(ctx context.Context, period time.Duration, files func() []string, polled func([]Report)) {
+	for last := (time.Time{}); ctx.Err() == nil; {
+		if time.Since(last) >= period || slices.ContainsFunc(l.servers(), func(s raft.Server) bool { return s.Suffrage != raft.Voter }) {
+			last = time.Now()
+			polled(l.tend(ctx, files()))
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(tendEvery):
+		}
+	}
+}
+
+// tend leaves whatever fails to the next time.
+func (l *Leader) tend(ctx context.Context, files []string) []Report {
+	l.welcoming.Lock()
+	committed, welcomed := l.raft.CommitIndex(), l.welcomed
+	l.welcoming.Unlock()
+	reports, known := l.Poll(ctx, files), l.fsm.knows
+	for _, r := range reports {
+		known = min(known, r.Format)
+		if r.Error != "" || r.Voter || r.Applied < committed || r.Format < l.writes() {
+			continue
+		}
+		l.welcoming.Lock()
+		// It may have lost its disk again since it answered, or been removed.
+		if _, member := l.server(r.Name); member && l.welcomed == welcomed {
+			_ = l.raft.AddVoter(raft.ServerID(r.Name), raft.ServerAddress(r.String()), 0, changeTimeout).Error()
+		}
+		l.welcoming.Unlock()
+	}
+	if known > l.writes() {
+		l.format.Store(int64(known))
+	}
+	_ = l.Update(func(tx *Tx) error {
+		for _, r := range reports {
+			if certificate, err := identity.ParseCertificate(r.Certificate); err == nil {
+				memberKeys.Put(tx, r.Name, identity.HolderOf(certificate).Key)
+			}
+		}
+		return nil
+	})
+	return reports
+}
+
+func (l *Leader) onlyInACluster() error {
+	if l.network == nil {
+		return fault.New(fault.Refused, "the local controller is one node; make a cluster with `agentsctl cluster init`, and name it with --context")
+	}
+	return nil
+}
+
+// Add makes a node a member. It gets a vote once it runs and has caught up.
+func (l *Leader) Add(member identity.Member, key string) error {
+	if err := l.onlyInACluster(); err != nil {
+		return err
+	}
+	servers := l.servers()
+	for _, server := range servers {
+		other := memberAt(server.Address)
+		if other != member && (other.Name == member.Name || other.Address == member.Address) {
+			return fault.New(fault.Refused, "%s is a member already; first: agentsctl cluster remove %s", other, other.Name)
+		}
+	}
+	_, again := l.server(member.Name)
+	if !again && len(servers) == identity.MaxNodes {
+		return fault.New(fault.Refused, "a cluster has at most %d nodes; remove one first", identity.MaxNodes)
+	}
+	if err := l.Update(func(tx *Tx) error {
+		if was, _ := memberKeys.Get(tx, member.Name); again && was != key {
+			return fault.New(fault.Refused, "%s is a member already. If it has lost its data, start it again with its node.yaml; if that is lost too, remove it first", member.Name)
+		}
+		memberKeys.Put(tx, member.Name, key)
+		return nil
+	}); err != nil || again {
+		return err
+	}
+	server := serverFor(member, raft.Nonvoter)
+	return explain(l.raft.AddNonvoter(server.ID, server.Address, 0, changeTimeout).Error())
+}
+
+// Remove ends a node's membership, and shuts its certificate out. The leader first hands
+// over, and returns ErrNotLeader for the next to do it.
+func (l *Leader) Remove(ctx context.Context, name string) error {
+	if err := l.onlyInACluster(); err != nil {
+		return err
+	}
+	voters, sound := 0, 0
+	for _, r := range l.Poll(ctx, nil) {
+		if r.Voter && r.Name != name {
+			if voters++; r.Error == "" && r.Started {
+				sound++
+			}
+		}
+	}
+	_, member := l.server(name)
+	switch {
+	case member && sound <= voters/2:
+		return fault.New(fault.Refused, "without %s, %d of %d voting nodes would answer, which is no quorum; bring others back, or add one first", name, sound, voters)
+	case name == l.self.Name:
+		return cmp.Or(l.HandOver(ctx, ""), ErrNotLeader)
+	case member:
+		l.welcoming.Lock()
+		err := l.raft.RemoveServer(raft.ServerID(name), 0, changeTimeout).Error()
+		l.welcoming.Unlock()
+		if err != nil {
+			return explain(err)
+		}
+	}
+	return l.Update(func(tx *Tx) error {
+		key, known := memberKeys.Get(tx, name)
+		if !known && !member {
+			return fault.New(fault.NotFound, "node %q not found; `agentsctl cluster status` shows the nodes", name)
+		}
+		if known {
+			removedKeys.Put(tx, key, name)
+		}
+		return nil
+	})
+}
+
+// HandOver passes the leadership to the named node or, with no name, to the first that answers.
+func (n *Node) HandOver(ctx context.Context, name string) error {
+	if _, known := n.server(name); name != "" && !known {
+		return fault.New(fault.NotFound, "node %q not found; `agentsctl cluster status` shows the nodes", name)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	asked, answers := 0, make(chan Report, identity.MaxNodes)
+	for _, server := range n.servers() {
+		if peer := memberAt(server.Address); server.Suffrage == raft.Voter && peer.Name != n.self.Name && cmp.Or(name, peer.Name) == peer.Name {
+			asked++
+			go func() { answers <- n.network.reportOf(ctx, peer, nil) }()
+		}
+	}
+	failure := errors.New("no other node has a vote")
+	for range asked {
+		r := <-answers
+		if failure = errors.New(r.Name + ": " + cmp.Or(r.Error, "it has no data")); r.Started {
+			if failure = n.raft.LeadershipTransferToServer(raft.ServerID(r.Name), raft.ServerAddress(r.String())).Error(); failure == nil {
+				return nil
+			}
+		}
+		if n.raft.State() != raft.Leader {
+			return ErrNotLeader
+		}
+	}
+	return fault.New(fault.Refused, "the leadership was not handed over: %v; see `agentsctl cluster status`", failure)
+}

@@ -1,0 +1,252 @@
+package cluster
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"agentsctl/domain/fault"
+	"agentsctl/domain/identity"
+)
+
+const (
+	// raftProtocol is followed by a lineage. Any other protocol is HTTP.
+	raftProtocol     = "agentsctl-raft/"
+	handshakeTimeout = 3 * time.Second
+	// redialFor is how long one try of raft's to reach a peer lasts. Raft's own pauses grow
+	// to ten seconds, which a node that comes back would spend as good as absent.
+	redialFor, redialEvery = 30 * time.Second, 100 * time.Millisecond
+	// renewedFile holds a certificate that replaces the one in node.yaml, which may be read-only.
+	renewedFile = "certificate.pem"
+)
+
+// Network is a node's one port, and its way to the others. Everything on it is mutual TLS.
+type Network struct {
+	identity.NodeFile
+	proof atomic.Pointer[identity.Proof]
+	// node is nil until the store is open.
+	node    atomic.Pointer[Node]
+	waiting atomic.Pointer[string]
+
+	ctx       context.Context
+	end       context.CancelFunc
+	listener  net.Listener
+	raft, web inbox
+	clients   sync.Map // identity.Member to *http.Transport
+}
+
+// Listen opens a node's port.
+func Listen(file identity.NodeFile) (*Network, error) {
+	w := &Network{NodeFile: file}
+	proof, err := file.Load()
+	if err != nil {
+		return nil, err
+	}
+	if renewed, err := os.ReadFile(filepath.Join(file.Data, renewedFile)); err == nil {
+		if later, err := w.proofWith(string(renewed)); err == nil && later.Expires.After(proof.Expires) {
+			proof = later
+		}
+	}
+	w.proof.Store(&proof)
+	if w.listener, err = net.Listen("tcp", file.Listen); err != nil {
+		return nil, fmt.Errorf("%w; end what has that port, or change `listen`", err)
+	}
+	w.ctx, w.end = context.WithCancel(context.Background())
+	w.raft, w.web = newInbox(w), newInbox(w)
+	go w.accept()
+	return w, nil
+}
+
+// Self is who this node is.
+func (w *Network) Self() identity.Holder { return w.proof.Load().Holder }
+
+func (w *Network) proofWith(certificate string) (identity.Proof, error) {
+	return identity.Keys{Authority: w.Authority, Certificate: certificate, Key: w.Key}.Load()
+}
+
+// Renew takes a new certificate for the node's key into use. Open connections go on.
+func (w *Network) Renew(certificate string) error {
+	proof, err := w.proofWith(certificate)
+	if err != nil || proof.Name != w.Self().Name || proof.Role != identity.Node {
+		return fault.New(fault.Invalid, "the certificate is not one for node %s: %v", w.Self().Name, err)
+	}
+	path := filepath.Join(w.Data, renewedFile)
+	file, err := os.Create(path + ".tmp")
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(certificate)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if err := errors.Join(os.Rename(file.Name(), path), syncDir(w.Data)); err != nil {
+		return err
+	}
+	w.proof.Store(&proof)
+	return nil
+}
+
+func syncDir(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+// Close closes the port.
+func (w *Network) Close() error {
+	w.end()
+	return w.listener.Close()
+}
+
+func (w *Network) accept() {
+	for w.ctx.Err() == nil {
+		conn, err := w.listener.Accept()
+		if err != nil {
+			time.Sleep(10 * time.Millisecond) // Out of descriptors, or closed.
+			continue
+		}
+		go w.sort(conn)
+	}
+}
+
+// sort hands a connection to raft or to HTTP, or closes it.
+func (w *Network) sort(raw net.Conn) {
+	node, protocols := w.node.Load(), []string{"h2", "http/1.1"}
+	if node != nil {
+		protocols = append(protocols, raftProtocol+node.lineage)
+	}
+	config := w.proof.Load().Answering(protocols...)
+	config.VerifyConnection = func(state tls.ConnectionState) error {
+		if !strings.HasPrefix(state.NegotiatedProtocol, raftProtocol) {
+			return nil
+		}
+		return node.AdmitPeer(identity.HolderOf(state.PeerCertificates[0]))
+	}
+	conn := tls.Server(raw, config)
+	ctx, cancel := context.WithTimeout(w.ctx, handshakeTimeout)
+	defer cancel()
+	switch {
+	case conn.HandshakeContext(ctx) != nil:
+		_ = conn.Close()
+	case strings.HasPrefix(conn.ConnectionState().NegotiatedProtocol, raftProtocol):
+		w.raft.put(conn)
+	default:
+		w.web.put(conn)
+	}
+}
+
+// inbox is a net.Listener for one sort of connection.
+type inbox struct {
+	network *Network
+	conns   chan net.Conn
+	open    context.Context
+	close   context.CancelFunc
+}
+
+func newInbox(w *Network) inbox {
+	open, closeIt := context.WithCancel(w.ctx)
+	return inbox{w, make(chan net.Conn), open, closeIt}
+}
+
+func (i inbox) put(conn net.Conn) {
+	select {
+	case i.conns <- conn:
+	case <-i.open.Done():
+		_ = conn.Close()
+	}
+}
+
+func (i inbox) Accept() (net.Conn, error) {
+	select {
+	case conn := <-i.conns:
+		return conn, nil
+	case <-i.open.Done():
+		return nil, net.ErrClosed
+	}
+}
+
+func (i inbox) Close() error {
+	i.close()
+	return nil
+}
+
+func (i inbox) Addr() net.Addr { return i.network.listener.Addr() }
+
+// HTTP returns the connections that are not raft's. Each has a verified certificate.
+func (w *Network) HTTP() net.Listener { return w.web }
+
+func (w *Network) dial(ctx context.Context, peer identity.Member, protocol string) (net.Conn, error) {
+	if i := slices.IndexFunc(w.Routes, func(route identity.Member) bool { return route.Name == peer.Name }); i >= 0 {
+		peer = w.Routes[i]
+	}
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	return (&tls.Dialer{Config: w.proof.Load().Calling(peer.Name, protocol)}).DialContext(ctx, "tcp", peer.Address)
+}
+
+// To returns the way to make HTTP requests of another node, in this one's name.
+func (w *Network) To(peer identity.Member) http.RoundTripper {
+	stored, found := w.clients.Load(peer)
+	if !found {
+		stored, _ = w.clients.LoadOrStore(peer, &http.Transport{
+			DialTLSContext:    func(ctx context.Context, _, _ string) (net.Conn, error) { return w.dial(ctx, peer, "h2") },
+			ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute,
+			HTTP2: &http.HTTP2Config{SendPingTimeout: time.Second, PingTimeout: handshakeTimeout},
+		})
+	}
+	transport, _ := stored.(*http.Transport)
+	return transport
+}
+
+// raftStream is a raft.StreamLayer. Raft's address for a node is NAME=HOST:PORT, so that a
+// connection can be checked against the name.
+type raftStream struct {
+	inbox
+	node *Node
+}
+
+type raftAddress string
+
+func (a raftAddress) Network() string { return "tcp" }
+func (a raftAddress) String() string  { return string(a) }
+
+func (s raftStream) Addr() net.Addr { return raftAddress(s.node.self.String()) }
+
+func (s raftStream) Dial(address raft.ServerAddress, _ time.Duration) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(s.open, redialFor)
+	defer cancel()
+	for {
+		conn, err := s.network.dial(ctx, memberAt(address), raftProtocol+s.node.lineage)
+		if err == nil {
+			return conn, nil
+		}
+		select {
+		case <-ctx.Done():
+			return nil, err
+		case <-time.After(redialEvery):
+		}
+	}
+}
+
+func memberAt(address raft.ServerAddress) identity.Member {
+	name, at, _ := strings.Cut(string(address), "=")
+	return identity.Member{Name: name, Address: at}
+}
+
+func serverFor(member identity.Member, suffrage raft.ServerSuffrage) raft.Server {
+	return raft.Server{ID: raft.ServerID(member.Name), Address: raft.ServerAddress(member.String()), Suffrage: suffrage}
+}

@@ -1,0 +1,207 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"agentsctl/domain/fault"
+	"agentsctl/domain/identity"
+)
+
+// PeerPrefix begins the paths that nodes call on one another.
+const PeerPrefix = "/node/"
+
+// peerTimeout is how long a node has to answer another, which takes it no disk write.
+const peerTimeout = time.Second
+
+// Report is what a node says of itself.
+type Report struct {
+	identity.Member
+	// Error is why it did not answer. The rest is then empty.
+	Error string `json:"-"`
+	// Voter is the asker's own view.
+	Voter bool `json:"-"`
+
+	// Started says that it has a store, and Formed that this has seen a leader.
+	Started bool `json:"started"`
+	Formed  bool `json:"formed"`
+	// Lineage changes with each recovery. Nodes of two lineages do not speak raft.
+	Lineage string          `json:"lineage"`
+	Term    uint64          `json:"term"`
+	Applied uint64          `json:"applied"`
+	Leader  identity.Member `json:"leader"`
+	// Format is the latest that it can read.
+	Format      int    `json:"format"`
+	Certificate string `json:"certificate"`
+	// Unreadable has the trouble with each of the files that it was asked about.
+	Unreadable []string `json:"unreadable"`
+}
+
+type question struct {
+	Files []string `json:"files"`
+}
+
+// Unreadable returns why this process cannot read each of some files.
+func Unreadable(files []string) (problems []string) {
+	for _, name := range files {
+		if rest, inHome := strings.CutPrefix(name, "~/"); inHome {
+			name = os.Getenv("HOME") + "/" + rest
+		}
+		file, err := os.Open(name)
+		if err != nil {
+			problems = append(problems, strings.TrimPrefix(err.Error(), "open "))
+			continue
+		}
+		_ = file.Close()
+	}
+	return problems
+}
+
+func (w *Network) report(asked question) Report {
+	proof := w.proof.Load()
+	r := Report{
+		Member: identity.Member{Name: proof.Name}, Format: format, Unreadable: Unreadable(asked.Files),
+		Certificate: identity.EncodeCertificate(proof.Pair.Leaf),
+	}
+	if n := w.node.Load(); n != nil {
+		r.Started, r.Formed, r.Lineage, r.Format = true, n.raft.LastIndex() > 1, n.lineage, n.fsm.knows
+		r.Term, r.Applied, r.Leader = n.raft.CurrentTerm(), n.raft.AppliedIndex(), n.KnownLeader()
+	}
+	return r
+}
+
+// ServeHTTP answers the calls under PeerPrefix.
+func (w *Network) ServeHTTP(out http.ResponseWriter, r *http.Request) {
+	caller, node := identity.HolderOf(r.TLS.PeerCertificates[0]), w.node.Load()
+	var reply json.RawMessage
+	err := node.AdmitPeer(caller)
+	switch call := strings.TrimPrefix(r.URL.Path, PeerPrefix); {
+	case err != nil:
+	case call == "report":
+		var asked question
+		if err = json.NewDecoder(http.MaxBytesReader(out, r.Body, 1<<20)).Decode(&asked); err == nil {
+			reply, err = json.Marshal(w.report(asked))
+		}
+	case call == "join" && node != nil:
+		var welcome welcome
+		if welcome, err = node.welcome(caller.Name); err == nil {
+			reply, err = json.Marshal(welcome)
+		}
+	default:
+		err = fault.New(fault.NotFound, "this node does not answer %s", r.URL.Path)
+	}
+	if err != nil {
+		out.WriteHeader(http.StatusForbidden)
+		reply, _ = json.Marshal(fault.From(err))
+	}
+	_, _ = out.Write(reply)
+}
+
+func ask[Reply any](ctx context.Context, w *Network, peer identity.Member, call string, asked question) (reply Reply, err error) {
+	body, _ := json.Marshal(asked) // Strings always encode.
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+peer.Name+PeerPrefix+call, bytes.NewReader(body))
+	if err != nil {
+		return reply, err
+	}
+	response, err := w.To(peer).RoundTrip(request)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = errors.New("no answer")
+	}
+	if err != nil {
+		return reply, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode == http.StatusOK {
+		return reply, json.NewDecoder(response.Body).Decode(&reply)
+	}
+	refusal := fault.New(fault.Failed, "it answered %s", response.Status)
+	_ = json.NewDecoder(response.Body).Decode(refusal)
+	return reply, refusal
+}
+
+func (w *Network) reportOf(ctx context.Context, peer identity.Member, files []string) Report {
+	ctx, cancel := context.WithTimeout(ctx, peerTimeout)
+	defer cancel()
+	var r Report
+	var err error
+	if peer.Name == w.Self().Name {
+		r = w.report(question{files})
+	} else if r, err = ask[Report](ctx, w, peer, "report", question{files}); err != nil {
+		r = Report{Error: err.Error()}
+	}
+	r.Member = peer
+	return r
+}
+
+func (w *Network) poll(ctx context.Context, peers []identity.Member, files []string) []Report {
+	reports := make([]Report, len(peers))
+	var all sync.WaitGroup
+	for i, peer := range peers {
+		all.Go(func() { reports[i] = w.reportOf(ctx, peer, files) })
+	}
+	all.Wait()
+	return reports
+}
+
+// Poll asks each member how it stands, and whether it can read some files.
+func (n *Node) Poll(ctx context.Context, files []string) []Report {
+	if n.network == nil {
+		self := identity.Member{Name: n.self.Name}
+		return []Report{{Member: self, Voter: true, Started: true, Leader: self, Format: format, Applied: n.raft.AppliedIndex(), Unreadable: Unreadable(files)}}
+	}
+	servers := n.servers()
+	peers := make([]identity.Member, len(servers))
+	for i, server := range servers {
+		peers[i] = memberAt(server.Address)
+	}
+	reports := n.network.poll(ctx, peers, files)
+	for i := range reports {
+		r := &reports[i]
+		if r.Voter = servers[i].Suffrage == raft.Voter; r.Started && r.Lineage != n.lineage {
+			r.Error = "its data is from before the last recovery; stop it, empty its data directory, and start it again"
+		}
+	}
+	return reports
+}
+
+// Confirm returns nil only if no later leader had been elected when it was called, so
+// that a read which follows is current.
+//
+// Raft's VerifyLeader also counts answers to heartbeats that were sent earlier, as by a
+// leader that was frozen with those on their way.
+func (l *Leader) Confirm(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	voters, answers := 0, make(chan bool, identity.MaxNodes)
+	for _, server := range l.servers() {
+		if server.Suffrage != raft.Voter {
+			continue
+		}
+		if voters++; string(server.ID) == l.self.Name {
+			answers <- l.raft.CurrentTerm() == l.Epoch.Term
+			continue
+		}
+		go func() {
+			r := l.network.reportOf(ctx, memberAt(server.Address), nil)
+			answers <- r.Term == l.Epoch.Term && r.Lineage == l.lineage
+		}()
+	}
+	for agreed, left := 0, voters; left > 0; left-- {
+		if <-answers {
+			if agreed++; agreed > voters/2 {
+				return nil
+			}
+		}
+	}
+	return fmt.Errorf("%w: most nodes do not answer it", ErrNotLeader)
+}

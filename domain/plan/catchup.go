@@ -1,0 +1,138 @@
+package plan
+
+import (
+	"cmp"
+
+	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/event"
+	"agentsctl/domain/run"
+)
+
+// Bookkeeping is a plan as it stood at one of its launches. The run's directory keeps it,
+// so that a store from an older backup can catch up.
+type Bookkeeping struct {
+	Plan Plan `json:"plan"`
+	Step Step `json:"step"`
+}
+
+// Bookkeeping returns that for the run in hand.
+func (m *Machine) Bookkeeping() Bookkeeping {
+	if m.Plan.Proposing() {
+		return Bookkeeping{Plan: m.Plan}
+	}
+	return Bookkeeping{m.Plan, m.stepAt(m.Plan.NextStep())}
+}
+
+// forgotten stands for a step that was written after the backup, and that no run recorded.
+func forgotten(index int) *Step {
+	return &Step{Index: index, State: Queued, Spec: StepSpec{
+		Name: "not-in-the-backup",
+		Run:  "echo 'This step was changed after the backup. Give it again: agentsctl plan resume ID --file FILE' >&2; exit 1",
+	}}
+}
+
+// CatchUp moves the plan on to a run that was launched after its backup was made. Call it
+// for each, in order. The last is then adopted like any launch that is in doubt.
+func (m *Machine) CatchUp(launched run.Run, then Bookkeeping) {
+	was, now := m.Plan, then.Plan
+	if m.Run != nil && m.Run.Number != launched.Number {
+		m.overtake(now.LastCompleted > was.LastCompleted || now.Activity == Verifying)
+	}
+	if now.LastCompleted < was.LastCompleted {
+		m.retire(now.NextStep())
+	}
+	for i := was.NextStep(); i < now.TotalSteps && now.Decisions != was.Decisions; i++ {
+		if i >= was.TotalSteps || i >= now.NextStep() {
+			m.put(forgotten(i))
+		}
+	}
+	for i := was.NextStep(); i <= now.LastCompleted; i++ {
+		step := m.stepAt(i)
+		step.State, step.Failure, step.Detail, step.CheckpointID = Complete, "", "", ""
+		if i == now.LastCompleted {
+			step.CheckpointID = now.LastGood.CheckpointID
+		}
+		m.put(&step)
+	}
+	if !now.Proposing() {
+		m.put(&then.Step)
+	}
+
+	now.Errand, now.Interrupted, now.Era, now.Runs = Errand{}, was.Interrupted, max(was.Era, now.Era), max(was.Runs, now.Runs)
+	now.State, now.Paused = Processing, now.Paused || launched.Unwanted
+	if was.State == Cancelled { // Since the restore.
+		now.State, launched.Unwanted = Cancelled, true
+	}
+	launched.Suspended = now.Interrupted
+	m.Plan, m.Run = now, &launched
+	m.recall(now.LastGood, launched)
+}
+
+// overtake books the run in hand, which a later one shows to be over.
+func (m *Machine) overtake(succeeded bool) {
+	r := *m.Run
+	if r.Phase != run.Ended {
+		r.Phase, r.StartedAt, r.EndedAt = run.Ended, cmp.Or(r.StartedAt, r.QueuedAt), m.Now
+		if !succeeded {
+			r.Result = run.Result{Class: run.Lost, Detail: "its result was not in the backup"}
+		}
+	}
+	m.Run, m.Changes.Finished = nil, &r
+}
+
+// recall makes the record of a checkpoint that was taken after the backup. Its counts are not known.
+func (m *Machine) recall(good Position, next run.Run) {
+	p := m.Plan
+	number, known := checkpointNumber(good.CheckpointID)
+	if _, recorded := m.Stored.Checkpoint(number); recorded || !known {
+		return
+	}
+	record := checkpoint.Record{
+		ID: good.CheckpointID, Owner: p.ID, Number: number, Kind: checkpoint.PreExecute, Phase: string(p.Phase), DecisionID: good.DecisionID,
+		Step: p.LastCompleted, LastCompleted: p.LastCompleted, CreatedAt: next.QueuedAt, Content: checkpoint.Content{Tree: good.Tree},
+	}
+	if number != baselineNumber {
+		record.Kind = checkpoint.Step
+	}
+	if p.LastCompleted >= 0 {
+		step := m.stepAt(p.LastCompleted)
+		record.StepName, record.Follows = step.Spec.Name, step.CheckpointID
+	}
+	m.Changes.Checkpoint = &record
+}
+
+// Remains is what a terminal shows of a plan besides its runs.
+type Remains struct {
+	// Runs counts those that CatchUp was given.
+	Runs int
+	// Intent is that of the last change to the sandbox, and Errand of the last that a person asked for.
+	Intent, Errand uint64
+	Deleted        bool
+}
+
+// CaughtUp ends a plan's catching up.
+func (m *Machine) CaughtUp(remains Remains) {
+	p := &m.Plan
+	if remains.Deleted {
+		p.Errand = Errand{}
+		m.erase("")
+		return
+	}
+	if remains.Runs > 0 {
+		m.emit(event.PlanCaughtUp, "took in %s from after the backup; %d of %s are complete", Count(remains.Runs, "run"), p.NextStep(), Count(p.TotalSteps, "step"))
+	}
+	unknown := remains.Errand > p.Intent
+	if remains.Intent > p.Intent {
+		p.Intent = remains.Intent + 1
+	}
+	if !unknown || p.State.final() {
+		return
+	}
+	doubt := "it was rolled back or applied after the backup, so its sandbox may not be where its steps say. " +
+		"Look with `agentsctl plan diff " + p.ID + "`, and roll back to a checkpoint if it is not."
+	if p.State == Processing {
+		m.Fail(doubt)
+	} else {
+		m.emit(event.Warning, "%s", doubt)
+	}
+}

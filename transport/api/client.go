@@ -1,0 +1,135 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+
+	"agentsctl/domain/fault"
+)
+
+// Client calls a controller.
+type Client struct {
+	transport *http.Transport
+	scheme    string
+	// Stale lets any node answer a read from its own copy of the store.
+	Stale bool
+}
+
+// NewClient returns a client that connects through dial.
+func NewClient(dial func(context.Context) (net.Conn, error)) *Client {
+	return &Client{scheme: "http", transport: &http.Transport{
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
+	}}
+}
+
+// HangUp has the next call connect afresh.
+func (c *Client) HangUp() { c.transport.CloseIdleConnections() }
+
+type requestKey struct{}
+
+// Once marks the calls made with the context as copies of one request, which is applied at most once.
+func Once(ctx context.Context, request string) context.Context {
+	return context.WithValue(ctx, requestKey{}, request)
+}
+
+// post returns the body of a reply that says all is well. If no answer comes, the error is a fault.Unavailable.
+func (c *Client) post(ctx context.Context, path string, body io.Reader) (io.ReadCloser, error) {
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, c.scheme+"://controller"+path, body)
+	if err != nil {
+		return nil, err
+	}
+	if request, has := ctx.Value(requestKey{}).(string); has {
+		post.Header.Set(requestHeader, request)
+	}
+	if c.Stale {
+		post.Header.Set(staleHeader, "true")
+	}
+	response, err := c.transport.RoundTrip(post)
+	if err != nil {
+		return nil, unanswered(ctx, err)
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	refusal := fault.New(fault.Unavailable, "the controller answered %s, and no more", response.Status)
+	_ = json.NewDecoder(response.Body).Decode(refusal) // If it gave no reason, the status stands.
+	return nil, refusal
+}
+
+func unanswered(ctx context.Context, err error) error {
+	if coded, ok := errors.AsType[*fault.Error](err); ok {
+		return coded
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return fault.New(fault.Unavailable, "the controller did not answer: %v", err)
+}
+
+// Call makes one request.
+func (r Route[Request, Reply]) Call(ctx context.Context, c *Client, request Request) (reply Reply, err error) {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return reply, err
+	}
+	if len(body) > MaxRequest {
+		return reply, errTooLarge
+	}
+	answer, err := c.post(ctx, r.path, bytes.NewReader(body))
+	if err != nil {
+		return reply, err
+	}
+	defer answer.Close()
+	if body, err = io.ReadAll(answer); err != nil {
+		return reply, unanswered(ctx, err)
+	}
+	return reply, json.Unmarshal(body, &reply)
+}
+
+// Backup writes a backup to a file. After an error, that may hold a part of one.
+func (c *Client) Backup(ctx context.Context, to io.Writer) (int64, error) {
+	backup, err := c.post(ctx, backupPath, nil)
+	if err != nil {
+		return 0, err
+	}
+	defer backup.Close()
+	return io.Copy(to, cutShort{ctx, backup})
+}
+
+// cutShort tells a failure to read a reply from one to write it down.
+type cutShort struct {
+	ctx context.Context
+	io.Reader
+}
+
+func (r cutShort) Read(into []byte) (int, error) {
+	n, err := r.Reader.Read(into)
+	if err != nil && err != io.EOF { //nolint:errorlint // Only the bare value is a clean end.
+		err = unanswered(r.ctx, err)
+	}
+	return n, err
+}
+
+// Restore replaces the store with a backup.
+func (c *Client) Restore(ctx context.Context, backup io.Reader) error {
+	return c.send(ctx, restorePath, backup)
+}
+
+// Renew gives the node that the client is connected to a new certificate.
+func (c *Client) Renew(ctx context.Context, certificate string) error {
+	return c.send(ctx, RenewPath, bytes.NewReader([]byte(certificate)))
+}
+
+func (c *Client) send(ctx context.Context, path string, body io.Reader) error {
+	answer, err := c.post(ctx, path, body)
+	if err != nil {
+		return err
+	}
+	return answer.Close()
+}

@@ -1,0 +1,57 @@
+package api
+
+import (
+	"fmt"
+	"time"
+
+	"agentsctl/domain/identity"
+)
+
+// Cluster is how the controller's nodes stand. Its lists are never null.
+type Cluster struct {
+	// Leader is a node's name; empty if there is none.
+	Leader   string   `json:"leader"`
+	Nodes    []Node   `json:"nodes"`
+	Warnings []string `json:"warnings"`
+}
+
+// Node is one member of a Cluster.
+type Node struct {
+	Name    string `json:"name"`
+	Address string `json:"address"`
+	// Role is leader, follower or, until it has caught up and has a vote, joining.
+	Role      string `json:"role"`
+	Reachable bool   `json:"reachable"`
+	Error     string `json:"error"`
+	// Applied is the last log entry that its store holds, and Format the latest format that it reads.
+	Applied uint64    `json:"applied"`
+	Format  int       `json:"format"`
+	Expires time.Time `json:"certificate_expires,omitzero"`
+}
+
+// WarnOfExpiry adds a warning if a certificate's end is near.
+func (c *Cluster) WarnOfExpiry(what string, expires time.Time, remedy string) {
+	if left := time.Until(expires); left < identity.ExpiryWarning {
+		verb := map[bool]string{true: "expires", false: "expired"}[left > 0]
+		c.Warnings = append(c.Warnings, fmt.Sprintf("%s %s on %s; renew it with: %s", what, verb, expires.UTC().Format(time.DateTime+" MST"), remedy))
+	}
+}
+
+// AddNode asks for a new member.
+type AddNode struct {
+	identity.Member
+	// Key is the fingerprint of its key.
+	Key string `json:"key"`
+}
+
+// RenewPath takes a node's new certificate, in PEM. Each node answers it for itself.
+const RenewPath = "/v1/node/renew"
+
+// Survivor is a stopped node that a cluster could be recovered from.
+type Survivor struct {
+	Name    string            `json:"name"`
+	Members []identity.Member `json:"members"`
+	// LastIndex and LastWrite are those of the last log entry that it has.
+	LastIndex uint64    `json:"last_index"`
+	LastWrite time.Time `json:"last_write,omitzero"`
+}

@@ -1,0 +1,147 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"agentsctl/domain/config"
+	"agentsctl/domain/fault"
+	"agentsctl/domain/identity"
+	"agentsctl/domain/plan"
+	"agentsctl/transport/api"
+)
+
+// backedUp is the JSON of `cluster backup`.
+type backedUp struct {
+	File  string `json:"file"`
+	Bytes int64  `json:"bytes"`
+}
+
+func (a *app) backup(ctx context.Context, args []string) error {
+	size, err := persist(ctx, a, func(ctx context.Context, client *api.Client) (size int64, err error) {
+		err = writeSecretly(args[0], func(file *os.File) error {
+			size, err = client.Backup(ctx, file)
+			return err
+		})
+		return size, err
+	})
+	if err != nil {
+		return err
+	}
+	return show(a, backedUp{args[0], size}, func(w io.Writer) { fmt.Fprintf(w, "wrote %s (%s)\n", args[0], humanize.Bytes(uint64(size))) })
+}
+
+// restored is the JSON of `cluster restore`.
+type restored struct {
+	Plans int `json:"plans"`
+	// Stranded are those on the terminal `local`, which a cluster lacks.
+	Stranded []string `json:"stranded"`
+}
+
+func (a *app) restore(ctx context.Context, args []string) error {
+	file, err := os.Open(args[0])
+	if err != nil {
+		return fault.New(fault.Invalid, "%v; give a file that `agentsctl cluster backup` wrote", err)
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return errors.Join(fault.New(fault.Invalid, "%s is not a file; give one that `agentsctl cluster backup` wrote", args[0]), err)
+	}
+	plans, err := call(ctx, a, api.ListPlans, api.None{})
+	if err != nil {
+		return err
+	}
+	if err := a.confirm(ctx, fmt.Sprintf("This replaces the whole store, with its config and %s, by %s.\n"+
+		"The controller that it was taken from will be refused by each terminal that this one reaches.", plan.Count(len(plans), "plan"), args[0])); err != nil {
+		return err
+	}
+	if _, err := persist(ctx, a, func(ctx context.Context, client *api.Client) (api.None, error) {
+		return api.None{}, client.Restore(ctx, io.NewSectionReader(file, 0, info.Size()))
+	}); err != nil {
+		return err
+	}
+	if plans, err = call(ctx, a, api.ListPlans, api.None{}); err != nil {
+		return err
+	}
+	result := restored{len(plans), []string{}}
+	for _, p := range plans {
+		if a.context != "" && p.Terminal == config.Local && p.State != plan.Applied && p.State != plan.Cancelled {
+			result.Stranded = append(result.Stranded, p.ID)
+		}
+	}
+	a.warnOfNodes(ctx)
+	return show(a, result, func(w io.Writer) {
+		fmt.Fprintf(w, "restored %s. Each goes on once its terminal has said what ran there since; see: agentsctl events\n", plan.Count(len(plans), "plan"))
+		if len(result.Stranded) > 0 {
+			fmt.Fprintf(w, "These ran on the terminal `local`, which a cluster lacks, and can go on only where they were: %s\n", plan.NameSome(result.Stranded))
+		}
+	})
+}
+
+// warnOfNodes follows a change of the config, which may name files that some node lacks.
+func (a *app) warnOfNodes(ctx context.Context) {
+	status, _ := call(ctx, a, api.ShowCluster, api.None{}) // `status` says it too.
+	for _, warning := range status.Warnings {
+		fmt.Fprintln(a.stderr, "warning:", printable(warning))
+	}
+	for _, node := range status.Nodes {
+		if !node.Reachable {
+			fmt.Fprintf(a.stderr, "warning: node %s did not answer, so it is not known whether it can read the config's key files\n", node.Name)
+		}
+	}
+}
+
+func readNode(path string) (identity.NodeFile, error) {
+	file, dir, err := readFile(path)
+	if err != nil {
+		return identity.NodeFile{}, err
+	}
+	return identity.ParseNode(file, dir)
+}
+
+func (a *app) recoverCommand() *cobra.Command {
+	var path string
+	cmd := a.command("recover", "Rebuild a quorum from one stopped node, when most are lost for good", "agentsctl cluster recover --config a/node.yaml",
+		func(ctx context.Context, _ []string) error {
+			if path == "" {
+				return fault.New(fault.Invalid, "no node was named; add --config with the survivor's node.yaml")
+			}
+			node, err := readNode(path)
+			if err != nil {
+				return err
+			}
+			var survivor api.Survivor
+			if err := a.Recover(node, func(found api.Survivor) error {
+				survivor = found
+				fmt.Fprintln(a.stderr, describeLoss(found))
+				return a.confirm(ctx, "This makes "+found.Name+" the cluster's only voter.")
+			}); err != nil {
+				return err
+			}
+			return show(a, survivor, func(w io.Writer) {
+				fmt.Fprintf(w, "recovered. Start this node: agentsctl server --config %s\n"+
+					"Each of the others joins again once it is started with an empty data directory; or remove it.\n", path)
+			})
+		})
+	cmd.Flags().StringVar(&path, "config", "", "the survivor's node.yaml `FILE`")
+	return cmd
+}
+
+func describeLoss(s api.Survivor) string {
+	last := ""
+	if !s.LastWrite.IsZero() {
+		last = ", of " + s.LastWrite.Local().Format(time.DateTime+" MST")
+	}
+	return fmt.Sprintf("The last entry that %s has is number %d%s. What the others committed after it is lost:\n"+
+		"plans made, commands given, and changes to the config or to credentials, revocations too.\n"+
+		"Runs are not: they are taken in from the terminals. A last write that was never confirmed may now take effect.\n"+
+		"If another of %v survives with a later entry, recover from that one instead.", s.Name, s.LastIndex, last, s.Members)
+}

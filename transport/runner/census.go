@@ -1,0 +1,68 @@
+package runner
+
+import (
+	"cmp"
+	"encoding/json"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"agentsctl/domain/run"
+	"agentsctl/transport/runner/rundir"
+)
+
+// marker is the content of a run's marker file.
+type marker struct {
+	run.Run
+	Bookkeeping json.RawMessage `json:"bookkeeping,omitempty"`
+}
+
+// runDirName matches an owner, a run's number, and the suffix of a later try.
+var runDirName = regexp.MustCompile(`^(.+)-(\d+)(-r\d+)?$`)
+
+// Census implements Client.Census.
+func (s *Service) Census(known map[string]int, reply *Reply[Findings]) error {
+	findings := Findings{Owners: map[string]Remains{}}
+	if err := s.root.authorize(); err != nil {
+		return reply.set(findings, err)
+	}
+	dirs, err := os.ReadDir(s.root.path(runsDir))
+	strangers := map[string]bool{}
+	for _, entry := range dirs {
+		parts := runDirName.FindStringSubmatch(entry.Name())
+		if parts == nil {
+			continue
+		}
+		last, ours := known[parts[1]]
+		if number, _ := strconv.Atoi(parts[2]); number <= last {
+			continue
+		}
+		// A directory with no marker that can be read is met, and adopted or passed over, by its own launch.
+		if found, readable := launchIn(s.root.runDir(entry.Name())); readable && (ours || found.Alive) {
+			findings.Launches = append(findings.Launches, found)
+		} else if readable {
+			strangers[parts[1]] = true
+		}
+	}
+	slices.SortFunc(findings.Launches, func(a, b Launched) int { return cmp.Compare(a.Run.Number, b.Run.Number) })
+	for owner := range strangers {
+		findings.Strangers = append(findings.Strangers, owner)
+	}
+	for owner := range known {
+		p, _ := readProgress(s.locate(Workspace{Owner: owner}).Scratch()) // With no sandbox, nothing was changed.
+		findings.Owners[owner] = Remains{Intent: p.intent, Errand: p.errand, Deleted: s.checkNotDeleted(owner) != nil}
+	}
+	return reply.set(findings, err)
+}
+
+func launchIn(dir rundir.Dir) (found Launched, readable bool) {
+	var m marker
+	text, _ := os.ReadFile(dir.Path(rundir.MarkerFile))
+	status, err := dir.Probe()
+	if err != nil || json.Unmarshal(text, &m) != nil {
+		return found, false
+	}
+	m.Unwanted = dir.StopRequested()
+	return Launched{Run: m.Run, Bookkeeping: m.Bookkeeping, Alive: status.State == run.Alive}, true
+}
