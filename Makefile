@@ -1,6 +1,6 @@
 LINT := $(CURDIR)/.tools/golangci-lint-v2.15.0
 
-.PHONY: build test lint integration bench
+.PHONY: build test lint integration chaos bench
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/...
@@ -13,11 +13,15 @@ lint: $(LINT)
 
 integration:
 	deploy/testbed/install.sh
-	go test -tags integration -count 1 -parallel 4 ./cmd/...
+	go test -tags integration -count 1 -parallel 4 -timeout 15m ./cmd/...
+
+chaos:
+	deploy/testbed/install.sh
+	go test -tags integration -count 1 -v -timeout 90m -run '^TestChaos$$' ./cmd/agentsctl -chaos.faults 240 -chaos.seed $(or $(SEED),$$(date +%s))
 
 bench:
 	deploy/testbed/install.sh
-	go test -tags integration -run '^$$' -bench . -benchtime 9x ./bench
+	go test -tags integration -run '^$$' -bench . -benchtime 9x -timeout 30m ./bench
 
 $(LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(lastword $(subst -, ,$@))

@@ -15,18 +15,11 @@ import (
 	"agentsctl/transport/terminal"
 )
 
-// unscanned reports whether a terminal may have run things that the store has forgotten,
-// because it was restored or recovered since it last looked.
-func (t *Tree) unscanned(tx *cluster.Tx, name string) bool {
-	scanned, _ := store.Scans.Get(tx, name)
-	return t.Store.Epoch.Generation > max(scanned, 1)
-}
-
 // catchUp comes before any other use of a new connection, so nothing starts until it is committed.
 func (t *Tree) catchUp(ctx context.Context, name string, conn *terminal.Conn) error {
 	known, due := map[string]int{}, false
 	if err := t.Store.View(func(tx *cluster.Tx) error {
-		if due = t.unscanned(tx, name); !due {
+		if due = t.Store.Unscanned(tx, name); !due {
 			return nil
 		}
 		for id, p := range store.Plans.Scan(tx, "") {
@@ -43,7 +36,7 @@ func (t *Tree) catchUp(ctx context.Context, name string, conn *terminal.Conn) er
 		return err
 	}
 	return t.Store.Update(func(tx *cluster.Tx) error {
-		if t.unscanned(tx, name) {
+		if t.Store.Unscanned(tx, name) {
 			store.Scans.Put(tx, name, t.Store.Epoch.Generation)
 			t.takeIn(tx, name, findings)
 		}

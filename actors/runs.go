@@ -76,6 +76,9 @@ func (a *terminalActor) ask(r run.Run, effect run.Effect, at *attempt) {
 	}
 	at.asking[effect]++
 	a.perform(func() func() {
+		if effect == run.Stop {
+			failpoint.Reach("before-stop")
+		}
 		seen, err := call(l.ctx, r)
 		l.heed(l.ctx, conn, err)
 		return func() {

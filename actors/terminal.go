@@ -148,7 +148,7 @@ func (a *terminalActor) load() bool {
 	was := a.target
 	loaded := ok(a.Store.View(func(tx *cluster.Tx) error {
 		a.config, a.runs = a.Store.Config(tx), store.Runs.All(tx, store.Under(a.name))
-		a.unscanned = a.Tree.unscanned(tx, a.name)
+		a.unscanned = a.Store.Unscanned(tx, a.name)
 		a.target = terminal.Target{Name: a.name, Terminal: a.config.Terminals[a.name]}
 		if pinned, _ := store.HostKeys.Get(tx, a.name); pinned.Address == a.target.SSH {
 			a.target.Pinned = pinned.Key

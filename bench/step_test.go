@@ -54,13 +54,17 @@ func benchmarkStep(b *testing.B, script string) {
 	b.ReportMetric(float64(step)/float64(baseline), "x-ssh")
 }
 
+func sshArgs(sshd *testbed.SSHD) []string {
+	return []string{
+		"-F", os.DevNull, "-i", sshd.Dir + "/id", "-p", strconv.Itoa(sshd.Port),
+		"-o", "BatchMode=yes", "-o", "UserKnownHostsFile=" + sshd.Dir + "/known_hosts", fmt.Sprintf("%s@127.0.0.1", sshd.User),
+	}
+}
+
 // keptConnection returns a function that runs `true` through a ControlMaster.
 func keptConnection(b *testing.B, bed *testbed.Bed, sshd *testbed.SSHD) func() {
 	b.Helper()
-	args := []string{
-		"-F", os.DevNull, "-S", bed.Path("master"), "-i", sshd.Dir + "/id", "-p", strconv.Itoa(sshd.Port),
-		"-o", "BatchMode=yes", "-o", "UserKnownHostsFile=" + sshd.Dir + "/known_hosts", fmt.Sprintf("%s@127.0.0.1", sshd.User),
-	}
+	args := append([]string{"-S", bed.Path("master")}, sshArgs(sshd)...)
 	bed.Spawn("ssh", append([]string{"-M", "-N"}, args...)...)
 	bed.UntilExists("master")
 	return func() {

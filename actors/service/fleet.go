@@ -116,7 +116,7 @@ func (s Service) Status(context.Context, api.None) (api.Status, error) {
 			Controller: api.Controller{Node: s.store().Name(), PID: os.Getpid(), OnDemand: s.OnDemand, Epoch: s.store().Epoch},
 		}
 		if err := s.Tree.Superseded(); err != nil {
-			status.Errors = append(status.Errors, err.Error())
+			status.Errors, status.Controller.Superseded = append(status.Errors, err.Error()), true
 		}
 		if s.Warnings != nil {
 			status.Errors = append(status.Errors, s.Warnings()...)
@@ -138,6 +138,7 @@ func (s Service) Status(context.Context, api.None) (api.Status, error) {
 func (s Service) addTerminal(tx *cluster.Tx, status *api.Status, name string, settings config.Terminal) {
 	seen := s.Tree.Terminal(name)
 	row := api.Terminal{Name: name, Address: settings.SSH, State: string(seen.Link), Reason: seen.Reason, Concurrency: settings.Concurrency}
+	row.Unscanned = s.store().Unscanned(tx, name)
 	switch {
 	case seen.Link == actors.Down:
 		status.Down = append(status.Down, name)

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"strings"
 	"time"
 
 	"agentsctl/actors"
@@ -66,6 +67,9 @@ func (d describer) detail(m *plan.Machine) api.Plan {
 // waiting says what holds a plan up, by asking the rules that do.
 func (d describer) waiting(m *plan.Machine) string {
 	name := m.Plan.Terminal
+	if _, configured := d.store().Config(d.tx).Terminals[name]; configured && d.store().Unscanned(d.tx, name) {
+		return strings.TrimSuffix("the store was restored, and "+name+" has yet to say what ran there since: "+d.Tree.Terminal(name).Reason, ": ")
+	}
 	if d.Stale || !m.Plan.Driven() && (m.Run == nil || !m.Run.HoldsSlot()) {
 		return ""
 	}

@@ -121,3 +121,10 @@ func PutRun(tx *cluster.Tx, r run.Run, events []event.Event) {
 	Runs.Put(tx, ID(r.Terminal, r.Owner), r)
 	record(tx, events)
 }
+
+// Unscanned reports whether a terminal may have run things that the store has forgotten,
+// because it was restored or recovered since it last looked.
+func (s Store) Unscanned(tx *cluster.Tx, name string) bool {
+	scanned, _ := Scans.Get(tx, name)
+	return s.Epoch.Generation > max(scanned, 1)
+}

@@ -238,6 +238,8 @@ type Terminal struct {
 	Reason      string `json:"reason"`
 	Running     int    `json:"running"`
 	Concurrency int    `json:"concurrency"`
+	// Unscanned says that, since a restore or a recovery, it has not yet said what ran there.
+	Unscanned bool `json:"unscanned"`
 }
 
 // Controller describes the process that answered.
@@ -248,6 +250,8 @@ type Controller struct {
 	// OnDemand marks one that a command started, and that ends when it is idle.
 	OnDemand bool      `json:"on_demand"`
 	Epoch    run.Epoch `json:"epoch"`
+	// Superseded says that a terminal has seen a later epoch, so it has stopped all effects.
+	Superseded bool `json:"superseded"`
 }
 
 // ConfigFile is a config file and the directory that it is in.

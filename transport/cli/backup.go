@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -43,6 +44,8 @@ type restored struct {
 	Plans int `json:"plans"`
 	// Stranded are those on the terminal `local`, which a cluster lacks.
 	Stranded []string `json:"stranded"`
+	// Unscanned are the terminals that could not be asked what ran there since the backup.
+	Unscanned []string `json:"unscanned"`
 }
 
 func (a *app) restore(ctx context.Context, args []string) error {
@@ -68,10 +71,14 @@ func (a *app) restore(ctx context.Context, args []string) error {
 	}); err != nil {
 		return err
 	}
+	unscanned, err := a.awaitScans(ctx)
+	if err != nil {
+		return err
+	}
 	if plans, err = call(ctx, a, api.ListPlans, api.None{}); err != nil {
 		return err
 	}
-	result := restored{len(plans), []string{}}
+	result := restored{len(plans), []string{}, unscanned}
 	for _, p := range plans {
 		if a.context != "" && p.Terminal == config.Local && p.State != plan.Applied && p.State != plan.Cancelled {
 			result.Stranded = append(result.Stranded, p.ID)
@@ -79,11 +86,34 @@ func (a *app) restore(ctx context.Context, args []string) error {
 	}
 	a.warnOfNodes(ctx)
 	return show(a, result, func(w io.Writer) {
-		fmt.Fprintf(w, "restored %s. Each goes on once its terminal has said what ran there since; see: agentsctl events\n", plan.Count(len(plans), "plan"))
+		fmt.Fprintf(w, "restored %s; `agentsctl events` says what was taken in from after the backup\n", plan.Count(len(plans), "plan"))
+		if len(unscanned) > 0 {
+			fmt.Fprintf(w, "These terminals were not reached, and their plans wait until they are: %s\n", plan.NameSome(unscanned))
+		}
 		if len(result.Stranded) > 0 {
 			fmt.Fprintf(w, "These ran on the terminal `local`, which a cluster lacks, and can go on only where they were: %s\n", plan.NameSome(result.Stranded))
 		}
 	})
+}
+
+// awaitScans returns once each terminal has been asked what ran there, with those that cannot be.
+func (a *app) awaitScans(ctx context.Context) ([]string, error) {
+	for {
+		status, err := call(ctx, a, api.ShowStatus, api.None{})
+		unscanned, pending := []string{}, false
+		for _, t := range status.Terminals {
+			if t.Unscanned {
+				unscanned = append(unscanned, t.Name)
+				pending = pending || t.Concurrency > 0 && !slices.Contains(status.Down, t.Name) && !status.Controller.Superseded
+			}
+		}
+		if err != nil || !pending {
+			return unscanned, err
+		}
+		if err := sleep(ctx, gather); err != nil {
+			return nil, err
+		}
+	}
 }
 
 // warnOfNodes follows a change of the config, which may name files that some node lacks.
