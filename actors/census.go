@@ -16,8 +16,8 @@ import (
 )
 
 // catchUp comes before any other use of a new connection, so nothing starts until it is committed.
-func (t *Tree) catchUp(ctx context.Context, name string, conn *terminal.Conn) error {
-	known, due := map[string]int{}, false
+func (t *Tree) catchUp(ctx context.Context, target terminal.Target, conn *terminal.Conn) error {
+	name, known, due := target.Name, map[string]int{}, false
 	if err := t.Store.View(func(tx *cluster.Tx) error {
 		if due = t.Store.Unscanned(tx, name); !due {
 			return nil
@@ -31,6 +31,8 @@ func (t *Tree) catchUp(ctx context.Context, name string, conn *terminal.Conn) er
 	}); err != nil || !due {
 		return err
 	}
+	ctx, cancel := context.WithTimeout(ctx, launchAllowance*target.LinkTimeout.Duration)
+	defer cancel()
 	findings, err := conn.Census(ctx, known)
 	if err != nil {
 		return err
@@ -57,7 +59,10 @@ func lastLaunched(tx *cluster.Tx, m *plan.Machine) int {
 }
 
 func (t *Tree) takeIn(tx *cluster.Tx, name string, findings runner.Findings) {
-	taken, strangers := map[string]int{}, findings.Strangers
+	was, strangers := map[string]plan.Plan{}, findings.Strangers
+	for id := range findings.Owners {
+		was[id], _ = store.Plans.Get(tx, id)
+	}
 	for _, launched := range findings.Launches {
 		r := launched.Run
 		var then plan.Bookkeeping
@@ -65,13 +70,12 @@ func (t *Tree) takeIn(tx *cluster.Tx, name string, findings runner.Findings) {
 			r.Phase, r.Terminal, strangers = run.Running, name, append(strangers, r.Owner)
 			store.PutRun(tx, r, nil) // It holds its slot until it ends.
 		} else if json.Unmarshal(launched.Bookkeeping, &then) == nil {
-			taken[r.Owner]++
 			t.Store.Change(tx, r.Owner, func(m *plan.Machine) { m.CatchUp(r, then) })
 		}
 	}
 	for id, remains := range findings.Owners {
 		t.Store.Change(tx, id, func(m *plan.Machine) {
-			m.CaughtUp(plan.Remains{Runs: taken[id], Intent: remains.Intent, Errand: remains.Errand, Deleted: remains.Deleted})
+			m.CaughtUp(was[id], plan.Remains(remains))
 		})
 	}
 	if slices.Sort(strangers); len(strangers) > 0 {

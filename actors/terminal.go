@@ -188,7 +188,7 @@ func (a *terminalActor) dial() {
 			closeWithActor := context.AfterFunc(l.ctx, conn.Close)
 			context.AfterFunc(conn.Context(), func() { closeWithActor(); l.send(wake{}) })
 			if condition, err = survey(ctx, conn, target, runner.Survey{Gate: gate}); err == nil {
-				err = l.catchUp(ctx, target.Name, conn)
+				err = l.catchUp(ctx, target, conn)
 			}
 			if err != nil {
 				conn.Close()

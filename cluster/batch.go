@@ -29,6 +29,8 @@ type batch struct {
 	Reads   map[string]uint64 `json:"reads,omitempty"`
 	Writes  []write           `json:"writes,omitempty"`
 	Appends []write           `json:"appends,omitempty"`
+	// Restore stands in place of writes.
+	Restore *swap `json:"restore,omitempty"`
 }
 
 // write stores Value under Key, or deletes Key if there is none. In Appends, the

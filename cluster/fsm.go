@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
@@ -28,6 +29,8 @@ type meta struct {
 	Applied uint64    `json:"applied"`
 	Epoch   run.Epoch `json:"epoch"`
 	Seq     uint64    `json:"seq"`
+	// Restored is the request of the last restore.
+	Restored string `json:"restored,omitempty"`
 }
 
 // fsm keeps records in pebble, each behind its revision: the index of the entry
@@ -37,7 +40,7 @@ type fsm struct {
 	// scratch is a directory on the same disk, for building a restore.
 	scratch string
 	// knows is the latest format that this node reads.
-	knows int
+	knows atomic.Int64
 	// meta belongs to raft's apply goroutine.
 	meta meta
 	// changed is told the keys of each commit, or nil if any may have changed.
@@ -59,15 +62,18 @@ func openFSM(dir string, log *slog.Logger, changed func([]string)) (*fsm, error)
 	if err != nil {
 		return nil, fmt.Errorf("opening the state in %s: %w", dir, err)
 	}
-	f := &fsm{db: db, knows: format, scratch: filepath.Dir(dir), changed: changed}
+	f := &fsm{db: db, scratch: filepath.Dir(dir), changed: changed}
+	f.knows.Store(format)
 	if f.meta, err = readMeta(db); err == nil {
-		err = checkFormat("the store in "+dir, f.meta.Format, f.knows)
+		err = checkFormat("the store in "+dir, f.meta.Format, f.latest())
 	}
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	return f, nil
 }
+
+func (f *fsm) latest() int { return int(f.knows.Load()) }
 
 func readMeta(from pebble.Reader) (meta, error) {
 	var m meta
@@ -115,7 +121,7 @@ func (f *fsm) apply(entry *raft.Log) (refusal, err error) {
 	if err := json.Unmarshal(entry.Data, &b); err != nil {
 		return nil, err
 	}
-	if err := checkFormat("the entry", b.Format, f.knows); err != nil {
+	if err := checkFormat("the entry", b.Format, f.latest()); err != nil {
 		return nil, err
 	}
 	// A refusal writes nothing, so replaying the entry refuses it again.
@@ -130,11 +136,14 @@ func (f *fsm) apply(entry *raft.Log) (refusal, err error) {
 			return errConflict, nil
 		}
 	}
+	if b.Restore != nil {
+		return nil, f.swapIn(b, entry.Index)
+	}
 	return nil, f.commit(b, entry.Index)
 }
 
 func (f *fsm) commit(b batch, index uint64) error {
-	next := meta{Format: max(b.Format, f.meta.Format), Applied: index, Epoch: b.Epoch, Seq: f.meta.Seq}
+	next := meta{Format: max(b.Format, f.meta.Format), Applied: index, Epoch: b.Epoch, Seq: f.meta.Seq, Restored: f.meta.Restored}
 	for _, w := range b.Appends {
 		if !w.Beside {
 			next.Seq++

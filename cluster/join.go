@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"log/slog"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -36,6 +37,10 @@ func (w *Network) findCluster(ctx context.Context, log *slog.Logger) (*welcome, 
 	founder := slices.ContainsFunc(w.Founders, func(m identity.Member) bool { return m.Name == self })
 	for {
 		var obstacles []string
+		// A lone founder has nobody to tell it that it has founded the cluster before.
+		if _, err := os.Stat(w.FirstStartFile()); err != nil && founder && len(w.Founders) == 1 {
+			obstacles = append(obstacles, "it may have lost its data, so name the other nodes under `peers`; or, to found an empty cluster, create "+w.FirstStartFile())
+		}
 		for _, r := range w.poll(ctx, slices.Concat(w.Founders, w.Peers), nil) {
 			switch {
 			case r.Error != "":

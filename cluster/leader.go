@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -20,6 +21,8 @@ type Leader struct {
 	*Node
 	ClusterID string
 	Epoch     run.Epoch
+	// retired says that the store has been replaced under it.
+	retired atomic.Bool
 }
 
 // Replica returns the right to read this node's own copy of the store, which may be behind.
@@ -41,6 +44,7 @@ func (n *Node) establish() (*Leader, error) {
 	l.Epoch.Generation = max(stored.Epoch.Generation, 1)
 	n.format.Store(int64(max(stored.Format, 1)))
 	err = l.Update(func(tx *Tx) error {
+		staged.DeleteAll(tx, "") // Of a restore that was cut short.
 		var known bool
 		if l.ClusterID, known = clusterIDs.Get(tx, "id"); !known {
 			l.ClusterID = rand.Text()
@@ -77,7 +81,7 @@ func (l *Leader) Update(decide func(*Tx) error) error {
 }
 
 func (l *Leader) transact(use func(*Tx) error) (*Tx, error) {
-	if l.closed {
+	if l.closed || l.retired.Load() {
 		return nil, ErrNotLeader
 	}
 	view := l.fsm.db.NewSnapshot()
@@ -112,7 +116,7 @@ func explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	for _, lost := range []error{raft.ErrNotLeader, raft.ErrLeadershipLost, raft.ErrRaftShutdown, raft.ErrAbortedByRestore} {
+	for _, lost := range []error{raft.ErrNotLeader, raft.ErrLeadershipLost, raft.ErrRaftShutdown} {
 		if errors.Is(err, lost) {
 			return ErrNotLeader
 		}

@@ -81,7 +81,7 @@ func (l *Leader) tend(ctx context.Context, files []string) []Report {
 	l.welcoming.Lock()
 	committed, welcomed := l.raft.CommitIndex(), l.welcomed
 	l.welcoming.Unlock()
-	reports, known := l.Poll(ctx, files), l.fsm.knows
+	reports, known := l.Poll(ctx, files), l.fsm.latest()
 	for _, r := range reports {
 		known = min(known, r.Format)
 		if r.Error != "" || r.Voter || r.Applied < committed || r.Format < l.writes() {
@@ -99,7 +99,8 @@ func (l *Leader) tend(ctx context.Context, files []string) []Report {
 	}
 	_ = l.Update(func(tx *Tx) error {
 		for _, r := range reports {
-			if certificate, err := identity.ParseCertificate(r.Certificate); err == nil {
+			_, noted := memberKeys.Get(tx, r.Name)
+			if certificate, err := identity.ParseCertificate(r.Certificate); err == nil && !noted {
 				memberKeys.Put(tx, r.Name, identity.HolderOf(certificate).Key)
 			}
 		}
@@ -189,6 +190,8 @@ func (n *Node) HandOver(ctx context.Context, name string) error {
 	if _, known := n.server(name); name != "" && !known {
 		return fault.New(fault.NotFound, "node %q not found; `agentsctl cluster status` shows the nodes", name)
 	}
+	n.handingOver.Add(1)
+	defer n.handingOver.Add(-1)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	asked, answers := 0, make(chan Report, identity.MaxNodes)

@@ -15,8 +15,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/hashicorp/raft"
-
 	"agentsctl/domain/fault"
 	"agentsctl/domain/identity"
 )
@@ -44,6 +42,7 @@ type Network struct {
 	end       context.CancelFunc
 	listener  net.Listener
 	raft, web inbox
+	peers     sync.Map // *peerConn to identity.Holder
 	clients   sync.Map // identity.Member to *http.Transport
 }
 
@@ -129,14 +128,14 @@ func (w *Network) sort(raw net.Conn) {
 	if node != nil {
 		protocols = append(protocols, raftProtocol+node.lineage)
 	}
-	config := w.proof.Load().Answering(protocols...)
+	tracked, config := &peerConn{raw, w}, w.proof.Load().Answering(protocols...)
 	config.VerifyConnection = func(state tls.ConnectionState) error {
 		if !strings.HasPrefix(state.NegotiatedProtocol, raftProtocol) {
 			return nil
 		}
-		return node.AdmitPeer(identity.HolderOf(state.PeerCertificates[0]))
+		return tracked.admit(state)
 	}
-	conn := tls.Server(raw, config)
+	conn := tls.Server(tracked, config)
 	ctx, cancel := context.WithTimeout(w.ctx, handshakeTimeout)
 	defer cancel()
 	switch {
@@ -195,7 +194,46 @@ func (w *Network) dial(ctx context.Context, peer identity.Member, protocol strin
 	}
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	return (&tls.Dialer{Config: w.proof.Load().Calling(peer.Name, protocol)}).DialContext(ctx, "tcp", peer.Address)
+	raw, err := new(net.Dialer).DialContext(ctx, "tcp", peer.Address)
+	if err != nil {
+		return nil, err
+	}
+	tracked, config := &peerConn{raw, w}, w.proof.Load().Calling(peer.Name, protocol)
+	config.VerifyConnection = tracked.admit
+	conn := tls.Client(tracked, config)
+	if err := conn.HandshakeContext(ctx); err != nil {
+		return nil, errors.Join(err, tracked.Close())
+	}
+	return conn, nil
+}
+
+// peerConn is a connection that is ended if the node at its other end is removed.
+type peerConn struct {
+	net.Conn
+	network *Network
+}
+
+func (c *peerConn) admit(state tls.ConnectionState) error {
+	peer := identity.HolderOf(state.PeerCertificates[0])
+	c.network.peers.Store(c, peer)
+	return c.network.node.Load().AdmitPeer(peer)
+}
+
+func (c *peerConn) Close() error {
+	c.network.peers.Delete(c)
+	if err := c.Conn.Close(); !errors.Is(err, net.ErrClosed) {
+		return err
+	}
+	return nil
+}
+
+func (w *Network) hangUpOnRemoved(n *Node) {
+	for stored, holder := range w.peers.Range {
+		conn, _ := stored.(*peerConn)
+		if peer, _ := holder.(identity.Holder); n.AdmitPeer(peer) != nil {
+			_ = conn.Close()
+		}
+	}
 }
 
 // To returns the way to make HTTP requests of another node, in this one's name.
@@ -210,43 +248,4 @@ func (w *Network) To(peer identity.Member) http.RoundTripper {
 	}
 	transport, _ := stored.(*http.Transport)
 	return transport
-}
-
-// raftStream is a raft.StreamLayer. Raft's address for a node is NAME=HOST:PORT, so that a
-// connection can be checked against the name.
-type raftStream struct {
-	inbox
-	node *Node
-}
-
-type raftAddress string
-
-func (a raftAddress) Network() string { return "tcp" }
-func (a raftAddress) String() string  { return string(a) }
-
-func (s raftStream) Addr() net.Addr { return raftAddress(s.node.self.String()) }
-
-func (s raftStream) Dial(address raft.ServerAddress, _ time.Duration) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(s.open, redialFor)
-	defer cancel()
-	for {
-		conn, err := s.network.dial(ctx, memberAt(address), raftProtocol+s.node.lineage)
-		if err == nil {
-			return conn, nil
-		}
-		select {
-		case <-ctx.Done():
-			return nil, err
-		case <-time.After(redialEvery):
-		}
-	}
-}
-
-func memberAt(address raft.ServerAddress) identity.Member {
-	name, at, _ := strings.Cut(string(address), "=")
-	return identity.Member{Name: name, Address: at}
-}
-
-func serverFor(member identity.Member, suffrage raft.ServerSuffrage) raft.Server {
-	return raft.Server{ID: raft.ServerID(member.Name), Address: raft.ServerAddress(member.String()), Suffrage: suffrage}
 }

@@ -55,6 +55,10 @@ type Node struct {
 	snapshots raft.SnapshotStore
 	fsm       *fsm
 	format    atomic.Int64
+	// restoring lets one backup at a time be staged.
+	restoring sync.Mutex
+	// handingOver counts the hand-overs under way.
+	handingOver atomic.Int32
 	// restarts asks for the term to be established afresh.
 	restarts chan struct{}
 
@@ -121,10 +125,18 @@ func (w *Network) Open(ctx context.Context, log *slog.Logger) (*Node, error) {
 		for _, founder := range w.Founders {
 			founders = append(founders, serverFor(founder, raft.Voter))
 		}
-		return n.found(transport, founders...)
+		if err := n.found(transport, founders...); err != nil || len(founders) > 1 {
+			return err
+		}
+		return errors.Join(os.Remove(w.FirstStartFile()), syncDir(w.Data))
 	}); err != nil {
 		return nil, err
 	}
+	n.Watch(func(keys []string) {
+		if slices.ContainsFunc(keys, func(key string) bool { _, removed := removedKeys.ID(key); return removed }) {
+			go w.hangUpOnRemoved(n)
+		}
+	})
 	w.node.Store(n)
 	return n, nil
 }

@@ -74,7 +74,7 @@ func (w *Network) report(asked question) Report {
 		Certificate: identity.EncodeCertificate(proof.Pair.Leaf),
 	}
 	if n := w.node.Load(); n != nil {
-		r.Started, r.Formed, r.Lineage, r.Format = true, n.raft.LastIndex() > 1, n.lineage, n.fsm.knows
+		r.Started, r.Formed, r.Lineage, r.Format = true, n.raft.LastIndex() > 1, n.lineage, n.fsm.latest()
 		r.Term, r.Applied, r.Leader = n.raft.CurrentTerm(), n.raft.AppliedIndex(), n.KnownLeader()
 	}
 	return r

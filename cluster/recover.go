@@ -11,6 +11,7 @@ import (
 
 	"agentsctl/domain/fault"
 	"agentsctl/domain/identity"
+	"agentsctl/domain/run"
 )
 
 // Survivor is a node that is not running, opened to rebuild a cluster from.
@@ -98,7 +99,7 @@ type recovering struct {
 }
 
 func (r *recovering) Snapshot() (_ raft.FSMSnapshot, err error) {
-	if err := r.commit(batch{Format: r.meta.Format, Epoch: nextGeneration(r.meta.Epoch.Generation)}, r.meta.Applied); err != nil {
+	if err := r.commit(batch{Format: r.meta.Format, Epoch: run.Epoch{Generation: nextGeneration(r.meta.Epoch.Generation)}}, r.meta.Applied); err != nil {
 		return nil, err
 	}
 	r.taken, err = r.fsm.Snapshot()

@@ -20,9 +20,8 @@ import (
 // order, and a record with no key that proves the stream is whole.
 type (
 	snapshotHeader struct {
-		Format     int
-		Applied    uint64
-		Generation uint64
+		Format  int
+		Applied uint64
 	}
 	snapshotRecord struct{ Key, Value []byte }
 )
@@ -51,29 +50,24 @@ func (s snapshot) Persist(sink raft.SnapshotSink) error {
 func (s snapshot) Release() { _ = s.view.Close() }
 
 func (s snapshot) write(to io.Writer) error {
-	header := snapshotHeader{Format: max(s.meta.Format, 1), Applied: s.meta.Applied, Generation: s.meta.Epoch.Generation}
-	return writeSnapshot(to, header, func(out *gob.Encoder) error { return copyRecords(s.view, nil, out) })
-}
-
-func writeSnapshot(to io.Writer, header snapshotHeader, records func(*gob.Encoder) error) error {
 	compressed, err := zstd.NewWriter(to, zstd.WithEncoderConcurrency(1))
 	if err != nil {
 		return err
 	}
 	out := gob.NewEncoder(compressed)
-	if err = out.Encode(header); err == nil {
-		err = records(out)
+	if err = out.Encode(snapshotHeader{Format: max(s.meta.Format, 1), Applied: s.meta.Applied}); err == nil {
+		err = eachStored(s.view, nil, func(record snapshotRecord) error { return out.Encode(record) })
 	}
 	return errors.Join(err, out.Encode(snapshotRecord{}), compressed.Close())
 }
 
-func copyRecords(view *pebble.Snapshot, bounds *pebble.IterOptions, out *gob.Encoder) error {
+func eachStored(view *pebble.Snapshot, bounds *pebble.IterOptions, use func(snapshotRecord) error) error {
 	records, err := view.NewIter(bounds)
 	if err != nil {
 		return err
 	}
 	for records.First(); err == nil && records.Valid(); records.Next() {
-		err = out.Encode(snapshotRecord{records.Key(), records.Value()})
+		err = use(snapshotRecord{records.Key(), records.Value()})
 	}
 	return errors.Join(err, records.Close())
 }
@@ -97,11 +91,17 @@ func readSnapshot(from io.ReadCloser, knows int, use func(snapshotHeader, *gob.D
 	return use(header, in)
 }
 
-// Restore builds one table file aside, and ingests it only once the whole
+// Restore implements raft.FSM.
+func (f *fsm) Restore(from io.ReadCloser) error { return f.replaceAll(from, eachRecord) }
+
+// copier reads a snapshot's records, and sets those that are to be stored, in order.
+type copier func(in *gob.Decoder, set func(snapshotRecord) error) error
+
+// replaceAll builds one table file aside, and ingests it only once the whole
 // snapshot has been read. That swaps all old state for the new in one atomic step.
-func (f *fsm) Restore(from io.ReadCloser) error {
+func (f *fsm) replaceAll(from io.ReadCloser, fill copier) error {
 	path := filepath.Join(f.scratch, "restore.sst")
-	err := readSnapshot(from, f.knows, func(_ snapshotHeader, in *gob.Decoder) error { return f.buildTable(path, in) })
+	err := readSnapshot(from, f.latest(), func(_ snapshotHeader, in *gob.Decoder) error { return f.buildTable(path, in, fill) })
 	if err != nil {
 		return err
 	}
@@ -115,7 +115,7 @@ func (f *fsm) Restore(from io.ReadCloser) error {
 	return nil
 }
 
-func (f *fsm) buildTable(path string, in *gob.Decoder) (err error) {
+func (f *fsm) buildTable(path string, in *gob.Decoder, fill copier) (err error) {
 	file, err := vfs.Default.Create(path, vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return err
@@ -126,7 +126,7 @@ func (f *fsm) buildTable(path string, in *gob.Decoder) (err error) {
 	if err := table.DeleteRange([]byte(metaKey), []byte(endKey)); err != nil {
 		return err
 	}
-	return eachRecord(in, func(record snapshotRecord) error { return table.Set(record.Key, record.Value) })
+	return fill(in, func(record snapshotRecord) error { return table.Set(record.Key, record.Value) })
 }
 
 // eachRecord returns nil only if the snapshot is whole.
@@ -160,9 +160,8 @@ func (f *fsm) covers(snapshots raft.SnapshotStore) (covered bool, err error) {
 	if err != nil {
 		return false, nil //nolint:nilerr // Raft tries the older snapshots, and reports if none opens.
 	}
-	err = readSnapshot(latest, f.knows, func(header snapshotHeader, _ *gob.Decoder) error {
-		// A restore's records may be from earlier entries than those that it replaces.
-		covered = header.Applied <= f.meta.Applied && header.Generation <= f.meta.Epoch.Generation
+	err = readSnapshot(latest, f.latest(), func(header snapshotHeader, _ *gob.Decoder) error {
+		covered = header.Applied <= f.meta.Applied
 		return nil
 	})
 	return covered, err

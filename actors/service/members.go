@@ -12,6 +12,7 @@ import (
 	"agentsctl/domain/fault"
 	"agentsctl/domain/identity"
 	"agentsctl/transport/api"
+	"agentsctl/transport/failpoint"
 )
 
 // ShowCluster implements api.Service.
@@ -145,6 +146,7 @@ func (s Service) Backup(context.Context) (io.ReadCloser, error) {
 }
 
 // Restore implements api.Service.
-func (s Service) Restore(_ context.Context, backup io.Reader) error {
-	return unavailable(s.store().Restore(backup))
+func (s Service) Restore(ctx context.Context, backup io.Reader) error {
+	failpoint.Reach("before-restore-of-store")
+	return unavailable(s.store().Restore(ctx, backup, s.Request))
 }

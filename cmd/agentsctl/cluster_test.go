@@ -246,6 +246,71 @@ func TestABackupIsRestoredWholeOrNotAtAll(t *testing.T) {
 	equal(t, "with a credential of the new cluster", notes(b, "--context", "ci.yaml"), "kept later")
 }
 
+func TestARestoreIsAppliedOnceByAllOrByNone(t *testing.T) {
+	b := newBed(t)
+	c := b.InitCluster("cluster").Wire().Start()
+	b.Configure(someTerminal)
+	exits(t, note(b, "old"), 0)
+	b.Must("cluster", "backup", "old.backup")
+	exits(t, note(b, "newer"), 0)
+	everyNodeHas := func(want string) {
+		c.UntilWhole()
+		for _, n := range c.Nodes {
+			b.Until(n.Name+" has "+want, func() bool { return notes(b, "--stale", "--context", n.Context()) == want })
+		}
+	}
+
+	point, leader := b.PauseAt("before-restore-of-store"), c.Leader()
+	givenUp := b.Start("cluster", "restore", "old.backup", "--yes", "--context", leader.Context())
+	point.Reached()
+	c.Isolate(leader, (*testbed.Link).Cut)
+	point.Release()
+	exits(t, note(b, "meanwhile"), 0)
+	givenUp.Kill()
+	c.Isolate(leader, (*testbed.Link).Heal)
+	everyNodeHas("old newer meanwhile")
+
+	point = b.PauseAt("before-answer")
+	repeated := b.Start("cluster", "restore", "old.backup", "--yes")
+	point.Reached()
+	exits(t, note(b, "after"), 0)
+	leader = c.Leader()
+	leader.Kill()
+	repeated.Succeed()
+	leader.Start()
+	everyNodeHas("old after")
+}
+
+func TestALoneFounderThatLostItsDiskFoundsNoSecondCluster(t *testing.T) {
+	b := newBed(t)
+	c := b.InitClusterOf([]string{"a"}, "cluster").Start()
+	b.Configure(someTerminal)
+	exits(t, note(b, "kept"), 0)
+	founder := c.Nodes[0]
+	c.Add("b").Start()
+	c.Add("c").Start()
+	c.UntilWhole()
+	founder.Wipe()
+	founder.Start()
+	founder.UntilPrinted("name the other nodes under `peers`")
+	founder.Stop()
+	founder.Set("peers: [b=" + c.Nodes[1].Address + "]")
+	founder.Start()
+	c.UntilWhole()
+	equal(t, "its own copy", notes(b, "--stale", "--context", founder.Context()), "kept")
+}
+
+func TestARemovedNodeIsNotTakenForItsSuccessor(t *testing.T) {
+	b, c := newCluster(t)
+	removed := c.Others(c.Leader())[0]
+	b.Must("cluster", "remove", removed.Name, "--yes")
+	b.Must("cluster", "add", removed.Name+"="+removed.Address, "--out", "fresh")
+	contains(t, b.Must("cluster", "status").Stdout, "node "+removed.Name+": the node "+removed.Name+" was removed")
+	removed.Stop()
+	b.Start("server", "--config", "fresh/"+removed.Name+"/node.yaml")
+	c.UntilWhole()
+}
+
 func TestAKeyFileThatANodeCannotReadIsReportedAtOnce(t *testing.T) {
 	b := newBed(t)
 	c := b.InitCluster("cluster").Start()

@@ -161,3 +161,38 @@ func TestAnOldBackupStartsNothingAgain(t *testing.T) {
 	p = b.Plan("plan", "wait", corrected)
 	equal(t, "the corrected plan", fmt.Sprint(p.State, " ", p.Steps[0].Name, p.Steps[1].Name, " ", p.Steps[2].Name), "errored no not-in-the-backup")
 }
+
+func TestAnOldBackupOverrulesNobodyWhoHasActedSince(t *testing.T) {
+	b := newBed(t)
+	sshd := b.SSHD("box")
+	b.Configure(quick + "terminals:\n" + sshd.Terminal("box") + "    concurrency: 3\n")
+	start := func(name string, steps ...string) string {
+		id := b.Plan("run", onBox(b, name, steps...), "--detach").ID
+		b.PID(name + ".pid")
+		return id
+	}
+	cancelled := start("cancelled", logged("a", "touch kept; "+gate("cancelled"))+"    retries: 2\n")
+	mended := start("mended", logged("b", gate("mended")), logged("c", "test -e fix"))
+	paused := start("paused", logged("d", gate("paused")), logged("e", gate("later")), logged("f", "true"))
+	b.Must("cluster", "backup", "old.backup")
+	b.Must("plan", "cancel", cancelled)
+	b.Write("mended", "")
+	b.Write(b.Plan("plan", "wait", mended).Sandbox+"/fix", "by hand")
+	b.Write("paused", "")
+	b.PID("later.pid")
+
+	sshd.Link.Cut()
+	contains(t, b.Must("cluster", "restore", "old.backup", "--yes").Stdout, "were not reached", "box")
+	b.Must("plan", "pause", paused)
+	b.Must("plan", "resume", mended, "--detach")
+	b.Server()
+	b.Write("later", "")
+	sshd.Link.Heal()
+	equal(t, "the paused plan", position(b.Plan("plan", "wait", paused)), "queued paused=true last=1")
+	p := b.Plan("plan", "wait", cancelled)
+	equal(t, "the cancelled plan's work", b.Exists(p.Sandbox+"/kept"), true)
+	contains(t, p.Error, "stopped after the backup")
+	exits(t, b.Run("plan", "wait", mended), 1, "was undone")
+	b.Must("plan", "resume", mended)
+	equal(t, "starts", starts(b), "a b d c e c")
+}

@@ -50,9 +50,15 @@ func (c *Cluster) newNode(name string) *Node {
 // InitCluster writes the files of the nodes a, b and c, and starts none.
 func (b *Bed) InitCluster(dir string, flags ...string) *Cluster {
 	b.t.Helper()
+	return b.InitClusterOf([]string{"a", "b", "c"}, dir, flags...)
+}
+
+// InitClusterOf is InitCluster with other founders.
+func (b *Bed) InitClusterOf(names []string, dir string, flags ...string) *Cluster {
+	b.t.Helper()
 	c := &Cluster{bed: b, Dir: b.Path(dir), Context: b.Path(dir + "/admin.yaml")}
 	args := append([]string{"cluster", "init", "--out", c.Dir}, flags...)
-	for _, name := range []string{"a", "b", "c"} {
+	for _, name := range names {
 		args = append(args, name+"="+c.newNode(name).Address)
 	}
 	b.Must(args...)

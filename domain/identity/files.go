@@ -96,6 +96,9 @@ type NodeFile struct {
 	Keys          `yaml:",inline"`
 }
 
+// FirstStartFile says that a cluster's only founder has never run.
+func (n NodeFile) FirstStartFile() string { return filepath.Join(n.Data, "first-start") }
+
 // Context is a client's file.
 type Context struct {
 	Nodes []Member `yaml:"nodes"`

@@ -59,7 +59,7 @@ func (m *Machine) CatchUp(launched run.Run, then Bookkeeping) {
 	}
 
 	now.Errand, now.Interrupted, now.Era, now.Runs = Errand{}, was.Interrupted, max(was.Era, now.Era), max(was.Runs, now.Runs)
-	now.State, now.Paused = Processing, now.Paused || launched.Unwanted
+	now.State = Processing
 	if was.State == Cancelled { // Since the restore.
 		now.State, launched.Unwanted = Cancelled, true
 	}
@@ -101,38 +101,56 @@ func (m *Machine) recall(good Position, next run.Run) {
 	m.Changes.Checkpoint = &record
 }
 
-// Remains is what a terminal shows of a plan besides its runs.
+// Remains is what a terminal shows of a plan besides its launches.
 type Remains struct {
-	// Runs counts those that CatchUp was given.
-	Runs int
 	// Intent is that of the last change to the sandbox, and Errand of the last that a person asked for.
 	Intent, Errand uint64
-	Deleted        bool
+	// Stopped says that the last run was asked to stop.
+	Stopped bool
+	Deleted bool
 }
 
-// CaughtUp ends a plan's catching up.
-func (m *Machine) CaughtUp(remains Remains) {
+// CaughtUp ends a plan's catching up. was is the plan before it. Wherever a person has
+// been at work since the last launch, the plan waits for one, and its sandbox is left alone.
+func (m *Machine) CaughtUp(was Plan, remains Remains) {
 	p := &m.Plan
 	if remains.Deleted {
 		p.Errand = Errand{}
 		m.erase("")
 		return
 	}
-	if remains.Runs > 0 {
-		m.emit(event.PlanCaughtUp, "took in %s from after the backup; %d of %s are complete", Count(remains.Runs, "run"), p.NextStep(), Count(p.TotalSteps, "step"))
+	if p.Runs > was.Runs {
+		m.emit(event.PlanCaughtUp, "took in %s from after the backup; %d of %s are complete", Count(p.Runs-was.Runs, "run"), p.NextStep(), Count(p.TotalSteps, "step"))
 	}
-	unknown := remains.Errand > p.Intent
-	if remains.Intent > p.Intent {
+	changed, byErrand := remains.Intent > p.Intent, remains.Errand > p.Intent
+	stopped := remains.Stopped && m.Run != nil && m.Run.HoldsSlot() && !m.Run.Unwanted
+	if p.Paused, p.Halting = p.Paused || was.Paused, p.Halting || was.Halting; stopped || p.Halting {
+		m.withdrawRun()
+	}
+	if changed {
 		p.Intent = remains.Intent + 1
 	}
-	if !unknown || p.State.final() {
-		return
+	switch {
+	case p.State.final():
+	case byErrand:
+		m.doubt("it was rolled back or applied after the backup, so its sandbox may not be where its steps say. " +
+			"Look with `agentsctl plan diff " + p.ID + "`, and roll back to a checkpoint if it is not.")
+	case changed && p.hasStepInHand():
+		if m.Run != nil {
+			m.overtake(false)
+		}
+		m.begin(Idle)
+		p.Try.Dirty, p.Try.Leftover = false, nil
+		m.doubt(m.title() + " failed or was stopped after the backup, and was undone.")
+	case stopped:
+		m.doubt(m.title() + " was stopped after the backup, as by `plan cancel`. A resume undoes it, and runs it again.")
 	}
-	doubt := "it was rolled back or applied after the backup, so its sandbox may not be where its steps say. " +
-		"Look with `agentsctl plan diff " + p.ID + "`, and roll back to a checkpoint if it is not."
-	if p.State == Processing {
-		m.Fail(doubt)
+}
+
+func (m *Machine) doubt(reason string) {
+	if m.Plan.State == Processing {
+		m.Fail(reason)
 	} else {
-		m.emit(event.Warning, "%s", doubt)
+		m.emit(event.Warning, "%s", reason)
 	}
 }

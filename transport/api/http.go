@@ -51,8 +51,13 @@ type Visit struct {
 
 // VisitOf reads a request's path and headers.
 func VisitOf(r *http.Request) Visit {
-	access, id := handlers[r.URL.Path].access, r.Header.Get(requestHeader)
-	return Visit{Access: access, Stale: access == ReadsStore && r.Header.Get(staleHeader) != "", Request: id[:min(len(id), maxRequestID)]}
+	access := handlers[r.URL.Path].access
+	return Visit{Access: access, Stale: access == ReadsStore && r.Header.Get(staleHeader) != "", Request: requestOf(r)}
+}
+
+func requestOf(r *http.Request) string {
+	id := r.Header.Get(requestHeader)
+	return id[:min(len(id), maxRequestID)]
 }
 
 // Admit calls serve with the Service that is to answer, and a context that also ends with
@@ -79,7 +84,7 @@ var handlers = map[string]handler{
 		return backup, err
 	}},
 	restorePath: {Writes, func(admit Admit, _ http.ResponseWriter, r *http.Request) (io.ReadCloser, error) {
-		return http.NoBody, admit(r.Context(), Visit{Access: Writes}, func(ctx context.Context, service Service) error {
+		return http.NoBody, admit(r.Context(), Visit{Access: Writes, Request: requestOf(r)}, func(ctx context.Context, service Service) error {
 			defer context.AfterFunc(ctx, func() { _ = r.Body.Close() })()
 			return service.Restore(ctx, r.Body)
 		})

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -138,6 +139,12 @@ func writeCluster(out string, founders []identity.Member, valid time.Duration) (
 			err = writeNode(files.Nodes[founder.Name], node)
 		}
 		if err != nil {
+			return files, err
+		}
+	}
+	if len(founders) == 1 {
+		node := identity.NodeFile{Data: filepath.Join(out, founders[0].Name, "data")}
+		if err := errors.Join(os.Mkdir(node.Data, 0o700), os.WriteFile(node.FirstStartFile(), nil, 0o600)); err != nil {
 			return files, err
 		}
 	}

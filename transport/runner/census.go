@@ -28,21 +28,26 @@ func (s *Service) Census(known map[string]int, reply *Reply[Findings]) error {
 		return reply.set(findings, err)
 	}
 	dirs, err := os.ReadDir(s.root.path(runsDir))
-	strangers := map[string]bool{}
+	strangers, newest, stopped := map[string]bool{}, map[string]int{}, map[string]bool{}
 	for _, entry := range dirs {
 		parts := runDirName.FindStringSubmatch(entry.Name())
 		if parts == nil {
 			continue
 		}
-		last, ours := known[parts[1]]
-		if number, _ := strconv.Atoi(parts[2]); number <= last {
+		owner, dir := parts[1], s.root.runDir(entry.Name())
+		last, ours := known[owner]
+		number, _ := strconv.Atoi(parts[2])
+		if number >= max(last, newest[owner]) {
+			newest[owner], stopped[owner] = number, number == newest[owner] && stopped[owner] || dir.StopRequested()
+		}
+		if number <= last {
 			continue
 		}
 		// A directory with no marker that can be read is met, and adopted or passed over, by its own launch.
-		if found, readable := launchIn(s.root.runDir(entry.Name())); readable && (ours || found.Alive) {
+		if found, readable := launchIn(dir); readable && (ours || found.Alive) {
 			findings.Launches = append(findings.Launches, found)
 		} else if readable {
-			strangers[parts[1]] = true
+			strangers[owner] = true
 		}
 	}
 	slices.SortFunc(findings.Launches, func(a, b Launched) int { return cmp.Compare(a.Run.Number, b.Run.Number) })
@@ -51,7 +56,7 @@ func (s *Service) Census(known map[string]int, reply *Reply[Findings]) error {
 	}
 	for owner := range known {
 		p, _ := readProgress(s.locate(Workspace{Owner: owner}).Scratch()) // With no sandbox, nothing was changed.
-		findings.Owners[owner] = Remains{Intent: p.intent, Errand: p.errand, Deleted: s.checkNotDeleted(owner) != nil}
+		findings.Owners[owner] = Remains{Intent: p.intent, Errand: p.errand, Stopped: stopped[owner], Deleted: s.checkNotDeleted(owner) != nil}
 	}
 	return reply.set(findings, err)
 }
@@ -63,6 +68,5 @@ func launchIn(dir rundir.Dir) (found Launched, readable bool) {
 	if err != nil || json.Unmarshal(text, &m) != nil {
 		return found, false
 	}
-	m.Unwanted = dir.StopRequested()
 	return Launched{Run: m.Run, Bookkeeping: m.Bookkeeping, Alive: status.State == run.Alive}, true
 }

@@ -68,8 +68,7 @@ type Findings struct {
 	Strangers []string
 }
 
-// Launched is a run directory that was claimed. Its Run is the marker, and is Unwanted
-// if a stop was asked for.
+// Launched is a run directory that was claimed. Its Run is the marker.
 type Launched struct {
 	Run         run.Run
 	Bookkeeping []byte
@@ -80,7 +79,9 @@ type Launched struct {
 type Remains struct {
 	// Intent is that of the last change, and Errand of the last rollback or apply.
 	Intent, Errand uint64
-	Deleted        bool
+	// Stopped says that its last run was asked to stop.
+	Stopped bool
+	Deleted bool
 }
 
 // Survey is the tick's one request.
