@@ -72,7 +72,7 @@ func RunMember(ctx context.Context, file identity.NodeFile, log *slog.Logger) (e
 
 	replica, err := network.Open(ctx, log)
 	if ctx.Err() != nil && err != nil {
-		return nil //nolint:nilerr // It was told to stop while it waited for its cluster.
+		return nil // It was told to stop while it waited for its cluster.
 	}
 	if err != nil {
 		return err

@@ -79,7 +79,7 @@ func (s Service) announce(kind event.Type, message string, made error) (api.None
 
 // AddNode implements api.Service.
 func (s Service) AddNode(_ context.Context, request api.AddNode) (api.None, error) {
-	member, err := identity.ParseMember(request.Member.String())
+	member, err := identity.ParseMember(request.String())
 	if err == nil {
 		err = s.store().Add(member, request.Key)
 	}

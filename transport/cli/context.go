@@ -3,6 +3,7 @@ package cli
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"time"
@@ -69,7 +70,7 @@ func writeSecretly(path string, write func(*os.File) error) error {
 	}
 	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-")
 	if err != nil {
-		return err
+		return fmt.Errorf("cannot write %s: %w; choose a place that exists and can be written", path, errors.Unwrap(err))
 	}
 	defer os.Remove(file.Name())
 	if err := write(file); err != nil {

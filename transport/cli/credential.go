@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -134,7 +136,7 @@ func (a *app) renewCommand() *cobra.Command {
 				}
 			}
 			return errors.Join(show(a, done, func(w io.Writer) {
-				fmt.Fprintf(w, "renewed %s and the nodes %v until %s\n", a.context, done.Renewed, proof.Expires.Format(time.DateOnly))
+				fmt.Fprintf(w, "renewed %s and the nodes %s until %s\n", a.context, cmp.Or(strings.Join(done.Renewed, ", "), "(none)"), proof.Expires.Format(time.DateOnly))
 			}), err)
 		})
 	return addValidity(cmd, &valid)

@@ -58,6 +58,10 @@ func writeStatus(w io.Writer, s api.Status) {
 }
 
 func writeTerminals(w io.Writer, terminals []api.Terminal) {
+	if len(terminals) == 0 {
+		fmt.Fprintln(w, "There are no terminals. To add some: agentsctl config apply -f FILE")
+		return
+	}
 	rows := [][]string{{"TERMINAL", "ADDRESS", "SLOTS", "STATE"}}
 	for _, t := range terminals {
 		state := strings.TrimSuffix(t.State+": "+t.Reason, ": ")
