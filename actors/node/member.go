@@ -131,6 +131,9 @@ func serve(listener net.Listener, handler http.Handler) (stop func()) {
 
 // Recover rebuilds a quorum from a node that is not running, if agree returns nil.
 func Recover(file identity.NodeFile, log *slog.Logger, agree func(api.Survivor) error) (err error) {
+	if _, err := os.Stat(file.Data); err != nil {
+		return fault.New(fault.Refused, "there is no data to recover from (%v); check `data`, or choose another node", err)
+	}
 	lock, err := lockData(file)
 	if err != nil {
 		return err

@@ -48,12 +48,12 @@ func (s Service) KeyFiles() []string {
 func DescribeCluster(leader string, reports []cluster.Report) api.Cluster {
 	status := api.Cluster{Leader: leader, Nodes: []api.Node{}, Warnings: []string{}}
 	for _, r := range reports {
-		node := api.Node{Name: r.Name, Address: r.Address, Role: "follower", Reachable: r.Error == "", Error: r.Error, Applied: r.Applied, Format: r.Format}
+		node := api.Node{Name: r.Name, Address: r.Address, Role: api.Follower, Reachable: r.Error == "", Error: r.Error, Applied: r.Applied, Format: r.Format}
 		switch {
 		case r.Name == leader:
-			node.Role = "leader"
+			node.Role = api.Leader
 		case !r.Voter || node.Reachable && !r.Started:
-			node.Role = "joining"
+			node.Role = api.Joining
 		}
 		if certificate, err := identity.ParseCertificate(r.Certificate); err == nil {
 			node.Expires = certificate.NotAfter

@@ -153,6 +153,8 @@ func TestNodesAreAddedRemovedReplacedAndRestarted(t *testing.T) {
 	c.UntilWhole()
 	b.Must("cluster", "transfer", "d")
 	equal(t, "the leader", c.Leader().Name, "d")
+	b.Must("cluster", "transfer")
+	equal(t, "d still leads", c.Leader() == added, false)
 	b.Must("cluster", "transfer", first.Name)
 	b.Must("cluster", "remove", first.Name, "--yes")
 	first.Wipe()

@@ -196,3 +196,23 @@ func TestAnOldBackupOverrulesNobodyWhoHasActedSince(t *testing.T) {
 	b.Must("plan", "resume", mended)
 	equal(t, "starts", starts(b), "a b d c e c")
 }
+
+func TestARecoveryFromANodeThatWasBehindStartsNothingAgain(t *testing.T) {
+	b, c := newCluster(t)
+	b.Configure(quick + "terminals:\n" + b.SSHD("box").Terminal("box"))
+	id := b.Plan("run", onBox(b, "plan", logged("a", gate("first")), logged("b", "true"), logged("c", gate("second")), logged("d", "true")), "--detach").ID
+	b.PID("first.pid")
+	survivor := c.Others(c.Leader())[0]
+	b.Until("it knows the plan", func() bool { return b.Run("plan", "show", id, "--stale", "--context", survivor.Context()).Code == 0 })
+	survivor.Kill()
+	b.Write("first", "")
+	b.PID("second.pid")
+	for _, n := range c.Others(survivor) {
+		n.Wipe()
+	}
+	b.Must("cluster", "recover", "--config", survivor.File(), "--yes")
+	survivor.Start()
+	b.Write("second", "")
+	finishes(t, b, id)
+	equal(t, "starts", starts(b), "a b c d")
+}

@@ -17,17 +17,26 @@ type Cluster struct {
 
 // Node is one member of a Cluster.
 type Node struct {
-	Name    string `json:"name"`
-	Address string `json:"address"`
-	// Role is leader, follower or, until it has caught up and has a vote, joining.
-	Role      string `json:"role"`
-	Reachable bool   `json:"reachable"`
-	Error     string `json:"error"`
+	Name      string   `json:"name"`
+	Address   string   `json:"address"`
+	Role      NodeRole `json:"role"`
+	Reachable bool     `json:"reachable"`
+	Error     string   `json:"error"`
 	// Applied is the last log entry that its store holds, and Format the latest format that it reads.
 	Applied uint64    `json:"applied"`
 	Format  int       `json:"format"`
 	Expires time.Time `json:"certificate_expires,omitzero"`
 }
+
+// NodeRole is a Node's part in its cluster.
+type NodeRole string
+
+// The roles. A node is Joining until it has caught up and has a vote.
+const (
+	Leader   NodeRole = "leader"
+	Follower NodeRole = "follower"
+	Joining  NodeRole = "joining"
+)
 
 // WarnOfExpiry adds a warning if a certificate's end is near.
 func (c *Cluster) WarnOfExpiry(what string, expires time.Time, remedy string) {

@@ -167,7 +167,7 @@ func (a *app) clusterStatus(ctx context.Context, _ []string) error {
 func writeClusterStatus(w io.Writer, status api.Cluster) {
 	rows := [][]string{{"NODE", "ADDRESS", "ROLE", "APPLIED", "CERTIFICATE UNTIL"}}
 	for _, node := range status.Nodes {
-		row := []string{node.Name, cmp.Or(node.Address, "this machine"), node.Role, strconv.FormatUint(node.Applied, 10), "-"}
+		row := []string{node.Name, cmp.Or(node.Address, "this machine"), string(node.Role), strconv.FormatUint(node.Applied, 10), "-"}
 		if !node.Expires.IsZero() {
 			row[4] = node.Expires.Format(time.DateOnly)
 		}
@@ -281,6 +281,16 @@ func (a *app) transfer(ctx context.Context, args []string) error {
 	var to api.Ref
 	if len(args) > 0 {
 		to.ID = args[0]
+	}
+	// With a name, repeating the request moves nothing further.
+	status, err := call(ctx, a, api.ShowCluster, api.None{})
+	if err != nil {
+		return err
+	}
+	for _, node := range status.Nodes {
+		if node.Role == api.Follower && node.Reachable {
+			to.ID = cmp.Or(to.ID, node.Name)
+		}
 	}
 	if _, err := call(ctx, a, api.Transfer, to); err != nil {
 		return err
