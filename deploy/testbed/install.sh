@@ -21,6 +21,14 @@ need tmux tmux
 need make make
 need gcc "gcc libc6-dev" # For the race detector.
 need npm npm
+need systemd-analyze systemd
+need ip iproute2
+need /usr/sbin/iptables iptables
+need runc runc
+need podman podman
+need /usr/lib/podman/netavark netavark
+need /usr/lib/podman/aardvark-dns aardvark-dns
+need podman-compose podman-compose
 if [ -n "$missing" ]; then
 	as_root apt-get update -q
 	# shellcheck disable=SC2086 # A list of words.
