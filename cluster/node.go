@@ -52,6 +52,7 @@ type Node struct {
 	config    *raft.Config
 	raft      *raft.Raft
 	logs      *raftboltdb.BoltStore
+	transport raft.WithClose
 	snapshots raft.SnapshotStore
 	fsm       *fsm
 	format    atomic.Int64
@@ -84,6 +85,7 @@ func Open(dir string, log *slog.Logger) (*Node, error) {
 	}
 	address, transport := raft.NewInmemTransport(alone)
 	transport.Connect(address, transport)
+	n.transport = transport
 	if err := n.start(dir, transport, func() error { return n.found(transport, raft.Server{ID: alone, Address: alone}) }); err != nil {
 		return nil, err
 	}
@@ -112,7 +114,11 @@ func (w *Network) Open(ctx context.Context, log *slog.Logger) (*Node, error) {
 	}
 	transport := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: raftStream{w.raft, n}, Logger: n.config.Logger, MaxPool: 3, Timeout: raftTimeout, MsgpackUseNewTimeFormat: true,
+		// No pipelining: after a follower's refusal, raft 1.7 can block for ever on sending the next
+		// request, which strands that follower and hangs Shutdown.
+		MaxRPCsInFlight: 1,
 	})
+	n.transport = transport
 	if err := n.start(dir, transport, func() error {
 		welcome, err := w.findCluster(ctx, log)
 		if err != nil {
@@ -224,9 +230,7 @@ func (n *Node) Snapshot() error { return n.raft.Snapshot().Error() }
 
 // Close stops the node. Transactions that come later fail with ErrNotLeader.
 func (n *Node) Close() error {
-	if n.network != nil {
-		_ = n.network.raft.Close() // Raft waits for its calls, and so for their dials.
-	}
+	_ = n.transport.Close() // First: raft waits for its calls, and so for their dials.
 	stopped := n.raft.Shutdown().Error()
 	n.open.Lock()
 	defer n.open.Unlock()
