@@ -97,7 +97,13 @@ func (l *Leader) tend(ctx context.Context, files []string) []Report {
 	if known > l.writes() {
 		l.format.Store(int64(known))
 	}
-	_ = l.Update(func(tx *Tx) error {
+	_ = l.noteKeys(reports)
+	return reports
+}
+
+// noteKeys learns the founders' keys, which no request brought.
+func (l *Leader) noteKeys(reports []Report) error {
+	return l.Update(func(tx *Tx) error {
 		for _, r := range reports {
 			_, noted := memberKeys.Get(tx, r.Name)
 			if certificate, err := identity.ParseCertificate(r.Certificate); err == nil && !noted {
@@ -106,7 +112,6 @@ func (l *Leader) tend(ctx context.Context, files []string) []Report {
 		}
 		return nil
 	})
-	return reports
 }
 
 func (l *Leader) onlyInACluster() error {
@@ -151,8 +156,11 @@ func (l *Leader) Remove(ctx context.Context, name string) error {
 	if err := l.onlyInACluster(); err != nil {
 		return err
 	}
-	voters, sound := 0, 0
-	for _, r := range l.Poll(ctx, nil) {
+	reports, voters, sound := l.Poll(ctx, nil), 0, 0
+	if err := l.noteKeys(reports); err != nil {
+		return err
+	}
+	for _, r := range reports {
 		if r.Voter && r.Name != name {
 			if voters++; r.Error == "" && r.Started {
 				sound++
@@ -201,17 +209,18 @@ func (n *Node) HandOver(ctx context.Context, name string) error {
 			go func() { answers <- n.network.reportOf(ctx, peer, nil) }()
 		}
 	}
-	failure := errors.New("no other node has a vote")
+	code, failure := fault.Refused, errors.New("no other node has a vote")
 	for range asked {
 		r := <-answers
 		if failure = errors.New(r.Name + ": " + cmp.Or(r.Error, "it has no data")); r.Started {
 			if failure = n.raft.LeadershipTransferToServer(raft.ServerID(r.Name), raft.ServerAddress(r.String())).Error(); failure == nil {
 				return nil
 			}
+			code = fault.Unavailable // It is there, and only behind or slow, so another try may do.
 		}
 		if n.raft.State() != raft.Leader {
 			return ErrNotLeader
 		}
 	}
-	return fault.New(fault.Refused, "the leadership was not handed over: %v; see `agentsctl cluster status`", failure)
+	return fault.New(code, "the leadership was not handed over: %v; see `agentsctl cluster status`", failure)
 }

@@ -13,8 +13,10 @@ import (
 	"agentsctl/deploy/testbed"
 )
 
+// The first two run alone: every other test's syncs would wait for their writes.
+
 func TestGosOwnSourceGoesThroughAPlansWholeLife(t *testing.T) {
-	b := newBed(t)
+	b := testbed.New(t)
 	s := sshSite(t, b)
 	header := "terminal: box\nsource: " + b.GoSource("src") + "\nsteps:\n" +
 		logged("edit", "echo '// edited' >> fmt/print.go; rm -r container/ring; echo 'package fmt' > fmt/new.go; git -c user.name=a -c user.email=a@example.com commit -qam edit")
@@ -51,7 +53,7 @@ func TestGosOwnSourceGoesThroughAPlansWholeLife(t *testing.T) {
 
 func TestAHugeFileIsCheckpointedAndRestoredInLittleMemory(t *testing.T) {
 	const size, limit = 2 << 30, 150_000_000
-	b := newBed(t)
+	b := testbed.New(t)
 	p := b.Plan("run", planFile(b, logged("a", "true")))
 	huge, err := os.Create(p.Sandbox + "/huge")
 	if err == nil {
