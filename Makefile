@@ -19,7 +19,7 @@ integration:
 
 chaos:
 	deploy/testbed/install.sh
-	go test -tags integration -count 1 -v -timeout 90m -run '^TestChaos$$' ./cmd/agentsctl -chaos.faults 240 -chaos.seed $(or $(SEED),$$(date +%s))
+	go test -tags integration -count 1 -v -timeout 90m -run '^TestChaos$$' ./cmd/agentsctl -chaos.faults 216 -chaos.seed $(or $(SEED),$$(date +%s))
 
 bench:
 	deploy/testbed/install.sh

@@ -118,8 +118,10 @@ func (s *supervisor) configure(c actor.Context) {
 	if !ok(s.Store.View(func(tx *cluster.Tx) error { current = s.Store.Config(tx); return nil })) {
 		return
 	}
-	s.period = current.Tick.Duration
-	s.ticker.Reset(s.period)
+	if s.period != current.Tick.Duration { // Or frequent changes would put the tick off for ever.
+		s.period = current.Tick.Duration
+		s.ticker.Reset(s.period)
+	}
 	for name, pid := range s.terminals {
 		if _, kept := current.Terminals[name]; !kept {
 			c.Stop(pid)

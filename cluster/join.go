@@ -33,6 +33,8 @@ type welcome struct {
 
 // findCluster returns no welcome if the founders are to start the cluster.
 func (w *Network) findCluster(ctx context.Context, log *slog.Logger) (*welcome, error) {
+	w.blank.Store(true)
+	defer w.blank.Store(false)
 	self, told := w.Self().Name, ""
 	founder := slices.ContainsFunc(w.Founders, func(m identity.Member) bool { return m.Name == self })
 	for {
@@ -52,7 +54,7 @@ func (w *Network) findCluster(ctx context.Context, log *slog.Logger) (*welcome, 
 					return &answer, nil
 				}
 				obstacles = append(obstacles, r.Leader.Name+": "+err.Error())
-			case r.Formed || !founder:
+			case !r.Fresh || !founder:
 				obstacles = append(obstacles, r.Name+": it knows no leader")
 			}
 		}

@@ -2,50 +2,79 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net"
 	"net/http"
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
 
 	"agentsctl/domain/identity"
 )
 
-func newCluster(t *testing.T, names ...string) []*Node {
+func check(t *testing.T, err error) {
 	t.Helper()
-	check := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
+	if err != nil {
+		t.Fatal(err)
 	}
+}
+
+// listening returns founders that answer one another, and have not opened their data.
+func listening(t *testing.T, names ...string) []*Network {
+	t.Helper()
 	certificate, key, err := identity.NewAuthority(time.Now())
-	check(err)
+	check(t, err)
 	authority, err := identity.LoadAuthority(certificate, key)
-	check(err)
+	check(t, err)
 	var networks []*Network
 	var founders []identity.Member
 	for _, name := range names {
 		keys, err := authority.Issue(identity.Subject{Name: name, Role: identity.Node, Host: "127.0.0.1"}, time.Now(), time.Hour)
-		check(err)
+		check(t, err)
 		w, err := Listen(identity.NodeFile{Listen: "127.0.0.1:0", Data: filepath.Join(t.TempDir(), name), ElectionTimeout: identity.DefaultElectionTimeout, Keys: keys})
-		check(err)
+		check(t, err)
 		server := &http.Server{Handler: w, ReadHeaderTimeout: time.Minute}
 		go server.Serve(w.HTTP()) //nolint:errcheck // It ends with Close.
 		t.Cleanup(func() { _, _ = server.Close(), w.Close() })
 		address, _ := w.listener.Addr().(*net.TCPAddr)
 		networks, founders = append(networks, w), append(founders, identity.Member{Name: name, Address: address.String()})
 	}
-	var nodes []*Node
 	for _, w := range networks {
 		w.Founders = founders
-		n, err := w.Open(t.Context(), slog.New(slog.DiscardHandler))
-		check(err)
-		t.Cleanup(func() { check(n.Close()) })
-		nodes = append(nodes, n)
+	}
+	return networks
+}
+
+func newCluster(t *testing.T, names ...string) []*Node {
+	t.Helper()
+	networks := listening(t, names...)
+	nodes, failures := make([]*Node, len(names)), make([]error, len(names))
+	var all sync.WaitGroup
+	for i, w := range networks {
+		all.Go(func() { nodes[i], failures[i] = w.Open(t.Context(), slog.New(slog.DiscardHandler)) })
+	}
+	all.Wait()
+	check(t, errors.Join(failures...))
+	for _, n := range nodes {
+		t.Cleanup(func() { check(t, n.Close()) })
 	}
 	return nodes
+}
+
+func TestAFounderThatIsStillStartingIsNotTakenForOneWithNoData(t *testing.T) {
+	wiped := listening(t, "a", "b")[0]
+	ctx, end := context.WithCancel(t.Context())
+	go func() {
+		defer end()
+		for ctx.Err() == nil && wiped.waiting.Load() == nil {
+			time.Sleep(time.Millisecond)
+		}
+	}()
+	if n, err := wiped.Open(ctx, slog.New(slog.DiscardHandler)); err == nil {
+		t.Errorf("it founded a cluster, and closing gave %v", n.Close())
+	}
 }
 
 func TestALaterFormatIsWrittenOnlyOnceEveryMemberKnowsIt(t *testing.T) {

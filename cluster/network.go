@@ -35,7 +35,9 @@ type Network struct {
 	identity.NodeFile
 	proof atomic.Pointer[identity.Proof]
 	// node is nil until the store is open.
-	node    atomic.Pointer[Node]
+	node atomic.Pointer[Node]
+	// blank says that the node has no data, and waiting why it has not yet found its cluster.
+	blank   atomic.Bool
 	waiting atomic.Pointer[string]
 
 	ctx       context.Context

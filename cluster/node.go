@@ -230,6 +230,9 @@ func (n *Node) Snapshot() error { return n.raft.Snapshot().Error() }
 
 // Close stops the node. Transactions that come later fail with ErrNotLeader.
 func (n *Node) Close() error {
+	if n.network != nil {
+		_ = n.network.listener.Close() // Peers wait for a port that is closed, but back off from one that refuses them.
+	}
 	_ = n.transport.Close() // First: raft waits for its calls, and so for their dials.
 	stopped := n.raft.Shutdown().Error()
 	n.open.Lock()

@@ -32,9 +32,10 @@ type Report struct {
 	// Voter is the asker's own view.
 	Voter bool `json:"-"`
 
-	// Started says that it has a store, and Formed that this has seen a leader.
+	// Started says that it runs raft. Fresh says that it knows of no election ever, which
+	// one that has yet to open its data cannot say.
 	Started bool `json:"started"`
-	Formed  bool `json:"formed"`
+	Fresh   bool `json:"fresh"`
 	// Lineage changes with each recovery. Nodes of two lineages do not speak raft.
 	Lineage string          `json:"lineage"`
 	Term    uint64          `json:"term"`
@@ -70,11 +71,11 @@ func Unreadable(files []string) (problems []string) {
 func (w *Network) report(asked question) Report {
 	proof := w.proof.Load()
 	r := Report{
-		Member: identity.Member{Name: proof.Name}, Format: format, Unreadable: Unreadable(asked.Files),
+		Member: identity.Member{Name: proof.Name}, Fresh: w.blank.Load(), Format: format, Unreadable: Unreadable(asked.Files),
 		Certificate: identity.EncodeCertificate(proof.Pair.Leaf),
 	}
 	if n := w.node.Load(); n != nil {
-		r.Started, r.Formed, r.Lineage, r.Format = true, n.raft.LastIndex() > 1, n.lineage, n.fsm.latest()
+		r.Started, r.Fresh, r.Lineage, r.Format = true, n.raft.LastIndex() <= 1 && n.raft.CurrentTerm() <= 1, n.lineage, n.fsm.latest()
 		r.Term, r.Applied, r.Leader = n.raft.CurrentTerm(), n.raft.AppliedIndex(), n.KnownLeader()
 	}
 	return r

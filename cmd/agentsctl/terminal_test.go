@@ -113,3 +113,21 @@ func TestARootServesOneController(t *testing.T) {
 	exits(t, b.Run("run", file), 1, "belongs to another controller")
 	equal(t, "starts", starts(b), "a")
 }
+
+func TestFrequentChangesOfTheConfigDoNotPutOffTheTick(t *testing.T) {
+	b := newBed(t)
+	config := fmt.Sprintf("tick: 1s\nterminals: {local: {busy_processes: [game%d]}}\n", os.Getpid()+1)
+	b.Configure(config)
+	game := b.Spawn(b.Write(fmt.Sprint("game", os.Getpid()+1), "#!/bin/sh\n"+gate("quit")))
+	b.PID("quit.pid")
+	p := b.Plan("run", planFile(b, logged("a", "true")), "--detach")
+	untilWaiting(b, p.ID, "is running")
+	b.Write("quit", "")
+	game.Succeed()
+	changes := 0
+	b.Until("a tick has seen the game end", func() bool {
+		changes++
+		b.Configure(config + fmt.Sprintf("runs: {grace: %ds}", changes))
+		return starts(b) == "a"
+	})
+}
