@@ -52,9 +52,7 @@ type lent struct {
 const TerminalRemoved = "terminal_removed"
 
 func errRemoved(name string) error {
-	err := fault.New(fault.Refused, "terminal %s is no longer in the config; put it back with `agentsctl config apply`", name)
-	err.Reason = TerminalRemoved
-	return err
+	return fault.Refusal(TerminalRemoved, "terminal %s is no longer in the config; put it back with `agentsctl config apply`", name)
 }
 
 // terminalActor owns the link to one terminal. It connects only while there is work.

@@ -38,14 +38,15 @@ func (p Path) String() string {
 }
 
 // List names the first few paths, each on a line of its own.
-func List(paths []Path) string {
-	const shown = 20
+func List(paths []Path) string { return firstLines(paths, 20) }
+
+func firstLines[T fmt.Stringer](items []T, shown int) string {
 	var list strings.Builder
-	for _, path := range paths[:min(len(paths), shown)] {
-		fmt.Fprintf(&list, "\n  %s", path)
+	for _, item := range items[:min(len(items), shown)] {
+		fmt.Fprintf(&list, "\n  %s", item)
 	}
-	if len(paths) > shown {
-		fmt.Fprintf(&list, "\n  and %d more", len(paths)-shown)
+	if len(items) > shown {
+		fmt.Fprintf(&list, "\n  and %d more", len(items)-shown)
 	}
 	return list.String()
 }
@@ -80,20 +81,15 @@ type Comparison struct {
 
 // Obstacle returns why the changes must not be applied; nil if they may.
 func (c Comparison) Obstacle() error {
-	var refusal *fault.Error
 	switch {
 	case len(c.Protected) > 0:
-		refusal = fault.New(fault.Refused, "the sandbox has changes to protected paths:%s\n"+
+		return fault.Refusal("protected", "the sandbox has changes to protected paths:%s\n"+
 			"Take them back with `agentsctl plan rollback`, and apply again.", DescribeBreaches(c.Protected))
-		refusal.Reason = "protected"
 	case len(c.Conflicts) > 0:
-		refusal = fault.New(fault.Refused, "these paths also changed in the source, which is a conflict:%s\n"+
+		return fault.Refusal("conflict", "these paths also changed in the source, which is a conflict:%s\n"+
 			"Put each back as it was, or make it the same as the sandbox's, and apply again.", List(c.Conflicts))
-		refusal.Reason = "conflict"
-	default:
-		return nil
 	}
-	return refusal
+	return nil
 }
 
 // Breach is a changed path, and the pattern that protects it.
@@ -102,18 +98,10 @@ type Breach struct {
 	Rule string `json:"rule"`
 }
 
+func (b Breach) String() string { return fmt.Sprintf("%s (protect: %s)", b.Path, b.Rule) }
+
 // DescribeBreaches names the first few, each on a line of its own.
-func DescribeBreaches(breaches []Breach) string {
-	const shown = 10
-	var list strings.Builder
-	for _, b := range breaches[:min(len(breaches), shown)] {
-		fmt.Fprintf(&list, "\n  %s (protect: %s)", b.Path, b.Rule)
-	}
-	if len(breaches) > shown {
-		fmt.Fprintf(&list, "\n  and %d more", len(breaches)-shown)
-	}
-	return list.String()
-}
+func DescribeBreaches(breaches []Breach) string { return firstLines(breaches, 10) }
 
 // Guard holds the paths that must stay as they were in a tree.
 type Guard struct {

@@ -44,6 +44,11 @@ func New(code Code, format string, args ...any) *Error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
+// Refusal formats a Refused error that scripts can tell from others by its reason.
+func Refusal(reason, format string, args ...any) *Error {
+	return &Error{Code: Refused, Message: fmt.Sprintf(format, args...), Reason: reason}
+}
+
 // From flattens err for the wire, keeping its whole message and its code.
 func From(err error) *Error {
 	if err == nil {

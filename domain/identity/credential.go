@@ -41,18 +41,13 @@ func (c Credential) Revoke() Credential {
 // Permit returns why a verified certificate's holder may not read or, with writes, change
 // the cluster's state. recorded is the credential of that name, if there is one.
 func Permit(h Holder, recorded Credential, writes bool) error {
-	refuse := func(reason, format string, args ...any) error {
-		refusal := fault.New(fault.Refused, format, args...)
-		refusal.Reason = reason
-		return refusal
-	}
 	switch {
 	case h.Role != Admin && h.Role != Viewer:
-		return refuse("not_a_client", "the certificate of %s is not a client's; use a context such as admin.yaml", h.Name)
+		return fault.Refusal("not_a_client", "the certificate of %s is not a client's; use a context such as admin.yaml", h.Name)
 	case h.Name != Founder && !slices.Contains(recorded.Keys, h.Key):
-		return refuse("revoked", "the credential %s is revoked, or not known to this cluster; ask an admin for a new one", h.Name)
+		return fault.Refusal("revoked", "the credential %s is revoked, or not known to this cluster; ask an admin for a new one", h.Name)
 	case writes && h.Role != Admin:
-		return refuse("viewer", "the credential %s is a viewer's, which changes nothing; use an admin's", h.Name)
+		return fault.Refusal("viewer", "the credential %s is a viewer's, which changes nothing; use an admin's", h.Name)
 	}
 	return nil
 }

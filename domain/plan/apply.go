@@ -36,9 +36,7 @@ func (m *Machine) Unfinished() []string { return m.stepNames(m.Plan.NextStep(), 
 func (m *Machine) Applicable(options ApplyOptions) (ApplyOptions, error) {
 	p, pushes := m.Plan, m.settings().Source.URL != ""
 	refuse := func(reason, format string, args ...any) (ApplyOptions, error) {
-		err := fault.New(fault.Refused, "plan %s cannot be applied: %s", p.ID, fmt.Sprintf(format, args...))
-		err.Reason = reason
-		return options, err
+		return options, fault.Refusal(reason, "plan %s cannot be applied: %s", p.ID, fmt.Sprintf(format, args...))
 	}
 	switch {
 	case options.Branch != "" && !pushes:
@@ -169,7 +167,5 @@ func (m *Machine) Result() string {
 }
 
 func (p Plan) halfApplied(verb string) error {
-	err := fault.New(fault.Refused, "plan %s cannot be %s while its source may hold a part of it; finish that with: agentsctl plan apply %[1]s", p.ID, verb)
-	err.Reason = "half_applied"
-	return err
+	return fault.Refusal("half_applied", "plan %s cannot be %s while its source may hold a part of it; finish that with: agentsctl plan apply %[1]s", p.ID, verb)
 }

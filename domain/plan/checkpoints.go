@@ -59,9 +59,7 @@ func (m *Machine) Checkpoint(id string) (checkpoint.Record, error) {
 	}
 	number, numbered := checkpointNumber(own)
 	if numbered && !strings.HasPrefix(p.ID, owner) {
-		refusal := fault.New(fault.Refused, "checkpoint %s belongs to another plan, not to %s; `agentsctl checkpoint list %[2]s` shows this one's", id, p.ID)
-		refusal.Reason = "another_owner"
-		return checkpoint.Record{}, refusal
+		return checkpoint.Record{}, fault.Refusal("another_owner", "checkpoint %s belongs to another plan, not to %s; `agentsctl checkpoint list %[2]s` shows this one's", id, p.ID)
 	}
 	record, found := m.Stored.Checkpoint(number)
 	if !found {
@@ -97,9 +95,7 @@ func (m *Machine) Span(from, to string) (checkpoint.Span, error) {
 }
 
 func (p Plan) keepsNothing(verb string) error {
-	err := fault.New(fault.Refused, "plan %s cannot be %s: its file has `checkpoint: false`; remove that, and run the file again", p.ID, verb)
-	err.Reason = "checkpoints_off"
-	return err
+	return fault.Refusal("checkpoints_off", "plan %s cannot be %s: its file has `checkpoint: false`; remove that, and run the file again", p.ID, verb)
 }
 
 // CanCheckpoint returns why a person cannot take a checkpoint now; nil if they can.
@@ -154,9 +150,7 @@ func (m *Machine) DeleteCheckpoint(id string) (checkpoint.Record, error) {
 		need = "an apply that is not finished needs it"
 	}
 	if need != "" {
-		refusal := fault.New(fault.Refused, "checkpoint %s cannot be deleted: %s; it goes with `agentsctl plan delete %s`", record.ID, need, p.ID)
-		refusal.Reason = "checkpoint_in_use"
-		return record, refusal
+		return record, fault.Refusal("checkpoint_in_use", "checkpoint %s cannot be deleted: %s; it goes with `agentsctl plan delete %s`", record.ID, need, p.ID)
 	}
 	if record.ID == p.Delivered.CheckpointID {
 		p.Delivered.Move, p.Delivered.CheckpointID = checkpoint.Move{}, ""

@@ -196,7 +196,5 @@ func (p Plan) refusal(verb string) error {
 	if p.State == Constrained && p.Undoable {
 		advice = "only a rollback leaves that state; `agentsctl plan show " + p.ID + "` says why, and how"
 	}
-	err := fault.New(fault.Refused, "plan %s cannot be %s (%s): %s", p.ID, verb, p.obstacle(), advice)
-	err.Reason = p.obstacle()
-	return err
+	return fault.Refusal(p.obstacle(), "plan %s cannot be %s (%s): %s", p.ID, verb, p.obstacle(), advice)
 }

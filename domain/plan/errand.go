@@ -73,9 +73,7 @@ func (p Plan) Doing() string {
 func (p Plan) Occupied() bool { return !p.Errand.Settled() }
 
 func (p Plan) occupied(verb string) error {
-	err := fault.New(fault.Refused, "plan %s cannot be %s while it is %s; wait with: agentsctl plan wait %[1]s", p.ID, verb, p.Doing())
-	err.Reason = "occupied"
-	return err
+	return fault.Refusal("occupied", "plan %s cannot be %s while it is %s; wait with: agentsctl plan wait %[1]s", p.ID, verb, p.Doing())
 }
 
 // errandWaits reports whether an errand has yet to take the plan's own activity over.

@@ -62,9 +62,7 @@ func (m *Machine) Resume(fixed *Spec) error {
 		}
 	}
 	if spent := m.spent(); spent != "" && p.State == Queued && p.hasStepInHand() {
-		refusal := fault.New(fault.Refused, "plan %s cannot be resumed: %s. Raise it in the file, then: agentsctl plan resume %[1]s --file FILE", p.ID, spent)
-		refusal.Reason = "budget_spent"
-		return refusal
+		return fault.Refusal("budget_spent", "plan %s cannot be resumed: %s. Raise it in the file, then: agentsctl plan resume %[1]s --file FILE", p.ID, spent)
 	}
 	if p.Errand.Failure = nil; p.Errand.Activity == Idle {
 		p.Errand = Errand{} // It can be large, and the plan is stored again at each step.

@@ -87,9 +87,7 @@ func (b Branch) Push(ctx context.Context, push Push) (commit string, c checkpoin
 		}
 		said, err := s.Run(ctx, "push", "--porcelain", "--recurse-submodules=no", "--no-follow-tags", "--no-signed", "--", push.URL, commit+":refs/heads/"+push.Name)
 		if strings.Contains(said, "\t[rejected]") {
-			refusal := fault.New(fault.Refused, "the branch %s has commits that the sandbox lacks, and is never overwritten; name another with --branch", push.Name)
-			refusal.Reason = "conflict"
-			return refusal
+			return fault.Refusal("conflict", "the branch %s has commits that the sandbox lacks, and is never overwritten; name another with --branch", push.Name)
 		}
 		if err != nil {
 			if _, why, is := strings.Cut(said, "\t[remote rejected] "); is {
