@@ -64,10 +64,12 @@ linters:
             - { pkg: agentsctl/actors, desc: transport imports only the domain }
         deploy:
           files: ["**/deploy/**"]
+          list-mode: lax
+          allow: [agentsctl/deploy]
           deny:
             - { pkg: agentsctl/, desc: the testbed sees only what a user sees }
         product:
-          files: ["!$test"]
+          files: ["!$test", "!**/deploy/**"]
           deny:
             - { pkg: agentsctl/deploy, desc: the testbed is for tests }
         everywhere:

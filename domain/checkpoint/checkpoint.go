@@ -50,11 +50,3 @@ type Record struct {
 	Follows       string `json:"follows,omitempty"`
 	Content
 }
-
-// Policy says what a workspace's checkpoints hold.
-type Policy struct {
-	// Off keeps no file contents, so nothing can be undone.
-	Off bool `json:"off,omitempty"`
-	// Exclude holds patterns in gitignore syntax.
-	Exclude []string `json:"exclude,omitempty"`
-}

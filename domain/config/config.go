@@ -1,4 +1,4 @@
-// Package config describes the terminals, the agents and the limits on runs.
+// Package config describes the terminals, the agents, the projects and the limits on runs.
 package config
 
 import (
@@ -26,6 +26,7 @@ type Config struct {
 	Runs      Runs                `json:"runs"`
 	Terminals map[string]Terminal `json:"terminals"`
 	Agents    map[string]Agent    `json:"agents"`
+	Projects  map[string]Project  `json:"projects,omitempty"`
 }
 
 // Runs holds the limits that apply to every run.
@@ -164,6 +165,9 @@ func (c Config) KeyFiles(pinned func(terminal string) bool) (files []string) {
 			files = append(files, t.KnownHosts)
 		}
 	}
+	for _, p := range c.Projects {
+		files = append(files, p.Tracker.TokenFile)
+	}
 	slices.Sort(files)
 	return slices.DeleteFunc(slices.Compact(files), func(file string) bool { return file == "" })
 }
@@ -174,7 +178,10 @@ func (c Config) Terminal(name string) (Terminal, error) { return lookUp("termina
 // Agent looks an agent up by name.
 func (c Config) Agent(name string) (Agent, error) { return lookUp("agent", c.Agents, name) }
 
-func lookUp[T Terminal | Agent](what string, known map[string]T, name string) (T, error) {
+// Project looks a project up by name.
+func (c Config) Project(name string) (Project, error) { return lookUp("project", c.Projects, name) }
+
+func lookUp[T Terminal | Agent | Project](what string, known map[string]T, name string) (T, error) {
 	found, ok := known[name]
 	if !ok {
 		return found, fault.New(fault.NotFound, "no %s is named %q; %s (`agentsctl config apply` adds others)",

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	shortestTick   = 10 * time.Millisecond
+	shortestPeriod = 10 * time.Millisecond
 	maxConcurrency = 10000
 )
 
@@ -27,12 +27,9 @@ var (
 func Parse(file document.File, dir string) (Config, error) {
 	c := Default()
 	err := document.Read(file, func(top document.Value) {
+		var projects []document.Entry // They name terminals and agents, which may come after them.
 		top.Read(document.Fields{
-			"tick": func(v document.Value) {
-				if c.Tick.Duration = v.Duration(); c.Tick.Duration > 0 && c.Tick.Duration < shortestTick {
-					v.Failf("`tick` is too short; use at least %s", shortestTick)
-				}
-			},
+			"tick": func(v document.Value) { c.Tick = readPeriod(v, "tick") },
 			"runs": c.Runs.read,
 			"terminals": func(v document.Value) {
 				for _, entry := range v.Entries() {
@@ -44,8 +41,9 @@ func Parse(file document.File, dir string) (Config, error) {
 					c.Agents[readName(entry.Key)] = readAgent(entry)
 				}
 			},
-			"projects": document.Unsupported,
+			"projects": func(v document.Value) { projects = v.Entries() },
 		})
+		c.readProjects(projects, dir)
 	})
 	return c, err
 }
@@ -70,6 +68,14 @@ func readWord(v document.Value) string {
 
 func readDuration(v document.Value) Duration { return Duration{v.Duration()} }
 
+func readPeriod(v document.Value, name string) Duration {
+	period := readDuration(v)
+	if period.Duration > 0 && period.Duration < shortestPeriod {
+		v.Failf("`%s` is too short; use at least %s", name, shortestPeriod)
+	}
+	return period
+}
+
 func readPattern(v document.Value) string {
 	pattern := v.Filled()
 	if _, err := regexp.Compile(pattern); err != nil {
@@ -90,21 +96,23 @@ func (r *Runs) read(v document.Value) {
 	})
 }
 
+// readPath reads the path of a file on the controller's machine.
+func readPath(v document.Value, dir string) string {
+	path := v.Filled()
+	if filepath.IsAbs(path) || strings.HasPrefix(path, "~/") {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
+
 func readTerminal(entry document.Entry, dir string) Terminal {
 	name := entry.Key.Text()
 	t := defaultTerminal(name)
-	localPath := func(v document.Value) string {
-		path := v.Filled()
-		if filepath.IsAbs(path) || strings.HasPrefix(path, "~/") {
-			return path
-		}
-		return filepath.Join(dir, path)
-	}
 	entry.Value.Read(document.Fields{
 		"ssh":           func(v document.Value) { t.SSH = readAddress(v, v.Filled()) },
-		"ssh_config":    func(v document.Value) { t.SSHConfig = localPath(v) },
-		"identity_file": func(v document.Value) { t.IdentityFile = localPath(v) },
-		"known_hosts":   func(v document.Value) { t.KnownHosts = localPath(v) },
+		"ssh_config":    func(v document.Value) { t.SSHConfig = readPath(v, dir) },
+		"identity_file": func(v document.Value) { t.IdentityFile = readPath(v, dir) },
+		"known_hosts":   func(v document.Value) { t.KnownHosts = readPath(v, dir) },
 		"jump": func(v document.Value) {
 			t.Jump = v.Filled()
 			for hop := range strings.SplitSeq(t.Jump, ",") {
@@ -113,7 +121,7 @@ func readTerminal(entry document.Entry, dir string) Terminal {
 		},
 		"root": func(v document.Value) {
 			if t.Root = v.Filled(); name == Local {
-				t.Root = localPath(v)
+				t.Root = readPath(v, dir)
 			}
 		},
 		"concurrency":    func(v document.Value) { t.Concurrency = v.Int(0, maxConcurrency) },

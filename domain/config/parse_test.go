@@ -97,7 +97,6 @@ func TestAMistakeIsReportedWithItsLineAndARemedy(t *testing.T) {
 		"runs:\n  env_patterns: ['(']":              ":2: error parsing regexp",
 		"agents:\n  codex: {effort: High}":          ":2: \"High\" would be ignored",
 		"# Nothing was saved.":                      ":1: the file is empty",
-		"projects: {}":                              ":1: `projects` is not supported",
 	} {
 		_, err := parse(text)
 		if !fault.Is(err, fault.Invalid) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {

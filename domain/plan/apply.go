@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/config"
 	"agentsctl/domain/event"
 	"agentsctl/domain/fault"
 )
@@ -98,7 +99,7 @@ func (m *Machine) Apply(request string, options ApplyOptions) error {
 
 // ApplyAtEnd has the plan applied as soon as its steps are complete.
 func (m *Machine) ApplyAtEnd() error {
-	if m.settings().Source == (Source{}) {
+	if m.settings().Source == (config.Source{}) {
 		return fault.New(fault.Invalid, "--apply needs a plan with a `source`; add one, or leave the flag out")
 	}
 	m.Plan.ApplyWhenDone = true

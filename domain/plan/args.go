@@ -9,6 +9,7 @@ import (
 
 	"agentsctl/domain/document"
 	"agentsctl/domain/fault"
+	"agentsctl/domain/run"
 )
 
 // maxArg keeps an argument within what Linux allows one environment variable.
@@ -105,7 +106,7 @@ func readPrompt(v document.Value, args map[string]string) string {
 		}
 		return ""
 	}
-	if size > MaxPrompt {
+	if size > run.MaxPrompt {
 		v.Failf("the prompt passes the limit of 1 MiB; put the long part in a file of the source, and name that")
 	}
 	return prompt

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/config"
 	"agentsctl/domain/run"
 )
 
@@ -225,7 +226,7 @@ type Step struct {
 
 // Settings is the part of a plan that its steps share and running does not change.
 type Settings struct {
-	Source     Source            `json:"source,omitzero"`
+	Source     config.Source     `json:"source,omitzero"`
 	Checkpoint checkpoint.Policy `json:"checkpoint,omitzero"`
 	// Goal is what an agent is to propose the steps for.
 	Goal string `json:"goal,omitempty"`
@@ -238,17 +239,6 @@ type Settings struct {
 	// TerminalInFile is the file's own choice, which --terminal may have overridden.
 	TerminalInFile string `json:"terminal_in_file,omitempty"`
 }
-
-// Source is what a sandbox is made from. With neither Dir nor URL it is empty.
-type Source struct {
-	// InFile is the setting as it was written.
-	InFile string `json:"in_file,omitempty"`
-	// Dir is a directory on the terminal.
-	Dir string `json:"dir,omitempty"`
-	URL string `json:"url,omitempty"`
-}
-
-func (s Source) String() string { return s.Dir + s.URL }
 
 // Ended reports whether the plan has come to the end of its steps, or was ended.
 func (p Plan) Ended() bool { return p.State.final() || p.State == Complete && p.Phase != Strategize }

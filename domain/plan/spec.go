@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"net/url"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -20,8 +18,7 @@ import (
 
 // The limits on a plan file, besides document.MaxBytes.
 const (
-	MaxSteps  = 10000
-	MaxPrompt = 1 << 20
+	MaxSteps = 10000
 
 	maxRetries = 100
 	maxName    = 200
@@ -98,13 +95,15 @@ func (p *parser) read(top document.Value) {
 		"terminal":   p.readTerminal,
 		"agent":      func(v document.Value) { p.Agent = p.readAgent(v) },
 		"args":       func(v document.Value) { p.Settings.Args = readArgs(v) },
-		"checkpoint": func(v document.Value) { p.Settings.Checkpoint = readPolicy(v) },
+		"checkpoint": func(v document.Value) { p.Settings.Checkpoint = checkpoint.ReadPolicy(v) },
 		"source":     func(v document.Value) { source = &v },
 		"steps":      func(v document.Value) { steps = &v },
 		"container":  readContainer,
 		"goal":       func(v document.Value) { goal = &v },
-		"protect":    func(v document.Value) { p.Settings.Protect = append([]string{}, document.List(v, readPattern)...) },
-		"budget":     func(v document.Value) { p.Settings.Budget = readBudget(v) },
+		"protect": func(v document.Value) {
+			p.Settings.Protect = append([]string{}, document.List(v, checkpoint.ReadPattern)...)
+		},
+		"budget": func(v document.Value) { p.Settings.Budget = readBudget(v) },
 	})
 	p.Terminal = cmp.Or(p.draft.Terminal, p.Settings.TerminalInFile, config.Local)
 	if current := p.world.Config; current != nil && p.draft.Terminal+p.Settings.TerminalInFile == "" && !current.HasLocal() {
@@ -166,61 +165,12 @@ func (p *parser) readAgent(v document.Value) string {
 	return name
 }
 
-func readPolicy(v document.Value) checkpoint.Policy {
-	if v.IsScalar() {
-		return checkpoint.Policy{Off: !v.Bool()}
-	}
-	var policy checkpoint.Policy
-	v.Read(document.Fields{"exclude": func(v document.Value) { policy.Exclude = document.List(v, readPattern) }})
-	return policy
-}
-
-// readPattern refuses what would quietly match nothing.
-func readPattern(v document.Value) string {
-	pattern := v.Filled()
-	_, err := path.Match(pattern, "")
-	switch bare := strings.TrimPrefix(pattern, "!"); {
-	case err != nil || strings.Contains(pattern, "\n"):
-		v.Failf("%q is not a gitignore pattern; give one an entry, and close each `[`", pattern)
-	case strings.HasPrefix(bare, "./") || strings.HasPrefix(bare, "../"):
-		v.Failf("%q matches nothing in gitignore syntax; for the top of the sandbox, start it with `/`", pattern)
-	}
-	return pattern
-}
-
-// scpLike matches git's short form for SSH, [user@]host:path.
-var scpLike = regexp.MustCompile(`^[^/:.][^/:]+:`)
-
 func (p *parser) readSource(v document.Value) {
-	text := v.Filled()
-	source := Source{InFile: text}
-	switch {
-	case text == "":
-	case strings.HasPrefix(text, "-"):
-		v.Failf("`source` cannot start with `-`; write a directory as ./%s", text)
-	case scpLike.MatchString(text):
-		source.URL = text
-		if parsed, err := url.Parse(text); err == nil && holdsCredential(parsed) {
-			v.Failf("the URL holds a credential, which would be stored; remove it, and give git on the terminal a credential helper or an SSH key")
-		}
-	case path.IsAbs(text) || text == "~" || strings.HasPrefix(text, "~/"):
-		source.Dir = text
-	case p.Terminal != config.Local:
-		v.Failf("%q is on this machine, but the plan runs on %s; use an absolute path there, or a git URL", text, p.Terminal)
-	default:
-		source.Dir = filepath.Join(p.draft.Dir, text)
-	}
+	source := config.ReadSource(v, p.draft.Dir, p.Terminal)
 	if p.Terminal == config.Local && p.world.IsDir != nil && path.IsAbs(source.Dir) && !p.world.IsDir(source.Dir) {
 		v.Failf("%s is not a directory; correct `source`, which if relative starts beside the plan file", source.Dir)
 	}
 	p.Settings.Source = source
-}
-
-// holdsCredential counts a lone user name over HTTP too: forges take a token there.
-func holdsCredential(u *url.URL) bool {
-	const longestUserName = 30
-	_, hasPassword := u.User.Password()
-	return hasPassword || strings.HasPrefix(u.Scheme, "http") && len(u.User.Username()) > longestUserName
 }
 
 func (p *parser) readSteps(v document.Value) {

@@ -13,6 +13,7 @@ import (
 	"agentsctl/domain/document"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/plan"
+	"agentsctl/domain/run"
 )
 
 func parse(text string, edits ...func(*plan.Draft)) (plan.Spec, error) {
@@ -127,7 +128,7 @@ func TestAMistakeIsReportedWithItsLineAndARemedy(t *testing.T) {
 		"a goal with no agent":           {"goal: Do it.\n", "1", "needs an agent"},
 		"a container":                    {step + "    container: true\n", "3", "not supported by this version"},
 		"too many steps":                 {"steps:\n" + strings.Repeat("- run: x\n", plan.MaxSteps+1), "10002", "limit of 10,000 steps"},
-		"too long a prompt":              {"steps:\n  - agent: codex\n    prompt: " + strings.Repeat("x", plan.MaxPrompt+1), "3", "limit of 1 MiB"},
+		"too long a prompt":              {"steps:\n  - agent: codex\n    prompt: " + strings.Repeat("x", run.MaxPrompt+1), "3", "limit of 1 MiB"},
 		"a prompt that grows":            {"args: {a: " + strings.Repeat("x", 1e5) + "}\nsteps:\n  - {agent: codex, prompt: '" + strings.Repeat("{{.a}}", 11) + "'}", "3", "limit of 1 MiB"},
 		"too large a file":               {step + "#" + strings.Repeat("x", document.MaxBytes), "3", "limit of 4 MiB"},
 		"aliases that explode":           {aliasBomb() + step, "7", "limit of 4 MiB"},
@@ -145,14 +146,14 @@ func TestAMistakeIsReportedWithItsLineAndARemedy(t *testing.T) {
 }
 
 func TestAFileAtEachLimitIsAccepted(t *testing.T) {
-	spec, err := parse("steps:\n" + strings.Repeat("- run: x\n", plan.MaxSteps-1) + "- agent: codex\n  prompt: " + strings.Repeat("x", plan.MaxPrompt))
+	spec, err := parse("steps:\n" + strings.Repeat("- run: x\n", plan.MaxSteps-1) + "- agent: codex\n  prompt: " + strings.Repeat("x", run.MaxPrompt))
 	if err != nil || len(spec.Steps) != plan.MaxSteps {
 		t.Errorf("got %d steps, %v", len(spec.Steps), err)
 	}
 }
 
 func TestKindsOfSource(t *testing.T) {
-	for text, want := range map[string]plan.Source{
+	for text, want := range map[string]config.Source{
 		"app":                       {Dir: "/plans/app"},
 		"../a:b":                    {Dir: "/a:b"},
 		"/srv/app":                  {Dir: "/srv/app"},

@@ -27,6 +27,9 @@ const (
 	Full      Permissions = "full"
 )
 
+// MaxPrompt limits the Input of an agent.
+const MaxPrompt = 1 << 20
+
 // Command is what a run executes. It is stored once, beside its Run, which is
 // rewritten at each phase and so is kept small.
 type Command struct {

@@ -1,0 +1,254 @@
+package config
+
+import (
+	"cmp"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/document"
+	"agentsctl/domain/issue/prompt"
+)
+
+const (
+	maxRounds            = 10000
+	maxRequestsPerMinute = 1_000_000
+)
+
+var (
+	// A project's name begins keys and run ids, whose other parts follow a hyphen.
+	projectPattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,31}$`)
+	repoPattern    = regexp.MustCompile(`^[\w-][\w.-]*/[\w.-]+$`)
+	// Plane's and GitHub's tokens have prefixes, and Gitea's is 40 hex digits.
+	tokenPattern = regexp.MustCompile(`^(plane_api_|gh[pousr]_|github_pat_)\w{20,}$|^[0-9a-f]{40}$`)
+
+	hostedAt = map[TrackerKind]string{GitHub: "https://api.github.com", Plane: "https://api.plane.so"}
+)
+
+func (c *Config) readProjects(entries []document.Entry, dir string) {
+	for _, entry := range entries {
+		name := entry.Key.Filled()
+		if !projectPattern.MatchString(name) {
+			entry.Key.Failf("%q cannot name a project, whose items get keys such as GW-12; use a letter, then up to 31 letters, digits and `_`", name)
+		}
+		p := c.readProject(entry, dir)
+		for other, earlier := range c.Projects {
+			if strings.EqualFold(name, other) {
+				entry.Key.Failf("%s and %s differ only in case, so some disks would give their items the same directories; rename one", other, name)
+			}
+			if account, shared := p.sharedRoute(earlier); shared {
+				entry.Key.Failf("%s also routes %s in %s, so each item would be worked twice; keep that route in one of them", other, account, p.Tracker)
+			}
+		}
+		if c.Projects == nil {
+			c.Projects = map[string]Project{}
+		}
+		c.Projects[name] = p
+	}
+}
+
+func (p Project) sharedRoute(other Project) (account string, shared bool) {
+	if !strings.EqualFold(p.Tracker.URL+p.Tracker.String(), other.Tracker.URL+other.Tracker.String()) {
+		return "", false
+	}
+	for _, account := range slices.Sorted(maps.Keys(p.Routes)) {
+		if _, shared := other.Routes[account]; shared {
+			return account, true
+		}
+	}
+	return "", false
+}
+
+func (c *Config) readProject(entry document.Entry, dir string) Project {
+	p := Project{Poll: Duration{10 * time.Second}, Locale: English, Budget: c.Runs.Timeout, MaxThreadRounds: 8, MaxProgressRounds: 10}
+	var source, states *document.Value
+	entry.Value.Read(document.Fields{
+		"tracker": func(v document.Value) { p.Tracker = readTracker(v, entry.Key.Text(), dir) },
+		"poll":    func(v document.Value) { p.Poll = readPeriod(v, "poll") },
+		"source":  func(v document.Value) { source = &v },
+		"states":  func(v document.Value) { states = &v },
+		"routes": func(v document.Value) {
+			p.Routes = map[string]Route{}
+			for _, route := range v.Entries() {
+				p.Routes[readAccount(route.Key)] = c.readRoute(route, dir)
+			}
+		},
+		"owner":               func(v document.Value) { p.Owner = readAccount(v) },
+		"reviewer":            func(v document.Value) { p.Reviewer = readAccount(v) },
+		"trusted":             func(v document.Value) { p.Trusted = readTrusted(v) },
+		"serialize":           func(v document.Value) { p.Serialize = document.List(v, document.Value.Filled) },
+		"locale":              func(v document.Value) { p.Locale = document.OneOf(v, English, Chinese) },
+		"prompt":              func(v document.Value) { p.Prompt = readTemplate(v) },
+		"budget":              func(v document.Value) { p.Budget = readDuration(v) },
+		"max_thread_rounds":   func(v document.Value) { p.MaxThreadRounds = v.Int(1, maxRounds) },
+		"max_progress_rounds": func(v document.Value) { p.MaxProgressRounds = v.Int(1, maxRounds) },
+		"checkpoint":          func(v document.Value) { p.Checkpoint.Policy = checkpoint.ReadPolicy(v) },
+		"transient_patterns":  func(v document.Value) { p.TransientPatterns = document.List(v, readPattern) },
+		"env_patterns":        func(v document.Value) { p.EnvPatterns = document.List(v, readPattern) },
+		"container":           document.Unsupported,
+		"hooks":               document.Unsupported,
+		"mirror":              document.Unsupported,
+		"pull_request":        document.Unsupported,
+	})
+	p.Reviewer, p.States = cmp.Or(p.Reviewer, p.Owner), DefaultStates(p.Tracker.Kind)
+	if states != nil {
+		p.States.read(*states)
+	}
+	if source != nil {
+		p.Source = ReadSource(*source, dir, farthest(slices.Collect(maps.Values(p.Routes))...)).String()
+	}
+	switch {
+	case !entry.Key.Sound():
+	case p.Tracker.Kind == "":
+		entry.Key.Failf("project %s has no tracker; add, say, `tracker: {kind: github, repo: team/app, token_env: GITHUB_TOKEN}`", entry.Key.Text())
+	case len(p.Routes) == 0:
+		entry.Key.Failf("project %s has no routes, so nothing would start; add, say, `routes: {ACCOUNT: {agent: codex}}`", entry.Key.Text())
+	}
+	return p
+}
+
+// farthest returns a terminal of the routes that is not this machine, or else Local.
+func farthest(routes ...Route) string {
+	var remote []string
+	for _, route := range routes {
+		remote = append(remote, slices.DeleteFunc(slices.Clone(route.Terminals), func(name string) bool { return name == Local })...)
+	}
+	if len(remote) == 0 {
+		return Local
+	}
+	return slices.Min(remote)
+}
+
+// readAccount takes a name as it is written in a mention too.
+func readAccount(v document.Value) string {
+	return strings.TrimPrefix(strings.TrimSpace(v.Filled()), "@")
+}
+
+func readTrusted(v document.Value) []string {
+	trusted := document.List(v, readAccount)
+	if len(trusted) == 0 {
+		v.Failf("`trusted` is empty; name at least one account, or remove it to trust those who can write to the project")
+	}
+	return trusted
+}
+
+func readTemplate(v document.Value) string {
+	text := v.Filled()
+	if err := prompt.Check(text); err != nil {
+		v.Failf("%v", err)
+	}
+	return text
+}
+
+func (s *States) read(v document.Value) {
+	v.Read(document.Fields{
+		"todo":        func(v document.Value) { s.Todo = v.Filled() },
+		"in_progress": func(v document.Value) { s.InProgress = v.Filled() },
+		"review":      func(v document.Value) { s.Review = v.Filled() },
+		"waiting":     func(v document.Value) { s.Waiting = v.Filled() },
+	})
+	seen := map[string]bool{}
+	for _, name := range []string{s.Todo, s.InProgress, s.Review, s.Waiting} {
+		if seen[strings.ToLower(name)] && v.Sound() {
+			v.Failf("two states are named %q, and could not be told apart; give each its own name", name)
+		}
+		seen[strings.ToLower(name)] = true
+	}
+}
+
+func (c *Config) readRoute(entry document.Entry, dir string) (route Route) {
+	var workdir *document.Value
+	terminals := func(v document.Value) {
+		if route.Terminals != nil {
+			v.Failf("a route has either `terminal` or `terminals`; remove one")
+		}
+		if route.Terminals = document.List(v, func(v document.Value) string { return readKnown(v, "terminal", c.Terminals) }); route.Terminals == nil {
+			v.Failf("the route has no terminal; name at least one")
+		}
+	}
+	entry.Value.Read(document.Fields{
+		"terminal":  terminals,
+		"terminals": terminals,
+		"agent":     func(v document.Value) { route.Agent = readKnown(v, "agent", c.Agents) },
+		"workdir":   func(v document.Value) { workdir = &v },
+	})
+	if route.Terminals == nil {
+		route.Terminals = []string{Local}
+	}
+	if workdir != nil {
+		route.Workdir = terminalDir(*workdir, workdir.Filled(), dir, farthest(route))
+	}
+	if route.Agent == "" && entry.Key.Sound() {
+		entry.Key.Failf("the route for %s has no agent; add `agent: codex` or `agent: claude-code`", entry.Key.Text())
+	}
+	return route
+}
+
+func readKnown[T Terminal | Agent](v document.Value, what string, known map[string]T) string {
+	name := v.Filled()
+	if _, is := known[name]; !is && name != "" {
+		v.Failf("no %s is named %q; %s", what, name, document.Suggest(name, slices.Collect(maps.Keys(known))))
+	}
+	return name
+}
+
+func readTracker(v document.Value, project, dir string) (t Tracker) {
+	v.Read(document.Fields{
+		"kind": func(v document.Value) { t.Kind = document.OneOf(v, Plane, Gitea, GitHub) },
+		"url":  func(v document.Value) { t.URL = readURL(v) },
+		"repo": func(v document.Value) {
+			if t.Repo = v.Filled(); !repoPattern.MatchString(t.Repo) && v.Sound() {
+				v.Failf("`repo` is the owner and the name alone, such as team/app; the server goes in `url`")
+			}
+		},
+		"workspace":           func(v document.Value) { t.Workspace = readName(v) },
+		"project":             func(v document.Value) { t.Project = readName(v) },
+		"requests_per_minute": func(v document.Value) { t.RequestsPerMinute = v.Int(1, maxRequestsPerMinute) },
+		// No value is quoted back below: it may be the token itself.
+		"token": func(v document.Value) {
+			v.Failf("the config is stored, so it holds no token; name a file with `token_file`, or a variable with `token_env`")
+		},
+		"token_file": func(v document.Value) {
+			if t.TokenFile = readPath(v, dir); tokenPattern.MatchString(v.Text()) {
+				v.Failf("this looks like a token; put it in a file, and give that file's path")
+			}
+		},
+		"token_env": func(v document.Value) {
+			if t.TokenEnv = v.Filled(); !envNamePattern.MatchString(t.TokenEnv) || tokenPattern.MatchString(t.TokenEnv) {
+				v.Failf("`token_env` is the name of a variable of the controller's, such as PLANE_KEY, with no `$`")
+			}
+		},
+	})
+	if t.URL = cmp.Or(t.URL, hostedAt[t.Kind]); t.Kind == Plane {
+		t.Project = cmp.Or(t.Project, project)
+	}
+	switch {
+	case !v.Sound():
+	case t.Kind == "":
+		v.Failf("the tracker has no kind; add `kind: plane`, `kind: gitea` or `kind: github`")
+	case t.URL == "":
+		v.Failf("the tracker has no address; add `url: https://git.example.com`")
+	case t.Kind == Plane && (t.Workspace == "" || t.Repo != ""):
+		v.Failf("a Plane tracker takes no `repo`, and needs `workspace`: the word after the host in its pages' addresses")
+	case t.Kind != Plane && (t.Repo == "" || t.Workspace+t.Project != ""):
+		v.Failf("a %s tracker needs `repo: OWNER/NAME`, and takes no `workspace` or `project`", t.Kind)
+	case (t.TokenFile == "") == (t.TokenEnv == ""):
+		v.Failf("the tracker needs its token in one place; give either `token_file` or `token_env`")
+	}
+	return t
+}
+
+func readURL(v document.Value) string {
+	text := strings.TrimRight(v.Filled(), "/")
+	switch u, err := url.Parse(text); {
+	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.RawQuery+u.Fragment != "":
+		v.Failf("`url` is the server's address, such as https://git.example.com")
+	case u.User != nil:
+		v.Failf("the URL holds a credential, which would be stored; remove it, and use `token_file` or `token_env`")
+	}
+	return text
+}

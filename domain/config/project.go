@@ -1,0 +1,155 @@
+package config
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/run"
+)
+
+// Project is a tracker's project, and how its items are worked.
+type Project struct {
+	Tracker Tracker  `json:"tracker"`
+	Poll    Duration `json:"poll"`
+	// Source is a git URL, or a directory on the terminals. With none, a workspace starts empty.
+	Source string `json:"source,omitempty"`
+	// Routes are by the account that an item is assigned to.
+	Routes map[string]Route `json:"routes"`
+	// Owner gets questions and failures, and Reviewer finished work. With none, an item keeps its assignees.
+	Owner    string `json:"owner,omitempty"`
+	Reviewer string `json:"reviewer,omitempty"`
+	// Trusted, if it is given, replaces those who can write to the project.
+	Trusted   []string `json:"trusted,omitempty"`
+	Serialize []string `json:"serialize,omitempty"`
+	States    States   `json:"states"`
+	Locale    Locale   `json:"locale"`
+	// Prompt is a template for the first prompt of a thread.
+	Prompt string `json:"prompt,omitempty"`
+	// Budget is how long one run may take.
+	Budget            Duration   `json:"budget"`
+	MaxThreadRounds   int        `json:"max_thread_rounds"`
+	MaxProgressRounds int        `json:"max_progress_rounds"`
+	Checkpoint        Checkpoint `json:"checkpoint,omitzero"`
+	run.Rules
+}
+
+// TrackerKind names a product.
+type TrackerKind string
+
+// The kinds of tracker.
+const (
+	Plane  TrackerKind = "plane"
+	Gitea  TrackerKind = "gitea"
+	GitHub TrackerKind = "github"
+)
+
+// Tracker says where a project's items are, and where the token for them is.
+type Tracker struct {
+	Kind TrackerKind `json:"kind"`
+	// URL has no slash at its end.
+	URL string `json:"url"`
+	// Repo is owner/name, for Gitea and GitHub.
+	Repo string `json:"repo,omitempty"`
+	// Workspace is Plane's slug, and Project its identifier.
+	Workspace string `json:"workspace,omitempty"`
+	Project   string `json:"project,omitempty"`
+	TokenFile string `json:"token_file,omitempty"`
+	TokenEnv  string `json:"token_env,omitempty"`
+	// RequestsPerMinute is zero for as many as the tracker allows.
+	RequestsPerMinute int `json:"requests_per_minute,omitempty"`
+}
+
+// String names the project wherever its server moves to.
+func (t Tracker) String() string {
+	return string(t.Kind) + " " + cmp.Or(t.Repo, t.Workspace+"/"+t.Project)
+}
+
+// States holds the tracker's names: of states on Plane, and of labels elsewhere.
+type States struct {
+	Todo       string `json:"todo"`
+	InProgress string `json:"in_progress"`
+	Review     string `json:"review"`
+	Waiting    string `json:"waiting"`
+}
+
+// DefaultStates returns the names that a kind of tracker has unless a project changes them.
+func DefaultStates(kind TrackerKind) States {
+	if kind == Plane {
+		return States{"Todo", "In Progress", "Review", "Waiting"}
+	}
+	return States{"state/todo", "state/in-progress", "state/review", "state/waiting"}
+}
+
+// Route says who works an account's items, and where.
+type Route struct {
+	Terminals []string `json:"terminals"`
+	Agent     string   `json:"agent"`
+	// Workdir is a directory that all of its items share, in place of workspaces.
+	Workdir string `json:"workdir,omitempty"`
+}
+
+// Locale is the language of comments.
+type Locale string
+
+// The locales.
+const (
+	English Locale = "en"
+	Chinese Locale = "zh"
+)
+
+// Checkpoint is a policy whose JSON is as in a file.
+type Checkpoint struct{ checkpoint.Policy }
+
+// MarshalJSON implements json.Marshaler.
+func (c Checkpoint) MarshalJSON() ([]byte, error) {
+	if c.Off {
+		return []byte("false"), nil
+	}
+	return json.Marshal(c.Policy)
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (c *Checkpoint) UnmarshalJSON(data []byte) error {
+	if c.Off = string(data) == "false"; c.Off {
+		return nil
+	}
+	return json.Unmarshal(data, &c.Policy)
+}
+
+// Origin takes the project's Source apart.
+func (p Project) Origin() Source {
+	if scpLike.MatchString(p.Source) {
+		return Source{URL: p.Source}
+	}
+	return Source{Dir: p.Source}
+}
+
+// Assignees lists the accounts that items are handed to.
+func (p Project) Assignees() []string {
+	accounts := append(slices.Collect(maps.Keys(p.Routes)), p.Owner, p.Reviewer)
+	slices.Sort(accounts)
+	return slices.DeleteFunc(slices.Compact(accounts), func(account string) bool { return account == "" })
+}
+
+// RulesFor returns the patterns for the runs of a project or, given none, of a plan.
+func (c Config) RulesFor(project string) run.Rules {
+	own := c.Projects[project].Rules
+	return run.Rules{
+		TransientPatterns: slices.Concat(c.Runs.TransientPatterns, own.TransientPatterns),
+		EnvPatterns:       slices.Concat(c.Runs.EnvPatterns, own.EnvPatterns),
+	}
+}
+
+// TokenVariables names the environment variables that hold trackers' tokens.
+func (c Config) TokenVariables() (names []string) {
+	for _, p := range c.Projects {
+		if p.Tracker.TokenEnv != "" {
+			names = append(names, p.Tracker.TokenEnv)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

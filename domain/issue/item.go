@@ -1,0 +1,112 @@
+package issue
+
+import (
+	"strings"
+
+	"agentsctl/domain/config"
+)
+
+// State is where an item stands in its tracker.
+type State string
+
+// The states. An item in any other of the tracker's own counts as in Backlog, or as Done if that closes it.
+const (
+	Backlog    State = "backlog"
+	Todo       State = "todo"
+	InProgress State = "in_progress"
+	Review     State = "review"
+	Waiting    State = "waiting"
+	Done       State = "done"
+	// Gone is deleted, archived or moved to another project.
+	Gone State = "gone"
+)
+
+// Priority is higher for what starts sooner.
+type Priority int
+
+// The priorities.
+const (
+	NoPriority Priority = iota
+	Low
+	Medium
+	High
+	Urgent
+)
+
+// Ref names an item to its tracker.
+type Ref struct {
+	Number int `json:"number"`
+	// ID is the tracker's own, where it has another than Number. It is empty until the item has been seen.
+	ID string `json:"id,omitempty"`
+}
+
+// Item is an item as its tracker showed it. Accounts are spelled as the project's config spells them.
+type Item struct {
+	Ref
+	Title string `json:"title"`
+	// URL is its page.
+	URL   string `json:"url,omitempty"`
+	State State  `json:"state"`
+	// StateName is what people see.
+	StateName string `json:"state_name"`
+	// Assignees and Labels are sorted. Labels leaves out those that are states.
+	Assignees []string `json:"assignees,omitempty"`
+	Labels    []string `json:"labels,omitempty"`
+	Priority  Priority `json:"priority,omitempty"`
+	// Outsider says that its author is not trusted.
+	Outsider bool `json:"outsider,omitempty"`
+	// Version changes when the item does, or gets a comment.
+	Version string `json:"version,omitempty"`
+}
+
+// Comment is one on an item.
+type Comment struct {
+	ID     string
+	Author string
+	// Trusted is about the author.
+	Trusted bool
+	// Key is set only if the controller's account wrote the comment, and gave it one.
+	Key string
+	// Body is Markdown.
+	Body string
+}
+
+// Blocker is an item that has to be done first, and is not.
+type Blocker struct {
+	// Number is zero for an item of another project.
+	Number int `json:"number,omitempty"`
+	// Name is what people call it.
+	Name string `json:"name"`
+}
+
+// Queueing is the last time that an item was put in Todo or assigned.
+type Queueing struct {
+	// Trusted is about whoever did that.
+	Trusted bool
+	// Altered says that the title or the description may have changed since.
+	Altered bool
+}
+
+// Move is a change of state. With an Assignee, that account replaces all others.
+type Move struct {
+	To       State  `json:"to"`
+	Assignee string `json:"assignee,omitempty"`
+}
+
+// Named returns a project's name for one of the four states that it can be given.
+func Named(names config.States, state State) string {
+	return map[State]string{Todo: names.Todo, InProgress: names.InProgress, Review: names.Review, Waiting: names.Waiting}[state]
+}
+
+// Workflow lists those four, in the order that an item meets them.
+var Workflow = [...]State{Todo, InProgress, Waiting, Review}
+
+// StateNamed undoes Named, whatever the case.
+func StateNamed(names config.States, name string) (State, bool) {
+	for _, state := range Workflow {
+		if strings.EqualFold(Named(names, state), name) {
+			return state, true
+		}
+	}
+	return "", false
+}

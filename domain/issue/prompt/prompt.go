@@ -1,0 +1,122 @@
+// Package prompt words what an item's agent is told. People's text is only ever data to
+// a template, so nothing in it is expanded.
+package prompt
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"text/template"
+
+	"agentsctl/domain/run"
+)
+
+// Protocol tells an agent how to answer.
+const Protocol = `Your final message is posted as a comment on the item. Begin its first line with one of these tags:
+[review]   The work is done, and a person should review it.
+[question] You need an answer in order to go on. Ask it in the message.
+[blocked]  Something that only a person can mend is in the way. Say what.
+[progress] Part of the work is done. Say what is left; you will be started again at once.
+Nobody reads anything but that message, and nobody can answer before you end.`
+
+// Facts is what a template may use.
+type Facts struct {
+	Key, Title, Description, URL string
+	Labels                       []string
+	// Comments are those that the thread has not seen, oldest first.
+	Comments []Comment
+	Round    int
+	// Note says what became of the last run, or why this thread is a new one and what came before it.
+	Note string
+	// Withheld says what was left out, and why.
+	Withheld string
+	// Edited says that the title or the description has changed since the thread saw them.
+	Edited bool
+}
+
+// Comment is a trusted person's.
+type Comment struct{ Author, Body string }
+
+// Protocol lets a template place the protocol. If it does not, that comes first.
+func (Facts) Protocol() string { return Protocol }
+
+const (
+	item = `# {{.Title}}
+{{with .Description}}
+{{.}}
+{{end}}`
+
+	comments = `{{range .Comments}}
+## Comment from {{.Author}}
+
+{{.Body}}
+{{end}}`
+
+	first = item + comments
+
+	later = `{{if .Edited}}The item was edited, and now reads:
+
+` + item + `{{end}}` + comments + `{{if not .Comments}}There are no new comments. Go on with the work.
+{{end}}`
+)
+
+// First returns the prompt of a new thread, from a project's own template if it has one.
+func First(own string, facts Facts) (string, error) {
+	return compose(cmp.Or(own, first), "You are working on "+facts.Key+", an item in an issue tracker.", Protocol, facts)
+}
+
+// Later returns the prompt of a thread that is continued.
+func Later(facts Facts) (string, error) {
+	const reminder = "As before, begin your final message with [review], [question], [blocked] or [progress]."
+	return compose(later, fmt.Sprintf("This is round %d of your work on %s.", facts.Round, facts.Key), reminder, facts)
+}
+
+// compose puts our own words first, or Claude Code would run a title such as "/usage" as a
+// command. What a template leaves out and an agent must know is added.
+func compose(text, opening, protocol string, facts Facts) (string, error) {
+	parsed, err := template.New("prompt").Parse(text)
+	if err != nil {
+		return "", err
+	}
+	var body page
+	if err := parsed.Execute(&body, facts); err != nil {
+		return "", err
+	}
+	parts := []string{opening}
+	for _, needed := range [...]struct{ field, text string }{{".Protocol", protocol}, {".Note", facts.Note}, {".Withheld", facts.Withheld}} {
+		if needed.text != "" && !strings.Contains(text, needed.field) {
+			parts = append(parts, needed.text)
+		}
+	}
+	whole := strings.Join(append(parts, strings.TrimSpace(body.String())), "\n\n") + "\n"
+	if len(whole) > run.MaxPrompt {
+		return "", errTooLong
+	}
+	return whole, nil
+}
+
+var errTooLong = errors.New("the prompt passes the limit of 1 MiB")
+
+// page ends a template that runs away.
+type page struct{ strings.Builder }
+
+func (p *page) Write(text []byte) (int, error) {
+	if p.Len()+len(text) > run.MaxPrompt {
+		return 0, errTooLong
+	}
+	return p.Builder.Write(text)
+}
+
+// Check returns what is wrong with a project's template, for an item with everything and one with nothing.
+func Check(own string) error {
+	const x = "x"
+	full := Facts{Key: x, Title: x, Description: x, URL: x, Labels: []string{x}, Comments: []Comment{{x, x}}, Round: 1, Note: x, Withheld: x}
+	for _, facts := range []Facts{full, {}} {
+		if _, err := First(own, facts); err != nil {
+			return fmt.Errorf("%w; a prompt can use .Key, .Title, .Description, .URL, .Labels, .Round, .Protocol, .Note, .Withheld, "+
+				"and .Comments, each with .Author and .Body", err)
+		}
+	}
+	return nil
+}
