@@ -2,14 +2,68 @@
 package gitea
 
 import (
+	"context"
 	"net/http"
+	"strings"
+
+	sdk "code.gitea.io/sdk/gitea"
 
 	"agentsctl/domain/config"
-	"agentsctl/transport/tracker"
+	"agentsctl/transport/tracker/forge"
 )
 
-// Tracker is one repository. Its calls are not written yet.
-type Tracker struct{ tracker.Tracker }
+// pageSize is the most that Gitea gives, unless its operator has changed that.
+const pageSize = 50
 
-// New returns the project's tracker, and makes no request.
-func New(config.Project, *http.Client) *Tracker { return &Tracker{} }
+// Tracker is one repository.
+type Tracker struct{ *forge.Tracker }
+
+// New returns the project's tracker, and makes no request. The client adds the token.
+func New(project config.Project, client *http.Client) *Tracker {
+	s := &server{url: strings.TrimSuffix(project.Tracker.URL, "/api/v1"), states: project.States, client: forge.Checked(client)}
+	s.owner, s.repo, _ = strings.Cut(project.Tracker.Repo, "/")
+	return &Tracker{forge.New(project, s)}
+}
+
+// server implements forge.Server.
+type server struct {
+	url, owner, repo string
+	states           config.States
+	client           *http.Client
+}
+
+// api returns an SDK client for one call, since that is where the SDK keeps its context.
+func (s *server) api(ctx context.Context) *sdk.Client {
+	// Only asking for the server's version can fail, and an empty one turns that off.
+	api, _ := sdk.NewClient(s.url, sdk.SetHTTPClient(s.client), sdk.SetContext(ctx), sdk.SetGiteaVersion(""))
+	return api
+}
+
+// linked reads a list whose Link header names the next page. Only the page's number is taken
+// from it: the rest is the server's ROOT_URL, which need not be the address that we were given.
+func linked[Entry any](read func(sdk.ListOptions) ([]*Entry, *sdk.Response, error)) ([]*Entry, error) {
+	return forge.Pages(1, func(page int) ([]*Entry, int, error) {
+		entries, response, err := read(sdk.ListOptions{Page: page, PageSize: pageSize})
+		if err != nil {
+			return nil, 0, err
+		}
+		return entries, response.NextPage, nil
+	})
+}
+
+// unlinked reads a list that has no Link header. Only an empty page ends it: a short one
+// may have had entries hidden, or be all that the operator allows.
+func unlinked[Entry any](read func(sdk.ListOptions) ([]*Entry, *sdk.Response, error)) ([]*Entry, error) {
+	return forge.Pages(1, func(page int) ([]*Entry, int, error) {
+		entries, _, err := read(sdk.ListOptions{Page: page, PageSize: pageSize})
+		if len(entries) == 0 {
+			return entries, 0, err
+		}
+		return entries, page + 1, err
+	})
+}
+
+// noContent checks the answer to a DELETE.
+func noContent(response *sdk.Response, err error) error {
+	return forge.Sound(err, err == nil && response.StatusCode == http.StatusNoContent)
+}

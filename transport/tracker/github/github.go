@@ -1,15 +1,119 @@
-// Package github keeps a project's items in the issues of a GitHub repository.
+// Package github keeps a project's items in the issues of a repository on GitHub, or on an Enterprise Server.
 package github
 
 import (
+	"cmp"
+	"context"
+	"fmt"
 	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+
+	sdk "github.com/google/go-github/v93/github"
 
 	"agentsctl/domain/config"
-	"agentsctl/transport/tracker"
+	"agentsctl/transport/tracker/forge"
 )
 
-// Tracker is one repository. Its calls are not written yet.
-type Tracker struct{ tracker.Tracker }
+// Tracker is one repository.
+type Tracker struct{ *forge.Tracker }
 
-// New returns the project's tracker, and makes no request.
-func New(config.Project, *http.Client) *Tracker { return &Tracker{} }
+// New returns the project's tracker, and makes no request. The client adds the token, and keeps within the rate limit.
+func New(project config.Project, client *http.Client) *Tracker {
+	s := &server{}
+	s.owner, s.repo, _ = strings.Cut(project.Tracker.Repo, "/")
+	root := apiRoot(project.Tracker.URL).String()
+	// Only an address that does not parse can fail, and this one was made by parsing.
+	s.api, _ = sdk.NewClient(sdk.WithHTTPClient(forge.Checked(client)), sdk.WithURLs(&root, &root), sdk.WithDisableRateLimitCheck())
+	return &Tracker{forge.New(project, s)}
+}
+
+// apiRoot finds the API from its own address, or from that of the site.
+func apiRoot(address string) *url.URL {
+	root, err := url.Parse(cmp.Or(address, "https://github.com"))
+	if err != nil {
+		return &url.URL{Path: "/"} // Every request fails, and none goes to a host that nobody named.
+	}
+	root.Path = strings.TrimSuffix(strings.TrimSuffix(root.Path, "/"), "/api/v3")
+	site := strings.TrimPrefix(strings.TrimPrefix(strings.ToLower(root.Host), "www."), "api.")
+	if site == "github.com" || strings.HasSuffix(site, ".ghe.com") {
+		root.Host, root.Path = "api."+site, "/"
+	} else {
+		root.Path += "/api/v3/"
+	}
+	return root
+}
+
+// server implements forge.Server.
+type server struct {
+	api         *sdk.Client
+	owner, repo string
+	poll        poll
+}
+
+// path returns that of a list of the repository's, with the largest pages. A filter is name=value.
+func (s *server) path(list string, filters ...string) string {
+	return fmt.Sprintf("repos/%s/%s/%s?%s", s.owner, s.repo, list, strings.Join(append(filters, "per_page=100"), "&"))
+}
+
+func (s *server) issuePath(number int, list string) string {
+	return s.path(fmt.Sprintf("issues/%d/%s", number, list))
+}
+
+// list reads every page. The SDK's own lists would keep only what they know of a Link.
+func list[Entry any](ctx context.Context, s *server, path string) ([]*Entry, error) {
+	return forge.Pages(path, func(address string) ([]*Entry, string, error) {
+		p, err := readPage[Entry](ctx, s, address, "")
+		return p.entries, p.next, err
+	})
+}
+
+type page[Entry any] struct {
+	entries    []*Entry
+	next, etag string
+}
+
+// readPage fails with a 304 if the page still has the ETag.
+func readPage[Entry any](ctx context.Context, s *server, address, etag string) (p page[Entry], err error) {
+	request, err := s.api.NewRequest(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return p, err
+	}
+	if etag != "" {
+		request.Header.Set("If-None-Match", etag)
+	}
+	response, err := s.api.Do(request, &p.entries)
+	if err != nil {
+		return p, err
+	}
+	p.etag = response.Header.Get("ETag")
+	p.next, err = nextPage(request.URL, response.Header)
+	return p, err
+}
+
+var nextLink = regexp.MustCompile(`<([^>]*)>\s*;\s*rel="?next\b`)
+
+// nextPage follows a Link, but stays on this host: the token goes wherever a request does.
+func nextPage(current *url.URL, header http.Header) (string, error) {
+	link := nextLink.FindStringSubmatch(strings.Join(header.Values("Link"), ","))
+	if link == nil {
+		return "", nil
+	}
+	next, err := current.Parse(link[1])
+	if err != nil {
+		return "", forge.ErrNonsense
+	}
+	if next.Scheme != current.Scheme || next.Host != current.Host {
+		// Behind a proxy, a server gives the name that it knows itself by.
+		here := *current
+		here.RawQuery = next.RawQuery
+		next = &here
+	}
+	return next.String(), nil
+}
+
+// noContent checks an answer that should have none.
+func noContent(response *sdk.Response, err error) error {
+	return forge.Sound(err, err == nil && response.StatusCode == http.StatusNoContent)
+}

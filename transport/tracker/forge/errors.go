@@ -1,0 +1,144 @@
+package forge
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"agentsctl/domain/config"
+	"agentsctl/domain/fault"
+)
+
+// maxQuote is how many characters of a server's own words an error repeats.
+const maxQuote = 200
+
+var (
+	// ErrNonsense is a success whose content cannot be the answer to its request.
+	ErrNonsense = errors.New("the answer is not one of this tracker's API; check the tracker's url, and any proxy in front of it")
+
+	errNoIssue    = errors.New("it is a pull request, or has moved to another repository")
+	errNoIssues   = errors.New("its issues are switched off, or hidden from the token's user; check the repository's settings")
+	errNoClock    = errors.New("the answer has no Date header; check any proxy in front of the tracker")
+	errRedirected = errors.New("the server redirected a write; give the tracker's url and repo as they are now")
+	errEndless    = fmt.Errorf("the list goes round in a circle, or has over %d pages; check any proxy in front of the tracker", maxPages)
+)
+
+// statusError is an answer that is not a success.
+type statusError struct {
+	status  int
+	message string
+}
+
+func (e *statusError) Error() string {
+	answer := strings.TrimSpace(fmt.Sprintf("the server answered %d %s", e.status, http.StatusText(e.status)))
+	if said := clip(e.message); said != "" && !strings.EqualFold(said, http.StatusText(e.status)) {
+		return answer + " (" + said + ")"
+	}
+	return answer
+}
+
+var (
+	shutToWrites = regexp.MustCompile(`(?i)\b(locked|archived|commenting is disabled)\b`)
+	// GitHub says this of a burst of comments, under the status of a bad one.
+	tooHasty = regexp.MustCompile(`(?i)submitted too quickly`)
+)
+
+// lasting reports whether the same request about one issue would get the same answer.
+func (e *statusError) lasting() bool {
+	switch e.status {
+	case http.StatusNotFound, http.StatusGone, http.StatusPreconditionFailed, http.StatusRequestEntityTooLarge, http.StatusLocked:
+		return true
+	case http.StatusUnprocessableEntity:
+		return !tooHasty.MatchString(e.message)
+	case http.StatusForbidden:
+		return shutToWrites.MatchString(e.message)
+	}
+	return false
+}
+
+func (e *statusError) advice() string {
+	switch e.status {
+	case http.StatusUnauthorized:
+		return "the token is wrong or has expired, so replace it"
+	case http.StatusForbidden:
+		return "check the token's scopes, and that its user can write to the repository"
+	case http.StatusNotFound, http.StatusGone:
+		return "check the tracker's url and repo, and that the token's user has access"
+	}
+	if e.status/100 == 3 {
+		return "give the tracker's url and repo as they are now"
+	}
+	return "if this lasts, check the server"
+}
+
+// failure is an error that has been put into words. It hides any statusError, so that a 404
+// for the list of writers, say, is not taken further up to be about an issue.
+type failure struct {
+	message string
+	cause   error
+}
+
+func (f *failure) Error() string { return f.message }
+func (f *failure) Unwrap() error { return f.cause }
+
+// failed words an error as one that may pass. It leaves alone nil, and what has been worded.
+func failed(project config.Project, doing string, err error) error {
+	if _, worded := errors.AsType[*failure](err); worded || err == nil {
+		return err
+	}
+	prefix := fmt.Sprintf("%s: cannot %s: ", project.Tracker, doing)
+	if answer, ok := errors.AsType[*statusError](err); ok {
+		return &failure{message: prefix + answer.Error() + "; " + answer.advice()}
+	}
+	if _, misshapen := errors.AsType[*json.UnmarshalTypeError](err); misshapen {
+		err = ErrNonsense
+	}
+	// The address says nothing that the prefix does not, and each client on the way adds it again.
+	for located, ok := errors.AsType[*url.Error](err); ok; located, ok = errors.AsType[*url.Error](err) {
+		err = located.Err
+	}
+	return &failure{prefix + clip(err.Error()), err}
+}
+
+// explain words an error from a request about one issue, which is Refused if it would not pass.
+func (t *Tracker) explain(ctx context.Context, doing string, err error) error {
+	if absent(err) {
+		if _, unreadable := t.repository(ctx); unreadable != nil {
+			return unreadable
+		}
+		return fault.New(fault.Refused, "%s: cannot %s: it has been deleted or moved, or is no issue", t.project.Tracker, doing)
+	}
+	if answer, ok := errors.AsType[*statusError](err); ok && answer.lasting() {
+		return fault.New(fault.Refused, "%s: cannot %s: %v; a person has to see to it in the tracker", t.project.Tracker, doing, answer)
+	}
+	return failed(t.project, doing, err)
+}
+
+// unlessAbsent drops an error that says that something is not there. A repository that the token
+// cannot see gives the same answer, so it asks for that too.
+func (t *Tracker) unlessAbsent(ctx context.Context, err error) error {
+	if absent(err) {
+		_, err = t.repository(ctx)
+	}
+	return err
+}
+
+func absent(err error) bool {
+	return errors.Is(err, errNoIssue) || HasStatus(err, http.StatusNotFound, http.StatusGone, http.StatusMovedPermanently)
+}
+
+// clip makes one short line of whatever a server sent.
+func clip(text string) string {
+	words := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
+	line := []rune(strings.Join(words, " "))
+	if len(line) > maxQuote {
+		return string(line[:maxQuote]) + "…"
+	}
+	return string(line)
+}

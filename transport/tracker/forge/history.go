@@ -1,0 +1,75 @@
+package forge
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"agentsctl/domain/issue"
+)
+
+// stampGap is how far an issue's time may lie after that of the event which changed it.
+// The two are taken one after the other, and in whole seconds.
+const stampGap = time.Second
+
+// Queueing implements tracker.Tracker.
+func (t *Tracker) Queueing(ctx context.Context, ref issue.Ref) (issue.Queueing, error) {
+	queueing, err := t.queueing(ctx, ref.Number)
+	return queueing, t.explain(ctx, onIssue("read the history of", ref), err)
+}
+
+// queueing has to infer edits of the description, which no history shows. One leaves the issue
+// newer than its last event, until another event hides that. An outsider can supply such an event,
+// under any account, so whatever an outsider does counts as an edit.
+func (t *Tracker) queueing(ctx context.Context, number int) (issue.Queueing, error) {
+	// In this order, a comment that lands between the two reads does not pass for an edit.
+	found, err := t.issue(ctx, number)
+	if err != nil {
+		return issue.Queueing{}, err
+	}
+	history, err := t.server.History(ctx, number)
+	if err != nil {
+		return issue.Queueing{}, err
+	}
+	events := sinceQueued(history, t.project.States.Todo)
+	if len(events) == 0 {
+		return issue.Queueing{}, nil
+	}
+	var queueing issue.Queueing
+	if queueing.Trusted, err = t.people.trusts(ctx, events[0].Actor); err != nil {
+		return issue.Queueing{}, err
+	}
+	last := slices.MaxFunc(events, func(a, b Event) int { return a.At.Compare(b.At) })
+	queueing.Altered = found.Updated.Sub(last.At) > stampGap
+	for _, event := range events[1:] {
+		trusted, err := t.people.trusts(ctx, event.Actor)
+		if err != nil {
+			return issue.Queueing{}, err
+		}
+		queueing.Altered = queueing.Altered || event.Kind == Retitled || !trusted
+	}
+	return queueing, nil
+}
+
+// sinceQueued returns the last event that put an issue in Todo or assigned it, and those after.
+func sinceQueued(history []Event, todo string) []Event {
+	for i, event := range slices.Backward(history) {
+		if event.Kind == Assigned || event.Kind == Labeled && strings.EqualFold(event.Label, todo) {
+			return history[i:]
+		}
+	}
+	return nil
+}
+
+// addedLast picks among several labels. If the history knows none of them, as when they
+// have been renamed, it picks one that starts no work.
+func addedLast(history []Event, labels []string, todo string) string {
+	for _, event := range slices.Backward(history) {
+		i := slices.IndexFunc(labels, func(label string) bool { return strings.EqualFold(label, event.Label) })
+		if event.Kind == Labeled && i >= 0 {
+			return labels[i]
+		}
+	}
+	return labels[max(0, slices.IndexFunc(labels, func(label string) bool { return !strings.EqualFold(label, todo) }))]
+}

@@ -1,0 +1,113 @@
+package forge
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	"agentsctl/domain/fault"
+	"agentsctl/domain/issue"
+)
+
+// Move implements tracker.Tracker. To be done is to be closed, and to be in the backlog is to have no state label.
+func (t *Tracker) Move(ctx context.Context, item issue.Item, move issue.Move) (issue.Item, error) {
+	moved, err := t.move(ctx, item, move)
+	return moved, t.explain(ctx, onIssue("move", item.Ref), err)
+}
+
+func (t *Tracker) move(ctx context.Context, item issue.Item, move issue.Move) (issue.Item, error) {
+	took, err := t.setState(ctx, item, move.To)
+	// An item left in its old state must not reach the new assignee, who may be an agent.
+	if err == nil && took && move.Assignee != "" {
+		err = t.assign(ctx, item, move.Assignee)
+	}
+	if err != nil {
+		return issue.Item{}, err
+	}
+	found, err := t.issue(ctx, item.Number)
+	if err != nil {
+		return issue.Item{}, err
+	}
+	return t.item(ctx, found)
+}
+
+func (t *Tracker) setState(ctx context.Context, item issue.Item, to issue.State) (took bool, err error) {
+	switch to {
+	case issue.Done:
+		return true, t.server.SetClosed(ctx, item.Number, true)
+	case issue.Backlog:
+		var found Issue
+		if found, err = t.issue(ctx, item.Number); err == nil {
+			took, err = true, t.removeStates(ctx, item, found.Labels)
+		}
+	case issue.Todo, issue.InProgress, issue.Waiting, issue.Review:
+		took, err = t.relabel(ctx, item, issue.Named(t.project.States, to))
+	default:
+		err = fault.New(fault.Refused, "an issue cannot be moved to %q", to)
+	}
+	if err == nil && took && item.State == issue.Done {
+		err = t.server.SetClosed(ctx, item.Number, false)
+	}
+	return took, err
+}
+
+// relabel adds before it removes. The label added last rules, so the item is never in a third state.
+func (t *Tracker) relabel(ctx context.Context, item issue.Item, name string) (took bool, err error) {
+	known, err := t.server.Labels(ctx)
+	if err != nil {
+		return false, failed(t.project, "list the labels", err)
+	}
+	label, exists := LabelNamed(known, name)
+	if !exists {
+		return false, fault.New(fault.Failed, "%s has no label %q; run `agentsctl project setup NAME` to create it", t.project.Tracker, name)
+	}
+	labels, err := t.server.AddLabel(ctx, item.Number, label)
+	if err != nil || !slices.Contains(labels, label) {
+		return false, err
+	}
+	return true, t.removeStates(ctx, item, slices.DeleteFunc(labels, func(other Label) bool { return other == label }))
+}
+
+// removeStates leaves the label that ruled until last, or an older one would rule for a moment.
+func (t *Tracker) removeStates(ctx context.Context, item issue.Item, labels []Label) error {
+	var older, ruling []Label
+	for _, label := range labels {
+		if label.Name == item.StateName {
+			ruling = append(ruling, label)
+		} else {
+			older = append(older, label)
+		}
+	}
+	for _, label := range slices.Concat(older, ruling) {
+		if !t.isState(label) {
+			continue
+		}
+		// A 404 says that someone else was quicker. If the issue is gone, the next request will tell.
+		if err := t.server.RemoveLabel(ctx, item.Number, label); err != nil && !HasStatus(err, http.StatusNotFound) {
+			return err
+		}
+	}
+	return nil
+}
+
+// assign asks first, since both products remove the old assignees before they find fault with the new.
+func (t *Tracker) assign(ctx context.Context, item issue.Item, login string) error {
+	if len(item.Assignees) == 1 && strings.EqualFold(item.Assignees[0], login) {
+		return nil
+	}
+	assignable, err := t.server.Assignable(ctx, login)
+	if err != nil || !assignable {
+		return failed(t.project, "learn who can be assigned", err)
+	}
+	return t.server.Assign(ctx, item.Number, login)
+}
+
+// LabelNamed finds a label, whatever the case.
+func LabelNamed(labels []Label, name string) (Label, bool) {
+	i := slices.IndexFunc(labels, func(label Label) bool { return strings.EqualFold(label.Name, name) })
+	if i < 0 {
+		return Label{}, false
+	}
+	return labels[i], true
+}

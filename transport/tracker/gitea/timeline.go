@@ -1,0 +1,102 @@
+package gitea
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	sdk "code.gitea.io/sdk/gitea"
+
+	"agentsctl/transport/tracker/forge"
+)
+
+func (s *server) Comments(ctx context.Context, number int) ([]forge.Comment, error) {
+	// Gitea gives all of them on the first page.
+	comments, err := linked(func(page sdk.ListOptions) ([]*sdk.Comment, *sdk.Response, error) {
+		return s.api(ctx).ListIssueComments(s.owner, s.repo, int64(number), sdk.ListIssueCommentOptions{ListOptions: page})
+	})
+	if err != nil {
+		return nil, s.orMissing(ctx, number, err)
+	}
+	return forge.Translate(comments, func(c *sdk.Comment) (forge.Comment, bool) {
+		return forge.Comment{ID: c.ID, Author: authorOf(c.Poster, c.OriginalAuthor), Body: c.Body}, c.ID != 0
+	})
+}
+
+func (s *server) AddComment(ctx context.Context, number int, body string) error {
+	comment, _, err := s.api(ctx).CreateIssueComment(s.owner, s.repo, int64(number), sdk.CreateIssueCommentOption{Body: body})
+	return s.orMissing(ctx, number, forge.Sound(err, comment != nil && comment.ID != 0))
+}
+
+func (s *server) DeleteComment(ctx context.Context, id int64) error {
+	return noContent(s.api(ctx).DeleteIssueComment(s.owner, s.repo, id))
+}
+
+// orMissing turns into a 404 the 500 that Gitea answers for the comments of an issue that is not there.
+func (s *server) orMissing(ctx context.Context, number int, err error) error {
+	if forge.HasStatus(err, http.StatusInternalServerError) {
+		if _, missing := s.Issue(ctx, number); forge.HasStatus(missing, http.StatusNotFound) {
+			return missing
+		}
+	}
+	return err
+}
+
+// event stands in for the SDK's type, which takes the label for a list and so fails on any that has one.
+type event struct {
+	Type            string     `json:"type"`
+	User            *sdk.User  `json:"user"`
+	Created         time.Time  `json:"created_at"`
+	Body            string     `json:"body"`
+	Label           *sdk.Label `json:"label"`
+	RemovedAssignee bool       `json:"removed_assignee"`
+}
+
+func (s *server) History(ctx context.Context, number int) ([]forge.Event, error) {
+	events, err := unlinked(func(page sdk.ListOptions) ([]*event, *sdk.Response, error) {
+		events, err := s.timeline(ctx, number, page)
+		return events, nil, err
+	})
+	if err != nil {
+		return nil, s.orMissing(ctx, number, err)
+	}
+	return forge.Translate(events, eventOf)
+}
+
+func (s *server) timeline(ctx context.Context, number int, page sdk.ListOptions) ([]*event, error) {
+	address := fmt.Sprintf("%s/api/v1/repos/%s/%s/issues/%d/timeline?page=%d&limit=%d",
+		s.url, url.PathEscape(s.owner), url.PathEscape(s.repo), number, page.Page, page.PageSize)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := s.client.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	var events []*event
+	err = json.NewDecoder(response.Body).Decode(&events)
+	// This list alone is null when it is empty, which its count confirms.
+	if events == nil && response.Header.Get("X-Total-Count") == "0" {
+		events = []*event{}
+	}
+	return events, err
+}
+
+func eventOf(e *event) (forge.Event, bool) {
+	actor, _ := loginOf(e.User)
+	ours := forge.Event{Actor: actor, At: e.Created}
+	switch {
+	case e.Type == "label" && e.Body == "1" && e.Label != nil: // The body is empty for a removal.
+		ours.Kind, ours.Label = forge.Labeled, e.Label.Name
+	case e.Type == "assignees" && !e.RemovedAssignee:
+		ours.Kind = forge.Assigned
+	case e.Type == "change_title":
+		ours.Kind = forge.Retitled
+	}
+	return ours, e.Type != ""
+}
