@@ -2,39 +2,58 @@ package tracker
 
 import (
 	"context"
+	"net"
 	"net/http"
-	"os"
 	"strings"
+	"sync"
+	"time"
 
 	"agentsctl/domain/config"
 )
 
 // Clients makes HTTP clients. Those with the same server and token share one allowance of requests.
-type Clients struct{}
+// The zero value is ready for use.
+type Clients struct {
+	// Transport carries the requests. If nil, it is the network, through the environment's proxy.
+	Transport http.RoundTripper
 
-// For returns a client that adds the token to each request, and keeps within the tracker's rate limit.
-func (c *Clients) For(settings config.Tracker) *http.Client {
-	return &http.Client{Transport: authorized{settings}}
+	mu         sync.Mutex
+	network    *http.Transport
+	allowances map[credential]*allowance
+	secrets    secrets
 }
 
-type authorized struct{ settings config.Tracker }
+// For returns a client that adds the token to each request, and keeps within the tracker's rate limit:
+// a request waits for its turn, and is repeated if the server turns it away for coming too soon.
+// The client talks to no other server, and takes tokens out of whatever it sends or receives.
+func (c *Clients) For(settings config.Tracker) *http.Client {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.allowances == nil {
+		c.allowances, c.network = map[credential]*allowance{}, newNetwork()
+	}
+	key := credential{server: strings.ToLower(settings.URL), file: settings.TokenFile, variable: settings.TokenEnv}
+	if c.allowances[key] == nil {
+		c.allowances[key] = &allowance{limits: newLimits(settings.Kind, key.server)}
+	}
+	c.allowances[key].state(settings.String(), settings.RequestsPerMinute)
 
-func (a authorized) RoundTrip(r *http.Request) (*http.Response, error) {
-	token := os.Getenv(a.settings.TokenEnv)
-	if a.settings.TokenFile != "" {
-		content, err := os.ReadFile(a.settings.TokenFile)
-		if err != nil {
-			return nil, err
-		}
-		token = strings.TrimSpace(string(content))
+	next := c.Transport
+	if next == nil {
+		next = c.network
 	}
-	r = r.Clone(r.Context())
-	if a.settings.Kind == config.Plane {
-		r.Header.Set("X-API-Key", token)
-	} else {
-		r.Header.Set("Authorization", "Bearer "+token)
+	return &http.Client{Transport: &courier{kind: settings.Kind, credential: key, allowance: c.allowances[key], secrets: &c.secrets, next: next}}
+}
+
+// newNetwork sets no bound on connections, so that those that hang for one project hold up no other.
+func newNetwork() *http.Transport {
+	return &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSHandshakeTimeout: 10 * time.Second,
+		MaxIdleConnsPerHost: 8,
+		IdleConnTimeout:     time.Minute,
 	}
-	return http.DefaultTransport.RoundTrip(r)
 }
 
 // Purpose says who goes first when requests have to wait.
@@ -53,4 +72,9 @@ type purposeKey struct{}
 // For marks the requests that are made with a context.
 func For(ctx context.Context, purpose Purpose) context.Context {
 	return context.WithValue(ctx, purposeKey{}, purpose)
+}
+
+func purposeOf(ctx context.Context) Purpose {
+	purpose, _ := ctx.Value(purposeKey{}).(Purpose)
+	return purpose
 }

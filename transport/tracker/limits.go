@@ -1,0 +1,162 @@
+package tracker
+
+import (
+	"net/http"
+	"regexp"
+	"strconv"
+	"time"
+
+	"agentsctl/domain/config"
+)
+
+// What GitHub asks of those who use its own servers, beyond the hourly limit.
+const (
+	githubCloud = "https://api.github.com"
+	// It allows 900 points a minute, and 60 writes cost 300.
+	githubPerMinute = 600
+	// A second between writes also keeps them within 80 a minute.
+	githubWriteGap     = time.Second
+	githubPostsPerHour = 500
+)
+
+// maxPause bounds what a server can ask for, so that one wrong header does not stop a project for days.
+const maxPause = time.Hour
+
+// limits is all that is known of when a server will take a request. A time that has passed means now.
+type limits struct {
+	kind   config.TrackerKind
+	cloud  bool
+	minute minuteLimit
+	hour   hourLimit
+
+	inFlight  int
+	lastWrite time.Time
+	posts     window
+
+	pausedUntil time.Time
+	// strikes counts the pauses since a request last got through.
+	strikes int
+}
+
+func newLimits(kind config.TrackerKind, server string) limits {
+	l := limits{kind: kind, cloud: kind == config.GitHub && server == githubCloud, posts: window{span: time.Hour}}
+	l.minute = minuteLimit{used: window{span: time.Minute}, stated: map[string]int{}}
+	switch {
+	case kind == config.Plane:
+		l.minute.usual = planePerMinute
+	case l.cloud:
+		l.minute.usual = githubPerMinute
+	}
+	return l
+}
+
+// busy reports whether a request has to end before another starts.
+func (l *limits) busy() bool { return l.cloud && l.inFlight > 0 }
+
+// opensFor says when there is room for a purpose. Only the privileged may use what is kept for writes.
+func (l *limits) opensFor(purpose Purpose, privileged bool, now time.Time) time.Time {
+	return latest(l.pausedUntil, l.minute.opensFor(purpose, privileged, now), l.hour.opensFor(purpose, privileged, now))
+}
+
+// opensTo says when there is room for a method.
+func (l *limits) opensTo(method string, now time.Time) time.Time {
+	switch {
+	case !l.cloud || !mutates(method):
+		return now
+	case method == http.MethodPost:
+		return latest(l.lastWrite.Add(githubWriteGap), l.posts.under(githubPostsPerHour, now))
+	}
+	return l.lastWrite.Add(githubWriteGap)
+}
+
+func (l *limits) spend(t *turn, now time.Time) {
+	l.inFlight++
+	l.minute.spend(t, now)
+	l.hour.spend(t, now)
+	if l.cloud && t.method == http.MethodPost {
+		l.posts.add(t, now)
+	}
+}
+
+func (l *limits) refund(t *turn) {
+	l.inFlight--
+	l.minute.refund(t)
+	l.hour.refund(t)
+	l.posts.remove(t)
+}
+
+// learn takes in how a request ended, and reports whether the rate limit turned it away.
+func (l *limits) learn(t *turn, got reply, now time.Time) (limited bool) {
+	l.inFlight--
+	if mutates(t.method) {
+		l.lastWrite = now
+	}
+	if got.status == 0 {
+		return false
+	}
+	t.answered = now
+	switch l.kind {
+	case config.Plane:
+		l.minute.learn(t, got, now)
+	case config.GitHub:
+		l.hour.learn(t, got, now)
+	case config.Gitea:
+	}
+	if !l.turnedAway(got) {
+		l.strikes = 0
+		return false
+	}
+	l.minute.refund(t)
+	if !l.pausedUntil.After(now) { // Requests that were under way together are one strike.
+		l.strikes++
+	}
+	l.pausedUntil = latest(l.pausedUntil, now.Add(min(max(l.pause(got, now), time.Second), maxPause)))
+	return true
+}
+
+var secondaryLimit = regexp.MustCompile(`(?i)rate.limit|abuse`)
+
+func (l *limits) turnedAway(got reply) bool {
+	if l.kind == config.GitHub && got.status == http.StatusForbidden {
+		return got.header.Get("Retry-After") != "" || got.exhausted() || secondaryLimit.Match(got.body)
+	}
+	return got.status == http.StatusTooManyRequests
+}
+
+func (l *limits) pause(got reply, now time.Time) time.Duration {
+	if seconds, ok := got.number("Retry-After"); ok {
+		return time.Duration(min(seconds, int(maxPause/time.Second))) * time.Second
+	}
+	if at, err := http.ParseTime(got.header.Get("Retry-After")); err == nil {
+		return got.until(at, now)
+	}
+	if reset, ok := got.reset(now); ok && got.exhausted() {
+		return reset.Sub(now)
+	}
+	first := 2 * time.Second
+	if l.kind == config.GitHub {
+		first = time.Minute
+	}
+	return first << min(max(l.strikes-1, 0), 5)
+}
+
+func (got reply) number(header string) (int, bool) {
+	n, err := strconv.Atoi(got.header.Get(header))
+	return n, err == nil && n >= 0
+}
+
+func (got reply) exhausted() bool { return got.header.Get("X-RateLimit-Remaining") == "0" }
+
+// reset is by our clock, and a second late because the header is rounded.
+func (got reply) reset(now time.Time) (time.Time, bool) {
+	epoch, ok := got.number("X-RateLimit-Reset")
+	return now.Add(min(got.until(time.Unix(int64(epoch), 0), now), maxPause) + time.Second), ok
+}
+
+// until measures to a time that the server named by its own clock, which may differ from ours.
+func (got reply) until(at, now time.Time) time.Duration {
+	if date, err := http.ParseTime(got.header.Get("Date")); err == nil {
+		now = date
+	}
+	return at.Sub(now)
+}
