@@ -182,7 +182,7 @@ func TestWritesGoFirstAndNothingStarves(t *testing.T) {
 	withRig(t, config.Plane, "http://plane.test", func(r *rig) {
 		r.latency = 30 * time.Millisecond
 		r.limitLikePlane(60, 0)
-		r.flood(10*time.Minute, slices.Repeat([]Purpose{Writing, Polling, Reading}, 10)...)
+		r.flood(10*time.Minute, slices.Repeat([]Purpose{Writing, Polling, Reading}, 60)...)
 		for from := time.Minute; from < 9*time.Minute; from += time.Minute {
 			to := from + time.Minute
 			if writes, polls, reads := r.count(Writing, from, to), r.count(Polling, from, to), r.count(Reading, from, to); writes < 35 || polls < 5 || reads < 3 {

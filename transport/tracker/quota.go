@@ -97,9 +97,9 @@ func (m *minuteLimit) learn(t *turn, got reply, now time.Time) {
 	likely := min(remaining, 1<<30) + 1
 	certain := likely
 	for _, earlier := range m.used.turns[:place] {
-		if !earlier.answered.IsZero() && now.Sub(earlier.sent) < time.Minute {
+		if now.Sub(earlier.sent) < time.Minute {
 			likely++
-			if earlier.answered.Before(t.sent) {
+			if !earlier.answered.IsZero() && earlier.answered.Before(t.sent) {
 				certain++
 			}
 		}
