@@ -25,9 +25,24 @@ const (
 )
 
 // The repository's root, and the directory of the built binaries.
-var repository, binaries string
+var (
+	repository = findRepository()
+	binaries   string
+)
 
-// Main is the TestMain of a package that uses a Bed.
+// findRepository looks upwards from the package under test, before a test can change directory.
+func findRepository() string {
+	dir, err := os.Getwd()
+	if err != nil {
+		panic(err)
+	}
+	for !exists(filepath.Join(dir, "go.mod")) && dir != "/" {
+		dir = filepath.Dir(dir)
+	}
+	return dir
+}
+
+// Main is the TestMain of a package whose tests run the binaries.
 func Main(m *testing.M, build Build) {
 	var err error
 	if binaries, err = os.MkdirTemp("", "agentsctl-bin-"); err == nil {
@@ -43,13 +58,7 @@ func Main(m *testing.M, build Build) {
 	os.Exit(code)
 }
 
-func compile(build Build) (err error) {
-	if repository, err = os.Getwd(); err != nil {
-		return err
-	}
-	for !exists(filepath.Join(repository, "go.mod")) && repository != "/" {
-		repository = filepath.Dir(repository)
-	}
+func compile(build Build) error {
 	for _, program := range []string{"agentsctl", "agents-runner"} {
 		cmd := exec.Command("go", "build", "-buildvcs=false", "-o", filepath.Join(binaries, program))
 		cmd.Dir = repository

@@ -5,6 +5,7 @@ cd "$(dirname "$0")/../.."
 
 codex=0.177.3
 claude=2.1.358
+gitea=1.25.5
 
 as_root() {
 	if [ "$(id -u)" -eq 0 ]; then "$@"; else sudo "$@"; fi
@@ -46,4 +47,12 @@ if [ "$(cat "$agents/versions" 2>/dev/null)" != "$codex $claude" ]; then
 	# The one install script that is needed: it links the binary for this platform.
 	(cd "$agents/node_modules/@anthropic-ai/claude-code" && node install.cjs)
 	echo "$codex $claude" >"$agents/versions"
+fi
+
+if [ ! -x .tools/gitea/bin/gitea ]; then
+	if ! command -v micromamba >/dev/null; then
+		echo "Gitea is missing: install micromamba, or put a gitea $gitea binary at $PWD/.tools/gitea/bin/gitea" >&2
+		exit 1
+	fi
+	micromamba create -y -p "$PWD/.tools/gitea" --override-channels -c conda-forge "gitea=$gitea"
 fi

@@ -24,7 +24,8 @@ type Tracker interface {
 	// Setting is the value of a project's `tracker`, on one line, for the server at url.
 	Setting(url string) string
 
-	// Create opens an item in backlog, and returns its number. Text is plain, and is shown as typed.
+	// Create opens an item in backlog, and returns its number. Text is what a person types into the
+	// tracker's editor: Plane takes it as plain text, and the others store it as Markdown.
 	Create(by, title, description string) int
 	Edit(by string, number int, title, description string)
 	Comment(by string, number int, text string)
