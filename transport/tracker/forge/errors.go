@@ -15,18 +15,17 @@ import (
 	"agentsctl/domain/fault"
 )
 
-// maxQuote is how many characters of a server's own words an error repeats.
-const maxQuote = 200
+// maxQuote is how many characters of a server's or an SDK's words an error repeats.
+const maxQuote = 250
 
 var (
 	// ErrNonsense is a success whose content cannot be the answer to its request.
 	ErrNonsense = errors.New("the answer is not one of this tracker's API; check the tracker's url, and any proxy in front of it")
 
-	errNoIssue    = errors.New("it is a pull request, or has moved to another repository")
-	errNoIssues   = errors.New("its issues are switched off, or hidden from the token's user; check the repository's settings")
-	errNoClock    = errors.New("the answer has no Date header; check any proxy in front of the tracker")
-	errRedirected = errors.New("the server redirected a write; give the tracker's url and repo as they are now")
-	errEndless    = fmt.Errorf("the list goes round in a circle, or has over %d pages; check any proxy in front of the tracker", maxPages)
+	errNoIssue  = errors.New("it is a pull request, or has moved to another repository")
+	errNoIssues = errors.New("its issues are switched off, or hidden from the token's user; check the repository's settings")
+	errNoClock  = errors.New("the answer has no Date header; check any proxy in front of the tracker")
+	errEndless  = fmt.Errorf("the list goes round in a circle, or has over %d pages; check any proxy in front of the tracker", maxPages)
 )
 
 // statusError is an answer that is not a success.

@@ -34,8 +34,6 @@ func (c checker) RoundTrip(request *http.Request) (*http.Response, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case response.Request.Method != request.Method:
-		return nil, errRedirected
 	case response.StatusCode/100 != 2:
 		return nil, &statusError{response.StatusCode, complaint(body)}
 	case response.StatusCode != http.StatusNoContent && !json.Valid(body):

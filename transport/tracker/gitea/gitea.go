@@ -3,7 +3,9 @@ package gitea
 
 import (
 	"context"
+	"errors"
 	"net/http"
+	"strconv"
 	"strings"
 
 	sdk "code.gitea.io/sdk/gitea"
@@ -12,8 +14,12 @@ import (
 	"agentsctl/transport/tracker/forge"
 )
 
-// pageSize is the most that Gitea gives, unless its operator has changed that.
-const pageSize = 50
+const (
+	// pageSize is the most that Gitea gives, unless its operator has changed that.
+	pageSize = 50
+	// readings is how often a list that shifts is begun.
+	readings = 3
+)
 
 // Tracker is one repository.
 type Tracker struct{ *forge.Tracker }
@@ -41,15 +47,29 @@ func (s *server) api(ctx context.Context) *sdk.Client {
 
 // linked reads a list whose Link header names the next page. Only the page's number is taken
 // from it: the rest is the server's ROOT_URL, which need not be the address that we were given.
-func linked[Entry any](read func(sdk.ListOptions) ([]*Entry, *sdk.Response, error)) ([]*Entry, error) {
-	return forge.Pages(1, func(page int) ([]*Entry, int, error) {
-		entries, response, err := read(sdk.ListOptions{Page: page, PageSize: pageSize})
-		if err != nil {
-			return nil, 0, err
+func linked[Entry any](read func(sdk.ListOptions) ([]*Entry, *sdk.Response, error)) (all []*Entry, err error) {
+	for range readings {
+		total := 0
+		all, err = forge.Pages(1, func(page int) ([]*Entry, int, error) {
+			entries, response, err := read(sdk.ListOptions{Page: page, PageSize: pageSize})
+			if err != nil {
+				return nil, 0, err
+			}
+			before := total
+			if total, _ = strconv.Atoi(response.Header.Get("X-Total-Count")); total < before {
+				return nil, 0, errShrunk
+			}
+			return entries, response.NextPage, nil
+		})
+		if !errors.Is(err, errShrunk) {
+			break
 		}
-		return entries, response.NextPage, nil
-	})
+	}
+	return all, err
 }
+
+// errShrunk means that an entry may have slipped onto a page that had been read, since pages are offsets.
+var errShrunk = errors.New("the list kept getting shorter while it was read; this should pass")
 
 // unlinked reads a list that has no Link header. Only an empty page ends it: a short one
 // may have had entries hidden, or be all that the operator allows.

@@ -81,8 +81,8 @@ var (
 	// A server looks for mentions in what it has rendered, where an entity is a character like any other.
 	mention = regexp.MustCompile(`(?i)(@|&commat;|&#0*64;|&#x0*40;)`)
 	// inAddress matches the start of a word such as git@host or https://host.example/@scope.
-	inAddress = regexp.MustCompile(`^[^@]*[A-Za-z0-9]$|^[^@]*https?://[\w.-]+\.[a-z]+(/[\w.-]+)*/$`)
-	// bareLink matches a word that has a link in it, which may end anywhere.
+	inAddress = regexp.MustCompile(`^[^@]*[A-Za-z0-9]$|^[^@]*https?://[\w.-]+\.[a-z]+/([\w.@/-]*[A-Za-z0-9/])?$`)
+	// bareLink matches a word whose link has no path yet, and so ends at an at sign.
 	bareLink = regexp.MustCompile(`(?i)(://|www\.)[^/]*$`)
 )
 
