@@ -32,7 +32,12 @@ func (t *Tracker) Comments(ctx context.Context, ref issue.Ref) ([]issue.Comment,
 
 // comments leaves out who is trusted, which Post has no need to ask.
 func (t *Tracker) comments(ctx context.Context, ref issue.Ref) ([]issue.Comment, error) {
+	ctx, tally := withTally(ctx)
 	stored, err := t.server.Comments(ctx, ref.Number)
+	if err == nil && tally.redirected {
+		// Either the repository has a new name, or these are now another repository's.
+		_, err = t.issue(ctx, ref.Number)
+	}
 	if err != nil || len(stored) == 0 {
 		return nil, t.explain(ctx, onIssue("read the comments of", ref), err)
 	}

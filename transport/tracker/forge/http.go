@@ -28,7 +28,7 @@ func (c checker) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	defer response.Body.Close()
 	if tally, ok := request.Context().Value(tallyKey{}).(*tally); ok {
-		tally.add(response, time.Since(sent))
+		tally.add(request, response, time.Since(sent))
 	}
 	body, err := io.ReadAll(response.Body)
 	switch {
@@ -65,7 +65,8 @@ func HasStatus(err error, statuses ...int) bool {
 
 // tally follows the requests that one goroutine makes with a context.
 type tally struct {
-	requests int
+	requests   int
+	redirected bool
 	// began is, by the server's clock, no later than the first of them.
 	began time.Time
 }
@@ -77,8 +78,9 @@ func withTally(ctx context.Context) (context.Context, *tally) {
 	return context.WithValue(ctx, tallyKey{}, t), t
 }
 
-func (t *tally) add(response *http.Response, took time.Duration) {
+func (t *tally) add(request *http.Request, response *http.Response, took time.Duration) {
 	t.requests++
+	t.redirected = t.redirected || response.Request.URL.Path != request.URL.Path
 	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil && t.requests == 1 {
 		t.began = date.Add(-took)
 	}

@@ -95,6 +95,15 @@ func TestTheLongestPartIsCut(t *testing.T) {
 	}
 }
 
+func TestWhatWouldTakeLongToParseIsShownAsCode(t *testing.T) {
+	for _, unit := range []string{">", "1. ", "[a](", "*a_ ", "_a~ ", "[]:\n"} {
+		text := strings.Repeat(unit, 15000) + "a"
+		if body := post(65536, text); body != "```\n"+text+"\n```"+testMarker {
+			t.Errorf("%q over and over gives %.40q", unit, body)
+		}
+	}
+}
+
 func TestOnlyAMarkerAtTheEndIsAKey(t *testing.T) {
 	for body, want := range map[string][2]string{
 		"a" + testMarker:                        {"a", testKey},

@@ -11,6 +11,9 @@ import (
 
 // defuse returns a text that does no harm, beside the others of its comment.
 func defuse(text, others string) string {
+	if tangled(text) {
+		return fenced(text)
+	}
 	edited := text
 	// An edit can change what is code, as when an image's title becomes text.
 	for range 3 {
@@ -25,6 +28,19 @@ func defuse(text, others string) string {
 		edited = apply(edited, edits)
 	}
 	return fenced(text)
+}
+
+// maxMarks is far more of links and emphasis than anyone writes.
+const maxMarks = 3000
+
+var (
+	deepNest = regexp.MustCompile(`(?m)^(?:[ \t]*(?:>|[-+*:][ \t]|\d+[.)][ \t])){64}`)
+	mark     = regexp.MustCompile(`\][(:]|\*+|~+|\b_+|_+\b`)
+)
+
+// tangled reports whether a text has so much of what parses in quadratic time that it could take minutes.
+func tangled(text string) bool {
+	return deepNest.MatchString(text) || len(mark.FindAllStringIndex(text, maxMarks)) == maxMarks
 }
 
 // harmless reports whether a text is so in every dialect, and lets what follows it begin afresh.

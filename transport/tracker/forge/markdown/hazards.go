@@ -87,7 +87,7 @@ var (
 )
 
 // longestWord bounds the look back from each at sign.
-const longestWord = 500
+const longestWord = 200
 
 func (d document) mentions() (edits []edit) {
 	for _, at := range d.find(mention) {
