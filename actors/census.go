@@ -9,6 +9,7 @@ import (
 	"agentsctl/actors/store"
 	"agentsctl/cluster"
 	"agentsctl/domain/event"
+	"agentsctl/domain/issue"
 	"agentsctl/domain/plan"
 	"agentsctl/domain/run"
 	"agentsctl/transport/runner"
@@ -24,7 +25,7 @@ func (t *Tree) catchUp(ctx context.Context, target terminal.Target, conn *termin
 		}
 		for id, p := range store.Plans.Scan(tx, "") {
 			if p.Terminal == name {
-				known[id] = lastLaunched(tx, t.Store.Load(tx, id))
+				known[id] = lastLaunched(tx, id, p.Runs, t.Store.Load(tx, id).Run)
 			}
 		}
 		return nil
@@ -48,10 +49,9 @@ func (t *Tree) catchUp(ctx context.Context, target terminal.Target, conn *termin
 
 // lastLaunched returns the number of the last run that the store knows to have started. A marker
 // is not enough: the run may have gone on to another directory.
-func lastLaunched(tx *cluster.Tx, m *plan.Machine) int {
-	number := m.Plan.Runs
+func lastLaunched(tx *cluster.Tx, owner string, number int, current *run.Run) int {
 	for ; number > 0; number-- {
-		if r, _ := store.RunOf(tx, m, number); !r.StartedAt.IsZero() {
+		if r, _ := store.RunOf(tx, owner, number, current); !r.StartedAt.IsZero() {
 			break
 		}
 	}
@@ -59,18 +59,26 @@ func lastLaunched(tx *cluster.Tx, m *plan.Machine) int {
 }
 
 func (t *Tree) takeIn(tx *cluster.Tx, name string, findings runner.Findings) {
-	was, strangers := map[string]plan.Plan{}, findings.Strangers
+	was := map[string]plan.Plan{}
 	for id := range findings.Owners {
 		was[id], _ = store.Plans.Get(tx, id)
 	}
 	for _, launched := range findings.Launches {
-		r := launched.Run
 		var then plan.Bookkeeping
-		if _, ours := findings.Owners[r.Owner]; !ours {
-			r.Phase, r.Terminal, strangers = run.Running, name, append(strangers, r.Owner)
+		if json.Unmarshal(launched.Bookkeeping, &then) == nil {
+			t.Store.Change(tx, launched.Run.Owner, func(m *plan.Machine) { m.CatchUp(launched.Run, then) })
+		}
+	}
+	var strangers []string
+	for _, launched := range findings.Strangers {
+		r := launched.Run
+		if r.Terminal = name; issue.IsKey(r.Owner) {
+			t.takeInItem(tx, r, launched.Bookkeeping)
+			continue
+		}
+		if strangers = append(strangers, r.Owner); launched.Alive {
+			r.Phase = run.Running
 			store.PutRun(tx, r, nil) // It holds its slot until it ends.
-		} else if json.Unmarshal(launched.Bookkeeping, &then) == nil {
-			t.Store.Change(tx, r.Owner, func(m *plan.Machine) { m.CatchUp(r, then) })
 		}
 	}
 	for id, remains := range findings.Owners {
@@ -80,6 +88,20 @@ func (t *Tree) takeIn(tx *cluster.Tx, name string, findings runner.Findings) {
 	}
 	if slices.Sort(strangers); len(strangers) > 0 {
 		store.Announce(tx, event.Warning, "", fmt.Sprintf("%s has run plans that are not in the store: %s. Their running steps may finish, no more will start, "+
-			"and their sandboxes stay in its root", name, plan.NameSome(slices.Compact(strangers))))
+			"and their sandboxes stay in its root", name, plan.NameSome(strangers)))
+	}
+}
+
+// takeInItem needs only an item's last launch, whose bookkeeping is the whole item.
+func (t *Tree) takeInItem(tx *cluster.Tx, launched run.Run, bookkeeping []byte) {
+	var then issue.Issue
+	m := t.Store.LoadIssue(tx, launched.Owner)
+	known := m.Issue.Runs
+	if m.Run != nil && m.Run.StartedAt.IsZero() {
+		known--
+	}
+	if launched.Number > known && json.Unmarshal(bookkeeping, &then) == nil {
+		m.CatchUp(launched, then)
+		store.SaveIssue(tx, m)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -28,6 +29,12 @@ type life struct {
 	self *actor.PID
 }
 
+func (t *Tree) newLife(self *actor.PID) *life {
+	l := &life{Tree: t, self: self}
+	l.ctx, l.end = context.WithCancel(t.ctx)
+	return l
+}
+
 // done is the result of an effect: a function for the actor to call.
 type done struct {
 	of   *life
@@ -39,8 +46,7 @@ type done struct {
 func receive(l **life, t *Tree, c actor.Context) bool {
 	switch message := c.Message().(type) {
 	case *actor.Started:
-		*l = &life{Tree: t, self: c.Self()}
-		(*l).ctx, (*l).end = context.WithCancel(t.ctx)
+		*l = t.newLife(c.Self())
 	case *actor.Stopping, *actor.Restarting:
 		if *l != nil {
 			(*l).end()
@@ -70,6 +76,19 @@ func (l *life) perform(effect func() (then func())) {
 }
 
 func (l *life) send(message any) { l.system.Root.Send(l.self, message) }
+
+// alarm wakes an actor at a time.
+type alarm struct{ timer *time.Timer }
+
+// set replaces the last time. Zero is never.
+func (a *alarm) set(l *life, at time.Time) {
+	if a.timer != nil {
+		a.timer.Stop()
+	}
+	if !at.IsZero() {
+		a.timer = time.AfterFunc(time.Until(at), func() { l.send(wake{}) })
+	}
+}
 
 // ok reports whether a transaction went through. Losing the leadership ends the
 // tree, so it needs no handling; anything else is a damaged store or a bug.

@@ -2,79 +2,115 @@ package actors
 
 import (
 	"context"
-
-	"github.com/asynkron/protoactor-go/actor"
+	"encoding/json"
 
 	"agentsctl/actors/store"
 	"agentsctl/cluster"
+	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/plan"
 	"agentsctl/transport/failpoint"
+	"agentsctl/transport/runner"
+	"agentsctl/transport/terminal"
 )
 
-// planActor drives one plan: it takes in ended runs, and performs the activities
-// that work on the sandbox.
-type planActor struct {
+// planOwner is a plan, as its actor drives it.
+type planOwner struct {
 	tree *Tree
-	*life
-	id string
-	// doing is the intent whose effect is under way, which abort ends.
-	doing uint64
-	abort context.CancelFunc
+	tx   *cluster.Tx
+	*plan.Machine
 }
 
-func (a *planActor) Receive(c actor.Context) {
-	if !receive(&a.life, a.tree, c) {
-		return
-	}
-	failpoint.Reach("plan-" + a.id)
-	var p plan.Plan
-	var due plan.Activity
-	var task func(context.Context) plan.Outcome
-	if !ok(a.Store.Update(func(tx *cluster.Tx) error {
-		m := a.Store.Load(tx, a.id)
-		if m.Collectable() {
-			m.Collect()
-			store.Save(tx, m)
-		}
-		if p, due, task = m.Plan, m.Due(), nil; due != plan.Idle && (a.abort == nil || a.doing != p.Intent) {
-			task = a.task(due, m)
-		}
-		return nil
-	})) {
-		return
-	}
-	if a.abort != nil && (a.doing != p.Intent || due == plan.Idle) {
-		a.abort()
-		a.abort = nil
-	}
-	if task != nil {
-		a.begin(p, task)
-	}
-	if p.Ended() || p.ID == "" {
-		a.SetEnv(a.id, nil)
-	}
-	if !p.Driven() {
-		c.Send(c.Parent(), planAtRest(a.id))
+func (o planOwner) save() { store.Save(o.tx, o.Machine) }
+
+func (o planOwner) park(reason string) { o.Fail(reason) }
+
+func (o planOwner) busy() bool { return o.Plan.Driven() || o.Collectable() }
+
+func (o planOwner) ended() bool { return o.Plan.Ended() || o.Plan.ID == "" }
+
+func (o planOwner) bookkeeping() []byte {
+	encoded, _ := json.Marshal(o.Bookkeeping()) // It has just been decoded.
+	return encoded
+}
+
+func (o planOwner) due() (job, bool) {
+	p, due := o.Plan, o.Due()
+	return job{
+		terminal: p.Terminal, intent: p.Intent, era: p.Era, begins: due == plan.Preparing,
+		effect: func() effect { return o.tree.effectFor(due, o.Machine) },
+	}, due != plan.Idle
+}
+
+// WorkspaceOf names a plan's sandbox to a runner.
+func WorkspaceOf(m *plan.Machine) runner.Workspace {
+	return runner.Workspace{Owner: m.Plan.ID, Policy: m.Stored.Settings().Checkpoint, Era: m.Plan.Era, Intent: m.Plan.Intent}
+}
+
+// DeliveryOf says where a plan's changes go.
+func (t *Tree) DeliveryOf(m *plan.Machine, options plan.ApplyOptions) runner.Delivery {
+	settings := m.Stored.Settings()
+	return runner.Delivery{
+		Workspace: WorkspaceOf(m), Guard: checkpoint.Guard{Baseline: m.Plan.Baseline, Patterns: settings.Protect},
+		Dir: settings.Source.Dir, URL: settings.Source.URL, Commit: m.Plan.Commit,
+		IncludeIgnored: options.IncludeIgnored, Env: t.environmentOf(m),
 	}
 }
 
-func (a *planActor) begin(p plan.Plan, task func(context.Context) plan.Outcome) {
-	ctx, abort := context.WithCancel(a.ctx)
-	a.doing, a.abort = p.Intent, abort
-	a.perform(func() func() {
-		outcome := task(ctx)
-		return func() {
-			if ctx.Err() != nil {
-				return
-			}
-			abort()
-			a.abort = nil
-			_, err := a.commitAndGrant(p.Terminal, func(tx *cluster.Tx) {
-				a.Store.Change(tx, a.id, func(m *plan.Machine) { m.Finish(outcome) })
-			})
-			if ok(err) && outcome.Error == nil {
-				failpoint.Reach("after-commit")
-			}
+func (t *Tree) environmentOf(m *plan.Machine) runner.Environment {
+	return t.environment(m.Plan.ID, m.Plan.Terminal, m.Stored.Config())
+}
+
+func (t *Tree) effectFor(due plan.Activity, m *plan.Machine) effect {
+	p, workspace := m.Plan, WorkspaceOf(m)
+	switch due {
+	case plan.Preparing:
+		source := m.Stored.Settings().Source
+		return t.prepare(p.Terminal, runner.Prepare{Workspace: workspace, Dir: source.Dir, URL: source.URL, Env: t.environmentOf(m)})
+	case plan.Reclaiming:
+		return func(ctx context.Context, conn *terminal.Conn, _ *checkpoint.Outcome) error {
+			_, err := conn.Stop(ctx, *p.Try.Leftover)
+			return err
 		}
-	})
+	case plan.Restoring, plan.RollingBack:
+		return restore(runner.Restore{Workspace: workspace, Move: p.Undo.Move})
+	case plan.Rehearsing:
+		request := runner.Rehearse{Workspace: workspace, Rewind: p.Errand.Rewind}
+		request.Good = p.LastGood.Tree
+		return rehearse(request)
+	case plan.Staging, plan.Applying, plan.Pushing:
+		return t.deliver(due, m)
+	case plan.Deleting:
+		return remove(workspace)
+	case plan.SavingFailure:
+		return save(runner.Save{Workspace: workspace})
+	default:
+		return save(runner.Save{Workspace: workspace, Guard: m.Guard()})
+	}
+}
+
+func (t *Tree) deliver(due plan.Activity, m *plan.Machine) effect {
+	p, delivery := m.Plan, t.DeliveryOf(m, m.Plan.Errand.Apply)
+	switch due {
+	case plan.Staging:
+		return func(ctx context.Context, conn *terminal.Conn, out *checkpoint.Outcome) (err error) {
+			defer failpoint.Reach("after-staging")
+			out.Delivered, err = conn.Stage(ctx, delivery)
+			return err
+		}
+	case plan.Pushing:
+		push := runner.Push{Delivery: delivery, Branch: p.Errand.Apply.Branch, Message: m.CommitMessage(), At: p.FirstApply}
+		return func(ctx context.Context, conn *terminal.Conn, out *checkpoint.Outcome) (err error) {
+			defer failpoint.Reach("after-apply")
+			out.Delivered, err = conn.Push(ctx, push)
+			return err
+		}
+	default:
+		return func(ctx context.Context, conn *terminal.Conn, out *checkpoint.Outcome) error {
+			failpoint.Reach("before-apply")
+			defer failpoint.Reach("after-apply")
+			applied, err := conn.Apply(ctx, runner.Apply{Workspace: delivery.Workspace, Move: p.Delivered.Move, Dir: delivery.Dir})
+			out.Undone = applied.Undone
+			return err
+		}
+	}
 }

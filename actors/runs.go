@@ -2,7 +2,6 @@ package actors
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"slices"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"agentsctl/cluster"
 	"agentsctl/domain/dispatch"
 	"agentsctl/domain/fault"
+	"agentsctl/domain/issue"
 	"agentsctl/domain/run"
 	"agentsctl/transport/failpoint"
 	"agentsctl/transport/runner"
@@ -90,14 +90,14 @@ func (a *terminalActor) ask(r run.Run, effect run.Effect, at *attempt) {
 
 // launcher returns nil if the marker has been overtaken since it was loaded.
 func (a *terminalActor) launcher(conn *terminal.Conn, r run.Run) func(context.Context, run.Run) (run.Observation, error) {
-	launch := runner.Launch{Run: r, Env: a.environment(r.Owner, a.name, a.target.Terminal), Gate: a.gate()}
+	launch := runner.Launch{Run: r, Env: a.environment(r.Owner, a.name, a.config), Gate: a.gate()}
 	current := false
 	ok(a.Store.View(func(tx *cluster.Tx) error {
 		stored, _ := store.Runs.Get(tx, store.ID(a.name, r.Owner))
 		launch.Command, _ = store.Commands.Get(tx, r.Owner)
 		current = stored.Dir() == r.Dir() && stored.Due(a.Store.Epoch, false) == run.Launch
 		if current {
-			launch.Bookkeeping, _ = json.Marshal(a.Store.Load(tx, r.Owner).Bookkeeping()) // It has just been decoded.
+			launch.Bookkeeping = a.ownerOf(tx, r.Owner).bookkeeping()
 		}
 		return nil
 	}))
@@ -147,8 +147,9 @@ func (a *terminalActor) observe(owner string, seen run.Observation) {
 		if !found || !before.HoldsSlot() {
 			return nil
 		}
-		after, events := before.Observe(seen, a.config.Runs.Rules, time.Now().UTC())
-		if _, owned := store.Plans.Get(tx, owner); owned {
+		project, _, isItem := issue.SplitKey(owner)
+		after, events := before.Observe(seen, a.config.RulesFor(project), time.Now().UTC())
+		if _, owned := store.Plans.Get(tx, owner); owned || isItem {
 			store.PutRun(tx, after, events)
 		} else if !after.HoldsSlot() { // Its plan was made after the backup.
 			store.Runs.Delete(tx, store.ID(a.name, owner))

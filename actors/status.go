@@ -1,10 +1,12 @@
 package actors
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"reflect"
 	"slices"
+	"time"
 )
 
 // Link is how the connection to a terminal stands.
@@ -56,6 +58,55 @@ func (t *Tree) Terminals() map[string]TerminalStatus {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return maps.Clone(t.terminals)
+}
+
+// want has the terminals that items need connect, and lets the others rest.
+func (t *Tree) want(terminals map[string]bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !maps.Equal(t.wanted, terminals) {
+		t.wanted = terminals
+		t.system.Root.Send(t.root, rewant{})
+	}
+}
+
+func (t *Tree) isWanted(terminal string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.wanted[terminal]
+}
+
+// ProjectStatus is what a project's actor last saw.
+type ProjectStatus struct {
+	// PolledAt is when a poll last went through, and Failure why the last one did not.
+	PolledAt time.Time
+	Failure  string
+	// Items holds, by key, why the last request about an item failed.
+	Items map[string]string
+}
+
+// Project returns one project's status.
+func (t *Tree) Project(name string) ProjectStatus {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.projects[name]
+}
+
+// Trouble returns why an item's tracker cannot be used now; empty if it can.
+func (s ProjectStatus) Trouble(key string) string {
+	if s.PolledAt.IsZero() && s.Failure == "" {
+		return "its tracker has not been polled yet"
+	}
+	return cmp.Or(s.Items[key], s.Failure)
+}
+
+func (t *Tree) publishProject(name string, status ProjectStatus) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	was := t.projects[name]
+	if t.projects[name] = status; was.Trouble("") != status.Trouble("") || !maps.Equal(was.Items, status.Items) {
+		t.system.Root.Send(t.root, readmit{})
+	}
 }
 
 // Panics describes the actors that are failing.

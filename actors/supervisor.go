@@ -10,11 +10,11 @@ import (
 	"agentsctl/actors/store"
 	"agentsctl/cluster"
 	"agentsctl/domain/config"
-	"agentsctl/domain/plan"
+	"agentsctl/domain/issue"
 )
 
 // A child that panics is restarted after a pause that doubles with each panic in the
-// window. A plan's actor that reaches maxPanics is given up on.
+// window. An owner's actor that reaches maxPanics is given up on.
 const (
 	firstBackoff   = 20 * time.Millisecond
 	longestBackoff = 10 * time.Second
@@ -25,8 +25,10 @@ const (
 type (
 	// changed carries the keys of a commit; nil if anything may have changed.
 	changed []string
-	// planAtRest is sent by a plan's actor that has nothing left to do.
-	planAtRest string
+	// atRest is sent by an owner's actor that has nothing left to do.
+	atRest string
+	// rewant says that items need other terminals than before.
+	rewant struct{}
 )
 
 // supervisor starts and restarts the other actors, and routes changes to them.
@@ -34,8 +36,11 @@ type supervisor struct {
 	tree *Tree
 	*life
 	dispatcher *actor.PID
+	// admissions is nil, and there are no projects, on demand.
+	admissions *actor.PID
 	terminals  map[string]*actor.PID
-	plans      map[string]*actor.PID
+	projects   map[string]*actor.PID
+	owners     map[string]*actor.PID
 	ticker     *time.Timer
 	period     time.Duration
 }
@@ -54,19 +59,29 @@ func (s *supervisor) Receive(c actor.Context) {
 		s.broadcast(c, tick{})
 	case look:
 		c.Send(s.dispatcher, message)
+		s.readmit(c)
+	case readmit:
+		s.readmit(c)
+	case rewant:
+		for _, pid := range s.terminals {
+			c.Send(pid, wake{})
+		}
 	case *loan:
 		s.lend(c, message)
-	case planAtRest:
+	case atRest:
 		// A change may have come since the actor looked.
-		if id := string(message); s.plans[id] != nil && !s.needsActor(id) {
-			c.Stop(s.plans[id])
-			delete(s.plans, id)
+		if id := string(message); s.owners[id] != nil && !s.needsActor(id) {
+			c.Stop(s.owners[id])
+			delete(s.owners, id)
 		}
 	}
 }
 
 func (s *supervisor) start(c actor.Context) {
-	s.terminals, s.plans = map[string]*actor.PID{}, map[string]*actor.PID{}
+	s.terminals, s.projects, s.owners = map[string]*actor.PID{}, map[string]*actor.PID{}, map[string]*actor.PID{}
+	if !s.OnDemand {
+		s.admissions = c.Spawn(s.props("actor of admissions", func() actor.Actor { return &admissions{tree: s.tree} }))
+	}
 	s.dispatcher = c.Spawn(s.props("dispatcher", func() actor.Actor { return &dispatcher{tree: s.tree} }))
 	l := s.life
 	s.ticker = time.AfterFunc(time.Hour, func() { l.send(tick{}) })
@@ -76,22 +91,32 @@ func (s *supervisor) start(c actor.Context) {
 
 // route wakes each actor that a commit concerns, once.
 func (s *supervisor) route(c actor.Context, keys []string) {
-	terminals, plans := map[string]bool{}, map[string]bool{}
-	reconfigured := keys == nil
+	terminals, owners := map[string]bool{}, map[string]bool{}
+	reconfigured, rebid := keys == nil, false
 	if keys == nil {
 		ok(s.Store.View(func(tx *cluster.Tx) error {
 			for id := range store.LivePlans.Scan(tx, "") {
-				plans[id] = true
+				owners[id] = true
+			}
+			for key := range store.LiveIssues.Scan(tx, "") {
+				owners[key] = true
 			}
 			return nil
 		}))
 	}
 	for _, key := range keys {
 		if id, is := store.Plans.ID(key); is {
-			plans[id] = true
+			owners[id] = true
+		} else if id, is := store.Issues.ID(key); is {
+			owners[id] = true
+			s.wakeProject(c, id)
+		} else if _, is := store.LiveIssues.ID(key); is {
+			rebid = true
+		} else if terminal, is := store.Scans.ID(key); is {
+			terminals[terminal] = true
 		} else if id, is := store.Runs.ID(key); is {
 			terminal, owner := store.Split(id)
-			terminals[terminal], plans[owner] = true, true
+			terminals[terminal], owners[owner] = true, true
 		} else if id, is := store.Holds.ID(key); is {
 			terminal, _ := store.Split(id)
 			terminals[terminal] = true
@@ -104,15 +129,30 @@ func (s *supervisor) route(c actor.Context, keys []string) {
 	if reconfigured {
 		s.configure(c)
 	}
-	for id := range plans {
-		s.wakePlan(c, id)
+	for id := range owners {
+		s.wakeOwner(c, id)
 	}
 	for name := range terminals {
 		s.wakeTerminal(c, name)
 	}
+	if rebid || reconfigured || len(terminals) > 0 {
+		s.readmit(c)
+	}
 }
 
-// configure makes the terminals' actors and the tick agree with the config.
+func (s *supervisor) readmit(c actor.Context) {
+	if s.admissions != nil {
+		c.Send(s.admissions, wake{})
+	}
+}
+
+func (s *supervisor) wakeProject(c actor.Context, key string) {
+	if name, _, _ := issue.SplitKey(key); s.projects[name] != nil {
+		c.Send(s.projects[name], itemChanged(key))
+	}
+}
+
+// configure makes the actors of terminals and projects, and the tick, agree with the config.
 func (s *supervisor) configure(c actor.Context) {
 	var current config.Config
 	if !ok(s.Store.View(func(tx *cluster.Tx) error { current = s.Store.Config(tx); return nil })) {
@@ -122,23 +162,45 @@ func (s *supervisor) configure(c actor.Context) {
 		s.period = current.Tick.Duration
 		s.ticker.Reset(s.period)
 	}
-	for name, pid := range s.terminals {
-		if _, kept := current.Terminals[name]; !kept {
+	staff(c, s.terminals, current.Terminals, func(name string) *actor.Props {
+		return s.props("actor of terminal "+name, func() actor.Actor { return &terminalActor{tree: s.tree, name: name} })
+	})
+	for name := range s.terminals {
+		s.wakeTerminal(c, name)
+	}
+	if s.OnDemand {
+		return
+	}
+	staff(c, s.projects, current.Projects, func(name string) *actor.Props {
+		return s.props("actor of project "+name, func() actor.Actor { return &projectActor{tree: s.tree, name: name} })
+	})
+	for _, pid := range s.projects {
+		c.Send(pid, reconfigure{})
+	}
+}
+
+// staff leaves an actor for each name that is configured, and no other.
+func staff[T config.Terminal | config.Project](c actor.Context, actors map[string]*actor.PID, configured map[string]T, props func(name string) *actor.Props) {
+	for name, pid := range actors {
+		if _, kept := configured[name]; !kept {
 			c.Stop(pid)
-			delete(s.terminals, name)
+			delete(actors, name)
 		}
 	}
-	for name := range current.Terminals {
-		if s.terminals[name] == nil {
-			s.terminals[name] = c.Spawn(s.props("actor of terminal "+name, func() actor.Actor { return &terminalActor{tree: s.tree, name: name} }))
+	for name := range configured {
+		if actors[name] == nil {
+			actors[name] = c.Spawn(props(name))
 		}
-		s.wakeTerminal(c, name)
 	}
 }
 
 func (s *supervisor) broadcast(c actor.Context, message tick) {
 	c.Send(s.dispatcher, message)
+	s.readmit(c)
 	for _, pid := range s.terminals {
+		c.Send(pid, message)
+	}
+	for _, pid := range s.projects {
 		c.Send(pid, message)
 	}
 }
@@ -158,21 +220,20 @@ func (s *supervisor) lend(c actor.Context, request *loan) {
 	request.answer <- lent{err: errRemoved(request.terminal)}
 }
 
-func (s *supervisor) wakePlan(c actor.Context, id string) {
-	if pid := s.plans[id]; pid != nil {
+func (s *supervisor) wakeOwner(c actor.Context, id string) {
+	if pid := s.owners[id]; pid != nil {
 		c.Send(pid, wake{})
 	} else if s.needsActor(id) {
-		s.plans[id] = c.Spawn(s.props("actor of plan "+id, func() actor.Actor { return &planActor{tree: s.tree, id: id} }))
+		s.owners[id] = c.Spawn(s.props("actor of "+kindOf(id)+" "+id, func() actor.Actor { return &ownerActor{tree: s.tree, id: id} }))
 	}
 }
 
-// needsActor says yes of a plan that cannot be read, so that the failure is that
-// plan's actor's and not the whole tree's.
+// needsActor says yes of an owner that cannot be read, so that the failure is that
+// owner's actor's and not the whole tree's.
 func (s *supervisor) needsActor(id string) bool {
 	needed := false
 	err := s.Store.View(func(tx *cluster.Tx) error {
-		m := s.Store.Load(tx, id)
-		needed = m.Plan.Driven() || m.Collectable()
+		needed = s.ownerOf(tx, id).busy()
 		return nil
 	})
 	return needed || err != nil
@@ -182,11 +243,11 @@ func (s *supervisor) needsActor(id string) bool {
 func (s *supervisor) HandleFailure(_ *actor.ActorSystem, parent actor.Supervisor, child *actor.PID, history *actor.RestartStatistics, reason, _ any) {
 	history.Fail()
 	panics := history.NumberOfFailures(panicWindow)
-	for id, pid := range s.plans {
+	for id, pid := range s.owners {
 		if pid.Equal(child) && panics >= maxPanics {
 			parent.StopChildren(child)
-			delete(s.plans, id)
-			s.park(id, fmt.Sprintf("an internal error struck this plan %d times in a row, so it was parked; its step, if running, runs on: %v", panics, reason))
+			delete(s.owners, id)
+			s.park(id, fmt.Sprintf("an internal error struck this %s %d times in a row, so it was parked; what it has started runs on: %v", kindOf(id), panics, reason))
 			return
 		}
 	}
@@ -200,10 +261,12 @@ func (s *supervisor) HandleFailure(_ *actor.ActorSystem, parent actor.Supervisor
 
 func (s *supervisor) park(id, reason string) {
 	err := s.Store.Update(func(tx *cluster.Tx) error {
-		s.Store.Change(tx, id, func(m *plan.Machine) { m.Fail(reason) })
+		o := s.ownerOf(tx, id)
+		o.park(reason)
+		o.save()
 		return nil
 	})
 	if err != nil {
-		s.Log.Error("a plan could not be parked", "plan", id, "error", err)
+		s.Log.Error("parking failed", kindOf(id), id, "error", err)
 	}
 }

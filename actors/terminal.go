@@ -165,7 +165,7 @@ func (a *terminalActor) load() bool {
 
 func (a *terminalActor) needed() bool {
 	takesWork := a.target.Concurrency > 0
-	return a.unscanned && takesWork || slices.ContainsFunc(a.loans, func(l *loan) bool { return takesWork || l.purpose != toBegin || l.answered }) ||
+	return (a.unscanned || a.isWanted(a.name)) && takesWork || slices.ContainsFunc(a.loans, func(l *loan) bool { return takesWork || l.purpose != toBegin || l.answered }) ||
 		slices.ContainsFunc(a.runs, func(r run.Run) bool {
 			return r.HoldsSlot() || takesWork && r.Phase == run.Queued && !r.Suspended
 		})

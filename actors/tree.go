@@ -1,12 +1,14 @@
 // Package actors is the supervision tree of one leadership term:
 //
 //	supervisor ─┬─ dispatcher    grants slots that have become usable, by committing markers
+//	            ├─ admissions    seats items, in order and by their groups
 //	            ├─ a terminal    (each) owns the link; launches, fences, awaits and stops runs
-//	            └─ a plan        (each driven one) collects its runs; saves and restores its sandbox
+//	            ├─ a project     (each) polls its tracker; reads items, and delivers their outboxes
+//	            └─ an owner      (each busy plan or item) collects its runs; saves and restores its workspace
 //
 // The actors do not instruct one another. Each is woken when a record of its own
 // changes, asks the domain what is due, and does that; so none holds anything that
-// a restart would lose. They wait for commits, never for a terminal.
+// a restart would lose. They wait for commits, never for a terminal or a tracker.
 package actors
 
 import (
@@ -23,6 +25,7 @@ import (
 	"agentsctl/domain/fault"
 	"agentsctl/transport/runner"
 	"agentsctl/transport/terminal"
+	"agentsctl/transport/tracker"
 )
 
 // Options is what a tree works with.
@@ -32,6 +35,8 @@ type Options struct {
 	Log     *slog.Logger
 	// DataDir is the controller's own directory, which no sandbox may copy.
 	DataDir string
+	// OnDemand says that no tracker is to be polled, and so no item started.
+	OnDemand bool
 	// Envs holds the environments that an earlier controller handed over.
 	Envs map[string][]string
 }
@@ -47,11 +52,15 @@ type Tree struct {
 	root   *actor.PID
 	// effects counts the goroutines that actors have started.
 	effects sync.WaitGroup
+	clients tracker.Clients
 
 	mu        sync.Mutex
 	terminals map[string]TerminalStatus
-	grants    map[string]*sync.Mutex
-	envs      map[string][]string
+	// wanted holds the terminals whose links items need.
+	wanted   map[string]bool
+	projects map[string]ProjectStatus
+	grants   map[string]*sync.Mutex
+	envs     map[string][]string
 	// panics holds the last panic of each actor that has not run well since.
 	panics map[string]string
 }
@@ -60,7 +69,7 @@ type Tree struct {
 func Start(ctx context.Context, options Options) *Tree {
 	t := &Tree{
 		Options: options, terminals: map[string]TerminalStatus{}, grants: map[string]*sync.Mutex{},
-		envs: map[string][]string{}, panics: map[string]string{},
+		envs: map[string][]string{}, panics: map[string]string{}, projects: map[string]ProjectStatus{},
 	}
 	maps.Copy(t.envs, options.Envs)
 	t.ctx, t.end = context.WithCancelCause(ctx)
@@ -111,12 +120,12 @@ func (t *Tree) Envs() map[string][]string {
 	return maps.Clone(t.envs)
 }
 
-func (t *Tree) environment(owner, name string, settings config.Terminal) runner.Environment {
-	env := runner.Environment{Extra: settings.Env}
+func (t *Tree) environment(owner, name string, current config.Config) runner.Environment {
+	env := runner.Environment{Extra: current.Terminals[name].Env}
 	if name == config.Local {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		env.Base = t.envs[owner]
+		env.Base, env.Without = t.envs[owner], current.TokenVariables()
 	}
 	return env
 }

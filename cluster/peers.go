@@ -52,9 +52,15 @@ type question struct {
 	Files []string `json:"files"`
 }
 
-// Unreadable returns why this process cannot read each of some files.
+// Unreadable returns why this process cannot read each of some files, or variables that are named with a `$`.
 func Unreadable(files []string) (problems []string) {
 	for _, name := range files {
+		if variable, is := strings.CutPrefix(name, "$"); is {
+			if os.Getenv(variable) == "" {
+				problems = append(problems, name+": it is not set")
+			}
+			continue
+		}
 		if rest, inHome := strings.CutPrefix(name, "~/"); inHome {
 			name = os.Getenv("HOME") + "/" + rest
 		}

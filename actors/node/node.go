@@ -3,6 +3,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -21,6 +22,7 @@ import (
 	"agentsctl/cluster"
 	"agentsctl/domain/config"
 	"agentsctl/domain/fault"
+	"agentsctl/domain/issue"
 	"agentsctl/domain/plan"
 	"agentsctl/transport/api"
 	"agentsctl/transport/terminal"
@@ -114,6 +116,17 @@ func (n *node) inherit(m *plan.Machine) {
 	}
 }
 
+// inheritItem is inherit for each live item.
+func (n *node) inheritItem(m *issue.Machine) {
+	if n.onDemand() {
+		m.Rest()
+		return
+	}
+	if m.TakeOver(); n.member {
+		m.Abandon(config.Local)
+	}
+}
+
 // lead serves one term. running ends when the whole controller does.
 func (n *node) lead(running, term context.Context, leader *cluster.Leader) error {
 	var host config.Host
@@ -122,13 +135,13 @@ func (n *node) lead(running, term context.Context, leader *cluster.Leader) error
 	}
 	records := store.New(leader, host)
 	if n.member || n.inherited != leader.Epoch.Generation {
-		if err := records.ChangeLive(n.inherit); err != nil {
+		if err := cmp.Or(records.ChangeLive(n.inherit), records.ChangeLiveIssues("", n.inheritItem)); err != nil {
 			return err
 		}
 		n.inherited = leader.Epoch.Generation
 	}
-	tree := actors.Start(term, actors.Options{Store: records, Runners: n.runners, Log: n.Log, DataDir: string(n.Home), Envs: n.envs})
-	s := service.Service{Tree: tree, OnDemand: n.onDemand()}
+	tree := actors.Start(term, actors.Options{Store: records, Runners: n.runners, Log: n.Log, DataDir: string(n.Home), Envs: n.envs, OnDemand: n.onDemand()})
+	s := service.Service{Tree: tree}
 	var tending sync.WaitGroup
 	if n.member {
 		s.Warnings = tend(term, s, &tending)

@@ -3,12 +3,10 @@ package service
 import (
 	"context"
 
-	"agentsctl/actors"
 	"agentsctl/actors/store"
 	"agentsctl/cluster"
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/fault"
-	"agentsctl/domain/plan"
 	"agentsctl/transport/api"
 	"agentsctl/transport/runner"
 	"agentsctl/transport/terminal"
@@ -16,9 +14,9 @@ import (
 
 // ListCheckpoints implements api.Service.
 func (s Service) ListCheckpoints(_ context.Context, ref api.Ref) ([]checkpoint.Record, error) {
-	return view(s, withPlan(s, ref, func(tx *cluster.Tx, m *plan.Machine) ([]checkpoint.Record, error) {
+	return view(s, with(s, findOwner, ref, func(tx *cluster.Tx, o owner) ([]checkpoint.Record, error) {
 		records := []checkpoint.Record{}
-		for _, record := range store.Checkpoints.Scan(tx, store.Under(m.Plan.ID)) {
+		for _, record := range store.Checkpoints.Scan(tx, store.Under(o.facts().id)) {
 			records = append(records, record)
 		}
 		return records, nil
@@ -33,13 +31,14 @@ func (s Service) CreateCheckpoint(ctx context.Context, request api.Errand) (chec
 	}
 	for range tries {
 		var save runner.Save
-		p, err := view(s, withPlan(s, request.Ref, func(_ *cluster.Tx, m *plan.Machine) (plan.Plan, error) {
-			save.Workspace = actors.WorkspaceOf(m)
-			return m.Plan, m.Plan.CanCheckpoint()
+		var began checkpoint.Mark
+		name, err := view(s, with(s, findOwner, request.Ref, func(_ *cluster.Tx, o owner) (string, error) {
+			save.Workspace, began = o.facts().workspace, o.Mark()
+			return o.facts().terminal, o.CanCheckpoint()
 		}))
 		var saved runner.Saved
 		if err == nil {
-			err = s.Tree.AskTerminal(ctx, p.Terminal, func(conn *terminal.Conn) (err error) {
+			err = s.Tree.AskTerminal(ctx, name, func(conn *terminal.Conn) (err error) {
 				saved, err = conn.Save(ctx, save)
 				return err
 			})
@@ -47,57 +46,58 @@ func (s Service) CreateCheckpoint(ctx context.Context, request api.Errand) (chec
 		if err != nil {
 			return checkpoint.Record{}, err
 		}
-		if record, err := s.recordCheckpoint(request, p.Mark(), saved.Content); err != nil || record.ID != "" {
+		if record, err := s.recordCheckpoint(request, began, saved.Content); err != nil || record.ID != "" {
 			return record, err
 		}
 	}
-	return checkpoint.Record{}, fault.New(fault.Refused, "the plan moved on each time that its sandbox was being saved; first: agentsctl plan pause %s", request.ID)
+	return checkpoint.Record{}, fault.New(fault.Refused, "%s moved on each time that its workspace was being saved; try again or, for a plan, first: agentsctl plan pause %[1]s", request.ID)
 }
 
-// recordCheckpoint returns no record if the plan has moved since began.
-func (s Service) recordCheckpoint(request api.Errand, began plan.Mark, content checkpoint.Content) (checkpoint.Record, error) {
-	return update(s, withPlan(s, request.Ref, func(tx *cluster.Tx, m *plan.Machine) (checkpoint.Record, error) {
-		receipt := store.ID(m.Plan.ID, request.Request)
+// recordCheckpoint returns no record if the owner has moved since began.
+func (s Service) recordCheckpoint(request api.Errand, began checkpoint.Mark, content checkpoint.Content) (checkpoint.Record, error) {
+	return update(s, with(s, findOwner, request.Ref, func(tx *cluster.Tx, o owner) (checkpoint.Record, error) {
+		receipt := store.ID(o.facts().id, request.Request)
 		if earlier, known := store.Errands.Get(tx, receipt); known {
-			return m.Checkpoint(earlier.CheckpointID)
+			return o.Checkpoint(earlier.CheckpointID)
 		}
-		if !m.TakeCheckpoint(began, content) {
+		taken := o.TakeCheckpoint(began, content)
+		if taken == nil {
 			return checkpoint.Record{}, nil
 		}
-		store.Save(tx, m)
-		store.Errands.Put(tx, receipt, plan.Errand{Request: request.Request, CheckpointID: m.Changes.Checkpoint.ID})
-		return *m.Changes.Checkpoint, nil
+		o.save()
+		store.Errands.Put(tx, receipt, checkpoint.Receipt{Request: request.Request, CheckpointID: taken.ID})
+		return *taken, nil
 	}))
 }
 
 // PreviewDeleteCheckpoint implements api.Service.
 func (s Service) PreviewDeleteCheckpoint(_ context.Context, request api.DeleteCheckpoint) (checkpoint.Record, error) {
-	return view(s, withPlan(s, request.Ref, func(_ *cluster.Tx, m *plan.Machine) (checkpoint.Record, error) {
-		return m.DeleteCheckpoint(request.Checkpoint)
+	return view(s, with(s, findOwner, request.Ref, func(_ *cluster.Tx, o owner) (checkpoint.Record, error) {
+		return o.DeleteCheckpoint(request.Checkpoint)
 	}))
 }
 
 // DeleteCheckpoint implements api.Service. Space that is not freed now is freed by the
-// plan's next deletion.
+// owner's next deletion.
 func (s Service) DeleteCheckpoint(ctx context.Context, request api.DeleteCheckpoint) (api.Deleted, error) {
 	if err := checkRequest(request.Errand); err != nil {
 		return api.Deleted{}, err
 	}
 	var prune runner.Prune
-	name, err := update(s, withPlan(s, request.Ref, func(tx *cluster.Tx, m *plan.Machine) (string, error) {
-		receipt := store.ID(m.Plan.ID, request.Request)
+	name, err := update(s, with(s, findOwner, request.Ref, func(tx *cluster.Tx, o owner) (string, error) {
+		receipt := store.ID(o.facts().id, request.Request)
 		if _, known := store.Errands.Get(tx, receipt); !known {
-			if _, err := m.DeleteCheckpoint(request.Checkpoint); err != nil {
+			if _, err := o.DeleteCheckpoint(request.Checkpoint); err != nil {
 				return "", err
 			}
-			store.Save(tx, m)
-			store.Errands.Put(tx, receipt, plan.Errand{Request: request.Request})
+			o.save()
+			store.Errands.Put(tx, receipt, checkpoint.Receipt{Request: request.Request})
 		}
-		prune = runner.Prune{Workspace: actors.WorkspaceOf(m), Keep: m.Plan.Needs()}
-		for _, record := range store.Checkpoints.All(tx, store.Under(m.Plan.ID)) {
+		prune = runner.Prune{Workspace: o.facts().workspace, Keep: o.Needs()}
+		for _, record := range store.Checkpoints.All(tx, store.Under(o.facts().id)) {
 			prune.Keep = append(prune.Keep, record.Tree)
 		}
-		return m.Plan.Terminal, nil
+		return o.facts().terminal, nil
 	}))
 	deleted := api.Deleted{Pending: api.Pending{Done: true}}
 	if err != nil {

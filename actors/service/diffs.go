@@ -3,7 +3,6 @@ package service
 import (
 	"context"
 
-	"agentsctl/actors"
 	"agentsctl/cluster"
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/config"
@@ -31,11 +30,11 @@ func describeDiff(c runner.Compared) api.Diff {
 // DiffCheckpoints implements api.Service.
 func (s Service) DiffCheckpoints(ctx context.Context, request api.DiffCheckpoints) (api.Diff, error) {
 	compare := runner.Compare{Patch: request.Patch}
-	name, err := view(s, withPlan(s, request.Ref, func(_ *cluster.Tx, m *plan.Machine) (_ string, err error) {
-		compare.Workspace = actors.WorkspaceOf(m)
-		compare.Span, err = m.Span(request.From, request.To)
+	name, err := view(s, with(s, findOwner, request.Ref, func(_ *cluster.Tx, o owner) (_ string, err error) {
+		compare.Workspace = o.facts().workspace
+		compare.Span, err = o.Span(request.From, request.To)
 		compare.WithGit = request.IncludeGit
-		return m.Plan.Terminal, err
+		return o.facts().terminal, err
 	}))
 	if err != nil {
 		return api.Diff{}, err
@@ -97,7 +96,7 @@ func (s Service) PreviewApply(ctx context.Context, request api.Apply) (api.Apply
 
 // ReadPatch implements api.Service.
 func (s Service) ReadPatch(ctx context.Context, request api.ReadPatch) (chunk api.PatchChunk, err error) {
-	name, err := view(s, withPlan(s, request.Ref, func(_ *cluster.Tx, m *plan.Machine) (string, error) { return m.Plan.Terminal, nil }))
+	name, err := view(s, with(s, findOwner, request.Ref, func(_ *cluster.Tx, o owner) (string, error) { return o.facts().terminal, nil }))
 	if err != nil {
 		return chunk, err
 	}

@@ -59,14 +59,16 @@ func (s Service) FollowPlan(ctx context.Context, request api.Follow) (api.Progre
 // ListEvents implements api.Service.
 func (s Service) ListEvents(ctx context.Context, request api.ListEvents) (api.Events, error) {
 	return poll(ctx, s, request.Wait, func(tx *cluster.Tx) (list api.Events, err error) {
-		owner := ""
+		var whose facts
 		if request.Plan != nil {
-			if owner, err = resolve(tx, request.Plan.ID); err != nil {
+			o, err := findOwner(s.describe(tx), request.Plan.ID)
+			if err != nil {
 				return list, err
 			}
-			list.Ended = s.store().Load(tx, owner).Plan.Ended()
+			whose = o.facts()
 		}
-		list.Events, list.More = page(tx, owner, request.After)
+		list.Ended = whose.ended
+		list.Events, list.More = page(tx, whose.id, request.After)
 		return list, nil
 	}, func(list api.Events) bool { return len(list.Events) > 0 || list.Ended })
 }

@@ -14,6 +14,7 @@ import (
 	"agentsctl/domain/dispatch"
 	"agentsctl/domain/event"
 	"agentsctl/domain/fault"
+	"agentsctl/domain/issue"
 	"agentsctl/domain/plan"
 	"agentsctl/domain/run"
 	"agentsctl/transport/api"
@@ -37,14 +38,21 @@ func (s Service) ApplyConfig(_ context.Context, file api.ConfigFile) (config.Con
 		for id, name := range store.LivePlans.Scan(tx, "") {
 			m := s.store().Load(tx, id)
 			if _, kept := next.Terminals[name]; !kept && (m.Plan.State == plan.Processing || m.Run.HoldsSlot()) {
-				return next, fault.New(fault.Refused, "%s leaves out terminal %s, where plan %s is live, so the old config stays; "+
-					"keep the terminal, cancel the plan, or `agentsctl terminal abandon %[2]s`", file.File.Name, name, id)
+				return next, errTerminalInUse(file.File.Name, name, "plan "+id, "cancel the plan")
 			}
+		}
+		if err := s.checkProjects(tx, file.File.Name, next); err != nil {
+			return next, err
 		}
 		store.Configs.Put(tx, store.Current, next)
 		store.Announce(tx, event.ConfigApplied, s.Caller.Name, "applied "+file.File.Name)
 		return s.store().Config(tx), nil
 	})
+}
+
+func errTerminalInUse(file, name, owner, stop string) error {
+	return fault.New(fault.Refused, "%s leaves out terminal %s, where %s is live, so the old config stays; "+
+		"keep the terminal, %s, or `agentsctl terminal abandon %[2]s`", file, name, owner, stop)
 }
 
 // ShowConfig implements api.Service.
@@ -85,7 +93,7 @@ func (s Service) TrustKey(_ context.Context, key api.HostKey) (api.HostKey, erro
 // AbandonTerminal implements api.Service.
 func (s Service) AbandonTerminal(_ context.Context, request api.Abandon) (api.Abandoned, error) {
 	return update(s, func(tx *cluster.Tx) (api.Abandoned, error) {
-		lost := api.Abandoned{Terminal: request.Terminal, Runs: []string{}, Plans: []string{}}
+		lost := api.Abandoned{Terminal: request.Terminal, Runs: []string{}, Plans: []string{}, Issues: []string{}}
 		if _, err := s.store().Config(tx).Terminal(request.Terminal); err != nil {
 			return lost, err
 		}
@@ -103,6 +111,18 @@ func (s Service) AbandonTerminal(_ context.Context, request api.Abandon) (api.Ab
 				store.Save(tx, m)
 			}
 		}
+		for key, i := range store.Issues.Scan(tx, "") {
+			if !i.HasWorkspaceOn(request.Terminal) {
+				continue
+			}
+			m := s.store().LoadIssue(tx, key)
+			if m.By, lost.Issues = s.Caller.Name, append(lost.Issues, key); m.Run != nil && m.Run.HoldsSlot() && m.Run.Terminal == request.Terminal {
+				lost.Runs = append(lost.Runs, m.Run.ID())
+			}
+			if m.Abandon(request.Terminal); !request.DryRun && !again {
+				store.SaveIssue(tx, m)
+			}
+		}
 		return lost, nil
 	})
 }
@@ -112,8 +132,8 @@ func (s Service) Status(context.Context, api.None) (api.Status, error) {
 	return view(s, func(tx *cluster.Tx) (api.Status, error) {
 		status := api.Status{
 			At: time.Now().UTC(), Inflight: []api.Flight{}, Launching: []api.Flight{}, Waiting: []api.Wait{},
-			Down: []string{}, Errors: append([]string{}, s.Tree.Panics()...), PausedAgents: []dispatch.Hold{},
-			Controller: api.Controller{Node: s.store().Name(), PID: os.Getpid(), OnDemand: s.OnDemand, Epoch: s.store().Epoch},
+			Down: []string{}, Errors: append([]string{}, s.Tree.Panics()...), PausedAgents: []dispatch.Hold{}, Projects: []api.Project{},
+			Controller: api.Controller{Node: s.store().Name(), PID: os.Getpid(), OnDemand: s.Tree.OnDemand, Epoch: s.store().Epoch},
 		}
 		if err := s.Tree.Superseded(); err != nil {
 			status.Errors, status.Controller.Superseded = append(status.Errors, err.Error()), true
@@ -124,6 +144,10 @@ func (s Service) Status(context.Context, api.None) (api.Status, error) {
 		terminals := s.store().Config(tx).Terminals
 		for _, name := range slices.Sorted(maps.Keys(terminals)) {
 			s.addTerminal(tx, &status, name, terminals[name])
+		}
+		projects := s.store().Config(tx).Projects
+		for _, name := range slices.Sorted(maps.Keys(projects)) {
+			s.addProject(tx, &status, name, projects[name])
 		}
 		describe := s.describe(tx)
 		for id := range store.LivePlans.Scan(tx, "") {
@@ -187,6 +211,14 @@ func (s Service) Busy() (bool, error) {
 	return view(s, func(tx *cluster.Tx) (bool, error) {
 		for id := range store.LivePlans.Scan(tx, "") {
 			if m := s.store().Load(tx, id); m.Plan.Driven() || m.Run != nil && m.Run.Unwanted && m.Run.HoldsSlot() {
+				return s.Tree.Superseded() == nil, nil
+			}
+		}
+		for key, digest := range store.LiveIssues.Scan(tx, "") {
+			if digest.Terminal == "" && len(digest.Terminals) > 0 {
+				continue
+			}
+			if m := s.store().LoadIssue(tx, key); m.Issue.Occupied() || m.Issue.Activity == issue.Saving {
 				return s.Tree.Superseded() == nil, nil
 			}
 		}

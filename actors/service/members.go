@@ -60,7 +60,7 @@ func DescribeCluster(leader string, reports []cluster.Report) api.Cluster {
 			status.WarnOfExpiry("the certificate of node "+r.Name, node.Expires, "agentsctl cluster renew")
 		}
 		for _, problem := range r.Unreadable {
-			status.Warnings = append(status.Warnings, fmt.Sprintf("node %s cannot read %s; put the file there, since the config names it", r.Name, problem))
+			status.Warnings = append(status.Warnings, fmt.Sprintf("node %s cannot read %s; put it there, since the config names it", r.Name, problem))
 		}
 		status.Nodes = append(status.Nodes, node)
 	}

@@ -50,13 +50,7 @@ func (s Service) CreatePlan(_ context.Context, request api.Create) (api.Plan, er
 
 // withPlan calls use with the machine of the plan that ref names.
 func withPlan[T any](s Service, ref api.Ref, use func(*cluster.Tx, *plan.Machine) (T, error)) func(*cluster.Tx) (T, error) {
-	return func(tx *cluster.Tx) (result T, err error) {
-		id, err := resolve(tx, ref.ID)
-		if err != nil {
-			return result, err
-		}
-		return use(tx, s.load(tx, id))
-	}
+	return with(s, findPlan, ref, func(tx *cluster.Tx, o planOwner) (T, error) { return use(tx, o.Machine) })
 }
 
 // once makes a transition, unless an earlier copy of this request did.

@@ -19,8 +19,6 @@ import (
 // Service is an api.Service.
 type Service struct {
 	Tree *actors.Tree
-	// OnDemand says that a command started the controller.
-	OnDemand bool
 	// Stop asks the local controller to end, and returns at once. It is nil in a cluster.
 	Stop func(api.Stop)
 	// Warnings returns what the nodes last said is wrong. It may be nil.

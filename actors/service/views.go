@@ -2,6 +2,7 @@ package service
 
 import (
 	"strings"
+	"sync"
 	"time"
 
 	"agentsctl/actors"
@@ -13,17 +14,26 @@ import (
 	"agentsctl/transport/api"
 )
 
-// describer turns plans into what clients see, within one transaction.
+// describer turns plans and items into what clients see, within one transaction.
 type describer struct {
 	Service
 	tx *cluster.Tx
 	// queues holds the dispatcher's decision for each terminal asked about. Making one
 	// reads every run there, which must not be repeated for each plan of a list.
 	queues map[string]dispatch.Decision
+	// admission is made once, likewise.
+	admission func() dispatch.Admission
 }
 
 func (s Service) describe(tx *cluster.Tx) describer {
-	return describer{s, tx, map[string]dispatch.Decision{}}
+	return describer{s, tx, map[string]dispatch.Decision{}, sync.OnceValue(func() dispatch.Admission { return s.Tree.Fleet(tx).Admit(time.Now()) })}
+}
+
+func (d describer) queue(name string) dispatch.Decision {
+	if _, decided := d.queues[name]; !decided {
+		d.queues[name] = d.store().Slots(d.tx, name, d.Tree.Terminal(name).Closed(name)).Decide(time.Now())
+	}
+	return d.queues[name]
 }
 
 func (d describer) summary(m *plan.Machine) api.Plan {
@@ -79,10 +89,7 @@ func (d describer) waiting(m *plan.Machine) string {
 	status := d.Tree.Terminal(name)
 	switch {
 	case m.Run != nil && m.Run.Phase == run.Queued:
-		if _, decided := d.queues[name]; !decided {
-			d.queues[name] = d.store().Slots(d.tx, name, status.Closed(name)).Decide(time.Now())
-		}
-		return d.queues[name].Waiting[m.Plan.ID]
+		return d.queue(name).Waiting[m.Plan.ID]
 	case m.Plan.Activity == plan.Preparing && d.store().Config(d.tx).Terminals[name].Concurrency == 0:
 		return dispatch.NoSlots(name)
 	case m.Plan.Activity == plan.Preparing || status.Link == actors.Down:

@@ -4,26 +4,14 @@ import (
 	"time"
 
 	"agentsctl/cluster"
-	"agentsctl/domain/checkpoint"
-	"agentsctl/domain/config"
 	"agentsctl/domain/plan"
-	"agentsctl/domain/run"
 )
 
-// storedPlan reads what a transition asks for, within its transaction.
-type storedPlan struct {
-	store Store
-	tx    *cluster.Tx
-	id    string
-}
+type storedPlan struct{ stored }
 
 func (p storedPlan) Step(index int) plan.Step {
 	step, _ := Steps.Get(p.tx, ID(p.id, cluster.Number(index)))
 	return step
-}
-
-func (p storedPlan) Checkpoint(number int) (checkpoint.Record, bool) {
-	return Checkpoints.Get(p.tx, ID(p.id, cluster.Number(number)))
 }
 
 func (p storedPlan) Retired(checkpointID string) plan.Retired {
@@ -41,24 +29,14 @@ func (p storedPlan) Settings() plan.Settings {
 	return settings
 }
 
-func (p storedPlan) Config() config.Config { return p.store.Config(p.tx) }
-
 // Load returns a machine that holds a plan and its run; empty if there is no such plan.
 func (s Store) Load(tx *cluster.Tx, id string) *plan.Machine {
-	m := &plan.Machine{Stored: storedPlan{s, tx, id}, Now: time.Now().UTC()}
+	m := &plan.Machine{Stored: storedPlan{stored{s, tx, id}}, Now: time.Now().UTC()}
 	m.Plan, _ = Plans.Get(tx, id)
 	if r, has := Runs.Get(tx, ID(m.Plan.Terminal, id)); has {
 		m.Run = &r
 	}
 	return m
-}
-
-// RunOf returns any of a plan's runs.
-func RunOf(tx *cluster.Tx, m *plan.Machine, number int) (run.Run, bool) {
-	if m.Run != nil && m.Run.Number == number {
-		return *m.Run, true
-	}
-	return FinishedRuns.Get(tx, ID(m.Plan.ID, cluster.Number(number)))
 }
 
 // Save writes all that a machine's transitions changed.
@@ -73,7 +51,7 @@ func Save(tx *cluster.Tx, m *plan.Machine) {
 		put(tx, m)
 	}
 	if p.Errand.Request != "" {
-		Errands.Put(tx, ID(p.ID, p.Errand.Request), p.Errand)
+		Errands.Put(tx, ID(p.ID, p.Errand.Request), p.Errand.Receipt())
 	}
 	record(tx, changes.Events)
 }
@@ -82,14 +60,9 @@ func erase(tx *cluster.Tx, p plan.Plan) {
 	Plans.Delete(tx, p.ID)
 	Settings.Delete(tx, p.ID)
 	LivePlans.Delete(tx, p.ID)
-	Commands.Delete(tx, p.ID)
 	Runs.Delete(tx, ID(p.Terminal, p.ID))
-	for e := range EventsAfter(tx, p.ID, 0) {
-		Timeline.Delete(tx, cluster.Number(e.Seq))
-	}
-	for _, deleteAll := range []func(*cluster.Tx, string){
-		Steps.DeleteAll, Retired.DeleteAll, Bookmarks.DeleteAll, Errands.DeleteAll, FinishedRuns.DeleteAll, Checkpoints.DeleteAll, Events.DeleteAll,
-	} {
+	eraseOwner(tx, p.ID)
+	for _, deleteAll := range []func(*cluster.Tx, string){Steps.DeleteAll, Retired.DeleteAll, Bookmarks.DeleteAll} {
 		deleteAll(tx, Under(p.ID))
 	}
 }
@@ -124,23 +97,18 @@ func put(tx *cluster.Tx, m *plan.Machine) {
 	if changes.Command != nil {
 		Commands.Put(tx, p.ID, *changes.Command)
 	}
-	if taken := changes.Checkpoint; taken != nil {
-		Checkpoints.Put(tx, ID(p.ID, cluster.Number(taken.Number)), *taken)
-	}
+	putCheckpoints(tx, changes.Checkpoint, changes.Dropped)
 	if changes.Bookmark != nil {
 		Bookmarks.Put(tx, ID(p.ID, changes.Checkpoint.ID), *changes.Bookmark)
 	}
 	if dropped := changes.Dropped; dropped != nil {
-		Checkpoints.Delete(tx, ID(p.ID, cluster.Number(dropped.Number)))
 		Bookmarks.Delete(tx, ID(p.ID, dropped.ID))
 	}
 	for _, retired := range changes.Retired {
 		Retired.Put(tx, ID(p.ID, retired.Step.CheckpointID), retired)
 	}
 	if agent := changes.LiftAuthHold; agent != "" {
-		if hold, held := Holds.Get(tx, ID(p.Terminal, agent)); held && hold.NeedsPerson() {
-			Holds.Delete(tx, ID(p.Terminal, agent))
-		}
+		liftAuthHold(tx, p.Terminal, agent)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"agentsctl/domain/config"
 	"agentsctl/domain/dispatch"
 	"agentsctl/domain/event"
+	"agentsctl/domain/issue"
 	"agentsctl/domain/plan"
 	"agentsctl/domain/run"
 )
@@ -23,10 +24,15 @@ var (
 	Retired   = cluster.Table[plan.Retired]{Name: "retired-step"} // plan, checkpoint id
 	Bookmarks = cluster.Table[plan.Bookmark]{Name: "bookmark"}    // plan, checkpoint id
 	// Errands holds what became of each request, so that none is carried out twice.
-	Errands = cluster.Table[plan.Errand]{Name: "errand"} // plan, request
+	Errands = cluster.Table[checkpoint.Receipt]{Name: "errand"} // owner, request
 	// LivePlans spares a new leader from reading every plan. It holds the terminal of
 	// each plan that is processing or has a run.
 	LivePlans = cluster.Table[string]{Name: "live-plan"} // plan
+
+	Issues = cluster.Table[issue.Issue]{Name: "issue"} // key
+	Pinned = cluster.Table[issue.Text]{Name: "pinned"} // key
+	// LiveIssues spares the dispatcher and a new leader from reading every item.
+	LiveIssues = cluster.Table[issue.Digest]{Name: "live-issue"} // key
 
 	// Runs holds the run that each owner has now. Its id makes a second one impossible.
 	Runs         = cluster.Table[run.Run]{Name: "run"}          // terminal, owner
@@ -111,7 +117,7 @@ func (s Store) Config(tx *cluster.Tx) config.Config {
 // Slots gathers what decides who may start on a terminal. closed is why nobody may.
 func (s Store) Slots(tx *cluster.Tx, terminal, closed string) dispatch.Terminal {
 	return dispatch.Terminal{
-		Name: terminal, Closed: closed, Concurrency: s.Config(tx).Terminals[terminal].Concurrency,
+		Name: terminal, Closed: closed, Unscanned: s.Unscanned(tx, terminal), Concurrency: s.Config(tx).Terminals[terminal].Concurrency,
 		Runs: Runs.All(tx, Under(terminal)), Holds: Holds.All(tx, Under(terminal)),
 	}
 }

@@ -2,16 +2,25 @@
 // record names stays on the terminal.
 package checkpoint
 
-import "time"
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"agentsctl/domain/fault"
+)
 
 // Kind says why a checkpoint was taken.
 type Kind string
 
 const (
-	// PreExecute is the workspace before its first step.
+	// PreExecute is the workspace before its first step or round.
 	PreExecute Kind = "pre_execute"
 	// Step is the workspace after a step that succeeded.
 	Step Kind = "step"
+	// Round is an item's workspace after a run of its agent.
+	Round Kind = "round"
 	// Failure is what a failed step left, kept before it is undone.
 	Failure Kind = "failure"
 	// PreRollback is the workspace as a rollback found it.
@@ -48,5 +57,33 @@ type Record struct {
 	// step's checkpoint. A rollback to this one takes its owner back to there.
 	LastCompleted int    `json:"last_completed_step"`
 	Follows       string `json:"follows,omitempty"`
+	// Workspace is set for an item, which can have had several. Its steps are its runs.
+	Workspace string `json:"workspace,omitempty"`
 	Content
+}
+
+// ID names one of an owner's checkpoints.
+func ID(owner string, number int) string { return fmt.Sprintf("%s-c%d", owner, number) }
+
+// Number takes an id, or the end of one.
+func Number(id string) (number int, ok bool) {
+	number, err := strconv.Atoi(strings.TrimPrefix(id[strings.LastIndex(id, "-")+1:], "c"))
+	return number, err == nil
+}
+
+// Find looks up an id that a person gave. The owner's part of it may be left out; if it is
+// not, means says whether it stands for this owner.
+func Find(owner, id string, stored func(number int) (Record, bool), means func(named string) bool) (Record, error) {
+	if strings.TrimSpace(id) == "" {
+		return Record{}, fault.New(fault.Invalid, "the checkpoint's id is empty; `agentsctl checkpoint list %s` shows the ids", owner)
+	}
+	number, numbered := Number(id)
+	if end := strings.LastIndex(id, "-"); numbered && end >= 0 && !means(id[:end]) {
+		return Record{}, fault.Refusal("another_owner", "checkpoint %s belongs to another plan or item, not to %s; `agentsctl checkpoint list %[2]s` shows this one's", id, owner)
+	}
+	record, found := stored(number)
+	if !found {
+		return record, fault.New(fault.NotFound, "checkpoint %q not found; `agentsctl checkpoint list %s` shows the ids", id, owner)
+	}
+	return record, nil
 }

@@ -157,8 +157,8 @@ func (c Config) SetsLocal() bool {
 	return !reflect.DeepEqual(c.Terminals[Local], defaultTerminal(Local))
 }
 
-// KeyFiles lists the files on the controller's machine that the config names. A terminal
-// whose host key is pinned needs no known_hosts.
+// KeyFiles lists the files on the controller's machine that the config names, and its variables,
+// each after a `$`. A terminal whose host key is pinned needs no known_hosts.
 func (c Config) KeyFiles(pinned func(terminal string) bool) (files []string) {
 	for name, t := range c.Terminals {
 		if files = append(files, t.IdentityFile, t.SSHConfig); !pinned(name) {
@@ -167,6 +167,9 @@ func (c Config) KeyFiles(pinned func(terminal string) bool) (files []string) {
 	}
 	for _, p := range c.Projects {
 		files = append(files, p.Tracker.TokenFile)
+	}
+	for _, name := range c.TokenVariables() {
+		files = append(files, "$"+name)
 	}
 	slices.Sort(files)
 	return slices.DeleteFunc(slices.Compact(files), func(file string) bool { return file == "" })

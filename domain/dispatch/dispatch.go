@@ -1,5 +1,5 @@
-// Package dispatch decides which queued runs get a terminal's free slots, and
-// can say of any other what it is waiting for.
+// Package dispatch decides which items may go on to queue a run, and which queued runs
+// get a terminal's free slots. It can say of any other what it is waiting for.
 package dispatch
 
 import (
@@ -17,6 +17,10 @@ type Terminal struct {
 	Concurrency int
 	// Closed is why the terminal takes no new work now; empty if it does.
 	Closed string
+	// Connecting says that it is Closed only until the link has been tried.
+	Connecting bool
+	// Unscanned says that it may have run things that a restored store has forgotten.
+	Unscanned bool
 	// Runs are the stored runs, in every phase. They alone say which slots are taken.
 	Runs  []run.Run
 	Holds []Hold
@@ -57,18 +61,14 @@ func (t Terminal) Decide(now time.Time) Decision {
 			continue
 		}
 		decision.Waiting[r.Owner] = reason
-		if !until.IsZero() && (decision.Again.IsZero() || until.Before(decision.Again)) {
-			decision.Again = until
-		}
+		decision.Again = Sooner(decision.Again, until)
 	}
 	return decision
 }
 
 func (t Terminal) obstacle(r run.Run, free int, now time.Time) (reason string, until time.Time) {
-	for _, hold := range t.Holds {
-		if hold.Agent == r.Agent && hold.InForce(now) {
-			return hold.String(), hold.Until
-		}
+	if hold, held := t.holdOn(r.Agent, now); held {
+		return hold.String(), hold.Until
 	}
 	switch {
 	case r.NotBefore.After(now):
@@ -81,6 +81,23 @@ func (t Terminal) obstacle(r run.Run, free int, now time.Time) (reason string, u
 		return fmt.Sprintf("no free slot on %s (concurrency %d)", t.Name, t.Concurrency), time.Time{}
 	}
 	return "", time.Time{}
+}
+
+func (t Terminal) holdOn(agent string, now time.Time) (Hold, bool) {
+	for _, hold := range t.Holds {
+		if hold.Agent == agent && hold.InForce(now) {
+			return hold, true
+		}
+	}
+	return Hold{}, false
+}
+
+// Sooner returns the earlier of two times, where zero is never.
+func Sooner(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
 }
 
 // NoSlots is why nothing happens on a terminal whose concurrency is 0.

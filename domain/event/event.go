@@ -32,6 +32,15 @@ const (
 	CheckpointCreated Type = "checkpoint.created"
 	CheckpointDeleted Type = "checkpoint.deleted"
 	PlanCaughtUp      Type = "plan.caught_up"
+	IssueQueued       Type = "issue.queued"
+	IssueMoved        Type = "issue.moved"
+	IssueBlocked      Type = "issue.blocked"
+	IssuePrepared     Type = "issue.prepared"
+	IssueResult       Type = "issue.result"
+	IssueHandedOver   Type = "issue.handed_over"
+	IssueCaughtUp     Type = "issue.caught_up"
+	IssueRolledBack   Type = "issue.rolled_back"
+	IssueForgotten    Type = "issue.forgotten"
 	ConfigApplied     Type = "config.applied"
 	TerminalTrusted   Type = "terminal.trusted"
 	NodeAdded         Type = "node.added"
@@ -48,7 +57,7 @@ const (
 	Warning           Type = "warning"
 )
 
-// Cluster is the Owner of the events that concern no plan.
+// Cluster is the Owner of the events that concern no plan or item.
 const Cluster = "cluster"
 
 // Event is one line of history.

@@ -1,2 +1,207 @@
-// Package issue decides what happens to a tracker's item next.
+// Package issue decides what happens to a tracker's item next. It reads no clock, disk or
+// network, and only describes effects: the leader performs them, possibly more than once.
+//
+// An item that people have put in Todo bids for a seat on a terminal. With one, it goes through:
+//
+//	reading the tracker -> Preparing (once) -> Working -> Saving
+//
+// Until its run is marked it can lose the seat, and leaves no trace. Whatever it has to tell the
+// tracker goes in its outbox, and it starts nothing more until that is empty.
 package issue
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"agentsctl/domain/run"
+)
+
+// Key names an item wherever a plan would have its id.
+func Key(project string, number int) string { return fmt.Sprintf("%s-%d", project, number) }
+
+// SplitKey undoes Key. No plan's id is a key.
+func SplitKey(key string) (project string, number int, ok bool) {
+	project, digits, _ := strings.Cut(key, "-")
+	number, err := strconv.Atoi(digits)
+	if err != nil || number <= 0 || project == "" {
+		return "", 0, false
+	}
+	return project, number, true
+}
+
+// IsKey tells an item from a plan, among the owners of runs.
+func IsKey(owner string) bool {
+	_, _, ok := SplitKey(owner)
+	return ok
+}
+
+// Activity is what an item needs of a terminal.
+type Activity string
+
+// The activities. The last three are those of an Errand.
+const (
+	Idle      Activity = ""
+	Preparing Activity = "preparing"
+	// Working has a run, which the dispatcher starts.
+	Working     Activity = "working"
+	Saving      Activity = "saving"
+	Rehearsing  Activity = "rehearsing"
+	RollingBack Activity = "rolling_back"
+	Deleting    Activity = "deleting"
+)
+
+// Issue is what the controller knows of an item.
+type Issue struct {
+	Key     string `json:"key"`
+	Project string `json:"project"`
+	// Tracker is the project that its number belongs to.
+	Tracker string `json:"tracker"`
+	// Forgotten says that only its counters are kept.
+	Forgotten bool `json:"forgotten,omitempty"`
+	Counters
+
+	// Item is as it was last read, so whatever differs from it and is not ours is a person's doing.
+	Item Item `json:"item"`
+	// SeenAt is when Item last changed. A look that began earlier may show an older one.
+	SeenAt time.Time `json:"seen_at,omitzero"`
+	// Account is the assignee that it was last worked for.
+	Account string  `json:"account,omitempty"`
+	Outbox  []Write `json:"outbox,omitempty"`
+	// Unread says that a comment may be sending it back, and Continued is the last that did.
+	Unread    bool   `json:"unread,omitempty"`
+	Continued string `json:"continued,omitempty"`
+	// TidyAt is when to look for a comment of ours that was posted twice.
+	TidyAt time.Time `json:"tidy_at,omitzero"`
+	// Unvetted says that it was queued since its text, if that is an outsider's, was last pinned.
+	Unvetted bool     `json:"unvetted,omitempty"`
+	Blocked  *Blocked `json:"blocked,omitempty"`
+	// Complaint is the trouble with its labels that it has had a comment about.
+	Complaint string `json:"complaint,omitempty"`
+	// Problem is a write that the tracker refused, or an internal error, until a person next moves the item.
+	Problem string `json:"problem,omitempty"`
+	// Stuck says that it may be in Todo only because it could not be moved, and Halted that its actor was given up on.
+	Stuck  bool `json:"stuck,omitempty"`
+	Halted bool `json:"halted,omitempty"`
+	// Shut lists the groups that its failure has stopped.
+	Shut []string `json:"shut,omitempty"`
+
+	// Seat is a terminal, and Groups are those in which the seat gives it the turn.
+	Seat     string   `json:"seat,omitempty"`
+	Groups   []string `json:"groups,omitempty"`
+	Activity Activity `json:"activity,omitempty"`
+	Turn     *Turn    `json:"turn,omitempty"`
+	// Terminal is that of its last run.
+	Terminal string `json:"terminal,omitempty"`
+	// Again is set while it is to run again without going through Todo.
+	Again *Again `json:"again,omitempty"`
+	// Retries counts those spent since it last got anywhere, and Streak its [progress] results in a row.
+	Retries int `json:"retries,omitempty"`
+	Streak  int `json:"streak,omitempty"`
+	// Rebuilt says that a failure has replaced its thread, and no round has succeeded since.
+	Rebuilt bool      `json:"rebuilt,omitempty"`
+	Thread  Thread    `json:"thread,omitzero"`
+	History []Entry   `json:"history,omitempty"`
+	Usage   run.Usage `json:"usage,omitzero"`
+
+	Workspaces []Workspace `json:"workspaces,omitempty"`
+	// Current names the workspace that was last used.
+	Current string `json:"current,omitempty"`
+	// Errand is the last one asked for.
+	Errand Errand `json:"errand,omitzero"`
+}
+
+// Counters are what names are made from. They never go down, and outlast `issue forget`.
+type Counters struct {
+	// Runs counts those that may have started, and the one in hand.
+	Runs        int `json:"runs"`
+	Checkpoints int `json:"checkpoints"`
+	Made        int `json:"workspaces_made"`
+	// Intent numbers the activities, so that a late effect or result is recognised. Like Notice,
+	// it is at least the time in milliseconds, so a store from a backup uses none twice.
+	Intent uint64 `json:"intent"`
+	Notice uint64 `json:"notice,omitempty"`
+	// Era counts the deletions of checkpoints.
+	Era uint64 `json:"era,omitempty"`
+}
+
+// Blocked is the items that have to be done first.
+type Blocked struct {
+	By    []Blocker `json:"by"`
+	Since time.Time `json:"since"`
+	// LookAt is when to ask again, for those that no poll of this project shows.
+	LookAt time.Time `json:"look_at"`
+}
+
+// Again is a run that is owed.
+type Again struct {
+	// CutOff is the class of the run that it goes on from; empty if it starts a new thread.
+	CutOff    run.Class `json:"cut_off,omitempty"`
+	NotBefore time.Time `json:"not_before,omitzero"`
+}
+
+// Turn is one run of an item, from its prompt to its result.
+type Turn struct {
+	Choice
+	Workspace string `json:"workspace"`
+	// Round counts from 1 on each thread. A Retry has that of the run before it.
+	Round int  `json:"round"`
+	Retry bool `json:"retry,omitempty"`
+	// Continues is the thread that it goes on with. If there is none, Cause may say why.
+	Continues string `json:"continues,omitempty"`
+	Cause     Cause  `json:"cause,omitempty"`
+	// Shown holds a digest of each text that its prompt is the first to have.
+	Shown    []string `json:"shown,omitempty"`
+	Withheld Withheld `json:"withheld,omitzero"`
+	// Announced says that its start is in the outbox.
+	Announced bool `json:"announced,omitempty"`
+	// Overruled says why its result is to move nothing.
+	Overruled *Overruled `json:"overruled,omitempty"`
+}
+
+// Overruled is a person's doing. With neither field set, they have had their comment already.
+type Overruled struct {
+	MovedTo    string `json:"moved_to,omitempty"`
+	Unassigned bool   `json:"unassigned,omitempty"`
+}
+
+// Entry is one run in an item's history.
+type Entry struct {
+	Run      string `json:"run"`
+	Round    int    `json:"round"`
+	Agent    string `json:"agent"`
+	Terminal string `json:"terminal"`
+	// Tag is empty for a run that has a Failure.
+	Tag     Tag       `json:"tag"`
+	Failure run.Class `json:"failure"`
+	// Message is the start of what it said, for the last few runs.
+	Message string    `json:"message,omitempty"`
+	Usage   run.Usage `json:"usage"`
+	At      time.Time `json:"at"`
+}
+
+// Outcome is the tag, or the class of the failure.
+func (e Entry) Outcome() string {
+	if e.Tag != "" {
+		return e.Tag.String()
+	}
+	return string(e.Failure)
+}
+
+// standing returns the item as it will be once the outbox is delivered.
+func (i Issue) standing() Item {
+	item := i.Item
+	for _, w := range i.Outbox {
+		if item.State = cmp.Or(w.Move.To, item.State); w.Move.Assignee != "" {
+			item.Assignees = []string{w.Move.Assignee}
+		}
+	}
+	return item
+}
+
+// Closed reports whether nothing more is expected of an item.
+func (s State) Closed() bool { return s == Done || s == Gone }
+
+func (s State) withPerson() bool { return s == Waiting || s == Review }

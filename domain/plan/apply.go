@@ -128,7 +128,7 @@ func (m *Machine) staged(delivered checkpoint.Delivered) {
 	m.newIntent()
 }
 
-func (m *Machine) finishApplying(outcome Outcome) {
+func (m *Machine) finishApplying(outcome checkpoint.Outcome) {
 	switch {
 	case outcome.Undone != nil:
 		m.dropErrand(outcome.Undone)

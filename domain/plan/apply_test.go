@@ -3,6 +3,7 @@ package plan_test
 import (
 	"testing"
 
+	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/event"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/plan"
@@ -42,7 +43,7 @@ func TestAnApplyThatWasUndoneCanBeTriedAgain(t *testing.T) {
 	h.must(func(m *plan.Machine) error { return m.Apply("request", plan.ApplyOptions{}) })
 	h.act("")
 	h.do(func(m *plan.Machine) {
-		m.Finish(plan.Outcome{Intent: h.plan.Intent, Undone: fault.New(fault.Failed, "disk full")})
+		m.Finish(checkpoint.Outcome{Intent: h.plan.Intent, Undone: fault.New(fault.Failed, "disk full")})
 	})
 	h.expectError(h.plan.Errand.Failure, "nothing was applied: disk full")
 	if h.plan.State != plan.Complete || h.plan.Phase != plan.Execute {

@@ -83,7 +83,7 @@ func (m *Machine) overtake(succeeded bool) {
 // recall makes the record of a checkpoint that was taken after the backup. Its counts are not known.
 func (m *Machine) recall(good Position, next run.Run) {
 	p := m.Plan
-	number, known := checkpointNumber(good.CheckpointID)
+	number, known := checkpoint.Number(good.CheckpointID)
 	if _, recorded := m.Stored.Checkpoint(number); recorded || !known {
 		return
 	}

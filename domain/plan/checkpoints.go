@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"fmt"
-	"strconv"
 	"strings"
 
 	"agentsctl/domain/checkpoint"
@@ -13,13 +11,7 @@ import (
 // baselineNumber is that of the checkpoint before the first step.
 const baselineNumber = 1
 
-func (p Plan) checkpointID(number int) string { return fmt.Sprintf("%s-c%d", p.ID, number) }
-
-// checkpointNumber takes an id, or the end of one.
-func checkpointNumber(id string) (number int, ok bool) {
-	number, err := strconv.Atoi(strings.TrimPrefix(id[strings.LastIndex(id, "-")+1:], "c"))
-	return number, err == nil
-}
+func (p Plan) checkpointID(number int) string { return checkpoint.ID(p.ID, number) }
 
 func (m *Machine) record(kind checkpoint.Kind, content checkpoint.Content) Position {
 	p := &m.Plan
@@ -49,23 +41,7 @@ func (m *Machine) record(kind checkpoint.Kind, content checkpoint.Content) Posit
 // Checkpoint finds one of the plan's by its id. The plan's part of that may be cut short,
 // or left out.
 func (m *Machine) Checkpoint(id string) (checkpoint.Record, error) {
-	p := m.Plan
-	if strings.TrimSpace(id) == "" {
-		return checkpoint.Record{}, fault.New(fault.Invalid, "the checkpoint's id is empty; `agentsctl checkpoint list %s` shows the ids", p.ID)
-	}
-	owner, own, hasOwner := strings.Cut(id, "-")
-	if !hasOwner {
-		owner, own = p.ID, id
-	}
-	number, numbered := checkpointNumber(own)
-	if numbered && !strings.HasPrefix(p.ID, owner) {
-		return checkpoint.Record{}, fault.Refusal("another_owner", "checkpoint %s belongs to another plan, not to %s; `agentsctl checkpoint list %[2]s` shows this one's", id, p.ID)
-	}
-	record, found := m.Stored.Checkpoint(number)
-	if !found {
-		return record, fault.New(fault.NotFound, "checkpoint %q not found; `agentsctl checkpoint list %s` shows the ids", id, p.ID)
-	}
-	return record, nil
+	return checkpoint.Find(m.Plan.ID, id, m.Stored.Checkpoint, func(named string) bool { return strings.HasPrefix(m.Plan.ID, named) })
 }
 
 // sandboxCheckpoint is Checkpoint for one that must hold the whole sandbox.
@@ -99,8 +75,8 @@ func (p Plan) keepsNothing(verb string) error {
 }
 
 // CanCheckpoint returns why a person cannot take a checkpoint now; nil if they can.
-func (p Plan) CanCheckpoint() error {
-	switch {
+func (m *Machine) CanCheckpoint() error {
+	switch p := m.Plan; {
 	case !p.Undoable:
 		return p.keepsNothing("checkpointed")
 	case p.Sandbox == "":
@@ -111,24 +87,18 @@ func (p Plan) CanCheckpoint() error {
 	return nil
 }
 
-// Mark is the point in a plan's history at which a person's checkpoint was begun.
-type Mark struct {
-	LastCompleted int
-	Errand        string
-	Era           uint64
+// Mark returns the point that the plan is at.
+func (m *Machine) Mark() checkpoint.Mark {
+	return checkpoint.Mark{Position: m.Plan.LastCompleted, Errand: m.Plan.Errand.Request, Era: m.Plan.Era}
 }
 
-// Mark returns that point for now.
-func (p Plan) Mark() Mark { return Mark{p.LastCompleted, p.Errand.Request, p.Era} }
-
-// TakeCheckpoint records a person's checkpoint. It reports false, and the sandbox must be
+// TakeCheckpoint records a person's checkpoint. It returns none, and the sandbox must be
 // saved again, if the plan has moved since began.
-func (m *Machine) TakeCheckpoint(began Mark, content checkpoint.Content) bool {
-	if m.Plan.Mark() != began {
-		return false
+func (m *Machine) TakeCheckpoint(began checkpoint.Mark, content checkpoint.Content) *checkpoint.Record {
+	if m.Mark() == began {
+		m.emit(event.CheckpointCreated, "checkpoint %s taken", m.record(checkpoint.Manual, content).CheckpointID)
 	}
-	m.emit(event.CheckpointCreated, "checkpoint %s taken", m.record(checkpoint.Manual, content).CheckpointID)
-	return true
+	return m.Changes.Checkpoint
 }
 
 // DeleteCheckpoint drops a record, unless a resume, a rollback or an apply depends on it.
@@ -162,7 +132,8 @@ func (m *Machine) DeleteCheckpoint(id string) (checkpoint.Record, error) {
 }
 
 // Needs returns the trees that the plan depends on besides those of its checkpoints.
-func (p Plan) Needs() []string {
+func (m *Machine) Needs() []string {
+	p := m.Plan
 	trees := []string{p.Baseline, p.Delivered.Move.To}
 	if p.State != Applied && p.State != Cancelled {
 		trees = append(trees, p.LastGood.Tree)

@@ -50,7 +50,9 @@ func (m *Machine) collect() {
 func (m *Machine) retireRun() run.Run {
 	p, r, step := &m.Plan, *m.Run, m.step()
 	if r.Kind.HasThreads() {
-		r.Result.Usage = m.followThread(r)
+		var thread run.Thread
+		thread, r.Result.Usage = p.Threads[r.Agent].Follow(r.Result)
+		m.setThread(r.Agent, thread)
 		p.Usage, step.Usage = p.Usage.Plus(r.Result.Usage), step.Usage.Plus(r.Result.Usage)
 	}
 	p.Took += r.Result.Took
@@ -74,24 +76,8 @@ func (m *Machine) retireRun() run.Run {
 	return r
 }
 
-// followThread updates the agent's thread and returns the run's share of its totals.
-func (m *Machine) followThread(r run.Run) run.Usage {
-	thread, used := m.Plan.Threads[r.Agent], r.Result.Totals
-	if r.Result.Thread != "" && r.Result.Thread != thread.ID {
-		thread.ID, thread.Totals = r.Result.Thread, run.Usage{}
-	}
-	if used.Tokens() > 0 {
-		used, thread.Totals = used.Since(thread.Totals), used
-	}
-	if r.Result.Class == run.ThreadLost {
-		thread.ID = ""
-	}
-	m.setThread(r.Agent, thread)
-	return used
-}
-
-func (m *Machine) setThread(agent string, thread Thread) {
-	threads := map[string]Thread{}
+func (m *Machine) setThread(agent string, thread run.Thread) {
+	threads := map[string]run.Thread{}
 	maps.Copy(threads, m.Plan.Threads)
 	threads[agent] = thread
 	m.Plan.Threads = threads
@@ -99,7 +85,7 @@ func (m *Machine) setThread(agent string, thread Thread) {
 
 // keepsWork reports whether a failure says nothing against what the agent has done so far.
 func keepsWork(class run.Class) bool {
-	return class == run.Transient || class == run.Stalled || class == run.Lost || class == run.UsageLimit || class == run.Auth
+	return class.IsCutOff() || class == run.UsageLimit || class == run.Auth
 }
 
 func (m *Machine) cutOff(r run.Run) {

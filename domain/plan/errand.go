@@ -50,8 +50,13 @@ type Standing struct {
 	Error       string `json:"error,omitempty"`
 }
 
-// Settled reports whether the errand has come to an end, or needs a person.
-func (e Errand) Settled() bool { return e.Activity == Idle || e.Failure != nil }
+// Receipt is the part of it that answers the request.
+func (e Errand) Receipt() checkpoint.Receipt {
+	return checkpoint.Receipt{
+		Request: e.Request, Doing: string(e.Activity), Failure: e.Failure, CheckpointID: e.CheckpointID,
+		UndoID: e.UndoID, Move: e.Move, Discarded: e.Discarded, Kept: e.Kept, Warning: e.Warning,
+	}
+}
 
 const rollingBack = "rolling back"
 
@@ -70,7 +75,7 @@ func (p Plan) Doing() string {
 }
 
 // Occupied reports whether an errand is under way, which another has to wait for.
-func (p Plan) Occupied() bool { return !p.Errand.Settled() }
+func (p Plan) Occupied() bool { return !p.Errand.Receipt().Settled() }
 
 func (p Plan) occupied(verb string) error {
 	return fault.Refusal("occupied", "plan %s cannot be %s while it is %s; wait with: agentsctl plan wait %[1]s", p.ID, verb, p.Doing())
@@ -102,7 +107,7 @@ func (m *Machine) undertake(errand Errand) {
 	m.newIntent()
 }
 
-func (m *Machine) finishErrand(outcome Outcome) {
+func (m *Machine) finishErrand(outcome checkpoint.Outcome) {
 	switch activity := m.Plan.Errand.Activity; {
 	case activity == Applying:
 		m.finishApplying(outcome)

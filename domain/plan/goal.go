@@ -81,7 +81,7 @@ func (m *Machine) propose() {
 }
 
 // review takes back anything that the agent changed, and settles its steps.
-func (m *Machine) review(outcome Outcome) {
+func (m *Machine) review(outcome checkpoint.Outcome) {
 	p := &m.Plan
 	steps, err := m.readProposal(m.step().Message)
 	changed := len(outcome.Breaches) > 0

@@ -223,7 +223,7 @@ func (h *harness) act(failure string) bool {
 	if due == plan.Idle {
 		return false
 	}
-	outcome := plan.Outcome{Error: fault.New(fault.Failed, "%s", failure)}
+	outcome := checkpoint.Outcome{Error: fault.New(fault.Failed, "%s", failure)}
 	if failure == "" {
 		outcome = h.perform(due)
 	}
@@ -233,12 +233,12 @@ func (h *harness) act(failure string) bool {
 }
 
 // perform takes each letter of a tree for a path.
-func (h *harness) perform(due plan.Activity) plan.Outcome {
+func (h *harness) perform(due plan.Activity) checkpoint.Outcome {
 	p, now := h.plan, checkpoint.Content{Tree: h.sandbox}
 	if h.run != nil && h.run.HoldsSlot() {
 		h.t.Fatalf("%s is due while run %s may have a process", due, h.run.ID())
 	}
-	outcome := plan.Outcome{Sandbox: "/sandbox", Content: now}
+	outcome := checkpoint.Outcome{Sandbox: "/sandbox", Content: now}
 	switch due {
 	case plan.Restoring, plan.RollingBack:
 		if h.sandbox != p.Undo.Move.From {

@@ -146,8 +146,8 @@ type Plan struct {
 	// Undoable is false with `checkpoint: false`.
 	Undoable bool `json:"undoable"`
 
-	Threads map[string]Thread `json:"threads,omitempty"`
-	Usage   run.Usage         `json:"usage,omitzero"`
+	Threads map[string]run.Thread `json:"threads,omitempty"`
+	Usage   run.Usage             `json:"usage,omitzero"`
 	// Took is the time that its runs have taken. Like Usage, no rollback lowers it.
 	Took time.Duration `json:"took,omitempty"`
 	// Counters from which ids are made. They never go down.
@@ -197,15 +197,6 @@ type Try struct {
 
 // renew grants the retries anew.
 func (t *Try) renew() { t.Failures, t.CutOffs, t.Rebuilt, t.GiveUp = 0, 0, false, "" }
-
-// Thread is the conversation that one agent's steps continue.
-type Thread struct {
-	// ID is empty once the thread is lost: the next run starts one with a summary.
-	ID string `json:"id,omitempty"`
-	// Tier is fixed when a Codex thread is created.
-	Tier   string    `json:"tier,omitempty"`
-	Totals run.Usage `json:"totals,omitzero"`
-}
 
 // Step is one step and what has become of it.
 type Step struct {

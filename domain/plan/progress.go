@@ -7,7 +7,6 @@ import (
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/event"
-	"agentsctl/domain/fault"
 	"agentsctl/domain/run"
 )
 
@@ -39,29 +38,8 @@ func (m *Machine) onlySavingIsLeft() bool {
 // savesSteps is true with `checkpoint: false` too, if the hashes are needed for `protect`.
 func (m *Machine) savesSteps() bool { return m.Plan.Undoable || len(m.settings().Protect) > 0 }
 
-// Outcome is the result of the activity that Due named.
-type Outcome struct {
-	// Intent and Era are the plan's when the effect began.
-	Intent, Era uint64
-	// Error is why the terminal could not do it.
-	Error *fault.Error
-
-	// Of Preparing, and the activities that take a checkpoint:
-	Sandbox, Commit string
-	Content         checkpoint.Content
-	Breaches        []checkpoint.Breach
-	// Kept are the paths that Restoring or RollingBack found changed by someone else.
-	Kept      []checkpoint.Path
-	Rehearsal checkpoint.Rehearsal
-	Delivered checkpoint.Delivered
-	// Undone is why Applying took back all that it had done.
-	Undone *fault.Error
-	// Warning is what Deleting could not free.
-	Warning string
-}
-
 // Finish takes in the result of an effect on the sandbox.
-func (m *Machine) Finish(outcome Outcome) {
+func (m *Machine) Finish(outcome checkpoint.Outcome) {
 	p := &m.Plan
 	switch {
 	case p.State != Processing || outcome.Intent != p.Intent || outcome.Era != p.Era:

@@ -20,7 +20,7 @@ func (m *Machine) agentCommand(command run.Command) run.Command {
 	if command.Kind.HasThreads() {
 		thread := p.Threads[spec.Agent]
 		if thread.Tier != command.Tier {
-			thread = Thread{Tier: command.Tier}
+			thread = run.Thread{Tier: command.Tier}
 			m.setThread(spec.Agent, thread)
 		}
 		command.Thread = thread.ID

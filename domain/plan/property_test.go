@@ -94,9 +94,11 @@ func TestAnyHistoryLeavesAPlanThatCanFinish(t *testing.T) {
 				_ = h.rollback(plan.Target{Checkpoint: anyCheckpoint(t), Paths: []checkpoint.Path{"a"}})
 			},
 			"checkpoint create": func(*rapid.T) {
-				if h.plan.CanCheckpoint() == nil {
-					h.do(func(m *plan.Machine) { m.TakeCheckpoint(h.plan.Mark(), checkpoint.Content{Tree: h.sandbox}) })
-				}
+				h.do(func(m *plan.Machine) {
+					if m.CanCheckpoint() == nil {
+						m.TakeCheckpoint(m.Mark(), checkpoint.Content{Tree: h.sandbox})
+					}
+				})
 			},
 			"checkpoint delete": func(t *rapid.T) { _ = h.deleteCheckpoint(anyCheckpoint(t)) },
 			"apply that fails": func(*rapid.T) {

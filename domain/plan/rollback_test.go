@@ -213,7 +213,7 @@ func TestWhatWasSavedBeforeADeletionIsSavedAgain(t *testing.T) {
 	h.play(success, success)
 	h.launch()
 	h.exit(run.Result{})
-	late, began := plan.Outcome{Intent: h.plan.Intent, Era: h.plan.Era}, h.plan.Mark()
+	late, began := checkpoint.Outcome{Intent: h.plan.Intent, Era: h.plan.Era}, (&plan.Machine{Plan: h.plan}).Mark()
 	if err := h.deleteCheckpoint("c2"); err != nil {
 		t.Fatal(err)
 	}

@@ -43,6 +43,8 @@ type Command struct {
 	Effort      string      `json:"effort,omitempty"`
 	Tier        string      `json:"tier,omitempty"`
 	Thread      string      `json:"thread,omitempty"`
+	// Dir is where it runs: the name of a workspace, or a path on the terminal. With none, it is the owner's sandbox.
+	Dir string `json:"dir,omitempty"`
 	// Env holds NAME=value pairs that come from the owner, never from a person's shell.
 	Env     []string      `json:"env,omitempty"`
 	Timeout time.Duration `json:"timeout"`

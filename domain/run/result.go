@@ -34,6 +34,9 @@ const (
 	Stopped Class = "stopped"
 )
 
+// IsCutOff reports whether an agent's run that failed so is worth trying again as it was.
+func (c Class) IsCutOff() bool { return c == Transient || c == Stalled || c == Lost }
+
 // Result is the verdict on an ended run.
 type Result struct {
 	// Class is empty for a success.

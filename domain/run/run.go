@@ -102,6 +102,9 @@ func (r Run) Dir() string {
 // HoldsSlot reports whether the run may have a process on its terminal.
 func (r Run) HoldsSlot() bool { return r.Phase == Launching || r.Phase == Running }
 
+// MayHaveStarted reports whether the run was ever marked. If not, it can be dropped with no trace.
+func (r Run) MayHaveStarted() bool { return r.Phase != Queued || r.Fenced > 0 }
+
 // Mark returns the launching marker for a queued run that was granted a slot.
 func (r Run) Mark(epoch Epoch, root string) Run {
 	r.Phase, r.Epoch, r.Root = Launching, epoch, root

@@ -73,7 +73,7 @@ type ApplyPreview struct {
 	Unfinished []string `json:"unfinished"`
 }
 
-// Delete asks for a plan to be removed.
+// Delete asks for a plan or an item to be removed.
 type Delete struct {
 	Errand
 	// RecordsOnly leaves its files on the terminal, and so works if that is gone.

@@ -8,6 +8,7 @@ import (
 	"agentsctl/domain/config"
 	"agentsctl/domain/identity"
 	"agentsctl/domain/plan"
+	"agentsctl/transport/tracker"
 )
 
 // Service is what a controller does for its clients. Every call is safe to repeat.
@@ -43,6 +44,16 @@ type Service interface {
 	CreateCheckpoint(context.Context, Errand) (checkpoint.Record, error)
 	PreviewDeleteCheckpoint(context.Context, DeleteCheckpoint) (checkpoint.Record, error)
 	DeleteCheckpoint(context.Context, DeleteCheckpoint) (Deleted, error)
+
+	ListIssues(context.Context, ListIssues) ([]Issue, error)
+	ShowIssue(context.Context, Ref) (Issue, error)
+	// ExplainIssue asks the tracker about an item that has not been taken up.
+	ExplainIssue(context.Context, Ref) (Why, error)
+	PreviewIssueRollback(context.Context, IssueRollback) (RollbackPreview, error)
+	RollbackIssue(context.Context, IssueRollback) (RollbackReply, error)
+	PreviewForget(context.Context, Delete) (Issue, error)
+	ForgetIssue(context.Context, Delete) (Deleted, error)
+	SetUpProject(context.Context, Ref) ([]tracker.Finding, error)
 
 	ListRuns(context.Context, ListRuns) (Runs, error)
 	ReadLog(context.Context, ReadLog) (Log, error)
@@ -96,6 +107,14 @@ var (
 	CreateCheckpoint      = route("checkpoint/create", Writes, Service.CreateCheckpoint)
 	PreviewDropCheckpoint = route("checkpoint/preview-delete", Reads, Service.PreviewDeleteCheckpoint)
 	DropCheckpoint        = route("checkpoint/delete", Writes, Service.DeleteCheckpoint)
+	ListAllIssues         = route("issue/list", ReadsStore, Service.ListIssues)
+	ShowIssue             = route("issue/show", ReadsStore, Service.ShowIssue)
+	ExplainIssue          = route("issue/why", Reads, Service.ExplainIssue)
+	PreviewIssueRollback  = route("issue/preview-rollback", Reads, Service.PreviewIssueRollback)
+	RollbackIssue         = route("issue/rollback", Writes, Service.RollbackIssue)
+	PreviewForget         = route("issue/preview-forget", Reads, Service.PreviewForget)
+	ForgetIssue           = route("issue/forget", Writes, Service.ForgetIssue)
+	SetUpProject          = route("project/setup", Writes, Service.SetUpProject)
 	ListPlanRuns          = route("run/list", ReadsStore, Service.ListRuns)
 	ReadRunLog            = route("run/log", Reads, Service.ReadLog)
 	ApplyConfig           = route("config/apply", Writes, Service.ApplyConfig)

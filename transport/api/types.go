@@ -14,7 +14,7 @@ import (
 // None is the request or the reply of a call that needs none.
 type None struct{}
 
-// Ref names a plan by its id or a unique prefix of it, or a terminal by its name.
+// Ref names a plan by its id or a unique prefix of it, an item by its key, or anything else by its name.
 type Ref struct {
 	ID string `json:"id"`
 }
@@ -137,7 +137,7 @@ type Progress struct {
 	More   bool          `json:"more"`
 }
 
-// ListEvents asks for the events after the one whose Seq is After: a plan's, or all.
+// ListEvents asks for the events after the one whose Seq is After: a plan's, an item's, or all.
 type ListEvents struct {
 	Plan  *Ref   `json:"plan,omitempty"`
 	After uint64 `json:"after"`
@@ -149,11 +149,11 @@ type ListEvents struct {
 type Events struct {
 	Events []event.Event `json:"events"`
 	More   bool          `json:"more"`
-	// Ended says that the plan is complete, or in a final state.
+	// Ended says that the plan is complete, or in a final state; or that the item is closed.
 	Ended bool `json:"ended"`
 }
 
-// ListRuns asks for a plan's runs that have started, from the one numbered From. Its
+// ListRuns asks for a plan's or an item's runs that have started, from the one numbered From. Its
 // ID may be a run's, which selects that run alone.
 type ListRuns struct {
 	Ref
@@ -162,11 +162,15 @@ type ListRuns struct {
 
 // Runs answers ListRuns.
 type Runs struct {
-	Plan Plan  `json:"plan"`
+	// Plan is left out for an item.
+	Plan Plan  `json:"plan,omitzero"`
 	Runs []Run `json:"runs"`
+	// Only says that one run was asked for, and Moving that more may come with no help from a person.
+	Only   bool `json:"only"`
+	Moving bool `json:"moving"`
 }
 
-// Run is one run of a plan.
+// Run is one run of a plan or an item.
 type Run struct {
 	ID       string    `json:"id"`
 	Number   int       `json:"number"`
@@ -209,6 +213,7 @@ type Status struct {
 	Down      []string   `json:"down"`
 	Errors    []string   `json:"errors"`
 	Terminals []Terminal `json:"terminals"`
+	Projects  []Project  `json:"projects"`
 	// PausedAgents are those that a usage limit or a failed login holds back.
 	PausedAgents []dispatch.Hold `json:"paused_agents"`
 	Controller   Controller      `json:"controller"`
@@ -278,6 +283,8 @@ type Abandoned struct {
 	Terminal string   `json:"terminal"`
 	Runs     []string `json:"runs"`
 	Plans    []string `json:"plans"`
+	// Issues lose their workspaces.
+	Issues []string `json:"issues"`
 }
 
 // Stop asks the controller to end.

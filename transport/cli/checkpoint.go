@@ -17,11 +17,11 @@ import (
 
 func (a *app) checkpointCommand() *cobra.Command {
 	return group("checkpoint", "Take, compare and delete the saved states of a sandbox",
-		a.command("list ID", "List a plan's checkpoints, oldest first", "agentsctl checkpoint list k3v9",
+		a.command("list ID", "List a plan's or an item's checkpoints, oldest first", "agentsctl checkpoint list k3v9",
 			func(ctx context.Context, args []string) error {
 				return query(ctx, a, api.ListCheckpoints, api.Ref{ID: args[0]}, writeCheckpoints)
 			}),
-		a.command("create ID", "Save a plan's sandbox as it is now", "agentsctl checkpoint create k3v9",
+		a.command("create ID", "Save a plan's sandbox, or an item's workspace, as it is now", "agentsctl checkpoint create k3v9",
 			func(ctx context.Context, args []string) error {
 				return query(ctx, a, api.CreateCheckpoint, newErrand(args[0]), writeTaken)
 			}),
@@ -64,15 +64,20 @@ func (a *app) deleteCheckpoint(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	return a.showDeletion("checkpoint", record.ID, deleted)
+	return a.showDeletion("deleted checkpoint", record.ID, deleted)
 }
 
 // describeCheckpoint gives its kind, step and age.
 func describeCheckpoint(r checkpoint.Record) string {
 	step := "before the first step"
-	if r.Kind == checkpoint.Failure && r.Step >= 0 {
+	switch {
+	case r.Workspace != "" && r.Step < 0:
+		step = "before the first round"
+	case r.Workspace != "":
+		step = "after run " + r.StepName
+	case r.Kind == checkpoint.Failure && r.Step >= 0:
 		step = fmt.Sprintf("of step %d, %s", r.Step+1, r.StepName)
-	} else if r.Step >= 0 {
+	case r.Step >= 0:
 		step = fmt.Sprintf("after step %d, %s", r.Step+1, r.StepName)
 	}
 	return fmt.Sprintf("checkpoint %s (%s, %s; taken %s)", r.ID, r.Kind, step, age(r))
@@ -94,7 +99,7 @@ func writeTaken(w io.Writer, r checkpoint.Record) {
 
 func writeCheckpoints(w io.Writer, records []checkpoint.Record) {
 	if len(records) == 0 {
-		fmt.Fprintln(w, "The plan has no checkpoints.")
+		fmt.Fprintln(w, "It has no checkpoints.")
 		return
 	}
 	rows := [][]string{{"ID", "KIND", "STEP", "FILES", "SIZE", "CREATED"}}

@@ -19,7 +19,7 @@ func seeThrough[Request any, Reply interface{ Standing() api.Pending }](ctx cont
 	for told := ""; ; {
 		reply, err := call(ctx, a, route, request)
 		if ctx.Err() != nil && err != nil {
-			return reply, interrupted{errors.New("interrupted; if it had begun, the controller finishes it. See: agentsctl plan list")}
+			return reply, interrupted{errors.New("interrupted; if it had begun, the controller finishes it. See `agentsctl plan list`, or `issue list`")}
 		}
 		if err != nil || reply.Standing().Done {
 			return reply, err
@@ -38,11 +38,11 @@ type deletion struct {
 	Warning string `json:"warning"`
 }
 
-func (a *app) showDeletion(what, id string, deleted api.Deleted) error {
+func (a *app) showDeletion(done, id string, deleted api.Deleted) error {
 	if deleted.Warning != "" {
 		fmt.Fprintln(a.stderr, "warning:", printable(deleted.Warning))
 	}
-	return show(a, deletion{id, true, deleted.Warning}, func(w io.Writer) { fmt.Fprintf(w, "deleted %s %s\n", what, id) })
+	return show(a, deletion{id, true, deleted.Warning}, func(w io.Writer) { fmt.Fprintf(w, "%s %s\n", done, id) })
 }
 
 func (a *app) deleteCommand() *cobra.Command {
@@ -68,7 +68,7 @@ func (a *app) deleteCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.showDeletion("plan", p.ID, deleted)
+			return a.showDeletion("deleted plan", p.ID, deleted)
 		})
 	cmd.Flags().BoolVar(&request.RecordsOnly, "records-only", false, "leave its files on the terminal, as when that is gone")
 	return cmd

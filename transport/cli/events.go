@@ -16,7 +16,7 @@ import (
 
 func (a *app) eventsCommand() *cobra.Command {
 	var follow bool
-	cmd := a.command("events [ID]", "Print the history of a plan, or of all", "agentsctl events k3v9\nagentsctl events -f",
+	cmd := a.command("events [ID]", "Print the history of a plan, of an item, or of all", "agentsctl events k3v9\nagentsctl events -f",
 		func(ctx context.Context, args []string) error {
 			var request api.ListEvents
 			if len(args) > 0 {
@@ -27,7 +27,7 @@ func (a *app) eventsCommand() *cobra.Command {
 			array[event.Event]{a, out}.end(err)
 			return errors.Join(err, out.Flush())
 		})
-	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until Ctrl-C, or until the plan is complete or has ended")
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until Ctrl-C, or until the plan has ended or the item is closed")
 	return cmd
 }
 

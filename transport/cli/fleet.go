@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentsctl/domain/config"
+	"agentsctl/domain/plan"
 	"agentsctl/transport/api"
 )
 
@@ -29,7 +30,10 @@ func writeStatus(w io.Writer, s api.Status) {
 		kind = "node " + s.Controller.Node
 	}
 	fmt.Fprintf(w, "Controller: pid %d, %s\n\n", s.Controller.PID, kind)
-	writeTerminals(w, s.Terminals)
+	if writeTerminals(w, s.Terminals); len(s.Projects) > 0 {
+		fmt.Fprintln(w)
+		writeProjects(w, s.Projects)
+	}
 
 	runs := [][]string{{"RUN", "STATE", "TERMINAL", "FOR", "STEP"}}
 	add := func(state string, flights []api.Flight) {
@@ -102,8 +106,8 @@ func (a *app) trust(ctx context.Context, args []string) error {
 
 func (a *app) abandon(ctx context.Context, args []string) error {
 	describe := func(lost api.Abandoned) string {
-		return fmt.Sprintf("runs given up as lost: %s\nplans errored: %s",
-			cmp.Or(strings.Join(lost.Runs, ", "), "none"), cmp.Or(strings.Join(lost.Plans, ", "), "none"))
+		return fmt.Sprintf("runs given up as lost: %s\nplans errored: %s\nitems that lose their workspace: %s",
+			cmp.Or(strings.Join(lost.Runs, ", "), "none"), cmp.Or(strings.Join(lost.Plans, ", "), "none"), cmp.Or(plan.NameSome(lost.Issues), "none"))
 	}
 	lost, err := call(ctx, a, api.AbandonTerminal, api.Abandon{Terminal: args[0], DryRun: true})
 	if err != nil {

@@ -29,7 +29,7 @@ type logPrinter struct {
 
 func (a *app) logsCommand() *cobra.Command {
 	p := logPrinter{app: a}
-	cmd := a.command("logs ID", "Print the output of a plan's runs, or of one run",
+	cmd := a.command("logs ID", "Print the output of a plan's or an item's runs, or of one run",
 		"agentsctl logs k3v9 -f\nagentsctl logs k3v9-2 --raw > events.jsonl",
 		func(ctx context.Context, args []string) error {
 			p.out = bufio.NewWriter(a.stdout)
@@ -37,13 +37,12 @@ func (a *app) logsCommand() *cobra.Command {
 			array[logLine]{a, p.out}.end(err)
 			return errors.Join(err, p.out.Flush())
 		})
-	cmd.Flags().BoolVarP(&p.follow, "follow", "f", false, "go on until the plan, or the run, stops")
+	cmd.Flags().BoolVarP(&p.follow, "follow", "f", false, "go on until the plan, the item or the run stops")
 	cmd.Flags().BoolVar(&p.raw, "raw", false, "print the exact bytes, each log to its own stream")
 	return cmd
 }
 
 func (p *logPrinter) printRuns(ctx context.Context, id string) error {
-	oneRun := strings.Contains(id, "-")
 	for next := 1; ; {
 		list, err := call(ctx, p.app, api.ListPlanRuns, api.ListRuns{Ref: api.Ref{ID: id}, From: next})
 		if err != nil {
@@ -55,7 +54,7 @@ func (p *logPrinter) printRuns(ctx context.Context, id string) error {
 			}
 			next = r.Number + 1
 		}
-		if !p.follow || !list.Plan.Moving() || oneRun && len(list.Runs) > 0 {
+		if !p.follow || !list.Moving || list.Only && len(list.Runs) > 0 {
 			return nil
 		}
 		if err := sleep(ctx, refresh); err != nil {

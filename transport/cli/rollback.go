@@ -59,18 +59,23 @@ func (a *app) rollBack(ctx context.Context, request api.Rollback) error {
 	}
 	id, _, _ := strings.Cut(reply.CheckpointID, "-")
 	return show(a, reply.RolledBack, func(w io.Writer) {
-		fmt.Fprintf(w, "rolled back to %s: %s restored, %d removed\n", reply.CheckpointID, plan.Count(len(reply.Restored), "path"), len(reply.Removed))
-		if len(reply.DiscardedSteps) > 0 {
-			fmt.Fprintln(w, "discarded steps:", plan.NameSome(reply.DiscardedSteps))
-		}
-		if len(reply.Kept) > 0 {
-			fmt.Fprintf(w, "left alone, because something changed them meanwhile:%s\n", checkpoint.List(reply.Kept))
-		}
-		fmt.Fprintf(w, "To undo this: agentsctl plan rollback %s %s\n", id, reply.UndoCheckpointID)
+		writeRolledBack(w, reply.RolledBack, "plan rollback "+id)
 		if len(request.Paths) == 0 {
 			fmt.Fprintln(w, plan.ToGoOn(id))
 		}
 	})
+}
+
+// writeRolledBack is given the command that rolls the same owner back.
+func writeRolledBack(w io.Writer, r api.RolledBack, command string) {
+	fmt.Fprintf(w, "rolled back to %s: %s restored, %d removed\n", r.CheckpointID, plan.Count(len(r.Restored), "path"), len(r.Removed))
+	if len(r.DiscardedSteps) > 0 {
+		fmt.Fprintln(w, "discarded steps:", plan.NameSome(r.DiscardedSteps))
+	}
+	if len(r.Kept) > 0 {
+		fmt.Fprintf(w, "left alone, because something changed them meanwhile:%s\n", checkpoint.List(r.Kept))
+	}
+	fmt.Fprintf(w, "To undo this: agentsctl %s %s\n", command, r.UndoCheckpointID)
 }
 
 func describeRollback(p api.RollbackPreview) string {

@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -28,7 +29,7 @@ func (s *Service) Census(known map[string]int, reply *Reply[Findings]) error {
 		return reply.set(findings, err)
 	}
 	dirs, err := os.ReadDir(s.root.path(runsDir))
-	strangers, newest, stopped := map[string]bool{}, map[string]int{}, map[string]bool{}
+	strangers, newest, stopped := map[string]Launched{}, map[string]int{}, map[string]bool{}
 	for _, entry := range dirs {
 		parts := runDirName.FindStringSubmatch(entry.Name())
 		if parts == nil {
@@ -44,16 +45,14 @@ func (s *Service) Census(known map[string]int, reply *Reply[Findings]) error {
 			continue
 		}
 		// A directory with no marker that can be read is met, and adopted or passed over, by its own launch.
-		if found, readable := launchIn(dir); readable && (ours || found.Alive) {
+		if found, readable := launchIn(dir); readable && ours {
 			findings.Launches = append(findings.Launches, found)
-		} else if readable {
-			strangers[owner] = true
+		} else if readable && number > strangers[owner].Run.Number {
+			strangers[owner] = found
 		}
 	}
 	slices.SortFunc(findings.Launches, func(a, b Launched) int { return cmp.Compare(a.Run.Number, b.Run.Number) })
-	for owner := range strangers {
-		findings.Strangers = append(findings.Strangers, owner)
-	}
+	findings.Strangers = slices.Collect(maps.Values(strangers))
 	for owner := range known {
 		p, _ := readProgress(s.locate(Workspace{Owner: owner}).Scratch()) // With no sandbox, nothing was changed.
 		findings.Owners[owner] = Remains{Intent: p.intent, Errand: p.errand, Stopped: stopped[owner], Deleted: s.checkNotDeleted(owner) != nil}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"agentsctl/domain/run"
 	"agentsctl/transport/runner/disk"
@@ -24,8 +25,9 @@ func (s *Service) Prune(prune Prune, reply *Reply[bool]) error {
 // Delete implements Client.Delete. Until the sweep it only removes, so a full disk does not stop it.
 func (s *Service) Delete(named Workspace, reply *Reply[string]) error {
 	w := s.locate(named)
+	owner, _, _ := strings.Cut(named.Owner, ".")
 	remove := func() error {
-		if err := errors.Join(s.emptyRuns(named.Owner), disk.RemoveAll(w.Dir), disk.RemoveAll(w.Dir+partialSuffix)); err != nil {
+		if err := errors.Join(s.emptyRuns(owner), disk.RemoveAll(w.Dir), disk.RemoveAll(w.Dir+partialSuffix)); err != nil {
 			return err
 		}
 		_ = os.WriteFile(s.tombstone(named.Owner), nil, 0o600) // Lacking it risks only a leftover.
@@ -45,7 +47,7 @@ func (s *Service) Delete(named Workspace, reply *Reply[string]) error {
 		err = synced
 	}
 	if err != nil {
-		return reply.set("", fmt.Errorf("%w; remove that by hand, and delete the plan again", err))
+		return reply.set("", fmt.Errorf("%w; remove that by hand, and try again", err))
 	}
 	if err := s.store.Sweep(); err != nil {
 		return reply.set(err.Error(), nil)

@@ -69,8 +69,8 @@ func (c *Client) Survey(ctx context.Context, survey Survey) (Condition, error) {
 	return call[Condition](ctx, c, "Survey", survey)
 }
 
-// Census returns each owner's launches that are later than the given number, and the live
-// runs of owners that are not named.
+// Census returns each owner's launches that are later than the given number, and the last
+// of each owner that is not named.
 func (c *Client) Census(ctx context.Context, known map[string]int) (Findings, error) {
 	return call[Findings](ctx, c, "Census", known)
 }

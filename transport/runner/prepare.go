@@ -66,6 +66,9 @@ func (s *Service) makeSandbox(ctx context.Context, dir string, prepare Prepare) 
 	default:
 		return makeEmpty(dir)
 	}
+	if err == nil && prepare.Branch != "" {
+		err = maker.SwitchTo(ctx, partial, prepare.Branch)
+	}
 	if err == nil {
 		err = disk.SyncAll(partial)
 	}

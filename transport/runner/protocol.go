@@ -16,7 +16,7 @@ import (
 
 // Greeting is a runner's first line. Whatever a login shell prints comes before it,
 // and calls follow it. Its number changes with the types in this file.
-const Greeting = greetingPrefix + "3"
+const Greeting = greetingPrefix + "4"
 
 const greetingPrefix = "agentsctl runner protocol "
 
@@ -46,6 +46,8 @@ type Environment struct {
 	Base []string
 	// Extra is laid over it.
 	Extra map[string]string
+	// Without names variables of the controller's that hold secrets.
+	Without []string
 }
 
 // Launch asks for a marked run to be started.
@@ -60,12 +62,12 @@ type Launch struct {
 
 // Findings answers a Census.
 type Findings struct {
-	// Launches are in the order of their numbers.
+	// Launches are those of the named owners, in the order of their numbers.
 	Launches []Launched
 	// Owners has each that was named.
 	Owners map[string]Remains
-	// Strangers were not named, and have runs that are over.
-	Strangers []string
+	// Strangers has the last launch of each owner that was not named.
+	Strangers []Launched
 }
 
 // Launched is a run directory that was claimed. Its Run is the marker.
@@ -101,6 +103,7 @@ type Condition struct {
 
 // Workspace names an owner's sandbox and says how it is checkpointed.
 type Workspace struct {
+	// Owner is followed by a dot and a number for each sandbox but its first.
 	Owner  string
 	Policy checkpoint.Policy
 	// Era rises with each Prune, which so knows what was saved after its list was made.
@@ -119,6 +122,8 @@ type Prepare struct {
 	Abortable
 	// Dir and URL name the source. With neither, the sandbox is empty.
 	Dir, URL string
+	// Branch, if it is set and the source is a repository, is checked out.
+	Branch string
 	// Omit lists directories of our own that Dir may happen to hold.
 	Omit []string
 	Env  Environment

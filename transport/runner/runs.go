@@ -1,11 +1,13 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -53,7 +55,10 @@ func (s *Service) launch(launch Launch) (run.Observation, error) {
 
 func (s *Service) order(launch Launch) (shim.Order, error) {
 	r, command := launch.Run, launch.Command
-	dir, sandbox := s.root.runDir(r.Dir()), s.root.path(workspacesDir, r.Owner)
+	dir, sandbox := s.root.runDir(r.Dir()), expandHome(cmp.Or(command.Dir, r.Owner))
+	if !filepath.IsAbs(sandbox) {
+		sandbox = s.root.path(workspacesDir, sandbox)
+	}
 	marked, err := json.Marshal(marker{r, launch.Bookkeeping})
 	order := shim.Order{
 		Dir: dir, Marker: marked, WorkDir: sandbox, Input: command.Input,

@@ -120,7 +120,7 @@ func (s *Service) environ(env Environment, pairs ...string) []string {
 		}
 	}
 	lay(env.Base)
-	for _, name := range gitPointers {
+	for _, name := range slices.Concat(gitPointers, env.Without) {
 		delete(merged, name)
 	}
 	// A sandbox with no repository must not find one that the root happens to be in.

@@ -49,13 +49,13 @@ func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is
 
 func explainFullDisk(err error) error {
 	if isFull(err) {
-		return fmt.Errorf("%w; free some space on the terminal, as with `agentsctl plan delete`", err)
+		return fmt.Errorf("%w; free some space on the terminal, as with `agentsctl plan delete` or `issue forget`", err)
 	}
 	return err
 }
 
 func errNeverMade(w checkpoint.Workspace) error {
-	return fmt.Errorf("the sandbox %s was never made in this root; point the terminal back at the one that has it, or run the plan's file again", w.Dir)
+	return fmt.Errorf("the sandbox %s was never made in this root; point the terminal back at the one that has it, or start afresh: run a plan's file again, or `agentsctl issue forget` an item", w.Dir)
 }
 
 // withWorkspace is locked for a sandbox that was made in this root.

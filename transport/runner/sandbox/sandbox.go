@@ -4,6 +4,7 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -29,11 +30,30 @@ func (m Maker) Clone(ctx context.Context, url, dir string) error {
 	return m.git(ctx, "clone", "--quiet", "--no-hardlinks", "--recurse-submodules", "--", url, dir)
 }
 
+// SwitchTo puts a repository on a branch: its own, a remote's of that name, or else a new one.
+// It leaves alone a directory that is not the top of a repository.
+func (m Maker) SwitchTo(ctx context.Context, dir, branch string) error {
+	if _, err := os.Lstat(filepath.Join(dir, ".git")); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	repository := git.Git{Env: m.Env, Dir: dir, Flags: []string{"-c", "core.hooksPath=" + os.DevNull}}
+	known, err := repository.Run(ctx, "for-each-ref", "refs/heads/"+branch, "refs/remotes/origin/"+branch)
+	if err != nil {
+		return err
+	}
+	args := []string{"switch", "--quiet", "--guess", branch}
+	if known == "" {
+		args[2] = "--create"
+	}
+	_, err = repository.Run(ctx, args...)
+	return err
+}
+
 // Copy copies source to dir as it stands, but for sockets, pipes and devices.
 func (m Maker) Copy(ctx context.Context, source, dir string) error {
 	resolved, err := filepath.EvalSymlinks(source)
 	if info, _ := os.Stat(resolved); err != nil || info == nil || !info.IsDir() {
-		return fmt.Errorf("the source %s is not a directory on this terminal; create it, or correct `source` and run the plan again", source)
+		return fmt.Errorf("the source %s is not a directory on this terminal; create it, or correct `source` and start again", source)
 	}
 	if slices.ContainsFunc(m.Omit, func(own string) bool { return resolve("/", own) == resolved }) {
 		return fmt.Errorf("the source %s is where agentsctl keeps its own data; give the terminal another `root`", source)

@@ -1,0 +1,141 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"agentsctl/actors/store"
+	"agentsctl/cluster"
+	"agentsctl/domain/config"
+	"agentsctl/domain/fault"
+	"agentsctl/domain/issue"
+	"agentsctl/transport/failpoint"
+	"agentsctl/transport/tracker"
+)
+
+// desk does a project's business with its tracker, and commits what it learns. It runs outside
+// any mailbox. Its errors are the tracker's, or say that this leadership is over.
+type desk struct {
+	store.Store
+	name     string
+	settings config.Project
+	tracker  tracker.Tracker
+}
+
+var errOutdated = errors.New("the item changed while it was being read")
+
+func (d desk) do(ctx context.Context, key string, chore issue.Chore, doubtful bool) error {
+	if chore.Write != nil {
+		return d.deliver(tracker.For(ctx, tracker.Writing), key, *chore.Write, doubtful)
+	}
+	return d.read(ctx, key, chore)
+}
+
+func (d desk) current(key string) (i issue.Issue, err error) {
+	err = d.View(func(tx *cluster.Tx) error { i, _ = store.Issues.Get(tx, key); return nil })
+	return i, err
+}
+
+// deliver can be cut short anywhere: the comment is found again by its key, and the move by the item's state.
+func (d desk) deliver(ctx context.Context, key string, write issue.Write, doubtful bool) error {
+	// A tracker cannot refuse a deposed leader, as a terminal does.
+	if err := d.Confirm(ctx); err != nil {
+		return err
+	}
+	i, err := d.current(key)
+	if err != nil || len(i.Outbox) == 0 || i.Outbox[0].Key != write.Key {
+		return err
+	}
+	delivery, existed := issue.Delivery{Key: write.Key, Doubtful: doubtful && len(write.Comment) > 0}, false
+	skipRefused := func(err error) error {
+		if !fault.Is(err, fault.Refused) {
+			return err
+		}
+		delivery.Refusals = append(delivery.Refusals, err.Error())
+		return nil
+	}
+	if len(write.Comment) > 0 {
+		failpoint.Reach("before-comment")
+		// Another controller may have worked this tracker before, and counted its runs from 1 too.
+		existed, err = d.tracker.Post(ctx, i.Item.Ref, d.ClusterID[:8]+":"+write.Key, write.Comment)
+		if err = skipRefused(err); err != nil {
+			return err
+		}
+		failpoint.Reach("after-comment")
+	}
+	if write.Move.To != "" {
+		if err := skipRefused(d.move(ctx, key, write, existed && !doubtful, &delivery)); err != nil {
+			return err
+		}
+		failpoint.Reach("after-move")
+	}
+	return d.ChangeIssues([]string{key}, func(_ string, m *issue.Machine) { m.Delivered(delivery) })
+}
+
+func (d desk) move(ctx context.Context, key string, write issue.Write, echo bool, delivery *issue.Delivery) error {
+	i, err := d.current(key)
+	if err != nil {
+		return err
+	}
+	item, _, err := d.tracker.Item(ctx, i.Item.Ref)
+	if fault.Is(err, fault.Refused) {
+		delivery.Item, delivery.Moved = &i.Item, true
+	}
+	if err != nil {
+		return err
+	}
+	if i, err = d.current(key); err != nil { // A poll may have seen a person's move meanwhile.
+		return err
+	}
+	if delivery.Item, delivery.Moved = &item, i.MayMove(write.Key, item, echo); !delivery.Moved {
+		return nil
+	}
+	moved, err := d.tracker.Move(ctx, item, write.Move)
+	if err == nil {
+		delivery.Item = &moved
+	}
+	return err
+}
+
+func (d desk) read(ctx context.Context, key string, chore issue.Chore) error {
+	i, err := d.current(key)
+	if err != nil || !i.Known() {
+		return err
+	}
+	r := issue.Reading{Chore: chore, Began: time.Now().UTC()}
+	if r.Item, r.Description, err = d.tracker.Item(ctx, i.Item.Ref); err == nil && r.Item.State != issue.Gone {
+		err = d.readAround(ctx, &r)
+	}
+	if err != nil {
+		return err
+	}
+	current := false
+	if err := d.ChangeIssues([]string{key}, func(_ string, m *issue.Machine) { current = m.Read(r) }); err != nil || current {
+		return err
+	}
+	return errOutdated
+}
+
+func (d desk) readAround(ctx context.Context, r *issue.Reading) (err error) {
+	ref := r.Item.Ref
+	if r.Queueing {
+		if r.Queued, err = d.tracker.Queueing(ctx, ref); err != nil {
+			return err
+		}
+	}
+	if r.Blockers {
+		if r.BlockedBy, err = d.tracker.Blockers(ctx, ref); err != nil {
+			return err
+		}
+	}
+	if r.Comments, err = d.tracker.Comments(ctx, ref); err != nil {
+		return err
+	}
+	for _, duplicate := range issue.Duplicates(r.Comments) {
+		if err := d.tracker.DeleteComment(tracker.For(ctx, tracker.Writing), ref, duplicate.ID); err != nil && !fault.Is(err, fault.Refused) {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,67 @@
+package actors
+
+import (
+	"encoding/json"
+
+	"agentsctl/actors/store"
+	"agentsctl/cluster"
+	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/issue"
+	"agentsctl/transport/runner"
+)
+
+// itemOwner is a tracker's item, as its actor drives it.
+type itemOwner struct {
+	tree *Tree
+	tx   *cluster.Tx
+	*issue.Machine
+}
+
+func (o itemOwner) save() { store.SaveIssue(o.tx, o.Machine) }
+
+func (o itemOwner) park(reason string) { o.Halt(reason) }
+
+func (o itemOwner) busy() bool {
+	due, _ := o.Due()
+	return due != issue.Idle || o.Collectable()
+}
+
+func (o itemOwner) ended() bool { return !o.Issue.Known() }
+
+func (o itemOwner) bookkeeping() []byte {
+	encoded, _ := json.Marshal(o.Issue) // It has just been decoded.
+	return encoded
+}
+
+// ItemWorkspace names one of an item's workspaces to a runner.
+func ItemWorkspace(i issue.Issue, w issue.Workspace) runner.Workspace {
+	return runner.Workspace{Owner: w.Name, Policy: w.Policy, Era: i.Era, Intent: i.Intent}
+}
+
+func (o itemOwner) due() (job, bool) {
+	due, w := o.Due()
+	return job{
+		terminal: w.Terminal, intent: o.Issue.Intent, era: o.Issue.Era, begins: due == issue.Preparing,
+		effect: func() effect { return o.effectFor(due, w) },
+	}, due != issue.Idle
+}
+
+func (o itemOwner) effectFor(due issue.Activity, w issue.Workspace) effect {
+	i, workspace := o.Issue, ItemWorkspace(o.Issue, w)
+	switch due {
+	case issue.Preparing:
+		current := o.Stored.Config()
+		source := current.Projects[i.Project].Origin()
+		return o.tree.prepare(w.Terminal, runner.Prepare{
+			Workspace: workspace, Dir: source.Dir, URL: source.URL, Branch: i.Branch(), Env: o.tree.environment(i.Key, w.Terminal, current),
+		})
+	case issue.Rehearsing:
+		return rehearse(runner.Rehearse{Workspace: workspace, Rewind: checkpoint.Rewind{Tree: i.Errand.Tree}})
+	case issue.RollingBack:
+		return restore(runner.Restore{Workspace: workspace, Move: i.Errand.Move})
+	case issue.Deleting:
+		return remove(workspace)
+	default:
+		return save(runner.Save{Workspace: workspace})
+	}
+}

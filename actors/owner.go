@@ -1,0 +1,113 @@
+package actors
+
+import (
+	"context"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"agentsctl/cluster"
+	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/issue"
+	"agentsctl/transport/failpoint"
+)
+
+// owner is a plan or an item, within one transaction.
+type owner interface {
+	Collectable() bool
+	Collect()
+	Finish(checkpoint.Outcome)
+	// due reports false if nothing is needed of a terminal.
+	due() (job, bool)
+	// busy reports whether it needs an actor, and ended whether it will start no more runs.
+	busy() bool
+	ended() bool
+	park(reason string)
+	// bookkeeping is what the directory of its next run is to keep.
+	bookkeeping() []byte
+	save()
+}
+
+func (t *Tree) ownerOf(tx *cluster.Tx, id string) owner {
+	if issue.IsKey(id) {
+		return itemOwner{t, tx, t.Store.LoadIssue(tx, id)}
+	}
+	return planOwner{t, tx, t.Store.Load(tx, id)}
+}
+
+func kindOf(id string) string {
+	if issue.IsKey(id) {
+		return "item"
+	}
+	return "plan"
+}
+
+// ownerActor drives one owner: it takes in its runs, and performs the activities
+// that work on its workspace.
+type ownerActor struct {
+	tree *Tree
+	*life
+	id string
+	// doing is the intent whose effect is under way, which abort ends.
+	doing uint64
+	abort context.CancelFunc
+}
+
+func (a *ownerActor) Receive(c actor.Context) {
+	if !receive(&a.life, a.tree, c) {
+		return
+	}
+	failpoint.Reach(kindOf(a.id) + "-" + a.id)
+	var j job
+	var perform effect
+	var due, busy, ended bool
+	if !ok(a.Store.Update(func(tx *cluster.Tx) error {
+		o := a.ownerOf(tx, a.id)
+		if o.Collectable() {
+			o.Collect()
+			o.save()
+		}
+		perform, busy, ended = nil, o.busy(), o.ended()
+		if j, due = o.due(); due && (a.abort == nil || a.doing != j.intent) {
+			perform = j.effect()
+		}
+		return nil
+	})) {
+		return
+	}
+	if a.abort != nil && (a.doing != j.intent || !due) {
+		a.abort()
+		a.abort = nil
+	}
+	if perform != nil {
+		a.begin(j, perform)
+	}
+	if ended {
+		a.SetEnv(a.id, nil)
+	}
+	if !busy {
+		c.Send(c.Parent(), atRest(a.id))
+	}
+}
+
+func (a *ownerActor) begin(j job, perform effect) {
+	ctx, abort := context.WithCancel(a.ctx)
+	a.doing, a.abort = j.intent, abort
+	a.perform(func() func() {
+		outcome := a.tree.seeThrough(ctx, j, perform)
+		return func() {
+			if ctx.Err() != nil {
+				return
+			}
+			abort()
+			a.abort = nil
+			_, err := a.commitAndGrant(j.terminal, func(tx *cluster.Tx) {
+				o := a.ownerOf(tx, a.id)
+				o.Finish(outcome)
+				o.save()
+			})
+			if ok(err) && outcome.Error == nil {
+				failpoint.Reach("after-commit")
+			}
+		}
+	})
+}

@@ -1,0 +1,104 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"agentsctl/actors/store"
+	"agentsctl/cluster"
+	"agentsctl/domain/config"
+	"agentsctl/domain/dispatch"
+	"agentsctl/domain/issue"
+	"agentsctl/domain/plan"
+	"agentsctl/transport/api"
+)
+
+// ListIssues implements api.Service.
+func (s Service) ListIssues(_ context.Context, request api.ListIssues) ([]api.Issue, error) {
+	return view(s, func(tx *cluster.Tx) ([]api.Issue, error) {
+		items, describe := []api.Issue{}, s.describe(tx)
+		for key, i := range store.Issues.Scan(tx, store.OfProject(request.Project)) {
+			if i.Known() && (request.All || !i.Item.State.Closed()) {
+				items = append(items, describe.item(s.store().LoadIssue(tx, key)))
+			}
+		}
+		slices.SortFunc(items, func(a, b api.Issue) int {
+			return cmp.Or(cmp.Compare(a.Project, b.Project), cmp.Compare(a.Number, b.Number))
+		})
+		if request.Project == "" || len(items) > 0 {
+			return items, nil
+		}
+		_, err := s.store().Config(tx).Project(request.Project)
+		return items, err
+	})
+}
+
+// ShowIssue implements api.Service.
+func (s Service) ShowIssue(_ context.Context, ref api.Ref) (api.Issue, error) {
+	return view(s, with(s, findItem, ref, func(_ *cluster.Tx, o itemOwner) (api.Issue, error) {
+		shown := o.item(o.Machine)
+		shown.History = listed(o.Issue.History)
+		return shown, nil
+	}))
+}
+
+// ExplainIssue implements api.Service.
+func (s Service) ExplainIssue(ctx context.Context, ref api.Ref) (api.Why, error) {
+	var project config.Project
+	why, err := view(s, func(tx *cluster.Tx) (why api.Why, err error) {
+		d := s.describe(tx)
+		if why.Key, err = d.spell(ref.ID); err != nil {
+			return why, err
+		}
+		if m := s.store().LoadIssue(tx, why.Key); m.Issue.Known() {
+			why.Wait = d.why(m)
+			return why, nil
+		}
+		name, _, _ := issue.SplitKey(why.Key)
+		project, err = s.store().Config(tx).Project(name)
+		return why, err
+	})
+	if err != nil || why.Reason != "" {
+		return why, err
+	}
+	// Nothing is stored of the items that are left alone, so the tracker is asked.
+	name, number, _ := issue.SplitKey(why.Key)
+	switch item, _, err := s.Tree.Tracker(project).Item(ctx, issue.Ref{Number: number}); {
+	case err != nil:
+		why.Wait = dispatch.TrackerTrouble(name, err.Error())
+	case !issue.Takes(project, item):
+		why.Wait = issue.Unwanted(project, item, "")
+	default:
+		why.Wait = cmp.Or(s.trackerWait(name, why.Key), dispatch.Waits(dispatch.Nothing, dispatch.ByItself, "the next poll takes it up"))
+	}
+	return why, nil
+}
+
+// PreviewIssueRollback implements api.Service.
+func (s Service) PreviewIssueRollback(ctx context.Context, request api.IssueRollback) (api.RollbackPreview, error) {
+	return previewRollback(ctx, s, findItem, request.Ref, func(o itemOwner) (prospect plan.Prospect, err error) {
+		if prospect.Checkpoint, err = o.Prospect(request.Checkpoint); o.Run != nil && o.Run.HoldsSlot() {
+			prospect.Stops = o.Run.Title
+		}
+		return prospect, err
+	})
+}
+
+// RollbackIssue implements api.Service.
+func (s Service) RollbackIssue(ctx context.Context, request api.IssueRollback) (api.RollbackReply, error) {
+	return rollBack(ctx, s, findItem, request.Errand, func(o itemOwner) error { return o.Rollback(request.Request, request.Checkpoint) })
+}
+
+// PreviewForget implements api.Service.
+func (s Service) PreviewForget(_ context.Context, request api.Delete) (api.Issue, error) {
+	return view(s, with(s, findItem, request.Ref, func(_ *cluster.Tx, o itemOwner) (api.Issue, error) {
+		return o.item(o.Machine), o.Forgettable(request.RecordsOnly)
+	}))
+}
+
+// ForgetIssue implements api.Service.
+func (s Service) ForgetIssue(ctx context.Context, request api.Delete) (api.Deleted, error) {
+	now, err := errand(ctx, s, findItem, request.Errand, func(o itemOwner) error { return o.Forget(request.Request, request.RecordsOnly) })
+	return deletion(now, err, "item")
+}

@@ -1,0 +1,83 @@
+package service
+
+import (
+	"cmp"
+	"fmt"
+
+	"agentsctl/actors"
+	"agentsctl/domain/dispatch"
+	"agentsctl/domain/issue"
+	"agentsctl/domain/plan"
+	"agentsctl/domain/run"
+	"agentsctl/transport/api"
+)
+
+func (d describer) item(m *issue.Machine) api.Issue {
+	i, w := m.Issue, m.Issue.Workspace()
+	shown := api.Issue{
+		Key: i.Key, Project: i.Project, Number: i.Item.Number, Title: i.Item.Title, URL: i.Item.URL,
+		State: i.Item.State, StateName: i.Item.StateName, Assignees: listed(i.Item.Assignees), Labels: listed(i.Item.Labels),
+		Agent: i.Thread.Agent, Terminal: cmp.Or(i.Seat, w.Terminal), Workspace: w.Dir, Thread: i.Thread.ID, Round: i.Thread.Rounds,
+		Runs: i.Runs, Retries: i.Retries, Outbox: len(i.Outbox), Problem: i.Problem, Usage: i.Usage,
+	}
+	if i.Turn != nil {
+		shown.Agent, shown.Round = i.Turn.Agent, i.Turn.Round
+	}
+	if m.Run != nil && m.Run.HoldsSlot() {
+		shown.Run = m.Run.ID()
+	}
+	if !d.Stale {
+		shown.Waiting = d.why(m)
+	}
+	return shown
+}
+
+// why says what holds an item up, by asking the rules that do.
+func (d describer) why(m *issue.Machine) dispatch.Wait {
+	i := m.Issue
+	due, w := m.Due()
+	if m.Marked() {
+		w.Terminal = m.Run.Terminal
+	}
+	working := func(format string, args ...any) dispatch.Wait {
+		return dispatch.Waits(dispatch.Nothing, dispatch.ByItself, format, args...)
+	}
+	switch status, obstacle := d.Tree.Terminal(w.Terminal), m.Obstacle(); {
+	case d.Tree.Superseded() != nil:
+		return dispatch.Waits(dispatch.Person, "See `agentsctl status`.", "%v", d.Tree.Superseded())
+	case i.Halted:
+		return dispatch.Waits(dispatch.Person, "Report that, and move the item to have it tried again.", "%s", i.Problem)
+	case status.Link == actors.Down:
+		return dispatch.Unreachable(w.Terminal, status.Closed(w.Terminal))
+	case m.Run != nil && m.Run.Phase == run.Queued && !m.Run.Suspended:
+		return dispatch.Waits(dispatch.Slot, dispatch.ByItself, "%s", cmp.Or(d.queue(m.Run.Terminal).Waiting[i.Key], "its run is next"))
+	case m.Run != nil && m.Run.Unwanted:
+		return working("run %s is being stopped on %s", m.Run.ID(), w.Terminal)
+	case m.Run != nil && m.Run.HoldsSlot():
+		return working("%s", cmp.Or(status.Errors[m.Run.Dir()], fmt.Sprintf("run %s is %s on %s", m.Run.ID(), m.Run.Phase, w.Terminal)))
+	case due == issue.Saving || due == issue.Preparing:
+		return working("%s its workspace on %s", due, w.Terminal)
+	case len(i.Outbox) > 0:
+		wait := cmp.Or(d.trackerWait(i.Project, i.Key), working("they are on their way"))
+		wait.Detail = fmt.Sprintf("its outbox holds %s for the tracker: %s", plan.Count(len(i.Outbox), "write"), wait.Detail)
+		return wait
+	case obstacle != nil:
+		return *obstacle
+	case d.Tree.OnDemand:
+		return noServer
+	}
+	return cmp.Or(d.admission().Waiting[i.Key], working("it is being read from the tracker, and then starts"))
+}
+
+var noServer = dispatch.Waits(dispatch.Tracker, "Start one: agentsctl server", "only a server polls trackers, and none is running")
+
+// trackerWait is zero if an item's tracker can be used.
+func (s Service) trackerWait(project, key string) dispatch.Wait {
+	if s.Tree.OnDemand {
+		return noServer
+	}
+	if trouble := s.Tree.Project(project).Trouble(key); trouble != "" {
+		return dispatch.TrackerTrouble(project, trouble)
+	}
+	return dispatch.Wait{}
+}

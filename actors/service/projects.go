@@ -1,0 +1,95 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"agentsctl/actors/store"
+	"agentsctl/cluster"
+	"agentsctl/domain/config"
+	"agentsctl/domain/fault"
+	"agentsctl/domain/issue"
+	"agentsctl/transport/api"
+	"agentsctl/transport/tracker"
+)
+
+// SetUpProject implements api.Service.
+func (s Service) SetUpProject(ctx context.Context, ref api.Ref) ([]tracker.Finding, error) {
+	project, err := view(s, func(tx *cluster.Tx) (config.Project, error) { return s.store().Config(tx).Project(ref.ID) })
+	if err != nil {
+		return nil, err
+	}
+	findings := s.Tree.Tracker(project).Setup(tracker.For(ctx, tracker.Writing))
+	return findings, ctx.Err()
+}
+
+// shownErrors is how many of a project's items the status names.
+const shownErrors = 5
+
+func (s Service) addProject(tx *cluster.Tx, status *api.Status, name string, settings config.Project) {
+	seen := s.Tree.Project(name)
+	row := api.Project{Name: name, Tracker: settings.Tracker.String(), URL: settings.Tracker.URL, State: "up", PolledAt: seen.PolledAt}
+	switch {
+	case seen.Failure != "":
+		row.State, row.Reason = "down", seen.Failure
+		status.Errors = append(status.Errors, fmt.Sprintf("the tracker of %s cannot be polled: %s", name, seen.Failure))
+	case s.Tree.OnDemand:
+		row.State, row.Reason = "idle", noServer.Detail
+	case seen.PolledAt.IsZero():
+		row.State, row.Reason = "idle", seen.Trouble("")
+	}
+	var problems []string
+	for key, digest := range store.LiveIssues.Scan(tx, store.OfProject(name)) {
+		if r, _ := store.Runs.Get(tx, store.ID(digest.Terminal, key)); r.HoldsSlot() {
+			row.Running++
+		} else if len(digest.Terminals) > 0 {
+			row.Queued++
+		}
+		row.Outbox += digest.Outbox
+		if problem := cmp.Or(digest.Problem, seen.Items[key]); problem != "" && (digest.Problem != "" || seen.Failure == "") {
+			problems = append(problems, key+": "+problem)
+		}
+	}
+	if more := len(problems) - shownErrors; more > 0 {
+		problems = append(problems[:shownErrors], fmt.Sprintf("and %d more of %s; see `agentsctl issue list`", more, name))
+	}
+	status.Errors, status.Projects = append(status.Errors, problems...), append(status.Projects, row)
+}
+
+// checkProjects returns why a config would strand items, or mistake one for another.
+func (s Service) checkProjects(tx *cluster.Tx, file string, next config.Config) error {
+	for name, p := range next.Projects {
+		for account, route := range p.Routes {
+			if slices.Contains(route.Terminals, config.Local) && !s.store().Config(tx).HasLocal() {
+				return fault.New(fault.Invalid, "%s routes %s of %s to the terminal `local`, which a cluster lacks; the old config stays. Give that route a `terminal`", file, account, name)
+			}
+		}
+		for key, i := range store.Issues.Scan(tx, store.OfProject(name)) {
+			if !i.Known() {
+				continue
+			}
+			if !strings.EqualFold(i.Tracker, p.Tracker.String()) {
+				return fault.New(fault.Refused, "%s points %s at %s, but its items, such as %s, are those of %s, so the old config stays; "+
+					"give the project another name, or `agentsctl issue forget` them", file, name, p.Tracker, key, i.Tracker)
+			}
+			break
+		}
+	}
+	for key, digest := range store.LiveIssues.Scan(tx, "") {
+		if digest.Terminal == "" && digest.Outbox == 0 {
+			continue
+		}
+		m := s.store().LoadIssue(tx, key) // So that a launch which lands first voids this.
+		if _, kept := next.Projects[digest.Project]; !kept && (m.Marked() || digest.Outbox > 0) {
+			return fault.New(fault.Refused, "%s leaves out project %s, whose item %s is running or has yet to report, so the old config stays; "+
+				"keep the project until that is over", file, digest.Project, key)
+		}
+		if _, kept := next.Terminals[digest.Terminal]; !kept && (m.Marked() || m.Issue.Activity == issue.Saving) {
+			return errTerminalInUse(file, digest.Terminal, "item "+key, "move the item out of "+s.store().Config(tx).Projects[digest.Project].States.InProgress)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,114 @@
+package store
+
+import (
+	"slices"
+	"time"
+
+	"agentsctl/cluster"
+	"agentsctl/domain/issue"
+)
+
+// itemsInBatch keeps an entry of the log small, however many items change at once.
+const itemsInBatch = 100
+
+type storedIssue struct{ stored }
+
+func (i storedIssue) Pinned() (issue.Text, bool) { return Pinned.Get(i.tx, i.id) }
+
+// OfProject is the prefix of a project's keys or, given none, of all.
+func OfProject(name string) string {
+	if name == "" {
+		return ""
+	}
+	return name + "-"
+}
+
+// LoadIssue returns a machine that holds an item and its run; empty if there is no such item.
+func (s Store) LoadIssue(tx *cluster.Tx, key string) *issue.Machine {
+	m := &issue.Machine{Stored: storedIssue{stored{s, tx, key}}, Now: time.Now().UTC()}
+	m.Issue, _ = Issues.Get(tx, key)
+	if r, has := Runs.Get(tx, ID(m.Issue.Terminal, key)); has {
+		m.Run = &r
+	}
+	return m
+}
+
+// SaveIssue writes all that a machine's transitions changed.
+func SaveIssue(tx *cluster.Tx, m *issue.Machine) {
+	i, changes := m.Issue, m.Changes
+	if i.Key == "" {
+		return
+	}
+	if before, _ := Issues.Get(tx, i.Key); m.Run == nil || before.Terminal != i.Terminal {
+		Runs.Delete(tx, ID(before.Terminal, i.Key))
+	}
+	if Issues.Put(tx, i.Key, i); m.Run != nil {
+		PutRun(tx, *m.Run, nil)
+	}
+	if digest, live := m.Digest(); live {
+		LiveIssues.Put(tx, i.Key, digest)
+	} else {
+		LiveIssues.Delete(tx, i.Key)
+	}
+	if changes.Command != nil {
+		Commands.Put(tx, i.Key, *changes.Command)
+	} else if i.Turn == nil {
+		Commands.Delete(tx, i.Key)
+	}
+	if done := changes.Finished; done != nil {
+		FinishedRuns.Put(tx, ID(i.Key, cluster.Number(done.Number)), *done)
+	}
+	if putCheckpoints(tx, changes.Checkpoint, changes.Dropped); changes.Pinned != nil {
+		Pinned.Put(tx, i.Key, *changes.Pinned)
+	}
+	for _, terminal := range changes.Vouched.Terminals {
+		liftAuthHold(tx, terminal, changes.Vouched.Agent)
+	}
+	if changes.Erased {
+		eraseOwner(tx, i.Key)
+		Pinned.Delete(tx, i.Key)
+	}
+	if i.Errand.Request != "" {
+		Errands.Put(tx, ID(i.Key, i.Errand.Request), i.Errand.Receipt)
+	}
+	record(tx, changes.Events)
+}
+
+// ChangeIssues commits a transition of each of some items, in their order. Like any, it may be called again.
+func (s Store) ChangeIssues(keys []string, transition func(key string, m *issue.Machine)) error {
+	for batch := range slices.Chunk(keys, itemsInBatch) {
+		if err := s.Update(func(tx *cluster.Tx) error {
+			for _, key := range batch {
+				m := s.LoadIssue(tx, key)
+				transition(key, m)
+				SaveIssue(tx, m)
+			}
+			return nil
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// LiveKeys returns the keys of those live items of a project or, given none, of all, that keep says to.
+func (s Store) LiveKeys(project string, keep func(issue.Digest) bool) (keys []string, err error) {
+	err = s.View(func(tx *cluster.Tx) error {
+		for key, digest := range LiveIssues.Scan(tx, OfProject(project)) {
+			if keep == nil || keep(digest) {
+				keys = append(keys, key)
+			}
+		}
+		return nil
+	})
+	return keys, err
+}
+
+// ChangeLiveIssues is ChangeIssues for the live items of a project or, given none, of all.
+func (s Store) ChangeLiveIssues(project string, transition func(*issue.Machine)) error {
+	keys, err := s.LiveKeys(project, nil)
+	if err != nil {
+		return err
+	}
+	return s.ChangeIssues(keys, func(_ string, m *issue.Machine) { transition(m) })
+}

@@ -1,0 +1,44 @@
+package dispatch
+
+import "fmt"
+
+// Reason names, for scripts, what an item is waiting for.
+type Reason string
+
+// The reasons.
+const (
+	// Nothing is for an item that is being worked.
+	Nothing      Reason = "nothing"
+	Person       Reason = "person"
+	NoRoute      Reason = "no_route"
+	BadLabel     Reason = "label"
+	Blocker      Reason = "blocker"
+	Capability   Reason = "cap"
+	Slot         Reason = "slot"
+	Group        Reason = "group"
+	BackOff      Reason = "back_off"
+	AgentPaused  Reason = "agent_paused"
+	TerminalDown Reason = "terminal_down"
+	Tracker      Reason = "tracker"
+	Errand       Reason = "errand"
+)
+
+// Wait is what holds an item up, and what a person can do about it.
+type Wait struct {
+	Reason Reason `json:"reason"`
+	Detail string `json:"detail"`
+	Remedy string `json:"remedy"`
+}
+
+// Waits formats a Wait.
+func Waits(reason Reason, remedy, format string, args ...any) Wait {
+	return Wait{reason, fmt.Sprintf(format, args...), remedy}
+}
+
+// ByItself is the remedy for a wait that needs none.
+const ByItself = "Nothing; it goes on by itself."
+
+// Unreachable is the Wait for a terminal that takes no work, for the reason given.
+func Unreachable(terminal, closed string) Wait {
+	return Waits(TerminalDown, "It goes on when the terminal does. If that is gone for good: agentsctl terminal abandon "+terminal, "%s", closed)
+}

@@ -1,0 +1,147 @@
+package issue
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"agentsctl/domain/config"
+	"agentsctl/domain/dispatch"
+)
+
+// Takes reports whether a project takes an item up.
+func Takes(p config.Project, item Item) bool { return item.State == Todo && routed(p, item, "") != "" }
+
+// routed returns an assignee that has a route, if any has: the preferred one, or else the first.
+func routed(p config.Project, item Item, preferred string) (account string) {
+	for _, assignee := range item.Assignees {
+		if _, has := p.Routes[assignee]; has && (account == "" || assignee == preferred) {
+			account = assignee
+		}
+	}
+	return account
+}
+
+// Unwanted returns why a project does not take an item up. account is who had it last, if anyone did.
+func Unwanted(p config.Project, item Item, account string) dispatch.Wait {
+	agents := strings.Join(slices.Sorted(maps.Keys(p.Routes)), " or ")
+	sendBack := fmt.Sprintf("Move it to %s, and assign it to %s.", p.States.Todo, cmp.Or(account, agents))
+	switch {
+	case item.State == Gone:
+		return dispatch.Waits(dispatch.Person, "Check its number, or bring it back there.", "the tracker has no such item: it was deleted, archived or moved, or never was")
+	case item.State != Todo && item.State.withPerson() && account != "":
+		sendBack += " Or comment, beginning with " + continueCommand + "."
+		fallthrough
+	case item.State != Todo:
+		return dispatch.Waits(dispatch.Person, sendBack, "it is in %s, not %s", cmp.Or(Named(p.States, item.State), item.StateName), p.States.Todo)
+	case len(item.Assignees) == 0:
+		return dispatch.Waits(dispatch.NoRoute, "Assign it to "+agents+".", "it has no assignee, and so no route")
+	}
+	return dispatch.Waits(dispatch.NoRoute, "Assign it to "+agents+", or add to the project's `routes`.", "there is no route for %s", strings.Join(item.Assignees, ", "))
+}
+
+// wanted returns the account that people want the item worked for, or why there is none.
+func (m *Machine) wanted() (string, *dispatch.Wait) {
+	i := m.Issue
+	p, configured := m.Stored.Config().Projects[i.Project]
+	item := i.standing()
+	if i.Again != nil && item.State == InProgress {
+		item.State = Todo
+	}
+	switch {
+	case !configured:
+		return "", new(dispatch.Waits(dispatch.NoRoute, "Put it back with `agentsctl config apply`.", "project %s is not in the config", i.Project))
+	case !Takes(p, item):
+		return "", new(Unwanted(p, item, i.Account))
+	case i.Halted || i.Stuck && i.Again == nil:
+		return "", new(dispatch.Waits(dispatch.Person, "Mend that, then move it out of "+p.States.Todo+" and back.", "%s", i.Problem))
+	}
+	return routed(p, item, i.Account), nil
+}
+
+// bid returns how the item would run next, or what it waits for before it can want a seat.
+func (m *Machine) bid() (Choice, *dispatch.Wait) {
+	i := m.Issue
+	if i.Errand.Doing != "" {
+		return Choice{}, new(m.errandWait())
+	}
+	account, wait := m.wanted()
+	if wait != nil {
+		return Choice{}, wait
+	}
+	choice, bad := choose(m.Stored.Config(), m.project(), account, i.Item.Labels)
+	pool := m.project().Routes[account].Terminals
+	switch {
+	case bad != nil:
+		wait = new(dispatch.Waits(dispatch.BadLabel, "Correct the label.", "%s", bad.in(config.English)))
+	case i.Item.Outsider && i.Unvetted:
+		wait = new(dispatch.Waits(dispatch.Tracker, dispatch.ByItself, "an outsider wrote it, so its history is being read"))
+	case i.Blocked != nil:
+		wait = new(dispatch.Waits(dispatch.Blocker, "Finish that, or remove the relation.", "it is blocked by %s", i.Blocked))
+	case len(choice.Terminals) == 0 && len(choice.Needs) > 0:
+		wait = new(dispatch.Waits(dispatch.Capability, "Remove the `cap:` label, or give the route a terminal with those `capabilities`.",
+			"it needs the capability %s, which none of its route's terminals has (%s)", strings.Join(choice.Needs, " and "), strings.Join(pool, ", ")))
+	case len(choice.Terminals) == 0:
+		wait = new(dispatch.Waits(dispatch.NoRoute, "Give the route another `terminal`.", "its route leads to %s, which is not there", strings.Join(pool, ", ")))
+	}
+	if home := i.Workspace(); home.Dir != "" && !home.Abandoned && slices.Contains(choice.Terminals, home.Terminal) {
+		choice.Terminals = []string{home.Terminal}
+	}
+	return choice, wait
+}
+
+func (b *Blocked) String() string {
+	var names []string
+	for _, blocker := range b.By {
+		names = append(names, blocker.Name)
+	}
+	return strings.Join(names, ", ")
+}
+
+// Obstacle returns what the item waits for, if that is not a seat, a terminal or its tracker.
+func (m *Machine) Obstacle() *dispatch.Wait {
+	if m.Marked() {
+		return nil
+	}
+	_, wait := m.bid()
+	return wait
+}
+
+// Digest is the little that is needed of every live item at once.
+type Digest struct {
+	dispatch.Ticket
+	// Terminal is where it has a run, or a checkpoint to take.
+	Terminal string `json:"terminal,omitempty"`
+	// BlockedBy lists items of its own project.
+	BlockedBy []int  `json:"blocked_by,omitempty"`
+	Outbox    int    `json:"outbox,omitempty"`
+	Problem   string `json:"problem,omitempty"`
+}
+
+// Digest returns the item's, and whether it is live: anything may happen to it that no poll brings.
+func (m *Machine) Digest() (d Digest, live bool) {
+	i := m.Issue
+	d = Digest{Outbox: len(i.Outbox), Problem: i.Problem, Ticket: dispatch.Ticket{
+		Key: i.Key, Project: i.Project, Number: i.Item.Number, Priority: int(i.Item.Priority), Seat: i.Seat, Shut: i.Shut,
+	}}
+	if m.Marked() {
+		d.Groups = i.Turn.Groups
+	} else if choice, wait := m.bid(); wait == nil {
+		d.Agent, d.Terminals, d.Groups = choice.Agent, choice.Terminals, choice.Groups
+	}
+	if i.Activity == Working || i.Activity == Saving {
+		d.Terminal = i.Terminal
+	}
+	if i.Again != nil {
+		d.NotBefore = i.Again.NotBefore
+	}
+	if i.Blocked != nil {
+		for _, blocker := range i.Blocked.By {
+			d.BlockedBy = append(d.BlockedBy, blocker.Number)
+		}
+	}
+	busy := i.Activity != Idle || i.Errand.Doing != "" || i.Again != nil || len(i.Outbox) > 0 || i.Unread || !i.TidyAt.IsZero()
+	return d, i.Known() && (busy || i.Item.State == Todo || len(i.Shut) > 0 || i.Problem != "")
+}

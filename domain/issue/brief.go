@@ -1,0 +1,153 @@
+package issue
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"agentsctl/domain/config"
+	"agentsctl/domain/issue/prompt"
+	"agentsctl/domain/run"
+)
+
+// What is kept of people's text, so that a prompt stays within its limit.
+const (
+	maxTitle       = 1 << 10
+	maxDescription = 256 << 10
+	maxComment     = 64 << 10
+	maxComments    = 512 << 10
+)
+
+// Text is what an item says.
+type Text struct {
+	Title       string `json:"title"`
+	Description string `json:"description"`
+}
+
+func (t Text) fitted() Text { return Text{fit(t.Title, maxTitle), fit(t.Description, maxDescription)} }
+
+// fit makes text safe to store and to pass on, and says so if it had to be cut.
+func fit(text string, limit int) string {
+	text = strings.ReplaceAll(strings.TrimSpace(text), "\x00", "␀")
+	if len(text) > limit {
+		text = strings.ToValidUTF8(text[:limit], "") + "\n[cut to fit]"
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
+
+func digest(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return base64.RawURLEncoding.EncodeToString(sum[:9])
+}
+
+// Withheld is what a prompt left out.
+type Withheld struct {
+	// Comments counts those of people who are not trusted, and Crowded those for which there was no room.
+	Comments int `json:"comments,omitempty"`
+	Crowded  int `json:"crowded,omitempty"`
+	// Edit is an outsider's, to the item itself.
+	Edit bool `json:"edit,omitempty"`
+}
+
+func (w Withheld) in(locale config.Locale) string {
+	var notes []string
+	if w.Comments > 0 {
+		notes = append(notes, withheldComments.in(locale, w.Comments))
+	}
+	if w.Crowded > 0 {
+		notes = append(notes, withheldCrowded.in(locale, w.Crowded))
+	}
+	if w.Edit {
+		notes = append(notes, withheldEdit.in(locale))
+	}
+	return strings.Join(notes, " ")
+}
+
+// brief makes the turn of a seated item, and its prompt.
+func (m *Machine) brief(text Text, comments []Comment) {
+	i := &m.Issue
+	choice, _ := m.bid() // A seated item waits for nothing.
+	turn := &Turn{Choice: choice, Workspace: m.workspaceFor(choice)}
+	m.follow(turn)
+	if i.Item.Outsider {
+		pinned, has := m.Stored.Pinned()
+		if i.Unvetted = !has; !has { // As after a restore.
+			return
+		}
+		turn.Withheld.Edit, text = pinned != text, pinned
+	}
+	input, err := m.word(turn, text, comments)
+	if err != nil {
+		m.handOver(m.noticeKey(), Waiting, m.notice(noPrompt), fenced(err.Error()))
+		return
+	}
+	i.Turn, i.Account, m.Changes.Command = turn, choice.Account, new(m.command(*turn, input))
+	if w := i.workspace(turn.Workspace); w.Dir == "" {
+		m.begin(Preparing)
+	} else {
+		m.queue()
+	}
+}
+
+// word returns the prompt, and notes in the turn what that shows and withholds.
+func (m *Machine) word(turn *Turn, text Text, comments []Comment) (string, error) {
+	i, seen := m.Issue, map[string]bool{}
+	for _, digest := range i.Thread.Seen {
+		seen[digest] = turn.Continues != ""
+	}
+	unseen := func(parts ...string) bool {
+		d := digest(parts...)
+		if !seen[d] {
+			turn.Shown = append(turn.Shown, d)
+		}
+		return !seen[d]
+	}
+	facts := prompt.Facts{
+		Key: i.Key, Title: text.Title, Description: text.Description, URL: i.Item.URL, Labels: i.Item.Labels,
+		Round: turn.Round, Note: m.note(*turn), Edited: unseen(text.Title, text.Description),
+	}
+	room := maxComments
+	for _, c := range slices.Backward(comments) {
+		switch body := fit(c.Body, maxComment); {
+		case c.Key != "" || body == "" || !unseen(c.ID, body, strconv.FormatBool(c.Trusted)):
+		case !c.Trusted:
+			turn.Withheld.Comments++
+		case len(body) > room:
+			room = 0
+			turn.Withheld.Crowded++
+		default:
+			room -= len(body)
+			facts.Comments = append(facts.Comments, prompt.Comment{Author: fit(c.Author, maxTitle), Body: body})
+		}
+	}
+	slices.Reverse(facts.Comments)
+	if facts.Withheld = turn.Withheld.in(config.English); turn.Continues != "" {
+		return prompt.Later(facts)
+	}
+	return prompt.First(m.project().Prompt, facts)
+}
+
+func (m *Machine) command(turn Turn, input string) run.Command {
+	c := m.Stored.Config()
+	command := c.Agents[turn.Agent].Invocation()
+	command.Input, command.Thread, command.Dir = input, turn.Continues, cmp.Or(turn.Workdir, turn.Workspace)
+	command.Model, command.Effort, command.Tier = turn.Model, turn.Effort, turn.Tier
+	command.Timeout, command.Stall = turn.Budget, c.Runs.Stall.Duration
+	command.Env = []string{"AGENTS_ISSUE=" + m.Issue.Key, "AGENTS_MODEL=" + turn.Model, "AGENTS_EFFORT=" + turn.Effort, "AGENTS_TIER=" + turn.Tier}
+	return command
+}
+
+func (m *Machine) queue() {
+	i, turn := &m.Issue, m.Issue.Turn
+	m.begin(Working)
+	i.Runs++
+	i.Terminal, i.Current = i.Seat, turn.Workspace
+	m.Run = &run.Run{
+		Owner: i.Key, Number: i.Runs, Title: fmt.Sprint("round ", turn.Round), Terminal: i.Seat, Kind: turn.Kind, Agent: turn.Agent,
+		Thread: turn.Continues, Grace: m.Stored.Config().Runs.Grace.Duration, Phase: run.Queued, QueuedAt: m.Now,
+	}
+}

@@ -1,0 +1,178 @@
+package issue
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"agentsctl/domain/config"
+	"agentsctl/domain/event"
+	"agentsctl/domain/run"
+)
+
+// Choice is how an item is to be run: its route, as its labels have changed it.
+type Choice struct {
+	Account string   `json:"account"`
+	Agent   string   `json:"agent"`
+	Kind    run.Kind `json:"kind"`
+	Model   string   `json:"model,omitempty"`
+	Effort  string   `json:"effort,omitempty"`
+	Tier    string   `json:"tier,omitempty"`
+	// Budget is how long the run may take.
+	Budget  time.Duration `json:"budget"`
+	Workdir string        `json:"workdir,omitempty"`
+	Groups  []string      `json:"groups,omitempty"`
+	// Needs lists capabilities, and Terminals those of the route's that have them.
+	Needs     []string `json:"-"`
+	Terminals []string `json:"-"`
+}
+
+func (c Choice) sameAs(other Choice) bool {
+	c.Needs, c.Terminals = other.Needs, other.Terminals
+	return reflect.DeepEqual(c, other)
+}
+
+// The CLIs pass over an effort or a tier that they do not know, so a label may name only
+// these, and those in the agent's own settings.
+var (
+	efforts = []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"}
+	tiers   = []string{noTier, "default", "fast", "flex"}
+
+	// A model's name becomes an argument.
+	modelPattern = regexp.MustCompile(`^[\pL\pN][\pL\pN._:/@\[\]-]{0,99}$`)
+)
+
+const noTier = "none"
+
+// labelError is a label that cannot be followed.
+type labelError struct {
+	label  string
+	advice phrase
+	// choices completes the advice.
+	choices string
+}
+
+func (e *labelError) in(locale config.Locale) string {
+	return badLabel.in(locale, inline(e.label), e.advice.in(locale, e.choices))
+}
+
+// settings is what an item's labels say.
+type settings struct {
+	model, effort, tier string
+	budget              time.Duration
+	needs               []string
+}
+
+func readLabels(labels []string, agent config.Agent) (s settings, bad *labelError) {
+	seen := map[string]string{}
+	for _, label := range labels {
+		// A Chinese keyboard gives the wide colon.
+		name, value, has := strings.Cut(strings.Replace(label, "：", ":", 1), ":")
+		name, value = strings.ToLower(strings.TrimSpace(name)), strings.TrimSpace(value)
+		if !has || !slices.Contains([]string{"model", "effort", "tier", "budget", "cap"}, name) {
+			continue
+		}
+		if other, twice := seen[name]; twice && name != "cap" {
+			return s, &labelError{label, keepOne, inline(other)}
+		}
+		seen[name] = label
+		if advice, choices := s.read(name, value, agent); choices != "" {
+			return s, &labelError{label, advice, choices}
+		}
+	}
+	return s, nil
+}
+
+// read returns advice for a value that will not do.
+func (s *settings) read(name, value string, agent config.Agent) (advice phrase, choices string) {
+	oneOf := func(into *string, known []string) (phrase, string) {
+		if *into = strings.ToLower(value); slices.Contains(known, *into) && value != "" {
+			return phrase{}, ""
+		}
+		slices.Sort(known)
+		return useOneOf, strings.Join(slices.DeleteFunc(slices.Compact(known), func(word string) bool { return word == "" }), ", ")
+	}
+	switch name {
+	case "effort":
+		known := append(slices.Clone(efforts), agent.Effort)
+		for _, model := range agent.Models {
+			known = append(known, model.Effort)
+		}
+		return oneOf(&s.effort, known)
+	case "tier":
+		return oneOf(&s.tier, slices.AppendSeq(slices.Clone(tiers), maps.Values(agent.TierDefaults)))
+	case "model":
+		if s.model = value; !modelPattern.MatchString(value) {
+			return writeLike, "`model:NAME`"
+		}
+		for short := range agent.Models {
+			if _, exact := agent.Models[value]; !exact && strings.EqualFold(short, value) {
+				s.model = short
+			}
+		}
+	case "budget":
+		var err error
+		if s.budget, err = time.ParseDuration(value); err != nil || s.budget <= 0 {
+			return writeLike, "`budget:30m`, `budget:1h30m`"
+		}
+	default:
+		if s.needs = append(s.needs, value); value == "" {
+			return writeLike, "`cap:gpu`"
+		}
+	}
+	return phrase{}, ""
+}
+
+// choose returns how an item is run for one of its project's accounts.
+func choose(c config.Config, p config.Project, account string, labels []string) (Choice, *labelError) {
+	route := p.Routes[account]
+	agent := c.Agents[route.Agent]
+	set, bad := readLabels(labels, agent)
+	agent.Model = cmp.Or(set.model, agent.Model)
+	command := agent.Invocation()
+	choice := Choice{
+		Account: account, Agent: route.Agent, Kind: agent.Kind, Workdir: route.Workdir, Needs: set.needs, Budget: cmp.Or(set.budget, p.Budget.Duration),
+		Model: cmp.Or(command.Model, set.model), Effort: cmp.Or(set.effort, command.Effort), Tier: cmp.Or(set.tier, command.Tier),
+	}
+	if choice.Tier == noTier || agent.Kind == run.ClaudeCode { // Which has no tiers.
+		choice.Tier = ""
+	}
+	for _, group := range p.Serialize {
+		if containsFold(labels, group) {
+			choice.Groups = append(choice.Groups, strings.ToLower(group))
+		}
+	}
+	for _, name := range route.Terminals {
+		terminal, exists := c.Terminals[name]
+		if exists && !slices.ContainsFunc(set.needs, func(need string) bool { return !containsFold(terminal.Capabilities, need) }) {
+			choice.Terminals = append(choice.Terminals, name)
+		}
+	}
+	return choice, bad
+}
+
+func containsFold(list []string, word string) bool {
+	return slices.ContainsFunc(list, func(listed string) bool { return strings.EqualFold(listed, word) })
+}
+
+// complainOfLabels says once what keeps a queued item from being understood.
+func (m *Machine) complainOfLabels() {
+	i := &m.Issue
+	account, wait := m.wanted()
+	if wait != nil {
+		return
+	}
+	_, bad := choose(m.Stored.Config(), m.project(), account, i.Item.Labels)
+	switch {
+	case bad == nil:
+		i.Complaint = ""
+	case bad.label != i.Complaint:
+		i.Complaint = bad.label
+		m.emit(event.Warning, "%s", bad.in(config.English))
+		m.post(m.noticeKey(), Move{}, m.notice(notStarted, bad.in(m.project().Locale)))
+	}
+}

@@ -1,0 +1,117 @@
+package issue
+
+import (
+	"fmt"
+
+	"agentsctl/domain/config"
+)
+
+// phrase is part of a comment, in each locale. Both are formats for the same arguments.
+type phrase struct{ en, zh string }
+
+func (p phrase) in(locale config.Locale, args ...any) string {
+	if locale == config.Chinese {
+		return fmt.Sprintf(p.zh, args...)
+	}
+	return fmt.Sprintf(p.en, args...)
+}
+
+// Of a start.
+var (
+	started       = phrase{"Started round %d: ", "已开始第 %d 轮："}
+	resumed       = phrase{"Going on with round %d: ", "继续第 %d 轮："}
+	settingsOfRun = phrase{
+		"run %s, agent %s, model %s, effort %s, tier %s, terminal %s, %s.",
+		"运行 %s，代理 %s，模型 %s，推理强度 %s，服务等级 %s，终端 %s，%s。",
+	}
+	byDefault       = phrase{"default", "默认"}
+	threadNew       = phrase{"new thread", "新会话"}
+	threadNone      = phrase{"new thread (this agent keeps none)", "新会话（该代理不保留会话）"}
+	threadContinued = phrase{"continued thread", "沿用原会话"}
+	threadRebuilt   = phrase{"rebuilt thread, because %s", "已重建会话，原因：%s"}
+	adopted         = phrase{"The run was adopted: it had started before its launch was confirmed.", "该运行已被接管：它在启动得到确认之前就已开始。"}
+	refenced        = phrase{"An earlier launch did not start, so it runs in the directory %s.", "先前的启动未成功，因此本次在目录 %s 中运行。"}
+
+	withheldComments = phrase{"Comments withheld from the agent, as their authors are not trusted: %d.", "有 %d 条评论因作者不受信任而未提供给代理。"}
+	withheldCrowded  = phrase{"Older comments withheld from the agent, for lack of room in its prompt: %d.", "有 %d 条较早的评论因提示词容量不足而未提供给代理。"}
+	withheldEdit     = phrase{
+		"An edit to the item was withheld from the agent: its author is not trusted, so it runs as it read when it was queued.",
+		"该事项的一次修改未提供给代理：其作者不受信任，因此按排队时的内容执行。",
+	}
+
+	causes = map[Cause]phrase{
+		Crashed:          {"the last run crashed on the old one", "上一次运行在原会话中崩溃"},
+		ThreadLost:       {"the old one was lost", "原会话已丢失"},
+		TooManyRounds:    {"the old one reached `max_thread_rounds`", "原会话已达到 `max_thread_rounds`"},
+		TerminalChanged:  {"the terminal changed", "终端已更换"},
+		WorkspaceChanged: {"the workspace changed", "工作区已更换"},
+		AgentChanged:     {"the agent changed", "代理已更换"},
+		TierChanged:      {"the tier changed", "服务等级已更改"},
+		RolledBack:       {"the workspace was rolled back", "工作区已回滚"},
+	}
+)
+
+// Of a result.
+var (
+	resultOfRun = phrase{"Result of round %d: exit code %s, run %s, terminal %s.", "第 %d 轮结果：退出码 %s，运行 %s，终端 %s。"}
+	unknown     = phrase{"unknown", "未知"}
+	tagMissing  = phrase{"The tag was missing from the message's first line, so it counts as `[review]`.", "消息首行缺少标签，按 `[review]` 处理。"}
+	denied      = phrase{"The agent was denied the following. If it needs that, raise its `permissions`.", "代理的以下操作被拒绝。如有需要，请提高其 `permissions`。"}
+	leftAlone   = phrase{"A person has changed the item meanwhile, so its state is left alone.", "期间已有人更改该事项，因此其状态保持不变。"}
+	sendBack    = phrase{
+		"To send it back, move it to %s and assign it to %s, or write a comment that starts with %s.",
+		"如需交回，请将其移至 %s 并指派给 %s，或发表一条以 %s 开头的评论。",
+	}
+	tooMuchProgress = phrase{
+		"That is %d `[progress]` results in a row, the most that `max_progress_rounds` allows. Sending it back grants as many again.",
+		"已连续 %d 次得到 `[progress]`，达到 `max_progress_rounds` 的上限。交回后将重新计数。",
+	}
+)
+
+// Of a failure.
+var (
+	failed = phrase{
+		"Run %s on terminal %s failed: class %s, exit code %s, retries used %d.",
+		"运行 %s 在终端 %s 上失败：类别 %s，退出码 %s，已重试 %d 次。",
+	}
+	retrying      = phrase{"Its work is kept, and retry %d/%d follows in %s.", "已保留其工作，重试 %d/%d 将在 %s 后开始。"}
+	noRetryLeft   = phrase{"No retry is left. Its work is kept.", "重试次数已用完，其工作已保留。"}
+	rebuilding    = phrase{"It starts again at once on a new thread, which spends no retry.", "将立即在新会话中重新开始，不计入重试次数。"}
+	waitsForLimit = phrase{"%s is paused on %s until its usage limit resets. It then goes on, which spends no retry.", "%s 在 %s 上暂停，待用量限额重置后继续，不计入重试次数。"}
+	overBudget    = phrase{"It was stopped at its time budget of %s. A label such as `budget:4h` sets another.", "已因达到 %s 的时间预算而停止。可用 `budget:4h` 之类的标签另行设置。"}
+	mendLogin     = phrase{"%s is paused on %s. Mend its login there first.", "%s 已在 %s 上暂停。请先修复它在该终端上的登录。"}
+	mendEnv       = phrase{"The cause is in how terminal %s is set up. Mend that first.", "原因在于终端 %s 的环境配置，请先修复。"}
+	groupsShut    = phrase{"Nothing in the group %s starts until this item leaves %s.", "分组 %s 中的事项均不会启动，直到本事项离开 %s。"}
+	seeLog        = phrase{"For its whole output: %s", "查看完整输出：%s"}
+	abandoned     = phrase{
+		"Run %s was lost, with its workspace, when terminal %s was abandoned. The item starts afresh.",
+		"运行 %s 及其工作区因终端 %s 被放弃而丢失。该事项将重新开始。",
+	}
+)
+
+// Of all else.
+var (
+	stoppedByMove     = phrase{"Run %s was stopped, because the item was moved to %s. Its work and its thread are kept.", "运行 %s 已停止，因为该事项已被移至 %s。其工作和会话均已保留。"}
+	stoppedByUnassign = phrase{"Run %s was stopped, because the item was reassigned. Its work and its thread are kept.", "运行 %s 已停止，因为该事项已被重新指派。其工作和会话均已保留。"}
+	stoppedByRollback = phrase{"Work was stopped, so that the workspace can be rolled back.", "工作已停止，以便回滚工作区。"}
+	rolledBack        = phrase{"The workspace was rolled back to checkpoint %s. The next round starts a new thread.", "工作区已回滚到检查点 %s。下一轮将使用新会话。"}
+
+	notStarted = phrase{"Not started. %s It starts once the label is corrected.", "未启动。%s更正标签后即会启动。"}
+	badLabel   = phrase{"The label %s is malformed: %s.", "标签 %s 有误：%s。"}
+	keepOne    = phrase{"it conflicts with %s, so keep one of the two", "与 %s 冲突，请只保留其中一个"}
+	useOneOf   = phrase{"use one of %s", "请使用以下之一：%s"}
+	writeLike  = phrase{"write it like %s", "请按此格式书写：%s"}
+
+	alteredSinceQueued = phrase{
+		"Not started. The item's author is not trusted, and may have changed it since it was queued. Read it again first.",
+		"未启动。该事项的作者不受信任，且可能在排队之后修改过内容。请先重新阅读。",
+	}
+	queuedByOutsider = phrase{
+		"Not started. Neither the item's author nor whoever queued it is trusted. A trusted person has to read it, and send it back.",
+		"未启动。该事项的作者和将其排队的人均不受信任。需由受信任的人阅读后交回。",
+	}
+	noPrompt      = phrase{"Not started. The prompt could not be made; check the project's `prompt`.", "未启动。无法生成提示词，请检查项目的 `prompt`。"}
+	noWorkspace   = phrase{"Not started. The workspace could not be made on terminal %s.", "未启动。无法在终端 %s 上创建工作区。"}
+	noCheckpoint  = phrase{"No checkpoint could be taken after the last run, so a rollback cannot return to it.", "上一次运行之后未能创建检查点，因此无法回滚到该位置。"}
+	internalError = phrase{"The controller has met an internal error on this item. A run that has started goes on.", "控制器处理该事项时发生内部错误。已开始的运行将继续。"}
+)

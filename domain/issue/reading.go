@@ -1,0 +1,160 @@
+package issue
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"agentsctl/domain/dispatch"
+	"agentsctl/domain/event"
+)
+
+// continueCommand begins a comment that sends an item back.
+const continueCommand = "/continue"
+
+var continuePattern = regexp.MustCompile(`(?i)^\s*` + continueCommand + `([^\w/-]|$)`)
+
+// Chore is what an item needs of its tracker next.
+type Chore struct {
+	// At is when it is due; zero if there is none.
+	At time.Time
+	// Write is nil for a Reading, which has the item, its comments, and what else is asked for.
+	Write              *Write
+	Blockers, Queueing bool
+}
+
+// Reading answers a Chore. The item is read first, so all else is at least as new.
+type Reading struct {
+	Chore
+	Began       time.Time
+	Item        Item
+	Description string
+	Comments    []Comment
+	BlockedBy   []Blocker
+	Queued      Queueing
+}
+
+// Chore returns the next one.
+func (m *Machine) Chore() Chore {
+	i := m.Issue
+	switch {
+	case len(i.Outbox) > 0:
+		return Chore{At: cmp.Or(i.Outbox[0].NotBefore, m.Now), Write: &i.Outbox[0]}
+	case !i.Known():
+		return Chore{}
+	case m.needsVetting():
+		return Chore{At: m.Now, Queueing: true}
+	case m.needsPrompt():
+		return Chore{At: m.Now, Blockers: i.Again == nil}
+	case i.Unread:
+		return Chore{At: m.Now}
+	case i.Blocked != nil:
+		return Chore{At: dispatch.Sooner(i.Blocked.LookAt, i.TidyAt), Blockers: true}
+	}
+	return Chore{At: i.TidyAt}
+}
+
+func (m *Machine) needsVetting() bool {
+	_, wait := m.wanted()
+	return m.Issue.Item.Outsider && m.Issue.Unvetted && m.Issue.Turn == nil && wait == nil
+}
+
+func (m *Machine) needsPrompt() bool {
+	i := m.Issue
+	return i.Seat != "" && i.Activity == Idle && len(i.Outbox) == 0
+}
+
+// Duplicates returns the comments of ours that repeat an earlier one.
+func Duplicates(comments []Comment) (later []Comment) {
+	seen := map[string]bool{}
+	for _, c := range comments {
+		if c.Key != "" && seen[c.Key] {
+			later = append(later, c)
+		}
+		seen[c.Key] = true
+	}
+	return later
+}
+
+// Read takes in a Reading, from which Duplicates have been deleted. What it does not settle
+// stays due. Like See, it reports false of one that may be out of date.
+func (m *Machine) Read(r Reading) bool {
+	i := &m.Issue
+	if current := !i.Known() || m.See(i.Project, r.Item, r.Began); !current || !i.Known() || len(i.Outbox) > 0 {
+		return current
+	}
+	if !i.TidyAt.After(r.Began) {
+		i.TidyAt = time.Time{}
+	}
+	if i.Unread {
+		i.Unread = false
+		m.heedContinue(r.Comments)
+	}
+	text := Text{r.Item.Title, r.Description}.fitted()
+	if r.Queueing && m.needsVetting() {
+		m.vet(text, r.Queued)
+	}
+	if r.Blockers && (i.Blocked != nil || m.needsPrompt()) {
+		m.block(r.BlockedBy)
+	}
+	if m.Settle(); m.needsPrompt() && (r.Blockers || i.Again != nil) {
+		m.brief(text, r.Comments)
+		m.Settle()
+	}
+	return true
+}
+
+// heedContinue sends the item back if a trusted person has asked for that since it was handed over.
+func (m *Machine) heedContinue(comments []Comment) {
+	i := &m.Issue
+	if _, has := m.project().Routes[i.Account]; !has || !i.Item.State.withPerson() {
+		return
+	}
+	for _, c := range slices.Backward(comments) {
+		if c.Key != "" && !strings.HasSuffix(c.Key, asideSuffix) || c.ID == i.Continued {
+			return
+		}
+		if c.Key == "" && c.Trusted && continuePattern.MatchString(c.Body) {
+			i.Continued, i.Problem, i.Halted = c.ID, "", false
+			m.post(m.noticeKey(), Move{To: Todo, Assignee: i.Account})
+			m.sentBack("sent back by " + c.Author)
+			return
+		}
+	}
+}
+
+// asideSuffix ends the key of a comment that hands nothing over, and so answers no `/continue` before it.
+const asideSuffix = ":aside"
+
+// vet pins an outsider's text, if it is sure to be what a trusted person queued.
+func (m *Machine) vet(text Text, queued Queueing) {
+	switch pinned, has := m.Stored.Pinned(); {
+	case has && pinned == text, queued.Trusted && !queued.Altered:
+		m.Issue.Unvetted, m.Changes.Pinned = false, &text
+	case queued.Trusted:
+		m.handOver(m.noticeKey(), Waiting, m.notice(alteredSinceQueued))
+	default:
+		m.handOver(m.noticeKey(), Waiting, m.notice(queuedByOutsider))
+	}
+}
+
+// How many polls pass between looks at an item's blockers: more, the longer it has been blocked.
+const soonestLook, latestLook = 30, 360
+
+func (m *Machine) block(by []Blocker) {
+	i, poll := &m.Issue, m.project().Poll.Duration
+	if len(by) == 0 {
+		i.Blocked = nil
+		return
+	}
+	if i.Blocked == nil {
+		i.Blocked = &Blocked{Since: m.Now}
+	}
+	if !slices.Equal(i.Blocked.By, by) {
+		i.Blocked.By = by
+		m.emit(event.IssueBlocked, "blocked by %s", i.Blocked)
+	}
+	i.Blocked.LookAt = m.Now.Add(min(max(m.Now.Sub(i.Blocked.Since), soonestLook*poll), latestLook*poll))
+}

@@ -1,0 +1,123 @@
+package issue
+
+import (
+	"reflect"
+	"slices"
+	"time"
+
+	"agentsctl/domain/event"
+	"agentsctl/domain/run"
+)
+
+// See takes in an item as a look that began at some time showed it. It reports false if that
+// look may be older than what is known, so that another is needed.
+func (m *Machine) See(project string, item Item, began time.Time) bool {
+	i := &m.Issue
+	switch {
+	case !i.Known():
+		if p := m.Stored.Config().Projects[project]; Takes(p, item) {
+			*i = Issue{Key: Key(project, item.Number), Project: project, Tracker: p.Tracker.String(), Counters: i.Counters, Item: item, SeenAt: m.Now}
+			m.queued("queued")
+			i.Unvetted = true
+			m.Settle()
+		}
+	case reflect.DeepEqual(item.orAsLastSeen(i.Item), i.Item):
+	case !began.After(i.SeenAt):
+		return false
+	case item.State != i.Item.State && item.State == i.nextMove().To:
+		// It may be our own write, whose answer has yet to come. That will read the item again.
+	default:
+		m.see(item)
+		m.Settle()
+	}
+	return true
+}
+
+// orAsLastSeen keeps what is known of an item that is gone, and gives an empty list the form that a stored one has.
+func (item Item) orAsLastSeen(last Item) Item {
+	if item.State == Gone {
+		last.State, last.StateName = Gone, string(Gone)
+		return last
+	}
+	item.Assignees, item.Labels = append([]string(nil), item.Assignees...), append([]string(nil), item.Labels...)
+	return item
+}
+
+// see takes whatever differs from the known item for a person's doing.
+func (m *Machine) see(item Item) {
+	i := &m.Issue
+	was := i.Item
+	item = item.orAsLastSeen(was)
+	if i.Item, i.SeenAt = item, m.Now; reflect.DeepEqual(item, was) {
+		return
+	}
+	moved := item.State != was.State
+	switch {
+	case moved:
+		m.emit(event.IssueMoved, "a person moved it to %s", item.StateName)
+		m.overrule(Overruled{MovedTo: item.StateName})
+	case i.lostAccount(was, item):
+		m.emit(event.IssueMoved, "a person took it from %s", i.Account)
+		m.overrule(Overruled{Unassigned: true})
+	}
+	if p := m.project(); Takes(p, item) && (moved || routed(p, item, i.Account) != routed(p, was, i.Account)) {
+		m.sentBack("queued again")
+		i.Unvetted = true
+	}
+	m.dropTurn() // Its prompt may be out of date.
+	if i.Unread = item.State.withPerson() && i.Account != ""; i.Blocked != nil {
+		i.Blocked.LookAt = m.Now
+	}
+}
+
+func (i Issue) lostAccount(was, now Item) bool {
+	return slices.Contains(was.Assignees, i.Account) && !slices.Contains(now.Assignees, i.Account)
+}
+
+// overrule lets a person's move win over all that was under way.
+func (m *Machine) overrule(how Overruled) {
+	i := &m.Issue
+	for n := range i.Outbox {
+		i.Outbox[n].Move = Move{}
+	}
+	i.Outbox = slices.DeleteFunc(i.Outbox, func(w Write) bool { return len(w.Comment) == 0 || i.Item.State == Gone })
+	i.Again, i.Retries, i.Blocked = nil, 0, nil
+	i.Problem, i.Stuck, i.Halted = "", false, false
+	m.stopRun(how)
+}
+
+// stopRun ends the turn in hand. A run that has ended by itself still has its result posted.
+func (m *Machine) stopRun(why Overruled) {
+	if m.dropTurn(); m.Run == nil {
+		return
+	}
+	if m.Issue.Turn.Overruled == nil {
+		m.Issue.Turn.Overruled = &why
+	}
+	if m.Run.Phase != run.Ended {
+		*m.Run = m.Run.Withdraw(m.Now)
+	}
+}
+
+func (m *Machine) queued(how string) (account string) {
+	account = routed(m.project(), m.Issue.standing(), m.Issue.Account)
+	m.emit(event.IssueQueued, "%s for %s", how, account)
+	return account
+}
+
+// sentBack grants what only a person can.
+func (m *Machine) sentBack(how string) {
+	m.Issue.Streak = 0
+	m.Changes.Vouched = m.project().Routes[m.queued(how)]
+}
+
+// Unblock notes that other items of the project are done. The tracker is asked again before a start.
+func (m *Machine) Unblock(done func(number int) bool) {
+	i := &m.Issue
+	if i.Blocked == nil {
+		return
+	}
+	if i.Blocked.By = slices.DeleteFunc(i.Blocked.By, func(b Blocker) bool { return done(b.Number) }); len(i.Blocked.By) == 0 {
+		i.Blocked = nil
+	}
+}

@@ -1,0 +1,25 @@
+package run
+
+// Thread is the conversation that an agent's runs continue.
+type Thread struct {
+	// ID is empty once the thread is lost: the next run starts one with a summary.
+	ID string `json:"id,omitempty"`
+	// Tier is fixed when a Codex thread is created.
+	Tier   string `json:"tier,omitempty"`
+	Totals Usage  `json:"totals,omitzero"`
+}
+
+// Follow returns the thread as it stands after a run, and that run's share of its totals.
+func (t Thread) Follow(result Result) (Thread, Usage) {
+	used := result.Totals
+	if result.Thread != "" && result.Thread != t.ID {
+		t.ID, t.Totals = result.Thread, Usage{}
+	}
+	if used.Tokens() > 0 {
+		used, t.Totals = used.Since(t.Totals), used
+	}
+	if result.Class == ThreadLost {
+		t.ID = ""
+	}
+	return t, used
+}
