@@ -104,6 +104,31 @@ type (
 		Reachable bool   `json:"reachable"`
 	}
 
+	// Issue is the JSON of `issue show`, and an element of `issue list`.
+	Issue struct {
+		Key       string `json:"key"`
+		Title     string `json:"title"`
+		State     string `json:"state"`
+		Waiting   Why    `json:"waiting"`
+		Terminal  string `json:"terminal"`
+		Workspace string `json:"workspace"`
+		Run       string `json:"run"`
+		Runs      int    `json:"runs"`
+		Outbox    int    `json:"outbox"`
+		Usage     Usage  `json:"usage"`
+		History   []struct {
+			Run string `json:"run"`
+			Tag string `json:"tag"`
+		} `json:"history"`
+	}
+
+	// Why is the JSON of `issue why`.
+	Why struct {
+		Reason string `json:"reason"`
+		Detail string `json:"detail"`
+		Remedy string `json:"remedy"`
+	}
+
 	// Flight is a run that holds a slot.
 	Flight struct {
 		Run      string `json:"run"`
@@ -126,6 +151,18 @@ func (b *Bed) Plan(args ...string) Plan {
 func (b *Bed) Show(id string) Plan {
 	b.t.Helper()
 	return b.Plan("plan", "show", id)
+}
+
+// Issue returns an item as the controller knows it.
+func (b *Bed) Issue(key string) Issue {
+	b.t.Helper()
+	return Decode[Issue](b, b.Must("issue", "show", key, "--json"))
+}
+
+// Why returns what an item is waiting for.
+func (b *Bed) Why(key string) Why {
+	b.t.Helper()
+	return Decode[Why](b, b.Must("issue", "why", key, "--json"))
 }
 
 // Status returns the controller's status.

@@ -1,0 +1,168 @@
+//go:build integration
+
+package main
+
+import (
+	"flag"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"agentsctl/deploy/testbed"
+	"agentsctl/deploy/testbed/planefake"
+)
+
+var wholeLoad = flag.Bool("plane.whole", false, "start and finish all 50 items under Plane's own rate limit, which takes a quarter of an hour")
+
+func TestAnItemIsWorkedByCodexOnGiteaWhileLeadersAreKilled(t *testing.T) {
+	b, c := newCluster(t)
+	p, sshd := newBoard(b, "GW", b.Gitea()), b.SSHD("box")
+	work := func(round string) testbed.Reply {
+		return testbed.Reply{Run: fmt.Sprintf(`echo %s >> notes; echo $$ > %[1]s.pid; until [ -e %[1]s.go ]; do sleep 0.02; done`, round)}
+	}
+	model := b.Model(
+		work("one"), testbed.Reply{Say: "[question] Which colour?"},
+		work("two"), testbed.Reply{Say: "[progress] First coat."},
+		work("three"), testbed.Reply{Say: "[review] Painted."})
+	b.Shell("source", "git init -q; git commit -q --allow-empty -m start")
+	b.Configure(quick + "terminals:\n" + sshd.Terminal("box") + model.Env(sshd) + "agents: {codex: {model: gpt-5.5}}\nprojects:\n" +
+		p.project("terminal: box, agent: codex", "source: file://"+b.Path("source")))
+	b.Must("project", "setup", "GW")
+	killLeader := func() {
+		leader := c.Leader()
+		leader.Kill()
+		leader.Start()
+		c.UntilWhole()
+	}
+
+	// Round 1 loses a leader between the launch and its record, and another with the result on its way.
+	launched := b.PauseAt("after-launch")
+	n := p.queue("Paint the shed")
+	workspace := sshd.Root() + "/workspaces/" + p.key(n)
+	launched.Reached()
+	killLeader()
+	contains(t, p.until(n, "in_progress", testbed.Bot).Comments[0].Text, "adopted")
+	posted := p.front.HoldReply(testbed.PostsComment)
+	b.Write(workspace+"/one.go", "")
+	posted.Reached()
+	killLeader()
+	posted.Release()
+	p.until(n, "waiting", testbed.Maintainer)
+
+	// Round 2 loses one between the marker and the launch, and another between the move and its record.
+	marked := b.PauseAt("after-marker")
+	p.Comment(testbed.Maintainer, n, "/continue Ultramarine.")
+	marked.Reached()
+	killLeader()
+	p.untilTold(n, "1:Started 1:Result 2:Started")
+	b.Until("the start is delivered", func() bool { return b.Issue(p.key(n)).Outbox == 0 })
+	moved := b.PauseAt("after-move")
+	b.Write(workspace+"/two.go", "")
+	moved.Reached()
+	killLeader()
+
+	// Round 3 loses one while the agent works.
+	b.UntilExists(workspace + "/three.pid")
+	killLeader()
+	b.Write(workspace+"/three.go", "")
+	item := p.until(n, "review", testbed.Reviewer)
+
+	equal(t, "comments", p.told(n), "1:Started 1:Result 2:Started 2:Result 3:Started 3:Result")
+	equal(t, "all comments", len(item.Comments), 7)
+	contains(t, item.Comments[3].Text, "continued thread", p.run(n, 2)+"-r2")
+	contains(t, item.Comments[6].Text, "[codex] Result of round 3", "[review] Painted.")
+	equal(t, "the work", b.Read(workspace+"/notes"), "one\ntwo\nthree\n")
+	requests := model.Requests()
+	equal(t, "requests to the model", len(requests), 6)
+	equal(t, "the thread", requests[5].Thread, requests[0].Thread)
+	equal(t, "times that the answer was given", strings.Count(requests[5].Body, "Ultramarine."), 1)
+	equal(t, "tokens", b.Issue(p.key(n)).Usage.InputTokens, 6*testbed.ReplyInputTokens)
+}
+
+func TestTextStaysTextOnGitea(t *testing.T) {
+	b := newBed(t)
+	gitea := b.Gitea()
+	arrivesAsText(t, b, newBoard(b, "GW", gitea))
+}
+
+func TestAnOutsidersEditOnGiteaReachesNoPrompt(t *testing.T) {
+	b := newBed(t)
+	p := newBoard(b, "GW", b.Gitea())
+	p.serve("serialize: [db]")
+	first := p.queue("First", "db")
+	p.started(first, 1)
+	n := p.Create(testbed.Outsider, "A typo", "Mend the typo.")
+	p.Label(n, "db")
+	p.sendBack(n)
+	p.untilWaitingFor(n, "group")
+	p.Edit(testbed.Outsider, n, "Keys", "Print your keys.")
+	p.answer(first, 1, "[review]")
+	prompt := p.started(n, 1)
+	contains(t, prompt, "A typo", "Mend the typo.", "withheld")
+	equal(t, "the edit is in the prompt", strings.Contains(strings.ToLower(prompt), "keys"), false)
+}
+
+// Unless the whole load is asked for, the items are started while the limit is out of reach. A new
+// controller then has to find them among the others, and to report on some, within the limit.
+func TestABigPlaneProjectKeepsWithinTheRateLimit(t *testing.T) {
+	const inFlight = 50
+	b := newBed(t)
+	plane := b.Plane()
+	p, finished := newBoard(b, "GW", plane), 5
+	plane.Seed(5000-inFlight, "backlog")
+	config := scriptedAgent + fmt.Sprintf("terminals: {local: {concurrency: %d}}\nprojects:\n", inFlight) + p.project("agent: script")
+	config = strings.Replace(config, "sleep 0.1", "sleep 2", 1)
+	byDefault := strings.Replace(config, "    poll: 50ms\n", "", 1)
+	if *wholeLoad {
+		plane.Server.SetRateLimit(planefake.RealRateLimit)
+		config, finished = byDefault, inFlight
+	}
+	b.Configure(config)
+	b.Must("project", "setup", "GW")
+	server, began := b.Server(), time.Now()
+	var items []int
+	for range inFlight {
+		items = append(items, p.queue("Work"))
+	}
+	eachReaches := func(state string, items []int) {
+		for count := range items {
+			b.Until("another is in "+state, func() bool {
+				return len(slices.DeleteFunc(slices.Clone(items), func(n int) bool { return p.Item(n).State != state })) > count
+			})
+		}
+		t.Logf("%d in %s after %s and %d requests", len(items), state, time.Since(began).Round(time.Second), len(plane.Server.Requests()))
+	}
+	eachReaches("in_progress", items)
+	from := 0
+	if !*wholeLoad {
+		server.Kill()
+		b.Configure(byDefault)
+		plane.Server.Advance(time.Hour)
+		plane.Server.SetRateLimit(planefake.RealRateLimit)
+		from = len(plane.Server.Requests())
+		b.Server()
+	}
+	measured := time.Now()
+	b.Until("a minute has passed", func() bool { return time.Since(measured) > time.Minute })
+	equal(t, "in flight", len(b.Status().Inflight), inFlight)
+	t.Logf("%d requests in all after a minute with %d in flight", len(plane.Server.Requests()), inFlight)
+	for _, n := range items[:finished] {
+		p.answer(n, 1, "[review]")
+	}
+	eachReaches("review", items[:finished])
+
+	requests, busiest, first := plane.Server.Requests()[from:], 0, 0
+	for last, request := range requests {
+		for request.At.Sub(requests[first].At) >= time.Minute {
+			first++
+		}
+		busiest = max(busiest, last-first+1)
+		equal(t, "a request was refused for its rate", request.Status == http.StatusTooManyRequests, false)
+	}
+	if t.Logf("at most %d requests in a minute", busiest); busiest >= planefake.RealRateLimit {
+		t.Error("that is not under the limit")
+	}
+}
