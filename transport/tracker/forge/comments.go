@@ -39,7 +39,7 @@ func (t *Tracker) comments(ctx context.Context, ref issue.Ref) ([]issue.Comment,
 		_, err = t.issue(ctx, ref.Number)
 	}
 	if err != nil || len(stored) == 0 {
-		return nil, t.explain(ctx, onIssue("read the comments of", ref), err)
+		return nil, t.explain(ctx, "read the comments of", ref, err)
 	}
 	self, err := t.people.self(ctx)
 	if err != nil {
@@ -71,7 +71,7 @@ func (t *Tracker) Post(ctx context.Context, ref issue.Ref, key string, parts []s
 		return true, nil
 	}
 	body := markdown.Comment{Parts: parts, Key: key, Limit: maxComment, CutNote: cutNote(t.project.Locale)}.String()
-	return false, t.explain(ctx, onIssue("comment on", ref), t.server.AddComment(ctx, ref.Number, body))
+	return false, t.explain(ctx, "comment on", ref, t.server.AddComment(ctx, ref.Number, body))
 }
 
 func cutNote(locale config.Locale) string {
@@ -87,5 +87,12 @@ func (t *Tracker) DeleteComment(ctx context.Context, ref issue.Ref, id string) e
 	if err != nil {
 		return fault.New(fault.Refused, "%q is not the id of a comment; nothing was deleted", id)
 	}
-	return t.explain(ctx, onIssue("delete a comment of", ref), t.unlessAbsent(ctx, t.server.DeleteComment(ctx, number)))
+	if err = t.server.DeleteComment(ctx, number); absent(err) {
+		// It is taken to be gone only if a reading agrees.
+		left, unread := t.server.Comments(ctx, ref.Number)
+		if !slices.ContainsFunc(left, func(c Comment) bool { return c.ID == number }) {
+			err = t.unlessAbsent(ctx, unread)
+		}
+	}
+	return t.explain(ctx, "delete a comment of", ref, err)
 }

@@ -1,6 +1,7 @@
 package forge
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,6 +14,7 @@ import (
 
 	"agentsctl/domain/config"
 	"agentsctl/domain/fault"
+	"agentsctl/domain/issue"
 )
 
 // maxQuote is how many characters of a server's or an SDK's words an error repeats.
@@ -48,10 +50,10 @@ var (
 	tooHasty = regexp.MustCompile(`(?i)submitted too quickly`)
 )
 
-// lasting reports whether the same request about one issue would get the same answer.
+// lasting reports whether the same request about an issue that is there would get the same answer.
 func (e *statusError) lasting() bool {
 	switch e.status {
-	case http.StatusNotFound, http.StatusGone, http.StatusPreconditionFailed, http.StatusRequestEntityTooLarge, http.StatusLocked:
+	case http.StatusPreconditionFailed, http.StatusRequestEntityTooLarge, http.StatusLocked:
 		return true
 	case http.StatusUnprocessableEntity:
 		return !tooHasty.MatchString(e.message)
@@ -106,8 +108,13 @@ func failed(project config.Project, doing string, err error) error {
 }
 
 // explain words an error from a request about one issue, which is Refused if it would not pass.
-func (t *Tracker) explain(ctx context.Context, doing string, err error) error {
+func (t *Tracker) explain(ctx context.Context, verb string, ref issue.Ref, err error) error {
+	doing := fmt.Sprintf("%s issue #%d", verb, ref.Number)
 	if absent(err) {
+		// A proxy can answer 404 too, so it is believed only of an issue that is gone.
+		if _, again := t.issue(ctx, ref.Number); !absent(again) {
+			return failed(t.project, doing, cmp.Or(again, err))
+		}
 		if _, unreadable := t.repository(ctx); unreadable != nil {
 			return unreadable
 		}

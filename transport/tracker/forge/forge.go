@@ -39,7 +39,7 @@ func (t *Tracker) Item(ctx context.Context, ref issue.Ref) (issue.Item, string, 
 		}
 	}
 	if err = t.unlessAbsent(ctx, err); err != nil {
-		return issue.Item{}, "", t.explain(ctx, onIssue("read", ref), err)
+		return issue.Item{}, "", t.explain(ctx, "read", ref, err)
 	}
 	return issue.Item{Ref: ref, State: issue.Gone, StateName: "Gone"}, "", nil
 }
@@ -85,7 +85,7 @@ func (t *Tracker) Blockers(ctx context.Context, ref issue.Ref) ([]issue.Blocker,
 	dependencies, err := t.server.Dependencies(ctx, ref.Number)
 	// A server that has no dependencies, or has them switched off, answers 404.
 	if err = t.unlessAbsent(ctx, err); err != nil {
-		return nil, t.explain(ctx, onIssue("read the blockers of", ref), err)
+		return nil, t.explain(ctx, "read the blockers of", ref, err)
 	}
 	var blockers []issue.Blocker
 	for _, other := range slices.DeleteFunc(dependencies, func(other Issue) bool { return other.Closed }) {
@@ -104,5 +104,3 @@ func (t *Tracker) Blockers(ctx context.Context, ref issue.Ref) ([]issue.Blocker,
 	}
 	return blockers, nil
 }
-
-func onIssue(verb string, ref issue.Ref) string { return fmt.Sprintf("%s issue #%d", verb, ref.Number) }

@@ -117,15 +117,15 @@ func TestQueueing(t *testing.T) {
 		want    issue.Queueing
 	}{
 		"never queued":                      {nil, 0, issue.Queueing{}},
-		"labelled, assigned, commented":     {[]Event{queued, by("maintainer", Assigned, 5), by("reviewer", OtherEvent, 9)}, 9, sound},
+		"labelled, assigned, commented":     {[]Event{queued, by("maintainer", Assigned, 5), by("maintainer", OtherEvent, 9)}, 9, sound},
 		"stamped in the next second":        {[]Event{queued}, 1, sound},
 		"changed with no event":             {[]Event{queued}, 2, altered},
 		"retitled":                          {[]Event{queued, by("maintainer", Retitled, 0)}, 0, altered},
 		"masked by its author":              {[]Event{queued, by("outsider", OtherEvent, 9)}, 9, altered},
-		"masked by another outsider":        {[]Event{queued, by("accomplice", OtherEvent, 9)}, 9, altered},
+		"masked by anyone else":             {[]Event{queued, by("reviewer", OtherEvent, 9)}, 9, altered},
 		"queued again after an edit":        {[]Event{queued, by("outsider", Retitled, 5), by("controller", Assigned, 9)}, 9, sound},
 		"assigned by an outsider":           {[]Event{queued, by("outsider", Assigned, 5)}, 5, issue.Queueing{}},
-		"another label vouches for nothing": {[]Event{by("outsider", Labeled, 0), {Kind: Labeled, Actor: "maintainer", Label: "bug"}}, 0, issue.Queueing{}},
+		"another label vouches for nothing": {[]Event{by("outsider", Labeled, 0), {Kind: Labeled, Actor: "maintainer", Label: "bug"}}, 0, issue.Queueing{Altered: true}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, tracker := newMemoryServer()

@@ -16,12 +16,12 @@ const stampGap = time.Second
 // Queueing implements tracker.Tracker.
 func (t *Tracker) Queueing(ctx context.Context, ref issue.Ref) (issue.Queueing, error) {
 	queueing, err := t.queueing(ctx, ref.Number)
-	return queueing, t.explain(ctx, onIssue("read the history of", ref), err)
+	return queueing, t.explain(ctx, "read the history of", ref, err)
 }
 
 // queueing has to infer edits of the description, which no history shows. One leaves the issue
-// newer than its last event, until another event hides that. An outsider can supply such an event,
-// under any account, so whatever an outsider does counts as an edit.
+// newer than its last event, until another event hides that. So any later event counts as an
+// edit, unless it is by the one who queued the issue, who often goes on to comment.
 func (t *Tracker) queueing(ctx context.Context, number int) (issue.Queueing, error) {
 	// In this order, a comment that lands between the two reads does not pass for an edit.
 	found, err := t.issue(ctx, number)
@@ -36,20 +36,12 @@ func (t *Tracker) queueing(ctx context.Context, number int) (issue.Queueing, err
 	if len(events) == 0 {
 		return issue.Queueing{}, nil
 	}
-	var queueing issue.Queueing
-	if queueing.Trusted, err = t.people.trusts(ctx, events[0].Actor); err != nil {
-		return issue.Queueing{}, err
-	}
+	queuer := events[0].Actor
+	trusted, err := t.people.trusts(ctx, queuer)
 	last := slices.MaxFunc(events, func(a, b Event) int { return a.At.Compare(b.At) })
-	queueing.Altered = found.Updated.Sub(last.At) > stampGap
-	for _, event := range events[1:] {
-		trusted, err := t.people.trusts(ctx, event.Actor)
-		if err != nil {
-			return issue.Queueing{}, err
-		}
-		queueing.Altered = queueing.Altered || event.Kind == Retitled || !trusted
-	}
-	return queueing, nil
+	altered := found.Updated.Sub(last.At) > stampGap ||
+		slices.ContainsFunc(events, func(event Event) bool { return event.Kind == Retitled || event.Actor != queuer })
+	return issue.Queueing{Trusted: trusted, Altered: altered}, err
 }
 
 // sinceQueued returns the last event that put an issue in Todo or assigned it, and those after.

@@ -13,7 +13,7 @@ import (
 // Move implements tracker.Tracker. To be done is to be closed, and to be in the backlog is to have no state label.
 func (t *Tracker) Move(ctx context.Context, item issue.Item, move issue.Move) (issue.Item, error) {
 	moved, err := t.move(ctx, item, move)
-	return moved, t.explain(ctx, onIssue("move", item.Ref), err)
+	return moved, t.explain(ctx, "move", item.Ref, err)
 }
 
 func (t *Tracker) move(ctx context.Context, item issue.Item, move issue.Move) (issue.Item, error) {

@@ -61,6 +61,7 @@ func TestWhatCouldDoHarmIsEdited(t *testing.T) {
 		"code after another's list": {[]string{"- a", "    <b>"}, "- a\n\n<!-- -->\n\n    <b>"},
 		"odd bytes":                 {[]string{"a\x00b\xffc\r\nd\re"}, "a␀b\ufffdc\nd\ne"},
 		"empty parts":               {[]string{"", " \n", "\n\na\n"}, "a"},
+		"a link to a script":        {[]string{"[a](Java&#115;cript:b)"}, "```\n[a](Java&#115;cript:b)\n```"},
 		"code that a formula opens": {[]string{"$a `$ <b>`"}, "```\n$a `$ <b>`\n```"},
 		"code that a URL opens":     {[]string{"http://a.test/`b <i>`c"}, "```\nhttp://a.test/`b <i>`c\n```"},
 	} {

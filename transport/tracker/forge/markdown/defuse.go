@@ -7,6 +7,8 @@ import (
 
 	"github.com/yuin/goldmark/ast"
 	east "github.com/yuin/goldmark/extension/ast"
+	goldhtml "github.com/yuin/goldmark/renderer/html"
+	"github.com/yuin/goldmark/util"
 )
 
 // defuse returns a text that does no harm, beside the others of its comment.
@@ -63,6 +65,10 @@ func (d document) isLive(node ast.Node) bool {
 	switch node := node.(type) {
 	case *ast.HTMLBlock, *ast.RawHTML, *ast.Image, *east.Footnote:
 		return true
+	case *ast.Link:
+		return goldhtml.IsDangerousURL(util.URLEscape(node.Destination, true))
+	case *ast.AutoLink:
+		return goldhtml.IsDangerousURL(node.URL([]byte(d.source)))
 	case *ast.Text:
 		// What looked like the middle of an address starts a text, if a link ends just before it.
 		_, goesOn := node.PreviousSibling().(*ast.Text)
