@@ -22,6 +22,8 @@ type Gitea struct {
 	url, token string
 }
 
+var _ Tracker = (*Gitea)(nil)
+
 // Gitea starts a server with the repository team/app. A missing binary fails the test.
 func (b *Bed) Gitea() *Gitea {
 	b.t.Helper()

@@ -53,7 +53,7 @@ DISABLE_GRAVATAR = true
 [webhook]
 ALLOWED_HOST_LIST = loopback
 [log]
-LEVEL = Warn
+LEVEL = Error
 `
 
 // startGitea runs an empty server until the test ends, and returns its address.

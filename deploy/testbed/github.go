@@ -17,6 +17,8 @@ type GitHub struct {
 	tokens map[string]string
 }
 
+var _ Tracker = (*GitHub)(nil)
+
 // GitHub starts a server with the repository team/app.
 func (b *Bed) GitHub() *GitHub {
 	fake := githubfake.New()

@@ -5,16 +5,33 @@ import (
 	"strings"
 
 	"github.com/yuin/goldmark"
+	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/extension"
+	"github.com/yuin/goldmark/parser"
 	goldhtml "github.com/yuin/goldmark/renderer/html"
+	"github.com/yuin/goldmark/text"
+	"github.com/yuin/goldmark/util"
 	"golang.org/x/net/html"
 )
 
 // Raw HTML is passed through, where GitHub would clean it, so that a test sees all that was live.
 var markdown = goldmark.New(
 	goldmark.WithExtensions(extension.GFM),
+	goldmark.WithParserOptions(parser.WithASTTransformers(util.Prioritized(linkGuard{}, 0))),
 	goldmark.WithRendererOptions(goldhtml.WithUnsafe(), goldhtml.WithHardWraps()),
 )
+
+// linkGuard disarms a Markdown link to a script, as GitHub does. Goldmark would pass it along with raw HTML.
+type linkGuard struct{}
+
+func (linkGuard) Transform(document *ast.Document, _ text.Reader, _ parser.Context) {
+	_ = ast.Walk(document, func(node ast.Node, _ bool) (ast.WalkStatus, error) {
+		if link, is := node.(*ast.Link); is && goldhtml.IsDangerousURL(link.Destination) {
+			link.Destination = nil
+		}
+		return ast.WalkContinue, nil
+	})
+}
 
 var mention = regexp.MustCompile(`\B@[A-Za-z0-9][A-Za-z0-9-]*`)
 
@@ -43,9 +60,9 @@ func (s *Server) render(source string) string {
 	return linked.String()
 }
 
-func (s *Server) linkMention(text string) string {
-	if a := s.account(text[1:]); a != nil {
-		return `<a class="user-mention" href="/` + a.login + `">` + text + `</a>`
+func (s *Server) linkMention(typed string) string {
+	if a := s.account(typed[1:]); a != nil {
+		return `<a class="user-mention" href="/` + a.login + `">` + typed + `</a>`
 	}
-	return text
+	return typed
 }
