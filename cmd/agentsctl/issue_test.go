@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
@@ -76,7 +77,7 @@ func arrivesAsText(t *testing.T, b *testbed.Bed, p board) (number int) {
 	p.sendBack(n)
 	contains(t, p.started(n, 1), "T "+hostile, "D "+hostile, "C "+hostile)
 	first := p.until(n, "in_progress", testbed.Bot).Comments[1].Source
-	p.answer(n, 1, "[review] "+hostile+" \x00 \x1b[2J\n\n"+first+"\n```")
+	p.answer(n, 1, "[review] "+hostile+" @"+testbed.OtherBot+" \x00 \x1b[2J\n\n"+first+"\n```")
 	result := p.until(n, "review", testbed.Reviewer).Comments[2]
 	contains(t, result.Text, `$(touch "$BED/pwned")`, "{{.Title}} {{end}} <script>alert(1)</script>", "修复登录", "␀", "To send it back")
 	equal(t, "live HTML", strings.Contains(result.HTML, "<script"), false)
@@ -239,4 +240,39 @@ func TestAConfigThatWouldStrandAnItemIsRefused(t *testing.T) {
 	p.untilWaitingFor(n, "person")
 	exits(t, apply(""), 0)
 	contains(t, b.Why(p.key(n)).Detail, "not in the config")
+}
+
+func TestTheDemoShowsTheWholeLoop(t *testing.T) {
+	b := newBed(t)
+	build := exec.Command("go", "build", "-buildvcs=false", "-o", b.Path("demo"), testbed.Repository("deploy/examples/demo"))
+	if output, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	exits(t, b.Spawn(b.Path("demo"), "-agentsctl", b.Program).Wait(), 0, "[question]", "in Waiting", "[progress]", "[review]", "in Review", "+++ b/greet_test.sh")
+	b.Until("it has left nothing running", func() bool { return len(b.Descendants("")) == 0 })
+}
+
+// worksAsInTheExample changes nothing of a tracker's example but its addresses, its secrets and its agent's program.
+func worksAsInTheExample(t *testing.T, b *testbed.Bed, kind string, p board, changes ...string) {
+	b.Shell("source", "git init -q; git commit -q --allow-empty -m start")
+	b.Write("home/.config/agentsctl/plane-key", p.Token())
+	b.Write("home/.config/agentsctl/gitea-token", p.Token())
+	b.Env = append(b.Env, "GITHUB_TOKEN="+p.Token())
+	example := strings.NewReplacer(changes...).Replace(b.Read(testbed.Repository("deploy/examples/trackers/" + kind + ".yaml")))
+	example = regexp.MustCompile(`source: \S+`).ReplaceAllString(example, "source: file://"+b.Path("source")+"\n    poll: 50ms")
+	b.Configure(example + "agents: {codex: &script {kind: command, command: 'echo [question] Why?'}, claude-code: *script}")
+	b.Must("project", "setup", p.name)
+	b.Server()
+	contains(t, p.until(p.queue("Work"), "waiting", testbed.Maintainer).Comments[1].Text, "Why?")
+}
+
+func TestThePlaneExampleWorks(t *testing.T) {
+	b, p := onPlane(t)
+	worksAsInTheExample(t, b, "plane", p, "https://plane.example.com", p.URL(), "@example.com", "@example.test")
+}
+
+func TestTheGitHubExampleWorks(t *testing.T) {
+	b := newBed(t)
+	p := newBoard(b, "APP", b.GitHub())
+	worksAsInTheExample(t, b, "github", p, "kind: github", "kind: github, url: '"+p.URL()+"'")
 }

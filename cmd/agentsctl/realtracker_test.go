@@ -85,7 +85,17 @@ func TestAnItemIsWorkedByCodexOnGiteaWhileLeadersAreKilled(t *testing.T) {
 func TestTextStaysTextOnGitea(t *testing.T) {
 	b := newBed(t)
 	gitea := b.Gitea()
-	arrivesAsText(t, b, newBoard(b, "GW", gitea))
+	n := arrivesAsText(t, b, newBoard(b, "GW", gitea))
+	equal(t, "the agent mentioned someone", gitea.Notified(testbed.OtherBot, n), false)
+}
+
+func TestTheGiteaExampleWorks(t *testing.T) {
+	b := newBed(t)
+	p, one, two := newBoard(b, "APP", b.Gitea()), b.SSHD("one"), b.SSHD("two")
+	at := func(s *testbed.SSHD) string {
+		return fmt.Sprintf("'%s@127.0.0.1:%d', ssh_config: /dev/null, identity_file: %s/id, known_hosts: %[3]s/known_hosts", s.User, s.Port, s.Dir)
+	}
+	worksAsInTheExample(t, b, "gitea", p, "https://git.example.com", p.URL(), "dev@build1.example.com", at(one), "dev@build2.example.com", at(two))
 }
 
 func TestAnOutsidersEditOnGiteaReachesNoPrompt(t *testing.T) {

@@ -3,10 +3,12 @@ package config_test
 import (
 	"encoding/json"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/config"
 	"agentsctl/domain/document"
 	"agentsctl/domain/fault"
@@ -33,6 +35,21 @@ agents:
     models: {sol: {name: gpt-6.2-sol, effort: high}}
     tier_defaults: {sol: fast}
   script: {kind: command, command: [/opt/my agent.sh, -v]}
+projects:
+  GW:
+    tracker: {kind: github, url: "https://GitHub.com/", repo: team/app, token_file: token}
+    source: git@example.com:team/app.git
+    routes: {"@bot": {terminal: build1, agent: script, workdir: /srv/app}}
+    owner: maintainer
+    states: {review: needs review}
+    checkpoint: false
+    env_patterns: no space
+  OPS:
+    tracker: {kind: plane, workspace: acme, token_env: PLANE_KEY}
+    source: ./ops
+    routes: {bot: {agent: codex}}
+    checkpoint: {exclude: [tmp/]}
+    prompt: "{{.Title}}"
 `
 
 func TestSettingsAndTheirDefaults(t *testing.T) {
@@ -57,6 +74,76 @@ func TestSettingsAndTheirDefaults(t *testing.T) {
 	}
 	if c.Agents["claude-code"].Binary != "claude" || c.Tick.Duration != 90*time.Second || c.Runs.Grace.Duration != 10*time.Second {
 		t.Errorf("got %+v", c)
+	}
+}
+
+func TestAProjectsSettingsAndTheirDefaults(t *testing.T) {
+	c, err := parse(full)
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := config.Project{
+		Tracker: config.Tracker{Kind: config.GitHub, URL: "https://api.github.com", Repo: "team/app", TokenFile: "/etc/agentsctl/token"},
+		Poll:    config.Duration{Duration: 10 * time.Second}, Budget: config.Duration{Duration: 2 * time.Hour}, MaxThreadRounds: 8, MaxProgressRounds: 10,
+		Source: "git@example.com:team/app.git", Owner: "maintainer", Reviewer: "maintainer", Locale: config.English,
+		Routes: map[string]config.Route{"bot": {Terminals: []string{"build1"}, Agent: "script", Workdir: "/srv/app"}},
+		States: config.States{Todo: "state/todo", InProgress: "state/in-progress", Review: "needs review", Waiting: "state/waiting"},
+		Rules:  run.Rules{EnvPatterns: []string{"no space"}}, Checkpoint: config.Checkpoint{Policy: checkpoint.Policy{Off: true}},
+	}
+	if got := c.Projects["GW"]; !reflect.DeepEqual(got, want) {
+		t.Errorf("GW is %+v", got)
+	}
+	if got := c.Projects["OPS"]; got.Tracker.String() != "plane acme/OPS" || got.Origin().Dir != "/etc/agentsctl/ops" || got.States.Todo != "Todo" {
+		t.Errorf("OPS is %+v", got)
+	}
+	if files := c.KeyFiles(func(string) bool { return false }); !slices.Equal(files, []string{"$PLANE_KEY", "/etc/agentsctl/keys/id", "/etc/agentsctl/token"}) {
+		t.Errorf("every node needs %q", files)
+	}
+	var stored config.Config
+	if encoded, _ := json.Marshal(c); json.Unmarshal(encoded, &stored) != nil || !reflect.DeepEqual(stored.Projects, c.Projects) {
+		t.Errorf("stored as %s, they read %+v", encoded, stored.Projects)
+	}
+}
+
+func TestAMistakeInAProjectIsReported(t *testing.T) {
+	const (
+		route   = "routes: {bot: {agent: codex}}"
+		tracker = "tracker: {kind: github, repo: a/b, token_env: KEY}"
+		sound   = tracker + ", " + route
+		secret  = "ghp_hunter2hunter2hunter2hunter2"
+	)
+	for projects, want := range map[string]string{
+		"my-app: {" + sound + "}":                           "cannot name a project",
+		"a: {" + sound + "}, A: {" + sound + "}":            "differ only in case",
+		"A: {" + sound + "}, B: {" + sound + "}":            "would be worked twice",
+		"A: {" + route + "}":                                "has no tracker",
+		"A: {" + tracker + "}":                              "has no routes",
+		"A: {" + tracker + ", routes: {bot: {}}}":           "has no agent",
+		"A: {routes: {bot: {agent: codx}}}":                 `did you mean "codex"?`,
+		"A: {routes: {bot: {terminals: []}}}":               "has no terminal",
+		"A: {routes: {bot: {terminal: nowhere}}}":           `no terminal is named "nowhere"`,
+		"A: {routes: {bot: {terminal: box, workdir: app}}}": "the work runs on box",
+		"A: {tracker: {kind: gitea, repo: a/b}}":            "has no address",
+		"A: {tracker: {kind: plane}}":                       "needs `workspace`",
+		"A: {tracker: {kind: github, repo: a/b}}":           "`token_file` or `token_env`",
+		"A: {tracker: {repo: 'https://h/a/b'}}":             "the owner and the name alone",
+		"A: {tracker: {url: git.example.com}}":              "such as https://",
+		"A: {tracker: {url: 'https://u:hunter2@h'}}":        "holds a credential",
+		"A: {tracker: {token: " + secret + "}}":             "holds no token",
+		"A: {tracker: {token_env: " + secret + "}}":         "name of a variable",
+		"A: {tracker: {token_file: " + secret + "}}":        "looks like a token",
+		"A: {source: 'https://u:hunter2@h/a.git'}":          "holds a credential",
+		"A: {prompt: '{{.Body}}'}":                          "a prompt can use .Key",
+		"A: {prompt: '{{.Title'}":                           "unclosed action",
+		"A: {" + sound + ", states: {todo: x, review: X}}":  "two states are named",
+		"A: {trusted: []}":                                  "`trusted` is empty",
+		"A: {locale: cn}":                                   "`locale` cannot be",
+		"A: {pull_request: true}":                           "not supported",
+	} {
+		_, err := parse("terminals: {box: {ssh: box}}\nprojects: {" + projects + "}")
+		if !fault.Is(err, fault.Invalid) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s: got %v, want %s", projects, err, want)
+		}
 	}
 }
 

@@ -27,6 +27,8 @@ var (
 	tokenPattern = regexp.MustCompile(`^(plane_api_|gh[pousr]_|github_pat_)\w{20,}$|^[0-9a-f]{40}$`)
 
 	hostedAt = map[TrackerKind]string{GitHub: "https://api.github.com", Plane: "https://api.plane.so"}
+	// The hosted trackers have their pages at one address, and their API at another.
+	apiOf = map[string]string{"https://github.com": hostedAt[GitHub], "https://app.plane.so": hostedAt[Plane]}
 )
 
 func (c *Config) readProjects(entries []document.Entry, dir string) {
@@ -223,7 +225,7 @@ func readTracker(v document.Value, project, dir string) (t Tracker) {
 			}
 		},
 	})
-	if t.URL = cmp.Or(t.URL, hostedAt[t.Kind]); t.Kind == Plane {
+	if t.URL = cmp.Or(apiOf[strings.ToLower(t.URL)], t.URL, hostedAt[t.Kind]); t.Kind == Plane {
 		t.Project = cmp.Or(t.Project, project)
 	}
 	switch {

@@ -30,6 +30,8 @@ type Text struct {
 
 func (t Text) fitted() Text { return Text{fit(t.Title, maxTitle), fit(t.Description, maxDescription)} }
 
+func (t Text) digest() string { return digest(t.Title, t.Description) }
+
 // fit makes text safe to store and to pass on, and says so if it had to be cut.
 func fit(text string, limit int) string {
 	text = strings.ReplaceAll(strings.TrimSpace(text), "\x00", "␀")
@@ -99,8 +101,7 @@ func (m *Machine) word(turn *Turn, text Text, comments []Comment) (string, error
 	for _, digest := range i.Thread.Seen {
 		seen[digest] = turn.Continues != ""
 	}
-	unseen := func(parts ...string) bool {
-		d := digest(parts...)
+	unseen := func(d string) bool {
 		if !seen[d] {
 			turn.Shown = append(turn.Shown, d)
 		}
@@ -108,12 +109,12 @@ func (m *Machine) word(turn *Turn, text Text, comments []Comment) (string, error
 	}
 	facts := prompt.Facts{
 		Key: i.Key, Title: text.Title, Description: text.Description, URL: i.Item.URL, Labels: i.Item.Labels,
-		Round: turn.Round, Note: m.note(*turn), Edited: unseen(text.Title, text.Description),
+		Round: turn.Round, Note: m.note(*turn), Edited: unseen(text.digest()),
 	}
 	room := maxComments
 	for _, c := range slices.Backward(comments) {
 		switch body := fit(c.Body, maxComment); {
-		case c.Key != "" || body == "" || !unseen(c.ID, body, strconv.FormatBool(c.Trusted)):
+		case c.Key != "" || body == "" || !unseen(digest(c.ID, body, strconv.FormatBool(c.Trusted))):
 		case !c.Trusted:
 			turn.Withheld.Comments++
 		case len(body) > room:

@@ -76,8 +76,10 @@ type Issue struct {
 	// TidyAt is when to look for a comment of ours that was posted twice.
 	TidyAt time.Time `json:"tidy_at,omitzero"`
 	// Unvetted says that it was queued since its text, if that is an outsider's, was last pinned.
-	Unvetted bool     `json:"unvetted,omitempty"`
-	Blocked  *Blocked `json:"blocked,omitempty"`
+	Unvetted bool `json:"unvetted,omitempty"`
+	// Offered is a digest of such text that a trusted person has been asked to read.
+	Offered string   `json:"offered,omitempty"`
+	Blocked *Blocked `json:"blocked,omitempty"`
 	// Complaint is the trouble with its labels that it has had a comment about.
 	Complaint string `json:"complaint,omitempty"`
 	// Problem is a write that the tracker refused, or an internal error, until a person next moves the item.

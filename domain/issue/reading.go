@@ -88,11 +88,11 @@ func (m *Machine) Read(r Reading) bool {
 	if !i.TidyAt.After(r.Began) {
 		i.TidyAt = time.Time{}
 	}
+	text := Text{r.Item.Title, r.Description}.fitted()
 	if i.Unread {
 		i.Unread = false
-		m.heedContinue(r.Comments)
+		m.heedContinue(text, r.Comments)
 	}
-	text := Text{r.Item.Title, r.Description}.fitted()
 	if r.Queueing && m.needsVetting() {
 		m.vet(text, r.Queued)
 	}
@@ -107,7 +107,7 @@ func (m *Machine) Read(r Reading) bool {
 }
 
 // heedContinue sends the item back if a trusted person has asked for that since it was handed over.
-func (m *Machine) heedContinue(comments []Comment) {
+func (m *Machine) heedContinue(text Text, comments []Comment) {
 	i := &m.Issue
 	if _, has := m.project().Routes[i.Account]; !has || !i.Item.State.withPerson() {
 		return
@@ -117,27 +117,41 @@ func (m *Machine) heedContinue(comments []Comment) {
 			return
 		}
 		if c.Key == "" && c.Trusted && continuePattern.MatchString(c.Body) {
-			i.Continued, i.Problem, i.Halted = c.ID, "", false
-			m.post(m.noticeKey(), Move{To: Todo, Assignee: i.Account})
-			m.sentBack("sent back by " + c.Author)
+			m.continued(text, c)
 			return
 		}
 	}
 }
 
+func (m *Machine) continued(text Text, by Comment) {
+	i := &m.Issue
+	// The history would show only our own move, which vouches for nothing.
+	if i.Continued = by.ID; i.Item.Outsider && i.Unvetted {
+		if !m.vet(text, Queueing{Trusted: true, Altered: i.Offered != text.digest()}) {
+			return
+		}
+	}
+	i.Problem, i.Halted = "", false
+	m.post(m.noticeKey(), Move{To: Todo, Assignee: i.Account})
+	m.sentBack("sent back by " + by.Author)
+}
+
 // asideSuffix ends the key of a comment that hands nothing over, and so answers no `/continue` before it.
 const asideSuffix = ":aside"
 
-// vet pins an outsider's text, if it is sure to be what a trusted person queued.
-func (m *Machine) vet(text Text, queued Queueing) {
+// vet pins an outsider's text, and reports true, if it is sure to be what a trusted person queued.
+func (m *Machine) vet(text Text, queued Queueing) bool {
+	i, doubt := &m.Issue, queuedByOutsider
 	switch pinned, has := m.Stored.Pinned(); {
 	case has && pinned == text, queued.Trusted && !queued.Altered:
-		m.Issue.Unvetted, m.Changes.Pinned = false, &text
+		i.Unvetted, i.Offered, m.Changes.Pinned = false, "", &text
+		return true
 	case queued.Trusted:
-		m.handOver(m.noticeKey(), Waiting, m.notice(alteredSinceQueued))
-	default:
-		m.handOver(m.noticeKey(), Waiting, m.notice(queuedByOutsider))
+		doubt = alteredSinceQueued
 	}
+	i.Offered = text.digest()
+	m.handOver(m.noticeKey(), Waiting, m.notice(doubt))
+	return false
 }
 
 // How many polls pass between looks at an item's blockers: more, the longer it has been blocked.
