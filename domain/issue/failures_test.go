@@ -44,7 +44,9 @@ func TestAnItemThatBacksOffLeavesItsSlotToOthers(t *testing.T) {
 	w.queue(1, "bot")
 	w.queue(2, "bot")
 	w.fail(1, "connection reset")
-	w.wantStarts("GW-1-1 GW-2-1")
+	w.fail(2, "connection reset")
+	w.after(2 * time.Minute)
+	w.wantStarts("GW-1-1 GW-2-1 GW-1-2")
 }
 
 func TestARetryWhoseLaunchFailsStaysDue(t *testing.T) {

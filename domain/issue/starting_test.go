@@ -161,6 +161,9 @@ func TestAPoolPassesOverATerminalThatIsDown(t *testing.T) {
 	w.setDown("box", true)
 	w.queue(1, "pool-bot")
 	w.wantTerminal(1, "spare")
+	w.setDown("spare", true)
+	w.queue(2, "pool-bot")
+	w.wantTerminal(2, "gpu")
 }
 
 func TestAnUrgentItemOvertakesOneThatHasNotBeenMarked(t *testing.T) {

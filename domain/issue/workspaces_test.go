@@ -15,7 +15,10 @@ func TestAnItemsOwnWorkspaceIsCheckpointedBeforeItsFirstRoundAndAfterEach(t *tes
 	w.wantCheckpoints(1, "pre_execute")
 	w.answer(1, "[progress]")
 	w.answer(1, "[review]")
+	w.queue(2, "bot")
+	w.fail(2, "panic")
 	w.wantCheckpoints(1, "pre_execute round round")
+	w.wantCheckpoints(2, "pre_execute round")
 }
 
 func TestAFixedWorkdirIsSharedAndHasNoCheckpoints(t *testing.T) {

@@ -39,8 +39,7 @@ func (a *app) configCommand() *cobra.Command {
 		return cmd
 	}
 	names := func(c config.Config) string {
-		return fmt.Sprintf("terminals: %s; agents: %s",
-			strings.Join(slices.Sorted(maps.Keys(c.Terminals)), ", "), strings.Join(slices.Sorted(maps.Keys(c.Agents)), ", "))
+		return strings.TrimSuffix(fmt.Sprintf("terminals: %s; agents: %s; projects: %s", nameAll(c.Terminals), nameAll(c.Agents), nameAll(c.Projects)), "; projects: ")
 	}
 	return group("config", "Check, apply and show the configuration",
 		withFile("check", "Check a config file, and change nothing", func(_ context.Context, file api.ConfigFile, parsed config.Config) error {
@@ -55,6 +54,10 @@ func (a *app) configCommand() *cobra.Command {
 		}),
 		a.command("show", "Print the configuration in force, with its defaults", "agentsctl config show > agents.yaml", a.showConfig),
 	)
+}
+
+func nameAll[T config.Terminal | config.Agent | config.Project](named map[string]T) string {
+	return strings.Join(slices.Sorted(maps.Keys(named)), ", ")
 }
 
 // showConfig prints YAML that `config apply` accepts.
