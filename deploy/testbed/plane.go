@@ -2,11 +2,10 @@ package testbed
 
 import (
 	"fmt"
+	"html"
 	"net/http/httptest"
 	"strings"
 	"time"
-
-	"golang.org/x/net/html"
 
 	"agentsctl/deploy/testbed/planefake"
 )
@@ -140,7 +139,7 @@ func (p *Plane) Item(number int) Item {
 		}
 	}
 	for _, c := range view.Comments {
-		item.Comments = append(item.Comments, Comment{Author: c.Author, Source: c.HTML, HTML: c.HTML, Text: readInPlane(c.HTML)})
+		item.Comments = append(item.Comments, Comment{Author: c.Author, Source: c.HTML, HTML: c.HTML, Text: p.bed.visibleText(planeLines.Replace(c.HTML))})
 	}
 	return item
 }
@@ -150,21 +149,5 @@ func typedInPlane(text string) string {
 	return "<p>" + strings.NewReplacer("\n\n", "</p><p>", "\n", "<br>").Replace(html.EscapeString(text)) + "</p>"
 }
 
-// readInPlane is the text of a comment, with a line for each block.
-func readInPlane(source string) string {
-	var text strings.Builder
-	endLine := func() {
-		if !strings.HasSuffix(text.String(), "\n") {
-			text.WriteByte('\n')
-		}
-	}
-	for tokens := html.NewTokenizer(strings.NewReader(source)); tokens.Next() != html.ErrorToken; {
-		switch token := tokens.Token(); {
-		case token.Type == html.TextToken && token.Data != "\n":
-			text.WriteString(token.Data)
-		case token.Type == html.TextToken, strings.Contains(" br p li pre tr h1 h2 h3 h4 h5 h6 ", " "+token.Data+" "):
-			endLine()
-		}
-	}
-	return strings.TrimSpace(text.String())
-}
+// planeLines puts in the line breaks that a browser would show.
+var planeLines = strings.NewReplacer("<br>\n", "\n", "<br>", "\n", "</p><p>", "</p>\n\n<p>")
