@@ -7,7 +7,8 @@ import (
 	"time"
 )
 
-// maxOvertaken is how many requests may go ahead of a purpose before it has one turn out of order.
+// maxOvertaken is how many requests may go ahead of a purpose before it is overdue. It then has
+// one turn out of order, and may use the room that is kept for writes, which are always overdue.
 var maxOvertaken = [...]int{Polling: 5, Reading: 8, Writing: 0}
 
 // allowance decides who goes next among the requests of one token. Its limits decide when.
