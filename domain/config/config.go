@@ -22,11 +22,12 @@ const PerCore = -1
 
 // Config is a whole configuration, with every default filled in.
 type Config struct {
-	Tick      Duration            `json:"tick"`
-	Runs      Runs                `json:"runs"`
-	Terminals map[string]Terminal `json:"terminals"`
-	Agents    map[string]Agent    `json:"agents"`
-	Projects  map[string]Project  `json:"projects,omitempty"`
+	Tick       Duration            `json:"tick"`
+	Runs       Runs                `json:"runs"`
+	Containers Containers          `json:"containers"`
+	Terminals  map[string]Terminal `json:"terminals"`
+	Agents     map[string]Agent    `json:"agents"`
+	Projects   map[string]Project  `json:"projects,omitempty"`
 }
 
 // Runs holds the limits that apply to every run.
@@ -40,6 +41,19 @@ type Runs struct {
 	UsageLimitWait Duration `json:"usage_limit_wait"`
 	run.Rules
 }
+
+// Containers holds the limits that apply to every container.
+type Containers struct {
+	StartTimeout Duration `json:"start_timeout"`
+	ExecTimeout  Duration `json:"exec_timeout"`
+	// HealthFailures is how many checks in a row must fail.
+	HealthInterval Duration `json:"health_interval"`
+	HealthFailures int      `json:"health_failures"`
+	// Keep bounds the records of sandboxes' containers that have stopped or failed.
+	Keep int `json:"keep"`
+}
+
+var defaultContainers = Containers{Duration{30 * time.Minute}, Duration{120 * time.Second}, Duration{30 * time.Second}, 3, 200}
 
 // Terminal is a machine that runs commands.
 type Terminal struct {
@@ -55,6 +69,9 @@ type Terminal struct {
 	Env           map[string]string `json:"env,omitempty"`
 	BusyProcesses []string          `json:"busy_processes,omitempty"`
 	MinFreeDisk   uint64            `json:"min_free_disk"`
+	// ContainerEngine and Devcontainer name programs.
+	ContainerEngine string `json:"container_engine,omitempty"`
+	Devcontainer    string `json:"devcontainer,omitempty"`
 	// LinkTimeout is how long a silent link is given before it counts as down.
 	LinkTimeout Duration `json:"link_timeout"`
 }
@@ -100,7 +117,8 @@ func Default() Config {
 			RetryAfter:     []Duration{{2 * time.Minute}, {5 * time.Minute}},
 			UsageLimitWait: Duration{30 * time.Minute},
 		},
-		Terminals: map[string]Terminal{Local: defaultTerminal(Local)},
+		Containers: defaultContainers,
+		Terminals:  map[string]Terminal{Local: defaultTerminal(Local)},
 		Agents: map[string]Agent{
 			string(run.Codex):      Agent{Kind: run.Codex}.withDefaults(),
 			string(run.ClaudeCode): Agent{Kind: run.ClaudeCode}.withDefaults(),
@@ -134,6 +152,7 @@ type Host struct {
 // OnHost fills in the defaults that are not stored, because they would be wrong
 // once the store has moved to another directory or machine.
 func (c Config) OnHost(host Host) Config {
+	c.Containers = cmp.Or(c.Containers, defaultContainers) // A stored config may be older than they are.
 	local := c.Terminals[Local]
 	local.Root = cmp.Or(local.Root, host.Root)
 	if local.Concurrency == PerCore {

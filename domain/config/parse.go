@@ -12,7 +12,7 @@ import (
 
 const (
 	shortestPeriod = 10 * time.Millisecond
-	maxConcurrency = 10000
+	maxCount       = 10000
 )
 
 var (
@@ -29,8 +29,9 @@ func Parse(file document.File, dir string) (Config, error) {
 	err := document.Read(file, func(top document.Value) {
 		var projects []document.Entry // They name terminals and agents, which may come after them.
 		top.Read(document.Fields{
-			"tick": func(v document.Value) { c.Tick = readPeriod(v, "tick") },
-			"runs": c.Runs.read,
+			"tick":       func(v document.Value) { c.Tick = readPeriod(v, "tick") },
+			"runs":       c.Runs.read,
+			"containers": c.Containers.read,
 			"terminals": func(v document.Value) {
 				for _, entry := range v.Entries() {
 					c.Terminals[readName(entry.Key)] = readTerminal(entry, dir)
@@ -96,6 +97,16 @@ func (r *Runs) read(v document.Value) {
 	})
 }
 
+func (c *Containers) read(v document.Value) {
+	v.Read(document.Fields{
+		"start_timeout":   func(v document.Value) { c.StartTimeout = readDuration(v) },
+		"exec_timeout":    func(v document.Value) { c.ExecTimeout = readDuration(v) },
+		"health_interval": func(v document.Value) { c.HealthInterval = readPeriod(v, "health_interval") },
+		"health_failures": func(v document.Value) { c.HealthFailures = v.Int(1, maxCount) },
+		"keep":            func(v document.Value) { c.Keep = v.Int(0, maxCount) },
+	})
+}
+
 // readPath reads the path of a file on the controller's machine.
 func readPath(v document.Value, dir string) string {
 	path := v.Filled()
@@ -124,12 +135,14 @@ func readTerminal(entry document.Entry, dir string) Terminal {
 				t.Root = readPath(v, dir)
 			}
 		},
-		"concurrency":    func(v document.Value) { t.Concurrency = v.Int(0, maxConcurrency) },
-		"capabilities":   func(v document.Value) { t.Capabilities = document.List(v, document.Value.Filled) },
-		"busy_processes": func(v document.Value) { t.BusyProcesses = document.List(v, document.Value.Filled) },
-		"min_free_disk":  func(v document.Value) { t.MinFreeDisk = v.Bytes() },
-		"link_timeout":   func(v document.Value) { t.LinkTimeout = readDuration(v) },
-		"env":            func(v document.Value) { t.Env = readEnv(v) },
+		"concurrency":      func(v document.Value) { t.Concurrency = v.Int(0, maxCount) },
+		"capabilities":     func(v document.Value) { t.Capabilities = document.List(v, document.Value.Filled) },
+		"busy_processes":   func(v document.Value) { t.BusyProcesses = document.List(v, document.Value.Filled) },
+		"min_free_disk":    func(v document.Value) { t.MinFreeDisk = v.Bytes() },
+		"link_timeout":     func(v document.Value) { t.LinkTimeout = readDuration(v) },
+		"container_engine": func(v document.Value) { t.ContainerEngine = v.Filled() },
+		"devcontainer":     func(v document.Value) { t.Devcontainer = v.Filled() },
+		"env":              func(v document.Value) { t.Env = readEnv(v) },
 	})
 	switch {
 	case !entry.Key.Sound():

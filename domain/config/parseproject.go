@@ -14,10 +14,7 @@ import (
 	"agentsctl/domain/issue/prompt"
 )
 
-const (
-	maxRounds            = 10000
-	maxRequestsPerMinute = 1_000_000
-)
+const maxRequestsPerMinute = 1_000_000
 
 var (
 	// A project's name begins keys and run ids, whose other parts follow a hyphen.
@@ -86,8 +83,8 @@ func (c *Config) readProject(entry document.Entry, dir string) Project {
 		"locale":              func(v document.Value) { p.Locale = document.OneOf(v, English, Chinese) },
 		"prompt":              func(v document.Value) { p.Prompt = readTemplate(v) },
 		"budget":              func(v document.Value) { p.Budget = readDuration(v) },
-		"max_thread_rounds":   func(v document.Value) { p.MaxThreadRounds = v.Int(1, maxRounds) },
-		"max_progress_rounds": func(v document.Value) { p.MaxProgressRounds = v.Int(1, maxRounds) },
+		"max_thread_rounds":   func(v document.Value) { p.MaxThreadRounds = v.Int(1, maxCount) },
+		"max_progress_rounds": func(v document.Value) { p.MaxProgressRounds = v.Int(1, maxCount) },
 		"checkpoint":          func(v document.Value) { p.Checkpoint.Policy = checkpoint.ReadPolicy(v) },
 		"transient_patterns":  func(v document.Value) { p.TransientPatterns = document.List(v, readPattern) },
 		"env_patterns":        func(v document.Value) { p.EnvPatterns = document.List(v, readPattern) },

@@ -39,6 +39,8 @@ const (
 	ByRequest  Cause = "request"
 	// ByShutdown is a signal from elsewhere, such as a machine that is powering off.
 	ByShutdown Cause = "shutdown"
+	// ByContainer is a container that stopped, or was removed, under the command.
+	ByContainer Cause = "container"
 )
 
 // Exit is how a command ended, as its shim recorded it.

@@ -102,6 +102,8 @@ func (rules Rules) classify(r Run, exit Exit, report Report) (Class, string) {
 		return Stalled, fmt.Sprintf("printed nothing for %s", exit.Limit)
 	case exit.Stopped == ByRequest && r.Unwanted:
 		return Stopped, "stopped on request"
+	case exit.Stopped == ByContainer:
+		return Lost, "its container stopped under it"
 	case exit.Stopped != "":
 		return Lost, "its shim was told to end by something else on the terminal, as in a shutdown"
 	case r.Thread != "" && report.Thread != "" && report.Thread != r.Thread:

@@ -64,6 +64,8 @@ type Run struct {
 	Agent string `json:"agent,omitempty"`
 	// Thread is the thread that the run continues, if any.
 	Thread string `json:"thread,omitempty"`
+	// Container is where it runs, if not on the host.
+	Container Container `json:"container,omitzero"`
 	// Grace is the time between TERM and KILL.
 	Grace time.Duration `json:"grace"`
 
@@ -86,6 +88,13 @@ type Run struct {
 	StartedAt time.Time `json:"started_at,omitzero"`
 	EndedAt   time.Time `json:"ended_at,omitzero"`
 	Result    Result    `json:"result,omitzero"`
+}
+
+// Container is a resource that a run needs, and, from its marker on, the container that this then had.
+type Container struct {
+	Resource string `json:"resource"`
+	ID       string `json:"id,omitempty"`
+	Image    string `json:"image,omitempty"`
 }
 
 // ID is the same in every directory that the run is tried in.
@@ -212,6 +221,9 @@ func (r Run) startNotice() string {
 	var notes []string
 	if r.Agent != "" {
 		notes = append(notes, r.Agent)
+	}
+	if c := r.Container; c.ID != "" {
+		notes = append(notes, fmt.Sprintf("container %.12s of %s", c.ID, c.Image))
 	}
 	if r.Thread != "" {
 		notes = append(notes, "same thread")

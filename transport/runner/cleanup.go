@@ -24,6 +24,7 @@ func (s *Service) Prune(prune Prune, reply *Reply[bool]) error {
 
 // Delete implements Client.Delete. Until the sweep it only removes, so a full disk does not stop it.
 func (s *Service) Delete(named Workspace, reply *Reply[string]) error {
+	named.Place = ""
 	w := s.locate(named)
 	owner, _, _ := strings.Cut(named.Owner, ".")
 	remove := func() error {

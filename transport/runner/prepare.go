@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 
 	"agentsctl/transport/runner/disk"
@@ -31,7 +32,9 @@ func (s *Service) Prepare(prepare Prepare, reply *Reply[Saved]) error {
 		if err := s.checkNotDeleted(w.Owner); err != nil {
 			return err
 		}
-		if _, err := os.Lstat(w.Dir); errors.Is(err, os.ErrNotExist) {
+		if _, err := os.Lstat(w.Dir); err != nil && prepare.Place != "" {
+			return fmt.Errorf("the resource's folder cannot be used: %w; put it back, or add the resource again with another --location", err)
+		} else if errors.Is(err, os.ErrNotExist) {
 			if err := s.makeSandbox(ctx, w.Dir, prepare); err != nil {
 				return err
 			}
@@ -44,7 +47,9 @@ func (s *Service) Prepare(prepare Prepare, reply *Reply[Saved]) error {
 				return err
 			}
 		}
-		saved.Content, err = w.Save(ctx)
+		if !prepare.Unseen {
+			saved.Content, err = w.Save(ctx)
+		}
 		return err
 	})
 	return reply.set(saved, err)

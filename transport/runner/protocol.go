@@ -56,6 +56,8 @@ type Launch struct {
 	Command run.Command
 	Env     Environment
 	Gate    Gate
+	// Tools is for a Run that has a Container. If that is not running, the launch is refused with container.Gone.
+	Tools Tools
 	// Bookkeeping is JSON of the owner's, kept with the marker for a Census.
 	Bookkeeping []byte
 }
@@ -89,6 +91,8 @@ type Remains struct {
 // Survey is the tick's one request.
 type Survey struct {
 	Gate Gate
+	// Tools serves the calls that bring none, such as one that finds a shim gone and its processes in a container.
+	Tools Tools
 	// Dirs are the directories of the runs in flight.
 	Dirs []string
 }
@@ -104,7 +108,9 @@ type Condition struct {
 // Workspace names an owner's sandbox and says how it is checkpointed.
 type Workspace struct {
 	// Owner is followed by a dot and a number for each sandbox but its first.
-	Owner  string
+	Owner string
+	// Place, if it is set, is a person's directory that stands for the sandbox. It is never made or removed.
+	Place  string
 	Policy checkpoint.Policy
 	// Era rises with each Prune, which so knows what was saved after its list was made.
 	Era uint64
@@ -122,6 +128,8 @@ type Prepare struct {
 	Abortable
 	// Dir and URL name the source. With neither, the sandbox is empty.
 	Dir, URL string
+	// Unseen says that the sandbox is not to be scanned, since nothing will be compared with it.
+	Unseen bool
 	// Branch, if it is set and the source is a repository, is checked out.
 	Branch string
 	// Omit lists directories of our own that Dir may happen to hold.

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -18,11 +19,12 @@ const lockFile = "lock"
 type workspace struct {
 	checkpoint.Workspace
 	progress
+	borrowed bool
 }
 
 func (s *Service) locate(named Workspace) checkpoint.Workspace {
 	return checkpoint.Workspace{
-		Store: s.store, Dir: s.root.path(workspacesDir, named.Owner), Owner: named.Owner, Policy: named.Policy, Era: named.Era,
+		Store: s.store, Dir: cmp.Or(expandHome(named.Place), s.root.path(workspacesDir, named.Owner)), Owner: named.Owner, Policy: named.Policy, Era: named.Era,
 	}
 }
 
@@ -60,7 +62,7 @@ func errNeverMade(w checkpoint.Workspace) error {
 
 // withWorkspace is locked for a sandbox that was made in this root.
 func withWorkspace[T any](s *Service, named Workspace, use func(*workspace) (T, error)) (result T, err error) {
-	w := &workspace{Workspace: s.locate(named)}
+	w := &workspace{Workspace: s.locate(named), borrowed: named.Place != ""}
 	err = s.locked(w.Workspace, func() error {
 		if w.progress, err = readProgress(w.Scratch()); errors.Is(err, os.ErrNotExist) {
 			return errNeverMade(w.Workspace)
@@ -75,7 +77,7 @@ func withWorkspace[T any](s *Service, named Workspace, use func(*workspace) (T, 
 
 // revive takes a sandbox that a step has removed for an empty one, which an undo can fill again.
 func (w *workspace) revive() error {
-	if _, err := os.Lstat(w.Dir); !errors.Is(err, os.ErrNotExist) {
+	if _, err := os.Lstat(w.Dir); w.borrowed || !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
 	return makeEmpty(w.Dir)

@@ -1,0 +1,2 @@
+// Package container decides what happens to a resource's container next.
+package container
