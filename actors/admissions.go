@@ -18,24 +18,13 @@ type readmit struct{}
 type admissions struct {
 	tree *Tree
 	*life
-	// asked says that a readmit is in the mailbox, which serves every wake before it.
-	asked bool
+	batch batcher
 	alarm alarm
 }
 
 func (a *admissions) Receive(c actor.Context) {
-	if !receive(&a.life, a.tree, c) {
-		return
-	}
-	switch c.Message().(type) {
-	case readmit:
-		a.asked = false
+	if receive(&a.life, a.tree, c) && a.batch.due(a.life, c.Message()) {
 		a.admit()
-	default:
-		if !a.asked {
-			a.asked = true
-			a.send(readmit{})
-		}
 	}
 }
 

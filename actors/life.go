@@ -77,6 +77,22 @@ func (l *life) perform(effect func() (then func())) {
 
 func (l *life) send(message any) { l.system.Root.Send(l.self, message) }
 
+// batched is the last of a burst of messages.
+type batched struct{}
+
+// batcher has an actor do costly work once for all the messages that are in its mailbox.
+type batcher struct{ asked bool }
+
+// due reports whether the work is to be done now. If not, it will be.
+func (b *batcher) due(l *life, message any) bool {
+	_, due := message.(batched)
+	if !due && !b.asked {
+		l.send(batched{})
+	}
+	b.asked = !due
+	return due
+}
+
 // alarm wakes an actor at a time.
 type alarm struct{ timer *time.Timer }
 

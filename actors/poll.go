@@ -1,7 +1,6 @@
 package actors
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -89,9 +88,7 @@ func (d desk) confirm(ctx context.Context, ref issue.Ref) (unsure []issue.Ref) {
 // see commits sightings, and returns the items whose sightings may be out of date.
 func (d desk) see(items []issue.Item, began time.Time) (unsure []issue.Ref, err error) {
 	// In this order, the first batch to be committed holds what is to start first.
-	slices.SortFunc(items, func(a, b issue.Item) int {
-		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Number, b.Number))
-	})
+	slices.SortFunc(items, func(a, b issue.Item) int { return a.Rank().Before(b.Rank()) })
 	var keys []string
 	sighted, taken, done := map[string]issue.Item{}, map[string]bool{}, map[int]bool{}
 	for _, item := range items {

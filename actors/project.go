@@ -34,7 +34,8 @@ const (
 )
 
 // Tracker returns the way to a project's tracker. It makes no request.
-func (t *Tree) Tracker(project config.Project) tracker.Tracker {
+func (t *Tree) Tracker(name string, project config.Project) tracker.Tracker {
+	project.Name = name
 	client := t.clients.For(project.Tracker)
 	switch project.Tracker.Kind {
 	case config.Plane:
@@ -53,6 +54,7 @@ type projectActor struct {
 	name   string
 	config config.Config
 	alarm  alarm
+	batch  batcher
 	visit
 }
 
@@ -89,7 +91,7 @@ func (a *projectActor) Receive(c actor.Context) {
 	case itemChanged:
 		a.load(string(message))
 	}
-	if a.items != nil {
+	if a.batch.due(a.life, c.Message()) && a.items != nil {
 		a.work(time.Now())
 	}
 }
@@ -108,7 +110,7 @@ func (a *projectActor) configure() {
 	a.life = a.newLife(a.self)
 	now := time.Now()
 	a.visit = visit{
-		desk:   desk{Store: a.Store, name: a.name, settings: settings, tracker: a.Tracker(settings)},
+		desk:   desk{Store: a.Store, name: a.name, settings: settings, tracker: a.Tracker(a.name, settings)},
 		pollAt: now, items: map[string]*pending{}, busy: map[bool]int{},
 	}
 	keys, err := a.Store.LiveKeys(a.name, nil)
@@ -132,7 +134,7 @@ func (a *projectActor) load(key string) *pending {
 	return item
 }
 
-// work begins whatever is due and has a lane, the longest due first.
+// work begins whatever is due and has a lane.
 func (a *projectActor) work(now time.Time) {
 	if !a.pollAt.IsZero() && !a.pollAt.After(now) {
 		a.poll()
@@ -158,7 +160,7 @@ func (a *projectActor) work(now time.Time) {
 			due = append(due, key)
 		}
 	}
-	slices.SortFunc(due, func(x, y string) int { return a.items[x].chore.At.Compare(a.items[y].chore.At) })
+	slices.SortFunc(due, func(x, y string) int { return a.items[x].chore.Before(a.items[y].chore) })
 	for _, key := range due {
 		if item := a.items[key]; a.busy[item.chore.Write != nil] < lanes {
 			a.begin(key, item)

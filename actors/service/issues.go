@@ -64,7 +64,7 @@ func (s Service) ExplainIssue(ctx context.Context, ref api.Ref) (api.Why, error)
 	}
 	// Nothing is stored of the items that are left alone, so the tracker is asked.
 	name, number, _ := issue.SplitKey(why.Key)
-	switch item, _, err := s.Tree.Tracker(project).Item(ctx, issue.Ref{Number: number}); {
+	switch item, _, err := s.Tree.Tracker(name, project).Item(ctx, issue.Ref{Number: number}); {
 	case err != nil:
 		why.Wait = dispatch.TrackerTrouble(name, err.Error())
 	case !issue.Takes(project, item):

@@ -22,7 +22,7 @@ func (s Service) SetUpProject(ctx context.Context, ref api.Ref) ([]tracker.Findi
 	if err != nil {
 		return nil, err
 	}
-	findings := s.Tree.Tracker(project).Setup(tracker.For(ctx, tracker.Writing))
+	findings := s.Tree.Tracker(ref.ID, project).Setup(tracker.For(ctx, tracker.Writing))
 	return findings, ctx.Err()
 }
 
@@ -86,6 +86,11 @@ func (s Service) checkProjects(tx *cluster.Tx, file string, next config.Config) 
 		if _, kept := next.Projects[digest.Project]; !kept && (m.Marked() || digest.Outbox > 0) {
 			return fault.New(fault.Refused, "%s leaves out project %s, whose item %s is running or has yet to report, so the old config stays; "+
 				"keep the project until that is over", file, digest.Project, key)
+		}
+		if was, now := m.Stored.Config().Projects[digest.Project].States, next.Projects[digest.Project].States; m.Marked() && m.Issue.Item.State == issue.InProgress &&
+			!strings.EqualFold(was.InProgress, now.InProgress) {
+			return fault.New(fault.Refused, "%s renames the state %s, which would look as if a person had moved the running item %s, so the old config stays; "+
+				"wait until nothing of %s runs", file, was.InProgress, key, digest.Project)
 		}
 		if _, kept := next.Terminals[digest.Terminal]; !kept && (m.Marked() || m.Issue.Activity == issue.Saving) {
 			return errTerminalInUse(file, digest.Terminal, "item "+key, "move the item out of "+s.store().Config(tx).Projects[digest.Project].States.InProgress)

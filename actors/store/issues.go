@@ -13,7 +13,10 @@ const itemsInBatch = 100
 
 type storedIssue struct{ stored }
 
-func (i storedIssue) Pinned() (issue.Text, bool) { return Pinned.Get(i.tx, i.id) }
+func (i storedIssue) Pinned() issue.Text {
+	text, _ := Pinned.Get(i.tx, i.id)
+	return text
+}
 
 // OfProject is the prefix of a project's keys or, given none, of all.
 func OfProject(name string) string {

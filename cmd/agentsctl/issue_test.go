@@ -229,11 +229,13 @@ func TestAConfigThatWouldStrandAnItemIsRefused(t *testing.T) {
 	b, p := onPlane(t)
 	p.serve()
 	n := p.queue("Work")
-	p.started(n, 1)
+	p.until(n, "in_progress", testbed.Bot)
+	b.Until("its move is recorded", func() bool { return b.Issue(p.key(n)).State == "in_progress" })
 	apply := func(projects string) testbed.Result {
 		return b.Run("config", "apply", "-f", b.Write("next.yaml", scriptedAgent+projects))
 	}
 	exits(t, apply(""), 1, "leaves out project GW", p.key(n))
+	exits(t, apply("projects:\n"+p.project("agent: script", "states: {in_progress: Doing}")), 1, "renames the state In Progress")
 	exits(t, apply("projects:\n"+newBoard(b, "GW", b.GitHub()).project("agent: script")), 1, "points GW at github team/app", "another name")
 	p.answer(n, 1, "[review]")
 	p.until(n, "review", testbed.Reviewer)

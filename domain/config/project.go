@@ -12,6 +12,8 @@ import (
 
 // Project is a tracker's project, and how its items are worked.
 type Project struct {
+	// Name is set only for a tracker's adapter, whose errors give it.
+	Name    string   `json:"-"`
 	Tracker Tracker  `json:"tracker"`
 	Poll    Duration `json:"poll"`
 	// Source is a git URL, or a directory on the terminals. With none, a workspace starts empty.

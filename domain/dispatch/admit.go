@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"agentsctl/domain/run"
 )
 
 // Ticket is an item's bid for a seat. A seat lets an item read its tracker, make its workspace
@@ -25,6 +27,8 @@ type Ticket struct {
 	Seat string `json:"seat,omitempty"`
 	// Shut lists the groups in which it lets nothing start.
 	Shut []string `json:"shut,omitempty"`
+	// Parked says that nothing will take in its run, which so counts only while it holds a slot.
+	Parked bool `json:"parked,omitempty"`
 }
 
 // Before orders tickets: by priority, then the lowest number.
@@ -84,18 +88,18 @@ func (f Fleet) Admit(now time.Time) Admission {
 
 // takeStock books what is already taken, and returns the tickets that are to be decided.
 func (a *admitter) takeStock() (queue []Ticket) {
-	marked := map[string]bool{}
+	runs := map[string]run.Run{}
 	for name, terminal := range a.Terminals {
 		a.free[name] = terminal.Concurrency
 		for _, r := range terminal.Runs {
-			if marked[r.Owner] = r.MayHaveStarted(); r.HoldsSlot() {
+			if runs[r.Owner] = r; r.HoldsSlot() {
 				a.free[name]--
 			}
 		}
 	}
 	for _, t := range a.Tickets {
-		switch {
-		case marked[t.Key]:
+		switch r, has := runs[t.Key]; {
+		case r.HoldsSlot() || has && r.MayHaveStarted() && !t.Parked:
 			a.Seats[t.Key] = t.Seat
 			a.running[place{t.Seat, t.Project}]++
 			a.takeGroups(t)

@@ -86,8 +86,11 @@ func (m *Machine) bid() (Choice, *dispatch.Wait) {
 	case len(choice.Terminals) == 0:
 		wait = new(dispatch.Waits(dispatch.NoRoute, "Give the route another `terminal`.", "its route leads to %s, which is not there", strings.Join(pool, ", ")))
 	}
-	if home := i.Workspace(); home.Dir != "" && !home.Abandoned && slices.Contains(choice.Terminals, home.Terminal) {
+	switch home := i.Workspace(); {
+	case home.Dir != "" && !home.Abandoned && slices.Contains(choice.Terminals, home.Terminal):
 		choice.Terminals = []string{home.Terminal}
+	case wait == nil && i.Activity == Saving: // A seat elsewhere would stand empty for as long as that terminal is down.
+		wait = new(dispatch.Unreachable(home.Terminal, "its last run is yet to be checkpointed on "+home.Terminal))
 	}
 	return choice, wait
 }
@@ -123,11 +126,10 @@ type Digest struct {
 // Digest returns the item's, and whether it is live: anything may happen to it that no poll brings.
 func (m *Machine) Digest() (d Digest, live bool) {
 	i := m.Issue
-	d = Digest{Outbox: len(i.Outbox), Problem: i.Problem, Ticket: dispatch.Ticket{
-		Key: i.Key, Project: i.Project, Number: i.Item.Number, Priority: int(i.Item.Priority), Seat: i.Seat, Shut: i.Shut,
-	}}
+	d = Digest{Ticket: i.Item.Rank(), Outbox: len(i.Outbox), Problem: i.Problem}
+	d.Key, d.Project, d.Seat, d.Shut, d.Parked = i.Key, i.Project, i.Seat, i.Shut, i.Halted
 	if m.Marked() {
-		d.Groups = i.Turn.Groups
+		d.Groups = slices.Concat(i.Turn.Groups, groupsOf(m.project(), i.Item.Labels)) // A label can be added during a run.
 	} else if choice, wait := m.bid(); wait == nil {
 		d.Agent, d.Terminals, d.Groups = choice.Agent, choice.Terminals, choice.Groups
 	}

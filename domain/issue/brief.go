@@ -75,13 +75,16 @@ func (m *Machine) brief(text Text, comments []Comment) {
 	choice, _ := m.bid() // A seated item waits for nothing.
 	turn := &Turn{Choice: choice, Workspace: m.workspaceFor(choice)}
 	m.follow(turn)
-	if i.Item.Outsider {
-		pinned, has := m.Stored.Pinned()
-		if i.Unvetted = !has; !has { // As after a restore.
+	if turn.Withheld.Edit = i.Item.Outsider && text.digest() != i.Vetted; turn.Withheld.Edit {
+		pinned := m.Stored.Pinned()
+		if pinned.digest() != i.Vetted { // As after a restore.
+			i.Unvetted = true
+			m.vet(text, Queueing{Trusted: true, Altered: true})
 			return
 		}
-		turn.Withheld.Edit, text = pinned != text, pinned
+		text = pinned
 	}
+	i.Runs = max(i.Runs, i.lastReported(comments))
 	input, err := m.word(turn, text, comments)
 	if err != nil {
 		m.handOver(m.noticeKey(), Waiting, m.notice(noPrompt), fenced(err.Error()))
@@ -93,6 +96,18 @@ func (m *Machine) brief(text Text, comments []Comment) {
 	} else {
 		m.queue()
 	}
+}
+
+// lastReported returns the number of the last run that has a comment. A store that was restored,
+// or is new, may know of fewer, and its own runs' comments would be taken for those.
+func (i Issue) lastReported(comments []Comment) (last int) {
+	for _, c := range comments {
+		_, rest, _ := strings.Cut(c.Key, i.Key+"-")
+		digits, _, _ := strings.Cut(rest, ":")
+		number, _ := strconv.Atoi(digits)
+		last = max(last, number)
+	}
+	return last
 }
 
 // word returns the prompt, and notes in the turn what that shows and withholds.

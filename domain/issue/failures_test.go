@@ -154,7 +154,9 @@ func TestAnItemWhoseActorIsGivenUpOnWaitsForAPerson(t *testing.T) {
 	w.must(w.ask(1, func(m *issue.Machine) error { m.Halt("a bug"); return nil }))
 	w.wantItem(1, issue.Waiting, "owner")
 	w.answer(1, "[progress] Kept.")
+	w.queue(2, "bot")
+	w.answer(2, "[review]")
 	w.comment(1, "owner", "/continue")
 	w.wantComment(1, -2, "Kept.")
-	w.wantStarts("GW-1-1 GW-1-2")
+	w.wantStarts("GW-1-1 GW-2-1 GW-1-2")
 }

@@ -73,11 +73,15 @@ type Issue struct {
 	// Unread says that a comment may be sending it back, and Continued is the last that did.
 	Unread    bool   `json:"unread,omitempty"`
 	Continued string `json:"continued,omitempty"`
+	// Shelved says that a person has put it with a person since its comments were read, which outranks any of them.
+	Shelved bool `json:"shelved,omitempty"`
 	// TidyAt is when to look for a comment of ours that was posted twice.
 	TidyAt time.Time `json:"tidy_at,omitzero"`
 	// Unvetted says that it was queued since its text, if that is an outsider's, was last pinned.
 	Unvetted bool `json:"unvetted,omitempty"`
-	// Offered is a digest of such text that a trusted person has been asked to read.
+	// Vetted is a digest of the pinned text, which a restored store may lack, and Offered
+	// of a text that a trusted person has been asked to read.
+	Vetted  string   `json:"vetted,omitempty"`
 	Offered string   `json:"offered,omitempty"`
 	Blocked *Blocked `json:"blocked,omitempty"`
 	// Complaint is the trouble with its labels that it has had a comment about.

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"agentsctl/domain/config"
+	"agentsctl/domain/dispatch"
 )
 
 // State is where an item stands in its tracker.
@@ -57,6 +58,11 @@ type Item struct {
 	Outsider bool `json:"outsider,omitempty"`
 	// Version changes when the item does, or gets a comment.
 	Version string `json:"version,omitempty"`
+}
+
+// Rank returns a ticket that has only the item's place in the order of starting.
+func (item Item) Rank() dispatch.Ticket {
+	return dispatch.Ticket{Number: item.Number, Priority: int(item.Priority)}
 }
 
 // Comment is one on an item.

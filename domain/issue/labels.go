@@ -135,16 +135,11 @@ func choose(c config.Config, p config.Project, account string, labels []string) 
 	agent.Model = cmp.Or(set.model, agent.Model)
 	command := agent.Invocation()
 	choice := Choice{
-		Account: account, Agent: route.Agent, Kind: agent.Kind, Workdir: route.Workdir, Needs: set.needs, Budget: cmp.Or(set.budget, p.Budget.Duration),
+		Account: account, Agent: route.Agent, Kind: agent.Kind, Workdir: route.Workdir, Groups: groupsOf(p, labels), Needs: set.needs, Budget: cmp.Or(set.budget, p.Budget.Duration),
 		Model: cmp.Or(command.Model, set.model), Effort: cmp.Or(set.effort, command.Effort), Tier: cmp.Or(set.tier, command.Tier),
 	}
 	if choice.Tier == noTier || agent.Kind == run.ClaudeCode { // Which has no tiers.
 		choice.Tier = ""
-	}
-	for _, group := range p.Serialize {
-		if containsFold(labels, group) {
-			choice.Groups = append(choice.Groups, strings.ToLower(group))
-		}
 	}
 	for _, name := range route.Terminals {
 		terminal, exists := c.Terminals[name]
@@ -153,6 +148,15 @@ func choose(c config.Config, p config.Project, account string, labels []string) 
 		}
 	}
 	return choice, bad
+}
+
+func groupsOf(p config.Project, labels []string) (groups []string) {
+	for _, group := range p.Serialize {
+		if containsFold(labels, group) {
+			groups = append(groups, strings.ToLower(group))
+		}
+	}
+	return groups
 }
 
 func containsFold(list []string, word string) bool {

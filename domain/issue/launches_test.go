@@ -137,9 +137,22 @@ func TestAStoreFromABackupCatchesUpWithTheLastLaunch(t *testing.T) {
 	delete(w.records, key(1))
 	w.epoch.Generation++
 	w.commit(1, func(m *issue.Machine) { m.CatchUp(marker, then) })
-	w.together(func() { w.drive(1); w.collect(1) })
+	w.settle()
+	w.running(1)
 	w.answer(1, "[review]")
 	w.wantStarts("GW-1-1")
 	w.wantComments(1, 2)
 	w.wantItem(1, issue.Review, "reviewer")
+}
+
+func TestAStoreThatLostAnItemCountsOnFromItsComments(t *testing.T) {
+	w := newWorld(t)
+	w.queue(1, "bot")
+	w.answer(1, "[question]")
+	delete(w.records, key(1))
+	delete(w.dirs, "GW-1-1")
+	w.sendBack(1, "bot")
+	w.answer(1, "[review]")
+	w.wantStarts("GW-1-1 GW-1-2")
+	w.wantComments(1, 4)
 }

@@ -17,7 +17,7 @@ type Stored interface {
 	Config() config.Config
 	Checkpoint(number int) (checkpoint.Record, bool)
 	// Pinned returns an outsider's text as it was when a trusted person queued it.
-	Pinned() (Text, bool)
+	Pinned() Text
 }
 
 // Machine holds an item through one transition. Its methods change Issue and Run and add

@@ -167,3 +167,14 @@ func TestAWriteFromBeforeARestoreDoesNotUndoAPersonsAnswer(t *testing.T) {
 	i.Item.State, sentBack.State = issue.Todo, issue.Todo
 	w.equal("moves", fmt.Sprint(i.MayMove(i.Outbox[0].Key, sentBack, false), i.MayMove(i.Outbox[0].Key, sentBack, true)), "true false")
 }
+
+func TestAPersonsMoveOutranksAnEarlierContinue(t *testing.T) {
+	w := newWorld(t)
+	w.queue(1, "bot")
+	w.comment(1, "owner", "/continue, and also mend the gate")
+	w.move(1, issue.Waiting)
+	w.comment(1, "owner", "Let me think.")
+	w.wantStarts("GW-1-1")
+	w.comment(1, "owner", "/continue")
+	w.wantStarts("GW-1-1 GW-1-2")
+}

@@ -23,6 +23,17 @@ type Chore struct {
 	// Write is nil for a Reading, which has the item, its comments, and what else is asked for.
 	Write              *Write
 	Blockers, Queueing bool
+	// seated and rank say whose goes first.
+	seated bool
+	rank   dispatch.Ticket
+}
+
+// Before orders chores, so that none for a backlog holds up an item that can start.
+func (c Chore) Before(other Chore) int {
+	if c.seated != other.seated {
+		return map[bool]int{true: -1, false: 1}[c.seated]
+	}
+	return c.rank.Before(other.rank)
 }
 
 // Reading answers a Chore. The item is read first, so all else is at least as new.
@@ -38,6 +49,12 @@ type Reading struct {
 
 // Chore returns the next one.
 func (m *Machine) Chore() Chore {
+	c := m.chore()
+	c.seated, c.rank = m.Issue.Seat != "", m.Issue.Item.Rank()
+	return c
+}
+
+func (m *Machine) chore() Chore {
 	i := m.Issue
 	switch {
 	case len(i.Outbox) > 0:
@@ -90,8 +107,8 @@ func (m *Machine) Read(r Reading) bool {
 	}
 	text := Text{r.Item.Title, r.Description}.fitted()
 	if i.Unread {
-		i.Unread = false
 		m.heedContinue(text, r.Comments)
+		i.Unread, i.Shelved = false, false
 	}
 	if r.Queueing && m.needsVetting() {
 		m.vet(text, r.Queued)
@@ -125,11 +142,12 @@ func (m *Machine) heedContinue(text Text, comments []Comment) {
 
 func (m *Machine) continued(text Text, by Comment) {
 	i := &m.Issue
+	if i.Continued = by.ID; i.Shelved {
+		return
+	}
 	// The history would show only our own move, which vouches for nothing.
-	if i.Continued = by.ID; i.Item.Outsider && i.Unvetted {
-		if !m.vet(text, Queueing{Trusted: true, Altered: i.Offered != text.digest()}) {
-			return
-		}
+	if i.Item.Outsider && i.Unvetted && !m.vet(text, Queueing{Trusted: true, Altered: i.Offered != text.digest()}) {
+		return
 	}
 	i.Problem, i.Halted = "", false
 	m.post(m.noticeKey(), Move{To: Todo, Assignee: i.Account})
@@ -142,9 +160,9 @@ const asideSuffix = ":aside"
 // vet pins an outsider's text, and reports true, if it is sure to be what a trusted person queued.
 func (m *Machine) vet(text Text, queued Queueing) bool {
 	i, doubt := &m.Issue, queuedByOutsider
-	switch pinned, has := m.Stored.Pinned(); {
-	case has && pinned == text, queued.Trusted && !queued.Altered:
-		i.Unvetted, i.Offered, m.Changes.Pinned = false, "", &text
+	switch {
+	case i.Vetted == text.digest(), queued.Trusted && !queued.Altered:
+		i.Unvetted, i.Vetted, i.Offered, m.Changes.Pinned = false, text.digest(), "", &text
 		return true
 	case queued.Trusted:
 		doubt = alteredSinceQueued

@@ -26,6 +26,8 @@ func (m *Machine) See(project string, item Item, began time.Time) bool {
 		return false
 	case item.State != i.Item.State && item.State == i.nextMove().To:
 		// It may be our own write, whose answer has yet to come. That will read the item again.
+	case item.State == InProgress && i.Item.State == Todo && m.Marked() && !i.Turn.Announced:
+		// So may this, from before a restore; and the run's start will write the same.
 	default:
 		m.see(item)
 		m.Settle()
@@ -56,6 +58,7 @@ func (m *Machine) see(item Item) {
 	case moved:
 		m.emit(event.IssueMoved, "a person moved it to %s", item.StateName)
 		m.overrule(Overruled{MovedTo: item.StateName})
+		i.Shelved = item.State.withPerson()
 	case i.lostAccount(was, item):
 		m.emit(event.IssueMoved, "a person took it from %s", i.Account)
 		m.overrule(Overruled{Unassigned: true})

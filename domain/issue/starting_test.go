@@ -188,3 +188,24 @@ func TestAPromptIsMadeAgainIfTheItemChangesBeforeItsLaunch(t *testing.T) {
 	w.wantPrompt(1, "One more thing.")
 	w.wantStarts("GW-1-1")
 }
+
+func TestALabelThatIsAddedDuringARunJoinsItsGroup(t *testing.T) {
+	w := newWorld(t)
+	w.queue(1, "bot")
+	w.label(1, "db")
+	w.queue(2, "spare-bot", "db")
+	w.wantWait(2, dispatch.Group, "GW-1")
+}
+
+func TestAnItemThatWaitsForACheckpointTakesNoSeatElsewhere(t *testing.T) {
+	w := newWorld(t)
+	w.slow = issue.Saving
+	w.queue(1, "bot")
+	w.answer(1, "[question]")
+	w.after(time.Minute)
+	w.setDown("box", true)
+	w.sendBack(1, "spare-bot")
+	w.queue(2, "spare-bot")
+	w.running(2)
+	w.wantWait(1, dispatch.TerminalDown, "checkpointed on box")
+}

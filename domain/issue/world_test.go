@@ -148,7 +148,7 @@ func (s stored) Checkpoint(number int) (checkpoint.Record, bool) {
 	return c, found
 }
 
-func (s stored) Pinned() (issue.Text, bool) { return *cmp.Or(s.pinned, &issue.Text{}), s.pinned != nil }
+func (s stored) Pinned() issue.Text { return *cmp.Or(s.pinned, &issue.Text{}) }
 
 func (w *world) load(number int) *issue.Machine {
 	if w.records[key(number)] == nil {

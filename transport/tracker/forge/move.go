@@ -60,7 +60,7 @@ func (t *Tracker) relabel(ctx context.Context, item issue.Item, name string) (to
 	}
 	label, exists := LabelNamed(known, name)
 	if !exists {
-		return false, fault.New(fault.Failed, "%s has no label %q; run `agentsctl project setup NAME` to create it", t.project.Tracker, name)
+		return false, fault.New(fault.Failed, "%s has no label %q; run `agentsctl project setup %s` to create it", t.project.Tracker, name, t.project.Name)
 	}
 	labels, err := t.server.AddLabel(ctx, item.Number, label)
 	if err != nil || !slices.Contains(labels, label) {

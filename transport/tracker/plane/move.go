@@ -78,8 +78,8 @@ func (t *Tracker) stateFor(ctx context.Context, to issue.State) (id string, err 
 			return s.ID, nil
 		}
 	}
-	return "", fmt.Errorf("the Plane project %s has no state %q; run `agentsctl project setup NAME` to create it",
-		t.config.Tracker.Project, cmp.Or(issue.Named(t.config.States, to), string(to)))
+	return "", fmt.Errorf("the Plane project %s has no state %q; run `agentsctl project setup %s` to create it",
+		t.config.Tracker.Project, cmp.Or(issue.Named(t.config.States, to), string(to)), t.config.Name)
 }
 
 // assigneesFor returns the ids to ask for, or nil for an account that Plane is known to drop, and those that the item has.
