@@ -15,7 +15,7 @@ const HostAddress = "192.0.2.1"
 // so any port is free there, and the kernel clears up whatever a test leaves.
 type Host struct {
 	bed *Bed
-	// enter runs its arguments there.
+	// enter runs its arguments there, with podman's settings.
 	enter string
 }
 
@@ -58,10 +58,28 @@ runroot = "/run/containers/storage"
 // Host starts one, and has the bed's commands run there. It takes root.
 func (b *Bed) Host() *Host {
 	b.t.Helper()
-	for _, program := range []string{"unshare", "nsenter", "ip", "iptables", "runc", "podman", "podman-compose"} {
-		if _, err := exec.LookPath(program); err != nil {
-			b.t.Fatalf("%v; `make integration` installs it", err)
-		}
+	b.installed("iptables")
+	b.installed("podman-compose")
+	h := b.bootHost("host")
+	b.Program = b.Write("host/agentsctl", fmt.Sprintf("#!/bin/sh\nexec %q env -C \"$BED\" %q \"$@\"\n", h.enter, b.Program))
+	return h
+}
+
+// installed returns the path of a program that the test cannot do without.
+func (b *Bed) installed(program string) string {
+	b.t.Helper()
+	path, err := exec.LookPath(program)
+	if err != nil {
+		b.t.Fatalf("%v; `make integration` installs it", err)
+	}
+	return path
+}
+
+// bootHost starts one whose files are in a directory of the bed.
+func (b *Bed) bootHost(dir string) *Host {
+	b.t.Helper()
+	for _, program := range []string{"unshare", "ip", "runc", "podman"} {
+		b.installed(program)
 	}
 	if os.Geteuid() != 0 {
 		b.t.Fatal("a host for containers needs root")
@@ -81,10 +99,10 @@ func (b *Bed) Host() *Host {
 		b.t.Fatalf("the host did not boot:\n%s", output.String())
 	}
 
-	h := &Host{b, b.Write("host/enter", fmt.Sprintf(
-		"#!/bin/sh\nexec nsenter --target %d --net --mount --ipc --pid=/proc/%[1]d/ns/pid_for_children \"$@\"\n", cmd.Process.Pid))}
-	b.Env = append(b.Env, "CONTAINERS_CONF="+b.Write("host/containers.conf", containersConf), "CONTAINERS_STORAGE_CONF="+b.Write("host/storage.conf", storageConf))
-	b.Program = b.Write("host/agentsctl", fmt.Sprintf("#!/bin/sh\nexec %q env -C \"$BED\" %q \"$@\"\n", h.enter, b.Program))
+	h := &Host{b, b.Write(dir+"/enter", fmt.Sprintf(`#!/bin/sh
+export CONTAINERS_CONF=%q CONTAINERS_STORAGE_CONF=%q
+exec %q --target %d --net --mount --ipc --pid=/proc/%[4]d/ns/pid_for_children "$@"
+`, b.Write(dir+"/containers.conf", containersConf), b.Write(dir+"/storage.conf", storageConf), b.installed("nsenter"), cmd.Process.Pid))}
 	b.t.Cleanup(func() {
 		if b.t.Failed() {
 			b.t.Log(h.Start(`podman ps -a; for name in $(podman ps -a --format '{{.Names}}'); do echo "$name:"; podman logs --tail 30 "$name" 2>&1; done`).Wait().Output())

@@ -5,6 +5,7 @@ cd "$(dirname "$0")/../.."
 
 codex=0.177.3
 claude=2.1.358
+devcontainer=0.91.0
 gitea=1.25.5
 
 as_root() {
@@ -30,6 +31,8 @@ need podman podman
 need /usr/lib/podman/netavark netavark
 need /usr/lib/podman/aardvark-dns aardvark-dns
 need podman-compose podman-compose
+# The busybox of the other package needs libraries, which an image made of it would lack.
+dpkg -s busybox-static >/dev/null 2>&1 || missing="$missing busybox-static"
 if [ -n "$missing" ]; then
 	as_root apt-get update -q
 	# shellcheck disable=SC2086 # A list of words.
@@ -40,13 +43,13 @@ if [ "$(id -u)" -eq 0 ]; then
 fi
 
 agents=.tools/agents
-if [ "$(cat "$agents/versions" 2>/dev/null)" != "$codex $claude" ]; then
+if [ "$(cat "$agents/versions" 2>/dev/null)" != "$codex $claude $devcontainer" ]; then
 	mkdir -p "$agents"
 	npm install --prefix "$agents" --ignore-scripts --no-audit --no-fund --save-exact \
-		"@openai/codex@$codex" "@anthropic-ai/claude-code@$claude"
+		"@openai/codex@$codex" "@anthropic-ai/claude-code@$claude" "@devcontainers/cli@$devcontainer"
 	# The one install script that is needed: it links the binary for this platform.
 	(cd "$agents/node_modules/@anthropic-ai/claude-code" && node install.cjs)
-	echo "$codex $claude" >"$agents/versions"
+	echo "$codex $claude $devcontainer" >"$agents/versions"
 fi
 
 if [ ! -x .tools/gitea/bin/gitea ]; then

@@ -38,8 +38,9 @@ type Request struct{ Thread, Body string }
 
 // Model speaks just enough of two vendors' APIs for their real CLIs.
 type Model struct {
-	bed *Bed
-	url string
+	bed     *Bed
+	url     string
+	handler http.Handler
 
 	mu       sync.Mutex
 	script   []Reply
@@ -54,7 +55,7 @@ func (b *Bed) Model(script ...Reply) *Model {
 	mux.HandleFunc("POST /v1/messages", m.serve(claudeReply))
 	server := httptest.NewServer(mux)
 	b.t.Cleanup(server.Close)
-	m.url = server.URL
+	m.url, m.handler = server.URL, mux
 	return m
 }
 
@@ -76,7 +77,22 @@ func (m *Model) Env(s *SSHD) string {
 			b.t.Fatalf("%s is missing from %s; `make integration` installs it", name, tools)
 		}
 	}
-	b.Write(filepath.Join(s.Home, ".codex/config.toml"), fmt.Sprintf(`model_provider = "scripted"
+	b.Write(filepath.Join(s.Home, ".codex/config.toml"), m.codexConfig())
+	return fmt.Sprintf(`    env:
+      PATH: %q
+      SCRIPTED_KEY: dummy
+      ANTHROPIC_BASE_URL: %s
+      CLAUDE_CODE_OAUTH_TOKEN: dummy
+      CLAUDE_CODE_MAX_RETRIES: 0
+      CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: 1
+      DISABLE_AUTOUPDATER: 1
+      DISABLE_TELEMETRY: 1
+`, tools+":"+os.Getenv("PATH"), m.url)
+}
+
+// codexConfig is a config.toml that takes its key from $SCRIPTED_KEY.
+func (m *Model) codexConfig() string {
+	return fmt.Sprintf(`model_provider = "scripted"
 check_for_update_on_startup = false
 features = {unbounded_connection_retries = false, plugins = false, apps = false}
 analytics = {enabled = false}
@@ -88,17 +104,7 @@ env_key = "SCRIPTED_KEY"
 wire_api = "responses"
 request_max_retries = 0
 stream_max_retries = 0
-`, m.url))
-	return fmt.Sprintf(`    env:
-      PATH: %q
-      SCRIPTED_KEY: dummy
-      ANTHROPIC_BASE_URL: %s
-      CLAUDE_CODE_OAUTH_TOKEN: dummy
-      CLAUDE_CODE_MAX_RETRIES: 0
-      CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: 1
-      DISABLE_AUTOUPDATER: 1
-      DISABLE_TELEMETRY: 1
-`, tools+":"+os.Getenv("PATH"), m.url)
+`, m.url)
 }
 
 // sse is one server-sent event: its type, and the rest of its JSON object.
