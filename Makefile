@@ -1,6 +1,6 @@
 LINT := $(CURDIR)/.tools/golangci-lint-v2.15.0
 # The tag adds these to the others, which `make test` runs.
-INTEGRATION_TESTS = $(shell grep -rl --include '*_test.go' '^//go:build integration' cmd transport | xargs grep -ho '^func Test[A-Za-z0-9]*' | cut -c6- | paste -sd '|' -)
+INTEGRATION_TESTS = $(shell grep -rl --include '*_test.go' '^//go:build integration' cmd deploy transport | xargs grep -ho '^func Test[A-Za-z0-9]*' | cut -c6- | paste -sd '|' -)
 
 .PHONY: build test lint integration chaos bench
 
@@ -15,7 +15,7 @@ lint: $(LINT)
 
 integration:
 	deploy/testbed/install.sh
-	go test -tags integration -count 1 -parallel 4 -timeout 15m -run '^($(INTEGRATION_TESTS))$$' ./cmd/... ./transport/...
+	go test -tags integration -count 1 -parallel 4 -timeout 15m -run '^($(INTEGRATION_TESTS))$$' ./cmd/... ./deploy/... ./transport/...
 
 chaos:
 	deploy/testbed/install.sh
