@@ -24,18 +24,42 @@ type job struct {
 	effect func() effect
 }
 
-// seeThrough performs a job's effect through any number of broken links: only the terminal's own answer is an outcome.
-func (t *Tree) seeThrough(ctx context.Context, j job, perform effect) checkpoint.Outcome {
-	request := loan{terminal: j.terminal, purpose: toFinish}
-	if j.begins {
-		request.purpose = toBegin
+// underway is the one effect that an actor has in hand.
+type underway struct {
+	intent uint64
+	abort  context.CancelFunc
+}
+
+func (u *underway) is(intent uint64) bool { return u.abort != nil && u.intent == intent }
+
+// begin ends any other, and returns the context of this one.
+func (u *underway) begin(ctx context.Context, intent uint64) context.Context {
+	u.end()
+	ctx, u.abort = context.WithCancel(ctx)
+	u.intent = intent
+	return ctx
+}
+
+func (u *underway) end() {
+	if u.abort != nil {
+		u.abort()
+		u.abort = nil
 	}
+}
+
+// loanFor asks for a terminal for as long as it takes. New work also waits for it to take some.
+func loanFor(terminal string, begins bool) loan {
+	if begins {
+		return loan{terminal: terminal, purpose: toBegin}
+	}
+	return loan{terminal: terminal, purpose: toFinish}
+}
+
+// persist goes on through any number of broken links: only the terminal's own answer is an outcome.
+func (t *Tree) persist(ctx context.Context, request loan, ask func(*terminal.Conn) error) *fault.Error {
 	for {
-		outcome := checkpoint.Outcome{Intent: j.intent, Era: j.era}
-		err := t.withTerminal(ctx, request, func(conn *terminal.Conn) error { return perform(ctx, conn, &outcome) })
-		if !fault.Is(err, fault.Unreachable) || ctx.Err() != nil {
-			outcome.Error = fault.From(err)
-			return outcome
+		if err := t.withTerminal(ctx, request, ask); !fault.Is(err, fault.Unreachable) || ctx.Err() != nil {
+			return fault.From(err)
 		}
 	}
 }

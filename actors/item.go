@@ -6,6 +6,7 @@ import (
 	"agentsctl/actors/store"
 	"agentsctl/cluster"
 	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/config"
 	"agentsctl/domain/issue"
 	"agentsctl/transport/runner"
 )
@@ -51,7 +52,7 @@ func (o itemOwner) effectFor(due issue.Activity, w issue.Workspace) effect {
 	switch due {
 	case issue.Preparing:
 		current := o.Stored.Config()
-		source := current.Projects[i.Project].Origin()
+		source := config.SourceAt(current.Projects[i.Project].Source)
 		return o.tree.prepare(w.Terminal, runner.Prepare{
 			Workspace: workspace, Dir: source.Dir, URL: source.URL, Branch: i.Branch(), Env: o.tree.environment(i.Key, w.Terminal, current),
 		})

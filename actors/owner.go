@@ -1,14 +1,13 @@
 package actors
 
 import (
-	"context"
-
 	"github.com/asynkron/protoactor-go/actor"
 
 	"agentsctl/cluster"
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/issue"
 	"agentsctl/transport/failpoint"
+	"agentsctl/transport/terminal"
 )
 
 // owner is a plan or an item, within one transaction.
@@ -46,10 +45,8 @@ func kindOf(id string) string {
 type ownerActor struct {
 	tree *Tree
 	*life
-	id string
-	// doing is the intent whose effect is under way, which abort ends.
-	doing uint64
-	abort context.CancelFunc
+	id       string
+	underway underway
 }
 
 func (a *ownerActor) Receive(c actor.Context) {
@@ -67,16 +64,15 @@ func (a *ownerActor) Receive(c actor.Context) {
 			o.save()
 		}
 		perform, busy, ended = nil, o.busy(), o.ended()
-		if j, due = o.due(); due && (a.abort == nil || a.doing != j.intent) {
+		if j, due = o.due(); due && !a.underway.is(j.intent) {
 			perform = j.effect()
 		}
 		return nil
 	})) {
 		return
 	}
-	if a.abort != nil && (a.doing != j.intent || !due) {
-		a.abort()
-		a.abort = nil
+	if !due {
+		a.underway.end()
 	}
 	if perform != nil {
 		a.begin(j, perform)
@@ -90,16 +86,15 @@ func (a *ownerActor) Receive(c actor.Context) {
 }
 
 func (a *ownerActor) begin(j job, perform effect) {
-	ctx, abort := context.WithCancel(a.ctx)
-	a.doing, a.abort = j.intent, abort
+	ctx, request := a.underway.begin(a.ctx, j.intent), loanFor(j.terminal, j.begins)
 	a.perform(func() func() {
-		outcome := a.tree.seeThrough(ctx, j, perform)
+		outcome := checkpoint.Outcome{Intent: j.intent, Era: j.era}
+		outcome.Error = a.tree.persist(ctx, request, func(conn *terminal.Conn) error { return perform(ctx, conn, &outcome) })
 		return func() {
 			if ctx.Err() != nil {
 				return
 			}
-			abort()
-			a.abort = nil
+			a.underway.end()
 			_, err := a.commitAndGrant(j.terminal, func(tx *cluster.Tx) {
 				o := a.ownerOf(tx, a.id)
 				o.Finish(outcome)

@@ -43,7 +43,8 @@ func (o planOwner) due() (job, bool) {
 
 // WorkspaceOf names a plan's sandbox to a runner.
 func WorkspaceOf(m *plan.Machine) runner.Workspace {
-	return runner.Workspace{Owner: m.Plan.ID, Policy: m.Stored.Settings().Checkpoint, Era: m.Plan.Era, Intent: m.Plan.Intent}
+	settings := m.Stored.Settings()
+	return runner.Workspace{Owner: m.Plan.ID, Place: settings.Place, Policy: settings.Checkpoint, Era: m.Plan.Era, Intent: m.Plan.Intent}
 }
 
 // DeliveryOf says where a plan's changes go.
@@ -64,8 +65,8 @@ func (t *Tree) effectFor(due plan.Activity, m *plan.Machine) effect {
 	p, workspace := m.Plan, WorkspaceOf(m)
 	switch due {
 	case plan.Preparing:
-		source := m.Stored.Settings().Source
-		return t.prepare(p.Terminal, runner.Prepare{Workspace: workspace, Dir: source.Dir, URL: source.URL, Env: t.environmentOf(m)})
+		s := m.Stored.Settings()
+		return t.prepare(p.Terminal, runner.Prepare{Workspace: workspace, Dir: s.Source.Dir, URL: s.Source.URL, Unseen: !s.Compares(), Env: t.environmentOf(m)})
 	case plan.Reclaiming:
 		return func(ctx context.Context, conn *terminal.Conn, _ *checkpoint.Outcome) error {
 			_, err := conn.Stop(ctx, *p.Try.Leftover)

@@ -8,6 +8,7 @@ import (
 
 	"agentsctl/actors/store"
 	"agentsctl/cluster"
+	"agentsctl/domain/container"
 	"agentsctl/domain/dispatch"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/issue"
@@ -91,6 +92,9 @@ func (a *terminalActor) ask(r run.Run, effect run.Effect, at *attempt) {
 // launcher returns nil if the marker has been overtaken since it was loaded.
 func (a *terminalActor) launcher(conn *terminal.Conn, r run.Run) func(context.Context, run.Run) (run.Observation, error) {
 	launch := runner.Launch{Run: r, Env: a.environment(r.Owner, a.name, a.config), Gate: a.gate()}
+	if r.Container.Resource != "" {
+		launch.Tools = a.tools(r.Owner, a.name, a.config)
+	}
 	current := false
 	ok(a.Store.View(func(tx *cluster.Tx) error {
 		stored, _ := store.Runs.Get(tx, store.ID(a.name, r.Owner))
@@ -120,6 +124,15 @@ func (a *terminalActor) answered(r run.Run, effect run.Effect, at *attempt, seen
 		return // The link is down, which is not this run's error.
 	case fault.Is(err, fault.Busy):
 		a.busy = err.Error()
+		return
+	case err != nil && fault.From(err).Reason == container.Gone:
+		at.failure = err // The fence that follows queues the run again, for the container that replaces this one.
+		ok(a.Store.Update(func(tx *cluster.Tx) error {
+			m := store.LoadResource(tx, r.Container.Resource)
+			m.Lose(r.Container.ID, err.Error())
+			store.SaveResource(tx, m)
+			return nil
+		}))
 		return
 	case err != nil:
 		at.failure, at.resting = err, true

@@ -7,10 +7,8 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"agentsctl/actors/store"
 	"agentsctl/cluster"
 	"agentsctl/domain/config"
-	"agentsctl/domain/issue"
 )
 
 // A child that panics is restarted after a pause that doubles with each panic in the
@@ -41,8 +39,15 @@ type supervisor struct {
 	terminals  map[string]*actor.PID
 	projects   map[string]*actor.PID
 	owners     map[string]*actor.PID
+	containers map[string]hosted
 	ticker     *time.Timer
 	period     time.Duration
+}
+
+// hosted is a container's actor, and the terminal whose runs concern it.
+type hosted struct {
+	pid      *actor.PID
+	terminal string
 }
 
 func (s *supervisor) Receive(c actor.Context) {
@@ -68,6 +73,11 @@ func (s *supervisor) Receive(c actor.Context) {
 		}
 	case *loan:
 		s.lend(c, message)
+	case containerAtRest:
+		if name := string(message); s.containers[name].pid != nil && !s.resource(name).Busy() {
+			c.Stop(s.containers[name].pid)
+			delete(s.containers, name)
+		}
 	case atRest:
 		// A change may have come since the actor looked.
 		if id := string(message); s.owners[id] != nil && !s.needsActor(id) {
@@ -79,6 +89,7 @@ func (s *supervisor) Receive(c actor.Context) {
 
 func (s *supervisor) start(c actor.Context) {
 	s.terminals, s.projects, s.owners = map[string]*actor.PID{}, map[string]*actor.PID{}, map[string]*actor.PID{}
+	s.containers = map[string]hosted{}
 	if !s.OnDemand {
 		s.admissions = c.Spawn(s.props("actor of admissions", func() actor.Actor { return &admissions{tree: s.tree} }))
 	}
@@ -87,69 +98,6 @@ func (s *supervisor) start(c actor.Context) {
 	s.ticker = time.AfterFunc(time.Hour, func() { l.send(tick{}) })
 	context.AfterFunc(s.ctx, s.Store.Watch(func(keys []string) { l.send(changed(keys)) }))
 	s.route(c, nil)
-}
-
-// route wakes each actor that a commit concerns, once.
-func (s *supervisor) route(c actor.Context, keys []string) {
-	terminals, owners := map[string]bool{}, map[string]bool{}
-	reconfigured, rebid := keys == nil, false
-	if keys == nil {
-		ok(s.Store.View(func(tx *cluster.Tx) error {
-			for id := range store.LivePlans.Scan(tx, "") {
-				owners[id] = true
-			}
-			for key := range store.LiveIssues.Scan(tx, "") {
-				owners[key] = true
-			}
-			return nil
-		}))
-	}
-	for _, key := range keys {
-		if id, is := store.Plans.ID(key); is {
-			owners[id] = true
-		} else if id, is := store.Issues.ID(key); is {
-			owners[id] = true
-			s.wakeProject(c, id)
-		} else if _, is := store.LiveIssues.ID(key); is {
-			rebid = true
-		} else if terminal, is := store.Scans.ID(key); is {
-			terminals[terminal] = true
-		} else if id, is := store.Runs.ID(key); is {
-			terminal, owner := store.Split(id)
-			terminals[terminal], owners[owner] = true, true
-		} else if id, is := store.Holds.ID(key); is {
-			terminal, _ := store.Split(id)
-			terminals[terminal] = true
-		} else if terminal, is := store.HostKeys.ID(key); is {
-			terminals[terminal] = true
-		} else if _, is := store.Configs.ID(key); is {
-			reconfigured = true
-		}
-	}
-	if reconfigured {
-		s.configure(c)
-	}
-	for id := range owners {
-		s.wakeOwner(c, id)
-	}
-	for name := range terminals {
-		s.wakeTerminal(c, name)
-	}
-	if rebid || reconfigured || len(terminals) > 0 {
-		s.readmit(c)
-	}
-}
-
-func (s *supervisor) readmit(c actor.Context) {
-	if s.admissions != nil {
-		c.Send(s.admissions, wake{})
-	}
-}
-
-func (s *supervisor) wakeProject(c actor.Context, key string) {
-	if name, _, _ := issue.SplitKey(key); s.projects[name] != nil {
-		c.Send(s.projects[name], itemChanged(key))
-	}
 }
 
 // configure makes the actors of terminals and projects, and the tick, agree with the config.
@@ -203,40 +151,9 @@ func (s *supervisor) broadcast(c actor.Context, message tick) {
 	for _, pid := range s.projects {
 		c.Send(pid, message)
 	}
-}
-
-func (s *supervisor) wakeTerminal(c actor.Context, name string) {
-	if pid := s.terminals[name]; pid != nil {
-		c.Send(s.dispatcher, look(name))
-		c.Send(pid, wake{})
+	for _, h := range s.containers {
+		c.Send(h.pid, message)
 	}
-}
-
-func (s *supervisor) lend(c actor.Context, request *loan) {
-	if pid := s.terminals[request.terminal]; pid != nil {
-		c.Send(pid, request)
-		return
-	}
-	request.answer <- lent{err: errRemoved(request.terminal)}
-}
-
-func (s *supervisor) wakeOwner(c actor.Context, id string) {
-	if pid := s.owners[id]; pid != nil {
-		c.Send(pid, wake{})
-	} else if s.needsActor(id) {
-		s.owners[id] = c.Spawn(s.props("actor of "+kindOf(id)+" "+id, func() actor.Actor { return &ownerActor{tree: s.tree, id: id} }))
-	}
-}
-
-// needsActor says yes of an owner that cannot be read, so that the failure is that
-// owner's actor's and not the whole tree's.
-func (s *supervisor) needsActor(id string) bool {
-	needed := false
-	err := s.Store.View(func(tx *cluster.Tx) error {
-		needed = s.ownerOf(tx, id).busy()
-		return nil
-	})
-	return needed || err != nil
 }
 
 // HandleFailure implements actor.SupervisorStrategy.

@@ -175,17 +175,21 @@ func (a *terminalActor) gate() runner.Gate {
 	return runner.Gate{BusyProcesses: a.target.BusyProcesses, MinFreeDisk: a.target.MinFreeDisk}
 }
 
+func (a *terminalActor) newSurvey() runner.Survey {
+	return runner.Survey{Gate: a.gate(), Tools: a.tools("", a.name, a.config)}
+}
+
 func (a *terminalActor) dial() {
 	ctx, abort := context.WithCancel(a.ctx)
 	a.abort = abort
-	l, target, gate := a.life, a.target, a.gate()
+	l, target, first := a.life, a.target, a.newSurvey()
 	a.perform(func() func() {
 		conn, err := terminal.Dial(ctx, target, l.Runners, l.Store.ClusterID, l.Store.Epoch)
 		var condition runner.Condition
 		if err == nil {
 			closeWithActor := context.AfterFunc(l.ctx, conn.Close)
 			context.AfterFunc(conn.Context(), func() { closeWithActor(); l.send(wake{}) })
-			if condition, err = survey(ctx, conn, target, runner.Survey{Gate: gate}); err == nil {
+			if condition, err = survey(ctx, conn, target, first); err == nil {
 				err = l.catchUp(ctx, target, conn)
 			}
 			if err != nil {
@@ -257,7 +261,7 @@ func (a *terminalActor) survey() {
 		return
 	}
 	a.surveying = true
-	l, conn, target, request := a.life, a.conn, a.target, runner.Survey{Gate: a.gate()}
+	l, conn, target, request := a.life, a.conn, a.target, a.newSurvey()
 	for _, r := range a.runs {
 		if r.Phase == run.Running {
 			request.Dirs = append(request.Dirs, r.Dir())

@@ -4,6 +4,7 @@
 //	            ├─ admissions    seats items, in order and by their groups
 //	            ├─ a terminal    (each) owns the link; launches, fences, awaits and stops runs
 //	            ├─ a project     (each) polls its tracker; reads items, and delivers their outboxes
+//	            ├─ a container   (each one in use) starts it, checks its health, and stops it
 //	            └─ an owner      (each busy plan or item) collects its runs; saves and restores its workspace
 //
 // The actors do not instruct one another. Each is woken when a record of its own
@@ -110,6 +111,17 @@ func (t *Tree) SetEnv(plan string, env []string) {
 	defer t.mu.Unlock()
 	if t.envs[plan] = env; len(env) == 0 {
 		delete(t.envs, plan)
+	}
+}
+
+// inheritEnv gives a key the environment of the last of some owners that has one.
+func (t *Tree) inheritEnv(key string, owners []string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, owner := range owners {
+		if env := t.envs[owner]; env != nil {
+			t.envs[key] = env
+		}
 	}
 }
 

@@ -60,6 +60,9 @@ func (s Service) DiffPlan(ctx context.Context, request api.DiffPlan) (api.Diff, 
 	if err != nil {
 		return api.Diff{}, err
 	}
+	if preview.Place != "" { // Its steps work on the original, so an apply has nothing to do.
+		return describeDiff(runner.Compared{}), nil
+	}
 	if p.Terminal == config.Local {
 		preview.Env.Base = request.Env
 	}

@@ -11,6 +11,7 @@ import (
 	"agentsctl/actors/store"
 	"agentsctl/cluster"
 	"agentsctl/domain/config"
+	"agentsctl/domain/container"
 	"agentsctl/domain/dispatch"
 	"agentsctl/domain/event"
 	"agentsctl/domain/fault"
@@ -39,6 +40,11 @@ func (s Service) ApplyConfig(_ context.Context, file api.ConfigFile) (config.Con
 			m := s.store().Load(tx, id)
 			if _, kept := next.Terminals[name]; !kept && (m.Plan.State == plan.Processing || m.Run.HoldsSlot()) {
 				return next, errTerminalInUse(file.File.Name, name, "plan "+id, "cancel the plan")
+			}
+		}
+		for name, r := range store.Resources.Scan(tx, "") {
+			if _, kept := next.Terminals[r.Terminal]; !kept && r.State.Active() && r.Type == container.Devcontainer {
+				return next, errTerminalInUse(file.File.Name, r.Terminal, "container "+name, "stop the container")
 			}
 		}
 		if err := s.checkProjects(tx, file.File.Name, next); err != nil {
@@ -121,6 +127,13 @@ func (s Service) AbandonTerminal(_ context.Context, request api.Abandon) (api.Ab
 			}
 			if m.Abandon(request.Terminal); !request.DryRun && !again {
 				store.SaveIssue(tx, m)
+			}
+		}
+		for name, r := range store.Resources.Scan(tx, "") {
+			if r.Terminal == request.Terminal && !request.DryRun && !again {
+				m := store.LoadResource(tx, name)
+				m.Abandon()
+				store.SaveResource(tx, m)
 			}
 		}
 		return lost, nil
@@ -219,6 +232,11 @@ func (s Service) Busy() (bool, error) {
 				continue
 			}
 			if m := s.store().LoadIssue(tx, key); m.Issue.Occupied() || m.Issue.Activity == issue.Saving {
+				return s.Tree.Superseded() == nil, nil
+			}
+		}
+		for _, r := range store.Resources.Scan(tx, "") {
+			if r.Due() != container.None || r.State == container.Running && r.Released && r.Type == container.Devcontainer {
 				return s.Tree.Superseded() == nil, nil
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"agentsctl/actors"
+	"agentsctl/domain/container"
 	"agentsctl/domain/dispatch"
 	"agentsctl/domain/issue"
 	"agentsctl/domain/plan"
@@ -50,7 +51,11 @@ func (d describer) why(m *issue.Machine) dispatch.Wait {
 	case status.Link == actors.Down:
 		return dispatch.Unreachable(w.Terminal, status.Closed(w.Terminal))
 	case m.Run != nil && m.Run.Phase == run.Queued && !m.Run.Suspended:
-		return dispatch.Waits(dispatch.Slot, dispatch.ByItself, "%s", cmp.Or(d.queue(m.Run.Terminal).Waiting[i.Key], "its run is next"))
+		reason := dispatch.Slot
+		if r, found := m.Stored.Resource(m.Run.Container.Resource); found && r.State != container.Running {
+			reason = dispatch.Container
+		}
+		return dispatch.Waits(reason, dispatch.ByItself, "%s", cmp.Or(d.queue(m.Run.Terminal).Waiting[i.Key], "its run is next"))
 	case m.Run != nil && m.Run.Unwanted:
 		return working("run %s is being stopped on %s", m.Run.ID(), w.Terminal)
 	case m.Run != nil && m.Run.HoldsSlot():

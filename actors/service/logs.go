@@ -71,7 +71,7 @@ func (s Service) ListRuns(_ context.Context, request api.ListRuns) (api.Runs, er
 			if r, _ := store.RunOf(tx, now.id, number, now.run); !r.StartedAt.IsZero() {
 				list.Runs = append(list.Runs, api.Run{
 					ID: r.ID(), Number: r.Number, Title: r.Title, Dir: r.Dir(), Ended: r.Phase == run.Ended,
-					Failure: r.Result.Class, ExitCode: r.Result.ExitCode, Usage: r.Result.Usage,
+					Failure: r.Result.Class, ExitCode: r.Result.ExitCode, Usage: r.Result.Usage, Contained: contained(r.Container, r.Result.Class),
 				})
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"agentsctl/actors/store"
 	"agentsctl/cluster"
 	"agentsctl/domain/config"
+	"agentsctl/domain/container"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/plan"
 	"agentsctl/transport/api"
@@ -27,17 +28,21 @@ func (s Service) CreatePlan(_ context.Context, request api.Create) (api.Plan, er
 	if len(request.ID) != api.IDLength || !idPattern.MatchString(request.ID) {
 		return api.Plan{}, fault.New(fault.Invalid, "a new plan's id must be %d random lower-case letters and digits", api.IDLength)
 	}
+	if err := container.CheckSession(request.Session); err != nil {
+		return api.Plan{}, err
+	}
 	return update(s, func(tx *cluster.Tx) (api.Plan, error) {
 		m := s.load(tx, request.ID)
 		if m.Plan.ID == "" {
 			if store.WasDeleted(tx, request.ID) {
 				return api.Plan{}, fault.New(fault.Refused, "the id %s was a deleted plan's, and its runs' names are never used again; choose another", request.ID)
 			}
-			spec, err := plan.Parse(request.Draft, plan.World{Config: new(s.store().Config(tx)), IsDir: isDir})
+			spec, err := plan.Parse(request.Draft, plan.World{Config: new(s.store().Config(tx)), Resources: store.Lookup(tx), IsDir: isDir})
 			if err != nil {
 				return api.Plan{}, err
 			}
-			if m.Create(request.ID, spec); request.Apply {
+			m.Create(request.ID, spec)
+			if m.Plan.Session = request.Session; request.Apply {
 				if err := m.ApplyAtEnd(); err != nil {
 					return api.Plan{}, err
 				}
@@ -121,7 +126,7 @@ func parseFixed(m *plan.Machine, draft *plan.Draft) (*plan.Spec, error) {
 		return nil, nil //nolint:nilnil // No file, no replacement.
 	}
 	fixed := plan.Draft{File: draft.File, Dir: draft.Dir, Args: m.Stored.Settings().Given, Terminal: m.Plan.Terminal}
-	spec, err := plan.Parse(fixed, plan.World{Config: new(m.Stored.Config())})
+	spec, err := plan.Parse(fixed, plan.World{Config: new(m.Stored.Config()), Resources: m.Stored.Resource})
 	return &spec, err
 }
 

@@ -40,7 +40,7 @@ func (d describer) summary(m *plan.Machine) api.Plan {
 	p := m.Plan
 	summary := api.Plan{
 		ID: p.ID, Name: p.Name, Phase: p.Phase, State: p.State, Paused: p.Paused, Interrupted: p.Interrupted,
-		Error: p.Error, Waiting: d.waiting(m), Terminal: p.Terminal, Sandbox: p.Sandbox,
+		Error: p.Error, Waiting: d.waiting(m), Terminal: p.Terminal, Sandbox: p.Sandbox, Session: p.Session,
 		TotalSteps: p.TotalSteps, LastCompletedStep: p.LastCompleted, LastCheckpointID: p.LastGood.CheckpointID,
 		Doing: p.Doing(), Usage: p.Usage, CreatedAt: p.CreatedAt, UpdatedAt: p.UpdatedAt,
 	}
@@ -65,6 +65,7 @@ func (d describer) detail(m *plan.Machine) api.Plan {
 			Name: step.Spec.Name, DecisionID: step.DecisionID, State: step.State, Message: step.Message,
 			Failure: step.Failure, Detail: step.Detail, Agent: step.Spec.Agent, Denied: step.Denied,
 			CheckpointID: step.CheckpointID, Usage: step.Usage, StartedAt: step.StartedAt, EndedAt: step.EndedAt,
+			Contained: contained(step.Container, step.Failure),
 		}
 		if settings.Goal != "" { // No file has them.
 			described.Spec = &step.Spec
@@ -72,6 +73,10 @@ func (d describer) detail(m *plan.Machine) api.Plan {
 		detail.Steps = append(detail.Steps, described)
 	}
 	return detail
+}
+
+func contained(c run.Container, failure run.Class) api.Contained {
+	return api.Contained{ContainerID: c.ID, Image: c.Image, TimedOut: failure == run.Timeout}
 }
 
 // waiting says what holds a plan up, by asking the rules that do.

@@ -48,6 +48,11 @@ func SaveIssue(tx *cluster.Tx, m *issue.Machine) {
 	if Issues.Put(tx, i.Key, i); m.Run != nil {
 		PutRun(tx, *m.Run, nil)
 	}
+	if m.UsesContainers() {
+		useContainer(tx, m.Run, i.Workspace().Dir, "")
+	} else {
+		releaseContainers(tx, i.Key)
+	}
 	if digest, live := m.Digest(); live {
 		LiveIssues.Put(tx, i.Key, digest)
 	} else {

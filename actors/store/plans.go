@@ -94,6 +94,11 @@ func put(tx *cluster.Tx, m *plan.Machine) {
 	if m.Run != nil {
 		PutRun(tx, *m.Run, nil)
 	}
+	if p.UsesContainers() {
+		useContainer(tx, m.Run, p.Sandbox, p.Session)
+	} else {
+		releaseContainers(tx, p.ID)
+	}
 	if changes.Command != nil {
 		Commands.Put(tx, p.ID, *changes.Command)
 	}

@@ -9,6 +9,7 @@ import (
 	"agentsctl/cluster"
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/config"
+	"agentsctl/domain/container"
 	"agentsctl/domain/dispatch"
 	"agentsctl/domain/event"
 	"agentsctl/domain/issue"
@@ -33,6 +34,10 @@ var (
 	Pinned = cluster.Table[issue.Text]{Name: "pinned"} // key
 	// LiveIssues spares the dispatcher and a new leader from reading every item.
 	LiveIssues = cluster.Table[issue.Digest]{Name: "live-issue"} // key
+
+	Resources = cluster.Table[container.Resource]{Name: "resource"} // name
+	// Uses holds the name of each resource that an owner is among the users of.
+	Uses = cluster.Table[string]{Name: "use"} // owner, resource
 
 	// Runs holds the run that each owner has now. Its id makes a second one impossible.
 	Runs         = cluster.Table[run.Run]{Name: "run"}          // terminal, owner
@@ -116,9 +121,10 @@ func (s Store) Config(tx *cluster.Tx) config.Config {
 
 // Slots gathers what decides who may start on a terminal. closed is why nobody may.
 func (s Store) Slots(tx *cluster.Tx, terminal, closed string) dispatch.Terminal {
+	runs := Runs.All(tx, Under(terminal))
 	return dispatch.Terminal{
 		Name: terminal, Closed: closed, Unscanned: s.Unscanned(tx, terminal), Concurrency: s.Config(tx).Terminals[terminal].Concurrency,
-		Runs: Runs.All(tx, Under(terminal)), Holds: Holds.All(tx, Under(terminal)),
+		Runs: runs, Containers: containersOf(tx, runs), Holds: Holds.All(tx, Under(terminal)),
 	}
 }
 

@@ -24,12 +24,15 @@ type (
 
 	// Step is one of a Plan's.
 	Step struct {
-		Name       string `json:"name"`
-		DecisionID string `json:"decision_id"`
-		State      string `json:"state"`
-		Message    string `json:"message"`
-		Failure    string `json:"failure"`
-		Usage      Usage  `json:"usage"`
+		Name        string `json:"name"`
+		DecisionID  string `json:"decision_id"`
+		State       string `json:"state"`
+		Message     string `json:"message"`
+		Failure     string `json:"failure"`
+		Usage       Usage  `json:"usage"`
+		ContainerID string `json:"container_id"`
+		Image       string `json:"image"`
+		TimedOut    bool   `json:"timed_out"`
 	}
 
 	// Usage is what a plan or a step consumed.
@@ -122,6 +125,21 @@ type (
 		} `json:"history"`
 	}
 
+	// Resource is the JSON of `resource show`, and an element of `resource list`.
+	Resource struct {
+		Name        string `json:"name"`
+		Type        string `json:"type"`
+		State       string `json:"state"`
+		Error       string `json:"error"`
+		ContainerID string `json:"container_id"`
+		Session     string `json:"session"`
+		Transitions []struct {
+			From string `json:"from"`
+			To   string `json:"to"`
+			At   string `json:"at"`
+		} `json:"transitions"`
+	}
+
 	// Why is the JSON of `issue why`.
 	Why struct {
 		Reason string `json:"reason"`
@@ -157,6 +175,12 @@ func (b *Bed) Show(id string) Plan {
 func (b *Bed) Issue(key string) Issue {
 	b.t.Helper()
 	return Decode[Issue](b, b.Must("issue", "show", key, "--json"))
+}
+
+// Resource returns a resource as it stands.
+func (b *Bed) Resource(name string) Resource {
+	b.t.Helper()
+	return Decode[Resource](b, b.Must("resource", "show", name, "--json"))
 }
 
 // Why returns what an item is waiting for.

@@ -93,7 +93,7 @@ func TestAProjectsSettingsAndTheirDefaults(t *testing.T) {
 	if got := c.Projects["GW"]; !reflect.DeepEqual(got, want) {
 		t.Errorf("GW is %+v", got)
 	}
-	if got := c.Projects["OPS"]; got.Tracker.String() != "plane acme/OPS" || got.Origin().Dir != "/etc/agentsctl/ops" || got.States.Todo != "Todo" {
+	if got := c.Projects["OPS"]; got.Tracker.String() != "plane acme/OPS" || got.Source != "/etc/agentsctl/ops" || got.States.Todo != "Todo" {
 		t.Errorf("OPS is %+v", got)
 	}
 	if files := c.KeyFiles(func(string) bool { return false }); !slices.Equal(files, []string{"$PLANE_KEY", "/etc/agentsctl/keys/id", "/etc/agentsctl/token"}) {
@@ -113,32 +113,33 @@ func TestAMistakeInAProjectIsReported(t *testing.T) {
 		secret  = "ghp_hunter2hunter2hunter2hunter2"
 	)
 	for projects, want := range map[string]string{
-		"my-app: {" + sound + "}":                           "cannot name a project",
-		"a: {" + sound + "}, A: {" + sound + "}":            "differ only in case",
-		"A: {" + sound + "}, B: {" + sound + "}":            "would be worked twice",
-		"A: {" + route + "}":                                "has no tracker",
-		"A: {" + tracker + "}":                              "has no routes",
-		"A: {" + tracker + ", routes: {bot: {}}}":           "has no agent",
-		"A: {routes: {bot: {agent: codx}}}":                 `did you mean "codex"?`,
-		"A: {routes: {bot: {terminals: []}}}":               "has no terminal",
-		"A: {routes: {bot: {terminal: nowhere}}}":           `no terminal is named "nowhere"`,
-		"A: {routes: {bot: {terminal: box, workdir: app}}}": "the work runs on box",
-		"A: {tracker: {kind: gitea, repo: a/b}}":            "has no address",
-		"A: {tracker: {kind: plane}}":                       "needs `workspace`",
-		"A: {tracker: {kind: github, repo: a/b}}":           "`token_file` or `token_env`",
-		"A: {tracker: {repo: 'https://h/a/b'}}":             "the owner and the name alone",
-		"A: {tracker: {url: git.example.com}}":              "such as https://",
-		"A: {tracker: {url: 'https://u:hunter2@h'}}":        "holds a credential",
-		"A: {tracker: {token: " + secret + "}}":             "holds no token",
-		"A: {tracker: {token_env: " + secret + "}}":         "name of a variable",
-		"A: {tracker: {token_file: " + secret + "}}":        "looks like a token",
-		"A: {source: 'https://u:hunter2@h/a.git'}":          "holds a credential",
-		"A: {prompt: '{{.Body}}'}":                          "a prompt can use .Key",
-		"A: {prompt: '{{.Title'}":                           "unclosed action",
-		"A: {" + sound + ", states: {todo: x, review: X}}":  "two states are named",
-		"A: {trusted: []}":                                  "`trusted` is empty",
-		"A: {locale: cn}":                                   "`locale` cannot be",
-		"A: {pull_request: true}":                           "not supported",
+		"my-app: {" + sound + "}":                                                             "cannot name a project",
+		"a: {" + sound + "}, A: {" + sound + "}":                                              "differ only in case",
+		"A: {" + sound + "}, B: {" + sound + "}":                                              "would be worked twice",
+		"A: {" + route + "}":                                                                  "has no tracker",
+		"A: {" + tracker + "}":                                                                "has no routes",
+		"A: {" + tracker + ", routes: {bot: {}}}":                                             "has no agent",
+		"A: {routes: {bot: {agent: codx}}}":                                                   `did you mean "codex"?`,
+		"A: {routes: {bot: {terminals: []}}}":                                                 "has no terminal",
+		"A: {routes: {bot: {terminal: nowhere}}}":                                             `no terminal is named "nowhere"`,
+		"A: {routes: {bot: {terminal: box, workdir: app}}}":                                   "the work runs on box",
+		"A: {tracker: {kind: gitea, repo: a/b}}":                                              "has no address",
+		"A: {tracker: {kind: plane}}":                                                         "needs `workspace`",
+		"A: {tracker: {kind: github, repo: a/b}}":                                             "`token_file` or `token_env`",
+		"A: {tracker: {repo: 'https://h/a/b'}}":                                               "the owner and the name alone",
+		"A: {tracker: {url: git.example.com}}":                                                "such as https://",
+		"A: {tracker: {url: 'https://u:hunter2@h'}}":                                          "holds a credential",
+		"A: {tracker: {token: " + secret + "}}":                                               "holds no token",
+		"A: {tracker: {token_env: " + secret + "}}":                                           "name of a variable",
+		"A: {tracker: {token_file: " + secret + "}}":                                          "looks like a token",
+		"A: {source: 'https://u:hunter2@h/a.git'}":                                            "holds a credential",
+		"A: {prompt: '{{.Body}}'}":                                                            "a prompt can use .Key",
+		"A: {prompt: '{{.Title'}":                                                             "unclosed action",
+		"A: {" + sound + ", states: {todo: x, review: X}}":                                    "two states are named",
+		"A: {" + tracker + ", container: true, routes: {bot: {agent: codex, workdir: /srv}}}": "add that directory as a resource",
+		"A: {trusted: []}":                                                                    "`trusted` is empty",
+		"A: {locale: cn}":                                                                     "`locale` cannot be",
+		"A: {pull_request: true}":                                                             "not supported",
 	} {
 		_, err := parse("terminals: {box: {ssh: box}}\nprojects: {" + projects + "}")
 		if !fault.Is(err, fault.Invalid) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {

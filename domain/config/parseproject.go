@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/container"
 	"agentsctl/domain/document"
 	"agentsctl/domain/issue/prompt"
 )
@@ -88,7 +89,7 @@ func (c *Config) readProject(entry document.Entry, dir string) Project {
 		"checkpoint":          func(v document.Value) { p.Checkpoint.Policy = checkpoint.ReadPolicy(v) },
 		"transient_patterns":  func(v document.Value) { p.TransientPatterns = document.List(v, readPattern) },
 		"env_patterns":        func(v document.Value) { p.EnvPatterns = document.List(v, readPattern) },
-		"container":           document.Unsupported,
+		"container":           func(v document.Value) { p.Container = container.ReadChoice(v) },
 		"hooks":               document.Unsupported,
 		"mirror":              document.Unsupported,
 		"pull_request":        document.Unsupported,
@@ -104,6 +105,8 @@ func (c *Config) readProject(entry document.Entry, dir string) Project {
 	case !entry.Key.Sound():
 	case p.Tracker.Kind == "":
 		entry.Key.Failf("project %s has no tracker; add, say, `tracker: {kind: github, repo: team/app, token_env: GITHUB_TOKEN}`", entry.Key.Text())
+	case p.Container == container.Own && slices.ContainsFunc(slices.Collect(maps.Values(p.Routes)), func(r Route) bool { return r.Workdir != "" }):
+		entry.Key.Failf("the items of a `workdir` would each have a container on the one directory; add that directory as a resource, and name it as the `container`")
 	case len(p.Routes) == 0:
 		entry.Key.Failf("project %s has no routes, so nothing would start; add, say, `routes: {ACCOUNT: {agent: codex}}`", entry.Key.Text())
 	}
@@ -137,9 +140,7 @@ func readTrusted(v document.Value) []string {
 
 func readTemplate(v document.Value) string {
 	text := v.Filled()
-	if err := prompt.Check(text); err != nil {
-		v.Failf("%v", err)
-	}
+	v.Check(prompt.Check(text))
 	return text
 }
 
@@ -179,7 +180,9 @@ func (c *Config) readRoute(entry document.Entry, dir string) (route Route) {
 		route.Terminals = []string{Local}
 	}
 	if workdir != nil {
-		route.Workdir = terminalDir(*workdir, workdir.Filled(), dir, farthest(route))
+		var err error
+		route.Workdir, err = terminalDir(workdir.Filled(), dir, farthest(route))
+		workdir.Check(err)
 	}
 	if route.Agent == "" && entry.Key.Sound() {
 		entry.Key.Failf("the route for %s has no agent; add `agent: codex` or `agent: claude-code`", entry.Key.Text())

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/container"
 	"agentsctl/domain/run"
 )
 
@@ -18,6 +19,8 @@ type Project struct {
 	Poll    Duration `json:"poll"`
 	// Source is a git URL, or a directory on the terminals. With none, a workspace starts empty.
 	Source string `json:"source,omitempty"`
+	// Container is where its agents run.
+	Container container.Choice `json:"container,omitempty"`
 	// Routes are by the account that an item is assigned to.
 	Routes map[string]Route `json:"routes"`
 	// Owner gets questions and failures, and Reviewer finished work. With none, an item keeps its assignees.
@@ -119,14 +122,6 @@ func (c *Checkpoint) UnmarshalJSON(data []byte) error {
 		return nil
 	}
 	return json.Unmarshal(data, &c.Policy)
-}
-
-// Origin takes the project's Source apart.
-func (p Project) Origin() Source {
-	if scpLike.MatchString(p.Source) {
-		return Source{URL: p.Source}
-	}
-	return Source{Dir: p.Source}
 }
 
 // Assignees lists the accounts that items are handed to.

@@ -1,6 +1,8 @@
 package config
 
 import (
+	"errors"
+	"fmt"
 	"net/url"
 	"path"
 	"path/filepath"
@@ -24,34 +26,45 @@ func (s Source) String() string { return s.Dir + s.URL }
 // scpLike matches a URL, and git's short form for SSH, [user@]host:path.
 var scpLike = regexp.MustCompile(`^[^/:.][^/:]+:`)
 
-// ReadSource reads a `source` that will be used on terminal, from a file in dir.
-func ReadSource(v document.Value, dir, terminal string) Source {
-	text := v.Filled()
-	source := Source{InFile: text}
-	switch {
-	case text == "":
-	case strings.HasPrefix(text, "-"):
-		v.Failf("`source` cannot start with `-`; write a directory as ./%s", text)
-	case scpLike.MatchString(text):
-		source.URL = text
-		if parsed, err := url.Parse(text); err == nil && holdsCredential(parsed) {
-			v.Failf("the URL holds a credential, which would be stored; remove it, and give git on the terminal a credential helper or an SSH key")
-		}
-	default:
-		source.Dir = terminalDir(v, text, dir, terminal)
+// SourceAt takes apart a source that ParseSource has made whole.
+func SourceAt(location string) Source {
+	if scpLike.MatchString(location) {
+		return Source{URL: location}
 	}
+	return Source{Dir: location}
+}
+
+// ParseSource reads a source that will be used on terminal, and was written in dir.
+func ParseSource(text, dir, terminal string) (source Source, err error) {
+	source = SourceAt(text)
+	switch parsed, malformed := url.Parse(text); {
+	case strings.HasPrefix(text, "-"):
+		err = fmt.Errorf("`source` cannot start with `-`; write a directory as ./%s", text)
+	case source.Dir != "":
+		source.Dir, err = terminalDir(text, dir, terminal)
+	case malformed == nil && holdsCredential(parsed):
+		err = errors.New("the URL holds a credential, which would be stored; remove it, and give git on the terminal a credential helper or an SSH key")
+	}
+	source.InFile = text
+	return source, err
+}
+
+// ReadSource is ParseSource for a value in a file.
+func ReadSource(v document.Value, dir, terminal string) Source {
+	source, err := ParseSource(v.Filled(), dir, terminal)
+	v.Check(err)
 	return source
 }
 
 // terminalDir places a directory on a terminal. Only on this machine can it be relative.
-func terminalDir(v document.Value, text, dir, terminal string) string {
-	if path.IsAbs(text) || text == "~" || strings.HasPrefix(text, "~/") {
-		return text
+func terminalDir(text, dir, terminal string) (string, error) {
+	switch {
+	case path.IsAbs(text) || text == "~" || strings.HasPrefix(text, "~/"):
+		return text, nil
+	case terminal != Local:
+		return "", fmt.Errorf("%q is on this machine, but the work runs on %s; use an absolute path there or, for a source, a git URL", text, terminal)
 	}
-	if terminal != Local {
-		v.Failf("%q is on this machine, but the work runs on %s; use an absolute path there or, for a `source`, a git URL", text, terminal)
-	}
-	return filepath.Join(dir, text)
+	return filepath.Join(dir, text), nil
 }
 
 // holdsCredential counts a lone user name over HTTP too: forges take a token there.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"agentsctl/domain/container"
 	"agentsctl/domain/run"
 )
 
@@ -24,6 +25,8 @@ type Terminal struct {
 	// Runs are the stored runs, in every phase. They alone say which slots are taken.
 	Runs  []run.Run
 	Holds []Hold
+	// Containers has the resources that queued runs name.
+	Containers map[string]container.Resource
 }
 
 // Decision is the outcome of one look at a terminal.
@@ -56,6 +59,8 @@ func (t Terminal) Decide(now time.Time) Decision {
 	for _, r := range queue {
 		reason, until := t.obstacle(r, free, now)
 		if reason == "" {
+			in := t.Containers[r.Container.Resource]
+			r.Container.ID, r.Container.Image = in.ID, in.Image
 			decision.Grant = append(decision.Grant, r)
 			free--
 			continue
@@ -70,13 +75,15 @@ func (t Terminal) obstacle(r run.Run, free int, now time.Time) (reason string, u
 	if hold, held := t.holdOn(r.Agent, now); held {
 		return hold.String(), hold.Until
 	}
-	switch {
+	switch in := t.Containers[r.Container.Resource]; {
 	case r.NotBefore.After(now):
 		return "the retry is due at " + r.NotBefore.UTC().Format(time.RFC3339), r.NotBefore
 	case t.Concurrency == 0:
 		return NoSlots(t.Name), time.Time{}
 	case t.Closed != "":
 		return t.Closed, time.Time{}
+	case r.Container.Resource != "" && in.State != container.Running:
+		return fmt.Sprintf("its container, %s, is %s", r.Container.Resource, cmp.Or(in.State, "missing")), time.Time{}
 	case free <= 0:
 		return fmt.Sprintf("no free slot on %s (concurrency %d)", t.Name, t.Concurrency), time.Time{}
 	}

@@ -15,6 +15,7 @@ const (
 	Blocker      Reason = "blocker"
 	Capability   Reason = "cap"
 	Slot         Reason = "slot"
+	Container    Reason = "container"
 	Group        Reason = "group"
 	BackOff      Reason = "back_off"
 	AgentPaused  Reason = "agent_paused"

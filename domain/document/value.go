@@ -32,6 +32,13 @@ func (v Value) Failf(format string, args ...any) {
 	v.reader.fail(v.node.Line, fmt.Sprintf(format, args...))
 }
 
+// Check records an error, if there is one, as a problem on the value's line.
+func (v Value) Check(err error) {
+	if err != nil {
+		v.reader.fail(v.node.Line, err.Error())
+	}
+}
+
 // Sound reports whether the file has shown no problem so far. Checks that span
 // several values ask first, so that one mistake gives one message.
 func (v Value) Sound() bool { return len(v.reader.problems) == 0 }

@@ -41,6 +41,7 @@ const (
 	IssueCaughtUp     Type = "issue.caught_up"
 	IssueRolledBack   Type = "issue.rolled_back"
 	IssueForgotten    Type = "issue.forgotten"
+	ResourceAdded     Type = "resource.added"
 	ConfigApplied     Type = "config.applied"
 	TerminalTrusted   Type = "terminal.trusted"
 	NodeAdded         Type = "node.added"

@@ -72,6 +72,7 @@ func (m *Machine) bid() (Choice, *dispatch.Wait) {
 		return Choice{}, wait
 	}
 	choice, bad := choose(m.Stored.Config(), m.project(), account, i.Item.Labels)
+	choice = m.contained(choice)
 	pool := m.project().Routes[account].Terminals
 	switch {
 	case bad != nil:

@@ -73,6 +73,10 @@ func (w Withheld) in(locale config.Locale) string {
 func (m *Machine) brief(text Text, comments []Comment) {
 	i := &m.Issue
 	choice, _ := m.bid() // A seated item waits for nothing.
+	if err := m.checkContainer(choice); err != nil {
+		m.handOver(m.noticeKey(), Waiting, m.notice(noContainer), fenced(err.Error()))
+		return
+	}
 	turn := &Turn{Choice: choice, Workspace: m.workspaceFor(choice)}
 	m.follow(turn)
 	if turn.Withheld.Edit = i.Item.Outsider && text.digest() != i.Vetted; turn.Withheld.Edit {
@@ -165,5 +169,6 @@ func (m *Machine) queue() {
 	m.Run = &run.Run{
 		Owner: i.Key, Number: i.Runs, Title: fmt.Sprint("round ", turn.Round), Terminal: i.Seat, Kind: turn.Kind, Agent: turn.Agent,
 		Thread: turn.Continues, Grace: m.Stored.Config().Runs.Grace.Duration, Phase: run.Queued, QueuedAt: m.Now,
+		Container: run.Container{Resource: turn.Container.Resource(turn.Workspace)},
 	}
 }

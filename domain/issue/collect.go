@@ -56,7 +56,7 @@ func (m *Machine) collect() {
 	tag, written := tagOf(r.Result)
 	r.Result.Usage = m.followed(turn, r)
 	i.Usage = i.Usage.Plus(r.Result.Usage)
-	entry := Entry{Run: r.ID(), Round: turn.Round, Agent: turn.Agent, Terminal: r.Terminal, Tag: tag, Message: r.Result.Message, Usage: r.Result.Usage, At: m.Now}
+	entry := Entry{Run: r.ID(), Round: turn.Round, Agent: turn.Agent, Terminal: r.Terminal, Tag: tag, Message: r.Result.Message, Container: r.Container, Usage: r.Result.Usage, At: m.Now}
 	if tag == "" {
 		entry.Failure, entry.Message = r.Result.Class, ""
 	}
@@ -78,13 +78,13 @@ func (m *Machine) collect() {
 
 func resultKey(r run.Run) string { return r.ID() + ":result" }
 
-// neverStarted handles a run that was withdrawn or abandoned, or whose every launch failed.
+// neverStarted handles a run that was withdrawn or abandoned, or whose container or every launch failed.
 func (m *Machine) neverStarted(r run.Run, turn Turn, owed *Again) {
 	switch delays := m.Stored.Config().Runs.RetryAfter; {
 	case turn.Overruled != nil:
 	case r.Result.Class != run.Env:
 		m.Issue.Again = owed
-	case owed != nil && len(delays) > 0:
+	case owed != nil && r.Fenced > 0 && len(delays) > 0:
 		m.Issue.Again = &Again{CutOff: owed.CutOff, NotBefore: m.Now.Add(delays[len(delays)-1].Duration)}
 	default:
 		m.handOver(resultKey(r), Waiting, m.failure(r)...)

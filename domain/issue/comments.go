@@ -65,6 +65,9 @@ func (m *Machine) startNotice(r run.Run, turn Turn) []string {
 	}
 	notes := []string{m.notice(opening, turn.Round) + m.say(settingsOfRun,
 		r.ID(), turn.Agent, cmp.Or(turn.Model, usual), cmp.Or(turn.Effort, usual), cmp.Or(turn.Tier, usual), r.Terminal, thread)}
+	if c := r.Container; c.ID != "" {
+		notes = append(notes, m.say(contained, c.ID, inline(c.Image)))
+	}
 	if r.Adopted {
 		notes = append(notes, m.say(adopted))
 	}

@@ -183,9 +183,10 @@ type Entry struct {
 	Tag     Tag       `json:"tag"`
 	Failure run.Class `json:"failure"`
 	// Message is the start of what it said, for the last few runs.
-	Message string    `json:"message,omitempty"`
-	Usage   run.Usage `json:"usage"`
-	At      time.Time `json:"at"`
+	Message   string        `json:"message,omitempty"`
+	Container run.Container `json:"container,omitzero"`
+	Usage     run.Usage     `json:"usage"`
+	At        time.Time     `json:"at"`
 }
 
 // Outcome is the tag, or the class of the failure.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"agentsctl/domain/config"
+	"agentsctl/domain/container"
 	"agentsctl/domain/event"
 	"agentsctl/domain/run"
 )
@@ -23,9 +24,10 @@ type Choice struct {
 	Effort  string   `json:"effort,omitempty"`
 	Tier    string   `json:"tier,omitempty"`
 	// Budget is how long the run may take.
-	Budget  time.Duration `json:"budget"`
-	Workdir string        `json:"workdir,omitempty"`
-	Groups  []string      `json:"groups,omitempty"`
+	Budget    time.Duration    `json:"budget"`
+	Workdir   string           `json:"workdir,omitempty"`
+	Container container.Choice `json:"container,omitempty"`
+	Groups    []string         `json:"groups,omitempty"`
 	// Needs lists capabilities, and Terminals those of the route's that have them.
 	Needs     []string `json:"-"`
 	Terminals []string `json:"-"`
@@ -135,7 +137,7 @@ func choose(c config.Config, p config.Project, account string, labels []string) 
 	agent.Model = cmp.Or(set.model, agent.Model)
 	command := agent.Invocation()
 	choice := Choice{
-		Account: account, Agent: route.Agent, Kind: agent.Kind, Workdir: route.Workdir, Groups: groupsOf(p, labels), Needs: set.needs, Budget: cmp.Or(set.budget, p.Budget.Duration),
+		Account: account, Agent: route.Agent, Kind: agent.Kind, Workdir: route.Workdir, Container: p.Container, Groups: groupsOf(p, labels), Needs: set.needs, Budget: cmp.Or(set.budget, p.Budget.Duration),
 		Model: cmp.Or(command.Model, set.model), Effort: cmp.Or(set.effort, command.Effort), Tier: cmp.Or(set.tier, command.Tier),
 	}
 	if choice.Tier == noTier || agent.Kind == run.ClaudeCode { // Which has no tiers.

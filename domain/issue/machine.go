@@ -7,6 +7,7 @@ import (
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/config"
+	"agentsctl/domain/container"
 	"agentsctl/domain/event"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/run"
@@ -16,6 +17,7 @@ import (
 type Stored interface {
 	Config() config.Config
 	Checkpoint(number int) (checkpoint.Record, bool)
+	Resource(name string) (container.Resource, bool)
 	// Pinned returns an outsider's text as it was when a trusted person queued it.
 	Pinned() Text
 }

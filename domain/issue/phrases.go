@@ -30,6 +30,7 @@ var (
 	threadContinued = phrase{"continued thread", "沿用原会话"}
 	threadRebuilt   = phrase{"rebuilt thread, because %s", "已重建会话，原因：%s"}
 	adopted         = phrase{"The run was adopted: it had started before its launch was confirmed.", "该运行已被接管：它在启动得到确认之前就已开始。"}
+	contained       = phrase{"It runs in the container %.12s, of the image %s.", "它在容器 %.12s（镜像 %s）中运行。"}
 	refenced        = phrase{"An earlier launch did not start, so it runs in the directory %s.", "先前的启动未成功，因此本次在目录 %s 中运行。"}
 
 	withheldComments = phrase{"Comments withheld from the agent, as their authors are not trusted: %d.", "有 %d 条评论因作者不受信任而未提供给代理。"}
@@ -111,6 +112,7 @@ var (
 		"未启动。该事项的作者和将其排队的人均不受信任。需由受信任的人阅读后交回。",
 	}
 	noPrompt      = phrase{"Not started. The prompt could not be made; check the project's `prompt`.", "未启动。无法生成提示词，请检查项目的 `prompt`。"}
+	noContainer   = phrase{"Not started. The project's `container` cannot be used.", "未启动。无法使用该项目的 `container`。"}
 	noWorkspace   = phrase{"Not started. The workspace could not be made on terminal %s.", "未启动。无法在终端 %s 上创建工作区。"}
 	noCheckpoint  = phrase{"No checkpoint could be taken after the last run, so a rollback cannot return to it.", "上一次运行之后未能创建检查点，因此无法回滚到该位置。"}
 	internalError = phrase{"The controller has met an internal error on this item. A run that has started goes on.", "控制器处理该事项时发生内部错误。已开始的运行将继续。"}

@@ -13,6 +13,7 @@ import (
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/config"
+	"agentsctl/domain/container"
 	"agentsctl/domain/dispatch"
 	"agentsctl/domain/document"
 	"agentsctl/domain/event"
@@ -37,8 +38,9 @@ type world struct {
 	// paused stands for a controller that is down.
 	paused bool
 
-	records map[string]*record
-	holds   map[string][]dispatch.Hold
+	records   map[string]*record
+	holds     map[string][]dispatch.Hold
+	resources map[string]container.Resource
 
 	items       map[int]*item
 	trackerDown bool
@@ -146,6 +148,11 @@ func (s stored) Config() config.Config { return s.config }
 func (s stored) Checkpoint(number int) (checkpoint.Record, bool) {
 	c, found := s.checkpoints[number]
 	return c, found
+}
+
+func (s stored) Resource(name string) (container.Resource, bool) {
+	r, found := s.resources[name]
+	return r, found
 }
 
 func (s stored) Pinned() issue.Text { return *cmp.Or(s.pinned, &issue.Text{}) }
@@ -284,7 +291,7 @@ func (it *item) add(c issue.Comment) {
 }
 
 func (w *world) terminal(name string) dispatch.Terminal {
-	t := dispatch.Terminal{Name: name, Concurrency: w.config.Terminals[name].Concurrency, Holds: w.holds[name]}
+	t := dispatch.Terminal{Name: name, Concurrency: w.config.Terminals[name].Concurrency, Holds: w.holds[name], Containers: w.resources}
 	if w.down[name] {
 		t.Closed = "terminal " + name + " is down"
 	}

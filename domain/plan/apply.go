@@ -94,12 +94,15 @@ func (m *Machine) Apply(request string, options ApplyOptions) error {
 	m.undertake(errand)
 	m.emit(event.ApplyBegun, "applying")
 	p.Phase, p.Paused, p.ApplyWhenDone, p.FirstApply = Apply, false, false, cmp.Or(p.FirstApply, m.Now)
+	if m.settings().Place != "" { // The steps have worked on the original.
+		m.applied()
+	}
 	return nil
 }
 
 // ApplyAtEnd has the plan applied as soon as its steps are complete.
 func (m *Machine) ApplyAtEnd() error {
-	if m.settings().Source == (config.Source{}) {
+	if settings := m.settings(); settings.Source == (config.Source{}) && settings.Place == "" {
 		return fault.New(fault.Invalid, "--apply needs a plan with a `source`; add one, or leave the flag out")
 	}
 	m.Plan.ApplyWhenDone = true

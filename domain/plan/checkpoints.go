@@ -71,7 +71,7 @@ func (m *Machine) Span(from, to string) (checkpoint.Span, error) {
 }
 
 func (p Plan) keepsNothing(verb string) error {
-	return fault.Refusal("checkpoints_off", "plan %s cannot be %s: its file has `checkpoint: false`; remove that, and run the file again", p.ID, verb)
+	return fault.Refusal("checkpoints_off", "plan %s cannot be %s: it has `checkpoint: false`, as a named devcontainer does by default; set `checkpoint: true`, and run the file again", p.ID, verb)
 }
 
 // CanCheckpoint returns why a person cannot take a checkpoint now; nil if they can.

@@ -64,7 +64,7 @@ func (m *Machine) retireRun() run.Run {
 	if p.Try.Discard {
 		return r
 	}
-	step.StartedAt = cmp.Or(step.StartedAt, r.StartedAt)
+	step.StartedAt, step.Container = cmp.Or(step.StartedAt, r.StartedAt), r.Container
 	if p.Activity == Working {
 		step.Message, step.Denied = r.Result.Message, r.Result.Denied
 	}

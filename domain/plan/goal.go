@@ -56,7 +56,7 @@ func (m *Machine) readProposal(message string) ([]StepSpec, error) {
 			text = block[1]
 		}
 	}
-	p := &parser{world: World{Config: new(m.Stored.Config())}, Spec: Spec{Agent: m.Plan.Proposal.Spec.Agent, Settings: m.settings()}}
+	p := &parser{proposed: true, world: World{Config: new(m.Stored.Config())}, Spec: Spec{Agent: m.Plan.Proposal.Spec.Agent, Settings: m.settings()}}
 	err := document.Read(document.File{Name: "the answer", Data: []byte(text)}, func(top document.Value) {
 		switch {
 		case top.IsList():

@@ -9,6 +9,7 @@ import (
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/config"
+	"agentsctl/domain/container"
 	"agentsctl/domain/event"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/plan"
@@ -23,14 +24,15 @@ type failer interface {
 
 // harness stands in for the store, the clock and the terminal.
 type harness struct {
-	t        failer
-	plan     plan.Plan
-	run      *run.Run
-	command  run.Command
-	steps    map[int]plan.Step
-	settings plan.Settings
-	config   config.Config
-	now      time.Time
+	t         failer
+	plan      plan.Plan
+	run       *run.Run
+	command   run.Command
+	steps     map[int]plan.Step
+	settings  plan.Settings
+	config    config.Config
+	resources map[string]container.Resource
+	now       time.Time
 
 	finished    []run.Run
 	checkpoints []checkpoint.Record
@@ -71,6 +73,11 @@ func (h *harness) Retired(checkpointID string) plan.Retired {
 }
 
 func (h *harness) Bookmark(checkpointID string) plan.Bookmark { return h.bookmarks[checkpointID] }
+
+func (h *harness) Resource(name string) (container.Resource, bool) {
+	r, found := h.resources[name]
+	return r, found
+}
 
 func (h *harness) Settings() plan.Settings { return h.settings }
 func (h *harness) Config() config.Config   { return h.config }

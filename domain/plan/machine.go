@@ -6,6 +6,7 @@ import (
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/config"
+	"agentsctl/domain/container"
 	"agentsctl/domain/event"
 	"agentsctl/domain/run"
 )
@@ -19,6 +20,7 @@ type Stored interface {
 	// Bookmark returns the one that goes with a checkpoint, if any does.
 	Bookmark(checkpointID string) Bookmark
 	Settings() Settings
+	Resource(name string) (container.Resource, bool)
 	Config() config.Config
 }
 

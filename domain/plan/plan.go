@@ -18,6 +18,7 @@ import (
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/config"
+	"agentsctl/domain/container"
 	"agentsctl/domain/run"
 )
 
@@ -99,6 +100,7 @@ type Plan struct {
 	ID        string    `json:"id"`
 	Name      string    `json:"name"`
 	Terminal  string    `json:"terminal"`
+	Session   string    `json:"session,omitempty"`
 	Sandbox   string    `json:"sandbox,omitempty"`
 	CreatedAt time.Time `json:"created_at"`
 	UpdatedAt time.Time `json:"updated_at"`
@@ -210,15 +212,21 @@ type Step struct {
 	Detail       string    `json:"detail,omitempty"`
 	Denied       []string  `json:"denied,omitempty"`
 	CheckpointID string    `json:"checkpoint_id,omitempty"`
-	Usage        run.Usage `json:"usage,omitzero"`
-	StartedAt    time.Time `json:"started_at,omitzero"`
-	EndedAt      time.Time `json:"ended_at,omitzero"`
+	// Container is that of its last run.
+	Container run.Container `json:"container,omitzero"`
+	Usage     run.Usage     `json:"usage,omitzero"`
+	StartedAt time.Time     `json:"started_at,omitzero"`
+	EndedAt   time.Time     `json:"ended_at,omitzero"`
 }
 
 // Settings is the part of a plan that its steps share and running does not change.
 type Settings struct {
 	Source     config.Source     `json:"source,omitzero"`
 	Checkpoint checkpoint.Policy `json:"checkpoint,omitzero"`
+	// Container is for the steps that choose none.
+	Container container.Choice `json:"container,omitempty"`
+	// Place is the folder of a named devcontainer, which stands for the sandbox.
+	Place string `json:"place,omitempty"`
 	// Goal is what an agent is to propose the steps for.
 	Goal string `json:"goal,omitempty"`
 	// Protect holds patterns in gitignore syntax.

@@ -164,18 +164,27 @@ func (m *Machine) work(delay time.Duration) {
 		}
 		command = m.agentCommand(agent.Invocation())
 	}
-	step.State = Processing
-	m.queue(Working, m.title(), command)
-	m.Run.Agent = step.Spec.Agent
+	if !m.queue(Working, m.title(), command) {
+		return
+	}
+	step.State, m.Run.Agent = Processing, step.Spec.Agent
 	if delay > 0 {
 		m.Run.NotBefore = m.Now.Add(delay)
 	}
 }
 
-func (m *Machine) queue(activity Activity, title string, command run.Command) {
-	p, limits, spec := &m.Plan, m.Stored.Config().Runs, m.step().Spec
+// queue reports false if it had to fail the plan instead.
+func (m *Machine) queue(activity Activity, title string, command run.Command) bool {
+	p, limits, spec, settings := &m.Plan, m.Stored.Config().Runs, m.step().Spec, m.settings()
+	resource, err := m.containerFor(settings, spec)
+	if err != nil {
+		m.begin(Idle)
+		m.Fail(title + " cannot start: " + err.Error())
+		return false
+	}
+	command.Dir = settings.Place
 	command.Timeout = m.withinBudget(cmp.Or(spec.Timeout, limits.Timeout.Duration))
-	command.Env = append(argEnv(m.settings().Args), "AGENTS_PLAN_ID="+p.ID, "AGENTS_STEP="+spec.Name)
+	command.Env = append(argEnv(settings.Args), "AGENTS_PLAN_ID="+p.ID, "AGENTS_STEP="+spec.Name)
 	if command.Kind != run.Shell {
 		command.Stall = limits.Stall.Duration
 	}
@@ -185,8 +194,9 @@ func (m *Machine) queue(activity Activity, title string, command run.Command) {
 	m.Run = &run.Run{
 		Owner: p.ID, Number: p.Runs, Title: title, Terminal: p.Terminal,
 		Kind: command.Kind, Thread: command.Thread, Grace: limits.Grace.Duration,
-		Phase: run.Queued, QueuedAt: m.Now, Suspended: p.Interrupted,
+		Phase: run.Queued, QueuedAt: m.Now, Suspended: p.Interrupted, Container: run.Container{Resource: resource},
 	}
+	return true
 }
 
 // succeed goes on from a run that did what it was asked.

@@ -162,6 +162,10 @@ func (m *Machine) checkReplacement(fixed Spec) error {
 		return refuse("`source`")
 	case now.TerminalInFile != "" && now.TerminalInFile != was.TerminalInFile && now.TerminalInFile != p.Terminal:
 		return refuse("`terminal`")
+	case now.Container != was.Container:
+		return refuse("`container`")
+	case len(now.Protect) > 0 && !was.Compares():
+		return refuse("`protect`")
 	case now.Checkpoint.Off != was.Checkpoint.Off || !slices.Equal(now.Checkpoint.Exclude, was.Checkpoint.Exclude):
 		return refuse("`checkpoint`")
 	case now.Goal != was.Goal && (now.Goal != "" || p.Proposing()):
@@ -183,5 +187,5 @@ func (m *Machine) checkReplacement(fixed Spec) error {
 
 // sameWork ignores a step's name and limits.
 func sameWork(a, b StepSpec) bool {
-	return a.Run == b.Run && a.Agent == b.Agent && a.Prompt == b.Prompt && a.Verify == b.Verify
+	return a.Run == b.Run && a.Agent == b.Agent && a.Prompt == b.Prompt && a.Verify == b.Verify && a.Container == b.Container
 }

@@ -12,6 +12,7 @@ import (
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/config"
+	"agentsctl/domain/container"
 	"agentsctl/domain/document"
 	"agentsctl/domain/fault"
 )
@@ -35,7 +36,8 @@ type Draft struct {
 
 // World is what a draft's names are checked against. A nil field skips its checks.
 type World struct {
-	Config *config.Config
+	Config    *config.Config
+	Resources container.Lookup
 	// IsDir looks at the controller's own machine.
 	IsDir func(path string) bool
 }
@@ -53,19 +55,22 @@ type Spec struct {
 
 // StepSpec is one step as its author wrote it. It has either Run, or Agent and Prompt.
 type StepSpec struct {
-	Name    string        `json:"name"`
-	Run     string        `json:"run,omitempty"`
-	Agent   string        `json:"agent,omitempty"`
-	Prompt  string        `json:"prompt,omitempty"`
-	Verify  string        `json:"verify,omitempty"`
-	Retries int           `json:"retries,omitempty"`
-	Timeout time.Duration `json:"timeout,omitempty"`
+	Name      string           `json:"name"`
+	Run       string           `json:"run,omitempty"`
+	Agent     string           `json:"agent,omitempty"`
+	Prompt    string           `json:"prompt,omitempty"`
+	Verify    string           `json:"verify,omitempty"`
+	Retries   int              `json:"retries,omitempty"`
+	Timeout   time.Duration    `json:"timeout,omitempty"`
+	Container container.Choice `json:"container,omitempty"`
 }
 
 type parser struct {
 	Spec
 	draft Draft
 	world World
+	// proposed says that an agent wrote the steps.
+	proposed bool
 }
 
 // Parse reads a plan file. Every problem in it is reported with its line.
@@ -89,30 +94,34 @@ func Parse(draft Draft, world World) (Spec, error) {
 
 func (p *parser) read(top document.Value) {
 	// These depend on other keys, which may come after them.
-	var source, steps, goal *document.Value
+	var source, within, steps, goal *document.Value
+	setsCheckpoint := false
 	top.Read(document.Fields{
 		"name":       func(v document.Value) { p.Name = readName(v) },
 		"terminal":   p.readTerminal,
 		"agent":      func(v document.Value) { p.Agent = p.readAgent(v) },
 		"args":       func(v document.Value) { p.Settings.Args = readArgs(v) },
-		"checkpoint": func(v document.Value) { p.Settings.Checkpoint = checkpoint.ReadPolicy(v) },
+		"checkpoint": func(v document.Value) { p.Settings.Checkpoint, setsCheckpoint = checkpoint.ReadPolicy(v), true },
 		"source":     func(v document.Value) { source = &v },
 		"steps":      func(v document.Value) { steps = &v },
-		"container":  readContainer,
+		"container":  func(v document.Value) { within = &v },
 		"goal":       func(v document.Value) { goal = &v },
 		"protect": func(v document.Value) {
 			p.Settings.Protect = append([]string{}, document.List(v, checkpoint.ReadPattern)...)
 		},
 		"budget": func(v document.Value) { p.Settings.Budget = readBudget(v) },
 	})
-	p.Terminal = cmp.Or(p.draft.Terminal, p.Settings.TerminalInFile, config.Local)
-	if current := p.world.Config; current != nil && p.draft.Terminal+p.Settings.TerminalInFile == "" && !current.HasLocal() {
+	chosen := cmp.Or(p.draft.Terminal, p.Settings.TerminalInFile, p.terminalOf(within), p.terminalOf(source))
+	if p.Terminal = cmp.Or(chosen, config.Local); p.world.Config != nil && chosen == "" && !p.world.Config.HasLocal() {
 		top.Failf("the plan names no terminal, and a cluster has no `local`; add `terminal:`, or --terminal. `agentsctl terminal list` shows them")
 	}
 	checkArgTypos(top, p.Settings.Args, p.draft)
 	maps.Copy(p.Settings.Args, p.draft.Args)
-	if source != nil {
+	if source != nil && !p.sourceIn(*source) {
 		p.readSource(*source)
+	}
+	if within != nil {
+		p.readPlansContainer(*within, setsCheckpoint)
 	}
 	if steps != nil {
 		p.readSteps(*steps)
@@ -139,28 +148,20 @@ func readName(v document.Value) string {
 	return name
 }
 
-func readContainer(v document.Value) {
-	if !v.IsScalar() || v.Text() != "false" {
-		document.Unsupported(v)
-	}
-}
-
 func (p *parser) readTerminal(v document.Value) {
 	name := v.Filled()
 	p.Settings.TerminalInFile = name
 	if p.world.Config != nil && p.draft.Terminal == "" && name != "" {
-		if _, err := p.world.Config.Terminal(name); err != nil {
-			v.Failf("%v", err)
-		}
+		_, err := p.world.Config.Terminal(name)
+		v.Check(err)
 	}
 }
 
 func (p *parser) readAgent(v document.Value) string {
 	name := v.Filled()
 	if p.world.Config != nil && name != "" {
-		if _, err := p.world.Config.Agent(name); err != nil {
-			v.Failf("%v", err)
-		}
+		_, err := p.world.Config.Agent(name)
+		v.Check(err)
 	}
 	return name
 }
@@ -201,7 +202,7 @@ func (p *parser) readStep(item document.Value) StepSpec {
 		"verify":    func(v document.Value) { s.Verify = v.Filled() },
 		"retries":   func(v document.Value) { s.Retries = v.Int(0, maxRetries) },
 		"timeout":   func(v document.Value) { s.Timeout = v.Duration() },
-		"container": readContainer,
+		"container": func(v document.Value) { s.Container = p.readStepsContainer(v) },
 	})
 	if s.Run == "" {
 		s.Agent = cmp.Or(s.Agent, p.Agent)

@@ -177,6 +177,11 @@ func (r Run) Abandon(now time.Time) (Run, []event.Event) {
 	return r.end(Result{Class: Lost, Detail: "terminal " + r.Terminal + " was abandoned"}, now)
 }
 
+// Refuse ends a queued run for which the terminal cannot be made ready.
+func (r Run) Refuse(cause string, now time.Time) (Run, []event.Event) {
+	return r.end(Result{Class: Env, Detail: cause}, now)
+}
+
 // Withdraw marks the run as unwanted. A queued one ends at once.
 func (r Run) Withdraw(now time.Time) Run {
 	r.Unwanted = true

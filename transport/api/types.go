@@ -34,6 +34,7 @@ type Plan struct {
 	Doing             string `json:"doing"`
 	Terminal          string `json:"terminal"`
 	Sandbox           string `json:"sandbox"`
+	Session           string `json:"session"`
 	TotalSteps        int    `json:"total_steps"`
 	LastCompletedStep int    `json:"last_completed_step"`
 	LastCheckpointID  string `json:"last_checkpoint_id"`
@@ -84,8 +85,16 @@ type Step struct {
 	Usage        run.Usage `json:"usage"`
 	StartedAt    time.Time `json:"started_at,omitzero"`
 	EndedAt      time.Time `json:"ended_at,omitzero"`
+	Contained
 	// Spec is given for a step that an agent proposed.
 	Spec *plan.StepSpec `json:"spec,omitempty"`
+}
+
+// Contained says in which container a run was; the first two are empty for the host.
+type Contained struct {
+	ContainerID string `json:"container_id"`
+	Image       string `json:"image"`
+	TimedOut    bool   `json:"timed_out"`
 }
 
 // IDLength is the length of every plan's id, so that none is a prefix of another.
@@ -96,6 +105,8 @@ type Create struct {
 	// ID is chosen by the client, so that sending the request again creates nothing more.
 	ID    string     `json:"id"`
 	Draft plan.Draft `json:"draft"`
+	// Session is the one that the containers that it starts belong to.
+	Session string `json:"session,omitempty"`
 	// Apply has the plan applied as soon as its steps are complete.
 	Apply bool `json:"apply,omitempty"`
 }
@@ -180,6 +191,7 @@ type Run struct {
 	Failure  run.Class `json:"failure"`
 	ExitCode *int      `json:"exit_code"`
 	Usage    run.Usage `json:"usage"`
+	Contained
 }
 
 // ReadLog asks for a run's output from the given offsets.

@@ -84,7 +84,8 @@ func (a *app) root() *cobra.Command {
 	flags.BoolVarP(&a.yes, "yes", "y", false, "answer yes to any question")
 	flags.StringVar(&a.context, "context", os.Getenv("AGENTSCTL_CONTEXT"), "use the cluster that the context `FILE` names, not the local controller")
 	flags.BoolVar(&a.stale, "stale", false, "let any node answer a read from its own copy, which may be behind")
-	root.AddCommand(a.runCommand(), a.planCommand(), a.issueCommand(), a.projectCommand(), a.checkpointCommand(), a.logsCommand(), a.eventsCommand(), a.statusCommand(),
+	root.AddCommand(a.runCommand(), a.planCommand(), a.issueCommand(), a.projectCommand(), a.resourceCommand(), a.sessionCommand(),
+		a.checkpointCommand(), a.logsCommand(), a.eventsCommand(), a.statusCommand(),
 		a.configCommand(), a.terminalCommand(), a.serverCommand(), a.clusterCommand(), a.versionCommand())
 	return root
 }

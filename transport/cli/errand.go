@@ -19,15 +19,20 @@ func seeThrough[Request any, Reply interface{ Standing() api.Pending }](ctx cont
 	for told := ""; ; {
 		reply, err := call(ctx, a, route, request)
 		if ctx.Err() != nil && err != nil {
-			return reply, interrupted{errors.New("interrupted; if it had begun, the controller finishes it. See `agentsctl plan list`, or `issue list`")}
+			return reply, interrupted{errors.New("interrupted; if it had begun, the controller finishes it. See `agentsctl plan list`, `issue list` or `resource list`")}
 		}
 		if err != nil || reply.Standing().Done {
 			return reply, err
 		}
-		if waiting := reply.Standing().Waiting; waiting != told && waiting != "" {
-			told = waiting
-			fmt.Fprintln(a.stderr, "waiting:", printable(waiting))
-		}
+		a.sayWaiting(&told, reply.Standing().Waiting)
+	}
+}
+
+// sayWaiting says what holds a command up, unless that is what it last told.
+func (a *app) sayWaiting(told *string, waiting string) {
+	if waiting != *told && waiting != "" {
+		*told = waiting
+		fmt.Fprintln(a.stderr, "waiting:", printable(waiting))
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -128,11 +127,11 @@ func writeIssues(w io.Writer, issues []api.Issue) {
 
 func writeIssue(w io.Writer, i api.Issue) {
 	fmt.Fprintf(w, "%s: %s\n\n", i.Key, firstLine(i.Title))
-	table(w, slices.DeleteFunc([][]string{
+	fields(w, [][]string{
 		{"Page:", i.URL}, {"State:", i.StateName}, {"Assignees:", strings.Join(i.Assignees, ", ")}, {"Labels:", strings.Join(i.Labels, ", ")},
 		{"Agent:", i.Agent}, {"Terminal:", i.Terminal}, {"Workspace:", i.Workspace}, {"Thread:", i.Thread}, {"Used:", describeUsage(i.Usage)},
 		{"Problem:", i.Problem}, {"Now:", i.Waiting.Detail}, {"What to do:", i.Waiting.Remedy},
-	}, func(row []string) bool { return row[1] == "" }))
+	})
 	if len(i.History) == 0 {
 		return
 	}

@@ -65,7 +65,11 @@ func (p *logPrinter) printRuns(ctx context.Context, id string) error {
 
 func (p *logPrinter) printRun(ctx context.Context, r api.Run) error {
 	if !p.json && !p.raw {
-		about := slices.DeleteFunc([]string{"run " + r.ID, string(r.Failure), describeUsage(r.Usage)}, func(part string) bool { return part == "" })
+		in := ""
+		if r.ContainerID != "" {
+			in = fmt.Sprintf("container %.12s of %s", r.ContainerID, printable(r.Image))
+		}
+		about := slices.DeleteFunc([]string{"run " + r.ID, in, string(r.Failure), describeUsage(r.Usage)}, func(part string) bool { return part == "" })
 		fmt.Fprintf(p.out, "==> %s (%s)\n", printable(r.Title), strings.Join(about, ", "))
 	}
 	t := &tail{run: r.ID, raw: p.raw, once: !p.follow, emit: func(log, text string) { p.emit(logLine{r.ID, log, text}) }}

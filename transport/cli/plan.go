@@ -37,14 +37,15 @@ func readFile(path string) (file document.File, dir string, err error) {
 
 // draftFlags are what a command line adds to a plan file.
 type draftFlags struct {
-	args     []string
-	terminal string
-	apply    bool
+	args              []string
+	terminal, session string
+	apply             bool
 }
 
 func (d *draftFlags) addTo(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().StringArrayVar(&d.args, "arg", nil, "set an argument of the plan, as `NAME=VALUE`; may be repeated")
 	cmd.Flags().StringVar(&d.terminal, "terminal", "", "run on the terminal `NAME`, not the file's")
+	cmd.Flags().StringVar(&d.session, "session", "", "the containers that it starts belong to the session `NAME`")
 	return cmd
 }
 
@@ -65,7 +66,7 @@ func (a *app) create(ctx context.Context, path string, flags *draftFlags) (api.P
 	if _, err := plan.Parse(draft, plan.World{}); err != nil {
 		return api.Plan{}, err
 	}
-	return call(ctx, a, api.CreatePlan, api.Create{ID: newID(), Draft: draft, Apply: flags.apply})
+	return call(ctx, a, api.CreatePlan, api.Create{ID: newID(), Draft: draft, Session: flags.session, Apply: flags.apply})
 }
 
 func newID() string { return strings.ToLower(rand.Text()[:api.IDLength]) }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"unicode"
@@ -23,11 +24,20 @@ func printable(text string) string {
 		text = escapes.ReplaceAllString(text, "")
 	}
 	return strings.Map(func(c rune) rune {
-		if c != '\n' && c != '\t' && unicode.IsControl(c) || unicode.Is(unicode.Bidi_Control, c) {
+		if drivesTerminal(c) {
 			return -1
 		}
 		return c
 	}, text)
+}
+
+func drivesTerminal(c rune) bool {
+	return c != '\n' && c != '\t' && unicode.IsControl(c) || unicode.Is(unicode.Bidi_Control, c)
+}
+
+// fields aligns names and their values, and leaves out those that have none.
+func fields(w io.Writer, rows [][]string) {
+	table(w, slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" }))
 }
 
 // table aligns rows. Each cell is cut to its first line.

@@ -1,0 +1,227 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+
+	"agentsctl/actors"
+	"agentsctl/actors/store"
+	"agentsctl/cluster"
+	"agentsctl/domain/config"
+	"agentsctl/domain/container"
+	"agentsctl/domain/event"
+	"agentsctl/domain/fault"
+	"agentsctl/transport/api"
+	"agentsctl/transport/runner"
+	"agentsctl/transport/terminal"
+)
+
+func describeResource(r container.Resource) api.Resource {
+	return api.Resource{
+		Name: r.Name, Type: r.Type, Terminal: r.Terminal, Location: r.Location, State: r.State, Error: r.Error, Session: r.Session,
+		ContainerID: r.ID, Image: r.Image, RemoteUser: r.User, RemoteFolder: r.Folder, Users: listed(r.Users), Transitions: listed(r.Transitions),
+	}
+}
+
+// AddResource implements api.Service.
+func (s Service) AddResource(_ context.Context, request api.AddResource) (api.Resource, error) {
+	return update(s, func(tx *cluster.Tx) (api.Resource, error) {
+		existing, _ := store.Resources.Get(tx, request.Name)
+		if _, again := s.repeated(tx); again {
+			return describeResource(existing), nil
+		}
+		r := container.Resource{Name: request.Name, Type: request.Type, Terminal: cmp.Or(request.Terminal, config.Local), Location: request.Location}
+		_, err := s.store().Config(tx).Terminal(r.Terminal)
+		if err != nil && request.Terminal == "" {
+			err = fault.New(fault.Invalid, "a cluster has no terminal `local`; add --terminal. `agentsctl terminal list` shows them")
+		}
+		if err == nil && r.Type != container.Existing && r.Location != "" {
+			r.Location, err = locate(r, request.Dir)
+		}
+		if err == nil {
+			r, err = container.New(r, store.Resources.All(tx, ""))
+		}
+		if err == nil {
+			store.Resources.Put(tx, r.Name, r)
+			store.Announce(tx, event.ResourceAdded, s.Caller.Name, "added resource "+r.Name)
+		}
+		return describeResource(r), err
+	})
+}
+
+// locate makes whole a location that was written in dir.
+func locate(r container.Resource, dir string) (string, error) {
+	source, err := config.ParseSource(r.Location, dir, r.Terminal)
+	switch {
+	case err != nil:
+		return "", fault.New(fault.Invalid, "--location: %v", err)
+	case source.URL == "":
+		return path.Clean(source.Dir), nil
+	case r.Type == container.Devcontainer:
+		return "", fault.New(fault.Invalid, "the location of a devcontainer is a directory on its terminal; clone the repository there first")
+	}
+	return source.URL, nil
+}
+
+// ListResources implements api.Service.
+func (s Service) ListResources(_ context.Context, request api.ListResources) ([]api.Resource, error) {
+	return view(s, func(tx *cluster.Tx) ([]api.Resource, error) {
+		list := []api.Resource{}
+		for _, r := range store.Resources.Scan(tx, "") {
+			if !r.Removing && (request.Session == "" || r.In(request.Session)) {
+				list = append(list, describeResource(r))
+			}
+		}
+		return list, nil
+	})
+}
+
+func loadResource(tx *cluster.Tx, name string) (*container.Machine, error) {
+	m := store.LoadResource(tx, name)
+	if m.Resource.Name == "" {
+		return m, container.NotFound(name)
+	}
+	return m, nil
+}
+
+// ShowResource implements api.Service.
+func (s Service) ShowResource(_ context.Context, ref api.Ref) (api.Resource, error) {
+	return view(s, func(tx *cluster.Tx) (api.Resource, error) {
+		m, err := loadResource(tx, ref.ID)
+		return describeResource(m.Resource), err
+	})
+}
+
+// PreviewTend implements api.Service.
+func (s Service) PreviewTend(_ context.Context, request api.Tend) (api.Resource, error) {
+	return view(s, func(tx *cluster.Tx) (api.Resource, error) {
+		m, err := loadResource(tx, request.ID)
+		if err == nil {
+			err = m.Refusal(request.Verb)
+		}
+		return describeResource(m.Resource), err
+	})
+}
+
+var tendFailures = map[container.Verb]string{container.Stop: "Stop failed", container.Rebuild: "Rebuild failed", container.Remove: "Remove failed"}
+
+// TendResource implements api.Service.
+func (s Service) TendResource(ctx context.Context, request api.Tend) (api.Tended, error) {
+	failed, known := tendFailures[request.Verb]
+	if !known {
+		return api.Tended{}, fault.New(fault.Invalid, "`verb` must be stop, rebuild or remove")
+	}
+	var now progress
+	var err error
+	if request.RecordsOnly && request.Verb == container.Remove {
+		err = s.changeResource(request.ID, func(m *container.Machine) error { m.Erased = true; return m.Refusal(container.Remove) })
+		now.request.Done = true
+	} else {
+		now, err = s.ask(ctx, request.Errand, container.Request{Verb: request.Verb}, "", request.Env)
+	}
+	switch gone := fault.Is(err, fault.NotFound); {
+	case gone && request.Verb == container.Remove:
+		return api.Tended{Pending: api.Pending{Done: true}}, nil
+	case fault.Is(err, fault.Unreachable) || fault.From(err) != nil && fault.From(err).Reason == actors.TerminalRemoved:
+		err = fmt.Errorf("%s: %w", failed, err)
+	case now.request.Failure != "":
+		err = fault.New(fault.Failed, "%s: %s", failed, now.request.Failure)
+	}
+	return api.Tended{Pending: api.Pending{Done: now.request.Done, Waiting: now.waiting}, Resource: describeResource(now.resource)}, err
+}
+
+func (s Service) changeResource(name string, transition func(*container.Machine) error) error {
+	_, err := update(s, func(tx *cluster.Tx) (api.None, error) {
+		m, err := loadResource(tx, name)
+		if err == nil {
+			err = transition(m)
+			store.SaveResource(tx, m)
+		}
+		return api.None{}, err
+	})
+	return err
+}
+
+// progress is how a request about a resource stands.
+type progress struct {
+	resource container.Resource
+	request  container.Request
+	known    bool
+	waiting  string
+}
+
+// ask has a request committed, unless it was, and waits a while for its end or its container. One for
+// a terminal that is down is refused, since it would otherwise be carried out at some later time, unwatched.
+func (s Service) ask(ctx context.Context, errand api.Errand, request container.Request, session string, env []string) (progress, error) {
+	if err := cmp.Or(checkRequest(errand), container.CheckSession(session), s.Tree.Superseded()); err != nil {
+		return progress{}, err
+	}
+	look := func(tx *cluster.Tx) (now progress, err error) {
+		m, err := loadResource(tx, errand.ID)
+		now.resource = m.Resource
+		if now.request, now.known = m.Resource.Requests[errand.Request]; err == nil && !now.known {
+			err = m.Refusal(request.Verb)
+		}
+		now.waiting = cmp.Or(s.Tree.Terminal(m.Resource.Terminal).Closed(m.Resource.Terminal), fmt.Sprintf("%s is %s", errand.ID, m.Resource.State))
+		return now, err
+	}
+	now, err := view(s, look)
+	if err == nil && !now.known {
+		if request.Verb != container.Remove || now.resource.State != container.Inactive {
+			err = s.Tree.AskTerminal(ctx, now.resource.Terminal, func(*terminal.Conn) error { return nil })
+		}
+		if err == nil && now.resource.Terminal == config.Local {
+			s.Tree.SetEnv(actors.EnvOf(errand.ID), env) // Before the commit, which may start it.
+		}
+		if err == nil {
+			err = s.changeResource(errand.ID, func(m *container.Machine) error { return m.Ask(errand.Request, request, session) })
+		}
+	}
+	if err != nil {
+		return now, err
+	}
+	return poll(ctx, s, errandWait, look, func(now progress) bool { return now.request.Done || now.request.In.ID != "" })
+}
+
+// ExecInResource implements api.Service.
+func (s Service) ExecInResource(ctx context.Context, request api.Exec) (api.Executed, error) {
+	current, err := s.ShowConfig(ctx, api.None{})
+	if err == nil && (len(request.Command) == 0 || request.Timeout < 0) {
+		err = fault.New(fault.Invalid, "give a command after `--`, and a time limit that is positive")
+	}
+	if err != nil {
+		return api.Executed{}, err
+	}
+	wanted := container.Request{Verb: container.Exec, Timeout: cmp.Or(request.Timeout, current.Containers.ExecTimeout.Duration)}
+	now, err := s.ask(ctx, request.Errand, wanted, request.Session, request.Env)
+	leave := func(m *container.Machine) error { m.Leave(request.Request); return nil }
+	q := now.request
+	switch {
+	case err != nil:
+		return api.Executed{}, err
+	case q.Failure != "":
+		return api.Executed{}, fault.New(fault.Failed, "the container of %s did not start: %s", request.ID, q.Failure)
+	case q.In.ID == "" && request.Stop:
+		return api.Executed{Pending: api.Pending{Done: true}}, s.changeResource(request.ID, leave)
+	case q.In.ID == "":
+		return api.Executed{Pending: api.Pending{Waiting: now.waiting}}, nil
+	}
+	var executed runner.Executed
+	err = s.Tree.AskTerminal(ctx, now.resource.Terminal, func(conn *terminal.Conn) (err error) {
+		executed, err = conn.Exec(ctx, runner.Exec{
+			Container: s.Tree.ContainerOf(now.resource, current), ID: q.In.ID, Request: request.Request, Argv: request.Command,
+			Timeout: q.Timeout, Grace: current.Runs.Grace.Duration, Stdout: max(request.Stdout, 0), Stderr: max(request.Stderr, 0), Stop: request.Stop,
+		})
+		return err
+	})
+	reply := api.Executed{Stdout: executed.Stdout, Stderr: executed.Stderr, Exit: executed.Exit, ContainerID: q.In.ID, Image: q.In.Image}
+	switch refusal := fault.From(err); {
+	case refusal != nil && refusal.Reason == container.Gone:
+		err = s.changeResource(request.ID, func(m *container.Machine) error { m.Miss(request.Request, refusal.Message); return nil })
+	case executed.Exit != nil:
+		reply.Done, err = true, s.changeResource(request.ID, leave)
+	}
+	return reply, err
+}

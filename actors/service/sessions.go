@@ -1,0 +1,99 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"agentsctl/actors"
+	"agentsctl/actors/store"
+	"agentsctl/cluster"
+	"agentsctl/domain/container"
+	"agentsctl/domain/fault"
+	"agentsctl/domain/run"
+	"agentsctl/transport/api"
+)
+
+// ListSessions implements api.Service. A session has no record: it is a name that plans and containers share.
+func (s Service) ListSessions(context.Context, api.None) ([]api.Session, error) {
+	return view(s, func(tx *cluster.Tx) ([]api.Session, error) {
+		sessions := map[string]*api.Session{}
+		named := func(name string) *api.Session {
+			if sessions[name] == nil {
+				sessions[name] = &api.Session{Name: name, Containers: []string{}, Plans: []string{}}
+			}
+			return sessions[name]
+		}
+		for name, r := range store.Resources.Scan(tx, "") {
+			if r.In("") {
+				named(r.Session).Containers = append(named(r.Session).Containers, name)
+			}
+		}
+		for id := range store.LivePlans.Scan(tx, "") {
+			if p, _ := store.Plans.Get(tx, id); p.Session != "" {
+				named(p.Session).Plans = append(named(p.Session).Plans, id)
+			}
+		}
+		list := []api.Session{}
+		for _, name := range slices.Sorted(maps.Keys(sessions)) {
+			list = append(list, *sessions[name])
+		}
+		return list, nil
+	})
+}
+
+// CloseSession implements api.Service.
+func (s Service) CloseSession(ctx context.Context, request api.CloseSession) (api.Closed, error) {
+	if err := cmp.Or(checkRequest(request.Errand), container.CheckSession(request.ID), s.Tree.Superseded()); err != nil {
+		return api.Closed{}, err
+	}
+	if (request.ID == "") != request.All {
+		return api.Closed{}, fault.New(fault.Invalid, "give either a session or --all; `agentsctl session list` shows them")
+	}
+	if request.DryRun {
+		return view(s, func(tx *cluster.Tx) (api.Closed, error) { return s.closing(tx, request, true), nil })
+	}
+	if _, err := update(s, func(tx *cluster.Tx) (api.Closed, error) {
+		_, again := Service{Request: request.Request}.repeated(tx)
+		return s.closing(tx, request, !again), nil
+	}); err != nil {
+		return api.Closed{}, err
+	}
+	return poll(ctx, s, errandWait, func(tx *cluster.Tx) (api.Closed, error) { return s.closing(tx, request, false), nil },
+		func(closed api.Closed) bool { return closed.Done })
+}
+
+// closing says how the closing of a session stands. With begin, it asks for each stop.
+func (s Service) closing(tx *cluster.Tx, request api.CloseSession, begin bool) api.Closed {
+	closed := api.Closed{Pending: api.Pending{Done: true}, Stopped: []string{}, Failed: []api.Unstopped{}, Spared: []api.Unstopped{}}
+	for name, r := range store.Resources.Scan(tx, "") {
+		q, asked := r.Requests[request.Request]
+		if !asked && !r.In(request.ID) {
+			continue
+		}
+		m := store.LoadResource(tx, name)
+		stranger := slices.IndexFunc(m.Occupants(), func(occupant run.Run) bool {
+			p, _ := store.Plans.Get(tx, occupant.Owner)
+			return !request.All && p.Session != request.ID
+		})
+		switch link := s.Tree.Terminal(r.Terminal); {
+		case !asked && stranger >= 0:
+			closed.Spared = append(closed.Spared, api.Unstopped{Name: name, Reason: "run " + m.Occupants()[stranger].ID() + ", which is not of this session, is alive in it"})
+		case !asked:
+			if begin && m.Ask(request.Request, container.Request{Verb: container.Stop}, "") == nil {
+				store.SaveResource(tx, m)
+				closed.Stopped = append(closed.Stopped, name)
+			}
+		case q.Failure != "":
+			closed.Failed = append(closed.Failed, api.Unstopped{Name: name, Reason: q.Failure})
+		case q.Done:
+			closed.Stopped = append(closed.Stopped, name)
+		case link.Link == actors.Down:
+			closed.Failed = append(closed.Failed, api.Unstopped{Name: name, Reason: link.Closed(r.Terminal) + "; it will be stopped when that is back"})
+		default:
+			closed.Done = false
+		}
+	}
+	return closed
+}

@@ -1,2 +1,0 @@
-// Package container decides what happens to a resource's container next.
-package container

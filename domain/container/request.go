@@ -1,0 +1,154 @@
+package container
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"agentsctl/domain/fault"
+)
+
+// Verb is what a person can ask of a resource.
+type Verb string
+
+// The verbs.
+const (
+	Exec    Verb = "exec"
+	Stop    Verb = "stop"
+	Rebuild Verb = "rebuild"
+	Remove  Verb = "remove"
+)
+
+// requestMemory is far longer than a client goes on repeating a request that is over.
+const requestMemory = 10 * time.Minute
+
+// Request is one of a person's. It stays for a while, so that asking again does nothing more.
+type Request struct {
+	Verb    Verb   `json:"verb"`
+	Done    bool   `json:"done,omitempty"`
+	Failure string `json:"failure,omitempty"`
+	// Until is when it is forgotten. For an Exec whose client has gone, that ends its hold on the container.
+	Until time.Time `json:"until,omitzero"`
+
+	// Of an Exec: its time limit, the container that it is to run in, and how many have turned out to be gone.
+	Timeout time.Duration `json:"timeout,omitempty"`
+	In      Started       `json:"in,omitzero"`
+	Misses  int           `json:"misses,omitempty"`
+}
+
+func (q Request) open() bool { return !q.Done }
+
+func (q Request) unserved() bool { return !q.Done && q.In.ID == "" }
+
+func (m *Machine) asked(verb Verb, holds func(Request) bool) bool {
+	for _, q := range m.Resource.Requests {
+		if q.Verb == verb && holds(q) {
+			return true
+		}
+	}
+	return false
+}
+
+func (m *Machine) put(id string, q Request) {
+	if m.Resource.Requests == nil {
+		m.Resource.Requests = map[string]Request{}
+	}
+	m.Resource.Requests[id] = q
+}
+
+func (m *Machine) close(id string, q Request, failure string) {
+	q.Done, q.Failure, q.Until = true, failure, m.Now.Add(requestMemory)
+	m.put(id, q)
+}
+
+// answer ends the requests of a kind that are waiting. A command that has its container runs on.
+func (m *Machine) answer(verb Verb, failure string) {
+	for id, q := range m.Resource.Requests {
+		if q.Verb == verb && q.unserved() {
+			m.close(id, q, failure)
+		}
+	}
+}
+
+// serve gives the running container to the commands that are waiting for it.
+func (m *Machine) serve() {
+	const allowance = time.Minute
+	for id, q := range m.Resource.Requests {
+		if q.Verb == Exec && q.unserved() {
+			q.In, q.Until = m.Resource.Started, m.Now.Add(q.Timeout+allowance)
+			m.put(id, q)
+		}
+	}
+}
+
+// Refusal returns why a request cannot be made now; nil if it can.
+func (m *Machine) Refusal(verb Verb) error {
+	r := m.Resource
+	switch {
+	case r.Removing && verb != Remove:
+		return NotFound(r.Name)
+	case verb == Exec:
+		return r.Hosts()
+	case verb == Stop && r.Type != Devcontainer:
+		return fault.Refusal("not_stoppable", "%s is a %s, which is not a stoppable container type; only a %s is ours to stop", r.Name, r.Type, Devcontainer)
+	case verb == Stop && r.State != Running:
+		return fault.Refusal("wrong_state", "Cannot stop %s: its state is %s, and only one that is running can be stopped", r.Name, r.State)
+	case verb == Rebuild && r.Type != Devcontainer:
+		return fault.Refusal("not_a_devcontainer", "%s is a %s, and a rebuild requires devcontainer: the type %s", r.Name, r.Type, Devcontainer)
+	case verb == Rebuild && r.Location == "":
+		return r.located()
+	case verb == Rebuild && r.State != Stopped && r.State != Failed:
+		return fault.Refusal("wrong_state", "Cannot rebuild %s: its state is %s, and it must be stopped or error. "+
+			"One that is running is first stopped with `agentsctl resource stop`; one that is inactive is built on first use", r.Name, r.State)
+	case verb == Remove && (len(r.Users) > 0 || m.inUse()):
+		return fault.Refusal("in_use", "%s is in use by %s, so it cannot be removed; wait, or end that first", r.Name, cmp.Or(strings.Join(r.Users, ", "), "a command"))
+	}
+	return nil
+}
+
+// Ask makes a request, unless it was made before.
+func (m *Machine) Ask(id string, q Request, session string) error {
+	r := &m.Resource
+	if _, known := r.Requests[id]; known {
+		return nil
+	}
+	if err := m.Refusal(q.Verb); err != nil {
+		return err
+	}
+	switch m.put(id, q); {
+	case q.Verb == Stop:
+		m.enter(Stopping)
+	case q.Verb == Remove && r.State == Inactive:
+		m.Erased = true
+	case q.Verb == Remove:
+		m.Drop()
+	case r.State != Starting && r.State != Running:
+		r.Session = session
+	}
+	m.Settle()
+	return nil
+}
+
+// Leave ends an Exec's hold on the container.
+func (m *Machine) Leave(id string) {
+	if q, known := m.Resource.Requests[id]; known && !q.Done {
+		m.close(id, q, "")
+		m.Settle()
+	}
+}
+
+// Miss takes in that an Exec's container was gone before its command could start. It gets one more.
+func (m *Machine) Miss(id, trouble string) {
+	q, known := m.Resource.Requests[id]
+	if !known || q.Done || q.In.ID == "" {
+		return
+	}
+	gone := q.In.ID
+	if q.In, q.Until, q.Misses = (Started{}), (time.Time{}), q.Misses+1; q.Misses > 1 {
+		m.close(id, q, trouble)
+	} else {
+		m.put(id, q)
+	}
+	m.Lose(gone, trouble)
+	m.Settle()
+}

@@ -1,0 +1,97 @@
+package plan
+
+import (
+	"cmp"
+
+	"agentsctl/domain/config"
+	"agentsctl/domain/container"
+	"agentsctl/domain/document"
+)
+
+// resource looks a name up, if the world has resources.
+func (p *parser) resource(name string) (container.Resource, bool) {
+	if p.world.Resources == nil {
+		return container.Resource{}, false
+	}
+	return p.world.Resources(name)
+}
+
+// terminalOf returns that of the resource that a value names, if it names one that is tied to a terminal.
+func (p *parser) terminalOf(v *document.Value) string {
+	if v == nil {
+		return ""
+	}
+	if r, found := p.resource(v.Text()); found && (r.Type != container.Checkout || config.SourceAt(r.Location).URL == "") {
+		return r.Terminal
+	}
+	return ""
+}
+
+// readContainer returns a choice, and the folder of the devcontainer that it names, if it names one.
+func (p *parser) readContainer(v document.Value) (choice container.Choice, folder string) {
+	if choice = container.ReadChoice(v); !choice.IsNamed() || p.world.Resources == nil || !v.Sound() {
+		return choice, ""
+	}
+	r, err := p.world.Resources.Usable(choice, p.Terminal)
+	source := p.Settings.Source.String()
+	if err == nil && r.Type == container.Devcontainer {
+		if folder = r.Location; source != "" && source != folder {
+			err = container.ErrOwnSandbox(r.Name)
+		}
+	}
+	v.Check(err)
+	return choice, folder
+}
+
+func (p *parser) readPlansContainer(v document.Value, setsCheckpoint bool) {
+	s := &p.Settings
+	if s.Container, s.Place = p.readContainer(v); s.Place != "" {
+		s.Source, s.Checkpoint.Off = config.Source{}, s.Checkpoint.Off || !setsCheckpoint
+	}
+}
+
+func (p *parser) readStepsContainer(v document.Value) container.Choice {
+	if p.proposed {
+		v.Failf("a proposed step runs where its plan says; remove `container`")
+	}
+	choice, _ := p.readContainer(v)
+	return choice
+}
+
+// sourceIn reads a `source` that is a resource's name, and reports whether it may be one.
+func (p *parser) sourceIn(v document.Value) bool {
+	name := v.Text()
+	r, found := p.resource(name)
+	if !found {
+		return p.world.Resources == nil && container.IsName(name) && p.Terminal != config.Local // The controller will know.
+	}
+	location, err := r.Source()
+	p.Settings.Source = config.SourceAt(location)
+	p.Settings.Source.InFile = name
+	if v.Check(err); p.Settings.Source.Dir != "" && r.Terminal != p.Terminal {
+		v.Failf("resource %s is on terminal %s, but the plan runs on %s; run it there", name, r.Terminal, p.Terminal)
+	}
+	return true
+}
+
+// containerFor names the resource in which a step runs; none for the host.
+func (m *Machine) containerFor(settings Settings, step StepSpec) (string, error) {
+	choice := cmp.Or(step.Container, settings.Container)
+	if choice == container.Own && settings.Place != "" {
+		choice = settings.Container
+	}
+	if choice.IsNamed() {
+		if _, err := container.Lookup(m.Stored.Resource).Usable(choice, m.Plan.Terminal); err != nil {
+			return "", err
+		}
+	}
+	return choice.Resource(m.Plan.ID), nil
+}
+
+// Compares reports whether anything will be measured against the sandbox as it first was.
+func (s Settings) Compares() bool {
+	return s.Place == "" || !s.Checkpoint.Off || len(s.Protect) > 0 || s.Goal != ""
+}
+
+// UsesContainers is false once the plan has ended or failed, or waits for its steps to be approved.
+func (p Plan) UsesContainers() bool { return p.State == Processing || p.State == Queued }

@@ -1,0 +1,113 @@
+package api
+
+import (
+	"time"
+
+	"agentsctl/domain/container"
+	"agentsctl/domain/run"
+)
+
+// Resource is a resource as people and scripts see it. Its lists are never null.
+type Resource struct {
+	Name     string          `json:"name"`
+	Type     container.Type  `json:"type"`
+	Terminal string          `json:"terminal"`
+	Location string          `json:"location"`
+	State    container.State `json:"state"`
+	Error    string          `json:"error"`
+	Session  string          `json:"session"`
+	// The next four are of the container that it last had.
+	ContainerID  string `json:"container_id"`
+	Image        string `json:"image"`
+	RemoteUser   string `json:"remote_user"`
+	RemoteFolder string `json:"remote_folder"`
+	// Users are the plans and items that keep it running.
+	Users       []string               `json:"users"`
+	Transitions []container.Transition `json:"transitions"`
+}
+
+// AddResource asks for a new resource.
+type AddResource struct {
+	Name     string         `json:"name"`
+	Type     container.Type `json:"type"`
+	Terminal string         `json:"terminal"`
+	Location string         `json:"location"`
+	// Dir is where a relative Location starts.
+	Dir string `json:"dir"`
+}
+
+// ListResources asks for all resources or, given a session, for those that closing it would stop.
+type ListResources struct {
+	Session string `json:"session"`
+}
+
+// Tend asks for a resource to be stopped, rebuilt or removed.
+type Tend struct {
+	Errand
+	Verb container.Verb `json:"verb"`
+	// RecordsOnly has a removal leave the container on its terminal.
+	RecordsOnly bool `json:"records_only"`
+	// Env is for the tools on the local terminal. It is kept in memory only.
+	Env []string `json:"env,omitempty"`
+}
+
+// Tended answers Tend.
+type Tended struct {
+	Pending
+	Resource Resource `json:"resource"`
+}
+
+// Exec asks for a command to be run in a resource's container, and for its output from the given offsets.
+type Exec struct {
+	Errand
+	Command []string `json:"command"`
+	// Timeout is zero for the config's.
+	Timeout time.Duration `json:"timeout"`
+	Session string        `json:"session"`
+	Stdout  int64         `json:"stdout"`
+	Stderr  int64         `json:"stderr"`
+	// Stop has the command ended.
+	Stop bool     `json:"stop"`
+	Env  []string `json:"env,omitempty"`
+}
+
+// Executed answers Exec.
+type Executed struct {
+	Pending
+	Stdout      []byte `json:"stdout"`
+	Stderr      []byte `json:"stderr"`
+	ContainerID string `json:"container_id"`
+	Image       string `json:"image"`
+	// Exit is nil until Done, and for a command that was stopped before it had a container.
+	Exit *run.Exit `json:"exit"`
+}
+
+// Session is a name that plans, and the containers that they started, share. Its lists are never null.
+type Session struct {
+	// Name is empty for the containers that belong to none.
+	Name string `json:"name"`
+	// Both lists hold only what is running.
+	Containers []string `json:"containers"`
+	Plans      []string `json:"plans"`
+}
+
+// CloseSession asks for the containers of the session that it names, or of All, to be stopped.
+type CloseSession struct {
+	Errand
+	All    bool `json:"all"`
+	DryRun bool `json:"dry_run"`
+}
+
+// Closed answers CloseSession. Its lists are never null.
+type Closed struct {
+	Pending
+	Stopped []string    `json:"stopped"`
+	Failed  []Unstopped `json:"failed"`
+	Spared  []Unstopped `json:"spared"`
+}
+
+// Unstopped is a container that was not stopped.
+type Unstopped struct {
+	Name   string `json:"name"`
+	Reason string `json:"reason"`
+}
