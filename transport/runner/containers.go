@@ -1,28 +1,156 @@
 package runner
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
 
 	"agentsctl/domain/container"
+	"agentsctl/domain/fault"
+	"agentsctl/transport/runner/devcontainer"
+	"agentsctl/transport/runner/process"
 )
 
-// StartContainer brings a container up, or finds an existing one. After an error, none that it made is left running.
-func (c *Client) StartContainer(ctx context.Context, start StartContainer) (container.Started, error) {
-	return call[container.Started](ctx, c, "StartContainer", start)
+// starterOrder is what a starter is to do. It travels by pipe, so the environment reaches no file.
+type starterOrder struct {
+	Hello  Hello
+	RootID string
+	Start  StartContainer
 }
 
-// StopContainer succeeds too if there is no container.
-func (c *Client) StopContainer(ctx context.Context, stop StopContainer) error {
-	_, err := call[bool](ctx, c, "StopContainer", stop)
-	return err
+// StartContainer implements Client.StartContainer.
+func (s *Service) StartContainer(start StartContainer, reply *Reply[container.Started]) error {
+	order, err := json.Marshal(starterOrder{s.root.Hello, s.root.id, start})
+	if err != nil {
+		return reply.set(container.Started{}, err)
+	}
+	starter := exec.Command(s.self, starterArg)
+	starter.Stdin, starter.Dir = bytes.NewReader(order), "/"
+	starter.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	answer, err := starter.Output()
+	if unread := json.Unmarshal(answer, reply); unread != nil {
+		return reply.set(container.Started{}, fmt.Errorf("the process that was starting the container gave no answer: %w", cmp.Or(err, unread)))
+	}
+	return nil
 }
 
-// CheckContainer changes nothing. An engine that fails is among the troubles, not an error.
-func (c *Client) CheckContainer(ctx context.Context, check CheckContainer) (container.Health, error) {
-	return call[container.Health](ctx, c, "CheckContainer", check)
+// serveStart is the starter: a process that sees one start through, whatever becomes of the runner.
+func serveStart(in io.Reader, out io.Writer) error {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE)
+	var order starterOrder
+	if err := json.NewDecoder(in).Decode(&order); err != nil {
+		return err
+	}
+	s := &Service{ctx: context.Background(), root: &root{order.Hello, order.RootID}}
+	var reply Reply[container.Started]
+	_ = reply.set(s.startOnce(order.Start))
+	return json.NewEncoder(out).Encode(reply)
 }
 
-// Exec is refused with container.Gone if the command has yet to start and cannot.
-func (c *Client) Exec(ctx context.Context, exec Exec) (Executed, error) {
-	return call[Executed](ctx, c, "Exec", exec)
+func (s *Service) startOnce(start StartContainer) (started container.Started, err error) {
+	err = s.root.changeContainer(start.Container, func(record *containerRecord) error {
+		if !record.Answered {
+			ready, err := s.bringUp(start, record)
+			record.Answered, record.Stopped = true, false
+			record.Container, record.Failure = ready, fault.From(err)
+			if err := s.root.writeContainer(start.Resource, record); err != nil {
+				return errors.Join(err, s.halt(start.Container, record, false))
+			}
+		}
+		if record.Failure != nil {
+			return record.Failure
+		}
+		started = record.Container.Started
+		return nil
+	})
+	return started, err
+}
+
+func (s *Service) bringUp(start StartContainer, record *containerRecord) (none devcontainer.Container, err error) {
+	engine, err := s.engine(start.Tools)
+	if err != nil {
+		return none, err
+	}
+	if start.Existing {
+		return engine.Existing(s.ctx, start.Location)
+	}
+	cli, err := devcontainer.FindCLI(expandHome(start.CLI), engine)
+	if err != nil {
+		return none, err
+	}
+	if err := devcontainer.Abort(s.ctx, record.Up); err != nil {
+		return none, err
+	}
+	up := devcontainer.Up{
+		Folder: devcontainer.Resolve(s.place(start.Location)), Confined: start.Sandbox,
+		Recreate: start.Recreate || record.Unsound, Timeout: start.Timeout,
+		Log: s.root.containerFile(start.Resource, upLogSuffix),
+		Began: func(cli process.Identity) {
+			record.Up = cli
+			_ = s.root.writeContainer(start.Resource, record) // It matters only if this process is killed.
+		},
+	}
+	record.Unsound, record.Folder = true, up.Folder
+	if err := s.root.writeContainer(start.Resource, record); err != nil {
+		return none, err
+	}
+	ready, err := cli.Up(s.ctx, up)
+	record.Unsound, record.Up = err != nil, process.Identity{}
+	return ready, err
+}
+
+// StopContainer implements Client.StopContainer.
+func (s *Service) StopContainer(stop StopContainer, reply *Reply[bool]) error {
+	return reply.set(true, s.root.changeContainer(stop.Container, func(record *containerRecord) error {
+		// The intent comes first, so that no delayed start can follow a stop that is cut short.
+		record.Answered, record.Stopped = false, true
+		record.Container = devcontainer.Container{Started: record.Container.Started}
+		if err := s.root.writeContainer(stop.Resource, record); err != nil {
+			return err
+		}
+		_ = os.Remove(s.root.containerFile(stop.Resource, upLogSuffix)) // There is one only after a failure.
+		return s.halt(stop.Container, record, stop.Remove)
+	}))
+}
+
+// halt stops a resource's containers, if they are ours to stop.
+func (s *Service) halt(named Container, record *containerRecord, remove bool) error {
+	if named.Existing {
+		return nil
+	}
+	engine, err := s.engine(named.Tools)
+	if err != nil && record.Folder == "" {
+		return nil // No `up` ever ran, and there is no engine to hold anybody else's container.
+	}
+	if err == nil {
+		err = devcontainer.Abort(s.ctx, record.Up)
+	}
+	if err != nil {
+		return err
+	}
+	return engine.Stop(s.ctx, cmp.Or(record.Folder, devcontainer.Resolve(s.place(named.Location))), record.Container.ID, remove)
+}
+
+// CheckContainer implements Client.CheckContainer.
+func (s *Service) CheckContainer(check CheckContainer, reply *Reply[container.Health]) error {
+	engine, err := s.engine(check.Tools)
+	if err == nil {
+		err = engine.Check(s.ctx, check.ID)
+	}
+	if err != nil {
+		return reply.set(container.Health{Trouble: err.Error(), Missing: errors.Is(err, devcontainer.ErrMissing)}, nil)
+	}
+	return reply.set(container.Health{}, nil)
+}
+
+func (s *Service) engine(tools Tools) (devcontainer.Engine, error) {
+	return devcontainer.FindEngine(expandHome(tools.Engine), s.environ(tools.Env))
 }

@@ -15,8 +15,9 @@ import (
 // The first arguments that select a role. agentsctl answers to them too, so that it
 // can stand in for agents-runner.
 const (
-	ServeArg = "runner-serve"
-	shimArg  = "runner-shim"
+	ServeArg   = "runner-serve"
+	shimArg    = "runner-shim"
+	starterArg = "runner-starter"
 )
 
 // Main plays the role that args select, and reports whether they select one.
@@ -29,6 +30,8 @@ func Main(args []string) (exitCode int, handled bool) {
 		err = serve(os.Stdin, os.Stdout)
 	case args[0] == shimArg:
 		err = shim.Main(os.Stdin, os.Stdout)
+	case args[0] == starterArg:
+		err = serveStart(os.Stdin, os.Stdout)
 	default:
 		return 0, false
 	}
@@ -49,7 +52,7 @@ func serve(in io.Reader, out io.Writer) error {
 	// Catching SIGPIPE turns a write to a dead link into an error, so git is still ended.
 	ctx, end := signal.NotifyContext(context.Background(), syscall.SIGPIPE, syscall.SIGHUP, syscall.SIGTERM)
 	defer end()
-	service := &Service{ctx: ctx, shims: shim.NewLauncher(self, shimArg)}
+	service := &Service{ctx: ctx, self: self, shims: shim.NewLauncher(self, shimArg)}
 	server := rpc.NewServer()
 	if err := server.RegisterName(serviceName, service); err != nil {
 		return err

@@ -21,6 +21,8 @@ const (
 	runsDir        = "runs"
 	workspacesDir  = "workspaces"
 	checkpointsDir = "checkpoints"
+	containersDir  = "containers"
+	execsDir       = "execs"
 	// BinDir holds runners, each named for its hash.
 	BinDir = "bin"
 

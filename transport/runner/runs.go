@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -15,7 +14,6 @@ import (
 	"agentsctl/domain/run"
 	"agentsctl/transport/agent"
 	"agentsctl/transport/failpoint"
-	"agentsctl/transport/runner/process"
 	"agentsctl/transport/runner/rundir"
 	"agentsctl/transport/runner/shim"
 )
@@ -40,6 +38,9 @@ func (s *Service) launch(launch Launch) (run.Observation, error) {
 		return run.Observation{}, fault.New(fault.Busy, "%s", reason)
 	}
 	order, err := s.order(launch)
+	if err != nil && s.root.runDir(launch.Run.Dir()).Taken() {
+		return s.observe(launch.Run, rundir.Dir.Probe) // A refusal would say that nothing started.
+	}
 	if err != nil {
 		return run.Observation{}, err
 	}
@@ -53,12 +54,16 @@ func (s *Service) launch(launch Launch) (run.Observation, error) {
 	return s.observe(launch.Run, rundir.Dir.Probe)
 }
 
+func (s *Service) workDir(launch Launch) string {
+	return s.place(cmp.Or(launch.Command.Dir, launch.Run.Owner))
+}
+
 func (s *Service) order(launch Launch) (shim.Order, error) {
 	r, command := launch.Run, launch.Command
-	dir, sandbox := s.root.runDir(r.Dir()), expandHome(cmp.Or(command.Dir, r.Owner))
-	if !filepath.IsAbs(sandbox) {
-		sandbox = s.root.path(workspacesDir, sandbox)
+	if r.Container != (run.Container{}) {
+		return s.containerOrder(launch)
 	}
+	dir, sandbox := s.root.runDir(r.Dir()), s.workDir(launch)
 	marked, err := json.Marshal(marker{r, launch.Bookkeeping})
 	order := shim.Order{
 		Dir: dir, Marker: marked, WorkDir: sandbox, Input: command.Input,
@@ -157,20 +162,24 @@ func stop(dir rundir.Dir, grace time.Duration, mayYetStart bool) error {
 }
 
 // sweep stops what a vanished shim left behind.
-func (s *Service) sweep(leftovers process.Family, grace time.Duration) error {
+func (s *Service) sweep(dir rundir.Dir, shimPID int, grace time.Duration) error {
 	if err := s.root.authorize(); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(s.ctx, grace+killAllowance)
 	defer cancel()
-	return leftovers.Stop(ctx, grace)
+	// An engine's client goes first, or it might start its command after the sweep inside.
+	if err := dir.Leftovers(shimPID).Stop(ctx, grace); err != nil {
+		return err
+	}
+	return s.sweepInside(dir, grace)
 }
 
 func (s *Service) observe(r run.Run, look func(rundir.Dir) (rundir.Status, error)) (run.Observation, error) {
 	dir := s.root.runDir(r.Dir())
 	status, err := look(dir)
 	if status.State == run.Vanished {
-		err = s.sweep(dir.Leftovers(status.Shim), r.Grace)
+		err = s.sweep(dir, status.Shim, r.Grace)
 	}
 	seen := run.Observation{Dir: r.Dir(), State: status.State, Exit: status.Exit}
 	if err != nil || status.State == run.Alive || status.State == run.Fenced {
@@ -194,5 +203,8 @@ func (s *Service) observe(r run.Run, look func(rundir.Dir) (rundir.Status, error
 		logs[i] = io.NewSectionReader(log, 0, size)
 	}
 	seen.Report, err = agent.Read(r.Kind, logs[0], logs[1], status.Exit.At.Local())
+	if err == nil && r.Container != (run.Container{}) {
+		seen.Report, err = inHostTerms(seen.Report, dir)
+	}
 	return seen, err
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/dustin/go-humanize"
 
@@ -25,7 +26,9 @@ const serviceName = "Runner"
 // Service holds the calls that net/rpc serves; Client documents them. Hello comes
 // first, and alone.
 type Service struct {
-	ctx   context.Context
+	ctx context.Context
+	// self is this program's path.
+	self  string
 	shims *shim.Launcher
 	root  *root
 	store *checkpoint.Store
@@ -34,6 +37,8 @@ type Service struct {
 	// aborts maps each Abortable call under way to its context.CancelFunc.
 	aborts  sync.Map
 	patches patches
+	// tools is the last that a call brought; nil before the first.
+	tools atomic.Pointer[Tools]
 }
 
 func (r *Reply[T]) set(value T, err error) error {
@@ -56,6 +61,7 @@ func (s *Service) Survey(survey Survey, reply *Reply[Condition]) error {
 	if err := s.root.authorize(); err != nil {
 		return reply.set(Condition{}, err)
 	}
+	s.tools.Store(&survey.Tools)
 	condition := Condition{Busy: s.busy(survey.Gate)}
 	for _, dir := range survey.Dirs {
 		if status, err := s.root.runDir(dir).Probe(); err == nil && status.State != run.Alive {
@@ -133,6 +139,14 @@ func (s *Service) environ(env Environment, pairs ...string) []string {
 		environ = append(environ, name+"="+merged[name])
 	}
 	return environ
+}
+
+// place returns the path of a directory that is given by its path, or by a workspace's name.
+func (s *Service) place(dir string) string {
+	if dir = expandHome(dir); filepath.IsAbs(dir) {
+		return dir
+	}
+	return s.root.path(workspacesDir, dir)
 }
 
 // expandHome resolves a leading ~ as the terminal's shell would.

@@ -57,3 +57,6 @@ func environment(pid int) []string {
 	block, _ := unix.SysctlRaw("kern.procargs2", pid)
 	return strings.Split(string(block), "\x00")
 }
+
+// DisownOrphans has no AdoptOrphans to undo.
+func DisownOrphans() {}

@@ -17,6 +17,9 @@ const longestName = 15
 // its own, and reports whether that is so.
 func AdoptOrphans() bool { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == nil }
 
+// DisownOrphans undoes AdoptOrphans.
+func DisownOrphans() { _ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0) }
+
 // BlocksWrittenByChildren counts what reaped descendants have written to files, synced
 // or not. It is negative if that is not known.
 func BlocksWrittenByChildren() int64 {

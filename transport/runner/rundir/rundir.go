@@ -33,6 +33,8 @@ const (
 	StderrFile = "stderr.log"
 	StopFile   = "stop"
 	ExitFile   = "exit.txt"
+	// ContainerFile is there for a run in a container.
+	ContainerFile = "container.json"
 )
 
 const (
@@ -92,8 +94,11 @@ func (d Dir) Fence() error {
 	return lock.Close()
 }
 
+// Taken reports whether it is too late to claim the directory.
+func (d Dir) Taken() bool { return d.has(ClaimFile) || d.has(PIDFile) }
+
 func (d Dir) publish(owner string) (*os.File, error) {
-	if d.has(ClaimFile) || d.has(PIDFile) {
+	if d.Taken() {
 		return nil, ErrTaken
 	}
 	if err := os.Mkdir(string(d), 0o700); err != nil && !errors.Is(err, os.ErrExist) {

@@ -43,6 +43,8 @@ type Order struct {
 	Input                 string
 	Stdin                 bool
 	Timeout, Stall, Grace time.Duration
+	// Inside is nil for a run on the host.
+	Inside *Inside
 }
 
 // receipt answers an Order. Claimed is false for the loser of a claim. A second,
@@ -115,13 +117,15 @@ func (s *shim) serve() (quick bool, err error) {
 	}
 	// What a run wrote must not be less durable than its exit, or a power cut would
 	// leave a success with half of its files. If the disk lost them, the run is lost.
-	if now := process.BlocksWrittenByChildren(); now != written || now < 0 {
+	// A container's processes are not children, so their writes are not counted.
+	if now := process.BlocksWrittenByChildren(); now != written || now < 0 || s.Inside != nil {
 		if err := disk.SyncAll(string(s.Dir)); errors.Is(err, syscall.EIO) || errors.Is(err, syscall.ENOSPC) {
 			return false, err
 		}
 	}
 	exit.At, exit.Took = time.Now().UTC(), time.Since(began)
-	return exit.Stopped == "" && exit.Took < quickRun, s.claim.Finish(exit)
+	// A shim that no longer adopts orphans is unfit for a run on the host.
+	return exit.Stopped == "" && exit.Took < quickRun && s.Inside == nil, s.claim.Finish(exit)
 }
 
 func (s *shim) start() (pid int, err error) {
@@ -137,6 +141,11 @@ func (s *shim) start() (pid int, err error) {
 	input := s.Dir.Path(rundir.PromptFile)
 	if err := errors.Join(os.WriteFile(s.Dir.Path(rundir.MarkerFile), s.Marker, 0o600), os.WriteFile(input, []byte(s.Input), 0o600)); err != nil {
 		return 0, err
+	}
+	if s.Inside != nil {
+		if err := s.prepareInside(); err != nil {
+			return 0, err
+		}
 	}
 	if !s.Stdin {
 		input = os.DevNull
@@ -186,6 +195,9 @@ func (s *shim) findProgram() (string, error) {
 
 // supervise returns when no process of the run is left.
 func (s *shim) supervise(pid int) (run.Exit, error) {
+	if s.Inside != nil {
+		return s.superviseInside(pid)
+	}
 	ended, childless := make(chan ending, 1), make(chan struct{})
 	go reap(pid, ended, childless)
 
@@ -268,6 +280,13 @@ type ending struct {
 	alone bool
 }
 
+func exitCode(status syscall.WaitStatus) int {
+	if status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return status.ExitStatus()
+}
+
 // reap collects the command and every orphan that comes to the shim.
 func reap(command int, ended chan<- ending, childless chan<- struct{}) {
 	defer close(childless)
@@ -280,10 +299,7 @@ func reap(command int, ended chan<- ending, childless chan<- struct{}) {
 		if pid != command {
 			continue
 		}
-		end := ending{code: status.ExitStatus()}
-		if status.Signaled() {
-			end.code = 128 + int(status.Signal())
-		}
+		end := ending{code: exitCode(status)}
 		_, err = syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
 		end.alone = errors.Is(err, syscall.ECHILD)
 		ended <- end

@@ -1,0 +1,96 @@
+package runner
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+
+	"agentsctl/domain/fault"
+	"agentsctl/transport/runner/devcontainer"
+	"agentsctl/transport/runner/disk"
+	"agentsctl/transport/runner/process"
+)
+
+// The suffixes of a resource's files in containersDir.
+const (
+	recordSuffix = ".json"
+	lockSuffix   = ".lock"
+	upLogSuffix  = ".log"
+)
+
+// containerRecord is what a terminal knows of a resource. It may hold secrets.
+type containerRecord struct {
+	// Intent is that of the last start or stop. A restored store, with its new Generation, counts afresh.
+	Generation uint64 `json:"generation"`
+	Intent     uint64 `json:"intent"`
+	// Answered says that this intent was a start, which ended in Failure or else in Container.
+	Answered bool         `json:"answered,omitempty"`
+	Failure  *fault.Error `json:"failure,omitempty"`
+	// Stopped says that Container has since been told to stop, and has lost its environment.
+	Stopped bool `json:"stopped,omitempty"`
+	// Unsound holds from the beginning of an `up` until one succeeds. The CLI would take
+	// a container whose set-up was cut short for a finished one.
+	Unsound bool `json:"unsound,omitempty"`
+	// Up is the CLI's process, which outlives a starter that is killed.
+	Up process.Identity `json:"up,omitzero"`
+	// Folder is the devcontainer's resolved location.
+	Folder    string                 `json:"folder,omitempty"`
+	Container devcontainer.Container `json:"container,omitzero"`
+}
+
+func (r *root) containerFile(resource, suffix string) string {
+	return r.path(containersDir, url.PathEscape(resource)+suffix)
+}
+
+// readContainer needs no lock. A resource that was never started has an empty record.
+func (r *root) readContainer(resource string) (containerRecord, error) {
+	var record containerRecord
+	data, err := os.ReadFile(r.containerFile(resource, recordSuffix))
+	if errors.Is(err, os.ErrNotExist) {
+		return record, nil
+	}
+	if err == nil && json.Unmarshal(data, &record) != nil {
+		return containerRecord{Unsound: true}, nil // The label still finds its container.
+	}
+	return record, err
+}
+
+func (r *root) writeContainer(resource string, record *containerRecord) error {
+	data, err := json.Marshal(record)
+	if err != nil {
+		return err
+	}
+	return r.withReserve(func() error { return disk.Replace(r.containerFile(resource, recordSuffix), data) })
+}
+
+// changeContainer calls change under the resource's lock, with its record moved on to the
+// named intent, unless that is a delayed copy. Writing the record is left to change.
+func (r *root) changeContainer(named Container, change func(*containerRecord) error) error {
+	if err := r.authorize(); err != nil {
+		return err
+	}
+	if err := disk.MakeDir(r.path(containersDir)); err != nil {
+		return err
+	}
+	lock, err := disk.Lock(r.containerFile(named.Resource, lockSuffix))
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	// The wait may have been as long as an image's build.
+	if err := r.authorize(); err != nil {
+		return err
+	}
+	record, err := r.readContainer(named.Resource)
+	switch {
+	case err != nil:
+		return err
+	case record.Generation != r.Epoch.Generation || record.Intent < named.Intent:
+		record.Generation, record.Intent, record.Answered, record.Failure = r.Epoch.Generation, named.Intent, false, nil
+	case record.Intent > named.Intent:
+		return fmt.Errorf("the terminal has seen a later start or stop of %s than this one, so nothing was changed", named.Resource)
+	}
+	return change(&record)
+}

@@ -1,0 +1,113 @@
+package runner
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"agentsctl/domain/container"
+	"agentsctl/domain/fault"
+	"agentsctl/domain/run"
+	"agentsctl/transport/agent"
+	"agentsctl/transport/runner/devcontainer"
+	"agentsctl/transport/runner/rundir"
+	"agentsctl/transport/runner/shim"
+)
+
+// entrance is the way into a container that was running a moment ago.
+type entrance struct {
+	devcontainer.Container
+	engine devcontainer.Engine
+}
+
+// enter is refused with container.Gone unless id is the resource's container, and is running.
+func (s *Service) enter(tools Tools, resource, id string) (entrance, error) {
+	s.tools.Store(&tools)
+	record, err := s.root.readContainer(resource)
+	if err != nil {
+		return entrance{}, err
+	}
+	engine, err := s.engine(tools)
+	switch {
+	case err != nil:
+	case id == "" || id != record.Container.ID || record.Stopped:
+		err = errors.New("it has been stopped or replaced")
+	default:
+		err = engine.Check(s.ctx, id)
+	}
+	if err != nil {
+		return entrance{}, fault.Refusal(container.Gone, "nothing can start in container %.12s of %s: %v", id, resource, err)
+	}
+	return entrance{record.Container, engine}, nil
+}
+
+// order has a shim run a command in the container, by way of the engine's client.
+func (e entrance) order(dir rundir.Dir, command devcontainer.Command, paths container.Paths) shim.Order {
+	client := e.engine.Client(e.Container, command)
+	return shim.Order{
+		Dir: dir, Argv: client.Argv, Env: append(client.Env, dir.Marker()), WorkDir: "/", Stdin: command.Stdin, Grace: command.Grace,
+		Inside: &shim.Inside{Engine: e.engine, Placement: shim.Placement{Family: client.Family, Paths: paths}},
+	}
+}
+
+func (s *Service) containerOrder(launch Launch) (shim.Order, error) {
+	r, command := launch.Run, launch.Command
+	way, err := s.enter(launch.Tools, r.Container.Resource, r.Container.ID)
+	if err != nil {
+		return shim.Order{}, err
+	}
+	workDir, paths := way.Locate(s.workDir(launch))
+	inner := devcontainer.Command{
+		WorkDir: workDir, TerminalEnv: launch.Env.Extra, Grace: r.Grace,
+		Env: append(mapEach(command.Env, paths.In), "AGENTS_RUN_ID="+r.ID()),
+	}
+	switch {
+	case command.Kind != run.Shell:
+		inner.Argv, inner.Stdin, command.Input = agent.Argv(command, workDir), true, paths.In(command.Input)
+	case len(command.Input) <= maxInlineScript:
+		inner.Argv = []string{"/bin/sh", "-c", "--", command.Input}
+	default:
+		// It is read whole, or a command in it that reads stdin would swallow the rest.
+		inner.Argv, inner.Stdin = []string{"/bin/sh", "-c", `eval "$(cat)"`}, true
+	}
+	order := way.order(s.root.runDir(r.Dir()), inner, paths)
+	order.Input, order.Timeout, order.Stall = command.Input, command.Timeout, command.Stall
+	order.Marker, err = json.Marshal(marker{r, launch.Bookkeeping})
+	return order, err
+}
+
+// sweepInside stops what a vanished shim left in a container, if its run was in one.
+func (s *Service) sweepInside(dir rundir.Dir, grace time.Duration) error {
+	placed, inside, err := shim.ReadPlacement(dir)
+	if !inside {
+		return err
+	}
+	tools := s.tools.Load()
+	if tools == nil {
+		// Another engine's word that it has no such container would prove nothing.
+		return errors.New("the run's shim is gone, and its container cannot be swept before the terminal's next survey")
+	}
+	engine, err := s.engine(*tools)
+	if err == nil {
+		_, err = engine.Sweep(s.ctx, placed.Family, grace)
+	}
+	return err
+}
+
+// inHostTerms gives the host's names to the paths in the report of a run in a container.
+func inHostTerms(report run.Report, dir rundir.Dir) (run.Report, error) {
+	placed, _, err := shim.ReadPlacement(dir)
+	out := placed.Paths.Out
+	report.Message, report.Error, report.Stderr = out(report.Message), out(report.Error), out(report.Stderr)
+	report.Denied = mapEach(report.Denied, out)
+	return report, err
+}
+
+func mapEach(texts []string, change func(string) string) []string {
+	changed := slices.Clone(texts)
+	for i, text := range texts {
+		changed[i] = change(text)
+	}
+	return changed
+}

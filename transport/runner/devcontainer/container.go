@@ -1,0 +1,88 @@
+package devcontainer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"agentsctl/domain/container"
+)
+
+// Container is all that is needed to run commands in one.
+type Container struct {
+	container.Started
+	// Mounts are the host's directories that it sees, with no symlinks in their paths.
+	Mounts []container.Paths `json:"mounts,omitempty"`
+	// ShellEnv is what the user's shell sets up.
+	ShellEnv map[string]string `json:"shell_env,omitempty"`
+	// RemoteEnv is the configuration's, in which nil unsets a variable.
+	RemoteEnv map[string]*string `json:"remote_env,omitempty"`
+}
+
+// Existing describes a running container that is somebody else's.
+func (e Engine) Existing(ctx context.Context, name string) (Container, error) {
+	details, err := e.Inspect(ctx, name)
+	switch {
+	case errors.Is(err, ErrMissing):
+		return Container{}, fmt.Errorf("the terminal has no container %q; create it, or correct the resource's location", name)
+	case err != nil:
+		return Container{}, notAnswering(err)
+	case !details.Running():
+		return Container{}, fmt.Errorf("the container %q is %s, and is not ours to start; start it on the terminal", name, details.State.Status)
+	}
+	config := details.Config
+	found := Container{Started: container.Started{ID: details.ID, Image: config.Image, User: config.User, Folder: cmp.Or(config.WorkingDir, "/")}}
+	for _, mount := range details.Mounts {
+		if mount.Type == "bind" {
+			found.Mounts = append(found.Mounts, container.Paths{Host: Resolve(mount.Source), Folder: mount.Destination})
+		}
+	}
+	return found, nil
+}
+
+// Resolve gives a path its one spelling, by which the CLI knows a folder's container.
+// The part of it that no longer exists stays as it is.
+func Resolve(path string) string {
+	path = filepath.Clean(path)
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(Resolve(parent), filepath.Base(path))
+	}
+	return path
+}
+
+// Locate returns where the container sees a directory of the host's, and the mapping for a
+// command that works there. For a directory that it does not see, that is its Folder.
+func (c Container) Locate(dir string) (workDir string, paths container.Paths) {
+	resolved := Resolve(dir)
+	for _, mount := range c.Mounts {
+		if rest, ok := below(resolved, mount.Host); ok && len(mount.Host) > len(paths.Host) {
+			workDir, paths = filepath.Join(mount.Folder, rest), mount
+		}
+	}
+	if workDir != "" {
+		// The texts that go with dir spell the host's paths as it does.
+		rest, _ := below(resolved, paths.Host)
+		if spelled, ok := strings.CutSuffix(filepath.Clean(dir), rest); ok && Resolve(spelled) == paths.Host {
+			paths.Host = spelled
+		}
+		return workDir, paths
+	}
+	for _, mount := range c.Mounts {
+		if _, ok := below(c.Folder, mount.Folder); ok && len(mount.Folder) > len(paths.Folder) {
+			paths = mount
+		}
+	}
+	return c.Folder, paths
+}
+
+// below returns what follows dir in a path that is dir or lies under it.
+func below(path, dir string) (rest string, ok bool) {
+	rest, ok = strings.CutPrefix(path, strings.TrimSuffix(dir, "/"))
+	return rest, ok && (rest == "" || rest[0] == '/')
+}

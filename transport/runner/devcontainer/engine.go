@@ -1,0 +1,159 @@
+// Package devcontainer works containers: it brings them up with the devcontainer CLI,
+// and does all else with an engine, in commands that Docker and podman have in common.
+// It keeps no state, and leaves the ordering of changes to its caller.
+package devcontainer
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	// answerLimit bounds a question to the engine.
+	answerLimit = 10 * time.Second
+	// pipeLimit is how long a program's output is waited for after its exit, since a daemon may hold the pipe.
+	pipeLimit = 200 * time.Millisecond
+)
+
+// ErrMissing means that the engine answered, and has no such container.
+var ErrMissing = errors.New("no such container")
+
+var saysMissing = regexp.MustCompile(`(?i)no such (container|object)`)
+
+// Engine is a program that takes Docker's commands, and the environment that it runs in.
+type Engine struct {
+	Program string
+	Env     []string
+}
+
+// FindEngine looks on env's PATH for the named engine or, with no name, for docker and then podman.
+func FindEngine(name string, env []string) (Engine, error) {
+	names := []string{"docker", "podman"}
+	if name != "" {
+		names = []string{name}
+	}
+	for _, name := range names {
+		if program, found := findProgram(name, env); found {
+			return Engine{program, env}, nil
+		}
+	}
+	return Engine{}, fmt.Errorf("the terminal has no container engine (looked for %s); install Docker or podman there, "+
+		"or name one in the terminal's `container_engine` setting", strings.Join(names, " and "))
+}
+
+func findProgram(name string, env []string) (string, bool) {
+	dirs := []string{""}
+	if !filepath.IsAbs(name) {
+		dirs = filepath.SplitList(cmp.Or(variables(env)["PATH"], "/usr/bin:/bin"))
+	}
+	for _, dir := range dirs {
+		if program, err := exec.LookPath(filepath.Join(dir, name)); err == nil && filepath.IsAbs(program) {
+			return program, true
+		}
+	}
+	return "", false
+}
+
+// variables turns NAME=value pairs into a map.
+func variables(pairs []string) map[string]string {
+	byName := map[string]string{}
+	for _, pair := range pairs {
+		if name, value, ok := strings.Cut(pair, "="); ok {
+			byName[name] = value
+		}
+	}
+	return byName
+}
+
+// command prepares a program whose whole process group ends with ctx, as it may be a wrapper script.
+func command(ctx context.Context, env []string, program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Env, cmd.Dir, cmd.WaitDelay = env, "/", pipeLimit
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	return cmd
+}
+
+// run returns what the engine printed, even if it then failed.
+func (e Engine) run(ctx context.Context, limit time.Duration, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	var stdout, stderr bytes.Buffer
+	cmd := command(ctx, e.Env, e.Program, args...)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	err := cmd.Run()
+	switch called := filepath.Base(e.Program) + " " + args[0]; {
+	case err == nil, errors.Is(err, exec.ErrWaitDelay):
+		err = nil
+	case ctx.Err() != nil:
+		err = fmt.Errorf("`%s` gave no answer in time", called)
+	case saysMissing.Match(stderr.Bytes()):
+		err = ErrMissing
+	default:
+		err = fmt.Errorf("`%s` failed: %s", called, cmp.Or(lastLines(stderr.String(), 3), err.Error()))
+	}
+	return stdout.String(), err
+}
+
+// Details is the part of `inspect` that is used.
+type Details struct {
+	ID     string `json:"Id"`
+	State  struct{ Status string }
+	Config struct {
+		Image, User, WorkingDir string
+		Env                     []string
+		Labels                  map[string]string
+	}
+	Mounts []struct{ Type, Source, Destination string }
+}
+
+// Running reports whether a command can start in the container.
+func (d Details) Running() bool { return d.State.Status == "running" }
+
+// stopped is not the opposite of Running: a container that is paused, or still stopping, has processes.
+func (d Details) stopped() bool {
+	return slices.Contains([]string{"created", "configured", "exited", "stopped", "dead", "removing"}, d.State.Status)
+}
+
+// Inspect describes the container that has a name or an id, or returns ErrMissing.
+func (e Engine) Inspect(ctx context.Context, name string) (Details, error) {
+	text, err := e.run(ctx, answerLimit, "inspect", "--type", "container", "--", name)
+	if err != nil {
+		return Details{}, err
+	}
+	var found []Details
+	if json.Unmarshal([]byte(text), &found) != nil || len(found) != 1 {
+		return Details{}, fmt.Errorf("`%s inspect` did not answer as Docker does; check the terminal's `container_engine` setting", filepath.Base(e.Program))
+	}
+	return found[0], nil
+}
+
+// Check returns nil for a container that is running, and otherwise says what is wrong.
+func (e Engine) Check(ctx context.Context, id string) error {
+	details, err := e.Inspect(ctx, id)
+	if err == nil && !details.Running() {
+		return fmt.Errorf("the container is %s", details.State.Status)
+	}
+	return err
+}
+
+// labelled returns the ids of the containers, running or not, that have a label.
+func (e Engine) labelled(ctx context.Context, label, value string) ([]string, error) {
+	ids, err := e.run(ctx, answerLimit, "ps", "-a", "-q", "--no-trunc", "--filter", "label="+label+"="+value)
+	return strings.Fields(ids), err
+}
+
+func notAnswering(err error) error {
+	return fmt.Errorf("the container engine is not answering; start it, or name another in the terminal's `container_engine` setting: %w", err)
+}

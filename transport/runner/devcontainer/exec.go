@@ -1,0 +1,115 @@
+package devcontainer
+
+import (
+	"context"
+	"crypto/rand"
+	_ "embed" // For the scripts.
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+var (
+	//go:embed sweep.sh
+	sweepScript string
+	//go:embed wrap.sh
+	wrapScript string
+)
+
+const (
+	shell = "/bin/sh"
+	// scriptName is our scripts' $0.
+	scriptName = "agentsctl"
+	// markVariable is inherited by a command's processes. Its values have one length,
+	// so that a search for one cannot match another.
+	markVariable = "AGENTS_RUN_MARK"
+	// carrierPrefix names the variables that take others through the engine's client,
+	// which a DOCKER_HOST or a PATH under its own name would misdirect.
+	carrierPrefix = "AGENTS_CARRY_"
+)
+
+// Command is something to run in a container.
+type Command struct {
+	Argv []string
+	// WorkDir is a path in the container.
+	WorkDir string
+	// TerminalEnv gives way to the configuration's remoteEnv, and that to Env.
+	TerminalEnv map[string]string
+	Env         []string
+	// Stdin says that the client's input is to be passed on.
+	Stdin bool
+	// Grace is the time between TERM and KILL for what the command leaves behind.
+	Grace time.Duration
+}
+
+// Family identifies one command's processes in a container. It holds no secret.
+type Family struct {
+	Container string `json:"container"`
+	User      string `json:"user,omitempty"`
+	Mark      string `json:"mark"`
+}
+
+// Client is a program for the host that runs a Command. If it succeeds, none of the
+// Family is left. However else it ends, only a Sweep can say so.
+type Client struct {
+	Argv, Env []string
+	Family    Family
+}
+
+// Client starts nothing. No variable's value is in the Argv that it returns.
+func (e Engine) Client(c Container, command Command) Client {
+	family := Family{Container: c.ID, User: c.User, Mark: markVariable + "=" + rand.Text()}
+	env, options := slices.Clone(e.Env), append(execAs(c.User), "-w", command.WorkDir, "-e", family.Mark)
+	if command.Stdin {
+		options = append(options, "-i")
+	}
+	carry := func(suffix, value string) string {
+		name := carrierPrefix + suffix
+		env, options = append(env, name+"="+value), append(options, "-e", name)
+		return name
+	}
+	// On the command line, the script would fill `ps` and match a run's `pkill -f`.
+	script := carry("SCRIPT", sweepScript+wrapScript)
+	wrapper := []string{c.ID, shell, "-c", `eval "$` + script + `"`, scriptName, family.Mark, centiseconds(command.Grace)}
+	for i, change := range c.changes(command) {
+		wrapper = append(wrapper, carry(strconv.Itoa(i), change))
+	}
+	return Client{slices.Concat([]string{e.Program}, options, wrapper, []string{"--"}, command.Argv), env, family}
+}
+
+func execAs(user string) []string {
+	if user == "" {
+		return []string{"exec"}
+	}
+	return []string{"exec", "-u", user}
+}
+
+func centiseconds(d time.Duration) string { return strconv.FormatInt(max(d.Milliseconds(), 0)/10, 10) }
+
+// Sweep sends TERM to a family, waits for grace, then sends KILL. With no error, none of it
+// is left; stopped says that this is because the container itself is no longer running.
+func (e Engine) Sweep(ctx context.Context, family Family, grace time.Duration) (stopped bool, err error) {
+	sweepAs := func(user string, members []string) ([]string, error) {
+		args := []string{family.Container, shell, "-c", sweepScript + `sweep_or_list "$@"`, scriptName, family.Mark, centiseconds(grace)}
+		listed, err := e.run(ctx, grace+answerLimit, slices.Concat(execAs(user), args, members)...)
+		return strings.Fields(listed), err
+	}
+	// A container's root may not read other users' environments, so it must be told who belongs.
+	left, err := sweepAs(family.User, nil)
+	if err == nil && len(left) > 0 {
+		left, err = sweepAs("0", left)
+	}
+	if err == nil && len(left) > 0 {
+		err = errors.New("even root may not signal them")
+	}
+	if err == nil {
+		return false, nil
+	}
+	if details, unknown := e.Inspect(ctx, family.Container); errors.Is(unknown, ErrMissing) || details.stopped() {
+		return true, nil
+	}
+	return false, fmt.Errorf("the run may still have processes in container %.12s: %w", family.Container, err)
+}

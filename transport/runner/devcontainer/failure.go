@@ -1,0 +1,119 @@
+package devcontainer
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const (
+	logLines    = 8
+	logBytes    = 256 << 10
+	longestLine = 240
+	// shortestSecret keeps a value such as "1" from blotting out the message.
+	shortestSecret = 4
+)
+
+var (
+	// decoration is the CLI's time stamps, and a terminal's control codes.
+	decoration = regexp.MustCompile(`(?m)^\[\d{4}-\d\d-\d\dT[\d:.]+Z\] ?|\x1b\[[0-9;?]*[A-Za-z]`)
+	// chatter is a stack trace, a line that says nothing of a failure, or a command line, which holds variables.
+	chatter = regexp.MustCompile(`^\s+at .*(:\d+\)?|\))$|^(Start|Stop)\b.*: |Command failed: |^Retrying \(|^'$|` +
+		`^@devcontainers/cli |^Failed to fetch control manifest|^Container started$|^Running the \w+ from `)
+	// assignment is a variable on an engine's command line.
+	assignment = regexp.MustCompile(` (?:-e|--env|--build-arg) [^ =]+=(\S+)`)
+)
+
+// explain turns a failed `up` into an error that a person can act on.
+func (c CLI) explain(ctx context.Context, up Up, result outcome) error {
+	if strings.HasPrefix(result.Description, "Dev container config (") {
+		if strings.HasSuffix(result.Description, "not found.") {
+			return fmt.Errorf("%s has no devcontainer.json; add .devcontainer/devcontainer.json there", up.Folder)
+		}
+		return fmt.Errorf("%s Correct the file, and check that it is valid JSON", strings.Replace(result.Description, "vscode-fileHost:", "", 1))
+	}
+	if _, err := c.Engine.labelled(ctx, folderLabel, up.Folder); err != nil {
+		return notAnswering(err)
+	}
+	return errors.New(summarize(result, readEnd(up.Log), c.configuredValues(ctx, up.Folder)) +
+		"\nCorrect the devcontainer's configuration; the next start recreates it. The whole log is " + up.Log + " on the terminal")
+}
+
+// summarize gives the CLI's verdict and the telling end of its log, without the secrets.
+func summarize(result outcome, log string, secrets []string) string {
+	for _, found := range assignment.FindAllStringSubmatch(log, -1) {
+		secrets = append(secrets, found[1])
+	}
+	verdict := strings.TrimSuffix(result.Description, ".")
+	if result.Message != result.Description && result.Message != "" && !chatter.MatchString(result.Message) {
+		verdict += ": " + result.Message
+	}
+	var telling strings.Builder
+	for line := range strings.Lines(hide(decoration.ReplaceAllString(log, ""), secrets)) {
+		if !chatter.MatchString(strings.TrimRight(line, "\r\n")) {
+			telling.WriteString(line)
+		}
+	}
+	return strings.TrimSpace("`devcontainer up` failed: " + hide(verdict, secrets) + "\n" + lastLines(telling.String(), logLines))
+}
+
+// hide goes line by line, since a log may end a value's lines differently.
+func hide(text string, secrets []string) string {
+	lines := strings.FieldsFunc(strings.Join(secrets, "\n"), isLineEnd)
+	slices.SortFunc(lines, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	for _, line := range lines {
+		if len(line) >= shortestSecret {
+			text = strings.ReplaceAll(text, line, "***")
+		}
+	}
+	return text
+}
+
+// configuredValues returns those of remoteEnv and containerEnv, which a failed `up` does not print.
+func (c CLI) configuredValues(ctx context.Context, folder string) (values []string) {
+	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+	defer cancel()
+	// A configuration that cannot be read has given its values to no command.
+	printed, _ := command(ctx, c.Engine.Env, c.Program, "read-configuration", "--docker-path", c.Engine.Program, "--workspace-folder", folder).Output()
+	var read struct{ Configuration configuration }
+	_ = json.Unmarshal(printed, &read)
+	for _, env := range []map[string]*string{read.Configuration.RemoteEnv, read.Configuration.ContainerEnv} {
+		for _, value := range env {
+			if value != nil {
+				values = append(values, containerVariable.Split(*value, -1)...)
+			}
+		}
+	}
+	return values
+}
+
+func readEnd(path string) string {
+	log, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer log.Close()
+	_, _ = log.Seek(-logBytes, io.SeekEnd) // A shorter one is read from its start.
+	end, _ := io.ReadAll(log)
+	return string(end)
+}
+
+// lastLines returns the last lines of text that are not blank, each cut to fit.
+func lastLines(text string, count int) string {
+	var lines []string
+	for line := range strings.FieldsFuncSeq(text, isLineEnd) {
+		if line = strings.TrimSpace(line); line != "" {
+			lines = append(lines, fmt.Sprintf("%.*s", longestLine, line))
+		}
+	}
+	return strings.ToValidUTF8(strings.Join(lines[max(0, len(lines)-count):], "\n"), "\uFFFD")
+}
+
+func isLineEnd(c rune) bool { return c == '\n' || c == '\r' }

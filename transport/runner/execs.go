@@ -1,0 +1,123 @@
+package runner
+
+import (
+	"errors"
+	"io"
+	"os"
+	"regexp"
+	"time"
+
+	"agentsctl/domain/container"
+	"agentsctl/domain/fault"
+	"agentsctl/domain/run"
+	"agentsctl/transport/runner/devcontainer"
+	"agentsctl/transport/runner/disk"
+	"agentsctl/transport/runner/rundir"
+)
+
+const (
+	maxExecOutput = 256 << 10
+	execWait      = time.Second
+	execLook      = 10 * time.Millisecond
+	// execMemory is how long after its end a request is known for a repeat.
+	execMemory = 24 * time.Hour
+	// exitUnknown stands for the exit code of a command that never started, or whose end nobody saw.
+	exitUnknown = 255
+)
+
+var requestName = regexp.MustCompile(`^[a-z0-9]{1,128}$`)
+
+// Exec implements Client.Exec.
+func (s *Service) Exec(exec Exec, reply *Reply[Executed]) error { return reply.set(s.exec(exec)) }
+
+func (s *Service) exec(exec Exec) (Executed, error) {
+	if !requestName.MatchString(exec.Request) || exec.Stdout < 0 || exec.Stderr < 0 {
+		return Executed{}, fault.New(fault.Invalid, "a command's request id must be lower-case letters and digits, and its offsets not negative")
+	}
+	if err := s.root.authorize(); err != nil {
+		return Executed{}, err
+	}
+	dir := rundir.Dir(s.root.path(execsDir, exec.Request))
+	err := disk.MakeDir(s.root.path(execsDir))
+	switch {
+	case err != nil:
+	case exec.Stop:
+		err = stop(dir, exec.Grace, true)
+	case !dir.Taken():
+		err = s.startExec(dir, exec)
+	}
+	if err != nil {
+		return Executed{}, err
+	}
+	for giveUp := time.Now().Add(execWait); ; time.Sleep(execLook) {
+		news, err := s.execNews(dir, exec)
+		if err != nil || news.Exit != nil || len(news.Stdout)+len(news.Stderr) > 0 || time.Now().After(giveUp) {
+			return news, err
+		}
+	}
+}
+
+func (s *Service) startExec(dir rundir.Dir, exec Exec) error {
+	if len(exec.Argv) == 0 {
+		return fault.New(fault.Invalid, "no command was given")
+	}
+	s.forgetOldExecs()
+	way, err := s.enter(exec.Tools, exec.Resource, exec.ID)
+	if err != nil {
+		return err
+	}
+	command := devcontainer.Command{Argv: exec.Argv, WorkDir: way.Folder, TerminalEnv: exec.Env.Extra, Grace: exec.Grace}
+	order := way.order(dir, command, container.Paths{})
+	order.Timeout = exec.Timeout
+	_, err = s.shims.Launch(order)
+	return err
+}
+
+// execNews looks at the claim before the logs, so an exit comes with all that was printed.
+func (s *Service) execNews(dir rundir.Dir, exec Exec) (news Executed, err error) {
+	status, err := dir.Probe()
+	switch {
+	case err != nil:
+	case status.State == run.Fenced:
+		status.Exit = run.Exit{Code: exitUnknown, Stopped: run.ByRequest}
+	case status.State == run.Vanished:
+		s.tools.Store(&exec.Tools)
+		status.Exit, err = run.Exit{Code: exitUnknown, Stopped: run.ByShutdown}, s.sweep(dir, status.Shim, exec.Grace)
+	}
+	if err == nil {
+		news.Stdout, err = readFrom(dir.Path(rundir.StdoutFile), exec.Stdout)
+	}
+	if err == nil {
+		news.Stderr, err = readFrom(dir.Path(rundir.StderrFile), exec.Stderr)
+	}
+	if status.State != run.Alive && max(len(news.Stdout), len(news.Stderr)) < maxExecOutput {
+		news.Exit = &status.Exit
+	}
+	return news, err
+}
+
+func readFrom(path string, offset int64) ([]byte, error) {
+	log, err := os.Open(path)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	return io.ReadAll(io.NewSectionReader(log, offset, maxExecOutput))
+}
+
+// forgetOldExecs ignores failures, since the next command tries again.
+func (s *Service) forgetOldExecs() {
+	entries, _ := os.ReadDir(s.root.path(execsDir))
+	for _, entry := range entries {
+		if info, err := entry.Info(); err != nil || time.Since(info.ModTime()) < execMemory {
+			continue
+		}
+		dir := rundir.Dir(s.root.path(execsDir, entry.Name()))
+		if status, err := dir.Probe(); err == nil && status.State != run.Alive {
+			_ = disk.RemoveAll(string(dir))
+		}
+	}
+}
