@@ -52,7 +52,7 @@ func (r *root) readContainer(resource string) (containerRecord, error) {
 		return record, nil
 	}
 	if err == nil && json.Unmarshal(data, &record) != nil {
-		return containerRecord{Unsound: true}, nil // The label still finds its container.
+		return containerRecord{Unsound: true}, nil //nolint:nilerr // A damaged record is done without: the label still finds its container.
 	}
 	return record, err
 }

@@ -36,8 +36,9 @@ split_row() {
 # find_members sets members to those that bear the mark or were members before,
 # with their sessions and descendants, and pids to their pids.
 find_members() {
+	# With -F, busybox would look no further than the first variable.
 	# shellcheck disable=SC2046
-	marked=" $(echo $(grep -l -F -e "$mark" /proc/[0-9]*/environ)) "
+	marked=" $(echo $(grep -l -e "$mark" /proc/[0-9]*/environ)) "
 	list_processes
 	before=$members members=' ' pids=' ' sessions=' ' grew=yes
 	if has "$marked" /proc/$$/environ && [ "$own_session" = $$ ]; then sessions=" $$ "; fi
@@ -110,9 +111,10 @@ sweep() {
 	done
 } 2>/dev/null
 
+# require_grep keeps a sweep that can see nothing from passing for one that found nothing.
 require_grep() {
-	command -v grep >/dev/null && return
-	echo "$0: the container has no grep, without which a run's processes cannot be found" >&2
+	printf 'a\000b\000' | grep -q b && return
+	echo "$0: the container needs a grep that reads binary files, to find a run's processes; install one there" >&2
 	exit 126
 }
 
