@@ -89,7 +89,7 @@ func (a *containerActor) change(transition func(*container.Machine)) (r containe
 }
 
 func (a *containerActor) begin(due container.Effect, r container.Resource, current config.Config) {
-	ctx, request := a.underway.begin(a.ctx, r.Intent), loanFor(r.Terminal, due == container.Up)
+	ctx, request := a.underway.begin(a.ctx, r.Intent), loanFor(r.Terminal, due == container.Up && len(r.Users) > 0) // A person does not wait for a drained terminal.
 	if due == container.Up {
 		a.inheritEnv(EnvOf(r.Name), r.Users)
 	}
@@ -131,7 +131,7 @@ func (a *containerActor) watch(r container.Resource, current config.Config) {
 	a.checking = true
 	a.perform(func() func() {
 		var health container.Health
-		err := l.withTerminal(l.ctx, loanFor(r.Terminal, true), func(conn *terminal.Conn) (err error) {
+		err := l.withTerminal(l.ctx, loanFor(r.Terminal, false), func(conn *terminal.Conn) (err error) {
 			health, err = conn.CheckContainer(l.ctx, check)
 			return err
 		})

@@ -70,7 +70,7 @@ func (s Service) ListResources(_ context.Context, request api.ListResources) ([]
 	return view(s, func(tx *cluster.Tx) ([]api.Resource, error) {
 		list := []api.Resource{}
 		for _, r := range store.Resources.Scan(tx, "") {
-			if !r.Removing && (request.Session == "" || r.In(request.Session)) {
+			if !r.Removing && (request.Session == "" || r.In(request.Session) && strangerIn(tx, store.LoadResource(tx, r.Name), request.Session) == "") {
 				list = append(list, describeResource(r))
 			}
 		}
@@ -220,6 +220,8 @@ func (s Service) ExecInResource(ctx context.Context, request api.Exec) (api.Exec
 	switch refusal := fault.From(err); {
 	case refusal != nil && refusal.Reason == container.Gone:
 		err = s.changeResource(request.ID, func(m *container.Machine) error { m.Miss(request.Request, refusal.Message); return nil })
+	case refusal != nil && refusal.Code == fault.Failed:
+		err = cmp.Or(s.changeResource(request.ID, leave), err)
 	case executed.Exit != nil:
 		reply.Done, err = true, s.changeResource(request.ID, leave)
 	}

@@ -11,7 +11,6 @@ import (
 	"agentsctl/cluster"
 	"agentsctl/domain/container"
 	"agentsctl/domain/fault"
-	"agentsctl/domain/run"
 	"agentsctl/transport/api"
 )
 
@@ -64,6 +63,17 @@ func (s Service) CloseSession(ctx context.Context, request api.CloseSession) (ap
 		func(closed api.Closed) bool { return closed.Done })
 }
 
+// strangerIn names a run that keeps the closing of a session, or with none of all, from stopping a container.
+func strangerIn(tx *cluster.Tx, m *container.Machine, session string) string {
+	for _, r := range m.Runs {
+		store.Runs.Get(tx, store.ID(r.Terminal, r.Owner)) // A grant that lands first voids the stop.
+		if p, _ := store.Plans.Get(tx, r.Owner); r.HoldsSlot() && session != "" && p.Session != session {
+			return r.ID()
+		}
+	}
+	return ""
+}
+
 // closing says how the closing of a session stands. With begin, it asks for each stop.
 func (s Service) closing(tx *cluster.Tx, request api.CloseSession, begin bool) api.Closed {
 	closed := api.Closed{Pending: api.Pending{Done: true}, Stopped: []string{}, Failed: []api.Unstopped{}, Spared: []api.Unstopped{}}
@@ -73,13 +83,10 @@ func (s Service) closing(tx *cluster.Tx, request api.CloseSession, begin bool) a
 			continue
 		}
 		m := store.LoadResource(tx, name)
-		stranger := slices.IndexFunc(m.Occupants(), func(occupant run.Run) bool {
-			p, _ := store.Plans.Get(tx, occupant.Owner)
-			return !request.All && p.Session != request.ID
-		})
+		stranger := strangerIn(tx, m, request.ID)
 		switch link := s.Tree.Terminal(r.Terminal); {
-		case !asked && stranger >= 0:
-			closed.Spared = append(closed.Spared, api.Unstopped{Name: name, Reason: "run " + m.Occupants()[stranger].ID() + ", which is not of this session, is alive in it"})
+		case !asked && stranger != "":
+			closed.Spared = append(closed.Spared, api.Unstopped{Name: name, Reason: "run " + stranger + ", which is not of this session, is alive in it"})
 		case !asked:
 			if begin && m.Ask(request.Request, container.Request{Verb: container.Stop}, "") == nil {
 				store.SaveResource(tx, m)

@@ -194,6 +194,18 @@ func TestAUseThatComesBeforeTheHealthCheckRebuildsARemovedContainer(t *testing.T
 	aRemovedContainerIsRebuilt(t, b, engine)
 }
 
+func TestAnEngineThatFailsForAMomentCostsNoContainer(t *testing.T) {
+	b, engine := withFakeEngine(t, "")
+	b.Must("resource", "exec", "local/api", "--", "true")
+	mend := engine.Break("inspect")
+	exits(t, b.Run("resource", "exec", "local/api", "--", "true"), 1, "engine trouble")
+	mend()
+	b.Configure(quick + "terminals:\n  local:\n    concurrency: 0\n" + engine.Settings())
+	b.Must("resource", "stop", "local/api", "--yes")
+	b.Must("resource", "exec", "local/api", "--", "true") // On a terminal that is drained, too.
+	equal(t, "states", history(b.Resource("local/api")), "starting running stopping stopped starting running")
+}
+
 func TestHealthChecksFindADeadContainerAndEndWithIt(t *testing.T) {
 	b, engine := withFakeEngine(t, watchful)
 	for _, lose := range []func(id string){engine.Kill, engine.Remove} {
@@ -226,7 +238,7 @@ func TestClosingASessionStopsItsContainersAndThoseOfNone(t *testing.T) {
 	for _, r := range testbed.Decode[[]testbed.Resource](b, b.Must("resource", "list", "--session", "nightly", "--json")) {
 		listed = append(listed, r.Name)
 	}
-	equal(t, "listed", strings.Join(listed, " "), "local/api local/busy local/loose local/mine")
+	equal(t, "listed", strings.Join(listed, " "), "local/api local/loose local/mine")
 	contains(t, b.Must("session", "list").Stdout, "nightly  local/api, local/mine", "weekly")
 	exits(t, b.Run("session", "close"), 2, "--all")
 	exits(t, b.Run("session", "close", "nightly"), 2, "local/loose", "--yes")

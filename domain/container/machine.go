@@ -70,20 +70,25 @@ func (m *Machine) Drop() {
 
 func waits(r run.Run) bool { return r.Phase == run.Queued && !r.Suspended }
 
-// Occupants returns the runs that may have a process in the container.
-func (m *Machine) Occupants() []run.Run {
-	return slices.DeleteFunc(slices.Clone(m.Runs), func(r run.Run) bool { return !r.HoldsSlot() })
+// occupied reports whether a run or a command may have a process in the container.
+func (m *Machine) occupied() bool {
+	return slices.ContainsFunc(m.Runs, run.Run.HoldsSlot) || m.asked(Exec, func(q Request) bool { return q.open() && !q.unserved() })
+}
+
+// mayStray reports whether a container that has failed, and that nobody wants, could still be running.
+func (r Resource) mayStray() bool {
+	return r.State == Failed && r.Type == Devcontainer && r.ID != "" && r.Released
 }
 
 func (m *Machine) inUse() bool {
-	return len(m.Occupants()) > 0 || slices.ContainsFunc(m.Runs, waits) || m.asked(Exec, Request.open)
+	return m.occupied() || slices.ContainsFunc(m.Runs, waits) || m.asked(Exec, Request.open)
 }
 
 // Settle makes the transition that the container's users call for, if any. Every other ends with it.
 func (m *Machine) Settle() {
 	r := &m.Resource
 	maps.DeleteFunc(r.Requests, func(_ string, q Request) bool { return !q.Until.IsZero() && q.Until.Before(m.Now) })
-	needed := slices.ContainsFunc(m.Runs, waits) || m.asked(Exec, Request.unserved) || m.asked(Rebuild, Request.open)
+	needed := slices.ContainsFunc(m.Runs, func(r run.Run) bool { return waits(r) && !r.NotBefore.After(m.Now) }) || m.asked(Exec, Request.unserved) || m.asked(Rebuild, Request.open)
 	switch {
 	case r.State == Running:
 		m.serve()
@@ -91,9 +96,12 @@ func (m *Machine) Settle() {
 			m.enter(Stopping)
 		}
 	case r.State.Active() || r.Removing:
-	case needed && !slices.ContainsFunc(m.Runs, func(r run.Run) bool { return r.Phase == run.Running }): // Recreating would end that run.
-		r.Recreate, r.Released = r.State == Failed || m.asked(Rebuild, Request.open), false
+	case needed && !m.occupied(): // Recreating would end what is there.
+		r.Recreate, r.Released, r.Straying = r.State == Failed || m.asked(Rebuild, Request.open), false, false
 		m.enter(Starting)
+	case r.mayStray() && !m.inUse():
+		r.Released, r.Straying = false, true
+		m.newIntent()
 	case r.State == Inactive && !r.Named() && len(r.Users) == 0:
 		m.Erased = true
 	}
@@ -101,7 +109,7 @@ func (m *Machine) Settle() {
 
 // Busy reports whether anything may happen to the resource with no change to its record.
 func (r Resource) Busy() bool {
-	return r.State.Active() || r.Removing || len(r.Users) > 0 || slices.ContainsFunc(slices.Collect(maps.Values(r.Requests)), Request.open)
+	return r.State.Active() || r.Removing || r.Straying || r.mayStray() || len(r.Users) > 0 || slices.ContainsFunc(slices.Collect(maps.Values(r.Requests)), Request.open)
 }
 
 // Effect is a request to the resource's terminal. Each is safe to repeat.
@@ -124,6 +132,8 @@ func (r Resource) Due() Effect {
 		return Down
 	case r.Removing && (r.State != Running || r.Type == Existing):
 		return Discard
+	case r.Straying:
+		return Down
 	}
 	return None
 }
@@ -144,6 +154,8 @@ func (m *Machine) Finish(outcome Outcome) {
 		return
 	case due == Discard:
 		m.discarded(outcome.Error)
+	case r.Straying: // Whatever came of it, the state stays.
+		r.Straying = false
 	case outcome.Error != nil:
 		m.fail(outcome.Error.Message)
 	case due == Up:
@@ -183,7 +195,7 @@ func (m *Machine) discarded(failure *fault.Error) {
 	r := &m.Resource
 	switch {
 	case failure != nil && r.Named():
-		r.Removing = false
+		r.Removing, r.Straying = false, false
 		m.answer(Remove, failure.Message)
 	case len(r.Users) > 0: // Its owner has come back meanwhile.
 		*r = Resource{Name: r.Name, Type: r.Type, Terminal: r.Terminal, Location: r.Location, State: Inactive, Session: r.Session, Users: r.Users, Intent: r.Intent}
@@ -229,5 +241,5 @@ func (m *Machine) Abandon() {
 		m.fail(cause)
 	}
 	m.answer(Exec, cause)
-	m.Erased = !r.Named() || r.Removing
+	r.Released, r.Straying, m.Erased = false, false, !r.Named() || r.Removing
 }

@@ -151,6 +151,31 @@ func TestALostContainerIsNotRecreatedUnderARun(t *testing.T) {
 	r.set("a", run.Ended).settle().want(t, container.Running, "up recreate")
 }
 
+func TestALostContainerIsNotRecreatedUnderACommand(t *testing.T) {
+	r := devcontainer()
+	_ = r.ask("x", container.Exec)
+	r.settle().Lose(r.Resource.ID, "slow")
+	r.queue("a", "").settle().want(t, container.Failed, "up")
+	r.Leave("x")
+	r.settle().want(t, container.Running, "up recreate")
+}
+
+func TestAContainerThatFailedItsChecksIsStillStoppedAtTheEnd(t *testing.T) {
+	r := devcontainer().queue("a", "").settle().set("a", run.Running)
+	r.Lose(r.Resource.ID, "slow")
+	if r.end("a").settle().want(t, container.Failed, "up down"); r.Resource.Busy() {
+		t.Errorf("more is to come of %+v", r.Resource)
+	}
+}
+
+func TestARetryStartsNoContainerBeforeItIsDue(t *testing.T) {
+	r := devcontainer().queue("a", "")
+	r.Runs[0].NotBefore = start.Add(time.Minute)
+	r.settle().want(t, container.Inactive, "")
+	r.Now = r.Now.Add(time.Minute)
+	r.settle().want(t, container.Running, "up")
+}
+
 func TestACommandWhoseContainerIsGoneGetsOneMore(t *testing.T) {
 	r := devcontainer()
 	_ = r.ask("x", container.Exec)
@@ -241,6 +266,11 @@ func TestNoOrderOfEventsMakesAForbiddenTransitionOrLeavesAnyoneWaiting(t *testin
 			},
 			"": func(*rapid.T) { r.Settle() },
 		})
+		for id, q := range r.Resource.Requests {
+			if q.In.ID != "" { // Its command ends.
+				r.Leave(id)
+			}
+		}
 		r.settle()
 		at := container.Inactive
 		for _, transition := range r.Resource.Transitions {

@@ -84,6 +84,8 @@ type Resource struct {
 	Users []string `json:"users,omitempty"`
 	// Released says that the last of them has gone, so it stops once nothing runs in it.
 	Released bool `json:"released,omitempty"`
+	// Straying says that it is being stopped in the state error, in case it is still running.
+	Straying bool `json:"straying,omitempty"`
 	// Removing says that its container is to go, and then this record.
 	Removing bool               `json:"removing,omitempty"`
 	Requests map[string]Request `json:"requests,omitempty"`

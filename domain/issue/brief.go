@@ -73,8 +73,7 @@ func (w Withheld) in(locale config.Locale) string {
 func (m *Machine) brief(text Text, comments []Comment) {
 	i := &m.Issue
 	choice, _ := m.bid() // A seated item waits for nothing.
-	if err := m.checkContainer(choice); err != nil {
-		m.handOver(m.noticeKey(), Waiting, m.notice(noContainer), fenced(err.Error()))
+	if !m.hasContainer(choice) {
 		return
 	}
 	turn := &Turn{Choice: choice, Workspace: m.workspaceFor(choice)}

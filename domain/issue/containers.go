@@ -21,16 +21,19 @@ func (m *Machine) contained(choice Choice) Choice {
 	return choice
 }
 
-// checkContainer returns what keeps a seated item from the container that its project names.
-func (m *Machine) checkContainer(choice Choice) error {
+// hasContainer hands a seated item to a person if it cannot use the container that its project names.
+func (m *Machine) hasContainer(choice Choice) bool {
 	if !choice.Container.IsNamed() {
-		return nil
+		return true
 	}
 	r, err := container.Lookup(m.Stored.Resource).Usable(choice.Container, m.Issue.Seat)
 	if source := m.project().Source; err == nil && r.Type == container.Devcontainer && source != "" && source != r.Location {
-		return container.ErrOwnSandbox(r.Name)
+		err = container.ErrOwnSandbox(r.Name)
 	}
-	return err
+	if err != nil {
+		m.handOver(m.noticeKey(), Waiting, m.notice(noContainer), fenced(err.Error()))
+	}
+	return err == nil
 }
 
 // UsesContainers is false once the item has left In Progress for good.

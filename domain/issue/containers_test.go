@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"agentsctl/domain/container"
+	"agentsctl/domain/issue"
 )
 
 func TestAnItemKeepsItsContainerUntilItLeavesInProgressForGood(t *testing.T) {
@@ -36,4 +37,13 @@ func TestAnItemWorksInTheFolderOfANamedDevcontainer(t *testing.T) {
 	w.equal("where it works", w.command(1).Dir, "/srv/api")
 	w.queue(2, "bot")
 	w.wantComment(2, 1, "is on terminal spare, not on box")
+}
+
+func TestAContainerThatIsRemovedWhileTheWorkspaceIsMadeIsNotWaitedFor(t *testing.T) {
+	w := newWorld(t, "container: box/db")
+	w.resources, w.slow = map[string]container.Resource{"box/db": {Name: "box/db", Type: container.Existing, Terminal: "box", Location: "db"}}, issue.Preparing
+	w.queue(1, "bot")
+	w.resources, w.slow = nil, issue.Idle
+	w.settle()
+	w.wantComment(1, 1, "Resource not found: box/db")
 }

@@ -95,7 +95,9 @@ func (m *Machine) Finish(outcome checkpoint.Outcome) {
 		if m.emit(event.IssuePrepared, "workspace %s on %s", made.Dir, w.Terminal); made.checkpointed() {
 			m.record(checkpoint.PreExecute, outcome.Content)
 		}
-		m.queue()
+		if m.hasContainer(i.Turn.Choice) { // It may have been removed meanwhile.
+			m.queue()
+		}
 	case due == Saving && outcome.Error != nil:
 		m.saved()
 		m.unsaved(outcome.Error.Message)

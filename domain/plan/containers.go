@@ -54,7 +54,11 @@ func (p *parser) readStepsContainer(v document.Value) container.Choice {
 	if p.proposed {
 		v.Failf("a proposed step runs where its plan says; remove `container`")
 	}
-	choice, _ := p.readContainer(v)
+	choice, folder := p.readContainer(v)
+	// The step would work on an original, where nothing is undone, while the others see the sandbox.
+	if s := p.Settings; folder != "" && folder != s.Place && s.Place+s.Source.String() != "" && v.Sound() {
+		v.Check(container.ErrOwnSandbox(string(choice)))
+	}
 	return choice
 }
 

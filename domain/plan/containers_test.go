@@ -72,6 +72,12 @@ func TestAContainerThatCannotBeHadIsNamed(t *testing.T) {
 	}
 }
 
+func TestAStepCannotReachPastItsSandboxIntoANamedDevcontainer(t *testing.T) {
+	if _, err := parseWithResources("source: local/api\nsteps: [{run: x, container: local/api}]"); !strings.Contains(fmt.Sprint(err), "its own sandbox") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestAResourceGivesAPlanItsTerminalSourceAndCheckpoints(t *testing.T) {
 	for header, want := range map[string]string{
 		"source: local/repo":                      "local /srv/repo true",

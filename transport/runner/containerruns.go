@@ -3,6 +3,7 @@ package runner
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -21,7 +22,8 @@ type entrance struct {
 	engine devcontainer.Engine
 }
 
-// enter is refused with container.Gone unless id is the resource's container, and is running.
+// enter is refused with container.Gone unless id is the resource's container, and is running. An
+// engine that fails proves neither, and must not have a sound container recreated.
 func (s *Service) enter(tools Tools, resource, id string) (entrance, error) {
 	s.tools.Store(&tools)
 	record, err := s.root.readContainer(resource)
@@ -32,14 +34,18 @@ func (s *Service) enter(tools Tools, resource, id string) (entrance, error) {
 	switch {
 	case err != nil:
 	case id == "" || id != record.Container.ID || record.Stopped:
-		err = errors.New("it has been stopped or replaced")
+		err = fmt.Errorf("%w: it has been stopped or replaced", devcontainer.ErrNotRunning)
 	default:
 		err = engine.Check(s.ctx, id)
 	}
-	if err != nil {
-		return entrance{}, fault.Refusal(container.Gone, "nothing can start in container %.12s of %s: %v", id, resource, err)
+	if err == nil {
+		return entrance{record.Container, engine}, nil
 	}
-	return entrance{record.Container, engine}, nil
+	failure := fault.New(fault.Failed, "nothing can start in container %.12s of %s: %v", id, resource, err)
+	if errors.Is(err, devcontainer.ErrMissing) || errors.Is(err, devcontainer.ErrNotRunning) {
+		failure.Code, failure.Reason = fault.Refused, container.Gone
+	}
+	return entrance{}, failure
 }
 
 // order has a shim run a command in the container, by way of the engine's client.

@@ -29,6 +29,9 @@ const (
 // ErrMissing means that the engine answered, and has no such container.
 var ErrMissing = errors.New("no such container")
 
+// ErrNotRunning means that the engine has the container, but nothing can run in it.
+var ErrNotRunning = errors.New("the container is not running")
+
 var saysMissing = regexp.MustCompile(`(?i)no such (container|object)`)
 
 // Engine is a program that takes Docker's commands, and the environment that it runs in.
@@ -143,7 +146,7 @@ func (e Engine) Inspect(ctx context.Context, name string) (Details, error) {
 func (e Engine) Check(ctx context.Context, id string) error {
 	details, err := e.Inspect(ctx, id)
 	if err == nil && !details.Running() {
-		return fmt.Errorf("the container is %s", details.State.Status)
+		return fmt.Errorf("%w: it is %s", ErrNotRunning, details.State.Status)
 	}
 	return err
 }
