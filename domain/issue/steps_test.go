@@ -86,7 +86,7 @@ func (w *world) setTrackerDown(down bool) {
 
 func (w *world) ask(number int, request func(*issue.Machine) error) (err error) {
 	w.t.Helper()
-	if err = request(w.load(number)); err == nil {
+	if err = request(w.loadToChange(number)); err == nil {
 		w.commit(number, func(m *issue.Machine) { err = request(m) })
 	}
 	w.settle()

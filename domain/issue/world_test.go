@@ -62,7 +62,9 @@ type world struct {
 }
 
 type record struct {
-	issue       []byte
+	issue []byte
+	// decoded is issue, for those who only look.
+	decoded     issue.Issue
 	run         *run.Run
 	command     run.Command
 	pinned      *issue.Text
@@ -157,19 +159,29 @@ func (s stored) Resource(name string) (container.Resource, bool) {
 
 func (s stored) Pinned() issue.Text { return *cmp.Or(s.pinned, &issue.Text{}) }
 
+// load returns a machine that is only to be looked at.
 func (w *world) load(number int) *issue.Machine {
 	if w.records[key(number)] == nil {
 		w.records[key(number)] = &record{issue: []byte("{}"), checkpoints: map[int]checkpoint.Record{}}
 	}
 	r := w.records[key(number)]
-	m := &issue.Machine{Stored: stored{w, r}, Now: w.tick()}
-	if err := json.Unmarshal(r.issue, &m.Issue); err != nil {
-		w.t.Fatalf("%v", err)
-	}
+	m := &issue.Machine{Issue: r.decoded, Stored: stored{w, r}, Now: w.tick()}
 	if r.run != nil {
 		m.Run = new(*r.run)
 	}
 	return m
+}
+
+// loadToChange returns one that shares nothing with the store.
+func (w *world) loadToChange(number int) *issue.Machine {
+	m := w.load(number)
+	m.Issue = w.decode(w.records[key(number)].issue)
+	return m
+}
+
+func (w *world) decode(encoded []byte) (i issue.Issue) {
+	w.must(json.Unmarshal(encoded, &i))
+	return i
 }
 
 // tick makes each moment a later one.
@@ -180,7 +192,7 @@ func (w *world) tick() time.Time {
 
 // commit goes through JSON, as the store does, and reports whether anything changed.
 func (w *world) commit(number int, transition func(*issue.Machine)) bool {
-	m := w.load(number)
+	m := w.loadToChange(number)
 	transition(m)
 	r, changes := w.records[key(number)], m.Changes
 	encoded, err := json.Marshal(m.Issue)
@@ -190,6 +202,9 @@ func (w *world) commit(number int, transition func(*issue.Machine)) bool {
 	changed := !bytes.Equal(encoded, r.issue) && m.Issue.Key != "" || !reflect.DeepEqual(m.Run, r.run)
 	if changes.Erased {
 		*r = record{checkpoints: map[int]checkpoint.Record{}}
+	}
+	if changed {
+		r.decoded = w.decode(encoded)
 	}
 	r.issue, r.run, r.events = encoded, m.Run, append(r.events, changes.Events...)
 	r.command, r.pinned = *cmp.Or(changes.Command, &r.command), cmp.Or(changes.Pinned, r.pinned)
@@ -240,6 +255,9 @@ func (w *world) look(number int) issue.Item {
 func (w *world) poll() bool {
 	began := w.tick()
 	return !w.trackerDown && w.each(func(number int) bool {
+		if i := w.load(number).Issue; i.Item.Version == w.look(number).Version && i.Blocked == nil {
+			return false
+		}
 		return w.commit(number, func(m *issue.Machine) {
 			m.See("GW", w.look(number), began)
 			m.Unblock(func(blocker int) bool { return w.items[blocker].State.Closed() })
@@ -323,7 +341,9 @@ func (w *world) admit() (did bool) {
 	admission := f.Admit(w.now)
 	maps.Copy(w.contacted, admission.Wanted)
 	for _, ticket := range f.Tickets {
-		did = w.commit(ticket.Number, func(m *issue.Machine) { m.Sit(admission.Seats[ticket.Key], ticket.Groups...) }) || did
+		if seat := admission.Seats[ticket.Key]; seat != ticket.Seat {
+			did = w.commit(ticket.Number, func(m *issue.Machine) { m.Sit(seat, ticket.Groups...) }) || did
+		}
 	}
 	return did
 }
@@ -380,14 +400,13 @@ func (d *directory) thread(r run.Run) string {
 	return cmp.Or(d.command.Thread, "thread-of-"+r.ID())
 }
 
-func (w *world) collect(number int) bool { return w.commit(number, (*issue.Machine).Collect) }
+func (w *world) collect(number int) bool {
+	return w.load(number).Collectable() && w.commit(number, (*issue.Machine).Collect)
+}
 
 func (w *world) work(number int) bool {
-	return w.commit(number, func(m *issue.Machine) {
-		due, space := m.Due()
-		if due == issue.Idle || due == w.slow || w.down[space.Terminal] {
-			return
-		}
+	due, space := w.load(number).Due()
+	return due != issue.Idle && due != w.slow && !w.down[space.Terminal] && w.commit(number, func(m *issue.Machine) {
 		outcome := checkpoint.Outcome{Intent: m.Issue.Intent, Era: m.Issue.Era, Sandbox: "/root/workspaces/" + space.Name, Content: checkpoint.Content{Tree: "tree"}}
 		if due == w.fails {
 			outcome.Error = fault.New(fault.Failed, "the disk is full")
