@@ -3,6 +3,8 @@ package main
 import (
 	"encoding/json"
 	"os"
+	"regexp"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -163,4 +165,18 @@ func TestAnOldCopyOfTheStoreStopsActing(t *testing.T) {
 	untilWaiting(b, p.ID, "this store is an old copy")
 	contains(t, strings.Join(b.Status().Errors, "\n"), "stopped acting")
 	equal(t, "starts", starts(b), "a a a")
+}
+
+// Every command and every shim pays for what a package does as it is loaded.
+func TestNoPackageOfOursDoesMuchAtStart(t *testing.T) {
+	const most = 500_000
+	b := newBed(t)
+	b.Env = append(b.Env, "GODEBUG=inittrace=1")
+	inits := regexp.MustCompile(`init (agentsctl/\S+) .* (\d+) bytes`).FindAllStringSubmatch(b.Must("version").Stderr, -1)
+	equal(t, "any were traced", len(inits) > 0, true)
+	for _, found := range inits {
+		if bytes, _ := strconv.Atoi(found[2]); bytes > most {
+			t.Errorf("%s allocates %d bytes", found[1], bytes)
+		}
+	}
 }

@@ -102,18 +102,21 @@ func OfSandbox(name, terminal, dir string) Resource {
 	return Resource{Name: name, Type: Devcontainer, Terminal: terminal, Location: dir, State: Inactive}
 }
 
+// These are not in the patterns, where each repeat would be compiled at every start of a shim.
+const maxName, maxSession = 64, 128
+
 var (
-	namePattern    = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]{0,63}(/[\pL\pN][\pL\pN._-]{0,63})?$`)
-	sessionPattern = regexp.MustCompile(`^[\pL\pN][\pL\pN._:/-]{0,127}$`)
+	namePattern    = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]*(/[\pL\pN][\pL\pN._-]*)?$`)
+	sessionPattern = regexp.MustCompile(`^[\pL\pN][\pL\pN._:/-]*$`)
 )
 
 // IsName reports whether a text could name a resource.
-func IsName(text string) bool { return namePattern.MatchString(text) }
+func IsName(text string) bool { return len(text) <= maxName && namePattern.MatchString(text) }
 
 // CheckSession returns what is wrong with a session's name. None is a sound one.
 func CheckSession(name string) error {
-	if name != "" && !sessionPattern.MatchString(name) {
-		return fault.New(fault.Invalid, "%q cannot name a session; use up to 128 letters, digits, `.`, `_`, `:`, `/` and `-`", name)
+	if len(name) > maxSession || name != "" && !sessionPattern.MatchString(name) {
+		return fault.New(fault.Invalid, "%q cannot name a session; use up to 128 bytes of letters, digits, `.`, `_`, `:`, `/` and `-`", name)
 	}
 	return nil
 }
@@ -125,7 +128,7 @@ func New(r Resource, others []Resource) (Resource, error) {
 	case !slices.Contains(types, r.Type):
 		return r, fault.New(fault.Invalid, "there is no type %q; %s", r.Type, document.Suggest(r.Type, types))
 	case !IsName(r.Name) || boolean || !r.Named():
-		return r, fault.New(fault.Invalid, "%q cannot name a resource; write it like local/api, with letters, digits, `.`, `_` and `-`, and not under %s", r.Name, SandboxPrefix)
+		return r, fault.New(fault.Invalid, "%q cannot name a resource; write it like local/api, with up to 64 bytes of letters, digits, `.`, `_` and `-`, and not under %s", r.Name, SandboxPrefix)
 	case strings.HasPrefix(r.Location, "-") || strings.ContainsFunc(r.Location, unicode.IsControl):
 		return r, fault.New(fault.Invalid, "a location cannot start with `-`, or hold a control character; correct --location")
 	}

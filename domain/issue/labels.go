@@ -45,7 +45,7 @@ var (
 	tiers   = []string{noTier, "default", "fast", "flex"}
 
 	// A model's name becomes an argument.
-	modelPattern = regexp.MustCompile(`^[\pL\pN][\pL\pN._:/@\[\]-]{0,99}$`)
+	modelPattern = regexp.MustCompile(`^[\pL\pN][\pL\pN._:/@\[\]-]*$`)
 )
 
 const noTier = "none"

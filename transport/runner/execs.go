@@ -25,7 +25,7 @@ const (
 	exitUnknown = 255
 )
 
-var requestName = regexp.MustCompile(`^[a-z0-9]{1,128}$`)
+var requestName = regexp.MustCompile(`^[a-z0-9]+$`)
 
 // Exec implements Client.Exec.
 func (s *Service) Exec(exec Exec, reply *Reply[Executed]) error { return reply.set(s.exec(exec)) }
