@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 
@@ -102,20 +103,20 @@ func OfSandbox(name, terminal, dir string) Resource {
 	return Resource{Name: name, Type: Devcontainer, Terminal: terminal, Location: dir, State: Inactive}
 }
 
-// These are not in the patterns, where each repeat would be compiled at every start of a shim.
+// These are not in the patterns, where each repeat of a Unicode class is costly to compile.
 const maxName, maxSession = 64, 128
 
 var (
-	namePattern    = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]*(/[\pL\pN][\pL\pN._-]*)?$`)
-	sessionPattern = regexp.MustCompile(`^[\pL\pN][\pL\pN._:/-]*$`)
+	namePattern    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN][\pL\pN._-]*(/[\pL\pN][\pL\pN._-]*)?$`) })
+	sessionPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN][\pL\pN._:/-]*$`) })
 )
 
 // IsName reports whether a text could name a resource.
-func IsName(text string) bool { return len(text) <= maxName && namePattern.MatchString(text) }
+func IsName(text string) bool { return len(text) <= maxName && namePattern().MatchString(text) }
 
 // CheckSession returns what is wrong with a session's name. None is a sound one.
 func CheckSession(name string) error {
-	if len(name) > maxSession || name != "" && !sessionPattern.MatchString(name) {
+	if len(name) > maxSession || name != "" && !sessionPattern().MatchString(name) {
 		return fault.New(fault.Invalid, "%q cannot name a session; use up to 128 bytes of letters, digits, `.`, `_`, `:`, `/` and `-`", name)
 	}
 	return nil

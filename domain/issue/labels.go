@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"agentsctl/domain/config"
@@ -45,7 +46,7 @@ var (
 	tiers   = []string{noTier, "default", "fast", "flex"}
 
 	// A model's name becomes an argument.
-	modelPattern = regexp.MustCompile(`^[\pL\pN][\pL\pN._:/@\[\]-]*$`)
+	modelPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN][\pL\pN._:/@\[\]-]*$`) })
 )
 
 const noTier = "none"
@@ -108,7 +109,7 @@ func (s *settings) read(name, value string, agent config.Agent) (advice phrase, 
 	case "tier":
 		return oneOf(&s.tier, slices.AppendSeq(slices.Clone(tiers), maps.Values(agent.TierDefaults)))
 	case "model":
-		if s.model = value; !modelPattern.MatchString(value) {
+		if s.model = value; !modelPattern().MatchString(value) {
 			return writeLike, "`model:NAME`"
 		}
 		for short := range agent.Models {

@@ -8,6 +8,7 @@ package markdown
 import (
 	"regexp"
 	"strings"
+	"sync"
 	"unicode/utf8"
 )
 
@@ -97,12 +98,12 @@ var (
 	leadingLines  = regexp.MustCompile(`^\s*\n`)
 	markerLike    = regexp.MustCompile(`(?i)<!--\s*agentsctl`)
 	// GitHub's parser stops counting at these lengths, and would pair longer runs in its own way.
-	longRun = regexp.MustCompile("`{78}|~{250}")
+	longRun = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("`{78}|~{250}") })
 )
 
 // normalize makes the changes that hold in code too.
 func normalize(text string) string {
 	text = oddCharacters.Replace(strings.ToValidUTF8(text, "\ufffd"))
 	text = strings.TrimRight(leadingLines.ReplaceAllString(text, ""), " \t\n")
-	return longRun.ReplaceAllString(markerLike.ReplaceAllString(text, "${0}"+gap), "${0}"+gap)
+	return longRun().ReplaceAllString(markerLike.ReplaceAllString(text, "${0}"+gap), "${0}"+gap)
 }

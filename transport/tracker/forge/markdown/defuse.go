@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/yuin/goldmark/ast"
 	east "github.com/yuin/goldmark/extension/ast"
@@ -36,13 +37,13 @@ func defuse(text, others string) string {
 const maxMarks = 3000
 
 var (
-	deepNest = regexp.MustCompile(`(?m)^(?:[ \t]*(?:>|[-+*:][ \t]|\d+[.)][ \t])){64}`)
+	deepNest = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^(?:[ \t]*(?:>|[-+*:][ \t]|\d+[.)][ \t])){64}`) })
 	mark     = regexp.MustCompile(`\][(:]|\*+|~+|\b_+|_+\b`)
 )
 
 // tangled reports whether a text has so much of what parses in quadratic time that it could take minutes.
 func tangled(text string) bool {
-	return deepNest.MatchString(text) || len(mark.FindAllStringIndex(text, maxMarks)) == maxMarks
+	return deepNest().MatchString(text) || len(mark.FindAllStringIndex(text, maxMarks)) == maxMarks
 }
 
 // harmless reports whether a text is so in every dialect, and lets what follows it begin afresh.
