@@ -38,6 +38,8 @@ type Project struct {
 	MaxThreadRounds   int        `json:"max_thread_rounds"`
 	MaxProgressRounds int        `json:"max_progress_rounds"`
 	Checkpoint        Checkpoint `json:"checkpoint,omitzero"`
+	// PullRequest is nil if nothing is pushed.
+	PullRequest *PullRequest `json:"pull_request,omitempty"`
 	run.Rules
 }
 
