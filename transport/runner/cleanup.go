@@ -22,19 +22,29 @@ func (s *Service) Prune(prune Prune, reply *Reply[bool]) error {
 	return reply.set(true, err)
 }
 
-// Delete implements Client.Delete. Until the sweep it only removes, so a full disk does not stop it.
+// Delete implements Client.Delete.
 func (s *Service) Delete(named Workspace, reply *Reply[string]) error {
+	owner, _, _ := strings.Cut(named.Owner, ".")
+	return reply.set(s.discard(named, func() error { return s.emptyRuns(owner) }))
+}
+
+// Free implements Client.Free.
+func (s *Service) Free(named Workspace, reply *Reply[string]) error {
+	return reply.set(s.discard(named, func() error { return nil }))
+}
+
+// discard only removes until the sweep, so a full disk does not stop it.
+func (s *Service) discard(named Workspace, removeLogs func() error) (warning string, err error) {
 	named.Place = ""
 	w := s.locate(named)
-	owner, _, _ := strings.Cut(named.Owner, ".")
 	remove := func() error {
-		if err := errors.Join(s.emptyRuns(owner), disk.RemoveAll(w.Dir), disk.RemoveAll(w.Dir+partialSuffix)); err != nil {
+		if err := errors.Join(removeLogs(), disk.RemoveAll(w.Dir), disk.RemoveAll(w.Dir+partialSuffix)); err != nil {
 			return err
 		}
 		_ = os.WriteFile(s.tombstone(named.Owner), nil, 0o600) // Lacking it risks only a leftover.
 		return nil
 	}
-	err := s.root.authorize()
+	err = s.root.authorize()
 	if _, missing := os.Stat(filepath.Join(w.Scratch(), lockFile)); err == nil && missing == nil {
 		err = s.locked(w, remove)
 	} else if err == nil {
@@ -48,12 +58,12 @@ func (s *Service) Delete(named Workspace, reply *Reply[string]) error {
 		err = synced
 	}
 	if err != nil {
-		return reply.set("", fmt.Errorf("%w; remove that by hand, and try again", err))
+		return "", fmt.Errorf("%w; remove that by hand, and try again", err)
 	}
 	if err := s.store.Sweep(); err != nil {
-		return reply.set(err.Error(), nil)
+		return err.Error(), nil //nolint:nilerr // It is only a warning.
 	}
-	return reply.set("", nil)
+	return "", nil
 }
 
 // tombstone keeps a delayed Prepare from making a deleted owner's sandbox again.

@@ -157,6 +157,12 @@ func (c *Client) Push(ctx context.Context, push Push) (checkpoint.Delivered, err
 	return abortable[checkpoint.Delivered](ctx, c, "Push", &push, &push.Abortable)
 }
 
+// Sync brings other people's commits into a workspace and, if asked, pushes it, never by force.
+// If they conflict with its work, a push is refused with the reason "conflict".
+func (c *Client) Sync(ctx context.Context, sync Sync) (checkpoint.Synced, error) {
+	return abortable[checkpoint.Synced](ctx, c, "Sync", &sync, &sync.Abortable)
+}
+
 // Prune frees the space of deleted checkpoints.
 func (c *Client) Prune(ctx context.Context, prune Prune) error {
 	_, err := call[bool](ctx, c, "Prune", prune)
@@ -167,4 +173,9 @@ func (c *Client) Prune(ctx context.Context, prune Prune) error {
 // could not be freed, if that is all that went wrong.
 func (c *Client) Delete(ctx context.Context, workspace Workspace) (warning string, err error) {
 	return call[string](ctx, c, "Delete", workspace)
+}
+
+// Free is Delete, but the owner's logs stay until a Delete.
+func (c *Client) Free(ctx context.Context, workspace Workspace) (warning string, err error) {
+	return call[string](ctx, c, "Free", workspace)
 }

@@ -16,7 +16,7 @@ import (
 
 // Greeting is a runner's first line. Whatever a login shell prints comes before it,
 // and calls follow it. Its number changes with the types in this file.
-const Greeting = greetingPrefix + "4"
+const Greeting = greetingPrefix + "5"
 
 const greetingPrefix = "agentsctl runner protocol "
 
@@ -132,6 +132,8 @@ type Prepare struct {
 	Unseen bool
 	// Branch, if it is set and the source is a repository, is checked out.
 	Branch string
+	// From, if it is set, is the branch of URL to start from, unless URL already has Branch.
+	From string
 	// Omit lists directories of our own that Dir may happen to hold.
 	Omit []string
 	Env  Environment
@@ -147,6 +149,8 @@ type Save struct {
 type Saved struct {
 	Sandbox string
 	Content checkpoint.Content
+	// Work is a digest of the Content without its top-level .git.
+	Work string
 	// Commit is what a clone has checked out.
 	Commit string
 	// Breaches are the first few of the Guard's.
@@ -221,6 +225,20 @@ type Push struct {
 	Delivery
 	Branch, Message string
 	At              time.Time
+}
+
+// Sync asks for a clone to be brought up to date with its branch of URL, and perhaps pushed there.
+type Sync struct {
+	Workspace
+	Abortable
+	URL, Branch string
+	// Base is the commit that was cloned, and Pushed the last that a Sync answered with, if any.
+	Base, Pushed string
+	Push         bool
+	// Message and At are for a commit of what was left uncommitted.
+	Message string
+	At      time.Time
+	Env     Environment
 }
 
 // Prune asks for the space of a workspace's other trees to be freed.
