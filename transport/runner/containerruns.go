@@ -14,6 +14,7 @@ import (
 	"agentsctl/transport/runner/devcontainer"
 	"agentsctl/transport/runner/rundir"
 	"agentsctl/transport/runner/shim"
+	"agentsctl/transport/runner/zone"
 )
 
 // entrance is the way into a container that was running a moment ago.
@@ -79,6 +80,11 @@ func (s *Service) containerOrder(launch Launch) (shim.Order, error) {
 	}
 	order := way.order(s.root.runDir(r.Dir()), inner, paths)
 	order.Input, order.Timeout, order.Stall = command.Input, command.Timeout, command.Stall
+	if command.Kind == run.Codex {
+		inner.Argv, inner.Stdin = zone.Argv(), false
+		client := way.engine.Client(way.Container, inner)
+		order.Zone = &zone.Probe{Argv: client.Argv, Env: client.Env}
+	}
 	order.Marker, err = json.Marshal(marker{r, launch.Bookkeeping})
 	return order, err
 }

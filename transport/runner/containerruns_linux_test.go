@@ -114,3 +114,9 @@ func TestARunIsNotOverUntilTheEngineConfirmsIt(t *testing.T) {
 		t.Errorf("%d processes are left", n)
 	}
 }
+
+func TestCodexsResetIsReadInItsContainersZone(t *testing.T) {
+	d := fakeDock(t, `"containerEnv": {"TZ": "Asia/Kolkata"}`)
+	d.up()
+	expectReset(t, d.finish(limited(t, d.step(""), "Jan")), "Jan 06:30")
+}

@@ -16,6 +16,7 @@ import (
 	"agentsctl/transport/failpoint"
 	"agentsctl/transport/runner/rundir"
 	"agentsctl/transport/runner/shim"
+	"agentsctl/transport/runner/zone"
 )
 
 const (
@@ -78,6 +79,9 @@ func (s *Service) order(launch Launch) (shim.Order, error) {
 		order.Argv = []string{"/bin/sh", "-c", "--", command.Input}
 	default:
 		order.Argv = []string{"/bin/sh", dir.Path(rundir.PromptFile)}
+	}
+	if command.Kind == run.Codex {
+		order.Zone = &zone.Probe{Argv: zone.Argv(), Env: order.Env}
 	}
 	return order, err
 }
@@ -202,9 +206,22 @@ func (s *Service) observe(r run.Run, look func(rundir.Dir) (rundir.Status, error
 		}
 		logs[i] = io.NewSectionReader(log, 0, size)
 	}
-	seen.Report, err = agent.Read(r.Kind, logs[0], logs[1], status.Exit.At.Local())
+	seen.Report, err = agent.Read(r.Kind, logs[0], logs[1], status.Exit.At.In(zoneOf(r, dir)))
 	if err == nil && r.Container != (run.Container{}) {
 		seen.Report, err = inHostTerms(seen.Report, dir)
 	}
 	return seen, err
+}
+
+// zoneOf returns the zone of the times that a run printed, or the likeliest if that was not recorded.
+func zoneOf(r run.Run, dir rundir.Dir) *time.Location {
+	if r.Kind == run.Codex {
+		if recorded, err := zone.Read(dir.Path(rundir.ZoneFile)); err == nil {
+			return recorded
+		}
+	}
+	if r.Container != (run.Container{}) {
+		return time.UTC
+	}
+	return time.Local
 }

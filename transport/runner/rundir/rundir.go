@@ -35,6 +35,8 @@ const (
 	ExitFile   = "exit.txt"
 	// ContainerFile is there for a run in a container.
 	ContainerFile = "container.json"
+	// ZoneFile is there for a command that failed, and whose message may hold a local time.
+	ZoneFile = "zone"
 )
 
 const (

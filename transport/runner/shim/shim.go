@@ -21,6 +21,7 @@ import (
 	"agentsctl/transport/runner/disk"
 	"agentsctl/transport/runner/process"
 	"agentsctl/transport/runner/rundir"
+	"agentsctl/transport/runner/zone"
 )
 
 // StopSignal has a shim look for a request to stop in its run's directory. Alone it
@@ -45,6 +46,8 @@ type Order struct {
 	Timeout, Stall, Grace time.Duration
 	// Inside is nil for a run on the host.
 	Inside *Inside
+	// Zone, unless it is nil, is asked for the time zone of a command that fails.
+	Zone *zone.Probe
 }
 
 // receipt answers an Order. Claimed is false for the loser of a claim. A second,
@@ -124,6 +127,9 @@ func (s *shim) serve() (quick bool, err error) {
 		}
 	}
 	exit.At, exit.Took = time.Now().UTC(), time.Since(began)
+	if s.Zone != nil && exit.Code != 0 && exit.Stopped == "" && exit.StartError == "" {
+		_ = s.Zone.Record(s.Dir.Path(rundir.ZoneFile)) // Without it, the reader guesses.
+	}
 	// A shim that no longer adopts orphans is unfit for a run on the host.
 	return exit.Stopped == "" && exit.Took < quickRun && s.Inside == nil, s.claim.Finish(exit)
 }
