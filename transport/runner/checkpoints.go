@@ -13,7 +13,7 @@ func (s *Service) Save(save Save, reply *Reply[Saved]) error {
 			return saved, err
 		}
 		saved.Sandbox = w.Dir
-		if saved.Content, err = w.Save(s.ctx); err == nil {
+		if saved.Content, saved.Work, err = w.Save(s.ctx); err == nil {
 			saved.Breaches, err = w.Breaches(save.Guard, saved.Content.Tree)
 		}
 		return saved, err

@@ -48,7 +48,7 @@ func (s *Service) Prepare(prepare Prepare, reply *Reply[Saved]) error {
 			}
 		}
 		if !prepare.Unseen {
-			saved.Content, err = w.Save(ctx)
+			saved.Content, saved.Work, err = w.Save(ctx)
 		}
 		return err
 	})
@@ -65,7 +65,10 @@ func (s *Service) makeSandbox(ctx context.Context, dir string, prepare Prepare) 
 	var err error
 	switch {
 	case prepare.URL != "":
-		err = maker.Clone(ctx, prepare.URL, partial)
+		var start string
+		if start, err = maker.StartOf(ctx, prepare.URL, prepare.Branch, prepare.From); err == nil {
+			err = maker.Clone(ctx, prepare.URL, start, partial)
+		}
 	case prepare.Dir != "":
 		err = maker.Copy(ctx, expandHome(prepare.Dir), partial)
 	default:

@@ -60,7 +60,7 @@ func (f *fixture) write(text string, names ...string) {
 
 func (f *fixture) save() string {
 	f.t.Helper()
-	content, err := f.Save(context.Background())
+	content, _, err := f.Save(context.Background())
 	must(f.t, err)
 	return content.Tree
 }

@@ -31,16 +31,29 @@ const scratchDir = "workspaces"
 // Scratch is a directory of this workspace's own, outside it. The caller creates it.
 func (w Workspace) Scratch() string { return filepath.Join(w.Store.dir, scratchDir, w.Owner) }
 
-// Save stores the workspace as it is, and changes nothing in it.
-func (w Workspace) Save(ctx context.Context) (content record.Content, err error) {
+// Save stores the workspace as it is, and changes nothing in it. work is a digest of all
+// but its top-level .git.
+func (w Workspace) Save(ctx context.Context) (content record.Content, work string, err error) {
 	err = w.storing(func(batch *batch) error {
 		root, err := w.scan(ctx, batch.packWriter)
 		if err == nil {
+			work = root.work().String()
 			content, err = batch.tree(root)
 		}
 		return err
 	})
-	return content, err
+	return content, work, err
+}
+
+// work needs only the top listing, whose entries stand for all that is below them.
+func (n *node) work() hash {
+	var listing []byte
+	for _, child := range n.children {
+		if child.name != ".git" {
+			listing = child.entry.append(listing)
+		}
+	}
+	return hashOf(listing)
 }
 
 // batch is one pack, and the trees to pin once it is durable.

@@ -109,7 +109,7 @@ func TestPipesAreReportedAndGoneAfterARestore(t *testing.T) {
 	f.write("text", "dir/file")
 	tree, want := f.save(), f.look()
 	must(t, syscall.Mkfifo(f.path("dir/pipe"), 0o600))
-	content, err := f.Save(t.Context())
+	content, _, err := f.Save(t.Context())
 	if err != nil || content.Tree != tree || content.Files != 1 || !slices.Equal(content.Skipped, []record.Path{"dir/pipe"}) {
 		t.Errorf("got %+v and %v", content, err)
 	}
@@ -125,7 +125,7 @@ func TestAnUnreadableFileFailsSaveByName(t *testing.T) {
 	f := in(t, t.TempDir(), "work")
 	f.write("text", "dir/open", "dir/secret")
 	must(t, os.Chmod(f.path("dir/secret"), 0))
-	_, err := f.Save(t.Context())
+	_, _, err := f.Save(t.Context())
 	expectError(t, err, f.path("dir/secret"), "permission denied")
 	if packs := f.packs(); len(packs) > 0 {
 		t.Errorf("the failed Save left %q", packs)
@@ -209,6 +209,6 @@ func TestANewerPackIsRefused(t *testing.T) {
 	f.save()
 	must(t, os.Rename(f.packs()[0], filepath.Join(filepath.Dir(f.packs()[0]), "later.pack")))
 	f.reopen()
-	_, err = f.Save(t.Context())
+	_, _, err = f.Save(t.Context())
 	expectError(t, err, "has format 2", "upgrade agentsctl")
 }

@@ -1,7 +1,9 @@
 package git
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -16,8 +18,8 @@ import (
 // Branch is a cloned sandbox as a line of commits: those that its steps made, then one
 // of whatever they left uncommitted.
 //
-// It works through a repository of its own that borrows the sandbox's objects. So the
-// sandbox is only read, and nothing that a step wrote in its git config takes effect.
+// It works through a repository of its own that borrows the sandbox's objects. So git
+// only reads the sandbox's, and nothing that a step wrote in its git config takes effect.
 type Branch struct {
 	Git
 	Sandbox, Scratch string
@@ -30,7 +32,7 @@ type Branch struct {
 
 // Head returns the commit that a repository has checked out; empty if there is none.
 func (g Git) Head(ctx context.Context, dir string) (string, error) {
-	head, err := g.Run(ctx, "--git-dir", filepath.Join(dir, ".git"), "rev-parse", "--quiet", "--verify", "HEAD^{commit}")
+	head, err := g.offline().Run(ctx, "--git-dir", filepath.Join(dir, ".git"), "rev-parse", "--quiet", "--verify", "HEAD^{commit}")
 	if Exited(err, answeredNo) {
 		return "", nil
 	}
@@ -81,19 +83,14 @@ func (b Branch) Push(ctx context.Context, push Push) (commit string, c checkpoin
 		if c, err = b.compare(ctx, s); err != nil {
 			return err
 		}
-		if commit, err = s.commit(ctx, push); err != nil || commit == b.Base {
+		if commit, err = s.commit(ctx, push, s.head); err != nil || commit == b.Base {
 			commit = ""
 			return err
 		}
-		said, err := s.Run(ctx, "push", "--porcelain", "--recurse-submodules=no", "--no-follow-tags", "--no-signed", "--", push.URL, commit+":refs/heads/"+push.Name)
-		if strings.Contains(said, "\t[rejected]") {
+		switch err := s.push(ctx, push, commit); {
+		case errors.Is(err, errNotForward):
 			return fault.Refusal("conflict", "the branch %s has commits that the sandbox lacks, and is never overwritten; name another with --branch", push.Name)
-		}
-		if err != nil {
-			if _, why, is := strings.Cut(said, "\t[remote rejected] "); is {
-				why, _, _ = strings.Cut(why, "\n")
-				err = fmt.Errorf("%w %s", err, why)
-			}
+		case err != nil:
 			return fmt.Errorf("%w\nMend that, and apply again", err)
 		}
 		return nil
@@ -104,20 +101,61 @@ func (b Branch) Push(ctx context.Context, push Push) (commit string, c checkpoin
 	return commit, c, nil
 }
 
-func (s snapshot) commit(ctx context.Context, push Push) (string, error) {
-	before, args := s.base, []string{"commit-tree", "--no-gpg-sign", s.tree}
-	if s.head != "" {
-		before, args = s.head, append(args, "-p", s.head)
+var errNotForward = errors.New("the remote's branch has commits that the push lacks")
+
+func (s snapshot) push(ctx context.Context, push Push, commit string) error {
+	said, err := s.online.Run(ctx, "push", "--porcelain", "--recurse-submodules=no", "--no-follow-tags", "--no-signed", "--", push.URL, commit+":refs/heads/"+push.Name)
+	if strings.Contains(said, "\t[rejected]") {
+		return errNotForward
 	}
-	if tree, err := s.Run(ctx, "rev-parse", before+"^{tree}"); err != nil || tree == s.tree {
-		return s.head, err
+	if _, why, is := strings.Cut(said, "\t[remote rejected] "); is && err != nil {
+		why, _, _ = strings.Cut(why, "\n")
+		return fmt.Errorf("%w %s", err, why)
 	}
-	date := fmt.Sprintf("@%d +0000", push.At.Unix())
-	g := s.with("GIT_AUTHOR_DATE="+date, "GIT_COMMITTER_DATE="+date)
+	return err
+}
+
+// commit returns a commit of the snapshot's tree that contains parents, of which any may
+// be empty. It makes none if one of them will do.
+func (s snapshot) commit(ctx context.Context, push Push, parents ...string) (string, error) {
+	parents, err := s.independent(ctx, parents)
+	if err != nil {
+		return "", err
+	}
+	if len(parents) < 2 {
+		only := cmp.Or(parents...)
+		if tree, err := s.Run(ctx, "rev-parse", cmp.Or(only, s.base)+"^{tree}"); err != nil || tree == s.tree {
+			return only, err
+		}
+	}
+	return s.commitTree(ctx, s.tree, push.Message, push.At, parents...)
+}
+
+// independent leaves out each commit that another contains, and keeps the order.
+func (g Git) independent(ctx context.Context, commits []string) (kept []string, err error) {
+	for _, commit := range commits {
+		if commit != "" && !slices.Contains(kept, commit) {
+			kept = append(kept, commit)
+		}
+	}
+	if len(kept) < 2 {
+		return kept, nil
+	}
+	tips, err := g.Run(ctx, append([]string{"merge-base", "--independent"}, kept...)...)
+	return slices.DeleteFunc(kept, func(commit string) bool { return !strings.Contains(tips, commit) }), err
+}
+
+func (g Git) commitTree(ctx context.Context, tree, message string, at time.Time, parents ...string) (string, error) {
+	args := []string{"commit-tree", "--no-gpg-sign", tree}
+	for _, parent := range parents {
+		args = append(args, "-p", parent)
+	}
+	date := fmt.Sprintf("@%d +0000", at.Unix())
+	g = g.with("GIT_AUTHOR_DATE="+date, "GIT_COMMITTER_DATE="+date)
 	for _, who := range []string{"GIT_AUTHOR", "GIT_COMMITTER"} {
 		if _, err := g.Run(ctx, "-c", "user.useConfigOnly=true", "var", who+"_IDENT"); err != nil {
 			g = g.with(who+"_NAME=agentsctl", who+"_EMAIL=agentsctl@localhost")
 		}
 	}
-	return g.feed(ctx, push.Message, args...)
+	return g.feed(ctx, message, args...)
 }

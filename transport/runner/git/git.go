@@ -1,6 +1,6 @@
 // Package git is what a runner asks of the terminal's own git: which paths it ignores,
-// and to push a sandbox as a branch. It writes to no repository of the user's but the
-// remote, and runs none of their hooks.
+// to push a sandbox as a branch, and to keep a clone in step with one. It writes to no
+// repository of the user's but the remote, and runs none of their hooks.
 package git
 
 import (
@@ -13,7 +13,11 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 )
+
+// pipeLimit is how long a helper that outlives git, in a session of its own, may hold up a call.
+const pipeLimit = 30 * time.Second
 
 // Git runs the program.
 type Git struct {
@@ -30,6 +34,9 @@ func (g Git) with(env ...string) Git {
 	g.Env = slices.Concat(g.Env, env)
 	return g
 }
+
+// offline keeps git from fetching a missing object by whatever means a repository's config names.
+func (g Git) offline() Git { return g.with("GIT_ALLOW_PROTOCOL=none") }
 
 // Run returns what a command printed.
 func (g Git) Run(ctx context.Context, args ...string) (string, error) {
@@ -54,6 +61,7 @@ func (g Git) stream(ctx context.Context, input string, out io.Writer, args ...st
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), out, &said
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.WaitDelay = pipeLimit
 	err := cmd.Run()
 	if g.thorough && passedOver(said.String()) {
 		err = errors.New("a path was passed over")

@@ -159,7 +159,10 @@ func (g Git) borrow(ctx context.Context, scratch, dir string, options ...string)
 	if err := disk.RemoveAll(scratch); err != nil {
 		return g, err
 	}
-	g.Flags = []string{"-c", "core.hooksPath=" + os.DevNull, "-c", "core.ignoreStat=false", "-c", "status.showUntrackedFiles=normal"}
+	g.Flags = []string{
+		"-c", "core.hooksPath=" + os.DevNull, "-c", "core.ignoreStat=false", "-c", "status.showUntrackedFiles=normal",
+		"-c", "core.splitIndex=false", // A sync hands the index on, as one file.
+	}
 	_, err := g.Run(ctx, slices.Concat([]string{"init", "--quiet", "--bare", "--template="}, options, []string{scratch})...)
 	g.Dir, g.Flags = dir, append(g.Flags, "--git-dir", scratch, "--work-tree", dir)
 	return g, err

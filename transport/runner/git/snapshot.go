@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,37 +18,71 @@ import (
 // snapshot is the sandbox as git objects.
 type snapshot struct {
 	Git
+	// online is the same repository, for the commands that reach the remote.
+	online Git
 	// base is a tree or a commit. head is empty if there is no commit to build on.
 	base, head, tree string
+	// shared lists further commits that the remote has, whose content needs no check.
+	shared []string
+	// submodules maps the path of each that is checked out to the commit that was staged for it.
+	submodules map[string]string
 }
 
 func (b Branch) snapshot(ctx context.Context, use func(snapshot) error) (err error) {
 	defer func() { err = errors.Join(err, disk.RemoveAll(b.Scratch)) }()
-	s := snapshot{base: b.Base}
-	if s.head, err = b.Head(ctx, b.Sandbox); err != nil {
-		return fmt.Errorf("the sandbox is no longer a repository: %w; roll back to before the step that changed .git", err)
+	s, err := b.open(ctx)
+	if err == nil {
+		err = b.capture(ctx, &s)
 	}
-	if s.Git, err = b.borrowObjects(ctx); err != nil {
+	if err != nil {
 		return err
 	}
+	return use(s)
+}
+
+// open returns a snapshot that has no tree yet. The caller removes the scratch.
+func (b Branch) open(ctx context.Context) (s snapshot, err error) {
+	s.base = b.Base
+	if s.head, err = b.Head(ctx, b.Sandbox); err != nil {
+		return s, errNoRepository(err)
+	}
+	if s.online, err = b.borrowObjects(ctx); err != nil {
+		return s, err
+	}
+	s.Git = s.online.offline()
+	s.online.Dir = "" // As for the clone. What git starts for a remote must find nothing of a step's there.
 	if s.base == "" {
-		if s.base, err = s.Run(ctx, "mktree"); err != nil {
-			return err
-		}
-	} else if _, err := s.Run(ctx, "cat-file", "-e", s.base); err != nil {
-		return fmt.Errorf("the sandbox has lost the commit that was cloned: %w; roll back to before the step that changed .git", err)
-	} else if _, err := s.Run(ctx, "merge-base", s.base, s.head); err != nil {
+		s.base, err = s.Run(ctx, "mktree")
+		return s, err
+	}
+	if _, err := s.Run(ctx, "cat-file", "-e", s.base); err != nil {
+		return s, fmt.Errorf("the sandbox has lost the commit that was cloned: %w; roll back to before .git was changed", err)
+	}
+	if _, err := s.Run(ctx, "merge-base", s.base, s.head); err != nil {
 		s.head = s.base // The steps started history afresh, and a branch with no common commit cannot be merged.
 	}
-	if s.head != "" {
-		if _, err := s.Run(ctx, "read-tree", s.head); err != nil {
-			return err
-		}
-	}
-	if err := b.adoptIndex(ctx, s); err != nil {
+	return s, nil
+}
+
+func errNoRepository(cause error) error {
+	return fmt.Errorf("the sandbox is no longer a repository: %w; roll back to before .git was changed", cause)
+}
+
+// capture fills the snapshot's index from the work tree, and sets its tree.
+func (b Branch) capture(ctx context.Context, s *snapshot) (err error) {
+	if _, err := s.Run(ctx, "read-tree", cmp.Or(s.head, s.base)); err != nil {
 		return err
 	}
-	repositories, err := b.addAll(ctx, s)
+	if err := b.adoptIndex(ctx, *s); err != nil {
+		return err
+	}
+	if s.submodules, err = s.dissolve(ctx); err != nil {
+		return err
+	}
+	if err := s.checkFilters(ctx, s.submodules); err != nil {
+		return err
+	}
+	repositories, err := b.addAll(ctx, *s)
 	if err != nil {
 		return err
 	}
@@ -57,10 +92,12 @@ func (b Branch) snapshot(ctx context.Context, use func(snapshot) error) (err err
 	if err := s.checkNested(ctx, repositories); err != nil {
 		return err
 	}
-	if err := s.checkLFS(ctx); err != nil {
-		return err
-	}
-	return use(s)
+	return s.checkLFS(ctx)
+}
+
+// own is for the few questions that only the sandbox's repository can answer. None may read a file's content.
+func (b Branch) own() Git {
+	return Git{Env: b.Env, Dir: b.Sandbox, Flags: []string{"--git-dir", ".git", "--work-tree", "."}}.offline()
 }
 
 func (b Branch) borrowObjects(ctx context.Context) (Git, error) {
@@ -90,7 +127,7 @@ func (b Branch) borrowObjects(ctx context.Context) (Git, error) {
 // adoptIndex tracks what the steps staged, by force too. Of their flags, which can hide
 // changes, it keeps only those of the files that a sparse checkout leaves out.
 func (b Branch) adoptIndex(ctx context.Context, s snapshot) error {
-	own := Git{Env: b.Env, Dir: b.Sandbox, Flags: []string{"--git-dir", ".git", "--work-tree", "."}}
+	own := b.own()
 	sparse, _ := own.Run(ctx, "config", "--bool", "core.sparseCheckout")
 	listed, err := own.Run(ctx, "ls-files", "-z", "-t", "--stage")
 	if err != nil {
@@ -115,33 +152,27 @@ func (b Branch) adoptIndex(ctx context.Context, s snapshot) error {
 }
 
 // dissolve stops tracking as a repository a directory that has files and no .git, since
-// git would not look into it.
-func (s snapshot) dissolve(ctx context.Context) error {
-	listed, err := s.Run(ctx, "ls-files", "-z", "--stage")
-	if err != nil {
-		return err
-	}
-	for _, entry := range fields(listed) {
-		info, at, _ := strings.Cut(entry, "\t")
-		if !strings.HasPrefix(info, repositoryMode) {
+// git would not look into it. It returns those that have one.
+func (s snapshot) dissolve(ctx context.Context) (map[string]string, error) {
+	tracked, err := s.repositories(ctx)
+	for at := range tracked {
+		dir := filepath.Join(s.Dir, at)
+		if exists(dir, ".git") {
 			continue
 		}
-		dir := filepath.Join(s.Dir, at)
-		if files, _ := os.ReadDir(dir); len(files) > 0 && !exists(dir, ".git") {
+		delete(tracked, at)
+		if files, _ := os.ReadDir(dir); len(files) > 0 {
 			if _, err := s.Run(ctx, "update-index", "--force-remove", "--", at); err != nil {
-				return err
+				return nil, err
 			}
 		}
 	}
-	return nil
+	return tracked, err
 }
 
 // addAll returns the untracked repositories, which it does not add.
 func (b Branch) addAll(ctx context.Context, s snapshot) (repositories []string, err error) {
 	s.thorough = true
-	if err := s.dissolve(ctx); err != nil {
-		return nil, err
-	}
 	if _, err := s.Run(ctx, "add", "--update"); err != nil {
 		return nil, err
 	}
@@ -195,14 +226,17 @@ func (s snapshot) checkNested(ctx context.Context, untracked []string) error {
 		return err
 	}
 	var nested []checkpoint.Path
-	for _, at := range slices.Concat(untracked, fields(dirty)) {
-		if exists(filepath.Join(s.Dir, at), ".git") {
-			nested = append(nested, checkpoint.Path(at))
-		}
-	}
 	for pair := range slices.Chunk(fields(raw), 2) {
 		if newMode := strings.Fields(pair[0])[1]; newMode == repositoryMode && !s.published(ctx, pair[1]) {
 			nested = append(nested, checkpoint.Path(pair[1]))
+		}
+	}
+	if nested, err = s.unshared(ctx, nested); err != nil {
+		return err
+	}
+	for _, at := range slices.Concat(untracked, fields(dirty)) {
+		if exists(filepath.Join(s.Dir, at), ".git") {
+			nested = append(nested, checkpoint.Path(at))
 		}
 	}
 	if len(nested) == 0 {
@@ -210,7 +244,7 @@ func (s snapshot) checkNested(ctx context.Context, untracked []string) error {
 	}
 	slices.Sort(nested)
 	return fault.New(fault.Refused, "a branch cannot carry the work in these repositories within the sandbox:%s\n"+
-		"In %s, commit and push each as a submodule, or remove its .git; then apply again.", checkpoint.List(slices.Compact(nested)), s.Dir)
+		"In %s, commit and push each as a submodule, or remove its .git; then try again.", checkpoint.List(slices.Compact(nested)), s.Dir)
 }
 
 // checkLFS refuses files whose content only a hook would upload, and no hook is run.
@@ -225,6 +259,9 @@ func (s snapshot) checkLFS(ctx context.Context) error {
 		if len(triple) == 3 && triple[2] == "lfs" {
 			large = append(large, checkpoint.Path(triple[0]))
 		}
+	}
+	if err == nil {
+		large, err = s.unshared(ctx, large)
 	}
 	if err != nil || len(large) == 0 {
 		return err
@@ -242,6 +279,40 @@ func (s snapshot) published(ctx context.Context, at string) bool {
 		return true // It is not checked out, so it holds no work.
 	}
 	// A tag proves nothing: one made here looks like one that was fetched.
-	own, err := Git{Env: s.Env, Dir: filepath.Join(s.Dir, at)}.Run(ctx, "rev-list", "-1", "HEAD", "--not", "--remotes")
+	own, err := s.within(at).Run(ctx, "rev-list", "-1", "HEAD", "--not", "--remotes")
 	return err == nil && own == ""
+}
+
+// unshared leaves out the paths that are as somebody has already pushed them.
+func (s snapshot) unshared(ctx context.Context, paths []checkpoint.Path) ([]checkpoint.Path, error) {
+	for _, commit := range s.shared {
+		if len(paths) == 0 {
+			break
+		}
+		changed, err := s.differing(ctx, commit, s.tree)
+		if err != nil {
+			return nil, err
+		}
+		paths = slices.DeleteFunc(paths, func(at checkpoint.Path) bool { return !among(changed, at) })
+	}
+	return paths, nil
+}
+
+// differing returns the paths at which two trees differ, sorted.
+func (g Git) differing(ctx context.Context, from, to string, options ...string) ([]checkpoint.Path, error) {
+	listed, err := g.Run(ctx, slices.Concat([]string{"diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none"}, options, []string{from, to})...)
+	return sortedPaths(listed), err
+}
+
+func sortedPaths(listed string) (paths []checkpoint.Path) {
+	for _, at := range fields(listed) {
+		paths = append(paths, checkpoint.Path(at))
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+func among(sorted []checkpoint.Path, at checkpoint.Path) bool {
+	_, is := slices.BinarySearch(sorted, at)
+	return is
 }

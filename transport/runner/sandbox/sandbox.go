@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/otiai10/copy"
 
@@ -25,9 +26,33 @@ type Maker struct {
 	Omit []string
 }
 
-// Clone clones a git URL, with its submodules, into dir.
-func (m Maker) Clone(ctx context.Context, url, dir string) error {
-	return m.git(ctx, "clone", "--quiet", "--no-hardlinks", "--recurse-submodules", "--", url, dir)
+// Clone clones a git URL, with its submodules, into dir. An empty branch is the remote's default.
+func (m Maker) Clone(ctx context.Context, url, branch, dir string) error {
+	args := []string{"clone", "--quiet", "--no-hardlinks", "--dissociate", "--recurse-submodules"}
+	if branch != "" {
+		args = append(args, "--branch="+branch)
+	}
+	// A sync writes the clone's refs as files.
+	m.Env = append(slices.Clone(m.Env), "GIT_DEFAULT_REF_FORMAT=files")
+	return m.git(ctx, append(args, "--", url, dir)...)
+}
+
+// StartOf returns what to clone for work on a branch that starts from another: the branch
+// itself, once the remote has it. With no other, it leaves the choice to the remote.
+func (m Maker) StartOf(ctx context.Context, url, branch, from string) (string, error) {
+	if from == "" {
+		return "", nil
+	}
+	listed, err := git.Git{Env: m.Env}.Run(ctx, "ls-remote", "--heads", "--", url, "refs/heads/"+branch, "refs/heads/"+from)
+	if err != nil {
+		return "", err
+	}
+	for _, name := range []string{branch, from} {
+		if slices.Contains(strings.Fields(listed), "refs/heads/"+name) {
+			return name, nil
+		}
+	}
+	return "", fmt.Errorf("the repository has no branch %q to start from; push that branch, or name one that it has", from)
 }
 
 // SwitchTo puts a repository on a branch: its own, a remote's of that name, or else a new one.

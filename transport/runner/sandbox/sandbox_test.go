@@ -139,11 +139,11 @@ func TestACloneHasWhatWasCommittedWithItsSubmodules(t *testing.T) {
 	originals, box := t.TempDir(), filepath.Join(t.TempDir(), "box")
 	sh(t, originals, "repo lib; repo source; cd source; git submodule -q add ../lib sub; git commit -qm sub; echo edited >tracked")
 	maker := sandbox.Maker{Env: env}
-	must(t, maker.Clone(t.Context(), "file://"+originals+"/source", box))
+	must(t, maker.Clone(t.Context(), "file://"+originals+"/source", "", box))
 	if got := sh(t, box, "cat tracked sub/tracked; git status --porcelain"); got != "one\none\n" {
 		t.Errorf("got %q", got)
 	}
-	if err := maker.Clone(t.Context(), "file://"+originals+"/missing", box+"2"); err == nil || !strings.Contains(err.Error(), "missing") {
+	if err := maker.Clone(t.Context(), "file://"+originals+"/missing", "", box+"2"); err == nil || !strings.Contains(err.Error(), "missing") {
 		t.Errorf("got %v, want git's own words", err)
 	}
 }

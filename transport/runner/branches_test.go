@@ -1,0 +1,136 @@
+package runner_test
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/run"
+	"agentsctl/transport/runner"
+	"agentsctl/transport/runner/rundir"
+)
+
+// forge is a repository with the branches main and release, and a runner that has yet to clone it.
+type forge struct {
+	*link
+	url string
+	env runner.Environment
+}
+
+func newForge(t *testing.T) forge {
+	t.Parallel()
+	home := t.TempDir()
+	f := forge{link: (&link{t: t, root: t.TempDir()}).another(epoch), url: filepath.Join(home, "remote")}
+	f.env.Base = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "GIT_CONFIG_NOSYSTEM=1"}
+	must(t, os.Mkdir(f.url, 0o700))
+	f.sh(`git config --global user.name Ann; git config --global user.email ann@example.com; git config --global maintenance.auto false
+		git init -q --template= -b main; git commit -q --allow-empty -m base
+		git switch -qc release; echo release >version; git add .; git commit -qm release; git switch -q main`)
+	return f
+}
+
+func (f forge) sh(script string) string {
+	f.t.Helper()
+	cmd := exec.Command("/bin/sh", "-ec", script)
+	cmd.Dir, cmd.Env, cmd.Stderr = f.url, f.env.Base, os.Stderr
+	out, err := cmd.Output()
+	must(f.t, err)
+	return strings.TrimSpace(string(out))
+}
+
+func (f forge) clone(name, from string) (runner.Saved, error) {
+	return f.Prepare(f.ctx, runner.Prepare{Workspace: runner.Workspace{Owner: name}, URL: f.url, Branch: "agents/1", From: from, Env: f.env})
+}
+
+func (f forge) pushing(base string, intent uint64) runner.Sync {
+	return runner.Sync{
+		Workspace: runner.Workspace{Owner: owner, Intent: intent}, URL: f.url, Branch: "agents/1",
+		Base: base, Push: true, Message: "round", At: time.Now(), Env: f.env,
+	}
+}
+
+func TestAWorkspaceIsClonedPushedAndRolledBack(t *testing.T) {
+	f := newForge(t)
+	if _, err := f.clone(owner, "lease"); err == nil || !strings.Contains(err.Error(), `no branch "lease"`) {
+		t.Errorf("from a missing branch: got %v", err)
+	}
+	cloned, err := f.clone(owner, "release")
+	must(t, err)
+	f.write("first", "")
+	first, err := f.Sync(f.ctx, f.pushing(cloned.Commit, 1))
+	must(t, err)
+
+	move := checkpoint.Move{From: f.save(), To: cloned.Content.Tree}
+	must(t, errorOf(f.Restore(f.ctx, runner.Restore{Workspace: runner.Workspace{Owner: owner, Intent: 2}, Move: move})))
+	f.write("second", "")
+	again := f.pushing(cloned.Commit, 3)
+	again.Pushed = first.Commit
+	second, err := f.Sync(f.ctx, again)
+	must(t, err)
+	if _, err := f.Sync(f.ctx, f.pushing(cloned.Commit, 2)); err == nil || !strings.Contains(err.Error(), "a later change") {
+		t.Errorf("a delayed call: got %v", err)
+	}
+	if got := f.sh("echo $(git ls-tree --name-only agents/1) $(git log --format=%s agents/1)"); got != "second version round round release base" {
+		t.Errorf("the branch has %q", got)
+	}
+	if next, err := f.clone(owner+".2", "lease"); err != nil || next.Commit != second.Commit {
+		t.Errorf("once the branch is there, a clone has %q (%v), want %q", next.Commit, err, second.Commit)
+	}
+}
+
+func TestASyncThatIsGivenUpEndsGit(t *testing.T) {
+	f := newForge(t)
+	cloned, err := f.clone(owner, "")
+	must(t, err)
+	f.sh(`mkdir .git/hooks; printf '#!/bin/sh\necho $$ >"%s"; exec sleep 60\n' "` + f.path("hook") + `" >.git/hooks/pre-receive; chmod +x .git/hooks/pre-receive`)
+	f.write("work", "")
+	ctx, giveUp := context.WithCancel(f.ctx)
+	defer giveUp()
+	go f.Sync(ctx, f.pushing(cloned.Commit, 1)) //nolint:errcheck // It is about to be given up.
+	hook := f.announced("hook")[0]
+	giveUp()
+	eventually(t, "the hook to end", func() bool { return !running(hook) })
+}
+
+func TestWorkChangesOnlyWithFilesOutsideTheRepository(t *testing.T) {
+	for name, policy := range map[string]checkpoint.Policy{"on": {}, "off": {Off: true}} {
+		t.Run(name, func(t *testing.T) {
+			l, workspace := open(t), runner.Workspace{Owner: owner, Policy: policy}
+			last, err := l.Prepare(l.ctx, runner.Prepare{Workspace: workspace})
+			must(t, err)
+			for _, file := range []string{".git/a", "dir/.git/a", ".git/b", "dir/.git/a"} {
+				must(t, os.MkdirAll(filepath.Dir(l.path(file)), 0o700))
+				l.write(file, l.read(file)+"more")
+				saved, err := l.Save(l.ctx, runner.Save{Workspace: workspace})
+				if err != nil || saved.Work == "" || (saved.Work == last.Work) != strings.HasPrefix(file, ".git/") {
+					t.Errorf("after %s: got %q and %v, after %q", file, saved.Work, err, last.Work)
+				}
+				last = saved
+			}
+		})
+	}
+}
+
+func TestAFreedWorkspaceKeepsItsLogsUntilItIsDeleted(t *testing.T) {
+	l, workspace := open(t), runner.Workspace{Owner: owner}
+	r := l.marked(1)
+	l.start(l.script(r, "echo said"))
+	l.expect(run.Exited)(l.Await(l.ctx, r))
+	for range 2 {
+		must(t, errorOf(l.Free(l.ctx, workspace)))
+	}
+	log := l.dir(r).Path(rundir.StdoutFile)
+	said, _ := os.ReadFile(log)
+	if _, err := os.Stat(l.path("")); err == nil || string(said) != "said\n" {
+		t.Errorf("the sandbox gives %v, and the log holds %q", err, said)
+	}
+	must(t, errorOf(l.Delete(l.ctx, workspace)))
+	if _, err := os.Stat(log); err == nil {
+		t.Error("the log outlasted the deletion")
+	}
+}

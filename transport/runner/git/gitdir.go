@@ -1,0 +1,132 @@
+package git
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"agentsctl/domain/fault"
+)
+
+// gitDir is a sandbox's .git, which is written as plain files: git would obey the config there.
+type gitDir struct{ *os.Root }
+
+const originRefs = "refs/remotes/origin/"
+
+// openGitDir refuses a .git that would lead git to another place on the terminal.
+func openGitDir(sandbox string) (gitDir, error) {
+	top := filepath.Join(sandbox, ".git")
+	if info, err := os.Lstat(sandbox); err != nil || !info.IsDir() {
+		return gitDir{}, errNoRepository(fmt.Errorf("%s is not a directory", sandbox))
+	}
+	err := filepath.WalkDir(top, func(at string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return errNoRepository(err)
+		}
+		name := strings.TrimPrefix(at, top+"/")
+		switch {
+		case name == "hooks" || name == "modules": // Links among hooks are common, and no hook is read.
+			if entry.IsDir() {
+				return fs.SkipDir
+			}
+		case name == "reftable":
+			return fault.New(fault.Refused, "%s keeps its refs in a reftable, which cannot be updated; run `git refs migrate --ref-format=files` there", sandbox)
+		case at == top && !entry.IsDir(), entry.Type()&^(fs.ModeDir|fs.ModeSocket) != 0, name == "commondir", name == "objects/info/alternates":
+			return fault.New(fault.Refused, "%s may lead out of the sandbox's repository, and is not followed; remove it, or roll back to before it was made", at)
+		}
+		return nil
+	})
+	if err != nil {
+		return gitDir{}, err
+	}
+	root, err := os.OpenRoot(top)
+	return gitDir{root}, err
+}
+
+// text returns nothing for a file that is not there.
+func (d gitDir) text(name string) string {
+	content, _ := d.ReadFile(name)
+	return strings.TrimSpace(string(content))
+}
+
+func (d gitDir) has(name string) bool {
+	_, err := d.Lstat(name)
+	return err == nil
+}
+
+// partialFile is where each file is written first. One name leaves no litter after a crash.
+const partialFile = "agentsctl-partial"
+
+// replace is atomic and durable.
+func (d gitDir) replace(name string, content io.Reader) error {
+	if err := errors.Join(d.RemoveAll(partialFile), d.MkdirAll(path.Dir(name), 0o777)); err != nil {
+		return err
+	}
+	file, err := d.OpenFile(partialFile, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if err := d.Rename(partialFile, name); err != nil {
+		return err
+	}
+	dir, err := d.Open(path.Dir(name))
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+func (d gitDir) write(name, text string) error {
+	if d.text(name) == text {
+		return nil
+	}
+	return d.replace(name, strings.NewReader(text+"\n"))
+}
+
+func (d gitDir) copyIn(name, from string) error {
+	file, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return d.replace(name, file)
+}
+
+// setOrigin makes the origin/* refs those given, by their full names. It packs them, since
+// that is one write for any number, and the only way to drop one that is packed.
+func (d gitDir) setOrigin(tips map[string]string) error {
+	var lines []string
+	for line := range strings.SplitSeq(d.text("packed-refs"), "\n") {
+		// The header promises an order and peeled tags. Without it, git works out both.
+		if _, name, is := strings.Cut(line, " "); is && line[0] != '#' && !strings.HasPrefix(name, originRefs) {
+			lines = append(lines, line)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(tips)) {
+		lines = append(lines, tips[name]+" "+name)
+	}
+	var err error
+	if len(lines) == 0 {
+		err = d.RemoveAll("packed-refs") // Git takes no empty line there.
+	} else {
+		err = d.write("packed-refs", strings.Join(lines, "\n"))
+	}
+	loose, _ := fs.ReadDir(d.FS(), path.Clean(originRefs))
+	for _, entry := range loose {
+		if err == nil && entry.Name() != "HEAD" {
+			err = d.RemoveAll(originRefs + entry.Name())
+		}
+	}
+	return err
+}

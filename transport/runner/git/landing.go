@@ -1,0 +1,213 @@
+package git
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/fault"
+	"agentsctl/transport/runner/disk"
+)
+
+// noteFile is in .git, so that a rollback takes it back together with what it describes.
+const noteFile = "agentsctl-sync"
+
+// note is about the last time that other people's commits were brought in.
+type note struct {
+	// Call names the Sync that did it, whose repeats give the same answer.
+	Call string `json:"call,omitempty"`
+	// From and To are set while the work tree is between those two commits.
+	From string `json:"from,omitempty"`
+	To   string `json:"to,omitempty"`
+	// Replacement is a rewritten branch that was taken in place of the pushed commit Replaced.
+	Replaced    string `json:"replaced,omitempty"`
+	Replacement string `json:"replacement,omitempty"`
+}
+
+// sound is asked because an agent can write the note too.
+func (n note) sound() bool {
+	return (n.To == "" || isName(n.To)) && (n.Replaced == "" || isName(n.Replacement))
+}
+
+// skipLFS has pointers checked out as they are. The scratch has no remote to ask for their content.
+const skipLFS = "GIT_LFS_SKIP_SMUDGE=1"
+
+func (y *syncer) call() string { return fmt.Sprint(y.Intent, y.At.UnixNano(), y.FetchOnly) }
+
+func (y *syncer) record(n note) error {
+	text, err := json.Marshal(n)
+	if err != nil {
+		return err
+	}
+	y.note = n
+	return y.dir.write(noteFile, string(text))
+}
+
+// store gives the sandbox the objects of commits that so far only the scratch has.
+func (y *syncer) store(ctx context.Context, commits ...string) error {
+	if len(commits) == 0 {
+		return nil
+	}
+	if y.head != "" {
+		commits = append(commits, "^"+y.head)
+	}
+	out := filepath.Join(y.branch.Scratch, "pack")
+	names, err := y.feed(ctx, strings.Join(commits, "\n")+"\n", "pack-objects", "--quiet", "--revs", "--local", "--non-empty", "--delta-base-offset", out)
+	for _, name := range strings.Fields(names) {
+		for _, suffix := range []string{".pack", ".idx"} { // Git sees a pack once it has an index.
+			if err == nil {
+				err = y.dir.copyIn("objects/pack/pack-"+name+suffix, out+"-"+name+suffix)
+			}
+		}
+	}
+	return err
+}
+
+// settle puts the sandbox on its branch, at a commit of the snapshot's index. Whichever of
+// these writes a crash leaves undone, the next snapshot has the same tree.
+func (y *syncer) settle(ctx context.Context, commit string) error {
+	if commit == "" {
+		return nil
+	}
+	if commit != y.head {
+		if err := y.store(ctx, commit); err != nil {
+			return err
+		}
+	}
+	if err := y.dir.copyIn("index", filepath.Join(y.branch.Scratch, "index")); err != nil {
+		return err
+	}
+	if err := y.dir.write("refs/heads/"+y.Name, commit); err != nil {
+		return err
+	}
+	if err := y.dir.write("HEAD", "ref: refs/heads/"+y.Name); err != nil {
+		return err
+	}
+	y.head = commit
+	return y.dir.endOperation()
+}
+
+// take moves a settled sandbox on to another commit, work tree and all. The note comes
+// first, or a repeat would take a work tree that is half way for new work.
+func (y *syncer) take(ctx context.Context, commit string, n note) error {
+	if err := y.checkOut(ctx, y.tree, commit, "--dry-run"); Exited(err, gaveUp) {
+		return fault.Refusal(conflict, "other people's commits on the branch %s would overwrite files that are left out of it, so nothing was pushed: %v\nMove those away.", y.Name, err)
+	} else if err != nil {
+		return err
+	}
+	if err := y.store(ctx, commit); err != nil {
+		return err
+	}
+	n.Call, n.From, n.To = y.call(), y.head, commit
+	if err := y.record(n); err != nil {
+		return err
+	}
+	return y.arrive(ctx, y.tree)
+}
+
+func (y *syncer) checkOut(ctx context.Context, from, to string, options ...string) error {
+	_, err := y.with(skipLFS).Run(ctx, slices.Concat([]string{"read-tree", "-m", "-u", "--no-recurse-submodules", "--no-sparse-checkout"}, options, []string{from, to})...)
+	return err
+}
+
+// arrive ends the move in the note, from the tree that the index holds.
+func (y *syncer) arrive(ctx context.Context, tree string) error {
+	n := y.note
+	if err := y.checkOut(ctx, tree, n.To); err != nil {
+		return err
+	}
+	if err := disk.SyncAll(y.Dir); err != nil {
+		return err
+	}
+	if err := y.settle(ctx, n.To); err != nil {
+		return err
+	}
+	n.From, n.To = "", ""
+	return y.record(n)
+}
+
+// resume reads the note, and finishes a move that was cut short, unless somebody has since worked on what it changes.
+func (y *syncer) resume(ctx context.Context) error {
+	if json.Unmarshal([]byte(y.dir.text(noteFile)), &y.note) != nil || !y.note.sound() {
+		y.note = note{}
+	}
+	n := y.note
+	if n.To == "" {
+		return nil
+	}
+	if y.head == n.From && y.has(ctx, n.To) {
+		tree, undisturbed, err := y.halfWay(ctx, cmp.Or(n.From, y.base), n.To)
+		if err != nil {
+			return err
+		}
+		if undisturbed {
+			return y.arrive(ctx, tree)
+		}
+	}
+	arrived, err := y.contains(ctx, y.head, n.To)
+	if err != nil {
+		return err
+	}
+	if n.From, n.To = "", ""; !arrived {
+		n = note{}
+	}
+	return y.record(n)
+}
+
+// halfWay fills the index with from, and lays over it the files that a move changes, as they are now.
+func (y *syncer) halfWay(ctx context.Context, from, to string) (tree string, undisturbed bool, err error) {
+	moving, err := y.differing(ctx, from, to)
+	if err != nil {
+		return "", false, err
+	}
+	var all, present strings.Builder
+	owners := map[string]string{".": "."}
+	for _, at := range moving {
+		all.WriteString(string(at) + "\x00")
+		if info, err := os.Lstat(filepath.Join(y.Dir, string(at))); err == nil && !info.IsDir() && ownerOf(y.Dir, path.Dir(string(at)), owners) != "" {
+			present.WriteString(string(at) + "\x00")
+		}
+	}
+	if _, err := y.Run(ctx, "read-tree", from); err != nil {
+		return "", false, err
+	}
+	if err := y.branch.adoptIndex(ctx, y.snapshot); err != nil {
+		return "", false, err
+	}
+	if _, err := y.feed(ctx, all.String(), "update-index", "--force-remove", "-z", "--stdin"); err != nil {
+		return "", false, err
+	}
+	if _, err := y.feed(ctx, present.String(), "update-index", "--add", "--replace", "-z", "--stdin"); err != nil {
+		return "", false, err
+	}
+	if tree, err = y.Run(ctx, "write-tree"); err != nil {
+		return "", false, err
+	}
+	undisturbed, err = y.isBetween(ctx, from, tree, to)
+	return tree, undisturbed, err
+}
+
+// isBetween reports whether each file of tree is from's, to's, or the start of to's.
+func (y *syncer) isBetween(ctx context.Context, from, tree, to string) (bool, error) {
+	notOld, err := y.differing(ctx, from, tree, "--diff-filter=d")
+	if err != nil {
+		return false, err
+	}
+	notNew, err := y.differing(ctx, to, tree, "--diff-filter=d")
+	if err != nil {
+		return false, err
+	}
+	torn := func(at checkpoint.Path) bool {
+		var part, whole strings.Builder
+		return y.stream(ctx, "", &part, "cat-file", "blob", tree+":"+string(at)) == nil &&
+			y.stream(ctx, "", &whole, "cat-file", "blob", to+":"+string(at)) == nil && strings.HasPrefix(whole.String(), part.String())
+	}
+	return !slices.ContainsFunc(notOld, func(at checkpoint.Path) bool { return among(notNew, at) && !torn(at) }), ctx.Err()
+}
