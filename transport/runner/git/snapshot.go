@@ -58,10 +58,10 @@ func (b Branch) open(ctx context.Context) (s snapshot, err error) {
 	if _, err := s.Run(ctx, "cat-file", "-e", s.base); err != nil {
 		return s, fmt.Errorf("the sandbox has lost the commit that was cloned: %w; roll back to before .git was changed", err)
 	}
-	if _, err := s.Run(ctx, "merge-base", s.base, s.head); err != nil {
-		s.head = s.base // The steps started history afresh, and a branch with no common commit cannot be merged.
+	if _, err = s.Run(ctx, "merge-base", s.base, s.head); Exited(err, answeredNo) || Exited(err, gaveUp) {
+		s.head, err = s.base, nil // The steps started history afresh, and a branch with no common commit cannot be merged.
 	}
-	return s, nil
+	return s, err
 }
 
 func errNoRepository(cause error) error {
