@@ -18,13 +18,14 @@ const (
 	forgePageLimit = 50
 )
 
-// forge is the part of a Tracker that Gitea and GitHub share. People reach both through
+// forge is the part of a Forge that Gitea and GitHub share. People reach both through
 // the API, and keep states and priorities in labels.
 type forge struct {
 	bed *Bed
 	// api is the address of the API, and repo is owner/name.
 	api, repo string
 	dialect   dialect
+	code      code
 }
 
 // dialect is where the two differ.
@@ -33,6 +34,9 @@ type dialect interface {
 	// labelKey names a label in a path.
 	labelKey(label forgeLabel) string
 	comments(number int) []forgeComment
+	// createCode makes the first commit, and returns the git URL.
+	createCode() string
+	gitCredentials(account string) map[string]string
 }
 
 type (
@@ -71,6 +75,16 @@ type (
 // send makes a request that has to succeed, and returns the reply. A nil body is none.
 func (f *forge) send(by, method, path string, body any) []byte {
 	f.bed.t.Helper()
+	status, reply := f.try(by, method, path, body)
+	if status >= http.StatusMultipleChoices {
+		f.bed.t.Fatalf("%s %s as %s: %d %s\n%s", method, path, by, status, http.StatusText(status), reply)
+	}
+	return reply
+}
+
+// try is send for a request that may be turned away.
+func (f *forge) try(by, method, path string, body any) (status int, reply []byte) {
+	f.bed.t.Helper()
 	var content bytes.Buffer
 	if body != nil {
 		f.bed.check(json.NewEncoder(&content).Encode(body))
@@ -82,12 +96,9 @@ func (f *forge) send(by, method, path string, body any) []byte {
 	response, err := (&http.Client{Timeout: patience}).Do(request)
 	f.bed.check(err)
 	defer response.Body.Close()
-	reply, err := io.ReadAll(response.Body)
+	reply, err = io.ReadAll(response.Body)
 	f.bed.check(err)
-	if response.StatusCode >= http.StatusMultipleChoices {
-		f.bed.t.Fatalf("%s %s as %s: %s\n%s", method, path, by, response.Status, reply)
-	}
-	return reply
+	return response.StatusCode, reply
 }
 
 // askForge is send for a reply in JSON.
@@ -97,12 +108,12 @@ func askForge[Reply any](f *forge, by, method, path string, body any) (reply Rep
 	return reply
 }
 
-// listForge reads every page of a list.
-func listForge[Entry any](f *forge, path string) (all []Entry) {
+// listForge reads every page of a list. A filter is name=value.
+func listForge[Entry any](f *forge, path string, filters ...string) (all []Entry) {
 	f.bed.t.Helper()
 	for page := 1; ; page++ {
-		query := fmt.Sprintf("?page=%d&limit=%d&per_page=%[2]d", page, forgePageLimit)
-		entries := askForge[[]Entry](f, Maintainer, http.MethodGet, path+query, nil)
+		query := strings.Join(append(filters, fmt.Sprintf("page=%d&limit=%d&per_page=%[2]d", page, forgePageLimit)), "&")
+		entries := askForge[[]Entry](f, Maintainer, http.MethodGet, path+"?"+query, nil)
 		if all = append(all, entries...); len(entries) < forgePageLimit {
 			return all
 		}

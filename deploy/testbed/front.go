@@ -55,6 +55,11 @@ func PostsComment(r *http.Request) bool {
 	return r.Method == http.MethodPost && strings.HasSuffix(strings.TrimSuffix(r.URL.Path, "/"), "/comments")
 }
 
+// OpensPull matches a request for a new pull request.
+func OpensPull(r *http.Request) bool {
+	return r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/pulls")
+}
+
 // Front starts a reverse proxy before a tracker. Give its URL to the tracker's Setting.
 func (b *Bed) Front(t Tracker) *Front {
 	b.t.Helper()

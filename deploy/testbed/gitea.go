@@ -16,13 +16,11 @@ const (
 	giteaPassword = "testbed-password"
 )
 
-// Gitea is a private repository on a real Gitea. It implements Tracker.
+// Gitea is a private repository on a real Gitea. It implements Forge.
 type Gitea struct {
 	forge
 	url, token string
 }
-
-var _ Tracker = (*Gitea)(nil)
 
 // Gitea starts a server with the repository team/app. A missing binary fails the test.
 func (b *Bed) Gitea() *Gitea {

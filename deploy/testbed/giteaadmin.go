@@ -5,9 +5,6 @@ import (
 	"strings"
 )
 
-// Repo is owner/name.
-func (g *Gitea) Repo() string { return g.repo }
-
 // Administer makes a request of the API as the site's administrator, for what no Tracker can do.
 // A path that starts with no slash is within the repository. The body is JSON, or empty.
 func (g *Gitea) Administer(method, path, body string) []byte {

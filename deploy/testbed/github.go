@@ -8,7 +8,7 @@ import (
 	"agentsctl/deploy/testbed/githubfake"
 )
 
-// GitHub is a private repository on a fake Enterprise Server. It implements Tracker.
+// GitHub is a private repository on a fake Enterprise Server. It implements Forge.
 type GitHub struct {
 	forge
 	// Fake has the log of requests, the rate limits and the clock. People's requests are in its log too.
@@ -16,8 +16,6 @@ type GitHub struct {
 	url    string
 	tokens map[string]string
 }
-
-var _ Tracker = (*GitHub)(nil)
 
 // GitHub starts a server with the repository team/app.
 func (b *Bed) GitHub() *GitHub {
@@ -67,12 +65,6 @@ func (g *GitHub) Transfer(number int, to string) {
 	g.Fake.AddRepository(to)
 	g.Fake.Grant(to, Controller, githubfake.Write)
 	g.Fake.Transfer(g.repo, number, to)
-}
-
-// PullRequest opens one, and returns its number. It is listed among the issues.
-func (g *GitHub) PullRequest(title string) int {
-	g.bed.t.Helper()
-	return askForge[forgeIssue](&g.forge, Maintainer, http.MethodPost, g.repoPath()+"/pulls", forgeText{Title: title}).Number
 }
 
 func (g *GitHub) signIn(r *http.Request, account string) {

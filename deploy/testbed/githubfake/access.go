@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"path"
+	"slices"
 )
 
 type permissions struct {
@@ -42,12 +43,14 @@ func getRepository(c *call) reply {
 		HTMLURL     string      `json:"html_url"`
 		Private     bool        `json:"private"`
 		HasIssues   bool        `json:"has_issues"`
+		Branch      string      `json:"default_branch"`
 		Archived    bool        `json:"archived"`
 		Permissions permissions `json:"permissions"`
 	}{
 		ID: c.repo.id, Name: path.Base(c.repo.name), FullName: c.repo.name,
 		Owner:   userJSON{ID: 1, Login: path.Dir(c.repo.name), Type: "Organization"},
-		HTMLURL: c.site() + "/" + c.repo.name, Private: true, HasIssues: true, Permissions: c.repo.roles[c.user].permissions(),
+		HTMLURL: c.site() + "/" + c.repo.name, Private: true, HasIssues: !c.repo.issuesOff,
+		Branch: defaultBranch, Permissions: c.repo.roles[c.user].permissions(),
 	})
 }
 
@@ -81,4 +84,37 @@ func (c *call) holders(least Role) []*account {
 
 func (c *call) showCollaborator(a *account) collaboratorJSON {
 	return collaboratorJSON{showUser(a), c.repo.roles[a].permissions(), c.repo.roles[a].String()}
+}
+
+// Permission is one that a fine-grained token may lack.
+type Permission int
+
+// The permissions that can be withheld.
+const (
+	Checks Permission = iota
+	Statuses
+)
+
+// Withhold takes a permission from an account's token.
+func (s *Server) Withhold(login string, permission Permission) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	a := s.account(login)
+	a.withheld = append(a.withheld, permission)
+}
+
+func permitted(permission Permission, serve handler) handler {
+	return func(c *call) reply {
+		if slices.Contains(c.user.withheld, permission) {
+			return failure(http.StatusForbidden, "Resource not accessible by personal access token")
+		}
+		return serve(c)
+	}
+}
+
+// SwitchOffIssues has a repository say that it has none.
+func (s *Server) SwitchOffIssues(repo string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.repository(repo).issuesOff = true
 }

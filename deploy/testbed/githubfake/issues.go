@@ -19,25 +19,25 @@ type issueInput struct {
 
 func getIssue(c *call) reply { return answer(http.StatusOK, c.showIssue(c.issue)) }
 
-func createIssue(c *call) reply { return open(c, false) }
-
-// createPullRequest makes only the issue that every pull request is. There are no branches here.
-func createPullRequest(c *call) reply { return open(c, true) }
-
-func open(c *call, pullRequest bool) reply {
+func createIssue(c *call) reply {
 	return withBody(c, func(input issueInput) reply {
 		if input.Title == "" {
 			return invalid(fieldError{Resource: "Issue", Field: "title", Code: "missing_field"})
 		}
-		now := c.server.now()
-		c.issue = &issue{
-			id: c.server.newID(), repo: c.repo, number: len(c.repo.issues) + 1, author: c.user,
-			title: input.Title, pullRequest: pullRequest, created: now, updated: now,
-		}
-		c.repo.issues = append(c.repo.issues, c.issue)
-		c.apply(input)
+		c.open(input, nil)
 		return answer(http.StatusCreated, c.showIssue(c.issue))
 	})
+}
+
+// open makes an issue, which every pull request is too.
+func (c *call) open(input issueInput, p *pull) {
+	now := c.server.now()
+	c.issue = &issue{
+		id: c.server.newID(), repo: c.repo, number: len(c.repo.issues) + 1, author: c.user,
+		title: input.Title, pull: p, created: now, updated: now,
+	}
+	c.repo.issues = append(c.repo.issues, c.issue)
+	c.apply(input)
 }
 
 func editIssue(c *call) reply {

@@ -27,6 +27,7 @@ type account struct {
 	id           int64
 	login, token string
 	allowance    allowance
+	withheld     []Permission
 }
 
 type repository struct {
@@ -35,7 +36,13 @@ type repository struct {
 	roles  map[*account]Role
 	labels []*label
 	// issues is by number, so it keeps those that were deleted or transferred.
-	issues []*issue
+	issues    []*issue
+	issuesOff bool
+	// dir is empty if there is no code. branches has the commit of each, as last read from there.
+	dir       string
+	branches  map[string]string
+	statuses  []status
+	checkRuns []checkRunJSON
 }
 
 type label struct {
@@ -51,7 +58,8 @@ type issue struct {
 	number                   int
 	author                   *account
 	title, body, stateReason string
-	pullRequest, deleted     bool
+	pull                     *pull
+	deleted                  bool
 	created, updated, closed time.Time
 	labels                   []*label
 	assignees                []*account

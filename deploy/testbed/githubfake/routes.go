@@ -25,7 +25,6 @@ func (s *Server) route() {
 	repo("GET", "/labels", listLabels)
 	repo("POST", "/labels", needs(Write, createLabel))
 	repo("GET", "/labels/{name}", getLabel)
-	repo("POST", "/pulls", createPullRequest)
 	repo("GET", "/issues", listIssues)
 	repo("POST", "/issues", createIssue)
 	repo("GET", "/issues/comments", listAllComments)
@@ -50,6 +49,23 @@ func (s *Server) route() {
 	issue("GET", "/dependencies/blocked_by", listBlockers)
 	issue("POST", "/dependencies/blocked_by", needs(Triage, addBlocker))
 	issue("GET", "/dependencies/blocking", listBlocked)
+
+	repo("GET", "/branches/{branch...}", withCode(getBranch))
+	repo("DELETE", "/git/refs/heads/{branch...}", needs(Write, withCode(deleteBranch)))
+	repo("POST", "/statuses/{commit}", needs(Write, createStatus))
+	repo("GET", "/commits/{commit}/status", permitted(Statuses, getCombinedStatus))
+	repo("GET", "/commits/{commit}/check-runs", permitted(Checks, listCheckRuns))
+	repo("GET", "/pulls", withCode(listPulls))
+	repo("POST", "/pulls", withCode(createPull))
+
+	pull := func(method, path string, serve handler) { repo(method, "/pulls/{number}"+path, onPull(serve)) }
+	pull("GET", "", getPull)
+	pull("PATCH", "", needs(Write, editPull))
+	pull("PUT", "/merge", needs(Write, mergePull))
+	pull("GET", "/reviews", listReviews)
+	pull("POST", "/reviews", createReview)
+	pull("PUT", "/reviews/{id}/dismissals", needs(Write, dismissReview))
+	pull("GET", "/comments", listRemarks)
 }
 
 // inRepository does not tell a hidden repository from one that does not exist.

@@ -1,6 +1,6 @@
-// Package githubfake answers as the issue API of GitHub Enterprise Server does, awkward
-// habits included. It follows GitHub's documentation and its users' reports, and has
-// not been compared with a running server. Its repositories are private.
+// Package githubfake answers as GitHub Enterprise Server does about issues and pull requests,
+// awkward habits included. It follows GitHub's documentation and its users' reports, and
+// has not been compared with a running server. Its repositories are private.
 package githubfake
 
 import (

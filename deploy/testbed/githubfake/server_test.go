@@ -63,7 +63,7 @@ func decode[T any](t *testing.T, reply *httptest.ResponseRecorder) (value T) {
 func TestIssuesArePagedByCursorWithPullRequestsMixedIn(t *testing.T) {
 	s := newSite(t)
 	for range 100 {
-		s.want(201, "writer", "POST", "/repos/team/app/pulls", `{"title":"a change"}`)
+		s.OpenFromFork("team/app", "reader", "change", "a change", "")
 	}
 	first := s.want(200, "writer", "GET", issues+"?per_page=500", "")
 	if n := strings.Count(first.Body.String(), `"pull_request"`); n != 100 {

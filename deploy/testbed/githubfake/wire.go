@@ -70,7 +70,7 @@ func (c *call) showIssue(i *issue) issueJSON {
 	if len(shown.Assignees) > 0 {
 		shown.Assignee = shown.Assignees[0]
 	}
-	if i.pullRequest {
+	if i.pull != nil {
 		shown.PullRequest = &pullRequestJSON{fmt.Sprint(repoURL, "/pulls/", i.number)}
 	}
 	return shown
