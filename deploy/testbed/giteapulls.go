@@ -43,10 +43,12 @@ func (g *Gitea) Protect(branch string) {
 // OpenPullFromFork implements Forge. It can be called once.
 func (g *Gitea) OpenPullFromFork(branch, title, body string) int {
 	g.bed.t.Helper()
-	g.Source()
+	file := map[string]string{"branch": DefaultBranch, "new_branch": branch, "content": base64.StdEncoding.EncodeToString([]byte(title))}
+	if len(g.Log(branch)) > 0 {
+		file["branch"] = branch // A fork starts with every branch.
+	}
 	g.send(Outsider, http.MethodPost, g.repoPath()+"/forks", struct{}{})
-	g.send(Outsider, http.MethodPost, "/repos/"+Outsider+"/"+path.Base(g.repo)+"/contents/forked",
-		map[string]string{"branch": DefaultBranch, "new_branch": branch, "content": base64.StdEncoding.EncodeToString([]byte(title))})
+	g.send(Outsider, http.MethodPost, "/repos/"+Outsider+"/"+path.Base(g.repo)+"/contents/forked", file)
 	return g.OpenPull(Outsider, Outsider+":"+branch, title, body)
 }
 

@@ -38,7 +38,7 @@ type Forge interface {
 	Pulls() []Pull
 	// OpenPull offers a branch for DefaultBranch. Edit and Comment take the number that it returns.
 	OpenPull(by, branch, title, body string) int
-	// OpenPullFromFork does so for a new branch of a fork, which is Outsider's.
+	// OpenPullFromFork does so for a branch of a fork, which is Outsider's.
 	OpenPullFromFork(branch, title, body string) int
 	Retarget(number int, base string)
 	RequestChanges(by string, number int, body string, remarks ...Remark)
