@@ -1,5 +1,5 @@
-// Package markdown writes comments out of Markdown that anyone may have written. Ordinary text is
-// kept as it is and still renders; HTML is shown as text, nobody is mentioned and no image loads.
+// Package markdown writes comments and pull requests out of Markdown that anyone may have written.
+// Ordinary text is kept as it is and still renders; HTML is shown as text, nobody is mentioned and no image loads.
 //
 // It edits the source, parses the result in each dialect that a server may use, and shows
 // a text as a block of code if any of them leaves a doubt.
@@ -29,6 +29,8 @@ type Comment struct {
 	// Limit is in characters. The longest parts are cut to meet it, and are followed by CutNote.
 	Limit   int
 	CutNote string
+	// disarms is set for a Description.
+	disarms bool
 }
 
 // String returns the body to post.
@@ -59,7 +61,11 @@ func (c Comment) join(whole []string, keep int) string {
 	}
 	var blocks []string
 	for i, part := range parts {
-		safe := defuse(part, strings.Join(parts[:i], "\n")+strings.Join(parts[i+1:], "\n"))
+		text, following := part, strings.Join(parts[i+1:], "\n")
+		if c.disarms {
+			text = disarm(text, following)
+		}
+		safe := defuse(text, strings.Join(parts[:i], "\n")+following)
 		// Indented, it would go on with a list of the part before; a colon would define that part's last line.
 		if i > 0 && strings.IndexAny(safe, " \t:") == 0 {
 			blocks = append(blocks, partition)
