@@ -23,3 +23,14 @@ func TestGiteaKeepsTheContract(t *testing.T) {
 		}
 	})
 }
+
+func TestGiteaKeepsTheForgeContract(t *testing.T) {
+	shared := testbed.New(t).Gitea()
+	keepsForgeContract(t, func(b *testbed.Bed) forgeServer {
+		g := shared.Another(b)
+		return forgeServer{
+			Forge: g, connect: gitea.NewForge, switchOffIssues: func() { g.Administer(http.MethodPatch, "", `{"has_issues": false}`) },
+			server: server{Tracker: g, hide: func() { g.Administer(http.MethodDelete, "collaborators/"+testbed.Controller, "") }},
+		}
+	})
+}

@@ -23,7 +23,12 @@ const maxQuote = 250
 var (
 	// ErrNonsense is a success whose content cannot be the answer to its request.
 	ErrNonsense = errors.New("the answer is not one of this tracker's API; check the tracker's url, and any proxy in front of it")
+	// ErrNoCommits is why a pull request with nothing to merge was not opened.
+	ErrNoCommits = errors.New("the branch has no commits that the base lacks")
+	// ErrPullExists is why a second one was not. It is shown only if the first cannot be found.
+	ErrPullExists = errors.New("the server says that one is open, and does not list it yet; this should pass")
 
+	errNoPulls  = errors.New("they are switched off or hidden from the token's user, or the repository is empty or a mirror; check its settings")
 	errNoIssue  = errors.New("it is a pull request, or has moved to another repository")
 	errNoIssues = errors.New("its issues are switched off, or hidden from the token's user; check the repository's settings")
 	errNoClock  = errors.New("the answer has no Date header; check any proxy in front of the tracker")
@@ -61,6 +66,11 @@ func (e *statusError) lasting() bool {
 		return shutToWrites.MatchString(e.message)
 	}
 	return false
+}
+
+func lasting(err error) bool {
+	answer, ok := errors.AsType[*statusError](err)
+	return ok && answer.lasting()
 }
 
 func (e *statusError) advice() string {

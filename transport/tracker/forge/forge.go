@@ -1,5 +1,6 @@
-// Package forge makes a tracker of a repository's issues, with labels for states. It holds all
-// that Gitea and GitHub have in common, and leaves to a Server how each of them is asked.
+// Package forge makes a tracker of a repository's issues, with labels for states, and a forge of its
+// pull requests. It holds all that Gitea and GitHub have in common, and leaves to a Server and
+// a PullServer how each of them is asked.
 package forge
 
 import (

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -61,6 +62,12 @@ func complaint(body []byte) string {
 func HasStatus(err error, statuses ...int) bool {
 	answer, ok := errors.AsType[*statusError](err)
 	return ok && slices.Contains(statuses, answer.status)
+}
+
+// Says reports whether an error of a Checked client is an answer with the status, and these words, in lower case, in its reason.
+func Says(err error, status int, words string) bool {
+	answer, ok := errors.AsType[*statusError](err)
+	return ok && answer.status == status && strings.Contains(strings.ToLower(answer.message), words)
 }
 
 // tally follows the requests that one goroutine makes with a context.

@@ -20,7 +20,7 @@ const (
 // people knows who is who. Its errors are about the project, and never about one issue.
 type people struct {
 	project config.Project
-	server  Server
+	server  Directory
 	now     func() time.Time
 	// named are the accounts of the config.
 	named []string
@@ -35,7 +35,7 @@ type people struct {
 	writersUntil time.Time
 }
 
-func newPeople(project config.Project, server Server, now func() time.Time) *people {
+func newPeople(project config.Project, server Directory, now func() time.Time) *people {
 	return &people{project: project, server: server, now: now, named: slices.Concat(project.Assignees(), project.Trusted)}
 }
 

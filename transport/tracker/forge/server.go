@@ -8,14 +8,9 @@ import (
 // Server is one repository in one product's API. It asks and translates, and decides nothing.
 // Its requests go through a Checked client, and an answer that makes no sense is ErrNonsense.
 type Server interface {
-	// Self is the login of the token's user.
-	Self(ctx context.Context) (string, error)
+	Directory
 	Repository(ctx context.Context) (Repository, error)
-	// Writers are the logins of those who can write to the repository.
-	Writers(ctx context.Context) ([]string, error)
 	Assignable(ctx context.Context, login string) (bool, error)
-	// FindAccount fails with a 404 if there is none.
-	FindAccount(ctx context.Context, login string) error
 
 	// Labels are those that an issue can be given.
 	Labels(ctx context.Context) ([]Label, error)
@@ -44,10 +39,21 @@ type Server interface {
 	DeleteComment(ctx context.Context, id int64) error
 }
 
+// Directory is the part of a server that knows people.
+type Directory interface {
+	// Self is the login of the token's user.
+	Self(ctx context.Context) (string, error)
+	// Writers are the logins of those who can write to the repository.
+	Writers(ctx context.Context) ([]string, error)
+	// FindAccount fails with a 404 if there is none.
+	FindAccount(ctx context.Context, login string) error
+}
+
 // Repository is one as the token sees it.
 type Repository struct {
 	// Name is owner/name, which is not the config's after a renaming.
 	Name                          string
+	DefaultBranch                 string
 	HasIssues, Writable, Archived bool
 }
 

@@ -26,7 +26,10 @@ func (t *Tracker) Setup(ctx context.Context) []tracker.Finding {
 	if err != nil {
 		return findings
 	}
-	err = t.checkWritable(ctx, self)
+	repository, err := t.repository(ctx)
+	if err == nil {
+		err = t.people.checkWritable(ctx, repository, self)
+	}
 	findings = append(findings, finding("repository "+t.project.Tracker.Repo, self+" can write to it", err))
 	if err != nil {
 		return findings
@@ -34,20 +37,17 @@ func (t *Tracker) Setup(ctx context.Context) []tracker.Finding {
 	return slices.Concat(findings, t.setUpLabels(ctx), t.checkAccounts(ctx))
 }
 
-func (t *Tracker) checkWritable(ctx context.Context, self string) error {
-	repository, err := t.repository(ctx)
+func (p *people) checkWritable(ctx context.Context, repository Repository, self string) (err error) {
 	switch {
-	case err != nil:
-		return err
 	case repository.Archived:
 		return errors.New("it is archived; unarchive it in its settings")
 	case !repository.Writable:
 		return fmt.Errorf("%s cannot write to it; give that account write access", self)
-	case len(t.project.Trusted) == 0:
+	case len(p.project.Trusted) == 0:
 		// This takes a permission of its own, and without it no poll would work.
-		_, err = t.server.Writers(ctx)
+		_, err = p.server.Writers(ctx)
 	}
-	return failed(t.project, "learn who can write to the repository", err)
+	return failed(p.project, "learn who can write to the repository", err)
 }
 
 func (t *Tracker) setUpLabels(ctx context.Context) (findings []tracker.Finding) {
@@ -79,18 +79,21 @@ func (t *Tracker) checkAccounts(ctx context.Context) (findings []tracker.Finding
 		findings = append(findings, finding("account "+login, "it can be assigned", err))
 	}
 	for _, login := range t.project.Trusted {
-		if slices.ContainsFunc(assignees, sameAs(login)) {
-			continue
+		if !slices.ContainsFunc(assignees, sameAs(login)) {
+			findings = append(findings, t.people.checkTrusted(ctx, login))
 		}
-		err := t.server.FindAccount(ctx, login)
-		if HasStatus(err, http.StatusNotFound) {
-			err = errors.New("there is no such account; correct it in `trusted`, or whoever takes the name will be trusted")
-		} else {
-			err = failed(t.project, "look up the account", err)
-		}
-		findings = append(findings, finding("account "+login, "it exists", err))
 	}
 	return findings
+}
+
+func (p *people) checkTrusted(ctx context.Context, login string) tracker.Finding {
+	err := p.server.FindAccount(ctx, login)
+	if HasStatus(err, http.StatusNotFound) {
+		err = errors.New("there is no such account; correct it in `trusted`, or whoever takes the name will be trusted")
+	} else {
+		err = failed(p.project, "look up the account", err)
+	}
+	return finding("account "+login, "it exists", err)
 }
 
 func finding(subject, fine string, err error) tracker.Finding {

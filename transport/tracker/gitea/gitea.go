@@ -1,4 +1,4 @@
-// Package gitea keeps a project's items in the issues of a Gitea repository.
+// Package gitea keeps a project's items in the issues of a Gitea repository, and offers its work there in pull requests.
 package gitea
 
 import (
@@ -11,6 +11,7 @@ import (
 	sdk "code.gitea.io/sdk/gitea"
 
 	"agentsctl/domain/config"
+	"agentsctl/transport/tracker"
 	"agentsctl/transport/tracker/forge"
 )
 
@@ -26,12 +27,21 @@ type Tracker struct{ *forge.Tracker }
 
 // New returns the project's tracker, and makes no request. The client adds the token.
 func New(project config.Project, client *http.Client) *Tracker {
-	s := &server{url: strings.TrimSuffix(project.Tracker.URL, "/api/v1"), states: project.States, client: forge.Checked(client)}
-	s.owner, s.repo, _ = strings.Cut(project.Tracker.Repo, "/")
-	return &Tracker{forge.New(project, s)}
+	return &Tracker{forge.New(project, newServer(project, client))}
 }
 
-// server implements forge.Server.
+// NewForge is New for the pull requests of a project as AtForge gives it.
+func NewForge(project config.Project, client *http.Client) tracker.Forge {
+	return forge.NewPulls(project, newServer(project, client))
+}
+
+func newServer(project config.Project, client *http.Client) *server {
+	s := &server{url: strings.TrimSuffix(project.Tracker.URL, "/api/v1"), states: project.States, client: forge.Checked(client)}
+	s.owner, s.repo, _ = strings.Cut(project.Tracker.Repo, "/")
+	return s
+}
+
+// server implements forge.Server and forge.PullServer.
 type server struct {
 	url, owner, repo string
 	states           config.States

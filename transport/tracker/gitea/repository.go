@@ -24,9 +24,20 @@ func (s *server) FindAccount(ctx context.Context, login string) error {
 	return forge.Sound(err, sound)
 }
 
-func (s *server) Repository(ctx context.Context) (forge.Repository, error) {
+func (s *server) Code(ctx context.Context) (forge.Repository, error) {
 	found, _, err := s.api(ctx).GetRepo(s.owner, s.repo)
 	if err = forge.Sound(err, found != nil && found.FullName != ""); err != nil {
+		return forge.Repository{}, err
+	}
+	return forge.Repository{
+		Name: found.FullName, DefaultBranch: found.DefaultBranch, Archived: found.Archived,
+		Writable: found.Permissions != nil && found.Permissions.Push,
+	}, nil
+}
+
+func (s *server) Repository(ctx context.Context) (forge.Repository, error) {
+	repository, err := s.Code(ctx)
+	if err != nil {
 		return forge.Repository{}, err
 	}
 	// has_issues would not tell of a team that sees the code and not the issues.
@@ -34,10 +45,8 @@ func (s *server) Repository(ctx context.Context) (forge.Repository, error) {
 	if err != nil && !forge.HasStatus(err, http.StatusNotFound) {
 		return forge.Repository{}, err
 	}
-	return forge.Repository{
-		Name: found.FullName, HasIssues: err == nil, Archived: found.Archived,
-		Writable: found.Permissions != nil && found.Permissions.Push,
-	}, nil
+	repository.HasIssues = err == nil
+	return repository, nil
 }
 
 // Writers are those whom Gitea offers as assignees. Only an administrator may ask for anyone's permission.

@@ -2,10 +2,8 @@ package gitea
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/url"
 	"time"
 
 	sdk "code.gitea.io/sdk/gitea"
@@ -53,38 +51,26 @@ type event struct {
 	Body            string     `json:"body"`
 	Label           *sdk.Label `json:"label"`
 	RemovedAssignee bool       `json:"removed_assignee"`
+	Review          int64      `json:"review_id"`
 }
 
 func (s *server) History(ctx context.Context, number int) ([]forge.Event, error) {
-	events, err := unlinked(func(page sdk.ListOptions) ([]*event, *sdk.Response, error) {
-		events, err := s.timeline(ctx, number, page)
-		return events, nil, err
-	})
+	events, err := s.events(ctx, number)
 	if err != nil {
 		return nil, s.orMissing(ctx, number, err)
 	}
 	return forge.Translate(events, eventOf)
 }
 
-func (s *server) timeline(ctx context.Context, number int, page sdk.ListOptions) ([]*event, error) {
-	address := fmt.Sprintf("%s/api/v1/repos/%s/%s/issues/%d/timeline?page=%d&limit=%d",
-		s.url, url.PathEscape(s.owner), url.PathEscape(s.repo), number, page.Page, page.PageSize)
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-	if err != nil {
-		return nil, err
-	}
-	response, err := s.client.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	var events []*event
-	err = json.NewDecoder(response.Body).Decode(&events)
-	// This list alone is null when it is empty, which its count confirms.
-	if events == nil && response.Header.Get("X-Total-Count") == "0" {
-		events = []*event{}
-	}
-	return events, err
+func (s *server) events(ctx context.Context, number int) ([]*event, error) {
+	return unlinked(func(page sdk.ListOptions) ([]*event, *sdk.Response, error) {
+		events, header, err := get[[]*event](ctx, s, fmt.Sprintf("issues/%d/timeline", number), paging(page.Page, page.PageSize))
+		// This list alone is null when it is empty, which its count confirms.
+		if events == nil && header.Get("X-Total-Count") == "0" {
+			events = []*event{}
+		}
+		return events, nil, err
+	})
 }
 
 func eventOf(e *event) (forge.Event, bool) {

@@ -1,4 +1,5 @@
-// Package github keeps a project's items in the issues of a repository on GitHub, or on an Enterprise Server.
+// Package github keeps a project's items in the issues of a repository on GitHub, or on an Enterprise Server,
+// and offers its work there in pull requests.
 package github
 
 import (
@@ -9,10 +10,12 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"sync/atomic"
 
 	sdk "github.com/google/go-github/v93/github"
 
 	"agentsctl/domain/config"
+	"agentsctl/transport/tracker"
 	"agentsctl/transport/tracker/forge"
 )
 
@@ -21,12 +24,21 @@ type Tracker struct{ *forge.Tracker }
 
 // New returns the project's tracker, and makes no request. The client adds the token, and keeps within the rate limit.
 func New(project config.Project, client *http.Client) *Tracker {
+	return &Tracker{forge.New(project, newServer(project, client))}
+}
+
+// NewForge is New for the pull requests of a project as AtForge gives it.
+func NewForge(project config.Project, client *http.Client) tracker.Forge {
+	return forge.NewPulls(project, newServer(project, client))
+}
+
+func newServer(project config.Project, client *http.Client) *server {
 	s := &server{}
 	s.owner, s.repo, _ = strings.Cut(project.Tracker.Repo, "/")
 	root := apiRoot(project.Tracker.URL).String()
 	// Only an address that does not parse can fail, and this one was made by parsing.
 	s.api, _ = sdk.NewClient(sdk.WithHTTPClient(forge.Checked(client)), sdk.WithURLs(&root, &root), sdk.WithDisableRateLimitCheck())
-	return &Tracker{forge.New(project, s)}
+	return s
 }
 
 // apiRoot finds the API from its own address, or from that of the site.
@@ -45,11 +57,13 @@ func apiRoot(address string) *url.URL {
 	return root
 }
 
-// server implements forge.Server.
+// server implements forge.Server and forge.PullServer.
 type server struct {
 	api         *sdk.Client
 	owner, repo string
 	poll        poll
+	// recent is the first page of RecentPulls, as it was last read.
+	recent atomic.Pointer[page[sdk.PullRequest]]
 }
 
 // path returns that of a list of the repository's, with the largest pages. A filter is name=value.
@@ -70,26 +84,34 @@ func list[Entry any](ctx context.Context, s *server, path string) ([]*Entry, err
 }
 
 type page[Entry any] struct {
-	entries    []*Entry
-	next, etag string
+	entries []*Entry
+	place
 }
 
-// readPage fails with a 304 if the page still has the ETag.
+// place is what the headers of an answer say of it.
+type place struct{ next, etag string }
+
 func readPage[Entry any](ctx context.Context, s *server, address, etag string) (p page[Entry], err error) {
+	p.entries, p.place, err = get[[]*Entry](ctx, s, address, etag)
+	return p, err
+}
+
+// get fails with a 304 if the answer still has the ETag.
+func get[Reply any](ctx context.Context, s *server, address, etag string) (reply Reply, at place, err error) {
 	request, err := s.api.NewRequest(ctx, http.MethodGet, address, nil)
 	if err != nil {
-		return p, err
+		return reply, at, err
 	}
 	if etag != "" {
 		request.Header.Set("If-None-Match", etag)
 	}
-	response, err := s.api.Do(request, &p.entries)
+	response, err := s.api.Do(request, &reply)
 	if err != nil {
-		return p, err
+		return reply, at, err
 	}
-	p.etag = response.Header.Get("ETag")
-	p.next, err = nextPage(request.URL, response.Header)
-	return p, err
+	at.etag = response.Header.Get("ETag")
+	at.next, err = nextPage(request.URL, response.Header)
+	return reply, at, err
 }
 
 var nextLink = regexp.MustCompile(`<([^>]*)>\s*;\s*rel="?next\b`)

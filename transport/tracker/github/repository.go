@@ -25,10 +25,12 @@ func (s *server) FindAccount(ctx context.Context, login string) error {
 func (s *server) Repository(ctx context.Context) (forge.Repository, error) {
 	found, _, err := s.api.Repositories.Get(ctx, s.owner, s.repo)
 	return forge.Repository{
-		Name: found.GetFullName(), HasIssues: found.GetHasIssues(), Archived: found.GetArchived(),
+		Name: found.GetFullName(), DefaultBranch: found.GetDefaultBranch(), HasIssues: found.GetHasIssues(), Archived: found.GetArchived(),
 		Writable: found.GetPermissions().GetPush(),
 	}, forge.Sound(err, found.GetFullName() != "")
 }
+
+func (s *server) Code(ctx context.Context) (forge.Repository, error) { return s.Repository(ctx) }
 
 // Writers takes in those who are so through a team, or as the organization's owners.
 func (s *server) Writers(ctx context.Context) ([]string, error) {
