@@ -63,11 +63,19 @@ func TestARealAgentGoesOnAfterAnOutage(t *testing.T) {
 	})
 }
 
+// pausedUntil allows for Codex, which names only the minute.
+func pausedUntil(agent string, reset time.Time) string {
+	if strings.Contains(agent, "codex") {
+		reset = reset.Truncate(time.Minute).Add(time.Minute)
+	}
+	return "(usage_limit) until " + reset.UTC().Format(time.RFC3339)
+}
+
 func TestARealAgentsUsageLimitIsWaitedOut(t *testing.T) {
 	reset := time.Now().UTC().Add(50 * time.Hour).Truncate(time.Minute)
 	withEachCLI(t, "", []testbed.Reply{{LimitUntil: reset}}, func(_ *testing.T, b *testbed.Bed, _ *testbed.Model, header string) {
 		p := b.Plan("run", b.Write("plan.yaml", header+"steps: [{prompt: Write.}]"), "--detach")
-		untilWaiting(b, p.ID, "(usage_limit) until "+reset.Format(time.RFC3339))
+		untilWaiting(b, p.ID, pausedUntil(header[strings.Index(header, "\nagent:"):], reset))
 	})
 }
 

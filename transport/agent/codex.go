@@ -91,7 +91,8 @@ func readCodex(stdout io.Reader, report *run.Report, ended time.Time) error {
 
 var codexResetTime = regexp.MustCompile(`(?i)try again at (?:(\w{3} \d{1,2})\w\w, (\d{4}) )?(\d{1,2}:\d\d [AP]M)`)
 
-// codexReset reads a local time, which has a date only if that is not today's.
+// codexReset reads a local time, which has a date only if that is not today's. It has no
+// seconds, so only at the end of its minute is the limit sure to have lifted.
 func codexReset(message string, ended time.Time) time.Time {
 	match := codexResetTime.FindStringSubmatch(message)
 	if match == nil {
@@ -101,8 +102,11 @@ func codexReset(message string, ended time.Time) time.Time {
 	if match[1] != "" {
 		day = match[1] + " " + match[2]
 	}
-	reset, _ := time.ParseInLocation("Jan 2 2006 3:04 PM", day+" "+match[3], ended.Location())
-	return reset
+	reset, err := time.ParseInLocation("Jan 2 2006 3:04 PM", day+" "+match[3], ended.Location())
+	if err != nil {
+		return time.Time{}
+	}
+	return reset.Add(time.Minute)
 }
 
 var loginShell = regexp.MustCompile(`(?s)^\S*sh -l?c (?:'([^']*)'|"([^"\\]*)"|(\S+))$`)
