@@ -21,16 +21,27 @@ type desk struct {
 	name     string
 	settings config.Project
 	tracker  tracker.Tracker
+	// forge is nil for a project without pull requests.
+	forge tracker.Forge
 }
 
 var errOutdated = errors.New("the item changed while it was being read")
 
 func (d desk) do(ctx context.Context, key string, chore issue.Chore, doubtful bool) error {
-	if chore.Write != nil {
+	switch {
+	case chore.Write != nil:
 		return d.deliver(tracker.For(ctx, tracker.Writing), key, *chore.Write, doubtful)
+	case chore.Proposal == nil:
+		return d.read(ctx, key, chore)
+	case d.forge == nil: // The config has changed, and this desk is about to be replaced.
+		return errOutdated
 	}
-	return d.read(ctx, key, chore)
+	return d.propose(tracker.For(ctx, tracker.Writing), key, *chore.Proposal)
 }
+
+// ours keeps a key apart from those of another controller, which may have worked this tracker
+// before, and counted its runs from 1 too.
+func (d desk) ours(key string) string { return d.ClusterID[:8] + ":" + key }
 
 func (d desk) current(key string) (i issue.Issue, err error) {
 	err = d.View(func(tx *cluster.Tx) error { i, _ = store.Issues.Get(tx, key); return nil })
@@ -57,8 +68,7 @@ func (d desk) deliver(ctx context.Context, key string, write issue.Write, doubtf
 	}
 	if len(write.Comment) > 0 {
 		failpoint.Reach("before-comment")
-		// Another controller may have worked this tracker before, and counted its runs from 1 too.
-		existed, err = d.tracker.Post(ctx, i.Item.Ref, d.ClusterID[:8]+":"+write.Key, write.Comment)
+		existed, err = d.tracker.Post(ctx, i.Item.Ref, d.ours(write.Key), write.Comment)
 		if err = skipRefused(err); err != nil {
 			return err
 		}

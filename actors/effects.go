@@ -70,7 +70,7 @@ func (t *Tree) prepare(on string, request runner.Prepare) effect {
 	}
 	return func(ctx context.Context, conn *terminal.Conn, out *checkpoint.Outcome) error {
 		saved, err := conn.Prepare(ctx, request)
-		out.Sandbox, out.Commit, out.Content = saved.Sandbox, saved.Commit, saved.Content
+		out.Sandbox, out.Commit, out.Content, out.Work = saved.Sandbox, saved.Commit, saved.Content, saved.Work
 		return err
 	}
 }
@@ -80,7 +80,7 @@ func save(request runner.Save) effect {
 		failpoint.Reach("before-checkpoint")
 		defer failpoint.Reach("after-checkpoint")
 		saved, err := conn.Save(ctx, request)
-		out.Content, out.Breaches = saved.Content, saved.Breaches
+		out.Content, out.Breaches, out.Work = saved.Content, saved.Breaches, saved.Work
 		return err
 	}
 }
@@ -106,6 +106,23 @@ func remove(workspace runner.Workspace) effect {
 	return func(ctx context.Context, conn *terminal.Conn, out *checkpoint.Outcome) (err error) {
 		defer failpoint.Reach("after-delete")
 		out.Warning, err = conn.Delete(ctx, workspace)
+		return err
+	}
+}
+
+func free(workspace runner.Workspace) effect {
+	return func(ctx context.Context, conn *terminal.Conn, out *checkpoint.Outcome) (err error) {
+		defer failpoint.Reach("after-free")
+		out.Warning, err = conn.Free(ctx, workspace)
+		return err
+	}
+}
+
+func syncBranch(request runner.Sync) effect {
+	return func(ctx context.Context, conn *terminal.Conn, out *checkpoint.Outcome) (err error) {
+		if out.Synced, err = conn.Sync(ctx, request); request.Push {
+			failpoint.Reach("after-push")
+		}
 		return err
 	}
 }

@@ -42,20 +42,28 @@ func ItemWorkspace(i issue.Issue, w issue.Workspace) runner.Workspace {
 func (o itemOwner) due() (job, bool) {
 	due, w := o.Due()
 	return job{
-		terminal: w.Terminal, intent: o.Issue.Intent, era: o.Issue.Era, begins: due == issue.Preparing,
+		terminal: w.Terminal, intent: o.Issue.Intent, era: o.Issue.Era, begins: due == issue.Preparing || due == issue.Fetching,
 		effect: func() effect { return o.effectFor(due, w) },
 	}, due != issue.Idle
 }
 
 func (o itemOwner) effectFor(due issue.Activity, w issue.Workspace) effect {
 	i, workspace := o.Issue, ItemWorkspace(o.Issue, w)
-	switch due {
+	current := o.Stored.Config()
+	project, env := current.Projects[i.Project], o.tree.environment(i.Key, w.Terminal, current)
+	switch source := config.SourceAt(project.Source); due {
 	case issue.Preparing:
-		current := o.Stored.Config()
-		source := config.SourceAt(current.Projects[i.Project].Source)
-		return o.tree.prepare(w.Terminal, runner.Prepare{
-			Workspace: workspace, Dir: source.Dir, URL: source.URL, Branch: i.Branch(), Env: o.tree.environment(i.Key, w.Terminal, current),
-		})
+		request := runner.Prepare{Workspace: workspace, Dir: source.Dir, URL: source.URL, Branch: i.Branch(), Env: env}
+		if project.PullRequest != nil {
+			request.From = project.PullRequest.Base
+		}
+		return o.tree.prepare(w.Terminal, request)
+	case issue.Fetching, issue.Pushing:
+		request := runner.Sync{Workspace: workspace, URL: source.URL, Branch: i.Branch(), Base: w.Commit, Pushed: i.Pull.Commit, Push: due == issue.Pushing, Env: env}
+		request.Message, request.At = i.Commit()
+		return syncBranch(request)
+	case issue.Freeing:
+		return free(workspace)
 	case issue.Rehearsing:
 		return rehearse(runner.Rehearse{Workspace: workspace, Rewind: checkpoint.Rewind{Tree: i.Errand.Tree}})
 	case issue.RollingBack:

@@ -47,7 +47,19 @@ func (t *Tree) Tracker(name string, project config.Project) tracker.Tracker {
 	}
 }
 
-// projectActor makes every request to one project's tracker, none of them in its mailbox.
+// Forge is Tracker for a project's pull requests; nil if it has none.
+func (t *Tree) Forge(name string, project config.Project) tracker.Forge {
+	if project.Name = name; project.PullRequest == nil {
+		return nil
+	}
+	project = project.AtForge()
+	if project.Tracker.Kind == config.Gitea {
+		return gitea.NewForge(project, t.clients.For(project.Tracker))
+	}
+	return github.NewForge(project, t.clients.For(project.Tracker))
+}
+
+// projectActor makes every request to one project's tracker and forge, none of them in its mailbox.
 type projectActor struct {
 	tree *Tree
 	*life
@@ -63,9 +75,10 @@ type visit struct {
 	desk   desk
 	status ProjectStatus
 	cursor cursor
-	// pollAt is zero while a poll is under way.
-	pollAt time.Time
-	items  map[string]*pending
+	vigil  *vigil
+	// pollAt is zero while a poll is under way, and so is watchAt. Neither waits for the other.
+	pollAt, watchAt time.Time
+	items           map[string]*pending
 	// busy counts the lanes in use, by whether they write.
 	busy map[bool]int
 }
@@ -110,13 +123,16 @@ func (a *projectActor) configure() {
 	a.life = a.newLife(a.self)
 	now := time.Now()
 	a.visit = visit{
-		desk:   desk{Store: a.Store, name: a.name, settings: settings, tracker: a.Tracker(a.name, settings)},
+		desk:   desk{Store: a.Store, name: a.name, settings: settings, tracker: a.Tracker(a.name, settings), forge: a.Forge(a.name, settings)},
 		pollAt: now, items: map[string]*pending{}, busy: map[bool]int{},
+	}
+	if a.desk.forge != nil {
+		a.watchAt, a.vigil = now, &vigil{owed: map[string]int{}}
 	}
 	keys, err := a.Store.LiveKeys(a.name, nil)
 	ok(err)
 	for _, key := range keys {
-		if item := a.load(key); item.chore.Write != nil {
+		if item := a.load(key); item.chore.Write != nil || item.chore.Proposal != nil {
 			item.doubtful, item.restsTo = true, now.Add(min(settings.Poll.Duration, longestDoubt))
 		}
 	}
@@ -139,13 +155,16 @@ func (a *projectActor) work(now time.Time) {
 	if !a.pollAt.IsZero() && !a.pollAt.After(now) {
 		a.poll()
 	}
-	next, status := a.pollAt, a.status
+	if !a.watchAt.IsZero() && !a.watchAt.After(now) {
+		a.watch()
+	}
+	next, status := dispatch.Sooner(a.pollAt, a.watchAt), a.status
 	status.Items = map[string]string{}
 	var due []string
 	for key, item := range a.items {
 		resting := item.restsTo.After(now)
 		// An item whose reading failed gives up its seat, and with it the chore, until it has rested.
-		if item.failure != nil && (resting || item.chore.Write != nil) {
+		if item.failure != nil && (resting || item.chore.Write != nil || item.chore.Proposal != nil) {
 			status.Items[key] = item.failure.Error()
 		}
 		switch {
@@ -197,7 +216,20 @@ func (a *projectActor) polled() {
 			}
 		}
 	}
-	a.status = ProjectStatus{PolledAt: time.Now().UTC()}
+	a.status.PolledAt, a.status.Failure = time.Now().UTC(), ""
+}
+
+func (a *projectActor) watch() {
+	l, desk, vigil := a.life, a.desk, a.vigil
+	a.watchAt = time.Time{}
+	a.perform(func() func() {
+		err := desk.watch(l.ctx, vigil)
+		return func() {
+			if a.watchAt, a.status.ForgeFailure = time.Now().Add(desk.settings.Poll.Duration), ""; err != nil {
+				a.status.ForgeFailure = err.Error()
+			}
+		}
+	})
 }
 
 func (a *projectActor) begin(key string, item *pending) {

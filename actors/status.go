@@ -81,6 +81,8 @@ type ProjectStatus struct {
 	// PolledAt is when a poll last went through, and Failure why the last one did not.
 	PolledAt time.Time
 	Failure  string
+	// ForgeFailure is why its pull requests could not be looked at.
+	ForgeFailure string
 	// Items holds, by key, why the last request about an item failed.
 	Items map[string]string
 }

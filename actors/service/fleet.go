@@ -118,11 +118,14 @@ func (s Service) AbandonTerminal(_ context.Context, request api.Abandon) (api.Ab
 			}
 		}
 		for key, i := range store.Issues.Scan(tx, "") {
-			if !i.HasWorkspaceOn(request.Terminal) {
+			if !i.HasFilesOn(request.Terminal) {
 				continue
 			}
+			if i.HasWorkspaceOn(request.Terminal) {
+				lost.Issues = append(lost.Issues, key)
+			}
 			m := s.store().LoadIssue(tx, key)
-			if m.By, lost.Issues = s.Caller.Name, append(lost.Issues, key); m.Run != nil && m.Run.HoldsSlot() && m.Run.Terminal == request.Terminal {
+			if m.By = s.Caller.Name; m.Run != nil && m.Run.HoldsSlot() && m.Run.Terminal == request.Terminal {
 				lost.Runs = append(lost.Runs, m.Run.ID())
 			}
 			if m.Abandon(request.Terminal); !request.DryRun && !again {

@@ -21,7 +21,13 @@ func (d describer) item(m *issue.Machine) api.Issue {
 		Agent: i.Thread.Agent, Terminal: cmp.Or(i.Seat, w.Terminal), Workspace: w.Dir, Thread: i.Thread.ID, Round: i.Thread.Rounds,
 		Runs: i.Runs, Retries: i.Retries, Outbox: len(i.Outbox), Problem: i.Problem, Usage: i.Usage,
 	}
-	if i.Turn != nil {
+	if w.Stage == issue.Freed {
+		shown.Workspace = ""
+	}
+	if i.Pull.Number != 0 {
+		shown.PullRequest = &i.Pull.PullRequest
+	}
+	if i.Turn != nil && i.Turn.Hook == "" {
 		shown.Agent, shown.Round = i.Turn.Agent, i.Turn.Round
 	}
 	if m.Run != nil && m.Run.HoldsSlot() {
@@ -58,13 +64,21 @@ func (d describer) why(m *issue.Machine) dispatch.Wait {
 		return dispatch.Waits(reason, dispatch.ByItself, "%s", cmp.Or(d.queue(m.Run.Terminal).Waiting[i.Key], "its run is next"))
 	case m.Run != nil && m.Run.Unwanted:
 		return working("run %s is being stopped on %s", m.Run.ID(), w.Terminal)
+	case m.Run != nil && m.Run.HoldsSlot() && i.Turn.Hook != "":
+		return working("%s", cmp.Or(status.Errors[m.Run.Dir()], fmt.Sprintf("its hook %s is %s on %s, as run %s", i.Turn.Hook, m.Run.Phase, w.Terminal, m.Run.ID())))
 	case m.Run != nil && m.Run.HoldsSlot():
 		return working("%s", cmp.Or(status.Errors[m.Run.Dir()], fmt.Sprintf("run %s is %s on %s", m.Run.ID(), m.Run.Phase, w.Terminal)))
-	case due == issue.Saving || due == issue.Preparing:
+	case due == issue.Fetching || due == issue.Pushing:
+		return working("%s its branch on %s", due, w.Terminal)
+	case due == issue.Saving || due == issue.Preparing || due == issue.Freeing:
 		return working("%s its workspace on %s", due, w.Terminal)
 	case len(i.Outbox) > 0:
 		wait := cmp.Or(d.trackerWait(i.Project, i.Key), working("they are on their way"))
 		wait.Detail = fmt.Sprintf("its outbox holds %s for the tracker: %s", plan.Count(len(i.Outbox), "write"), wait.Detail)
+		return wait
+	case i.Offer != nil && d.trackerWait(i.Project, i.Key).Reason != "":
+		wait := d.trackerWait(i.Project, i.Key)
+		wait.Detail = "its pull request is yet to be opened or updated: " + wait.Detail
 		return wait
 	case obstacle != nil:
 		return *obstacle

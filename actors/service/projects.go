@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"agentsctl/actors/store"
 	"agentsctl/cluster"
@@ -23,7 +24,20 @@ func (s Service) SetUpProject(ctx context.Context, ref api.Ref) ([]tracker.Findi
 		return nil, err
 	}
 	findings := s.Tree.Tracker(ref.ID, project).Setup(tracker.For(ctx, tracker.Writing))
+	if forge := s.Tree.Forge(ref.ID, project); forge != nil {
+		findings = append(findings, forge.Check(ctx)...)
+	}
 	return findings, ctx.Err()
+}
+
+// ListDays implements api.Service.
+func (s Service) ListDays(_ context.Context, ref api.Ref) ([]issue.Day, error) {
+	return view(s, func(tx *cluster.Tx) (days []issue.Day, err error) {
+		if days = store.Days.All(tx, store.Under(ref.ID)); len(days) == 0 {
+			_, err = s.store().Config(tx).Project(ref.ID)
+		}
+		return listed(days), err
+	})
 }
 
 // shownErrors is how many of a project's items the status names.
@@ -41,6 +55,11 @@ func (s Service) addProject(tx *cluster.Tx, status *api.Status, name string, set
 	case seen.PolledAt.IsZero():
 		row.State, row.Reason = "idle", seen.Trouble("")
 	}
+	if seen.ForgeFailure != "" && seen.Failure == "" {
+		status.Errors = append(status.Errors, fmt.Sprintf("the pull requests of %s cannot be watched: %s", name, seen.ForgeFailure))
+	}
+	today, _ := store.Days.Get(tx, store.ID(name, issue.DateOf(time.Now())))
+	row.Today = today.Usage
 	var problems []string
 	for key, digest := range store.LiveIssues.Scan(tx, store.OfProject(name)) {
 		if r, _ := store.Runs.Get(tx, store.ID(digest.Terminal, key)); r.HoldsSlot() {
@@ -92,7 +111,7 @@ func (s Service) checkProjects(tx *cluster.Tx, file string, next config.Config) 
 			return fault.New(fault.Refused, "%s renames the state %s, which would look as if a person had moved the running item %s, so the old config stays; "+
 				"wait until nothing of %s runs", file, was.InProgress, key, digest.Project)
 		}
-		if _, kept := next.Terminals[digest.Terminal]; !kept && (m.Marked() || m.Issue.Activity == issue.Saving) {
+		if _, kept := next.Terminals[digest.Terminal]; !kept && (m.Marked() || m.Issue.Activity.Secures()) {
 			return errTerminalInUse(file, digest.Terminal, "item "+key, "move the item out of "+s.store().Config(tx).Projects[digest.Project].States.InProgress)
 		}
 	}

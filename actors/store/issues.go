@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"agentsctl/cluster"
+	"agentsctl/domain/container"
 	"agentsctl/domain/issue"
 )
 
@@ -16,6 +17,11 @@ type storedIssue struct{ stored }
 func (i storedIssue) Pinned() issue.Text {
 	text, _ := Pinned.Get(i.tx, i.id)
 	return text
+}
+
+func (i storedIssue) Day(project, date string) issue.Day {
+	day, _ := Days.Get(i.tx, ID(project, date))
+	return day
 }
 
 // OfProject is the prefix of a project's keys or, given none, of all.
@@ -72,6 +78,15 @@ func SaveIssue(tx *cluster.Tx, m *issue.Machine) {
 	for _, terminal := range changes.Vouched.Terminals {
 		liftAuthHold(tx, terminal, changes.Vouched.Agent)
 	}
+	if limited := changes.Unlimited; limited != nil {
+		Holds.Delete(tx, ID(limited.Terminal, limited.Agent))
+	}
+	if day := changes.Day; day != nil {
+		Days.Put(tx, ID(i.Project, day.Date), *day)
+	}
+	if changes.Freed != "" {
+		freeWorkspace(tx, i.Key, changes.Freed)
+	}
 	if changes.Erased {
 		eraseOwner(tx, i.Key)
 		Pinned.Delete(tx, i.Key)
@@ -80,6 +95,17 @@ func SaveIssue(tx *cluster.Tx, m *issue.Machine) {
 		Errands.Put(tx, ID(i.Key, i.Errand.Request), i.Errand.Receipt)
 	}
 	record(tx, changes.Events)
+}
+
+func freeWorkspace(tx *cluster.Tx, key, workspace string) {
+	for id, record := range Checkpoints.Scan(tx, Under(key)) {
+		if record.Workspace == workspace {
+			Checkpoints.Delete(tx, id)
+		}
+	}
+	if _, has := Resources.Get(tx, container.Own.Resource(workspace)); has {
+		changeRecord(tx, container.Own.Resource(workspace), (*container.Machine).Drop)
+	}
 }
 
 // ChangeIssues commits a transition of each of some items, in their order. Like any, it may be called again.

@@ -32,6 +32,7 @@ var (
 
 	Issues = cluster.Table[issue.Issue]{Name: "issue"} // key
 	Pinned = cluster.Table[issue.Text]{Name: "pinned"} // key
+	Days   = cluster.Table[issue.Day]{Name: "day"}     // project, date
 	// LiveIssues spares the dispatcher and a new leader from reading every item.
 	LiveIssues = cluster.Table[issue.Digest]{Name: "live-issue"} // key
 

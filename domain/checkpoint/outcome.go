@@ -13,6 +13,9 @@ type Outcome struct {
 	Sandbox, Commit string
 	Content         Content
 	Breaches        []Breach
+	// Work is a digest of the files outside .git.
+	Work   string
+	Synced Synced
 	// Kept are the paths that an undo or a rollback found changed by someone else.
 	Kept      []Path
 	Rehearsal Rehearsal

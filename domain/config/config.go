@@ -86,6 +86,8 @@ type Agent struct {
 	Effort       string            `json:"effort,omitempty"`
 	Models       map[string]Model  `json:"models,omitempty"`
 	TierDefaults map[string]string `json:"tier_defaults,omitempty"`
+	// Prices are by a model's short or full name, for a CLI that reports no cost.
+	Prices map[string]run.Price `json:"prices,omitempty"`
 }
 
 // Model is what a model's short name stands for.
@@ -153,6 +155,11 @@ type Host struct {
 // once the store has moved to another directory or machine.
 func (c Config) OnHost(host Host) Config {
 	c.Containers = cmp.Or(c.Containers, defaultContainers) // A stored config may be older than they are.
+	c.Projects = maps.Clone(c.Projects)
+	for name, p := range c.Projects {
+		p.Caps = cmp.Or(p.Caps, defaultCaps) // Likewise.
+		c.Projects[name] = p
+	}
 	local := c.Terminals[Local]
 	local.Root = cmp.Or(local.Root, host.Root)
 	if local.Concurrency == PerCore {
@@ -184,8 +191,8 @@ func (c Config) KeyFiles(pinned func(terminal string) bool) (files []string) {
 			files = append(files, t.KnownHosts)
 		}
 	}
-	for _, p := range c.Projects {
-		files = append(files, p.Tracker.TokenFile)
+	for _, t := range c.trackers() {
+		files = append(files, t.TokenFile)
 	}
 	for _, name := range c.TokenVariables() {
 		files = append(files, "$"+name)

@@ -199,6 +199,7 @@ func readAgent(entry document.Entry) Agent {
 				a.Models[entry.Key.Filled()] = readModel(entry.Value)
 			}
 		},
+		"prices": func(v document.Value) { a.Prices = readPrices(v) },
 		"tier_defaults": func(v document.Value) {
 			a.TierDefaults = map[string]string{}
 			for _, entry := range v.Entries() {
@@ -214,7 +215,7 @@ func readAgent(entry document.Entry) Agent {
 		entry.Key.Failf("agent %s is of kind %s, which takes no `command`; name its program with `binary`", name, a.Kind)
 	case a.Kind == run.Custom && len(a.Command) == 0:
 		entry.Key.Failf("agent %s has nothing to run; add `command: /path/to/program`", name)
-	case a.Kind == run.Custom && (a.Binary+a.Model+a.Effort+string(a.Permissions) != "" || len(a.Models)+len(a.TierDefaults) > 0):
+	case a.Kind == run.Custom && (a.Binary+a.Model+a.Effort+string(a.Permissions) != "" || len(a.Models)+len(a.TierDefaults)+len(a.Prices) > 0):
 		entry.Key.Failf("agent %s is of kind command, which takes only `command`; pass anything else as its arguments", name)
 	}
 	return a.withDefaults()

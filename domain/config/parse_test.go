@@ -2,6 +2,7 @@ package config_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -89,6 +90,7 @@ func TestAProjectsSettingsAndTheirDefaults(t *testing.T) {
 		Routes: map[string]config.Route{"bot": {Terminals: []string{"build1"}, Agent: "script", Workdir: "/srv/app"}},
 		States: config.States{Todo: "state/todo", InProgress: "state/in-progress", Review: "needs review", Waiting: "state/waiting"},
 		Rules:  run.Rules{EnvPatterns: []string{"no space"}}, Checkpoint: config.Checkpoint{Policy: checkpoint.Policy{Off: true}},
+		Caps: config.Caps{Runs: 20, UnchangedRounds: 5},
 	}
 	if got := c.Projects["GW"]; !reflect.DeepEqual(got, want) {
 		t.Errorf("GW is %+v", got)
@@ -102,6 +104,53 @@ func TestAProjectsSettingsAndTheirDefaults(t *testing.T) {
 	var stored config.Config
 	if encoded, _ := json.Marshal(c); json.Unmarshal(encoded, &stored) != nil || !reflect.DeepEqual(stored.Projects, c.Projects) {
 		t.Errorf("stored as %s, they read %+v", encoded, stored.Projects)
+	}
+}
+
+const delivering = `
+agents:
+  codex: {model: sol, models: {sol: {name: gpt-6.2-sol}}, prices: {sol: {input: $1.25, output: 10}, default: {input: 2, cached_input: 0, output: 4}}}
+projects:
+  GW:
+    tracker: {kind: gitea, url: "https://git.example.com", repo: team/app, token_env: GITEA}
+    source: git@example.com:team/app.git
+    routes: {bot: {agent: codex}}
+    trusted: [maintainer]
+    pull_request: true
+    caps: {runs: 5, cost: 2.50, day: {tokens: 5000000000}}
+    hooks: {before_run: make up}
+  OPS:
+    tracker: {kind: plane, workspace: acme, token_env: PLANE}
+    source: git@example.com:team/ops.git
+    routes: {bot: {agent: codex}}
+    trusted: [maintainer]
+    pull_request: {forge: {kind: github, repo: team/ops, token_env: HUB}, base: release/2, draft: true, max_fixes: 0}
+`
+
+func TestTheSettingsOfPullRequestsCapsHooksAndPrices(t *testing.T) {
+	c, err := parse(delivering)
+	if err != nil {
+		t.Fatal(err)
+	}
+	gw, ops, codex := c.Projects["GW"], c.Projects["OPS"], c.Agents["codex"]
+	for want, got := range map[string]string{
+		"{gitea team/app  false [maintainer] 3}": fmt.Sprint(*gw.PullRequest),
+		"{github team/ops release/2 true [] 0}":  fmt.Sprint(*ops.PullRequest), // Plane's maintainer is not GitHub's.
+		"{5 5 {0 2.5} {5000000000 0}}":           fmt.Sprint(gw.Caps),
+		"make up 10m0s":                          fmt.Sprint(gw.Hooks.Script(config.BeforeRun), " ", gw.Hooks.Timeout),
+		"{1.25 1.25 10} {2 0 4} {2 0 4}":         fmt.Sprint(*codex.PriceOf("gpt-6.2-sol"), *codex.PriceOf("other"), *codex.PriceOf("")),
+		"[GITEA HUB PLANE]":                      fmt.Sprint(c.TokenVariables()),
+	} {
+		if got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestAProjectThatWasStoredWithoutCapsGetsThem(t *testing.T) {
+	stored := config.Config{Terminals: map[string]config.Terminal{}, Projects: map[string]config.Project{"GW": {}}}
+	if got := stored.OnHost(config.Host{}).Projects["GW"].Caps; got.Runs != 20 || got.UnchangedRounds != 5 {
+		t.Errorf("its caps are %+v", got)
 	}
 }
 
@@ -139,7 +188,16 @@ func TestAMistakeInAProjectIsReported(t *testing.T) {
 		"A: {" + tracker + ", container: true, routes: {bot: {agent: codex, workdir: /srv}}}": "add that directory as a resource",
 		"A: {trusted: []}":                                                                    "`trusted` is empty",
 		"A: {locale: cn}":                                                                     "`locale` cannot be",
-		"A: {pull_request: true}":                                                             "not supported",
+		"A: {pull_request: true}":                                                             "a `source` that is the git URL",
+		"A: {mirror: box}":                                                                    "not supported",
+		"A: {tracker: {kind: plane, workspace: w, token_env: KEY}, pull_request: true}":       "Plane has no pull requests",
+		"A: {pull_request: {forge: {token: " + secret + "}}}":                                 "holds no token",
+		"A: {pull_request: {base: --force}}":                                                  "cannot name a branch",
+		"A: {hooks: {before_start: make}}":                                                    `unknown key "before_start"`,
+		"A: {caps: {runs: 0}}":                                                                "use a whole number from 1",
+		"A: {caps: {day: {cost: NaN}}}":                                                       "an amount in US dollars",
+		"A: {caps: {cost: 0}}":                                                                "would let nothing run",
+		"A: {" + sound + ", caps: {day: {cost: 5}}}":                                          "codex reports no cost",
 	} {
 		_, err := parse("terminals: {box: {ssh: box}}\nprojects: {" + projects + "}")
 		if !fault.Is(err, fault.Invalid) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
@@ -149,25 +207,28 @@ func TestAMistakeInAProjectIsReported(t *testing.T) {
 }
 
 func TestWhatIsShownCanBeAppliedAgain(t *testing.T) {
-	want, err := parse(full)
-	if err != nil {
-		t.Fatal(err)
-	}
-	want = want.OnHost(config.Host{Cores: 2, Root: "/state"})
-	shown, err := json.Marshal(want)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if got, err := parse(string(shown)); err != nil || !reflect.DeepEqual(got, want) {
-		t.Errorf("%s gave %+v, %v", shown, got, err)
+	for _, text := range []string{full, delivering} {
+		want, err := parse(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		want = want.OnHost(config.Host{Cores: 2, Root: "/state"})
+		shown, err := json.Marshal(want)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := parse(string(shown)); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s gave %+v, %v", shown, got, err)
+		}
 	}
 }
 
 func TestAMistakeIsReportedWithItsLineAndARemedy(t *testing.T) {
 	const box = "terminals:\n  box:\n"
 	for text, want := range map[string]string{
-		"terminal: {}":                    `:1: unknown key "terminal"; did you mean "terminals"?`,
-		"tick: 5":                         ":1: `tick` cannot be \"5\"; use a positive time",
+		"terminal: {}": `:1: unknown key "terminal"; did you mean "terminals"?`,
+		"tick: 5":      ":1: `tick` cannot be \"5\"; use a positive time",
+		"agents: {codex: {prices: {sol: {input: 1}}}}": ":1: a price needs `input` and `output`",
 		"tick: 1ms":                       ":1: `tick` is too short",
 		box:                               ":2: terminal box has no address; add `ssh:",
 		box + "    ssh: -oProxyCommand=x": ":3: this is not an SSH address",

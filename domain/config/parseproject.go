@@ -64,8 +64,8 @@ func (p Project) sharedRoute(other Project) (account string, shared bool) {
 }
 
 func (c *Config) readProject(entry document.Entry, dir string) Project {
-	p := Project{Poll: Duration{10 * time.Second}, Locale: English, Budget: c.Runs.Timeout, MaxThreadRounds: 8, MaxProgressRounds: 10}
-	var source, states *document.Value
+	p := Project{Poll: Duration{10 * time.Second}, Locale: English, Budget: c.Runs.Timeout, MaxThreadRounds: 8, MaxProgressRounds: 10, Caps: defaultCaps}
+	var source, states, pullRequest *document.Value
 	entry.Value.Read(document.Fields{
 		"tracker": func(v document.Value) { p.Tracker = readTracker(v, entry.Key.Text(), dir) },
 		"poll":    func(v document.Value) { p.Poll = readPeriod(v, "poll") },
@@ -90,9 +90,10 @@ func (c *Config) readProject(entry document.Entry, dir string) Project {
 		"transient_patterns":  func(v document.Value) { p.TransientPatterns = document.List(v, readPattern) },
 		"env_patterns":        func(v document.Value) { p.EnvPatterns = document.List(v, readPattern) },
 		"container":           func(v document.Value) { p.Container = container.ReadChoice(v) },
-		"hooks":               document.Unsupported,
+		"caps":                p.Caps.read,
+		"hooks":               func(v document.Value) { p.Hooks = readHooks(v) },
 		"mirror":              document.Unsupported,
-		"pull_request":        document.Unsupported,
+		"pull_request":        func(v document.Value) { pullRequest = &v },
 	})
 	p.Reviewer, p.States = cmp.Or(p.Reviewer, p.Owner), DefaultStates(p.Tracker.Kind)
 	if states != nil {
@@ -101,8 +102,13 @@ func (c *Config) readProject(entry document.Entry, dir string) Project {
 	if source != nil {
 		p.Source = ReadSource(*source, dir, farthest(slices.Collect(maps.Values(p.Routes))...)).String()
 	}
-	switch {
+	if pullRequest != nil {
+		p.PullRequest = p.readPullRequest(*pullRequest, dir)
+	}
+	switch unpriced := c.unpriced(p); {
 	case !entry.Key.Sound():
+	case p.Caps.OnCost() && unpriced != "":
+		entry.Key.Failf("%s reports no cost, so a cap on `cost` would never be reached; give that agent `prices`, or cap `tokens`", unpriced)
 	case p.Tracker.Kind == "":
 		entry.Key.Failf("project %s has no tracker; add, say, `tracker: {kind: github, repo: team/app, token_env: GITHUB_TOKEN}`", entry.Key.Text())
 	case p.Container == container.Own && slices.ContainsFunc(slices.Collect(maps.Values(p.Routes)), func(r Route) bool { return r.Workdir != "" }):
@@ -111,6 +117,17 @@ func (c *Config) readProject(entry document.Entry, dir string) Project {
 		entry.Key.Failf("project %s has no routes, so nothing would start; add, say, `routes: {ACCOUNT: {agent: codex}}`", entry.Key.Text())
 	}
 	return p
+}
+
+// unpriced returns an agent of the project's whose runs would have no cost; empty if there is none.
+func (c *Config) unpriced(p Project) string {
+	for _, account := range slices.Sorted(maps.Keys(p.Routes)) {
+		name := p.Routes[account].Agent
+		if agent := c.Agents[name]; agent.Unpriced(agent.Invocation().Model) {
+			return name
+		}
+	}
+	return ""
 }
 
 // farthest returns a terminal of the routes that is not this machine, or else Local.

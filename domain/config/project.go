@@ -38,6 +38,8 @@ type Project struct {
 	MaxThreadRounds   int        `json:"max_thread_rounds"`
 	MaxProgressRounds int        `json:"max_progress_rounds"`
 	Checkpoint        Checkpoint `json:"checkpoint,omitzero"`
+	Caps              Caps       `json:"caps"`
+	Hooks             Hooks      `json:"hooks,omitzero"`
 	// PullRequest is nil if nothing is pushed.
 	PullRequest *PullRequest `json:"pull_request,omitempty"`
 	run.Rules
@@ -142,11 +144,21 @@ func (c Config) RulesFor(project string) run.Rules {
 	}
 }
 
+// trackers has the projects' forges too.
+func (c Config) trackers() (all []Tracker) {
+	for _, p := range c.Projects {
+		if all = append(all, p.Tracker); p.PullRequest != nil {
+			all = append(all, p.PullRequest.Forge)
+		}
+	}
+	return all
+}
+
 // TokenVariables names the environment variables that hold trackers' tokens.
 func (c Config) TokenVariables() (names []string) {
-	for _, p := range c.Projects {
-		if p.Tracker.TokenEnv != "" {
-			names = append(names, p.Tracker.TokenEnv)
+	for _, t := range c.trackers() {
+		if t.TokenEnv != "" {
+			names = append(names, t.TokenEnv)
 		}
 	}
 	slices.Sort(names)

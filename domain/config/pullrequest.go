@@ -1,5 +1,12 @@
 package config
 
+import (
+	"regexp"
+	"strings"
+
+	"agentsctl/domain/document"
+)
+
 // PullRequest says where finished work is offered.
 type PullRequest struct {
 	// Forge is a repository of Gitea's or GitHub's.
@@ -16,4 +23,38 @@ type PullRequest struct {
 // AtForge returns the project as the adapter of its forge needs it.
 func (p Project) AtForge() Project {
 	return Project{Name: p.Name, Tracker: p.PullRequest.Forge, Trusted: p.PullRequest.Trusted, Locale: p.Locale, PullRequest: p.PullRequest}
+}
+
+// oddBranch matches what git would refuse as a branch's name, or take for an option.
+var oddBranch = regexp.MustCompile(`^[-/.]|[/.]$|[\x00-\x20\x7f~^:?*\[\\]|\.\.|//|@\{`)
+
+// readPullRequest needs the project's other settings.
+func (p Project) readPullRequest(v document.Value, dir string) *PullRequest {
+	pr := PullRequest{Forge: p.Tracker, MaxFixes: 3}
+	if !v.IsScalar() {
+		v.Read(document.Fields{
+			"forge": func(v document.Value) { pr.Forge = readTracker(v, "", dir) },
+			"base": func(v document.Value) {
+				if pr.Base = v.Filled(); oddBranch.MatchString(pr.Base) {
+					v.Failf("%q cannot name a branch; use one such as main", pr.Base)
+				}
+			},
+			"draft":     func(v document.Value) { pr.Draft = v.Bool() },
+			"trusted":   func(v document.Value) { pr.Trusted = readTrusted(v) },
+			"max_fixes": func(v document.Value) { pr.MaxFixes = v.Int(0, maxCount) },
+		})
+	} else if !v.Bool() {
+		return nil
+	}
+	if pr.Trusted == nil && strings.EqualFold(pr.Forge.URL, p.Tracker.URL) { // Elsewhere, those names are other people's.
+		pr.Trusted = p.Trusted
+	}
+	switch {
+	case !v.Sound():
+	case pr.Forge.Kind == Plane:
+		v.Failf("Plane has no pull requests; say where they go, as in `pull_request: {forge: {kind: github, repo: team/app, token_env: GITHUB_TOKEN}}`")
+	case SourceAt(p.Source).URL == "":
+		v.Failf("a pull request needs a branch to be pushed; give the project a `source` that is the git URL of that repository")
+	}
+	return &pr
 }

@@ -99,7 +99,7 @@ func (a *admitter) takeStock() (queue []Ticket) {
 	}
 	for _, t := range a.Tickets {
 		switch r, has := runs[t.Key]; {
-		case r.HoldsSlot() || has && r.MayHaveStarted() && !t.Parked:
+		case r.HoldsSlot() || has && r.Binding() && !t.Parked:
 			a.Seats[t.Key] = t.Seat
 			a.running[place{t.Seat, t.Project}]++
 			a.takeGroups(t)
@@ -213,7 +213,7 @@ func (a *admitter) obstacle(t Ticket, name string, hasRoom func(place) bool) (Wa
 		return Waits(AgentPaused, "Mend the login, and send one of the agent's items back to Todo.", "%s is paused on %s (auth)", t.Agent, name), true
 	case held:
 		a.Again = Sooner(a.Again, hold.Until)
-		return Waits(AgentPaused, ByItself, "%s", hold), true
+		return Waits(AgentPaused, "Nothing; it goes on at the reset. If the limit has lifted sooner, move the item that met it to Todo.", "%s", hold), true
 	case terminal.Concurrency == 0:
 		return Waits(Slot, "Raise the terminal's `concurrency`.", "terminal %s has concurrency 0", name), true
 	case terminal.Closed != "":

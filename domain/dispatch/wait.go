@@ -21,6 +21,7 @@ const (
 	AgentPaused  Reason = "agent_paused"
 	TerminalDown Reason = "terminal_down"
 	Tracker      Reason = "tracker"
+	PullRequest  Reason = "pull_request"
 	Errand       Reason = "errand"
 )
 

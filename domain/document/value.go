@@ -108,6 +108,17 @@ func (v Value) Int(least, most int) int {
 	return n
 }
 
+// Dollars returns an amount of money, which may be written with its sign.
+func (v Value) Dollars() float64 {
+	const most = 1e9
+	amount, err := strconv.ParseFloat(strings.TrimPrefix(strings.TrimSpace(v.node.Value), "$"), 64)
+	if err != nil || !(amount >= 0 && amount <= most) {
+		v.Failf("%s cannot be %q; use an amount in US dollars, such as 25 or 1.50", v.name, v.node.Value)
+		return 0
+	}
+	return amount
+}
+
 // Bool accepts the spellings of YAML 1.1 as well as true and false.
 func (v Value) Bool() bool {
 	switch strings.ToLower(v.node.Value) {

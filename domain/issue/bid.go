@@ -67,6 +67,9 @@ func (m *Machine) bid() (Choice, *dispatch.Wait) {
 	if i.Errand.Doing != "" {
 		return Choice{}, new(m.errandWait())
 	}
+	if i.Offer != nil {
+		return Choice{}, new(dispatch.Waits(dispatch.PullRequest, dispatch.ByItself, "the work of run %s is on its way to a pull request", i.Offer.Run))
+	}
 	account, wait := m.wanted()
 	if wait != nil {
 		return Choice{}, wait
@@ -88,10 +91,12 @@ func (m *Machine) bid() (Choice, *dispatch.Wait) {
 		wait = new(dispatch.Waits(dispatch.NoRoute, "Give the route another `terminal`.", "its route leads to %s, which is not there", strings.Join(pool, ", ")))
 	}
 	switch home := i.Workspace(); {
-	case home.Dir != "" && !home.Abandoned && slices.Contains(choice.Terminals, home.Terminal):
+	case home.Dir != "" && home.usable() && slices.Contains(choice.Terminals, home.Terminal):
 		choice.Terminals = []string{home.Terminal}
 	case wait == nil && i.Activity == Saving: // A seat elsewhere would stand empty for as long as that terminal is down.
 		wait = new(dispatch.Unreachable(home.Terminal, "its last run is yet to be checkpointed on "+home.Terminal))
+	case wait == nil && i.Activity == Freeing:
+		wait = new(dispatch.Unreachable(i.vacated().Terminal, "its last workspace is yet to be removed from "+i.vacated().Terminal))
 	}
 	return choice, wait
 }
@@ -116,12 +121,13 @@ func (m *Machine) Obstacle() *dispatch.Wait {
 // Digest is the little that is needed of every live item at once.
 type Digest struct {
 	dispatch.Ticket
-	// Terminal is where it has a run, or a checkpoint to take.
+	// Terminal is where it has a run, or work to save or push.
 	Terminal string `json:"terminal,omitempty"`
 	// BlockedBy lists items of its own project.
 	BlockedBy []int  `json:"blocked_by,omitempty"`
 	Outbox    int    `json:"outbox,omitempty"`
 	Problem   string `json:"problem,omitempty"`
+	Watch     Watch  `json:"watch,omitzero"`
 }
 
 // Digest returns the item's, and whether it is live: anything may happen to it that no poll brings.
@@ -134,8 +140,11 @@ func (m *Machine) Digest() (d Digest, live bool) {
 	} else if choice, wait := m.bid(); wait == nil {
 		d.Agent, d.Terminals, d.Groups = choice.Agent, choice.Terminals, choice.Groups
 	}
-	if i.Activity == Working || i.Activity == Saving {
+	if i.Activity == Working || i.Activity.Secures() {
 		d.Terminal = i.Terminal
+	}
+	if m.watches() {
+		d.Watch = Watch{Number: i.Pull.Number, Since: i.Pull.At}
 	}
 	if i.Again != nil {
 		d.NotBefore = i.Again.NotBefore
@@ -146,5 +155,6 @@ func (m *Machine) Digest() (d Digest, live bool) {
 		}
 	}
 	busy := i.Activity != Idle || i.Errand.Doing != "" || i.Again != nil || len(i.Outbox) > 0 || i.Unread || !i.TidyAt.IsZero()
+	busy = busy || i.Offer != nil || i.Pull.State == PullOpen
 	return d, i.Known() && (busy || i.Item.State == Todo || len(i.Shut) > 0 || i.Problem != "")
 }

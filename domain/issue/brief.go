@@ -1,10 +1,8 @@
 package issue
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -94,11 +92,8 @@ func (m *Machine) brief(text Text, comments []Comment) {
 		return
 	}
 	i.Turn, i.Account, m.Changes.Command = turn, choice.Account, new(m.command(*turn, input))
-	if w := i.workspace(turn.Workspace); w.Dir == "" {
-		m.begin(Preparing)
-	} else {
-		m.queue()
-	}
+	turn.Title = strings.Join(strings.Fields(text.Title), " ")
+	m.advance()
 }
 
 // lastReported returns the number of the last run that has a comment. A store that was restored,
@@ -127,7 +122,8 @@ func (m *Machine) word(turn *Turn, text Text, comments []Comment) (string, error
 	}
 	facts := prompt.Facts{
 		Key: i.Key, Title: text.Title, Description: text.Description, URL: i.Item.URL, Labels: i.Item.Labels,
-		Round: turn.Round, Note: m.note(*turn), Edited: unseen(text.digest()),
+		Round: turn.Round, Note: m.note(*turn), Edited: unseen(text.digest()), Feedback: m.feedbackFor(turn, unseen),
+		Pushes: m.delivers(*i.workspace(turn.Workspace)),
 	}
 	room := maxComments
 	for _, c := range slices.Backward(comments) {
@@ -153,21 +149,9 @@ func (m *Machine) word(turn *Turn, text Text, comments []Comment) (string, error
 func (m *Machine) command(turn Turn, input string) run.Command {
 	c := m.Stored.Config()
 	command := c.Agents[turn.Agent].Invocation()
-	command.Input, command.Thread, command.Dir = input, turn.Continues, cmp.Or(turn.Workdir, turn.Workspace)
+	command.Input, command.Thread, command.Dir = input, turn.Continues, turn.dir()
 	command.Model, command.Effort, command.Tier = turn.Model, turn.Effort, turn.Tier
 	command.Timeout, command.Stall = turn.Budget, c.Runs.Stall.Duration
 	command.Env = []string{"AGENTS_ISSUE=" + m.Issue.Key, "AGENTS_MODEL=" + turn.Model, "AGENTS_EFFORT=" + turn.Effort, "AGENTS_TIER=" + turn.Tier}
 	return command
-}
-
-func (m *Machine) queue() {
-	i, turn := &m.Issue, m.Issue.Turn
-	m.begin(Working)
-	i.Runs++
-	i.Terminal, i.Current = i.Seat, turn.Workspace
-	m.Run = &run.Run{
-		Owner: i.Key, Number: i.Runs, Title: fmt.Sprint("round ", turn.Round), Terminal: i.Seat, Kind: turn.Kind, Agent: turn.Agent,
-		Thread: turn.Continues, Grace: m.Stored.Config().Runs.Grace.Duration, Phase: run.Queued, QueuedAt: m.Now,
-		Container: run.Container{Resource: turn.Container.Resource(turn.Workspace)},
-	}
 }

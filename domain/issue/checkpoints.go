@@ -52,7 +52,9 @@ func (i Issue) keepsCheckpoints() error {
 		return fault.Refusal("checkpoints_off", "%s has no checkpoints: its project had `checkpoint: false` when its workspace was made", i.Key)
 	case w.Abandoned:
 		return fault.New(fault.Refused, "the workspace of %s was lost when %s was abandoned; its next round makes another", i.Key, w.Terminal)
-	case w.Dir == "":
+	case !w.usable():
+		return fault.New(fault.Refused, "the workspace of %s was removed, with its checkpoints; its next round makes another", i.Key)
+	case w.Dir == "" || w.Stage != InUse:
 		return fault.New(fault.Refused, "%s has no workspace yet; `agentsctl issue why %[1]s` says what it waits for", i.Key)
 	}
 	return nil

@@ -48,14 +48,18 @@ func (m *Machine) announce() {
 func (m *Machine) collect() {
 	i, r, turn := &m.Issue, *m.Run, *m.Issue.Turn
 	owed, pending := i.Again, len(i.Outbox)
-	i.Turn, i.Again, m.Run, m.Changes.Finished = nil, nil, nil, &r
-	if m.begin(Idle); r.StartedAt.IsZero() {
+	i.Turn, m.Run, m.Changes.Finished = nil, nil, &r
+	if m.begin(Idle); turn.Hook != "" {
+		m.hookEnded(r, turn)
+		return
+	}
+	if i.Again = nil; r.StartedAt.IsZero() {
 		m.neverStarted(r, turn, owed)
 		return
 	}
 	tag, written := tagOf(r.Result)
-	r.Result.Usage = m.followed(turn, r)
-	i.Usage = i.Usage.Plus(r.Result.Usage)
+	r.Result.Usage, i.Ready = m.followed(turn, r), Ready{}
+	m.spend(r.Result.Usage)
 	entry := Entry{Run: r.ID(), Round: turn.Round, Agent: turn.Agent, Terminal: r.Terminal, Tag: tag, Message: r.Result.Message, Container: r.Container, Usage: r.Result.Usage, At: m.Now}
 	if tag == "" {
 		entry.Failure, entry.Message = r.Result.Class, ""
@@ -69,10 +73,14 @@ func (m *Machine) collect() {
 		m.fail(r, turn)
 	}
 	if i.Workspace().checkpointed() {
-		m.begin(Saving)
 		for n := pending; n < len(i.Outbox); n++ {
 			i.Outbox[n].NotBefore = m.Now.Add(checkpointWait)
 		}
+	}
+	if m.closeWith(config.AfterRun, i.Workspace(), turn.Choice, "AGENTS_OUTCOME="+cmp.Or(string(tag), string(r.Result.Class))) {
+		m.Run.QueuedAt = r.QueuedAt // It keeps the place of the run that it closes.
+	} else {
+		m.save()
 	}
 }
 
@@ -98,6 +106,9 @@ func (m *Machine) conclude(r run.Run, turn Turn, tag Tag, written bool) {
 	switch {
 	case turn.Overruled != nil:
 		m.post(resultKey(r), Move{}, append(comment, m.say(leftAlone))...)
+	case tag == TagReview && m.delivers(i.Workspace()):
+		m.post(resultKey(r), Move{}, comment...)
+		m.offer(r, turn)
 	case tag == TagReview:
 		m.handOver(resultKey(r), Review, comment...)
 	case tag != TagProgress:

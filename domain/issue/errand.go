@@ -57,11 +57,12 @@ func (m *Machine) Rollback(request, id string) error {
 		return err
 	}
 	m.Collect()
-	if m.Marked() && i.Turn.Overruled == nil || i.Again != nil || i.Streak > 0 && i.standing().State == Todo {
+	if m.working() && i.Turn.Overruled == nil || i.Again != nil || i.Streak > 0 && i.standing().State == Todo {
 		m.handOver(m.noticeKey(), Waiting, m.notice(stoppedByRollback))
 	}
 	m.stopRun(Overruled{})
 	m.undertake(Rehearsing, request)
+	i.Ready = Ready{}
 	i.Errand.CheckpointID, i.Errand.Tree = to.ID, to.Tree
 	m.emit(event.RollbackBegun, "rolling back to %s", to.ID)
 	m.Settle()
@@ -77,6 +78,11 @@ func (m *Machine) undertake(activity Activity, request string) {
 // Forgettable returns why the item cannot be forgotten now; nil if it can.
 func (m *Machine) Forgettable(recordsOnly bool) error {
 	switch i := m.Issue; {
+	case i.Occupied():
+	case m.Marked() && !m.working():
+		return fault.New(fault.Refused, "%s has yet to finish its hook %s; try again when `agentsctl logs %[1]s -f` has ended", i.Key, i.Turn.Hook)
+	case i.Offer != nil && !recordsOnly:
+		return fault.New(fault.Refused, "the work of %s is on its way to a pull request; wait, or to give that up add --records-only", i.Key)
 	case m.Marked():
 		return fault.New(fault.Refused, "%s is running, so it cannot be forgotten; first move it out of %s, which stops it", i.Key, m.project().States.InProgress)
 	case len(i.Outbox) > 0 && !recordsOnly:
@@ -93,10 +99,16 @@ func (m *Machine) Forget(request string, recordsOnly bool) error {
 		return err
 	}
 	m.Sit("")
-	m.saved()
+	m.rest()
 	m.undertake(Deleting, request)
 	i.Workspaces = slices.DeleteFunc(i.Workspaces, func(w Workspace) bool { return recordsOnly || w.Abandoned })
+	for n, w := range i.Workspaces {
+		if w.own() {
+			i.Workspaces[n].Stage = Leaving
+		}
+	}
 	m.eraseIfBare()
+	m.Settle()
 	return nil
 }
 

@@ -3,8 +3,9 @@
 //
 // An item that people have put in Todo bids for a seat on a terminal. With one, it goes through:
 //
-//	reading the tracker -> Preparing (once) -> Working -> Saving
+//	reading the tracker -> Preparing (once) -> Fetching -> Working -> Saving -> Pushing -> asking the forge
 //
+// A project's hooks are runs too, around that of its agent. Only one with pull requests fetches and pushes.
 // Until its run is marked it can lose the seat, and leaves no trace. Whatever it has to tell the
 // tracker goes in its outbox, and it starts nothing more until that is empty.
 package issue
@@ -16,6 +17,7 @@ import (
 	"strings"
 	"time"
 
+	"agentsctl/domain/config"
 	"agentsctl/domain/run"
 )
 
@@ -45,13 +47,19 @@ type Activity string
 const (
 	Idle      Activity = ""
 	Preparing Activity = "preparing"
+	Fetching  Activity = "fetching"
 	// Working has a run, which the dispatcher starts.
 	Working     Activity = "working"
 	Saving      Activity = "saving"
+	Pushing     Activity = "pushing"
+	Freeing     Activity = "freeing"
 	Rehearsing  Activity = "rehearsing"
 	RollingBack Activity = "rolling_back"
 	Deleting    Activity = "deleting"
 )
+
+// Secures reports whether an activity is about work that a run has just done.
+func (a Activity) Secures() bool { return a == Saving || a == Pushing }
 
 // Issue is what the controller knows of an item.
 type Issue struct {
@@ -111,6 +119,10 @@ type Issue struct {
 	Thread  Thread    `json:"thread,omitzero"`
 	History []Entry   `json:"history,omitempty"`
 	Usage   run.Usage `json:"usage,omitzero"`
+	Spent   Spent     `json:"spent,omitzero"`
+	Ready   Ready     `json:"ready,omitzero"`
+	Offer   *Offer    `json:"offer,omitempty"`
+	Pull    Pull      `json:"pull,omitzero"`
 
 	Workspaces []Workspace `json:"workspaces,omitempty"`
 	// Current names the workspace that was last used.
@@ -152,6 +164,11 @@ type Again struct {
 type Turn struct {
 	Choice
 	Workspace string `json:"workspace"`
+	// Hook is set if its run is not the agent's.
+	Hook config.Hook `json:"hook,omitempty"`
+	// Title is the item's, as its prompt has it, and Answers has the ids of the change requests that stood then.
+	Title   string   `json:"title,omitempty"`
+	Answers []string `json:"answers,omitempty"`
 	// Round counts from 1 on each thread. A Retry has that of the run before it.
 	Round int  `json:"round"`
 	Retry bool `json:"retry,omitempty"`
@@ -166,6 +183,8 @@ type Turn struct {
 	// Overruled says why its result is to move nothing.
 	Overruled *Overruled `json:"overruled,omitempty"`
 }
+
+func (t Turn) dir() string { return cmp.Or(t.Workdir, t.Workspace) }
 
 // Overruled is a person's doing. With neither field set, they have had their comment already.
 type Overruled struct {

@@ -20,6 +20,8 @@ type Stored interface {
 	Resource(name string) (container.Resource, bool)
 	// Pinned returns an outsider's text as it was when a trusted person queued it.
 	Pinned() Text
+	// Day is zero for one on which nothing has ended.
+	Day(project, date string) Day
 }
 
 // Machine holds an item through one transition. Its methods change Issue and Run and add
@@ -46,10 +48,16 @@ type Changes struct {
 	Dropped *checkpoint.Record
 	Pinned  *Text
 	Events  []event.Event
+	// Day is the project's, with a run added.
+	Day *Day
+	// Freed names a workspace whose checkpoints and container are to go.
+	Freed string
 	// Erased says that the item's other records are to go.
 	Erased bool
 	// Vouched is a route whose agent's logins a person has vouched for.
 	Vouched config.Route
+	// Unlimited is a run whose usage limit a person takes to have lifted.
+	Unlimited *Entry
 }
 
 // Known reports whether there is more to the item than its counters.
@@ -68,8 +76,8 @@ func (m *Machine) begin(activity Activity) {
 
 func (m *Machine) raise(counter *uint64) { *counter = max(*counter+1, uint64(m.Now.UnixMilli())) }
 
-// Marked reports whether the item has a run that may have started.
-func (m *Machine) Marked() bool { return m.Run != nil && m.Run.MayHaveStarted() }
+// Marked reports whether the item has a run that may have started, or is bound to.
+func (m *Machine) Marked() bool { return m.Run != nil && m.Run.Binding() }
 
 // Sit gives the item a seat on a terminal, and its turn in some groups. Given none, it takes its seat away.
 func (m *Machine) Sit(terminal string, groups ...string) {
@@ -103,6 +111,9 @@ func (m *Machine) Settle() {
 		return
 	}
 	m.complainOfLabels()
+	m.pursueOffer()
+	m.heedFeedback()
+	m.enforceCaps()
 	choice, wait := m.bid()
 	if wait != nil || !slices.Contains(choice.Terminals, i.Seat) || !slices.Equal(choice.Groups, i.Groups) {
 		m.dropTurn()
@@ -110,11 +121,12 @@ func (m *Machine) Settle() {
 	} else if i.Turn != nil && !i.Turn.sameAs(choice) {
 		m.dropTurn()
 	}
+	m.vacate()
 }
 
 // Rest is for a controller that starts no item. A run that has started goes on.
 func (m *Machine) Rest() {
-	if m.Sit(""); m.Run != nil {
+	if m.Sit(""); m.Run != nil && !m.Run.Owed {
 		m.Run.Suspended = true
 	}
 }
@@ -136,6 +148,9 @@ func (m *Machine) Halt(reason string) {
 	if state := i.standing().State; state == Todo || state == InProgress {
 		if m.Marked() {
 			i.Turn.Overruled = &Overruled{}
+		}
+		if i.Offer != nil {
+			i.Offer.Overruled = true
 		}
 		m.handOver(m.noticeKey(), Waiting, m.notice(internalError), fenced(reason))
 	}

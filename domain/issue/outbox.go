@@ -117,7 +117,7 @@ func (m *Machine) moved(move Move, item Item, asked bool) (dropped []string) {
 		}
 	case asked && move.To != "" && item.State == i.Item.State:
 		i.Stuck = true
-		dropped = append(dropped, "it could not be moved to "+Named(m.project().States, move.To))
+		dropped = append(dropped, "it could not be moved to "+cmp.Or(Named(m.project().States, move.To), "Done"))
 	}
 	m.see(item)
 	i.Unread = i.Item.State.withPerson() && i.Account != "" // An answer can come between our comment and our move.

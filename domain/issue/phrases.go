@@ -90,6 +90,55 @@ var (
 	}
 )
 
+// Of a cap.
+var (
+	capped         = phrase{"Parked: it has reached a cap, and starts no more until a person sends it back.", "已搁置：该事项已达到上限，在有人交回之前不会再启动。"}
+	spentRuns      = phrase{"its agent has been started %d times. ", "其代理已启动 %d 次。"}
+	spentUnchanged = phrase{"%d rounds in a row have changed no file. ", "已连续 %d 轮未更改任何文件。"}
+	spentTokens    = phrase{"%d tokens are used, of %d. ", "已使用 %d 个 token，上限为 %d。"}
+	spentCost      = phrase{"$%.4f is spent, of $%.4f. ", "已花费 $%.4f，上限为 $%.4f。"}
+	grantsAgain    = phrase{"Sending it back grants as much again.", "交回后将重新计数。"}
+	grantsToday    = phrase{"That is the whole project's, since midnight UTC. Sending it back lets this item go on today.", "这是整个项目自 UTC 零点以来的用量。交回后，该事项今天可以继续。"}
+	noPrice        = phrase{
+		"Not started. The project caps its cost, and the model %s has no entry in the `prices` of %s.",
+		"未启动。该项目设有费用上限，但模型 %s 不在 %s 的 `prices` 中。",
+	}
+)
+
+// Of a hook.
+var (
+	hookFailed      = phrase{"The hook %s failed on terminal %s: class %s, exit code %s. ", "钩子 %s 在终端 %s 上失败：类别 %s，退出码 %s。"}
+	hookSkipped     = phrase{"The hook %s could not be run.", "钩子 %s 无法运行。"}
+	agentNotStarted = phrase{"The agent was not started. The hook runs again when the item is sent back.", "代理未启动。事项交回后将再次运行该钩子。"}
+)
+
+// Of a pull request.
+var (
+	pullOpened       = phrase{"Opened pull request %d, at commit %.12s: %s", "已创建拉取请求 %d，提交为 %.12s：%s"}
+	pullUpdated      = phrase{"Updated pull request %d, to commit %.12s: %s", "已更新拉取请求 %d，提交为 %.12s：%s"}
+	pullMerged       = phrase{"Pull request %d was merged: %s", "拉取请求 %d 已合并：%s"}
+	pullClosed       = phrase{"Pull request %d was closed without a merge, so the next finished round opens another: %s", "拉取请求 %d 已关闭且未合并，下一轮完成后将另行创建：%s"}
+	pullFooter       = phrase{"An agent's work on %s: %s", "代理针对 %s 所做的工作：%s"}
+	nothingToOffer   = phrase{"Nothing was pushed, so there is no pull request.", "没有推送任何内容，因此没有拉取请求。"}
+	notPushed        = phrase{"The branch %s could not be pushed.", "无法推送分支 %s。"}
+	mendPush         = phrase{"The work is kept in %s on terminal %s, and is pushed after the next finished round. ", "工作保留在 %s（终端 %s）中，将在下一轮完成后推送。"}
+	mergesNext       = phrase{"In that round the agent is told to merge those commits.", "届时会要求代理合并这些提交。"}
+	lostUnpushed     = phrase{"The work was lost before it was pushed, when terminal %s was abandoned.", "终端 %s 已被放弃，工作在推送之前丢失。"}
+	notOpened        = phrase{"The branch %s was pushed, but no pull request could be opened.", "分支 %s 已推送，但无法创建拉取请求。"}
+	pullNeedsWork    = phrase{"Pull request %d needs work:", "拉取请求 %d 需要修改："}
+	checkFailed      = phrase{"The check %s failed.", "检查 %s 未通过。"}
+	changesRequested = phrase{"%s requested changes.", "%s 请求了更改。"}
+	fixing           = phrase{"It goes back to the agent, for fix %d/%d.", "现交回代理，进行第 %d/%d 次修复。"}
+	tooManyFixes     = phrase{
+		"Parked: it has had the %d fixes that `pull_request.max_fixes` allows. Sending it back grants as many again.",
+		"已搁置：已用完 `pull_request.max_fixes` 允许的 %d 次修复。交回后将重新计数。",
+	}
+	workspaceKept = phrase{
+		"The workspace %s on terminal %s is kept: it has work that the merge may lack. To remove it: %s",
+		"工作区 %s（终端 %s）已保留：其中有可能未被合并的工作。如需删除：%s",
+	}
+)
+
 // Of all else.
 var (
 	stoppedByMove     = phrase{"Run %s was stopped, because the item was moved to %s. Its work and its thread are kept.", "运行 %s 已停止，因为该事项已被移至 %s。其工作和会话均已保留。"}

@@ -1,6 +1,7 @@
 package issue_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -12,12 +13,15 @@ import (
 	"agentsctl/domain/run"
 )
 
+const mostRuns = 3
+
 // People, agents, faults and each stage of the controller take turns in any order.
 func TestNoOrderOfEventsBreaksAPromise(t *testing.T) {
 	accounts := []string{"bot", "spare-bot", "pool-bot", "script-bot", "shared-bot", "owner"}
 	states := []issue.State{issue.Todo, issue.Todo, issue.Backlog, issue.InProgress, issue.Waiting, issue.Done}
 	rapid.Check(t, func(t *rapid.T) {
-		w := newWorld(t, "max_thread_rounds: 2", "max_progress_rounds: 3")
+		extras := rapid.SampledFrom([][]string{nil, {allHooks}, delivering, append([]string{allHooks}, delivering...)}).Draw(t, "settings")
+		w := newWorld(t, append([]string{"max_thread_rounds: 2", "max_progress_rounds: 3", fmt.Sprintf("caps: {runs: %d}", mostRuns)}, extras...)...)
 		for number := range 3 {
 			w.queue(number+1, rapid.SampledFrom(accounts).Draw(t, "account"), "db")
 		}
@@ -42,13 +46,24 @@ func TestNoOrderOfEventsBreaksAPromise(t *testing.T) {
 			"end": func(*rapid.T) {
 				n, how := number(), rapid.SampledFrom([]string{"[progress]", "[review]", "panic", "status 503", "no space left"}).Draw(t, "how")
 				if dir, _ := w.alive(n); dir != nil {
-					w.end(n, run.Exit{Code: 1}, run.Report{Message: how, Stderr: how})
+					w.end(n, run.Exit{Code: map[bool]int{false: 1}[how[0] == '[']}, run.Report{Message: how, Stderr: how})
 				}
 			},
 			"a write whose answer is lost": func(*rapid.T) {
 				n := number()
 				if write := w.load(n).Chore().Write; write != nil {
 					w.write(n, *write)
+				}
+			},
+			"a proposal whose answer is lost": func(*rapid.T) {
+				if proposal := w.load(number()).Chore().Proposal; proposal != nil {
+					w.propose(*proposal)
+				}
+			},
+			"the forge": func(*rapid.T) {
+				if len(w.pulls) > 0 {
+					act := rapid.SampledFrom([]func(int){w.failCheck, w.failCheck, w.merge, w.closePull, func(n int) { w.requestChanges(n, "reviewer", "No.") }}).Draw(t, "act")
+					act(rapid.IntRange(1, len(w.pulls)).Draw(t, "pull"))
 				}
 			},
 			"a launch goes wrong": func(*rapid.T) { w.launches = append(w.launches, launch(rapid.IntRange(1, 2).Draw(t, "fate"))) },
@@ -62,7 +77,7 @@ func TestNoOrderOfEventsBreaksAPromise(t *testing.T) {
 		})
 
 		w.paused, w.trackerDown, w.down = false, false, map[string]bool{}
-		for range 20 {
+		for range 60 {
 			w.after(10 * time.Minute)
 			for _, n := range w.numbers() {
 				if dir, _ := w.alive(n); dir != nil {
@@ -81,6 +96,9 @@ func (w *world) checkSlotsAndGroups() {
 		if m.Run == nil || !m.Run.HoldsSlot() {
 			continue
 		}
+		if spent := m.Issue.Spent.Runs; m.Run.Agent != "" && spent >= mostRuns {
+			w.t.Fatalf("%s has started after %d runs", m.Run.ID(), spent)
+		}
 		for _, claim := range append([]string{m.Run.Terminal}, m.Issue.Turn.Groups...) {
 			w.equal("who else has "+claim, taken[claim], "")
 			taken[claim] = key(number)
@@ -97,6 +115,13 @@ func (w *world) checkAllIsTold() {
 		}
 		started[id] = true
 	}
+	proposed := map[string]bool{}
+	for _, p := range w.pulls {
+		if proposed[p.keys[0]] {
+			w.t.Fatalf("run %s has opened two pull requests", p.keys[0])
+		}
+		proposed[p.keys[0]] = true
+	}
 	for _, number := range w.numbers() {
 		m, told := w.load(number), map[string]bool{}
 		for _, c := range w.items[number].comments {
@@ -107,7 +132,7 @@ func (w *world) checkAllIsTold() {
 				w.t.Fatalf("people were not told of %+v: %q", e, w.ours(number))
 			}
 		}
-		if wait := w.why(number); m.Run != nil || len(m.Issue.Outbox) > 0 || m.Issue.Activity != issue.Idle || wait.Reason == "" || wait.Reason == dispatch.Slot {
+		if wait := w.why(number); m.Run != nil || len(m.Issue.Outbox) > 0 || m.Issue.Offer != nil || m.Issue.Activity != issue.Idle || wait.Reason == "" || wait.Reason == dispatch.Slot {
 			w.t.Fatalf("%s is left hanging (%+v): %s", key(number), wait, w.records[key(number)].issue)
 		}
 	}

@@ -20,8 +20,9 @@ var continuePattern = regexp.MustCompile(`(?i)^\s*` + continueCommand + `([^\w/-
 type Chore struct {
 	// At is when it is due; zero if there is none.
 	At time.Time
-	// Write is nil for a Reading, which has the item, its comments, and what else is asked for.
+	// With neither a Write nor a Proposal it is a Reading, which has the item, its comments, and what else is asked for.
 	Write              *Write
+	Proposal           *Proposal
 	Blockers, Queueing bool
 	// seated and rank say whose goes first.
 	seated bool
@@ -61,6 +62,8 @@ func (m *Machine) chore() Chore {
 		return Chore{At: cmp.Or(i.Outbox[0].NotBefore, m.Now), Write: &i.Outbox[0]}
 	case !i.Known():
 		return Chore{}
+	case m.proposal() != nil:
+		return Chore{At: m.Now, Proposal: m.proposal()}
 	case m.needsVetting():
 		return Chore{At: m.Now, Queueing: true}
 	case m.needsPrompt():

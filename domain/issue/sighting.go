@@ -84,14 +84,16 @@ func (m *Machine) overrule(how Overruled) {
 		i.Outbox[n].Move = Move{}
 	}
 	i.Outbox = slices.DeleteFunc(i.Outbox, func(w Write) bool { return len(w.Comment) == 0 || i.Item.State == Gone })
-	i.Again, i.Retries, i.Blocked = nil, 0, nil
+	if i.Again, i.Retries, i.Blocked, i.Ready = nil, 0, nil, (Ready{}); i.Offer != nil {
+		i.Offer.Overruled = true
+	}
 	i.Problem, i.Stuck, i.Halted = "", false, false
 	m.stopRun(how)
 }
 
 // stopRun ends the turn in hand. A run that has ended by itself still has its result posted.
 func (m *Machine) stopRun(why Overruled) {
-	if m.dropTurn(); m.Run == nil {
+	if m.dropTurn(); !m.working() {
 		return
 	}
 	if m.Issue.Turn.Overruled == nil {
@@ -110,8 +112,11 @@ func (m *Machine) queued(how string) (account string) {
 
 // sentBack grants what only a person can.
 func (m *Machine) sentBack(how string) {
-	m.Issue.Streak = 0
+	m.grant()
 	m.Changes.Vouched = m.project().Routes[m.queued(how)]
+	if history := m.Issue.History; len(history) > 0 && history[len(history)-1].Failure == run.UsageLimit {
+		m.Changes.Unlimited = &history[len(history)-1]
+	}
 }
 
 // Unblock notes that other items of the project are done. The tracker is asked again before a start.

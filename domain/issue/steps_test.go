@@ -132,6 +132,9 @@ func (w *world) end(number int, exit run.Exit, report run.Report) {
 	dir, r := w.running(number)
 	report.Thread = cmp.Or(report.Thread, dir.thread(r))
 	dir.seen = run.Observation{State: run.Exited, Exit: exit, Report: report}
+	if !w.idle && r.Kind != run.Shell {
+		w.items[number].edits++
+	}
 	w.settle()
 }
 

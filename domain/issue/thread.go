@@ -73,7 +73,7 @@ func (m *Machine) followed(turn Turn, r run.Run) (used run.Usage) {
 		*thread = Thread{Thread: run.Thread{Tier: turn.Tier}, Agent: turn.Agent, Terminal: r.Terminal, Workspace: turn.Workspace}
 	}
 	thread.Rounds = turn.Round
-	thread.Thread, used = thread.Follow(r.Result)
+	thread.Thread, used = thread.Follow(r)
 	switch {
 	case r.Result.Class == run.ThreadLost:
 		thread.Ended = ThreadLost

@@ -3,7 +3,7 @@ package issue
 import (
 	"fmt"
 	"slices"
-	"time"
+	"strings"
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/event"
@@ -25,14 +25,46 @@ type Workspace struct {
 	Abandoned bool              `json:"abandoned,omitempty"`
 	// Commit is the one that was cloned, where the source is a git URL.
 	Commit string `json:"commit,omitempty"`
+	Stage  Stage  `json:"stage,omitempty"`
+	// Work is a digest of its files when it was last saved. Unoffered says that no pull request has had them.
+	Work      string `json:"work,omitempty"`
+	Unoffered bool   `json:"unoffered,omitempty"`
+	// Merged says that it is to go, once it is known to hold nothing more than was merged.
+	Merged bool `json:"merged,omitempty"`
 }
 
-func (w Workspace) checkpointed() bool {
-	return w.Dir != "" && !w.Shared && !w.Policy.Off && !w.Abandoned
+// Stage is how far a workspace that was made has come.
+type Stage string
+
+// The stages, in their order.
+const (
+	// Bare waits for after_create, and Furnished for its first checkpoint.
+	Bare      Stage = "bare"
+	Furnished Stage = "furnished"
+	InUse     Stage = ""
+	// Leaving waits for before_remove, and Vacated for its removal. Of one that is Freed, only logs are left.
+	Leaving Stage = "leaving"
+	Vacated Stage = "vacated"
+	Freed   Stage = "freed"
+)
+
+func (w Workspace) usable() bool {
+	return !w.Abandoned && (w.Stage == Bare || w.Stage == Furnished || w.Stage == InUse)
 }
+
+// own reports whether it is there, and is the item's alone.
+func (w Workspace) own() bool { return w.Dir != "" && !w.Shared && w.usable() }
+
+func (w Workspace) checkpointed() bool { return w.own() && !w.Policy.Off }
 
 // Branch is the one that an item's workspace is on, if it is a repository.
 func (i Issue) Branch() string { return "agents/" + i.Key }
+
+// OwnerOf returns the key of the item that a branch would belong to.
+func OwnerOf(branch string) (key string, ok bool) {
+	key, ok = strings.CutPrefix(branch, Issue{}.Branch())
+	return key, ok && IsKey(key)
+}
 
 // Workspace returns the one that was last used; the zero one if none was.
 func (i Issue) Workspace() Workspace { return *i.workspace(i.Current) }
@@ -48,7 +80,7 @@ func (i Issue) workspace(name string) *Workspace {
 func (m *Machine) workspaceFor(choice Choice) string {
 	i, shared := &m.Issue, choice.Workdir != ""
 	for _, w := range i.Workspaces {
-		if w.Terminal == i.Seat && !w.Abandoned && w.Shared == shared && (!shared || w.Dir == choice.Workdir) {
+		if w.Terminal == i.Seat && w.usable() && w.Shared == shared && (!shared || w.Dir == choice.Workdir) {
 			return w.Name
 		}
 	}
@@ -66,10 +98,12 @@ func (m *Machine) Due() (Activity, Workspace) {
 	switch i := m.Issue; {
 	case i.Halted || i.Activity == Working:
 		return Idle, Workspace{}
-	case i.Activity == Preparing:
-		return Preparing, *i.workspace(i.Turn.Workspace)
-	case i.Activity == Saving:
-		return Saving, i.Workspace()
+	case i.Activity == Preparing || i.Activity == Fetching:
+		return i.Activity, *i.workspace(i.Turn.Workspace)
+	case i.Activity.Secures():
+		return i.Activity, i.Workspace()
+	case i.Activity == Freeing:
+		return Freeing, i.vacated()
 	case !i.Occupied():
 		return Idle, Workspace{}
 	case Activity(i.Errand.Doing) == Deleting:
@@ -86,62 +120,45 @@ func (m *Machine) Finish(outcome checkpoint.Outcome) {
 	switch {
 	case due == Idle || outcome.Intent != i.Intent || outcome.Era != i.Era:
 		return
-	case due == Preparing && outcome.Error != nil:
-		m.emit(event.Warning, "making the workspace failed: %v", outcome.Error)
-		m.handOver(m.noticeKey(), Waiting, m.notice(noWorkspace, w.Terminal), fenced(outcome.Error.Message))
 	case due == Preparing:
-		made := i.workspace(w.Name)
-		made.Dir, made.Commit, i.Current = outcome.Sandbox, outcome.Commit, w.Name
-		if m.emit(event.IssuePrepared, "workspace %s on %s", made.Dir, w.Terminal); made.checkpointed() {
-			m.record(checkpoint.PreExecute, outcome.Content)
-		}
-		if m.hasContainer(i.Turn.Choice) { // It may have been removed meanwhile.
-			m.queue()
-		}
-	case due == Saving && outcome.Error != nil:
-		m.saved()
-		m.unsaved(outcome.Error.Message)
+		m.prepared(i.workspace(w.Name), outcome)
+	case due == Fetching:
+		m.fetched(i.workspace(w.Name), outcome)
 	case due == Saving:
-		m.saved()
-		m.record(checkpoint.Round, outcome.Content)
+		m.saved(i.workspace(w.Name), outcome)
+	case due == Pushing:
+		m.pushed(outcome)
+	case due == Freeing:
+		m.freed(i.workspace(w.Name), outcome)
 	default:
 		m.finishErrand(due, outcome)
 	}
 	m.Settle()
 }
 
-func (m *Machine) saved() {
-	m.begin(Idle)
-	for n := range m.Issue.Outbox {
-		m.Issue.Outbox[n].NotBefore = time.Time{}
-	}
-}
-
-// unsaved lets no round follow one that could not be gone back to, unless a person says so.
-func (m *Machine) unsaved(reason string) {
-	m.emit(event.Warning, "the checkpoint after the last run failed: %s", reason)
-	if _, wait := m.wanted(); wait == nil {
-		m.handOver(m.noticeKey(), Waiting, m.notice(noCheckpoint), fenced(reason))
-	} else {
-		m.post(m.noticeKey()+asideSuffix, Move{}, m.notice(noCheckpoint), fenced(reason))
-	}
-}
-
-// HasWorkspaceOn reports whether the loss of a terminal would cost the item anything.
-func (i Issue) HasWorkspaceOn(terminal string) bool {
+// HasFilesOn reports whether anything of the item's is on a terminal, if only logs.
+func (i Issue) HasFilesOn(terminal string) bool {
 	return slices.ContainsFunc(i.Workspaces, func(w Workspace) bool { return w.Terminal == terminal && !w.Abandoned })
+}
+
+// HasWorkspaceOn reports whether the loss of a terminal would cost the item work.
+func (i Issue) HasWorkspaceOn(terminal string) bool {
+	return slices.ContainsFunc(i.Workspaces, func(w Workspace) bool { return w.Terminal == terminal && w.usable() })
 }
 
 // Abandon takes a person's word that a terminal is gone. The item starts afresh, wherever it can.
 func (m *Machine) Abandon(terminal string) {
 	i := &m.Issue
-	if !i.HasWorkspaceOn(terminal) {
+	if !i.HasFilesOn(terminal) {
 		return
 	}
+	if i.HasWorkspaceOn(terminal) {
+		m.emit(event.Warning, "terminal %s was abandoned, with the item's workspace on it", terminal)
+	}
+	freeing := i.Activity == Freeing && i.vacated().Terminal == terminal
 	for n, w := range i.Workspaces {
 		i.Workspaces[n].Abandoned = w.Abandoned || w.Terminal == terminal
 	}
-	m.emit(event.Warning, "terminal %s was abandoned, with the item's workspace on it", terminal)
 	switch gone := i.Workspace().Abandoned; {
 	case !m.Marked():
 		m.Sit("")
@@ -150,14 +167,12 @@ func (m *Machine) Abandon(terminal string) {
 		*m.Run, m.Changes.Events = ended, append(m.Changes.Events, events...)
 		m.Collect()
 	}
-	if i.Workspace().Abandoned {
-		if i.Activity == Saving {
-			m.saved()
-		}
-		if i.Errand.Doing != "" {
-			m.failErrand(fault.New(fault.Refused, "terminal %s was abandoned", terminal))
-			i.Errand.Doing = ""
-		}
+	if i.Activity.Secures() && i.Workspace().Abandoned || freeing {
+		m.rest()
+	}
+	if i.Workspace().Abandoned && i.Errand.Doing != "" {
+		m.failErrand(fault.New(fault.Refused, "terminal %s was abandoned", terminal))
+		i.Errand.Doing = ""
 	}
 	m.Settle()
 }

@@ -41,12 +41,14 @@ type world struct {
 	records   map[string]*record
 	holds     map[string][]dispatch.Hold
 	resources map[string]container.Resource
+	days      map[string]issue.Day
 
 	items       map[int]*item
 	trackerDown bool
 	// refuses is an account that the tracker drops, and frozen has it drop every move.
 	refuses string
 	frozen  bool
+	forge
 
 	down map[string]bool
 	// contacted holds the terminals that anything was asked of.
@@ -59,6 +61,8 @@ type world struct {
 	tried    map[string]bool
 	// fails has the terminal fail an activity, and slow has it wait.
 	fails, slow issue.Activity
+	// idle has agents change no file.
+	idle bool
 }
 
 type record struct {
@@ -79,6 +83,8 @@ type item struct {
 	blockers    []int
 	queued      issue.Queueing
 	changes     int
+	// edits counts the runs that have changed a file.
+	edits int
 }
 
 type directory struct {
@@ -100,7 +106,7 @@ terminals:
   spare: {ssh: spare}
   gpu: {ssh: gpu, capabilities: [gpu]}
 agents:
-  codex: {model: sol, effort: medium, models: {sol: {name: gpt-6.2-sol}, astra: {effort: high}}, tier_defaults: {sol: fast}}
+  codex: {model: sol, effort: medium, models: {sol: {name: gpt-6.2-sol}, astra: {effort: high}}, tier_defaults: {sol: fast}, prices: {sol: {input: 2, cached_input: 1, output: 10}}}
   script: {kind: command, command: agent.sh}
 projects:
   GW:
@@ -124,9 +130,14 @@ func newWorld(t failer, settings ...string) *world {
 	w := &world{
 		t: t, now: time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC), epoch: run.Epoch{Generation: 1, Term: 1},
 		records: map[string]*record{}, holds: map[string][]dispatch.Hold{}, items: map[int]*item{},
-		down: map[string]bool{}, contacted: map[string]bool{}, dirs: map[string]*directory{}, tried: map[string]bool{},
+		down: map[string]bool{}, contacted: map[string]bool{}, dirs: map[string]*directory{}, tried: map[string]bool{}, days: map[string]issue.Day{},
 	}
-	text := fleet
+	w.configure(settings...)
+	return w
+}
+
+func (w *world) configure(settings ...string) {
+	t, text := w.t, fleet
 	for _, setting := range settings {
 		text += "    " + setting + "\n"
 	}
@@ -135,7 +146,6 @@ func newWorld(t failer, settings ...string) *world {
 		t.Fatalf("%v", err)
 	}
 	w.config = parsed.OnHost(config.Host{})
-	return w
 }
 
 func key(number int) string { return issue.Key("GW", number) }
@@ -156,6 +166,8 @@ func (s stored) Resource(name string) (container.Resource, bool) {
 	r, found := s.resources[name]
 	return r, found
 }
+
+func (s stored) Day(_, date string) issue.Day { return s.days[date] }
 
 func (s stored) Pinned() issue.Text { return *cmp.Or(s.pinned, &issue.Text{}) }
 
@@ -214,6 +226,13 @@ func (w *world) commit(number int, transition func(*issue.Machine)) bool {
 	if c := changes.Dropped; c != nil {
 		delete(r.checkpoints, c.Number)
 	}
+	if day := changes.Day; day != nil {
+		w.days[day.Date] = *day
+	}
+	maps.DeleteFunc(r.checkpoints, func(_ int, c checkpoint.Record) bool { return c.Workspace == changes.Freed })
+	if limited := changes.Unlimited; limited != nil {
+		w.holds[limited.Terminal] = slices.DeleteFunc(w.holds[limited.Terminal], func(h dispatch.Hold) bool { return h.Agent == limited.Agent })
+	}
 	for _, name := range changes.Vouched.Terminals {
 		w.holds[name] = slices.DeleteFunc(w.holds[name], func(h dispatch.Hold) bool { return h.NeedsPerson() && h.Agent == changes.Vouched.Agent })
 	}
@@ -224,7 +243,7 @@ func (w *world) numbers() []int { return slices.Sorted(maps.Keys(w.items)) }
 
 // stages are what the actors do. Each reports whether it did anything.
 func (w *world) stages() []func() bool {
-	return []func() bool{w.poll, w.each(w.drive), w.each(w.collect), w.each(w.work), w.each(w.chore), w.admit, w.grant}
+	return []func() bool{w.poll, w.each(w.watch), w.each(w.drive), w.each(w.collect), w.each(w.work), w.each(w.chore), w.admit, w.grant}
 }
 
 func (w *world) each(do func(number int) bool) func() bool {
@@ -273,6 +292,9 @@ func (w *world) chore(number int) bool {
 	if chore.Write != nil {
 		delivery := w.write(number, *chore.Write)
 		return w.commit(number, func(m *issue.Machine) { m.Delivered(delivery) })
+	}
+	if p := chore.Proposal; p != nil {
+		return !w.forgeDown && w.commit(number, func(m *issue.Machine) { m.Proposed(p.Key, w.propose(*p), w.forgeRefuses) })
 	}
 	reading := issue.Reading{Chore: chore, Began: w.tick(), Item: w.look(number), Description: it.description, Comments: slices.Clone(it.comments), Queued: it.queued}
 	for _, blocker := range it.blockers {
@@ -408,6 +430,9 @@ func (w *world) work(number int) bool {
 	due, space := w.load(number).Due()
 	return due != issue.Idle && due != w.slow && !w.down[space.Terminal] && w.commit(number, func(m *issue.Machine) {
 		outcome := checkpoint.Outcome{Intent: m.Issue.Intent, Era: m.Issue.Era, Sandbox: "/root/workspaces/" + space.Name, Content: checkpoint.Content{Tree: "tree"}}
+		if outcome.Work = fmt.Sprint("work-", w.items[number].edits); due == issue.Fetching || due == issue.Pushing {
+			outcome.Synced, outcome.Error = w.sync(number, due)
+		}
 		if due == w.fails {
 			outcome.Error = fault.New(fault.Failed, "the disk is full")
 		}

@@ -51,7 +51,7 @@ func (m *Machine) retireRun() run.Run {
 	p, r, step := &m.Plan, *m.Run, m.step()
 	if r.Kind.HasThreads() {
 		var thread run.Thread
-		thread, r.Result.Usage = p.Threads[r.Agent].Follow(r.Result)
+		thread, r.Result.Usage = p.Threads[r.Agent].Follow(r)
 		m.setThread(r.Agent, thread)
 		p.Usage, step.Usage = p.Usage.Plus(r.Result.Usage), step.Usage.Plus(r.Result.Usage)
 	}

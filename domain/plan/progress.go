@@ -156,6 +156,7 @@ func (m *Machine) complete() {
 func (m *Machine) work(delay time.Duration) {
 	step := m.step()
 	command := run.Command{Kind: run.Shell, Input: step.Spec.Run}
+	var price *run.Price
 	if step.Spec.Agent != "" {
 		agent, err := m.Stored.Config().Agent(step.Spec.Agent)
 		if err != nil {
@@ -163,11 +164,12 @@ func (m *Machine) work(delay time.Duration) {
 			return
 		}
 		command = m.agentCommand(agent.Invocation())
+		price = agent.PriceOf(command.Model)
 	}
 	if !m.queue(Working, m.title(), command) {
 		return
 	}
-	step.State, m.Run.Agent = Processing, step.Spec.Agent
+	step.State, m.Run.Agent, m.Run.Price = Processing, step.Spec.Agent, price
 	if delay > 0 {
 		m.Run.NotBefore = m.Now.Add(delay)
 	}

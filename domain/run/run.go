@@ -64,6 +64,8 @@ type Run struct {
 	Agent string `json:"agent,omitempty"`
 	// Thread is the thread that the run continues, if any.
 	Thread string `json:"thread,omitempty"`
+	// Price is that of its model, if the config has one.
+	Price *Price `json:"price,omitempty"`
 	// Container is where it runs, if not on the host.
 	Container Container `json:"container,omitzero"`
 	// Grace is the time between TERM and KILL.
@@ -78,6 +80,8 @@ type Run struct {
 	Root string `json:"root,omitempty"`
 	// Suspended keeps the run from being launched. One that has started goes on.
 	Suspended bool `json:"suspended,omitempty"`
+	// Owed says that it follows from what has already run, and so is not dropped while it is queued.
+	Owed bool `json:"owed,omitempty"`
 	// Unwanted asks for the run to be stopped, or never started.
 	Unwanted bool `json:"unwanted,omitempty"`
 	// Adopted says that the launch was found afterwards, not confirmed.
@@ -111,8 +115,11 @@ func (r Run) Dir() string {
 // HoldsSlot reports whether the run may have a process on its terminal.
 func (r Run) HoldsSlot() bool { return r.Phase == Launching || r.Phase == Running }
 
-// MayHaveStarted reports whether the run was ever marked. If not, it can be dropped with no trace.
+// MayHaveStarted reports whether the run was ever marked.
 func (r Run) MayHaveStarted() bool { return r.Phase != Queued || r.Fenced > 0 }
+
+// Binding reports whether the run has to be seen through. If not, it can be dropped with no trace.
+func (r Run) Binding() bool { return r.MayHaveStarted() || r.Owed }
 
 // Mark returns the launching marker for a queued run that was granted a slot.
 func (r Run) Mark(epoch Epoch, root string) Run {

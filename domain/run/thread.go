@@ -10,7 +10,8 @@ type Thread struct {
 }
 
 // Follow returns the thread as it stands after a run, and that run's share of its totals.
-func (t Thread) Follow(result Result) (Thread, Usage) {
+func (t Thread) Follow(r Run) (Thread, Usage) {
+	result := r.Result
 	used := result.Totals
 	if result.Thread != "" && result.Thread != t.ID {
 		t.ID, t.Totals = result.Thread, Usage{}
@@ -21,5 +22,5 @@ func (t Thread) Follow(result Result) (Thread, Usage) {
 	if result.Class == ThreadLost {
 		t.ID = ""
 	}
-	return t, used
+	return t, used.At(r.Price)
 }

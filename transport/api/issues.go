@@ -41,6 +41,8 @@ type Issue struct {
 	Outbox  int       `json:"outbox"`
 	Problem string    `json:"problem"`
 	Usage   run.Usage `json:"usage"`
+	// PullRequest is its last one, or null.
+	PullRequest *issue.PullRequest `json:"pull_request"`
 	// History is left out of lists.
 	History []issue.Entry `json:"history,omitzero"`
 }
@@ -70,4 +72,6 @@ type Project struct {
 	Running int `json:"running"`
 	Queued  int `json:"queued"`
 	Outbox  int `json:"outbox"`
+	// Today is what the runs that have ended since midnight UTC used.
+	Today run.Usage `json:"today"`
 }

@@ -7,6 +7,7 @@ import (
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/config"
 	"agentsctl/domain/identity"
+	"agentsctl/domain/issue"
 	"agentsctl/domain/plan"
 	"agentsctl/transport/tracker"
 )
@@ -54,6 +55,7 @@ type Service interface {
 	PreviewForget(context.Context, Delete) (Issue, error)
 	ForgetIssue(context.Context, Delete) (Deleted, error)
 	SetUpProject(context.Context, Ref) ([]tracker.Finding, error)
+	ListDays(context.Context, Ref) ([]issue.Day, error)
 
 	AddResource(context.Context, AddResource) (Resource, error)
 	ListResources(context.Context, ListResources) ([]Resource, error)
@@ -124,6 +126,7 @@ var (
 	PreviewForget         = route("issue/preview-forget", Reads, Service.PreviewForget)
 	ForgetIssue           = route("issue/forget", Writes, Service.ForgetIssue)
 	SetUpProject          = route("project/setup", Writes, Service.SetUpProject)
+	ListDays              = route("project/usage", ReadsStore, Service.ListDays)
 	CreateResource        = route("resource/add", Writes, Service.AddResource)
 	ListAllResources      = route("resource/list", ReadsStore, Service.ListResources)
 	ShowResource          = route("resource/show", ReadsStore, Service.ShowResource)

@@ -127,8 +127,12 @@ func writeIssues(w io.Writer, issues []api.Issue) {
 
 func writeIssue(w io.Writer, i api.Issue) {
 	fmt.Fprintf(w, "%s: %s\n\n", i.Key, firstLine(i.Title))
+	var pull string
+	if p := i.PullRequest; p != nil {
+		pull = fmt.Sprintf("%s (%s)", p.URL, p.State)
+	}
 	fields(w, [][]string{
-		{"Page:", i.URL}, {"State:", i.StateName}, {"Assignees:", strings.Join(i.Assignees, ", ")}, {"Labels:", strings.Join(i.Labels, ", ")},
+		{"Page:", i.URL}, {"Pull request:", pull}, {"State:", i.StateName}, {"Assignees:", strings.Join(i.Assignees, ", ")}, {"Labels:", strings.Join(i.Labels, ", ")},
 		{"Agent:", i.Agent}, {"Terminal:", i.Terminal}, {"Workspace:", i.Workspace}, {"Thread:", i.Thread}, {"Used:", describeUsage(i.Usage)},
 		{"Problem:", i.Problem}, {"Now:", i.Waiting.Detail}, {"What to do:", i.Waiting.Remedy},
 	})

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentsctl/domain/fault"
+	"agentsctl/domain/issue"
 	"agentsctl/transport/api"
 	"agentsctl/transport/tracker"
 )
@@ -24,6 +26,10 @@ func (a *app) projectCommand() *cobra.Command {
 				}
 				return show(a, status.Projects, func(w io.Writer) { writeProjects(w, status.Projects) })
 			}),
+		a.command("usage NAME", "Show the tokens and the cost of each of a project's days, which begin at midnight UTC", "agentsctl project usage GW",
+			func(ctx context.Context, args []string) error {
+				return query(ctx, a, api.ListDays, api.Ref{ID: args[0]}, writeDays)
+			}),
 		a.command("setup NAME", "Create the states that a project lacks, and check its token and its accounts", "agentsctl project setup GW", a.setUp),
 	)
 }
@@ -33,12 +39,26 @@ func writeProjects(w io.Writer, projects []api.Project) {
 		fmt.Fprintln(w, "There are no projects. To add some: agentsctl config apply -f FILE")
 		return
 	}
-	rows := [][]string{{"PROJECT", "TRACKER", "RUNNING", "QUEUED", "OUTBOX", "STATE"}}
+	rows := [][]string{{"PROJECT", "TRACKER", "RUNNING", "QUEUED", "OUTBOX", "TODAY", "STATE"}}
 	for _, p := range projects {
 		state := strings.TrimSuffix(p.State+": "+p.Reason, ": ")
-		rows = append(rows, []string{p.Name, p.Tracker, strconv.Itoa(p.Running), strconv.Itoa(p.Queued), strconv.Itoa(p.Outbox), state})
+		rows = append(rows, []string{p.Name, p.Tracker, strconv.Itoa(p.Running), strconv.Itoa(p.Queued), strconv.Itoa(p.Outbox), cmp.Or(describeUsage(p.Today), "-"), state})
 	}
 	table(w, rows)
+}
+
+func writeDays(w io.Writer, days []issue.Day) {
+	if len(days) == 0 {
+		fmt.Fprintln(w, "No run has ended yet.")
+		return
+	}
+	var total issue.Day
+	rows := [][]string{{"DAY", "RUNS", "USED"}}
+	for _, day := range days {
+		total.Runs, total.Usage = total.Runs+day.Runs, total.Usage.Plus(day.Usage)
+		rows = append(rows, []string{day.Date, strconv.Itoa(day.Runs), describeUsage(day.Usage)})
+	}
+	table(w, append(rows, []string{"in all", strconv.Itoa(total.Runs), describeUsage(total.Usage)}))
 }
 
 func (a *app) setUp(ctx context.Context, args []string) error {

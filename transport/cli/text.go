@@ -67,9 +67,12 @@ func describeUsage(u run.Usage) string {
 	if u.Tokens() == 0 {
 		return ""
 	}
-	text := humanize.Comma(u.Tokens()) + " tokens"
-	if u.CostUSD != nil {
-		text += fmt.Sprintf(", $%.4f", *u.CostUSD)
+	switch tokens := humanize.Comma(u.Tokens()); {
+	case u.CostUSD == nil:
+		return tokens + " tokens, cost unknown"
+	case u.UnpricedTokens > 0:
+		return fmt.Sprintf("%s tokens, $%.4f and the unknown cost of %s of them", tokens, *u.CostUSD, humanize.Comma(u.UnpricedTokens))
+	default:
+		return fmt.Sprintf("%s tokens, $%.4f", tokens, *u.CostUSD)
 	}
-	return text
 }

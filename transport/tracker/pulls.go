@@ -27,4 +27,6 @@ type Forge interface {
 type Changed struct {
 	Number int
 	Branch string
+	// Version is the same when an overlap lists a change again, or two came within a second.
+	Version int64
 }

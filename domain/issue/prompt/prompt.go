@@ -31,6 +31,10 @@ type Facts struct {
 	Note string
 	// Withheld says what was left out, and why.
 	Withheld string
+	// Feedback is what the item's pull request needs.
+	Feedback string
+	// Pushes says that finished work is pushed for the agent.
+	Pushes bool
 	// Edited says that the title or the description has changed since the thread saw them.
 	Edited bool
 }
@@ -39,7 +43,12 @@ type Facts struct {
 type Comment struct{ Author, Body string }
 
 // Protocol lets a template place the protocol. If it does not, that comes first.
-func (Facts) Protocol() string { return Protocol }
+func (f Facts) Protocol() string {
+	if f.Pushes {
+		return Protocol + "\nAfter [review], your work is committed and pushed for you, and your message describes its pull request. Stay on this branch, and do not push."
+	}
+	return Protocol
+}
 
 const (
 	item = `# {{.Title}}
@@ -51,19 +60,21 @@ const (
 ## Comment from {{.Author}}
 
 {{.Body}}
+{{end}}{{with .Feedback}}
+{{.}}
 {{end}}`
 
 	first = item + comments
 
 	later = `{{if .Edited}}The item was edited, and now reads:
 
-` + item + `{{end}}` + comments + `{{if not .Comments}}There are no new comments. Go on with the work.
+` + item + `{{end}}` + comments + `{{if not (or .Comments .Feedback)}}There are no new comments. Go on with the work.
 {{end}}`
 )
 
 // First returns the prompt of a new thread, from a project's own template if it has one.
 func First(own string, facts Facts) (string, error) {
-	return compose(cmp.Or(own, first), "You are working on "+facts.Key+", an item in an issue tracker.", Protocol, facts)
+	return compose(cmp.Or(own, first), "You are working on "+facts.Key+", an item in an issue tracker.", facts.Protocol(), facts)
 }
 
 // Later returns the prompt of a thread that is continued.
@@ -84,7 +95,7 @@ func compose(text, opening, protocol string, facts Facts) (string, error) {
 		return "", err
 	}
 	parts := []string{opening}
-	for _, needed := range [...]struct{ field, text string }{{".Protocol", protocol}, {".Note", facts.Note}, {".Withheld", facts.Withheld}} {
+	for _, needed := range [...]struct{ field, text string }{{".Protocol", protocol}, {".Note", facts.Note}, {".Withheld", facts.Withheld}, {".Feedback", facts.Feedback}} {
 		if needed.text != "" && !strings.Contains(text, needed.field) {
 			parts = append(parts, needed.text)
 		}
@@ -111,10 +122,10 @@ func (p *page) Write(text []byte) (int, error) {
 // Check returns what is wrong with a project's template, for an item with everything and one with nothing.
 func Check(own string) error {
 	const x = "x"
-	full := Facts{Key: x, Title: x, Description: x, URL: x, Labels: []string{x}, Comments: []Comment{{x, x}}, Round: 1, Note: x, Withheld: x}
+	full := Facts{Key: x, Title: x, Description: x, URL: x, Labels: []string{x}, Comments: []Comment{{x, x}}, Round: 1, Note: x, Withheld: x, Feedback: x}
 	for _, facts := range []Facts{full, {}} {
 		if _, err := First(own, facts); err != nil {
-			return fmt.Errorf("%w; a prompt can use .Key, .Title, .Description, .URL, .Labels, .Round, .Protocol, .Note, .Withheld, "+
+			return fmt.Errorf("%w; a prompt can use .Key, .Title, .Description, .URL, .Labels, .Round, .Protocol, .Note, .Withheld, .Feedback, "+
 				"and .Comments, each with .Author and .Body", err)
 		}
 	}

@@ -37,7 +37,7 @@ func (p *Pulls) Changed(ctx context.Context, since time.Time) (changed []tracker
 		return nil, time.Time{}, p.unlisted(ctx, err)
 	}
 	for _, pull := range pulls {
-		entry := tracker.Changed{Number: pull.Number, Branch: pull.Branch}
+		entry := tracker.Changed{Number: pull.Number, Branch: pull.Branch, Version: pull.Updated.Unix()}
 		if !since.IsZero() && !pull.Updated.Before(since) && pull.Branch != "" && !slices.Contains(changed, entry) {
 			changed = append(changed, entry)
 		}

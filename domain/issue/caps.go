@@ -1,0 +1,131 @@
+package issue
+
+import (
+	"slices"
+	"time"
+
+	"agentsctl/domain/config"
+	"agentsctl/domain/run"
+)
+
+// Cap names a limit by its setting.
+type Cap string
+
+// The caps.
+const (
+	capRuns      Cap = "caps.runs"
+	capTokens    Cap = "caps.tokens"
+	capCost      Cap = "caps.cost"
+	capUnchanged Cap = "caps.unchanged_rounds"
+	capDayTokens Cap = "caps.day.tokens"
+	capDayCost   Cap = "caps.day.cost"
+)
+
+// Spent is what an item has used of each cap since a person last granted more.
+type Spent struct {
+	Runs      int     `json:"runs,omitempty"`
+	Tokens    int64   `json:"tokens,omitempty"`
+	Cost      float64 `json:"cost,omitempty"`
+	Unchanged int     `json:"unchanged,omitempty"`
+	// Fixes counts the times that its pull request has sent it back.
+	Fixes int `json:"fixes,omitempty"`
+	// Reached lists the caps that a person has been told of, and can so lift.
+	Reached []Cap `json:"reached,omitempty"`
+	// Excused is a day whose caps a person has let it pass.
+	Excused string `json:"excused,omitempty"`
+}
+
+// Day is what the runs of a project's items that ended on one date have used.
+type Day struct {
+	Date  string    `json:"date"`
+	Runs  int       `json:"runs"`
+	Usage run.Usage `json:"usage"`
+}
+
+// DateOf names the day that a time is in.
+func DateOf(t time.Time) string { return t.UTC().Format(time.DateOnly) }
+
+// spend books a run of the agent, whatever started it and however it ended.
+func (m *Machine) spend(used run.Usage) {
+	i, day := &m.Issue, m.today()
+	i.Usage = i.Usage.Plus(used)
+	i.Spent.Runs++
+	i.Spent.Tokens += used.Tokens()
+	i.Spent.Cost += used.KnownCost()
+	m.Changes.Day = &Day{Date: DateOf(m.Now), Runs: day.Runs + 1, Usage: day.Usage.Plus(used)}
+}
+
+func (m *Machine) today() Day {
+	if m.Changes.Day != nil {
+		return *m.Changes.Day
+	}
+	return m.Stored.Day(m.Issue.Project, DateOf(m.Now))
+}
+
+// enforceCaps parks an item that would otherwise start. Every kind of start passes here.
+func (m *Machine) enforceCaps() {
+	i := &m.Issue
+	if i.Turn != nil || i.Activity != Idle {
+		return
+	}
+	choice, wait := m.bid()
+	if wait != nil {
+		return
+	}
+	if m.project().Caps.OnCost() && m.Stored.Config().Agents[choice.Agent].Unpriced(choice.Model) {
+		m.handOver(m.noticeKey(), Waiting, m.notice(noPrice, inline(choice.Model), choice.Agent))
+		return
+	}
+	if reached, reasons := m.reached(); len(reached) > 0 {
+		i.Spent.Reached = reached
+		m.handOver(m.noticeKey(), Waiting, slices.Concat([]string{m.notice(capped)}, reasons)...)
+	}
+}
+
+// reached returns the caps that allow no more, each with its reason.
+func (m *Machine) reached() (caps []Cap, reasons []string) {
+	limits, spent := m.project().Caps, m.Issue.Spent
+	note := func(c Cap, reason string) {
+		caps, reasons = append(caps, c), append(reasons, inline(string(c))+": "+reason)
+	}
+	noteSpending := func(limit config.Spending, tokens int64, cost float64, onTokens, onCost Cap, grant phrase) {
+		if limit.Tokens > 0 && tokens >= limit.Tokens {
+			note(onTokens, m.say(spentTokens, tokens, limit.Tokens)+m.say(grant))
+		}
+		if limit.Cost > 0 && cost >= limit.Cost {
+			note(onCost, m.say(spentCost, cost, limit.Cost)+m.say(grant))
+		}
+	}
+	if spent.Runs >= limits.Runs {
+		note(capRuns, m.say(spentRuns, spent.Runs)+m.say(grantsAgain))
+	}
+	if spent.Unchanged >= limits.UnchangedRounds {
+		note(capUnchanged, m.say(spentUnchanged, spent.Unchanged)+m.say(grantsAgain))
+	}
+	noteSpending(limits.Spending, spent.Tokens, spent.Cost, capTokens, capCost, grantsAgain)
+	// Until it has a seat, its turn may not come before tomorrow.
+	if m.Issue.Seat != "" && limits.Day != (config.Spending{}) && spent.Excused != DateOf(m.Now) {
+		used := m.today().Usage
+		noteSpending(limits.Day, used.Tokens(), used.KnownCost(), capDayTokens, capDayCost, grantsToday)
+	}
+	return caps, reasons
+}
+
+// grant is for an item that a person has sent back. An answer to a question renews no budget.
+func (m *Machine) grant() {
+	spent := &m.Issue.Spent
+	for _, c := range spent.Reached {
+		switch c {
+		case capRuns:
+			spent.Runs = 0
+		case capTokens:
+			spent.Tokens = 0
+		case capCost:
+			spent.Cost = 0
+		case capDayTokens, capDayCost:
+			spent.Excused = DateOf(m.Now)
+		default:
+		}
+	}
+	m.Issue.Streak, spent.Unchanged, spent.Fixes, spent.Reached = 0, 0, 0, nil
+}

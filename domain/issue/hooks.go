@@ -1,0 +1,78 @@
+package issue
+
+import (
+	"fmt"
+
+	"agentsctl/domain/config"
+	"agentsctl/domain/container"
+	"agentsctl/domain/event"
+	"agentsctl/domain/run"
+)
+
+// working reports whether the item has a run that a person's move would stop.
+func (m *Machine) working() bool { return m.Marked() && !m.Issue.Turn.Hook.Closes() }
+
+// queueHook makes a hook the run of the turn in hand, in place of its agent.
+func (m *Machine) queueHook(hook config.Hook, terminal string, env ...string) {
+	turn, hooks := m.Issue.Turn, m.project().Hooks
+	turn.Hook, turn.Announced = hook, true
+	m.Changes.Command = &run.Command{
+		Kind: run.Shell, Input: hooks.Script(hook), Dir: turn.dir(), Timeout: hooks.Timeout.Duration,
+		Env: append(env, "AGENTS_ISSUE="+m.Issue.Key, "AGENTS_HOOK="+string(hook)),
+	}
+	m.queue(run.Run{Title: "hook " + string(hook), Terminal: terminal, Kind: run.Shell, Owed: hook.Closes()})
+}
+
+// closeWith begins a hook that tidies up, and reports false if there is none that can run.
+func (m *Machine) closeWith(hook config.Hook, w Workspace, choice Choice, env ...string) bool {
+	if m.project().Hooks.Script(hook) == "" || w.Abandoned {
+		return false
+	}
+	var err error
+	if m.Stored.Config().Terminals[w.Terminal].Concurrency == 0 {
+		err = fmt.Errorf("terminal %s takes no runs", w.Terminal)
+	} else if choice.Container.IsNamed() {
+		_, err = container.Lookup(m.Stored.Resource).Usable(choice.Container, w.Terminal)
+	}
+	if err != nil {
+		m.reportHook(hook, m.notice(hookSkipped, inline(string(hook))), err.Error())
+		return false
+	}
+	m.Issue.Turn = &Turn{Choice: choice, Workspace: w.Name}
+	m.queueHook(hook, w.Terminal, env...)
+	return true
+}
+
+// reportHook tells of a hook whose failure stops nothing.
+func (m *Machine) reportHook(hook config.Hook, notice, detail string) {
+	m.emit(event.Warning, "the hook %s failed: %s", hook, detail)
+	if e := &m.Issue.Errand; Activity(e.Doing) == Deleting { // Forgetting leaves the tracker alone.
+		e.Warning = fmt.Sprintf("the hook %s failed: %s", hook, detail)
+		return
+	}
+	m.post(m.noticeKey()+asideSuffix, Move{}, notice, fenced(detail))
+}
+
+// hookEnded goes on from a hook. After one that opens a round, the item is read again for its prompt.
+func (m *Machine) hookEnded(r run.Run, turn Turn) {
+	i, w := &m.Issue, m.Issue.workspace(turn.Workspace)
+	notice := m.notice(hookFailed, inline(string(turn.Hook)), r.Terminal, r.Result.Class, m.exitCode(r)) + m.say(seeLog, inline("agentsctl logs "+r.ID()))
+	switch failed := !r.Result.Succeeded(); {
+	case failed && (w.Abandoned || turn.Overruled != nil && !turn.Hook.Closes()):
+	case failed && turn.Hook.Closes():
+		m.reportHook(turn.Hook, notice, r.Result.Detail)
+	case failed:
+		m.handOver(resultKey(r), Waiting, notice, fenced(r.Result.Detail), m.say(agentNotStarted))
+	case turn.Hook == config.AfterCreate:
+		w.Stage = Furnished
+	case turn.Hook == config.BeforeRun && turn.Overruled == nil:
+		i.readied(w.Name).Hooked = true
+	}
+	switch turn.Hook {
+	case config.AfterRun:
+		m.save()
+	case config.BeforeRemove:
+		w.Stage = Vacated
+	default:
+	}
+}

@@ -1,0 +1,214 @@
+package issue
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"agentsctl/domain/event"
+)
+
+// Pull is the item's last pull request.
+type Pull struct {
+	PullRequest
+	// Forge is the repository that Number belongs to.
+	Forge string `json:"forge,omitempty"`
+	// Commit is the last that was pushed, and At when that was offered.
+	Commit string    `json:"commit,omitempty"`
+	At     time.Time `json:"at,omitzero"`
+	// Feedback is what stands against it, and Withheld counts the change requests of people who are not trusted.
+	Feedback []Feedback `json:"feedback,omitempty"`
+	Withheld int        `json:"withheld,omitempty"`
+	// Answered has the ids of the change requests that a push has followed. A forge shows them until their authors approve.
+	Answered []string `json:"answered,omitempty"`
+}
+
+// Feedback is a failed check or a change request.
+type Feedback struct {
+	ID string `json:"id"`
+	// Check is its name, or else Author is set.
+	Check  string `json:"check,omitempty"`
+	Author string `json:"author,omitempty"`
+	// Text is worded for the agent.
+	Text string `json:"text"`
+	// Heeded says that it has moved the item, which it does once.
+	Heeded bool `json:"heeded,omitempty"`
+}
+
+// What is kept of feedback. Change requests that find no room wait for the next push.
+const (
+	maxCheck    = 2 << 10
+	maxChecks   = 20
+	maxRequest  = 32 << 10
+	maxRequests = 3
+)
+
+// Watch is an open pull request, to those who look at it.
+type Watch struct {
+	Number int       `json:"number"`
+	Since  time.Time `json:"since"`
+}
+
+// Due returns when to look again, for checks, whose results no list of changes shows: less often, the older the push.
+func (w Watch) Due(looked time.Time, poll time.Duration) time.Time {
+	const share = 8
+	return looked.Add(min(looked.Sub(w.Since)/share, latestLook*poll))
+}
+
+// Has reports whether a number on the project's forge is that of the item's pull request.
+func (m *Machine) Has(number int) bool {
+	p, settings := m.Issue.Pull, m.project().PullRequest
+	return settings != nil && p.Number == number && p.State != PullMerged && strings.EqualFold(p.Forge, settings.Forge.String())
+}
+
+func (m *Machine) watches() bool { return m.Issue.Pull.State == PullOpen && m.Has(m.Issue.Pull.Number) }
+
+// Inspected takes in a look at the item's pull request.
+func (m *Machine) Inspected(seen Inspection) {
+	p := &m.Issue.Pull
+	if !m.Has(seen.Number) {
+		return
+	}
+	switch was := p.State; {
+	case seen.State == PullMerged:
+		m.merged()
+	case seen.State == PullOpen:
+		p.State = PullOpen
+		m.gather(seen)
+	case was == PullOpen:
+		m.closed()
+	}
+	m.Settle()
+}
+
+func (m *Machine) gather(seen Inspection) {
+	p := &m.Issue.Pull
+	before, state := p.Feedback, m.Issue.standing().State
+	p.Feedback, p.Withheld = nil, 0
+	// Any other head is one from before our push, or that of a person who has taken the branch in hand.
+	if seen.Head == p.Commit {
+		for _, c := range seen.Failed[:min(len(seen.Failed), maxChecks)] {
+			p.Feedback = append(p.Feedback, c.feedback())
+		}
+	}
+	for room := len(p.Feedback) + maxRequests; len(seen.Requests) > 0; seen.Requests = seen.Requests[1:] {
+		if r := seen.Requests[0]; !r.Trusted {
+			p.Withheld++
+		} else if len(p.Feedback) < room && !slices.Contains(p.Answered, r.ID) {
+			p.Feedback = append(p.Feedback, r.feedback())
+		}
+	}
+	for _, old := range before {
+		if n := slices.IndexFunc(p.Feedback, func(f Feedback) bool { return f.ID == old.ID }); n >= 0 {
+			p.Feedback[n].Heeded = old.Heeded
+		} else if old.Heeded && state == Todo { // The agent is still to be told why it was sent back.
+			p.Feedback = append(p.Feedback, old)
+		}
+	}
+}
+
+func (c Check) feedback() Feedback {
+	name := fit(c.Name, maxTitle)
+	return Feedback{ID: "check " + name, Check: name, Text: fit("## Failed check: "+name+"\n\n"+strings.TrimSpace(c.URL+"\n"+c.Detail), maxCheck)}
+}
+
+func (r ChangeRequest) feedback() Feedback {
+	parts := []string{strings.TrimSpace("## Changes requested by " + r.Author + "\n\n" + r.Body)}
+	for _, remark := range r.Remarks {
+		parts = append(parts, fmt.Sprintf("On %s:\n%s", strings.TrimSuffix(fmt.Sprintf("%s, line %d", remark.Path, remark.Line), ", line 0"), remark.Body))
+	}
+	return Feedback{ID: r.ID, Author: fit(r.Author, maxTitle), Text: fit(strings.Join(parts, "\n\n"), maxRequest)}
+}
+
+// answer is for a push. Checks start afresh with it, even if it brought no new commit.
+func (p *Pull) answer(ids []string) {
+	p.Feedback = slices.DeleteFunc(p.Feedback, func(f Feedback) bool { return f.Check != "" || slices.Contains(ids, f.ID) })
+	p.Answered = append(p.Answered, ids...)
+}
+
+// heedFeedback sends an item in review back to its agent, or to a person once that has been done too often.
+func (m *Machine) heedFeedback() {
+	i, p := &m.Issue, &m.Issue.Pull
+	if !slices.ContainsFunc(p.Feedback, func(f Feedback) bool { return !f.Heeded }) {
+		return
+	}
+	_, routed := m.project().Routes[i.Account]
+	if !routed || !m.watches() || i.Item.State != Review || len(i.Outbox) > 0 || i.Offer != nil || i.Halted || i.Errand.Doing != "" {
+		return
+	}
+	var list []string
+	for n, f := range p.Feedback {
+		if p.Feedback[n].Heeded = true; f.Check != "" {
+			list = append(list, "- "+m.say(checkFailed, inline(f.Check)))
+		} else {
+			list = append(list, "- "+m.say(changesRequested, inline(f.Author)))
+		}
+	}
+	comment, most := []string{m.notice(pullNeedsWork, p.Number), strings.Join(list, "\n")}, m.project().PullRequest.MaxFixes
+	if i.Spent.Fixes >= most {
+		m.handOver(m.noticeKey(), Waiting, append(comment, m.say(tooManyFixes, most))...)
+		return
+	}
+	i.Spent.Fixes++
+	m.post(m.noticeKey(), Move{To: Todo, Assignee: i.Account}, append(comment, m.say(fixing, i.Spent.Fixes, most))...)
+	m.queued(fmt.Sprintf("sent back by its pull request (%d/%d)", i.Spent.Fixes, most))
+}
+
+// giveUpWork ends all that was to follow, because the pull request has ended.
+func (m *Machine) giveUpWork() {
+	i := &m.Issue
+	if i.Again, i.Retries = nil, 0; i.Offer != nil {
+		i.Offer.Dropped = true
+	}
+	m.stopRun(Overruled{})
+}
+
+func (m *Machine) merged() {
+	i, p := &m.Issue, &m.Issue.Pull
+	*p = Pull{PullRequest: PullRequest{Number: p.Number, URL: p.URL, State: PullMerged}, Forge: p.Forge}
+	m.giveUpWork()
+	var move Move
+	if !i.standing().State.Closed() {
+		move.To = Done
+	}
+	i.workspace(i.Current).Merged = i.Workspace().own()
+	m.emit(event.IssueMerged, "pull request %s was merged", p.URL)
+	m.post(m.noticeKey(), move, m.notice(pullMerged, p.Number, p.URL))
+}
+
+// closed leaves alone an item that a person has sent back since: they want another try.
+func (m *Machine) closed() {
+	i, p := &m.Issue, &m.Issue.Pull
+	p.State, p.Feedback = PullClosed, nil
+	m.emit(event.Warning, "pull request %s was closed without a merge", p.URL)
+	if state := i.standing().State; state == Review || i.Spent.Fixes > 0 && (state == Todo || state == InProgress) {
+		m.giveUpWork()
+		m.handOver(m.noticeKey(), Waiting, m.notice(pullClosed, p.Number, p.URL))
+	}
+}
+
+// feedbackFor words what the turn's thread has not been told of the pull request.
+func (m *Machine) feedbackFor(turn *Turn, unseen func(digest string) bool) string {
+	i, p := m.Issue, m.Issue.Pull
+	var parts []string
+	if i.Ready.Behind && i.Ready.Workspace == turn.Workspace {
+		parts = append(parts, fmt.Sprintf("## Commits to merge\n\nPeople have pushed commits that could not be merged for you. They are in origin/%s. "+
+			"Merge that into your work, keep their changes, and commit; until then nothing of yours can be pushed.", i.Branch()))
+	}
+	for _, f := range p.Feedback {
+		if f.Check == "" {
+			turn.Answers = append(turn.Answers, f.ID)
+		}
+		if unseen(digest(f.Text, p.At.String())) {
+			parts = append(parts, f.Text)
+		}
+	}
+	if p.Withheld > 0 && unseen(digest(p.URL, fmt.Sprint(p.Withheld))) {
+		turn.Withheld.Comments += p.Withheld
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return strings.TrimSpace("# Your pull request needs work\n\n"+p.URL) + "\n\n" + strings.Join(parts, "\n\n")
+}

@@ -1,0 +1,74 @@
+package run
+
+// Usage counts what a model consumed.
+type Usage struct {
+	// InputTokens includes CachedTokens.
+	InputTokens  int64 `json:"input_tokens"`
+	CachedTokens int64 `json:"cached_tokens"`
+	OutputTokens int64 `json:"output_tokens"`
+	// CostUSD is nil where neither the CLI nor a Price gives one.
+	CostUSD *float64 `json:"cost_usd"`
+	// UnpricedTokens is set in a sum whose CostUSD leaves some tokens out.
+	UnpricedTokens int64 `json:"unpriced_tokens,omitempty"`
+}
+
+// Tokens is the sum of input and output.
+func (u Usage) Tokens() int64 { return u.InputTokens + u.OutputTokens }
+
+// KnownCost is that of the tokens that have one.
+func (u Usage) KnownCost() float64 {
+	if u.CostUSD == nil {
+		return 0
+	}
+	return *u.CostUSD
+}
+
+func (u Usage) unpriced() int64 {
+	if u.CostUSD == nil {
+		return u.Tokens()
+	}
+	return u.UnpricedTokens
+}
+
+// Plus adds two usages. The cost is that of the parts that have one.
+func (u Usage) Plus(other Usage) Usage {
+	if u.CostUSD != nil || other.CostUSD != nil {
+		u.CostUSD, u.UnpricedTokens = new(u.KnownCost()+other.KnownCost()), u.unpriced()+other.unpriced()
+	}
+	u.InputTokens += other.InputTokens
+	u.CachedTokens += other.CachedTokens
+	u.OutputTokens += other.OutputTokens
+	return u
+}
+
+// Since turns a running total into one run's share. A total below the earlier
+// one means that the CLI started counting again.
+func (u Usage) Since(earlier Usage) Usage {
+	if u.Tokens() < earlier.Tokens() {
+		return u
+	}
+	u.InputTokens = max(0, u.InputTokens-earlier.InputTokens)
+	u.CachedTokens = max(0, u.CachedTokens-earlier.CachedTokens)
+	u.OutputTokens = max(0, u.OutputTokens-earlier.OutputTokens)
+	if u.CostUSD != nil {
+		u.CostUSD = new(max(0, u.KnownCost()-earlier.KnownCost()))
+	}
+	return u
+}
+
+// Price is in US dollars for a million tokens.
+type Price struct {
+	Input       float64 `json:"input"`
+	CachedInput float64 `json:"cached_input"`
+	Output      float64 `json:"output"`
+}
+
+// At gives a cost to one run's usage, unless its CLI did or there is no price.
+func (u Usage) At(p *Price) Usage {
+	const million = 1e6
+	if p != nil && u.CostUSD == nil && u.Tokens() > 0 {
+		fresh := max(0, u.InputTokens-u.CachedTokens)
+		u.CostUSD = new((float64(fresh)*p.Input + float64(u.CachedTokens)*p.CachedInput + float64(u.OutputTokens)*p.Output) / million)
+	}
+	return u
+}
