@@ -31,24 +31,18 @@ func TestAnItemIsWorkedByCodexOnGiteaWhileLeadersAreKilled(t *testing.T) {
 	b.Configure(quick + "terminals:\n" + sshd.Terminal("box") + model.Env(sshd) + "agents: {codex: {model: gpt-5.5}}\nprojects:\n" +
 		p.project("terminal: box, agent: codex", "source: file://"+b.Path("source")))
 	b.Must("project", "setup", "GW")
-	killLeader := func() {
-		leader := c.Leader()
-		leader.Kill()
-		leader.Start()
-		c.UntilWhole()
-	}
 
 	// Round 1 loses a leader between the launch and its record, and another with the result on its way.
 	launched := b.PauseAt("after-launch")
 	n := p.queue("Paint the shed")
 	workspace := sshd.Root() + "/workspaces/" + p.key(n)
 	launched.Reached()
-	killLeader()
+	c.FailOver()
 	contains(t, p.until(n, "in_progress", testbed.Bot).Comments[0].Text, "adopted")
 	posted := p.front.HoldReply(testbed.PostsComment)
 	b.Write(workspace+"/one.go", "")
 	posted.Reached()
-	killLeader()
+	c.FailOver()
 	posted.Release()
 	p.until(n, "waiting", testbed.Maintainer)
 
@@ -56,17 +50,17 @@ func TestAnItemIsWorkedByCodexOnGiteaWhileLeadersAreKilled(t *testing.T) {
 	marked := b.PauseAt("after-marker")
 	p.Comment(testbed.Maintainer, n, "/continue Ultramarine.")
 	marked.Reached()
-	killLeader()
+	c.FailOver()
 	p.untilTold(n, "1:Started 1:Result 2:Started")
 	b.Until("the start is delivered", func() bool { return b.Issue(p.key(n)).Outbox == 0 })
 	moved := b.PauseAt("after-move")
 	b.Write(workspace+"/two.go", "")
 	moved.Reached()
-	killLeader()
+	c.FailOver()
 
 	// Round 3 loses one while the agent works.
 	b.UntilExists(workspace + "/three.pid")
-	killLeader()
+	c.FailOver()
 	b.Write(workspace+"/three.go", "")
 	item := p.until(n, "review", testbed.Reviewer)
 
@@ -91,7 +85,9 @@ func TestTextStaysTextOnGitea(t *testing.T) {
 
 func TestTheGiteaExampleWorks(t *testing.T) {
 	b := newBed(t)
-	p, one, two := newBoard(b, "APP", b.Gitea()), b.SSHD("one"), b.SSHD("two")
+	gitea := b.Gitea()
+	gitea.Source() // So that it has a branch for pull requests.
+	p, one, two := newBoard(b, "APP", gitea), b.SSHD("one"), b.SSHD("two")
 	at := func(s *testbed.SSHD) string {
 		return fmt.Sprintf("'%s@127.0.0.1:%d', ssh_config: /dev/null, identity_file: %s/id, known_hosts: %[3]s/known_hosts", s.User, s.Port, s.Dir)
 	}

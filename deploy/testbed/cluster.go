@@ -146,6 +146,14 @@ func (c *Cluster) Leader() *Node {
 	return c.Nodes[i]
 }
 
+// FailOver kills the leader, and brings it back as a follower.
+func (c *Cluster) FailOver() {
+	leader := c.Leader()
+	leader.Kill()
+	leader.Start()
+	c.UntilWhole()
+}
+
 // UntilWhole waits until there is a leader, and every member answers and has a vote.
 func (c *Cluster) UntilWhole() {
 	c.bed.t.Helper()

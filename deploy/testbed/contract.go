@@ -120,9 +120,20 @@ type (
 		Outbox    int    `json:"outbox"`
 		Usage     Usage  `json:"usage"`
 		History   []struct {
-			Run string `json:"run"`
-			Tag string `json:"tag"`
+			Run   string `json:"run"`
+			Tag   string `json:"tag"`
+			Usage Usage  `json:"usage"`
 		} `json:"history"`
+		PullRequest struct {
+			URL   string `json:"url"`
+			State string `json:"state"`
+		} `json:"pull_request"`
+	}
+
+	// Day is an element of `project usage`.
+	Day struct {
+		Runs  int   `json:"runs"`
+		Usage Usage `json:"usage"`
 	}
 
 	// Resource is the JSON of `resource show`, and an element of `resource list`.

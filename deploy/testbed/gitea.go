@@ -147,7 +147,8 @@ func (g *Gitea) comments(number int) []forgeComment {
 	type markup struct{ Mode, Context, Text string }
 	comments := askForge[[]forgeComment](&g.forge, Maintainer, http.MethodGet, g.issuePath(number)+"/comments", nil)
 	for i, comment := range comments {
-		comments[i].HTML = string(g.send(Maintainer, http.MethodPost, "/markup", markup{"comment", "/" + g.repo, comment.Body}))
+		// Asked outside a repository, Gitea 1.25.5 crashes on a word that looks like a commit.
+		comments[i].HTML = string(g.send(Maintainer, http.MethodPost, g.repoPath()+"/markup", markup{"comment", "/" + g.repo, comment.Body}))
 	}
 	return comments
 }

@@ -20,3 +20,5 @@ projects:
     owner: maintainer
     reviewer: reviewer
     serialize: [needs-database] # Issues with this label run one at a time.
+    pull_request: true # Pushed with that key too.
+    caps: {runs: 20, day: {tokens: 50000000}}
