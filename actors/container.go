@@ -36,7 +36,7 @@ func EnvOf(resource string) string { return "/" + resource }
 
 func (t *Tree) tools(owner, name string, current config.Config) runner.Tools {
 	settings := current.Terminals[name]
-	return runner.Tools{Engine: settings.ContainerEngine, CLI: settings.Devcontainer, Env: t.environment(owner, name, current)}
+	return runner.Tools{Engine: settings.ContainerEngine, CLI: settings.Devcontainer, Env: t.Environment(owner, name, current)}
 }
 
 // ContainerOf names a resource's container to a runner.

@@ -50,7 +50,7 @@ func (o itemOwner) due() (job, bool) {
 func (o itemOwner) effectFor(due issue.Activity, w issue.Workspace) effect {
 	i, workspace := o.Issue, ItemWorkspace(o.Issue, w)
 	current := o.Stored.Config()
-	project, env := current.Projects[i.Project], o.tree.environment(i.Key, w.Terminal, current)
+	project, env := current.Projects[i.Project], o.tree.Environment(i.Key, w.Terminal, current)
 	switch source := config.SourceAt(project.Source); due {
 	case issue.Preparing:
 		request := runner.Prepare{Workspace: workspace, Dir: source.Dir, URL: source.URL, Branch: i.Branch(), Env: env}

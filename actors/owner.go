@@ -6,6 +6,7 @@ import (
 	"agentsctl/cluster"
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/issue"
+	"agentsctl/domain/retention"
 	"agentsctl/transport/failpoint"
 	"agentsctl/transport/terminal"
 )
@@ -24,6 +25,12 @@ type owner interface {
 	// bookkeeping is what the directory of its next run is to keep.
 	bookkeeping() []byte
 	save()
+
+	Finished() (retention.Finished, bool)
+	// searches come before Expire, and occupied is true until that is over.
+	searches() []search
+	Expire()
+	occupied() bool
 }
 
 func (t *Tree) ownerOf(tx *cluster.Tx, id string) owner {

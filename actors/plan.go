@@ -26,6 +26,8 @@ func (o planOwner) park(reason string) { o.Fail(reason) }
 
 func (o planOwner) busy() bool { return o.Plan.Driven() || o.Collectable() }
 
+func (o planOwner) occupied() bool { return o.Plan.Occupied() }
+
 func (o planOwner) ended() bool { return o.Plan.Ended() || o.Plan.ID == "" }
 
 func (o planOwner) bookkeeping() []byte {
@@ -58,7 +60,7 @@ func (t *Tree) DeliveryOf(m *plan.Machine, options plan.ApplyOptions) runner.Del
 }
 
 func (t *Tree) environmentOf(m *plan.Machine) runner.Environment {
-	return t.environment(m.Plan.ID, m.Plan.Terminal, m.Stored.Config())
+	return t.Environment(m.Plan.ID, m.Plan.Terminal, m.Stored.Config())
 }
 
 func (t *Tree) effectFor(due plan.Activity, m *plan.Machine) effect {

@@ -47,6 +47,8 @@ func (s *supervisor) route(c actor.Context, keys []string) {
 			terminals[terminal] = true
 		} else if terminal, is := store.HostKeys.ID(key); is {
 			terminals[terminal] = true
+		} else if terminal, is := store.Drains.ID(key); is {
+			terminals[terminal] = true
 		} else if _, is := store.Configs.ID(key); is {
 			reconfigured = true
 		}

@@ -91,7 +91,7 @@ func (a *terminalActor) ask(r run.Run, effect run.Effect, at *attempt) {
 
 // launcher returns nil if the marker has been overtaken since it was loaded.
 func (a *terminalActor) launcher(conn *terminal.Conn, r run.Run) func(context.Context, run.Run) (run.Observation, error) {
-	launch := runner.Launch{Run: r, Env: a.environment(r.Owner, a.name, a.config), Gate: a.gate()}
+	launch := runner.Launch{Run: r, Env: a.Environment(r.Owner, a.name, a.config), Gate: a.gate()}
 	if r.Container.Resource != "" {
 		launch.Tools = a.tools(r.Owner, a.name, a.config)
 	}

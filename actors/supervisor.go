@@ -33,7 +33,7 @@ type (
 type supervisor struct {
 	tree *Tree
 	*life
-	dispatcher *actor.PID
+	dispatcher, reaper *actor.PID
 	// admissions is nil, and there are no projects, on demand.
 	admissions *actor.PID
 	terminals  map[string]*actor.PID
@@ -94,6 +94,7 @@ func (s *supervisor) start(c actor.Context) {
 		s.admissions = c.Spawn(s.props("actor of admissions", func() actor.Actor { return &admissions{tree: s.tree} }))
 	}
 	s.dispatcher = c.Spawn(s.props("dispatcher", func() actor.Actor { return &dispatcher{tree: s.tree} }))
+	s.reaper = c.Spawn(s.props("reaper", func() actor.Actor { return &reaper{tree: s.tree} }))
 	l := s.life
 	s.ticker = time.AfterFunc(time.Hour, func() { l.send(tick{}) })
 	context.AfterFunc(s.ctx, s.Store.Watch(func(keys []string) { l.send(changed(keys)) }))
@@ -143,7 +144,9 @@ func staff[T config.Terminal | config.Project](c actor.Context, actors map[strin
 }
 
 func (s *supervisor) broadcast(c actor.Context, message tick) {
+	s.relays.Tick()
 	c.Send(s.dispatcher, message)
+	c.Send(s.reaper, message)
 	s.readmit(c)
 	for _, pid := range s.terminals {
 		c.Send(pid, message)

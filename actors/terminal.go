@@ -2,6 +2,7 @@ package actors
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"agentsctl/actors/store"
 	"agentsctl/cluster"
 	"agentsctl/domain/config"
+	"agentsctl/domain/dispatch"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/run"
 	"agentsctl/transport/runner"
@@ -64,6 +66,7 @@ type terminalActor struct {
 	config config.Config
 	target terminal.Target
 	runs   []run.Run
+	drain  dispatch.Drain
 	loans  []*loan
 	// unscanned asks for a connection, to learn what a restore has lost.
 	unscanned bool
@@ -133,7 +136,7 @@ func (a *terminalActor) reconcile() {
 		if a.conn == nil && a.abort == nil && !a.resting {
 			a.dial()
 		}
-	case a.target.Concurrency == 0 || time.Since(a.neededAt) > linger:
+	case !a.takesWork() || time.Since(a.neededAt) > linger:
 		a.hangUp()
 	}
 	a.serveLoans()
@@ -146,8 +149,8 @@ func (a *terminalActor) load() bool {
 	was := a.target
 	loaded := ok(a.Store.View(func(tx *cluster.Tx) error {
 		a.config, a.runs = a.Store.Config(tx), store.Runs.All(tx, store.Under(a.name))
-		a.unscanned = a.Store.Unscanned(tx, a.name)
-		a.target = terminal.Target{Name: a.name, Terminal: a.config.Terminals[a.name]}
+		a.unscanned, a.drain = a.Store.Unscanned(tx, a.name), store.DrainOf(tx, a.name)
+		a.target = terminal.Target{Name: a.name, Terminal: a.config.Terminals[a.name], Relays: &a.relays}
 		if pinned, _ := store.HostKeys.Get(tx, a.name); pinned.Address == a.target.SSH {
 			a.target.Pinned = pinned.Key
 		}
@@ -163,11 +166,14 @@ func (a *terminalActor) load() bool {
 	return true
 }
 
+func (a *terminalActor) takesWork() bool { return a.target.Concurrency > 0 && !a.drain.InForce() }
+
 func (a *terminalActor) needed() bool {
-	takesWork := a.target.Concurrency > 0
-	return (a.unscanned || a.isWanted(a.name)) && takesWork || slices.ContainsFunc(a.loans, func(l *loan) bool { return takesWork || l.purpose != toBegin || l.answered }) ||
+	hasSlots := a.target.Concurrency > 0
+	return a.unscanned && hasSlots || a.isWanted(a.name) && a.takesWork() ||
+		slices.ContainsFunc(a.loans, func(l *loan) bool { return a.takesWork() || l.purpose != toBegin || l.answered }) ||
 		slices.ContainsFunc(a.runs, func(r run.Run) bool {
-			return r.HoldsSlot() || takesWork && r.Phase == run.Queued && !r.Suspended
+			return r.HoldsSlot() || hasSlots && r.Phase == run.Queued && !r.Suspended && !a.drain.Bars(r)
 		})
 }
 
@@ -284,7 +290,7 @@ func (a *terminalActor) survey() {
 func (a *terminalActor) serveLoans() {
 	for _, l := range a.loans {
 		switch {
-		case l.purpose == toBegin && (a.busy != "" || a.target.Concurrency == 0):
+		case l.purpose == toBegin && (a.busy != "" || !a.takesWork()):
 		case a.conn != nil:
 			l.reply(lent{conn: a.conn})
 		case l.purpose == toRead && a.failure != nil && (a.resting || len(a.runs) > 0):
@@ -294,7 +300,11 @@ func (a *terminalActor) serveLoans() {
 }
 
 func (a *terminalActor) down() lent {
-	return lent{err: fault.New(fault.Unreachable, "terminal %s is down: %v", a.name, a.failure)}
+	var err error = fault.New(fault.Unreachable, "terminal %s is down: %v", a.name, a.failure)
+	if failure, is := errors.AsType[*terminal.DialError](a.failure); is {
+		err = &terminal.DialError{Stage: failure.Stage, Err: err}
+	}
+	return lent{err: err}
 }
 
 func (a *terminalActor) report(needed bool) {

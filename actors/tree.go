@@ -2,6 +2,7 @@
 //
 //	supervisor ─┬─ dispatcher    grants slots that have become usable, by committing markers
 //	            ├─ admissions    seats items, in order and by their groups
+//	            ├─ reaper        begins the removal of finished work that is old
 //	            ├─ a terminal    (each) owns the link; launches, fences, awaits and stops runs
 //	            ├─ a project     (each) polls its tracker; reads items, and delivers their outboxes
 //	            ├─ a container   (each one in use) starts it, checks its health, and stops it
@@ -54,6 +55,7 @@ type Tree struct {
 	// effects counts the goroutines that actors have started.
 	effects sync.WaitGroup
 	clients tracker.Clients
+	relays  terminal.Relays
 
 	mu        sync.Mutex
 	terminals map[string]TerminalStatus
@@ -132,7 +134,8 @@ func (t *Tree) Envs() map[string][]string {
 	return maps.Clone(t.envs)
 }
 
-func (t *Tree) environment(owner, name string, current config.Config) runner.Environment {
+// Environment is what an owner's commands start with on a terminal.
+func (t *Tree) Environment(owner, name string, current config.Config) runner.Environment {
 	env := runner.Environment{Extra: current.Terminals[name].Env}
 	if name == config.Local {
 		t.mu.Lock()

@@ -54,6 +54,40 @@ func benchmarkStep(b *testing.B, script string) {
 	b.ReportMetric(float64(step)/float64(baseline), "x-ssh")
 }
 
+// BenchmarkStepBesideDownTerminals times steps on one terminal while three others each hold a run: in turn
+// with all well, and with one refusing, one hanging and one behind a dead jump host. The tick is 20 times the usual rate.
+func BenchmarkStepBesideDownTerminals(b *testing.B) {
+	bed := testbed.New(b)
+	box, refusing, hanging, relay := bed.SSHD("box"), bed.SSHD("refusing"), bed.SSHD("hanging"), bed.SSHD("relay")
+	bed.Server()
+	bed.Configure("tick: 250ms\nterminals:\n" + box.TerminalAt("box", box.Port) + refusing.Terminal("refusing") + hanging.Terminal("hanging") + "    link_timeout: 2s\n" +
+		relay.TerminalAt("behind", relay.Port) + fmt.Sprintf("    jump: %s@127.0.0.1:%d\n", relay.User, relay.Link.Port))
+	for _, name := range []string{"refusing", "hanging", "behind"} {
+		bed.Must("run", bed.Write("wait.yaml", "steps: [{run: sleep 1800}]"), "--terminal", name, "--detach")
+	}
+	plan := bed.Write("plan.yaml", "terminal: box\nsteps:\n"+strings.Repeat("  - run: true\n", stepsPerPlan))
+	bed.Must("run", plan)
+	measure := func(down int) time.Duration {
+		bed.Until("the others are as they should be", func() bool { return len(bed.Status().Down) == down && len(bed.Status().Inflight) == 3 })
+		return timed(func() { bed.Must("run", plan) }) / stepsPerPlan
+	}
+	var well, beside []time.Duration
+	for b.Loop() {
+		well = append(well, measure(0))
+		refusing.Link.Cut()
+		hanging.Link.Hang()
+		relay.Link.Cut()
+		beside = append(beside, measure(3))
+		for _, sshd := range []*testbed.SSHD{refusing, hanging, relay} {
+			sshd.Link.Heal()
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(median(beside).Seconds()*1000, "ms/step")
+	b.ReportMetric(median(well).Seconds()*1000, "ms/step-all-well")
+	b.ReportMetric(float64(median(beside))/float64(median(well)), "x-all-well")
+}
+
 func sshArgs(sshd *testbed.SSHD) []string {
 	return []string{
 		"-F", os.DevNull, "-i", sshd.Dir + "/id", "-p", strconv.Itoa(sshd.Port),

@@ -15,11 +15,9 @@ import (
 	"agentsctl/domain/dispatch"
 	"agentsctl/domain/event"
 	"agentsctl/domain/fault"
-	"agentsctl/domain/issue"
 	"agentsctl/domain/plan"
 	"agentsctl/domain/run"
 	"agentsctl/transport/api"
-	"agentsctl/transport/terminal"
 )
 
 // ApplyConfig implements api.Service.
@@ -66,83 +64,6 @@ func (s Service) ShowConfig(context.Context, api.None) (config.Config, error) {
 	return view(s, func(tx *cluster.Tx) (config.Config, error) { return s.store().Config(tx), nil })
 }
 
-func (s Service) sshTerminal(tx *cluster.Tx, name string) (config.Terminal, error) {
-	settings, err := s.store().Config(tx).Terminal(name)
-	if err == nil && settings.SSH == "" {
-		err = fault.New(fault.Refused, "terminal %s is this machine, so it has no host key to trust", name)
-	}
-	return settings, err
-}
-
-// OfferedKey implements api.Service.
-func (s Service) OfferedKey(ctx context.Context, ref api.Ref) (api.HostKey, error) {
-	offered := api.HostKey{Terminal: ref.ID}
-	settings, err := view(s, func(tx *cluster.Tx) (config.Terminal, error) { return s.sshTerminal(tx, ref.ID) })
-	if err == nil {
-		offered.Key, offered.Fingerprint, err = terminal.OfferedKey(ctx, terminal.Target{Name: ref.ID, Terminal: settings})
-	}
-	return offered, err
-}
-
-// TrustKey implements api.Service.
-func (s Service) TrustKey(_ context.Context, key api.HostKey) (api.HostKey, error) {
-	return update(s, func(tx *cluster.Tx) (api.HostKey, error) {
-		settings, err := s.sshTerminal(tx, key.Terminal)
-		if _, again := s.repeated(tx); !again {
-			store.HostKeys.Put(tx, key.Terminal, store.HostKey{Address: settings.SSH, Key: key.Key})
-			store.Announce(tx, event.TerminalTrusted, s.Caller.Name, "pinned "+key.Fingerprint+" for "+key.Terminal)
-		}
-		return key, err
-	})
-}
-
-// AbandonTerminal implements api.Service.
-func (s Service) AbandonTerminal(_ context.Context, request api.Abandon) (api.Abandoned, error) {
-	return update(s, func(tx *cluster.Tx) (api.Abandoned, error) {
-		lost := api.Abandoned{Terminal: request.Terminal, Runs: []string{}, Plans: []string{}, Issues: []string{}}
-		if _, err := s.store().Config(tx).Terminal(request.Terminal); err != nil {
-			return lost, err
-		}
-		_, again := s.repeated(tx)
-		for id, name := range store.LivePlans.Scan(tx, "") {
-			if name != request.Terminal {
-				continue
-			}
-			m := s.load(tx, id)
-			lost.Plans = append(lost.Plans, id)
-			if m.Run != nil && m.Run.HoldsSlot() {
-				lost.Runs = append(lost.Runs, m.Run.ID())
-			}
-			if m.Abandon(); !request.DryRun && !again {
-				store.Save(tx, m)
-			}
-		}
-		for key, i := range store.Issues.Scan(tx, "") {
-			if !i.HasFilesOn(request.Terminal) {
-				continue
-			}
-			if i.HasWorkspaceOn(request.Terminal) {
-				lost.Issues = append(lost.Issues, key)
-			}
-			m := s.store().LoadIssue(tx, key)
-			if m.By = s.Caller.Name; m.Run != nil && m.Run.HoldsSlot() && m.Run.Terminal == request.Terminal {
-				lost.Runs = append(lost.Runs, m.Run.ID())
-			}
-			if m.Abandon(request.Terminal); !request.DryRun && !again {
-				store.SaveIssue(tx, m)
-			}
-		}
-		for name, r := range store.Resources.Scan(tx, "") {
-			if r.Terminal == request.Terminal && !request.DryRun && !again {
-				m := store.LoadResource(tx, name)
-				m.Abandon()
-				store.SaveResource(tx, m)
-			}
-		}
-		return lost, nil
-	})
-}
-
 // Status implements api.Service.
 func (s Service) Status(context.Context, api.None) (api.Status, error) {
 	return view(s, func(tx *cluster.Tx) (api.Status, error) {
@@ -164,6 +85,11 @@ func (s Service) Status(context.Context, api.None) (api.Status, error) {
 		projects := s.store().Config(tx).Projects
 		for _, name := range slices.Sorted(maps.Keys(projects)) {
 			s.addProject(tx, &status, name, projects[name])
+		}
+		for id, f := range store.Kept.Scan(tx, "") {
+			if s.stillKept(tx, id, f) {
+				status.Kept++
+			}
 		}
 		describe := s.describe(tx)
 		for id := range store.LivePlans.Scan(tx, "") {
@@ -207,7 +133,35 @@ func (s Service) addTerminal(tx *cluster.Tx, status *api.Status, name string, se
 			status.Errors = append(status.Errors, hold.String())
 		}
 	}
+	if row.Drained = store.DrainOf(tx, name).InForce(); row.Drained && seen.Link != actors.Down {
+		if row.State, row.Reason = "drained", ""; row.Running > 0 || s.finishing(tx, name) {
+			row.State = "draining"
+		}
+	}
 	status.Terminals = append(status.Terminals, row)
+}
+
+// finishing reports whether a terminal has yet to close, save or push the work of a run.
+func (s Service) finishing(tx *cluster.Tx, name string) bool {
+	for _, r := range store.Runs.Scan(tx, store.Under(name)) {
+		if r.Phase == run.Queued && !store.DrainOf(tx, name).Bars(r) {
+			return true
+		}
+	}
+	for id, terminal := range store.LivePlans.Scan(tx, "") {
+		if m := s.store().Load(tx, id); terminal == name && (m.Collectable() || m.Due() != plan.Idle && m.Due() != plan.Preparing) {
+			return true
+		}
+	}
+	for key, digest := range store.LiveIssues.Scan(tx, "") {
+		if digest.Terminal != name {
+			continue
+		}
+		if m := s.store().LoadIssue(tx, key); m.Collectable() || m.Issue.Activity.Secures() {
+			return true
+		}
+	}
+	return false
 }
 
 // StopServer implements api.Service.
@@ -234,7 +188,7 @@ func (s Service) Busy() (bool, error) {
 			if digest.Terminal == "" && len(digest.Terminals) > 0 {
 				continue
 			}
-			if m := s.store().LoadIssue(tx, key); m.Issue.Occupied() || m.Issue.Activity == issue.Saving {
+			if m := s.store().LoadIssue(tx, key); m.Issue.Occupied() || m.Issue.Activity.Secures() {
 				return s.Tree.Superseded() == nil, nil
 			}
 		}

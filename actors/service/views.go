@@ -97,6 +97,8 @@ func (d describer) waiting(m *plan.Machine) string {
 		return d.queue(name).Waiting[m.Plan.ID]
 	case m.Plan.Activity == plan.Preparing && d.store().Config(d.tx).Terminals[name].Concurrency == 0:
 		return dispatch.NoSlots(name)
+	case m.Plan.Activity == plan.Preparing && store.DrainOf(d.tx, name).InForce():
+		return dispatch.Drained(name).String()
 	case m.Plan.Activity == plan.Preparing || status.Link == actors.Down:
 		return status.Closed(name)
 	case m.Run != nil:

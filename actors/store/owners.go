@@ -46,6 +46,7 @@ func liftAuthHold(tx *cluster.Tx, terminal, agent string) {
 // eraseOwner removes the records that plans and items have alike.
 func eraseOwner(tx *cluster.Tx, id string) {
 	Commands.Delete(tx, id)
+	Kept.Delete(tx, id)
 	dropContainers(tx, id)
 	for e := range EventsAfter(tx, id, 0) {
 		Timeline.Delete(tx, cluster.Number(e.Seq))

@@ -14,6 +14,7 @@ import (
 	"agentsctl/domain/event"
 	"agentsctl/domain/issue"
 	"agentsctl/domain/plan"
+	"agentsctl/domain/retention"
 	"agentsctl/domain/run"
 )
 
@@ -49,6 +50,8 @@ var (
 	Events      = cluster.Table[event.Event]{Name: "event"}            // owner, sequence number
 	Timeline    = cluster.Table[string]{Name: "timeline"}              // sequence number; it holds that event's owner
 	Holds       = cluster.Table[dispatch.Hold]{Name: "hold"}           // terminal, agent
+	Drains      = cluster.Table[dispatch.Drain]{Name: "drain"}         // terminal
+	Kept        = cluster.Table[retention.Finished]{Name: "kept"}      // owner; it holds why that outlasts the retention period
 	HostKeys    = cluster.Table[HostKey]{Name: "host-key"}             // terminal
 	Scans       = cluster.Table[uint64]{Name: "scan"}                  // terminal; it holds the generation that has taken in its runs
 	Requests    = cluster.Table[Request]{Name: "request"}              // the id that its client gave it
@@ -125,8 +128,14 @@ func (s Store) Slots(tx *cluster.Tx, terminal, closed string) dispatch.Terminal 
 	runs := Runs.All(tx, Under(terminal))
 	return dispatch.Terminal{
 		Name: terminal, Closed: closed, Unscanned: s.Unscanned(tx, terminal), Concurrency: s.Config(tx).Terminals[terminal].Concurrency,
-		Runs: runs, Containers: containersOf(tx, runs), Holds: Holds.All(tx, Under(terminal)),
+		Runs: runs, Containers: containersOf(tx, runs), Holds: Holds.All(tx, Under(terminal)), Drain: DrainOf(tx, terminal),
 	}
+}
+
+// DrainOf is zero for a terminal that is not drained.
+func DrainOf(tx *cluster.Tx, terminal string) dispatch.Drain {
+	drain, _ := Drains.Get(tx, terminal)
+	return drain
 }
 
 // PutRun stores an owner's current run, with the events that its change gave.

@@ -131,3 +131,79 @@ func TestFrequentChangesOfTheConfigDoNotPutOffTheTick(t *testing.T) {
 		return starts(b) == "a"
 	})
 }
+
+func TestADrainedTerminalFinishesItsRunsAndStartsNoMore(t *testing.T) {
+	b, p := onPlane(t)
+	p.serve(`hooks: {after_run: 'echo closed >> "$BED/starts"'}`)
+	plan := b.Plan("run", planFile(b, logged("a", gate("go")), logged("b", "true")), "--detach")
+	b.PID("go.pid")
+	first := p.queue("First")
+	p.started(first, 1)
+	exits(t, b.Run("terminal", "drain", "local"), 0, "draining", "2 runs")
+	waiting, second := b.Start("terminal", "drain", "local", "--wait"), p.queue("Second")
+	late := b.Plan("run", b.Write("late.yaml", "steps: [{run: 'true'}]"), "--detach")
+	b.Write("go", "")
+	p.answer(first, 1, "[review]")
+	contains(t, waiting.Succeed().Stdout, "local is drained")
+	equal(t, "starts", starts(b), "a "+p.run(first, 1)+" closed")
+	equal(t, "checkpoints", kinds(b.Checkpoints(plan.ID))+" "+kinds(b.Checkpoints(p.key(first))), "pre_execute:-1 step:0 pre_execute:-1 round:0")
+	untilWaiting(b, plan.ID, "terminal undrain local")
+	untilWaiting(b, late.ID, "local is drained")
+	p.untilWaitingFor(second, "terminal_drained")
+
+	b.Must("server", "stop")
+	b.Server()
+	contains(t, b.Must("terminal", "list").Stdout, "drained")
+	b.Must("terminal", "undrain", "local")
+	finishes(t, b, plan.ID)
+	finishes(t, b, late.ID)
+	p.started(second, 1)
+	exits(t, b.Run("terminal", "drain", "locl"), 1, `did you mean "local"`)
+}
+
+// noRealEngine keeps a check away from whatever engine this machine has.
+const noRealEngine = "    container_engine: echo\n"
+
+// check gives the outcome of each subject, and all that was said.
+func check(b *testbed.Bed, args ...string) (outcomes, said string) {
+	for _, f := range testbed.Decode[[]testbed.Finding](b, b.Run(append([]string{"terminal", "check", "--json"}, args...)...)) {
+		outcomes, said = outcomes+f.Subject+": "+f.Outcome+"; ", said+f.Detail+" "+f.Remedy+"\n"
+	}
+	return outcomes, said
+}
+
+func TestACheckSaysWhatToMendAndLiftsAPause(t *testing.T) {
+	b := newBed(t)
+	const reply = `{"type":"thread.started","thread_id":"t"}\n{"type":"%s","error":{"message":"unexpected status 401 Unauthorized"}}\n`
+	b.Write("bin/codex", fmt.Sprintf("#!/bin/sh\ncat >/dev/null\nif [ -e \"$BED/login\" ]; then printf '%s' turn.completed; else printf '%[1]s' turn.failed; exit 1; fi", reply))
+	agents := "agents: {codex: {binary: " + b.Path("bin/codex") + "}, claude-code: {binary: no-claude}, own: {kind: command, command: [no-agent]}}\n"
+	b.Configure(quick + agents + "terminals: {local: {min_free_disk: 9EB, container_engine: no-engine}}")
+	outcomes, said := check(b, "local")
+	contains(t, outcomes, "link: ok; runner: ok; root: ok; disk: failed; environment: ok; git: ok; agent claude-code: absent; agent codex: failed; agent own: absent; container engine: failed; ")
+	contains(t, said, "min_free_disk", "git version", "status 401", "codex login", "Install Docker")
+	exits(t, b.Run("terminal", "check", "local", "--agent", "own"), 1, "Put no-agent there", "not ready (disk, agent own, container engine)")
+
+	b.Configure(quick + agents + "terminals:\n  local:\n" + noRealEngine)
+	file := b.Write("plan.yaml", "steps: [{agent: codex, prompt: Work.}]")
+	exits(t, b.Run("run", file), 1)
+	waiting := b.Plan("run", file, "--detach")
+	untilWaiting(b, waiting.ID, "agentsctl terminal check local")
+	exits(t, b.Run("terminal", "check", "local", "--agent", "codex"), 1)
+	contains(t, strings.Join(b.Status().Errors, ""), "codex is paused")
+	b.Write("login", "")
+	exits(t, b.Run("terminal", "check", "local", "--agent", "codex"), 0, "logged in")
+	finishes(t, b, waiting.ID)
+	equal(t, "what the checks left", b.Shell(b.Home+"/local", "ls -A execs"), "")
+}
+
+func TestACheckNamesTheStageAtWhichConnectingFails(t *testing.T) {
+	b := newBed(t)
+	b.Write("file", "")
+	b.Configure(quick + fmt.Sprintf("terminals: {box: {ssh: '127.0.0.1:%d', ssh_config: %s}, local: {root: file/root}}", b.DeadPort(), os.DevNull))
+	outcomes, said := check(b, "box")
+	equal(t, "outcomes", outcomes, "link: failed; ")
+	contains(t, said, "box is down", "whether ssh reaches")
+	outcomes, said = check(b, "local")
+	equal(t, "outcomes", outcomes, "link: ok; runner: failed; ")
+	contains(t, said, "change the terminal's `root`")
+}

@@ -229,3 +229,18 @@ func (b *Bed) Events(id ...string) []Event {
 	b.t.Helper()
 	return Decode[[]Event](b, b.Must(append([]string{"events", "--json"}, id...)...))
 }
+
+// Finding is an element of `terminal check`.
+type Finding struct {
+	Subject string `json:"subject"`
+	Outcome string `json:"outcome"`
+	Detail  string `json:"detail"`
+	Remedy  string `json:"remedy"`
+}
+
+// Kept is an element of `terminal kept`.
+type Kept struct {
+	Owner     string `json:"owner"`
+	Workspace string `json:"workspace"`
+	Reason    string `json:"reason"`
+}

@@ -67,7 +67,7 @@ func (m *Model) Requests() []Request {
 }
 
 // Env points both CLIs on a machine at the model, with a dummy key. It returns the
-// `env` of that machine's terminal. Missing CLIs fail the test.
+// `env` of that machine's terminal, which gets nothing from this machine's profiles. Missing CLIs fail the test.
 func (m *Model) Env(s *SSHD) string {
 	b := m.bed
 	b.t.Helper()
@@ -78,7 +78,8 @@ func (m *Model) Env(s *SSHD) string {
 		}
 	}
 	b.Write(filepath.Join(s.Home, ".codex/config.toml"), m.codexConfig())
-	return fmt.Sprintf(`    env:
+	return fmt.Sprintf(`    login_shell: false
+    env:
       PATH: %q
       SCRIPTED_KEY: dummy
       ANTHROPIC_BASE_URL: %s

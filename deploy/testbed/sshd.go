@@ -1,12 +1,14 @@
 package testbed
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -38,6 +40,27 @@ func (b *Bed) Keygen(name, kind string, args ...string) string {
 // SSHD starts a server. options are sshd_config lines, and override the defaults.
 // A missing sshd fails the test.
 func (b *Bed) SSHD(name string, options ...string) *SSHD {
+	b.t.Helper()
+	return b.sshd(name, nil, options)
+}
+
+// userID is that of SSHDFor's account.
+const userID = 54321
+
+// SSHDFor is SSHD for an ordinary account with a login shell. It needs root: the account is
+// in an /etc/passwd that only this server sees.
+func (b *Bed) SSHDFor(name, shell string, options ...string) *SSHD {
+	b.t.Helper()
+	shell, err := exec.LookPath(shell)
+	b.check(err)
+	accounts := b.Write(name+"/passwd", fmt.Sprintf("%sworker:*:%d:%[2]d::%s:%s\n", b.Read("/etc/passwd"), userID, b.Path(name+"/home"), shell))
+	s := b.sshd(name, []string{"unshare", "--mount", "/bin/sh", "-c", `/bin/mount --bind "$0" /etc/passwd && exec "$@"`, accounts}, options)
+	s.User = "worker"
+	b.check(errors.Join(os.Chown(s.Home, userID, userID), os.Chmod(b.Dir, 0o777), os.Chmod(s.Dir, 0o755), os.Chmod(s.Dir+"/id.pub", 0o644), os.Chmod(accounts, 0o644)))
+	return s
+}
+
+func (b *Bed) sshd(name string, wrapper, options []string) *SSHD {
 	b.t.Helper()
 	if !exists(sshdPath) {
 		b.t.Fatalf("%s is missing; `make integration` installs it", sshdPath)
@@ -72,20 +95,21 @@ PermitRootLogin prohibit-password
 `, s.Dir, strings.Join(env, " ")))
 
 	// One sshd for each connection, as under inetd, so that no port has to be guessed.
-	s.Port = b.listen(func(conn *net.TCPConn, ending <-chan struct{}) { serveSSH(config, conn, ending) })
+	s.Port = b.listen(func(conn *net.TCPConn, ending <-chan struct{}) { serveSSH(wrapper, config, conn, ending) })
 	s.Link = b.link(fmt.Sprint("127.0.0.1:", s.Port))
 	key := b.Read(name + "/host-ed25519.pub")
 	b.Write(name+"/known_hosts", fmt.Sprintf("[127.0.0.1]:%d,[127.0.0.1]:%d %s", s.Port, s.Link.Port, key))
 	return s
 }
 
-func serveSSH(config string, conn *net.TCPConn, ending <-chan struct{}) {
+func serveSSH(wrapper []string, config string, conn *net.TCPConn, ending <-chan struct{}) {
 	socket, err := conn.File()
 	_ = conn.Close()
 	if err != nil {
 		return
 	}
-	cmd := exec.Command(sshdPath, "-i", "-f", config, "-E", filepath.Join(filepath.Dir(config), "sshd.log"))
+	argv := slices.Concat(wrapper, []string{sshdPath, "-i", "-f", config, "-E", filepath.Join(filepath.Dir(config), "sshd.log")})
+	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Env = socket, socket, []string{}
 	err = cmd.Start()
 	_ = socket.Close()

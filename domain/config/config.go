@@ -22,7 +22,9 @@ const PerCore = -1
 
 // Config is a whole configuration, with every default filled in.
 type Config struct {
-	Tick       Duration            `json:"tick"`
+	Tick Duration `json:"tick"`
+	// Retention is how long finished work is kept.
+	Retention  Duration            `json:"retention"`
 	Runs       Runs                `json:"runs"`
 	Containers Containers          `json:"containers"`
 	Terminals  map[string]Terminal `json:"terminals"`
@@ -53,6 +55,8 @@ type Containers struct {
 	Keep int `json:"keep"`
 }
 
+var defaultRetention = Duration{14 * 24 * time.Hour}
+
 var defaultContainers = Containers{Duration{30 * time.Minute}, Duration{120 * time.Second}, Duration{30 * time.Second}, 3, 200}
 
 // Terminal is a machine that runs commands.
@@ -72,6 +76,8 @@ type Terminal struct {
 	// ContainerEngine and Devcontainer name programs.
 	ContainerEngine string `json:"container_engine,omitempty"`
 	Devcontainer    string `json:"devcontainer,omitempty"`
+	// LoginShell is nil or true if runs get what the login shell's start-up files set.
+	LoginShell *bool `json:"login_shell,omitempty"`
 	// LinkTimeout is how long a silent link is given before it counts as down.
 	LinkTimeout Duration `json:"link_timeout"`
 }
@@ -111,7 +117,7 @@ func (d *Duration) UnmarshalText(text []byte) (err error) {
 // Default is the configuration in force until one is applied.
 func Default() Config {
 	return Config{
-		Tick: Duration{5 * time.Second},
+		Tick: Duration{5 * time.Second}, Retention: defaultRetention,
 		Runs: Runs{
 			Timeout:        Duration{2 * time.Hour},
 			Stall:          Duration{30 * time.Minute},
@@ -155,6 +161,7 @@ type Host struct {
 // once the store has moved to another directory or machine.
 func (c Config) OnHost(host Host) Config {
 	c.Containers = cmp.Or(c.Containers, defaultContainers) // A stored config may be older than they are.
+	c.Retention = cmp.Or(c.Retention, defaultRetention)
 	c.Projects = maps.Clone(c.Projects)
 	for name, p := range c.Projects {
 		p.Caps = cmp.Or(p.Caps, defaultCaps) // Likewise.

@@ -30,6 +30,7 @@ func Parse(file document.File, dir string) (Config, error) {
 		var projects []document.Entry // They name terminals and agents, which may come after them.
 		top.Read(document.Fields{
 			"tick":       func(v document.Value) { c.Tick = readPeriod(v, "tick") },
+			"retention":  func(v document.Value) { c.Retention = readPeriod(v, "retention") },
 			"runs":       c.Runs.read,
 			"containers": c.Containers.read,
 			"terminals": func(v document.Value) {
@@ -139,6 +140,7 @@ func readTerminal(entry document.Entry, dir string) Terminal {
 		"capabilities":     func(v document.Value) { t.Capabilities = document.List(v, document.Value.Filled) },
 		"busy_processes":   func(v document.Value) { t.BusyProcesses = document.List(v, document.Value.Filled) },
 		"min_free_disk":    func(v document.Value) { t.MinFreeDisk = v.Bytes() },
+		"login_shell":      func(v document.Value) { t.LoginShell = new(v.Bool()) },
 		"link_timeout":     func(v document.Value) { t.LinkTimeout = readDuration(v) },
 		"container_engine": func(v document.Value) { t.ContainerEngine = v.Filled() },
 		"devcontainer":     func(v document.Value) { t.Devcontainer = v.Filled() },

@@ -210,12 +210,14 @@ func (a *admitter) obstacle(t Ticket, name string, hasRoom func(place) bool) (Wa
 	terminal := a.Terminals[name]
 	switch hold, held := terminal.holdOn(t.Agent, a.now); {
 	case held && hold.NeedsPerson():
-		return Waits(AgentPaused, "Mend the login, and send one of the agent's items back to Todo.", "%s is paused on %s (auth)", t.Agent, name), true
+		return Waits(AgentPaused, "Mend the login, then: agentsctl terminal check "+name, "%s is paused on %s (auth)", t.Agent, name), true
 	case held:
 		a.Again = Sooner(a.Again, hold.Until)
-		return Waits(AgentPaused, "Nothing; it goes on at the reset. If the limit has lifted sooner, move the item that met it to Todo.", "%s", hold), true
+		return Waits(AgentPaused, "Nothing; it goes on at the reset. If the limit has lifted sooner, move the item that met it to Todo, or: agentsctl terminal check "+name, "%s", hold), true
 	case terminal.Concurrency == 0:
 		return Waits(Slot, "Raise the terminal's `concurrency`.", "terminal %s has concurrency 0", name), true
+	case terminal.Drain.InForce():
+		return Drained(name), true
 	case terminal.Closed != "":
 		a.Wanted[name] = true
 		return Unreachable(name, terminal.Closed), true

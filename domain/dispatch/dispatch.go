@@ -25,6 +25,7 @@ type Terminal struct {
 	// Runs are the stored runs, in every phase. They alone say which slots are taken.
 	Runs  []run.Run
 	Holds []Hold
+	Drain Drain
 	// Containers has the resources that queued runs name.
 	Containers map[string]container.Resource
 }
@@ -80,6 +81,8 @@ func (t Terminal) obstacle(r run.Run, free int, now time.Time) (reason string, u
 		return "the retry is due at " + r.NotBefore.UTC().Format(time.RFC3339), r.NotBefore
 	case t.Concurrency == 0:
 		return NoSlots(t.Name), time.Time{}
+	case t.Drain.Bars(r):
+		return Drained(t.Name).String(), time.Time{}
 	case t.Closed != "":
 		return t.Closed, time.Time{}
 	case r.Container.Resource != "" && in.State != container.Running:

@@ -8,21 +8,22 @@ type Reason string
 // The reasons.
 const (
 	// Nothing is for an item that is being worked.
-	Nothing      Reason = "nothing"
-	Person       Reason = "person"
-	NoRoute      Reason = "no_route"
-	BadLabel     Reason = "label"
-	Blocker      Reason = "blocker"
-	Capability   Reason = "cap"
-	Slot         Reason = "slot"
-	Container    Reason = "container"
-	Group        Reason = "group"
-	BackOff      Reason = "back_off"
-	AgentPaused  Reason = "agent_paused"
-	TerminalDown Reason = "terminal_down"
-	Tracker      Reason = "tracker"
-	PullRequest  Reason = "pull_request"
-	Errand       Reason = "errand"
+	Nothing         Reason = "nothing"
+	Person          Reason = "person"
+	NoRoute         Reason = "no_route"
+	BadLabel        Reason = "label"
+	Blocker         Reason = "blocker"
+	Capability      Reason = "cap"
+	Slot            Reason = "slot"
+	Container       Reason = "container"
+	Group           Reason = "group"
+	BackOff         Reason = "back_off"
+	AgentPaused     Reason = "agent_paused"
+	TerminalDown    Reason = "terminal_down"
+	TerminalDrained Reason = "terminal_drained"
+	Tracker         Reason = "tracker"
+	PullRequest     Reason = "pull_request"
+	Errand          Reason = "errand"
 )
 
 // Wait is what holds an item up, and what a person can do about it.

@@ -134,9 +134,15 @@ func (v Value) Bool() bool {
 // Duration returns a positive length of time. A bare number is refused: it could
 // be seconds or minutes.
 func (v Value) Duration() time.Duration {
-	d, err := time.ParseDuration(strings.Join(strings.Fields(v.node.Value), ""))
+	text := strings.Join(strings.Fields(v.node.Value), "")
+	d, err := time.ParseDuration(text)
+	if count, inDays := strings.CutSuffix(text, "d"); inDays {
+		var days uint64
+		days, err = strconv.ParseUint(count, 10, 16)
+		d = time.Duration(days) * 24 * time.Hour
+	}
 	if err != nil || d <= 0 {
-		v.Failf("%s cannot be %q; use a positive time with units, such as 90s, 30m or 1h30m", v.name, v.node.Value)
+		v.Failf("%s cannot be %q; use a positive time with units, such as 90s, 30m, 1h30m or 14d", v.name, v.node.Value)
 		return 0
 	}
 	return d

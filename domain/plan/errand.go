@@ -37,8 +37,9 @@ type Errand struct {
 	Kept      []checkpoint.Path `json:"kept,omitempty"`
 
 	Apply ApplyOptions `json:"apply,omitzero"`
-	// Warning is what a deletion could not free.
+	// Warning is what a deletion could not free, and Expired says that nobody asked for it.
 	Warning string `json:"warning,omitempty"`
+	Expired bool   `json:"expired,omitempty"`
 }
 
 // Standing is what an errand that comes to nothing puts back.
@@ -213,5 +214,9 @@ func (m *Machine) Deletable() error {
 func (m *Machine) erase(warning string) {
 	m.Changes.Erased, m.Plan.Errand.Activity, m.Plan.Errand.Warning = true, Idle, warning
 	m.Changes.Events, m.By = nil, cmp.Or(m.By, m.Plan.Errand.By)
-	m.emit(event.PlanDeleted, "plan %s (%s) deleted", m.Plan.Name, m.Plan.ID)
+	if m.Plan.Errand.Expired {
+		m.emit(event.PlanDeleted, "plan %s (%s) deleted, as it was older than `retention`", m.Plan.Name, m.Plan.ID)
+	} else {
+		m.emit(event.PlanDeleted, "plan %s (%s) deleted", m.Plan.Name, m.Plan.ID)
+	}
 }

@@ -6,9 +6,11 @@ import (
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/config"
+	"agentsctl/domain/fitness"
 	"agentsctl/domain/identity"
 	"agentsctl/domain/issue"
 	"agentsctl/domain/plan"
+	"agentsctl/domain/retention"
 	"agentsctl/transport/tracker"
 )
 
@@ -75,6 +77,10 @@ type Service interface {
 	// OfferedKey asks a terminal for its host key, and trusts nothing.
 	OfferedKey(context.Context, Ref) (HostKey, error)
 	TrustKey(context.Context, HostKey) (HostKey, error)
+	CheckTerminal(context.Context, Check) ([]fitness.Finding, error)
+	DrainTerminal(context.Context, Drain) (Terminal, error)
+	// ListKept takes a terminal's name, or none for all.
+	ListKept(context.Context, Ref) ([]retention.Finished, error)
 	AbandonTerminal(context.Context, Abandon) (Abandoned, error)
 
 	ShowCluster(context.Context, None) (Cluster, error)
@@ -141,6 +147,9 @@ var (
 	ShowConfig            = route("config/show", ReadsStore, Service.ShowConfig)
 	OfferedKey            = route("terminal/offered-key", Writes, Service.OfferedKey)
 	TrustKey              = route("terminal/trust", Writes, Service.TrustKey)
+	CheckTerminal         = route("terminal/check", Writes, Service.CheckTerminal)
+	DrainTerminal         = route("terminal/drain", Writes, Service.DrainTerminal)
+	ListKept              = route("terminal/kept", ReadsStore, Service.ListKept)
 	AbandonTerminal       = route("terminal/abandon", Writes, Service.AbandonTerminal)
 	ShowCluster           = route("cluster/status", ReadsStore, Service.ShowCluster)
 	JoinNode              = route("cluster/add", Writes, Service.AddNode)

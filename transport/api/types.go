@@ -226,6 +226,8 @@ type Status struct {
 	Errors    []string   `json:"errors"`
 	Terminals []Terminal `json:"terminals"`
 	Projects  []Project  `json:"projects"`
+	// Kept counts the finished plans and items that outlast the retention period.
+	Kept int `json:"kept"`
 	// PausedAgents are those that a usage limit or a failed login holds back.
 	PausedAgents []dispatch.Hold `json:"paused_agents"`
 	Controller   Controller      `json:"controller"`
@@ -246,19 +248,6 @@ type Wait struct {
 	Reason string `json:"reason"`
 }
 
-// Terminal is how a terminal stands.
-type Terminal struct {
-	Name    string `json:"name"`
-	Address string `json:"address"`
-	// State is idle (not connected, and not needed), up, busy or down.
-	State       string `json:"state"`
-	Reason      string `json:"reason"`
-	Running     int    `json:"running"`
-	Concurrency int    `json:"concurrency"`
-	// Unscanned says that, since a restore or a recovery, it has not yet said what ran there.
-	Unscanned bool `json:"unscanned"`
-}
-
 // Controller describes the process that answered.
 type Controller struct {
 	// Node is its name in a cluster, or `local`.
@@ -275,28 +264,6 @@ type Controller struct {
 type ConfigFile struct {
 	File document.File `json:"file"`
 	Dir  string        `json:"dir"`
-}
-
-// HostKey is a key that a terminal offered.
-type HostKey struct {
-	Terminal    string `json:"terminal"`
-	Key         string `json:"key"`
-	Fingerprint string `json:"fingerprint"`
-}
-
-// Abandon asks to give up on all work on a terminal.
-type Abandon struct {
-	Terminal string `json:"terminal"`
-	DryRun   bool   `json:"dry_run"`
-}
-
-// Abandoned lists what an Abandon gives up, by id.
-type Abandoned struct {
-	Terminal string   `json:"terminal"`
-	Runs     []string `json:"runs"`
-	Plans    []string `json:"plans"`
-	// Issues lose their workspaces.
-	Issues []string `json:"issues"`
 }
 
 // Stop asks the controller to end.

@@ -179,3 +179,13 @@ func (c *Client) Delete(ctx context.Context, workspace Workspace) (warning strin
 func (c *Client) Free(ctx context.Context, workspace Workspace) (warning string, err error) {
 	return call[string](ctx, c, "Free", workspace)
 }
+
+// Examine also has the login shell's environment read again.
+func (c *Client) Examine(ctx context.Context, gate Gate) (Examined, error) {
+	return call[Examined](ctx, c, "Examine", gate)
+}
+
+// Try leaves nothing behind. It is the one call that, repeated, starts its command again.
+func (c *Client) Try(ctx context.Context, trial Trial) (run.Observation, error) {
+	return call[run.Observation](ctx, c, "Try", trial)
+}

@@ -18,6 +18,7 @@ const (
 	ServeArg   = "runner-serve"
 	shimArg    = "runner-shim"
 	starterArg = "runner-starter"
+	environArg = "runner-environ"
 )
 
 // Main plays the role that args select, and reports whether they select one.
@@ -32,6 +33,8 @@ func Main(args []string) (exitCode int, handled bool) {
 		err = shim.Main(os.Stdin, os.Stdout)
 	case args[0] == starterArg:
 		err = serveStart(os.Stdin, os.Stdout)
+	case args[0] == environArg:
+		err = printEnviron(os.Stdout)
 	default:
 		return 0, false
 	}

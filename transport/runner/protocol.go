@@ -32,6 +32,8 @@ type Hello struct {
 	Root    string
 	Cluster string
 	Epoch   run.Epoch
+	// Login asks for commands to get what the login shell's start-up files set.
+	Login bool
 }
 
 // Gate holds the conditions under which a terminal takes no new work.
@@ -60,6 +62,20 @@ type Launch struct {
 	Tools Tools
 	// Bookkeeping is JSON of the owner's, kept with the marker for a Census.
 	Bookkeeping []byte
+}
+
+// Examined is what a terminal says of itself.
+type Examined struct {
+	Platform, Runner, Root string
+	Free                   uint64
+	// Busy names a busy process, and LoginFailure is why the login shell gave no environment.
+	Busy, LoginFailure string
+}
+
+// Trial asks for a command to be launched as a run is, in an empty directory, and awaited.
+type Trial struct {
+	Command run.Command
+	Env     Environment
 }
 
 // Findings answers a Census.

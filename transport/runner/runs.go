@@ -60,11 +60,14 @@ func (s *Service) workDir(launch Launch) string {
 }
 
 func (s *Service) order(launch Launch) (shim.Order, error) {
-	r, command := launch.Run, launch.Command
-	if r.Container != (run.Container{}) {
+	if launch.Run.Container != (run.Container{}) {
 		return s.containerOrder(launch)
 	}
-	dir, sandbox := s.root.runDir(r.Dir()), s.workDir(launch)
+	return s.orderIn(s.root.runDir(launch.Run.Dir()), launch)
+}
+
+func (s *Service) orderIn(dir rundir.Dir, launch Launch) (shim.Order, error) {
+	r, command, sandbox := launch.Run, launch.Command, s.workDir(launch)
 	marked, err := json.Marshal(marker{r, launch.Bookkeeping})
 	order := shim.Order{
 		Dir: dir, Marker: marked, WorkDir: sandbox, Input: command.Input,
@@ -180,7 +183,10 @@ func (s *Service) sweep(dir rundir.Dir, shimPID int, grace time.Duration) error 
 }
 
 func (s *Service) observe(r run.Run, look func(rundir.Dir) (rundir.Status, error)) (run.Observation, error) {
-	dir := s.root.runDir(r.Dir())
+	return s.observeIn(s.root.runDir(r.Dir()), r, look)
+}
+
+func (s *Service) observeIn(dir rundir.Dir, r run.Run, look func(rundir.Dir) (rundir.Status, error)) (run.Observation, error) {
 	status, err := look(dir)
 	if status.State == run.Vanished {
 		err = s.sweep(dir, status.Shim, r.Grace)

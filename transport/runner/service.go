@@ -39,6 +39,7 @@ type Service struct {
 	patches patches
 	// tools is the last that a call brought; nil before the first.
 	tools atomic.Pointer[Tools]
+	login atomic.Pointer[func() login]
 }
 
 func (r *Reply[T]) set(value T, err error) error {
@@ -53,6 +54,7 @@ func (s *Service) Hello(hello Hello, reply *Reply[string]) error {
 		return reply.set("", err)
 	}
 	s.root, s.store = root, checkpoint.NewStore(root.path(checkpointsDir))
+	s.logIn()
 	return reply.set(root.id, nil)
 }
 
@@ -116,7 +118,7 @@ var gitPointers = []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_CO
 // environ lays pairs over an Environment. Each name appears once.
 func (s *Service) environ(env Environment, pairs ...string) []string {
 	if len(env.Base) == 0 {
-		env.Base = os.Environ()
+		env.Base = s.loggedIn().environ
 	}
 	merged := map[string]string{}
 	lay := func(pairs []string) {

@@ -9,10 +9,10 @@ import (
 	"agentsctl/transport/runner"
 )
 
-// limited makes a launch a Codex that may try again at noon, on a day of that month.
+// limited makes a launch a Codex that may try again in the minute before noon, on a day of that month.
 func limited(t *testing.T, launch runner.Launch, month string) runner.Launch {
 	program := filepath.Join(t.TempDir(), "codex")
-	event := `{"type":"turn.failed","error":{"message":"You have hit your usage limit. Try again at ` + month + ` 5th, 2031 12:00 PM."}}`
+	event := `{"type":"turn.failed","error":{"message":"You have hit your usage limit. Try again at ` + month + ` 5th, 2031 11:59 AM."}}`
 	// Written by a child, since a descriptor that another test's fork inherits would make the file busy.
 	must(t, exec.Command("/bin/sh", "-c", `printf '#!/bin/sh\necho %s; exit 1\n' "$1" >"$0"; chmod +x "$0"`, program, "'"+event+"'").Run())
 	launch.Run.Kind, launch.Command.Kind, launch.Command.Program = run.Codex, run.Codex, []string{program}

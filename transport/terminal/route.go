@@ -20,7 +20,9 @@ type route struct {
 	alias, user, host, port string
 	keyAlias                string
 	// proxy is the command line of a relay, if there is one.
-	proxy []string
+	proxy  []string
+	relay  relay
+	relays *Relays
 
 	identities, certificates []string
 	identitiesOnly           bool
@@ -77,7 +79,7 @@ func newRoute(target Target, address config.Address, options map[string][]string
 	r := route{
 		alias: address.Host, host: cmp.Or(option("hostname"), address.Host),
 		user: cmp.Or(option("user"), address.User, localUser()), port: cmp.Or(option("port"), address.Port, "22"),
-		keyAlias: option("hostkeyalias"), identitiesOnly: option("identitiesonly") == "yes",
+		keyAlias: option("hostkeyalias"), identitiesOnly: option("identitiesonly") == "yes", relays: target.Relays,
 	}
 	r.agent = r.agentSocket(option("identityagent"))
 	r.identities, r.certificates = r.paths(options["identityfile"]), r.paths(options["certificatefile"])
@@ -93,16 +95,16 @@ func newRoute(target Target, address config.Address, options map[string][]string
 		shared = append(shared, "-o", `UserKnownHostsFile="`+r.knownHosts[0]+`"`)
 	}
 	if jump := cmp.Or(option("proxyjump"), target.Jump); jump != "" {
-		r.proxy = r.through(strings.Split(jump, ","), shared)
+		r.proxy, r.relay = r.through(strings.Split(jump, ","), shared), relay{target.SSHConfig, jump, true}
 	} else if command := option("proxycommand"); command != "" {
-		r.proxy = []string{"/bin/sh", "-c", r.expand(command)}
+		r.proxy, r.relay = []string{"/bin/sh", "-c", r.expand(command)}, relay{target.SSHConfig, command, false}
 	}
 	return r
 }
 
 // through relays by `ssh -W`, as OpenSSH itself does for ProxyJump.
 func (r route) through(hops, flags []string) []string {
-	argv := append([]string{"ssh", "-o", "BatchMode=yes", "-W", net.JoinHostPort(r.host, r.port)}, flags...)
+	argv := append([]string{"ssh", "-o", "BatchMode=yes", "-o", "LogLevel=VERBOSE", "-W", net.JoinHostPort(r.host, r.port)}, flags...)
 	last := len(hops) - 1
 	if last > 0 {
 		argv = append(argv, "-J", strings.Join(hops[:last], ","))

@@ -44,22 +44,29 @@ func dialSSH(l *link, target Target) (machine, error) {
 	if err != nil && (strings.Contains(err.Error(), "unable to authenticate") || strings.Contains(err.Error(), "Too many authentication failures")) {
 		return nil, keys.refusal(route)
 	}
+	if err == nil {
+		go keepAlive(l, client, target.LinkTimeout.Duration)
+	}
 	return remote{l, client}, err
 }
 
 func (r route) handshake(l *link, config *ssh.ClientConfig) (*ssh.Client, error) {
-	proxySaid := &lastWords{}
-	conn, err := r.connect(l, proxySaid)
+	passage, err := r.relays.enter(l, r)
+	if err != nil {
+		return nil, err
+	}
+	defer passage.leave(l)
+	conn, err := r.connect(l, passage)
 	if err != nil {
 		return nil, err
 	}
 	l.closing(conn)
-	session, channels, requests, err := ssh.NewClientConn(heardConn{conn, l}, r.keyAddress(), config)
+	session, channels, requests, err := ssh.NewClientConn(heardConn{passage.watch(conn), l}, r.keyAddress(), config)
 	if refusal, ok := errors.AsType[*fault.Error](err); ok {
 		return nil, refusal
 	}
-	if err != nil && proxySaid.String() != "" {
-		return nil, fmt.Errorf("%w; its relay said: %s", err, proxySaid)
+	if err != nil && passage.said.String() != "" {
+		return nil, fmt.Errorf("%w; its relay said: %s", err, &passage.said)
 	}
 	if err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	"path"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pkg/sftp"
@@ -27,15 +28,20 @@ type Target struct {
 	config.Terminal
 	// Pinned is a trusted host key in authorized_keys form. It overrides known_hosts.
 	Pinned string
+	// Relays, if it is set, is shared with the other terminals.
+	Relays *Relays
 }
 
 // SameWay reports whether a connection made for other also serves t.
 func (t Target) SameWay(other Target) bool {
-	way := func(t Target) [7]string {
-		return [...]string{t.SSH, t.SSHConfig, t.IdentityFile, t.KnownHosts, t.Jump, t.Root, t.Pinned}
+	way := func(t Target) [8]string {
+		return [...]string{t.SSH, t.SSHConfig, t.IdentityFile, t.KnownHosts, t.Jump, t.Root, t.Pinned, t.LinkTimeout.String()}
 	}
-	return way(t) == way(other)
+	return way(t) == way(other) && t.logsIn() == other.logsIn()
 }
+
+// logsIn is false for the local terminal, whose runs get the environment of whoever started them.
+func (t Target) logsIn() bool { return t.SSH != "" && (t.LoginShell == nil || *t.LoginShell) }
 
 // machine is a way to reach a terminal. Whatever it opens ends with the link.
 type machine interface {
@@ -52,18 +58,22 @@ type link struct {
 	cut context.CancelCauseFunc
 	// heard is called whenever the terminal shows a sign of life.
 	heard func()
+	// heardAt is the last of those, as time since born.
+	born    time.Time
+	heardAt atomic.Int64
 }
 
 // newLink returns a link that is cut if, before settle is called, ctx ends or the
 // terminal is silent for timeout. Silence is the test because an upload may be slow.
 func newLink(ctx context.Context, timeout time.Duration) (l *link, settle func()) {
-	l = &link{}
+	l = &link{born: time.Now()}
 	l.Context, l.cut = context.WithCancelCause(context.Background())
 	release := context.AfterFunc(ctx, func() { l.cut(context.Cause(ctx)) })
-	silence := time.AfterFunc(timeout, func() { l.cut(fmt.Errorf("no answer for %s", timeout)) })
+	silence := time.AfterFunc(timeout, func() { l.cut(fmt.Errorf("%w for %s", errNoAnswer, timeout)) })
 	var mu sync.Mutex
 	settled := false
 	l.heard = func() {
+		l.heardAt.Store(int64(time.Since(l.born)))
 		mu.Lock()
 		defer mu.Unlock()
 		if !settled {
@@ -78,6 +88,10 @@ func newLink(ctx context.Context, timeout time.Duration) (l *link, settle func()
 		silence.Stop()
 	}
 }
+
+var errNoAnswer = errors.New("no answer")
+
+func (l *link) fellSilent() bool { return errors.Is(context.Cause(l), errNoAnswer) }
 
 // closing has c closed when the link ends.
 func (l *link) closing(c io.Closer) { context.AfterFunc(l, func() { _ = c.Close() }) }
@@ -103,20 +117,41 @@ type Conn struct {
 	root   string
 	link   *link
 	files  *sftp.Client
+	stage  Stage
 }
+
+// Stage is a part of connecting.
+type Stage string
+
+// The stages, in their order.
+const (
+	AtLink   Stage = "link"
+	AtRunner Stage = "runner"
+	AtRoot   Stage = "root"
+)
+
+// DialError says how far Dial came.
+type DialError struct {
+	Stage Stage
+	Err   error
+}
+
+func (e *DialError) Error() string { return e.Err.Error() }
+func (e *DialError) Unwrap() error { return e.Err }
 
 // Dial connects, uploads the runner if it is missing, and claims the root for a
 // leadership. An error with the code fault.Refused will not pass by itself.
 func Dial(ctx context.Context, target Target, runners *Runners, cluster string, epoch run.Epoch) (*Conn, error) {
 	l, settle := newLink(ctx, target.LinkTimeout.Duration)
 	defer settle()
-	c := &Conn{link: l}
+	c := &Conn{link: l, stage: AtLink}
 	err := c.open(target, runners)
 	if err == nil {
-		c.RootID, err = c.Hello(l, runner.Hello{Root: c.root, Cluster: cluster, Epoch: epoch})
+		c.stage = AtRoot
+		c.RootID, err = c.Hello(l, runner.Hello{Root: c.root, Cluster: cluster, Epoch: epoch, Login: target.logsIn()})
 	}
 	if err != nil {
-		err = l.explain(err)
+		err = &DialError{c.stage, l.explain(err)}
 		l.cut(err)
 		return nil, err
 	}
@@ -130,6 +165,7 @@ func (c *Conn) open(target Target, runners *Runners) (err error) {
 			return err
 		}
 	}
+	c.stage = AtRunner
 	platform, home, err := m.describe()
 	if err != nil {
 		return err

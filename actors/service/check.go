@@ -1,0 +1,129 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/dustin/go-humanize"
+
+	"agentsctl/actors/store"
+	"agentsctl/cluster"
+	"agentsctl/domain/config"
+	"agentsctl/domain/container"
+	"agentsctl/domain/event"
+	"agentsctl/domain/fault"
+	"agentsctl/domain/fitness"
+	"agentsctl/domain/run"
+	"agentsctl/transport/api"
+	"agentsctl/transport/runner"
+	"agentsctl/transport/terminal"
+)
+
+// CheckTerminal implements api.Service.
+func (s Service) CheckTerminal(ctx context.Context, request api.Check) (findings []fitness.Finding, err error) {
+	var current config.Config
+	probes, err := view(s, func(tx *cluster.Tx) ([]fitness.Probe, error) {
+		current = s.store().Config(tx)
+		hasContainers := slices.ContainsFunc(store.Resources.All(tx, ""), func(r container.Resource) bool {
+			return r.Terminal == request.Terminal && r.Type != container.Checkout
+		})
+		return fitness.Probes(current, request.Terminal, request.Agents, hasContainers)
+	})
+	if err != nil {
+		return nil, err
+	}
+	settings, env := current.Terminals[request.Terminal], s.Tree.Environment("", request.Terminal, current)
+	if request.Terminal == config.Local {
+		env.Base = request.Env
+	}
+	err = s.Tree.AskTerminal(ctx, request.Terminal, func(conn *terminal.Conn) error {
+		found, err := conn.Examine(ctx, runner.Gate{BusyProcesses: settings.BusyProcesses})
+		if err != nil {
+			return err
+		}
+		tried, err := try(ctx, conn, env, probes, current.RulesFor(""))
+		findings = append(describeMachine(settings, found), tried...)
+		return err
+	})
+	if fault.Is(err, fault.Unavailable) || fault.Is(err, fault.Superseded) {
+		return nil, err
+	}
+	if err != nil {
+		return describeDial(request.Terminal, settings, err), nil
+	}
+	return update(s, func(tx *cluster.Tx) ([]fitness.Finding, error) {
+		s.liftHolds(tx, request.Terminal, probes, findings)
+		return findings, nil
+	})
+}
+
+func try(ctx context.Context, conn *terminal.Conn, env runner.Environment, probes []fitness.Probe, rules run.Rules) ([]fitness.Finding, error) {
+	findings, failures := make([]fitness.Finding, len(probes)), make([]error, len(probes))
+	var trying sync.WaitGroup
+	for n, probe := range probes {
+		trying.Go(func() {
+			seen, err := conn.Try(ctx, runner.Trial{Command: probe.Command, Env: env})
+			if findings[n] = probe.Judge(seen, rules); err != nil {
+				failures[n] = fmt.Errorf("no command could be launched there: %w", err)
+			}
+		})
+	}
+	trying.Wait()
+	return findings, cmp.Or(failures...)
+}
+
+// liftHolds takes an agent that has just answered to be neither logged out nor over its limit.
+func (s Service) liftHolds(tx *cluster.Tx, name string, probes []fitness.Probe, findings []fitness.Finding) {
+	for _, probe := range probes {
+		passed := slices.ContainsFunc(findings, func(f fitness.Finding) bool { return f.Subject == probe.Subject && f.Outcome == fitness.OK })
+		if _, held := store.Holds.Get(tx, store.ID(name, probe.Agent)); held && passed {
+			store.Holds.Delete(tx, store.ID(name, probe.Agent))
+			store.Announce(tx, event.AgentResumed, s.Caller.Name, probe.Agent+" passed its check on "+name+", and is no longer paused")
+		}
+	}
+}
+
+func describeMachine(settings config.Terminal, found runner.Examined) []fitness.Finding {
+	environment := fitness.Passed("environment", "that of a login shell")
+	switch {
+	case found.LoginFailure != "":
+		environment = fitness.Failure("environment", found.LoginFailure, "Mend its start-up files, or set `login_shell: false` and give the terminal `env`.")
+	case settings.SSH == "":
+		environment.Detail = "that of this command"
+	case settings.LoginShell != nil && !*settings.LoginShell:
+		environment.Detail = "that of `ssh host command`"
+	}
+	space := fitness.Passed("disk", humanize.IBytes(found.Free)+" free")
+	if found.Free < settings.MinFreeDisk {
+		space = fitness.Failure("disk", space.Detail+", and min_free_disk is "+humanize.IBytes(settings.MinFreeDisk), "Free some; `agentsctl terminal kept` lists old workspaces.")
+	}
+	return []fitness.Finding{
+		fitness.Passed("link", strings.TrimSuffix(cmp.Or(settings.SSH, "this machine")+"; nothing new starts now, as "+found.Busy, "; nothing new starts now, as ")),
+		fitness.Passed("runner", found.Platform+", "+found.Runner), fitness.Passed("root", found.Root), space, environment,
+	}
+}
+
+// describeDial names the stages that a connection passed, and the one at which it failed.
+func describeDial(name string, settings config.Terminal, err error) (findings []fitness.Finding) {
+	reached, remedy := terminal.AtRoot, "Give the terminal a `root` on a local disk that has room."
+	if failure, is := errors.AsType[*terminal.DialError](err); is {
+		reached, err, remedy = failure.Stage, failure, ""
+	} else if fault.Is(err, fault.Unreachable) {
+		reached = terminal.AtLink
+	}
+	if fault.Is(err, fault.Unreachable) {
+		remedy = fmt.Sprintf("See whether ssh reaches %s from the controller with no prompt, then: agentsctl terminal check %s", settings.SSH, name)
+	}
+	for _, stage := range []terminal.Stage{terminal.AtLink, terminal.AtRunner, terminal.AtRoot} {
+		if stage == reached {
+			break
+		}
+		findings = append(findings, fitness.Passed(string(stage), ""))
+	}
+	return append(findings, fitness.Failure(string(reached), err.Error(), remedy))
+}

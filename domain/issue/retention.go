@@ -1,0 +1,32 @@
+package issue
+
+import (
+	"slices"
+
+	"agentsctl/domain/retention"
+)
+
+// Finished reports false unless the item is closed, and nothing is under way for it.
+func (m *Machine) Finished() (retention.Finished, bool) {
+	i := m.Issue
+	f := retention.Finished{Owner: i.Key, Name: i.Item.Title, Since: i.SeenAt, Terminal: i.Workspace().Terminal}
+	for _, w := range i.OwnWorkspaces() {
+		// One that has no digest was last saved before those were kept.
+		if f.Terminal, f.Workspace = w.Terminal, w.Dir; w.Unoffered || w.Work == "" {
+			f.Reason = "it has work that was never pushed"
+			break
+		}
+	}
+	if e := i.Errand; e.Failure != nil && f.Reason == "" {
+		f.Reason = e.Failure.Message
+	}
+	return f, i.Known() && i.Item.State.Closed() && i.Activity == Idle && m.Forgettable(false) == nil
+}
+
+// OwnWorkspaces returns those that are still there, and that only the item uses.
+func (i Issue) OwnWorkspaces() []Workspace {
+	return slices.DeleteFunc(slices.Clone(i.Workspaces), func(w Workspace) bool { return !w.own() })
+}
+
+// Expire forgets a Finished item. With no request, it leaves no receipt.
+func (m *Machine) Expire() { _ = m.Forget("", false) }

@@ -1,0 +1,53 @@
+package api
+
+// Terminal is how a terminal stands.
+type Terminal struct {
+	Name    string `json:"name"`
+	Address string `json:"address"`
+	// State is idle (not connected, and not needed), up, busy, down, draining or drained.
+	State       string `json:"state"`
+	Reason      string `json:"reason"`
+	Running     int    `json:"running"`
+	Concurrency int    `json:"concurrency"`
+	// Unscanned says that, since a restore or a recovery, it has not yet said what ran there.
+	Unscanned bool `json:"unscanned"`
+	// Drained stays true while it is down.
+	Drained bool `json:"drained"`
+}
+
+// HostKey is a key that a terminal offered.
+type HostKey struct {
+	Terminal    string `json:"terminal"`
+	Key         string `json:"key"`
+	Fingerprint string `json:"fingerprint"`
+}
+
+// Abandon asks to give up on all work on a terminal.
+type Abandon struct {
+	Terminal string `json:"terminal"`
+	DryRun   bool   `json:"dry_run"`
+}
+
+// Abandoned lists what an Abandon gives up, by id.
+type Abandoned struct {
+	Terminal string   `json:"terminal"`
+	Runs     []string `json:"runs"`
+	Plans    []string `json:"plans"`
+	// Issues lose their workspaces.
+	Issues []string `json:"issues"`
+}
+
+// Check asks whether work would run on a terminal.
+type Check struct {
+	Terminal string `json:"terminal"`
+	// Agents names those to try; with none, all are.
+	Agents []string `json:"agents,omitempty"`
+	// Env is as in Drive.
+	Env []string `json:"env,omitempty"`
+}
+
+// Drain asks for a terminal to start nothing more or, with Undo, to work again.
+type Drain struct {
+	Terminal string `json:"terminal"`
+	Undo     bool   `json:"undo"`
+}

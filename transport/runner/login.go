@@ -1,0 +1,116 @@
+package runner
+
+import (
+	"bufio"
+	"context"
+	"crypto/rand"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	// loginPatience is for each try. Start-up files that load nvm or conda take a few seconds.
+	loginPatience = 10 * time.Second
+	selfVariable  = "AGENTSCTL_RUNNER"
+	markVariable  = "AGENTSCTL_MARK"
+)
+
+// login is the environment that a person would have after logging in.
+type login struct {
+	environ []string
+	// failure is why it is only the session's own.
+	failure error
+}
+
+// logIn begins to read it. That overlaps with whatever needs none, such as adopting runs.
+func (s *Service) logIn() {
+	read := sync.OnceValue(func() login {
+		if !s.root.Login {
+			return login{environ: os.Environ()}
+		}
+		environ, err := readLogin(s.ctx, s.self)
+		return login{overSession(environ), err}
+	})
+	s.login.Store(&read)
+	go read()
+}
+
+func (s *Service) loggedIn() login { return (*s.login.Load())() }
+
+// readLogin tries an interactive shell first, since installers such as nvm's write to files that only
+// those read. Start-up files that then replace the shell, as with tmux, leave the other kind.
+func readLogin(ctx context.Context, self string) (environ []string, err error) {
+	shell := loginShell()
+	if shell == "" {
+		return nil, nil
+	}
+	for _, flags := range [][]string{{"-l", "-i"}, {"-l"}} {
+		if environ, err = askShell(ctx, self, shell, flags); err == nil {
+			return environ, nil
+		}
+	}
+	return nil, fmt.Errorf("`%s -l` did not give its environment: %w", shell, err)
+}
+
+func askShell(ctx context.Context, self, shell string, flags []string) (environ []string, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, loginPatience, fmt.Errorf("its start-up files took more than %s", loginPatience))
+	defer cancel()
+	mark := rand.Text()
+	cmd := shellCommand(ctx, shell, append(flags, "-c", `exec "$`+selfVariable+`" `+environArg)...)
+	cmd.Env = append(os.Environ(), selfVariable+"="+self, markVariable+"="+mark)
+	out, err := cmd.StdoutPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		return nil, err
+	}
+	// A daemon that a start-up file has left may hold the pipe open for ever.
+	defer context.AfterFunc(ctx, func() { _ = out.Close() })()
+	printed := bufio.NewReader(out)
+	for line := []byte(nil); string(line) != mark+"\n" && (err == nil || errors.Is(err, bufio.ErrBufferFull)); {
+		line, err = printed.ReadSlice('\n')
+	}
+	if err == nil {
+		err = gob.NewDecoder(printed).Decode(&environ)
+	}
+	if ended := cmd.Wait(); err != nil {
+		return nil, errors.Join(context.Cause(ctx), ended, errors.New("it never came to run our command"))
+	}
+	return environ, nil
+}
+
+// printEnviron answers askShell.
+func printEnviron(out io.Writer) error {
+	if _, err := fmt.Fprintf(out, "\n%s\n", os.Getenv(markVariable)); err != nil {
+		return err
+	}
+	return gob.NewEncoder(out).Encode(os.Environ())
+}
+
+// ofThatShell are the variables that describe only the shell which was asked.
+var ofThatShell = []string{selfVariable, markVariable, "PWD", "OLDPWD", "SHLVL", "_", "PS1", "PROMPT_COMMAND"}
+
+// overSession loses nothing that `ssh host command` would have. Profiles often replace the whole PATH.
+func overSession(environ []string) []string {
+	merged := os.Environ()
+	for _, pair := range environ {
+		name, value, _ := strings.Cut(pair, "=")
+		if dirs := filepath.SplitList(value); name == "PATH" {
+			lost := slices.DeleteFunc(filepath.SplitList(os.Getenv(name)), func(dir string) bool { return slices.Contains(dirs, dir) })
+			pair = name + "=" + strings.Join(append(dirs, lost...), string(filepath.ListSeparator))
+		}
+		if !slices.Contains(ofThatShell, name) {
+			merged = append(merged, pair)
+		}
+	}
+	return merged
+}
