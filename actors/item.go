@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"context"
 	"encoding/json"
 
 	"agentsctl/actors/store"
@@ -9,6 +10,7 @@ import (
 	"agentsctl/domain/config"
 	"agentsctl/domain/issue"
 	"agentsctl/transport/runner"
+	"agentsctl/transport/terminal"
 )
 
 // itemOwner is a tracker's item, as its actor drives it.
@@ -59,11 +61,11 @@ func (o itemOwner) effectFor(due issue.Activity, w issue.Workspace) effect {
 		}
 		return o.tree.prepare(w.Terminal, request)
 	case issue.Fetching, issue.Pushing:
-		request := runner.Sync{Workspace: workspace, URL: source.URL, Branch: i.Branch(), Base: w.Commit, Pushed: i.Pull.Commit, Push: due == issue.Pushing, Env: env}
+		request := runner.Sync{Workspace: workspace, URL: source.URL, Branch: i.Branch(), Base: w.Commit, Pushed: w.Pushed, Push: due == issue.Pushing, Env: env}
 		request.Message, request.At = i.Commit()
 		return syncBranch(request)
 	case issue.Freeing:
-		return free(workspace)
+		return o.tree.unlessOvertaken(i, free(workspace))
 	case issue.Rehearsing:
 		return rehearse(runner.Rehearse{Workspace: workspace, Rewind: checkpoint.Rewind{Tree: i.Errand.Tree}})
 	case issue.RollingBack:
@@ -72,5 +74,17 @@ func (o itemOwner) effectFor(due issue.Activity, w issue.Workspace) effect {
 		return remove(workspace)
 	default:
 		return save(runner.Save{Workspace: workspace})
+	}
+}
+
+// unlessOvertaken looks at the item again once its terminal is reached. After a restore,
+// it is only then known to have worked there since the backup.
+func (t *Tree) unlessOvertaken(was issue.Issue, perform effect) effect {
+	return func(ctx context.Context, conn *terminal.Conn, out *checkpoint.Outcome) error {
+		var now issue.Issue
+		if err := t.Store.View(func(tx *cluster.Tx) error { now, _ = store.Issues.Get(tx, was.Key); return nil }); err != nil || now.Intent != was.Intent {
+			return err
+		}
+		return perform(ctx, conn, out)
 	}
 }

@@ -28,7 +28,9 @@ func (d desk) propose(ctx context.Context, key string, proposal issue.Proposal) 
 		return err
 	}
 	failpoint.Reach("after-pull-request")
-	return d.ChangeIssues([]string{key}, func(_ string, m *issue.Machine) { m.Proposed(proposal.Key, found, fault.From(err)) })
+	return d.ChangeIssues([]string{key}, func(_ string, m *issue.Machine) {
+		m.Proposed(proposal.Key, d.settings.PullRequest.Forge, found, fault.From(err))
+	})
 }
 
 // vigil is where the watching of a project's pull requests stands. Losing it costs a look at each.
@@ -68,6 +70,13 @@ func (d desk) choose(tx *cluster.Tx, v *vigil, changed []tracker.Changed) {
 		if key, is := issue.OwnerOf(pull.Branch); is && !slices.Contains(v.listed, pull) {
 			if m := d.LoadIssue(tx, key); m.Issue.Project == d.name && m.Has(pull.Number) {
 				v.owed[key] = pull.Number
+			}
+		}
+	}
+	if v.since.IsZero() { // No list will show what became of a closed one while nobody watched.
+		for key, i := range store.Issues.Scan(tx, store.OfProject(d.name)) {
+			if i.Pull.State == issue.PullClosed && !i.Item.State.Closed() && d.LoadIssue(tx, key).Has(i.Pull.Number) {
+				v.owed[key] = i.Pull.Number
 			}
 		}
 	}

@@ -25,7 +25,10 @@ func (s Service) SetUpProject(ctx context.Context, ref api.Ref) ([]tracker.Findi
 	}
 	findings := s.Tree.Tracker(ref.ID, project).Setup(tracker.For(ctx, tracker.Writing))
 	if forge := s.Tree.Forge(ref.ID, project); forge != nil {
-		findings = append(findings, forge.Check(ctx)...)
+		for _, finding := range forge.Check(ctx) {
+			finding.Subject = "forge: " + finding.Subject // Its token and accounts may be others than the tracker's.
+			findings = append(findings, finding)
+		}
 	}
 	return findings, ctx.Err()
 }
@@ -98,11 +101,11 @@ func (s Service) checkProjects(tx *cluster.Tx, file string, next config.Config) 
 		}
 	}
 	for key, digest := range store.LiveIssues.Scan(tx, "") {
-		if digest.Terminal == "" && digest.Outbox == 0 {
+		if digest.Terminal == "" && digest.Outbox == 0 && !digest.Offering {
 			continue
 		}
 		m := s.store().LoadIssue(tx, key) // So that a launch which lands first voids this.
-		if _, kept := next.Projects[digest.Project]; !kept && (m.Marked() || digest.Outbox > 0) {
+		if _, kept := next.Projects[digest.Project]; !kept && (m.Marked() || digest.Outbox > 0 || digest.Offering) {
 			return fault.New(fault.Refused, "%s leaves out project %s, whose item %s is running or has yet to report, so the old config stays; "+
 				"keep the project until that is over", file, digest.Project, key)
 		}

@@ -2,8 +2,10 @@ package main
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"agentsctl/deploy/testbed"
@@ -58,6 +60,7 @@ func deliversFromPlane(t *testing.T, b *testbed.Bed, forge testbed.Forge) {
 	p := newBoard(b, "GW", b.Plane())
 	release := forge.Commit(testbed.Maintainer, "release", "VERSION", "2\n")
 	p.serveWith(forge, "pull_request: {base: release, forge: "+forge.Setting(forge.URL())+"}")
+	contains(t, b.Must("project", "setup", p.name).Stdout, "forge: token")
 	n := p.queue("Paint the shed")
 	p.started(n, 1)
 	p.answer(n, 1, "[review] Painted. <script>alert(1)</script>")
@@ -180,4 +183,87 @@ func TestAnIdlePollCostsTheSameHoweverManyPullRequestsAreOpen(t *testing.T) {
 		return quiet >= polls
 	})
 	equal(t, "checks are still looked at", most > 0, true)
+}
+
+// onTerminals is the config of a project that delivers to a forge from one of some machines.
+func (p board) onTerminals(forge testbed.Forge, terminals, route string) string {
+	return quick + scriptedAgent + "terminals:\n" + terminals + "projects:\n" + p.project("agent: script, terminal: "+route, "pull_request: true", "source: "+forge.Source())
+}
+
+func TestAnOlderWorkspaceTakesBackNothingThatAnotherHasPushed(t *testing.T) {
+	b := newBed(t)
+	forge := b.GitHub()
+	p, env := newBoard(b, "GW", forge), "    env:\n"+gitEnv(forge)
+	terminals := "  local:\n" + env + b.SSHD("box").Terminal("box") + env
+	b.Configure(p.onTerminals(forge, terminals, "local"))
+	b.Must("project", "setup", p.name)
+	b.Server()
+	n := p.Create(testbed.Maintainer, "Paint the shed", "")
+	branch := "agents/" + p.key(n)
+	for round, route := range []string{"local", "box", "local"} {
+		b.Configure(p.onTerminals(forge, terminals, route))
+		p.sendBack(n)
+		p.answer(n, round+1, "[review]")
+		p.untilNotices(n, "pull request", round+1)
+		if p.until(n, "review", testbed.Reviewer); round == 0 {
+			forge.Commit(testbed.Reviewer, branch, "theirs", "mine\n")
+		}
+	}
+	equal(t, "the files", forge.File(branch, "theirs")+forge.File(branch, "work"), "mine\n"+p.run(n, 1)+"\n"+p.run(n, 2)+"\n"+p.run(n, 3)+"\n")
+}
+
+func TestAMergeAfterARestoreKeepsWorkThatTheBackupLacks(t *testing.T) {
+	b, _ := newCluster(t)
+	forge, box := b.GitHub(), b.SSHD("box")
+	p := newBoard(b, "GW", forge)
+	b.Configure(p.onTerminals(forge, box.Terminal("box")+"    env:\n"+gitEnv(forge), "box"))
+	b.Must("project", "setup", p.name)
+	n := p.queue("Paint the shed")
+	p.answer(n, 1, "[review]")
+	p.until(n, "review", testbed.Reviewer)
+	p.untilWaitingFor(n, "person")
+	b.Must("cluster", "backup", "old.backup")
+	p.sendBack(n)
+	p.answer(n, 2, "[question]")
+	p.until(n, "waiting", testbed.Maintainer)
+	workspace := b.Issue(p.key(n)).Workspace
+
+	box.Link.Cut()
+	b.Must("cluster", "restore", "old.backup", "--yes")
+	forge.Merge(forge.Pulls()[0].Number)
+	p.untilNotices(n, "was merged", 1)
+	box.Link.Heal()
+	p.untilNotices(n, "is kept", 1)
+	equal(t, "the work is there", b.Exists(workspace+"/work"), true)
+}
+
+func TestAPullRequestThatIsReopenedAndMergedWhileNoServerRunsEndsItsItem(t *testing.T) {
+	b := newBed(t)
+	forge := b.GitHub()
+	p := newBoard(b, "GW", forge)
+	p.serveWith(forge, "pull_request: true")
+	n := p.queue("Paint the shed")
+	p.answer(n, 1, "[review]")
+	p.until(n, "review", testbed.Reviewer)
+	number := forge.Pulls()[0].Number
+	forge.ClosePull(number)
+	p.until(n, "waiting", testbed.Maintainer)
+	b.Must("server", "stop")
+	forge.ReopenPull(number)
+	forge.Merge(number)
+	// Only the first list is answered. Later ones reach back a minute, and so would show a merge this recent.
+	var lists atomic.Int32
+	p.front.Down(func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/pulls") && lists.Add(1) > 1 })
+	b.Server()
+	p.untilFreed(n)
+}
+
+func TestAProjectIsKeptWhileWorkIsOnItsWayToAPullRequest(t *testing.T) {
+	b := newBed(t)
+	forge := b.GitHub()
+	p, pause := newBoard(b, "GW", forge), b.PauseAt("before-pull-request")
+	p.serveWith(forge, "pull_request: true")
+	p.answer(p.queue("Paint the shed"), 1, "[review]")
+	pause.Reached()
+	exits(t, b.Run("config", "apply", "-f", b.Write("next.yaml", scriptedAgent)), 1, "leaves out project GW")
 }

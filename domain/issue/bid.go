@@ -54,11 +54,22 @@ func (m *Machine) wanted() (string, *dispatch.Wait) {
 	case !configured:
 		return "", new(dispatch.Waits(dispatch.NoRoute, "Put it back with `agentsctl config apply`.", "project %s is not in the config", i.Project))
 	case !Takes(p, item):
-		return "", new(Unwanted(p, item, i.Account))
+		return "", new(m.explain(Unwanted(p, item, i.Account), item.State))
 	case i.Halted || i.Stuck && i.Again == nil:
 		return "", new(dispatch.Waits(dispatch.Person, "Mend that, then move it out of "+p.States.Todo+" and back.", "%s", i.Problem))
 	}
 	return routed(p, item, i.Account), nil
+}
+
+// explain adds what only the controller knows of why an item is with a person.
+func (m *Machine) explain(wait dispatch.Wait, state State) dispatch.Wait {
+	switch i := m.Issue; {
+	case state == Waiting && len(i.Spent.Reached) > 0:
+		wait.Detail += ": it has reached " + inline(string(i.Spent.Reached[0]))
+	case state == Review && m.watches():
+		wait.Remedy = "Merge " + i.Pull.URL + ", or request changes there. For another round without that: " + wait.Remedy
+	}
+	return wait
 }
 
 // bid returns how the item would run next, or what it waits for before it can want a seat.
@@ -127,16 +138,20 @@ type Digest struct {
 	BlockedBy []int  `json:"blocked_by,omitempty"`
 	Outbox    int    `json:"outbox,omitempty"`
 	Problem   string `json:"problem,omitempty"`
-	Watch     Watch  `json:"watch,omitzero"`
+	// Offering says that work is on its way to a pull request.
+	Offering bool  `json:"offering,omitempty"`
+	Watch    Watch `json:"watch,omitzero"`
 }
 
 // Digest returns the item's, and whether it is live: anything may happen to it that no poll brings.
 func (m *Machine) Digest() (d Digest, live bool) {
 	i := m.Issue
-	d = Digest{Ticket: i.Item.Rank(), Outbox: len(i.Outbox), Problem: i.Problem}
+	d = Digest{Ticket: i.Item.Rank(), Outbox: len(i.Outbox), Problem: i.Problem, Offering: i.Offer != nil}
 	d.Key, d.Project, d.Seat, d.Shut, d.Parked = i.Key, i.Project, i.Seat, i.Shut, i.Halted
 	if m.Marked() {
-		d.Groups = slices.Concat(i.Turn.Groups, groupsOf(m.project(), i.Item.Labels)) // A label can be added during a run.
+		if i.Turn.Hook != config.BeforeRemove { // That is no part of a round, and was given no turn.
+			d.Groups = slices.Concat(i.Turn.Groups, groupsOf(m.project(), i.Item.Labels)) // A label can be added during a run.
+		}
 	} else if choice, wait := m.bid(); wait == nil {
 		d.Agent, d.Terminals, d.Groups = choice.Agent, choice.Terminals, choice.Groups
 	}

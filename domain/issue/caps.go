@@ -29,8 +29,9 @@ type Spent struct {
 	Unchanged int     `json:"unchanged,omitempty"`
 	// Fixes counts the times that its pull request has sent it back.
 	Fixes int `json:"fixes,omitempty"`
-	// Reached lists the caps that a person has been told of, and can so lift.
-	Reached []Cap `json:"reached,omitempty"`
+	// Reached lists the caps that a person has been told of, and can so lift. ReachedOn is the day of that.
+	Reached   []Cap  `json:"reached,omitempty"`
+	ReachedOn string `json:"reached_on,omitempty"`
 	// Excused is a day whose caps a person has let it pass.
 	Excused string `json:"excused,omitempty"`
 }
@@ -77,7 +78,7 @@ func (m *Machine) enforceCaps() {
 		return
 	}
 	if reached, reasons := m.reached(); len(reached) > 0 {
-		i.Spent.Reached = reached
+		i.Spent.Reached, i.Spent.ReachedOn = reached, DateOf(m.Now)
 		m.handOver(m.noticeKey(), Waiting, slices.Concat([]string{m.notice(capped)}, reasons)...)
 	}
 }
@@ -123,7 +124,7 @@ func (m *Machine) grant() {
 		case capCost:
 			spent.Cost = 0
 		case capDayTokens, capDayCost:
-			spent.Excused = DateOf(m.Now)
+			spent.Excused = spent.ReachedOn
 		default:
 		}
 	}

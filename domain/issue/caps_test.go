@@ -80,6 +80,7 @@ func TestOnlyAPersonWhoWasToldGrantsMoreRuns(t *testing.T) {
 		w.sendBack(1, "bot")
 	}
 	w.wantParked(20, 1, "20 times")
+	w.wantWait(1, dispatch.Person, "`caps.runs`", "/continue")
 	w.comment(1, "outsider", "/continue")
 	w.label(1, "bug")
 	w.wantParked(20, 1)
@@ -151,4 +152,14 @@ func TestAPersonCanSayThatAUsageLimitHasLifted(t *testing.T) {
 	w.wantWait(1, dispatch.AgentPaused, "move the item that met it to Todo")
 	w.move(2, issue.Todo)
 	w.wantStarts("GW-1-1 GW-2-1 GW-1-2")
+}
+
+func TestAnItemThatIsSentBackOnALaterDayIsBoundByThatDaysCap(t *testing.T) {
+	w := newWorld(t, "caps: {day: {tokens: 2500}}")
+	w.queue(1, "bot")
+	w.spends(1, "[progress]", 3)
+	w.wantParked(1, 1)
+	w.sendBack(1, "bot")
+	w.spends(1, "[progress]", 6)
+	w.wantParked(2, 2)
 }

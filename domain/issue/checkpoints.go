@@ -19,6 +19,9 @@ func (m *Machine) record(kind checkpoint.Kind, content checkpoint.Content) strin
 	if n := len(i.History); n > 0 && kind != checkpoint.PreExecute {
 		record.Step, record.LastCompleted, record.StepName = n-1, n-1, i.History[n-1].Run
 	}
+	if kind == checkpoint.Manual || kind == checkpoint.PreRollback { // It may have a person's own work.
+		i.workspace(i.Current).Unoffered = true
+	}
 	if len(content.Skipped) > 0 {
 		m.emit(event.Warning, "checkpoint %s skipped sockets, pipes or devices:%s", record.ID, checkpoint.List(content.Skipped))
 	}

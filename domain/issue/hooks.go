@@ -28,10 +28,8 @@ func (m *Machine) closeWith(hook config.Hook, w Workspace, choice Choice, env ..
 	if m.project().Hooks.Script(hook) == "" || w.Abandoned {
 		return false
 	}
-	var err error
-	if m.Stored.Config().Terminals[w.Terminal].Concurrency == 0 {
-		err = fmt.Errorf("terminal %s takes no runs", w.Terminal)
-	} else if choice.Container.IsNamed() {
+	err := m.takesRuns(w.Terminal)
+	if err == nil && choice.Container.IsNamed() {
 		_, err = container.Lookup(m.Stored.Resource).Usable(choice.Container, w.Terminal)
 	}
 	if err != nil {
@@ -41,6 +39,21 @@ func (m *Machine) closeWith(hook config.Hook, w Workspace, choice Choice, env ..
 	m.Issue.Turn = &Turn{Choice: choice, Workspace: w.Name}
 	m.queueHook(hook, w.Terminal, env...)
 	return true
+}
+
+func (m *Machine) takesRuns(terminal string) error {
+	if m.Stored.Config().Terminals[terminal].Concurrency == 0 {
+		return fmt.Errorf("terminal %s takes no runs", terminal)
+	}
+	return nil
+}
+
+// skipStrandedHook ends one that tidies up, if the slot that it waits for will never come.
+func (m *Machine) skipStrandedHook() {
+	if err := m.takesRuns(m.Run.Terminal); err != nil && m.Run.Phase == run.Queued {
+		ended, events := m.Run.Refuse(err.Error(), m.Now)
+		*m.Run, m.Changes.Events = ended, append(m.Changes.Events, events...)
+	}
 }
 
 // reportHook tells of a hook whose failure stops nothing.

@@ -2,9 +2,11 @@ package issue_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
+	"agentsctl/domain/config"
 	"agentsctl/domain/issue"
 	"agentsctl/domain/run"
 )
@@ -146,4 +148,40 @@ func TestASharedWorkdirIsNeitherCreatedNorRemoved(t *testing.T) {
 	w.passes(1, "make down")
 	w.must(w.forget(1))
 	w.wantStarts("GW-1-1 GW-1-2 GW-1-3")
+}
+
+func TestWhatWasDoneForARoundThatWentToAPersonIsDoneAgain(t *testing.T) {
+	w := inReview(t)
+	w.configure(append([]string{"hooks: {before_run: make up}"}, delivering...)...)
+	w.sendBack(1, "bot")
+	w.launches = slices.Repeat([]launch{unheard}, 20)
+	w.passes(1, "make up")
+	w.wantItem(1, issue.Waiting, "owner")
+	w.launches, w.conflict = nil, true
+	w.comment(1, "owner", "/continue")
+	w.passes(1, "make up")
+	w.wantPrompt(1, "Commits to merge")
+}
+
+func TestBeforeRemoveHoldsUpNoGroup(t *testing.T) {
+	w := newWorld(t, append([]string{"hooks: {before_remove: make clean}"}, delivering...)...)
+	w.queue(1, "bot", "db")
+	w.answer(1, "[review]")
+	w.setDown("box", true)
+	w.merge(1)
+	w.queue(2, "spare-bot", "db")
+	w.wantTerminal(2, "spare")
+}
+
+func TestAClosingHookDoesNotWaitForATerminalThatTakesNoMoreRuns(t *testing.T) {
+	w := newWorld(t, append([]string{"hooks: {before_remove: make clean}"}, delivering...)...)
+	w.queue(1, "bot")
+	w.answer(1, "[review]")
+	w.queue(2, "bot")
+	w.merge(1)
+	w.config.Terminals["box"] = config.Terminal{}
+	w.commit(1, (*issue.Machine).Settle)
+	w.answer(2, "[question]")
+	w.wantComment(1, -1, "`before_remove`", "box takes no runs")
+	w.wantWorkspace(issue.Freed)
 }

@@ -108,6 +108,7 @@ func (m *Machine) Settle() {
 		i.Shut = nil
 	}
 	if m.Marked() {
+		m.skipStrandedHook()
 		return
 	}
 	m.complainOfLabels()

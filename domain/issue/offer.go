@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/config"
 	"agentsctl/domain/event"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/run"
@@ -57,6 +58,8 @@ func (m *Machine) pursueOffer() {
 	case o == nil || i.Activity != Idle:
 	case o.Dropped || i.Item.State.Closed():
 		i.Offer = nil
+	case !m.delivers(i.Workspace()) && o.Pushed:
+		m.endOffer(Review, m.notice(onlyPushed, inline(i.Branch())))
 	case !m.delivers(i.Workspace()):
 		m.endOffer(Review, m.notice(nothingToOffer))
 	case o.Pushed:
@@ -70,7 +73,7 @@ func (m *Machine) pursueOffer() {
 func (m *Machine) pushed(outcome checkpoint.Outcome) {
 	i, commit := &m.Issue, outcome.Synced.Commit
 	if m.begin(Idle); commit != "" && outcome.Error == nil {
-		i.Pull.Commit, i.Offer.Pushed = commit, true
+		i.Pull.Commit, i.workspace(i.Current).Pushed, i.Offer.Pushed = commit, commit, true
 		m.emit(event.IssuePushed, "pushed %.12s to %s", commit, i.Branch())
 	}
 	switch w := i.Workspace(); {
@@ -110,10 +113,10 @@ func (m *Machine) proposal() *Proposal {
 	return &p
 }
 
-// Proposed takes in the forge's answer to a Proposal: a pull request, or why there can be none.
-func (m *Machine) Proposed(key string, found PullRequest, refusal *fault.Error) {
+// Proposed takes in a forge's answer to a Proposal: a pull request, or why there can be none.
+func (m *Machine) Proposed(key string, forge config.Tracker, found PullRequest, refusal *fault.Error) {
 	i, p := &m.Issue, &m.Issue.Pull
-	if m.proposal() == nil || i.Offer.Run != key {
+	if m.proposal() == nil || i.Offer.Run != key || forge != m.project().PullRequest.Forge {
 		return
 	}
 	defer m.Settle()
@@ -123,7 +126,7 @@ func (m *Machine) Proposed(key string, found PullRequest, refusal *fault.Error) 
 	}
 	news := pullUpdated
 	if !m.watches() || p.Number != found.Number {
-		*p, news = Pull{Commit: p.Commit, Forge: m.project().PullRequest.Forge.String()}, pullOpened
+		*p, news = Pull{Commit: p.Commit, Forge: forge.String()}, pullOpened
 	}
 	switch p.PullRequest, p.At = found, m.Now; found.State {
 	case PullMerged: // Perhaps before the push.

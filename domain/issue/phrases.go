@@ -120,6 +120,7 @@ var (
 	pullClosed       = phrase{"Pull request %d was closed without a merge, so the next finished round opens another: %s", "拉取请求 %d 已关闭且未合并，下一轮完成后将另行创建：%s"}
 	pullFooter       = phrase{"An agent's work on %s: %s", "代理针对 %s 所做的工作：%s"}
 	nothingToOffer   = phrase{"Nothing was pushed, so there is no pull request.", "没有推送任何内容，因此没有拉取请求。"}
+	onlyPushed       = phrase{"The branch %s was pushed, but the project no longer has `pull_request`.", "分支 %s 已推送，但该项目已不再设有 `pull_request`。"}
 	notPushed        = phrase{"The branch %s could not be pushed.", "无法推送分支 %s。"}
 	mendPush         = phrase{"The work is kept in %s on terminal %s, and is pushed after the next finished round. ", "工作保留在 %s（终端 %s）中，将在下一轮完成后推送。"}
 	mergesNext       = phrase{"In that round the agent is told to merge those commits.", "届时会要求代理合并这些提交。"}

@@ -20,8 +20,11 @@ func TestNoOrderOfEventsBreaksAPromise(t *testing.T) {
 	accounts := []string{"bot", "spare-bot", "pool-bot", "script-bot", "shared-bot", "owner"}
 	states := []issue.State{issue.Todo, issue.Todo, issue.Backlog, issue.InProgress, issue.Waiting, issue.Done}
 	rapid.Check(t, func(t *rapid.T) {
-		extras := rapid.SampledFrom([][]string{nil, {allHooks}, delivering, append([]string{allHooks}, delivering...)}).Draw(t, "settings")
-		w := newWorld(t, append([]string{"max_thread_rounds: 2", "max_progress_rounds: 3", fmt.Sprintf("caps: {runs: %d}", mostRuns)}, extras...)...)
+		settings := func() []string {
+			extras := rapid.SampledFrom([][]string{nil, {allHooks}, delivering, append([]string{allHooks}, delivering...)}).Draw(t, "settings")
+			return append([]string{"max_thread_rounds: 2", "max_progress_rounds: 3", fmt.Sprintf("caps: {runs: %d}", mostRuns)}, extras...)
+		}
+		w := newWorld(t, settings()...)
 		for number := range 3 {
 			w.queue(number+1, rapid.SampledFrom(accounts).Draw(t, "account"), "db")
 		}
@@ -64,6 +67,14 @@ func TestNoOrderOfEventsBreaksAPromise(t *testing.T) {
 				if len(w.pulls) > 0 {
 					act := rapid.SampledFrom([]func(int){w.failCheck, w.failCheck, w.merge, w.closePull, func(n int) { w.requestChanges(n, "reviewer", "No.") }}).Draw(t, "act")
 					act(rapid.IntRange(1, len(w.pulls)).Draw(t, "pull"))
+				}
+			},
+			"the config": func(*rapid.T) {
+				w.configure(settings()...)
+				for _, n := range w.numbers() {
+					if _, live := w.load(n).Digest(); live {
+						w.commit(n, (*issue.Machine).Settle)
+					}
 				}
 			},
 			"a launch goes wrong": func(*rapid.T) { w.launches = append(w.launches, launch(rapid.IntRange(1, 2).Draw(t, "fate"))) },

@@ -151,6 +151,7 @@ func (m *Machine) heedFeedback() {
 		return
 	}
 	i.Spent.Fixes++
+	i.Unvetted = false // It runs as it was pinned: the history would show only our own move, which vouches for nothing.
 	m.post(m.noticeKey(), Move{To: Todo, Assignee: i.Account}, append(comment, m.say(fixing, i.Spent.Fixes, most))...)
 	m.queued(fmt.Sprintf("sent back by its pull request (%d/%d)", i.Spent.Fixes, most))
 }
@@ -158,7 +159,7 @@ func (m *Machine) heedFeedback() {
 // giveUpWork ends all that was to follow, because the pull request has ended.
 func (m *Machine) giveUpWork() {
 	i := &m.Issue
-	if i.Again, i.Retries = nil, 0; i.Offer != nil {
+	if i.Again, i.Retries, i.Ready = nil, 0, (Ready{}); i.Offer != nil {
 		i.Offer.Dropped = true
 	}
 	m.stopRun(Overruled{})
@@ -167,6 +168,9 @@ func (m *Machine) giveUpWork() {
 func (m *Machine) merged() {
 	i, p := &m.Issue, &m.Issue.Pull
 	*p = Pull{PullRequest: PullRequest{Number: p.Number, URL: p.URL, State: PullMerged}, Forge: p.Forge}
+	for n := range i.Workspaces {
+		i.Workspaces[n].Pushed = "" // The branch may be deleted, and begun anew.
+	}
 	m.giveUpWork()
 	var move Move
 	if !i.standing().State.Closed() {
@@ -191,6 +195,9 @@ func (m *Machine) closed() {
 // feedbackFor words what the turn's thread has not been told of the pull request.
 func (m *Machine) feedbackFor(turn *Turn, unseen func(digest string) bool) string {
 	i, p := m.Issue, m.Issue.Pull
+	if !m.watches() {
+		p = Pull{}
+	}
 	var parts []string
 	if i.Ready.Behind && i.Ready.Workspace == turn.Workspace {
 		parts = append(parts, fmt.Sprintf("## Commits to merge\n\nPeople have pushed commits that could not be merged for you. They are in origin/%s. "+

@@ -25,6 +25,8 @@ type Workspace struct {
 	Abandoned bool              `json:"abandoned,omitempty"`
 	// Commit is the one that was cloned, where the source is a git URL.
 	Commit string `json:"commit,omitempty"`
+	// Pushed is the last that it gave to its branch. It may lack what another workspace has pushed since.
+	Pushed string `json:"pushed,omitempty"`
 	Stage  Stage  `json:"stage,omitempty"`
 	// Work is a digest of its files when it was last saved. Unoffered says that no pull request has had them.
 	Work      string `json:"work,omitempty"`

@@ -294,7 +294,8 @@ func (w *world) chore(number int) bool {
 		return w.commit(number, func(m *issue.Machine) { m.Delivered(delivery) })
 	}
 	if p := chore.Proposal; p != nil {
-		return !w.forgeDown && w.commit(number, func(m *issue.Machine) { m.Proposed(p.Key, w.propose(*p), w.forgeRefuses) })
+		at := w.config.Projects["GW"].PullRequest.Forge
+		return !w.forgeDown && w.commit(number, func(m *issue.Machine) { m.Proposed(p.Key, at, w.propose(*p), w.forgeRefuses) })
 	}
 	reading := issue.Reading{Chore: chore, Began: w.tick(), Item: w.look(number), Description: it.description, Comments: slices.Clone(it.comments), Queued: it.queued}
 	for _, blocker := range it.blockers {
