@@ -53,7 +53,9 @@ func Write() error {
 func Overwrite() {
 	if countDown("write.kill") {
 		_ = os.Remove(filepath.Join(os.Getenv("AGENTSCTL_FAILPOINTS"), "write.kill"))
-		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+		if self, err := os.FindProcess(os.Getpid()); err == nil {
+			_ = self.Kill()
+		}
 		select {}
 	}
 }

@@ -33,10 +33,12 @@ func (s *Service) StartContainer(start StartContainer, reply *Reply[container.St
 		return reply.set(container.Started{}, err)
 	}
 	starter := exec.Command(s.self, starterArg)
-	starter.Stdin, starter.Dir = bytes.NewReader(order), "/"
-	starter.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	answer, err := starter.Output()
-	if unread := json.Unmarshal(answer, reply); unread != nil {
+	var answer bytes.Buffer
+	starter.Stdin, starter.Stdout, starter.Dir = bytes.NewReader(order), &answer, "/"
+	if err = process.StartDetached(starter); err == nil {
+		err = starter.Wait()
+	}
+	if unread := json.Unmarshal(answer.Bytes(), reply); unread != nil {
 		return reply.set(container.Started{}, fmt.Errorf("the process that was starting the container gave no answer: %w", cmp.Or(err, unread)))
 	}
 	return nil

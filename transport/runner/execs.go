@@ -97,7 +97,7 @@ func (s *Service) execNews(dir rundir.Dir, exec Exec) (news Executed, err error)
 }
 
 func readFrom(path string, offset int64) ([]byte, error) {
-	log, err := os.Open(path)
+	log, err := disk.OpenFile(path, os.O_RDONLY)
 	if errors.Is(err, os.ErrNotExist) {
 		return nil, nil
 	}

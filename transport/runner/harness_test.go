@@ -3,13 +3,11 @@ package runner_test
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -20,10 +18,8 @@ import (
 )
 
 const (
-	owner = "plan"
-	// setsidArg has the test binary stand in for setsid(1), which macOS lacks.
-	setsidArg = "setsid"
-	patience  = 30 * time.Second
+	owner    = "plan"
+	patience = 30 * time.Second
 )
 
 var epoch = run.Epoch{Generation: 2, Term: 5}
@@ -33,14 +29,7 @@ func TestMain(m *testing.M) {
 	if code, handled := runner.Main(os.Args[1:]); handled {
 		os.Exit(code)
 	}
-	if len(os.Args) == 3 && os.Args[1] == setsidArg {
-		_, err := syscall.Setsid()
-		if err == nil {
-			err = syscall.Exec("/bin/sh", []string{"sh", "-c", os.Args[2]}, os.Environ())
-		}
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
+	playHelper()
 	os.Exit(m.Run())
 }
 
@@ -69,6 +58,7 @@ type link struct {
 	t            *testing.T
 	ctx          context.Context
 	self         string
+	pid          int
 	root, rootID string
 	// hangUp returns once the runner has ended.
 	hangUp func()
@@ -87,7 +77,7 @@ func connect(t *testing.T, hello runner.Hello) (*link, error) {
 	must(t, err)
 	must(t, cmd.Start())
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	l := &link{t: t, ctx: ctx, self: self, root: hello.Root, hangUp: func() {
+	l := &link{t: t, ctx: ctx, self: self, pid: cmd.Process.Pid, root: hello.Root, hangUp: func() {
 		if cmd.ProcessState == nil {
 			cancel()
 			must(t, errors.Join(to.Close(), cmd.Wait()))
@@ -122,11 +112,10 @@ func (l *link) marked(number int) run.Run {
 	return run.Run{Owner: owner, Number: number, Kind: run.Shell, Grace: 100 * time.Millisecond}.Mark(epoch, l.rootID)
 }
 
-// script is a launch in which `detached SCRIPT` runs SCRIPT in a session of its own.
 func (l *link) script(r run.Run, text string) runner.Launch {
 	return runner.Launch{
 		Run:     r,
-		Command: run.Command{Kind: run.Shell, Input: `detached() { "$SELF" ` + setsidArg + ` "$1"; }` + "\n" + text, Timeout: patience},
+		Command: run.Command{Kind: run.Shell, Input: prelude + text, Timeout: patience},
 		Env:     runner.Environment{Extra: map[string]string{"SELF": l.self}},
 	}
 }
@@ -141,8 +130,8 @@ func (l *link) start(launch runner.Launch) process.Identity {
 	must(l.t, err)
 	shim := process.Identify(status.Shim)
 	l.t.Cleanup(func() {
-		if running(shim) { // TERM has a shim stop its run, and then itself.
-			_ = syscall.Kill(shim.PID, syscall.SIGTERM)
+		if running(shim) {
+			_ = signalProcess(shim, endShim)
 			l.hangUp()
 			eventually(l.t, "the shim to end", func() bool { return !running(shim) })
 		}
@@ -160,7 +149,9 @@ func (l *link) expect(want run.State) func(run.Observation, error) run.Observati
 	}
 }
 
-func (l *link) dir(r run.Run) rundir.Dir { return rundir.Dir(runner.RunFile(l.root, r.Dir(), "")) }
+func (l *link) dir(r run.Run) rundir.Dir {
+	return rundir.Dir(filepath.Clean(runner.RunFile(l.root, r.Dir(), "")))
+}
 
 func (l *link) path(name string) string { return filepath.Join(l.root, "workspaces", owner, name) }
 
@@ -189,7 +180,7 @@ func (l *link) announced(names ...string) []process.Identity {
 		}
 		l.t.Cleanup(func() {
 			if running(id) {
-				_ = syscall.Kill(id.PID, syscall.SIGKILL)
+				_ = signalProcess(id, os.Kill)
 			}
 		})
 		all = append(all, id)
@@ -198,6 +189,14 @@ func (l *link) announced(names ...string) []process.Identity {
 }
 
 func running(id process.Identity) bool { return id.Birth != "" && process.Identify(id.PID) == id }
+
+func signalProcess(id process.Identity, signal os.Signal) error {
+	handle, err := os.FindProcess(id.PID)
+	if err != nil {
+		return err
+	}
+	return errors.Join(handle.Signal(signal), handle.Release())
+}
 
 func expectEnded(t *testing.T, all []process.Identity) {
 	t.Helper()

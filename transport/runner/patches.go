@@ -5,12 +5,12 @@ import (
 	"errors"
 	"io"
 	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/fault"
+	"agentsctl/transport/runner/disk"
 )
 
 const (
@@ -35,14 +35,11 @@ func (p *patches) spool(dir string, wanted bool, compare func(patch io.Writer) (
 		c.Comparison, err = compare(nil)
 		return c, err
 	}
-	file, err := os.OpenFile(filepath.Join(dir, "patch.tmp"), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
+	file, err := disk.Nameless(dir)
 	if err != nil {
 		return c, err
 	}
-	if err = os.Remove(file.Name()); err == nil {
-		c.Comparison, err = compare(file)
-	}
-	if err != nil {
+	if c.Comparison, err = compare(file); err != nil {
 		return c, errors.Join(err, file.Close())
 	}
 	name := rand.Text()

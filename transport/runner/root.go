@@ -81,7 +81,7 @@ func openRoot(hello Hello) (*root, error) {
 // a file that it can give up.
 func (r *root) withReserve(write func() error) error {
 	err := write()
-	if isFull(err) && os.Remove(r.path(reserveFile)) == nil {
+	if disk.IsFull(err) && os.Remove(r.path(reserveFile)) == nil {
 		return write()
 	}
 	if info, missing := os.Stat(r.path(reserveFile)); missing != nil || info.Size() < reserveSize {
@@ -98,7 +98,7 @@ func (r *root) runDir(name string) rundir.Dir { return rundir.Dir(r.path(runsDir
 
 func (r *root) readOwner() (owner, error) {
 	var o owner
-	data, err := os.ReadFile(r.path(ownerFile))
+	data, err := disk.ReadFile(r.path(ownerFile))
 	if err != nil {
 		return o, err
 	}

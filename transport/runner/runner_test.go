@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
@@ -20,15 +18,6 @@ import (
 	"agentsctl/transport/runner"
 	"agentsctl/transport/runner/process"
 	"agentsctl/transport/runner/rundir"
-)
-
-const (
-	// The three differ in how they might escape a stop. None outlives a failed test for long.
-	plain    = `sh -c 'echo $$ >plain; exec sleep 60' &` + "\n"
-	deaf     = `sh -c 'trap "" TERM; echo $$ >deaf; exec sleep 60' &` + "\n"
-	daemon   = `(detached 'trap "" TERM; echo $$ >daemon; exec sleep 60' &)` + "\n"
-	untilGo  = "until [ -e go ]; do sleep 0.01; done\n"
-	countRun = "echo ran >>count\n"
 )
 
 func TestOfRacingLaunchesAndFencesOneWins(t *testing.T) {
@@ -41,7 +30,7 @@ func TestOfRacingLaunchesAndFencesOneWins(t *testing.T) {
 		for i := range 4 {
 			l := links[i%2]
 			all.Go(func() {
-				seen, err := l.Launch(l.ctx, l.script(r, "echo ran >>"+file))
+				seen, err := l.Launch(l.ctx, l.script(r, countIn(file)))
 				if err != nil {
 					t.Error(err)
 				} else if seen.Launched {
@@ -74,7 +63,7 @@ func TestALaunchAfterAFenceOrAStopStartsNothing(t *testing.T) {
 	l.expect(run.Fenced)(l.Fence(l.ctx, l.marked(1)))
 	l.expect(run.Fenced)(l.Stop(l.ctx, l.marked(2)))
 	for _, r := range []run.Run{l.marked(1), l.marked(2)} {
-		l.expect(run.Fenced)(l.Launch(l.ctx, l.script(r, countRun)))
+		l.expect(run.Fenced)(l.Launch(l.ctx, l.script(r, countIn("count"))))
 		if files, _ := os.ReadDir(string(l.dir(r))); len(files) != 1 || l.read("count") != "" {
 			t.Errorf("%s holds %v, and the command wrote %q", r.Dir(), files, l.read("count"))
 		}
@@ -84,10 +73,10 @@ func TestALaunchAfterAFenceOrAStopStartsNothing(t *testing.T) {
 func TestARunIsAdoptedByTheNextRunner(t *testing.T) {
 	l := open(t)
 	r := l.marked(1)
-	l.start(l.script(r, countRun+untilGo+"exit 3"))
+	l.start(l.script(r, countIn("count")+untilGo+"exit 3"))
 	l.hangUp()
 	l = l.another(epoch)
-	if l.expect(run.Alive)(l.Launch(l.ctx, l.script(r, countRun))).Launched {
+	if l.expect(run.Alive)(l.Launch(l.ctx, l.script(r, countIn("count")))).Launched {
 		t.Error("the second launch claims to have started the run")
 	}
 	l.expect(run.Alive)(l.Fence(l.ctx, r))
@@ -106,7 +95,7 @@ func TestATakenDirectoryIsNeitherReusedNorEmptied(t *testing.T) {
 		for name, text := range files {
 			must(t, os.WriteFile(l.dir(r).Path(name), []byte(text), 0o600))
 		}
-		l.expect(run.Vanished)(l.Launch(l.ctx, l.script(r, countRun)))
+		l.expect(run.Vanished)(l.Launch(l.ctx, l.script(r, countIn("count"))))
 		l.expect(run.Vanished)(l.Fence(l.ctx, r))
 		for name, want := range files {
 			if got, _ := os.ReadFile(l.dir(r).Path(name)); string(got) != want || l.read("count") != "" {
@@ -156,7 +145,7 @@ func TestARunnerThatLostItsRootChangesNothing(t *testing.T) {
 			empty := l.save()
 			l.write("work", "kept")
 			move := checkpoint.Move{From: l.save(), To: empty}
-			l.start(l.script(l.marked(1), "exec sleep 60"))
+			l.start(l.script(l.marked(1), idle))
 			c.lose(l)
 			expectRefusals(l, l.rootID, c.want)
 			workspace := runner.Workspace{Owner: owner, Intent: 1}
@@ -178,7 +167,7 @@ func TestARunnerThatLostItsRootChangesNothing(t *testing.T) {
 
 func TestARunMarkedForAnotherRootIsRefused(t *testing.T) {
 	l := open(t)
-	l.start(l.script(l.marked(1), "exec sleep 60"))
+	l.start(l.script(l.marked(1), idle))
 	expectRefusals(l, "another root", fault.Failed)
 	_, err := l.Restore(l.ctx, runner.Restore{Workspace: runner.Workspace{Owner: "elsewhere", Intent: 1}})
 	if err == nil || !strings.Contains(err.Error(), "never made in this root") {
@@ -191,7 +180,7 @@ func expectRefusals(l *link, rootID string, want fault.Code) {
 	l.t.Helper()
 	alive, next := l.marked(1).Mark(epoch, rootID), l.marked(2).Mark(epoch, rootID)
 	_, stop := l.Stop(l.ctx, alive)
-	_, launch := l.Launch(l.ctx, l.script(next, countRun))
+	_, launch := l.Launch(l.ctx, l.script(next, countIn("count")))
 	_, fence := l.Fence(l.ctx, next)
 	for call, err := range map[string]error{"stop": stop, "launch": launch, "fence": fence} {
 		if !fault.Is(err, want) {
@@ -208,7 +197,7 @@ func expectRefusals(l *link, rootID string, want fault.Code) {
 
 func TestStopEndsEveryDescendant(t *testing.T) {
 	l := open(t)
-	l.start(l.script(l.marked(1), plain+deaf+daemon+"wait"))
+	l.start(l.script(l.marked(1), plain+deaf+daemon+await))
 	all := l.announced("plain", "deaf", "daemon")
 	seen := l.expect(run.Exited)(l.Stop(l.ctx, l.marked(1)))
 	expectEnded(t, all)
@@ -238,7 +227,7 @@ func TestLimitsHoldWithNoRunner(t *testing.T) {
 	} {
 		t.Run(string(cause), func(t *testing.T) {
 			l := open(t)
-			launch := l.script(l.marked(1), "exec sleep 60")
+			launch := l.script(l.marked(1), idle)
 			launch.Command.Timeout, launch.Command.Stall = c.timeout, c.stall
 			l.start(launch)
 			l.hangUp()
@@ -253,17 +242,16 @@ func TestLimitsHoldWithNoRunner(t *testing.T) {
 func TestAKilledShimsLeftoversAreStopped(t *testing.T) {
 	l := open(t)
 	// The command drops the marker variable, so only pid.txt leads to it.
-	shim := l.start(l.script(l.marked(1), plain+deaf+daemon+"echo $$ >command; exec env -i sleep 60"))
+	shim := l.start(l.script(l.marked(1), plain+deaf+daemon+unmarked))
 	all := l.announced("plain", "deaf", "daemon", "command")
-	must(t, syscall.Kill(shim.PID, syscall.SIGKILL))
+	must(t, signalProcess(shim, os.Kill))
 	l.expect(run.Vanished)(l.Await(l.ctx, l.marked(1)))
 	expectEnded(t, all)
 }
 
 func TestAProcessThatOnlyHasARunsPidIsSpared(t *testing.T) {
 	l := open(t)
-	stranger := exec.Command("sleep", "60")
-	stranger.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // So that it has the shim's session id too.
+	stranger := newStranger()
 	must(t, stranger.Start())
 	defer func() { _, _ = stranger.Process.Kill(), stranger.Wait() }()
 	id := process.Identify(stranger.Process.Pid)
@@ -278,16 +266,6 @@ func TestAProcessThatOnlyHasARunsPidIsSpared(t *testing.T) {
 		if running(id) == (birth == id.Birth) {
 			t.Errorf("with birth %q in pid.txt, running is %t", birth, running(id))
 		}
-	}
-}
-
-func TestTheStopSignalAloneDoesNothing(t *testing.T) {
-	l := open(t)
-	launch := l.script(l.marked(1), "exec sleep 60")
-	launch.Command.Timeout = 500 * time.Millisecond // Reaching it proves that the signal had its time.
-	must(t, syscall.Kill(l.start(launch).PID, syscall.SIGUSR1))
-	if exit := l.expect(run.Exited)(l.Await(l.ctx, launch.Run)).Exit; exit.Stopped != run.ByDeadline {
-		t.Errorf("got %+v", exit)
 	}
 }
 
@@ -368,8 +346,8 @@ func TestADelayedCopyOfAnApplyGetsTheFirstAnswerAndDoesNothing(t *testing.T) {
 func TestTheEnvironmentReachesNoFile(t *testing.T) {
 	const secret = "hunter2"
 	l := open(t)
-	launch := l.script(l.marked(1), `[ "${#BASE} ${#EXTRA}" = "7 7" ]`)
-	launch.Env = runner.Environment{Base: []string{"BASE=" + secret}, Extra: map[string]string{"EXTRA": secret}}
+	launch := l.script(l.marked(1), checkLengths)
+	launch.Env = runner.Environment{Base: []string{"BASE=" + secret}, Extra: map[string]string{"EXTRA": secret, "SELF": l.self}}
 	l.expect(run.Alive)(l.Launch(l.ctx, launch))
 	if exit := l.expect(run.Exited)(l.Await(l.ctx, launch.Run)).Exit; exit.Code != 0 {
 		t.Errorf("the command did not get its environment: %+v", exit)
@@ -387,7 +365,7 @@ func TestANewerRunDirectoryIsRefused(t *testing.T) {
 	r := l.marked(1)
 	must(t, os.Mkdir(string(l.dir(r)), 0o700))
 	must(t, os.WriteFile(l.dir(r).Path(rundir.ClaimFile), []byte("fenced\nformat 2\n"), 0o600))
-	_, launch := l.Launch(l.ctx, l.script(r, countRun))
+	_, launch := l.Launch(l.ctx, l.script(r, countIn("count")))
 	_, fence := l.Fence(l.ctx, r)
 	_, stop := l.Stop(l.ctx, r)
 	for call, err := range map[string]error{"launch": launch, "fence": fence, "stop": stop} {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"runtime"
 	"strings"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"agentsctl/domain/run"
 	"agentsctl/transport/agent"
 	"agentsctl/transport/failpoint"
+	"agentsctl/transport/runner/disk"
 	"agentsctl/transport/runner/rundir"
 	"agentsctl/transport/runner/shim"
 	"agentsctl/transport/runner/zone"
@@ -80,7 +82,7 @@ func (s *Service) order(launch Launch) (shim.Order, error) {
 	default:
 		order.Argv = []string{"/bin/sh", dir.Path(rundir.PromptFile)}
 	}
-	if command.Kind == run.Codex {
+	if command.Kind == run.Codex && runtime.GOOS != "windows" { // There a program has the machine's zone.
 		order.Zone = &zone.Probe{Argv: zone.Argv(), Env: order.Env}
 	}
 	return order, err
@@ -143,19 +145,18 @@ func stop(dir rundir.Dir, grace time.Duration, mayYetStart bool) error {
 	if status.Shim <= 0 {
 		return errors.New("the claim names no process; end the run's shim by hand")
 	}
-	handle, err := os.FindProcess(status.Shim)
-	if err != nil {
-		return err
+	handle, unfound := os.FindProcess(status.Shim) // On Windows this fails for a shim that has just ended.
+	if unfound == nil {
+		defer handle.Release() //nolint:errcheck // It only closes the handle.
 	}
-	defer handle.Release() //nolint:errcheck // It only closes the handle.
 	// The lock is still held after the handle was taken, so the handle is the shim's.
 	if status, err = dir.Probe(); err != nil || status.State != run.Alive {
 		return err
 	}
-	if err := dir.RequestStop(); err != nil {
+	if err := cmp.Or(unfound, dir.RequestStop()); err != nil {
 		return err
 	}
-	if err := handle.Signal(shim.StopSignal); err != nil && !errors.Is(err, os.ErrProcessDone) {
+	if err := shim.Nudge(handle); err != nil && !errors.Is(err, os.ErrProcessDone) {
 		return err
 	}
 	// A shim that does not answer is killed, and its run swept up as a vanished one.
@@ -191,7 +192,7 @@ func (s *Service) observe(r run.Run, look func(rundir.Dir) (rundir.Status, error
 	}
 	var logs [2]*io.SectionReader
 	for i, name := range []string{rundir.StdoutFile, rundir.StderrFile} {
-		log, err := os.Open(dir.Path(name))
+		log, err := disk.OpenFile(dir.Path(name), os.O_RDONLY)
 		if errors.Is(err, os.ErrNotExist) {
 			logs[i] = io.NewSectionReader(strings.NewReader(""), 0, 0)
 			continue

@@ -119,24 +119,27 @@ func (s *Service) environ(env Environment, pairs ...string) []string {
 		env.Base = os.Environ()
 	}
 	merged := map[string]string{}
+	set := func(name, value string) { merged[process.VariableKey(name)] = name + "=" + value }
 	lay := func(pairs []string) {
 		for _, pair := range pairs {
 			name, value, _ := strings.Cut(pair, "=")
-			merged[name] = value
+			set(name, value)
 		}
 	}
 	lay(env.Base)
 	for _, name := range slices.Concat(gitPointers, env.Without) {
-		delete(merged, name)
+		delete(merged, process.VariableKey(name))
 	}
 	// A sandbox with no repository must not find one that the root happens to be in.
-	merged["GIT_CEILING_DIRECTORIES"] = s.root.path(workspacesDir)
-	maps.Copy(merged, env.Extra)
+	set("GIT_CEILING_DIRECTORIES", s.root.path(workspacesDir))
+	for _, name := range slices.Sorted(maps.Keys(env.Extra)) {
+		set(name, env.Extra[name])
+	}
 	lay(pairs)
 
 	var environ []string
 	for _, name := range slices.Sorted(maps.Keys(merged)) {
-		environ = append(environ, name+"="+merged[name])
+		environ = append(environ, merged[name])
 	}
 	return environ
 }
@@ -151,8 +154,9 @@ func (s *Service) place(dir string) string {
 
 // expandHome resolves a leading ~ as the terminal's shell would.
 func expandHome(path string) string {
-	if path != "~" && !strings.HasPrefix(path, "~/") {
+	if path != "~" && !strings.HasPrefix(filepath.ToSlash(path), "~/") {
 		return path
 	}
-	return filepath.Join(os.Getenv("HOME"), path[1:])
+	home, _ := os.UserHomeDir() // A path that then leads nowhere is reported where it is used.
+	return filepath.Join(home, path[1:])
 }

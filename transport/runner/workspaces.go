@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"agentsctl/transport/runner/checkpoint"
 	"agentsctl/transport/runner/disk"
@@ -47,10 +46,8 @@ func (s *Service) locked(w checkpoint.Workspace, use func() error) error {
 	return explainFullDisk(use())
 }
 
-func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
-
 func explainFullDisk(err error) error {
-	if isFull(err) {
+	if disk.IsFull(err) {
 		return fmt.Errorf("%w; free some space on the terminal, as with `agentsctl plan delete` or `issue forget`", err)
 	}
 	return err

@@ -7,8 +7,6 @@ import (
 	"os"
 	"slices"
 
-	"golang.org/x/sys/unix"
-
 	record "agentsctl/domain/checkpoint"
 	"agentsctl/domain/fault"
 	"agentsctl/transport/runner/disk"
@@ -177,9 +175,9 @@ func (w Workspace) Apply(ctx context.Context, source string, move record.Move, i
 	}
 	err = withSource(source, func(root *os.Root) error {
 		// Another plan may be applying to the same directory. Not every file system has such locks.
-		if lock, err := root.Open("."); err == nil {
+		if lock, err := w.Store.applyLock(root); err == nil {
 			defer lock.Close()
-			_ = disk.Flock(lock, unix.LOCK_EX)
+			_ = disk.Flock(lock, disk.Exclusive)
 		}
 		return w.Store.use(func() error {
 			d, err := w.Store.compareTrees(move.From, move.To)

@@ -1,16 +1,12 @@
 package checkpoint_test
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"maps"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -150,23 +146,8 @@ func TestAnApplyTakesBackNothingThatAnotherMade(t *testing.T) {
 	}
 }
 
-func TestAnAppliedFileKeepsItsOwner(t *testing.T) {
-	if os.Geteuid() != 0 {
-		t.Skip("only root can give a file away")
-	}
-	source := in(t, t.TempDir(), "source")
-	source.write("old", "file")
-	must(t, os.Chown(source.path("file"), 1234, 2345))
-	p := copyOf(source)
-	p.sandbox.write("new", "file")
-	must(t, p.apply())
-	var stat syscall.Stat_t
-	if err := syscall.Stat(source.path("file"), &stat); err != nil || stat.Uid != 1234 || stat.Gid != 2345 {
-		t.Errorf("got %d:%d and %v", stat.Uid, stat.Gid, err)
-	}
-}
-
 func TestAnApplyFollowsNoLinkInTheSource(t *testing.T) {
+	needsLinks(t)
 	source := in(t, t.TempDir(), "source")
 	source.write("old", "dir/file", "elsewhere/file")
 	p := copyOf(source)
@@ -193,42 +174,6 @@ func TestRemovingADirectorySparesWhatIsIgnoredOrNewInIt(t *testing.T) {
 	want := in(t, source.base, "want")
 	want.write("old", "dir/.env", "dir/theirs", "nested/.git/HEAD", "venv/tool")
 	expectSame(t, "after the apply", source.look().content, want.look().content)
-}
-
-func TestThePatchIsOneThatGitApplies(t *testing.T) {
-	for name, policy := range map[string]record.Policy{"from the store": {}, "with checkpoints off": {Off: true}} {
-		t.Run(name, func(t *testing.T) {
-			base := t.TempDir()
-			source, sandbox := in(t, base, "source"), in(t, base, "sandbox")
-			odd := []string{"with space", "new\nline", `"quoted"`, "世界", "--- a"}
-			for _, f := range []*fixture{source, sandbox} {
-				f.write("one\r\ntwo\r\nno end", append(odd, "crlf", "gone", "mode", "to-link", "to-dir", "emptied", "dir/to-file")...)
-			}
-			sandbox.Policy = policy
-			p := pair{source, sandbox, checkpoint.Delivery{Guard: record.Guard{Baseline: sandbox.save()}, Source: source.Dir}}
-			for _, name := range []string{"gone", "to-link", "to-dir", "dir"} {
-				must(t, os.RemoveAll(sandbox.path(name)))
-			}
-			sandbox.write("one\r\n\xff\x1b[31m\r\n", append(odd, "crlf", "to-dir/file", "dir")...)
-			sandbox.write("", "emptied", "empty")
-			must(t, errors.Join(os.Chmod(sandbox.path("mode"), 0o755), os.Symlink("crlf", sandbox.path("to-link"))))
-
-			var patch bytes.Buffer
-			_, err := sandbox.Preview(t.Context(), p.Delivery, &patch)
-			must(t, err)
-			patched := in(t, base, "patched")
-			must(t, os.CopyFS(patched.Dir, os.DirFS(source.Dir)))
-			git := exec.Command("sh", "-c", "umask 022; git apply")
-			git.Dir, git.Stdin = patched.Dir, bytes.NewReader(patch.Bytes())
-			git.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + base, "GIT_CONFIG_NOSYSTEM=1", "GIT_CEILING_DIRECTORIES=" + filepath.Dir(patched.Dir)}
-			if said, err := git.CombinedOutput(); err != nil {
-				t.Fatalf("%v: %s\n%s", err, said, &patch)
-			}
-			must(t, p.apply())
-			expectSame(t, "the source", source.look().content, sandbox.look().content)
-			expectSame(t, "what git made of the patch", patched.look().content, sandbox.look().content)
-		})
-	}
 }
 
 func TestWhichChangesAreProtected(t *testing.T) {

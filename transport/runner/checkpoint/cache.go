@@ -16,7 +16,8 @@ type node struct {
 	stamp    stamp
 	children []*node // By name.
 
-	// litter names the sockets, pipes and devices that a scan met in this directory.
+	// litter names what a scan met in this directory and cannot keep: sockets, pipes, devices,
+	// and names that Windows' own programs cannot use.
 	litter []string
 }
 

@@ -23,7 +23,7 @@ func (s *Store) compare(name string, before, after *node) (*delta, error) {
 	if before.entry == after.entry {
 		return nil, nil //nolint:nilnil // No difference.
 	}
-	d := &delta{name: name, old: before.entry, new: after.entry}
+	d := &delta{name: name, old: before.asKept(), new: after.asKept()}
 	olds, err := s.children(before)
 	if err != nil {
 		return nil, err

@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"syscall"
 	"time"
 
 	record "agentsctl/domain/checkpoint"
@@ -152,6 +151,7 @@ func (f *fixture) look() view {
 			return err
 		}
 		name, _ := filepath.Rel(f.Dir, path)
+		name = filepath.ToSlash(name)
 		text := info.Mode().String()
 		switch info.Mode().Type() {
 		case fs.ModeSymlink:
@@ -162,8 +162,7 @@ func (f *fixture) look() view {
 			data, err = os.ReadFile(path)
 			text += fmt.Sprintf(" %d bytes %08x", len(data), crc32.ChecksumIEEE(data))
 		}
-		stat, _ := info.Sys().(*syscall.Stat_t)
-		v.content[name], v.identity[name] = text, fmt.Sprint(text, " ", stat.Ino, " ", info.ModTime().UnixNano())
+		v.content[name], v.identity[name] = text, fmt.Sprint(text, " ", fileID(f.t, path, info), " ", info.ModTime().UnixNano())
 		return err
 	}))
 	return v

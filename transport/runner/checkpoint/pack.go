@@ -104,7 +104,7 @@ func (w *packWriter) write(name hash, stored []byte, size int) (err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.file == nil {
-		if w.file, err = os.OpenFile(w.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
+		if w.file, err = disk.OpenFile(w.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC); err != nil {
 			return err
 		}
 		w.out = bufio.NewWriterSize(faulty{w.file}, 256<<10)
@@ -155,7 +155,7 @@ func (w *packWriter) close() {
 
 // readIndex returns a pack's index, checked against the pack's name.
 func readIndex(path string) ([]byte, error) {
-	pack, err := os.Open(path)
+	pack, err := disk.OpenFile(path, os.O_RDONLY)
 	if err != nil {
 		return nil, err
 	}

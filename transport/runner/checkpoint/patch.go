@@ -20,6 +20,8 @@ const (
 	maxPatched = 4 << 20
 	// binaryProbe is how far git, too, looks for a NUL.
 	binaryProbe = 8000
+	// noFile is spelt so on Windows too.
+	noFile = "/dev/null"
 )
 
 // patcher writes a unified diff in git's form. Content that the store lacks is read from
@@ -70,10 +72,10 @@ func (p patcher) file(out io.Writer, l leaf) error {
 	fmt.Fprintf(out, "diff --git %s %s\n", from, to)
 	switch {
 	case l.old.kind == absent:
-		from = os.DevNull
+		from = noFile
 		fmt.Fprintf(out, "new file mode %s\n", gitMode(l.new))
 	case l.new.kind == absent:
-		to = os.DevNull
+		to = noFile
 		fmt.Fprintf(out, "deleted file mode %s\n", gitMode(l.old))
 	case l.old.mode != l.new.mode:
 		fmt.Fprintf(out, "old mode %s\nnew mode %s\n", gitMode(l.old), gitMode(l.new))

@@ -59,14 +59,14 @@ func parsePatterns(lines []string) patterns {
 		if strings.HasSuffix(line, "/**") {
 			line += "/*" // What is inside, not the directory itself.
 		}
-		rule.glob = plainBraces.Replace(spellClasses(strings.TrimPrefix(line, "/")))
+		rule.glob = foldCase(plainBraces.Replace(spellClasses(strings.TrimPrefix(line, "/"))))
 		rules = append(rules, rule)
 	}
 	return rules
 }
 
 func (p pattern) applies(path string, isDir bool) bool {
-	return (isDir || !p.dirOnly) && doublestar.MatchUnvalidated(p.glob, path)
+	return (isDir || !p.dirOnly) && doublestar.MatchUnvalidated(p.glob, foldCase(path))
 }
 
 // covers reports whether the pattern applies to a path, or to a directory above it.

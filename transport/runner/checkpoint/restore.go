@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	record "agentsctl/domain/checkpoint"
+	"agentsctl/transport/runner/disk"
 )
 
 // Rehearse saves the workspace, and from the same scan works out the Move to a saved
@@ -245,7 +246,9 @@ func (w Workspace) removeLitter(ctx context.Context, root *os.Root) error {
 			defer func() { err = errors.Join(err, root.Chmod(at, fileMode(dir.mode))) }()
 		}
 		for _, name := range dir.litter {
-			err = errors.Join(err, root.Remove(path.Join(at, name)))
+			if disk.CanName(name) { // The others may have content, which no checkpoint holds.
+				err = errors.Join(err, root.Remove(path.Join(at, name)))
+			}
 		}
 	})
 	return err

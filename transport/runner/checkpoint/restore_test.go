@@ -104,17 +104,3 @@ func TestAChangeToOneFileAddsLittleToTheStore(t *testing.T) {
 	f.restore(tree)
 	expectSame(t, "after Restore", f.look().content, want.content)
 }
-
-// Stored trees are compared with files that a later version hashes.
-func TestHashesDoNotChange(t *testing.T) {
-	f := in(t, t.TempDir(), "work")
-	f.write(noise(1, 10<<20), "dir/large")
-	f.write("small", "small")
-	must(t, os.Symlink("small", f.path("link")))
-	for name, mode := range map[string]os.FileMode{".": 0o755, "dir": 0o750, "dir/large": 0o644, "small": 0o700} {
-		must(t, os.Chmod(f.path(name), mode))
-	}
-	if tree := f.save(); tree != "6b3ef21e68461f41ac4ffc67061c54cbca7168dedef3b0a9d609ae6274677a28" {
-		t.Errorf("got %s", tree)
-	}
-}

@@ -6,10 +6,10 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"golang.org/x/sync/errgroup"
 
@@ -21,16 +21,16 @@ import (
 const (
 	// ownerAll is what a directory must allow while its entries change.
 	ownerAll = 0o700
-	// maxSingleSyncs is the number of changes past which syncing the whole disk is quicker.
-	maxSingleSyncs = 200
+	// maxOpenSyncs bounds the files that are open while they are synced.
+	maxOpenSyncs = 512
 )
 
 // rewrite makes the changes that a survey found due, in two passes. The first builds
 // each new entry beside its place, under a temporary name, and makes it durable. Only
 // the second destroys anything, and it needs no space: it removes, and renames.
 //
-// So at any moment a path holds its old entry, its new one or, if its kind changes,
-// nothing. No file is written into, since it may be a hard link to one elsewhere.
+// So at any moment a path holds its old entry, its new one or, if the one cannot be renamed
+// over the other, nothing. No file is written into, since it may be a hard link to one elsewhere.
 type rewrite struct {
 	survey
 	store *Store
@@ -64,6 +64,7 @@ func (r *rewrite) make(d *delta) error {
 	d.walk("", func(string, *delta) bool { changes++; return true })
 	r.staged, r.syncEach = map[*delta]string{}, changes <= maxSingleSyncs
 	r.syncs = new(errgroup.Group)
+	r.syncs.SetLimit(maxOpenSyncs)
 	err := r.stage(r.root, d)
 	if err == nil {
 		err = r.syncAll()
@@ -101,7 +102,7 @@ func (r *rewrite) tidy(parent *os.Root, d *delta) error {
 				err = errors.Join(err, r.tidy(dir, child))
 			}
 		}
-		if mode := modeBits(info.Mode()); d.old.kind == directory && mode != d.old.mode && mode != d.new.mode && mode == d.old.mode|ownerAll {
+		if mode := modeOf(info); d.old.kind == directory && mode != d.old.mode && mode != d.new.mode && mode == d.old.mode|ownerAll {
 			err = errors.Join(err, parent.Chmod(d.name, fileMode(d.old.mode)))
 		}
 		return err
@@ -151,7 +152,7 @@ func cannotWrite(parent *os.Root, d *delta, err error) error {
 // written makes one write that needs no space, at which a test may kill the process.
 func written(write func() error) error {
 	failpoint.Overwrite()
-	return write()
+	return disk.Patiently(write)
 }
 
 func (r *rewrite) inside(parent *os.Root, name string, use func(*os.Root) error) error {
@@ -182,7 +183,7 @@ func (r *rewrite) build(parent *os.Root, name string, d *delta) error {
 	}
 	switch d.new.kind {
 	case symlink:
-		return parent.Symlink(d.new.target, name)
+		return disk.MakeLink(parent, name, d.new.target)
 	case directory:
 		if err := parent.Mkdir(name, ownerAll); err != nil {
 			return err
@@ -201,10 +202,8 @@ func (r *rewrite) build(parent *os.Root, name string, d *delta) error {
 		if err := r.store.copyContent(faulty{out}, d.new); err != nil {
 			return errors.Join(err, out.Close())
 		}
-		if d.found.kind == file { // A file keeps its owner and group, as far as this user may give them.
-			if was, is := d.info.Sys().(*syscall.Stat_t); is && out.Chown(int(was.Uid), int(was.Gid)) != nil {
-				_ = out.Chown(-1, int(was.Gid))
-			}
+		if d.found.kind == file {
+			keepOwner(out, d.info)
 		}
 		return r.seal(out, d.new.mode)
 	}
@@ -221,11 +220,14 @@ func (r *rewrite) sealDir(parent *os.Root, name string, mode uint32) error {
 // seal closes f. It sets only a mode that differs: a directory may be another user's.
 func (r *rewrite) seal(f *os.File, mode uint32) error {
 	info, err := f.Stat()
-	if err == nil && modeBits(info.Mode()) != mode {
+	if err == nil && modeOf(info) != mode {
 		err = written(func() error { return f.Chmod(fileMode(mode)) })
 	}
 	if err != nil || !r.syncEach {
 		return errors.Join(err, f.Close())
+	}
+	if info.IsDir() && runtime.GOOS == "windows" { // An open directory would be in the way of what follows.
+		return errors.Join(disk.SyncDir(f), f.Close())
 	}
 	r.syncs.Go(func() error { return errors.Join(f.Sync(), f.Close()) })
 	return nil
@@ -257,10 +259,10 @@ func (r *rewrite) commit(parent *os.Root, d *delta) error {
 		return err
 	}
 	var err error
-	if d.new.kind == absent || d.found.kind != absent && (d.found.kind == directory || d.new.kind == directory) {
+	if d.new.kind == absent || d.found.kind != absent && (d.found.kind == directory || d.new.kind == directory || blocksRename(d.found, d.new)) {
 		err = written(func() error { return parent.Remove(d.name) })
 	}
-	if errors.Is(err, syscall.ENOTEMPTY) {
+	if errors.Is(err, fs.ErrExist) { // A directory that is not empty.
 		d.conflict = d.new.kind != absent
 		return nil
 	}

@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -21,19 +20,10 @@ import (
 const chunk = 64 << 10
 
 var (
-	// Few names, so that edits often meet what is there.
-	names = []string{"a", "b", "a.b", " -\n*\\", "\x01世", strings.Repeat("n", 255), ".git", `"q"`}
 	// The owner can always read, or Save would rightly fail for anyone but root.
 	fileModes = []fs.FileMode{0o644, 0o755, 0o400, 0o600, 0o755 | fs.ModeSetuid}
 	dirModes  = []fs.FileMode{0o755, 0o555, 0o500, 0o700, 0o777 | fs.ModeSticky}
 )
-
-func drawName(t *rapid.T) string {
-	if runtime.GOOS == "darwin" { // Its file system takes only UTF-8.
-		return rapid.SampledFrom(names).Draw(t, "name")
-	}
-	return rapid.SampledFrom(append(slices.Clone(names), "\xff\xfe")).Draw(t, "name")
-}
 
 func drawContent(t *rapid.T) []byte {
 	sizes := []int{0, 1, 2, 300}
@@ -63,7 +53,7 @@ func edit(t *rapid.T, f *fixture) {
 		return
 	}
 	must(t, os.Chmod(f.path(dir), 0o700))
-	action := rapid.SampledFrom([]string{"file", "directory", "link", "mode", "remove"}).Draw(t, "action")
+	action := rapid.SampledFrom(actions).Draw(t, "action")
 	info, err := os.Lstat(path)
 	isFile := err == nil && info.Mode().IsRegular()
 	if action != "mode" && (action != "file" || !isFile) { // A file is overwritten in place.

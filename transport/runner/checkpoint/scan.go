@@ -4,13 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"path"
 	"slices"
 	"sync/atomic"
-
-	"golang.org/x/sys/unix"
 )
 
 // scan hashes a workspace, in parallel, reading only the files that the cache does
@@ -34,15 +31,23 @@ type scan struct {
 	seen, read atomic.Int64
 }
 
+// status is what a descriptor says of a name in it, following no link.
+type status struct {
+	kind kind
+	mode uint32
+	size int64
+	stamp
+}
+
 func (s *scan) run(cached *node) (*node, error) {
 	s.busy = make(chan struct{}, workers())
 	s.busy <- struct{}{}
-	var stat unix.Stat_t
-	if err := unix.Lstat(s.root, &stat); err != nil {
+	stat, err := anywhere.stat(s.root)
+	if err != nil {
 		return nil, unreadable(s.root, err)
 	}
-	root := &node{entry: entry{name: rootName, kind: directory, mode: permissions(&stat)}}
-	if err := s.directory(unix.AT_FDCWD, s.root, "", root, cached); err != nil {
+	root := &node{entry: entry{name: rootName, kind: directory, mode: stat.mode}}
+	if err := s.directory(anywhere, s.root, "", root, cached); err != nil {
 		return nil, err
 	}
 	if root.kind == absent {
@@ -50,8 +55,6 @@ func (s *scan) run(cached *node) (*node, error) {
 	}
 	return root, nil
 }
-
-func permissions(stat *unix.Stat_t) uint32 { return uint32(stat.Mode) & 0o7777 } //nolint:unconvert // It is narrower on macOS.
 
 func unreadable(name string, err error) error {
 	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
@@ -70,58 +73,16 @@ func (s *scan) failed(n *node, rel string, err error) error {
 	return unreadable(path.Join(s.root, rel), err)
 }
 
-// openAt does not wait, in case a pipe has just taken a file's place.
-func openAt(dir int, name string, flags int) (int, error) {
-	for {
-		fd, err := unix.Openat(dir, name, flags|unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
-		if !errors.Is(err, unix.EINTR) {
-			return fd, err
-		}
-	}
-}
-
-// descriptor reads a file with none of an os.File's calls to the poller, which for
-// small files are a third of all calls.
-type descriptor int
-
-func (fd descriptor) Read(into []byte) (int, error) {
-	for {
-		switch n, err := unix.Read(int(fd), into); {
-		case errors.Is(err, unix.EINTR):
-		case err != nil:
-			return 0, err
-		case n == 0:
-			return 0, io.EOF
-		default:
-			return n, nil
-		}
-	}
-}
-
-func (fd descriptor) names() (names []string, err error) {
-	var buffer [8 << 10]byte
-	for {
-		switch n, err := unix.ReadDirent(int(fd), buffer[:]); {
-		case errors.Is(err, unix.EINTR):
-		case err != nil || n == 0:
-			slices.Sort(names)
-			return names, err
-		default:
-			_, _, names = unix.ParseDirent(buffer[:n], -1, names)
-		}
-	}
-}
-
-func (s *scan) directory(parent int, name, rel string, n, cached *node) error {
+func (s *scan) directory(parent descriptor, name, rel string, n, cached *node) error {
 	if err := s.ctx.Err(); err != nil {
 		return err
 	}
-	dir, err := openAt(parent, name, unix.O_DIRECTORY)
+	dir, err := parent.openDir(name)
 	if err != nil {
 		return s.failed(n, rel, err)
 	}
-	defer unix.Close(dir)
-	names, err := descriptor(dir).names()
+	defer dir.close()
+	names, err := dir.names()
 	if err != nil {
 		return s.failed(n, rel, err)
 	}
@@ -151,52 +112,49 @@ func (s *scan) directory(parent int, name, rel string, n, cached *node) error {
 }
 
 // visit fills in n, and leaves to work whatever must be read for it. What is excluded stays absent.
-func (s *scan) visit(dir int, parentRel string, n, cached *node, work *crew) error {
+func (s *scan) visit(dir descriptor, parentRel string, n, cached *node, work *crew) error {
 	name := n.name
 	rel := func() string { return path.Join(parentRel, name) }
-	var stat unix.Stat_t
-	if err := unix.Fstatat(dir, name, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+	stat, err := dir.stat(name)
+	if err != nil {
 		return s.failed(n, rel(), err)
 	}
-	format := stat.Mode & unix.S_IFMT
-	if len(s.exclude) > 0 && s.exclude.match(rel(), format == unix.S_IFDIR) {
+	if len(s.exclude) > 0 && s.exclude.match(rel(), stat.kind == directory) {
 		return nil
 	}
-	switch format {
-	case unix.S_IFDIR:
-		n.kind, n.mode = directory, permissions(&stat)
+	switch stat.kind {
+	case directory:
+		n.kind, n.mode = directory, stat.mode
 		work.do(func() error { return s.directory(dir, name, rel(), n, cached) })
-	case unix.S_IFREG:
-		n.kind, n.mode = file, permissions(&stat)
-		found := stamp{uint64(stat.Mtim.Nano()), uint64(stat.Ctim.Nano()), stat.Ino}
-		if found.ctime < s.began {
-			n.stamp = found
+	case file:
+		n.kind, n.mode = file, stat.mode
+		if stat.ctime < s.began {
+			n.stamp = stat.stamp
 		}
-		if cached.stamp == found && cached.size == stat.Size && s.kept(cached.entry) {
+		if cached.stamp == stat.stamp && cached.size == stat.size && s.kept(cached.entry) {
 			n.size, n.hash = cached.size, cached.hash
 		} else {
 			work.do(func() error { return s.file(dir, rel(), n) })
 		}
-	case unix.S_IFLNK:
-		var target [unix.PathMax]byte
-		length, err := unix.Readlinkat(dir, name, target[:])
+	case symlink:
+		target, err := dir.readLink(name)
 		if err != nil {
 			return s.failed(n, rel(), err)
 		}
-		n.kind, n.target = symlink, string(target[:length])
+		n.kind, n.target = symlink, target
 	default:
 		n.kind = special
 	}
 	return nil
 }
 
-func (s *scan) file(dir int, rel string, n *node) error {
-	in, err := openAt(dir, n.name, 0)
+func (s *scan) file(dir descriptor, rel string, n *node) error {
+	in, err := dir.openFile(n.name)
 	if err != nil {
 		return s.failed(n, rel, err)
 	}
-	defer unix.Close(in)
-	n.size, n.hash, err = s.contents.digest(descriptor(in))
+	defer in.close()
+	n.size, n.hash, err = s.contents.digest(in)
 	s.read.Add(n.size + costOfOpening)
 	if _, reading := errors.AsType[readError](err); reading {
 		return s.failed(n, rel, err)

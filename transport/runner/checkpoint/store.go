@@ -11,8 +11,6 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/sys/unix"
-
 	"agentsctl/transport/runner/disk"
 )
 
@@ -66,7 +64,7 @@ func (s *Store) lock(how int) (*os.File, error) {
 
 // use keeps sweeps away while it calls do.
 func (s *Store) use(do func() error) error {
-	lock, err := s.lock(unix.LOCK_SH)
+	lock, err := s.lock(disk.Shared)
 	if err != nil {
 		return err
 	}
@@ -207,7 +205,7 @@ func (s *Store) fetch(name hash) ([]byte, error) {
 }
 
 func (s *Store) readStored(at location) ([]byte, error) {
-	pack, err := os.Open(filepath.Join(s.packs, at.pack))
+	pack, err := disk.OpenFile(filepath.Join(s.packs, at.pack), os.O_RDONLY)
 	if err != nil {
 		return nil, err
 	}

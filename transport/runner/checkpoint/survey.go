@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	record "agentsctl/domain/checkpoint"
+	"agentsctl/transport/runner/disk"
 )
 
 // verdict is how a delta stands in a real directory. With none of its flags set, the
@@ -33,8 +34,8 @@ type survey struct {
 	ctx context.Context
 	// keep is given the content of each file that is read.
 	keep keeper
-	// resuming allows for a crash between removing an entry and putting one of another
-	// kind in its place.
+	// resuming allows for a crash between removing an entry and putting in its place one
+	// that could not be renamed over it.
 	resuming bool
 }
 
@@ -79,7 +80,8 @@ func (s survey) visit(dir *os.Root, names []string, d *delta) (err error) {
 		d.entered, d.due = true, !newDir
 		return within(dir, d.name, func(dir *os.Root, names []string) error { return s.enter(dir, names, d) })
 	case d.found.matches(d.new):
-	case d.found.matches(d.old), d.found.kind == absent && oldDir != newDir && s.resuming:
+	case d.found.matches(d.old), d.found.kind == absent && oldDir != newDir && s.resuming,
+		d.found.kind == absent && blocksRename(d.old, d.new) && s.resuming:
 		d.due = true
 	case d.found.kind == absent && oldDir && newDir:
 		// The directory has gone. That is in the way only of what should be in it.
@@ -107,7 +109,7 @@ func (s survey) enter(dir *os.Root, names []string, d *delta) error {
 	if d.stays = d.due && going < len(names); d.stays && d.new.kind != absent {
 		d.due, d.conflict = false, true
 	}
-	return nil
+	return checkNames(dir.Name(), names, d)
 }
 
 func (s survey) probe(dir *os.Root, name string) (found entry, info fs.FileInfo, err error) {
@@ -128,22 +130,22 @@ func (s survey) probe(dir *os.Root, name string) (found entry, info fs.FileInfo,
 
 func (s survey) read(dir *os.Root, name string, info fs.FileInfo) (entry, error) {
 	found := entry{name: name}
-	switch info.Mode().Type() {
+	switch disk.TypeOf(info) {
 	case fs.ModeDir:
-		found.kind, found.mode = directory, modeBits(info.Mode())
+		found.kind, found.mode = directory, modeOf(info)
 	case fs.ModeSymlink:
 		target, err := dir.Readlink(name)
 		if err != nil {
 			return found, readError{err}
 		}
-		found.kind, found.target = symlink, target
+		found.kind, found.target = symlink, disk.LinkTarget(target, info)
 	case 0:
 		in, err := dir.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 		if err != nil {
 			return found, readError{err}
 		}
 		defer in.Close()
-		found.kind, found.mode = file, modeBits(info.Mode())
+		found.kind, found.mode = file, modeOf(info)
 		found.size, found.hash, err = s.keep.digest(in)
 		return found, err
 	default:
@@ -154,14 +156,23 @@ func (s survey) read(dir *os.Root, name string, info fs.FileInfo) (entry, error)
 
 var highModes = [...]fs.FileMode{fs.ModeSticky, fs.ModeSetgid, fs.ModeSetuid}
 
-func modeBits(mode fs.FileMode) uint32 {
+func modeOf(info fs.FileInfo) uint32 {
+	mode := info.Mode()
 	bits := uint32(mode.Perm())
 	for i, flag := range highModes {
 		if mode&flag != 0 {
 			bits |= 0o1000 << i
 		}
 	}
-	return bits
+	return keptMode(bits, info.IsDir())
+}
+
+// asKept returns an entry as this system would have it on a disk.
+func (e entry) asKept() entry {
+	if e.kind == file || e.kind == directory {
+		e.mode = keptMode(e.mode, e.kind == directory)
+	}
+	return e
 }
 
 func fileMode(bits uint32) fs.FileMode {

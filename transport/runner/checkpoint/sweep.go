@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"golang.org/x/sys/unix"
+	"agentsctl/transport/runner/disk"
 )
 
 // A pack is written again without its dead objects once they are this share of it.
@@ -18,7 +18,7 @@ const worthRepacking = 10 // Percent.
 // Sweep removes what no workspace has pinned. Cut short anywhere, it leaves every
 // pinned tree whole. It removes nothing if it cannot tell what one of them holds.
 func (s *Store) Sweep() error {
-	lock, err := s.lock(unix.LOCK_EX)
+	lock, err := s.lock(disk.Exclusive)
 	if err != nil {
 		return err
 	}

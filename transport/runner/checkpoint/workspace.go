@@ -2,11 +2,8 @@ package checkpoint
 
 import (
 	"context"
-	"os"
 	"path"
 	"path/filepath"
-
-	"golang.org/x/sys/unix"
 
 	record "agentsctl/domain/checkpoint"
 )
@@ -109,17 +106,6 @@ func (w Workspace) scan(ctx context.Context, pack *packWriter) (*node, error) {
 	}
 	w.Store.caches.keep(c)
 	return root, err
-}
-
-// now reads the file system's clock, which is coarser than the process's and, on a
-// network disk, another machine's.
-func (w Workspace) now() (uint64, error) {
-	var stat unix.Stat_t
-	err := unix.Utimes(w.Scratch(), nil)
-	if err == nil {
-		err = unix.Stat(w.Scratch(), &stat)
-	}
-	return uint64(stat.Ctim.Nano()), os.NewSyscallError("touch "+w.Scratch(), err)
 }
 
 // walk calls visit for a scanned directory, and each below it.

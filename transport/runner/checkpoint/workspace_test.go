@@ -2,16 +2,11 @@ package checkpoint_test
 
 import (
 	"bytes"
-	"errors"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
-
-	record "agentsctl/domain/checkpoint"
 )
 
 func expectError(t *testing.T, err error, parts ...string) {
@@ -62,76 +57,6 @@ func TestExcludedPathsAreNeitherSavedNorTouched(t *testing.T) {
 	}
 }
 
-func TestExclusionsAgreeWithGit(t *testing.T) {
-	files := []string{
-		"a.log", "keep.log", ".hidden", "build/out", "build/keep.log", "src/build", "src/a.log", "src/deep/build/x", "src/deep/b.c",
-		"doc/a/b/c.md", "doc/c.md", "#note", "!bang", "{a,b}", "a", "b", "space ", "a*", "[x", "1", "ab/c",
-	}
-	base := t.TempDir()
-	f := in(t, base, "work")
-	f.write("", files...)
-	git := func(input string, args ...string) string {
-		cmd := exec.Command("git", args...)
-		cmd.Dir, cmd.Stdin = f.Dir, strings.NewReader(input)
-		cmd.Env = []string{"HOME=" + base, "GIT_CONFIG_NOSYSTEM=1", "GIT_DIR=" + filepath.Join(base, "git"), "GIT_WORK_TREE=" + f.Dir}
-		out, err := cmd.Output()
-		// check-ignore exits with 1 if nothing is ignored.
-		if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != 1 {
-			must(t, err)
-		}
-		return string(out)
-	}
-	git("", "init", "--quiet")
-	must(t, os.MkdirAll(filepath.Join(base, "git", "info"), 0o700))
-	copied := in(t, base, "copy")
-	for _, lines := range []string{
-		"*.log", "*.log\n!keep.log", "!keep.log\n*.log", "/a.log", "build", "build/", "/build", "build/\n!build/keep.log",
-		"build/*\n!build/keep.log", "src/*.log", "src/*", "src/**", "src/**/", "src/**\n!src/a.log", "**/build", "**/deep/*.c", "doc/**/c.md",
-		"*", "*/", "**", "/*\n!/src", "*\n!*/\n!*.md", ".*", "?", "[ab]", "[!a]", "[^a]", "[a-b].log", "[x", "a**", "a**c",
-		"#note", `\#note`, `\!bang`, "{a,b}", `a\*`, "a  ", `space\ `, `space\  `, "/", "!", "[[:digit:]]", "[![:alpha:]]",
-		"[:alpha:]", "[[:punct:]]*", "[[:upper:][:digit:]b]", "*[[:space:]]", `\[x`,
-	} {
-		must(t, os.WriteFile(filepath.Join(base, "git", "info", "exclude"), []byte(lines+"\n"), 0o600))
-		ignored := strings.Split(git(strings.Join(files, "\x00"), "check-ignore", "-z", "--stdin"), "\x00")
-		f.Policy.Exclude = strings.Split(lines, "\n")
-		copied.restore(f.save())
-		saved := copied.look().content
-		for _, name := range files {
-			if _, kept := saved[name]; kept == slices.Contains(ignored, name) {
-				t.Errorf("%q: git ignores %q: %t, and it is saved: %[3]t", lines, name, kept)
-			}
-		}
-	}
-}
-
-func TestPipesAreReportedAndGoneAfterARestore(t *testing.T) {
-	f := in(t, t.TempDir(), "work")
-	f.write("text", "dir/file")
-	tree, want := f.save(), f.look()
-	must(t, syscall.Mkfifo(f.path("dir/pipe"), 0o600))
-	content, _, err := f.Save(t.Context())
-	if err != nil || content.Tree != tree || content.Files != 1 || !slices.Equal(content.Skipped, []record.Path{"dir/pipe"}) {
-		t.Errorf("got %+v and %v", content, err)
-	}
-	must(t, errors.Join(os.Chmod(f.path("dir"), 0o555), os.Mkdir(f.path("closed"), 0o644)))
-	f.restore(tree)
-	expectSame(t, "after Restore", f.look().content, want.content)
-}
-
-func TestAnUnreadableFileFailsSaveByName(t *testing.T) {
-	if os.Geteuid() == 0 {
-		t.Skip("root reads every file")
-	}
-	f := in(t, t.TempDir(), "work")
-	f.write("text", "dir/open", "dir/secret")
-	must(t, os.Chmod(f.path("dir/secret"), 0))
-	_, _, err := f.Save(t.Context())
-	expectError(t, err, f.path("dir/secret"), "permission denied")
-	if packs := f.packs(); len(packs) > 0 {
-		t.Errorf("the failed Save left %q", packs)
-	}
-}
-
 func TestADamagedPackIsReportedBeforeAnyChange(t *testing.T) {
 	f := in(t, t.TempDir(), "work")
 	f.write("first", "a")
@@ -154,6 +79,7 @@ func TestADamagedPackIsReportedBeforeAnyChange(t *testing.T) {
 }
 
 func TestRestoreNeverWritesThroughALink(t *testing.T) {
+	needsLinks(t)
 	base := t.TempDir()
 	f, outside := in(t, base, "work"), in(t, base, "outside")
 	f.write("inside", "soft", "hard", "mode", "dir/file")

@@ -13,10 +13,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
+
+	"agentsctl/transport/runner/process"
 )
 
 const (
@@ -42,6 +44,9 @@ type Engine struct {
 
 // FindEngine looks on env's PATH for the named engine or, with no name, for docker and then podman.
 func FindEngine(name string, env []string) (Engine, error) {
+	if runtime.GOOS == "windows" {
+		return Engine{}, errors.New("a Windows terminal runs no containers; use a Linux terminal, such as an sshd in WSL, or leave `container` out")
+	}
 	names := []string{"docker", "podman"}
 	if name != "" {
 		names = []string{name}
@@ -83,8 +88,7 @@ func variables(pairs []string) map[string]string {
 func command(ctx context.Context, env []string, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Env, cmd.Dir, cmd.WaitDelay = env, "/", pipeLimit
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	process.OwnGroup(cmd)
 	return cmd
 }
 

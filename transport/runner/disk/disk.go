@@ -1,22 +1,26 @@
-// Package disk holds the file operations whose order matters after a crash.
+// Package disk holds the file operations whose order matters after a crash, and those
+// that differ between systems.
 package disk
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-
-	"golang.org/x/sys/unix"
 )
 
-// Sync makes a file, or a directory's entries, durable.
-func Sync(path string) error {
-	file, err := os.Open(path)
+// ErrLocked answers a Flock that was not to wait.
+var ErrLocked = errors.New("the file is locked")
+
+// ReadFile is os.ReadFile by way of OpenFile.
+func ReadFile(path string) ([]byte, error) {
+	file, err := OpenFile(path, os.O_RDONLY)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return errors.Join(file.Sync(), file.Close())
+	defer file.Close()
+	return io.ReadAll(file)
 }
 
 // Replace writes path atomically and durably. The caller keeps other writers away.
@@ -34,7 +38,7 @@ func Replace(path string, data []byte) error {
 
 // Publish durably renames something that is already synced.
 func Publish(from, to string) error {
-	if err := os.Rename(from, to); err != nil {
+	if err := Patiently(func() error { return os.Rename(from, to) }); err != nil {
 		return err
 	}
 	return Sync(filepath.Dir(to))
@@ -42,7 +46,7 @@ func Publish(from, to string) error {
 
 // MakeDir durably creates a private directory and any parents that it lacks.
 func MakeDir(path string) error {
-	if _, err := os.Stat(path); !errors.Is(err, os.ErrNotExist) {
+	if _, err := os.Stat(path); !errors.Is(err, os.ErrNotExist) || path == filepath.Dir(path) { // A drive may be missing.
 		return err
 	}
 	if err := MakeDir(filepath.Dir(path)); err != nil {
@@ -71,30 +75,12 @@ func RemoveAll(dir string) error {
 // Lock waits for an exclusive lock on path, which it creates. Closing the file, or
 // the end of the process, releases it.
 func Lock(path string) (*os.File, error) {
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	file, err := OpenFile(path, os.O_RDWR|os.O_CREATE)
 	if err != nil {
 		return nil, err
 	}
-	if err := Flock(file, unix.LOCK_EX); err != nil {
+	if err := Flock(file, Exclusive); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
 	return file, nil
-}
-
-// Flock is flock(2), tried again when a signal interrupts it.
-func Flock(file *os.File, how int) error {
-	for {
-		if err := unix.Flock(int(file.Fd()), how); !errors.Is(err, unix.EINTR) {
-			return os.NewSyscallError("flock "+file.Name(), err)
-		}
-	}
-}
-
-// Free returns the bytes that an ordinary user can still write beside path.
-func Free(path string) (uint64, error) {
-	var stat unix.Statfs_t
-	if err := unix.Statfs(path, &stat); err != nil {
-		return 0, os.NewSyscallError("statfs "+path, err)
-	}
-	return stat.Bavail * uint64(stat.Bsize), nil
 }

@@ -1,12 +1,30 @@
 package disk
 
-import "golang.org/x/sys/unix"
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"syscall"
+	"time"
 
-// SyncAll makes everything on path's file system durable. For thousands of new
-// files that is far quicker than syncing each.
-func SyncAll(path string) error {
-	if err := unix.Sync(); err != nil {
+	"golang.org/x/sys/unix"
+)
+
+// beginSyncOfAll is for what a run wrote elsewhere. sync(2) does not wait here.
+func beginSyncOfAll() { _ = unix.Sync() }
+
+// flush hands a file to the drive. Emptying the drive's cache is slow, and is left to one Sync at the end.
+func flush(path string) error {
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
 		return err
 	}
-	return Sync(path) // Only a file's own sync flushes the drive's cache.
+	return errors.Join(os.NewSyscallError("fsync "+path, unix.Fsync(int(file.Fd()))), file.Close())
+}
+
+func lastChange(info fs.FileInfo) time.Time {
+	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
+		return time.Unix(stat.Ctimespec.Unix())
+	}
+	return info.ModTime()
 }

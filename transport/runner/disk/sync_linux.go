@@ -3,6 +3,7 @@ package disk
 import (
 	"errors"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -16,3 +17,7 @@ func SyncAll(path string) error {
 	}
 	return errors.Join(os.NewSyscallError("syncfs", unix.Syncfs(int(file.Fd()))), file.Close())
 }
+
+// SyncRun makes durable a run's directory, and what was written under workDir since it began.
+// Here that takes one call, which covers the directory's file system.
+func SyncRun(dir, _ string, _ time.Time) error { return SyncAll(dir) }

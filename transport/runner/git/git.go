@@ -5,15 +5,19 @@ package git
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os/exec"
+	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
+
+	"agentsctl/transport/runner/process"
 )
 
 // pipeLimit is how long a helper that outlives git, in a session of its own, may hold up a call.
@@ -50,19 +54,13 @@ func (g Git) feed(ctx context.Context, input string, args ...string) (string, er
 }
 
 func (g Git) stream(ctx context.Context, input string, out io.Writer, args ...string) error {
-	// env finds git on the run's PATH; exec would search the runner's.
-	cmd := exec.CommandContext(ctx, "/usr/bin/env", slices.Concat([]string{"git", "-c", "core.fsmonitor=false"}, g.Flags, args)...)
-	var said bytes.Buffer
 	// Some messages are read, so they must be in English. Optional locks rewrite a submodule's index.
-	cmd.Env, cmd.Dir = append(slices.Clone(g.Env), "GIT_TERMINAL_PROMPT=0", "LC_ALL=C", "GIT_OPTIONAL_LOCKS=0"), "/"
-	if g.Dir != "" {
-		cmd.Dir = g.Dir
-	}
+	env := append(slices.Clone(g.Env), "GIT_TERMINAL_PROMPT=0", "LC_ALL=C", "GIT_OPTIONAL_LOCKS=0")
+	cmd := process.Command(ctx, env, cmp.Or(g.Dir, "/"), slices.Concat(program(), g.Flags, args))
+	var said bytes.Buffer
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), out, &said
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = pipeLimit
-	err := cmd.Run()
+	err := process.Run(cmd)
 	if g.thorough && passedOver(said.String()) {
 		err = errors.New("a path was passed over")
 	}
@@ -73,10 +71,18 @@ func (g Git) stream(ctx context.Context, input string, out io.Writer, args ...st
 	return nil
 }
 
+func program() []string {
+	argv := []string{"git", "-c", "core.fsmonitor=false"}
+	if runtime.GOOS == "windows" { // A sandbox lies deeper than its source did.
+		argv = append(argv, "-c", "core.longpaths=true")
+	}
+	return argv
+}
+
 func passedOver(said string) bool {
 	for line := range strings.Lines(said) {
 		// A path in the work tree is relative; any other is one of git's settings.
-		denied := strings.HasSuffix(line, ": Permission denied\n") && !strings.HasPrefix(line, "warning: unable to access '/")
+		denied := strings.HasSuffix(line, ": Permission denied\n") && !filepath.IsAbs(strings.TrimPrefix(line, "warning: unable to access '"))
 		if denied || strings.HasPrefix(line, "warning: could not open directory") || strings.HasPrefix(line, "Ignoring path") {
 			return true
 		}
@@ -87,7 +93,7 @@ func passedOver(said string) bool {
 // Exited reports whether err is git's exit with that code.
 func Exited(err error, code int) bool {
 	exit, ok := errors.AsType[*exec.ExitError](err)
-	return ok && exit.ExitCode() == code
+	return ok && exit.ExitCode() == code || code == notInstalled && errors.Is(err, exec.ErrNotFound)
 }
 
 // The exit codes that are answers.

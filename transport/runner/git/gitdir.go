@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"agentsctl/domain/fault"
+	"agentsctl/transport/runner/disk"
 )
 
 // gitDir is a sandbox's .git, which is written as plain files: git would obey the config there.
@@ -30,7 +31,7 @@ func openGitDir(sandbox string) (gitDir, error) {
 		if err != nil {
 			return errNoRepository(err)
 		}
-		name := strings.TrimPrefix(at, top+"/")
+		name := filepath.ToSlash(strings.TrimPrefix(at, top+string(filepath.Separator)))
 		switch {
 		case name == "hooks" || name == "modules": // Links among hooks are common, and no hook is read.
 			if entry.IsDir() {
@@ -84,7 +85,7 @@ func (d gitDir) replace(name string, content io.Reader) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return errors.Join(disk.SyncDir(dir), dir.Close())
 }
 
 func (d gitDir) write(name, text string) error {

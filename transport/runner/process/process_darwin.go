@@ -3,7 +3,6 @@ package process
 import (
 	"fmt"
 	"os"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -52,10 +51,10 @@ func describe(kinfo *unix.KinfoProc) (info, error) {
 	return info{Identity: id, parent: int(kinfo.Eproc.Ppid), session: session, name: unix.ByteSliceToString(proc.P_comm[:])}, nil
 }
 
-// environment includes the arguments, which the kernel stores in the same block.
+// environment is empty for another user's process, and may be for one of the system's own programs.
 func environment(pid int) []string {
 	block, _ := unix.SysctlRaw("kern.procargs2", pid)
-	return strings.Split(string(block), "\x00")
+	return afterArguments(block)
 }
 
 // DisownOrphans has no AdoptOrphans to undo.

@@ -7,6 +7,7 @@
 package rundir
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,8 +16,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-
-	"golang.org/x/sys/unix"
 
 	"agentsctl/domain/run"
 	"agentsctl/transport/runner/disk"
@@ -106,12 +105,12 @@ func (d Dir) publish(owner string) (*os.File, error) {
 	if err := os.Mkdir(string(d), 0o700); err != nil && !errors.Is(err, os.ErrExist) {
 		return nil, err
 	}
-	file, err := os.CreateTemp(string(d), "claim-")
+	file, err := disk.OpenFile(d.Path("claim-"+rand.Text()), os.O_RDWR|os.O_CREATE|os.O_EXCL)
 	if err != nil {
 		return nil, err
 	}
 	_, err = fmt.Fprintf(file, "%s\nformat %d\n", owner, format)
-	if err = errors.Join(err, disk.Flock(file, unix.LOCK_EX), file.Sync()); err == nil {
+	if err = errors.Join(err, disk.Flock(file, disk.Exclusive), file.Sync()); err == nil {
 		err = os.Link(file.Name(), d.Path(ClaimFile))
 	}
 	_ = os.Remove(file.Name()) // A leftover name is harmless.
@@ -170,13 +169,13 @@ type Status struct {
 
 // Probe returns the directory's status at once. It is for a directory that was
 // claimed or fenced: one with no claim counts as Vanished.
-func (d Dir) Probe() (Status, error) { return d.status(unix.LOCK_SH | unix.LOCK_NB) }
+func (d Dir) Probe() (Status, error) { return d.status(disk.Shared | disk.NoWait) }
 
 // Await is Probe, but waits while the run is Alive.
-func (d Dir) Await() (Status, error) { return d.status(unix.LOCK_SH) }
+func (d Dir) Await() (Status, error) { return d.status(disk.Shared) }
 
 func (d Dir) status(how int) (Status, error) {
-	claim, err := os.Open(d.Path(ClaimFile))
+	claim, err := disk.OpenFile(d.Path(ClaimFile), os.O_RDONLY)
 	if errors.Is(err, os.ErrNotExist) {
 		return d.ended(0)
 	}
@@ -198,7 +197,7 @@ func (d Dir) status(how int) (Status, error) {
 	shim, _ := strconv.Atoi(strings.TrimSpace(owner))
 	// The lock comes first: the other order would miss an exit between the two looks.
 	switch err := disk.Flock(claim, how); {
-	case errors.Is(err, unix.EWOULDBLOCK):
+	case errors.Is(err, disk.ErrLocked):
 		return Status{State: run.Alive, Shim: shim}, nil
 	case err != nil:
 		return Status{}, err
@@ -207,7 +206,7 @@ func (d Dir) status(how int) (Status, error) {
 }
 
 func (d Dir) ended(shim int) (Status, error) {
-	text, err := os.ReadFile(d.Path(ExitFile))
+	text, err := disk.ReadFile(d.Path(ExitFile))
 	if errors.Is(err, os.ErrNotExist) {
 		return Status{State: run.Vanished, Shim: shim}, nil
 	}

@@ -36,7 +36,7 @@ func (m Maker) detach(ctx context.Context, source, top, original, copied string,
 		return m.standAlone(ctx, top, original, copied, false)
 	}
 	written := pointer(original, "gitdir:")
-	if entry.Type() == fs.ModeSymlink {
+	if isLink(entry) {
 		written, _ = os.Readlink(original)
 	}
 	gitDir := resolve(filepath.Dir(original), written)
@@ -65,6 +65,15 @@ func (m Maker) detach(ctx context.Context, source, top, original, copied string,
 		gitDir = common
 	}
 	return m.standAlone(ctx, top, gitDir, copied, true)
+}
+
+// isLink counts a junction too.
+func isLink(entry fs.DirEntry) bool {
+	if entry.Type() != fs.ModeIrregular {
+		return entry.Type() == fs.ModeSymlink
+	}
+	info, err := entry.Info()
+	return err == nil && disk.TypeOf(info) == fs.ModeSymlink
 }
 
 // staysWithin reports whether a path, as written in dir, is relative and does not leave top.
@@ -122,7 +131,7 @@ func (m Maker) standAlone(ctx context.Context, top, original, gitDir string, mov
 func (m Maker) replaceLinks(ctx context.Context, top, original, copied string, depth int) error {
 	const deepest = 8
 	return filepath.WalkDir(copied, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.Type() != fs.ModeSymlink {
+		if err != nil || !isLink(entry) {
 			return err
 		}
 		written, err := os.Readlink(path)
@@ -195,7 +204,7 @@ func resolve(base, path string) string {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(base, path)
 	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+	if resolved, err := disk.Resolve(path); err == nil {
 		return resolved
 	}
 	return path

@@ -3,6 +3,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/otiai10/copy"
 
+	"agentsctl/transport/runner/disk"
 	"agentsctl/transport/runner/git"
 )
 
@@ -76,7 +78,7 @@ func (m Maker) SwitchTo(ctx context.Context, dir, branch string) error {
 
 // Copy copies source to dir as it stands, but for sockets, pipes and devices.
 func (m Maker) Copy(ctx context.Context, source, dir string) error {
-	resolved, err := filepath.EvalSymlinks(source)
+	resolved, err := disk.Resolve(source)
 	if info, _ := os.Stat(resolved); err != nil || info == nil || !info.IsDir() {
 		return fmt.Errorf("the source %s is not a directory on this terminal; create it, or correct `source` and start again", source)
 	}
@@ -99,11 +101,33 @@ func (m Maker) copyTree(ctx context.Context, from, to string, omit ...string) er
 	return copy.Copy(from, to, copy.Options{
 		PreserveTimes: true, // Build tools go by them.
 		NumOfWorkers:  int64(runtime.GOMAXPROCS(0)),
-		Skip: func(info fs.FileInfo, _, _ string) (bool, error) {
-			special := info.Mode().Type()&^(fs.ModeDir|fs.ModeSymlink) != 0
+		Skip: func(info fs.FileInfo, from, to string) (bool, error) {
+			kind := disk.TypeOf(info)
+			if kind == fs.ModeSymlink && runtime.GOOS == "windows" { // The library knows one of the three kinds of link there.
+				return true, cmp.Or(ctx.Err(), copyLink(from, to, info))
+			}
+			special := kind&^(fs.ModeDir|fs.ModeSymlink) != 0 || !disk.CanName(info.Name())
 			return special || slices.ContainsFunc(omitted, func(o fs.FileInfo) bool { return os.SameFile(o, info) }), ctx.Err()
 		},
 	})
+}
+
+func copyLink(from, to string, info fs.FileInfo) error {
+	written, err := os.Readlink(from)
+	if err != nil {
+		return err
+	}
+	dir, err := os.OpenRoot(filepath.Dir(to))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	if _, err := dir.Lstat(info.Name()); err == nil {
+		if err := dir.Remove(info.Name()); err != nil {
+			return err
+		}
+	}
+	return disk.MakeLink(dir, info.Name(), disk.LinkTarget(written, info))
 }
 
 func (m Maker) git(ctx context.Context, args ...string) error {

@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"syscall"
 	"time"
+
+	"agentsctl/transport/runner/process"
 )
 
 // Launcher starts shims. One that has just finished a quick run gets the next order,
@@ -81,8 +82,7 @@ func (l *Launcher) spawn() (*channel, error) {
 	cmd := exec.Command(l.argv[0], l.argv[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Dir = stdin, stdout, "/"
 	cmd.Env = append(os.Environ(), "GOMAXPROCS=1") // Fewer threads: it starts sooner and stays smaller.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if err := cmd.Start(); err != nil {
+	if err := process.StartDetached(cmd); err != nil {
 		shim.close()
 		return nil, err
 	}

@@ -4,16 +4,11 @@
 package shim
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
-	"os/signal"
-	"strings"
-	"syscall"
 	"time"
 
 	"agentsctl/domain/run"
@@ -23,10 +18,6 @@ import (
 	"agentsctl/transport/runner/rundir"
 	"agentsctl/transport/runner/zone"
 )
-
-// StopSignal has a shim look for a request to stop in its run's directory. Alone it
-// does nothing, so one that is late, or comes from the command, is harmless.
-const StopSignal = syscall.SIGUSR1
 
 // quickRun is the longest run after which a shim takes another, and how long it
 // is kept waiting for one.
@@ -58,9 +49,9 @@ type receipt struct {
 }
 
 type shim struct {
-	signals       chan os.Signal
-	adoptsOrphans bool
-	receipts      *json.Encoder
+	system
+	signals  chan os.Signal
+	receipts *json.Encoder
 
 	// The rest is for the run in hand.
 	Order
@@ -70,17 +61,19 @@ type shim struct {
 
 // Main serves the orders that come from in, one at a time, and answers on out.
 func Main(in io.Reader, out io.Writer) error {
-	idle := shim{signals: make(chan os.Signal, 4), adoptsOrphans: process.AdoptOrphans(), receipts: json.NewEncoder(out)}
-	// Caught, not ignored: a command would inherit what is ignored.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE)
-	signal.Notify(idle.signals, StopSignal, syscall.SIGTERM, syscall.SIGINT)
+	idle := shim{signals: make(chan os.Signal, 4), receipts: json.NewEncoder(out)}
+	unfit := idle.settle()
 	for orders := json.NewDecoder(in); ; {
 		s := idle
 		if err := orders.Decode(&s.Order); err != nil {
 			return nil //nolint:nilerr // The runner has no further order, or ended in the middle of one.
 		}
+		if unfit != nil {
+			s.answer(receipt{Error: unfit.Error()})
+			return unfit
+		}
 		for len(s.signals) > 0 {
-			if <-s.signals != StopSignal {
+			if <-s.signals != stopSignal {
 				return errors.New("told to end between two runs")
 			}
 		}
@@ -122,7 +115,11 @@ func (s *shim) serve() (quick bool, err error) {
 	// leave a success with half of its files. If the disk lost them, the run is lost.
 	// A container's processes are not children, so their writes are not counted.
 	if now := process.BlocksWrittenByChildren(); now != written || now < 0 || s.Inside != nil {
-		if err := disk.SyncAll(string(s.Dir)); errors.Is(err, syscall.EIO) || errors.Is(err, syscall.ENOSPC) {
+		workDir := s.WorkDir
+		if s.Inside != nil {
+			workDir = "" // It is the client's.
+		}
+		if err := disk.SyncRun(string(s.Dir), workDir, began); disk.IsLoss(err) {
 			return false, err
 		}
 	}
@@ -131,12 +128,12 @@ func (s *shim) serve() (quick bool, err error) {
 		_ = s.Zone.Record(s.Dir.Path(rundir.ZoneFile)) // Without it, the reader guesses.
 	}
 	// A shim that no longer adopts orphans is unfit for a run on the host.
-	return exit.Stopped == "" && exit.Took < quickRun && s.Inside == nil, s.claim.Finish(exit)
+	return reusable && exit.Stopped == "" && exit.Took < quickRun && s.Inside == nil, s.claim.Finish(exit)
 }
 
 func (s *shim) start() (pid int, err error) {
 	createLog := func(name string) (*os.File, error) {
-		return os.OpenFile(s.Dir.Path(name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+		return disk.OpenFile(s.Dir.Path(name), os.O_WRONLY|os.O_CREATE|logFlag)
 	}
 	if s.stdout, err = createLog(rundir.StdoutFile); err != nil {
 		return 0, err
@@ -156,88 +153,16 @@ func (s *shim) start() (pid int, err error) {
 	if !s.Stdin {
 		input = os.DevNull
 	}
-	stdin, err := os.Open(input)
+	stdin, err := disk.OpenFile(input, os.O_RDONLY)
 	if err != nil {
 		return 0, err
 	}
 	defer stdin.Close()
-	if err := os.Chdir(s.WorkDir); err != nil {
-		return 0, fmt.Errorf("entering the sandbox: %w", err)
-	}
-	program, err := s.findProgram()
-	if err != nil {
-		return 0, err
-	}
-	pid, err = syscall.ForkExec(program, s.Argv, &syscall.ProcAttr{
-		Env:   s.Env,
-		Files: []uintptr{stdin.Fd(), s.stdout.Fd(), s.stderr.Fd()},
-		Sys:   &syscall.SysProcAttr{Setpgid: true}, // A script's `kill 0` must not reach the shim.
-	})
-	if err != nil {
-		return 0, fmt.Errorf("starting %s: %w", program, err)
-	}
-	_ = s.claim.Started(process.Identify(pid)) // The marker variable finds it too.
-	return pid, nil
+	return s.spawn(stdin)
 }
 
-// findProgram searches the run's PATH, not the shim's own.
-func (s *shim) findProgram() (string, error) {
-	search := "/usr/bin:/bin"
-	for _, pair := range s.Env {
-		if path, ok := strings.CutPrefix(pair, "PATH="); ok {
-			search = path
-		}
-	}
-	if err := os.Setenv("PATH", search); err != nil {
-		return "", err
-	}
-	program, err := exec.LookPath(s.Argv[0])
-	if err != nil {
-		return "", fmt.Errorf("cannot run %s: %w; install it on the terminal, or set the agent's `binary` or the terminal's `env.PATH`",
-			s.Argv[0], errors.Unwrap(err))
-	}
-	return program, nil
-}
-
-// supervise returns when no process of the run is left.
-func (s *shim) supervise(pid int) (run.Exit, error) {
-	if s.Inside != nil {
-		return s.superviseInside(pid)
-	}
-	ended, childless := make(chan ending, 1), make(chan struct{})
-	go reap(pid, ended, childless)
-
-	exit, end, done := s.watch(ended)
-	if !done || !end.alone || !s.adoptsOrphans {
-		if err := s.stopAll(childless); err != nil {
-			return exit, err
-		}
-	}
-	if !done {
-		end = <-ended
-	}
-	exit.Code = end.code
-	<-childless // Or it would reap the next run's command.
-	return exit, nil
-}
-
-// stopAll goes on until the kernel confirms that no child is left: a process that
-// forks and exits can slip through any one listing.
-func (s *shim) stopAll(childless <-chan struct{}) error {
-	family := process.Family{Ancestor: os.Getpid()}
-	if !s.adoptsOrphans {
-		family.Marker, family.Session = s.Dir.Marker(), os.Getpid()
-	}
-	for killAt := time.Now().Add(s.Grace); ; {
-		if err := family.Stop(context.Background(), time.Until(killAt)); err != nil {
-			return err
-		}
-		select {
-		case <-childless:
-			return nil
-		case <-time.After(10 * time.Millisecond):
-		}
-	}
+func errNoProgram(name string, why error) error {
+	return fmt.Errorf("cannot run %s: %w; install it on the terminal, or set the agent's `binary` or the terminal's `env.PATH`", name, why)
 }
 
 // watch waits for the command to end, or for a reason to stop it.
@@ -256,7 +181,7 @@ func (s *shim) watch(ended <-chan ending) (exit run.Exit, end ending, done bool)
 		case <-deadline:
 			exit.Stopped, exit.Limit = run.ByDeadline, s.Timeout
 		case received := <-s.signals:
-			if received != StopSignal {
+			if received != stopSignal {
 				exit.Stopped = run.ByShutdown
 			} else if s.Dir.StopRequested() {
 				exit.Stopped = run.ByRequest
@@ -278,36 +203,4 @@ func sizeOf(log *os.File) int64 {
 		return 0
 	}
 	return info.Size()
-}
-
-// ending is the command's exit code, and whether the shim then had no other child.
-type ending struct {
-	code  int
-	alone bool
-}
-
-func exitCode(status syscall.WaitStatus) int {
-	if status.Signaled() {
-		return 128 + int(status.Signal())
-	}
-	return status.ExitStatus()
-}
-
-// reap collects the command and every orphan that comes to the shim.
-func reap(command int, ended chan<- ending, childless chan<- struct{}) {
-	defer close(childless)
-	for {
-		var status syscall.WaitStatus
-		pid, err := syscall.Wait4(-1, &status, 0, nil)
-		if errors.Is(err, syscall.ECHILD) {
-			return
-		}
-		if pid != command {
-			continue
-		}
-		end := ending{code: exitCode(status)}
-		_, err = syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
-		end.alone = errors.Is(err, syscall.ECHILD)
-		ended <- end
-	}
 }

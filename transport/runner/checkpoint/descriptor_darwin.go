@@ -1,0 +1,20 @@
+package checkpoint
+
+import (
+	"os"
+	"slices"
+)
+
+// names goes through package os. ReadDirent is only imitated here, and reads a directory
+// from its start at each call.
+func (fd descriptor) names() ([]string, error) {
+	again, err := fd.openDir(".")
+	if err != nil {
+		return nil, err
+	}
+	dir := os.NewFile(uintptr(again), ".")
+	defer dir.Close()
+	names, err := dir.Readdirnames(0)
+	slices.Sort(names)
+	return names, err
+}

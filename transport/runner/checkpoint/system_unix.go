@@ -1,0 +1,34 @@
+//go:build unix
+
+package checkpoint
+
+import (
+	"io/fs"
+	"os"
+	"syscall"
+)
+
+// maxSingleSyncs is the number of changes past which syncing the whole disk is quicker.
+const maxSingleSyncs = 200
+
+// keptMode returns what a disk here keeps of a mode.
+func keptMode(mode uint32, _ bool) uint32 { return mode }
+
+// foldCase is applied to patterns, and to the paths that they are held against.
+func foldCase(path string) string { return path }
+
+// blocksRename reports whether a file or a link must be removed before another takes its name.
+func blocksRename(_, _ entry) bool { return false }
+
+// checkNames refuses a surveyed directory whose new names this system cannot have.
+func checkNames(string, []string, *delta) error { return nil }
+
+// keepOwner gives a file the owner and group of the one that it replaces, as far as this user may.
+func keepOwner(out *os.File, replaced fs.FileInfo) {
+	if was, is := replaced.Sys().(*syscall.Stat_t); is && out.Chown(int(was.Uid), int(was.Gid)) != nil {
+		_ = out.Chown(-1, int(was.Gid))
+	}
+}
+
+// applyLock opens what an apply locks.
+func (*Store) applyLock(source *os.Root) (*os.File, error) { return source.Open(".") }

@@ -1,0 +1,76 @@
+package checkpoint
+
+import (
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"agentsctl/transport/runner/disk"
+)
+
+// maxSingleSyncs is never reached: an ordinary user cannot sync a whole disk.
+const maxSingleSyncs = math.MaxInt
+
+const ownerWrites = 0o200
+
+// keptMode returns what a disk here keeps of a mode: whether a file is read-only.
+func keptMode(mode uint32, isDir bool) uint32 {
+	if isDir {
+		return 0o755
+	}
+	return 0o444 | mode&ownerWrites
+}
+
+// foldCase is applied to patterns, and to the paths that they are held against, or
+// `protect: [.github/]` would let .GitHub pass.
+func foldCase(path string) string { return strings.ToLower(path) }
+
+// blocksRename reports whether a file or a link must be removed before another takes its
+// name. Making a file writable instead would reach its other hard links, and a link may be a directory.
+func blocksRename(before, after entry) bool {
+	return before.kind == file && before.mode&ownerWrites == 0 || before.kind == symlink || after.kind == symlink
+}
+
+// checkNames refuses a surveyed directory whose new names this system cannot have, here or
+// in a directory that is yet to be built.
+func checkNames(dir string, listed []string, d *delta) error {
+	taken := map[string]string{}
+	for _, name := range listed {
+		i, changes := slices.BinarySearchFunc(d.children, name, func(child *delta, name string) int { return strings.Compare(child.name, name) })
+		if goes := changes && d.children[i].due && !d.children[i].stays && d.children[i].new.kind == absent; !goes {
+			taken[strings.ToUpper(name)] = name
+		}
+	}
+	for _, child := range d.children {
+		// Even removing such a name could remove another file.
+		if !disk.CanName(child.name) && (child.new.kind != absent || child.found.kind != absent) {
+			return fmt.Errorf("the checkpoint has %q in %s, a name that Windows cannot have; rename it where it was made, or use a Linux terminal", child.name, dir)
+		}
+		if child.new.kind == absent {
+			continue
+		}
+		key := strings.ToUpper(child.name)
+		if other, clash := taken[key]; clash && child.found.kind == absent {
+			return fmt.Errorf("%s would hold both %q and %q, which Windows takes for one name; rename or remove one of them", dir, other, child.name)
+		}
+		taken[key] = child.name
+		if !child.entered && child.new.kind == directory {
+			if err := checkNames(filepath.Join(dir, child.name), nil, child); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// keepOwner does nothing: a new file takes its rights from its directory.
+func keepOwner(*os.File, fs.FileInfo) {}
+
+// applyLock opens what an apply locks. A directory cannot be, so a root's applies all take turns.
+func (s *Store) applyLock(*os.Root) (*os.File, error) {
+	return disk.OpenFile(filepath.Join(s.dir, "apply.lock"), os.O_RDWR|os.O_CREATE)
+}

@@ -1,0 +1,106 @@
+//go:build unix
+
+package process
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+)
+
+type info struct {
+	Identity
+	parent, session int
+	name            string
+}
+
+func (f Family) members() (map[int]info, error) {
+	all, err := list()
+	if err != nil {
+		return nil, fmt.Errorf("listing processes: %w", err)
+	}
+	all = slices.DeleteFunc(all, func(p info) bool { return p.PID == os.Getpid() })
+	members := map[int]info{}
+	for _, p := range all {
+		if f.Ancestor != 0 && p.parent == f.Ancestor || p.Identity == f.Command ||
+			f.Marker != "" && slices.Contains(environment(p.PID), f.Marker) {
+			members[p.PID] = p
+		}
+	}
+	for known := -1; known != len(members); {
+		known = len(members)
+		ourSession := f.Session == os.Getpid()
+		for _, p := range members {
+			ourSession = ourSession || f.Session != 0 && p.session == f.Session
+		}
+		for _, p := range all {
+			if _, child := members[p.parent]; child || ourSession && p.session == f.Session {
+				members[p.PID] = p
+			}
+		}
+	}
+	return members, nil
+}
+
+// Stop sends TERM to the family, waits for grace, then sends KILL, and returns once
+// no member is left.
+func (f Family) Stop(ctx context.Context, grace time.Duration) error {
+	const firstLook, slowestLook = time.Millisecond, 200 * time.Millisecond
+	killAt := time.Now().Add(grace)
+	told := map[Identity]bool{}
+	for pause := firstLook; ; pause = min(2*pause, slowestLook) {
+		members, err := f.members()
+		if err != nil {
+			return err
+		}
+		// One that lost its parent, and with it the proof that it belongs, still does.
+		for id := range told {
+			if p, err := inspect(id.PID); err == nil && p.Identity == id {
+				members[p.PID] = p
+			}
+		}
+		if len(members) == 0 {
+			return nil
+		}
+		first := len(told) == 0
+		for _, p := range members {
+			// A newcomer with a living parent is that parent's clean-up, and gets the grace.
+			_, hasParent := members[p.parent]
+			if time.Now().After(killAt) {
+				p.signal(syscall.SIGKILL)
+			} else if !told[p.Identity] && (first || !hasParent) {
+				told[p.Identity] = true
+				p.signal(syscall.SIGTERM)
+				p.signal(syscall.SIGCONT)
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("%d of the run's processes will not end: %w", len(members), ctx.Err())
+		case <-time.After(pause):
+		}
+	}
+}
+
+// signal takes a handle before it checks the identity, so where the system has such
+// handles a reused pid cannot be hit. A failure shows as a member that stays.
+func (id Identity) signal(signal syscall.Signal) {
+	handle, err := os.FindProcess(id.PID)
+	if err != nil {
+		return
+	}
+	defer handle.Release() //nolint:errcheck // It only closes the handle.
+	if Identify(id.PID) == id {
+		_ = handle.Signal(signal)
+	}
+}
+
+// listedAs returns the name that a listing gives a program's processes.
+func listedAs(program string) string {
+	name := filepath.Base(program)
+	return name[:min(len(name), longestName)]
+}

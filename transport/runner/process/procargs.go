@@ -1,0 +1,21 @@
+//go:build unix
+
+package process
+
+import (
+	"encoding/binary"
+	"strings"
+)
+
+// afterArguments returns the environment in macOS's kern.procargs2, which holds the number
+// of arguments, the program's path, padding, the arguments, and then the variables. An
+// argument that looks like a run's marker must not make a stranger one of its processes.
+func afterArguments(block []byte) []string {
+	const countSize = 4
+	if len(block) < countSize {
+		return nil
+	}
+	_, rest, _ := strings.Cut(string(block[countSize:]), "\x00")
+	words := strings.Split(strings.TrimLeft(rest, "\x00"), "\x00")
+	return words[min(int(binary.NativeEndian.Uint32(block)), len(words)):]
+}

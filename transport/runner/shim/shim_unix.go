@@ -1,0 +1,152 @@
+//go:build unix
+
+package shim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"agentsctl/domain/run"
+	"agentsctl/transport/runner/process"
+)
+
+// stopSignal has a shim look for a request to stop in its run's directory. Alone it
+// does nothing, so one that is late, or comes from the command, is harmless.
+const stopSignal = syscall.SIGUSR1
+
+const (
+	reusable = true
+	logFlag  = os.O_APPEND
+)
+
+// Nudge has a shim act on a request to stop.
+func Nudge(shim *os.Process) error { return shim.Signal(stopSignal) }
+
+type system struct{ adoptsOrphans bool }
+
+// settle returns why this shim can own no run, if that is so.
+func (s *shim) settle() error {
+	s.adoptsOrphans = process.AdoptOrphans()
+	// Caught, not ignored: a command would inherit what is ignored.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE)
+	signal.Notify(s.signals, stopSignal, syscall.SIGTERM, syscall.SIGINT)
+	return nil
+}
+
+func (s *shim) spawn(stdin *os.File) (pid int, err error) {
+	if err := os.Chdir(s.WorkDir); err != nil {
+		return 0, fmt.Errorf("entering the sandbox: %w", err)
+	}
+	program, err := s.findProgram()
+	if err != nil {
+		return 0, err
+	}
+	pid, err = syscall.ForkExec(program, s.Argv, &syscall.ProcAttr{
+		Env:   s.Env,
+		Files: []uintptr{stdin.Fd(), s.stdout.Fd(), s.stderr.Fd()},
+		Sys:   &syscall.SysProcAttr{Setpgid: true}, // A script's `kill 0` must not reach the shim.
+	})
+	if err != nil {
+		return 0, fmt.Errorf("starting %s: %w", program, err)
+	}
+	_ = s.claim.Started(process.Identify(pid)) // The marker variable finds it too.
+	return pid, nil
+}
+
+// findProgram searches the run's PATH, not the shim's own.
+func (s *shim) findProgram() (string, error) {
+	search := "/usr/bin:/bin"
+	for _, pair := range s.Env {
+		if path, ok := strings.CutPrefix(pair, "PATH="); ok {
+			search = path
+		}
+	}
+	if err := os.Setenv("PATH", search); err != nil {
+		return "", err
+	}
+	program, err := exec.LookPath(s.Argv[0])
+	if err != nil {
+		return "", errNoProgram(s.Argv[0], errors.Unwrap(err))
+	}
+	return program, nil
+}
+
+// supervise returns when no process of the run is left.
+func (s *shim) supervise(pid int) (run.Exit, error) {
+	if s.Inside != nil {
+		return s.superviseInside(pid)
+	}
+	ended, childless := make(chan ending, 1), make(chan struct{})
+	go reap(pid, ended, childless)
+
+	exit, end, done := s.watch(ended)
+	if !done || !end.alone || !s.adoptsOrphans {
+		if err := s.stopAll(childless); err != nil {
+			return exit, err
+		}
+	}
+	if !done {
+		end = <-ended
+	}
+	exit.Code = end.code
+	<-childless // Or it would reap the next run's command.
+	return exit, nil
+}
+
+// stopAll goes on until the kernel confirms that no child is left: a process that
+// forks and exits can slip through any one listing.
+func (s *shim) stopAll(childless <-chan struct{}) error {
+	family := process.Family{Ancestor: os.Getpid()}
+	if !s.adoptsOrphans {
+		family.Marker, family.Session = s.Dir.Marker(), os.Getpid()
+	}
+	for killAt := time.Now().Add(s.Grace); ; {
+		if err := family.Stop(context.Background(), time.Until(killAt)); err != nil {
+			return err
+		}
+		select {
+		case <-childless:
+			return nil
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+}
+
+// ending is the command's exit code, and whether the shim then had no other child.
+type ending struct {
+	code  int
+	alone bool
+}
+
+func exitCode(status syscall.WaitStatus) int {
+	if status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return status.ExitStatus()
+}
+
+// reap collects the command and every orphan that comes to the shim.
+func reap(command int, ended chan<- ending, childless chan<- struct{}) {
+	defer close(childless)
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, 0, nil)
+		if errors.Is(err, syscall.ECHILD) {
+			return
+		}
+		if pid != command {
+			continue
+		}
+		end := ending{code: exitCode(status)}
+		_, err = syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+		end.alone = errors.Is(err, syscall.ECHILD)
+		ended <- end
+	}
+}
