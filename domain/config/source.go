@@ -23,8 +23,13 @@ type Source struct {
 
 func (s Source) String() string { return s.Dir + s.URL }
 
-// scpLike matches a URL, and git's short form for SSH, [user@]host:path.
+// scpLike matches a URL, and git's short form for SSH, [user@]host:path. One letter is a drive, not a host.
 var scpLike = regexp.MustCompile(`^[^/:.][^/:]+:`)
+
+// OnDrive reports whether a path is an absolute one of Windows, such as C:\src or C:/src.
+func OnDrive(path string) bool {
+	return len(path) >= 3 && path[1] == ':' && (path[2] == '/' || path[2] == '\\') && 'a' <= path[0]|0x20 && path[0]|0x20 <= 'z'
+}
 
 // SourceAt takes apart a source that ParseSource has made whole.
 func SourceAt(location string) Source {
@@ -61,6 +66,10 @@ func terminalDir(text, dir, terminal string) (string, error) {
 	switch {
 	case path.IsAbs(text) || text == "~" || strings.HasPrefix(text, "~/"):
 		return text, nil
+	case OnDrive(text) && terminal == Local:
+		return "", fmt.Errorf("%q is a directory on Windows, but the work runs on this machine; name the terminal that has it", text)
+	case OnDrive(text) || terminal != Local && strings.HasPrefix(text, `~\`):
+		return strings.ReplaceAll(text, `\`, "/"), nil // One spelling, so that two settings can be compared.
 	case terminal != Local:
 		return "", fmt.Errorf("%q is on this machine, but the work runs on %s; use an absolute path there or, for a source, a git URL", text, terminal)
 	}

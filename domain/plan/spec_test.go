@@ -117,6 +117,7 @@ func TestAMistakeIsReportedWithItsLineAndARemedy(t *testing.T) {
 		"an alias of itself":             {"steps: &s\n  - *s\n", "2", "inside its own anchor"},
 		"a missing source":               {"source: ./missing\n" + step, "1", "/plans/missing is not a directory"},
 		"a local source elsewhere":       {"terminal: build1\nsource: .\n" + step, "2", "use an absolute path there"},
+		"a drive on this machine":        {"source: C:/src\n" + step, "1", "name the terminal that has it"},
 		"a password in a URL":            {"source: https://u:hunter2@example.com/r.git\n" + step, "1", "credential helper"},
 		"a broken pattern":               {"checkpoint: {exclude: ['a[']}\n" + step, "1", "close each `[`"},
 		"a pattern that matches nothing": {"protect: [./docs]\n" + step, "1", "matches nothing"},
@@ -162,6 +163,15 @@ func TestKindsOfSource(t *testing.T) {
 	} {
 		want.InFile = text
 		if spec, err := parse("source: " + text + "\nsteps: [{run: x}]"); err != nil || spec.Settings.Source != want {
+			t.Errorf("%s: got %+v, %v", text, spec.Settings.Source, err)
+		}
+	}
+}
+
+func TestADriveIsADirectoryOnATerminal(t *testing.T) {
+	for text, want := range map[string]string{`C:\src\my app`: "C:/src/my app", "d:/src": "d:/src", `~\src`: "~/src"} {
+		spec, err := parse("terminal: build1\nsource: " + text + "\nsteps: [{run: x}]")
+		if err != nil || spec.Settings.Source != (config.Source{InFile: text, Dir: want}) {
 			t.Errorf("%s: got %+v, %v", text, spec.Settings.Source, err)
 		}
 	}

@@ -18,8 +18,8 @@ const localPlatform = runtime.GOOS + "-" + runtime.GOARCH
 // local is the controller's own machine. It needs no sshd.
 type local struct{ link *link }
 
-func (local) describe() (platform, home string, err error) {
-	return localPlatform, os.Getenv("HOME"), nil
+func (local) describe() (system, error) {
+	return system{platform: localPlatform, home: os.Getenv("HOME")}, nil
 }
 
 // files serves SFTP from within this process, so that uploads and logs have one code path.
@@ -37,7 +37,7 @@ func (m local) files() (*sftp.Client, error) {
 	return sftp.NewClientPipe(heardConn{near, m.link}, near, sftp.UseConcurrentWrites(true))
 }
 
-func (m local) start(program string, stderr io.Writer, ended func()) (io.Reader, io.WriteCloser, error) {
+func (m local) start(_ system, program string, stderr io.Writer, ended func()) (io.Reader, io.WriteCloser, error) {
 	cmd := exec.Command(program, runner.ServeArg)
 	cmd.Stderr, cmd.Dir = stderr, "/"
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // Ctrl-C is for the controller alone.

@@ -59,7 +59,9 @@ func (r *Runners) find(platform string) (binary, error) {
 	if b, ok := r.found[platform]; ok {
 		return b, nil
 	}
-	wanted := filepath.Join(r.dir, runnerName+"-"+platform)
+	goos, goarch, _ := strings.Cut(platform, "-")
+	suffix := map[string]string{"windows": ".exe"}[goos]
+	wanted := filepath.Join(r.dir, runnerName+"-"+platform+suffix)
 	file, err := os.Open(wanted)
 	if err != nil && platform == localPlatform {
 		if file, err = os.Open(filepath.Join(r.dir, runnerName)); err != nil {
@@ -67,7 +69,6 @@ func (r *Runners) find(platform string) (binary, error) {
 		}
 	}
 	if err != nil {
-		goos, goarch, _ := strings.Cut(platform, "-")
 		return binary{}, fault.New(fault.Refused, "there is no runner for %s; in agentsctl's source, build one with: "+
 			"CGO_ENABLED=0 GOOS=%s GOARCH=%s go build -o %s ./cmd/agents-runner", platform, goos, goarch, quote(wanted))
 	}
@@ -76,22 +77,22 @@ func (r *Runners) find(platform string) (binary, error) {
 	if err != nil {
 		return binary{}, err
 	}
-	r.found[platform] = binary{io.NewSectionReader(file, 0, size), fmt.Sprintf("%s-%x", runnerName, hash.Sum(nil)[:12])}
+	r.found[platform] = binary{io.NewSectionReader(file, 0, size), fmt.Sprintf("%s-%x%s", runnerName, hash.Sum(nil)[:12], suffix)}
 	return r.found[platform], nil
 }
 
 // install returns the path of the runner on a terminal, uploading it if it is missing.
-func (r *Runners) install(files *sftp.Client, platform, root, terminal string) (string, error) {
-	b, err := r.find(platform)
+func (r *Runners) install(files *sftp.Client, on system, root, terminal string) (string, error) {
+	b, err := r.find(on.platform)
 	if err != nil {
 		return "", err
 	}
 	program := path.Join(root, runner.BinDir, b.name)
-	if info, err := files.Stat(program); err == nil && info.Size() == b.content.Size() {
+	if b.isAt(files, on.forSFTP(program)) {
 		return program, nil
 	}
 	// Named for the terminal, so that uploads that are cut short leave one file at most.
-	err = b.upload(files, root, program+"."+url.PathEscape(terminal)+".partial", program)
+	err = b.upload(files, on, on.forSFTP(root), on.forSFTP(program+"."+url.PathEscape(terminal)+".partial"), on.forSFTP(program))
 	if _, answered := errors.AsType[*sftp.StatusError](err); answered || errors.Is(err, os.ErrPermission) ||
 		errors.Is(err, os.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return "", fault.New(fault.Refused, "cannot write the runner to %s: %v; free some space there, or change the terminal's `root`", path.Dir(program), err)
@@ -99,8 +100,13 @@ func (r *Runners) install(files *sftp.Client, platform, root, terminal string) (
 	return program, err
 }
 
-func (b binary) upload(files *sftp.Client, root, partial, program string) error {
-	if _, err := files.Stat(root); err != nil {
+func (b binary) isAt(files *sftp.Client, program string) bool {
+	info, err := files.Stat(program)
+	return err == nil && info.Size() == b.content.Size()
+}
+
+func (b binary) upload(files *sftp.Client, on system, root, partial, program string) error {
+	if _, err := files.Stat(root); err != nil && !on.isWindows() { // There a directory takes its rights from its parent.
 		// Prompts, logs and sources will be kept there.
 		if err := errors.Join(files.MkdirAll(root), files.Chmod(root, 0o700)); err != nil {
 			return err
@@ -118,8 +124,24 @@ func (b binary) upload(files *sftp.Client, root, partial, program string) error 
 	if _, canSync := files.HasExtension("fsync@openssh.com"); err == nil && canSync {
 		err = file.Sync()
 	}
-	if err := errors.Join(err, file.Chmod(0o700), file.Close()); err != nil {
+	if !on.isWindows() {
+		err = errors.Join(err, file.Chmod(0o700))
+	}
+	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	}
+	if on.isWindows() {
+		return b.publishOnWindows(files, partial, program)
+	}
 	return files.PosixRename(partial, program)
+}
+
+// publishOnWindows needs no extension of SFTP. It cannot replace a runner that someone else has
+// just uploaded and started, nor need it.
+func (b binary) publishOnWindows(files *sftp.Client, partial, program string) error {
+	if b.isAt(files, program) {
+		return files.Remove(partial)
+	}
+	_ = files.Remove(program) // It is damaged, if it is there at all.
+	return files.Rename(partial, program)
 }

@@ -3,7 +3,6 @@ package terminal
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -17,10 +16,9 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"agentsctl/domain/fault"
-	"agentsctl/transport/runner"
 )
 
-// remote is a terminal behind sshd. Its login shell sees two lines of ours, and
+// remote is a terminal behind sshd. Its login shell sees a few lines of ours, and
 // never a user's text.
 type remote struct {
 	link   *link
@@ -103,26 +101,6 @@ func (m remote) session() (*ssh.Session, error) {
 	}
 }
 
-func (m remote) describe() (platform, home string, err error) {
-	const mark = "agentsctl-terminal"
-	session, err := m.session()
-	if err != nil {
-		return "", "", err
-	}
-	defer session.Close()
-	output, err := session.Output("echo " + mark + "; uname -s; uname -m; printenv HOME")
-	if _, ran := errors.AsType[*ssh.ExitError](err); err != nil && !ran {
-		return "", "", err
-	}
-	_, answer, _ := strings.Cut(string(output), mark+"\n") // Start-up files print before it.
-	lines := strings.Split(answer, "\n")
-	if len(lines) < 3 {
-		return "", "", fault.New(fault.Refused, "its login shell could not run `uname`, and said %.200q; a terminal needs Linux or macOS and an ordinary shell", output)
-	}
-	arch := cmp.Or(map[string]string{"x86_64": "amd64", "aarch64": "arm64"}[lines[1]], lines[1])
-	return strings.ToLower(lines[0]) + "-" + arch, lines[2], nil
-}
-
 func pipes(session *ssh.Session) (io.Reader, io.WriteCloser, error) {
 	to, errTo := session.StdinPipe()
 	from, errFrom := session.StdoutPipe()
@@ -165,7 +143,11 @@ func (r *afterChatter) Read(p []byte) (int, error) {
 	return r.Reader.Read(p)
 }
 
-func (m remote) start(program string, stderr io.Writer, ended func()) (io.Reader, io.WriteCloser, error) {
+func (m remote) start(on system, program string, stderr io.Writer, ended func()) (io.Reader, io.WriteCloser, error) {
+	line, err := on.shell.starting(program)
+	if err != nil {
+		return nil, nil, err
+	}
 	session, err := m.session()
 	if err != nil {
 		return nil, nil, err
@@ -173,7 +155,7 @@ func (m remote) start(program string, stderr io.Writer, ended func()) (io.Reader
 	session.Stderr = stderr
 	from, to, err := pipes(session)
 	if err == nil {
-		err = session.Start("exec " + quote(program) + " " + runner.ServeArg)
+		err = session.Start(line)
 	}
 	if err != nil {
 		return nil, nil, err

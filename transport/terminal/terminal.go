@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path"
 	"strings"
 	"sync"
 	"time"
@@ -39,11 +38,10 @@ func (t Target) SameWay(other Target) bool {
 
 // machine is a way to reach a terminal. Whatever it opens ends with the link.
 type machine interface {
-	// describe returns the platform as os-arch, and the user's home.
-	describe() (platform, home string, err error)
+	describe() (system, error)
 	files() (*sftp.Client, error)
 	// start runs program as a runner. ended is called when that is over.
-	start(program string, stderr io.Writer, ended func()) (io.Reader, io.WriteCloser, error)
+	start(on system, program string, stderr io.Writer, ended func()) (io.Reader, io.WriteCloser, error)
 }
 
 // link is the life of one connection. Its cause says why it ended.
@@ -100,6 +98,7 @@ type Conn struct {
 	*runner.Client
 	// RootID identifies the terminal's root.
 	RootID string
+	system system
 	root   string
 	link   *link
 	files  *sftp.Client
@@ -130,22 +129,21 @@ func (c *Conn) open(target Target, runners *Runners) (err error) {
 			return err
 		}
 	}
-	platform, home, err := m.describe()
-	if err != nil {
+	if c.system, err = m.describe(); err != nil {
 		return err
 	}
-	if c.root = target.Root; !path.IsAbs(c.root) {
-		c.root = path.Join(home, strings.TrimPrefix(c.root+"/", "~/"))
+	if c.root, err = c.system.place(target.Root); err != nil {
+		return err
 	}
 	if c.files, err = m.files(); err != nil {
 		return fmt.Errorf("starting SFTP: %w", err)
 	}
-	program, err := runners.install(c.files, platform, c.root, target.Name)
+	program, err := runners.install(c.files, c.system, c.root, target.Name)
 	if err != nil {
 		return err
 	}
 	stderr := &lastWords{}
-	from, to, err := m.start(program, stderr, func() { c.link.cut(errRunnerEnded) })
+	from, to, err := m.start(c.system, program, stderr, func() { c.link.cut(errRunnerEnded) })
 	if err != nil {
 		return fmt.Errorf("starting %s: %w", program, err)
 	}
@@ -167,6 +165,10 @@ func (c *Conn) Fail(cause error) { c.link.cut(cause) }
 // ReadLog returns up to limit bytes of a run's log from offset, and the log's size.
 // A log that does not exist is empty.
 func (c *Conn) ReadLog(dir, file string, offset int64, limit int) (data []byte, size int64, err error) {
+	if c.system.isWindows() {
+		part, err := c.Client.ReadLog(c.link, runner.ReadLog{Dir: dir, File: file, Offset: offset, Limit: limit})
+		return part.Data, part.Size, err
+	}
 	name := runner.RunFile(c.root, dir, file)
 	info, err := c.files.Stat(name)
 	if errors.Is(err, os.ErrNotExist) {
