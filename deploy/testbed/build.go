@@ -78,6 +78,14 @@ func compile(build Build) error {
 	return nil
 }
 
+// Install has the bed's commands use copies of the binaries, in a directory of the bed, so
+// that a test can change what is beside agentsctl.
+func (b *Bed) Install(dir string) {
+	b.t.Helper()
+	b.Shell(dir, fmt.Sprintf("cp %[1]q/agentsctl %[1]q/agents-runner .", binaries))
+	b.Program = filepath.Join(b.Path(dir), "agentsctl")
+}
+
 func racing() bool {
 	info, ok := debug.ReadBuildInfo()
 	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})

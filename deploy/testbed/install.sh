@@ -31,6 +31,7 @@ need podman podman
 need /usr/lib/podman/netavark netavark
 need /usr/lib/podman/aardvark-dns aardvark-dns
 need podman-compose podman-compose
+[ "$(uname -m)" != x86_64 ] || need /usr/lib/wine/wine64 wine64
 # The busybox of the other package needs libraries, which an image made of it would lack.
 dpkg -s busybox-static >/dev/null 2>&1 || missing="$missing busybox-static"
 if [ -n "$missing" ]; then
