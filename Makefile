@@ -2,10 +2,24 @@ LINT := $(CURDIR)/.tools/golangci-lint-v2.15.0
 # The tag adds these to the others, which `make test` runs.
 INTEGRATION_TESTS = $(shell grep -rl --include '*_test.go' '^//go:build integration' cmd deploy transport | xargs grep -ho '^func Test[A-Za-z0-9]*' | cut -c6- | paste -sd '|' -)
 
-.PHONY: build test lint integration chaos bench
+PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64 windows-arm64
+FOR_PLATFORM = CGO_ENABLED=0 GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*))
+
+.PHONY: build runners platforms test lint integration chaos bench
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/...
+
+# A runner for every kind of terminal, beside agentsctl.
+runners: $(PLATFORMS:%=runner-%)
+runner-%:
+	$(FOR_PLATFORM) go build -trimpath -o bin/agents-runner-$*$(if $(filter windows-%,$*),.exe) ./cmd/agents-runner
+
+# Vets the runner, with its tests, and builds it for each. Without -trimpath it shares the tests' cache.
+platforms: $(PLATFORMS:%=platform-%)
+platform-%:
+	$(FOR_PLATFORM) go vet ./cmd/agents-runner ./transport/runner/...
+	$(FOR_PLATFORM) go build -o /dev/null ./cmd/agents-runner
 
 test:
 	go test ./...
