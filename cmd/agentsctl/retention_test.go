@@ -109,3 +109,10 @@ func TestCleanUpBesideACheckpointNeverTakesWhatThatNeeds(t *testing.T) {
 		b.Must("plan", "delete", staying.ID, "--yes")
 	}
 }
+
+func TestOnlyTheNewestRunnersAreKept(t *testing.T) {
+	b := newBed(t)
+	b.Shell(b.Home+"/local/bin", "for n in 1 2 3 4; do touch -t 2020010${n}0000 agents-runner-old$n; done; touch -t 201901010000 mine")
+	b.Must("run", planFile(b, logged("a", "true")))
+	equal(t, "what is left", b.Shell(b.Home+"/local/bin", "ls | grep -e old -e mine"), "agents-runner-old3\nagents-runner-old4\nmine\n")
+}

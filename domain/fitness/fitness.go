@@ -58,8 +58,13 @@ const (
 	exitMissing = 127
 )
 
+func program(argv ...string) run.Command {
+	return run.Command{Kind: run.Custom, Program: argv, Timeout: toolPatience}
+}
+
+// script is for sh, also on a Windows terminal whose steps have another shell.
 func script(text string, env ...string) run.Command {
-	return run.Command{Kind: run.Shell, Input: text, Env: env, Timeout: toolPatience}
+	return run.Command{Kind: run.Shell, Input: text, Env: append(env, "AGENTS_SHELL=sh"), Timeout: toolPatience}
 }
 
 // Probes returns those for a terminal. Of the agents it has those named or, given none, all.
@@ -76,7 +81,7 @@ func Probes(c config.Config, name string, agents []string, hasContainers bool) (
 			}
 		}
 	}
-	probes := []Probe{{Subject: "git", Command: script("git --version"), needed: clones, install: "Install git there."}}
+	probes := []Probe{{Subject: "git", Command: program("git", "--version"), needed: clones, install: "Install git there."}}
 	for _, agent := range map[bool][]string{true: agents, false: slices.Sorted(maps.Keys(c.Agents))}[len(agents) > 0] {
 		settings, err := c.Agent(agent)
 		if err != nil {
@@ -90,7 +95,7 @@ func Probes(c config.Config, name string, agents []string, hasContainers bool) (
 		install: "Install Docker or podman there, or name one in `container_engine`.", mend: "Start the engine, and let this user use it.",
 	}, Probe{
 		Subject: "devcontainer", needed: devcontainers || t.Devcontainer != "",
-		Command: script(`"$CLI" --version`, "CLI="+cmp.Or(t.Devcontainer, "devcontainer")), install: "There: npm install -g @devcontainers/cli",
+		Command: program(cmp.Or(t.Devcontainer, "devcontainer"), "--version"), install: "There: npm install -g @devcontainers/cli",
 	}), nil
 }
 

@@ -9,11 +9,15 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"agentsctl/transport/runner/process"
 )
 
 const (
@@ -48,8 +52,8 @@ func (s *Service) loggedIn() login { return (*s.login.Load())() }
 // readLogin tries an interactive shell first, since installers such as nvm's write to files that only
 // those read. Start-up files that then replace the shell, as with tmux, leave the other kind.
 func readLogin(ctx context.Context, self string) (environ []string, err error) {
-	shell := loginShell()
-	if shell == "" {
+	shell := os.Getenv("SHELL")
+	if shell == "" || runtime.GOOS == "windows" { // There sshd has given the session the user's variables.
 		return nil, nil
 	}
 	for _, flags := range [][]string{{"-l", "-i"}, {"-l"}} {
@@ -64,8 +68,9 @@ func askShell(ctx context.Context, self, shell string, flags []string) (environ 
 	ctx, cancel := context.WithTimeoutCause(ctx, loginPatience, fmt.Errorf("its start-up files took more than %s", loginPatience))
 	defer cancel()
 	mark := rand.Text()
-	cmd := shellCommand(ctx, shell, append(flags, "-c", `exec "$`+selfVariable+`" `+environArg)...)
+	cmd := exec.CommandContext(ctx, shell, append(flags, "-c", `exec "$`+selfVariable+`" `+environArg)...)
 	cmd.Env = append(os.Environ(), selfVariable+"="+self, markVariable+"="+mark)
+	process.OwnGroup(cmd)
 	out, err := cmd.StdoutPipe()
 	if err == nil {
 		err = cmd.Start()
