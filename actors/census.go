@@ -25,7 +25,7 @@ func (t *Tree) catchUp(ctx context.Context, target terminal.Target, conn *termin
 		}
 		for id, p := range store.Plans.Scan(tx, "") {
 			if p.Terminal == name {
-				known[id] = lastLaunched(tx, id, p.Runs, t.Store.Load(tx, id).Run)
+				known[p.WorkspaceName()] = lastLaunched(tx, id, p.Runs, t.Store.Load(tx, id).Run)
 			}
 		}
 		return nil

@@ -55,6 +55,9 @@ func (o itemOwner) effectFor(due issue.Activity, w issue.Workspace) effect {
 	project, env := current.Projects[i.Project], o.tree.Environment(i.Key, w.Terminal, current)
 	switch source := config.SourceAt(project.Source); due {
 	case issue.Preparing:
+		if from := w.Heritage; from != nil && w.Dir == "" {
+			return o.tree.settleOn(from.Mirror, w.Terminal, nil, runner.Prepare{Workspace: workspace, Tree: from.Tree})
+		}
 		request := runner.Prepare{Workspace: workspace, Dir: source.Dir, URL: source.URL, Branch: i.Branch(), Env: env}
 		if project.PullRequest != nil {
 			request.From = project.PullRequest.Base

@@ -7,6 +7,7 @@ import (
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/issue"
 	"agentsctl/domain/retention"
+	"agentsctl/domain/travel"
 	"agentsctl/transport/failpoint"
 	"agentsctl/transport/terminal"
 )
@@ -26,6 +27,7 @@ type owner interface {
 	bookkeeping() []byte
 	save()
 
+	Mirror(checkpoint.Record) travel.Copy
 	Finished() (retention.Finished, bool)
 	// searches come before Expire, and occupied is true until that is over.
 	searches() []search
@@ -38,6 +40,11 @@ func (t *Tree) ownerOf(tx *cluster.Tx, id string) owner {
 		return itemOwner{t, tx, t.Store.LoadIssue(tx, id)}
 	}
 	return planOwner{t, tx, t.Store.Load(tx, id)}
+}
+
+// MirrorOf returns where any owner's checkpoint belongs besides.
+func (t *Tree) MirrorOf(tx *cluster.Tx) func(checkpoint.Record) travel.Copy {
+	return func(record checkpoint.Record) travel.Copy { return t.ownerOf(tx, record.Owner).Mirror(record) }
 }
 
 func kindOf(id string) string {

@@ -39,14 +39,40 @@ func (o planOwner) due() (job, bool) {
 	p, due := o.Plan, o.Due()
 	return job{
 		terminal: p.Terminal, intent: p.Intent, era: p.Era, begins: due == plan.Preparing,
-		effect: func() effect { return o.tree.effectFor(due, o.Machine) },
+		effect: func() effect {
+			if due == plan.Moving || due == plan.Arriving {
+				return o.travel(due)
+			}
+			return o.tree.effectFor(due, o.Machine)
+		},
 	}, due != plan.Idle
+}
+
+// travel takes every checkpoint along. A move also takes the sandbox as it stands, with what checkpoints exclude.
+func (o planOwner) travel(due plan.Activity) effect {
+	t, p, workspace := o.tree, o.Plan, WorkspaceOf(o.Machine)
+	var trees []string
+	for _, record := range store.Checkpoints.Scan(o.tx, store.Under(p.ID)) {
+		trees = append(trees, record.Tree)
+	}
+	if due == plan.Arriving {
+		return t.settleOn(p.Terminal, p.Terminal, trees, runner.Prepare{Workspace: workspace, Tree: p.LastGood.Tree, Unseen: true})
+	}
+	whole, request := runner.Save{Workspace: workspace}, runner.Prepare{Workspace: workspace, Unseen: true}
+	whole.Policy, request.Owner, trees = checkpoint.Policy{}, p.Errand.To.Workspace, append(trees, p.Baseline, p.LastGood.Tree)
+	return func(ctx context.Context, conn *terminal.Conn, out *checkpoint.Outcome) error {
+		saved, err := conn.Save(ctx, whole)
+		if request.Tree = saved.Content.Tree; err != nil {
+			return err
+		}
+		return t.settleOn(p.Terminal, p.Errand.To.Terminal, trees, request)(ctx, conn, out)
+	}
 }
 
 // WorkspaceOf names a plan's sandbox to a runner.
 func WorkspaceOf(m *plan.Machine) runner.Workspace {
 	settings := m.Stored.Settings()
-	return runner.Workspace{Owner: m.Plan.ID, Place: settings.Place, Policy: settings.Checkpoint, Era: m.Plan.Era, Intent: m.Plan.Intent}
+	return runner.Workspace{Owner: m.Plan.WorkspaceName(), Place: settings.Place, Policy: settings.Checkpoint, Era: m.Plan.Era, Intent: m.Plan.Intent}
 }
 
 // DeliveryOf says where a plan's changes go.
@@ -54,7 +80,7 @@ func (t *Tree) DeliveryOf(m *plan.Machine, options plan.ApplyOptions) runner.Del
 	settings := m.Stored.Settings()
 	return runner.Delivery{
 		Workspace: WorkspaceOf(m), Guard: checkpoint.Guard{Baseline: m.Plan.Baseline, Patterns: settings.Protect},
-		Dir: settings.Source.Dir, URL: settings.Source.URL, Commit: m.Plan.Commit,
+		Dir: m.SourceHere(), URL: settings.Source.URL, Commit: m.Plan.Commit,
 		IncludeIgnored: options.IncludeIgnored, Env: t.environmentOf(m),
 	}
 }
@@ -68,7 +94,7 @@ func (t *Tree) effectFor(due plan.Activity, m *plan.Machine) effect {
 	switch due {
 	case plan.Preparing:
 		s := m.Stored.Settings()
-		return t.prepare(p.Terminal, runner.Prepare{Workspace: workspace, Dir: s.Source.Dir, URL: s.Source.URL, Unseen: !s.Compares(), Env: t.environmentOf(m)})
+		return t.prepare(p.Terminal, runner.Prepare{Workspace: workspace, Tree: p.Seed, Dir: m.SourceHere(), URL: s.Source.URL, Unseen: !s.Compares(), Env: t.environmentOf(m)})
 	case plan.Reclaiming:
 		return func(ctx context.Context, conn *terminal.Conn, _ *checkpoint.Outcome) error {
 			_, err := conn.Stop(ctx, *p.Try.Leftover)

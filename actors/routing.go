@@ -14,6 +14,7 @@ func (s *supervisor) route(c actor.Context, keys []string) {
 	terminals, owners, resources := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	reconfigured, rebid := keys == nil, false
 	if keys == nil {
+		c.Send(s.courier, everyLane{})
 		ok(s.Store.View(func(tx *cluster.Tx) error {
 			for id := range store.LivePlans.Scan(tx, "") {
 				owners[id] = true
@@ -49,6 +50,11 @@ func (s *supervisor) route(c actor.Context, keys []string) {
 			terminals[terminal] = true
 		} else if terminal, is := store.Drains.ID(key); is {
 			terminals[terminal] = true
+		} else if id, is := store.Unmirrored.ID(key); is {
+			c.Send(s.courier, copyLane(id))
+		} else if id, is := store.Leftovers.ID(key); is {
+			terminal, _ := store.Split(id)
+			c.Send(s.courier, lane{from: terminal})
 		} else if _, is := store.Configs.ID(key); is {
 			reconfigured = true
 		}

@@ -21,7 +21,7 @@ func nothingToFind(context.Context, *terminal.Conn) (string, error) { return "",
 // searches asks what `plan diff` does, so a person's own edits in the sandbox count too.
 func (o planOwner) searches() []search {
 	switch {
-	case o.Plan.Phase == plan.Action:
+	case o.Untouched():
 		return nil
 	case !o.MayHoldWork():
 		return []search{{o.Plan.Terminal, nothingToFind}}

@@ -33,7 +33,7 @@ type (
 type supervisor struct {
 	tree *Tree
 	*life
-	dispatcher, reaper *actor.PID
+	dispatcher, reaper, courier *actor.PID
 	// admissions is nil, and there are no projects, on demand.
 	admissions *actor.PID
 	terminals  map[string]*actor.PID
@@ -95,6 +95,7 @@ func (s *supervisor) start(c actor.Context) {
 	}
 	s.dispatcher = c.Spawn(s.props("dispatcher", func() actor.Actor { return &dispatcher{tree: s.tree} }))
 	s.reaper = c.Spawn(s.props("reaper", func() actor.Actor { return &reaper{tree: s.tree} }))
+	s.courier = c.Spawn(s.props("courier", func() actor.Actor { return &courier{tree: s.tree} }))
 	l := s.life
 	s.ticker = time.AfterFunc(time.Hour, func() { l.send(tick{}) })
 	context.AfterFunc(s.ctx, s.Store.Watch(func(keys []string) { l.send(changed(keys)) }))
@@ -147,6 +148,7 @@ func (s *supervisor) broadcast(c actor.Context, message tick) {
 	s.relays.Tick()
 	c.Send(s.dispatcher, message)
 	c.Send(s.reaper, message)
+	c.Send(s.courier, message)
 	s.readmit(c)
 	for _, pid := range s.terminals {
 		c.Send(pid, message)

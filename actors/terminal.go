@@ -19,8 +19,9 @@ import (
 	"agentsctl/transport/terminal"
 )
 
-// linger is how long a connection that nothing needs is kept.
-const linger = time.Minute
+// How long a connection that nothing needs is kept: to a terminal that takes work, and to
+// one that does not, which may be between two calls of a transfer.
+const linger, briefLinger = time.Minute, time.Second
 
 // purpose says what a borrower will do with a connection, which decides what it waits for.
 type purpose int
@@ -136,7 +137,7 @@ func (a *terminalActor) reconcile() {
 		if a.conn == nil && a.abort == nil && !a.resting {
 			a.dial()
 		}
-	case !a.takesWork() || time.Since(a.neededAt) > linger:
+	case time.Since(a.neededAt) > linger || !a.takesWork() && time.Since(a.neededAt) > briefLinger:
 		a.hangUp()
 	}
 	a.serveLoans()

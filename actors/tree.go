@@ -3,6 +3,7 @@
 //	supervisor ─┬─ dispatcher    grants slots that have become usable, by committing markers
 //	            ├─ admissions    seats items, in order and by their groups
 //	            ├─ reaper        begins the removal of finished work that is old
+//	            ├─ courier       mirrors checkpoints, and tidies what owners left on other terminals
 //	            ├─ a terminal    (each) owns the link; launches, fences, awaits and stops runs
 //	            ├─ a project     (each) polls its tracker; reads items, and delivers their outboxes
 //	            ├─ a container   (each one in use) starts it, checks its health, and stops it
@@ -64,6 +65,8 @@ type Tree struct {
 	projects map[string]ProjectStatus
 	grants   map[string]*sync.Mutex
 	envs     map[string][]string
+	// laneFailures holds why each lane's last work failed.
+	laneFailures map[lane]string
 	// panics holds the last panic of each actor that has not run well since.
 	panics map[string]string
 }
@@ -72,7 +75,7 @@ type Tree struct {
 func Start(ctx context.Context, options Options) *Tree {
 	t := &Tree{
 		Options: options, terminals: map[string]TerminalStatus{}, grants: map[string]*sync.Mutex{},
-		envs: map[string][]string{}, panics: map[string]string{}, projects: map[string]ProjectStatus{},
+		envs: map[string][]string{}, panics: map[string]string{}, projects: map[string]ProjectStatus{}, laneFailures: map[lane]string{},
 	}
 	maps.Copy(t.envs, options.Envs)
 	t.ctx, t.end = context.WithCancelCause(ctx)

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 
 	"agentsctl/cluster"
@@ -22,9 +23,11 @@ func (s Service) compare(ctx context.Context, name string, request runner.Compar
 }
 
 func describeDiff(c runner.Compared) api.Diff {
-	return api.Diff{PatchID: c.Patch, Comparison: checkpoint.Comparison{
-		Changes: listed(c.Changes), Conflicts: listed(c.Conflicts), Ignored: listed(c.Ignored), Protected: listed(c.Protected),
-	}}
+	return api.Diff{PatchID: c.Patch, Comparison: c.Listed()}
+}
+
+func errNoSandbox(id string) error {
+	return fault.New(fault.Refused, "plan %s has no sandbox yet, so it has no changes; start it, or let it go on", id)
 }
 
 // DiffCheckpoints implements api.Service.
@@ -49,7 +52,7 @@ func (s Service) DiffPlan(ctx context.Context, request api.DiffPlan) (api.Diff, 
 	p, err := view(s, withPlan(s, request.Ref, func(_ *cluster.Tx, m *plan.Machine) (plan.Plan, error) {
 		preview.Delivery = s.Tree.DeliveryOf(m, request.ApplyOptions)
 		if m.Plan.Sandbox == "" {
-			return m.Plan, fault.New(fault.Refused, "plan %s has no sandbox yet, so it has no changes; start it, or let it go on", m.Plan.ID)
+			return m.Plan, errNoSandbox(m.Plan.ID)
 		}
 		if done := m.Plan.Delivered; m.Plan.State == plan.Applied && done.Changes > 0 && done.CheckpointID+done.Commit == "" {
 			return m.Plan, fault.New(fault.Refused, "plan %s is applied, and the checkpoint of what that changed was deleted; "+
@@ -87,6 +90,7 @@ func (s Service) PreviewApply(ctx context.Context, request api.Apply) (api.Apply
 			return api.ApplyPreview{Begun: true}, nil
 		}
 		options, err := m.Applicable(request.ApplyOptions)
+		err = cmp.Or(err, m.OutOfReach())
 		return api.ApplyPreview{Begun: m.Plan.Phase == plan.Apply, Branch: options.Branch, Source: m.Stored.Settings().Source.String(), Unfinished: m.Unfinished()}, err
 	}))
 	if err != nil || preview.Begun {

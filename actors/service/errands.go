@@ -131,7 +131,7 @@ func (s Service) PreviewDelete(_ context.Context, ref api.Ref) (api.Plan, error)
 // DeletePlan implements api.Service.
 func (s Service) DeletePlan(ctx context.Context, request api.Delete) (api.Deleted, error) {
 	now, err := errand(ctx, s, findPlan, request.Errand, func(m planOwner) error {
-		if request.RecordsOnly || m.Plan.Phase == plan.Action {
+		if request.RecordsOnly || m.Untouched() {
 			return m.Forget(request.Request)
 		}
 		return m.Delete(request.Request)

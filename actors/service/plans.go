@@ -43,7 +43,7 @@ func (s Service) CreatePlan(_ context.Context, request api.Create) (api.Plan, er
 			}
 			m.Create(request.ID, spec)
 			if m.Plan.Session = request.Session; request.Apply {
-				if err := m.ApplyAtEnd(); err != nil {
+				if err := m.ApplyAtEnd(request.Attends); err != nil {
 					return api.Plan{}, err
 				}
 			}
@@ -106,7 +106,12 @@ func (s Service) drive(request api.Drive, transition func(*plan.Machine) error) 
 
 // StartPlan implements api.Service.
 func (s Service) StartPlan(_ context.Context, request api.Drive) (api.Driven, error) {
-	return s.drive(request, func(m *plan.Machine) error { return m.Start(request.Approve) })
+	return s.drive(request, func(m *plan.Machine) error {
+		if request.Uploaded != "" {
+			m.Uploaded(request.Uploaded)
+		}
+		return m.Start(request.Approve)
+	})
 }
 
 // ResumePlan implements api.Service.
@@ -125,7 +130,7 @@ func parseFixed(m *plan.Machine, draft *plan.Draft) (*plan.Spec, error) {
 	if draft == nil {
 		return nil, nil //nolint:nilnil // No file, no replacement.
 	}
-	fixed := plan.Draft{File: draft.File, Dir: draft.Dir, Args: m.Stored.Settings().Given, Terminal: m.Plan.Terminal}
+	fixed := plan.Draft{File: draft.File, Dir: draft.Dir, Args: m.Stored.Settings().Given, Terminal: m.Plan.Terminal, Resumed: true}
 	spec, err := plan.Parse(fixed, plan.World{Config: new(m.Stored.Config()), Resources: m.Stored.Resource})
 	return &spec, err
 }

@@ -11,7 +11,9 @@ import (
 	"agentsctl/domain/event"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/issue"
+	"agentsctl/domain/plan"
 	"agentsctl/domain/retention"
+	"agentsctl/domain/travel"
 	"agentsctl/transport/api"
 	"agentsctl/transport/terminal"
 )
@@ -49,48 +51,69 @@ func (s Service) TrustKey(_ context.Context, key api.HostKey) (api.HostKey, erro
 // AbandonTerminal implements api.Service.
 func (s Service) AbandonTerminal(_ context.Context, request api.Abandon) (api.Abandoned, error) {
 	return update(s, func(tx *cluster.Tx) (api.Abandoned, error) {
-		lost := api.Abandoned{Terminal: request.Terminal, Runs: []string{}, Plans: []string{}, Issues: []string{}}
+		lost := api.Abandoned{Terminal: request.Terminal, Runs: []string{}, Plans: []string{}, Issues: []string{}, Rescued: []travel.Rescue{}}
 		if _, err := s.store().Config(tx).Terminal(request.Terminal); err != nil {
 			return lost, err
 		}
 		_, again := s.repeated(tx)
-		for id, name := range store.LivePlans.Scan(tx, "") {
-			if name != request.Terminal {
-				continue
-			}
-			m := s.load(tx, id)
-			lost.Plans = append(lost.Plans, id)
-			if m.Run != nil && m.Run.HoldsSlot() {
-				lost.Runs = append(lost.Runs, m.Run.ID())
-			}
-			if m.Abandon(); !request.DryRun && !again {
-				store.Save(tx, m)
+		changes := !request.DryRun && !again
+		for id, p := range store.Plans.Scan(tx, "") {
+			if p.Terminal == request.Terminal || p.Errand.To.Terminal == request.Terminal {
+				if m := s.load(tx, id); abandonPlan(m, &lost) && changes {
+					store.Save(tx, m)
+				}
 			}
 		}
 		for key, i := range store.Issues.Scan(tx, "") {
-			if !i.HasFilesOn(request.Terminal) {
+			if !i.HasFilesOn(request.Terminal) && i.Heir == nil {
 				continue
 			}
-			if i.HasWorkspaceOn(request.Terminal) {
+			m := s.store().LoadIssue(tx, key)
+			if how, can := m.Rescue(request.Terminal); can {
+				lost.Rescued = append(lost.Rescued, how)
+			} else if i.HasWorkspaceOn(request.Terminal) {
 				lost.Issues = append(lost.Issues, key)
 			}
-			m := s.store().LoadIssue(tx, key)
 			if m.By = s.Caller.Name; m.Run != nil && m.Run.HoldsSlot() && m.Run.Terminal == request.Terminal {
 				lost.Runs = append(lost.Runs, m.Run.ID())
 			}
-			if m.Abandon(request.Terminal); !request.DryRun && !again {
+			if m.Abandon(request.Terminal); changes {
 				store.SaveIssue(tx, m)
 			}
 		}
 		for name, r := range store.Resources.Scan(tx, "") {
-			if r.Terminal == request.Terminal && !request.DryRun && !again {
+			if r.Terminal == request.Terminal && changes {
 				m := store.LoadResource(tx, name)
 				m.Abandon()
 				store.SaveResource(tx, m)
 			}
 		}
+		if changes {
+			store.Unmirror(tx, request.Terminal, s.Tree.MirrorOf(tx))
+		}
 		return lost, nil
 	})
+}
+
+// abandonPlan reports false of a plan that is at rest and has no mirror: it stays as it is.
+func abandonPlan(m *plan.Machine, lost *api.Abandoned) bool {
+	if m.Plan.Terminal != lost.Terminal {
+		m.AbandonDestination(lost.Terminal)
+		return true
+	}
+	switch how, can := m.Rescue(); {
+	case can:
+		lost.Rescued = append(lost.Rescued, how)
+	case m.Plan.State == plan.Processing || m.Run != nil:
+		lost.Plans = append(lost.Plans, m.Plan.ID)
+	default:
+		return false
+	}
+	if m.Run != nil && m.Run.HoldsSlot() {
+		lost.Runs = append(lost.Runs, m.Run.ID())
+	}
+	m.Abandon()
+	return true
 }
 
 // DrainTerminal implements api.Service.

@@ -54,6 +54,7 @@ func (d describer) summary(m *plan.Machine) api.Plan {
 func (d describer) detail(m *plan.Machine) api.Plan {
 	detail, settings := d.summary(m), m.Stored.Settings()
 	detail.Source, detail.Goal, detail.Steps = settings.Source.String(), settings.Goal, []api.Step{}
+	detail.Uploaded, detail.Mirror = settings.Source.Uploaded, d.mirror(m.Plan.Terminal, m.Mirrored())
 	if delivered := m.Plan.Delivered; m.Plan.State == plan.Applied {
 		detail.Applied = &api.Applied{
 			Message: m.Result(), Changes: delivered.Changes, Ignored: delivered.Ignored, CheckpointID: delivered.CheckpointID,
@@ -92,7 +93,9 @@ func (d describer) waiting(m *plan.Machine) string {
 		return err.Error()
 	}
 	status := d.Tree.Terminal(name)
-	switch {
+	switch to := m.Plan.Errand.To.Terminal; {
+	case m.Plan.Errand.Activity == plan.Moving && d.Tree.Terminal(to).Link == actors.Down:
+		return d.Tree.Terminal(to).Closed(to)
 	case m.Run != nil && m.Run.Phase == run.Queued:
 		return d.queue(name).Waiting[m.Plan.ID]
 	case m.Plan.Activity == plan.Preparing && d.store().Config(d.tx).Terminals[name].Concurrency == 0:

@@ -72,7 +72,7 @@ func SaveIssue(tx *cluster.Tx, m *issue.Machine) {
 	if done := changes.Finished; done != nil {
 		FinishedRuns.Put(tx, ID(i.Key, cluster.Number(done.Number)), *done)
 	}
-	if putCheckpoints(tx, changes.Checkpoint, changes.Dropped); changes.Pinned != nil {
+	if putCheckpoints(tx, changes.Checkpoint, changes.Dropped, m.Mirror); changes.Pinned != nil {
 		Pinned.Put(tx, i.Key, *changes.Pinned)
 	}
 	for _, terminal := range changes.Vouched.Terminals {
@@ -94,6 +94,7 @@ func SaveIssue(tx *cluster.Tx, m *issue.Machine) {
 	if i.Errand.Request != "" {
 		Errands.Put(tx, ID(i.Key, i.Errand.Request), i.Errand.Receipt)
 	}
+	putLeftovers(tx, changes.Leftovers)
 	record(tx, changes.Events)
 }
 

@@ -5,6 +5,7 @@ import (
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/config"
 	"agentsctl/domain/run"
+	"agentsctl/domain/travel"
 )
 
 // stored reads, within a transaction, what the transitions of any owner ask for.
@@ -28,8 +29,9 @@ func RunOf(tx *cluster.Tx, owner string, number int, current *run.Run) (run.Run,
 	return FinishedRuns.Get(tx, ID(owner, cluster.Number(number)))
 }
 
-func putCheckpoints(tx *cluster.Tx, taken, dropped *checkpoint.Record) {
+func putCheckpoints(tx *cluster.Tx, taken, dropped *checkpoint.Record, mirrorOf func(checkpoint.Record) travel.Copy) {
 	if taken != nil {
+		mirrorLater(tx, *taken, mirrorOf(*taken))
 		Checkpoints.Put(tx, ID(taken.Owner, cluster.Number(taken.Number)), *taken)
 	}
 	if dropped != nil {

@@ -53,6 +53,7 @@ func Save(tx *cluster.Tx, m *plan.Machine) {
 	if p.Errand.Request != "" {
 		Errands.Put(tx, ID(p.ID, p.Errand.Request), p.Errand.Receipt())
 	}
+	putLeftovers(tx, changes.Leftovers)
 	record(tx, changes.Events)
 }
 
@@ -70,7 +71,9 @@ func erase(tx *cluster.Tx, p plan.Plan) {
 func put(tx *cluster.Tx, m *plan.Machine) {
 	p, changes := m.Plan, m.Changes
 	before, _ := Plans.Get(tx, p.ID)
-	Plans.Put(tx, p.ID, p)
+	if Plans.Put(tx, p.ID, p); changes.Moved {
+		resettle(tx, m, before.Terminal)
+	}
 	if p.State == plan.Processing || m.Run != nil {
 		LivePlans.Put(tx, p.ID, p.Terminal)
 	} else {
@@ -102,7 +105,7 @@ func put(tx *cluster.Tx, m *plan.Machine) {
 	if changes.Command != nil {
 		Commands.Put(tx, p.ID, *changes.Command)
 	}
-	putCheckpoints(tx, changes.Checkpoint, changes.Dropped)
+	putCheckpoints(tx, changes.Checkpoint, changes.Dropped, m.Mirror)
 	if changes.Bookmark != nil {
 		Bookmarks.Put(tx, ID(p.ID, changes.Checkpoint.ID), *changes.Bookmark)
 	}

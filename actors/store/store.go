@@ -16,6 +16,7 @@ import (
 	"agentsctl/domain/plan"
 	"agentsctl/domain/retention"
 	"agentsctl/domain/run"
+	"agentsctl/domain/travel"
 )
 
 // The tables. The comment on each gives the parts of its ids.
@@ -47,15 +48,18 @@ var (
 	FinishedRuns = cluster.Table[run.Run]{Name: "finished-run"} // owner, number
 
 	Checkpoints = cluster.Table[checkpoint.Record]{Name: "checkpoint"} // owner, number
-	Events      = cluster.Table[event.Event]{Name: "event"}            // owner, sequence number
-	Timeline    = cluster.Table[string]{Name: "timeline"}              // sequence number; it holds that event's owner
-	Holds       = cluster.Table[dispatch.Hold]{Name: "hold"}           // terminal, agent
-	Drains      = cluster.Table[dispatch.Drain]{Name: "drain"}         // terminal
-	Kept        = cluster.Table[retention.Finished]{Name: "kept"}      // owner; it holds why that outlasts the retention period
-	HostKeys    = cluster.Table[HostKey]{Name: "host-key"}             // terminal
-	Scans       = cluster.Table[uint64]{Name: "scan"}                  // terminal; it holds the generation that has taken in its runs
-	Requests    = cluster.Table[Request]{Name: "request"}              // the id that its client gave it
-	Configs     = cluster.Table[config.Config]{Name: "config"}         // Current
+	// Unmirrored is the queue of the checkpoints that are to be copied.
+	Unmirrored = cluster.Table[CheckpointRef]{Name: "unmirrored"} // from, to, time and checkpoint
+	Leftovers  = cluster.Table[travel.Leftover]{Name: "leftover"} // terminal, name
+	Events     = cluster.Table[event.Event]{Name: "event"}        // owner, sequence number
+	Timeline   = cluster.Table[string]{Name: "timeline"}          // sequence number; it holds that event's owner
+	Holds      = cluster.Table[dispatch.Hold]{Name: "hold"}       // terminal, agent
+	Drains     = cluster.Table[dispatch.Drain]{Name: "drain"}     // terminal
+	Kept       = cluster.Table[retention.Finished]{Name: "kept"}  // owner; it holds why that outlasts the retention period
+	HostKeys   = cluster.Table[HostKey]{Name: "host-key"}         // terminal
+	Scans      = cluster.Table[uint64]{Name: "scan"}              // terminal; it holds the generation that has taken in its runs
+	Requests   = cluster.Table[Request]{Name: "request"}          // the id that its client gave it
+	Configs    = cluster.Table[config.Config]{Name: "config"}     // Current
 )
 
 // Current is the id of the config in force.

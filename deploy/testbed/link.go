@@ -3,11 +3,13 @@ package testbed
 import (
 	"net"
 	"sync"
+	"sync/atomic"
 )
 
 // Link is a TCP relay that can be cut, or made to hold bytes back.
 type Link struct {
 	Port int
+	sent atomic.Int64
 
 	mu     sync.Mutex
 	cut    bool
@@ -76,6 +78,9 @@ func (l *Link) pump(r *relayed, from, to net.Conn, ending <-chan struct{}) {
 			case <-flowing:
 			case <-ending:
 			}
+		}
+		if from == r.client {
+			l.sent.Add(int64(n))
 		}
 		_, _ = to.Write(chunk[:n]) // The other pump sees that end close.
 		if err != nil {
@@ -149,3 +154,6 @@ func (l *Link) Dials() int {
 	defer l.mu.Unlock()
 	return l.dials
 }
+
+// Sent counts the bytes that clients have sent.
+func (l *Link) Sent() int64 { return l.sent.Load() }

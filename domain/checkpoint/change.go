@@ -79,6 +79,11 @@ type Comparison struct {
 	Protected []Breach `json:"protected"`
 }
 
+// Listed has no list that is null in JSON.
+func (c Comparison) Listed() Comparison {
+	return Comparison{append([]Change{}, c.Changes...), append([]Path{}, c.Conflicts...), append([]Path{}, c.Ignored...), append([]Breach{}, c.Protected...)}
+}
+
 // Obstacle returns why the changes must not be applied; nil if they may.
 func (c Comparison) Obstacle() error {
 	switch {

@@ -189,7 +189,7 @@ func TestAMistakeInAProjectIsReported(t *testing.T) {
 		"A: {trusted: []}":                                                                    "`trusted` is empty",
 		"A: {locale: cn}":                                                                     "`locale` cannot be",
 		"A: {pull_request: true}":                                                             "a `source` that is the git URL",
-		"A: {mirror: box}":                                                                    "not supported",
+		"A: {mirror: bx}":                                                                     `no terminal is named "bx"`,
 		"A: {tracker: {kind: plane, workspace: w, token_env: KEY}, pull_request: true}":       "Plane has no pull requests",
 		"A: {pull_request: {forge: {token: " + secret + "}}}":                                 "holds no token",
 		"A: {pull_request: {base: --force}}":                                                  "cannot name a branch",

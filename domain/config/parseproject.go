@@ -92,8 +92,10 @@ func (c *Config) readProject(entry document.Entry, dir string) Project {
 		"container":           func(v document.Value) { p.Container = container.ReadChoice(v) },
 		"caps":                p.Caps.read,
 		"hooks":               func(v document.Value) { p.Hooks = readHooks(v) },
-		"mirror":              document.Unsupported,
-		"pull_request":        func(v document.Value) { pullRequest = &v },
+		"mirror": func(v document.Value) {
+			p.Mirror = document.List(v, func(v document.Value) string { return readKnown(v, "terminal", c.Terminals) })
+		},
+		"pull_request": func(v document.Value) { pullRequest = &v },
 	})
 	p.Reviewer, p.States = cmp.Or(p.Reviewer, p.Owner), DefaultStates(p.Tracker.Kind)
 	if states != nil {
@@ -109,6 +111,8 @@ func (c *Config) readProject(entry document.Entry, dir string) Project {
 	case !entry.Key.Sound():
 	case p.Caps.OnCost() && unpriced != "":
 		entry.Key.Failf("%s reports no cost, so a cap on `cost` would never be reached; give that agent `prices`, or cap `tokens`", unpriced)
+	case len(p.Mirror) > 0 && p.Checkpoint.Off:
+		entry.Key.Failf("a `mirror` gets copies of checkpoints, and the project has `checkpoint: false`; remove one of the two")
 	case p.Tracker.Kind == "":
 		entry.Key.Failf("project %s has no tracker; add, say, `tracker: {kind: github, repo: team/app, token_env: GITHUB_TOKEN}`", entry.Key.Text())
 	case p.Container == container.Own && slices.ContainsFunc(slices.Collect(maps.Values(p.Routes)), func(r Route) bool { return r.Workdir != "" }):

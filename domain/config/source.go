@@ -19,6 +19,8 @@ type Source struct {
 	// Dir is a directory on the terminal.
 	Dir string `json:"dir,omitempty"`
 	URL string `json:"url,omitempty"`
+	// Uploaded says that Dir is on the machine of the command line instead, which sends it.
+	Uploaded bool `json:"uploaded,omitempty"`
 }
 
 func (s Source) String() string { return s.Dir + s.URL }
@@ -52,6 +54,12 @@ func ParseSource(text, dir, terminal string) (source Source, err error) {
 	}
 	source.InFile = text
 	return source, err
+}
+
+// IsRelative reports whether a source is a directory that starts beside the file which names it.
+func IsRelative(text string) bool {
+	fromHome := text == "~" || strings.HasPrefix(text, "~/") || strings.HasPrefix(text, `~\`)
+	return SourceAt(text).Dir != "" && !path.IsAbs(text) && !OnDrive(text) && !fromHome
 }
 
 // ReadSource is ParseSource for a value in a file.

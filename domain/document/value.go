@@ -255,9 +255,3 @@ func (v Value) Read(fields Fields) {
 		}
 	}
 }
-
-// Unsupported reads a key whose feature this version lacks. Ignoring it would
-// break a promise that its author relies on.
-func Unsupported(v Value) {
-	v.Failf("%s is not supported by this version of agentsctl; remove it", v.name)
-}

@@ -88,6 +88,7 @@ func (m *Machine) bid() (Choice, *dispatch.Wait) {
 	choice, bad := choose(m.Stored.Config(), m.project(), account, i.Item.Labels)
 	choice = m.contained(choice)
 	pool := m.project().Routes[account].Terminals
+	choice.Terminals = m.inherited(choice, pool)
 	switch {
 	case bad != nil:
 		wait = new(dispatch.Waits(dispatch.BadLabel, "Correct the label.", "%s", bad.in(config.English)))

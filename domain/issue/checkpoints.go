@@ -25,6 +25,9 @@ func (m *Machine) record(kind checkpoint.Kind, content checkpoint.Content) strin
 	if len(content.Skipped) > 0 {
 		m.emit(event.Warning, "checkpoint %s skipped sockets, pipes or devices:%s", record.ID, checkpoint.List(content.Skipped))
 	}
+	if m.noteMirror(i.workspace(i.Current)); kind == checkpoint.PreRollback {
+		record.Follows = i.Errand.CheckpointID
+	}
 	m.Changes.Checkpoint = &record
 	return record.ID
 }

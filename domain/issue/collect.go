@@ -127,6 +127,9 @@ func (m *Machine) fail(r run.Run, turn Turn) {
 	switch {
 	case turn.Overruled != nil:
 		m.overruled(r, *turn.Overruled)
+	case i.Workspace().Abandoned && i.Heir != nil:
+		i.Again = &Again{}
+		m.post(key, Move{}, m.notice(rescued, r.ID(), r.Terminal, i.Heir.Heritage.CheckpointID, i.Heir.Heritage.Mirror))
 	case i.Workspace().Abandoned:
 		i.Again = &Again{}
 		m.post(key, Move{}, m.notice(abandoned, r.ID(), r.Terminal))

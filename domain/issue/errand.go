@@ -101,6 +101,10 @@ func (m *Machine) Forget(request string, recordsOnly bool) error {
 	m.Sit("")
 	m.rest()
 	m.undertake(Deleting, request)
+	for n := range i.Workspaces {
+		m.dropMirrors(&i.Workspaces[n])
+	}
+	i.Heir = nil
 	i.Workspaces = slices.DeleteFunc(i.Workspaces, func(w Workspace) bool { return recordsOnly || w.Abandoned })
 	for n, w := range i.Workspaces {
 		if w.own() {

@@ -127,6 +127,8 @@ type Issue struct {
 	Workspaces []Workspace `json:"workspaces,omitempty"`
 	// Current names the workspace that was last used.
 	Current string `json:"current,omitempty"`
+	// Heir is what its next workspace begins as, from the loss of one that had a mirror until that is made.
+	Heir *Workspace `json:"heir,omitempty"`
 	// Errand is the last one asked for.
 	Errand Errand `json:"errand,omitzero"`
 }

@@ -145,12 +145,16 @@ func choose(c config.Config, p config.Project, account string, labels []string) 
 		choice.Tier = ""
 	}
 	for _, name := range route.Terminals {
-		terminal, exists := c.Terminals[name]
-		if exists && !slices.ContainsFunc(set.needs, func(need string) bool { return !containsFold(terminal.Capabilities, need) }) {
+		if canRun(c.Terminals, name, set.needs) {
 			choice.Terminals = append(choice.Terminals, name)
 		}
 	}
 	return choice, bad
+}
+
+func canRun(terminals map[string]config.Terminal, name string, needs []string) bool {
+	terminal, exists := terminals[name]
+	return exists && !slices.ContainsFunc(needs, func(need string) bool { return !containsFold(terminal.Capabilities, need) })
 }
 
 func groupsOf(p config.Project, labels []string) (groups []string) {

@@ -11,6 +11,7 @@ import (
 	"agentsctl/domain/event"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/run"
+	"agentsctl/domain/travel"
 )
 
 // Stored gives a transition the records that are too many or too large to load each time.
@@ -51,7 +52,8 @@ type Changes struct {
 	// Day is the project's, with a run added.
 	Day *Day
 	// Freed names a workspace whose checkpoints and container are to go.
-	Freed string
+	Freed     string
+	Leftovers []travel.Leftover
 	// Erased says that the item's other records are to go.
 	Erased bool
 	// Vouched is a route whose agent's logins a person has vouched for.

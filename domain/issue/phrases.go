@@ -84,7 +84,11 @@ var (
 	mendEnv       = phrase{"The cause is in how terminal %s is set up. Mend that first.", "原因在于终端 %s 的环境配置，请先修复。"}
 	groupsShut    = phrase{"Nothing in the group %s starts until this item leaves %s.", "分组 %s 中的事项均不会启动，直到本事项离开 %s。"}
 	seeLog        = phrase{"For its whole output: %s", "查看完整输出：%s"}
-	abandoned     = phrase{
+	rescued       = phrase{
+		"Run %s was lost when terminal %s was abandoned. The item goes on from checkpoint %s, which the mirror %s has.",
+		"运行 %s 因终端 %s 被放弃而丢失。该事项将从检查点 %s（镜像 %s 上）继续。",
+	}
+	abandoned = phrase{
 		"Run %s was lost, with its workspace, when terminal %s was abandoned. The item starts afresh.",
 		"运行 %s 及其工作区因终端 %s 被放弃而丢失。该事项将重新开始。",
 	}

@@ -1,6 +1,7 @@
 package issue
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -68,7 +69,7 @@ func (m *Machine) prepared(w *Workspace, outcome checkpoint.Outcome) {
 		return
 	}
 	if i.Current, w.Stage = w.Name, InUse; w.Dir == "" {
-		w.Dir, w.Commit, i.readied(w.Name).Fetched = outcome.Sandbox, outcome.Commit, true
+		w.Dir, w.Commit, i.readied(w.Name).Fetched, i.Heir = outcome.Sandbox, cmp.Or(w.Commit, outcome.Commit), w.Heritage == nil, nil
 		if m.emit(event.IssuePrepared, "workspace %s on %s", w.Dir, w.Terminal); m.project().Hooks.AfterCreate != "" {
 			w.Stage = Bare
 		}

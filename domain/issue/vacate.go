@@ -48,6 +48,7 @@ func (i Issue) vacated() Workspace {
 func (m *Machine) freed(w *Workspace, outcome checkpoint.Outcome) {
 	m.begin(Idle)
 	w.Stage, m.Changes.Freed = Freed, w.Name
+	m.dropMirrors(w)
 	switch {
 	case outcome.Error != nil:
 		m.emit(event.Warning, "workspace %s on %s could not be removed, which `agentsctl issue forget` tries again: %v", w.Dir, w.Terminal, outcome.Error)

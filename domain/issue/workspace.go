@@ -9,6 +9,7 @@ import (
 	"agentsctl/domain/event"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/run"
+	"agentsctl/domain/travel"
 )
 
 // Workspace is where an item's runs work on one terminal.
@@ -31,6 +32,9 @@ type Workspace struct {
 	// Work is a digest of its files when it was last saved. Unoffered says that no pull request has had them.
 	Work      string `json:"work,omitempty"`
 	Unoffered bool   `json:"unoffered,omitempty"`
+	// Mirrors are the terminals that may have copies of its checkpoints.
+	Mirrors  []string  `json:"mirrors,omitempty"`
+	Heritage *Heritage `json:"heritage,omitempty"`
 	// Merged says that it is to go, once it is known to hold nothing more than was merged.
 	Merged bool `json:"merged,omitempty"`
 }
@@ -82,11 +86,15 @@ func (i Issue) workspace(name string) *Workspace {
 func (m *Machine) workspaceFor(choice Choice) string {
 	i, shared := &m.Issue, choice.Workdir != ""
 	for _, w := range i.Workspaces {
-		if w.Terminal == i.Seat && w.usable() && w.Shared == shared && (!shared || w.Dir == choice.Workdir) {
+		if w.Terminal == i.Seat && w.usable() && w.Shared == shared && (i.Heir == nil || shared || w.Dir == "" && w.Heritage != nil) && (!shared || w.Dir == choice.Workdir) {
 			return w.Name
 		}
 	}
-	w := Workspace{Name: i.Key, Terminal: i.Seat, Dir: choice.Workdir, Shared: shared, Policy: m.project().Checkpoint.Policy}
+	w := Workspace{Policy: m.project().Checkpoint.Policy}
+	if i.Heir != nil && !shared {
+		w = *i.Heir
+	}
+	w.Name, w.Terminal, w.Dir, w.Shared = i.Key, i.Seat, choice.Workdir, shared
 	if i.Made++; i.Made > 1 {
 		w.Name = fmt.Sprintf("%s.%d", i.Key, i.Made)
 	}
@@ -148,15 +156,16 @@ func (i Issue) HasWorkspaceOn(terminal string) bool {
 	return slices.ContainsFunc(i.Workspaces, func(w Workspace) bool { return w.Terminal == terminal && w.usable() })
 }
 
-// Abandon takes a person's word that a terminal is gone. The item starts afresh, wherever it can.
+// Abandon takes a person's word that a terminal is gone. The item goes on from its mirror, or starts afresh, wherever it can.
 func (m *Machine) Abandon(terminal string) {
 	i := &m.Issue
-	if !i.HasFilesOn(terminal) {
+	if !i.HasFilesOn(terminal) && (i.Heir == nil || i.Heir.Heritage.Mirror != terminal) {
 		return
 	}
 	if i.HasWorkspaceOn(terminal) {
 		m.emit(event.Warning, "terminal %s was abandoned, with the item's workspace on it", terminal)
 	}
+	m.bequeath(terminal)
 	freeing := i.Activity == Freeing && i.vacated().Terminal == terminal
 	for n, w := range i.Workspaces {
 		i.Workspaces[n].Abandoned = w.Abandoned || w.Terminal == terminal
@@ -165,6 +174,9 @@ func (m *Machine) Abandon(terminal string) {
 	case !m.Marked():
 		m.Sit("")
 	case gone && m.Run.Phase != run.Ended:
+		if m.Run.HoldsSlot() {
+			m.Changes.Leftovers = append(m.Changes.Leftovers, travel.Leftover{Terminal: terminal, Run: new(*m.Run)})
+		}
 		ended, events := m.Run.Abandon(m.Now)
 		*m.Run, m.Changes.Events = ended, append(m.Changes.Events, events...)
 		m.Collect()

@@ -77,7 +77,7 @@ func (m *Machine) Apply(request string, options ApplyOptions) error {
 		return nil
 	}
 	options, err := m.Applicable(options)
-	if err != nil {
+	if err = cmp.Or(err, m.OutOfReach()); err != nil {
 		return err
 	}
 	if p.Errand.Activity == Applying {
@@ -88,24 +88,21 @@ func (m *Machine) Apply(request string, options ApplyOptions) error {
 	if options.Branch != "" {
 		errand.Activity = Pushing
 	}
-	if p.State == Complete {
-		p.Error = ""
-	}
-	m.undertake(errand)
-	m.emit(event.ApplyBegun, "applying")
-	p.Phase, p.Paused, p.ApplyWhenDone, p.FirstApply = Apply, false, false, cmp.Or(p.FirstApply, m.Now)
-	if m.settings().Place != "" { // The steps have worked on the original.
+	if m.beginApply(errand); m.settings().Place != "" { // The steps have worked on the original.
 		m.applied()
 	}
 	return nil
 }
 
 // ApplyAtEnd has the plan applied as soon as its steps are complete.
-func (m *Machine) ApplyAtEnd() error {
+func (m *Machine) ApplyAtEnd(attended bool) error {
 	if settings := m.settings(); settings.Source == (config.Source{}) && settings.Place == "" {
 		return fault.New(fault.Invalid, "--apply needs a plan with a `source`; add one, or leave the flag out")
 	}
-	m.Plan.ApplyWhenDone = true
+	if m.SourceAtClient() && !attended {
+		return fault.New(fault.Invalid, "no controller can reach a source that is uploaded, so --apply cannot go with --detach; leave one out")
+	}
+	m.Plan.ApplyWhenDone = !m.SourceAtClient() // Or else the client does it.
 	return nil
 }
 
@@ -157,7 +154,7 @@ func (m *Machine) Result() string {
 	case delivered.Commit != "":
 		lines = append(lines, fmt.Sprintf("pushed %s to the branch %s of %s, at %.12s", Count(delivered.Changes, "change"), delivered.Branch, source.URL, delivered.Commit))
 	case delivered.Changes > 0:
-		lines = append(lines, fmt.Sprintf("applied %s to %s", Count(delivered.Changes, "change"), source.Dir))
+		lines = append(lines, fmt.Sprintf("applied %s to %s", Count(delivered.Changes, "change"), cmp.Or(m.Plan.Errand.Dir, source.Dir)))
 	default:
 		lines = append(lines, "applied: there was nothing to change")
 	}

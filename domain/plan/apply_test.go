@@ -73,7 +73,7 @@ func TestAnApplyThatIsStuckHalfWayAllowsNothingElse(t *testing.T) {
 
 func TestApplyingAtTheEndOutlastsAResumeAndReportsItsFailure(t *testing.T) {
 	h := started(t, withSource)
-	h.must((*plan.Machine).ApplyAtEnd)
+	h.must(func(m *plan.Machine) error { return m.ApplyAtEnd(false) })
 	h.play(success, crash)
 	h.goOn()
 	h.launch()
@@ -84,7 +84,7 @@ func TestApplyingAtTheEndOutlastsAResumeAndReportsItsFailure(t *testing.T) {
 	if h.plan.State != plan.Complete {
 		t.Errorf("got %s", h)
 	}
-	h.expectError(created(t, twoSteps).try((*plan.Machine).ApplyAtEnd), "`source`")
+	h.expectError(created(t, twoSteps).try(func(m *plan.Machine) error { return m.ApplyAtEnd(false) }), "`source`")
 }
 
 func TestABranchIsForAGitSourceAndMustBeWellNamed(t *testing.T) {

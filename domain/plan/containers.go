@@ -89,7 +89,7 @@ func (m *Machine) containerFor(settings Settings, step StepSpec) (string, error)
 			return "", err
 		}
 	}
-	return choice.Resource(m.Plan.ID), nil
+	return choice.Resource(m.Plan.WorkspaceName()), nil
 }
 
 // Compares reports whether anything will be measured against the sandbox as it first was.

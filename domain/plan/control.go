@@ -16,6 +16,8 @@ func (m *Machine) Start(approve bool) error {
 	switch {
 	case p.State.final():
 		return p.refusal("started")
+	case p.Phase == Action && p.Seed == "" && m.settings().Source.Uploaded:
+		return fault.Refusal(NotUploaded, "plan %s cannot start until its source is uploaded; on the machine that has that: agentsctl plan start %[1]s", p.ID)
 	case p.Phase == Action:
 		if p.Phase, p.State = Execute, Processing; p.Proposing() {
 			p.Phase = Strategize
@@ -87,8 +89,8 @@ func (m *Machine) Cancel() error {
 	if p.State.final() {
 		return p.refusal("cancelled")
 	}
-	// A push can hang on another machine. The other errands end by themselves.
-	if p.Occupied() && p.Errand.Activity != Pushing {
+	// A push or a move can hang on another machine. The other errands end by themselves.
+	if p.Occupied() && p.Errand.Activity != Pushing && p.Errand.Activity != Moving {
 		return p.occupied("cancelled")
 	}
 	if p.hasStepInHand() && m.step().State == Processing {
@@ -98,6 +100,8 @@ func (m *Machine) Cancel() error {
 	switch p.Errand.Activity {
 	case Pushing:
 		p.Error = "It was cancelled during its push, so the branch " + p.Errand.Apply.Branch + " may exist."
+	case Moving:
+		m.leave(p.Errand.To)
 	case Applying:
 		p.Error = "Its source may hold a part of its changes: agentsctl checkpoint diff " + p.ID + " " + p.Delivered.CheckpointID
 	default:
@@ -123,7 +127,7 @@ func (m *Machine) Orphan() { m.interrupt(event.PlanOrphaned, "ended without warn
 
 func (m *Machine) interrupt(kind event.Type, how string) {
 	if p := &m.Plan; p.Occupied() {
-		p.Paused = p.Paused || p.Doing() == rollingBack // Any controller sees an errand through, but no step may follow.
+		p.Paused = p.Paused || p.Doing() == rollingBack || p.Errand.Activity == Moving // Any controller sees an errand through, but no step may follow.
 		return
 	}
 	if !m.Plan.Driven() || m.Plan.Halting {
@@ -144,16 +148,21 @@ func (m *Machine) TakeOver() {
 	m.emit(event.PlanResumed, "taken over by a server")
 }
 
-// Abandon takes a person's word that the plan's terminal is gone. If it returns after
-// all, a resume first makes sure that the old run is over, so two never share the sandbox.
+// Abandon takes a person's word that the plan's terminal is gone. With a mirror, the plan goes on there. If not, and
+// the terminal returns after all, a resume first makes sure that the old run is over, so two never share the sandbox.
 func (m *Machine) Abandon() {
 	p := &m.Plan
+	how, rescued := m.Rescue()
 	if m.Run != nil && m.Run.HoldsSlot() {
 		leftover := *m.Run
 		*m.Run, m.Changes.Events = leftover.Abandon(m.Now)
 		m.noteFailure(m.retireRun().Result)
 		p.Try.Dirty, p.Try.Discard, p.Try.Leftover = true, false, &leftover
 		m.begin(Reclaiming)
+	}
+	if rescued {
+		m.rescue(how)
+		return
 	}
 	m.Fail(fmt.Sprintf("terminal %s was abandoned, with this plan's sandbox on it. "+
 		"Run the plan's file again with another --terminal, or resume if %[1]s comes back.", p.Terminal))

@@ -8,11 +8,11 @@ import (
 	"agentsctl/domain/fault"
 )
 
-// Errand is a rollback, an apply or a deletion: what a person has asked of a plan, between
+// Errand is a rollback, an apply, a move or a deletion: what a person has asked of a plan, between
 // its steps. The plan is processing until it is over. It starts no run, so any controller
 // sees it through.
 //
-//	Rehearsing -> RollingBack        Staging -> Applying        Pushing        Deleting
+//	Rehearsing -> RollingBack        Staging -> Applying        Pushing        Moving        Deleting
 //
 // Rehearsing and Staging change nothing. If one fails, the plan stands as it did before.
 type Errand struct {
@@ -37,6 +37,10 @@ type Errand struct {
 	Kept      []checkpoint.Path `json:"kept,omitempty"`
 
 	Apply ApplyOptions `json:"apply,omitzero"`
+	// Dir is set for an apply that a client makes, to a directory of its own.
+	Dir string `json:"dir,omitempty"`
+	// To is where a move goes.
+	To Place `json:"to,omitzero"`
 	// Warning is what a deletion could not free, and Expired says that nobody asked for it.
 	Warning string `json:"warning,omitempty"`
 	Expired bool   `json:"expired,omitempty"`
@@ -68,6 +72,8 @@ func (p Plan) Doing() string {
 		return rollingBack
 	case Staging, Applying, Pushing:
 		return "applying"
+	case Moving:
+		return "moving"
 	case Deleting:
 		return "deleting"
 	default:
@@ -87,10 +93,10 @@ func (p Plan) errandWaits() bool {
 	return p.Errand.Activity != Idle && p.Errand.Activity != RollingBack
 }
 
-// errandOverrides is errandWaits, but for a rollback of single paths. That keeps the rest
-// of the sandbox, so it lets the step in hand be undone first.
+// errandOverrides is errandWaits, but for a move and a rollback of single paths. Those keep
+// the sandbox, so they let the step in hand be undone first.
 func (p Plan) errandOverrides() bool {
-	return p.errandWaits() && (len(p.Errand.Rewind.Paths) == 0 || p.Activity == Idle)
+	return p.errandWaits() && (len(p.Errand.Rewind.Paths) == 0 && p.Errand.Activity != Moving || p.Activity == Idle)
 }
 
 // errandIsDue also needs every process of the plan to be gone.
@@ -122,6 +128,8 @@ func (m *Machine) finishErrand(outcome checkpoint.Outcome) {
 		m.Plan.Delivered = outcome.Delivered
 		m.Plan.Delivered.Branch = m.Plan.Errand.Apply.Branch
 		m.applied()
+	case activity == Moving:
+		m.moved(outcome.Sandbox)
 	case activity == Deleting:
 		m.erase(outcome.Warning)
 	}
@@ -141,6 +149,9 @@ func (m *Machine) dropErrand(cause *fault.Error) {
 		}
 	case Pushing:
 		lead = "the push failed: "
+	case Moving:
+		kind, lead, p.Paused = event.MoveFailed, "the plan was not moved, and stays on "+p.Terminal+": ", true
+		m.leave(e.To)
 	case Deleting:
 		kind, lead = event.Warning, "the plan was not deleted: "
 	default:
@@ -154,8 +165,10 @@ func (m *Machine) dropErrand(cause *fault.Error) {
 	} else if p.Activity == Idle {
 		m.advance(0)
 	}
-	if kind == event.ApplyFailed && e.Request == "" { // Nobody is waiting for the answer.
+	if kind == event.ApplyFailed && e.Request == "" && e.Dir == "" { // Nobody is waiting for the answer.
 		p.Error = failure.Message + "\n" + ToApply(p.ID)
+	} else if kind == event.MoveFailed {
+		p.Error = failure.Message
 	}
 }
 
@@ -185,6 +198,9 @@ func (m *Machine) Delete(request string) error {
 	return nil
 }
 
+// Untouched reports whether the plan can have nothing on its terminal.
+func (m *Machine) Untouched() bool { return m.Plan.Phase == Action && !m.settings().Source.Uploaded }
+
 // Forget is Delete with no word to the terminal, where the plan's files stay.
 func (m *Machine) Forget(request string) error {
 	err := m.Deletable()
@@ -213,6 +229,7 @@ func (m *Machine) Deletable() error {
 
 func (m *Machine) erase(warning string) {
 	m.Changes.Erased, m.Plan.Errand.Activity, m.Plan.Errand.Warning = true, Idle, warning
+	m.leaveAll()
 	m.Changes.Events, m.By = nil, cmp.Or(m.By, m.Plan.Errand.By)
 	if m.Plan.Errand.Expired {
 		m.emit(event.PlanDeleted, "plan %s (%s) deleted, as it was older than `retention`", m.Plan.Name, m.Plan.ID)

@@ -9,6 +9,7 @@ import (
 	"agentsctl/domain/container"
 	"agentsctl/domain/event"
 	"agentsctl/domain/run"
+	"agentsctl/domain/travel"
 )
 
 // Stored gives a transition the records that are too many or too large to load each time.
@@ -54,6 +55,9 @@ type Changes struct {
 	Events   []event.Event
 	// Erased says that all the plan's records are to go, and only Events to be stored.
 	Erased bool
+	// Moved says that the plan is on another terminal, and Rescued that only its mirrored checkpoints are there.
+	Moved, Rescued bool
+	Leftovers      []travel.Leftover
 	// LiftAuthHold names an agent whose login a person has vouched for.
 	LiftAuthHold string
 }
@@ -61,7 +65,7 @@ type Changes struct {
 // Create makes the machine's plan from a file. It starts nothing.
 func (m *Machine) Create(id string, spec Spec) {
 	m.Plan = Plan{
-		ID: id, Name: spec.Name, Terminal: spec.Terminal, CreatedAt: m.Now,
+		ID: id, Name: spec.Name, Terminal: spec.Terminal, Mirrors: spec.Mirrors, CreatedAt: m.Now,
 		Phase: Action, State: Queued, LastCompleted: -1, Undoable: !spec.Settings.Checkpoint.Off,
 	}
 	m.Changes.Settings = &spec.Settings

@@ -74,6 +74,8 @@ const (
 	Restoring Activity = "restoring"
 	// Reviewing looks whether an agent that was to propose steps has changed the sandbox.
 	Reviewing Activity = "reviewing"
+	// Arriving makes the sandbox again, from the mirror of a terminal that is gone.
+	Arriving Activity = "arriving"
 	// Checking looks for changes to protected paths that a rollback has left.
 	Checking Activity = "checking"
 	// RollingBack takes the sandbox to where a rollback has already moved the plan.
@@ -90,6 +92,8 @@ const (
 	Applying Activity = "applying"
 	// Pushing pushes a branch.
 	Pushing Activity = "pushing"
+	// Moving copies the sandbox and the checkpoints to another terminal.
+	Moving Activity = "moving"
 	// Deleting removes what the plan has on its terminal.
 	Deleting Activity = "deleting"
 )
@@ -104,6 +108,14 @@ type Plan struct {
 	Sandbox   string    `json:"sandbox,omitempty"`
 	CreatedAt time.Time `json:"created_at"`
 	UpdatedAt time.Time `json:"updated_at"`
+
+	// Workspace is set once it has moved, and Others are the places that it has left, or was to go to.
+	Workspace string  `json:"workspace,omitempty"`
+	Others    []Place `json:"others,omitempty"`
+	// Mirrors are terminals, of which the first that is not its own gets copies of its checkpoints.
+	Mirrors []string `json:"mirrors,omitempty"`
+	// Seed is the tree of a source that was uploaded.
+	Seed string `json:"seed,omitempty"`
 
 	Phase Phase  `json:"phase"`
 	State State  `json:"state"`
@@ -223,6 +235,8 @@ type Step struct {
 type Settings struct {
 	Source     config.Source     `json:"source,omitzero"`
 	Checkpoint checkpoint.Policy `json:"checkpoint,omitzero"`
+	// SourceOn is the terminal that has the source's directory, once the plan has moved.
+	SourceOn string `json:"source_on,omitempty"`
 	// Container is for the steps that choose none.
 	Container container.Choice `json:"container,omitempty"`
 	// Place is the folder of a named devcontainer, which stands for the sandbox.

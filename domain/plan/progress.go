@@ -67,6 +67,10 @@ func (m *Machine) Finish(outcome checkpoint.Outcome) {
 		}
 		m.emit(event.PlanPrepared, "sandbox %s", p.Sandbox)
 		m.advance(0)
+	case Arriving:
+		p.Sandbox = outcome.Sandbox
+		m.emit(event.PlanPrepared, "sandbox %s", p.Sandbox)
+		m.advance(0)
 	case Saving:
 		if p.Undoable {
 			p.LastGood = m.record(checkpoint.Step, outcome.Content)
@@ -102,7 +106,7 @@ func (m *Machine) Finish(outcome checkpoint.Outcome) {
 
 func (m *Machine) describeActivity() string {
 	switch m.Plan.Activity {
-	case Preparing:
+	case Preparing, Arriving:
 		return "making the sandbox"
 	case Restoring:
 		return "undoing " + m.title()
@@ -149,7 +153,9 @@ func (m *Machine) complete() {
 	p.ApplyWhenDone = false
 	m.emit(event.PlanCompleted, "%s complete; the result is in %s", Count(p.TotalSteps, "step"), p.Sandbox)
 	if apply {
-		_ = m.Apply("", ApplyOptions{}) // Nothing can refuse a plan that has just completed.
+		if err := m.Apply("", ApplyOptions{}); err != nil { // It has moved away from its source.
+			p.Error = err.Error()
+		}
 	}
 }
 
@@ -184,7 +190,7 @@ func (m *Machine) queue(activity Activity, title string, command run.Command) bo
 		m.Fail(title + " cannot start: " + err.Error())
 		return false
 	}
-	command.Dir = settings.Place
+	command.Dir = cmp.Or(settings.Place, p.Workspace)
 	command.Timeout = m.withinBudget(cmp.Or(spec.Timeout, limits.Timeout.Duration))
 	command.Env = append(argEnv(settings.Args), "AGENTS_PLAN_ID="+p.ID, "AGENTS_STEP="+spec.Name)
 	if command.Kind != run.Shell {

@@ -51,6 +51,8 @@ func (m *Machine) Resume(fixed *Spec) error {
 	case p.State == Complete && p.awaitsApproval(): // A person has edited the proposal.
 	case p.obstacle() != "":
 		return p.refusal("resumed")
+	case p.AwaitsClient():
+		return p.halfApplied("resumed")
 	case p.Errand.Activity == Deleting || fixed != nil && p.Errand.Activity != Idle:
 		return p.occupied("resumed")
 	}
@@ -162,6 +164,8 @@ func (m *Machine) checkReplacement(fixed Spec) error {
 		return refuse("`source`")
 	case now.TerminalInFile != "" && now.TerminalInFile != was.TerminalInFile && now.TerminalInFile != p.Terminal:
 		return refuse("`terminal`")
+	case fixed.Mirrors != nil && !slices.Equal(fixed.Mirrors, p.Mirrors):
+		return refuse("`mirror`")
 	case now.Container != was.Container:
 		return refuse("`container`")
 	case len(now.Protect) > 0 && !was.Compares():

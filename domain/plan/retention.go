@@ -24,7 +24,7 @@ func (m *Machine) MayHoldWork() bool {
 
 // Expire deletes a Finished plan. With no request, it leaves no receipt.
 func (m *Machine) Expire() {
-	if m.Plan.Phase == Action { // It never came to a terminal.
+	if m.Untouched() {
 		_ = m.Forget("")
 	} else if m.Delete("") == nil {
 		m.Plan.Errand.Expired = true

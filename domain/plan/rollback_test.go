@@ -62,7 +62,7 @@ func TestUndoingARollbackBringsBackTheCorrectedStepsThatItDisplaced(t *testing.T
 
 func TestARollbackCallsOffApplyingAtTheEnd(t *testing.T) {
 	h := started(t, withSource)
-	h.must((*plan.Machine).ApplyAtEnd)
+	h.must(func(m *plan.Machine) error { return m.ApplyAtEnd(false) })
 	h.play(success)
 	h.launch()
 	h.exit(success)

@@ -15,6 +15,7 @@ import (
 	"agentsctl/domain/container"
 	"agentsctl/domain/document"
 	"agentsctl/domain/fault"
+	"agentsctl/domain/travel"
 )
 
 // The limits on a plan file, besides document.MaxBytes.
@@ -32,14 +33,16 @@ type Draft struct {
 	Dir      string            `json:"dir"`
 	Args     map[string]string `json:"args,omitempty"`
 	Terminal string            `json:"terminal,omitempty"`
+	// Resumed says that it corrects a plan, which may have gone to its mirror since it began.
+	Resumed bool `json:"-"`
 }
 
 // World is what a draft's names are checked against. A nil field skips its checks.
 type World struct {
 	Config    *config.Config
 	Resources container.Lookup
-	// IsDir looks at the controller's own machine.
-	IsDir func(path string) bool
+	// IsDir looks at the controller's own machine, and IsDirHere at that of the command line.
+	IsDir, IsDirHere func(path string) bool
 }
 
 // Spec is a valid plan file.
@@ -48,6 +51,7 @@ type Spec struct {
 	Terminal string
 	// Agent proposes the steps for a goal, and is the default for those that have a prompt.
 	Agent    string
+	Mirrors  []string
 	Settings Settings
 	// Steps is empty if there is a goal.
 	Steps []StepSpec
@@ -94,7 +98,7 @@ func Parse(draft Draft, world World) (Spec, error) {
 
 func (p *parser) read(top document.Value) {
 	// These depend on other keys, which may come after them.
-	var source, within, steps, goal *document.Value
+	var source, within, steps, goal, mirror *document.Value
 	setsCheckpoint := false
 	top.Read(document.Fields{
 		"name":       func(v document.Value) { p.Name = readName(v) },
@@ -105,6 +109,7 @@ func (p *parser) read(top document.Value) {
 		"source":     func(v document.Value) { source = &v },
 		"steps":      func(v document.Value) { steps = &v },
 		"container":  func(v document.Value) { within = &v },
+		"mirror":     func(v document.Value) { mirror = &v },
 		"goal":       func(v document.Value) { goal = &v },
 		"protect": func(v document.Value) {
 			p.Settings.Protect = append([]string{}, document.List(v, checkpoint.ReadPattern)...)
@@ -122,6 +127,9 @@ func (p *parser) read(top document.Value) {
 	}
 	if within != nil {
 		p.readPlansContainer(*within, setsCheckpoint)
+	}
+	if mirror != nil {
+		p.readMirrors(*mirror)
 	}
 	if steps != nil {
 		p.readSteps(*steps)
@@ -167,11 +175,35 @@ func (p *parser) readAgent(v document.Value) string {
 }
 
 func (p *parser) readSource(v document.Value) {
-	source := config.ReadSource(v, p.draft.Dir, p.Terminal)
-	if p.Terminal == config.Local && p.world.IsDir != nil && path.IsAbs(source.Dir) && !p.world.IsDir(source.Dir) {
+	on, isDir := p.Terminal, p.world.IsDir
+	if config.IsRelative(v.Text()) && on != config.Local {
+		on, isDir = config.Local, p.world.IsDirHere
+	}
+	source := config.ReadSource(v, p.draft.Dir, on)
+	if source.Uploaded = on != p.Terminal; on == config.Local && isDir != nil && path.IsAbs(source.Dir) && !isDir(source.Dir) {
 		v.Failf("%s is not a directory; correct `source`, which if relative starts beside the plan file", source.Dir)
 	}
 	p.Settings.Source = source
+}
+
+func (p *parser) readMirrors(v document.Value) {
+	p.Mirrors = document.List(v, func(v document.Value) string {
+		name := v.Filled()
+		if p.world.Config != nil && name != "" {
+			_, err := p.world.Config.Terminal(name)
+			v.Check(err)
+		}
+		return name
+	})
+	switch s := p.Settings; {
+	case !v.Sound():
+	case s.Checkpoint.Off:
+		v.Failf("a `mirror` gets copies of checkpoints, and the plan has `checkpoint: false`; remove one of the two")
+	case s.Container.IsNamed():
+		v.Failf("the container %s stays on its terminal, so the plan could not go on at a `mirror`; remove that, or use `container: true`", s.Container)
+	case p.world.Config != nil && !p.draft.Resumed && travel.Choose(p.Mirrors, p.Terminal) == "":
+		v.Failf("the plan runs on %s, so a `mirror` there would be lost with it; name another terminal", p.Terminal)
+	}
 }
 
 func (p *parser) readSteps(v document.Value) {

@@ -116,7 +116,6 @@ func TestAMistakeIsReportedWithItsLineAndARemedy(t *testing.T) {
 		"an alias with no anchor":        {step + "    name: *nowhere\n", "3", "unknown anchor"},
 		"an alias of itself":             {"steps: &s\n  - *s\n", "2", "inside its own anchor"},
 		"a missing source":               {"source: ./missing\n" + step, "1", "/plans/missing is not a directory"},
-		"a local source elsewhere":       {"terminal: build1\nsource: .\n" + step, "2", "use an absolute path there"},
 		"a drive on this machine":        {"source: C:/src\n" + step, "1", "name the terminal that has it"},
 		"a password in a URL":            {"source: https://u:hunter2@example.com/r.git\n" + step, "1", "credential helper"},
 		"a broken pattern":               {"checkpoint: {exclude: ['a[']}\n" + step, "1", "close each `[`"},

@@ -78,6 +78,9 @@ func (r Route[Request, Reply]) Call(ctx context.Context, c *Client, request Requ
 	if err != nil {
 		return reply, err
 	}
+	if attached := attachmentOf(&request); attached != nil {
+		body = append(body, attached.Bytes...)
+	}
 	if len(body) > MaxRequest {
 		return reply, errTooLarge
 	}

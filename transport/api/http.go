@@ -95,7 +95,7 @@ func route[Request, Reply any](name string, access Access, method func(Service, 
 	path := "/v1/" + name
 	handlers[path] = handler{access, func(admit Admit, w http.ResponseWriter, r *http.Request) (io.ReadCloser, error) {
 		var request Request
-		err := json.NewDecoder(http.MaxBytesReader(w, r.Body, MaxRequest)).Decode(&request)
+		err := decode(http.MaxBytesReader(w, r.Body, MaxRequest), &request)
 		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 			return nil, errTooLarge
 		}
@@ -115,6 +115,29 @@ func route[Request, Reply any](name string, access Access, method func(Service, 
 		return io.NopCloser(bytes.NewReader(body)), err
 	}}
 	return Route[Request, Reply]{path}
+}
+
+// Attachment is part of a request whose bytes follow its JSON as they are.
+type Attachment struct {
+	Bytes []byte `json:"-"`
+}
+
+func (a *Attachment) attachment() *Attachment { return a }
+
+func attachmentOf[Request any](request *Request) *Attachment {
+	if attached, has := any(request).(interface{ attachment() *Attachment }); has {
+		return attached.attachment()
+	}
+	return nil
+}
+
+func decode[Request any](body io.Reader, request *Request) error {
+	decoder := json.NewDecoder(body)
+	err := decoder.Decode(request)
+	if attached := attachmentOf(request); attached != nil && err == nil {
+		attached.Bytes, err = io.ReadAll(io.MultiReader(decoder.Buffered(), body))
+	}
+	return err
 }
 
 var statuses = map[fault.Code]int{

@@ -6,6 +6,7 @@ import (
 	"agentsctl/domain/dispatch"
 	"agentsctl/domain/issue"
 	"agentsctl/domain/run"
+	"agentsctl/domain/travel"
 )
 
 // ListIssues asks for the items that have been taken up: of one project, or of all.
@@ -43,8 +44,9 @@ type Issue struct {
 	Usage   run.Usage `json:"usage"`
 	// PullRequest is its last one, or null.
 	PullRequest *issue.PullRequest `json:"pull_request"`
-	// History is left out of lists.
-	History []issue.Entry `json:"history,omitzero"`
+	// History and Mirror are left out of lists.
+	Mirror  *travel.Mirror `json:"mirror,omitempty"`
+	History []issue.Entry  `json:"history,omitzero"`
 }
 
 // Why is what an item is waiting for.

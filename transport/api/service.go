@@ -11,6 +11,7 @@ import (
 	"agentsctl/domain/issue"
 	"agentsctl/domain/plan"
 	"agentsctl/domain/retention"
+	objects "agentsctl/transport/runner/checkpoint"
 	"agentsctl/transport/tracker"
 )
 
@@ -68,6 +69,15 @@ type Service interface {
 	ListSessions(context.Context, None) ([]Session, error)
 	CloseSession(context.Context, CloseSession) (Closed, error)
 
+	MovePlan(context.Context, Move) (Driven, error)
+	// These three carry objects between a client and a plan's terminal.
+	ListLacking(context.Context, Lacks) (objects.Wanted, error)
+	TakeParcel(context.Context, Parcel) (None, error)
+	SupplyParcel(context.Context, Wants) (Supplied, error)
+	ExportPlan(context.Context, Export) (Exported, error)
+	BeginApply(context.Context, BeginApply) (Begun, error)
+	EndApply(context.Context, EndApply) (Plan, error)
+
 	ListRuns(context.Context, ListRuns) (Runs, error)
 	ReadLog(context.Context, ReadLog) (Log, error)
 
@@ -116,6 +126,13 @@ var (
 	RollbackPlan          = route("plan/rollback", Writes, Service.RollbackPlan)
 	PreviewApply          = route("plan/preview-apply", Reads, Service.PreviewApply)
 	ApplyPlan             = route("plan/apply", Writes, Service.ApplyPlan)
+	MovePlan              = route("plan/move", Writes, Service.MovePlan)
+	ListLacking           = route("plan/lacks", Writes, Service.ListLacking)
+	TakeParcel            = route("plan/take", Writes, Service.TakeParcel)
+	SupplyParcel          = route("plan/supply", Reads, Service.SupplyParcel)
+	ExportPlan            = route("plan/export", Reads, Service.ExportPlan)
+	BeginApplying         = route("plan/begin-apply", Writes, Service.BeginApply)
+	EndApplying           = route("plan/end-apply", Writes, Service.EndApply)
 	PreviewDelete         = route("plan/preview-delete", Reads, Service.PreviewDelete)
 	DeletePlan            = route("plan/delete", Writes, Service.DeletePlan)
 	ComparePlan           = route("plan/diff", Reads, Service.DiffPlan)

@@ -1,5 +1,7 @@
 package api
 
+import "agentsctl/domain/travel"
+
 // Terminal is how a terminal stands.
 type Terminal struct {
 	Name    string `json:"name"`
@@ -35,6 +37,8 @@ type Abandoned struct {
 	Plans    []string `json:"plans"`
 	// Issues lose their workspaces.
 	Issues []string `json:"issues"`
+	// Rescued are the plans and items that go on from their mirrors instead.
+	Rescued []travel.Rescue `json:"rescued"`
 }
 
 // Check asks whether work would run on a terminal.

@@ -9,6 +9,7 @@ import (
 	"agentsctl/domain/event"
 	"agentsctl/domain/plan"
 	"agentsctl/domain/run"
+	"agentsctl/domain/travel"
 )
 
 // None is the request or the reply of a call that needs none.
@@ -30,7 +31,7 @@ type Plan struct {
 	Error       string     `json:"error"`
 	// Waiting is what keeps a processing plan from going on, if anything does.
 	Waiting string `json:"waiting"`
-	// Doing is "rolling back", "applying" or "deleting", until that is finished.
+	// Doing is "rolling back", "applying", "moving" or "deleting", until that is finished.
 	Doing             string `json:"doing"`
 	Terminal          string `json:"terminal"`
 	Sandbox           string `json:"sandbox"`
@@ -45,10 +46,13 @@ type Plan struct {
 	UpdatedAt time.Time `json:"updated_at"`
 
 	// The rest is left out of lists and of progress.
-	Source  string   `json:"source,omitempty"`
-	Goal    string   `json:"goal,omitempty"`
-	Applied *Applied `json:"applied,omitempty"`
-	Steps   []Step   `json:"steps,omitzero"`
+	Source string `json:"source,omitempty"`
+	// Uploaded says that Source is on the machine that started the plan.
+	Uploaded bool           `json:"uploaded,omitempty"`
+	Mirror   *travel.Mirror `json:"mirror,omitempty"`
+	Goal     string         `json:"goal,omitempty"`
+	Applied  *Applied       `json:"applied,omitempty"`
+	Steps    []Step         `json:"steps,omitzero"`
 }
 
 // Applied is what became of an applied Plan's changes.
@@ -107,6 +111,8 @@ type Create struct {
 	Draft plan.Draft `json:"draft"`
 	// Session is the one that the containers that it starts belong to.
 	Session string `json:"session,omitempty"`
+	// Attends says that the client stays until the plan's end, and then applies a source that it has uploaded.
+	Attends bool `json:"attends,omitempty"`
 	// Apply has the plan applied as soon as its steps are complete.
 	Apply bool `json:"apply,omitempty"`
 }
@@ -114,6 +120,8 @@ type Create struct {
 // Drive asks for a plan to be started or resumed.
 type Drive struct {
 	Ref
+	// Uploaded is the tree of the source, for a start that needs one. The plan's terminal has all of it.
+	Uploaded string `json:"uploaded,omitempty"`
 	// Env is for runs on the local terminal. It is kept in memory only.
 	Env []string `json:"env,omitempty"`
 	// Fixed replaces, in a resume, the steps that are not complete.

@@ -15,14 +15,12 @@ import (
 
 func (a *app) applyCommand() *cobra.Command {
 	var request api.Apply
+	var to string
 	cmd := a.command("apply ID", "Copy a plan's changes to its source directory, or push them as a branch",
 		"agentsctl plan apply k3v9\nagentsctl plan apply k3v9 --partial --yes\nagentsctl plan apply k3v9 --branch upgrade-deps",
 		func(ctx context.Context, args []string) error {
 			request.Errand, request.Env = newErrand(args[0]), a.environment()
-			if err := a.confirmApply(ctx, request); err != nil {
-				return err
-			}
-			if _, err := seeThrough(ctx, a, api.ApplyPlan, request); err != nil {
+			if err := a.apply(ctx, request, to); err != nil {
 				return err
 			}
 			return query(ctx, a, api.ShowPlan, request.Ref, func(w io.Writer, p api.Plan) { fmt.Fprintln(w, nextMove(p)) })
@@ -31,7 +29,22 @@ func (a *app) applyCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&request.Partial, "partial", false, "apply a paused or errored plan, whose steps are not all complete")
 	cmd.Flags().BoolVar(&request.IncludeIgnored, "include-ignored", false, "also apply the paths that git ignores")
 	cmd.Flags().StringVar(&request.Branch, "branch", "", "where the source is a git URL, push to the branch `NAME` (default agents/ID)")
+	cmd.Flags().StringVar(&to, "to", "", "apply to the directory `DIR` on this machine, not to the source")
 	return cmd
+}
+
+func (a *app) apply(ctx context.Context, request api.Apply, to string) error {
+	exported, changes, err := a.export(ctx, api.Export{Ref: request.Ref, ApplyOptions: request.ApplyOptions, Apply: true}, to)
+	if err == nil && changes != nil {
+		return a.applyHere(ctx, changes, exported, request.ApplyOptions)
+	}
+	if err == nil {
+		err = a.confirmApply(ctx, request)
+	}
+	if err == nil {
+		_, err = seeThrough(ctx, a, api.ApplyPlan, request)
+	}
+	return err
 }
 
 func (a *app) confirmApply(ctx context.Context, request api.Apply) error {
@@ -45,6 +58,10 @@ func (a *app) confirmApply(ctx context.Context, request api.Apply) error {
 	if err != nil || preview.Begun {
 		return err
 	}
+	return a.confirm(ctx, describeApply(request.ID, preview))
+}
+
+func describeApply(id string, preview api.ApplyPreview) string {
 	lines := []string{fmt.Sprintf("This makes %s in %s:", plan.Count(len(preview.Changes), "change"), preview.Source)}
 	switch {
 	case len(preview.Changes) == 0:
@@ -57,7 +74,7 @@ func (a *app) confirmApply(ctx context.Context, request api.Apply) error {
 		lines = append(lines, "  "+describeChange(change))
 	}
 	if more := len(preview.Changes) - shown; more > 0 {
-		lines = append(lines, fmt.Sprintf("  and %d more; `agentsctl plan diff %s` shows all", more, request.ID))
+		lines = append(lines, fmt.Sprintf("  and %d more; `agentsctl plan diff %s` shows all", more, id))
 	}
 	if len(preview.Ignored) > 0 {
 		lines = append(lines, describeIgnored(preview.Ignored))
@@ -65,7 +82,7 @@ func (a *app) confirmApply(ctx context.Context, request api.Apply) error {
 	if len(preview.Unfinished) > 0 {
 		lines = append(lines, "These steps are not complete: "+plan.NameSome(preview.Unfinished))
 	}
-	return a.confirm(ctx, strings.Join(lines, "\n"))
+	return strings.Join(lines, "\n")
 }
 
 func describeChange(change checkpoint.Change) string {

@@ -48,6 +48,8 @@ type app struct {
 	context          string
 
 	client *api.Client
+	// applies says that the plan which is being followed is to be applied at its end.
+	applies bool
 	// running says that the command line was accepted; printed, that stdout has its value.
 	running, printed bool
 }

@@ -27,9 +27,16 @@ func addNameStatus(cmd *cobra.Command, namesOnly *bool) *cobra.Command {
 func (a *app) diffCommand() *cobra.Command {
 	var request api.DiffPlan
 	var namesOnly bool
+	var to string
 	cmd := a.command("diff ID", "Show what `plan apply` would do, as a unified diff", "agentsctl plan diff k3v9\nagentsctl plan diff k3v9 --name-status",
 		func(ctx context.Context, args []string) error {
 			request.ID, request.Env, request.Patch = args[0], a.environment(), !namesOnly
+			exported, changes, err := a.export(ctx, api.Export{Ref: request.Ref, ApplyOptions: request.ApplyOptions}, to)
+			if err != nil {
+				return err
+			} else if changes != nil {
+				return a.diffHere(ctx, changes, exported, request)
+			}
 			diff, err := call(ctx, a, api.ComparePlan, request)
 			if err != nil {
 				return err
@@ -37,15 +44,26 @@ func (a *app) diffCommand() *cobra.Command {
 			return a.showDiff(ctx, request.Ref, diff)
 		})
 	cmd.Flags().BoolVar(&request.IncludeIgnored, "include-ignored", false, "also show the paths that git ignores")
+	cmd.Flags().StringVar(&to, "to", "", "compare with the directory `DIR` on this machine, not with the source")
 	return addNameStatus(cmd, &namesOnly)
 }
 
-// showDiff keeps stdout for the diff alone.
-func (a *app) showDiff(ctx context.Context, ref api.Ref, diff api.Diff) (err error) {
+func (a *app) showDiff(ctx context.Context, ref api.Ref, diff api.Diff) error {
+	if diff.PatchID == "" {
+		return a.showComparison(diff, nil)
+	}
+	return a.showComparison(diff, func(to io.Writer) error { return a.copyPatch(ctx, to, ref, diff.PatchID) })
+}
+
+// showComparison keeps stdout for the diff alone. With no way to write a patch, it lists the paths.
+func (a *app) showComparison(diff api.Diff, writePatch func(io.Writer) error) (err error) {
 	switch {
-	case a.json || diff.PatchID == "":
+	case a.json || writePatch == nil:
 		var patch strings.Builder
-		if err = a.copyPatch(ctx, &patch, ref, diff.PatchID); err == nil {
+		if writePatch != nil {
+			err = writePatch(&patch)
+		}
+		if err == nil {
 			err = show(a, diffResult{diff.Comparison, patch.String()}, func(w io.Writer) {
 				for _, change := range diff.Changes {
 					fmt.Fprintln(w, describeChange(change))
@@ -53,9 +71,9 @@ func (a *app) showDiff(ctx context.Context, ref api.Ref, diff api.Diff) (err err
 			})
 		}
 	case term.IsTerminal(int(a.stdout.Fd())):
-		err = a.copyPatch(ctx, &patchPainter{screen: newScreen(a.stdout)}, ref, diff.PatchID)
+		err = writePatch(&patchPainter{screen: newScreen(a.stdout)})
 	default: // A patch that is saved must have the files' own bytes.
-		err = a.copyPatch(ctx, a.stdout, ref, diff.PatchID)
+		err = writePatch(a.stdout)
 	}
 	if err != nil {
 		return err
@@ -73,7 +91,7 @@ func (a *app) showDiff(ctx context.Context, ref api.Ref, diff api.Diff) (err err
 }
 
 func (a *app) copyPatch(ctx context.Context, to io.Writer, ref api.Ref, id string) error {
-	for request := (api.ReadPatch{Ref: ref, PatchID: id}); id != ""; {
+	for request := (api.ReadPatch{Ref: ref, PatchID: id}); ; {
 		chunk, err := call(ctx, a, api.ReadPlanPatch, request)
 		if err != nil || len(chunk.Data) == 0 {
 			return err
@@ -83,7 +101,6 @@ func (a *app) copyPatch(ctx context.Context, to io.Writer, ref api.Ref, id strin
 		}
 		request.Offset += int64(len(chunk.Data))
 	}
-	return nil
 }
 
 // patchPainter shows a patch to a person, a line at a time.

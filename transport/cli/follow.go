@@ -31,7 +31,7 @@ const (
 )
 
 var eventStyles = map[event.Type]style{
-	event.PlanStarted: bold, event.PlanResumed: bold, event.RunStarted: bold, event.PlanPrepared: dim,
+	event.PlanStarted: bold, event.PlanResumed: bold, event.RunStarted: bold, event.PlanMoved: bold, event.PlanPrepared: dim,
 	event.StepCompleted: green, event.PlanCompleted: green, event.PlanApplied: green, event.StepFailed: red,
 	event.StepCutOff: yellow, event.RunFenced: yellow, event.Warning: yellow, event.PlanOrphaned: yellow,
 }
@@ -76,10 +76,28 @@ func (a *app) attend(ctx context.Context, driven api.Driven) error {
 	if err != nil {
 		return fmt.Errorf("%w\n%s", err, plan.ToGoOn(f.plan.ID))
 	}
+	if a.applies && !halted {
+		if err := f.applyHere(ctx); err != nil {
+			return err
+		}
+	}
 	if err = a.conclude(ctx, f.plan, nil); err != nil && halted {
 		return interrupted{err}
 	}
 	return err
+}
+
+// applyHere is `run --apply` for a source that was uploaded, which no controller can reach.
+func (f *follower) applyHere(ctx context.Context) error {
+	p, err := call(ctx, f.app, api.ShowPlan, f.plan)
+	if err != nil || !p.Uploaded || p.State != plan.Complete || p.Phase != plan.Execute {
+		return err
+	}
+	f.yes = true // The flag has asked for it.
+	if err := f.apply(ctx, api.Apply{Errand: newErrand(p.ID)}, ""); err != nil {
+		return fmt.Errorf("%w\n%s", err, plan.ToApply(p.ID))
+	}
+	return f.follow(ctx)
 }
 
 func (f *follower) follow(ctx context.Context) error {
@@ -119,7 +137,7 @@ func (f *follower) showEvent(ctx context.Context, e event.Event) {
 			f.showOutput(ctx, e.Run)
 		}
 		return
-	case event.PlanErrored, event.PlanInterrupted, event.PlanPausing, event.ApplyBegun, event.PlanPaused, event.PlanCancelled, event.PlanConstrained, event.ApplyFailed:
+	case event.PlanErrored, event.PlanInterrupted, event.PlanPausing, event.ApplyBegun, event.PlanPaused, event.PlanCancelled, event.PlanConstrained, event.ApplyFailed, event.MoveFailed:
 		return // The command's last words say it.
 	case event.RunStarted:
 		f.title = e.Message

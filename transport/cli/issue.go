@@ -133,7 +133,7 @@ func writeIssue(w io.Writer, i api.Issue) {
 	}
 	fields(w, [][]string{
 		{"Page:", i.URL}, {"Pull request:", pull}, {"State:", i.StateName}, {"Assignees:", strings.Join(i.Assignees, ", ")}, {"Labels:", strings.Join(i.Labels, ", ")},
-		{"Agent:", i.Agent}, {"Terminal:", i.Terminal}, {"Workspace:", i.Workspace}, {"Thread:", i.Thread}, {"Used:", describeUsage(i.Usage)},
+		{"Agent:", i.Agent}, {"Terminal:", i.Terminal}, {"Workspace:", i.Workspace}, {"Mirror:", describeMirror(i.Mirror)}, {"Thread:", i.Thread}, {"Used:", describeUsage(i.Usage)},
 		{"Problem:", i.Problem}, {"Now:", i.Waiting.Detail}, {"What to do:", i.Waiting.Remedy},
 	})
 	if len(i.History) == 0 {

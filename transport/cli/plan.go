@@ -39,7 +39,7 @@ func readFile(path string) (file document.File, dir string, err error) {
 type draftFlags struct {
 	args              []string
 	terminal, session string
-	apply             bool
+	apply, detach     bool
 }
 
 func (d *draftFlags) addTo(cmd *cobra.Command) *cobra.Command {
@@ -63,10 +63,15 @@ func (a *app) create(ctx context.Context, path string, flags *draftFlags) (api.P
 		return api.Plan{}, err
 	}
 	// The controller checks it again, with its config. This spares starting one for a bad file.
-	if _, err := plan.Parse(draft, plan.World{}); err != nil {
+	if _, err := plan.Parse(draft, plan.World{IsDirHere: isDir}); err != nil {
 		return api.Plan{}, err
 	}
-	return call(ctx, a, api.CreatePlan, api.Create{ID: newID(), Draft: draft, Session: flags.session, Apply: flags.apply})
+	return call(ctx, a, api.CreatePlan, api.Create{ID: newID(), Draft: draft, Session: flags.session, Apply: flags.apply, Attends: !flags.detach})
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 func newID() string { return strings.ToLower(rand.Text()[:api.IDLength]) }
@@ -75,9 +80,19 @@ func newID() string { return strings.ToLower(rand.Text()[:api.IDLength]) }
 func (a *app) drive(ctx context.Context, route api.Route[api.Drive, api.Driven], request api.Drive, detach bool) error {
 	request.Env, request.Approve = a.environment(), a.yes
 	driven, err := call(context.WithoutCancel(ctx), a, route, request)
+	if err != nil && fault.From(err).Reason == plan.NotUploaded {
+		if request.Uploaded, err = a.upload(ctx, request.Ref); err == nil {
+			driven, err = call(context.WithoutCancel(ctx), a, route, request)
+		}
+	}
 	if err != nil {
 		return err
 	}
+	return a.accompany(ctx, driven, detach)
+}
+
+// accompany follows a plan that was just set going, unless it is not to.
+func (a *app) accompany(ctx context.Context, driven api.Driven, detach bool) error {
 	if driven.NeedsAwake {
 		fmt.Fprintf(a.stderr, "note: a step on %s outlives this machine's sleep, but later steps start only while it is awake\n", driven.Plan.Terminal)
 	}
@@ -96,7 +111,6 @@ func (a *app) drive(ctx context.Context, route api.Route[api.Drive, api.Driven],
 
 func (a *app) runCommand() *cobra.Command {
 	var flags draftFlags
-	var detach bool
 	cmd := a.command("run FILE", "Create a plan, start it and follow it",
 		"agentsctl run plan.yaml\nagentsctl run plan.yaml --terminal build1 --arg module=golang.org/x/net --detach",
 		func(ctx context.Context, args []string) error {
@@ -104,12 +118,13 @@ func (a *app) runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.drive(ctx, api.StartPlan, api.Drive{Ref: api.Ref{ID: p.ID}}, detach)
+			a.applies = flags.apply
+			return a.drive(ctx, api.StartPlan, api.Drive{Ref: api.Ref{ID: p.ID}}, flags.detach)
 		})
 	cmd.Long = cmd.Short + ".\n\nCtrl-C stops the step in hand and undoes it. Closing the window does not: the plan goes on.\n" +
 		"A plan with a goal stops when its agent has proposed the steps, unless --yes is given."
 	cmd.Flags().BoolVar(&flags.apply, "apply", false, "apply the result to the source as soon as the steps are complete")
-	cmd.Flags().BoolVarP(&detach, "detach", "d", false, "return as soon as the plan has started")
+	cmd.Flags().BoolVarP(&flags.detach, "detach", "d", false, "return as soon as the plan has started")
 	return flags.addTo(cmd)
 }
 
@@ -148,7 +163,7 @@ func (a *app) planCommand() *cobra.Command {
 				return query(ctx, a, api.PausePlan, api.Ref{ID: args[0]}, writeBrief)
 			}),
 		a.command("cancel ID", "Stop a plan for good; its sandbox and checkpoints stay", "agentsctl plan cancel k3v9", a.cancel),
-		a.resumeCommand(), a.rollbackCommand(), a.diffCommand(), a.applyCommand(), a.deleteCommand(),
+		a.resumeCommand(), a.moveCommand(), a.rollbackCommand(), a.diffCommand(), a.applyCommand(), a.deleteCommand(),
 	)
 }
 
@@ -194,5 +209,32 @@ func (a *app) resumeCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "say where the plan would go on from, and change nothing")
 	cmd.Flags().BoolVarP(&detach, "detach", "d", false, "return as soon as the plan is going")
 	cmd.Flags().StringVarP(&fixed, "file", "f", "", "replace the steps that are not complete with those in `FILE`")
+	return cmd
+}
+
+func (a *app) moveCommand() *cobra.Command {
+	var request api.Move
+	var detach bool
+	cmd := a.command("move ID", "Take a plan to another terminal, and go on with it there", "agentsctl plan move k3v9 --to build2",
+		func(ctx context.Context, args []string) error {
+			p, err := call(ctx, a, api.ShowPlan, api.Ref{ID: args[0]})
+			if err == nil && p.Run != "" {
+				err = a.confirm(ctx, fmt.Sprintf("This stops run %s, and undoes its step, which then runs again on %s.", p.Run, request.To))
+			}
+			if err != nil {
+				return err
+			}
+			request.ID, request.Env = p.ID, a.environment()
+			driven, err := call(ctx, a, api.MovePlan, request)
+			if err != nil {
+				return err
+			}
+			return a.accompany(ctx, driven, detach)
+		})
+	cmd.Long = cmd.Short + ".\n\nIts sandbox and its checkpoints go along. Agents start new threads, with a summary of the completed steps.\n" +
+		"To let the step in hand finish first: agentsctl plan pause ID"
+	cmd.Flags().StringVar(&request.To, "to", "", "the terminal `NAME`")
+	cmd.Flags().BoolVarP(&detach, "detach", "d", false, "return as soon as the move has begun")
+	_ = cmd.MarkFlagRequired("to") // The flag exists.
 	return cmd
 }

@@ -99,6 +99,7 @@ func writeSteps(w io.Writer, p api.Plan) {
 		{"Terminal", p.Terminal},
 		{"Source", p.Source},
 		{"Sandbox", p.Sandbox},
+		{"Mirror", describeMirror(p.Mirror)},
 		{"Used", describeUsage(p.Usage)},
 	}, func(row []string) bool { return row[1] == "" }))
 	if len(p.Steps) == 0 {

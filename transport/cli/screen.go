@@ -76,6 +76,13 @@ func (s *screen) show(doing string, since time.Time) {
 	s.schedule()
 }
 
+// update rewords what is going on. The next frame shows it.
+func (s *screen) update(doing string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.doing = doing
+}
+
 func (s *screen) schedule() {
 	if s.doing == "" {
 		return

@@ -13,6 +13,7 @@ import (
 
 	"agentsctl/domain/fault"
 	"agentsctl/domain/fitness"
+	"agentsctl/domain/issue"
 	"agentsctl/domain/plan"
 	"agentsctl/domain/retention"
 	"agentsctl/transport/api"
@@ -75,7 +76,12 @@ func (a *app) trust(ctx context.Context, args []string) error {
 
 func (a *app) abandon(ctx context.Context, args []string) error {
 	describe := func(lost api.Abandoned) string {
-		return fmt.Sprintf("runs given up as lost: %s\nplans errored: %s\nitems that lose their workspace: %s",
+		var rescued strings.Builder
+		for _, r := range lost.Rescued {
+			again := map[bool]string{true: "runs whose work is lost", false: "steps that will run again"}[issue.IsKey(r.Owner)]
+			fmt.Fprintf(&rescued, "%s goes on from %s, on its mirror %s; %s: %s\n", r.Owner, r.CheckpointID, r.Terminal, again, cmp.Or(plan.NameSome(r.Again), "none"))
+		}
+		return rescued.String() + fmt.Sprintf("runs given up as lost: %s\nplans errored: %s\nitems that lose their workspace: %s",
 			cmp.Or(strings.Join(lost.Runs, ", "), "none"), cmp.Or(strings.Join(lost.Plans, ", "), "none"), cmp.Or(plan.NameSome(lost.Issues), "none"))
 	}
 	lost, err := call(ctx, a, api.AbandonTerminal, api.Abandon{Terminal: args[0], DryRun: true})

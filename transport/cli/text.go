@@ -11,7 +11,9 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"agentsctl/domain/plan"
 	"agentsctl/domain/run"
+	"agentsctl/domain/travel"
 )
 
 // escapes matches whole colour, cursor and title sequences. Dropping control characters
@@ -75,4 +77,14 @@ func describeUsage(u run.Usage) string {
 	default:
 		return fmt.Sprintf("%s tokens, $%.4f", tokens, *u.CostUSD)
 	}
+}
+
+func describeMirror(m *travel.Mirror) string {
+	switch {
+	case m == nil:
+		return ""
+	case m.Behind == 0:
+		return m.Terminal + ", up to date"
+	}
+	return strings.TrimSuffix(fmt.Sprintf("%s, %s behind: %s", m.Terminal, plan.Count(m.Behind, "checkpoint"), m.Error), ": ")
 }

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"agentsctl/domain/run"
 	"agentsctl/transport/runner/rundir"
@@ -23,10 +24,15 @@ type marker struct {
 var runDirName = regexp.MustCompile(`^(.+)-(\d+)(-r\d+)?$`)
 
 // Census implements Client.Census.
-func (s *Service) Census(known map[string]int, reply *Reply[Findings]) error {
+func (s *Service) Census(workspaces map[string]int, reply *Reply[Findings]) error {
 	findings := Findings{Owners: map[string]Remains{}}
 	if err := s.root.authorize(); err != nil {
 		return reply.set(findings, err)
+	}
+	known := map[string]int{}
+	for workspace, last := range workspaces {
+		owner, _, _ := strings.Cut(workspace, ".")
+		known[owner] = last
 	}
 	dirs, err := os.ReadDir(s.root.path(runsDir))
 	strangers, newest, stopped := map[string]Launched{}, map[string]int{}, map[string]bool{}
@@ -53,9 +59,10 @@ func (s *Service) Census(known map[string]int, reply *Reply[Findings]) error {
 	}
 	slices.SortFunc(findings.Launches, func(a, b Launched) int { return cmp.Compare(a.Run.Number, b.Run.Number) })
 	findings.Strangers = slices.Collect(maps.Values(strangers))
-	for owner := range known {
-		p, _ := readProgress(s.locate(Workspace{Owner: owner}).Scratch()) // With no sandbox, nothing was changed.
-		findings.Owners[owner] = Remains{Intent: p.intent, Errand: p.errand, Stopped: stopped[owner], Deleted: s.checkNotDeleted(owner) != nil}
+	for workspace := range workspaces {
+		owner, _, _ := strings.Cut(workspace, ".")
+		p, _ := readProgress(s.locate(Workspace{Owner: workspace}).Scratch()) // With no sandbox, nothing was changed.
+		findings.Owners[owner] = Remains{Intent: p.intent, Errand: p.errand, Stopped: stopped[owner], Deleted: s.checkNotDeleted(workspace) != nil}
 	}
 	return reply.set(findings, err)
 }

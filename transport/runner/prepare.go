@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,17 +20,7 @@ func (s *Service) Prepare(prepare Prepare, reply *Reply[Saved]) error {
 	defer end()
 	w := s.locate(prepare.Workspace)
 	saved := Saved{Sandbox: w.Dir}
-	err := cmp.Or(s.root.authorize(), s.checkNotDeleted(w.Owner))
-	if err == nil {
-		err = explainFullDisk(disk.MakeDir(w.Scratch()))
-	}
-	if err != nil {
-		return reply.set(saved, err)
-	}
-	err = s.locked(w, func() (err error) {
-		if err := s.checkNotDeleted(w.Owner); err != nil {
-			return err
-		}
+	err := s.making(w, func() (err error) {
 		if _, err := os.Lstat(w.Dir); err != nil && prepare.Place != "" {
 			return fmt.Errorf("the resource's folder cannot be used: %w; put it back, or add the resource again with another --location", err)
 		} else if errors.Is(err, os.ErrNotExist) {
@@ -64,6 +53,8 @@ func (s *Service) makeSandbox(ctx context.Context, dir string, prepare Prepare) 
 	maker := sandbox.Maker{Env: s.environ(prepare.Env), Omit: append([]string{s.root.Root, s.root.path(workspacesDir)}, prepare.Omit...)}
 	var err error
 	switch {
+	case prepare.Tree != "":
+		err = s.store.CheckOut(ctx, prepare.Tree, partial)
 	case prepare.URL != "":
 		var start string
 		if start, err = maker.StartOf(ctx, prepare.URL, prepare.Branch, prepare.From); err == nil {

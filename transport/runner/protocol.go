@@ -144,6 +144,8 @@ type Prepare struct {
 	Abortable
 	// Dir and URL name the source. With neither, the sandbox is empty.
 	Dir, URL string
+	// Tree stands for both: the sandbox is made from it, which the workspace has been sent.
+	Tree string
 	// Unseen says that the sandbox is not to be scanned, since nothing will be compared with it.
 	Unseen bool
 	// Branch, if it is set and the source is a repository, is checked out.

@@ -49,6 +49,10 @@ func (w Workspace) weigh(ctx context.Context, delivery Delivery, keep keeper) (d
 	if d, err = w.Store.compare(topName, baseline, now); err != nil {
 		return nil, c, err
 	}
+	return delivery.weigh(ctx, d, keep)
+}
+
+func (delivery Delivery) weigh(ctx context.Context, d *delta, keep keeper) (_ *delta, c record.Comparison, err error) {
 	c.Protected = d.breaches(delivery.Patterns)
 	d = d.without("", func(_ string, d *delta) bool { return isGit(d.name) })
 	if d != nil && delivery.Ignored != nil {
@@ -129,20 +133,25 @@ func (w Workspace) Stage(ctx context.Context, delivery Delivery) (staged record.
 		if err := w.storeWrites(ctx, d, b.put); err != nil {
 			return err
 		}
-		var sides [2]record.Content
-		for i, pick := range []func(*delta) entry{func(d *delta) entry { return d.old }, func(d *delta) entry { return d.new }} {
-			side, err := d.side(pick, b.put)
-			if err == nil {
-				sides[i], err = b.tree(side)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		staged.Before, staged.Move = sides[0], record.Move{From: sides[0].Tree, To: sides[1].Tree}
-		return nil
+		staged.Before, staged.Move, err = b.sides(d)
+		return err
 	})
 	return staged, err
+}
+
+// sides adds the two trees that hold just the paths of d.
+func (b *batch) sides(d *delta) (before record.Content, move record.Move, err error) {
+	var sides [2]record.Content
+	for i, pick := range []func(*delta) entry{func(d *delta) entry { return d.old }, func(d *delta) entry { return d.new }} {
+		side, err := d.side(pick, b.put)
+		if err == nil {
+			sides[i], err = b.tree(side)
+		}
+		if err != nil {
+			return before, move, err
+		}
+	}
+	return sides[0], record.Move{From: sides[0].Tree, To: sides[1].Tree}, nil
 }
 
 // storeWrites reads from the workspace the files that d is to write.

@@ -88,3 +88,8 @@ func (rules patterns) match(path string, isDir bool) bool {
 	}
 	return false
 }
+
+// Literal returns the pattern that matches a path and no other.
+func Literal(path string) string {
+	return strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `).Replace(path)
+}

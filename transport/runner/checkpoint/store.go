@@ -19,6 +19,7 @@ import (
 type Store struct {
 	dir, packs string
 	caches     caches
+	intake     intake
 
 	// loading is held while the index is brought up to date.
 	loading sync.Mutex
@@ -70,6 +71,12 @@ func (s *Store) use(do func() error) error {
 	}
 	defer lock.Close()
 	return do()
+}
+
+func (s *Store) sweepsSoFar() int64 {
+	s.loading.Lock()
+	defer s.loading.Unlock()
+	return s.sweeps
 }
 
 func (s *Store) startAfter(sweeps int64) error {

@@ -70,6 +70,7 @@ func (m marker) pinned() error {
 }
 
 func (m marker) owner(w Workspace) error {
+	m.incoming(w)
 	pins, err := readPins(w.pinsPath())
 	for _, pin := range pins {
 		root, err := m.store.root(hash(pin).String())

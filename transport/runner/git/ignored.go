@@ -16,6 +16,7 @@ import (
 // Ignores knows which of a sandbox's changes git ignores.
 type Ignores struct {
 	Git
+	// Either may be empty, if it is on another machine that is asked in its turn.
 	Source, Sandbox string
 	// Scratch is a path at which a repository can be made, for a directory that has none.
 	Scratch string
@@ -29,7 +30,7 @@ func (i Ignores) Among(ctx context.Context, changes []checkpoint.Change) ([]chec
 	// A directory within a repository is under rules that its copy has left behind.
 	partOfMore, err := i.partOfMore(ctx)
 	for _, change := range changes {
-		if change.Action == checkpoint.Added {
+		if i.Sandbox != "" && change.Action == checkpoint.Added {
 			inSandbox = append(inSandbox, string(change.Path))
 		}
 		if i.Source != "" && (change.Action != checkpoint.Added || partOfMore) {
@@ -67,7 +68,7 @@ func (i Ignores) mayHaveRules(changes []checkpoint.Change) bool {
 	for _, change := range changes {
 		for dir := path.Dir(string(change.Path)); !seen[dir]; dir = path.Dir(dir) {
 			seen[dir] = true
-			if rulesIn(filepath.Join(i.Sandbox, dir)) || i.Source != "" && rulesIn(filepath.Join(i.Source, dir)) {
+			if i.Sandbox != "" && rulesIn(filepath.Join(i.Sandbox, dir)) || i.Source != "" && rulesIn(filepath.Join(i.Source, dir)) {
 				return true
 			}
 		}

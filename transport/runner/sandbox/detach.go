@@ -209,3 +209,24 @@ func resolve(base, path string) string {
 	}
 	return path
 }
+
+// StandsAlone reports whether a plain copy of a directory would need nothing done to one of its `.git` entries,
+// but for leaving out its list of worktrees.
+func StandsAlone(top, git string) bool {
+	git = filepath.Join(top, git)
+	if info, err := os.Lstat(git); err != nil || !info.IsDir() {
+		written := pointer(git, "gitdir:")
+		return err == nil && info.Mode().IsRegular() && (written == "" || staysWithin(top, filepath.Dir(git), written) && !strings.Contains(written, "/worktrees/"))
+	}
+	config, _ := os.ReadFile(filepath.Join(git, "config"))
+	_, lends := os.Lstat(filepath.Join(git, "objects", "info", "alternates"))
+	alone := lends != nil && !strings.Contains(strings.ToLower(string(config)), "worktree")
+	_ = filepath.WalkDir(git, func(path string, entry fs.DirEntry, err error) error { // What cannot be read fails the scan.
+		if err == nil && entry.Type() == fs.ModeSymlink {
+			written, _ := os.Readlink(path)
+			alone = alone && staysWithin(top, filepath.Dir(path), written)
+		}
+		return nil
+	})
+	return alone
+}

@@ -1,0 +1,141 @@
+package service
+
+import (
+	"context"
+
+	"agentsctl/actors"
+	"agentsctl/actors/store"
+	"agentsctl/cluster"
+	"agentsctl/domain/config"
+	"agentsctl/domain/fault"
+	"agentsctl/domain/plan"
+	"agentsctl/domain/travel"
+	"agentsctl/transport/api"
+	"agentsctl/transport/runner"
+	"agentsctl/transport/runner/checkpoint"
+	"agentsctl/transport/terminal"
+)
+
+// MovePlan implements api.Service. A move between terminals that do not both answer is refused, as any errand is.
+func (s Service) MovePlan(ctx context.Context, request api.Move) (api.Driven, error) {
+	from, err := view(s, withPlan(s, request.Ref, func(tx *cluster.Tx, m *plan.Machine) (string, error) {
+		if _, again := store.Requests.Get(tx, s.Request); again {
+			return "", nil
+		}
+		return m.Plan.Terminal, m.Move(request.To)
+	}))
+	for _, name := range []string{from, request.To} {
+		if err == nil && from != "" {
+			err = s.Tree.AskTerminal(ctx, name, func(*terminal.Conn) error { return nil })
+		}
+	}
+	if err != nil {
+		return api.Driven{}, err
+	}
+	return s.drive(api.Drive{Ref: request.Ref, Env: request.Env}, func(m *plan.Machine) error {
+		if request.To == config.Local {
+			s.Tree.SetEnv(m.Plan.ID, request.Env)
+		}
+		return m.Move(request.To)
+	})
+}
+
+// onTerminalOf asks a plan's terminal about its workspace.
+func (s Service) onTerminalOf(ctx context.Context, ref api.Ref, ask func(*terminal.Conn, runner.Workspace) error) error {
+	var workspace runner.Workspace
+	name, err := view(s, withPlan(s, ref, func(_ *cluster.Tx, m *plan.Machine) (string, error) {
+		workspace = actors.WorkspaceOf(m)
+		return m.Plan.Terminal, nil
+	}))
+	if err != nil {
+		return err
+	}
+	return s.Tree.AskTerminal(ctx, name, func(conn *terminal.Conn) error { return ask(conn, workspace) })
+}
+
+// ListLacking implements api.Service.
+func (s Service) ListLacking(ctx context.Context, request api.Lacks) (wanted checkpoint.Wanted, err error) {
+	err = s.onTerminalOf(ctx, request.Ref, func(conn *terminal.Conn, workspace runner.Workspace) (err error) {
+		wanted, err = conn.Lacks(ctx, runner.Arrival{Workspace: workspace, Trees: request.Trees})
+		return err
+	})
+	return wanted, err
+}
+
+// TakeParcel implements api.Service.
+func (s Service) TakeParcel(ctx context.Context, request api.Parcel) (api.None, error) {
+	return api.None{}, s.onTerminalOf(ctx, request.Ref, func(conn *terminal.Conn, workspace runner.Workspace) error {
+		return conn.Take(ctx, runner.Parcel{Workspace: workspace, Objects: request.Bytes})
+	})
+}
+
+// SupplyParcel implements api.Service.
+func (s Service) SupplyParcel(ctx context.Context, request api.Wants) (parcel api.Supplied, err error) {
+	err = s.onTerminalOf(ctx, request.Ref, func(conn *terminal.Conn, _ runner.Workspace) (err error) {
+		parcel.Objects, err = conn.Supply(ctx, request.List)
+		return err
+	})
+	return parcel, err
+}
+
+// ExportPlan implements api.Service.
+func (s Service) ExportPlan(ctx context.Context, request api.Export) (exported api.Exported, err error) {
+	var delivery runner.Delivery
+	name, err := view(s, withPlan(s, request.Ref, func(_ *cluster.Tx, m *plan.Machine) (_ string, err error) {
+		p, settings := m.Plan, m.Stored.Settings()
+		exported = api.Exported{ID: p.ID, Intent: p.Intent, Unfinished: m.Unfinished()}
+		switch {
+		case p.State == plan.Applied || !request.Anywhere && !m.SourceAtClient() && !p.AwaitsClient():
+			return "", nil
+		case p.AwaitsClient():
+			exported.AtClient, exported.Dir, exported.Move, exported.Begun = true, p.Errand.Dir, p.Delivered.Move, p.Delivered.CheckpointID
+			return "", nil
+		case settings.Source.URL != "" || settings.Place != "":
+			return "", fault.New(fault.Invalid, "--to is for a plan whose source is a directory, or that has none; leave it out")
+		case request.Apply:
+			_, err = m.Applicable(request.ApplyOptions)
+		case p.Sandbox == "":
+			err = errNoSandbox(p.ID)
+		}
+		exported.AtClient, exported.Dir, delivery = true, settings.Source.Dir, s.Tree.DeliveryOf(m, request.ApplyOptions)
+		if p.Terminal == config.Local {
+			delivery.Env.Base = request.Env
+		}
+		return p.Terminal, err
+	}))
+	if err != nil || name == "" {
+		return exported, err
+	}
+	err = s.Tree.AskTerminal(ctx, name, func(conn *terminal.Conn) error {
+		found, err := conn.Export(ctx, delivery)
+		exported.Move, exported.Comparison = found.Move, found.Comparison
+		return err
+	})
+	return exported, err
+}
+
+// BeginApply implements api.Service.
+func (s Service) BeginApply(_ context.Context, request api.BeginApply) (begun api.Begun, err error) {
+	_, err = s.change(request.Ref, func(m *plan.Machine) error { return m.BeginAtClient(request.ApplyOptions, request.Staged) })
+	if err != nil {
+		return begun, err
+	}
+	return view(s, withPlan(s, request.Ref, func(_ *cluster.Tx, m *plan.Machine) (api.Begun, error) {
+		return api.Begun{CheckpointID: m.Plan.Delivered.CheckpointID}, nil
+	}))
+}
+
+// EndApply implements api.Service.
+func (s Service) EndApply(_ context.Context, request api.EndApply) (api.Plan, error) {
+	return s.change(request.Ref, func(m *plan.Machine) error {
+		m.EndAtClient(request.CheckpointID, request.Undone)
+		return nil
+	})
+}
+
+func (d describer) mirror(of string, standing *travel.Mirror) *travel.Mirror {
+	if standing != nil && standing.Behind > 0 && !d.Stale {
+		standing.Error = d.Tree.MirrorFailure(of, standing.Terminal)
+	}
+	return standing
+}

@@ -1,0 +1,78 @@
+// Package travel describes what an owner has on terminals other than its own: the mirror of its
+// checkpoints, and what it has left behind.
+package travel
+
+import (
+	"slices"
+
+	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/run"
+)
+
+// Copy says where a checkpoint is to be mirrored.
+type Copy struct {
+	From, To string
+	// Workspace is the one that keeps it there, and has no sandbox.
+	Workspace string
+}
+
+// MirrorOf names the workspace that keeps the copies of another's checkpoints.
+func MirrorOf(workspace string) string { return workspace + ".mirror" }
+
+// Choose returns the first of some mirrors that is not the terminal itself; empty if there is none.
+func Choose(mirrors []string, own string) string {
+	if n := slices.IndexFunc(mirrors, func(name string) bool { return name != own }); n >= 0 {
+		return mirrors[n]
+	}
+	return ""
+}
+
+// Mirror is how an owner's stands.
+type Mirror struct {
+	Terminal string `json:"terminal"`
+	// CheckpointID is the newest that it has, and Behind counts those since.
+	CheckpointID string `json:"checkpoint_id"`
+	Behind       int    `json:"behind"`
+	// Error is why the last try at a copy failed.
+	Error string `json:"error"`
+}
+
+// Standing looks back from an owner's newest checkpoint.
+func Standing(terminal string, newest int, stored func(number int) (checkpoint.Record, bool)) Mirror {
+	m := Mirror{Terminal: terminal}
+	for number := newest; number > 0 && m.CheckpointID == ""; number-- {
+		if record, found := stored(number); record.Mirror == terminal {
+			m.CheckpointID = record.ID
+		} else if found {
+			m.Behind++
+		}
+	}
+	return m
+}
+
+// Leftover is something to tidy on a terminal, whenever that can be reached: a run to stop, or else a workspace to remove.
+type Leftover struct {
+	Terminal  string   `json:"terminal"`
+	Run       *run.Run `json:"run,omitempty"`
+	Workspace string   `json:"workspace,omitempty"`
+	// Logs says that those of the workspace's owner go too.
+	Logs bool `json:"logs,omitempty"`
+}
+
+// Name orders a terminal's leftovers, so that a run is stopped before its workspace goes.
+func (l Leftover) Name() string {
+	if l.Run != nil {
+		return "run " + l.Run.Dir()
+	}
+	return "workspace " + l.Workspace
+}
+
+// Rescue is what becomes of an owner whose terminal is abandoned, and that has a mirror.
+type Rescue struct {
+	Owner string `json:"owner"`
+	// Terminal has the checkpoint that it goes on from.
+	Terminal     string `json:"terminal"`
+	CheckpointID string `json:"checkpoint_id"`
+	// Again names a plan's steps that will run again, or an item's runs whose work is lost.
+	Again []string `json:"again"`
+}

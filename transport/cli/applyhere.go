@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+
+	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/fault"
+	"agentsctl/domain/plan"
+	"agentsctl/transport/api"
+	"agentsctl/transport/original"
+)
+
+// export asks for a plan's changes, and opens them if they are for a directory on this machine. to names another than the source.
+func (a *app) export(ctx context.Context, request api.Export, to string) (exported api.Exported, changes *original.Changes, err error) {
+	request.Anywhere, request.Env = to != "", a.environment()
+	if exported, err = call(ctx, a, api.ExportPlan, request); err != nil || !exported.AtClient {
+		return exported, nil, err
+	}
+	if to != "" {
+		if exported.Dir, err = filepath.Abs(to); err != nil {
+			return exported, nil, err
+		}
+	}
+	source, err := directory(exported.Dir, planTerminal{app: a, plan: api.Ref{ID: exported.ID}})
+	if err == nil {
+		changes, err = source.Open(exported.ID)
+	}
+	if err == nil {
+		changes.Unfinished = exported.Begun != ""
+	}
+	return exported, changes, err
+}
+
+func weigh(ctx context.Context, changes *original.Changes, exported api.Exported, options plan.ApplyOptions) (checkpoint.Delivered, checkpoint.Comparison, error) {
+	staged, c, err := changes.Weigh(ctx, exported.Move, options.IncludeIgnored || exported.Begun != "")
+	c.Ignored, c.Protected = slices.Compact(slices.Sorted(slices.Values(append(c.Ignored, exported.Ignored...)))), exported.Protected
+	staged.Ignored = len(c.Ignored)
+	return staged, c.Listed(), err
+}
+
+func (a *app) diffHere(ctx context.Context, changes *original.Changes, exported api.Exported, request api.DiffPlan) error {
+	defer changes.Close()
+	staged, c, err := weigh(ctx, changes, exported, request.ApplyOptions)
+	if err != nil {
+		return err
+	}
+	var patch func(io.Writer) error
+	if request.Patch {
+		patch = func(to io.Writer) error { return changes.Patch(ctx, staged.Move, to) }
+	}
+	return a.showComparison(api.Diff{Comparison: c}, patch)
+}
+
+// applyHere writes nothing until the plan has a checkpoint of what it will replace.
+func (a *app) applyHere(ctx context.Context, changes *original.Changes, exported api.Exported, options plan.ApplyOptions) error {
+	defer changes.Close()
+	ref, move, begun := api.Ref{ID: exported.ID}, exported.Move, api.Begun{CheckpointID: exported.Begun}
+	if exported.Begun == "" {
+		staged, err := a.stageHere(ctx, changes, exported, options)
+		if err != nil {
+			return fmt.Errorf("nothing was applied: %w", err)
+		}
+		request := api.BeginApply{Ref: ref, ApplyOptions: options, Staged: plan.Staged{Intent: exported.Intent, Dir: exported.Dir, Delivered: staged}}
+		if begun, err = call(ctx, a, api.BeginApplying, request); err != nil || staged.Move == (checkpoint.Move{}) {
+			return err
+		}
+		move, changes.Unfinished = staged.Move, true
+	}
+	ctx = context.WithoutCancel(ctx) // It is sooner finished than left in parts.
+	try, _ := checkpoint.Number(begun.CheckpointID)
+	undone, err := changes.Apply(ctx, move, uint64(try))
+	if err == nil {
+		_, err = call(ctx, a, api.EndApplying, api.EndApply{Ref: ref, Begun: begun, Undone: fault.From(undone)})
+	}
+	if err != nil {
+		return fmt.Errorf("the apply was cut short, and %s may hold a part of it: %w\nTo finish it: agentsctl plan apply %s", exported.Dir, err, exported.ID)
+	}
+	if changes.Unfinished = false; undone != nil {
+		return fmt.Errorf("nothing was applied: %w", undone)
+	}
+	return nil
+}
+
+func (a *app) stageHere(ctx context.Context, changes *original.Changes, exported api.Exported, options plan.ApplyOptions) (checkpoint.Delivered, error) {
+	staged, c, err := weigh(ctx, changes, exported, options)
+	if err == nil {
+		err = c.Obstacle()
+	}
+	if err == nil && !a.yes {
+		err = a.confirm(ctx, describeApply(exported.ID, api.ApplyPreview{Comparison: c, Source: exported.Dir, Unfinished: exported.Unfinished}))
+	}
+	if err == nil {
+		err = changes.Fetch(ctx, staged.Move)
+	}
+	if err == nil {
+		err = changes.Deposit(ctx, staged.Move)
+	}
+	return staged, err
+}

@@ -1,0 +1,121 @@
+package original
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	record "agentsctl/domain/checkpoint"
+	"agentsctl/transport/runner/checkpoint"
+	"agentsctl/transport/runner/disk"
+	"agentsctl/transport/runner/git"
+)
+
+const changesDir = "changes"
+
+// Changes is a plan's, on their way to a Directory. They have a store of their own, which outlasts a
+// command only while the directory may hold a part of them.
+type Changes struct {
+	Directory
+	dir       string
+	workspace checkpoint.Workspace
+	lock      *os.File
+	// Unfinished keeps the store for the command that finishes an apply.
+	Unfinished bool
+}
+
+// Open waits for any other command that has the plan's changes open.
+func (d Directory) Open(plan string) (*Changes, error) {
+	source, err := d.resolve()
+	if err != nil {
+		return nil, fmt.Errorf("%w; run this on the machine that has it, or name another directory with --to", err)
+	}
+	c := &Changes{Directory: d, dir: filepath.Join(d.Home, changesDir, filepath.Base(plan))}
+	c.workspace = checkpoint.Workspace{Store: checkpoint.NewStore(c.dir), Dir: source, Owner: "source"}
+	if err := disk.MakeDir(filepath.Dir(c.dir)); err != nil {
+		return nil, err
+	}
+	if c.lock, err = disk.Lock(filepath.Join(d.Home, changesDir, "lock")); err != nil {
+		return nil, err
+	}
+	return c, disk.MakeDir(c.workspace.Scratch())
+}
+
+// Close removes the store, unless an apply is unfinished.
+func (c *Changes) Close() {
+	if !c.Unfinished {
+		_ = disk.RemoveAll(c.dir) // The next command that opens it tries again.
+	}
+	_ = c.lock.Close()
+}
+
+func (c *Changes) fetch(ctx context.Context, listings bool, trees ...string) error {
+	return checkpoint.Ferry{
+		Lacks:  func(context.Context) (checkpoint.Wanted, error) { return c.workspace.Lacks(trees, listings) },
+		Take:   func(_ context.Context, parcel []byte) error { return c.workspace.Take(parcel) },
+		Supply: c.Terminal.Supply,
+	}.Carry(ctx)
+}
+
+// Weigh holds an exported Move against the directory. It fetches no file.
+func (c *Changes) Weigh(ctx context.Context, exported record.Move, includeIgnored bool) (record.Delivered, record.Comparison, error) {
+	if exported == (record.Move{}) {
+		return record.Delivered{}, record.Comparison{}, nil
+	}
+	if err := c.fetch(ctx, true, exported.From, exported.To); err != nil {
+		return record.Delivered{}, record.Comparison{}, err
+	}
+	delivery := checkpoint.Delivery{Source: c.workspace.Dir}
+	if !includeIgnored {
+		ignores := git.Ignores{Git: git.Git{Env: c.Env}, Source: delivery.Source, Scratch: filepath.Join(c.dir, "git")}
+		delivery.Ignored = func(changes []record.Change) ([]record.Path, error) { return ignores.Among(ctx, changes) }
+	}
+	return c.workspace.Weigh(ctx, exported, delivery)
+}
+
+// Fetch gets the files that a weighed Move writes.
+func (c *Changes) Fetch(ctx context.Context, move record.Move) error {
+	if move == (record.Move{}) {
+		return nil
+	}
+	return c.fetch(ctx, false, move.To)
+}
+
+// Patch writes a weighed Move as a unified diff.
+func (c *Changes) Patch(ctx context.Context, move record.Move, to io.Writer) error {
+	if err := c.Fetch(ctx, move); err != nil || move == (record.Move{}) {
+		return err
+	}
+	_ = c.fetch(ctx, false, move.From) // For the paths that conflict. With `checkpoint: false`, nothing has them.
+	return c.workspace.Store.Patch(move, to)
+}
+
+// Deposit gives the terminal what a weighed Move replaces, so that this can be a checkpoint of the plan's.
+func (c *Changes) Deposit(ctx context.Context, move record.Move) error {
+	if move == (record.Move{}) {
+		return nil
+	}
+	return checkpoint.Ferry{
+		Lacks: func(ctx context.Context) (checkpoint.Wanted, error) {
+			return c.Terminal.Lacks(ctx, []string{move.From, move.To})
+		},
+		Supply: func(_ context.Context, list []byte) ([]byte, error) { return c.workspace.Store.Supply(list) },
+		Take:   c.Terminal.Take,
+	}.Carry(ctx)
+}
+
+// Apply makes a deposited Move, whole, or returns why it was undone whole. After an error, a part may be
+// made. try is the same in each attempt at one apply.
+func (c *Changes) Apply(ctx context.Context, move record.Move, try uint64) (undone, err error) {
+	if err := c.fetch(ctx, false, move.From, move.To); err != nil { // Unless the store was lost, it has them.
+		return nil, err
+	}
+	err = c.workspace.Apply(ctx, c.workspace.Dir, move, try)
+	if back, is := errors.AsType[checkpoint.Undone](err); is {
+		return back.Cause, nil
+	}
+	return nil, err
+}

@@ -1,0 +1,83 @@
+package checkpoint
+
+import (
+	"context"
+	"io"
+	"os"
+
+	record "agentsctl/domain/checkpoint"
+)
+
+// CheckOut makes a new directory that holds a stored tree, wherever that came from. It writes nowhere else.
+func (s *Store) CheckOut(ctx context.Context, tree, dir string) error {
+	if err := os.Mkdir(dir, ownerAll); err != nil {
+		return err
+	}
+	return withRoot(dir, func(root *os.Root) error {
+		return s.use(func() error {
+			top, err := s.root(tree)
+			if err != nil {
+				return err
+			}
+			d, err := s.compare(topName, &node{entry: entry{kind: directory, mode: keptMode(ownerAll, true)}}, top)
+			if err != nil || d == nil {
+				return err
+			}
+			r := newRewrite(survey{ctx: ctx, keep: keepNothing}, s, root, record.Move{To: tree})
+			if err := r.look(d); err != nil {
+				return err
+			}
+			return r.make(d)
+		})
+	})
+}
+
+// Export stores the workspace's changes as a Move, for a source on another machine to Weigh. It has no
+// trees if there are none. Of the Comparison, it knows only what is protected, and what the workspace ignores.
+func (w Workspace) Export(ctx context.Context, delivery Delivery) (move record.Move, c record.Comparison, err error) {
+	err = w.storing(func(b *batch) (err error) {
+		var d *delta
+		if d, c, err = w.weigh(ctx, delivery, keepNothing); err != nil || d == nil {
+			return err
+		}
+		d.due = true // All that is new is to be written.
+		if err := w.storeWrites(ctx, d, b.put); err != nil {
+			return err
+		}
+		_, move, err = b.sides(d)
+		return err
+	})
+	c.Changes = nil
+	return move, c, err
+}
+
+// Weigh is Stage for the Move of an Export, of which the store needs only the listings. It takes nothing on trust
+// from the machine that made it. What it stages is to be applied only if the Comparison has no Obstacle.
+func (w Workspace) Weigh(ctx context.Context, exported record.Move, delivery Delivery) (staged record.Delivered, c record.Comparison, err error) {
+	err = w.storing(func(b *batch) error {
+		d, err := w.Store.compareTrees(exported.From, exported.To)
+		if d != nil {
+			d.new.mode = d.old.mode
+		}
+		if err == nil {
+			d, c, err = delivery.weigh(ctx, d, b.put)
+		}
+		if staged.Changes, staged.Ignored = len(c.Changes), len(c.Ignored); err != nil || d == nil {
+			return err
+		}
+		staged.Before, staged.Move, err = b.sides(d)
+		return err
+	})
+	return staged, c, err
+}
+
+// Patch writes a stored Move as a unified diff.
+func (s *Store) Patch(move record.Move, to io.Writer) error {
+	return s.use(func() error {
+		d, err := s.compareTrees(move.From, move.To)
+		if err != nil {
+			return err
+		}
+		return patcher{store: s}.write(to, d)
+	})
+}

@@ -1,0 +1,122 @@
+package checkpoint
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Ferry copies to one store the objects that it lacks. The two ends never speak to each other,
+// and may each be any number of hops away. Each call is safe to repeat, and so is Carry.
+type Ferry struct {
+	Lacks  func(context.Context) (Wanted, error)
+	Supply func(ctx context.Context, list []byte) (parcel []byte, err error)
+	Take   func(ctx context.Context, parcel []byte) error
+	// Gentle keeps to one small parcel at a time, so that other calls on the same links wait for little.
+	Gentle bool
+	// Progress, if it is set, is told about how many bytes of files are across, and exactly how many were sent.
+	Progress func(present, sent int64)
+}
+
+// A parcel's content grows while the link keeps up, so that on a slow one no call waits long behind it.
+const (
+	smallParcel  = 256 << 10
+	largeParcel  = 4 << 20
+	briskTrip    = 500 * time.Millisecond
+	parcelsAtSea = 3
+	// maxFruitless rounds are allowed in a row. A broken link can lose what one had brought.
+	maxFruitless = 5
+)
+
+// Carry returns once the trees are whole at the other end.
+func (f Ferry) Carry(ctx context.Context) error {
+	c := crossing{Ferry: f}
+	c.limit.Store(smallParcel)
+	var last []byte
+	for fruitless := 0; fruitless < maxFruitless; fruitless++ {
+		wanted, err := f.Lacks(ctx)
+		if err != nil {
+			return err
+		}
+		c.present = wanted.Present
+		if c.report(0, 0); len(wanted.List) == 0 {
+			return nil
+		}
+		if !bytes.Equal(wanted.List, last) {
+			last, fruitless = wanted.List, 0
+		}
+		if err := c.round(ctx, wanted.List); err != nil {
+			return err
+		}
+	}
+	return errors.New("the other end keeps asking for objects that it has been sent; its disk may be failing")
+}
+
+type crossing struct {
+	Ferry
+	limit atomic.Int64
+
+	mu            sync.Mutex
+	present, sent int64
+}
+
+func (c *crossing) report(present, sent int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.present, c.sent = c.present+present, c.sent+sent; c.Progress != nil {
+		c.Progress(c.present, c.sent)
+	}
+}
+
+func (c *crossing) round(ctx context.Context, list []byte) error {
+	wants, err := readWants(list)
+	trips, ctx := errgroup.WithContext(ctx)
+	if trips.SetLimit(parcelsAtSea); c.Gentle {
+		trips.SetLimit(1)
+	}
+	for len(wants) > 0 && ctx.Err() == nil {
+		var some []byte
+		var most int64
+		for limit := c.limit.Load(); len(wants) > 0 && (some == nil || most+wants[0].most <= limit); wants = wants[1:] {
+			some, most = wants[0].append(some), most+wants[0].most+int64(len(hash{}))
+		}
+		trips.Go(func() error { return c.trip(ctx, some, most) })
+	}
+	return cmp.Or(err, trips.Wait())
+}
+
+func (c *crossing) trip(ctx context.Context, list []byte, most int64) error {
+	began := time.Now()
+	parcel, err := c.Supply(ctx, list)
+	if err == nil {
+		err = c.Take(ctx, parcel)
+	}
+	if err != nil {
+		return err
+	}
+	switch limit := c.limit.Load(); {
+	case time.Since(began) > 2*briskTrip:
+		c.limit.Store(max(limit/2, smallParcel))
+	case time.Since(began) < briskTrip && 2*most > limit && !c.Gentle:
+		c.limit.Store(min(limit*2, largeParcel))
+	}
+	c.report(contentOf(parcel), int64(len(parcel)))
+	return nil
+}
+
+// contentOf counts the bytes that a parcel's objects stand for.
+func contentOf(parcel []byte) (size int64) {
+	for d := (decoder{data: parcel}); len(d.data) > 0 && !d.failed; {
+		d.take(uint64(len(hash{})))
+		length := d.number()
+		size += int64(d.number())
+		d.take(length)
+	}
+	return size
+}

@@ -1,0 +1,184 @@
+package checkpoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"slices"
+	"sync"
+	"syscall"
+
+	record "agentsctl/domain/checkpoint"
+)
+
+// Original is a directory as a scan found it. It supplies that tree from the files themselves, so nothing is stored twice.
+type Original struct {
+	record.Content
+	dir  string
+	root *node
+
+	mu sync.Mutex
+	// made holds the listings and the lists of chunks, and places says where all else is.
+	made   map[hash][]byte
+	places map[hash]place
+	// large holds the files that have yet to be cut into chunks.
+	large map[hash]place
+}
+
+type place struct {
+	dir, name    string
+	offset, size int64
+}
+
+func (p place) path() string { return path.Join(p.dir, p.name) }
+
+// ErrChanged means that the directory has to be scanned again.
+var ErrChanged = errors.New("changed while it was being sent")
+
+// Scan hashes the workspace, and stores nothing but its stat cache.
+func (w Workspace) Scan(ctx context.Context) (*Original, error) {
+	root, err := w.scan(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	o := &Original{dir: w.Dir, root: root, made: map[hash][]byte{}, places: map[hash]place{}, large: map[hash]place{}}
+	top, err := keeper(o.remember).top(root)
+	o.Tree = top.String()
+	root.tally("", &o.Content)
+	root.walk("", func(at string, dir *node) {
+		err = errors.Join(err, keeper(o.remember).listing(new(*dir)))
+		for _, child := range dir.children {
+			if found := (place{dir: at, name: child.name, size: child.size}); child.kind == file && child.size <= smallChunk {
+				o.places[child.hash] = found
+			} else if child.kind == file {
+				o.large[child.hash] = found
+			}
+		}
+	})
+	return o, err
+}
+
+func (o *Original) remember(name hash, data []byte) error {
+	o.made[name] = slices.Clone(data)
+	return nil
+}
+
+// Named returns the paths of the entries that have a name.
+func (o *Original) Named(name string) (paths []string) {
+	o.root.walk("", func(at string, dir *node) {
+		if named(dir.children, name) != nothing {
+			paths = append(paths, path.Join(at, name))
+		}
+	})
+	return paths
+}
+
+// Supply is Store.Supply for the directory.
+func (o *Original) Supply(ctx context.Context, list []byte) (parcel []byte, err error) {
+	wants, err := readWants(list)
+	if err != nil {
+		return nil, err
+	}
+	for _, w := range wants {
+		data, err := o.read(ctx, w.name)
+		var sent object
+		if err == nil {
+			sent, err = packed(w.name, data)
+		}
+		if err != nil {
+			return nil, err
+		}
+		parcel = sent.append(parcel)
+	}
+	return parcel, nil
+}
+
+func (o *Original) read(ctx context.Context, name hash) ([]byte, error) {
+	for ctx.Err() == nil {
+		o.mu.Lock()
+		data, made := o.made[name]
+		at, placed := o.places[name]
+		whole, isLarge := o.large[name]
+		uncut := name
+		if !made && !placed && !isLarge { // A chunk of a file whose list an earlier try sent.
+			for uncut, whole = range o.large {
+				isLarge = true
+				break
+			}
+		}
+		o.mu.Unlock()
+		switch {
+		case made:
+			return data, nil
+		case placed:
+			return o.readAt(at, name)
+		case !isLarge:
+			return nil, fmt.Errorf("object %.12s was asked for, which is no part of %s", name, o.dir)
+		}
+		if err := o.cut(whole, uncut); err != nil {
+			return nil, err
+		}
+	}
+	return nil, ctx.Err()
+}
+
+func (o *Original) open(at place) (*os.File, error) {
+	in, err := os.OpenFile(path.Join(o.dir, at.path()), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, o.changed(at)
+	}
+	return in, nil
+}
+
+func (o *Original) changed(at place) error {
+	return fmt.Errorf("%q %w", path.Join(o.dir, at.path()), ErrChanged)
+}
+
+// readAt sends only what matches its hash, so a link that has taken a file's place gives nothing away.
+func (o *Original) readAt(at place, name hash) ([]byte, error) {
+	in, err := o.open(at)
+	if err != nil {
+		return nil, err
+	}
+	defer in.Close()
+	data := make([]byte, at.size)
+	if _, err := in.ReadAt(data, at.offset); err != nil || hashOf(data) != name {
+		return nil, o.changed(at)
+	}
+	return data, nil
+}
+
+func (o *Original) cut(whole place, name hash) error {
+	in, err := o.open(whole)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	chunks, list, next := map[hash]place{}, []byte(nil), whole
+	_, found, err := keeper(func(name hash, data []byte) error {
+		if next.offset < whole.size {
+			next.size = int64(len(data))
+			chunks[name], next.offset = next, next.offset+next.size
+		} else {
+			list = slices.Clone(data)
+		}
+		return nil
+	}).digest(io.LimitReader(in, whole.size))
+	if err != nil || found != name {
+		return o.changed(whole)
+	}
+	if len(list) > maxObject {
+		return fmt.Errorf("%q passes the limit of 200 GB for a file that is sent; leave it on the terminal", whole.path())
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for chunk, at := range chunks {
+		o.places[chunk] = at
+	}
+	o.made[name] = list
+	delete(o.large, name)
+	return nil
+}

@@ -1,0 +1,119 @@
+package checkpoint
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"agentsctl/domain/fault"
+)
+
+// Objects travel as they are stored. A parcel has, for each, an entry as in a pack's index and then its bytes.
+// A list of wants has, for each, a hash and then as a varint the most that its size can be.
+
+// maxObject is that of the list of a file of about 200 GB. It keeps a parcel within one request.
+const maxObject = 7 << 20
+
+// object is one that is on its way.
+type object struct {
+	name   hash
+	stored []byte
+	size   uint32
+}
+
+func (o object) append(to []byte) []byte {
+	return append(binary.AppendUvarint(binary.AppendUvarint(append(to, o.name[:]...), uint64(len(o.stored))), uint64(o.size)), o.stored...)
+}
+
+func packed(name hash, data []byte) (object, error) {
+	encoder, err := compressor()
+	if err != nil {
+		return object{}, err
+	}
+	if stored := encoder.EncodeAll(data, nil); len(stored) < len(data) {
+		return object{name, stored, uint32(len(data))}, nil
+	}
+	return object{name, data, uint32(len(data))}, nil
+}
+
+// open returns the object's bytes, checked against its hash.
+func (o object) open() (data []byte, err error) {
+	if data = o.stored; len(data) < int(o.size) {
+		data, err = decompress(data, o.size)
+	}
+	if err != nil || len(data) != int(o.size) || hashOf(data) != o.name {
+		return nil, fmt.Errorf("object %.12s arrived damaged: it does not match its hash", o.name)
+	}
+	return data, nil
+}
+
+// unpack returns objects that are all sound, or none.
+func unpack(parcel []byte) (objects []object, err error) {
+	for d := (decoder{data: parcel}); len(d.data) > 0; {
+		name, length, size := hash(d.take(uint64(len(hash{})))), d.number(), d.number()
+		o := object{name, d.take(length), uint32(size)}
+		if d.failed || size > maxObject || length > size {
+			return nil, fault.New(fault.Invalid, "a parcel of objects is %v", errMalformed)
+		}
+		if _, err := o.open(); err != nil {
+			return nil, err
+		}
+		objects = append(objects, o)
+	}
+	return objects, nil
+}
+
+type want struct {
+	name hash
+	most int64
+}
+
+func (w want) append(to []byte) []byte {
+	return binary.AppendUvarint(append(to, w.name[:]...), uint64(w.most))
+}
+
+func readWants(list []byte) (wants []want, err error) {
+	for d := (decoder{data: list}); len(d.data) > 0; {
+		if wants = append(wants, want{hash(d.take(uint64(len(hash{})))), int64(min(d.number(), maxObject))}); d.failed {
+			return nil, fault.New(fault.Invalid, "a list of objects is %v", errMalformed)
+		}
+	}
+	return wants, nil
+}
+
+// Supply returns a parcel of the objects that another store wants. It holds up no checkpoint.
+func (s *Store) Supply(list []byte) (parcel []byte, err error) {
+	wants, err := readWants(list)
+	if err != nil {
+		return nil, err
+	}
+	err = s.use(func() error {
+		for _, w := range wants {
+			o, err := s.sound(w.name)
+			if err != nil {
+				return err
+			}
+			if parcel = o.append(parcel); len(parcel) > 2*maxObject {
+				return fault.New(fault.Invalid, "too many objects were asked for at once")
+			}
+		}
+		return nil
+	})
+	return parcel, err
+}
+
+// sound returns a copy of an object that matches its hash.
+func (s *Store) sound(name hash) (object, error) {
+	for range 2 {
+		for _, at := range s.copies(name) {
+			stored, err := s.readStored(at)
+			o := object{name, stored, at.size}
+			if _, damaged := o.open(); err == nil && damaged == nil {
+				return o, nil
+			}
+		}
+		if err := s.refresh(); err != nil { // Another process may have stored it.
+			return object{}, err
+		}
+	}
+	return object{}, fmt.Errorf("%w: no sound pack in %s holds object %.12s", errDamaged, s.packs, name)
+}
