@@ -14,6 +14,7 @@ import (
 	"agentsctl/domain/fault"
 	"agentsctl/domain/plan"
 	"agentsctl/domain/run"
+	"agentsctl/domain/travel"
 )
 
 // failer is what testing.T and rapid.T share.
@@ -39,6 +40,7 @@ type harness struct {
 	retired     map[string]plan.Retired
 	bookmarks   map[string]plan.Bookmark
 	events      []event.Event
+	leftovers   []travel.Leftover
 	lifted      string
 	erased      bool
 	// source is what has been applied.
@@ -98,6 +100,7 @@ func created(t failer, text string) *harness {
 		config: config.Default(), now: time.Date(2026, 1, 2, 3, 0, 0, 0, time.UTC),
 	}
 	h.config.Agents["script"] = config.Agent{Kind: run.Custom, Command: []string{"agent.sh"}}
+	h.config.Terminals["build1"], h.config.Terminals["build2"] = config.Terminal{SSH: "build1"}, config.Terminal{SSH: "build2"}
 	h.do(func(m *plan.Machine) { m.Create("p", *h.spec(text)) })
 	return h
 }
@@ -126,7 +129,9 @@ func (h *harness) try(transition func(*plan.Machine) error) error {
 	if err := transition(m); err != nil {
 		return err
 	}
-	if old := h.run; old != nil && old.HoldsSlot() && m.Plan.Try.Leftover == nil && (m.Run == nil || m.Run.ID() != old.ID()) {
+	h.leftovers = append(h.leftovers, m.Changes.Leftovers...)
+	stopsRun := slices.ContainsFunc(m.Changes.Leftovers, func(l travel.Leftover) bool { return l.Run != nil })
+	if old := h.run; old != nil && old.HoldsSlot() && m.Plan.Try.Leftover == nil && !stopsRun && (m.Run == nil || m.Run.ID() != old.ID()) {
 		h.t.Fatalf("run %s was let go of while it may have a process", old.ID())
 	}
 	h.plan, h.run = m.Plan, m.Run
@@ -262,6 +267,9 @@ func (h *harness) perform(due plan.Activity) checkpoint.Outcome {
 		outcome.Rehearsal = checkpoint.Rehearsal{Safety: now, Move: checkpoint.Move{From: h.sandbox, To: take(h.sandbox)}, Good: take(p.LastGood.Tree)}
 	case plan.Staging:
 		outcome.Delivered = checkpoint.Delivered{Before: checkpoint.Content{Tree: "before"}, Move: checkpoint.Move{From: "before", To: h.sandbox}, Changes: 1}
+	case plan.Arriving:
+		h.sandbox = p.LastGood.Tree
+	case plan.Moving:
 	case plan.Applying:
 		h.source = p.Delivered.Move.To
 	default:

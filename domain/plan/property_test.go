@@ -27,12 +27,13 @@ func drawSteps(t *rapid.T, from int, letters string) []string {
 
 func planOf(steps []string) string { return "steps: [" + strings.Join(steps, ", ") + "]" }
 
-// Whatever people and terminals do, in any order: a completed step stands until a rollback,
+// Whatever people and terminals do, in any order: a completed step stands until a rollback or a rescue,
 // which gives back the steps that led to its checkpoint; a command starts from the last good
 // checkpoint; and a resume can still finish the plan.
 func TestAnyHistoryLeavesAPlanThatCanFinish(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		h := created(t, planOf(drawSteps(t, 0, "abcd")))
+		mirror := rapid.SampledFrom([]string{"", "mirror: [build1, build2]\n"}).Draw(t, "mirror")
+		h := created(t, mirror+planOf(drawSteps(t, 0, "abcd")))
 		h.must(start)
 		refusable := func(transition func(*plan.Machine) error) func(*rapid.T) {
 			return func(*rapid.T) { _ = h.try(transition) }
@@ -74,13 +75,25 @@ func TestAnyHistoryLeavesAPlanThatCanFinish(t *testing.T) {
 			"world 1": world, "world 2": world, "world 3": world, "world 4": world, "world 5": world, "world 6": world,
 			"effect fails": func(*rapid.T) { h.act("disk full") },
 			"world 7":      world, "world 8": world, "world 9": world,
-			"pause":   refusable((*plan.Machine).Pause),
-			"ctrl-c":  always((*plan.Machine).Halt),
-			"crash":   always((*plan.Machine).Orphan),
-			"server":  always((*plan.Machine).TakeOver),
-			"abandon": always((*plan.Machine).Abandon),
-			"park":    always(func(m *plan.Machine) { m.Fail("parked") }),
-			"resume":  refusable(func(m *plan.Machine) error { return m.Resume(nil) }),
+			"pause":  refusable((*plan.Machine).Pause),
+			"ctrl-c": always((*plan.Machine).Halt),
+			"crash":  always((*plan.Machine).Orphan),
+			"server": always((*plan.Machine).TakeOver),
+			"abandon": func(t *rapid.T) {
+				how, rescued := h.machine().Rescue()
+				if h.do((*plan.Machine).Abandon); rescued {
+					if want := history[how.CheckpointID]; h.completed() != want || h.plan.Terminal != how.Terminal {
+						t.Fatalf("after %+v: %s on %s, want %s", how, h.completed(), h.plan.Terminal, want)
+					}
+					completed = h.plan.LastCompleted
+				}
+			},
+			"mirror": func(*rapid.T) { h.mirror() },
+			"move": func(t *rapid.T) {
+				_ = h.moveTo(rapid.SampledFrom([]string{"local", "build1", "build2"}).Draw(t, "to"))
+			},
+			"park":   always(func(m *plan.Machine) { m.Fail("parked") }),
+			"resume": refusable(func(m *plan.Machine) error { return m.Resume(nil) }),
 			"resume --file": func(t *rapid.T) {
 				var fixed []string
 				for i := range h.plan.NextStep() {
@@ -137,7 +150,7 @@ func (h *harness) move(t *rapid.T, class run.Class) {
 	case r != nil && r.Phase == run.Running:
 		h.exit(run.Result{Class: class, Thread: r.Thread})
 	case r != nil && r.Phase == run.Queued && !r.Suspended:
-		if !h.plan.Driven() || h.plan.Halting || h.plan.Doing() != "" {
+		if !h.plan.Driven() || h.plan.Halting || h.plan.Doing() != "" || r.Terminal != h.plan.Terminal {
 			t.Fatalf("a run may start in a plan that is %s", h)
 		}
 		if h.plan.Activity == plan.Working && r.Agent == "" && h.sandbox != h.plan.LastGood.Tree {

@@ -22,9 +22,10 @@ func parse(text string, edits ...func(*plan.Draft)) (plan.Spec, error) {
 		edit(&draft)
 	}
 	world := config.Default()
-	world.Terminals["build1"] = config.Terminal{SSH: "build1"}
+	world.Terminals["build1"], world.Terminals["build2"] = config.Terminal{SSH: "build1"}, config.Terminal{SSH: "build2"}
 	world.Agents["script"] = config.Agent{Kind: "command", Command: []string{"agent.sh"}}
-	return plan.Parse(draft, plan.World{Config: &world, IsDir: func(path string) bool { return !strings.Contains(path, "missing") }})
+	isDir := func(path string) bool { return !strings.Contains(path, "missing") }
+	return plan.Parse(draft, plan.World{Config: &world, IsDir: isDir, IsDirHere: isDir})
 }
 
 const cleanPlan = `name: café
@@ -116,6 +117,10 @@ func TestAMistakeIsReportedWithItsLineAndARemedy(t *testing.T) {
 		"an alias with no anchor":        {step + "    name: *nowhere\n", "3", "unknown anchor"},
 		"an alias of itself":             {"steps: &s\n  - *s\n", "2", "inside its own anchor"},
 		"a missing source":               {"source: ./missing\n" + step, "1", "/plans/missing is not a directory"},
+		"a missing source to upload":     {"source: ./missing\nterminal: build1\n" + step, "1", "/plans/missing is not a directory"},
+		"an unknown mirror":              {"mirror: [build1, biuld2]\n" + step, "1", `did you mean "build2"?`},
+		"a mirror on its own terminal":   {"mirror: build1\nterminal: build1\n" + step, "1", "name another terminal"},
+		"a mirror of nothing":            {"mirror: build1\ncheckpoint: false\n" + step, "1", "remove one of the two"},
 		"a drive on this machine":        {"source: C:/src\n" + step, "1", "name the terminal that has it"},
 		"a password in a URL":            {"source: https://u:hunter2@example.com/r.git\n" + step, "1", "credential helper"},
 		"a broken pattern":               {"checkpoint: {exclude: ['a[']}\n" + step, "1", "close each `[`"},

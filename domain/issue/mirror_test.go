@@ -1,0 +1,66 @@
+package issue_test
+
+import (
+	"strings"
+	"testing"
+)
+
+// mirror copies every checkpoint that an item has so far.
+func (w *world) mirror(number int) {
+	checkpoints := w.records[key(number)].checkpoints
+	for n, record := range checkpoints {
+		record.Mirror = w.load(number).Mirror(record).To
+		checkpoints[n] = record
+	}
+}
+
+func (w *world) wantRescue(number int, terminal, want string) {
+	w.t.Helper()
+	how, _ := w.load(number).Rescue(terminal)
+	w.equal("the rescue", strings.TrimSpace(how.Terminal+" "+how.CheckpointID+" "+strings.Join(how.Again, " ")), want)
+}
+
+func TestAnItemGoesOnFromItsMirrorAndStaysThere(t *testing.T) {
+	w := newWorld(t, "mirror: spare")
+	w.queue(1, "bot")
+	w.wantRescue(1, "box", "")
+	w.answer(1, "[progress] One.")
+	w.mirror(1)
+	w.answer(1, "[progress] Two.")
+	w.wantRescue(1, "box", "spare GW-1-c2 GW-1-2 GW-1-3")
+	w.wantRescue(1, "spare", "")
+
+	w.setDown("box", true)
+	w.abandon("box")
+	w.wantTerminal(1, "spare")
+	w.wantThread(1, "")
+	w.equal("what its workspace is made from", w.load(1).Issue.Workspace().Heritage.CheckpointID, "GW-1-c2")
+	w.setDown("box", false)
+	w.answer(1, "[progress] Three.")
+	w.wantTerminal(1, "spare")
+}
+
+func TestAnItemsRescueDoesNotBringBackWhatWasRolledBack(t *testing.T) {
+	w := newWorld(t, "mirror: spare")
+	w.queue(1, "bot")
+	w.answer(1, "[progress] Good.")
+	w.answer(1, "[review] Broke it.")
+	w.must(w.rollBack(1, "c2"))
+	w.mirror(1)
+	how, _ := w.load(1).Rescue("box")
+	w.equal("the checkpoint", how.CheckpointID, "GW-1-c2")
+}
+
+func TestAnItemStartsAfreshWhenItsMirrorIsLostToo(t *testing.T) {
+	w := newWorld(t, "mirror: spare")
+	w.queue(1, "bot")
+	w.answer(1, "[review]")
+	w.mirror(1)
+	w.abandon("box")
+	w.abandon("spare")
+	w.sendBack(1, "bot")
+	w.wantTerminal(1, "box")
+	if heritage := w.load(1).Issue.Workspace().Heritage; heritage != nil {
+		t.Errorf("its workspace is made from %+v", heritage)
+	}
+}

@@ -1,0 +1,180 @@
+package plan_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/config"
+	"agentsctl/domain/event"
+	"agentsctl/domain/fault"
+	"agentsctl/domain/plan"
+)
+
+const (
+	mirrored = "mirror: [build1, build2]\n" + threeSteps
+	uploaded = "terminal: build1\nsource: ./app\n" + twoSteps
+)
+
+func (h *harness) moveTo(terminal string) error {
+	return h.try(func(m *plan.Machine) error { return m.Move(terminal) })
+}
+
+// mirror copies every checkpoint that there is so far.
+func (h *harness) mirror() {
+	for n, record := range h.checkpoints {
+		h.checkpoints[n].Mirror = h.machine().Mirror(record).To
+	}
+}
+
+func (h *harness) expectLeft(want ...string) {
+	h.t.Helper()
+	var got []string
+	for _, left := range h.leftovers {
+		got = append(got, left.Terminal+": "+left.Name())
+	}
+	if !slices.Equal(got, want) {
+		h.t.Fatalf("left behind: %q, want %q", got, want)
+	}
+}
+
+func TestOnlyARelativeSourceForAnotherMachineIsUploaded(t *testing.T) {
+	for text, want := range map[string]config.Source{
+		"terminal: build1\nsource: .\n":        {Dir: "/plans", Uploaded: true},
+		"terminal: build1\nsource: ../app\n":   {Dir: "/app", Uploaded: true},
+		"terminal: build1\nsource: /srv/app\n": {Dir: "/srv/app"},
+		"terminal: build1\nsource: ~/app\n":    {Dir: "~/app"},
+		"terminal: build1\nsource: C:/app\n":   {Dir: "C:/app"},
+		"source: .\n":                          {Dir: "/plans"},
+	} {
+		spec, err := parse(text + twoSteps)
+		if got := spec.Settings.Source; err != nil || got.Dir != want.Dir || got.Uploaded != want.Uploaded {
+			t.Errorf("%q: got %#v, %v", text, got, err)
+		}
+	}
+}
+
+func startedWithUpload(t *testing.T) *harness {
+	h := created(t, uploaded)
+	if err := h.try(start); fault.From(err).Reason != plan.NotUploaded {
+		t.Fatalf("before the upload: %v", err)
+	}
+	h.do(func(m *plan.Machine) { m.Uploaded("tree") })
+	h.must(start)
+	h.settle()
+	return h
+}
+
+func TestALateUploadChangesNothing(t *testing.T) {
+	h := startedWithUpload(t)
+	if h.do(func(m *plan.Machine) { m.Uploaded("later") }); h.plan.Seed != "tree" {
+		t.Errorf("the plan is made from %q", h.plan.Seed)
+	}
+}
+
+func TestAnApplyAtAClientHoldsThePlanUntilItIsSeenToEnd(t *testing.T) {
+	h := startedWithUpload(t)
+	h.play(success, success)
+	staged := plan.Staged{Intent: h.plan.Intent, Dir: "/plans/app", Delivered: checkpoint.Delivered{Move: checkpoint.Move{From: "before", To: "ab"}, Changes: 1}}
+	begin := func(m *plan.Machine) error { return m.BeginAtClient(plan.ApplyOptions{}, staged) }
+	h.rollBackTo("c2")
+	h.rollBackTo(h.plan.Errand.UndoID)
+	h.expectError(h.try(begin), "has changed", "nothing was applied")
+
+	staged.Intent = h.plan.Intent
+	h.must(begin)
+	h.do((*plan.Machine).TakeOver)
+	if due := h.machine().Due(); due != plan.Idle {
+		t.Fatalf("the terminal is asked for %s", due)
+	}
+	for _, err := range []error{h.try(begin), h.resume(nil), h.moveTo("build2"), h.rollback(plan.Target{Checkpoint: "c1"}), h.machine().Deletable()} {
+		h.expectError(err, "agentsctl plan apply p")
+	}
+	h.do(func(m *plan.Machine) { m.EndAtClient("p-c1", nil) })
+	if !h.plan.AwaitsClient() {
+		t.Fatalf("the end of another apply ended this one: %s", h)
+	}
+	h.do(func(m *plan.Machine) { m.EndAtClient(h.plan.Delivered.CheckpointID, nil) })
+	if h.plan.State != plan.Applied || h.plan.Error != "" {
+		t.Errorf("got %s: %s", h, h.plan.Error)
+	}
+}
+
+func TestAMoveStopsAndUndoesTheRunningStepFirst(t *testing.T) {
+	h := started(t, twoAgents)
+	h.play(onThread("t1", ""))
+	h.launch()
+	h.must(func(m *plan.Machine) error { return m.Move("build1") })
+	if h.settle(); !h.run.Unwanted || h.plan.Terminal != "local" {
+		t.Fatalf("the plan is on %s while its run is %+v", h.plan.Terminal, h.run)
+	}
+	h.exit(stopped)
+	h.settle()
+	if h.run.Terminal != "build1" || h.command.Thread != "" || h.sandbox != "a" {
+		t.Errorf("the run is on %s, on thread %q, in %q", h.run.Terminal, h.command.Thread, h.sandbox)
+	}
+	h.expectText(h.command.Input, "- a: said on t1", "second")
+	h.expectLeft("local: workspace p")
+}
+
+func TestAMoveThatFailsLeavesThePlanPausedWhereItWas(t *testing.T) {
+	h := started(t, twoSteps)
+	h.play(success)
+	h.must(func(m *plan.Machine) error { return m.Move("build1") })
+	h.act("the disk is full")
+	h.expect("queued+paused 1/2 [a] pre_execute() step(a)")
+	h.expectText(h.plan.Error, "stays on local", "the disk is full")
+
+	h.must(func(m *plan.Machine) error { return m.Move("build1") })
+	h.settle()
+	h.expectLeft("build1: workspace p.2", "local: workspace p")
+	if name := h.plan.WorkspaceName(); name != "p.3" {
+		t.Errorf("the second move went to %s, where the first one's removal may reach it", name)
+	}
+}
+
+func TestAPlanThatLeftItsSourceSaysHowToApplyIt(t *testing.T) {
+	h := started(t, "terminal: build1\n"+withSource)
+	h.play(success, success)
+	h.must(func(m *plan.Machine) error { return m.Move("build2") })
+	h.settle()
+	h.expectError(h.machine().OutOfReach(), "plan move p --to build1", "--to DIR")
+	h.must(func(m *plan.Machine) error { return m.Move("build1") })
+	if h.settle(); h.machine().OutOfReach() != nil || h.machine().SourceHere() != "/src" {
+		t.Errorf("back at its source: %v", h.machine().OutOfReach())
+	}
+}
+
+func TestARescueGoesOnFromTheLastMirroredCheckpoint(t *testing.T) {
+	h := started(t, mirrored)
+	if _, can := h.machine().Rescue(); can {
+		t.Fatal("the plan can be rescued before its mirror has anything")
+	}
+	h.play(success)
+	h.mirror()
+	h.play(success)
+	h.launch()
+	if how, _ := h.machine().Rescue(); how.CheckpointID != "p-c2" || strings.Join(how.Again, " ") != "b c" || h.machine().Mirrored().Behind != 1 {
+		t.Fatalf("got %+v and %+v", how, h.machine().Mirrored())
+	}
+	lost := h.run.Dir()
+	h.do((*plan.Machine).Abandon)
+	h.expectText(h.said(event.PlanMoved), "p-c2 on build1", "run again: b, c")
+	h.expectLeft("local: run " + lost)
+	h.settle()
+	if h.play(success, success); h.plan.State != plan.Complete || h.sandbox != "abc" || h.machine().Mirrored().Terminal != "build2" {
+		t.Errorf("got %s, mirrored on %+v", h, h.machine().Mirrored())
+	}
+}
+
+func TestARescueDoesNotBringBackWhatWasRolledBack(t *testing.T) {
+	h := started(t, mirrored)
+	h.play(success, success, success)
+	h.rollBackTo("c2")
+	h.mirror()
+	h.do((*plan.Machine).Abandon)
+	if h.settle(); h.sandbox != "a" || !h.plan.Paused || h.run != nil {
+		t.Errorf("got %s", h)
+	}
+}
