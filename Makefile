@@ -15,11 +15,13 @@ runners: $(PLATFORMS:%=runner-%)
 runner-%:
 	$(FOR_PLATFORM) go build -trimpath -o bin/agents-runner-$*$(if $(filter windows-%,$*),.exe) ./cmd/agents-runner
 
-# Vets the runner, with its tests, and builds it for each. Without -trimpath it shares the tests' cache.
+# Vets the runner, with its tests, and builds it for each. Three share what other checks
+# compile. The rest are not optimized, which saves a quarter of their time.
 platforms: $(PLATFORMS:%=platform-%)
+platform-linux-arm64 platform-darwin-amd64 platform-windows-arm64: QUICK := '-gcflags=all=-N -l -dwarf=false'
 platform-%:
-	$(FOR_PLATFORM) go vet ./cmd/agents-runner ./transport/runner/...
-	$(FOR_PLATFORM) go build -o /dev/null ./cmd/agents-runner
+	$(FOR_PLATFORM) GOGC=400 go vet $(QUICK) ./cmd/agents-runner ./transport/runner/...
+	$(FOR_PLATFORM) GOGC=400 go build $(QUICK) -ldflags=-s -o /dev/null ./cmd/agents-runner
 
 test:
 	go test ./...
