@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"agentsctl/actors/store"
 	"agentsctl/cluster"
@@ -23,7 +24,23 @@ func (s Service) SetUpProject(ctx context.Context, ref api.Ref) ([]tracker.Findi
 		return nil, err
 	}
 	findings := s.Tree.Tracker(ref.ID, project).Setup(tracker.For(ctx, tracker.Writing))
+	if forge := s.Tree.Forge(ref.ID, project); forge != nil {
+		for _, finding := range forge.Check(ctx) {
+			finding.Subject = "forge: " + finding.Subject // Its token and accounts may be others than the tracker's.
+			findings = append(findings, finding)
+		}
+	}
 	return findings, ctx.Err()
+}
+
+// ListDays implements api.Service.
+func (s Service) ListDays(_ context.Context, ref api.Ref) ([]issue.Day, error) {
+	return view(s, func(tx *cluster.Tx) (days []issue.Day, err error) {
+		if days = store.Days.All(tx, store.Under(ref.ID)); len(days) == 0 {
+			_, err = s.store().Config(tx).Project(ref.ID)
+		}
+		return listed(days), err
+	})
 }
 
 // shownErrors is how many of a project's items the status names.
@@ -41,6 +58,11 @@ func (s Service) addProject(tx *cluster.Tx, status *api.Status, name string, set
 	case seen.PolledAt.IsZero():
 		row.State, row.Reason = "idle", seen.Trouble("")
 	}
+	if seen.ForgeFailure != "" && seen.Failure == "" {
+		status.Errors = append(status.Errors, fmt.Sprintf("the pull requests of %s cannot be watched: %s", name, seen.ForgeFailure))
+	}
+	today, _ := store.Days.Get(tx, store.ID(name, issue.DateOf(time.Now())))
+	row.Today = today.Usage
 	var problems []string
 	for key, digest := range store.LiveIssues.Scan(tx, store.OfProject(name)) {
 		if r, _ := store.Runs.Get(tx, store.ID(digest.Terminal, key)); r.HoldsSlot() {
@@ -79,11 +101,11 @@ func (s Service) checkProjects(tx *cluster.Tx, file string, next config.Config) 
 		}
 	}
 	for key, digest := range store.LiveIssues.Scan(tx, "") {
-		if digest.Terminal == "" && digest.Outbox == 0 {
+		if digest.Terminal == "" && digest.Outbox == 0 && !digest.Offering {
 			continue
 		}
 		m := s.store().LoadIssue(tx, key) // So that a launch which lands first voids this.
-		if _, kept := next.Projects[digest.Project]; !kept && (m.Marked() || digest.Outbox > 0) {
+		if _, kept := next.Projects[digest.Project]; !kept && (m.Marked() || digest.Outbox > 0 || digest.Offering) {
 			return fault.New(fault.Refused, "%s leaves out project %s, whose item %s is running or has yet to report, so the old config stays; "+
 				"keep the project until that is over", file, digest.Project, key)
 		}
@@ -92,7 +114,7 @@ func (s Service) checkProjects(tx *cluster.Tx, file string, next config.Config) 
 			return fault.New(fault.Refused, "%s renames the state %s, which would look as if a person had moved the running item %s, so the old config stays; "+
 				"wait until nothing of %s runs", file, was.InProgress, key, digest.Project)
 		}
-		if _, kept := next.Terminals[digest.Terminal]; !kept && (m.Marked() || m.Issue.Activity == issue.Saving) {
+		if _, kept := next.Terminals[digest.Terminal]; !kept && (m.Marked() || m.Issue.Activity.Secures()) {
 			return errTerminalInUse(file, digest.Terminal, "item "+key, "move the item out of "+s.store().Config(tx).Projects[digest.Project].States.InProgress)
 		}
 	}

@@ -120,9 +120,20 @@ type (
 		Outbox    int    `json:"outbox"`
 		Usage     Usage  `json:"usage"`
 		History   []struct {
-			Run string `json:"run"`
-			Tag string `json:"tag"`
+			Run   string `json:"run"`
+			Tag   string `json:"tag"`
+			Usage Usage  `json:"usage"`
 		} `json:"history"`
+		PullRequest struct {
+			URL   string `json:"url"`
+			State string `json:"state"`
+		} `json:"pull_request"`
+	}
+
+	// Day is an element of `project usage`.
+	Day struct {
+		Runs  int   `json:"runs"`
+		Usage Usage `json:"usage"`
 	}
 
 	// Resource is the JSON of `resource show`, and an element of `resource list`.
@@ -217,4 +228,19 @@ func (b *Bed) RollBack(id string, args ...string) RolledBack {
 func (b *Bed) Events(id ...string) []Event {
 	b.t.Helper()
 	return Decode[[]Event](b, b.Must(append([]string{"events", "--json"}, id...)...))
+}
+
+// Finding is an element of `terminal check`.
+type Finding struct {
+	Subject string `json:"subject"`
+	Outcome string `json:"outcome"`
+	Detail  string `json:"detail"`
+	Remedy  string `json:"remedy"`
+}
+
+// Kept is an element of `terminal kept`.
+type Kept struct {
+	Owner     string `json:"owner"`
+	Workspace string `json:"workspace"`
+	Reason    string `json:"reason"`
 }

@@ -16,13 +16,11 @@ const (
 	giteaPassword = "testbed-password"
 )
 
-// Gitea is a private repository on a real Gitea. It implements Tracker.
+// Gitea is a private repository on a real Gitea. It implements Forge.
 type Gitea struct {
 	forge
 	url, token string
 }
-
-var _ Tracker = (*Gitea)(nil)
 
 // Gitea starts a server with the repository team/app. A missing binary fails the test.
 func (b *Bed) Gitea() *Gitea {
@@ -149,7 +147,8 @@ func (g *Gitea) comments(number int) []forgeComment {
 	type markup struct{ Mode, Context, Text string }
 	comments := askForge[[]forgeComment](&g.forge, Maintainer, http.MethodGet, g.issuePath(number)+"/comments", nil)
 	for i, comment := range comments {
-		comments[i].HTML = string(g.send(Maintainer, http.MethodPost, "/markup", markup{"comment", "/" + g.repo, comment.Body}))
+		// Asked outside a repository, Gitea 1.25.5 crashes on a word that looks like a commit.
+		comments[i].HTML = string(g.send(Maintainer, http.MethodPost, g.repoPath()+"/markup", markup{"comment", "/" + g.repo, comment.Body}))
 	}
 	return comments
 }

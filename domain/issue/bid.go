@@ -54,11 +54,22 @@ func (m *Machine) wanted() (string, *dispatch.Wait) {
 	case !configured:
 		return "", new(dispatch.Waits(dispatch.NoRoute, "Put it back with `agentsctl config apply`.", "project %s is not in the config", i.Project))
 	case !Takes(p, item):
-		return "", new(Unwanted(p, item, i.Account))
+		return "", new(m.explain(Unwanted(p, item, i.Account), item.State))
 	case i.Halted || i.Stuck && i.Again == nil:
 		return "", new(dispatch.Waits(dispatch.Person, "Mend that, then move it out of "+p.States.Todo+" and back.", "%s", i.Problem))
 	}
 	return routed(p, item, i.Account), nil
+}
+
+// explain adds what only the controller knows of why an item is with a person.
+func (m *Machine) explain(wait dispatch.Wait, state State) dispatch.Wait {
+	switch i := m.Issue; {
+	case state == Waiting && len(i.Spent.Reached) > 0:
+		wait.Detail += ": it has reached " + inline(string(i.Spent.Reached[0]))
+	case state == Review && m.watches():
+		wait.Remedy = "Merge " + i.Pull.URL + ", or request changes there. For another round without that: " + wait.Remedy
+	}
+	return wait
 }
 
 // bid returns how the item would run next, or what it waits for before it can want a seat.
@@ -66,6 +77,9 @@ func (m *Machine) bid() (Choice, *dispatch.Wait) {
 	i := m.Issue
 	if i.Errand.Doing != "" {
 		return Choice{}, new(m.errandWait())
+	}
+	if i.Offer != nil {
+		return Choice{}, new(dispatch.Waits(dispatch.PullRequest, dispatch.ByItself, "the work of run %s is on its way to a pull request", i.Offer.Run))
 	}
 	account, wait := m.wanted()
 	if wait != nil {
@@ -88,10 +102,12 @@ func (m *Machine) bid() (Choice, *dispatch.Wait) {
 		wait = new(dispatch.Waits(dispatch.NoRoute, "Give the route another `terminal`.", "its route leads to %s, which is not there", strings.Join(pool, ", ")))
 	}
 	switch home := i.Workspace(); {
-	case home.Dir != "" && !home.Abandoned && slices.Contains(choice.Terminals, home.Terminal):
+	case home.Dir != "" && home.usable() && slices.Contains(choice.Terminals, home.Terminal):
 		choice.Terminals = []string{home.Terminal}
 	case wait == nil && i.Activity == Saving: // A seat elsewhere would stand empty for as long as that terminal is down.
 		wait = new(dispatch.Unreachable(home.Terminal, "its last run is yet to be checkpointed on "+home.Terminal))
+	case wait == nil && i.Activity == Freeing:
+		wait = new(dispatch.Unreachable(i.vacated().Terminal, "its last workspace is yet to be removed from "+i.vacated().Terminal))
 	}
 	return choice, wait
 }
@@ -116,26 +132,34 @@ func (m *Machine) Obstacle() *dispatch.Wait {
 // Digest is the little that is needed of every live item at once.
 type Digest struct {
 	dispatch.Ticket
-	// Terminal is where it has a run, or a checkpoint to take.
+	// Terminal is where it has a run, or work to save or push.
 	Terminal string `json:"terminal,omitempty"`
 	// BlockedBy lists items of its own project.
 	BlockedBy []int  `json:"blocked_by,omitempty"`
 	Outbox    int    `json:"outbox,omitempty"`
 	Problem   string `json:"problem,omitempty"`
+	// Offering says that work is on its way to a pull request.
+	Offering bool  `json:"offering,omitempty"`
+	Watch    Watch `json:"watch,omitzero"`
 }
 
 // Digest returns the item's, and whether it is live: anything may happen to it that no poll brings.
 func (m *Machine) Digest() (d Digest, live bool) {
 	i := m.Issue
-	d = Digest{Ticket: i.Item.Rank(), Outbox: len(i.Outbox), Problem: i.Problem}
+	d = Digest{Ticket: i.Item.Rank(), Outbox: len(i.Outbox), Problem: i.Problem, Offering: i.Offer != nil}
 	d.Key, d.Project, d.Seat, d.Shut, d.Parked = i.Key, i.Project, i.Seat, i.Shut, i.Halted
 	if m.Marked() {
-		d.Groups = slices.Concat(i.Turn.Groups, groupsOf(m.project(), i.Item.Labels)) // A label can be added during a run.
+		if i.Turn.Hook != config.BeforeRemove { // That is no part of a round, and was given no turn.
+			d.Groups = slices.Concat(i.Turn.Groups, groupsOf(m.project(), i.Item.Labels)) // A label can be added during a run.
+		}
 	} else if choice, wait := m.bid(); wait == nil {
 		d.Agent, d.Terminals, d.Groups = choice.Agent, choice.Terminals, choice.Groups
 	}
-	if i.Activity == Working || i.Activity == Saving {
+	if i.Activity == Working || i.Activity.Secures() {
 		d.Terminal = i.Terminal
+	}
+	if m.watches() {
+		d.Watch = Watch{Number: i.Pull.Number, Since: i.Pull.At}
 	}
 	if i.Again != nil {
 		d.NotBefore = i.Again.NotBefore
@@ -146,5 +170,6 @@ func (m *Machine) Digest() (d Digest, live bool) {
 		}
 	}
 	busy := i.Activity != Idle || i.Errand.Doing != "" || i.Again != nil || len(i.Outbox) > 0 || i.Unread || !i.TidyAt.IsZero()
+	busy = busy || i.Offer != nil || i.Pull.State == PullOpen
 	return d, i.Known() && (busy || i.Item.State == Todo || len(i.Shut) > 0 || i.Problem != "")
 }

@@ -19,6 +19,9 @@ func (m *Machine) record(kind checkpoint.Kind, content checkpoint.Content) strin
 	if n := len(i.History); n > 0 && kind != checkpoint.PreExecute {
 		record.Step, record.LastCompleted, record.StepName = n-1, n-1, i.History[n-1].Run
 	}
+	if kind == checkpoint.Manual || kind == checkpoint.PreRollback { // It may have a person's own work.
+		i.workspace(i.Current).Unoffered = true
+	}
 	if len(content.Skipped) > 0 {
 		m.emit(event.Warning, "checkpoint %s skipped sockets, pipes or devices:%s", record.ID, checkpoint.List(content.Skipped))
 	}
@@ -52,7 +55,9 @@ func (i Issue) keepsCheckpoints() error {
 		return fault.Refusal("checkpoints_off", "%s has no checkpoints: its project had `checkpoint: false` when its workspace was made", i.Key)
 	case w.Abandoned:
 		return fault.New(fault.Refused, "the workspace of %s was lost when %s was abandoned; its next round makes another", i.Key, w.Terminal)
-	case w.Dir == "":
+	case !w.usable():
+		return fault.New(fault.Refused, "the workspace of %s was removed, with its checkpoints; its next round makes another", i.Key)
+	case w.Dir == "" || w.Stage != InUse:
 		return fault.New(fault.Refused, "%s has no workspace yet; `agentsctl issue why %[1]s` says what it waits for", i.Key)
 	}
 	return nil

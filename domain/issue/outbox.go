@@ -42,7 +42,7 @@ func (m *Machine) handOver(key string, to State, comment ...string) {
 		move.Assignee = p.Reviewer
 	}
 	i.Account = cmp.Or(routed(p, i.standing(), i.Account), i.Account)
-	i.Again, i.Retries, i.Streak = nil, 0, 0
+	i.Again, i.Retries, i.Streak, i.Ready = nil, 0, 0, Ready{}
 	m.post(key, move, append(comment, m.say(sendBack, inline(p.States.Todo), inline(i.Account), inline(continueCommand)))...)
 	m.emit(event.IssueHandedOver, "%s", strings.TrimSuffix("to "+Named(p.States, to)+", for "+move.Assignee, ", for "))
 }
@@ -117,7 +117,7 @@ func (m *Machine) moved(move Move, item Item, asked bool) (dropped []string) {
 		}
 	case asked && move.To != "" && item.State == i.Item.State:
 		i.Stuck = true
-		dropped = append(dropped, "it could not be moved to "+Named(m.project().States, move.To))
+		dropped = append(dropped, "it could not be moved to "+cmp.Or(Named(m.project().States, move.To), "Done"))
 	}
 	m.see(item)
 	i.Unread = i.Item.State.withPerson() && i.Account != "" // An answer can come between our comment and our move.

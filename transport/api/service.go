@@ -6,8 +6,11 @@ import (
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/config"
+	"agentsctl/domain/fitness"
 	"agentsctl/domain/identity"
+	"agentsctl/domain/issue"
 	"agentsctl/domain/plan"
+	"agentsctl/domain/retention"
 	"agentsctl/transport/tracker"
 )
 
@@ -54,6 +57,7 @@ type Service interface {
 	PreviewForget(context.Context, Delete) (Issue, error)
 	ForgetIssue(context.Context, Delete) (Deleted, error)
 	SetUpProject(context.Context, Ref) ([]tracker.Finding, error)
+	ListDays(context.Context, Ref) ([]issue.Day, error)
 
 	AddResource(context.Context, AddResource) (Resource, error)
 	ListResources(context.Context, ListResources) ([]Resource, error)
@@ -73,6 +77,10 @@ type Service interface {
 	// OfferedKey asks a terminal for its host key, and trusts nothing.
 	OfferedKey(context.Context, Ref) (HostKey, error)
 	TrustKey(context.Context, HostKey) (HostKey, error)
+	CheckTerminal(context.Context, Check) ([]fitness.Finding, error)
+	DrainTerminal(context.Context, Drain) (Terminal, error)
+	// ListKept takes a terminal's name, or none for all.
+	ListKept(context.Context, Ref) ([]retention.Finished, error)
 	AbandonTerminal(context.Context, Abandon) (Abandoned, error)
 
 	ShowCluster(context.Context, None) (Cluster, error)
@@ -124,6 +132,7 @@ var (
 	PreviewForget         = route("issue/preview-forget", Reads, Service.PreviewForget)
 	ForgetIssue           = route("issue/forget", Writes, Service.ForgetIssue)
 	SetUpProject          = route("project/setup", Writes, Service.SetUpProject)
+	ListDays              = route("project/usage", ReadsStore, Service.ListDays)
 	CreateResource        = route("resource/add", Writes, Service.AddResource)
 	ListAllResources      = route("resource/list", ReadsStore, Service.ListResources)
 	ShowResource          = route("resource/show", ReadsStore, Service.ShowResource)
@@ -138,6 +147,9 @@ var (
 	ShowConfig            = route("config/show", ReadsStore, Service.ShowConfig)
 	OfferedKey            = route("terminal/offered-key", Writes, Service.OfferedKey)
 	TrustKey              = route("terminal/trust", Writes, Service.TrustKey)
+	CheckTerminal         = route("terminal/check", Writes, Service.CheckTerminal)
+	DrainTerminal         = route("terminal/drain", Writes, Service.DrainTerminal)
+	ListKept              = route("terminal/kept", ReadsStore, Service.ListKept)
 	AbandonTerminal       = route("terminal/abandon", Writes, Service.AbandonTerminal)
 	ShowCluster           = route("cluster/status", ReadsStore, Service.ShowCluster)
 	JoinNode              = route("cluster/add", Writes, Service.AddNode)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -97,7 +98,21 @@ func (r *Runners) install(files *sftp.Client, on system, root, terminal string) 
 		errors.Is(err, os.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return "", fault.New(fault.Refused, "cannot write the runner to %s: %v; free some space there, or change the terminal's `root`", path.Dir(program), err)
 	}
+	if err == nil {
+		removeOldRunners(files, on.forSFTP(path.Dir(program)))
+	}
 	return program, err
+}
+
+// removeOldRunners leaves the newest few, for controllers of other versions. One that lacks its own uploads it again.
+func removeOldRunners(files *sftp.Client, dir string) {
+	const kept = 3
+	all, _ := files.ReadDir(dir)
+	all = slices.DeleteFunc(all, func(info os.FileInfo) bool { return !strings.HasPrefix(info.Name(), runnerName+"-") })
+	slices.SortFunc(all, func(a, b os.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	for _, old := range all[min(kept, len(all)):] {
+		_ = files.Remove(path.Join(dir, old.Name())) // Windows keeps one that is running.
+	}
 }
 
 func (b binary) isAt(files *sftp.Client, program string) bool {
