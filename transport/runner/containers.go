@@ -51,7 +51,12 @@ func serveStart(in io.Reader, out io.Writer) error {
 	if err := json.NewDecoder(in).Decode(&order); err != nil {
 		return err
 	}
-	s := &Service{ctx: context.Background(), root: &root{order.Hello, order.RootID}}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	s := &Service{ctx: context.Background(), self: self, root: &root{order.Hello, order.RootID}}
+	s.logIn()
 	var reply Reply[container.Started]
 	_ = reply.set(s.startOnce(order.Start))
 	return json.NewEncoder(out).Encode(reply)
