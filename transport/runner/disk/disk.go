@@ -69,7 +69,7 @@ func RemoveAll(dir string) error {
 		}
 		return err
 	})
-	return errors.Join(err, os.RemoveAll(dir))
+	return errors.Join(err, Patiently(func() error { return os.RemoveAll(dir) }))
 }
 
 // Lock waits for an exclusive lock on path, which it creates. Closing the file, or

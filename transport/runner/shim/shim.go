@@ -127,6 +127,8 @@ func (s *shim) serve() (quick bool, err error) {
 	if s.Zone != nil && exit.Code != 0 && exit.Stopped == "" && exit.StartError == "" {
 		_ = s.Zone.Record(s.Dir.Path(rundir.ZoneFile)) // Without it, the reader guesses.
 	}
+	// On Windows they could keep whoever sees the exit from removing the directory.
+	_, _ = s.stdout.Close(), s.stderr.Close()
 	// A shim that no longer adopts orphans is unfit for a run on the host.
 	return reusable && exit.Stopped == "" && exit.Took < quickRun && s.Inside == nil, s.claim.Finish(exit)
 }
