@@ -55,6 +55,7 @@ func TestAWindowsTerminalUnderWine(t *testing.T) {
 	exits(t, b.Run("run", s.plan("", "echo in %CD%", "echo failing\nexit /b 3")), 1, `in C:\users\`+s.sshd.User+`\.agentsctl\workspaces\`, "exit code 3")
 
 	s.configure(fmt.Sprintf("    root: %q\n", `C:\`+windowsRoot))
+	contains(t, b.Run("terminal", "check", "box").Output(), "windows-amd64")
 	s.rollsBackAndApplies()
 	s.cancels()
 	s.outlivesItsLinkAndItsRunner()

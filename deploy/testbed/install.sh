@@ -31,7 +31,8 @@ need podman podman
 need /usr/lib/podman/netavark netavark
 need /usr/lib/podman/aardvark-dns aardvark-dns
 need podman-compose podman-compose
-[ "$(uname -m)" != x86_64 ] || need /usr/lib/wine/wine64 wine64
+# Without its preloader, Wine fails to start about one process in a thousand.
+[ "$(uname -m)" != x86_64 ] || need /usr/lib/wine/wine64-preloader "wine64 wine64-preloader"
 # The busybox of the other package needs libraries, which an image made of it would lack.
 dpkg -s busybox-static >/dev/null 2>&1 || missing="$missing busybox-static"
 if [ -n "$missing" ]; then

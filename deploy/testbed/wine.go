@@ -31,7 +31,7 @@ func (b *Bed) Wine() *Wine {
 	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
 		b.t.Skip("Wine runs these programs only on Linux for amd64")
 	}
-	b.installed(winePath)
+	b.installed(winePath + "-preloader")
 	// Without mscoree and mshtml, Wine does not offer to download Mono and Gecko.
 	w := &Wine{b, b.Write("wine/run", fmt.Sprintf(`#!/bin/sh
 export WINEPREFIX=%q TMPDIR=%q WINEDEBUG=-all WINEDLLOVERRIDES=mscoree,mshtml,winemenubuilder.exe= LC_ALL=C.UTF-8
