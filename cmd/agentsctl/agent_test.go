@@ -36,7 +36,7 @@ func TestAgentStepsShareAThreadAndShowTheirActivity(t *testing.T) {
 	contains(t, b.Read("call-2"), "resume 01a2acbc-5297-7e02-86d7-421dd6f5d0a6 -", "Improve it.")
 	equal(t, "message", p.Steps[1].Message, "[progress] Second round done.")
 	equal(t, "the second step's share", p.Steps[1].Usage, testbed.Usage{InputTokens: 1000, OutputTokens: 7})
-	contains(t, b.Must("logs", p.ID).Stdout, "(run "+p.ID+"-1, 330 tokens)", "(run "+p.ID+"-2, 1,007 tokens)")
+	contains(t, b.Must("logs", p.ID).Stdout, "(run "+p.ID+"-1, 330 tokens, cost unknown)", "(run "+p.ID+"-2, 1,007 tokens, cost unknown)")
 }
 
 func TestACutOffAgentIsRetriedWithItsWork(t *testing.T) {
