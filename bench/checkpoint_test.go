@@ -22,39 +22,68 @@ var tenFiles = strings.Fields(`fmt/print.go net/http/server.go os/file.go io/io.
 // a copy of Go's source of its own.
 type contest struct {
 	*testing.B
-	bed            *testbed.Bed
-	source, shadow string
-	ours, git      []time.Duration
+	bed  *testbed.Bed
+	plan testbed.Plan
+	// shadow is empty if git takes no part. dirs has the directory of each side that does.
+	shadow    string
+	dirs      []string
+	ours, git []time.Duration
 }
 
 // BenchmarkCheckpoint times whole commands, against a controller that is running.
 func BenchmarkCheckpoint(b *testing.B) {
-	bed := testbed.New(b)
-	bed.Server()
-	source := bed.Path("src")
-	bed.Shell(source, `cp -RL "$(go env GOROOT)/src/." .; chmod -R u+w .`)
 	for _, c := range []struct {
-		name string
-		run  func(*contest)
+		name   string
+		run    func(*contest)
+		result row
 	}{
-		{"first", (*contest).first}, {"ten-files", (*contest).tenFiles}, {"rollback", (*contest).rollback},
-		{"list", (*contest).list}, {"resume", (*contest).resume},
+		{"first", (*contest).first, row{measure: "First checkpoint of Go's `src`", ratio: 0.33}},
+		{"ten-files", (*contest).tenFiles, row{measure: "Checkpoint of ten changed files", ratio: 1}},
+		{"rollback", (*contest).rollback, row{measure: "Rollback of those ten", ratio: 0.75}},
 	} {
+		var one figure
 		b.Run(c.name, func(b *testing.B) {
-			round := &contest{B: b, bed: bed, source: source, shadow: bed.Path("shadow")}
+			round := newContest(b, 1)
 			c.run(round)
-			ours, git := median(round.ours), median(round.git)
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(ours.Seconds()*1000, "ms/agentsctl")
-			b.ReportMetric(git.Seconds()*1000, "ms/git")
-			b.ReportMetric(float64(ours)/float64(git), "x-git")
-			bed.Shell(".", `for id in $(ls state/local/workspaces); do `+bed.Program+` plan delete $id --yes; done`)
+			one = millis(round.ours)
+			c.result.ours, c.result.baseline, c.result.against = one, millis(round.git), "shadow git"
+			report(b, c.result)
+		})
+		b.Run(c.name+"-ten-copies", func(b *testing.B) {
+			round := newContest(b, 10)
+			c.run(round)
+			report(b,
+				row{measure: "The same on ten copies", ours: millis(round.ours), against: "one copy", baseline: one, ratio: 11},
+				row{measure: "The runner's peak memory for that", ours: megabytes(round.bed.PeakMemory(theRunner(b, round.bed))), limit: 300})
 		})
 	}
 }
 
+// newContest leaves git out of a contest on several copies, where it would take ten minutes.
+func newContest(b *testing.B, copies int) *contest {
+	b.Helper()
+	c := &contest{B: b, bed: testbed.New(b)}
+	c.bed.Server()
+	c.bed.Shell("src", `cp -RL "$(go env GOROOT)/src/." .; chmod -R u+w .`)
+	c.plan = c.bed.Plan("run", c.bed.Write("plan.yaml", "steps: [{run: 'true'}]"))
+	c.bed.Shell(".", "cp -Rp src/. "+c.plan.Sandbox)
+	for n := 1; n < copies; n++ {
+		// Each copy's Go files differ from the others', or the store would keep one.
+		c.bed.Shell(".", fmt.Sprintf(`cp -Rp src %s/copy%d; find %[1]s/copy%[2]d -type f -name '*.go' -exec sh -c 'for f; do echo // %[2]d >> "$f"; done' - {} +`, c.plan.Sandbox, n))
+	}
+	if c.dirs = []string{c.plan.Sandbox}; copies == 1 {
+		c.shadow = c.bed.Path("shadow")
+		c.dirs = append(c.dirs, c.shadow)
+		c.bed.Shell(".", "cp -Rp src shadow; git init -q --bare shadow.git")
+	}
+	return c
+}
+
 // inShadow runs git's commands directly, so that no shell counts against it.
 func (c *contest) inShadow(commands ...string) (last string) {
+	if c.shadow == "" {
+		return ""
+	}
 	for _, command := range commands {
 		cmd := exec.Command("git", strings.Fields(command)...)
 		cmd.Dir, cmd.Env = c.shadow, append(c.bed.Env, "GIT_DIR="+c.shadow+".git", "GIT_WORK_TREE="+c.shadow)
@@ -69,13 +98,6 @@ func (c *contest) inShadow(commands ...string) (last string) {
 
 func (c *contest) shadowCheckpoint() string { return c.inShadow("add -Af", "write-tree") }
 
-// fresh returns a plan, and makes a shadow, that hold the source and have saved none of it.
-func (c *contest) fresh(steps string) testbed.Plan {
-	p := c.bed.Plan("run", c.bed.Write("plan.yaml", "steps: ["+steps+"]"))
-	c.bed.Shell(".", fmt.Sprintf("rm -rf shadow shadow.git; cp -Rp src shadow; git init -q --bare shadow.git; cp -Rp src/. %s", p.Sandbox))
-	return p
-}
-
 // time lets neither side pay for writes that the other, or the set-up, left unflushed.
 func (c *contest) time(ours, git func()) {
 	syscall.Sync()
@@ -84,9 +106,9 @@ func (c *contest) time(ours, git func()) {
 	c.git = append(c.git, timed(git))
 }
 
-func (c *contest) edit(p testbed.Plan) {
+func (c *contest) edit() {
 	line := fmt.Sprintln("//", time.Now().UnixNano())
-	for _, dir := range []string{p.Sandbox, c.shadow} {
+	for _, dir := range c.dirs {
 		for _, name := range tenFiles {
 			if err := os.WriteFile(dir+"/"+name, []byte(c.bed.Read(dir+"/"+name)+line), 0o600); err != nil {
 				c.Fatal(err)
@@ -95,65 +117,40 @@ func (c *contest) edit(p testbed.Plan) {
 	}
 }
 
+func (c *contest) checkpoint() {
+	c.time(func() { c.bed.Must("checkpoint", "create", c.plan.ID) }, func() { c.shadowCheckpoint() })
+}
+
+// first hands the files on to a new plan for each round, since deleting the old one empties the store.
 func (c *contest) first() {
 	for c.Loop() {
-		p := c.fresh("{run: 'true'}")
-		c.time(func() { c.bed.Must("checkpoint", "create", p.ID) }, func() { c.shadowCheckpoint() })
-		c.bed.Must("plan", "delete", p.ID, "--yes") // It empties the store.
+		c.checkpoint()
+		c.bed.Shell(".", "mv "+c.plan.Sandbox+" files; rm -rf shadow.git; git init -q --bare shadow.git")
+		c.bed.Must("plan", "delete", c.plan.ID, "--yes")
+		c.plan = c.bed.Plan("run", "plan.yaml")
+		c.bed.Shell(".", "mv -T files "+c.plan.Sandbox)
 	}
 }
 
 func (c *contest) tenFiles() {
-	p := c.fresh("{run: 'true'}")
-	c.bed.Checkpoint(p.ID)
+	c.bed.Checkpoint(c.plan.ID)
 	c.shadowCheckpoint()
 	for c.Loop() {
-		c.edit(p)
-		c.time(func() { c.bed.Must("checkpoint", "create", p.ID) }, func() { c.shadowCheckpoint() })
+		c.edit()
+		c.checkpoint()
 	}
 }
 
 // rollback takes back ten files that both sides have saved. Only agentsctl saves again first.
 func (c *contest) rollback() {
-	p := c.fresh("{run: 'true'}")
-	start, tree := c.bed.Checkpoint(p.ID), c.shadowCheckpoint()
+	start, tree := c.bed.Checkpoint(c.plan.ID), c.shadowCheckpoint()
 	for c.Loop() {
-		c.edit(p)
-		c.bed.Checkpoint(p.ID)
+		c.edit()
+		c.bed.Checkpoint(c.plan.ID)
 		c.shadowCheckpoint()
-		c.time(func() { c.bed.Must("plan", "rollback", p.ID, start.ID, "--yes") }, func() { c.inShadow("read-tree --reset -u "+tree, "clean -fdx") })
+		c.time(func() { c.bed.Must("plan", "rollback", c.plan.ID, start.ID, "--yes") }, func() { c.inShadow("read-tree --reset -u "+tree, "clean -fdx") })
 	}
-	for _, dir := range []string{p.Sandbox, c.shadow} {
-		c.bed.Shell(".", "diff -r src "+dir)
-	}
-}
-
-func (c *contest) list() {
-	const checkpoints = 100
-	p := c.fresh("{run: 'true'}")
-	parent := ""
-	for len(c.bed.Checkpoints(p.ID)) < checkpoints {
-		c.edit(p)
-		c.bed.Checkpoint(p.ID)
-		parent = " -p " + c.inShadow("commit-tree -m checkpoint "+c.shadowCheckpoint()+parent)
-	}
-	for c.Loop() {
-		c.time(func() { c.bed.Must("checkpoint", "list", p.ID) }, func() { c.inShadow("log " + strings.TrimPrefix(parent, " -p ")) })
-	}
-}
-
-// resume runs a plan's last step, which changes ten files, and checkpoints it. Git has
-// no resume, so its side is that step and a checkpoint.
-func (c *contest) resume() {
-	step := "for name in " + strings.Join(tenFiles, " ") + "; do echo // $$ >> $name; done"
-	p := c.fresh("{run: 'true'}, {run: 'test -e fmt || exit; " + step + "'}")
-	start := c.bed.Checkpoint(p.ID)
-	c.shadowCheckpoint()
-	for c.Loop() {
-		c.bed.RollBack(p.ID, start.ID)
-		c.time(func() { c.bed.Must("plan", "resume", p.ID) }, func() {
-			c.bed.Spawn("sh", "-c", "cd shadow; "+step).Succeed()
-			c.shadowCheckpoint()
-		})
+	for _, dir := range c.dirs {
+		c.bed.Shell(".", "diff -r -x 'copy[0-9]' src "+dir)
 	}
 }

@@ -64,7 +64,7 @@ func BenchmarkActivation(b *testing.B) {
 			c.add()
 			ours = append(ours, timed(c.use))
 		}
-		compare(b, "start", ours, "up", baselines)
+		report(b, row{measure: "A container's first use", ours: millis(ours), against: "`devcontainer up`", baseline: millis(baselines)})
 	})
 	b.Run("rebuild", func(b *testing.B) {
 		c := newContainerBed(b)
@@ -76,7 +76,7 @@ func BenchmarkActivation(b *testing.B) {
 			c.podman.Kill(id)
 			baselines = append(baselines, timed(func() { id = c.bareUp("--remove-existing-container") }))
 		}
-		compare(b, "rebuild", ours, "up", baselines)
+		report(b, row{measure: "`resource rebuild`", ours: millis(ours), against: "`devcontainer up`", baseline: millis(baselines), ratio: 1.1})
 	})
 }
 
@@ -107,14 +107,5 @@ func BenchmarkContainerStep(b *testing.B) {
 			}
 		})/execsPerBaseline)
 	}
-	compare(b, "step", ours, "exec", baselines)
-}
-
-func compare(b *testing.B, name string, ours []time.Duration, baselineName string, baselines []time.Duration) {
-	b.Helper()
-	our, baseline := median(ours), median(baselines)
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(our.Seconds()*1000, "ms/"+name)
-	b.ReportMetric(baseline.Seconds()*1000, "ms/"+baselineName)
-	b.ReportMetric(float64(our)/float64(baseline), "x-"+baselineName)
+	report(b, row{measure: "A step in a container", ours: millis(ours), against: "`devcontainer exec`", baseline: millis(baselines), ratio: 0.5})
 }

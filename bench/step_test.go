@@ -1,22 +1,16 @@
 //go:build integration
 
-// Package bench measures agentsctl beside a baseline taken in the same run.
 package bench
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
-	"slices"
-	"strconv"
-	"strings"
 	"testing"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"agentsctl/deploy/testbed"
 )
-
-func TestMain(m *testing.M) { testbed.Main(m, testbed.Release) }
 
 const stepsPerPlan = 200
 
@@ -24,34 +18,36 @@ const stepsPerPlan = 200
 // steps, in turn with 200 `ssh host true` on a kept connection to the same sshd.
 // The command's own start, the sandbox and the printing all count against the steps.
 func BenchmarkStep(b *testing.B) {
-	b.Run("true", func(b *testing.B) { benchmarkStep(b, "true") })
-	b.Run("write", func(b *testing.B) { benchmarkStep(b, "echo $AGENTS_RUN_ID > file") })
+	b.Run("three-nodes", func(b *testing.B) {
+		r := newRig(b)
+		benchmarkStep(b, r.Bed, r.sshd, "true", row{measure: "A `true` step, three nodes", ratio: 1})
+	})
+	alone := func(script string, result row) func(*testing.B) {
+		return func(b *testing.B) {
+			bed := testbed.New(b)
+			sshd := bed.SSHD("box")
+			bed.Server()
+			bed.Configure("terminals:\n" + sshd.TerminalAt("box", sshd.Port))
+			benchmarkStep(b, bed, sshd, script, result)
+		}
+	}
+	b.Run("one-node", alone("true", row{measure: "The same, one node", ratio: 1}))
+	b.Run("write", alone("echo $AGENTS_RUN_ID > file", row{measure: "A step that writes a file, one node"}))
 }
 
-func benchmarkStep(b *testing.B, script string) {
+func benchmarkStep(b *testing.B, bed *testbed.Bed, sshd *testbed.SSHD, script string, result row) {
 	b.Helper()
-	bed := testbed.New(b)
-	sshd := bed.SSHD("box")
-	bed.Server()
-	bed.Configure("terminals:\n" + sshd.TerminalAt("box", sshd.Port))
-	plan := bed.Write("plan.yaml", "terminal: box\nsteps:\n"+strings.Repeat("  - run: "+script+"\n", stepsPerPlan))
+	plan := bed.Write("plan.yaml", "terminal: box\nsteps:\n"+steps(script, stepsPerPlan))
 	ssh := keptConnection(b, bed, sshd)
 	bed.Must("run", plan) // Connects, and uploads the runner.
 
-	var steps, baselines []time.Duration
+	var ours, baselines []time.Duration
 	for b.Loop() {
-		steps = append(steps, timed(func() { bed.Must("run", plan) })/stepsPerPlan)
-		baselines = append(baselines, timed(func() {
-			for range stepsPerPlan {
-				ssh()
-			}
-		})/stepsPerPlan)
+		ours = append(ours, timed(func() { bed.Must("run", plan) })/stepsPerPlan)
+		baselines = append(baselines, ssh(stepsPerPlan))
 	}
-	step, baseline := median(steps), median(baselines)
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(step.Seconds()*1000, "ms/step")
-	b.ReportMetric(baseline.Seconds()*1000, "ms/ssh")
-	b.ReportMetric(float64(step)/float64(baseline), "x-ssh")
+	result.ours, result.baseline, result.against = millis(ours), millis(baselines), keptSSH
+	report(b, result)
 }
 
 // BenchmarkStepBesideDownTerminals times steps on one terminal while three others each hold a run: in turn
@@ -65,7 +61,7 @@ func BenchmarkStepBesideDownTerminals(b *testing.B) {
 	for _, name := range []string{"refusing", "hanging", "behind"} {
 		bed.Must("run", bed.Write("wait.yaml", "steps: [{run: sleep 1800}]"), "--terminal", name, "--detach")
 	}
-	plan := bed.Write("plan.yaml", "terminal: box\nsteps:\n"+strings.Repeat("  - run: true\n", stepsPerPlan))
+	plan := bed.Write("plan.yaml", "terminal: box\nsteps:\n"+steps("true", stepsPerPlan))
 	bed.Must("run", plan)
 	measure := func(down int) time.Duration {
 		bed.Until("the others are as they should be", func() bool { return len(bed.Status().Down) == down && len(bed.Status().Inflight) == 3 })
@@ -82,40 +78,31 @@ func BenchmarkStepBesideDownTerminals(b *testing.B) {
 			sshd.Link.Heal()
 		}
 	}
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(median(beside).Seconds()*1000, "ms/step")
-	b.ReportMetric(median(well).Seconds()*1000, "ms/step-all-well")
-	b.ReportMetric(float64(median(beside))/float64(median(well)), "x-all-well")
+	report(b, row{measure: "A step while three other terminals are down", ours: millis(beside), against: "all well", baseline: millis(well)})
 }
 
-func sshArgs(sshd *testbed.SSHD) []string {
-	return []string{
-		"-F", os.DevNull, "-i", sshd.Dir + "/id", "-p", strconv.Itoa(sshd.Port),
-		"-o", "BatchMode=yes", "-o", "UserKnownHostsFile=" + sshd.Dir + "/known_hosts", fmt.Sprintf("%s@127.0.0.1", sshd.User),
+// BenchmarkResume times from the start of `plan resume` until the step after the completed ones reads the clock.
+func BenchmarkResume(b *testing.B) {
+	r := newRig(b)
+	ssh := keptConnection(b, r.Bed, r.sshd)
+	lengths := []int{10, 1000, 9000}
+	var plans []string
+	for _, n := range lengths {
+		plans = append(plans, r.complete(r.Write("plan.yaml", "terminal: box\nsteps:\n"+steps("true", n)+steps(`date +%s%N > "$BED/started"; false`, 1))))
 	}
-}
-
-// keptConnection returns a function that runs `true` through a ControlMaster.
-func keptConnection(b *testing.B, bed *testbed.Bed, sshd *testbed.SSHD) func() {
-	b.Helper()
-	args := append([]string{"-S", bed.Path("master")}, sshArgs(sshd)...)
-	bed.Spawn("ssh", append([]string{"-M", "-N"}, args...)...)
-	bed.UntilExists("master")
-	return func() {
-		// With the master gone, ssh would quietly make a slow connection of its own.
-		cmd := exec.Command("ssh", slices.Concat([]string{"-o", "ProxyCommand=false"}, args, []string{"true"})...)
-		if err := cmd.Run(); err != nil {
-			b.Fatal(err)
+	resumes, baselines := make([][]time.Duration, len(plans)), []time.Duration(nil)
+	for b.Loop() {
+		for n, id := range plans {
+			r.Write("started", "")
+			began := time.Now()
+			r.Run("plan", "resume", id)
+			resumes[n] = append(resumes[n], r.since(began, "started"))
+			baselines = append(baselines, ssh(10))
 		}
 	}
-}
-
-func timed(work func()) time.Duration {
-	began := time.Now()
-	work()
-	return time.Since(began)
-}
-
-func median(samples []time.Duration) time.Duration {
-	return slices.Sorted(slices.Values(samples))[len(samples)/2]
+	for n, length := range lengths {
+		measure := fmt.Sprintf("Resume after %s steps", humanize.Comma(int64(length)))
+		report(b, row{measure: measure, ours: millis(resumes[n]), against: keptSSH, baseline: millis(baselines), ratio: 3})
+	}
+	report(b, row{measure: "The same", ours: millis(resumes[2]), against: "after 10", baseline: millis(resumes[0]), ratio: 1.5})
 }

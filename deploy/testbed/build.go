@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
-	"testing"
 )
 
 // Build says which binaries a package's tests use.
@@ -43,7 +42,7 @@ func findRepository() string {
 }
 
 // Main is the TestMain of a package whose tests run the binaries.
-func Main(m *testing.M, build Build) {
+func Main(m interface{ Run() int }, build Build) {
 	var err error
 	if binaries, err = os.MkdirTemp("", "agentsctl-bin-"); err == nil {
 		err = compile(build)

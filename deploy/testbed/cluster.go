@@ -166,6 +166,9 @@ func (c *Cluster) UntilWhole() {
 // File is the node's node.yaml.
 func (n *Node) File() string { return n.cluster.Dir + "/" + n.Name + "/node.yaml" }
 
+// Data is the node's directory.
+func (n *Node) Data() string { return n.cluster.Dir + "/" + n.Name + "/data" }
+
 // Set adds a line to the node's file.
 func (n *Node) Set(line string) {
 	n.cluster.bed.Write(n.File(), n.cluster.bed.Read(n.File())+line+"\n")
@@ -189,7 +192,7 @@ func (n *Node) Stop() {
 func (n *Node) Wipe() {
 	n.cluster.bed.t.Helper()
 	n.Kill()
-	n.cluster.bed.check(os.RemoveAll(n.cluster.Dir + "/" + n.Name + "/data"))
+	n.cluster.bed.check(os.RemoveAll(n.Data()))
 }
 
 // Context writes a context that names this node alone, and returns its path.

@@ -82,14 +82,21 @@ type (
 
 	// Status is the JSON of `status`.
 	Status struct {
-		Inflight   []Flight `json:"inflight"`
-		Launching  []Flight `json:"launching"`
-		Down       []string `json:"down"`
-		Errors     []string `json:"errors"`
+		Inflight   []Flight   `json:"inflight"`
+		Launching  []Flight   `json:"launching"`
+		Down       []string   `json:"down"`
+		Terminals  []Terminal `json:"terminals"`
+		Errors     []string   `json:"errors"`
 		Controller struct {
 			PID      int  `json:"pid"`
 			OnDemand bool `json:"on_demand"`
 		} `json:"controller"`
+	}
+
+	// Terminal is one of a Status's.
+	Terminal struct {
+		Name  string `json:"name"`
+		State string `json:"state"`
 	}
 
 	// ClusterStatus is the JSON of `cluster status`.

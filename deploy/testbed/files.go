@@ -56,13 +56,3 @@ func (b *Bed) GoSource(dir string) string {
 	b.Shell(dir, `cp -RL "$(go env GOROOT)/src/." .; chmod -R u+w .; git init -q; git add -A; git commit -qm "Go's source"; git repack -adq`)
 	return b.Path(dir)
 }
-
-// PeakMemory returns the most that a process has had resident, in bytes.
-func (b *Bed) PeakMemory(pid int) int64 {
-	b.t.Helper()
-	var kibibytes int64
-	_, figure, _ := strings.Cut(b.Read(fmt.Sprintf("/proc/%d/status", pid)), "VmHWM:")
-	_, err := fmt.Sscan(figure, &kibibytes)
-	b.check(err)
-	return kibibytes << 10
-}

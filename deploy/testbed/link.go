@@ -8,8 +8,8 @@ import (
 
 // Link is a TCP relay that can be cut, or made to hold bytes back.
 type Link struct {
-	Port int
-	sent atomic.Int64
+	Port          int
+	sent, packets atomic.Int64
 
 	mu     sync.Mutex
 	cut    bool
@@ -81,6 +81,7 @@ func (l *Link) pump(r *relayed, from, to net.Conn, ending <-chan struct{}) {
 		}
 		if from == r.client {
 			l.sent.Add(int64(n))
+			l.packets.Add(1)
 		}
 		_, _ = to.Write(chunk[:n]) // The other pump sees that end close.
 		if err != nil {
@@ -157,3 +158,6 @@ func (l *Link) Dials() int {
 
 // Sent counts the bytes that clients have sent.
 func (l *Link) Sent() int64 { return l.sent.Load() }
+
+// Packets counts the pieces in which those bytes came.
+func (l *Link) Packets() int64 { return l.packets.Load() }
