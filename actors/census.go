@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 
 	"agentsctl/actors/store"
@@ -18,33 +19,56 @@ import (
 
 // catchUp comes before any other use of a new connection, so nothing starts until it is committed.
 func (t *Tree) catchUp(ctx context.Context, target terminal.Target, conn *terminal.Conn) error {
-	name, known, due := target.Name, map[string]int{}, false
-	if err := t.Store.View(func(tx *cluster.Tx) error {
-		if due = t.Store.Unscanned(tx, name); !due {
-			return nil
-		}
-		for id, p := range store.Plans.Scan(tx, "") {
-			if p.Terminal == name {
-				known[p.WorkspaceName()] = lastLaunched(tx, id, p.Runs, t.Store.Load(tx, id).Run)
-			}
-		}
-		return nil
-	}); err != nil || !due {
-		return err
-	}
 	ctx, cancel := context.WithTimeout(ctx, launchAllowance*target.LinkTimeout.Duration)
 	defer cancel()
-	findings, err := conn.Census(ctx, known)
-	if err != nil {
-		return err
-	}
-	return t.Store.Update(func(tx *cluster.Tx) error {
-		if t.Store.Unscanned(tx, name) {
-			store.Scans.Put(tx, name, t.Store.Epoch.Generation)
-			t.takeIn(tx, name, findings)
+	name := target.Name
+	var asked map[string]int
+	var findings runner.Findings
+	var strangers []runner.Launched
+	for {
+		// A plan can be found on another terminal meanwhile, or among this one's strangers. Then the question has changed.
+		var known map[string]int
+		t.takingIn.Lock()
+		err := t.Store.Update(func(tx *cluster.Tx) error {
+			if known = nil; !t.Store.Unscanned(tx, name) {
+				return nil
+			}
+			if known = t.knownOn(tx, name, strangers); asked != nil && maps.Equal(known, asked) {
+				store.Scans.Put(tx, name, t.Store.Epoch.Generation)
+				t.takeIn(tx, name, findings)
+				known = nil
+			}
+			return nil
+		})
+		t.takingIn.Unlock()
+		if err != nil || known == nil {
+			return err
 		}
-		return nil
-	})
+		if findings, err = conn.Census(ctx, known); err != nil {
+			return err
+		}
+		asked, strangers = known, append(strangers, findings.Strangers...)
+	}
+}
+
+// knownOn returns the workspace of each plan that is on a terminal, with its last launch. That
+// takes in the plans which the store has elsewhere, and whose later runs are here.
+func (t *Tree) knownOn(tx *cluster.Tx, name string, strangers []runner.Launched) map[string]int {
+	known := map[string]int{}
+	last := func(p plan.Plan) int { return lastLaunched(tx, p.ID, p.Runs, t.Store.Load(tx, p.ID).Run) }
+	for _, p := range store.Plans.Scan(tx, "") {
+		if p.Terminal == name {
+			known[p.WorkspaceName()] = last(p)
+		}
+	}
+	for _, launched := range strangers {
+		var then plan.Bookkeeping
+		p, stored := store.Plans.Get(tx, launched.Run.Owner)
+		if stored && p.Terminal != name && launched.Run.Number > last(p) && json.Unmarshal(launched.Bookkeeping, &then) == nil && len(then.Plan.Others) >= len(p.Others) {
+			known[then.Plan.WorkspaceName()] = last(p)
+		}
+	}
+	return known
 }
 
 // lastLaunched returns the number of the last run that the store knows to have started. A marker
@@ -76,6 +100,9 @@ func (t *Tree) takeIn(tx *cluster.Tx, name string, findings runner.Findings) {
 			t.takeInItem(tx, r, launched.Bookkeeping)
 			continue
 		}
+		if _, elsewhere := store.Plans.Get(tx, r.Owner); elsewhere {
+			continue // If it is alive, it is among the leftovers.
+		}
 		if strangers = append(strangers, r.Owner); launched.Alive {
 			r.Phase = run.Running
 			store.PutRun(tx, r, nil) // It holds its slot until it ends.
@@ -83,7 +110,9 @@ func (t *Tree) takeIn(tx *cluster.Tx, name string, findings runner.Findings) {
 	}
 	for id, remains := range findings.Owners {
 		t.Store.Change(tx, id, func(m *plan.Machine) {
-			m.CaughtUp(was[id], plan.Remains(remains))
+			if m.CaughtUp(was[id], plan.Remains(remains)); m.Plan.Terminal != name {
+				store.Scans.Delete(tx, m.Plan.Terminal)
+			}
 		})
 	}
 	if slices.Sort(strangers); len(strangers) > 0 {

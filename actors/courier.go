@@ -3,6 +3,7 @@ package actors
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -144,12 +145,15 @@ func (t *Tree) mirror(ctx context.Context, l lane) (failure error) {
 		ferry := t.ferry(t.AskTerminal, l.from, l.to, arrival)
 		ferry.Gentle = true
 		err := ferry.Carry(ctx)
-		if err == nil {
+		if fault.Is(err, fault.Unreachable) {
+			return err
+		}
+		if t.noteCopy(b.records[0].Owner, err); err == nil {
 			err = t.mirrored(l, b.records, b.entries)
+		} else {
+			err = errors.Join(err, t.Store.Update(func(tx *cluster.Tx) error { store.MirrorLast(tx, b.entries); return nil }))
 		}
-		if failure = cmp.Or(failure, err); fault.Is(err, fault.Unreachable) {
-			break
-		}
+		failure = cmp.Or(failure, err)
 	}
 	return failure
 }
@@ -201,7 +205,7 @@ func (t *Tree) tidy(ctx context.Context, l lane) error {
 		case left.Logs:
 			_, err = conn.Delete(ctx, workspace)
 		default:
-			_, err = conn.Free(ctx, workspace)
+			_, err = conn.Free(ctx, runner.Vacate{Workspace: workspace, Forwarding: left.Forwarding})
 		}
 		connected = !fault.Is(err, fault.Unreachable)
 		return err
@@ -224,14 +228,32 @@ func (t *Tree) tidy(ctx context.Context, l lane) error {
 func (t *Tree) noteLane(l lane, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if delete(t.laneFailures, l); err != nil {
+	if delete(t.laneFailures, l); fault.Is(err, fault.Unreachable) {
 		t.laneFailures[l] = err.Error()
 	}
 }
 
-// MirrorFailure returns why the last copy from one terminal to another failed; empty if it did not.
-func (t *Tree) MirrorFailure(from, to string) string {
+func (t *Tree) noteCopy(owner string, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.laneFailures[lane{from, to}]
+	if delete(t.copyFailures, owner); err != nil {
+		t.copyFailures[owner] = err.Error()
+	}
+}
+
+// MirrorFailure returns why an owner's last copy from one terminal to another failed; empty if it did not.
+func (t *Tree) MirrorFailure(owner, from, to string) string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return cmp.Or(t.laneFailures[lane{from, to}], t.copyFailures[owner])
+}
+
+// Mirroring reports whether a terminal has checkpoints that are on their way to a mirror.
+func (t *Tree) Mirroring(tx *cluster.Tx, terminal string) bool {
+	for id, ref := range store.Unmirrored.Scan(tx, store.Under(terminal)) {
+		if t.MirrorFailure(ref.Owner, terminal, copyLane(id).to) == "" {
+			return true
+		}
+	}
+	return false
 }

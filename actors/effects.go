@@ -113,7 +113,7 @@ func remove(workspace runner.Workspace) effect {
 func free(workspace runner.Workspace) effect {
 	return func(ctx context.Context, conn *terminal.Conn, out *checkpoint.Outcome) (err error) {
 		defer failpoint.Reach("after-free")
-		out.Warning, err = conn.Free(ctx, workspace)
+		out.Warning, err = conn.Free(ctx, runner.Vacate{Workspace: workspace})
 		return err
 	}
 }

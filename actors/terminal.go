@@ -160,7 +160,7 @@ func (a *terminalActor) load() bool {
 	if _, configured := a.config.Terminals[a.name]; !loaded || !configured {
 		return false
 	}
-	if !a.target.SameWay(was) {
+	if !a.target.SameWay(was) || a.unscanned && a.conn != nil { // A plan has been found to have moved here.
 		a.hangUp()
 		a.failure, a.resting = nil, false
 	}

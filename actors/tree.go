@@ -65,8 +65,11 @@ type Tree struct {
 	projects map[string]ProjectStatus
 	grants   map[string]*sync.Mutex
 	envs     map[string][]string
-	// laneFailures holds why each lane's last work failed.
+	// laneFailures holds why each lane could not be reached, and copyFailures why else an owner's last copy failed.
 	laneFailures map[lane]string
+	copyFailures map[string]string
+	// takingIn lets one terminal's census at a time be committed.
+	takingIn sync.Mutex
 	// panics holds the last panic of each actor that has not run well since.
 	panics map[string]string
 }
@@ -75,7 +78,7 @@ type Tree struct {
 func Start(ctx context.Context, options Options) *Tree {
 	t := &Tree{
 		Options: options, terminals: map[string]TerminalStatus{}, grants: map[string]*sync.Mutex{},
-		envs: map[string][]string{}, panics: map[string]string{}, projects: map[string]ProjectStatus{}, laneFailures: map[lane]string{},
+		envs: map[string][]string{}, panics: map[string]string{}, projects: map[string]ProjectStatus{}, laneFailures: map[lane]string{}, copyFailures: map[string]string{},
 	}
 	maps.Copy(t.envs, options.Envs)
 	t.ctx, t.end = context.WithCancelCause(ctx)

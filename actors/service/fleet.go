@@ -141,7 +141,7 @@ func (s Service) addTerminal(tx *cluster.Tx, status *api.Status, name string, se
 	status.Terminals = append(status.Terminals, row)
 }
 
-// finishing reports whether a terminal has yet to close, save or push the work of a run.
+// finishing reports whether a terminal has yet to close, save, push or mirror the work of a run.
 func (s Service) finishing(tx *cluster.Tx, name string) bool {
 	for _, r := range store.Runs.Scan(tx, store.Under(name)) {
 		if r.Phase == run.Queued && !store.DrainOf(tx, name).Bars(r) {
@@ -161,7 +161,7 @@ func (s Service) finishing(tx *cluster.Tx, name string) bool {
 			return true
 		}
 	}
-	return false
+	return s.Tree.Mirroring(tx, name)
 }
 
 // StopServer implements api.Service.

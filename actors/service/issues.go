@@ -38,7 +38,7 @@ func (s Service) ListIssues(_ context.Context, request api.ListIssues) ([]api.Is
 func (s Service) ShowIssue(_ context.Context, ref api.Ref) (api.Issue, error) {
 	return view(s, with(s, findItem, ref, func(_ *cluster.Tx, o itemOwner) (api.Issue, error) {
 		shown := o.item(o.Machine)
-		shown.History, shown.Mirror = listed(o.Issue.History), o.mirror(o.Issue.Workspace().Terminal, o.Mirrored())
+		shown.History, shown.Mirror = listed(o.Issue.History), o.mirror(o.Issue.Key, o.Issue.Workspace().Terminal, o.Mirrored())
 		return shown, nil
 	}))
 }

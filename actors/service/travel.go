@@ -133,9 +133,9 @@ func (s Service) EndApply(_ context.Context, request api.EndApply) (api.Plan, er
 	})
 }
 
-func (d describer) mirror(of string, standing *travel.Mirror) *travel.Mirror {
+func (d describer) mirror(owner, of string, standing *travel.Mirror) *travel.Mirror {
 	if standing != nil && standing.Behind > 0 && !d.Stale {
-		standing.Error = d.Tree.MirrorFailure(of, standing.Terminal)
+		standing.Error = d.Tree.MirrorFailure(owner, of, standing.Terminal)
 	}
 	return standing
 }

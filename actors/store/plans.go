@@ -31,7 +31,7 @@ func (p storedPlan) Settings() plan.Settings {
 
 // Load returns a machine that holds a plan and its run; empty if there is no such plan.
 func (s Store) Load(tx *cluster.Tx, id string) *plan.Machine {
-	m := &plan.Machine{Stored: storedPlan{stored{s, tx, id}}, Now: time.Now().UTC()}
+	m := &plan.Machine{Stored: storedPlan{stored{s, tx, id}}, Now: time.Now().UTC(), Generation: s.Epoch.Generation}
 	m.Plan, _ = Plans.Get(tx, id)
 	if r, has := Runs.Get(tx, ID(m.Plan.Terminal, id)); has {
 		m.Run = &r

@@ -26,6 +26,18 @@ func mirrorLater(tx *cluster.Tx, record checkpoint.Record, to travel.Copy) {
 	}
 }
 
+// MirrorLast puts entries whose copy failed behind all others, even those yet to come.
+func MirrorLast(tx *cluster.Tx, entries []string) {
+	for _, id := range entries {
+		if ref, queued := Unmirrored.Get(tx, id); queued {
+			from, rest := Split(id)
+			to, _ := Split(rest)
+			Unmirrored.Delete(tx, id)
+			Unmirrored.Put(tx, ID(ID(from, to), fmt.Sprint("~", time.Now().UnixNano(), " ", ref.ID())), ref)
+		}
+	}
+}
+
 func putLeftovers(tx *cluster.Tx, leftovers []travel.Leftover) {
 	for _, left := range leftovers {
 		Leftovers.Put(tx, ID(left.Terminal, left.Name()), left)

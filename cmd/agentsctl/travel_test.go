@@ -203,7 +203,9 @@ func TestAMovedPlansAgentGetsANewThreadAndASummary(t *testing.T) {
 // destroy ends a terminal's link and its processes, and removes its root.
 func destroy(b *testbed.Bed, sshd *testbed.SSHD, pids ...int) {
 	sshd.Link.Cut()
-	b.Kill(append(b.Descendants(sshd.Root()), pids...)...)
+	if pids = append(b.Descendants(sshd.Root()), pids...); len(pids) > 0 { // An idle runner ends with its link.
+		b.Kill(pids...)
+	}
 	b.Until("its root is gone", func() bool { return os.RemoveAll(sshd.Root()) == nil && len(b.Descendants(sshd.Root())) == 0 })
 }
 

@@ -58,11 +58,13 @@ func (m *Machine) Mirrored() *travel.Mirror {
 // Rescue returns how the item would go on if a terminal were gone, and false if it would start afresh.
 func (m *Machine) Rescue(terminal string) (travel.Rescue, bool) {
 	i, w := m.Issue, m.Issue.Workspace()
-	for number := i.Checkpoints; number > 0 && w.Terminal == terminal && w.own(); number-- {
+	for number, goneBackTo := i.Checkpoints, 0; number > 0 && w.Terminal == terminal && w.own(); number-- {
 		record, _ := m.currentCheckpoint(number)
-		if target, rolledBack := checkpoint.Number(record.Follows); rolledBack && target < number {
-			number = target + 1 // What lies between was taken back.
-		} else if _, there := m.Stored.Config().Terminals[record.Mirror]; there {
+		_, there := m.Stored.Config().Terminals[record.Mirror]
+		switch target, rolledBack := checkpoint.Number(record.Follows); {
+		case rolledBack && target < number && number != goneBackTo:
+			number, goneBackTo = target+1, target // What lies between was taken back.
+		case there:
 			return travel.Rescue{Owner: i.Key, Terminal: record.Mirror, CheckpointID: record.ID, Again: m.runsSince(record)}, true
 		}
 	}

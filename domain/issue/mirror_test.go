@@ -3,6 +3,8 @@ package issue_test
 import (
 	"strings"
 	"testing"
+
+	"agentsctl/domain/issue"
 )
 
 // mirror copies every checkpoint that an item has so far.
@@ -62,5 +64,47 @@ func TestAnItemStartsAfreshWhenItsMirrorIsLostToo(t *testing.T) {
 	w.wantTerminal(1, "box")
 	if heritage := w.load(1).Issue.Workspace().Heritage; heritage != nil {
 		t.Errorf("its workspace is made from %+v", heritage)
+	}
+}
+
+func TestARescueKeepsWhatAnUndoneRollbackBroughtBack(t *testing.T) {
+	w := newWorld(t, "mirror: spare")
+	w.queue(1, "bot")
+	w.answer(1, "[review]")
+	w.must(w.rollBack(1, "c1"))
+	w.must(w.rollBack(1, "c3"))
+	w.mirror(1)
+	if how, _ := w.load(1).Rescue("box"); how.CheckpointID != "GW-1-c3" {
+		t.Fatalf("got %+v", how)
+	}
+}
+
+func TestRetentionKeepsUnpushedWorkThatOnlyAMirrorHas(t *testing.T) {
+	w := newWorld(t, "mirror: spare")
+	w.queue(1, "bot")
+	w.answer(1, "[review]")
+	w.move(1, issue.Done)
+	w.mirror(1)
+	before, _ := w.load(1).Finished()
+	w.abandon("box")
+	if f, finished := w.load(1).Finished(); finished && f.Reason == "" {
+		t.Fatalf("it was kept because %q, and now nothing keeps %+v", before.Reason, *w.load(1).Issue.Heir)
+	}
+}
+
+func TestAnItemStartsAfreshIfItsMirrorIsLostBeforeItArrives(t *testing.T) {
+	w := newWorld(t, "mirror: spare")
+	spare := w.config.Terminals["spare"]
+	spare.Concurrency = 0
+	w.config.Terminals["spare"] = spare
+	w.queue(1, "pool-bot")
+	w.answer(1, "[progress]")
+	w.mirror(1)
+	w.setDown("box", true)
+	w.slow = issue.Preparing
+	w.abandon("box")
+	w.abandon("spare")
+	if due, space := w.load(1).Due(); due == issue.Preparing && space.Heritage != nil {
+		t.Fatalf("%s on %s waits for %s", space.Name, space.Terminal, space.Heritage.Mirror)
 	}
 }

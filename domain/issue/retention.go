@@ -17,6 +17,9 @@ func (m *Machine) Finished() (retention.Finished, bool) {
 			break
 		}
 	}
+	if i.Heir != nil && i.Heir.Unoffered {
+		f.Terminal, f.Reason = i.Heir.Heritage.Mirror, "it has work that was never pushed, in its mirror's checkpoints"
+	}
 	if e := i.Errand; e.Failure != nil && f.Reason == "" {
 		f.Reason = e.Failure.Message
 	}

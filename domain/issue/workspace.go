@@ -168,7 +168,7 @@ func (m *Machine) Abandon(terminal string) {
 	m.bequeath(terminal)
 	freeing := i.Activity == Freeing && i.vacated().Terminal == terminal
 	for n, w := range i.Workspaces {
-		i.Workspaces[n].Abandoned = w.Abandoned || w.Terminal == terminal
+		i.Workspaces[n].Abandoned = w.Abandoned || w.Terminal == terminal || w.Dir == "" && w.Heritage != nil && w.Heritage.Mirror == terminal
 	}
 	switch gone := i.Workspace().Abandoned; {
 	case !m.Marked():

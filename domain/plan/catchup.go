@@ -2,10 +2,13 @@ package plan
 
 import (
 	"cmp"
+	"encoding/json"
+	"time"
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/event"
 	"agentsctl/domain/run"
+	"agentsctl/domain/travel"
 )
 
 // Bookkeeping is a plan as it stood at one of its launches. The run's directory keeps it,
@@ -36,7 +39,24 @@ func forgotten(index int) *Step {
 func (m *Machine) CatchUp(launched run.Run, then Bookkeeping) {
 	was, now := m.Plan, then.Plan
 	if m.Run != nil && m.Run.Number != launched.Number {
+		if m.Run.HoldsSlot() && m.Run.Terminal != now.Terminal { // As when it was abandoned there.
+			m.Changes.Leftovers = append(m.Changes.Leftovers, travel.Leftover{Terminal: m.Run.Terminal, Run: m.Run})
+		}
 		m.overtake(now.LastCompleted > was.LastCompleted || now.Activity == Verifying)
+	}
+	m.skipTo(now, launched.QueuedAt)
+	if !now.Proposing() {
+		m.put(&then.Step)
+	}
+	launched.Unwanted, launched.Suspended = launched.Unwanted || was.State == Cancelled, was.Interrupted
+	m.Run = &launched
+}
+
+// skipTo puts the plan where a later record of it stands.
+func (m *Machine) skipTo(now Plan, at time.Time) {
+	was := m.Plan
+	if now.Terminal != was.Terminal {
+		m.depart()
 	}
 	if now.LastCompleted < was.LastCompleted {
 		m.retire(now.NextStep())
@@ -54,18 +74,27 @@ func (m *Machine) CatchUp(launched run.Run, then Bookkeeping) {
 		}
 		m.put(&step)
 	}
-	if !now.Proposing() {
-		m.put(&then.Step)
-	}
-
 	now.Errand, now.Interrupted, now.Era, now.Runs = Errand{}, was.Interrupted, max(was.Era, now.Era), max(was.Runs, now.Runs)
-	now.State = Processing
-	if was.State == Cancelled { // Since the restore.
-		now.State, launched.Unwanted = Cancelled, true
+	if now.State = Processing; was.State == Cancelled { // Since the restore.
+		now.State = Cancelled
 	}
-	launched.Suspended = now.Interrupted
-	m.Plan, m.Run = now, &launched
-	m.recall(now.LastGood, launched)
+	m.Plan = now
+	m.recall(now.LastGood, at)
+}
+
+// follow takes the plan to where it was moved. That terminal has yet to say what ran there.
+func (m *Machine) follow(arrived Plan) {
+	was := m.Plan
+	if m.Run != nil {
+		m.overtake(arrived.LastCompleted > was.LastCompleted)
+	}
+	m.skipTo(arrived, m.Now)
+	p := &m.Plan
+	p.Intent, p.Paused = max(p.Intent, was.Intent), p.Paused || was.Paused
+	m.emit(event.PlanCaughtUp, "it was moved from %s to %s after the backup; %d of %s are complete", was.Terminal, p.Terminal, p.NextStep(), Count(p.TotalSteps, "step"))
+	if p.State == Processing {
+		m.advance(0)
+	}
 }
 
 // overtake books the run in hand, which a later one shows to be over.
@@ -81,7 +110,7 @@ func (m *Machine) overtake(succeeded bool) {
 }
 
 // recall makes the record of a checkpoint that was taken after the backup. Its counts are not known.
-func (m *Machine) recall(good Position, next run.Run) {
+func (m *Machine) recall(good Position, at time.Time) {
 	p := m.Plan
 	number, known := checkpoint.Number(good.CheckpointID)
 	if _, recorded := m.Stored.Checkpoint(number); recorded || !known {
@@ -89,7 +118,7 @@ func (m *Machine) recall(good Position, next run.Run) {
 	}
 	record := checkpoint.Record{
 		ID: good.CheckpointID, Owner: p.ID, Number: number, Kind: checkpoint.PreExecute, Phase: string(p.Phase), DecisionID: good.DecisionID,
-		Step: p.LastCompleted, LastCompleted: p.LastCompleted, CreatedAt: next.QueuedAt, Content: checkpoint.Content{Tree: good.Tree},
+		Step: p.LastCompleted, LastCompleted: p.LastCompleted, CreatedAt: at, Content: checkpoint.Content{Tree: good.Tree},
 	}
 	if number != baselineNumber {
 		record.Kind = checkpoint.Step
@@ -108,6 +137,8 @@ type Remains struct {
 	// Stopped says that the last run was asked to stop.
 	Stopped bool
 	Deleted bool
+	// Forwarding is what a move left in the sandbox's place.
+	Forwarding []byte
 }
 
 // CaughtUp ends a plan's catching up. was is the plan before it. Wherever a person has
@@ -117,6 +148,11 @@ func (m *Machine) CaughtUp(was Plan, remains Remains) {
 	if remains.Deleted {
 		p.Errand = Errand{}
 		m.erase("")
+		return
+	}
+	var arrived Plan
+	if json.Unmarshal(remains.Forwarding, &arrived) == nil && p.WorkspaceName() == was.WorkspaceName() { // Unless it has come back since.
+		m.follow(arrived)
 		return
 	}
 	if p.Runs > was.Runs {

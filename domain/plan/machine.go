@@ -33,6 +33,8 @@ type Machine struct {
 	Run    *run.Run
 	Stored Stored
 	Now    time.Time
+	// Generation is the store's, which a restore raises.
+	Generation uint64
 	// By names the client whose request this is, if it is one.
 	By      string
 	Changes Changes

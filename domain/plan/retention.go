@@ -11,6 +11,8 @@ func (m *Machine) Finished() (retention.Finished, bool) {
 		f.Reason = "a run that was abandoned may still work in it"
 	case p.State == Cancelled && p.Phase == Apply:
 		f.Reason = "it was cancelled in the middle of an apply"
+	case p.Sandbox == "" && p.Checkpoints > baselineNumber:
+		f.Reason = "it was cancelled on the way to its mirror, whose checkpoints have its work"
 	case e.Expired && e.Failure != nil:
 		f.Reason = e.Failure.Message
 	}

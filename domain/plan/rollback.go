@@ -44,6 +44,8 @@ func (m *Machine) Prospect(target Target) (prospect Prospect, err error) {
 		return prospect, p.occupied("rolled back")
 	case p.Errand.Activity == Applying:
 		return prospect, p.halfApplied("rolled back")
+	case p.Activity == Arriving:
+		return prospect, fault.New(fault.Refused, "plan %s cannot be rolled back until it has a sandbox on %s; wait or, if making that failed: agentsctl plan resume %[1]s", p.ID, p.Terminal)
 	case (target.Checkpoint == "") == (target.Before == ""):
 		return prospect, fault.New(fault.Invalid, "give either a checkpoint or --before STEP; `agentsctl checkpoint list %s` shows both", p.ID)
 	}

@@ -2,7 +2,9 @@ package plan
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
+	"strconv"
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/event"
@@ -23,6 +25,9 @@ func (p Plan) WorkspaceName() string { return cmp.Or(p.Workspace, p.ID) }
 func (m *Machine) newPlace(terminal string) Place {
 	p := &m.Plan
 	place := Place{terminal, fmt.Sprintf("%s.%d", p.ID, len(p.Others)+2)}
+	if m.Generation > 1 { // The store may have forgotten names that were used.
+		place.Workspace += "." + strconv.FormatUint(m.Generation, 36)
+	}
 	p.Others = append(p.Others, place)
 	return place
 }
@@ -81,23 +86,30 @@ func (m *Machine) Move(to string) error {
 	return nil
 }
 
+// depart comes before any change of the plan's terminal.
+func (m *Machine) depart() {
+	if settings := m.settings(); settings.Source.Dir != "" && !settings.Source.Uploaded && settings.SourceOn == "" {
+		settings.SourceOn, m.Changes.Settings = m.Plan.Terminal, &settings
+	}
+	m.Changes.Moved = true
+}
+
 // settleAt makes a place from newPlace the plan's own. Threads stay on the terminal that had them.
 func (m *Machine) settleAt(place Place) (left Place) {
-	p, settings := &m.Plan, m.settings()
-	if settings.Source.Dir != "" && !settings.Source.Uploaded && settings.SourceOn == "" {
-		settings.SourceOn, m.Changes.Settings = p.Terminal, &settings
-	}
+	p := &m.Plan
+	m.depart()
 	left = Place{p.Terminal, p.WorkspaceName()}
 	p.Others[len(p.Others)-1] = left
-	p.Terminal, p.Workspace, p.Threads, m.Changes.Moved = place.Terminal, place.Workspace, nil, true
+	p.Terminal, p.Workspace, p.Threads = place.Terminal, place.Workspace, nil
 	return left
 }
 
 func (m *Machine) moved(sandbox string) {
 	p := &m.Plan
 	left := m.settleAt(p.Errand.To)
-	m.leave(left)
 	p.Errand.Activity, p.Sandbox = Idle, sandbox
+	forwarding, _ := json.Marshal(p) // It has been stored like that.
+	m.Changes.Leftovers = append(m.Changes.Leftovers, travel.Leftover{Terminal: left.Terminal, Workspace: left.Workspace, Forwarding: forwarding})
 	m.emit(event.PlanMoved, "moved from %s to %s; the sandbox is %s", left.Terminal, p.Terminal, sandbox)
 	m.advance(0)
 }
@@ -121,52 +133,4 @@ func (m *Machine) Mirrored() *travel.Mirror {
 		return new(travel.Standing(to, m.Plan.Checkpoints, m.Stored.Checkpoint))
 	}
 	return nil
-}
-
-// Rescue returns how the plan would go on if its terminal were gone, and false if it could not.
-func (m *Machine) Rescue() (travel.Rescue, bool) {
-	p := m.Plan
-	to := travel.Choose(p.Mirrors, p.Terminal)
-	from, _ := m.Stored.Checkpoint(baselineNumber)
-	if _, err := m.Stored.Config().Terminal(to); err != nil || from.Mirror != to || p.State.final() || p.Errand.Activity == Applying || p.Errand.Activity == Deleting {
-		return travel.Rescue{}, false
-	}
-	for i := p.LastCompleted; i >= 0 && from.Number == baselineNumber; i-- {
-		if record, _ := m.Checkpoint(m.stepAt(i).CheckpointID); record.Mirror == to {
-			from = record
-		}
-	}
-	begun := p.NextStep()
-	if p.Try.Dirty && !p.Proposing() || m.Run != nil && m.Run.MayHaveStarted() {
-		begun = min(begun+1, p.TotalSteps)
-	}
-	return travel.Rescue{Owner: p.ID, Terminal: to, CheckpointID: from.ID, Again: append([]string{}, m.stepNames(from.LastCompleted+1, begun)...)}, true
-}
-
-// rescue takes the plan to its mirror. One that a person had stopped, or that had failed, waits there.
-func (m *Machine) rescue(how travel.Rescue) {
-	p := &m.Plan
-	if m.dropQueuedRun(); m.Run != nil {
-		m.retireRun()
-	}
-	if left := p.Try.Leftover; left != nil {
-		m.Changes.Leftovers = append(m.Changes.Leftovers, travel.Leftover{Terminal: left.Terminal, Run: left})
-	}
-	if e := &p.Errand; e.Activity != Idle {
-		if e.Activity == Moving {
-			m.leave(e.To)
-		}
-		e.Activity, e.Failure = Idle, fault.New(fault.Failed, "terminal %s was abandoned, and the plan has gone to %s; ask again", p.Terminal, how.Terminal)
-		if p.Phase, p.Paused = e.Was.Phase, e.Was.Paused; e.Was.State != Processing {
-			p.State = e.Was.State
-		}
-	}
-	from, _ := m.Checkpoint(how.CheckpointID)
-	m.moveTo(from, &Bookmark{})
-	left := m.settleAt(m.newPlace(how.Terminal))
-	p.Paused = p.Paused || p.State == Errored
-	p.State, p.Error, p.Interrupted, p.Halting, p.Sandbox, m.Changes.Rescued = Processing, "", false, false, "", true
-	m.emit(event.PlanMoved, "terminal %s was abandoned, so the plan goes on from checkpoint %s on %s; steps to run again: %s",
-		left.Terminal, from.ID, p.Terminal, cmp.Or(NameSome(how.Again), "none"))
-	m.begin(Arriving)
 }

@@ -178,3 +178,64 @@ func TestARescueDoesNotBringBackWhatWasRolledBack(t *testing.T) {
 		t.Errorf("got %s", h)
 	}
 }
+
+// lose abandons the plan's terminal while its mirror is up to date.
+func (h *harness) lose() {
+	h.mirror()
+	h.do((*plan.Machine).Abandon)
+}
+
+func TestARescueInTheMiddleOfARollbackStartsNoStep(t *testing.T) {
+	h := started(t, mirrored)
+	h.play(success, success, success)
+	h.must(func(m *plan.Machine) error { return m.Rollback("request", plan.Target{Before: "b"}) })
+	h.act("")
+	h.lose()
+	if h.settle(); h.run != nil || h.sandbox != "a" {
+		t.Errorf("got %s, with the run %+v", h, h.run)
+	}
+}
+
+func TestARescueSaysThatARollbackOfPathsIsLostAndWaits(t *testing.T) {
+	h := started(t, mirrored)
+	h.play(success, success, crash)
+	h.rollBackTo("c1", "b")
+	h.goOn()
+	h.lose()
+	h.expectText(h.said(event.PlanMoved), "a later rollback changed its files")
+	if h.settle(); h.run != nil || h.sandbox != "ab" {
+		t.Errorf("got %s, with the run %+v", h, h.run)
+	}
+}
+
+func TestARescueKeepsAPersonsCheckpoint(t *testing.T) {
+	h := started(t, mirrored)
+	h.play(success, success, success)
+	h.sandbox += "M"
+	h.do(func(m *plan.Machine) { m.TakeCheckpoint(m.Mark(), checkpoint.Content{Tree: h.sandbox}) })
+	h.rollBackTo("c5")
+	h.lose()
+	if h.settle(); h.sandbox != "abcM" {
+		t.Errorf("it went on from %s: %s", h.plan.LastGood.CheckpointID, h)
+	}
+}
+
+func TestAConstrainedPlanIsRescuedAndStaysConstrained(t *testing.T) {
+	h := started(t, "protect: [b]\n"+mirrored)
+	h.play(success, success)
+	h.lose()
+	if h.settle(); h.plan.Terminal != "build1" || h.plan.State != plan.Constrained {
+		t.Errorf("on %s: %s", h.plan.Terminal, h)
+	}
+}
+
+func TestAPlanThatHasYetToArriveIsNeitherRolledBackNorExpired(t *testing.T) {
+	h := started(t, mirrored)
+	h.play(success, success)
+	h.lose()
+	h.expectError(h.rollback(plan.Target{Checkpoint: "c2"}), "until it has a sandbox on build1")
+	h.act("the disk is full")
+	h.must((*plan.Machine).Cancel)
+	finished, _ := h.machine().Finished()
+	h.expectText(finished.Reason, "mirror")
+}

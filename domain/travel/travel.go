@@ -3,6 +3,7 @@
 package travel
 
 import (
+	"encoding/json"
 	"slices"
 
 	"agentsctl/domain/checkpoint"
@@ -57,6 +58,8 @@ type Leftover struct {
 	Workspace string   `json:"workspace,omitempty"`
 	// Logs says that those of the workspace's owner go too.
 	Logs bool `json:"logs,omitempty"`
+	// Forwarding stays in the place of a sandbox that has moved. It is the plan as it arrived.
+	Forwarding json.RawMessage `json:"forwarding,omitempty"`
 }
 
 // Name orders a terminal's leftovers, so that a run is stopped before its workspace goes.
@@ -75,4 +78,6 @@ type Rescue struct {
 	CheckpointID string `json:"checkpoint_id"`
 	// Again names a plan's steps that will run again, or an item's runs whose work is lost.
 	Again []string `json:"again"`
+	// Warning says what else is lost.
+	Warning string `json:"warning,omitempty"`
 }

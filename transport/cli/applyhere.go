@@ -21,9 +21,13 @@ func (a *app) export(ctx context.Context, request api.Export, to string) (export
 		return exported, nil, err
 	}
 	if to != "" {
-		if exported.Dir, err = filepath.Abs(to); err != nil {
+		if to, err = filepath.Abs(to); err != nil {
 			return exported, nil, err
 		}
+		if exported.Begun != "" && to != exported.Dir {
+			return exported, nil, fault.Refusal("half_applied", "an apply of plan %s to %s was cut short, and has to be finished there; leave out --to", exported.ID, exported.Dir)
+		}
+		exported.Dir = to
 	}
 	source, err := directory(exported.Dir, planTerminal{app: a, plan: api.Ref{ID: exported.ID}})
 	if err == nil {
@@ -72,7 +76,7 @@ func (a *app) applyHere(ctx context.Context, changes *original.Changes, exported
 	}
 	ctx = context.WithoutCancel(ctx) // It is sooner finished than left in parts.
 	try, _ := checkpoint.Number(begun.CheckpointID)
-	undone, err := changes.Apply(ctx, move, uint64(try))
+	undone, err := changes.Apply(ctx, move, uint64(try), exported.Begun != "")
 	if err == nil {
 		_, err = call(ctx, a, api.EndApplying, api.EndApply{Ref: ref, Begun: begun, Undone: fault.From(undone)})
 	}

@@ -80,6 +80,9 @@ func (a *app) abandon(ctx context.Context, args []string) error {
 		for _, r := range lost.Rescued {
 			again := map[bool]string{true: "runs whose work is lost", false: "steps that will run again"}[issue.IsKey(r.Owner)]
 			fmt.Fprintf(&rescued, "%s goes on from %s, on its mirror %s; %s: %s\n", r.Owner, r.CheckpointID, r.Terminal, again, cmp.Or(plan.NameSome(r.Again), "none"))
+			if r.Warning != "" {
+				fmt.Fprintf(&rescued, "%s: %s\n", r.Owner, r.Warning)
+			}
 		}
 		return rescued.String() + fmt.Sprintf("runs given up as lost: %s\nplans errored: %s\nitems that lose their workspace: %s",
 			cmp.Or(strings.Join(lost.Runs, ", "), "none"), cmp.Or(strings.Join(lost.Plans, ", "), "none"), cmp.Or(plan.NameSome(lost.Issues), "none"))

@@ -31,7 +31,7 @@ type Changes struct {
 func (d Directory) Open(plan string) (*Changes, error) {
 	source, err := d.resolve()
 	if err != nil {
-		return nil, fmt.Errorf("%w; run this on the machine that has it, or name another directory with --to", err)
+		return nil, fmt.Errorf("%w; run this on the machine that has it or, unless an apply has begun, name another directory with --to", err)
 	}
 	c := &Changes{Directory: d, dir: filepath.Join(d.Home, changesDir, filepath.Base(plan))}
 	c.workspace = checkpoint.Workspace{Store: checkpoint.NewStore(c.dir), Dir: source, Owner: "source"}
@@ -109,12 +109,14 @@ func (c *Changes) Deposit(ctx context.Context, move record.Move) error {
 
 // Apply makes a deposited Move, whole, or returns why it was undone whole. After an error, a part may be
 // made. try is the same in each attempt at one apply.
-func (c *Changes) Apply(ctx context.Context, move record.Move, try uint64) (undone, err error) {
+func (c *Changes) Apply(ctx context.Context, move record.Move, try uint64, resumed bool) (undone, err error) {
 	if err := c.fetch(ctx, false, move.From, move.To); err != nil { // Unless the store was lost, it has them.
 		return nil, err
 	}
 	err = c.workspace.Apply(ctx, c.workspace.Dir, move, try)
-	if back, is := errors.AsType[checkpoint.Undone](err); is {
+	if back, is := errors.AsType[checkpoint.Undone](err); is && back.Unbegun && resumed {
+		return nil, back.Cause // The journal of what an earlier attempt wrote may have been lost.
+	} else if is {
 		return back.Cause, nil
 	}
 	return nil, err

@@ -62,7 +62,8 @@ func (s *Service) Census(workspaces map[string]int, reply *Reply[Findings]) erro
 	for workspace := range workspaces {
 		owner, _, _ := strings.Cut(workspace, ".")
 		p, _ := readProgress(s.locate(Workspace{Owner: workspace}).Scratch()) // With no sandbox, nothing was changed.
-		findings.Owners[owner] = Remains{Intent: p.intent, Errand: p.errand, Stopped: stopped[owner], Deleted: s.checkNotDeleted(workspace) != nil}
+		forwarding, missing := os.ReadFile(s.tombstone(workspace))
+		findings.Owners[owner] = Remains{Intent: p.intent, Errand: p.errand, Stopped: stopped[owner], Deleted: missing == nil && len(forwarding) == 0, Forwarding: forwarding}
 	}
 	return reply.set(findings, err)
 }

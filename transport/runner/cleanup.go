@@ -25,23 +25,30 @@ func (s *Service) Prune(prune Prune, reply *Reply[bool]) error {
 // Delete implements Client.Delete.
 func (s *Service) Delete(named Workspace, reply *Reply[string]) error {
 	owner, _, _ := strings.Cut(named.Owner, ".")
-	return reply.set(s.discard(named, func() error { return s.emptyRuns(owner) }))
+	return reply.set(s.discard(Vacate{Workspace: named}, func() error { return s.emptyRuns(owner) }))
 }
 
 // Free implements Client.Free.
-func (s *Service) Free(named Workspace, reply *Reply[string]) error {
+func (s *Service) Free(named Vacate, reply *Reply[string]) error {
 	return reply.set(s.discard(named, func() error { return nil }))
 }
 
 // discard only removes until the sweep, so a full disk does not stop it.
-func (s *Service) discard(named Workspace, removeLogs func() error) (warning string, err error) {
+func (s *Service) discard(named Vacate, removeLogs func() error) (warning string, err error) {
 	named.Place = ""
-	w := s.locate(named)
+	w := s.locate(named.Workspace)
 	remove := func() error {
+		if len(named.Forwarding) > 0 { // First, since without it a restored store would take the sandbox to be here.
+			if err := s.root.withReserve(func() error { return disk.Replace(s.tombstone(named.Owner), named.Forwarding) }); err != nil {
+				return err
+			}
+		}
 		if err := errors.Join(removeLogs(), disk.RemoveAll(w.Dir), disk.RemoveAll(w.Dir+partialSuffix)); err != nil {
 			return err
 		}
-		_ = os.WriteFile(s.tombstone(named.Owner), nil, 0o600) // Lacking it risks only a leftover.
+		if len(named.Forwarding) == 0 {
+			_ = os.WriteFile(s.tombstone(named.Owner), nil, 0o600) // Lacking it risks only a leftover.
+		}
 		return nil
 	}
 	err = s.root.authorize()

@@ -176,8 +176,8 @@ func (c *Client) Delete(ctx context.Context, workspace Workspace) (warning strin
 }
 
 // Free is Delete, but the owner's logs stay until a Delete.
-func (c *Client) Free(ctx context.Context, workspace Workspace) (warning string, err error) {
-	return call[string](ctx, c, "Free", workspace)
+func (c *Client) Free(ctx context.Context, vacate Vacate) (warning string, err error) {
+	return call[string](ctx, c, "Free", vacate)
 }
 
 // Examine also has the login shell's environment read again.

@@ -102,6 +102,15 @@ type Remains struct {
 	// Stopped says that its last run was asked to stop.
 	Stopped bool
 	Deleted bool
+	// Forwarding is that of a Vacate. The owner then lives on elsewhere, and is not Deleted.
+	Forwarding []byte
+}
+
+// Vacate frees a workspace.
+type Vacate struct {
+	Workspace
+	// Forwarding, if there is any, is kept for a Census.
+	Forwarding []byte
 }
 
 // Survey is the tick's one request.

@@ -37,7 +37,7 @@ func TestAFreedWorkspaceKeepsItsLogsUntilItIsDeleted(t *testing.T) {
 	l.start(l.script(r, "echo said"))
 	l.expect(run.Exited)(l.Await(l.ctx, r))
 	for range 2 {
-		must(t, errorOf(l.Free(l.ctx, workspace)))
+		must(t, errorOf(l.Free(l.ctx, runner.Vacate{Workspace: workspace})))
 	}
 	log := l.dir(r).Path(rundir.StdoutFile)
 	said, _ := os.ReadFile(log)

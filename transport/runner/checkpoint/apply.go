@@ -171,7 +171,11 @@ func (w Workspace) storeWrites(ctx context.Context, d *delta, keep keeper) error
 }
 
 // Undone is an error of Apply that leaves the source as it was before.
-type Undone struct{ Cause error }
+type Undone struct {
+	Cause error
+	// Unbegun says that there was no journal, and so nothing to take back.
+	Unbegun bool
+}
 
 func (u Undone) Error() string { return u.Cause.Error() }
 
@@ -201,7 +205,7 @@ func (w Workspace) Apply(ctx context.Context, source string, move record.Move, i
 		})
 	})
 	if err != nil && !j.begun && ctx.Err() == nil {
-		return Undone{err}
+		return Undone{Cause: err, Unbegun: true}
 	}
 	return err
 }
@@ -225,7 +229,7 @@ func (r *rewrite) whole(d *delta, j *journal) error {
 func (r *rewrite) takeBack(d *delta, j *journal, failure error) error {
 	back := d.reversed().without("", func(at string, _ *delta) bool { return j.theirs[at] })
 	if back == nil {
-		return Undone{failure}
+		return Undone{Cause: failure}
 	}
 	err := r.look(back)
 	if err == nil {
@@ -239,5 +243,5 @@ func (r *rewrite) takeBack(d *delta, j *journal, failure error) error {
 		failure = fmt.Errorf("%w\nThese had been applied and have changed again, so they were left alone; "+
 			"the plan's pre_apply checkpoint has what they were:%s", failure, record.List(left))
 	}
-	return Undone{failure}
+	return Undone{Cause: failure}
 }
