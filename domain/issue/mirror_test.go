@@ -7,12 +7,14 @@ import (
 	"agentsctl/domain/issue"
 )
 
-// mirror copies every checkpoint that an item has so far.
-func (w *world) mirror(number int) {
-	checkpoints := w.records[key(number)].checkpoints
-	for n, record := range checkpoints {
-		record.Mirror = w.load(number).Mirror(record).To
-		checkpoints[n] = record
+// mirror copies every checkpoint that there is so far.
+func (w *world) mirror() {
+	for _, number := range w.numbers() {
+		checkpoints := w.records[key(number)].checkpoints
+		for n, record := range checkpoints {
+			record.Mirror = w.load(number).Mirror(record).To
+			checkpoints[n] = record
+		}
 	}
 }
 
@@ -27,7 +29,7 @@ func TestAnItemGoesOnFromItsMirrorAndStaysThere(t *testing.T) {
 	w.queue(1, "bot")
 	w.wantRescue(1, "box", "")
 	w.answer(1, "[progress] One.")
-	w.mirror(1)
+	w.mirror()
 	w.answer(1, "[progress] Two.")
 	w.wantRescue(1, "box", "spare GW-1-c2 GW-1-2 GW-1-3")
 	w.wantRescue(1, "spare", "")
@@ -48,7 +50,7 @@ func TestAnItemsRescueDoesNotBringBackWhatWasRolledBack(t *testing.T) {
 	w.answer(1, "[progress] Good.")
 	w.answer(1, "[review] Broke it.")
 	w.must(w.rollBack(1, "c2"))
-	w.mirror(1)
+	w.mirror()
 	how, _ := w.load(1).Rescue("box")
 	w.equal("the checkpoint", how.CheckpointID, "GW-1-c2")
 }
@@ -57,7 +59,7 @@ func TestAnItemStartsAfreshWhenItsMirrorIsLostToo(t *testing.T) {
 	w := newWorld(t, "mirror: spare")
 	w.queue(1, "bot")
 	w.answer(1, "[review]")
-	w.mirror(1)
+	w.mirror()
 	w.abandon("box")
 	w.abandon("spare")
 	w.sendBack(1, "bot")
@@ -73,7 +75,7 @@ func TestARescueKeepsWhatAnUndoneRollbackBroughtBack(t *testing.T) {
 	w.answer(1, "[review]")
 	w.must(w.rollBack(1, "c1"))
 	w.must(w.rollBack(1, "c3"))
-	w.mirror(1)
+	w.mirror()
 	if how, _ := w.load(1).Rescue("box"); how.CheckpointID != "GW-1-c3" {
 		t.Fatalf("got %+v", how)
 	}
@@ -84,7 +86,7 @@ func TestRetentionKeepsUnpushedWorkThatOnlyAMirrorHas(t *testing.T) {
 	w.queue(1, "bot")
 	w.answer(1, "[review]")
 	w.move(1, issue.Done)
-	w.mirror(1)
+	w.mirror()
 	before, _ := w.load(1).Finished()
 	w.abandon("box")
 	if f, finished := w.load(1).Finished(); finished && f.Reason == "" {
@@ -99,7 +101,7 @@ func TestAnItemStartsAfreshIfItsMirrorIsLostBeforeItArrives(t *testing.T) {
 	w.config.Terminals["spare"] = spare
 	w.queue(1, "pool-bot")
 	w.answer(1, "[progress]")
-	w.mirror(1)
+	w.mirror()
 	w.setDown("box", true)
 	w.slow = issue.Preparing
 	w.abandon("box")

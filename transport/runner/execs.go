@@ -69,7 +69,7 @@ func (s *Service) startExec(dir rundir.Dir, exec Exec) error {
 	command := devcontainer.Command{Argv: exec.Argv, WorkDir: way.Folder, TerminalEnv: exec.Env.Extra, Grace: exec.Grace}
 	order := way.order(dir, command, container.Paths{})
 	order.Timeout = exec.Timeout
-	_, err = s.shims.Launch(order)
+	_, _, err = s.shims.Launch(order)
 	return err
 }
 

@@ -123,8 +123,8 @@ func (l *link) script(r run.Run, text string) runner.Launch {
 // start launches a run, and returns its shim.
 func (l *link) start(launch runner.Launch) process.Identity {
 	l.t.Helper()
-	if seen := l.expect(run.Alive)(l.Launch(l.ctx, launch)); !seen.Launched {
-		l.t.Fatalf("got %+v, want a launch", seen)
+	if seen, err := l.Launch(l.ctx, launch); err != nil || !seen.Launched || seen.State != run.Alive && seen.State != run.Exited {
+		l.t.Fatalf("got %+v and %v, want a launch", seen, err)
 	}
 	status, err := l.dir(launch.Run).Probe()
 	must(l.t, err)

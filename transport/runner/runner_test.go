@@ -348,7 +348,7 @@ func TestTheEnvironmentReachesNoFile(t *testing.T) {
 	l := open(t)
 	launch := l.script(l.marked(1), checkLengths)
 	launch.Env = runner.Environment{Base: []string{"BASE=" + secret}, Extra: map[string]string{"EXTRA": secret, "SELF": l.self}}
-	l.expect(run.Alive)(l.Launch(l.ctx, launch))
+	l.start(launch)
 	if exit := l.expect(run.Exited)(l.Await(l.ctx, launch.Run)).Exit; exit.Code != 0 {
 		t.Errorf("the command did not get its environment: %+v", exit)
 	}

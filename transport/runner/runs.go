@@ -24,6 +24,8 @@ import (
 const (
 	// killAllowance is how long past the grace period a stop may take before it counts as failed.
 	killAllowance = 10 * time.Second
+	// instant is how long a launch waits for the exit. A run that short then costs a commit and a round trip less.
+	instant = 10 * time.Millisecond
 	// maxInlineScript keeps a script within the system's limit on one argument.
 	maxInlineScript = 64 << 10
 )
@@ -47,14 +49,22 @@ func (s *Service) launch(launch Launch) (run.Observation, error) {
 	if err != nil {
 		return run.Observation{}, err
 	}
-	claimed, err := s.shims.Launch(order)
+	claimed, over, err := s.shims.Launch(order)
 	if err != nil {
 		return run.Observation{}, err
 	}
-	if claimed {
-		return run.Observation{Dir: launch.Run.Dir(), State: run.Alive, Launched: true}, nil
+	if !claimed {
+		return s.observe(launch.Run, rundir.Dir.Probe)
 	}
-	return s.observe(launch.Run, rundir.Dir.Probe)
+	select {
+	case <-over:
+		if seen, err := s.observe(launch.Run, rundir.Dir.Probe); err == nil { // An error would say that nothing started.
+			seen.Launched = true
+			return seen, nil
+		}
+	case <-time.After(instant):
+	}
+	return run.Observation{Dir: launch.Run.Dir(), State: run.Alive, Launched: true}, nil
 }
 
 func (s *Service) workDir(launch Launch) string {

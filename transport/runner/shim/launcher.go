@@ -30,33 +30,35 @@ func NewLauncher(argv ...string) *Launcher {
 }
 
 // Launch hands order to a shim, and reports whether that shim won the claim. After
-// an error the run may or may not have started.
-func (l *Launcher) Launch(order Order) (claimed bool, err error) {
+// an error the run may or may not have started. over is closed once the run has ended, if it was a quick one.
+func (l *Launcher) Launch(order Order) (claimed bool, over <-chan struct{}, err error) {
 	var shim *channel
 	select {
 	case shim = <-l.idle:
 	default:
 		if shim, err = l.spawn(); err != nil {
-			return false, fmt.Errorf("starting a shim: %w", err)
+			return false, nil, fmt.Errorf("starting a shim: %w", err)
 		}
 	}
 	var answer receipt
 	if err = json.NewEncoder(shim.orders).Encode(order); err == nil {
 		err = shim.answers.Decode(&answer)
 	}
-	go l.offerAgain(shim)
+	ended := make(chan struct{})
+	go l.offerAgain(shim, ended)
 	switch {
 	case err != nil:
-		return false, fmt.Errorf("the shim gave no answer: %w", err)
+		return false, nil, fmt.Errorf("the shim gave no answer: %w", err)
 	case answer.Error != "":
-		return false, errors.New(answer.Error)
+		return false, nil, errors.New(answer.Error)
 	}
-	return answer.Claimed, nil
+	return answer.Claimed, ended, nil
 }
 
-func (l *Launcher) offerAgain(shim *channel) {
+func (l *Launcher) offerAgain(shim *channel, ended chan<- struct{}) {
 	_ = shim.receipts.SetReadDeadline(time.Now().Add(quickRun)) // Without one, the wait lasts as long as the run.
 	if shim.answers.Decode(&receipt{}) == nil && shim.receipts.SetReadDeadline(time.Time{}) == nil {
+		close(ended)
 		select {
 		case l.idle <- shim:
 			return
