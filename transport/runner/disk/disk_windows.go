@@ -20,8 +20,11 @@ const ShareAll = windows.FILE_SHARE_READ | windows.FILE_SHARE_WRITE | windows.FI
 func create(path string, access, disposition, flags uint32) (*os.File, error) {
 	name, err := windows.UTF16PtrFromString(path)
 	var handle windows.Handle
-	if err == nil {
-		handle, err = windows.CreateFile(name, access, ShareAll, nil, disposition, flags, 0)
+	if err == nil { // Whoever is making or scanning it holds it for a moment.
+		err = outwait(func() (err error) {
+			handle, err = windows.CreateFile(name, access, ShareAll, nil, disposition, flags, 0)
+			return err
+		}, windows.ERROR_SHARING_VIOLATION)
 	}
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
@@ -71,9 +74,13 @@ func isAny(err error, codes ...syscall.Errno) bool {
 // Patiently makes a rename or a removal again while a reader of the file, such as a
 // virus scanner, is in its way.
 func Patiently(change func() error) error {
+	return outwait(change, windows.ERROR_ACCESS_DENIED, windows.ERROR_SHARING_VIOLATION)
+}
+
+func outwait(try func() error, passing ...syscall.Errno) error {
 	for pause := time.Millisecond; ; pause *= 2 {
-		err := change()
-		if pause > time.Second || !isAny(err, windows.ERROR_ACCESS_DENIED, windows.ERROR_SHARING_VIOLATION) {
+		err := try()
+		if pause > time.Second || !isAny(err, passing...) {
 			return err
 		}
 		time.Sleep(pause)
