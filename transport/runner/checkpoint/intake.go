@@ -20,8 +20,10 @@ const (
 	maxWaiting  = 4 << 20
 	longestWait = 2 * time.Second
 	maxWants    = 1 << 14
-	// maxListing is far past any real directory's.
+	// These are far past any real tree's. A few objects that name each other can stand for any number of paths.
 	maxListing = 256 << 20
+	maxPaths   = 1 << 24
+	maxDepth   = 1 << 12
 )
 
 // intake is what a store knows of the trees that it is being sent. Losing it costs only work.
@@ -30,8 +32,8 @@ type intake struct {
 	waiting map[hash]object
 	bytes   int
 	since   time.Time
-	// complete holds the bytes in each directory that has all arrived. A sweep voids it.
-	complete map[entry]int64
+	// complete holds the directories that have all arrived. A sweep voids it.
+	complete map[entry]extent
 	sweeps   int64
 }
 
@@ -57,14 +59,14 @@ func (w Workspace) Lacks(trees []string, listings bool) (wanted Wanted, err erro
 		if err := w.Store.refresh(); err != nil {
 			return err
 		}
-		search := &gaps{store: w.Store, waiting: in.waiting, complete: in.complete, listings: listings, wanted: map[hash]bool{}}
-		if listings {
-			search.complete = map[entry]int64{}
+		search := newGaps(w.Store)
+		if search.waiting, search.listings = in.waiting, listings; !listings {
+			search.complete = in.complete
 		}
 		for _, top := range tops {
-			search.tree(top)
+			wanted.Present += search.tree(top).bytes
 		}
-		if wanted = (Wanted{search.list, search.present}); search.failure != nil {
+		if wanted.List = search.list; search.failure != nil {
 			return search.failure
 		}
 		if len(wanted.List) > 0 {
@@ -90,7 +92,7 @@ func (w Workspace) receiving(use func(*intake) error) error {
 			in.waiting = map[hash]object{}
 		}
 		if sweeps := w.Store.sweepsSoFar(); in.complete == nil || in.sweeps != sweeps || len(in.complete) > maxRemembered {
-			in.complete, in.sweeps = map[entry]int64{}, sweeps
+			in.complete, in.sweeps = map[entry]extent{}, sweeps
 		}
 		return use(in)
 	})
@@ -148,19 +150,29 @@ func (w Workspace) flush(in *intake) (err error) {
 	return err
 }
 
-// gaps walks as much of a tree as has arrived.
+// extent is as much of a file or a directory as has arrived.
+type extent struct {
+	bytes, paths int64
+	depth        int
+	whole        bool
+}
+
+// gaps walks as much of a tree as has arrived, and each distinct directory once.
 type gaps struct {
-	store    *Store
-	waiting  map[hash]object
-	complete map[entry]int64
-	listings bool
+	store             *Store
+	waiting           map[hash]object
+	complete, partial map[entry]extent
+	listings          bool
 	// found, if it is set, is told of each object that is there, and nothing is wanted.
 	found func(hash)
 
 	wanted  map[hash]bool
 	list    []byte
-	present int64
 	failure error
+}
+
+func newGaps(store *Store) *gaps {
+	return &gaps{store: store, complete: map[entry]extent{}, partial: map[entry]extent{}, wanted: map[hash]bool{}}
 }
 
 func (g *gaps) want(name hash, most int64) {
@@ -169,20 +181,25 @@ func (g *gaps) want(name hash, most int64) {
 	}
 }
 
-func (g *gaps) has(name hash, most int64) bool {
-	if _, waits := g.waiting[name]; !waits && !g.store.has(name) {
+// has returns the size of an object that is there, and wants one that is not.
+func (g *gaps) has(name hash, most int64) (size int64, there bool) {
+	if o, waits := g.waiting[name]; waits {
+		size = int64(o.size)
+	} else if copies := g.store.copies(name); len(copies) > 0 {
+		size = int64(copies[0].size)
+	} else {
 		g.want(name, most)
-		return false
+		return 0, false
 	}
 	if g.found != nil {
 		g.found(name)
 	}
-	return true
+	return size, true
 }
 
 // read wants again an object that is damaged.
 func (g *gaps) read(name hash, most int64) (data []byte, ok bool) {
-	if !g.has(name, most) {
+	if _, there := g.has(name, most); !there {
 		return nil, false
 	}
 	var err error
@@ -197,77 +214,109 @@ func (g *gaps) read(name hash, most int64) (data []byte, ok bool) {
 	return data, err == nil
 }
 
-func (g *gaps) refuse(name hash) {
-	g.failure = fmt.Errorf("the tree that was sent is refused: object %.12s is %w, or has a name that would lead out of its directory", name, errMalformed)
+func (g *gaps) refuse(name hash, why string) {
+	if g.failure == nil {
+		g.failure = fmt.Errorf("the tree that was sent is refused: object %.12s %s", name, why)
+	}
 }
 
-func (g *gaps) tree(top hash) {
+const (
+	misnamed = "is malformed, or has a name that would lead out of its directory"
+	missized = "is not of the size that its directory gives"
+)
+
+func (g *gaps) tree(top hash) extent {
 	const mostOfTop = 128
-	if data, ok := g.read(top, mostOfTop); ok {
-		if root, err := decodeTree(data); err != nil || len(root) != 1 || root[0].kind != directory {
-			g.refuse(top)
-		} else {
-			g.directory(root[0].entry)
-		}
+	data, ok := g.read(top, mostOfTop)
+	if !ok {
+		return extent{}
 	}
+	root, err := decodeTree(data)
+	if err != nil || len(root) != 1 || root[0].kind != directory {
+		g.refuse(top, misnamed)
+		return extent{}
+	}
+	return g.directory(root[0].entry, 0)
 }
 
-// content returns an entry's chunks, and whether all are there.
-func (g *gaps) content(e entry) (chunks []hash, whole bool) {
-	if e.size <= smallChunk {
-		return []hash{e.hash}, g.has(e.hash, e.size)
-	}
-	list, ok := g.read(e.hash, (min(e.size, fineSpan)/leastChunk+e.size/largeChunk+2)*int64(len(hash{})))
-	if ok && len(list)%len(hash{}) != 0 {
-		g.refuse(e.hash)
-		return nil, false
-	}
-	most, there := int64(smallChunk), int64(0)
-	if e.size > fineSpan {
-		most = largeChunk
-	}
-	for name := range slices.Chunk(list, len(hash{})) {
-		if chunks = append(chunks, hash(name)); g.has(hash(name), most) {
-			there++
+// content returns an entry's chunks. It holds them to the entry's size, by which others decide what to read into memory.
+func (g *gaps) content(e entry) (chunks []hash, here extent) {
+	chunks, most := []hash{e.hash}, max(e.size, 0)
+	if e.size > smallChunk {
+		list, ok := g.read(e.hash, (min(e.size, fineSpan)/leastChunk+e.size/largeChunk+2)*int64(len(hash{})))
+		if !ok {
+			return nil, here
+		}
+		if len(list)%len(hash{}) != 0 {
+			g.refuse(e.hash, missized)
+			return nil, here
+		}
+		chunks = nil
+		for name := range slices.Chunk(list, len(hash{})) {
+			chunks = append(chunks, hash(name))
+		}
+		if most = smallChunk; e.size > fineSpan {
+			most = largeChunk
 		}
 	}
-	if whole = ok && there == int64(len(chunks)); ok && !whole && e.kind == file {
-		g.present += e.size / int64(len(chunks)) * there
+	here.whole = true
+	for _, name := range chunks {
+		size, there := g.has(name, most)
+		here.bytes, here.whole = here.bytes+size, here.whole && there
 	}
-	return chunks, whole
+	if here.bytes > e.size || here.whole && here.bytes < e.size {
+		g.refuse(e.hash, missized)
+		return nil, extent{}
+	}
+	return chunks, here
 }
 
-func (g *gaps) directory(e entry) (whole bool) {
+func (g *gaps) directory(e entry, depth int) extent {
 	e.name, e.mode = "", 0
-	if size, known := g.complete[e]; known {
-		g.present += size
-		return true
+	here, known := g.complete[e]
+	if !known {
+		here, known = g.partial[e]
 	}
+	if !known && depth <= maxDepth {
+		if here = g.below(e, depth); here.whole {
+			g.complete[e] = here
+		} else {
+			g.partial[e] = here
+		}
+	}
+	if here.paths > maxPaths || depth+here.depth > maxDepth {
+		g.refuse(e.hash, fmt.Sprintf("passes the limit of %d paths, or of %d levels", maxPaths, maxDepth))
+		return extent{}
+	}
+	return here
+}
+
+func (g *gaps) below(e entry, depth int) (here extent) {
 	children, whole := g.children(e)
-	before := g.present
 	for _, child := range children {
+		part := extent{whole: true}
 		switch {
 		case len(g.wanted) >= maxWants || g.failure != nil:
-			return false
+			return here
 		case child.kind == directory:
-			whole = g.directory(child.entry) && whole
+			part = g.directory(child.entry, depth+1)
 		case child.kind == file && !g.listings:
-			if _, there := g.content(child.entry); there {
-				g.present += child.size
-			} else {
-				whole = false
-			}
+			_, part = g.content(child.entry)
 		}
+		here.bytes, here.paths, here.depth = here.bytes+part.bytes, here.paths+part.paths+1, max(here.depth, part.depth+1)
+		whole = whole && part.whole
 	}
-	if whole {
-		g.complete[e] = g.present - before
-	}
-	return whole
+	here.whole = whole
+	return here
 }
 
 func (g *gaps) children(e entry) ([]*node, bool) {
-	chunks, whole := g.content(e)
-	if !whole {
+	if e.size > maxListing {
+		g.refuse(e.hash, misnamed)
+		return nil, false
+	}
+	chunks, here := g.content(e)
+	if !here.whole {
 		return nil, false
 	}
 	var listing []byte
@@ -276,22 +325,20 @@ func (g *gaps) children(e entry) ([]*node, bool) {
 		if !ok {
 			return nil, false
 		}
-		if listing = append(listing, data...); len(listing) > maxListing {
-			break
-		}
+		listing = append(listing, data...)
 	}
 	children, err := decodeTree(listing)
-	if err != nil || int64(len(listing)) != e.size {
-		g.refuse(e.hash)
-		return nil, false
+	if err != nil {
+		g.refuse(e.hash, misnamed)
 	}
-	return children, true
+	return children, err == nil
 }
 
 // incoming marks what a workspace has been sent so far.
 func (m marker) incoming(w Workspace) {
 	list, _ := disk.ReadFile(filepath.Join(w.Scratch(), incomingFile))
-	search := &gaps{store: m.store, complete: map[entry]int64{}, found: func(name hash) { m.live[name] = true }}
+	search := newGaps(m.store)
+	search.found = func(name hash) { m.live[name] = true }
 	for top := range slices.Chunk(list[:len(list)-len(list)%len(hash{})], len(hash{})) {
 		search.tree(hash(top))
 	}

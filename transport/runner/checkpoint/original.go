@@ -82,8 +82,12 @@ func (o *Original) Supply(ctx context.Context, list []byte) (parcel []byte, err 
 	if err != nil {
 		return nil, err
 	}
+	total := 0
 	for _, w := range wants {
 		data, err := o.read(ctx, w.name)
+		if total += len(data); total > maxParcel {
+			return nil, errTooManyWants
+		}
 		var sent object
 		if err == nil {
 			sent, err = packed(w.name, data)

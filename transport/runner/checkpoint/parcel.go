@@ -10,8 +10,14 @@ import (
 // Objects travel as they are stored. A parcel has, for each, an entry as in a pack's index and then its bytes.
 // A list of wants has, for each, a hash and then as a varint the most that its size can be.
 
-// maxObject is that of the list of a file of about 200 GB. It keeps a parcel within one request.
-const maxObject = 7 << 20
+const (
+	// maxObject is that of the list of a file of about 200 GB. It keeps a parcel within one request.
+	maxObject = 7 << 20
+	// maxParcel bounds what a parcel unpacks to, since a few bytes can stand for megabytes.
+	maxParcel = 2 * maxObject
+)
+
+var errTooManyWants = fault.New(fault.Invalid, "too many objects were asked for at once")
 
 // object is one that is on its way.
 type object struct {
@@ -48,16 +54,18 @@ func (o object) open() (data []byte, err error) {
 
 // unpack returns objects that are all sound, or none.
 func unpack(parcel []byte) (objects []object, err error) {
+	var total uint64
 	for d := (decoder{data: parcel}); len(d.data) > 0; {
 		name, length, size := hash(d.take(uint64(len(hash{})))), d.number(), d.number()
-		o := object{name, d.take(length), uint32(size)}
-		if d.failed || size > maxObject || length > size {
+		objects = append(objects, object{name, d.take(length), uint32(size)})
+		if total += size; d.failed || size > maxObject || length > size || total > maxParcel {
 			return nil, fault.New(fault.Invalid, "a parcel of objects is %v", errMalformed)
 		}
+	}
+	for _, o := range objects {
 		if _, err := o.open(); err != nil {
 			return nil, err
 		}
-		objects = append(objects, o)
 	}
 	return objects, nil
 }
@@ -87,14 +95,16 @@ func (s *Store) Supply(list []byte) (parcel []byte, err error) {
 		return nil, err
 	}
 	err = s.use(func() error {
+		total := 0
 		for _, w := range wants {
 			o, err := s.sound(w.name)
 			if err != nil {
 				return err
 			}
-			if parcel = o.append(parcel); len(parcel) > 2*maxObject {
-				return fault.New(fault.Invalid, "too many objects were asked for at once")
+			if total += int(o.size); total > maxParcel {
+				return errTooManyWants
 			}
+			parcel = o.append(parcel)
 		}
 		return nil
 	})
