@@ -27,9 +27,9 @@ type Ferry struct {
 // A parcel's content grows while the link keeps up, so that on a slow one no call waits long behind it.
 const (
 	smallParcel  = 256 << 10
-	largeParcel  = 4 << 20
+	largeParcel  = 2 << 20
 	briskTrip    = 500 * time.Millisecond
-	parcelsAtSea = 3
+	parcelsAtSea = 4
 	// maxFruitless rounds are allowed in a row. A broken link can lose what one had brought.
 	maxFruitless = 5
 )
@@ -80,10 +80,12 @@ func (c *crossing) round(ctx context.Context, list []byte) error {
 	if trips.SetLimit(parcelsAtSea); c.Gentle {
 		trips.SetLimit(1)
 	}
+	// A short round is shared out too, or one core would compress it while the other end waits.
+	share := max(mostOf(wants)/parcelsAtSea, smallParcel)
 	for len(wants) > 0 && ctx.Err() == nil {
 		var some []byte
 		var most int64
-		for limit := c.limit.Load(); len(wants) > 0 && (some == nil || most+wants[0].most <= limit); wants = wants[1:] {
+		for limit := min(c.limit.Load(), share); len(wants) > 0 && (some == nil || most+wants[0].most <= limit); wants = wants[1:] {
 			some, most = wants[0].append(some), most+wants[0].most+int64(len(hash{}))
 		}
 		trips.Go(func() error { return c.trip(ctx, some, most) })

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -163,17 +164,16 @@ func TestARunnerThatDiesLosesOnlyTheLastFewMegabytes(t *testing.T) {
 	from, to := apart(t, t.TempDir())
 	from.write(noise(1, size), "file")
 	tree, supply := from.fromFiles()
-	l := linkTo(to)
+	l, supplied := linkTo(to), new(atomic.Int64)
 	err := l.carry(tree, func(ctx context.Context, list []byte) ([]byte, error) {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		if l.sent > cutAfter {
+		parcel, err := supply(ctx, list)
+		if supplied.Add(int64(len(parcel))) > cutAfter {
 			return nil, errCut
 		}
-		return supply(ctx, list)
+		return parcel, err
 	})
-	if err != nil && !errors.Is(err, errCut) {
-		t.Fatal(err)
+	if !errors.Is(err, errCut) {
+		t.Fatalf("got %v", err)
 	}
 	first := l.sent
 	to.reopen()
@@ -195,7 +195,7 @@ func TestWhatASweepTakesDuringATransferIsSentAfterAll(t *testing.T) {
 	other.save()
 	tree, supply := from.fromFiles()
 	l := linkTo(to)
-	l.moments = 14 // By then it has found that shared is all there, by listings that no pack has.
+	l.moments = 14 // By then it has found that shared is all there.
 	if err := l.carry(tree, supply); !errors.Is(err, errCut) {
 		t.Fatalf("got %v", err)
 	}

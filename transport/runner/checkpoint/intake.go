@@ -204,7 +204,7 @@ func (g *gaps) read(name hash, most int64) (data []byte, ok bool) {
 	}
 	var err error
 	if o, waits := g.waiting[name]; waits {
-		data, err = o.open()
+		data, err = o.open(new([]byte))
 	} else {
 		data, err = g.store.get(name)
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"sync"
 	"syscall"
@@ -82,15 +83,19 @@ func (o *Original) Supply(ctx context.Context, list []byte) (parcel []byte, err 
 	if err != nil {
 		return nil, err
 	}
+	files := &reading{Original: o}
+	defer files.close()
+	parcel = make([]byte, 0, min(mostOf(wants), largeParcel)/2) // Most content shrinks to that.
+	var compressed []byte
 	total := 0
 	for _, w := range wants {
-		data, err := o.read(ctx, w.name)
+		data, err := o.read(ctx, w.name, files)
 		if total += len(data); total > maxParcel {
 			return nil, errTooManyWants
 		}
 		var sent object
 		if err == nil {
-			sent, err = packed(w.name, data)
+			sent, err = packed(w.name, data, &compressed)
 		}
 		if err != nil {
 			return nil, err
@@ -100,7 +105,7 @@ func (o *Original) Supply(ctx context.Context, list []byte) (parcel []byte, err 
 	return parcel, nil
 }
 
-func (o *Original) read(ctx context.Context, name hash) ([]byte, error) {
+func (o *Original) read(ctx context.Context, name hash, files *reading) ([]byte, error) {
 	for ctx.Err() == nil {
 		o.mu.Lock()
 		data, made := o.made[name]
@@ -118,7 +123,7 @@ func (o *Original) read(ctx context.Context, name hash) ([]byte, error) {
 		case made:
 			return data, nil
 		case placed:
-			return o.readAt(at, name)
+			return files.readAt(at, name)
 		case !isLarge:
 			return nil, fmt.Errorf("object %.12s was asked for, which is no part of %s", name, o.dir)
 		}
@@ -141,18 +146,60 @@ func (o *Original) changed(at place) error {
 	return fmt.Errorf("%q %w", path.Join(o.dir, at.path()), ErrChanged)
 }
 
+// reading is one Supply's. Wants come a directory at a time, so it keeps the last one open.
+type reading struct {
+	*Original
+	at     string
+	folder *descriptor
+	room   []byte
+}
+
+func (r *reading) close() {
+	if r.folder != nil {
+		r.folder.close()
+		r.folder = nil
+	}
+}
+
 // readAt sends only what matches its hash, so a link that has taken a file's place gives nothing away.
-func (o *Original) readAt(at place, name hash) ([]byte, error) {
-	in, err := o.open(at)
+func (r *reading) readAt(at place, name hash) ([]byte, error) {
+	r.room = slices.Grow(r.room[:0], int(at.size))[:at.size]
+	fill := r.fillFromStart
+	if at.offset > 0 {
+		fill = r.fillFromOffset
+	}
+	if err := fill(at); err != nil || hashOf(r.room) != name {
+		return nil, r.changed(at)
+	}
+	return r.room, nil
+}
+
+func (r *reading) fillFromStart(at place) error {
+	if r.folder == nil || r.at != at.dir {
+		r.close()
+		folder, err := anywhere.openDir(filepath.Join(r.dir, at.dir))
+		if err != nil {
+			return err
+		}
+		r.at, r.folder = at.dir, &folder
+	}
+	in, err := r.folder.openFile(at.name)
 	if err != nil {
-		return nil, err
+		return err
+	}
+	defer in.close()
+	_, err = io.ReadFull(in, r.room)
+	return err
+}
+
+func (r *reading) fillFromOffset(at place) error {
+	in, err := r.open(at)
+	if err != nil {
+		return err
 	}
 	defer in.Close()
-	data := make([]byte, at.size)
-	if _, err := in.ReadAt(data, at.offset); err != nil || hashOf(data) != name {
-		return nil, o.changed(at)
-	}
-	return data, nil
+	_, err = in.ReadAt(r.room, at.offset)
+	return err
 }
 
 func (o *Original) cut(whole place, name hash) error {

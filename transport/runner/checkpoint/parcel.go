@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 
 	"agentsctl/domain/fault"
 )
@@ -30,21 +31,28 @@ func (o object) append(to []byte) []byte {
 	return append(binary.AppendUvarint(binary.AppendUvarint(append(to, o.name[:]...), uint64(len(o.stored))), uint64(o.size)), o.stored...)
 }
 
-func packed(name hash, data []byte) (object, error) {
+// packed returns an object that is good until room, or data, is used again.
+func packed(name hash, data []byte, room *[]byte) (object, error) {
 	encoder, err := compressor()
 	if err != nil {
 		return object{}, err
 	}
-	if stored := encoder.EncodeAll(data, nil); len(stored) < len(data) {
-		return object{name, stored, uint32(len(data))}, nil
+	if *room = encoder.EncodeAll(data, (*room)[:0]); len(*room) < len(data) {
+		return object{name, *room, uint32(len(data))}, nil
 	}
 	return object{name, data, uint32(len(data))}, nil
 }
 
-// open returns the object's bytes, checked against its hash.
-func (o object) open() (data []byte, err error) {
-	if data = o.stored; len(data) < int(o.size) {
-		data, err = decompress(data, o.size)
+// open returns the object's bytes, checked against its hash. They are good until room is used again.
+func (o object) open(room *[]byte) ([]byte, error) {
+	decoder, err := decompressor()
+	if err != nil {
+		return nil, err
+	}
+	data := o.stored
+	if len(data) < int(o.size) {
+		*room = slices.Grow((*room)[:0], int(o.size))
+		data, err = decoder.DecodeAll(data, (*room)[:0:o.size]) // It stops at the capacity.
 	}
 	if err != nil || len(data) != int(o.size) || hashOf(data) != o.name {
 		return nil, fmt.Errorf("object %.12s arrived damaged: it does not match its hash", o.name)
@@ -62,8 +70,9 @@ func unpack(parcel []byte) (objects []object, err error) {
 			return nil, fault.New(fault.Invalid, "a parcel of objects is %v", errMalformed)
 		}
 	}
+	var room []byte
 	for _, o := range objects {
-		if _, err := o.open(); err != nil {
+		if _, err := o.open(&room); err != nil {
 			return nil, err
 		}
 	}
@@ -77,6 +86,13 @@ type want struct {
 
 func (w want) append(to []byte) []byte {
 	return binary.AppendUvarint(append(to, w.name[:]...), uint64(w.most))
+}
+
+func mostOf(wants []want) (most int64) {
+	for _, w := range wants {
+		most += w.most
+	}
+	return most
 }
 
 func readWants(list []byte) (wants []want, err error) {
@@ -117,7 +133,7 @@ func (s *Store) sound(name hash) (object, error) {
 		for _, at := range s.copies(name) {
 			stored, err := s.readStored(at)
 			o := object{name, stored, at.size}
-			if _, damaged := o.open(); err == nil && damaged == nil {
+			if _, damaged := o.open(new([]byte)); err == nil && damaged == nil {
 				return o, nil
 			}
 		}

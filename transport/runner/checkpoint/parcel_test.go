@@ -9,7 +9,7 @@ import (
 
 func mustPack(tb testing.TB, data []byte) object {
 	tb.Helper()
-	o, err := packed(hashOf(data), data)
+	o, err := packed(hashOf(data), data, new([]byte))
 	if err != nil {
 		tb.Fatal(err)
 	}
