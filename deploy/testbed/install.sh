@@ -16,6 +16,7 @@ missing=
 need() { command -v "$1" >/dev/null || missing="$missing $2"; }
 need /usr/sbin/sshd openssh-server
 need ssh openssh-client
+need rsync rsync
 need zsh zsh
 need fish fish
 need dash dash

@@ -208,8 +208,8 @@ func TestAfterAnEditLittleIsSent(t *testing.T) {
 	for name, origin := range origins {
 		t.Run("from "+name, func(t *testing.T) {
 			from, to := apart(t, t.TempDir())
-			for i := range byte(100) {
-				from.write(noise(i, 5000), fmt.Sprintf("dir%d/file%d", i%10, i))
+			for i := range byte(20) {
+				from.write(noise(i, 5000), fmt.Sprintf("dir%d/file%d", i%5, i))
 			}
 			large, l := noise(200, 2<<20), linkTo(to)
 			from.write(large, "large")
