@@ -39,7 +39,7 @@ chaos:
 
 bench:
 	deploy/testbed/install.sh
-	go test -tags integration -run '^$$' -bench . -benchtime 9x -timeout 30m ./bench
+	go test -tags integration -run '^$$' -bench . -benchtime 9x -timeout 60m ./bench
 
 $(LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(lastword $(subst -, ,$@))

@@ -26,11 +26,11 @@ type race struct {
 
 // BenchmarkUpload times whole `plan start` commands that upload Go's source, against a controller that is running.
 func BenchmarkUpload(b *testing.B) {
-	b.Run("first", func(b *testing.B) { benchmarkUpload(b, (*race).first) })
-	b.Run("second", func(b *testing.B) { benchmarkUpload(b, (*race).second) })
+	b.Run("first", func(b *testing.B) { benchmarkUpload(b, "First upload of Go's `src`", (*race).first) })
+	b.Run("second", func(b *testing.B) { benchmarkUpload(b, "Second upload, after one edit", (*race).second) })
 }
 
-func benchmarkUpload(b *testing.B, run func(*race)) {
+func benchmarkUpload(b *testing.B, measure string, run func(*race)) {
 	b.Helper()
 	bed := testbed.New(b)
 	r := &race{B: b, bed: bed, sshd: bed.SSHD("box")}
@@ -42,18 +42,14 @@ func benchmarkUpload(b *testing.B, run func(*race)) {
 	bed.Must("run", bed.Write("empty.yaml", "terminal: box\nsteps: [{run: 'true'}]")) // Connects, and uploads the runner.
 	run(r)
 
-	b.ReportMetric(0, "ns/op")
-	for unit, samples := range map[string][]time.Duration{"upload": r.upload, "sandbox": r.sandbox, "rsync": r.fresh, "rsync-kept": r.kept} {
-		b.ReportMetric(median(samples).Seconds()*1000, "ms/"+unit)
-	}
-	b.ReportMetric(float64(median(r.upload))/float64(median(r.fresh)), "x-rsync")
-	b.ReportMetric(float64(median(r.upload))/float64(median(r.kept)), "x-rsync-kept")
-	b.ReportMetric(float64(r.cliMemory)/1e6, "MB/cli")
-	b.ReportMetric(r.peakOf(bed.Program+" server")/1e6, "MB/controller")
-	b.ReportMetric(r.peakOf(r.sshd.Root())/1e6, "MB/runner")
+	report(b,
+		row{measure: measure, ours: millis(r.upload), against: "`rsync -az`", baseline: millis(r.fresh), ratio: 1},
+		row{measure: "The same", ours: millis(r.upload), against: "rsync, kept `ssh`", baseline: millis(r.kept), ratio: 1},
+		row{measure: "Until its sandbox exists", ours: millis(r.sandbox)},
+		row{measure: "The largest process's peak memory", ours: megabytes(max(r.cliMemory, r.peakOf(bed.Program+" server"), r.peakOf(r.sshd.Root()))), limit: 150})
 }
 
-func (r *race) peakOf(command string) float64 {
+func (r *race) peakOf(command string) int64 {
 	var peak int64
 	for _, pid := range r.bed.Descendants(command) {
 		peak = max(peak, r.bed.PeakMemory(pid))
@@ -61,7 +57,7 @@ func (r *race) peakOf(command string) float64 {
 	if peak == 0 {
 		r.Fatalf("no process has %q in its command line", command)
 	}
-	return float64(peak)
+	return peak
 }
 
 // first starts with an empty store and no stat cache.

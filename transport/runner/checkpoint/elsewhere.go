@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"os"
 
@@ -27,7 +28,10 @@ func (s *Store) CheckOut(ctx context.Context, tree, dir string) error {
 			if err := r.look(d); err != nil {
 				return err
 			}
-			return r.make(d)
+			if err := r.make(d); err != nil || len(d.conflicts()) == 0 {
+				return err
+			}
+			return fmt.Errorf("these paths clash with others on this disk, as names that differ only in case can; rename them:%s", record.List(d.conflicts()))
 		})
 	})
 }
