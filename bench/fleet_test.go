@@ -41,7 +41,11 @@ func BenchmarkFleet(b *testing.B) {
 	idle := timed(func() { time.Sleep(ticks * tick) })
 	cpu, packets = r.metric(leader, "process_cpu_seconds_total")-cpu, r.sshd.Link.Packets()-packets
 	var shim int64
-	for _, pid := range r.Descendants(" shim") {
+	shims := r.Descendants("runner-shim")
+	if len(shims) != terminals*each {
+		b.Fatalf("there are %d shims", len(shims))
+	}
+	for _, pid := range shims {
 		shim = max(shim, r.PrivateMemory(pid))
 	}
 	report(b,

@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -47,13 +48,12 @@ func (r rig) runner() int { return theRunner(r.b, r.Bed) }
 
 func theRunner(b *testing.B, bed *testbed.Bed) int {
 	b.Helper()
-	for _, pid := range bed.Descendants(" serve") {
-		if program, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid)); strings.Contains(program, "runner") {
-			return pid
-		}
+	serving := bed.Descendants("runner-serve")
+	if len(serving) == 0 {
+		b.Fatal("no runner is serving")
 	}
-	b.Fatal("no runner is serving")
-	return 0
+	// A login shell that stayed to wait for it has the same words in its command line.
+	return slices.MaxFunc(serving, func(x, y int) int { return cmp.Compare(bed.PeakMemory(x), bed.PeakMemory(y)) })
 }
 
 func (r rig) metric(node *testbed.Node, name string) float64 {

@@ -34,7 +34,7 @@ func printable(text string) string {
 }
 
 func drivesTerminal(c rune) bool {
-	return c != '\n' && c != '\t' && unicode.IsControl(c) || unicode.Is(unicode.Bidi_Control, c)
+	return c != '\n' && c != '\t' && unicode.IsControl(c) || c > unicode.MaxASCII && unicode.Is(unicode.Bidi_Control, c)
 }
 
 // fields aligns names and their values, and leaves out those that have none.
