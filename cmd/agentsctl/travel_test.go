@@ -30,7 +30,7 @@ func treeOf(b *testbed.Bed, dir string) string {
 // sent returns how many bytes a command says that it had to upload.
 func sent(t *testing.T, result testbed.Result) uint64 {
 	t.Helper()
-	said := regexp.MustCompile(`of which (.+) had to be sent`).FindStringSubmatch(result.Output())
+	said := regexp.MustCompile(`; (.+) had to be sent`).FindStringSubmatch(result.Output())
 	if said == nil {
 		t.Fatalf("nothing was uploaded: %v", result)
 	}
@@ -128,20 +128,13 @@ func TestAnUploadThatIsCutGoesOnFromThere(t *testing.T) {
 
 func TestAnApplyThatIsCutShortOnThisMachineIsFinished(t *testing.T) {
 	b := newBed(t)
-	twoTerminals(b, "")
-	b.Shell("app", "echo old > a; echo old > b")
-	p := b.Plan("run", b.Write("plan.yaml", "source: app\nterminal: one\nsteps: [{run: 'echo new > a; echo new > b'}]"))
-	writing := b.PauseAt("rewriting")
-	applying := b.Start("plan", "apply", p.ID, "--yes")
-	writing.Reached()
-	applying.Kill()
-	writing.Release()
-	contains(t, b.Show(p.ID).Error, "may hold a part", "agentsctl plan apply")
+	id := halfApplied(b)
+	contains(t, b.Show(id).Error, "may hold a part", "agentsctl plan apply")
 	for _, refused := range [][]string{{"resume"}, {"delete", "--yes"}, {"rollback", "c1", "--yes"}, {"move", "--to", "two"}} {
-		exits(t, b.Run(slices.Concat([]string{"plan", refused[0], p.ID}, refused[1:])...), 1, "may hold a part of it")
+		exits(t, b.Run(slices.Concat([]string{"plan", refused[0], id}, refused[1:])...), 1, "may hold a part of it")
 	}
 	b.Shell(b.Home, "rm -r changes")
-	exits(t, b.Run("plan", "apply", p.ID), 0, "applied 2 changes")
+	exits(t, b.Run("plan", "apply", id), 0, "applied 2 changes")
 	equal(t, "the source", b.Shell("app", "ls -A; cat a b"), "a\nb\nnew\nnew\n")
 }
 

@@ -93,7 +93,7 @@ func (a *app) drive(ctx context.Context, route api.Route[api.Drive, api.Driven],
 
 // accompany follows a plan that was just set going, unless it is not to.
 func (a *app) accompany(ctx context.Context, driven api.Driven, detach bool) error {
-	if driven.NeedsAwake {
+	if driven.NeedsAwake && driven.Plan.Doing == "" { // In a move, its terminal is the one that it leaves.
 		fmt.Fprintf(a.stderr, "note: a step on %s outlives this machine's sleep, but later steps start only while it is awake\n", driven.Plan.Terminal)
 	}
 	if !detach && driven.Plan.Moving() {

@@ -88,7 +88,7 @@ func (a *app) upload(ctx context.Context, ref api.Ref) (string, error) {
 	} else if err != nil {
 		return "", fmt.Errorf("the upload failed: %w%s", err, again)
 	}
-	screen.print(dim, fmt.Sprintf("uploaded %s to %s: %s, %s, of which %s had to be sent", p.Source, p.Terminal, plan.Count(int(sent.Files), "file"), size(sent.Bytes), size(sent.Carried)))
+	screen.print(dim, fmt.Sprintf("uploaded %s to %s: %s, %s; %s had to be sent", p.Source, p.Terminal, plan.Count(int(sent.Files), "file"), size(sent.Bytes), size(sent.Carried)))
 	return sent.Tree, nil
 }
 

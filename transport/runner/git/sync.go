@@ -82,7 +82,10 @@ func (y *syncer) try(ctx context.Context) (synced checkpoint.Synced, err error) 
 }
 
 func (y *syncer) fetch(ctx context.Context) error {
-	_, err := y.online.Run(ctx, "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-auto-gc", "--", y.URL, "+refs/heads/*:"+originRefs+"*")
+	// Of the sandbox's refs, git needs only these to tell what it has. One of the agent's that is broken would fail the fetch.
+	online := y.online
+	online.Flags = append(slices.Clone(online.Flags), "-c", "core.alternateRefsPrefixes="+originRefs)
+	_, err := online.Run(ctx, "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-auto-gc", "--", y.URL, "+refs/heads/*:"+originRefs+"*")
 	if err != nil {
 		return err
 	}
