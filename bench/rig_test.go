@@ -37,9 +37,9 @@ func steps(script string, n int) string { return strings.Repeat("  - run: "+scri
 // complete runs a plan for longer than the bed would wait for a command, and returns its id.
 func (r rig) complete(file string) string {
 	id := r.Plan("run", file, "--detach").ID
-	wait := exec.CommandContext(r.b.Context(), r.Program, "plan", "wait", id)
-	wait.Env = r.Env
-	_ = wait.Run() // Some plans are meant to fail.
+	wait := r.Start("plan", "wait", id)
+	wait.Patience = 10 * time.Minute
+	wait.Wait() // Some plans are meant to fail.
 	return id
 }
 

@@ -12,10 +12,14 @@ import (
 	"agentsctl/domain/identity"
 	"agentsctl/transport/api"
 	"agentsctl/transport/cli"
+	"agentsctl/transport/failpoint"
 	"agentsctl/transport/runner"
 )
 
 func main() {
+	if len(os.Args) > 1 && os.Args[1] == "server" {
+		failpoint.DetectRaces()
+	}
 	code, handled := runner.Main(os.Args[1:])
 	if !handled {
 		code = cli.Main(os.Args[1:], controllers())

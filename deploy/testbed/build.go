@@ -4,6 +4,7 @@
 package testbed
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -58,23 +59,23 @@ func Main(m interface{ Run() int }, build Build) {
 }
 
 func compile(build Build) error {
-	for _, program := range []string{"agentsctl", "agents-runner"} {
-		cmd := exec.Command("go", "build", "-buildvcs=false", "-o", filepath.Join(binaries, program))
-		cmd.Dir = repository
-		if build == Release {
-			cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
-		} else {
-			cmd.Args = append(cmd.Args, "-tags=failpoints")
-		}
-		if build == WithFailpoints && racing() {
-			cmd.Args = append(cmd.Args, "-race")
-		}
-		cmd.Args = append(cmd.Args, "./cmd/"+program)
-		if output, err := cmd.CombinedOutput(); err != nil {
-			return fmt.Errorf("building %s: %w\n%s", program, err, output)
-		}
+	flags, env := []string{"-tags=failpoints"}, os.Environ()
+	if build == Release {
+		flags, env = nil, append(env, "CGO_ENABLED=0")
 	}
-	return nil
+	goBuild := func(program, name string, more ...string) error {
+		cmd := exec.Command("go", slices.Concat([]string{"build", "-buildvcs=false", "-o", filepath.Join(binaries, name)}, flags, more, []string{"./cmd/" + program})...)
+		cmd.Dir, cmd.Env = repository, env
+		if output, err := cmd.CombinedOutput(); err != nil {
+			return fmt.Errorf("building %s: %w\n%s", name, err, output)
+		}
+		return nil
+	}
+	err := errors.Join(goBuild("agentsctl", "agentsctl"), goBuild("agents-runner", "agents-runner"))
+	if err == nil && build == WithFailpoints && racing() {
+		err = goBuild("agentsctl", "agentsctl-race", "-race")
+	}
+	return err
 }
 
 // Install has the bed's commands use copies of the binaries, in a directory of the bed, so

@@ -34,6 +34,8 @@ type Process struct {
 	cmd            *exec.Cmd
 	stdout, stderr buffer
 	done           chan struct{}
+	// Patience bounds Wait. A whole suite needs more than a command.
+	Patience time.Duration
 }
 
 type buffer struct {
@@ -56,7 +58,7 @@ func (b *buffer) String() string {
 // Spawn starts any program in the bed.
 func (b *Bed) Spawn(program string, args ...string) *Process {
 	b.t.Helper()
-	p := &Process{bed: b, cmd: exec.Command(program, args...), done: make(chan struct{})}
+	p := &Process{bed: b, cmd: exec.Command(program, args...), done: make(chan struct{}), Patience: patience}
 	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr, p.cmd.WaitDelay = b.Dir, b.Env, &p.stdout, &p.stderr, time.Second
 	b.check(p.cmd.Start())
 	go func() {
@@ -90,7 +92,7 @@ func (p *Process) Wait() Result {
 	p.bed.t.Helper()
 	select {
 	case <-p.done:
-	case <-time.After(patience):
+	case <-time.After(p.Patience):
 		p.bed.t.Fatalf("%q did not end:\n%s", p.cmd.Args, p.Output())
 	}
 	return Result{p.cmd.Args[1:], p.cmd.ProcessState.ExitCode(), p.stdout.String(), p.stderr.String()}

@@ -15,3 +15,6 @@ func Overwrite() {}
 
 // Write returns nil in this build.
 func Write() error { return nil }
+
+// DetectRaces does nothing in this build.
+func DetectRaces() {}

@@ -37,6 +37,14 @@ func Off(name string) bool {
 	return dir != "" && exists(filepath.Join(dir, name+".off"))
 }
 
+// DetectRaces replaces the process with its twin that has the race detector, if a test has put one beside it.
+// So a controller has the detector, and the many short commands of a test do not pay for starting it.
+func DetectRaces() {
+	if self, err := os.Executable(); err == nil && exists(self+"-race") {
+		panic(syscall.Exec(self+"-race", os.Args, os.Environ()))
+	}
+}
+
 var counting sync.Mutex
 
 // Write comes before each write of a checkpoint, a restore or an apply. write.kill and

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"agentsctl/deploy/testbed"
 )
@@ -22,7 +23,9 @@ func TestTheRunnersTestsPassUnderWine(t *testing.T) {
 		// Wine reads a whole directory to make each file in it, so the test of one with thousands takes it most of a minute.
 		"checkpoint": {"-test.skip=TestAChangeToOneFileAddsLittleToTheStore", "-rapid.checks=10", "-rapid.nofailfile"},
 	} {
-		said := wine.Start("tests/"+name+".test.exe", append(flags, "-test.v")...).Succeed().Stdout
+		suite := wine.Start("tests/"+name+".test.exe", append(flags, "-test.v")...)
+		suite.Patience = 5 * time.Minute
+		said := suite.Succeed().Stdout
 		for _, skipped := range regexp.MustCompile(`--- SKIP: (\S+)`).FindAllStringSubmatch(said, -1) {
 			if !slices.Contains(needLinks, skipped[1]) {
 				t.Errorf("%s was skipped", skipped[1])
