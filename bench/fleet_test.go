@@ -71,7 +71,10 @@ func BenchmarkFleet(b *testing.B) {
 }
 
 // BenchmarkSoak runs 20,000 steps, and compares the most that was held in the second half with the first.
-func BenchmarkSoak(b *testing.B) {
+func BenchmarkSoak(b *testing.B) { once(b, soak) }
+
+func soak(b *testing.B) {
+	b.Helper()
 	const plans, length = 20, 1000
 	r := newRig(b)
 	plan := r.Write("plan.yaml", "terminal: box\nsteps:\n"+steps("true", length))
@@ -102,7 +105,10 @@ func BenchmarkSoak(b *testing.B) {
 }
 
 // BenchmarkFlood follows a run that prints 2 GB, while another plan's steps run on the same terminal.
-func BenchmarkFlood(b *testing.B) {
+func BenchmarkFlood(b *testing.B) { once(b, flood) }
+
+func flood(b *testing.B) {
+	b.Helper()
 	const small, large = 200_000_000, 2_000_000_000
 	r := newRig(b, "    concurrency: 2")
 	other := r.Write("other.yaml", "terminal: box\nsteps:\n"+steps("true", 20))
@@ -112,13 +118,13 @@ func BenchmarkFlood(b *testing.B) {
 	for range 9 {
 		quiet = append(quiet, step())
 	}
-	flood := func(size int) (leader, runner figure) {
+	follow := func(size int) (leader, runner figure) {
 		id := r.Plan("run", r.Write("flood.yaml", "terminal: box\nsteps:\n"+steps(fmt.Sprintf("yes %s | head -c %d", strings.Repeat("y", 99), size), 1)), "--detach").ID
 		var printed counter
-		follow := exec.CommandContext(b.Context(), r.Program, "logs", id, "-f")
-		follow.Env, follow.Stdout = r.Env, &printed
+		logs := exec.CommandContext(b.Context(), r.Program, "logs", id, "-f")
+		logs.Env, logs.Stdout = r.Env, &printed
 		done := make(chan error, 1)
-		go func() { done <- follow.Run() }()
+		go func() { done <- logs.Run() }()
 		for beside = nil; len(done) == 0; {
 			beside = append(beside, step())
 		}
@@ -127,8 +133,8 @@ func BenchmarkFlood(b *testing.B) {
 		}
 		return megabytes(r.PeakMemory(r.cluster.Leader().ID())), megabytes(r.PeakMemory(r.runner()))
 	}
-	leaderBefore, runnerBefore := flood(small)
-	leader, runner := flood(large)
+	leaderBefore, runnerBefore := follow(small)
+	leader, runner := follow(large)
 	report(b,
 		row{measure: "`logs -f` of 2 GB: the leader's peak memory", ours: leader, against: "of 200 MB", baseline: leaderBefore, ratio: 1.2},
 		row{measure: "The runner's", ours: runner, against: "of 200 MB", baseline: runnerBefore, ratio: 1.2},

@@ -83,6 +83,16 @@ func report(b *testing.B, rows ...row) {
 	table = append(table, rows...)
 }
 
+// once is for a benchmark that is a single long trial. Without it, package testing would make that twice.
+func once(b *testing.B, trial func(*testing.B)) {
+	b.Helper()
+	for done := false; b.Loop(); done = true {
+		if !done {
+			trial(b)
+		}
+	}
+}
+
 func timed(work func()) time.Duration {
 	began := time.Now()
 	work()
