@@ -28,8 +28,7 @@ func (t *Tree) catchUp(ctx context.Context, target terminal.Target, conn *termin
 	for {
 		// A plan can be found on another terminal meanwhile, or among this one's strangers. Then the question has changed.
 		var known map[string]int
-		t.takingIn.Lock()
-		err := t.Store.Update(func(tx *cluster.Tx) error {
+		err := t.updateAlone(func(tx *cluster.Tx) error {
 			if known = nil; !t.Store.Unscanned(tx, name) {
 				return nil
 			}
@@ -40,7 +39,6 @@ func (t *Tree) catchUp(ctx context.Context, target terminal.Target, conn *termin
 			}
 			return nil
 		})
-		t.takingIn.Unlock()
 		if err != nil || known == nil {
 			return err
 		}
@@ -49,6 +47,12 @@ func (t *Tree) catchUp(ctx context.Context, target terminal.Target, conn *termin
 		}
 		asked, strangers = known, append(strangers, findings.Strangers...)
 	}
+}
+
+func (t *Tree) updateAlone(decide func(*cluster.Tx) error) error {
+	t.takingIn.Lock()
+	defer t.takingIn.Unlock()
+	return t.Store.Update(decide)
 }
 
 // knownOn returns the workspace of each plan that is on a terminal, with its last launch. That
