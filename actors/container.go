@@ -72,7 +72,7 @@ func (a *containerActor) change(transition func(*container.Machine)) (r containe
 	if !ok(a.Store.View(func(tx *cluster.Tx) error { r, _ = store.Resources.Get(tx, a.name); return nil })) || r.Name == "" {
 		return r, current, true
 	}
-	_, err := a.commitAndGrant(r.Terminal, func(tx *cluster.Tx) {
+	err := a.UpdateOn(r.Terminal, func(tx *cluster.Tx) error {
 		m := store.LoadResource(tx, a.name)
 		if m.Resource.Name != "" {
 			transition(m)
@@ -84,6 +84,7 @@ func (a *containerActor) change(transition func(*container.Machine)) (r containe
 		if !r.Named() && !r.Busy() {
 			a.Store.TrimResources(tx)
 		}
+		return nil
 	})
 	return r, current, ok(err)
 }

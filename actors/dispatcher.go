@@ -44,7 +44,7 @@ func (d *dispatcher) Receive(c actor.Context) {
 }
 
 func (d *dispatcher) reconsider(name string) {
-	decision, err := d.commitAndGrant(name, func(*cluster.Tx) {})
+	decision, err := d.commitAndGrant(name, func(*cluster.Tx) error { return nil })
 	if alarm := d.alarms[name]; alarm != nil {
 		alarm.Stop()
 		delete(d.alarms, name)
@@ -60,12 +60,14 @@ func (d *dispatcher) reconsider(name string) {
 //
 // It runs once at a time for a terminal, so the slots that it counts can only have
 // become freer by the time that it commits.
-func (t *Tree) commitAndGrant(name string, change func(*cluster.Tx)) (decision dispatch.Decision, err error) {
+func (t *Tree) commitAndGrant(name string, change func(*cluster.Tx) error) (decision dispatch.Decision, err error) {
 	granting := t.granting(name)
 	granting.Lock()
 	defer granting.Unlock()
 	err = t.Store.Update(func(tx *cluster.Tx) error {
-		change(tx)
+		if err := change(tx); err != nil {
+			return err
+		}
 		status := t.Terminal(name)
 		decision = t.Store.Slots(tx, name, status.Closed(name)).Decide(time.Now())
 		for _, r := range decision.Grant {
@@ -76,6 +78,12 @@ func (t *Tree) commitAndGrant(name string, change func(*cluster.Tx)) (decision d
 		return nil
 	})
 	return decision, err
+}
+
+// UpdateOn is Store.Update for a change that may queue a run on a terminal, and saves that run a commit.
+func (t *Tree) UpdateOn(terminal string, change func(*cluster.Tx) error) error {
+	_, err := t.commitAndGrant(terminal, change)
+	return err
 }
 
 func (t *Tree) granting(name string) *sync.Mutex {

@@ -109,10 +109,11 @@ func (a *ownerActor) begin(j job, perform effect) {
 				return
 			}
 			a.underway.end()
-			_, err := a.commitAndGrant(j.terminal, func(tx *cluster.Tx) {
+			err := a.UpdateOn(j.terminal, func(tx *cluster.Tx) error {
 				o := a.ownerOf(tx, a.id)
 				o.Finish(outcome)
 				o.save()
+				return nil
 			})
 			if ok(err) && outcome.Error == nil {
 				failpoint.Reach("after-commit")

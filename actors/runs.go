@@ -8,6 +8,7 @@ import (
 
 	"agentsctl/actors/store"
 	"agentsctl/cluster"
+	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/container"
 	"agentsctl/domain/dispatch"
 	"agentsctl/domain/fault"
@@ -82,9 +83,15 @@ func (a *terminalActor) ask(r run.Run, effect run.Effect, at *attempt) {
 		}
 		seen, err := call(l.ctx, r)
 		l.heed(l.ctx, conn, err)
+		var saved *checkpoint.Outcome
+		if err == nil && seen.State != run.Alive && seen.State != run.Fenced {
+			if failpoint.Reach("after-exit"); effect == run.Launch {
+				saved = l.saveAhead(l.ctx, conn, r, seen)
+			}
+		}
 		return func() {
 			at.asking[effect]--
-			a.answered(r, effect, at, seen, err)
+			a.answered(r, effect, at, seen, saved, err)
 		}
 	})
 }
@@ -118,7 +125,7 @@ func (a *terminalActor) launcher(conn *terminal.Conn, r run.Run) func(context.Co
 	}
 }
 
-func (a *terminalActor) answered(r run.Run, effect run.Effect, at *attempt, seen run.Observation, err error) {
+func (a *terminalActor) answered(r run.Run, effect run.Effect, at *attempt, seen run.Observation, saved *checkpoint.Outcome, err error) {
 	switch {
 	case fault.Is(err, fault.Unreachable):
 		return // The link is down, which is not this run's error.
@@ -139,37 +146,35 @@ func (a *terminalActor) answered(r run.Run, effect run.Effect, at *attempt, seen
 		return
 	case seen.State == run.Alive && a.conn != nil && at.asking[run.Await] == 0:
 		a.ask(r, run.Await, at) // Before the commit below, which a short run need not wait for.
-	case seen.State != run.Alive && seen.State != run.Fenced:
-		failpoint.Reach("after-exit")
 	}
 	if effect == run.Fence && at.failure != nil {
 		seen.LaunchError = at.failure.Error()
 	}
-	at.failure = nil
-	a.observe(r.Owner, seen)
+	if at.failure = nil; saved != nil {
+		a.completeStep(r.Owner, seen, *saved)
+	} else {
+		ok(a.Store.Update(func(tx *cluster.Tx) error { a.takeIn(tx, r.Owner, seen); return nil }))
+	}
 	if effect == run.Launch {
 		failpoint.Reach("after-record")
 	}
 }
 
-// observe commits an answer. A hold goes in the same batch as the end of the run
+// takeIn stores an answer. A hold goes in the same batch as the end of the run
 // that calls for it, so the freed slot cannot go to that agent.
-func (a *terminalActor) observe(owner string, seen run.Observation) {
-	ok(a.Store.Update(func(tx *cluster.Tx) error {
-		before, found := store.Runs.Get(tx, store.ID(a.name, owner))
-		if !found || !before.HoldsSlot() {
-			return nil
-		}
-		project, _, isItem := issue.SplitKey(owner)
-		after, events := before.Observe(seen, a.config.RulesFor(project), time.Now().UTC())
-		if _, owned := store.Plans.Get(tx, owner); owned || isItem {
-			store.PutRun(tx, after, events)
-		} else if !after.HoldsSlot() { // Its plan was made after the backup.
-			store.Runs.Delete(tx, store.ID(a.name, owner))
-		}
-		if hold, needed := dispatch.HoldAfter(after, a.config.Runs.UsageLimitWait.Duration); needed {
-			store.Holds.Put(tx, store.ID(a.name, hold.Agent), hold)
-		}
-		return nil
-	}))
+func (a *terminalActor) takeIn(tx *cluster.Tx, owner string, seen run.Observation) {
+	before, found := store.Runs.Get(tx, store.ID(a.name, owner))
+	if !found || !before.HoldsSlot() {
+		return
+	}
+	project, _, isItem := issue.SplitKey(owner)
+	after, events := before.Observe(seen, a.config.RulesFor(project), time.Now().UTC())
+	if _, owned := store.Plans.Get(tx, owner); owned || isItem {
+		store.PutRun(tx, after, events)
+	} else if !after.HoldsSlot() { // Its plan was made after the backup.
+		store.Runs.Delete(tx, store.ID(a.name, owner))
+	}
+	if hold, needed := dispatch.HoldAfter(after, a.config.Runs.UsageLimitWait.Duration); needed {
+		store.Holds.Put(tx, store.ID(a.name, hold.Agent), hold)
+	}
 }

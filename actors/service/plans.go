@@ -84,7 +84,12 @@ func (s Service) drive(request api.Drive, transition func(*plan.Machine) error) 
 	if err := s.Tree.Superseded(); err != nil {
 		return api.Driven{}, err
 	}
-	return update(s, withPlan(s, request.Ref, func(tx *cluster.Tx, m *plan.Machine) (api.Driven, error) {
+	terminal, err := view(s, withPlan(s, request.Ref, func(_ *cluster.Tx, m *plan.Machine) (string, error) { return m.Plan.Terminal, nil }))
+	if err != nil {
+		return api.Driven{}, err
+	}
+	within := func(change func(*cluster.Tx) error) error { return s.Tree.UpdateOn(terminal, change) }
+	return transact(within, withPlan(s, request.Ref, func(tx *cluster.Tx, m *plan.Machine) (api.Driven, error) {
 		first, err := s.once(tx, m, transition)
 		if err != nil {
 			return api.Driven{}, err

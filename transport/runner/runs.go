@@ -24,7 +24,7 @@ import (
 const (
 	// killAllowance is how long past the grace period a stop may take before it counts as failed.
 	killAllowance = 10 * time.Second
-	// instant is how long a launch waits for the exit. A run that short then costs a commit and a round trip less.
+	// instant is how long a launch waits for the exit. A run that short then costs two commits and a round trip less.
 	instant = 10 * time.Millisecond
 	// maxInlineScript keeps a script within the system's limit on one argument.
 	maxInlineScript = 64 << 10
@@ -56,13 +56,17 @@ func (s *Service) launch(launch Launch) (run.Observation, error) {
 	if !claimed {
 		return s.observe(launch.Run, rundir.Dir.Probe)
 	}
+	limit := time.After(instant)
+	if failpoint.Off("instant-limit") {
+		limit = nil
+	}
 	select {
 	case <-over:
 		if seen, err := s.observe(launch.Run, rundir.Dir.Probe); err == nil { // An error would say that nothing started.
 			seen.Launched = true
 			return seen, nil
 		}
-	case <-time.After(instant):
+	case <-limit:
 	}
 	return run.Observation{Dir: launch.Run.Dir(), State: run.Alive, Launched: true}, nil
 }
