@@ -113,7 +113,9 @@ func flood(b *testing.B) {
 	r := newRig(b, "    concurrency: 2")
 	other := r.Write("other.yaml", "terminal: box\nsteps:\n"+steps("true", 20))
 	step := func() time.Duration { return timed(func() { r.Must("run", other) }) / 20 }
-	step()
+	for range 400 { // Steps alone raise the leader's memory, until its log and caches are full.
+		step()
+	}
 	var quiet, beside []time.Duration
 	for range 9 {
 		quiet = append(quiet, step())

@@ -3,7 +3,6 @@ package cluster
 import (
 	"bytes"
 	"encoding/gob"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2"
+	json "github.com/go-json-experiment/json/v1"
 	"github.com/hashicorp/raft"
 	"github.com/klauspost/compress/zstd"
 

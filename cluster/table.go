@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
@@ -13,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
+	json "github.com/go-json-experiment/json/v1"
 
 	"agentsctl/domain/run"
 )
@@ -156,8 +156,8 @@ func (t Table[T]) ScanFrom(tx *Tx, prefix, from string) iter.Seq2[string, T] {
 			return
 		}
 		defer func() { tx.check(records.Close()) }()
-		// Seeking skips a much-rewritten record's old versions; Next would visit each.
-		for ok := records.First(); ok; ok = records.SeekGE(append(bytes.Clone(records.Key()), 0)) {
+		// Next would visit each old version of a much-rewritten record.
+		for ok := records.First(); ok; ok = records.NextPrefix() {
 			var record T
 			id, _ := t.ID(string(records.Key()))
 			if !tx.check(json.Unmarshal(records.Value()[revisionSize:], &record)) || !yield(id, record) {

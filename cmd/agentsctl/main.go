@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"agentsctl/actors/node"
+	_ "agentsctl/cmd/agentsctl/internal/headroom"
 	"agentsctl/domain/identity"
 	"agentsctl/transport/api"
 	"agentsctl/transport/cli"

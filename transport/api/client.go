@@ -3,11 +3,13 @@ package api
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"net"
 	"net/http"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	json "github.com/go-json-experiment/json/v1"
 
 	"agentsctl/domain/fault"
 )
@@ -89,10 +91,12 @@ func (r Route[Request, Reply]) Call(ctx context.Context, c *Client, request Requ
 		return reply, err
 	}
 	defer answer.Close()
-	if body, err = io.ReadAll(answer); err != nil {
-		return reply, unanswered(ctx, err)
+	// Without the older errors, a reply is decoded as it comes, in one pass.
+	err = jsonv2.UnmarshalRead(cutShort{ctx, answer}, &reply, json.DefaultOptionsV1(), json.ReportErrorsWithLegacySemantics(false))
+	if cut, was := errors.AsType[*fault.Error](err); was {
+		return reply, cut
 	}
-	return reply, json.Unmarshal(body, &reply)
+	return reply, err
 }
 
 // Backup writes a backup to a file. After an error, that may hold a part of one.

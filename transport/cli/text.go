@@ -47,12 +47,13 @@ func table(w io.Writer, rows [][]string) {
 	var page strings.Builder
 	out := tabwriter.NewWriter(&page, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
+		line := make([]byte, 0, 128)
 		for _, cell := range row {
-			fmt.Fprint(out, strings.ReplaceAll(firstLine(printable(cell)), "\t", " "), "\t")
+			line = append(append(line, strings.ReplaceAll(firstLine(printable(cell)), "\t", " ")...), '\t')
 		}
-		fmt.Fprintln(out)
+		_, _ = out.Write(append(line, '\n')) // A strings.Builder never fails.
 	}
-	_ = out.Flush() // A strings.Builder never fails.
+	_ = out.Flush()
 	for line := range strings.Lines(page.String()) {
 		fmt.Fprintln(w, strings.TrimRight(line, " \n"))
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"regexp"
 	"strings"
+	"sync"
 	"unicode"
 
 	"github.com/microcosm-cc/bluemonday"
@@ -53,7 +54,7 @@ var markdown = goldmark.New(
 )
 
 // editorPolicy passes only what Plane's editor can show. Plane itself stores a comment unchecked.
-var editorPolicy = func() *bluemonday.Policy {
+var editorPolicy = sync.OnceValue(func() *bluemonday.Policy {
 	p := bluemonday.NewPolicy()
 	p.AllowElements("p", "br", "hr", "h1", "h2", "h3", "h4", "h5", "h6", "ul", "ol", "li", "blockquote",
 		"pre", "code", "strong", "em", "del", "table", "thead", "tbody", "tr", "th", "td")
@@ -63,7 +64,7 @@ var editorPolicy = func() *bluemonday.Policy {
 	p.AllowAttrs("start").Matching(bluemonday.Integer).OnElements("ol")
 	p.AllowAttrs("class").Matching(regexp.MustCompile(`^language-[\w+#-]+$`)).OnElements("code")
 	return p
-}()
+})
 
 // render makes a comment's HTML. Each part is a document of its own, so that none can reach into
 // the next, and only the longest are cut, so that a closing instruction is kept.
@@ -77,7 +78,7 @@ func render(parts []string, locale config.Locale) string {
 				rendered.WriteString("<p><em>" + cutNotice(locale) + "</em></p>\n")
 			}
 		}
-		if clean := editorPolicy.Sanitize(rendered.String()); len(clean) <= maxCommentBytes || limit == 0 {
+		if clean := editorPolicy().Sanitize(rendered.String()); len(clean) <= maxCommentBytes || limit == 0 {
 			return strings.TrimSpace(clean)
 		}
 	}
