@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"strings"
 )
 
 // Build says which binaries a package's tests use.
@@ -84,6 +85,15 @@ func (b *Bed) Install(dir string) {
 	b.t.Helper()
 	b.Shell(dir, fmt.Sprintf("cp %[1]q/agentsctl %[1]q/agents-runner .", binaries))
 	b.Program = filepath.Join(b.Path(dir), "agentsctl")
+}
+
+// ShareGo lets the bed's commands run Go with this machine's caches, which its own home lacks, and with no network.
+func (b *Bed) ShareGo() {
+	b.t.Helper()
+	output, err := exec.Command("go", "env", "GOCACHE", "GOMODCACHE").Output()
+	b.check(err)
+	build, modules, _ := strings.Cut(strings.TrimSpace(string(output)), "\n")
+	b.Env = append(b.Env, "GOCACHE="+build, "GOMODCACHE="+modules, "GOFLAGS=-buildvcs=false", "GOPROXY=off")
 }
 
 func racing() bool {

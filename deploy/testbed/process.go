@@ -58,15 +58,23 @@ func (b *buffer) String() string {
 // Spawn starts any program in the bed.
 func (b *Bed) Spawn(program string, args ...string) *Process {
 	b.t.Helper()
-	p := &Process{bed: b, cmd: exec.Command(program, args...), done: make(chan struct{}), Patience: patience}
-	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr, p.cmd.WaitDelay = b.Dir, b.Env, &p.stdout, &p.stderr, time.Second
+	p := b.newProcess(program, args)
+	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
 	b.check(p.cmd.Start())
-	go func() {
-		_ = p.cmd.Wait() // The exit code is in the Result.
-		close(p.done)
-	}()
+	go p.reap()
 	b.started = append(b.started, p)
 	return p
+}
+
+func (b *Bed) newProcess(program string, args []string) *Process {
+	p := &Process{bed: b, cmd: exec.Command(program, args...), done: make(chan struct{}), Patience: patience}
+	p.cmd.Dir, p.cmd.Env, p.cmd.WaitDelay = b.Dir, b.Env, time.Second
+	return p
+}
+
+func (p *Process) reap() {
+	_ = p.cmd.Wait() // The exit code is in the Result.
+	close(p.done)
 }
 
 // Start starts agentsctl.

@@ -159,13 +159,17 @@ func (a *app) fail(err error) int {
 // show prints a command's result: value for scripts, or what text writes for people.
 func show[T any](a *app, value T, text func(io.Writer)) error {
 	a.printed = true
+	var page strings.Builder
 	if a.json {
-		out := json.NewEncoder(a.stdout)
+		out := json.NewEncoder(&page)
 		out.SetIndent("", "  ")
 		out.SetEscapeHTML(false)
-		return out.Encode(value)
+		if err := out.Encode(value); err != nil {
+			return err
+		}
+		_, err := io.WriteString(a.stdout, printableJSON(page.String()))
+		return err
 	}
-	var page strings.Builder
 	text(&page)
 	_, err := io.WriteString(a.stdout, printable(page.String()))
 	return err
@@ -183,7 +187,7 @@ func (a array[T]) add(element T) {
 		separator, a.printed = "[", true
 	}
 	encoded, _ := json.Marshal(element) // Our own types always encode.
-	fmt.Fprintf(a.out, "%s\n  %s", separator, encoded)
+	fmt.Fprintf(a.out, "%s\n  %s", separator, printableJSON(string(encoded)))
 }
 
 // end leaves an array that was never begun to the error, if there is one.

@@ -4,13 +4,9 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
-	"golang.org/x/text/runes"
-	"golang.org/x/text/transform"
 
 	"agentsctl/domain/fault"
 	"agentsctl/domain/run"
@@ -87,12 +83,4 @@ func describeExit(exit run.Exit) string {
 		return fmt.Sprintf("the command failed with exit code %d", exit.Code)
 	}
 	return ""
-}
-
-// passThrough gives a pipe or a file the exact bytes, and a person's terminal no control codes.
-func passThrough(to *os.File) io.Writer {
-	if term.IsTerminal(int(to.Fd())) {
-		return transform.NewWriter(to, runes.Remove(runes.Predicate(drivesTerminal)))
-	}
-	return to
 }

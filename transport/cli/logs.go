@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -24,6 +25,7 @@ type logLine struct {
 type logPrinter struct {
 	*app
 	out         *bufio.Writer
+	errOut      io.Writer
 	follow, raw bool
 }
 
@@ -32,13 +34,13 @@ func (a *app) logsCommand() *cobra.Command {
 	cmd := a.command("logs ID", "Print the output of a plan's or an item's runs, or of one run",
 		"agentsctl logs k3v9 -f\nagentsctl logs k3v9-2 --raw > events.jsonl",
 		func(ctx context.Context, args []string) error {
-			p.out = bufio.NewWriter(a.stdout)
+			p.out, p.errOut = bufio.NewWriter(passThrough(a.stdout)), passThrough(a.stderr)
 			err := p.printRuns(ctx, args[0])
 			array[logLine]{a, p.out}.end(err)
 			return errors.Join(err, p.out.Flush())
 		})
 	cmd.Flags().BoolVarP(&p.follow, "follow", "f", false, "go on until the plan, the item or the run stops")
-	cmd.Flags().BoolVar(&p.raw, "raw", false, "print the exact bytes, each log to its own stream")
+	cmd.Flags().BoolVar(&p.raw, "raw", false, "print each log to its own stream; a pipe or a file gets the exact bytes")
 	return cmd
 }
 
@@ -98,7 +100,7 @@ func (p *logPrinter) emit(line logLine) {
 	case !p.raw:
 		fmt.Fprintln(p.out, printable(line.Text))
 	case line.Stream == stderrLog:
-		fmt.Fprint(p.stderr, line.Text)
+		fmt.Fprint(p.errOut, line.Text)
 	default:
 		fmt.Fprint(p.out, line.Text)
 	}

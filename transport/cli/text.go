@@ -3,11 +3,9 @@ package cli
 import (
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"github.com/dustin/go-humanize"
 
@@ -15,27 +13,6 @@ import (
 	"agentsctl/domain/run"
 	"agentsctl/domain/travel"
 )
-
-// escapes matches whole colour, cursor and title sequences. Dropping control characters
-// is what makes text safe; this only keeps their remains from littering it.
-var escapes = regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(\a|\x1b\\))`)
-
-// printable keeps an agent's or a tool's text from driving the reader's terminal.
-func printable(text string) string {
-	if strings.Contains(text, "\x1b") {
-		text = escapes.ReplaceAllString(text, "")
-	}
-	return strings.Map(func(c rune) rune {
-		if drivesTerminal(c) {
-			return -1
-		}
-		return c
-	}, text)
-}
-
-func drivesTerminal(c rune) bool {
-	return c != '\n' && c != '\t' && unicode.IsControl(c) || c > unicode.MaxASCII && unicode.Is(unicode.Bidi_Control, c)
-}
 
 // fields aligns names and their values, and leaves out those that have none.
 func fields(w io.Writer, rows [][]string) {

@@ -1,0 +1,23 @@
+package testbed
+
+import (
+	"io"
+
+	"github.com/creack/pty"
+)
+
+// StartOnTTY starts agentsctl as a person does, on a pseudo-terminal. All that reaches
+// that is the process's stdout, with each line ending in "\r\n".
+func (b *Bed) StartOnTTY(args ...string) *Process {
+	b.t.Helper()
+	p := b.newProcess(b.Program, args)
+	screen, err := pty.Start(p.cmd)
+	b.check(err)
+	go func() {
+		_, _ = io.Copy(&p.stdout, screen) // Linux reports the end as an error.
+		p.reap()
+		_ = screen.Close()
+	}()
+	b.started = append(b.started, p)
+	return p
+}
