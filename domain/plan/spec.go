@@ -20,10 +20,10 @@ import (
 
 // The limits on a plan file, besides document.MaxBytes.
 const (
-	MaxSteps = 10000
+	MaxSteps   = 10000
+	MaxRetries = 100
 
-	maxRetries = 100
-	maxName    = 200
+	maxName = 200
 )
 
 // Draft is a plan file and what the command line added to it.
@@ -232,7 +232,7 @@ func (p *parser) readStep(item document.Value) StepSpec {
 		"agent":     func(v document.Value) { s.Agent = p.readAgent(v) },
 		"prompt":    func(v document.Value) { s.Prompt = readPrompt(v, p.Settings.Args) },
 		"verify":    func(v document.Value) { s.Verify = v.Filled() },
-		"retries":   func(v document.Value) { s.Retries = v.Int(0, maxRetries) },
+		"retries":   func(v document.Value) { s.Retries = v.Int(0, MaxRetries) },
 		"timeout":   func(v document.Value) { s.Timeout = v.Duration() },
 		"container": func(v document.Value) { s.Container = p.readStepsContainer(v) },
 	})

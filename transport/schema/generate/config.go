@@ -1,0 +1,92 @@
+package main
+
+import (
+	"agentsctl/domain/config"
+	"agentsctl/domain/run"
+)
+
+func configSchema() ([]byte, error) {
+	b := newBuilder()
+	defineLimits(b)
+	defineTerminal(b)
+	defineAgent(b)
+	defineProject(b)
+	return b.finish("An agentsctl configuration", mapping[config.Config](b, keys{
+		"tick":       {about: "How often terminals are surveyed, and failed calls tried again. Default: 5s."},
+		"retention":  {about: "How long finished work is kept. Default: 14d."},
+		"runs":       {about: "Limits on every run."},
+		"containers": {about: "Limits on every container."},
+		"terminals":  {about: "The machines that run steps, by name. local is the controller's own."},
+		"agents":     {about: "The agents, by name. codex and claude-code exist by default."},
+		"projects":   {about: "Trackers' projects, by the name that begins their items' keys."},
+	}))
+}
+
+var (
+	transientPatterns = key{about: "Regular expressions. An agent's error that matches one is tried again later."}
+	envPatterns       = key{about: "Regular expressions. An agent's error that matches one is a fault of its set-up."}
+)
+
+func defineLimits(b *builder) {
+	define[config.Runs](b, "runs", mapping[config.Runs](b, keys{
+		"timeout":            {about: "For a step or a project that sets none. Default: 2h."},
+		"stall":              {about: "The longest that an agent may print nothing. Default: 30m."},
+		"grace":              {about: "Between TERM and KILL. Default: 10s."},
+		"retry_after":        {about: "One delay for each retry of an agent that was cut off. Default: [2m, 5m]."},
+		"usage_limit_wait":   {about: "For a usage limit that names no reset time. Default: 30m."},
+		"transient_patterns": transientPatterns,
+		"env_patterns":       envPatterns,
+	}))
+	define[config.Containers](b, "containers", mapping[config.Containers](b, keys{
+		"start_timeout":   {about: "How long a start may take. Default: 30m."},
+		"exec_timeout":    {about: "For resource exec, unless it has --timeout. Default: 120s."},
+		"health_interval": {about: "How often a running container is checked. Default: 30s."},
+		"health_failures": {"How many checks in a row must fail. Default: 3.", atLeast(1)},
+		"keep":            {"How many stopped or failed containers of sandboxes are kept. Default: 200.", atLeast(0)},
+	}))
+}
+
+func defineTerminal(b *builder) {
+	size := &shape{Types: []string{"integer", "string"}, Minimum: new(0.0), Pattern: `^[0-9.]+ *[A-Za-z]{0,3}$`}
+	define[config.Terminal](b, "terminal", mapping[config.Terminal](b, keys{
+		"ssh":              {about: "[user@]host[:port], or an alias from ssh_config. Every terminal but local needs it."},
+		"ssh_config":       {about: "A file on the controller. Default: that of ssh."},
+		"identity_file":    {about: "A private key's file on the controller. Default: those of ssh."},
+		"known_hosts":      {about: "A file on the controller. Default: those of ssh."},
+		"jump":             {about: "Jump hosts, as for ssh -J."},
+		"root":             {about: "Where runs, sandboxes and checkpoints are kept. Default: ~/.agentsctl."},
+		"concurrency":      {"Runs at a time. Default: 1, and on local one a core.", atLeast(0)},
+		"capabilities":     {about: "What it has, for items labelled cap:X."},
+		"env":              {"Variables for every run.", byName(textOrNothing())},
+		"busy_processes":   {about: "Nothing new starts while a process with one of these names runs there."},
+		"min_free_disk":    {"Nothing new starts with less free. Default: 256MiB.", size},
+		"container_engine": {about: "A program. Default: docker or, if that is missing, podman."},
+		"devcontainer":     {about: "The program of the devcontainer CLI."},
+		"login_shell":      {"Whether runs get what the login shell's start-up files set. Default: true.", &shape{Type: "boolean"}},
+		"link_timeout":     {about: "How long a silent link is given. Default: 15s."},
+	}))
+}
+
+func defineAgent(b *builder) {
+	word := matching(`^[a-z][a-z0-9_-]*$`)
+	define[config.Model](b, "model", mapping[config.Model](b, keys{
+		"name":   {about: "The model's full name."},
+		"effort": {"In place of the agent's.", word},
+	}))
+	define[run.Price](b, "price", mapping[run.Price](b, keys{
+		"input":        {"US dollars for a million tokens.", dollars()},
+		"cached_input": {"US dollars for a million tokens. Default: as for input.", dollars()},
+		"output":       {"US dollars for a million tokens.", dollars()},
+	}, "input", "output"))
+	define[config.Agent](b, "agent", mapping[config.Agent](b, keys{
+		"kind":          {"Default: the agent's name, for the first two.", oneOf(run.Codex, run.ClaudeCode, run.Custom)},
+		"binary":        {about: "The CLI on the terminal, logged in there. Default: codex or claude."},
+		"command":       {about: "For kind command: a shell line, or a list of arguments. The prompt comes on stdin."},
+		"permissions":   {"What the CLI lets the agent do. Default: workspace.", oneOf(run.ReadOnly, run.Workspace, run.Full)},
+		"model":         {about: "A full name, or a short one from models. Default: the CLI's own."},
+		"effort":        {"Such as high. Default: the CLI's own.", word},
+		"models":        {about: "Short names for models."},
+		"tier_defaults": {"Codex's service tier for each model.", byName(word)},
+		"prices":        {about: "By a model's short or full name, or default, for a CLI that reports no cost."},
+	}))
+}

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/container"
+	"agentsctl/domain/plan"
+)
+
+// planFile is the top of a plan as it is written, which plan.Spec holds only in resolved form.
+type planFile struct {
+	Name       string            `json:"name"`
+	Source     string            `json:"source"`
+	Terminal   string            `json:"terminal"`
+	Agent      string            `json:"agent"`
+	Args       map[string]string `json:"args"`
+	Checkpoint checkpoint.Policy `json:"checkpoint"`
+	Container  container.Choice  `json:"container"`
+	Mirror     []string          `json:"mirror"`
+	Protect    []string          `json:"protect"`
+	Budget     plan.Budget       `json:"budget"`
+	Steps      []plan.StepSpec   `json:"steps"`
+	Goal       string            `json:"goal"`
+}
+
+func planSchema() ([]byte, error) {
+	b := newBuilder()
+	define[checkpoint.Policy](b, "checkpoint", checkpointShape(b))
+	define[plan.Budget](b, "budget", mapping[plan.Budget](b, keys{
+		"time":   {about: "The most that its runs may take together, such as 4h. Waits and pauses do not count."},
+		"tokens": {"The most tokens. It is checked between runs.", atLeast(1)},
+	}))
+	step := eitherKey(mapping[plan.StepSpec](b, keys{
+		"name":      {about: "Unique within the plan. Default: step-N."},
+		"run":       {about: "A script for /bin/sh. Its last command decides."},
+		"agent":     {about: "The agent that gets the prompt: codex, claude-code, or one from the config."},
+		"prompt":    {about: "What the agent is told. {{.name}} gives an argument."},
+		"verify":    {about: "A script that must also succeed."},
+		"retries":   {"Further tries after a failure. Default: 0.", between(0, plan.MaxRetries)},
+		"timeout":   {about: "For the run and for verify, each, such as 30m. Default: the config's runs.timeout."},
+		"container": {about: "In place of the plan's: true, false or a resource's name."},
+	}), "run", "prompt")
+	step.DependencyStrings = map[string][]string{"agent": {"prompt"}}
+	steps := &shape{Type: "array", Items: define[plan.StepSpec](b, "step", step), MinItems: new(1), MaxItems: new(plan.MaxSteps)}
+
+	top := eitherKey(mapping[planFile](b, keys{
+		"name":       {about: "A label. Default: the file's name."},
+		"source":     {about: "What the sandbox is made from: ./dir beside this file, /dir on the terminal, a git URL or a resource. Default: nothing."},
+		"terminal":   {about: "Where it runs. Default: local."},
+		"agent":      {about: "The agent of a goal, and of steps that have a prompt and name none."},
+		"args":       {"Defaults for --arg. A script gets $ARG_NAME, and a prompt {{.name}}.", byName(textOrNothing())},
+		"checkpoint": {about: "What checkpoints leave out. With false, nothing can be undone."},
+		"container":  {about: "Where steps run: true for the sandbox's devcontainer, or a resource's name. Default: the host."},
+		"mirror":     {about: "A terminal that gets copies of the checkpoints. Of a list, the first that is not the plan's own."},
+		"protect":    {about: "Gitignore patterns. Changing such a path ends the plan as constrained."},
+		"budget":     {about: "Passing it ends the plan as constrained."},
+		"steps":      {"They run in order, in one sandbox.", steps},
+		"goal":       {about: "In place of steps: what the agent is to propose steps for."},
+	}), "steps", "goal")
+	top.DependencyStrings = map[string][]string{"goal": {"agent"}}
+	return b.finish("An agentsctl plan", top)
+}
+
+func checkpointShape(b *builder) *shape {
+	return switchOr(mapping[checkpoint.Policy](b, keys{
+		"off":     stored,
+		"exclude": {about: "Gitignore patterns, such as node_modules/."},
+	}))
+}

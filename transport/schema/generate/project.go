@@ -1,0 +1,91 @@
+package main
+
+import (
+	"maps"
+
+	"agentsctl/domain/config"
+)
+
+func defineProject(b *builder) {
+	defineTracker(b)
+	defineCaps(b)
+	define[config.Checkpoint](b, "checkpoint", checkpointShape(b))
+	define[config.Route](b, "route", mapping[config.Route](b, keys{
+		"agent":     {about: "The agent that works the account's items."},
+		"terminal":  {"Where it runs. Default: local.", oneOrList(ref("text"))},
+		"terminals": {about: "In place of terminal: a pool."},
+		"workdir":   {about: "A directory that all of its items share, in place of workspaces."},
+	}, "agent"))
+	define[config.Hooks](b, "hooks", mapping[config.Hooks](b, keys{
+		string(config.AfterCreate):  {about: "A script for a workspace that was just made."},
+		string(config.BeforeRun):    {about: "A script for before each run of the agent."},
+		string(config.AfterRun):     {about: "A script for after each run of the agent."},
+		string(config.BeforeRemove): {about: "A script for before a workspace is removed."},
+		"timeout":                   {about: "For each run of a hook. Default: 10m."},
+	}))
+	pullRequest := define[config.PullRequest](b, "pull_request", switchOr(mapping[config.PullRequest](b, keys{
+		"forge":     {about: "A Gitea or GitHub repository. Default: the project's tracker."},
+		"base":      {about: "The branch that pull requests go to. Default: the repository's."},
+		"draft":     {about: "Whether they are opened as drafts. Default: false."},
+		"trusted":   {about: "The forge's logins whose change requests count."},
+		"max_fixes": {"How often checks and reviews send an item back. Default: 3.", atLeast(0)},
+	})))
+	define[config.Project](b, "project", mapping[config.Project](b, keys{
+		"tracker":             {about: "Where the items are, and where the token for them is."},
+		"poll":                {about: "How often the tracker is asked what has changed. Default: 10s."},
+		"source":              {about: "A git URL, or a directory on the terminal. Default: an empty workspace."},
+		"container":           {about: "Where agents run: true for the workspace's devcontainer, or a resource's name. Default: the host."},
+		"routes":              {about: "By the account that an item is assigned to."},
+		"owner":               {about: "The account that gets questions and failures."},
+		"reviewer":            {about: "The account that gets finished work. Default: the owner."},
+		"trusted":             {about: "The accounts whose text reaches an agent. Default: those who can write."},
+		"serialize":           {about: "Labels whose items run one at a time."},
+		"states":              {about: "The tracker's names for the states."},
+		"locale":              {"The language of comments. Default: en.", oneOf(config.English, config.Chinese)},
+		"prompt":              {about: "A template for the first prompt of a thread."},
+		"budget":              {about: "How long one run may take. Default: runs.timeout."},
+		"max_thread_rounds":   {"The rounds after which a new thread starts. Default: 8.", atLeast(1)},
+		"max_progress_rounds": {"The most rounds in a row that report only progress. Default: 10.", atLeast(1)},
+		"checkpoint":          {about: "What checkpoints leave out. With false, nothing can be undone."},
+		"caps":                {about: "What items may spend without a person's word."},
+		"hooks":               {about: "Shell scripts that run in an item's workspace."},
+		"mirror":              {about: "A terminal that gets copies of the checkpoints. Of a list, the first that is not the item's own."},
+		"pull_request":        {"Whether, or where, finished work is offered. Default: nothing is pushed.", pullRequest},
+		"transient_patterns":  transientPatterns,
+		"env_patterns":        envPatterns,
+	}, "tracker", "routes"))
+}
+
+func defineTracker(b *builder) {
+	define[config.Tracker](b, "tracker", eitherKey(mapping[config.Tracker](b, keys{
+		"kind":                {"The product.", oneOf(config.Plane, config.Gitea, config.GitHub)},
+		"url":                 {"The server's address. Default, for Plane and GitHub: the hosted one.", matching(`^https?://`)},
+		"repo":                {"For Gitea and GitHub: OWNER/NAME.", matching(`^[\w-][\w.-]*/[\w.-]+$`)},
+		"workspace":           {about: "For Plane: the word after the host in its pages' addresses."},
+		"project":             {about: "For Plane: its identifier. Default: the project's name."},
+		"token":               {"Refused, since the config is stored. Use token_file or token_env.", &shape{Not: &shape{}}},
+		"token_file":          {about: "A file on the controller that holds the token."},
+		"token_env":           {"The name of a variable of the controller's that holds the token.", matching(`^[A-Za-z_][A-Za-z0-9_]*$`)},
+		"requests_per_minute": {"Default: as many as the tracker allows.", atLeast(1)},
+	}, "kind"), "token_file", "token_env"))
+	define[config.States](b, "states", mapping[config.States](b, keys{
+		"todo":        {about: "Queued for an agent."},
+		"in_progress": {about: "An agent is at work."},
+		"review":      {about: "Finished, and with the reviewer."},
+		"waiting":     {about: "A question or a failure is with the owner."},
+	}))
+}
+
+func defineCaps(b *builder) {
+	spending := keys{
+		"tokens": {"Default: no limit.", atLeast(1)},
+		"cost":   {"In US dollars. Default: no limit.", dollars()},
+	}
+	caps := keys{
+		"runs":             {"Every start of an item's agent. Default: 20.", atLeast(1)},
+		"unchanged_rounds": {"Rounds in a row that change no file. Default: 5.", atLeast(1)},
+		"day":              {"For all items together, from midnight UTC.", mapping[config.Spending](b, spending)},
+	}
+	maps.Copy(caps, spending)
+	define[config.Caps](b, "caps", mapping[config.Caps](b, caps))
+}

@@ -1,0 +1,48 @@
+package main
+
+func ref(name string) *shape { return &shape{Ref: "#/definitions/" + name} }
+
+// text is any scalar, which is taken as it was written.
+func text() *shape { return &shape{Types: []string{"string", "number", "boolean"}} }
+
+func textOrNothing() *shape { return &shape{Types: append(text().Types, "null")} }
+
+func duration() *shape {
+	return &shape{Type: "string", Pattern: `^(([0-9]*\.?[0-9]+ *(ns|us|µs|ms|s|m|h) *)+|[0-9]+ *d)$`}
+}
+
+func atLeast(least float64) *shape { return &shape{Type: "integer", Minimum: &least} }
+
+func between(least, most float64) *shape {
+	return &shape{Type: "integer", Minimum: &least, Maximum: &most}
+}
+
+func dollars() *shape {
+	return &shape{Types: []string{"number", "string"}, Minimum: new(0.0), Pattern: `^\$?[0-9.]+$`}
+}
+
+func matching(pattern string) *shape { return &shape{Type: "string", Pattern: pattern} }
+
+func oneOf[Word ~string](words ...Word) *shape {
+	s := &shape{Type: "string"}
+	for _, word := range words {
+		s.Enum = append(s.Enum, word)
+	}
+	return s
+}
+
+func oneOrList(item *shape) *shape {
+	return &shape{AnyOf: []*shape{{Types: []string{"array", "null"}, Items: item}, item.CloneSchemas()}}
+}
+
+func byName(value *shape) *shape {
+	return &shape{Types: []string{"object", "null"}, AdditionalProperties: value}
+}
+
+func switchOr(settings *shape) *shape { return &shape{AnyOf: []*shape{settings, {Type: "boolean"}}} }
+
+// eitherKey asks for exactly one of two keys.
+func eitherKey(s *shape, one, other string) *shape {
+	s.Type, s.Types, s.OneOf = "object", nil, []*shape{{Required: []string{one}}, {Required: []string{other}}}
+	return s
+}
