@@ -75,7 +75,8 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "agentsctl",
 		Short: "Run coding agents on your machines: never twice, through restarts, with every step undoable",
-		Example: `  agentsctl run plan.yaml
+		Example: `  agentsctl init
+  agentsctl run plan.yaml
   agentsctl plan list
   agentsctl plan resume k3v9`,
 		SilenceErrors: true,
@@ -89,6 +90,9 @@ func (a *app) root() *cobra.Command {
 	root.AddCommand(a.runCommand(), a.planCommand(), a.issueCommand(), a.projectCommand(), a.resourceCommand(), a.sessionCommand(),
 		a.checkpointCommand(), a.logsCommand(), a.eventsCommand(), a.statusCommand(),
 		a.configCommand(), a.terminalCommand(), a.serverCommand(), a.clusterCommand(), a.versionCommand())
+	root.AddCommand(a.initCommand())
+	addHelp(root)
+	a.addCompletion(root)
 	return root
 }
 
@@ -97,7 +101,7 @@ func (a *app) root() *cobra.Command {
 func (a *app) command(use, short, example string, run func(ctx context.Context, args []string) error) *cobra.Command {
 	names := strings.Fields(use)[1:]
 	return &cobra.Command{
-		Use: use, Short: short, Example: "  " + strings.ReplaceAll(example, "\n", "\n  "),
+		Use: use, Short: short, Example: examples(example),
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) < len(names) && !strings.HasPrefix(names[len(args)], "[") {
 				return fmt.Errorf("%s needs %s", cmd.CommandPath(), names[len(args)])
@@ -114,20 +118,26 @@ func (a *app) command(use, short, example string, run func(ctx context.Context, 
 	}
 }
 
-// group makes a command that only holds others. Cobra alone would let a mistyped
-// one pass with exit code 0.
+// group makes a command that only holds others. Its examples are the first of each.
 func group(name, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: short, SuggestionsMinimumDistance: 2, RunE: func(cmd *cobra.Command, args []string) error {
-		if len(args) == 0 {
-			return cmd.Help()
-		}
-		if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-			return fmt.Errorf("%s has no command %q; did you mean %q?", cmd.CommandPath(), args[0], near[0])
-		}
-		return fmt.Errorf("%s has no command %q", cmd.CommandPath(), args[0])
-	}}
+	var firsts []string
+	for _, command := range commands {
+		firsts = append(firsts, firstLine(command.Example))
+	}
+	cmd := &cobra.Command{Use: name, Short: short, Example: strings.Join(firsts, "\n"), SuggestionsMinimumDistance: 2, RunE: helpOrSuggest}
 	cmd.AddCommand(commands...)
 	return cmd
+}
+
+// helpOrSuggest is all that a group does. Cobra alone would let a mistyped command pass with exit code 0.
+func helpOrSuggest(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return cmd.Help()
+	}
+	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+		return fmt.Errorf("%s has no command %q; did you mean %q?", cmd.CommandPath(), args[0], near[0])
+	}
+	return fmt.Errorf("%s has no command %q", cmd.CommandPath(), args[0])
 }
 
 // interrupted is an error that follows from Ctrl-C.

@@ -21,7 +21,7 @@ import (
 
 func (a *app) clusterCommand() *cobra.Command {
 	return group("cluster", "Set up and look after a cluster of controllers",
-		a.initCommand(),
+		a.clusterInitCommand(),
 		a.command("status", "Show the nodes, the leader, and what needs attention", "agentsctl --context admin.yaml cluster status", a.clusterStatus),
 		a.addCommand(),
 		a.command("remove NAME", "Take a node out of the cluster, and shut its certificate out", "agentsctl cluster remove c", a.removeNode),
@@ -64,7 +64,7 @@ func newNode(authority identity.Authority, member identity.Member, valid time.Du
 	return identity.NodeFile{Listen: member.Listen(), Data: "data", Keys: keys}, err
 }
 
-func (a *app) initCommand() *cobra.Command {
+func (a *app) clusterInitCommand() *cobra.Command {
 	var out string
 	var valid time.Duration
 	cmd := a.command("init NAME=HOST:PORT...", "Write the files of a new cluster",

@@ -82,6 +82,11 @@ func dial(ctx context.Context, home api.Home) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, "unix", socket)
 }
 
+// clientOfRunning reaches the local controller only if one is running.
+func clientOfRunning(home api.Home) *api.Client {
+	return api.NewClient(func(ctx context.Context) (net.Conn, error) { return dial(ctx, home) })
+}
+
 func dialOrStart(ctx context.Context) (net.Conn, error) {
 	home, err := api.FindHome()
 	if err != nil {

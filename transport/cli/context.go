@@ -52,6 +52,19 @@ func (a *app) connect() (*api.Client, error) {
 	return a.client, nil
 }
 
+// onlooker is connect for one who must start nothing and wait for no election.
+func (a *app) onlooker() (*api.Client, error) {
+	if a.context != "" {
+		a.stale = true
+		return a.connect()
+	}
+	home, err := api.FindHome()
+	if err == nil {
+		_, err = os.Stat(string(home)) // Dialling would create it.
+	}
+	return clientOfRunning(home), err
+}
+
 // environment is for runs on the local terminal. A cluster has none, and is not sent it.
 func (a *app) environment() []string {
 	if a.context != "" {

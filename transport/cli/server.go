@@ -5,11 +5,8 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"os/signal"
-	"runtime"
-	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -68,8 +65,7 @@ func (a *app) stopServer(ctx context.Context, _ []string) error {
 	if err != nil {
 		return err
 	}
-	// Not the usual client, which would start a controller in order to stop it.
-	client := api.NewClient(func(ctx context.Context) (net.Conn, error) { return dial(ctx, home) })
+	client := clientOfRunning(home)
 	_, err = api.StopServer.Call(ctx, client, api.Stop{})
 	result := struct {
 		Stopped bool `json:"stopped"`
@@ -98,19 +94,5 @@ func (a *app) stopServer(ctx context.Context, _ []string) error {
 	}
 	return show(a, result, func(w io.Writer) {
 		fmt.Fprintln(w, map[bool]string{true: "stopped", false: "no controller is running"}[result.Stopped])
-	})
-}
-
-func (a *app) versionCommand() *cobra.Command {
-	return a.command("version", "Print the version", "agentsctl version", func(context.Context, []string) error {
-		version := struct {
-			Version  string `json:"version"`
-			Go       string `json:"go"`
-			Platform string `json:"platform"`
-		}{"(devel)", runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
-		if build, ok := debug.ReadBuildInfo(); ok {
-			version.Version = cmp.Or(build.Main.Version, version.Version)
-		}
-		return show(a, version, func(w io.Writer) { fmt.Fprintln(w, "agentsctl", version.Version, version.Go, version.Platform) })
 	})
 }
