@@ -5,10 +5,14 @@ INTEGRATION_TESTS = $(shell grep -rl --include '*_test.go' '^//go:build integrat
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64 windows-arm64
 FOR_PLATFORM = CGO_ENABLED=0 GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*))
 
-.PHONY: build runners platforms test lint integration chaos bench
+.PHONY: build dist runners platforms test lint integration chaos bench
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/...
+
+# Archives and Debian packages, in dist/. VERSION=1.2.3 overrides what git's tags say.
+dist:
+	GOFLAGS="$$GOFLAGS -trimpath" deploy/dist/build.sh dist $(PLATFORMS)
 
 # A runner for every kind of terminal, beside agentsctl.
 runners: $(PLATFORMS:%=runner-%)
