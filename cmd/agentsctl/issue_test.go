@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
@@ -246,11 +245,7 @@ func TestAConfigThatWouldStrandAnItemIsRefused(t *testing.T) {
 
 func TestTheDemoShowsTheWholeLoop(t *testing.T) {
 	b := newBed(t)
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", b.Path("demo"), testbed.Repository("deploy/examples/demo"))
-	if output, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, output)
-	}
-	exits(t, b.Spawn(b.Path("demo"), "-agentsctl", b.Program).Wait(), 0, "[question]", "in Waiting", "[progress]", "[review]", "in Review", "+++ b/greet_test.sh")
+	exits(t, quickStart(t, b, "./deploy/examples/demo", "-agentsctl "+b.Program), 0, "[question]", "in Waiting", "[progress]", "[review]", "in Review", "+++ b/greet_test.sh")
 	b.Until("it has left nothing running", func() bool { return len(b.Descendants("")) == 0 })
 }
 

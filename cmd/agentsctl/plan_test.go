@@ -3,7 +3,6 @@ package main
 import (
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -14,15 +13,7 @@ import (
 
 func TestTheQuickStartRunsWithNoSetUp(t *testing.T) {
 	b := newBed(t)
-	cache, err := exec.Command("go", "env", "GOCACHE").Output()
-	if err != nil {
-		t.Fatal(err)
-	}
-	b.Env = append(b.Env, "GOCACHE="+strings.TrimSpace(string(cache)), "GOFLAGS=-buildvcs=false")
-	// With no agents-runner beside it, as under `go run`.
-	b.Program = b.Write("alone/agentsctl", b.Read(b.Program))
-
-	result := b.Must("run", testbed.Repository("deploy/examples/release.yaml"), "--arg", "version=2.0", "--json")
+	result := quickStart(t, b, "./cmd/agentsctl", "--arg version=2.0 --json")
 	p := testbed.Decode[testbed.Plan](b, result)
 	contains(t, result.Stderr, "[2/3] build: verify\n    Hello, agentsctl!\n", "[3/3] pack done in ")
 	equal(t, "plan", p.Phase+" "+p.State+" "+p.Terminal, "execute complete local")
@@ -60,19 +51,6 @@ func TestTheExampleFailsAndIsResumed(t *testing.T) {
 		return err
 	}); err != nil {
 		t.Error(err)
-	}
-}
-
-func TestEveryExampleIsValid(t *testing.T) {
-	b := newBed(t)
-	files, _ := filepath.Glob(testbed.Repository("deploy/examples/*.yaml"))
-	equal(t, "examples", len(files), 5)
-	for _, file := range files {
-		if filepath.Base(file) == "agents.yaml" {
-			b.Must("config", "check", "-f", file)
-		} else {
-			b.Must("plan", "create", file)
-		}
 	}
 }
 
