@@ -126,10 +126,12 @@ func (r *reader) syntaxError(err error) {
 	}
 	advice := "check the indentation here and just below, and put quotes around text that holds `: ` or starts with a symbol"
 	// The parser names the line on which the enclosing value began, so the cause may be later.
+	// Earlier lines come last: a slip there can turn a key into text, and so break the next key.
 search:
-	for i := max(line, 1) - 1; i < len(r.lines); i++ {
+	for step := range r.lines {
+		i := (max(line, 1) - 1 + step) % len(r.lines)
 		for _, slip := range slips {
-			if slip.pattern.MatchString(r.lines[i]) && (i <= line || slip.anywhere) {
+			if near := i == line-1 || i == line; slip.pattern.MatchString(r.lines[i]) && (near || slip.anywhere) {
 				line, advice = i+1, slip.advice
 				break search
 			}
@@ -137,6 +139,8 @@ search:
 	}
 	r.fail(line, "not valid YAML ("+text+"); "+advice)
 }
+
+const noBreakAdvice = "replace the no-break space, which comes of copying from a web page, with a plain one"
 
 // slips are causes of syntax errors that are hard to see in an editor.
 var slips = []struct {
@@ -146,7 +150,7 @@ var slips = []struct {
 	advice   string
 }{
 	{regexp.MustCompile(`^ *\t`), false, "indent with plain spaces, not tabs"},
-	{regexp.MustCompile(`^[ -]*(\w+:)?\x{a0}`), true, "replace the no-break space, which comes of copying from a web page, with a plain one"},
+	{regexp.MustCompile(`^[ -]*(\w+:)?\x{a0}`), true, noBreakAdvice},
 	{regexp.MustCompile("^```"), true, "remove the Markdown fence around the text"},
 }
 

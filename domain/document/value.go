@@ -200,7 +200,9 @@ type Entry struct{ Key, Value Value }
 // value is an empty mapping.
 func (v Value) Entries() []Entry {
 	if v.node.Kind != yaml.MappingNode {
-		if !isNull(v.node) {
+		if strings.Contains(v.node.Value, ":\u00a0") {
+			v.Failf("%s must hold `key: value` lines; %s", v.name, noBreakAdvice)
+		} else if !isNull(v.node) {
 			v.Failf("%s must hold `key: value` lines, with a space after each colon", v.name)
 		}
 		return nil

@@ -105,6 +105,8 @@ func TestAMistakeIsReportedWithItsLineAndARemedy(t *testing.T) {
 		"an empty file":                  {"", "1", "the file is empty"},
 		"a Markdown fence":               {"```yaml\n" + step + "```\n", "1", "Markdown fence"},
 		"a no-break space":               {step + "    name: a\n    verify:\u00a0y\n    retries: 1\n", "4", "no-break space"},
+		"one that breaks a later line":   {"name:\u00a0x\n\n# What to do.\n" + step, "1", "no-break space"},
+		"one that makes a key text":      {step + "budget:\n  time:\u00a01h\n", "4", "no-break space"},
 		"a step that is only text":       {"steps:\n  - make test\n", "2", "`key: value`"},
 		"a test in brackets":             {"steps:\n  - run: [ -f x ]\n", "2", "put it in quotes"},
 		"a negated command":              {"steps:\n  - run: ! grep x f\n", "2", "put the text in quotes"},
