@@ -8,7 +8,9 @@ func text() *shape { return &shape{Types: []string{"string", "number", "boolean"
 func textOrNothing() *shape { return &shape{Types: append(text().Types, "null")} }
 
 func duration() *shape {
-	return &shape{Type: "string", Pattern: `^(([0-9]*\.?[0-9]+ *(ns|us|µs|ms|s|m|h) *)+|[0-9]+ *d)$`}
+	s := matching(`^(([0-9]*\.?[0-9]+ *(ns|us|µs|ms|s|m|h) *)+|[0-9]+ *d)$`)
+	s.Extra = map[string]any{"errorMessage": "Use a time with units, such as 90s, 30m, 1h30m or 14d."} // Editors show it in place of the pattern.
+	return s
 }
 
 func atLeast(least float64) *shape { return &shape{Type: "integer", Minimum: &least} }
