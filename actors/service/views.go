@@ -65,7 +65,7 @@ func (d describer) detail(m *plan.Machine) api.Plan {
 		described := api.Step{
 			Name: step.Spec.Name, DecisionID: step.DecisionID, State: step.State, Message: step.Message,
 			Failure: step.Failure, Detail: step.Detail, Agent: step.Spec.Agent, Denied: step.Denied,
-			CheckpointID: step.CheckpointID, Usage: step.Usage, StartedAt: step.StartedAt, EndedAt: step.EndedAt,
+			CheckpointID: step.CheckpointID, Run: step.Run, Usage: step.Usage, StartedAt: step.StartedAt, EndedAt: step.EndedAt,
 			Contained: contained(step.Container, step.Failure),
 		}
 		if settings.Goal != "" { // No file has them.

@@ -21,6 +21,7 @@ need zsh zsh
 need fish fish
 need dash dash
 need tmux tmux
+need chromium chromium
 need make make
 need gcc "gcc libc6-dev" # For the race detector.
 need npm npm

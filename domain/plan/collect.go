@@ -65,6 +65,9 @@ func (m *Machine) retireRun() run.Run {
 		return r
 	}
 	step.StartedAt, step.Container = cmp.Or(step.StartedAt, r.StartedAt), r.Container
+	if p.Activity == Working || !r.Result.Succeeded() {
+		step.Run = r.ID()
+	}
 	if p.Activity == Working {
 		step.Message, step.Denied = r.Result.Message, r.Result.Denied
 	}

@@ -224,6 +224,8 @@ type Step struct {
 	Detail       string    `json:"detail,omitempty"`
 	Denied       []string  `json:"denied,omitempty"`
 	CheckpointID string    `json:"checkpoint_id,omitempty"`
+	// Run is the one whose log tells most: the last that did its work, or the check that then failed.
+	Run string `json:"run,omitempty"`
 	// Container is that of its last run.
 	Container run.Container `json:"container,omitzero"`
 	Usage     run.Usage     `json:"usage,omitzero"`

@@ -149,8 +149,13 @@ var statuses = map[fault.Code]int{
 func Refuse(w http.ResponseWriter, err error) {
 	refusal := fault.From(err)
 	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(cmp.Or(statuses[refusal.Code], http.StatusInternalServerError))
+	w.WriteHeader(StatusOf(refusal))
 	_ = json.NewEncoder(w).Encode(refusal) // A client that has gone needs no answer.
+}
+
+// StatusOf is the HTTP status of an error.
+func StatusOf(err error) int {
+	return cmp.Or(statuses[fault.From(err).Code], http.StatusInternalServerError)
 }
 
 // Handler serves every route.

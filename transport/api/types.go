@@ -86,9 +86,11 @@ type Step struct {
 	Agent        string    `json:"agent"`
 	Denied       []string  `json:"denied,omitempty"`
 	CheckpointID string    `json:"checkpoint_id"`
-	Usage        run.Usage `json:"usage"`
-	StartedAt    time.Time `json:"started_at,omitzero"`
-	EndedAt      time.Time `json:"ended_at,omitzero"`
+	// Run is the id of the last run that did its work, or else of the check that failed it.
+	Run       string    `json:"run"`
+	Usage     run.Usage `json:"usage"`
+	StartedAt time.Time `json:"started_at,omitzero"`
+	EndedAt   time.Time `json:"ended_at,omitzero"`
 	Contained
 	// Spec is given for a step that an agent proposed.
 	Spec *plan.StepSpec `json:"spec,omitempty"`

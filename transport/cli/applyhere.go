@@ -46,7 +46,7 @@ func weigh(ctx context.Context, changes *original.Changes, exported api.Exported
 	return staged, c.Listed(), err
 }
 
-func (a *app) diffHere(ctx context.Context, changes *original.Changes, exported api.Exported, request api.DiffPlan) error {
+func diffHere(ctx context.Context, changes *original.Changes, exported api.Exported, request api.DiffPlan, use diffUser) error {
 	defer changes.Close()
 	staged, c, err := weigh(ctx, changes, exported, request.ApplyOptions)
 	if err != nil {
@@ -56,7 +56,7 @@ func (a *app) diffHere(ctx context.Context, changes *original.Changes, exported 
 	if request.Patch {
 		patch = func(to io.Writer) error { return changes.Patch(ctx, staged.Move, to) }
 	}
-	return a.showComparison(api.Diff{Comparison: c}, patch)
+	return use(api.Diff{Comparison: c}, patch)
 }
 
 // applyHere writes nothing until the plan has a checkpoint of what it will replace.

@@ -41,11 +41,7 @@ func (a *app) checkpointDiffCommand() *cobra.Command {
 					return fault.New(fault.Invalid, "the second checkpoint's id is empty; leave it out to compare with the sandbox")
 				}
 			}
-			diff, err := call(ctx, a, api.CompareCheckpoints, request)
-			if err != nil {
-				return err
-			}
-			return a.showDiff(ctx, request.Ref, diff)
+			return diffThrough(ctx, a, api.CompareCheckpoints, request.Ref, request, a.showComparison)
 		})
 	cmd.Flags().BoolVar(&request.IncludeGit, "include-git", false, "also show the changes within .git")
 	return addNameStatus(cmd, &namesOnly)

@@ -48,6 +48,8 @@ type app struct {
 	context          string
 
 	client *api.Client
+	// ask, if it is set, puts questions in place of the terminal.
+	ask func(what string) error
 	// applies says that the plan which is being followed is to be applied at its end.
 	applies bool
 	// running says that the command line was accepted; printed, that stdout has its value.
@@ -87,7 +89,7 @@ func (a *app) root() *cobra.Command {
 	flags.StringVar(&a.context, "context", os.Getenv("AGENTSCTL_CONTEXT"), "use the cluster that the context `FILE` names, not the local controller")
 	flags.BoolVar(&a.stale, "stale", false, "let any node answer a read from its own copy, which may be behind")
 	root.AddCommand(a.runCommand(), a.planCommand(), a.issueCommand(), a.projectCommand(), a.resourceCommand(), a.sessionCommand(),
-		a.checkpointCommand(), a.logsCommand(), a.eventsCommand(), a.statusCommand(),
+		a.checkpointCommand(), a.logsCommand(), a.eventsCommand(), a.statusCommand(), a.uiCommand(),
 		a.configCommand(), a.terminalCommand(), a.serverCommand(), a.clusterCommand(), a.versionCommand())
 	return root
 }
@@ -208,6 +210,9 @@ func (a *app) progress() *os.File {
 func (a *app) confirm(ctx context.Context, what string) error {
 	if a.yes {
 		return nil
+	}
+	if a.ask != nil {
+		return a.ask(what)
 	}
 	if !term.IsTerminal(int(os.Stdin.Fd())) {
 		return fault.New(fault.Invalid, "%s\nThere is no terminal to ask on; to go ahead, add --yes", what)

@@ -31,28 +31,35 @@ func (a *app) diffCommand() *cobra.Command {
 	cmd := a.command("diff ID", "Show what `plan apply` would do, as a unified diff", "agentsctl plan diff k3v9\nagentsctl plan diff k3v9 --name-status",
 		func(ctx context.Context, args []string) error {
 			request.ID, request.Env, request.Patch = args[0], a.environment(), !namesOnly
-			exported, changes, err := a.export(ctx, api.Export{Ref: request.Ref, ApplyOptions: request.ApplyOptions}, to)
-			if err != nil {
-				return err
-			} else if changes != nil {
-				return a.diffHere(ctx, changes, exported, request)
-			}
-			diff, err := call(ctx, a, api.ComparePlan, request)
-			if err != nil {
-				return err
-			}
-			return a.showDiff(ctx, request.Ref, diff)
+			return a.diffPlan(ctx, request, to, a.showComparison)
 		})
 	cmd.Flags().BoolVar(&request.IncludeIgnored, "include-ignored", false, "also show the paths that git ignores")
 	cmd.Flags().StringVar(&to, "to", "", "compare with the directory `DIR` on this machine, not with the source")
 	return addNameStatus(cmd, &namesOnly)
 }
 
-func (a *app) showDiff(ctx context.Context, ref api.Ref, diff api.Diff) error {
-	if diff.PatchID == "" {
-		return a.showComparison(diff, nil)
+// diffUser is given a comparison and, if a patch was asked for, the way to write that.
+type diffUser func(diff api.Diff, writePatch func(io.Writer) error) error
+
+func (a *app) diffPlan(ctx context.Context, request api.DiffPlan, to string, use diffUser) error {
+	exported, changes, err := a.export(ctx, api.Export{Ref: request.Ref, ApplyOptions: request.ApplyOptions}, to)
+	if err != nil {
+		return err
+	} else if changes != nil {
+		return diffHere(ctx, changes, exported, request, use)
 	}
-	return a.showComparison(diff, func(to io.Writer) error { return a.copyPatch(ctx, to, ref, diff.PatchID) })
+	return diffThrough(ctx, a, api.ComparePlan, request.Ref, request, use)
+}
+
+// diffThrough has the terminal of the owner that ref names make the comparison.
+func diffThrough[Request any](ctx context.Context, a *app, route api.Route[Request, api.Diff], ref api.Ref, request Request, use diffUser) error {
+	diff, err := call(ctx, a, route, request)
+	if err != nil {
+		return err
+	} else if diff.PatchID == "" {
+		return use(diff, nil)
+	}
+	return use(diff, func(to io.Writer) error { return a.copyPatch(ctx, to, ref, diff.PatchID) })
 }
 
 // showComparison keeps stdout for the diff alone. With no way to write a patch, it lists the paths.

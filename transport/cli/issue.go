@@ -53,25 +53,29 @@ func (a *app) issueRollbackCommand() *cobra.Command {
 			if dryRun {
 				return query(ctx, a, api.PreviewIssueRollback, request, writeRollbackPreview)
 			}
-			if !a.yes {
-				preview, err := call(ctx, a, api.PreviewIssueRollback, request)
-				if err != nil {
-					return err
-				}
-				if err := a.confirm(ctx, describeRollback(preview)); err != nil {
-					return err
-				}
-			}
-			reply, err := seeThrough(ctx, a, api.RollbackIssue, request)
-			if err != nil {
-				return err
-			}
-			return show(a, reply.RolledBack, func(w io.Writer) { writeRolledBack(w, reply.RolledBack, "issue rollback "+args[0]) })
+			return a.rollBackIssue(ctx, request)
 		})
 	cmd.Long = cmd.Short + ".\n\nAn item that is being worked is stopped, and goes to Waiting. Its next round starts a new thread.\n" +
 		"The workspace is saved first, so a rollback can itself be undone."
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "list every change, and make none")
 	return cmd
+}
+
+func (a *app) rollBackIssue(ctx context.Context, request api.IssueRollback) error {
+	if !a.yes {
+		preview, err := call(ctx, a, api.PreviewIssueRollback, request)
+		if err != nil {
+			return err
+		}
+		if err := a.confirm(ctx, describeRollback(preview)); err != nil {
+			return err
+		}
+	}
+	reply, err := seeThrough(ctx, a, api.RollbackIssue, request)
+	if err != nil {
+		return err
+	}
+	return show(a, reply.RolledBack, func(w io.Writer) { writeRolledBack(w, reply.RolledBack, "issue rollback "+request.ID) })
 }
 
 func (a *app) forgetCommand() *cobra.Command {

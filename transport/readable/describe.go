@@ -1,0 +1,58 @@
+package readable
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"agentsctl/domain/plan"
+	"agentsctl/domain/run"
+	"agentsctl/domain/travel"
+	"agentsctl/transport/api"
+)
+
+// State is a plan's phase, state and flags in a word or two.
+func State(p api.Plan) string {
+	switch {
+	case p.Phase == plan.Action && p.State == plan.Queued:
+		return "not started"
+	case p.Doing != "" && p.State == plan.Processing:
+		return p.Doing
+	case p.Phase == plan.Strategize && p.State == plan.Complete:
+		return "proposed"
+	case p.Interrupted:
+		return "interrupted"
+	case p.Paused && p.State == plan.Processing:
+		return "pausing"
+	case p.Paused && p.State == plan.Queued:
+		return "paused"
+	}
+	return string(p.State)
+}
+
+// Usage is empty if no tokens were used.
+func Usage(u run.Usage) string {
+	if u.Tokens() == 0 {
+		return ""
+	}
+	switch tokens := humanize.Comma(u.Tokens()); {
+	case u.CostUSD == nil:
+		return tokens + " tokens, cost unknown"
+	case u.UnpricedTokens > 0:
+		return fmt.Sprintf("%s tokens, $%.4f and the unknown cost of %s of them", tokens, *u.CostUSD, humanize.Comma(u.UnpricedTokens))
+	default:
+		return fmt.Sprintf("%s tokens, $%.4f", tokens, *u.CostUSD)
+	}
+}
+
+// Mirror is empty for none.
+func Mirror(m *travel.Mirror) string {
+	switch {
+	case m == nil:
+		return ""
+	case m.Behind == 0:
+		return m.Terminal + ", up to date"
+	}
+	return strings.TrimSuffix(fmt.Sprintf("%s, %s behind: %s", m.Terminal, plan.Count(m.Behind, "checkpoint"), m.Error), ": ")
+}

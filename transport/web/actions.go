@@ -1,0 +1,70 @@
+package web
+
+import (
+	"encoding/json"
+	"net/http"
+
+	"agentsctl/domain/plan"
+	"agentsctl/transport/api"
+)
+
+// Verb is what a button does. It is also its label.
+type Verb string
+
+// The verbs.
+const (
+	Start    Verb = "Start"
+	Resume   Verb = "Resume"
+	Pause    Verb = "Pause"
+	Cancel   Verb = "Cancel"
+	RollBack Verb = "Roll back"
+	Apply    Verb = "Apply"
+)
+
+// Action is a press of a button, for a plan or an item.
+type Action struct {
+	Verb       Verb
+	ID         string
+	Checkpoint string
+	// Agreed says that a person has read the question, and said yes.
+	Agreed bool
+}
+
+type button struct {
+	Verb           Verb
+	ID, Checkpoint string
+}
+
+// buttonsFor offers what is likely to be allowed. The controller decides.
+func buttonsFor(p api.Plan) (buttons []button) {
+	offer := func(verb Verb, when bool) {
+		if when {
+			buttons = append(buttons, button{Verb: verb, ID: p.ID})
+		}
+	}
+	unstarted := p.Phase == plan.Action && p.State == plan.Queued || p.Phase == plan.Strategize && p.State == plan.Complete
+	stopped := !unstarted && (p.State == plan.Queued || p.State == plan.Errored || p.Interrupted)
+	ran := p.State != plan.Processing && (stopped || p.State == plan.Complete) && p.LastCompletedStep+1 == p.TotalSteps && p.TotalSteps > 0
+	offer(Start, unstarted)
+	offer(Resume, stopped || p.Paused && p.Moving())
+	offer(Apply, ran && p.Source != "")
+	offer(Pause, p.Moving() && !p.Paused && p.State == plan.Processing)
+	offer(Cancel, unstarted || stopped || p.State == plan.Processing || ran && p.Source != "")
+	return buttons
+}
+
+// answer has neither field set when the action is done.
+type answer struct {
+	Question string `json:"question"`
+	Error    string `json:"error"`
+}
+
+func (d *dashboard) serveAction(w http.ResponseWriter, r *http.Request) {
+	action := Action{Verb(r.PostFormValue("verb")), r.PostFormValue("id"), r.PostFormValue("checkpoint"), r.PostFormValue("agreed") == "yes"}
+	question, err := d.commands.Perform(r.Context(), action)
+	reply := answer{Question: question}
+	if w.Header().Set("Content-Type", "application/json"); err != nil {
+		reply = answer{Error: explain(err)}
+	}
+	_ = json.NewEncoder(w).Encode(reply) // The browser has gone.
+}

@@ -1,0 +1,88 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	"agentsctl/domain/issue"
+	"agentsctl/transport/api"
+)
+
+// mostSlots is as many as a terminal's card draws one by one.
+const mostSlots = 32
+
+// machines is the nodes, the terminals and what runs on them.
+type machines struct {
+	Status    api.Status
+	Cluster   api.Cluster
+	Terminals []terminalCard
+	Flights   []flight
+	// Slots is the sum over all terminals.
+	Slots int
+}
+
+type terminalCard struct {
+	api.Terminal
+	// Slots says of each whether it is taken. It is empty if there are too many to draw.
+	Slots []bool
+}
+
+type flight struct {
+	api.Flight
+	Launching bool
+}
+
+// Link is the page of its plan or item.
+func (f flight) Link() string { return ownerLink(f.Run[:strings.LastIndex(f.Run, "-")]) }
+
+func ownerLink(id string) string {
+	if issue.IsKey(id) {
+		return "issues/" + id
+	}
+	return "plans/" + id
+}
+
+func readMachines(ctx context.Context, c *api.Client) (m machines, err error) {
+	if m.Status, err = api.ShowStatus.Call(ctx, c, api.None{}); err != nil {
+		return m, err
+	}
+	for _, t := range m.Status.Terminals {
+		card := terminalCard{Terminal: t}
+		for slot := 0; slot < t.Concurrency && t.Concurrency <= mostSlots; slot++ {
+			card.Slots = append(card.Slots, slot < t.Running)
+		}
+		m.Terminals, m.Slots = append(m.Terminals, card), m.Slots+t.Concurrency
+	}
+	order := []tone{bad, warn, good, quiet}
+	slices.SortStableFunc(m.Terminals, func(a, b terminalCard) int {
+		return slices.Index(order, toneOf(a.State)) - slices.Index(order, toneOf(b.State))
+	})
+	for n, f := range slices.Concat(m.Status.Inflight, m.Status.Launching) {
+		m.Flights = append(m.Flights, flight{f, n >= len(m.Status.Inflight)})
+	}
+	slices.SortFunc(m.Flights, func(a, b flight) int { return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Run, b.Run)) })
+	m.Cluster, err = api.ShowCluster.Call(ctx, c, api.None{})
+	return m, err
+}
+
+type fleetPage struct {
+	machines
+	// Terminal is the one whose runs are listed; empty for all.
+	Terminal string
+	Paging   paging
+}
+
+func (fleetPage) heading() heading { return heading{"fleet", "Fleet", "fleet"} }
+
+func fleet(r *http.Request) look {
+	return func(ctx context.Context, c *api.Client) (content, error) {
+		m, err := readMachines(ctx, c)
+		page := fleetPage{machines: m, Terminal: r.URL.Query().Get("terminal")}
+		page.Flights = slices.DeleteFunc(page.Flights, func(f flight) bool { return page.Terminal != "" && f.Terminal != page.Terminal })
+		page.Flights, page.Paging = paginate(page.Flights, r.URL, rowsPerPage, 0)
+		return page, err
+	}
+}

@@ -1,0 +1,112 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/issue"
+	"agentsctl/domain/run"
+	"agentsctl/transport/api"
+)
+
+// stateOrder has first what a person must see to.
+var stateOrder = []issue.State{issue.Waiting, issue.Review, issue.InProgress, issue.Todo, issue.Backlog, issue.Done, issue.Gone}
+
+type issuesPage struct {
+	Groups []stateGroup
+	Filter filter
+	Paging paging
+	Unused bool
+}
+
+// stateGroup counts and sums all of a state's items, and lists those on this page.
+type stateGroup struct {
+	State string
+	Count int
+	Usage run.Usage
+	Items []api.Issue
+}
+
+func (issuesPage) heading() heading { return heading{"issues", "Issues", "issues"} }
+
+func issueList(r *http.Request) look {
+	return func(ctx context.Context, c *api.Client) (content, error) {
+		items, err := api.ListAllIssues.Call(ctx, c, api.ListIssues{All: true})
+		page := issuesPage{Unused: len(items) == 0}
+		items, page.Filter = narrow(items, r.URL, func(i api.Issue) (string, string) {
+			return string(i.State), strings.Join([]string{i.Key, i.Title, i.Terminal, i.Agent}, " ")
+		})
+		slices.SortStableFunc(items, func(a, b api.Issue) int { return slices.Index(stateOrder, a.State) - slices.Index(stateOrder, b.State) })
+		var shown []api.Issue
+		shown, page.Paging = paginate(items, r.URL, rowsPerPage, 0)
+		for _, state := range stateOrder {
+			group := stateGroup{State: string(state), Items: slices.DeleteFunc(slices.Clone(shown), func(i api.Issue) bool { return i.State != state })}
+			for _, i := range items {
+				if i.State == state {
+					group.Count, group.Usage = group.Count+1, group.Usage.Plus(i.Usage)
+				}
+			}
+			if len(group.Items) > 0 {
+				page.Groups = append(page.Groups, group)
+			}
+		}
+		return page, err
+	}
+}
+
+type issuePage struct {
+	api.Issue
+	// Before has the checkpoints that follow no run in the history.
+	Before   []mark
+	Timeline []round
+	Log      logPanel
+}
+
+func (p issuePage) heading() heading { return heading{"issue", p.Key, "issues"} }
+
+type round struct {
+	issue.Entry
+	Tone    tone
+	LogLink string
+	Marks   []mark
+}
+
+func issueTimeline(r *http.Request) look {
+	log := newLogReader(r.URL)
+	return func(ctx context.Context, c *api.Client) (content, error) {
+		item, err := api.ShowIssue.Call(ctx, c, api.Ref{ID: r.PathValue("id")})
+		if err != nil {
+			return nil, err
+		}
+		records, err := api.ListCheckpoints.Call(ctx, c, api.Ref{ID: item.Key})
+		page := issuePage{Issue: item, Log: log.read(ctx, c, item.Key)}
+		for _, entry := range item.History {
+			each := round{Entry: entry, Tone: good, LogLink: linkTo(r.URL, "run", shortID(entry.Run))}
+			if entry.Tag == "" {
+				each.Tone = bad
+			} else if entry.Tag == issue.TagQuestion || entry.Tag == issue.TagBlocked {
+				each.Tone = warn
+			}
+			page.Timeline = append(page.Timeline, each)
+		}
+		since := ""
+		for _, record := range records {
+			if record.Kind == checkpoint.PreExecute { // A workspace of its own.
+				since = ""
+			}
+			marks := &page.Before
+			for n := range page.Timeline {
+				if each := &page.Timeline[n]; each.Run == record.StepName || each.At.Before(record.CreatedAt) {
+					marks = &each.Marks
+				}
+			}
+			*marks = append(*marks, mark{Record: record, Since: since, RollBack: &button{RollBack, item.Key, record.ID}})
+			since = cmp.Or(record.Follows, record.ID)
+		}
+		return page, err
+	}
+}

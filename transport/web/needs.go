@@ -1,0 +1,122 @@
+package web
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"agentsctl/domain/dispatch"
+	"agentsctl/domain/issue"
+	"agentsctl/domain/plan"
+	"agentsctl/transport/api"
+	"agentsctl/transport/readable"
+)
+
+// need is something that goes no further without a person.
+type need struct {
+	Tone        tone
+	Kind, Title string
+	// Link is a page of ours, and URL one of the tracker's.
+	Link, URL string
+	// Detail is in the controller's words, and Said in an agent's or a step's.
+	Detail, Said, Remedy string
+	Buttons              []button
+
+	item api.Issue
+}
+
+// needs puts first what holds up the most: machines, then work that has stopped, then work that is done.
+func needs(m machines, plans []api.Plan, items []api.Issue) []need {
+	var stopped, finished []need
+	for _, item := range items {
+		m.Status.Errors = slices.DeleteFunc(m.Status.Errors, func(told string) bool { return told == item.Key+": "+item.Problem })
+		if n, has := itemNeed(item); has && n.Tone == good {
+			finished = append(finished, n)
+		} else if has {
+			stopped = append(stopped, n)
+		}
+	}
+	for _, p := range plans {
+		if n, has := planNeed(p); has {
+			stopped = append(stopped, n)
+		}
+	}
+	return slices.Concat(machineNeeds(m), stopped, finished)
+}
+
+func machineNeeds(m machines) (all []need) {
+	for _, node := range m.Cluster.Nodes {
+		if !node.Reachable {
+			all = append(all, need{Tone: bad, Kind: "Node down", Title: node.Name, Link: "fleet", Detail: node.Error,
+				Remedy: "Start it again. If it is gone for good: agentsctl cluster remove " + node.Name})
+		}
+	}
+	for _, t := range m.Status.Terminals {
+		if slices.Contains(m.Status.Down, t.Name) {
+			all = append(all, need{Tone: bad, Kind: "Terminal down", Title: t.Name, Link: "fleet?terminal=" + t.Name, Detail: t.Reason,
+				Remedy: "`agentsctl terminal check " + t.Name + "` says what to mend. " + dispatch.Unreachable(t.Name, "").Remedy})
+		}
+	}
+	for _, p := range m.Status.Projects {
+		if m.Status.Controller.OnDemand {
+			all = append(all, need{Tone: warn, Kind: "Not polled", Title: p.Name, Remedy: "Only a server polls trackers. Start one: agentsctl server"})
+		}
+	}
+	// These end in their remedies. A node's warning is among both.
+	for _, problem := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(m.Status.Errors, m.Cluster.Warnings)))) {
+		all = append(all, need{Tone: bad, Kind: "Error", Remedy: problem})
+	}
+	if kept := m.Status.Kept; kept > 0 {
+		all = append(all, need{Tone: quiet, Kind: "Kept", Title: plan.Count(kept, "workspace") + " past the retention period", Remedy: "To see why: agentsctl terminal kept"})
+	}
+	return all
+}
+
+func planNeed(p api.Plan) (need, bool) {
+	state := readable.State(p)
+	n := need{Tone: toneOf(state), Kind: "Plan " + state, Title: p.Name, Link: ownerLink(p.ID), Said: p.Error}
+	switch {
+	case p.State == plan.Errored:
+		n.Said = strings.TrimSuffix(strings.TrimSpace(p.Error), plan.ToGoOn(p.ID))
+		n.Remedy, n.Buttons = "Mend the cause, and resume it. For other steps: agentsctl plan resume "+p.ID+" --file FILE", []button{{Resume, p.ID, ""}}
+	case p.Interrupted:
+		n.Remedy, n.Buttons = "Its controller stopped. Completed steps stand, and one that is running is adopted.", []button{{Resume, p.ID, ""}}
+	case p.State == plan.Constrained:
+		n.Remedy = "Roll it back to go on, or be rid of it: agentsctl plan delete " + p.ID
+	case p.Phase == plan.Strategize && p.State == plan.Complete:
+		n.Remedy = "Read the steps that its agent proposes, and start it."
+	default:
+		return need{}, false
+	}
+	return n, true
+}
+
+func itemNeed(i api.Issue) (need, bool) {
+	n := need{Tone: warn, Title: i.Key + " " + i.Title, Link: ownerLink(i.Key), URL: i.URL, Detail: i.Waiting.Detail, Remedy: i.Waiting.Remedy, item: i}
+	var last issue.Entry
+	if len(i.History) > 0 {
+		last = i.History[len(i.History)-1]
+	}
+	switch mendable := []dispatch.Reason{dispatch.Person, dispatch.BadLabel, dispatch.NoRoute, dispatch.Capability}; {
+	case i.Problem != "":
+		n.Tone, n.Kind, n.Detail = bad, "Error", i.Problem
+	case i.State == issue.Waiting && last.Tag == issue.TagQuestion:
+		n.Kind, n.Detail, n.Said, n.Remedy = "Question", "", last.Message, "Answer it in a comment. "+n.Remedy
+	case i.State == issue.Waiting && last.Tag == issue.TagBlocked:
+		n.Kind, n.Detail, n.Said = "Blocked", "", last.Message
+	case i.State == issue.Waiting && last.Failure != "":
+		n.Tone, n.Kind, n.Detail, n.Said = bad, "Parked", "run "+last.Run+" ended: "+string(last.Failure)+"; "+n.Detail, last.Message
+	case i.State == issue.Waiting:
+		n.Kind, n.Remedy = "Parked", "The last comment says why. "+n.Remedy
+	case i.State == issue.Review:
+		n.Tone, n.Kind, n.Detail = good, "To review", ""
+		if i.PullRequest != nil {
+			n.URL = cmp.Or(i.PullRequest.URL, n.URL)
+		}
+	case i.State == issue.Todo && slices.Contains(mendable, i.Waiting.Reason):
+		n.Kind = "Cannot start"
+	default:
+		return need{}, false
+	}
+	return n, true
+}

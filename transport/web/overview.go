@@ -1,0 +1,71 @@
+package web
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"agentsctl/domain/issue"
+	"agentsctl/domain/run"
+	"agentsctl/transport/api"
+)
+
+// How much of each list the overview shows.
+const (
+	shownTerminals = 6
+	shownFlights   = 8
+)
+
+type overviewPage struct {
+	machines
+	Needs  []need
+	Paging paging
+	// Running and AllTerminals count what the lists are cut from.
+	Running, AllTerminals, Queued int
+	Today                         run.Usage
+	// Unused says that there has been no work yet.
+	Unused bool
+}
+
+func (p overviewPage) heading() heading {
+	title := "Overview"
+	if p.Paging.Total > 0 {
+		title = fmt.Sprintf("(%d) Overview", p.Paging.Total)
+	}
+	return heading{"overview", title, "overview"}
+}
+
+func overview(r *http.Request) look {
+	return func(ctx context.Context, c *api.Client) (content, error) {
+		m, err := readMachines(ctx, c)
+		if err != nil {
+			return nil, err
+		}
+		plans, err := api.ListPlans.Call(ctx, c, api.None{})
+		if err != nil {
+			return nil, err
+		}
+		items, err := api.ListAllIssues.Call(ctx, c, api.ListIssues{})
+		if err != nil {
+			return nil, err
+		}
+		slices.Reverse(plans)
+		page := overviewPage{machines: m, Running: len(m.Flights), AllTerminals: len(m.Terminals), Queued: len(m.Status.Waiting)}
+		page.Unused = len(plans)+len(items)+len(m.Status.Projects) == 0
+		page.Terminals, page.Flights = m.Terminals[:min(len(m.Terminals), shownTerminals)], m.Flights[:min(len(m.Flights), shownFlights)]
+		for _, project := range m.Status.Projects {
+			page.Queued, page.Today = page.Queued+project.Queued, page.Today.Plus(project.Today)
+		}
+		page.Needs, page.Paging = paginate(needs(m, plans, items), r.URL, needsPerPage, 0)
+		for n, each := range page.Needs {
+			if each.item.State != issue.Waiting {
+				continue
+			}
+			if item, err := api.ShowIssue.Call(ctx, c, api.Ref{ID: each.item.Key}); err == nil { // Lists have no history.
+				page.Needs[n], _ = itemNeed(item)
+			}
+		}
+		return page, nil
+	}
+}
