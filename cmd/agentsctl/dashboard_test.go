@@ -71,15 +71,18 @@ func TestAPlanIsSteeredFromTheDashboard(t *testing.T) {
 	b.Write("app/notes.txt", "one\ntwo\n")
 	b.Write("hostile", "\x1b[31m"+markup+"\x1b[m\u202e\n")
 	id := b.Plan("plan", "create", b.Write("plan.yaml", "name: upgrade-deps\nsource: ./app\nterminal: build1\nsteps:\n"+
-		logged("bump", `cat "$BED/hostile" | tee -a notes.txt; echo downloading >&2; `+gate("more")+"; echo bumped; "+gate("go"))+
+		logged("bump", `cat "$BED/hostile" | tee -a notes.txt; echo downloading >&2; `+gate("more")+"; seq 100; echo bumped; "+gate("go"))+
 		logged("test", `cat "$BED/hostile"; test -e "$BED/mended"`)+logged("tidy", "sed -i 1d notes.txt"))).ID
 	page.Press("header", "Plans")
 	page.Press("main", "upgrade-deps")
 	agree(page, ".title", "Start", "This starts upgrade-deps on build1")
 	page.Shows("[role=log]", "downloading")
 	staysText(t, page)
+	page.Eval(`getSelection().selectAllChildren(document.querySelector(".lines .stderr"))`)
 	b.Write("more", "")
 	page.Shows("[role=log]", "bumped")
+	equal(t, "the selection after an update", strings.TrimSpace(page.Eval("getSelection()")), "downloading")
+	equal(t, "the log follows its end", page.Eval(`document.querySelector("[role=log]").scrollTop > 0`), "true")
 
 	page.Press(".title", "Cancel")
 	page.Shows("dialog[open]", "for good")
@@ -156,8 +159,8 @@ func TestTheDashboardOpensOnWhatNeedsAPerson(t *testing.T) {
 	queue(1, "Expire sessions after a password change", "[question] Should API tokens be revoked as well, or only browser sessions?", 0.84)
 	queue(2, "Retry uploads that time out", "[review] Uploads are now retried three times, with back-off.", 1.37)
 	queue(3, "Move the search index to Postgres", "", 0)
-	for _, work := range [][2]string{{"gpu1", "train"}, {"build1", "upgrade-deps"}} {
-		b.Must("run", b.Write(work[1]+".yaml", "steps: [{name: "+work[1]+", run: exec sleep 3600}]"), "--terminal", work[0], "--detach")
+	for _, work := range [][3]string{{"gpu1", "tune-ranking", "train"}, {"build1", "upgrade-deps", "bump"}} {
+		b.Must("run", b.Write(work[1]+".yaml", "steps: [{name: "+work[2]+", run: exec sleep 3600}]"), "--terminal", work[0], "--detach")
 	}
 	_, page := openDashboard(b)
 	b.Until("three runs are in flight", func() bool { return len(b.Status().Inflight) == 3 })

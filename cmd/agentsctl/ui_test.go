@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"agentsctl/deploy/testbed"
 )
@@ -32,7 +33,7 @@ type visitor struct {
 func visit(t *testing.T, link string) visitor {
 	t.Helper()
 	jar, _ := cookiejar.New(nil)
-	v := visitor{t: t, client: &http.Client{Jar: jar}, base: &url.URL{}}
+	v := visitor{t: t, client: &http.Client{Jar: jar, Timeout: 90 * time.Second}, base: &url.URL{}}
 	reply := v.send(link, nil)
 	defer reply.Body.Close()
 	v.base = reply.Request.URL
@@ -121,7 +122,7 @@ func TestTheDashboardAdmitsOnlyTheBrowserThatUsedItsLink(t *testing.T) {
 	contains(t, visit(t, regexp.MustCompile(`browser: (\S+)`).FindStringSubmatch(ui.Output())[1]).page("plans"), id)
 }
 
-func TestTheDashboardShowsTheEndOfALongLogOrDiff(t *testing.T) {
+func TestTheDashboardShowsPartOfALongLogOrDiff(t *testing.T) {
 	b := newBed(t)
 	b.Mkdir("app")
 	id := b.Plan("run", b.Write("plan.yaml", "source: ./app\nsteps: [{run: seq 400000 | tee numbers}]")).ID

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // escapes matches whole colour, cursor and title sequences. Dropping control characters
@@ -30,8 +31,8 @@ func drivesTerminal(c rune) bool {
 
 // Clip cuts text to a number of characters, and shows that it did.
 func Clip(text string, most int) string {
-	if runes := []rune(text); len(runes) > most {
-		return string(runes[:most-1]) + "…"
+	if utf8.RuneCountInString(text) > most {
+		return string([]rune(text)[:most-1]) + "…"
 	}
 	return text
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"agentsctl/domain/issue"
 	"agentsctl/transport/api"
 )
@@ -14,8 +16,12 @@ import (
 // mostSlots is as many as a terminal's card draws one by one.
 const mostSlots = 32
 
-// machines is the nodes, the terminals and what runs on them.
+// machines is the nodes, the terminals and their work.
 type machines struct {
+	// plans are newest first, and items are those that are not closed.
+	plans []api.Plan
+	items []api.Issue
+
 	Status    api.Status
 	Cluster   api.Cluster
 	Terminals []terminalCard
@@ -33,10 +39,9 @@ type terminalCard struct {
 type flight struct {
 	api.Flight
 	Launching bool
+	// Owner names its plan or item, and Link is the page of that.
+	Owner, Link string
 }
-
-// Link is the page of its plan or item.
-func (f flight) Link() string { return ownerLink(f.Run[:strings.LastIndex(f.Run, "-")]) }
 
 func ownerLink(id string) string {
 	if issue.IsKey(id) {
@@ -46,9 +51,20 @@ func ownerLink(id string) string {
 }
 
 func readMachines(ctx context.Context, c *api.Client) (m machines, err error) {
-	if m.Status, err = api.ShowStatus.Call(ctx, c, api.None{}); err != nil {
-		return m, err
-	}
+	calls, ctx := errgroup.WithContext(ctx)
+	calls.Go(func() (err error) { m.Status, err = api.ShowStatus.Call(ctx, c, api.None{}); return err })
+	calls.Go(func() (err error) { m.Cluster, err = api.ShowCluster.Call(ctx, c, api.None{}); return err })
+	calls.Go(func() (err error) { m.plans, err = api.ListPlans.Call(ctx, c, api.None{}); return err })
+	calls.Go(func() (err error) { m.items, err = api.ListAllIssues.Call(ctx, c, api.ListIssues{}); return err })
+	err = calls.Wait()
+	slices.Reverse(m.plans)
+	m.drawTerminals()
+	m.nameFlights()
+	return m, err
+}
+
+// drawTerminals puts those in trouble first.
+func (m *machines) drawTerminals() {
 	for _, t := range m.Status.Terminals {
 		card := terminalCard{Terminal: t}
 		for slot := 0; slot < t.Concurrency && t.Concurrency <= mostSlots; slot++ {
@@ -60,12 +76,22 @@ func readMachines(ctx context.Context, c *api.Client) (m machines, err error) {
 	slices.SortStableFunc(m.Terminals, func(a, b terminalCard) int {
 		return slices.Index(order, toneOf(a.State)) - slices.Index(order, toneOf(b.State))
 	})
+}
+
+// nameFlights puts the oldest first.
+func (m *machines) nameFlights() {
+	names := map[string]string{}
+	for _, p := range m.plans {
+		names[p.ID] = p.Name
+	}
+	for _, i := range m.items {
+		names[i.Key] = i.Key + " " + i.Title
+	}
 	for n, f := range slices.Concat(m.Status.Inflight, m.Status.Launching) {
-		m.Flights = append(m.Flights, flight{f, n >= len(m.Status.Inflight)})
+		owner := strings.TrimSuffix(f.Run, "-"+shortID(f.Run))
+		m.Flights = append(m.Flights, flight{f, n >= len(m.Status.Inflight), cmp.Or(names[owner], owner), ownerLink(owner)})
 	}
 	slices.SortFunc(m.Flights, func(a, b flight) int { return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Run, b.Run)) })
-	m.Cluster, err = api.ShowCluster.Call(ctx, c, api.None{})
-	return m, err
 }
 
 type fleetPage struct {

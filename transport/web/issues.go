@@ -60,6 +60,8 @@ func issueList(r *http.Request) look {
 
 type issuePage struct {
 	api.Issue
+	// Need has no Kind if it needs nobody.
+	Need need
 	// Before has the checkpoints that follow no run in the history.
 	Before   []mark
 	Timeline []round
@@ -70,6 +72,7 @@ func (p issuePage) heading() heading { return heading{"issue", p.Key, "issues"} 
 
 type round struct {
 	issue.Entry
+	Said    string
 	Tone    tone
 	LogLink string
 	Marks   []mark
@@ -84,8 +87,9 @@ func issueTimeline(r *http.Request) look {
 		}
 		records, err := api.ListCheckpoints.Call(ctx, c, api.Ref{ID: item.Key})
 		page := issuePage{Issue: item, Log: log.read(ctx, c, item.Key)}
+		page.Need, _ = itemNeed(item)
 		for _, entry := range item.History {
-			each := round{Entry: entry, Tone: good, LogLink: linkTo(r.URL, "run", shortID(entry.Run))}
+			each := round{Entry: entry, Said: said(entry), Tone: good, LogLink: linkTo(r.URL, "run", shortID(entry.Run))}
 			if entry.Tag == "" {
 				each.Tone = bad
 			} else if entry.Tag == issue.TagQuestion || entry.Tag == issue.TagBlocked {

@@ -33,6 +33,8 @@ type logPanel struct {
 }
 
 type logLine struct {
+	// Number lets the page drop a line, and leave the others as they are.
+	Number int
 	Stream readable.Stream
 	Text   string
 }
@@ -92,13 +94,11 @@ func (l *logReader) choose(ctx context.Context, c *api.Client, owner string) err
 }
 
 func (l *logReader) add(stream readable.Stream, text string) {
-	if l.panel.Lines = append(l.panel.Lines, logLine{stream, text}); len(l.panel.Lines) > shownLines {
+	line := logLine{l.panel.Earlier + len(l.panel.Lines), stream, readable.Clip(readable.Text(text), longestLine)}
+	if l.panel.Lines = append(l.panel.Lines, line); len(l.panel.Lines) > shownLines {
 		l.panel.Lines, l.panel.Earlier = l.panel.Lines[1:], l.panel.Earlier+1
 	}
 }
-
-// Shown is the line without control codes, and not too long.
-func (l logLine) Shown() string { return readable.Clip(readable.Text(l.Text), longestLine) }
 
 func readLog(ctx context.Context, c *api.Client) func(api.ReadLog) (api.Log, error) {
 	return func(request api.ReadLog) (api.Log, error) { return api.ReadRunLog.Call(ctx, c, request) }

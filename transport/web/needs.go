@@ -1,7 +1,7 @@
 package web
 
 import (
-	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -26,9 +26,9 @@ type need struct {
 }
 
 // needs puts first what holds up the most: machines, then work that has stopped, then work that is done.
-func needs(m machines, plans []api.Plan, items []api.Issue) []need {
+func needs(m machines) []need {
 	var stopped, finished []need
-	for _, item := range items {
+	for _, item := range m.items {
 		m.Status.Errors = slices.DeleteFunc(m.Status.Errors, func(told string) bool { return told == item.Key+": "+item.Problem })
 		if n, has := itemNeed(item); has && n.Tone == good {
 			finished = append(finished, n)
@@ -36,7 +36,7 @@ func needs(m machines, plans []api.Plan, items []api.Issue) []need {
 			stopped = append(stopped, n)
 		}
 	}
-	for _, p := range plans {
+	for _, p := range m.plans {
 		if n, has := planNeed(p); has {
 			stopped = append(stopped, n)
 		}
@@ -54,7 +54,8 @@ func machineNeeds(m machines) (all []need) {
 	for _, t := range m.Status.Terminals {
 		if slices.Contains(m.Status.Down, t.Name) {
 			all = append(all, need{Tone: bad, Kind: "Terminal down", Title: t.Name, Link: "fleet?terminal=" + t.Name, Detail: t.Reason,
-				Remedy: "`agentsctl terminal check " + t.Name + "` says what to mend. " + dispatch.Unreachable(t.Name, "").Remedy})
+				Remedy: fmt.Sprintf("Its work goes on when it is back. To see what to mend: agentsctl terminal check %s\n"+
+					"If it is gone for good: agentsctl terminal abandon %[1]s", t.Name)})
 		}
 	}
 	for _, p := range m.Status.Projects {
@@ -101,17 +102,18 @@ func itemNeed(i api.Issue) (need, bool) {
 	case i.Problem != "":
 		n.Tone, n.Kind, n.Detail = bad, "Error", i.Problem
 	case i.State == issue.Waiting && last.Tag == issue.TagQuestion:
-		n.Kind, n.Detail, n.Said, n.Remedy = "Question", "", last.Message, "Answer it in a comment. "+n.Remedy
+		n.Kind, n.Detail, n.Said, n.Remedy = "Question", "", said(last), "Answer in a comment, and send it back. "+n.Remedy
 	case i.State == issue.Waiting && last.Tag == issue.TagBlocked:
-		n.Kind, n.Detail, n.Said = "Blocked", "", last.Message
+		n.Kind, n.Detail, n.Said = "Blocked", "", said(last)
 	case i.State == issue.Waiting && last.Failure != "":
 		n.Tone, n.Kind, n.Detail, n.Said = bad, "Parked", "run "+last.Run+" ended: "+string(last.Failure)+"; "+n.Detail, last.Message
 	case i.State == issue.Waiting:
 		n.Kind, n.Remedy = "Parked", "The last comment says why. "+n.Remedy
 	case i.State == issue.Review:
-		n.Tone, n.Kind, n.Detail = good, "To review", ""
-		if i.PullRequest != nil {
-			n.URL = cmp.Or(i.PullRequest.URL, n.URL)
+		if n.Tone, n.Kind, n.Detail = good, "To review", ""; i.PullRequest != nil && i.PullRequest.State == issue.PullOpen {
+			n.URL = i.PullRequest.URL
+		} else {
+			n.Remedy = "If it is done, close it. For another round: " + n.Remedy
 		}
 	case i.State == issue.Todo && slices.Contains(mendable, i.Waiting.Reason):
 		n.Kind = "Cannot start"
@@ -120,3 +122,6 @@ func itemNeed(i api.Issue) (need, bool) {
 	}
 	return n, true
 }
+
+// said leaves out the tag, which is shown beside it.
+func said(e issue.Entry) string { return strings.TrimPrefix(e.Message, e.Tag.String()) }

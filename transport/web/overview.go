@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"slices"
 
 	"agentsctl/domain/issue"
 	"agentsctl/domain/run"
@@ -22,8 +21,9 @@ type overviewPage struct {
 	Needs  []need
 	Paging paging
 	// Running and AllTerminals count what the lists are cut from.
-	Running, AllTerminals, Queued int
-	Today                         run.Usage
+	Running, AllTerminals int
+	HeldUp                int
+	Today                 run.Usage
 	// Unused says that there has been no work yet.
 	Unused bool
 }
@@ -42,22 +42,13 @@ func overview(r *http.Request) look {
 		if err != nil {
 			return nil, err
 		}
-		plans, err := api.ListPlans.Call(ctx, c, api.None{})
-		if err != nil {
-			return nil, err
-		}
-		items, err := api.ListAllIssues.Call(ctx, c, api.ListIssues{})
-		if err != nil {
-			return nil, err
-		}
-		slices.Reverse(plans)
-		page := overviewPage{machines: m, Running: len(m.Flights), AllTerminals: len(m.Terminals), Queued: len(m.Status.Waiting)}
-		page.Unused = len(plans)+len(items)+len(m.Status.Projects) == 0
+		page := overviewPage{machines: m, Running: len(m.Flights), AllTerminals: len(m.Terminals), HeldUp: len(m.Status.Waiting)}
+		page.Unused = len(m.plans)+len(m.items)+len(m.Status.Projects) == 0
 		page.Terminals, page.Flights = m.Terminals[:min(len(m.Terminals), shownTerminals)], m.Flights[:min(len(m.Flights), shownFlights)]
 		for _, project := range m.Status.Projects {
-			page.Queued, page.Today = page.Queued+project.Queued, page.Today.Plus(project.Today)
+			page.HeldUp, page.Today = page.HeldUp+project.Queued, page.Today.Plus(project.Today)
 		}
-		page.Needs, page.Paging = paginate(needs(m, plans, items), r.URL, needsPerPage, 0)
+		page.Needs, page.Paging = paginate(needs(m), r.URL, needsPerPage, 0)
 		for n, each := range page.Needs {
 			if each.item.State != issue.Waiting {
 				continue

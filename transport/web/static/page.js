@@ -5,6 +5,8 @@ const $ = (selector) => document.querySelector(selector);
 // morph makes a node's children those of another. What has not changed is not touched,
 // so a selection, the focus and a half-typed search outlast an update.
 function morph(old, fresh) {
+  const staying = new Set([...fresh.children].map(({ id }) => id));
+  for (const child of [...old.children]) if (child.id && !staying.has(child.id)) child.remove();
   let at = old.firstChild;
   for (const node of [...fresh.childNodes]) {
     if (!at || at.nodeName !== node.nodeName || at.id !== node.id) {
