@@ -113,9 +113,8 @@ func flood(b *testing.B) {
 	r := newRig(b, "    concurrency: 2")
 	other := r.Write("other.yaml", "terminal: box\nsteps:\n"+steps("true", 20))
 	step := func() time.Duration { return timed(func() { r.Must("run", other) }) / 20 }
-	for range 400 { // Steps alone raise the leader's memory, until its log and caches are full.
-		step()
-	}
+	// Steps alone raise the leader's memory, until its log and its caches are full.
+	r.complete(r.Write("long.yaml", "terminal: box\nsteps:\n"+steps("true", 8000)))
 	var quiet, beside []time.Duration
 	for range 9 {
 		quiet = append(quiet, step())

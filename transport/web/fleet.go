@@ -74,7 +74,8 @@ func (m *machines) drawTerminals() {
 	}
 	order := []tone{bad, warn, good, quiet}
 	slices.SortStableFunc(m.Terminals, func(a, b terminalCard) int {
-		return slices.Index(order, toneOf(a.State)) - slices.Index(order, toneOf(b.State))
+		stem := func(name string) string { return strings.TrimRight(name, "0123456789") } // So that node2 is before node10.
+		return cmp.Or(slices.Index(order, toneOf(a.State))-slices.Index(order, toneOf(b.State)), cmp.Compare(stem(a.Name), stem(b.Name)), len(a.Name)-len(b.Name))
 	})
 }
 

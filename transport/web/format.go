@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
-	"agentsctl/domain/plan"
 	"agentsctl/domain/run"
 	"agentsctl/transport/readable"
 )
@@ -24,7 +24,7 @@ func parseTemplates() *template.Template {
 		"clip":   func(most int, text string) string { return readable.Clip(strings.TrimSpace(readable.Text(text)), most) },
 		"advice": func(text string) []span { return spans(command, readable.Text(text)) },
 		"state":  readable.State, "usage": readable.Usage, "mirror": readable.Mirror,
-		"cost": cost, "count": plan.Count, "join": strings.Join, "tone": toneOf, "short": shortID, "words": words,
+		"cost": cost, "count": count, "join": strings.Join, "tone": toneOf, "short": shortID, "words": words,
 		"comma": func(n int) string { return humanize.Comma(int64(n)) },
 		"bytes": func(n int64) string { return humanize.Bytes(uint64(n)) },
 		"stamp": func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
@@ -47,6 +47,8 @@ func spans(command *regexp.Regexp, text string) (parts []span) {
 	}
 	return append(parts, span{Words: text[done:]})
 }
+
+func count(n int, noun string) string { return english.Plural(n, noun, "") }
 
 // cost is short, for a table. A plus says that some tokens have no price.
 func cost(u run.Usage) string {
