@@ -25,6 +25,7 @@ func TestTheArchiveAndThePackageRunAPlanOverSSH(t *testing.T) {
 	const platform, name = "linux-" + runtime.GOARCH, "agentsctl-1.2.0-rc.1-linux-" + runtime.GOARCH
 	b := newBed(t)
 	b.ShareGo()
+	b.Static("unused") // Other tests compile the same, and doing so beside them would double the work.
 	b.Shell(".", "VERSION=1.2.0-rc.1 "+testbed.Repository("deploy/dist/build.sh")+" dist "+platform)
 	b.Shell("dist", "sha256sum -c SHA256SUMS; tar -xzf "+name+".tar.gz; dpkg-deb -R *.deb root; cd "+name+"; sha256sum -c SHA256SUMS")
 	contains(t, b.Read("dist/root/DEBIAN/control"), "Version: 1.2.0~rc.1\n", "Architecture: "+runtime.GOARCH+"\n")
