@@ -85,7 +85,9 @@ func (a *terminalActor) ask(r run.Run, effect run.Effect, at *attempt) {
 		l.heed(l.ctx, conn, err)
 		var saved *checkpoint.Outcome
 		if err == nil && seen.State != run.Alive && seen.State != run.Fenced {
-			if failpoint.Reach("after-exit"); effect == run.Launch {
+			// Only the launch that started it: should this panic, the repeat leaves the step to
+			// the plan's own actor, which can be parked.
+			if failpoint.Reach("after-exit"); seen.Launched {
 				saved = l.saveAhead(l.ctx, conn, r, seen)
 			}
 		}
