@@ -51,9 +51,10 @@ func SaveIssue(tx *cluster.Tx, m *issue.Machine) {
 	if before, _ := Issues.Get(tx, i.Key); m.Run == nil || before.Terminal != i.Terminal {
 		Runs.Delete(tx, ID(before.Terminal, i.Key))
 	}
-	if Issues.Put(tx, i.Key, i); m.Run != nil {
-		PutRun(tx, *m.Run, nil)
+	if Issues.Put(tx, i.Key, i); changes.Command == nil && i.Turn == nil {
+		Commands.Delete(tx, i.Key)
 	}
+	putRuns(tx, i.Key, changes.Finished, m.Run, changes.Command)
 	if m.UsesContainers() {
 		useContainer(tx, m.Run, i.Workspace().Dir, "")
 	} else {
@@ -63,14 +64,6 @@ func SaveIssue(tx *cluster.Tx, m *issue.Machine) {
 		LiveIssues.Put(tx, i.Key, digest)
 	} else {
 		LiveIssues.Delete(tx, i.Key)
-	}
-	if changes.Command != nil {
-		Commands.Put(tx, i.Key, *changes.Command)
-	} else if i.Turn == nil {
-		Commands.Delete(tx, i.Key)
-	}
-	if done := changes.Finished; done != nil {
-		FinishedRuns.Put(tx, ID(i.Key, cluster.Number(done.Number)), *done)
 	}
 	if putCheckpoints(tx, changes.Checkpoint, changes.Dropped, m.Mirror); changes.Pinned != nil {
 		Pinned.Put(tx, i.Key, *changes.Pinned)
@@ -91,11 +84,7 @@ func SaveIssue(tx *cluster.Tx, m *issue.Machine) {
 		eraseOwner(tx, i.Key)
 		Pinned.Delete(tx, i.Key)
 	}
-	if i.Errand.Request != "" {
-		Errands.Put(tx, ID(i.Key, i.Errand.Request), i.Errand.Receipt)
-	}
-	putLeftovers(tx, changes.Leftovers)
-	record(tx, changes.Events)
+	putLasting(tx, i.Key, i.Errand.Receipt, changes.Leftovers, changes.Events)
 }
 
 func freeWorkspace(tx *cluster.Tx, key, workspace string) {

@@ -4,6 +4,7 @@ import (
 	"agentsctl/cluster"
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/config"
+	"agentsctl/domain/event"
 	"agentsctl/domain/run"
 	"agentsctl/domain/travel"
 )
@@ -27,6 +28,28 @@ func RunOf(tx *cluster.Tx, owner string, number int, current *run.Run) (run.Run,
 		return *current, true
 	}
 	return FinishedRuns.Get(tx, ID(owner, cluster.Number(number)))
+}
+
+// putRuns stores those of its arguments that are given. The command is the current run's, if that is new.
+func putRuns(tx *cluster.Tx, owner string, finished, current *run.Run, command *run.Command) {
+	if finished != nil {
+		FinishedRuns.Put(tx, ID(owner, cluster.Number(finished.Number)), *finished)
+	}
+	if current != nil {
+		PutRun(tx, *current, nil)
+	}
+	if command != nil {
+		Commands.Put(tx, owner, *command)
+	}
+}
+
+// putLasting stores what outlasts even an owner's deletion, and so comes after that.
+func putLasting(tx *cluster.Tx, owner string, receipt checkpoint.Receipt, leftovers []travel.Leftover, events []event.Event) {
+	if receipt.Request != "" {
+		Errands.Put(tx, ID(owner, receipt.Request), receipt)
+	}
+	putLeftovers(tx, leftovers)
+	record(tx, events)
 }
 
 func putCheckpoints(tx *cluster.Tx, taken, dropped *checkpoint.Record, mirrorOf func(checkpoint.Record) travel.Copy) {

@@ -50,11 +50,7 @@ func Save(tx *cluster.Tx, m *plan.Machine) {
 	} else {
 		put(tx, m)
 	}
-	if p.Errand.Request != "" {
-		Errands.Put(tx, ID(p.ID, p.Errand.Request), p.Errand.Receipt())
-	}
-	putLeftovers(tx, changes.Leftovers)
-	record(tx, changes.Events)
+	putLasting(tx, p.ID, p.Errand.Receipt(), changes.Leftovers, changes.Events)
 }
 
 func erase(tx *cluster.Tx, p plan.Plan) {
@@ -89,21 +85,15 @@ func put(tx *cluster.Tx, m *plan.Machine) {
 		Steps.Delete(tx, ID(p.ID, cluster.Number(index)))
 	}
 
-	if done := changes.Finished; done != nil {
-		FinishedRuns.Put(tx, ID(p.ID, cluster.Number(done.Number)), *done)
+	if changes.Finished != nil {
 		Runs.Delete(tx, ID(p.Terminal, p.ID))
 		Commands.Delete(tx, p.ID)
 	}
-	if m.Run != nil {
-		PutRun(tx, *m.Run, nil)
-	}
+	putRuns(tx, p.ID, changes.Finished, m.Run, changes.Command)
 	if p.UsesContainers() {
 		useContainer(tx, m.Run, p.Sandbox, p.Session)
 	} else {
 		releaseContainers(tx, p.ID)
-	}
-	if changes.Command != nil {
-		Commands.Put(tx, p.ID, *changes.Command)
 	}
 	putCheckpoints(tx, changes.Checkpoint, changes.Dropped, m.Mirror)
 	if changes.Bookmark != nil {
