@@ -16,6 +16,7 @@ import (
 	"agentsctl/domain/container"
 	"agentsctl/domain/fault"
 	"agentsctl/transport/runner/devcontainer"
+	"agentsctl/transport/runner/disk"
 	"agentsctl/transport/runner/process"
 )
 
@@ -89,7 +90,7 @@ func (s *Service) bringUp(start StartContainer, record *containerRecord) (none d
 	if start.Existing {
 		return engine.Existing(s.ctx, start.Location)
 	}
-	cli, err := devcontainer.FindCLI(expandHome(start.CLI), engine)
+	cli, err := devcontainer.FindCLI(disk.ExpandHome(start.CLI), engine)
 	if err != nil {
 		return none, err
 	}
@@ -159,5 +160,5 @@ func (s *Service) CheckContainer(check CheckContainer, reply *Reply[container.He
 }
 
 func (s *Service) engine(tools Tools) (devcontainer.Engine, error) {
-	return devcontainer.FindEngine(expandHome(tools.Engine), s.environ(tools.Env))
+	return devcontainer.FindEngine(disk.ExpandHome(tools.Engine), s.environ(tools.Env))
 }

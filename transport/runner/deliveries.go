@@ -9,6 +9,7 @@ import (
 	record "agentsctl/domain/checkpoint"
 	"agentsctl/domain/fault"
 	"agentsctl/transport/runner/checkpoint"
+	"agentsctl/transport/runner/disk"
 	"agentsctl/transport/runner/git"
 )
 
@@ -16,7 +17,7 @@ import (
 const gitScratch = "git"
 
 func (s *Service) toDirectory(ctx context.Context, w *workspace, d Delivery) checkpoint.Delivery {
-	delivery := checkpoint.Delivery{Guard: d.Guard, Source: expandHome(d.Dir)}
+	delivery := checkpoint.Delivery{Guard: d.Guard, Source: disk.ExpandHome(d.Dir)}
 	if !d.IncludeIgnored {
 		ignores := git.Ignores{Git: git.Git{Env: s.environ(d.Env)}, Source: delivery.Source, Sandbox: w.Dir, Scratch: filepath.Join(w.Scratch(), gitScratch)}
 		delivery.Ignored = func(changes []record.Change) ([]record.Path, error) { return ignores.Among(ctx, changes) }
@@ -76,7 +77,7 @@ func (s *Service) Apply(apply Apply, reply *Reply[Applied]) error {
 		case apply.Intent == w.intent:
 			return Applied{}, nil
 		}
-		err := w.Apply(s.ctx, expandHome(apply.Dir), apply.Move, apply.Intent)
+		err := w.Apply(s.ctx, disk.ExpandHome(apply.Dir), apply.Move, apply.Intent)
 		if undid, is := errors.AsType[checkpoint.Undone](err); is {
 			return Applied{fault.From(explainFullDisk(undid.Cause))}, w.finish(apply.Intent, undone)
 		}

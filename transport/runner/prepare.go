@@ -61,7 +61,7 @@ func (s *Service) makeSandbox(ctx context.Context, dir string, prepare Prepare) 
 			err = maker.Clone(ctx, prepare.URL, start, partial)
 		}
 	case prepare.Dir != "":
-		err = maker.Copy(ctx, expandHome(prepare.Dir), partial)
+		err = maker.Copy(ctx, disk.ExpandHome(prepare.Dir), partial)
 	default:
 		return makeEmpty(dir)
 	}

@@ -93,7 +93,7 @@ func (s *Service) orderIn(dir rundir.Dir, launch Launch) (shim.Order, error) {
 	switch {
 	case command.Kind != run.Shell:
 		order.Argv, order.Stdin = agent.Argv(command, sandbox), true
-		order.Argv[0] = expandHome(order.Argv[0])
+		order.Argv[0] = disk.ExpandHome(order.Argv[0])
 	case len(command.Input) <= maxInlineScript:
 		order.Argv = []string{"/bin/sh", "-c", "--", command.Input}
 	default:

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -148,17 +147,8 @@ func (s *Service) environ(env Environment, pairs ...string) []string {
 
 // place returns the path of a directory that is given by its path, or by a workspace's name.
 func (s *Service) place(dir string) string {
-	if dir = expandHome(dir); filepath.IsAbs(dir) {
+	if dir = disk.ExpandHome(dir); filepath.IsAbs(dir) {
 		return dir
 	}
 	return s.root.path(workspacesDir, dir)
-}
-
-// expandHome resolves a leading ~ as the terminal's shell would.
-func expandHome(path string) string {
-	if path != "~" && !strings.HasPrefix(filepath.ToSlash(path), "~/") {
-		return path
-	}
-	home, _ := os.UserHomeDir() // A path that then leads nowhere is reported where it is used.
-	return filepath.Join(home, path[1:])
 }

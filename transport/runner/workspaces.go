@@ -23,7 +23,7 @@ type workspace struct {
 
 func (s *Service) locate(named Workspace) checkpoint.Workspace {
 	return checkpoint.Workspace{
-		Store: s.store, Dir: cmp.Or(expandHome(named.Place), s.root.path(workspacesDir, named.Owner)), Owner: named.Owner, Policy: named.Policy, Era: named.Era,
+		Store: s.store, Dir: cmp.Or(disk.ExpandHome(named.Place), s.root.path(workspacesDir, named.Owner)), Owner: named.Owner, Policy: named.Policy, Era: named.Era,
 	}
 }
 

@@ -8,11 +8,11 @@ import (
 	"os"
 	"os/exec"
 	"os/user"
-	"path/filepath"
 	"strings"
 
 	"agentsctl/domain/config"
 	"agentsctl/domain/fault"
+	"agentsctl/transport/runner/disk"
 )
 
 // route is how `ssh` would reach a terminal.
@@ -38,7 +38,7 @@ func resolve(ctx context.Context, target Target) (route, error) {
 	}
 	var shared []string
 	if target.SSHConfig != "" {
-		shared = append(shared, "-F", expandHome(target.SSHConfig))
+		shared = append(shared, "-F", disk.ExpandHome(target.SSHConfig))
 	}
 	args := append([]string{"-G"}, shared...)
 	for flag, value := range map[string]string{"-l": address.User, "-p": address.Port, "-J": target.Jump} {
@@ -87,11 +87,11 @@ func newRoute(target Target, address config.Address, options map[string][]string
 
 	// The terminal's own settings hold for the last jump host too.
 	if target.IdentityFile != "" {
-		r.identities, r.identitiesOnly = []string{expandHome(target.IdentityFile)}, true
+		r.identities, r.identitiesOnly = []string{disk.ExpandHome(target.IdentityFile)}, true
 		shared = append(shared, "-i", r.identities[0])
 	}
 	if target.KnownHosts != "" {
-		r.knownHosts = []string{expandHome(target.KnownHosts)}
+		r.knownHosts = []string{disk.ExpandHome(target.KnownHosts)}
 		shared = append(shared, "-o", `UserKnownHostsFile="`+r.knownHosts[0]+`"`)
 	}
 	if jump := cmp.Or(option("proxyjump"), target.Jump); jump != "" {
@@ -127,18 +127,18 @@ func (r route) agentSocket(setting string) string {
 	case "", "SSH_AUTH_SOCK":
 		return os.Getenv("SSH_AUTH_SOCK")
 	}
-	return expandHome(os.ExpandEnv(r.expand(setting)))
+	return disk.ExpandHome(os.ExpandEnv(r.expand(setting)))
 }
 
 func (r route) expand(text string) string {
 	return strings.NewReplacer("%%", "%", "%h", r.host, "%p", r.port, "%r", r.user, "%n", r.alias,
-		"%k", cmp.Or(r.keyAlias, r.alias), "%u", localUser(), "%d", expandHome("~/")).Replace(text)
+		"%k", cmp.Or(r.keyAlias, r.alias), "%u", localUser(), "%d", disk.ExpandHome("~/")).Replace(text)
 }
 
 func (r route) paths(settings []string) []string {
 	var paths []string
 	for _, setting := range settings {
-		paths = append(paths, expandHome(r.expand(setting)))
+		paths = append(paths, disk.ExpandHome(r.expand(setting)))
 	}
 	return paths
 }
@@ -161,11 +161,4 @@ func localUser() string {
 		return current.Username
 	}
 	return os.Getenv("USER")
-}
-
-func expandHome(path string) string {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		return filepath.Join(os.Getenv("HOME"), rest)
-	}
-	return path
 }

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // ErrLocked answers a Flock that was not to wait.
@@ -83,4 +84,13 @@ func Lock(path string) (*os.File, error) {
 		return nil, errors.Join(err, file.Close())
 	}
 	return file, nil
+}
+
+// ExpandHome resolves a leading ~ as this machine's shell would.
+func ExpandHome(path string) string {
+	if path != "~" && !strings.HasPrefix(filepath.ToSlash(path), "~/") {
+		return path
+	}
+	home, _ := os.UserHomeDir() // A path that then leads nowhere is reported where it is used.
+	return filepath.Join(home, path[1:])
 }
