@@ -193,6 +193,7 @@ func TestAMistakeInAProjectIsReported(t *testing.T) {
 		"A: {tracker: {kind: plane, workspace: w, token_env: KEY}, pull_request: true}":       "Plane has no pull requests",
 		"A: {pull_request: {forge: {token: " + secret + "}}}":                                 "holds no token",
 		"A: {pull_request: {base: --force}}":                                                  "cannot name a branch",
+		"A: {pull_request: {base: release/.lock}}":                                            "cannot name a branch",
 		"A: {hooks: {before_start: make}}":                                                    `unknown key "before_start"`,
 		"A: {caps: {runs: 0}}":                                                                "use a whole number from 1",
 		"A: {caps: {day: {cost: NaN}}}":                                                       "an amount in US dollars",

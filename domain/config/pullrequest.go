@@ -25,8 +25,10 @@ func (p Project) AtForge() Project {
 	return Project{Name: p.Name, Tracker: p.PullRequest.Forge, Trusted: p.PullRequest.Trusted, Locale: p.Locale, PullRequest: p.PullRequest}
 }
 
-// oddBranch matches what git would refuse as a branch's name, or take for an option.
-var oddBranch = regexp.MustCompile(`^[-/.]|[/.]$|[\x00-\x20\x7f~^:?*\[\\]|\.\.|//|@\{`)
+var badBranch = regexp.MustCompile(`[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|^[-/.]|/\.|[/.]$|\.lock(/|$)`)
+
+// IsBadBranch reports whether git would refuse a name for a branch, or take it for an option.
+func IsBadBranch(name string) bool { return badBranch.MatchString(name) }
 
 // readPullRequest needs the project's other settings.
 func (p Project) readPullRequest(v document.Value, dir string) *PullRequest {
@@ -35,7 +37,7 @@ func (p Project) readPullRequest(v document.Value, dir string) *PullRequest {
 		v.Read(document.Fields{
 			"forge": func(v document.Value) { pr.Forge = readTracker(v, "", dir) },
 			"base": func(v document.Value) {
-				if pr.Base = v.Filled(); oddBranch.MatchString(pr.Base) {
+				if pr.Base = v.Filled(); IsBadBranch(pr.Base) {
 					v.Failf("%q cannot name a branch; use one such as main", pr.Base)
 				}
 			},

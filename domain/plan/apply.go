@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"agentsctl/domain/checkpoint"
@@ -27,9 +26,6 @@ func ToApply(id string) string {
 	return fmt.Sprintf("To see the changes: agentsctl plan diff %s\nTo apply them: agentsctl plan apply %[1]s", id)
 }
 
-// badBranch matches what git allows in no branch's name.
-var badBranch = regexp.MustCompile(`[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|^[-/.]|/\.|[/.]$|\.lock(/|$)`)
-
 // Unfinished names the steps that are not complete.
 func (m *Machine) Unfinished() []string { return m.stepNames(m.Plan.NextStep(), m.Plan.TotalSteps) }
 
@@ -42,7 +38,7 @@ func (m *Machine) Applicable(options ApplyOptions) (ApplyOptions, error) {
 	switch {
 	case options.Branch != "" && !pushes:
 		return options, fault.New(fault.Invalid, "--branch is for a plan whose source is a git URL, and that of %s is not; leave it out", p.ID)
-	case badBranch.MatchString(options.Branch):
+	case config.IsBadBranch(options.Branch):
 		return options, fault.New(fault.Invalid, "git allows no branch to be named %q; choose another name", options.Branch)
 	case p.Errand.Activity == Applying && !p.Occupied():
 		return p.Errand.Apply, nil
