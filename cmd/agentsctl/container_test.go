@@ -126,6 +126,20 @@ func TestCancelAndTimeOutEndWhatIsInAContainer(t *testing.T) {
 	cancelAndTimeOutEndWhatIsInside(t, b)
 }
 
+func TestAStopThatFailsKeepsItsSlotAndIsTriedAgain(t *testing.T) {
+	b, engine := withFakeEngine(t, "")
+	p := b.Plan("run", inAPI(b, "plan", logged("a", gate("never"))), "--detach")
+	step := b.PID("never.pid")
+	b.Until("the run is in flight", func() bool { return len(b.Status().Inflight) == 1 })
+	mend := engine.Break("exec")
+	b.Start("plan", "cancel", p.ID)
+	b.Until("the stop has failed", func() bool { return strings.Contains(strings.Join(b.Status().Errors, ""), "engine trouble") })
+	equal(t, "runs in flight, and the step is alive", fmt.Sprint(len(b.Status().Inflight), b.Alive(step)), "1 true")
+	mend()
+	b.Until("the slot is free", func() bool { return len(b.Status().Inflight) == 0 })
+	equal(t, "the step is alive", b.Alive(step), false)
+}
+
 func TestExecGivesOutputAndExitCodes(t *testing.T) {
 	b, engine := withFakeEngine(t, "")
 	const text = "a b;$(touch pwned) 'c' 中"

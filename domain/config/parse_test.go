@@ -78,6 +78,26 @@ func TestSettingsAndTheirDefaults(t *testing.T) {
 	}
 }
 
+func TestTheLimitsThatHoldUnlessTheyAreSet(t *testing.T) {
+	c, err := parse("terminals: {box: {ssh: box}}")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for setting, tc := range map[string]struct{ got, want any }{
+		"tick":            {c.Tick.Duration, 5 * time.Second},
+		"retention":       {c.Retention.Duration, 14 * 24 * time.Hour},
+		"stall":           {c.Runs.Stall.Duration, 30 * time.Minute},
+		"concurrency":     {c.Terminals["box"].Concurrency, 1},
+		"exec_timeout":    {c.Containers.ExecTimeout.Duration, 120 * time.Second},
+		"health_interval": {c.Containers.HealthInterval.Duration, 30 * time.Second},
+		"keep":            {c.Containers.Keep, 200},
+	} {
+		if tc.got != tc.want {
+			t.Errorf("%s is %v, want %v", setting, tc.got, tc.want)
+		}
+	}
+}
+
 func TestAProjectsSettingsAndTheirDefaults(t *testing.T) {
 	c, err := parse(full)
 	if err != nil {

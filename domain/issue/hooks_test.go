@@ -69,6 +69,14 @@ func TestNoHookRunsTwiceWhenTheItemLosesItsSeat(t *testing.T) {
 	w.wantStarts("GW-1-1 GW-1-2 GW-1-3")
 }
 
+func TestAnAgentHasAStallLimitAndItsHooksNone(t *testing.T) {
+	w := newWorld(t, "hooks: {before_run: make up}")
+	w.queue(1, "bot")
+	w.equal("the hook's", w.command(1).Stall.String(), "0s")
+	w.passes(1, "make up")
+	w.equal("the agent's", w.command(1).Stall.String(), "30m0s")
+}
+
 func TestAnOpeningHookThatFailsFailsTheRound(t *testing.T) {
 	w := newWorld(t, allHooks)
 	w.queue(1, "bot")

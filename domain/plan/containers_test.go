@@ -93,3 +93,26 @@ func TestAResourceGivesAPlanItsTerminalSourceAndCheckpoints(t *testing.T) {
 		}
 	}
 }
+
+func TestAPlanLetsGoOfItsContainersWhenItEndsOrFails(t *testing.T) {
+	apply := func(h *harness) {
+		h.play(success)
+		h.must(func(m *plan.Machine) error { return m.Apply("request", plan.ApplyOptions{}) })
+		h.act("")
+	}
+	for name, end := range map[string]func(*harness){
+		"complete":           func(h *harness) { h.play(success) },
+		"failed in a step":   func(h *harness) { h.play(crash) },
+		"cancelled":          func(h *harness) { h.must((*plan.Machine).Cancel) },
+		"applied":            func(h *harness) { apply(h); h.settle() },
+		"failed in an apply": func(h *harness) { apply(h); h.act("the source is gone") },
+	} {
+		h := started(t, "container: true\n"+withSource)
+		if h.play(success); !h.plan.UsesContainers() {
+			t.Fatal("it let go between two steps")
+		}
+		if end(h); h.plan.UsesContainers() {
+			t.Errorf("%s: it holds on as %s", name, h)
+		}
+	}
+}

@@ -79,6 +79,16 @@ func TestACutOffAgentKeepsItsWorkAndSpendsNoRetry(t *testing.T) {
 	}
 }
 
+func TestOnlyAnAgentHasAStallLimit(t *testing.T) {
+	h := started(t, "steps: [{agent: codex, prompt: Work., verify: check}, {run: build}]")
+	for _, want := range []time.Duration{30 * time.Minute, 0, 0} {
+		if h.command.Stall != want {
+			t.Errorf("%s may be silent for %s, want %s", h.run.Title, h.command.Stall, want)
+		}
+		h.play(success)
+	}
+}
+
 func TestALostCommandIsAnOrdinaryFailure(t *testing.T) {
 	h := started(t, twoSteps)
 	h.play(run.Result{Class: run.Lost})
