@@ -71,6 +71,18 @@ func TestThreeServersInAnyOrderMakeAClusterThatAnyNodeServes(t *testing.T) {
 	exits(t, b.Run("run", planFile(b, logged("a", "true"))), 2, "a cluster has no `local`")
 	exits(t, b.Run("config", "apply", "-f", b.Write("local.yaml", "terminals: {local: {concurrency: 3}}")), 2, "a cluster lacks")
 	contains(t, b.Must("events").Stdout, "(by admin) created with 1 step")
+
+	// A leader that is stopped interrupts its plans unless it hands over. On a loaded machine, that may take too long once.
+	waiting := b.Plan("run", b.Path(last.Name+".yaml"), "--detach").ID
+	for range 3 {
+		before, leader := len(b.Events(waiting)), c.Leader()
+		if leader.Stop(); len(b.Events(waiting)) == before {
+			return
+		}
+		leader.Start()
+		c.UntilWhole()
+	}
+	t.Errorf("no leader handed over: %v", b.Events(waiting))
 }
 
 func TestAMinorityRefusesAllButStaleReads(t *testing.T) {

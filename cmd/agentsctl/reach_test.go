@@ -62,6 +62,17 @@ func TestACheckReadsTheLoginShellAgain(t *testing.T) {
 	b.Must("run", b.Write("plan.yaml", "terminal: box\nsteps: [{agent: helper, prompt: One.}]"))
 }
 
+// Root reads every file, so this needs another user.
+func TestAnUnreadableFileFailsItsCheckpointByName(t *testing.T) {
+	b := newBed(t)
+	sshd := b.SSHDFor("box", "dash")
+	b.Shell(sshd.Home, "chown -R --reference=. .")
+	b.Configure(quick + "terminals:\n" + sshd.Terminal("box"))
+	p := b.Plan("run", b.Write("plan.yaml", "terminal: box\nsteps: [{run: 'echo x > secret; chmod 0 secret'}]"))
+	contains(t, p.Error, p.Sandbox+"/secret", "permission denied")
+	equal(t, "checkpoints", kinds(b.Checkpoints(p.ID)), "pre_execute:-1")
+}
+
 func TestACheckFindsWhetherARealAgentIsLoggedIn(t *testing.T) {
 	t.Parallel()
 	for agent, model := range map[string]string{"codex": "gpt-5.5", "claude-code": "sonnet"} {
