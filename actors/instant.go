@@ -12,6 +12,10 @@ import (
 	"agentsctl/transport/terminal"
 )
 
+// fewFiles is the most in a sandbox that is saved ahead. With more, the commits are a small part of
+// a step, and the run would be shown as launching for longer than a moment.
+const fewFiles = 1000
+
 // saveAhead takes the checkpoint of a step whose launch was answered with its exit, before that
 // is committed; then one commit does for the whole step. Saving changes nothing, so a crash here
 // leaves a marker to adopt. It returns nil if something else is due, or if the save fails: both
@@ -25,7 +29,7 @@ func (t *Tree) saveAhead(ctx context.Context, conn *terminal.Conn, r run.Run, se
 			return nil
 		}
 		*m.Run, _ = m.Run.Observe(seen, t.Store.Config(tx).RulesFor(""), m.Now)
-		if m.Due() == plan.Saving {
+		if last, found := m.Stored.Checkpoint(m.Plan.Checkpoints); found && last.Files <= fewFiles && m.Due() == plan.Saving {
 			perform, outcome = t.effectFor(plan.Saving, m), checkpoint.Outcome{Intent: m.Plan.Intent, Era: m.Plan.Era}
 		}
 		return nil

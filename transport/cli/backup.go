@@ -17,6 +17,7 @@ import (
 	"agentsctl/domain/identity"
 	"agentsctl/domain/plan"
 	"agentsctl/transport/api"
+	"agentsctl/transport/readable"
 )
 
 // backedUp is the JSON of `cluster backup`.
@@ -120,7 +121,7 @@ func (a *app) awaitScans(ctx context.Context) ([]string, error) {
 func (a *app) warnOfNodes(ctx context.Context) {
 	status, _ := call(ctx, a, api.ShowCluster, api.None{}) // `status` says it too.
 	for _, warning := range status.Warnings {
-		fmt.Fprintln(a.stderr, "warning:", printable(warning))
+		fmt.Fprintln(a.stderr, "warning:", readable.Text(warning))
 	}
 	for _, node := range status.Nodes {
 		if !node.Reachable {

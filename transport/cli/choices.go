@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"agentsctl/transport/api"
+	"agentsctl/transport/readable"
 )
 
 // choice is a word that completion offers. Only about may hold other people's text.
@@ -19,7 +20,7 @@ type source func(ctx context.Context, client *api.Client, args []string) []choic
 func planChoices(ctx context.Context, client *api.Client, _ []string) (choices []choice) {
 	plans, _ := api.ListPlans.Call(ctx, client, api.None{})
 	for _, p := range slices.Backward(plans) {
-		choices = append(choices, choice{p.ID, p.Name + ", " + describeState(p)})
+		choices = append(choices, choice{p.ID, p.Name + ", " + readable.State(p)})
 	}
 	return choices
 }

@@ -20,6 +20,7 @@ import (
 	"agentsctl/domain/fault"
 	"agentsctl/domain/identity"
 	"agentsctl/transport/api"
+	"agentsctl/transport/readable"
 )
 
 // The exit codes, which scripts rely on.
@@ -151,7 +152,7 @@ func (a *app) fail(err error) int {
 		err = interrupted{errors.New("interrupted")}
 	}
 	flat := fault.From(err)
-	fmt.Fprintln(a.stderr, "agentsctl:", printable(flat.Message))
+	fmt.Fprintln(a.stderr, "agentsctl:", readable.Text(flat.Message))
 	if a.json && !a.printed {
 		_ = show(a, flat, nil) // The exit code still tells.
 	}
@@ -179,11 +180,11 @@ func show[T any](a *app, value T, text func(io.Writer)) error {
 		if err := out.Encode(value); err != nil {
 			return err
 		}
-		_, err := io.WriteString(a.stdout, printableJSON(page.String()))
+		_, err := io.WriteString(a.stdout, readable.JSON(page.String()))
 		return err
 	}
 	text(&page)
-	_, err := io.WriteString(a.stdout, printable(page.String()))
+	_, err := io.WriteString(a.stdout, readable.Text(page.String()))
 	return err
 }
 
@@ -199,7 +200,7 @@ func (a array[T]) add(element T) {
 		separator, a.printed = "[", true
 	}
 	encoded, _ := json.Marshal(element) // Our own types always encode.
-	fmt.Fprintf(a.out, "%s\n  %s", separator, printableJSON(string(encoded)))
+	fmt.Fprintf(a.out, "%s\n  %s", separator, readable.JSON(string(encoded)))
 }
 
 // end leaves an array that was never begun to the error, if there is one.
@@ -231,7 +232,7 @@ func (a *app) confirm(ctx context.Context, what string) error {
 	if !term.IsTerminal(int(os.Stdin.Fd())) {
 		return fault.New(fault.Invalid, "%s\nThere is no terminal to ask on; to go ahead, add --yes", what)
 	}
-	fmt.Fprintf(a.stderr, "%s\nGo ahead? [y/N] ", printable(what))
+	fmt.Fprintf(a.stderr, "%s\nGo ahead? [y/N] ", readable.Text(what))
 	answer := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // No answer is a no.

@@ -10,6 +10,7 @@ import (
 
 	"agentsctl/domain/container"
 	"agentsctl/domain/identity"
+	"agentsctl/transport/readable"
 )
 
 // completionTime is the longest that a press of Tab waits for a controller.
@@ -144,7 +145,7 @@ func (a *app) live(sources ...source) cobra.CompletionFunc {
 		for _, source := range sources {
 			for _, c := range source(ctx, client, args) {
 				if strings.HasPrefix(c.word, typed) {
-					completions = append(completions, cobra.CompletionWithDesc(c.word, strings.Join(strings.Fields(printable(c.about)), " ")))
+					completions = append(completions, cobra.CompletionWithDesc(c.word, strings.Join(strings.Fields(readable.Text(c.about)), " ")))
 				}
 			}
 		}

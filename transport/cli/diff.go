@@ -11,6 +11,7 @@ import (
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/transport/api"
+	"agentsctl/transport/readable"
 )
 
 // diffResult is the JSON of a diff.
@@ -89,10 +90,10 @@ func (a *app) showComparison(diff api.Diff, writePatch func(io.Writer) error) (e
 	case diff.Applied:
 		fmt.Fprintln(a.stderr, "note: the plan is applied; this is what that changed")
 	case obstacle != nil:
-		fmt.Fprintln(a.stderr, "note: an apply would now be refused:", printable(obstacle.Error()))
+		fmt.Fprintln(a.stderr, "note: an apply would now be refused:", readable.Text(obstacle.Error()))
 	}
 	if len(diff.Ignored) > 0 {
-		fmt.Fprintln(a.stderr, "note:", printable(describeIgnored(diff.Ignored)))
+		fmt.Fprintln(a.stderr, "note:", readable.Text(describeIgnored(diff.Ignored)))
 	}
 	return nil
 }

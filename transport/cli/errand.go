@@ -10,6 +10,7 @@ import (
 
 	"agentsctl/domain/plan"
 	"agentsctl/transport/api"
+	"agentsctl/transport/readable"
 )
 
 func newErrand(id string) api.Errand { return api.Errand{Ref: api.Ref{ID: id}, Request: newID()} }
@@ -32,7 +33,7 @@ func seeThrough[Request any, Reply interface{ Standing() api.Pending }](ctx cont
 func (a *app) sayWaiting(told *string, waiting string) {
 	if waiting != *told && waiting != "" {
 		*told = waiting
-		fmt.Fprintln(a.stderr, "waiting:", printable(waiting))
+		fmt.Fprintln(a.stderr, "waiting:", readable.Text(waiting))
 	}
 }
 
@@ -45,7 +46,7 @@ type deletion struct {
 
 func (a *app) showDeletion(done, id string, deleted api.Deleted) error {
 	if deleted.Warning != "" {
-		fmt.Fprintln(a.stderr, "warning:", printable(deleted.Warning))
+		fmt.Fprintln(a.stderr, "warning:", readable.Text(deleted.Warning))
 	}
 	return show(a, deletion{id, true, deleted.Warning}, func(w io.Writer) { fmt.Fprintf(w, "%s %s\n", done, id) })
 }
@@ -58,9 +59,9 @@ func (a *app) deleteCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			what := fmt.Sprintf("This deletes plan %s (%s, %s) for good, with its sandbox, checkpoints and logs.", p.ID, p.Name, describeState(p))
+			what := fmt.Sprintf("This deletes plan %s (%s, %s) for good, with its sandbox, checkpoints and logs.", p.ID, p.Name, readable.State(p))
 			if request.RecordsOnly {
-				what = fmt.Sprintf("This forgets plan %s (%s, %s) for good. Its files stay on %s.", p.ID, p.Name, describeState(p), p.Terminal)
+				what = fmt.Sprintf("This forgets plan %s (%s, %s) for good. Its files stay on %s.", p.ID, p.Name, readable.State(p), p.Terminal)
 			}
 			if p.State != plan.Applied && p.Sandbox != "" {
 				what += "\nIts work has not been applied."

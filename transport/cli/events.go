@@ -12,6 +12,7 @@ import (
 
 	"agentsctl/domain/event"
 	"agentsctl/transport/api"
+	"agentsctl/transport/readable"
 )
 
 func (a *app) eventsCommand() *cobra.Command {
@@ -46,7 +47,7 @@ func (a *app) printEvents(ctx context.Context, out *bufio.Writer, request api.Li
 			if e.By != "" {
 				e.Message = "(by " + e.By + ") " + e.Message
 			}
-			message := strings.ReplaceAll(printable(e.Message), "\n", "\n    ")
+			message := strings.ReplaceAll(readable.Text(e.Message), "\n", "\n    ")
 			fmt.Fprintf(out, "%s  %-12s  %-18s  %s\n", e.At.Local().Format(time.DateTime), e.Owner, e.Type, message)
 		}
 		if err := out.Flush(); err != nil || !list.More && (!follow || list.Ended) {

@@ -11,6 +11,7 @@ import (
 	"agentsctl/domain/fault"
 	"agentsctl/domain/run"
 	"agentsctl/transport/api"
+	"agentsctl/transport/readable"
 )
 
 // executed is the JSON of `resource exec`.
@@ -43,7 +44,7 @@ func (a *app) exec(ctx context.Context, request api.Exec) error {
 	var stdout, stderr strings.Builder
 	out, errOut := io.Writer(&stdout), io.Writer(&stderr)
 	if !a.json {
-		out, errOut = passThrough(a.stdout), passThrough(a.stderr)
+		out, errOut = readable.PassThrough(a.stdout), readable.PassThrough(a.stderr)
 	}
 	var reply api.Executed
 	for told := ""; !reply.Done; {

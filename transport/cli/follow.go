@@ -16,6 +16,7 @@ import (
 	"agentsctl/domain/fault"
 	"agentsctl/domain/plan"
 	"agentsctl/transport/api"
+	"agentsctl/transport/readable"
 )
 
 const (
@@ -28,6 +29,8 @@ const (
 	noticeable = time.Second
 	// maxRevivals bounds the restarts of a controller that keeps crashing.
 	maxRevivals = 5
+	// keptOfFlood is how much is shown of output that comes too fast to read.
+	keptOfFlood = 4 << 10
 )
 
 var eventStyles = map[event.Type]style{
@@ -43,7 +46,7 @@ type follower struct {
 	plan   api.Ref
 	after  uint64
 
-	tail *tail
+	tail *readable.Tail
 	// title and since describe what the plan is doing.
 	title string
 	since time.Time
@@ -149,10 +152,10 @@ func (f *follower) showEvent(ctx context.Context, e event.Event) {
 }
 
 func (f *follower) showOutput(ctx context.Context, id string) {
-	if f.tail == nil || f.tail.run != id {
-		f.tail = &tail{run: id, skips: true, emit: func(_, text string) { f.screen.print(plain, indent(text)) }}
+	if f.tail == nil || f.tail.Run != id {
+		f.tail = &readable.Tail{Run: id, Keeps: keptOfFlood, Emit: func(_ readable.Stream, text string) { f.screen.print(plain, indent(text)) }}
 	}
-	_, _ = f.tail.catchUp(ctx, f.app) // A terminal that is down shows as the plan's wait.
+	_, _ = f.tail.CatchUp(f.logReader(ctx)) // A terminal that is down shows as the plan's wait.
 }
 
 func (f *follower) showPresent(ctx context.Context, p api.Plan) {
@@ -203,7 +206,7 @@ func (a *app) conclude(ctx context.Context, ref api.Ref, text func(io.Writer, ap
 	if err := show(a, p, func(w io.Writer) {
 		if text != nil {
 			text(w, p)
-		} else if usage := describeUsage(p.Usage); usage != "" {
+		} else if usage := readable.Usage(p.Usage); usage != "" {
 			fmt.Fprintln(w, "used", usage)
 		}
 		switch {
@@ -222,5 +225,5 @@ func (a *app) conclude(ctx context.Context, ref api.Ref, text func(io.Writer, ap
 	case p.State == plan.Complete || p.State == plan.Applied:
 		return nil
 	}
-	return fault.New(fault.Failed, "%s", strings.TrimSpace(fmt.Sprintf("plan %s is %s\n%s", p.ID, describeState(p), nextMove(p))))
+	return fault.New(fault.Failed, "%s", strings.TrimSpace(fmt.Sprintf("plan %s is %s\n%s", p.ID, readable.State(p), nextMove(p))))
 }

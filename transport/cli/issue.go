@@ -14,6 +14,7 @@ import (
 	"agentsctl/domain/dispatch"
 	"agentsctl/domain/issue"
 	"agentsctl/transport/api"
+	"agentsctl/transport/readable"
 )
 
 func (a *app) issueCommand() *cobra.Command {
@@ -120,10 +121,7 @@ func writeIssues(w io.Writer, issues []api.Issue) {
 		if i.Waiting.Reason == dispatch.Person && i.State != issue.Todo {
 			now = "with " + cmp.Or(strings.Join(i.Assignees, ", "), "nobody")
 		}
-		title := firstLine(i.Title)
-		if runes := []rune(title); len(runes) > titleWidth {
-			title = string(runes[:titleWidth-1]) + "…"
-		}
+		title := readable.Clip(firstLine(i.Title), titleWidth)
 		rows = append(rows, []string{i.Key, string(i.State), strconv.Itoa(i.Runs), title, cmp.Or(i.Problem, now)})
 	}
 	table(w, rows)
@@ -137,7 +135,7 @@ func writeIssue(w io.Writer, i api.Issue) {
 	}
 	fields(w, [][]string{
 		{"Page:", i.URL}, {"Pull request:", pull}, {"State:", i.StateName}, {"Assignees:", strings.Join(i.Assignees, ", ")}, {"Labels:", strings.Join(i.Labels, ", ")},
-		{"Agent:", i.Agent}, {"Terminal:", i.Terminal}, {"Workspace:", i.Workspace}, {"Mirror:", describeMirror(i.Mirror)}, {"Thread:", i.Thread}, {"Used:", describeUsage(i.Usage)},
+		{"Agent:", i.Agent}, {"Terminal:", i.Terminal}, {"Workspace:", i.Workspace}, {"Mirror:", readable.Mirror(i.Mirror)}, {"Thread:", i.Thread}, {"Used:", readable.Usage(i.Usage)},
 		{"Problem:", i.Problem}, {"Now:", i.Waiting.Detail}, {"What to do:", i.Waiting.Remedy},
 	})
 	if len(i.History) == 0 {
@@ -145,7 +143,7 @@ func writeIssue(w io.Writer, i api.Issue) {
 	}
 	rows := [][]string{{"RUN", "ROUND", "OUTCOME", "TERMINAL", "ENDED", "USED"}}
 	for _, e := range i.History {
-		rows = append(rows, []string{e.Run, strconv.Itoa(e.Round), e.Outcome(), e.Terminal, humanize.Time(e.At), describeUsage(e.Usage)})
+		rows = append(rows, []string{e.Run, strconv.Itoa(e.Round), e.Outcome(), e.Terminal, humanize.Time(e.At), readable.Usage(e.Usage)})
 	}
 	fmt.Fprintln(w)
 	table(w, rows)

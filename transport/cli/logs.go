@@ -13,13 +13,14 @@ import (
 
 	"agentsctl/domain/fault"
 	"agentsctl/transport/api"
+	"agentsctl/transport/readable"
 )
 
 // logLine is one element of the array that `logs --json` streams.
 type logLine struct {
-	Run    string `json:"run"`
-	Stream string `json:"stream"`
-	Text   string `json:"text"`
+	Run    string          `json:"run"`
+	Stream readable.Stream `json:"stream"`
+	Text   string          `json:"text"`
 }
 
 type logPrinter struct {
@@ -34,7 +35,7 @@ func (a *app) logsCommand() *cobra.Command {
 	cmd := a.command("logs ID", "Print the output of a plan's or an item's runs, or of one run",
 		"agentsctl logs k3v9 -f\nagentsctl logs k3v9-2 --raw > events.jsonl",
 		func(ctx context.Context, args []string) error {
-			p.out, p.errOut = bufio.NewWriter(passThrough(a.stdout)), passThrough(a.stderr)
+			p.out, p.errOut = bufio.NewWriter(readable.PassThrough(a.stdout)), readable.PassThrough(a.stderr)
 			err := p.printRuns(ctx, args[0])
 			array[logLine]{a, p.out}.end(err)
 			return errors.Join(err, p.out.Flush())
@@ -69,17 +70,17 @@ func (p *logPrinter) printRun(ctx context.Context, r api.Run) error {
 	if !p.json && !p.raw {
 		in := ""
 		if r.ContainerID != "" {
-			in = fmt.Sprintf("container %.12s of %s", r.ContainerID, printable(r.Image))
+			in = fmt.Sprintf("container %.12s of %s", r.ContainerID, readable.Text(r.Image))
 		}
-		about := slices.DeleteFunc([]string{"run " + r.ID, in, string(r.Failure), describeUsage(r.Usage)}, func(part string) bool { return part == "" })
-		fmt.Fprintf(p.out, "==> %s (%s)\n", printable(r.Title), strings.Join(about, ", "))
+		about := slices.DeleteFunc([]string{"run " + r.ID, in, string(r.Failure), readable.Usage(r.Usage)}, func(part string) bool { return part == "" })
+		fmt.Fprintf(p.out, "==> %s (%s)\n", readable.Text(r.Title), strings.Join(about, ", "))
 	}
-	t := &tail{run: r.ID, raw: p.raw, once: !p.follow, emit: func(log, text string) { p.emit(logLine{r.ID, log, text}) }}
+	t := &readable.Tail{Run: r.ID, Raw: p.raw, Once: !p.follow, Emit: func(log readable.Stream, text string) { p.emit(logLine{r.ID, log, text}) }}
 	for wasDown := false; ; {
-		ended, err := t.catchUp(ctx, p.app)
+		ended, err := t.CatchUp(p.logReader(ctx))
 		down := p.follow && fault.Is(err, fault.Unreachable)
 		if down && !wasDown {
-			fmt.Fprintln(p.stderr, "waiting:", printable(err.Error()))
+			fmt.Fprintln(p.stderr, "waiting:", readable.Text(err.Error()))
 		}
 		if wasDown = down; err != nil && !down {
 			return err
@@ -93,13 +94,17 @@ func (p *logPrinter) printRun(ctx context.Context, r api.Run) error {
 	}
 }
 
+func (a *app) logReader(ctx context.Context) func(api.ReadLog) (api.Log, error) {
+	return func(request api.ReadLog) (api.Log, error) { return call(ctx, a, api.ReadRunLog, request) }
+}
+
 func (p *logPrinter) emit(line logLine) {
 	switch {
 	case p.json:
 		array[logLine]{p.app, p.out}.add(line)
 	case !p.raw:
-		fmt.Fprintln(p.out, printable(line.Text))
-	case line.Stream == stderrLog:
+		fmt.Fprintln(p.out, readable.Text(line.Text))
+	case line.Stream == readable.Stderr:
 		fmt.Fprint(p.errOut, line.Text)
 	default:
 		fmt.Fprint(p.out, line.Text)

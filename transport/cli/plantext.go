@@ -12,28 +12,11 @@ import (
 
 	"agentsctl/domain/plan"
 	"agentsctl/transport/api"
+	"agentsctl/transport/readable"
 )
 
 // messageWidth is how much of a step's message fits in a table.
 const messageWidth = 60
-
-func describeState(p api.Plan) string {
-	switch {
-	case p.Phase == plan.Action && p.State == plan.Queued:
-		return "not started"
-	case p.Doing != "" && p.State == plan.Processing:
-		return p.Doing
-	case p.Phase == plan.Strategize && p.State == plan.Complete:
-		return "proposed"
-	case p.Interrupted:
-		return "interrupted"
-	case p.Paused && p.State == plan.Processing:
-		return "pausing"
-	case p.Paused && p.State == plan.Queued:
-		return "paused"
-	}
-	return string(p.State)
-}
 
 // nextMove is what a person is likely to want next.
 func nextMove(p api.Plan) string {
@@ -61,7 +44,7 @@ func nextMove(p api.Plan) string {
 }
 
 func writeBrief(w io.Writer, p api.Plan) {
-	fmt.Fprintf(w, "plan %s (%s) is %s\n", p.ID, p.Name, describeState(p))
+	fmt.Fprintf(w, "plan %s (%s) is %s\n", p.ID, p.Name, readable.State(p))
 	if next := nextMove(p); next != "" {
 		fmt.Fprintln(w, next)
 	}
@@ -78,7 +61,7 @@ func writePlans(w io.Writer, plans []api.Plan) {
 	}
 	rows := [][]string{{"ID", "NAME", "STATE", "STEPS", "TERMINAL", "CREATED"}}
 	for _, p := range plans {
-		rows = append(rows, []string{p.ID, p.Name, describeState(p), describeProgress(p), p.Terminal, humanize.Time(p.CreatedAt)})
+		rows = append(rows, []string{p.ID, p.Name, readable.State(p), describeProgress(p), p.Terminal, humanize.Time(p.CreatedAt)})
 	}
 	table(w, rows)
 }
@@ -93,14 +76,14 @@ func writePlan(w io.Writer, p api.Plan) {
 func writeSteps(w io.Writer, p api.Plan) {
 	table(w, slices.DeleteFunc([][]string{
 		{"Plan", p.ID + " (" + p.Name + ")"},
-		{"State", describeState(p) + ", " + describeProgress(p) + " steps complete"},
+		{"State", readable.State(p) + ", " + describeProgress(p) + " steps complete"},
 		{"Waiting", p.Waiting},
 		{"Goal", p.Goal},
 		{"Terminal", p.Terminal},
 		{"Source", p.Source},
 		{"Sandbox", p.Sandbox},
-		{"Mirror", describeMirror(p.Mirror)},
-		{"Used", describeUsage(p.Usage)},
+		{"Mirror", readable.Mirror(p.Mirror)},
+		{"Used", readable.Usage(p.Usage)},
 	}, func(row []string) bool { return row[1] == "" }))
 	if len(p.Steps) == 0 {
 		return
@@ -127,10 +110,7 @@ func writeSteps(w io.Writer, p api.Plan) {
 		if step.Agent == "" { // An agent sums up first, and a command last.
 			step.Message = step.Message[strings.LastIndex(step.Message, "\n")+1:]
 		}
-		message := firstLine(printable(cmp.Or(step.Detail, step.Message)))
-		if runes := []rune(message); len(runes) > messageWidth {
-			message = string(runes[:messageWidth]) + "…"
-		}
+		message := readable.Clip(firstLine(readable.Text(cmp.Or(step.Detail, step.Message))), messageWidth)
 		rows = append(rows, []string{strconv.Itoa(i + 1), step.Name, state, took, message})
 	}
 	table(w, rows)

@@ -13,6 +13,7 @@ import (
 	"agentsctl/domain/fault"
 	"agentsctl/domain/issue"
 	"agentsctl/transport/api"
+	"agentsctl/transport/readable"
 	"agentsctl/transport/tracker"
 )
 
@@ -42,7 +43,7 @@ func writeProjects(w io.Writer, projects []api.Project) {
 	rows := [][]string{{"PROJECT", "TRACKER", "RUNNING", "QUEUED", "OUTBOX", "TODAY", "STATE"}}
 	for _, p := range projects {
 		state := strings.TrimSuffix(p.State+": "+p.Reason, ": ")
-		rows = append(rows, []string{p.Name, p.Tracker, strconv.Itoa(p.Running), strconv.Itoa(p.Queued), strconv.Itoa(p.Outbox), cmp.Or(describeUsage(p.Today), "-"), state})
+		rows = append(rows, []string{p.Name, p.Tracker, strconv.Itoa(p.Running), strconv.Itoa(p.Queued), strconv.Itoa(p.Outbox), cmp.Or(readable.Usage(p.Today), "-"), state})
 	}
 	table(w, rows)
 }
@@ -56,9 +57,9 @@ func writeDays(w io.Writer, days []issue.Day) {
 	rows := [][]string{{"DAY", "RUNS", "USED"}}
 	for _, day := range days {
 		total.Runs, total.Usage = total.Runs+day.Runs, total.Usage.Plus(day.Usage)
-		rows = append(rows, []string{day.Date, strconv.Itoa(day.Runs), describeUsage(day.Usage)})
+		rows = append(rows, []string{day.Date, strconv.Itoa(day.Runs), readable.Usage(day.Usage)})
 	}
-	table(w, append(rows, []string{"in all", strconv.Itoa(total.Runs), describeUsage(total.Usage)}))
+	table(w, append(rows, []string{"in all", strconv.Itoa(total.Runs), readable.Usage(total.Usage)}))
 }
 
 func (a *app) setUp(ctx context.Context, args []string) error {

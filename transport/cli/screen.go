@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/term"
+
+	"agentsctl/transport/readable"
 )
 
 // style is the parameter of an SGR escape.
@@ -56,7 +58,7 @@ func (s *screen) styled(with style, text string) string {
 func (s *screen) print(with style, text string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	fmt.Fprint(s.out, s.erase(), s.styled(with, printable(text)), "\n", s.footer())
+	fmt.Fprint(s.out, s.erase(), s.styled(with, readable.Text(text)), "\n", s.footer())
 }
 
 // show sets what is going on; "" for nothing.
@@ -101,7 +103,7 @@ func (s *screen) schedule() {
 		if s.live {
 			fmt.Fprint(s.out, s.erase(), s.footer())
 		} else {
-			fmt.Fprintf(s.out, "%s: %s so far\n", printable(s.doing), s.elapsed())
+			fmt.Fprintf(s.out, "%s: %s so far\n", readable.Text(s.doing), s.elapsed())
 		}
 		s.schedule()
 	})
@@ -124,6 +126,6 @@ func (s *screen) footer() string {
 	}
 	const wrapOff, wrapOn = "\x1b[?7l", "\x1b[?7h"
 	frame := spinner[time.Now().UnixMilli()/frameTime.Milliseconds()%int64(len(spinner))]
-	text := fmt.Sprintf("%c %s  %s", frame, s.elapsed(), firstLine(printable(s.doing)))
+	text := fmt.Sprintf("%c %s  %s", frame, s.elapsed(), firstLine(readable.Text(s.doing)))
 	return wrapOff + s.styled(dim, text) + wrapOn
 }

@@ -7,11 +7,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/dustin/go-humanize"
-
-	"agentsctl/domain/plan"
-	"agentsctl/domain/run"
-	"agentsctl/domain/travel"
+	"agentsctl/transport/readable"
 )
 
 // fields aligns names and their values, and leaves out those that have none.
@@ -26,7 +22,7 @@ func table(w io.Writer, rows [][]string) {
 	for _, row := range rows {
 		line := make([]byte, 0, 128)
 		for _, cell := range row {
-			line = append(append(line, strings.ReplaceAll(firstLine(printable(cell)), "\t", " ")...), '\t')
+			line = append(append(line, strings.ReplaceAll(firstLine(readable.Text(cell)), "\t", " ")...), '\t')
 		}
 		_, _ = out.Write(append(line, '\n')) // A strings.Builder never fails.
 	}
@@ -42,27 +38,3 @@ func firstLine(text string) string {
 }
 
 func indent(text string) string { return "    " + strings.ReplaceAll(text, "\n", "\n    ") }
-
-func describeUsage(u run.Usage) string {
-	if u.Tokens() == 0 {
-		return ""
-	}
-	switch tokens := humanize.Comma(u.Tokens()); {
-	case u.CostUSD == nil:
-		return tokens + " tokens, cost unknown"
-	case u.UnpricedTokens > 0:
-		return fmt.Sprintf("%s tokens, $%.4f and the unknown cost of %s of them", tokens, *u.CostUSD, humanize.Comma(u.UnpricedTokens))
-	default:
-		return fmt.Sprintf("%s tokens, $%.4f", tokens, *u.CostUSD)
-	}
-}
-
-func describeMirror(m *travel.Mirror) string {
-	switch {
-	case m == nil:
-		return ""
-	case m.Behind == 0:
-		return m.Terminal + ", up to date"
-	}
-	return strings.TrimSuffix(fmt.Sprintf("%s, %s behind: %s", m.Terminal, plan.Count(m.Behind, "checkpoint"), m.Error), ": ")
-}

@@ -15,6 +15,7 @@ import (
 	"agentsctl/domain/issue"
 	"agentsctl/domain/plan"
 	"agentsctl/transport/api"
+	"agentsctl/transport/readable"
 	"agentsctl/transport/web"
 )
 
@@ -72,7 +73,7 @@ func (d dashboardCommands) Perform(ctx context.Context, action web.Action) (ques
 		if action.Agreed {
 			return nil
 		}
-		question = printable(what)
+		question = readable.Text(what)
 		return errUnanswered
 	}
 	if err = d.perform(ctx, action); errors.Is(err, errUnanswered) {

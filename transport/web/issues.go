@@ -90,10 +90,12 @@ func issueTimeline(r *http.Request) look {
 		page.Need, _ = itemNeed(item)
 		for _, entry := range item.History {
 			each := round{Entry: entry, Said: said(entry), Tone: good, LogLink: linkTo(r.URL, "run", shortID(entry.Run))}
-			if entry.Tag == "" {
+			switch entry.Tag {
+			case "":
 				each.Tone = bad
-			} else if entry.Tag == issue.TagQuestion || entry.Tag == issue.TagBlocked {
+			case issue.TagQuestion, issue.TagBlocked:
 				each.Tone = warn
+			default:
 			}
 			page.Timeline = append(page.Timeline, each)
 		}

@@ -1,4 +1,4 @@
-package cli
+package readable
 
 import (
 	"encoding/json"
@@ -9,7 +9,7 @@ import (
 	"pgregory.net/rapid"
 )
 
-func TestPrintableKeepsTheTextAndNoMore(t *testing.T) {
+func TestTextKeepsTheTextAndNoMore(t *testing.T) {
 	for name, tc := range map[string]struct{ text, want string }{
 		"plain text":                {"a\tb\n中 🙂", "a\tb\n中 🙂"},
 		"colour, as tput resets it": {"\x1b[1;31mred\x1b(B\x1b[m", "red"},
@@ -20,7 +20,7 @@ func TestPrintableKeepsTheTextAndNoMore(t *testing.T) {
 		"rubbing out and reversing": {"a\b\r\x7f\u202eb", "ab"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if got := printable(tc.text); got != tc.want {
+			if got := Text(tc.text); got != tc.want {
 				t.Errorf("got %q, want %q", got, tc.want)
 			}
 			for cut := range len(tc.text) {
@@ -34,7 +34,7 @@ func TestPrintableKeepsTheTextAndNoMore(t *testing.T) {
 
 func streamed(pieces ...string) string {
 	var shown strings.Builder
-	stream := &printableStream{to: &shown}
+	stream := &textStream{to: &shown}
 	for _, piece := range pieces {
 		_, _ = stream.Write([]byte(piece)) // A strings.Builder never fails.
 	}
@@ -53,8 +53,8 @@ func TestNoPiecesAddUpToAControlCode(t *testing.T) {
 		pieces := rapid.SliceOf(piece).Draw(t, "pieces")
 		text := strings.ToValidUTF8(strings.Join(pieces, ""), "?")
 		encoded, _ := json.Marshal(text)
-		escaped := printableJSON(string(encoded))
-		for _, shown := range []string{printable(strings.Join(pieces, "")), streamed(pieces...), escaped} {
+		escaped := JSON(string(encoded))
+		for _, shown := range []string{Text(strings.Join(pieces, "")), streamed(pieces...), escaped} {
 			if !utf8.ValidString(shown) || strings.ContainsFunc(shown, drivesTerminal) {
 				t.Fatalf("%q was shown", shown)
 			}
