@@ -44,12 +44,12 @@ func SourceAt(location string) Source {
 // ParseSource reads a source that will be used on terminal, and was written in dir.
 func ParseSource(text, dir, terminal string) (source Source, err error) {
 	source = SourceAt(text)
-	switch parsed, malformed := url.Parse(text); {
+	switch {
 	case strings.HasPrefix(text, "-"):
 		err = fmt.Errorf("`source` cannot start with `-`; write a directory as ./%s", text)
 	case source.Dir != "":
 		source.Dir, err = terminalDir(text, dir, terminal)
-	case malformed == nil && holdsCredential(parsed):
+	case holdsCredential(text):
 		err = errors.New("the URL holds a credential, which would be stored; remove it, and give git on the terminal a credential helper or an SSH key")
 	}
 	source.InFile = text
@@ -84,9 +84,15 @@ func terminalDir(text, dir, terminal string) (string, error) {
 	return filepath.Join(dir, text), nil
 }
 
-// holdsCredential counts a lone user name over HTTP too: forges take a token there.
-func holdsCredential(u *url.URL) bool {
+// holdsCredential counts a lone user name over HTTP too: forges take a token there. It cuts the text
+// itself, since package url gives up on passwords that git takes, such as one with a bare %.
+func holdsCredential(location string) bool {
 	const longestUserName = 30
-	_, hasPassword := u.User.Password()
-	return hasPassword || strings.HasPrefix(u.Scheme, "http") && len(u.User.Username()) > longestUserName
+	scheme, rest, _ := strings.Cut(location, "://")
+	authority, _, _ := strings.Cut(rest, "/")
+	if _, err := url.Parse("//" + authority); err != nil { // As when a password has a slash.
+		authority = rest
+	}
+	user := authority[:max(0, strings.LastIndex(authority, "@"))]
+	return strings.Contains(user, ":") || strings.Contains(strings.ToLower(scheme), "http") && len(user) > longestUserName
 }
