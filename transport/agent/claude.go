@@ -99,7 +99,7 @@ func readClaude(stdout io.Reader, report *run.Report) error {
 		case e.Type == "result":
 			last = &e.claudeResult
 			for _, denial := range e.Denials {
-				report.Denied = append(report.Denied, denial.Input.action(denial.Tool))
+				deny(report, denial.Input.action(denial.Tool))
 			}
 		}
 	})

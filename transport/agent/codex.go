@@ -67,7 +67,7 @@ func readCodex(stdout io.Reader, report *run.Report, ended time.Time) error {
 		case e.Type == "item.completed" && e.Item.Type == "agent_message":
 			said = e.Item.Text
 		case e.Type == "item.completed" && e.Item.Status == "declined":
-			report.Denied = append(report.Denied, e.action())
+			deny(report, e.action())
 		case e.Type == "error":
 			report.Error = e.Message
 		case e.Type == "turn.failed":
@@ -80,7 +80,7 @@ func readCodex(stdout io.Reader, report *run.Report, ended time.Time) error {
 	})
 	// No event shows a write that was refused for want of an approval.
 	if strings.Contains(report.Stderr, "rejects approval requests") {
-		report.Denied = append(report.Denied, "whatever needed a person's approval (Codex does not say what)")
+		deny(report, "whatever needed a person's approval (Codex does not say what)")
 	}
 	if !report.Finished {
 		report.Class = classOf(cmp.Or(report.Error, report.Stderr), codexPhrases)

@@ -43,31 +43,42 @@ func Read(kind run.Kind, stdout, stderr *io.SectionReader, ended time.Time) (run
 		err = readClaude(stdout, &report)
 	}
 	report.Message, report.Error = fit(report.Message, MaxMessage), fit(report.Error, maxTail)
-	if len(report.Denied) > maxDenied {
-		report.Denied = append(report.Denied[:maxDenied], "and more")
-	}
-	return report, err
+	return plausible(report), err
 }
 
-func clean(text string) string { return strings.TrimSpace(strings.ToValidUTF8(text, "\uFFFD")) }
-
-func fit(text string, limit int) string {
-	if len(text) <= limit {
-		return clean(text)
+// deny keeps the first few refusals.
+func deny(report *run.Report, action string) {
+	if len(report.Denied) == maxDenied {
+		action = "and more"
 	}
-	return clean(text[:limit]) + "\n" + cutNotice
+	if len(report.Denied) <= maxDenied {
+		report.Denied = append(report.Denied, action)
+	}
+}
+
+func valid(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
+
+// fit measures text twice, since making it valid can make it longer or shorter.
+func fit(text string, limit int) string {
+	whole := len(text) <= limit
+	if text = valid(text); whole && len(text) <= limit {
+		return strings.TrimSpace(text)
+	}
+	return strings.TrimSpace(strings.ToValidUTF8(text[:min(limit, len(text))], "")) + "\n" + cutNotice
 }
 
 func tail(log *io.SectionReader) (string, error) {
 	from := max(0, log.Size()-maxTail)
-	end, err := io.ReadAll(io.NewSectionReader(log, from, maxTail))
-	if from == 0 {
-		return clean(string(end)), err
+	raw, err := io.ReadAll(io.NewSectionReader(log, from, maxTail))
+	end := valid(string(raw))
+	if from == 0 && len(end) <= maxTail {
+		return strings.TrimSpace(end), err
 	}
-	if _, wholeLines, _ := bytes.Cut(end, []byte("\n")); len(bytes.TrimSpace(wholeLines)) > 0 {
+	end = strings.ToValidUTF8(end[max(0, len(end)-maxTail):], "")
+	if _, wholeLines, _ := strings.Cut(end, "\n"); strings.TrimSpace(wholeLines) != "" {
 		end = wholeLines
 	}
-	return cutNotice + "\n" + clean(string(end)), err
+	return cutNotice + "\n" + strings.TrimSpace(end), err
 }
 
 // eachLine skips lines over MaxEvent, which are tools' output, not results.

@@ -1,0 +1,38 @@
+package agent
+
+import (
+	"strings"
+	"time"
+	"unicode"
+
+	"agentsctl/domain/run"
+)
+
+// These are far past any real run's, and far short of what would overflow a sum.
+const (
+	mostTokens    = 1 << 40
+	mostDollars   = 1e9
+	longestThread = 256
+	firstYear     = 1970
+	lastYear      = 2200
+)
+
+// plausible drops what no CLI would report. A run's tools can write to its log too, and a time or a
+// sum that JSON cannot hold would fail every commit of the run's result.
+func plausible(report run.Report) run.Report {
+	// The thread becomes an argument of the next run.
+	if id := report.Thread; len(id) > longestThread || strings.HasPrefix(id, "-") || strings.ContainsFunc(id, unicode.IsControl) {
+		report.Thread = ""
+	}
+	if report.ResetAt = report.ResetAt.UTC(); report.ResetAt.Year() < firstYear || report.ResetAt.Year() > lastYear {
+		report.ResetAt = time.Time{}
+	}
+	totals := &report.Totals
+	for _, count := range []*int64{&totals.InputTokens, &totals.CachedTokens, &totals.OutputTokens} {
+		*count = min(max(*count, 0), mostTokens)
+	}
+	if cost := totals.KnownCost(); cost < 0 || cost > mostDollars {
+		totals.CostUSD = nil
+	}
+	return report
+}
