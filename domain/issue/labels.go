@@ -112,7 +112,7 @@ func (s *settings) read(name, value string, agent config.Agent) (advice phrase, 
 		if s.model = value; !modelPattern().MatchString(value) {
 			return writeLike, "`model:NAME`"
 		}
-		for short := range agent.Models {
+		for _, short := range slices.Sorted(maps.Keys(agent.Models)) {
 			if _, exact := agent.Models[value]; !exact && strings.EqualFold(short, value) {
 				s.model = short
 			}

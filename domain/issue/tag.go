@@ -31,7 +31,7 @@ func tagOf(result run.Result) (tag Tag, written bool) {
 	default:
 	}
 	if match := tagPattern.FindStringSubmatch(result.Message); match != nil {
-		return Tag(strings.ToLower(match[1])), true
+		return Tag(strings.ToLower(strings.ToUpper(match[1]))), true // The pattern takes ſ for s, and only ToUpper does too.
 	}
 	if result.Succeeded() {
 		return TagReview, false
