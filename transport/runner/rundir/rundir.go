@@ -187,7 +187,8 @@ func (d Dir) status(how int) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	owner, version, _ := strings.Cut(string(text), "\nformat ")
+	owner, rest, _ := strings.Cut(string(text), "\nformat ")
+	version, _, _ := strings.Cut(rest, "\n") // A later format may have more lines.
 	if found, _ := strconv.Atoi(strings.TrimSpace(version)); found > format {
 		return Status{}, fmt.Errorf("%s has format %d, and this runner reads up to %d; upgrade agentsctl", d, found, format)
 	}
@@ -213,12 +214,21 @@ func (d Dir) ended(shim int) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	status := Status{State: run.Exited, Shim: shim}
-	code, detail, _ := strings.Cut(strings.TrimSpace(string(text)), "\n")
-	if status.Exit.Code, err = strconv.Atoi(code); err != nil || detail != "" && json.Unmarshal([]byte(detail), &status.Exit) != nil {
-		return Status{State: run.Vanished, Shim: shim}, nil //nolint:nilerr // An exit that cannot be read was not recorded.
+	exit, readable := parseExit(string(text))
+	if !readable {
+		return Status{State: run.Vanished, Shim: shim}, nil // An exit that cannot be read was not recorded.
 	}
-	return status, nil
+	return Status{State: run.Exited, Shim: shim, Exit: exit}, nil
+}
+
+func parseExit(text string) (exit run.Exit, readable bool) {
+	first, detail, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	code, err := strconv.Atoi(first)
+	if exit.Code = code; err == nil && detail != "" {
+		err = json.Unmarshal([]byte(detail), &exit)
+	}
+	exit.At = exit.At.UTC() // JSON takes offsets that gob does not.
+	return exit, err == nil && exit.Code == code
 }
 
 // Leftovers describes the processes that a vanished shim may have left.
