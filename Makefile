@@ -5,7 +5,7 @@ INTEGRATION_TESTS = $(shell grep -rl --include '*_test.go' '^//go:build integrat
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64 windows-arm64
 FOR_PLATFORM = CGO_ENABLED=0 GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*))
 
-.PHONY: build runners platforms test lint integration chaos bench
+.PHONY: build runners platforms test lint integration fuzz chaos bench
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/...
@@ -32,6 +32,11 @@ lint: $(LINT)
 integration:
 	deploy/testbed/install.sh
 	go test -tags integration -count 1 -parallel 4 -timeout 15m -run '^($(INTEGRATION_TESTS))$$' ./cmd/... ./deploy/... ./transport/...
+
+fuzz:
+	grep -rHo --include '*_test.go' '^func Fuzz[A-Za-z]*' domain transport | while IFS=': ' read -r file _ name; do \
+		go test "./$${file%/*}" -run '^$$' -fuzz "^$$name\$$" -fuzztime $(or $(FUZZTIME),10s) -fuzzminimizetime 1s || exit; \
+	done
 
 chaos:
 	deploy/testbed/install.sh

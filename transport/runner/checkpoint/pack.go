@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"sync"
@@ -27,6 +28,8 @@ const (
 	headerSize = len(packMagic) + 1
 	footerSize = 8
 	packSuffix = ".pack"
+	// maxRatio is the most that zstd can compress by: a block of 128 KiB takes 4 bytes or more.
+	maxRatio = 32 << 10
 )
 
 // location is where an object is.
@@ -160,9 +163,16 @@ func readIndex(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer pack.Close()
-	index, err := findIndex(pack)
-	if err != nil || hashOf(index).String()+packSuffix == filepath.Base(path) {
-		return index, err
+	size, err := pack.Seek(0, io.SeekEnd)
+	if err != nil {
+		return nil, err
+	}
+	index, err := findIndex(pack, size)
+	if err != nil {
+		return nil, err
+	}
+	if hashOf(index).String()+packSuffix == filepath.Base(path) {
+		return index, checkSizes(index, size)
 	}
 	var header [headerSize]byte
 	_, _ = pack.ReadAt(header[:], 0) // One that is too short is damaged.
@@ -172,12 +182,22 @@ func readIndex(path string) ([]byte, error) {
 	return nil, errMalformed
 }
 
+// checkSizes refuses sizes that the pack could not hold, since a read allocates by them.
+func checkSizes(index []byte, packSize int64) error {
+	for d := (decoder{data: index}); len(d.data) > 0; {
+		d.take(uint64(len(hash{})))
+		if stored, size := d.number(), d.number(); d.failed || stored > uint64(packSize) || size > min(stored*maxRatio, math.MaxUint32) {
+			return errMalformed
+		}
+	}
+	return nil
+}
+
 // findIndex returns none if the footer makes no sense.
-func findIndex(pack *os.File) ([]byte, error) {
-	size, err := pack.Seek(0, io.SeekEnd)
+func findIndex(pack *os.File, size int64) ([]byte, error) {
 	end := size - footerSize
-	if err != nil || end < int64(headerSize) {
-		return nil, err
+	if end < int64(headerSize) {
+		return nil, nil
 	}
 	var footer [footerSize]byte
 	if _, err := pack.ReadAt(footer[:], end); err != nil {
@@ -188,6 +208,6 @@ func findIndex(pack *os.File) ([]byte, error) {
 		return nil, nil
 	}
 	index := make([]byte, length)
-	_, err = pack.ReadAt(index, end-int64(length))
+	_, err := pack.ReadAt(index, end-int64(length))
 	return index, err
 }
