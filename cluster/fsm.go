@@ -49,7 +49,7 @@ type fsm struct {
 
 func openFSM(dir string, log *slog.Logger, changed func([]string)) (*fsm, error) {
 	options := &pebble.Options{
-		Logger: pebbleLogger{log},
+		Logger: pebbleLogger{log.With("part", "pebble")},
 		// Pinned, so that a newer pebble does not quietly change what is on disk.
 		FormatMajorVersion: pebble.FormatColumnarBlocks,
 		// A scan steps over every version of a deleted key that is still in memory, and a
@@ -176,9 +176,3 @@ func (f *fsm) commit(b batch, index uint64) error {
 	f.changed(keys)
 	return nil
 }
-
-type pebbleLogger struct{ log *slog.Logger }
-
-func (l pebbleLogger) Infof(format string, args ...any)  { l.log.Debug(fmt.Sprintf(format, args...)) }
-func (l pebbleLogger) Errorf(format string, args ...any) { l.log.Error(fmt.Sprintf(format, args...)) }
-func (l pebbleLogger) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, args...)) }

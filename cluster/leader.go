@@ -21,6 +21,9 @@ type Leader struct {
 	*Node
 	ClusterID string
 	Epoch     run.Epoch
+	// Committed, if it is set before any Update, is told of each that is known to have
+	// committed. It must not block.
+	Committed func(Commit)
 	// retired says that the store has been replaced under it.
 	retired atomic.Bool
 }
@@ -74,7 +77,11 @@ func (l *Leader) Update(decide func(*Tx) error) error {
 		if err != nil || len(tx.writes)+len(tx.appends) == 0 {
 			return err
 		}
-		if err := l.propose(tx.batch(l.writes(), l.Epoch)); !errors.Is(err, errConflict) {
+		began := time.Now()
+		if err = l.propose(tx.batch(l.writes(), l.Epoch)); err == nil && l.Committed != nil {
+			l.Committed(Commit{tx, time.Since(began)})
+		}
+		if !errors.Is(err, errConflict) {
 			return err
 		}
 	}

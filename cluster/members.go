@@ -49,7 +49,8 @@ func (n *Node) KnownLeader() identity.Member {
 // Standing is how a node itself stands.
 type Standing struct {
 	Leader          string
-	Voter           bool
+	Leads, Voter    bool
+	Members         int
 	Term            uint64
 	Applied, Commit uint64
 }
@@ -57,7 +58,11 @@ type Standing struct {
 // Standing asks no other node.
 func (n *Node) Standing() Standing {
 	self, member := n.server(n.self.Name)
-	return Standing{n.KnownLeader().Name, member && self.Suffrage == raft.Voter, n.raft.CurrentTerm(), n.raft.AppliedIndex(), n.raft.CommitIndex()}
+	leader := n.KnownLeader().Name
+	return Standing{
+		Leader: leader, Leads: leader == n.self.Name, Voter: member && self.Suffrage == raft.Voter, Members: len(n.servers()),
+		Term: n.raft.CurrentTerm(), Applied: n.raft.AppliedIndex(), Commit: n.raft.CommitIndex(),
+	}
 }
 
 // Tend gives a vote to each member that has caught up, notes the members' keys, and moves

@@ -18,7 +18,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
@@ -156,7 +155,7 @@ func open(dir string, self identity.Member, log *slog.Logger) (n *Node, err erro
 	n.config.LocalID = raft.ServerID(self.Name)
 	n.config.SnapshotThreshold, n.config.TrailingLogs, n.config.SnapshotInterval = snapshotEvery, snapshotEvery, snapshotCheck
 	n.config.ShutdownOnRemove = false
-	n.config.Logger = hclog.FromStandardLogger(slog.NewLogLogger(log.Handler(), slog.LevelWarn), &hclog.LoggerOptions{Name: "raft", Level: hclog.Warn})
+	n.config.Logger = raftLogger(log)
 
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err

@@ -4,10 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/http/httputil"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"agentsctl/actors"
@@ -36,10 +36,6 @@ var errNotLeading = fault.New(fault.Unavailable, "the node that was leading no l
 type front struct {
 	*node
 	network *cluster.Network
-	// replica is nil until the node has found its cluster.
-	replica atomic.Pointer[cluster.Node]
-	// terms counts those in which it has led.
-	terms atomic.Int64
 }
 
 func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -114,7 +110,7 @@ func (f *front) forward(w http.ResponseWriter, r *http.Request, caller identity.
 	}()
 	named, _ := json.Marshal(caller) // Strings and a time always encode.
 	proxy := httputil.ReverseProxy{
-		Transport: f.network.To(leader), ErrorLog: quiet,
+		Transport: f.network.To(leader), ErrorLog: f.httpLog(slog.LevelDebug), // Its client is told, or has gone.
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.Out.URL.Scheme, p.Out.URL.Host = "https", leader.Name
 			p.Out.Header.Set(callerHeader, string(named))

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net"
-	"net/http"
 	"os"
 	"path/filepath"
 	"sync"
@@ -56,14 +54,14 @@ func RunMember(ctx context.Context, file identity.NodeFile, log *slog.Logger) (e
 	}
 	defer network.Close()
 
-	front := &front{node: n, network: network}
-	defer serve(network.HTTP(), front)()
+	defer n.serve(network.HTTP(), &front{node: n, network: network})()
 	if file.Metrics != "" {
-		plain, err := new(net.ListenConfig).Listen(ctx, "tcp", file.Metrics)
+		plain, err := listenForHealth(ctx, file.Metrics, "`metrics`")
 		if err != nil {
-			return fault.New(fault.Failed, "%v; end what has that port, or change `metrics`", err)
+			return err
 		}
-		defer serve(plain, front.health())()
+		defer n.serve(plain, n.health())()
+		n.metrics.ShowCertificate(func() time.Time { return network.Self().Expires })
 	}
 	log.Info("serving", "node", network.Self().Name, "listen", file.Listen, "data", file.Data, "pid", os.Getpid())
 	if left := time.Until(network.Self().Expires); left < identity.ExpiryWarning {
@@ -78,7 +76,7 @@ func RunMember(ctx context.Context, file identity.NodeFile, log *slog.Logger) (e
 		return err
 	}
 	defer func() { err = errors.Join(err, replica.Close()) }()
-	front.replica.Store(replica)
+	n.replica.Store(replica)
 	defer n.door.lock()
 
 	running, stop := context.WithCancel(context.Background())
@@ -95,7 +93,6 @@ func RunMember(ctx context.Context, file identity.NodeFile, log *slog.Logger) (e
 	})()
 	return replica.Lead(running, func(term context.Context, leader *cluster.Leader) error {
 		log.Info("leading", "epoch", leader.Epoch)
-		front.terms.Add(1)
 		return n.lead(running, term, leader)
 	})
 }
@@ -111,22 +108,6 @@ func tend(term context.Context, s service.Service, running *sync.WaitGroup) func
 		})
 	})
 	return func() []string { return *warnings.Load() }
-}
-
-// quiet takes what net/http would print of clients that go away.
-var quiet = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
-
-// serve returns a function that gives requests a moment to finish, and then ends them.
-func serve(listener net.Listener, handler http.Handler) (stop func()) {
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute, IdleTimeout: 5 * time.Minute, ErrorLog: quiet}
-	go server.Serve(listener) //nolint:errcheck // It ends with Shutdown.
-	return func() {
-		grace, cancel := context.WithTimeout(context.Background(), time.Second)
-		defer cancel()
-		if server.Shutdown(grace) != nil {
-			_ = server.Close()
-		}
-	}
 }
 
 // Recover rebuilds a quorum from a node that is not running, if agree returns nil.

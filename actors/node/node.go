@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"agentsctl/actors"
+	"agentsctl/actors/metrics"
 	"agentsctl/actors/service"
 	"agentsctl/actors/store"
 	"agentsctl/cluster"
@@ -27,6 +28,9 @@ import (
 	"agentsctl/transport/api"
 	"agentsctl/transport/terminal"
 )
+
+// MetricsVariable is where a person gives the local server its Options.Metrics.
+const MetricsVariable = "AGENTSCTL_METRICS"
 
 // termWait is how long a request waits for the local controller's term to begin.
 const termWait = 10 * time.Second
@@ -39,7 +43,9 @@ type Options struct {
 	// IdleExit, if set, makes a controller that is there on demand: it drives only the
 	// plans that a command starts or resumes, and ends after this long with nothing to do.
 	IdleExit time.Duration
-	Log      *slog.Logger
+	// Metrics is where to serve health checks and metrics; nowhere if it is empty.
+	Metrics string
+	Log     *slog.Logger
 }
 
 type node struct {
@@ -53,10 +59,12 @@ type node struct {
 	// inherited is the generation whose plans are this local controller's, as they still are
 	// in a later term, which follows a failed write of the log.
 	inherited uint64
-	// lastStatus is nil unless it leads.
-	lastStatus atomic.Pointer[api.Status]
-	stop       context.CancelFunc
-	handOver   atomic.Bool
+	// replica is nil until the store is open and, for a member, its cluster is found.
+	replica atomic.Pointer[cluster.Node]
+	// metrics is nil unless they are served.
+	metrics  *metrics.Metrics
+	stop     context.CancelFunc
+	handOver atomic.Bool
 }
 
 func (n *node) onDemand() bool { return n.IdleExit > 0 }
@@ -74,6 +82,13 @@ func Run(ctx context.Context, options Options) (err error) {
 	if n.runners, err = terminal.FindRunners(); err != nil {
 		return err
 	}
+	var plain net.Listener
+	if n.Metrics != "" { // Before the seat, so that a bad address stops no controller that is at work.
+		if plain, err = listenForHealth(ctx, n.Metrics, "$"+MetricsVariable); err != nil {
+			return err
+		}
+		defer plain.Close()
+	}
 	seat, err := n.takeSeat(ctx, socket)
 	if err != nil {
 		return err
@@ -84,6 +99,9 @@ func Run(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, replica.Close()) }()
+	if n.replica.Store(replica); plain != nil {
+		defer n.serve(plain, n.health())()
+	}
 
 	_ = os.Remove(socket) // A crash leaves it behind, and the seat says that nobody uses it.
 	listener, err := new(net.ListenConfig).Listen(ctx, "unix", socket)
@@ -91,7 +109,7 @@ func Run(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	seat.listening()
-	defer serve(listener, api.Handler(func(ctx context.Context, visit api.Visit, serve func(context.Context, api.Service) error) error {
+	defer n.serve(listener, api.Handler(func(ctx context.Context, visit api.Visit, serve func(context.Context, api.Service) error) error {
 		return n.door.admit(ctx, func(ctx context.Context, s service.Service) error {
 			s.Request = visit.Request
 			return serve(ctx, s)
@@ -133,6 +151,9 @@ func (n *node) lead(running, term context.Context, leader *cluster.Leader) error
 	if !n.member {
 		host = config.Host{Cores: runtime.NumCPU(), Root: n.Home.Path(config.Local)}
 	}
+	if n.metrics != nil {
+		defer n.metrics.Lead(leader)()
+	}
 	records := store.New(leader, host)
 	if n.member || n.inherited != leader.Epoch.Generation {
 		if err := cmp.Or(records.ChangeLive(n.inherit), records.ChangeLiveIssues("", n.inheritItem)); err != nil {
@@ -154,7 +175,6 @@ func (n *node) lead(running, term context.Context, leader *cluster.Leader) error
 	}
 	n.door.open(term, s)
 	n.watch(term, s)
-	n.lastStatus.Store(nil)
 	n.door.close()
 	tending.Wait()
 	tree.Stop()
@@ -221,7 +241,11 @@ func (n *node) writeStatus(ctx context.Context, s service.Service) error {
 	if err != nil {
 		return err
 	}
-	n.lastStatus.Store(&status)
+	if n.metrics != nil {
+		if err := n.metrics.Tick(s.Tree.Store, status); err != nil {
+			return err
+		}
+	}
 	data, err := json.MarshalIndent(status, "", "  ")
 	if err != nil {
 		return err

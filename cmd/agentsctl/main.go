@@ -30,9 +30,14 @@ func main() {
 
 func controllers() cli.Controllers {
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	slog.SetDefault(log) // For libraries that use package log, as net/http's client does.
 	return cli.Controllers{
 		ServeLocal: func(ctx context.Context, home api.Home, idleExit time.Duration) error {
-			return node.Run(ctx, node.Options{Home: home, IdleExit: idleExit, Log: log})
+			options := node.Options{Home: home, IdleExit: idleExit, Log: log}
+			if idleExit == 0 { // One on demand inherits any command's environment, and is soon gone.
+				options.Metrics = os.Getenv(node.MetricsVariable)
+			}
+			return node.Run(ctx, options)
 		},
 		ServeMember: func(ctx context.Context, file identity.NodeFile) error { return node.RunMember(ctx, file, log) },
 		Recover: func(file identity.NodeFile, agree func(api.Survivor) error) error {

@@ -2,9 +2,7 @@ package testbed
 
 import (
 	"fmt"
-	"io"
 	"math/rand/v2"
-	"net/http"
 	"os"
 	"runtime"
 	"slices"
@@ -24,8 +22,7 @@ type Cluster struct {
 type Node struct {
 	cluster       *Cluster
 	Name, Address string
-	// Metrics is the address of its plain listener.
-	Metrics string
+	Monitor
 	// Process is the last one started.
 	*Process
 	// Links are its ways to the others, by name, once the cluster is Wired.
@@ -42,7 +39,7 @@ func (b *Bed) freeHost() string {
 
 func (c *Cluster) newNode(name string) *Node {
 	host := c.bed.freeHost()
-	n := &Node{cluster: c, Name: name, Address: host + ":7400", Metrics: host + ":9400"}
+	n := &Node{cluster: c, Name: name, Address: host + ":7400", Monitor: Monitor{c.bed, host + ":9400"}}
 	c.Nodes = append(c.Nodes, n)
 	return n
 }
@@ -200,23 +197,4 @@ func (n *Node) Context() string {
 	b := n.cluster.bed
 	_, keys, _ := strings.Cut(b.Read(n.cluster.Context), "\nauthority:")
 	return b.Write(n.cluster.Dir+"/only-"+n.Name+".yaml", fmt.Sprintf("nodes: [%s=%s]\nauthority:%s", n.Name, n.Address, keys))
-}
-
-// Get returns a page of the plain listener, and its status; 0 if there is no answer.
-func (n *Node) Get(path string) (status int, page string) {
-	response, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: patience}).Get("http://" + n.Metrics + path)
-	if err != nil {
-		return 0, err.Error()
-	}
-	defer response.Body.Close()
-	body, _ := io.ReadAll(response.Body)
-	return response.StatusCode, string(body)
-}
-
-// Metric returns one of the node's figures, as it is written.
-func (n *Node) Metric(name string) string {
-	_, page := n.Get("/metrics")
-	_, rest, _ := strings.Cut(page, "\n"+name+" ")
-	value, _, _ := strings.Cut(rest, "\n")
-	return value
 }

@@ -62,3 +62,14 @@ if [ ! -x .tools/gitea/bin/gitea ]; then
 	fi
 	micromamba create -y -p "$PWD/.tools/gitea" --override-channels -c conda-forge "gitea=$gitea"
 fi
+
+# Only unpacked, since installing the package would start a server.
+if [ ! -x .tools/prometheus/usr/bin/promtool ]; then
+	mkdir -p .tools/prometheus
+	(
+		cd .tools/prometheus
+		apt-get download -q prometheus || { as_root apt-get update -q && apt-get download -q prometheus; }
+		dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x ./usr/bin/promtool
+		rm prometheus_*.deb
+	)
+fi

@@ -31,6 +31,9 @@ const (
 	Manual Kind = "manual"
 )
 
+// Kinds lists them all.
+func Kinds() []Kind { return []Kind{PreExecute, Step, Round, Failure, PreRollback, PreApply, Manual} }
+
 // Content names a tree that is durable in a terminal's checkpoint store.
 type Content struct {
 	Tree  string `json:"tree"`

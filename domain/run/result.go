@@ -34,6 +34,11 @@ const (
 	Stopped Class = "stopped"
 )
 
+// Classes lists them all.
+func Classes() []Class {
+	return []Class{Transient, Crash, Timeout, Stalled, Lost, Env, Auth, UsageLimit, ThreadLost, Stopped}
+}
+
 // IsCutOff reports whether an agent's run that failed so is worth trying again as it was.
 func (c Class) IsCutOff() bool { return c == Transient || c == Stalled || c == Lost }
 
