@@ -1,12 +1,14 @@
 package cluster
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"slices"
 
 	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
 )
 
 // raftLogger passes raft's warnings and errors on with their levels and attributes.
@@ -24,6 +26,9 @@ func (s raftSink) Accept(_ string, level hclog.Level, message string, args ...an
 	}
 	args = slices.Clone(args)
 	for i, arg := range args {
+		if err, is := arg.(error); is && errors.Is(err, raft.ErrTransportShutdown) {
+			return // Every clean stop gives this.
+		}
 		if lazy, is := arg.(hclog.Format); is && len(lazy) > 0 {
 			args[i] = fmt.Sprintf(fmt.Sprint(lazy[0]), lazy[1:]...)
 		}
