@@ -57,3 +57,14 @@ func TestAGitCredentialAndTheEnvironmentReachNoLog(t *testing.T) {
 	equal(t, "it was shown or logged", strings.Contains(shown+log, secret), false)
 	equal(t, "files that hold it", b.Shell(".", "grep -rlF "+secret+" state || true"), "")
 }
+
+func TestAPanicInARequestIsLogged(t *testing.T) {
+	b := newBed(t)
+	server := b.Server()
+	b.Write("failpoints/before-answer.panic-once", "")
+	b.Run("config", "apply", "-f", b.Write("agents.yaml", quick))
+	server.UntilPrinted("part=http")
+	server.Kill()
+	contains(t, server.Output(), "panic serving", "failpoint before-answer")
+	onlySlog(t, server.Output())
+}

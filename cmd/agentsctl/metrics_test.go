@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -97,10 +98,21 @@ func TestALeaderServesEveryMetricOfTheRulesAndTheManual(t *testing.T) {
 	b.Configure(quick + "terminals: {box: {ssh: 'nobody@127.0.0.1:1'}}\nprojects:\n" + p.project("agent: codex, terminal: box"))
 	exits(t, note(b, "work"), 0)
 	b.Must("plan", "start", testbed.Decode[[]testbed.Plan](b, b.Must("plan", "list", "--json"))[0].ID)
-	const down = `agentsctl_terminal_down{terminal="box"}`
-	leader := c.Leader()
-	leader.UntilMetric(down, "1")
-	_, page := leader.Get("/metrics")
+	var page string
+	untilOneReports := func() (leader *testbed.Node) {
+		b.Until("one node alone reports the terminal", func() bool {
+			reporting := 0
+			for _, n := range c.Nodes {
+				if _, text := n.Get("/metrics"); strings.Contains(text, `agentsctl_terminal_down{terminal="box"} 1`) {
+					leader, page, reporting = n, text, reporting+1
+				}
+			}
+			return reporting == 1
+		})
+		return leader
+	}
+	untilOneReports()
+	contains(t, page, "agentsctl_raft_members 3")
 
 	rules := regexp.MustCompile(`(agentsctl_\w+)(?:\{(\w+)=~?"([^"]+)"\})?`).FindAllStringSubmatch(b.Read(testbed.Repository("deploy/alerts.yaml")), -1)
 	equal(t, "rules were found", len(rules) > 0, true)
@@ -122,13 +134,15 @@ func TestALeaderServesEveryMetricOfTheRulesAndTheManual(t *testing.T) {
 	equal(t, "metrics in the manual", len(regexp.MustCompile("\n\\| `[a-z]").FindAllString(manual, -1)), len(served))
 
 	b.Must("cluster", "transfer")
-	leader.UntilMetric(down, "")
-	successor := c.Leader()
-	successor.UntilMetric(down, "1")
-	equal(t, "members", leader.Metric("agentsctl_raft_members"), "3")
-
-	leader.Kill()
-	successor.UntilPrinted(`level=ERROR msg="failed to heartbeat to" part=raft`)
+	for _, follower := range c.Others(c.Leader()) {
+		follower.UntilMetric("agentsctl_terminals_down", "0")
+	}
+	c.Others(untilOneReports())[0].Kill()
+	b.Until("raft's complaint is logged", func() bool {
+		return slices.ContainsFunc(c.Nodes, func(n *testbed.Node) bool {
+			return strings.Contains(n.Output(), `level=ERROR msg="failed to heartbeat to" part=raft`)
+		})
+	})
 	for _, n := range c.Nodes {
 		n.Kill()
 		onlySlog(t, n.Output())
