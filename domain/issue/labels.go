@@ -73,8 +73,10 @@ type settings struct {
 func readLabels(labels []string, agent config.Agent) (s settings, bad *labelError) {
 	seen := map[string]string{}
 	for _, label := range labels {
-		// A Chinese keyboard gives the wide colon.
-		name, value, has := strings.Cut(strings.Replace(label, "：", ":", 1), ":")
+		name, value, has := strings.Cut(label, ":")
+		if strings.Contains(name, "：") { // A Chinese keyboard gives the wide colon.
+			name, value, has = strings.Cut(label, "：")
+		}
 		name, value = strings.ToLower(strings.TrimSpace(name)), strings.TrimSpace(value)
 		if !has || !slices.Contains([]string{"model", "effort", "tier", "budget", "cap"}, name) {
 			continue
