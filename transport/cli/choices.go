@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,7 +48,7 @@ func checkpointChoices(ctx context.Context, client *api.Client, args []string) (
 }
 
 // plainWord needs no quotes in any shell.
-var plainWord = onFirstUse(`^[A-Za-z0-9][\w.-]*$`)
+var plainWord = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`)
 
 // stepChoices offers a step by its number if its name, which an agent may have chosen, is not a plain word.
 func stepChoices(ctx context.Context, client *api.Client, args []string) (choices []choice) {
@@ -56,7 +57,7 @@ func stepChoices(ctx context.Context, client *api.Client, args []string) (choice
 	}
 	p, _ := api.ShowPlan.Call(ctx, client, api.Ref{ID: args[0]})
 	for i, step := range p.Steps {
-		if plainWord().MatchString(step.Name) {
+		if plainWord.MatchString(step.Name) {
 			choices = append(choices, choice{step.Name, string(step.State)})
 		} else {
 			choices = append(choices, choice{strconv.Itoa(i + 1), step.Name})
