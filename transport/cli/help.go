@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -41,5 +42,11 @@ func addHelp(root *cobra.Command) {
 	root.SetUsageTemplate(usage)
 	root.InitDefaultHelpCmd()
 	help, _, _ := root.Find([]string{"help"}) // It was just added.
+	help.Args = func(_ *cobra.Command, args []string) error {
+		if _, rest, err := root.Find(args); err != nil || len(rest) > 0 {
+			return fmt.Errorf("there is no command %q", strings.Join(args, " "))
+		}
+		return nil
+	}
 	help.Long, help.Example = "", examples("agentsctl help run\nagentsctl help plan rollback")
 }

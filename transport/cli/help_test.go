@@ -77,7 +77,7 @@ func TestEveryCommandInTheManualParses(t *testing.T) {
 }
 
 func TestAWrongExampleDoesNotParse(t *testing.T) {
-	for _, line := range []string{"pln list", "plan lst", "plan show", "plan list k3v9", "run plan.yaml --detatch", "plan move k3v9", "resource exec a --timeout soon -- true"} {
+	for _, line := range []string{"pln list", "help nonsense", "help plan lst", "plan lst", "plan show", "plan list k3v9", "run plan.yaml --detatch", "plan move k3v9", "resource exec a --timeout soon -- true"} {
 		if _, err := parse(line); err == nil {
 			t.Errorf("%q parses", line)
 		}
