@@ -41,7 +41,7 @@ archive() {
 	mkdir -p "$work/$name/bin" "$work/$name/deploy"
 	cp "$work/$1/agentsctl" "$work"/runners/* "$work/$name/bin"
 	cp -R README.md docs "$work/$name"
-	cp -R deploy/agentsctl.service deploy/Containerfile deploy/compose.yaml deploy/examples "$work/$name/deploy"
+	cp -R deploy/agentsctl.service deploy/alerts.yaml deploy/Containerfile deploy/compose.yaml deploy/examples "$work/$name/deploy"
 	rm -r "$work/$name/deploy/examples/demo" # It is built from the source.
 	(cd "$work/$name" && sha256sum bin/* >SHA256SUMS)
 	tar -C "$work" --sort=name --owner=0 --group=0 --numeric-owner --mode=go=u-w --mtime="@$SOURCE_DATE_EPOCH" -czf "$work/out/$name.tar.gz" "$name"
@@ -54,7 +54,7 @@ package() {
 	mkdir -p "$root/usr/bin" "$root/usr/lib/systemd/system" "$root/usr/share/doc/agentsctl"
 	ln -s ../lib/agentsctl/agentsctl "$root/usr/bin/agentsctl"
 	sed 's|/usr/local/bin/|/usr/bin/|' deploy/agentsctl.service >"$root/usr/lib/systemd/system/agentsctl.service"
-	cp -R README.md docs "$root/usr/share/doc/agentsctl"
+	cp -R README.md docs deploy/alerts.yaml "$root/usr/share/doc/agentsctl"
 	"$host/agentsctl" completion bash | install -Dm 644 /dev/stdin "$root/usr/share/bash-completion/completions/agentsctl"
 	"$host/agentsctl" completion zsh | install -Dm 644 /dev/stdin "$root/usr/share/zsh/vendor-completions/_agentsctl"
 	"$host/agentsctl" completion fish | install -Dm 644 /dev/stdin "$root/usr/share/fish/vendor_completions.d/agentsctl.fish"

@@ -65,7 +65,7 @@ func compile(build Build) error {
 		flags, env = nil, append(env, "CGO_ENABLED=0")
 	}
 	goBuild := func(program, name string, more ...string) error {
-		cmd := exec.Command("go", slices.Concat([]string{"build", "-buildvcs=false", "-o", filepath.Join(binaries, name)}, flags, more, []string{"./cmd/" + program})...)
+		cmd := exec.Command("go", slices.Concat([]string{"build", "-buildvcs=false", "-ldflags=-w", "-o", filepath.Join(binaries, name)}, flags, more, []string{"./cmd/" + program})...)
 		cmd.Dir, cmd.Env = repository, env
 		if output, err := cmd.CombinedOutput(); err != nil {
 			return fmt.Errorf("building %s: %w\n%s", name, err, output)

@@ -60,6 +60,24 @@ func (b *Bed) SSHDFor(name, shell string, options ...string) *SSHD {
 	return s
 }
 
+// rsaKey is shared by all servers, since one is slow to make.
+var rsaKey struct {
+	sync.Mutex
+	private, public string
+}
+
+func (b *Bed) copyRSAKey(name string) {
+	b.t.Helper()
+	rsaKey.Lock()
+	defer rsaKey.Unlock()
+	if rsaKey.private == "" {
+		b.Keygen(name, "rsa", "-b", "2048")
+		rsaKey.private, rsaKey.public = b.Read(name), b.Read(name+".pub")
+	}
+	b.Write(name, rsaKey.private)
+	b.Write(name+".pub", rsaKey.public)
+}
+
 func (b *Bed) sshd(name string, wrapper, options []string) *SSHD {
 	b.t.Helper()
 	if !exists(sshdPath) {
@@ -71,7 +89,7 @@ func (b *Bed) sshd(name string, wrapper, options []string) *SSHD {
 	b.Keygen(name+"/id", "ed25519")
 	b.Keygen(name+"/host-ed25519", "ed25519")
 	b.Keygen(name+"/host-ecdsa", "ecdsa")
-	b.Keygen(name+"/host-rsa", "rsa", "-b", "2048")
+	b.copyRSAKey(name + "/host-rsa")
 
 	var env []string
 	for _, pair := range b.sharedEnv(s.Home) {
