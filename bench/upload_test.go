@@ -4,8 +4,10 @@ package bench
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"syscall"
 	"testing"
@@ -40,6 +42,11 @@ func benchmarkUpload(b *testing.B, measure string, run func(*race)) {
 	bed.Write("plan.yaml", "source: src\nterminal: box\nsteps: [{run: 'true'}]")
 	keptConnection(b, bed, r.sshd)
 	bed.Must("run", bed.Write("empty.yaml", "terminal: box\nsteps: [{run: 'true'}]")) // Connects, and uploads the runner.
+	// Linux counts the peak of the process that starts a command in the command's own, and earlier benchmarks have raised ours.
+	debug.FreeOSMemory()
+	if err := os.WriteFile("/proc/self/clear_refs", []byte("5"), 0); err != nil {
+		b.Fatal(err)
+	}
 	run(r)
 
 	report(b,
