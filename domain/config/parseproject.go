@@ -92,6 +92,7 @@ func (c *Config) readProject(entry document.Entry, dir string) Project {
 		"container":           func(v document.Value) { p.Container = container.ReadChoice(v) },
 		"caps":                p.Caps.read,
 		"hooks":               func(v document.Value) { p.Hooks = readHooks(v) },
+		"shell":               func(v document.Value) { p.Shell = ReadShell(v) },
 		"mirror": func(v document.Value) {
 			p.Mirror = document.List(v, func(v document.Value) string { return readKnown(v, "terminal", c.Terminals) })
 		},

@@ -40,6 +40,8 @@ type Project struct {
 	Checkpoint        Checkpoint `json:"checkpoint,omitzero"`
 	Caps              Caps       `json:"caps"`
 	Hooks             Hooks      `json:"hooks,omitzero"`
+	// Shell runs the hooks, in place of one that stops at the first command that fails.
+	Shell string `json:"shell,omitempty"`
 	// Mirror has terminals, of which the first that is not an item's own gets copies of its checkpoints.
 	Mirror []string `json:"mirror,omitempty"`
 	// PullRequest is nil if nothing is pushed.

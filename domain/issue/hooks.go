@@ -17,7 +17,7 @@ func (m *Machine) queueHook(hook config.Hook, terminal string, env ...string) {
 	turn, hooks := m.Issue.Turn, m.project().Hooks
 	turn.Hook, turn.Announced = hook, true
 	m.Changes.Command = &run.Command{
-		Kind: run.Shell, Input: hooks.Script(hook), Dir: turn.dir(), Timeout: hooks.Timeout.Duration,
+		Kind: run.Shell, Input: hooks.Script(hook), Shell: m.project().Shell, Strict: true, Dir: turn.dir(), Timeout: hooks.Timeout.Duration,
 		Env: append(env, "AGENTS_ISSUE="+m.Issue.Key, "AGENTS_HOOK="+string(hook)),
 	}
 	m.queue(run.Run{Title: "hook " + string(hook), Terminal: terminal, Kind: run.Shell, Owed: hook.Closes()})

@@ -124,7 +124,7 @@ func describeSteps(steps []StepSpec) string {
 // Describe gives a step as a person would want to check it.
 func (s StepSpec) Describe(index int) string {
 	text := fmt.Sprintf("%3d. %s", index+1, s.Name)
-	for _, part := range [][2]string{{cmp.Or(s.Agent, "run"), s.Run + s.Prompt}, {"verify", s.Verify}} {
+	for _, part := range [][2]string{{cmp.Or(s.Agent, "run"), s.Run + s.Prompt}, {"verify", s.Verify}, {"shell", s.Shell}} {
 		if part[1] != "" {
 			text += fmt.Sprintf("\n     %s: %s", part[0], strings.ReplaceAll(strings.TrimSpace(part[1]), "\n", "\n       "))
 		}

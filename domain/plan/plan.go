@@ -243,6 +243,10 @@ type Settings struct {
 	Container container.Choice `json:"container,omitempty"`
 	// Place is the folder of a named devcontainer, which stands for the sandbox.
 	Place string `json:"place,omitempty"`
+	// Shell is for the steps that choose none.
+	Shell string `json:"shell,omitempty"`
+	// Strict is false for a plan that was stored when only a script's last command could fail it.
+	Strict bool `json:"strict,omitempty"`
 	// Goal is what an agent is to propose the steps for.
 	Goal string `json:"goal,omitempty"`
 	// Protect holds patterns in gitignore syntax.

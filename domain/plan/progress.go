@@ -161,7 +161,7 @@ func (m *Machine) complete() {
 
 func (m *Machine) work(delay time.Duration) {
 	step := m.step()
-	command := run.Command{Kind: run.Shell, Input: step.Spec.Run}
+	command := m.script(step.Spec.Run)
 	var price *run.Price
 	if step.Spec.Agent != "" {
 		agent, err := m.Stored.Config().Agent(step.Spec.Agent)
@@ -225,7 +225,13 @@ func (m *Machine) succeed() {
 }
 
 func (m *Machine) verify() {
-	m.queue(Verifying, m.title()+": verify", run.Command{Kind: run.Shell, Input: m.step().Spec.Verify})
+	m.queue(Verifying, m.title()+": verify", m.script(m.step().Spec.Verify))
+}
+
+// script returns the command for a text of the step in hand.
+func (m *Machine) script(text string) run.Command {
+	settings := m.settings()
+	return run.Command{Kind: run.Shell, Input: text, Shell: cmp.Or(m.step().Spec.Shell, settings.Shell), Strict: settings.Strict}
 }
 
 func (m *Machine) completeStep(breaches []checkpoint.Breach) {

@@ -127,7 +127,7 @@ func (m *Machine) replace(fixed Spec) (inHand bool, err error) {
 	}
 	settings := m.Stored.Settings()
 	// A guard that the file leaves out stays in force.
-	settings.Args = fixed.Settings.Args
+	settings.Args, settings.Shell = fixed.Settings.Args, fixed.Settings.Shell
 	settings.Budget = Budget{cmp.Or(fixed.Settings.Budget.Time, settings.Budget.Time), cmp.Or(fixed.Settings.Budget.Tokens, settings.Budget.Tokens)}
 	if fixed.Settings.Protect != nil {
 		settings.Protect = fixed.Settings.Protect
@@ -191,5 +191,5 @@ func (m *Machine) checkReplacement(fixed Spec) error {
 
 // sameWork ignores a step's name and limits.
 func sameWork(a, b StepSpec) bool {
-	return a.Run == b.Run && a.Agent == b.Agent && a.Prompt == b.Prompt && a.Verify == b.Verify && a.Container == b.Container
+	return a.Run == b.Run && a.Agent == b.Agent && a.Prompt == b.Prompt && a.Verify == b.Verify && a.Shell == b.Shell && a.Container == b.Container
 }

@@ -64,6 +64,7 @@ type StepSpec struct {
 	Agent     string           `json:"agent,omitempty"`
 	Prompt    string           `json:"prompt,omitempty"`
 	Verify    string           `json:"verify,omitempty"`
+	Shell     string           `json:"shell,omitempty"`
 	Retries   int              `json:"retries,omitempty"`
 	Timeout   time.Duration    `json:"timeout,omitempty"`
 	Container container.Choice `json:"container,omitempty"`
@@ -89,7 +90,7 @@ func Parse(draft Draft, world World) (Spec, error) {
 	}
 	p := &parser{draft: draft, world: world}
 	p.Name = strings.TrimSuffix(filepath.Base(draft.File.Name), filepath.Ext(draft.File.Name))
-	p.Settings = Settings{Args: map[string]string{}, Given: draft.Args}
+	p.Settings = Settings{Args: map[string]string{}, Given: draft.Args, Strict: true}
 	if err := document.Read(draft.File, p.read); err != nil {
 		return Spec{}, err
 	}
@@ -106,6 +107,7 @@ func (p *parser) read(top document.Value) {
 		"agent":      func(v document.Value) { p.Agent = p.readAgent(v) },
 		"args":       func(v document.Value) { p.Settings.Args = readArgs(v) },
 		"checkpoint": func(v document.Value) { p.Settings.Checkpoint, setsCheckpoint = checkpoint.ReadPolicy(v), true },
+		"shell":      func(v document.Value) { p.Settings.Shell = config.ReadShell(v) },
 		"source":     func(v document.Value) { source = &v },
 		"steps":      func(v document.Value) { steps = &v },
 		"container":  func(v document.Value) { within = &v },
@@ -232,6 +234,7 @@ func (p *parser) readStep(item document.Value) StepSpec {
 		"agent":     func(v document.Value) { s.Agent = p.readAgent(v) },
 		"prompt":    func(v document.Value) { s.Prompt = readPrompt(v, p.Settings.Args) },
 		"verify":    func(v document.Value) { s.Verify = v.Filled() },
+		"shell":     func(v document.Value) { s.Shell = config.ReadShell(v) },
 		"retries":   func(v document.Value) { s.Retries = v.Int(0, MaxRetries) },
 		"timeout":   func(v document.Value) { s.Timeout = v.Duration() },
 		"container": func(v document.Value) { s.Container = p.readStepsContainer(v) },
@@ -247,6 +250,8 @@ func (p *parser) readStep(item document.Value) StepSpec {
 		item.Failf("this step has nothing to do; add `run`, or `agent` and `prompt`")
 	case s.Run == "" && s.Agent == "":
 		item.Failf("this step has a prompt but no agent; add `agent: codex` or `agent: claude-code`")
+	case s.Shell != "" && s.Run+s.Verify == "":
+		item.Failf("`shell` is for a step's `run` and `verify`, and this step has neither; remove it")
 	}
 	return s
 }

@@ -36,6 +36,10 @@ type Command struct {
 	Kind Kind `json:"kind"`
 	// Input is a shell command's script, or an agent's prompt.
 	Input string `json:"input"`
+	// Shell is the program that runs a script, with its arguments. Without one, a Strict script stops
+	// at the first command that fails, and any other is run by /bin/sh, where the last command decides.
+	Shell  string `json:"shell,omitempty"`
+	Strict bool   `json:"strict,omitempty"`
 	// Program is an agent's binary, with any arguments of a Custom one.
 	Program     []string    `json:"program,omitempty"`
 	Permissions Permissions `json:"permissions,omitempty"`

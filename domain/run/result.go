@@ -82,6 +82,12 @@ const (
 	exitNotFound      = 127
 )
 
+// exitBrokenPipe is the shell's status for a command that SIGPIPE ended.
+const exitBrokenPipe = 141
+
+const brokenPipeAdvice = " (a command wrote to a pipe that the next one had closed, as `| head` and `| grep -q` do, " +
+	"and any command that fails in a pipeline fails the script; if that is harmless, write `{ COMMAND || true; } | head`)"
+
 func (rules Rules) judge(r Run, seen Observation) Result {
 	report := seen.Report
 	result := Result{
@@ -122,6 +128,9 @@ func (rules Rules) classify(r Run, exit Exit, report Report) (Class, string) {
 	detail := fmt.Sprintf("exit code %d", exit.Code)
 	if exit.Code == 0 {
 		detail = "ended without finishing its turn"
+	}
+	if exit.Code == exitBrokenPipe && r.Kind == Shell {
+		detail += brokenPipeAdvice
 	}
 	if evidence != "" {
 		detail += ": " + evidence

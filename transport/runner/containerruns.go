@@ -13,6 +13,7 @@ import (
 	"agentsctl/transport/agent"
 	"agentsctl/transport/runner/devcontainer"
 	"agentsctl/transport/runner/rundir"
+	"agentsctl/transport/runner/script"
 	"agentsctl/transport/runner/shim"
 	"agentsctl/transport/runner/zone"
 )
@@ -69,14 +70,10 @@ func (s *Service) containerOrder(launch Launch) (shim.Order, error) {
 		WorkDir: workDir, TerminalEnv: launch.Env.Extra, Grace: r.Grace,
 		Env: append(mapEach(command.Env, paths.In), "AGENTS_RUN_ID="+r.ID()),
 	}
-	switch {
-	case command.Kind != run.Shell:
+	if command.Kind == run.Shell {
+		inner.Argv, inner.Stdin = script.InContainer(command)
+	} else {
 		inner.Argv, inner.Stdin, command.Input = agent.Argv(command, workDir), true, paths.In(command.Input)
-	case len(command.Input) <= maxInlineScript:
-		inner.Argv = []string{"/bin/sh", "-c", "--", command.Input}
-	default:
-		// It is read whole, or a command in it that reads stdin would swallow the rest.
-		inner.Argv, inner.Stdin = []string{"/bin/sh", "-c", `eval "$(cat)"`}, true
 	}
 	order := way.order(s.root.runDir(r.Dir()), inner, paths)
 	order.Input, order.Timeout, order.Stall = command.Input, command.Timeout, command.Stall

@@ -17,6 +17,7 @@ import (
 	"agentsctl/transport/failpoint"
 	"agentsctl/transport/runner/disk"
 	"agentsctl/transport/runner/rundir"
+	"agentsctl/transport/runner/script"
 	"agentsctl/transport/runner/shim"
 	"agentsctl/transport/runner/zone"
 )
@@ -26,8 +27,6 @@ const (
 	killAllowance = 10 * time.Second
 	// instant is how long a launch waits for the exit. A run that short then costs two commits and a round trip less.
 	instant = 10 * time.Millisecond
-	// maxInlineScript keeps a script within the system's limit on one argument.
-	maxInlineScript = 64 << 10
 )
 
 // Launch implements Client.Launch.
@@ -93,11 +92,13 @@ func (s *Service) orderIn(dir rundir.Dir, launch Launch) (shim.Order, error) {
 	switch {
 	case command.Kind != run.Shell:
 		order.Argv, order.Stdin = agent.Argv(command, sandbox), true
-		order.Argv[0] = disk.ExpandHome(order.Argv[0])
-	case len(command.Input) <= maxInlineScript:
-		order.Argv = []string{"/bin/sh", "-c", "--", command.Input}
+	case runtime.GOOS == "windows":
+		order.Script = &shim.Script{Shell: strings.Fields(command.Shell), Strict: command.Strict}
 	default:
-		order.Argv = []string{"/bin/sh", dir.Path(rundir.PromptFile)}
+		order.Argv = script.OnHost(command, dir.Path(rundir.PromptFile))
+	}
+	if len(order.Argv) > 0 {
+		order.Argv[0] = disk.ExpandHome(order.Argv[0])
 	}
 	if command.Kind == run.Codex && runtime.GOOS != "windows" { // There a program has the machine's zone.
 		order.Zone = &zone.Probe{Argv: zone.Argv(), Env: order.Env}

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"agentsctl/transport/runner/process"
-	"agentsctl/transport/runner/rundir"
 )
 
 // shellVariable names the shell of a terminal's scripts.
@@ -18,48 +17,75 @@ const shellVariable = "AGENTS_SHELL"
 // powerShellEnding makes the last command's failure the script's, as it is in the other shells.
 const powerShellEnding = "\nif (-not $?) { if ($LASTEXITCODE) { exit $LASTEXITCODE }; exit 1 }\n"
 
-// forWindows returns the order's command line. What it has for /bin/sh goes into a file for
-// the terminal's shell, since no way of quoting a user's text is sound for them all.
+// What comes before a strict script. Each stays on its first line, so that errors keep their line numbers.
+const (
+	strictSh         = "set -e; (set -o pipefail) 2>/dev/null && set -o pipefail; "
+	strictPowerShell = "$ErrorActionPreference = 'Stop'; $PSNativeCommandUseErrorActionPreference = $true; "
+)
+
+// forWindows returns the order's command line. A script goes into a file for its shell,
+// since no way of quoting a user's text is sound for them all.
 func (s *shim) forWindows() ([]string, error) {
-	text, isScript := s.script()
-	if !isScript {
+	script, text := s.Script, s.Input
+	if len(s.Argv) == 3 && slices.Equal(s.Argv[:2], []string{"/bin/sh", "-c"}) { // An agent's `command` line.
+		script, text = &Script{}, s.Argv[2]
+	}
+	if script == nil {
 		return s.Argv, nil
 	}
-	shell := process.Variable(s.Env, shellVariable)
-	if shell == "" || shell == "sh" {
-		shell = cmp.Or(findSh(s.Env), shell, "cmd")
+	argv, strict := slices.Clone(script.Shell), false
+	if len(argv) == 0 {
+		argv, strict = []string{process.Variable(s.Env, shellVariable)}, script.Strict
 	}
-	var argv []string
+	if argv[0] == "" || argv[0] == "sh" || argv[0] == "/bin/sh" {
+		argv[0] = cmp.Or(findSh(s.Env), argv[0], "cmd")
+	}
+	shell := argv[0]
 	var file string
 	switch strings.TrimSuffix(strings.ToLower(filepath.Base(shell)), ".exe") {
 	case "cmd":
 		file = s.Dir.Path("script.cmd")
-		// cmd.exe loses its place in a file whose lines end otherwise.
-		argv, text = []string{file}, strings.NewReplacer("\r\n", "\r\n", "\n", "\r\n").Replace(text+"\n")
+		argv, text = []string{file}, batchFile(text, strict)
 	case "powershell", "pwsh":
+		if strict {
+			text = strictPowerShell + text
+		}
 		file = s.Dir.Path("script.ps1")
-		// Without the mark, Windows PowerShell does not read UTF-8.
-		argv, text = []string{shell, "-NoProfile", "-NonInteractive", "-ExecutionPolicy", "Bypass", "-File", file}, "\ufeff"+text+"\n"+powerShellEnding
+		argv = append(argv, "-NoProfile", "-NonInteractive", "-ExecutionPolicy", "Bypass", "-File", file)
+		text = "\ufeff" + text + "\n" + powerShellEnding // Without the mark, Windows PowerShell does not read UTF-8.
 	default:
+		if strict {
+			text = strictSh + text
+		}
 		file = s.Dir.Path("script.sh")
-		argv = []string{shell, filepath.ToSlash(file)}
+		argv = append(argv, filepath.ToSlash(file))
 	}
 	if _, err := process.Find(s.Env, s.WorkDir, shell); err != nil && argv[0] == shell {
-		return nil, fmt.Errorf("cannot run the shell %s: %w; install it (sh comes with Git for Windows), or change the terminal's `env.%s`", shell, err, shellVariable)
+		return nil, fmt.Errorf("cannot run the shell %s: %w; install it (sh comes with Git for Windows), or change `shell` or the terminal's `env.%s`", shell, err, shellVariable)
 	}
 	return argv, os.WriteFile(file, []byte(text), 0o600)
 }
 
-// script returns the text of a step, a hook or an agent's `command` line.
-func (s *shim) script() (text string, isScript bool) {
-	last := s.Argv[len(s.Argv)-1]
-	switch flags := s.Argv[:len(s.Argv)-1]; {
-	case slices.Equal(flags, []string{"/bin/sh", "-c"}), slices.Equal(flags, []string{"/bin/sh", "-c", "--"}):
-		return last, true
-	case slices.Equal(flags, []string{"/bin/sh"}) && last == s.Dir.Path(rundir.PromptFile):
-		return s.Input, true
+// batchFile ends each line as cmd.exe needs, which otherwise loses its place. Since cmd.exe cannot
+// be told to stop at a failure, a strict file checks after each command or block of commands.
+func batchFile(text string, strict bool) string {
+	var file strings.Builder
+	depth := 0
+	for line := range strings.Lines(text) {
+		line = strings.TrimRight(line, "\r\n")
+		file.WriteString(line + "\r\n")
+		bare := strings.TrimSpace(line)
+		if strings.HasPrefix(bare, ")") && depth > 0 {
+			depth--
+		}
+		if strings.HasSuffix(bare, "(") {
+			depth++
+		}
+		if strict && depth == 0 && bare != "" && !strings.HasSuffix(bare, "^") {
+			file.WriteString("@if %errorlevel% neq 0 exit /b %errorlevel%\r\n")
+		}
 	}
-	return "", false
+	return file.String()
 }
 
 // findSh returns "" if there is none. It prefers Git's bin\sh.exe, which puts the usual tools

@@ -35,10 +35,20 @@ type Order struct {
 	Input                 string
 	Stdin                 bool
 	Timeout, Stall, Grace time.Duration
+	// Script, on Windows, stands for Argv: Input is a script, for which the shim finds a shell.
+	Script *Script
 	// Inside is nil for a run on the host.
 	Inside *Inside
 	// Zone, unless it is nil, is asked for the time zone of a command that fails.
 	Zone *zone.Probe
+}
+
+// Script says how a script is run.
+type Script struct {
+	// Shell is a program and its arguments; empty for the terminal's own.
+	Shell []string
+	// Strict has the terminal's own shell stop at the first command that fails.
+	Strict bool
 }
 
 // receipt answers an Order. Claimed is false for the loser of a claim. A second,

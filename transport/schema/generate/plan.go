@@ -15,6 +15,7 @@ type planFile struct {
 	Args       map[string]string `json:"args"`
 	Checkpoint checkpoint.Policy `json:"checkpoint"`
 	Container  container.Choice  `json:"container"`
+	Shell      string            `json:"shell"`
 	Mirror     []string          `json:"mirror"`
 	Protect    []string          `json:"protect"`
 	Budget     plan.Budget       `json:"budget"`
@@ -31,10 +32,11 @@ func planSchema() ([]byte, error) {
 	}))
 	step := eitherKey(mapping[plan.StepSpec](b, keys{
 		"name":      {about: "Unique within the plan. Default: step-N."},
-		"run":       {about: "A script for /bin/sh. Its last command decides."},
+		"run":       {about: "A shell script. It stops at the first command that fails, in a pipeline too."},
 		"agent":     {about: "The agent that gets the prompt: codex, claude-code, or one from the config."},
 		"prompt":    {about: "What the agent is told. {{.name}} gives an argument."},
 		"verify":    {about: "A script that must also succeed."},
+		"shell":     {about: "In place of the plan's, for run and verify."},
 		"retries":   {"Further tries after a failure. Default: 0.", between(0, plan.MaxRetries)},
 		"timeout":   {about: "For the run and for verify, each, such as 30m. Default: the config's runs.timeout."},
 		"container": {about: "In place of the plan's: true, false or a resource's name."},
@@ -50,6 +52,7 @@ func planSchema() ([]byte, error) {
 		"args":       {"Defaults for --arg. A script gets $ARG_NAME, and a prompt {{.name}}.", byName(textOrNothing())},
 		"checkpoint": {about: "What checkpoints leave out. With false, nothing can be undone."},
 		"container":  {about: "Where steps run: true for the sandbox's devcontainer, or a resource's name. Default: the host."},
+		"shell":      {about: "The program that runs scripts, such as /bin/sh, with no option added. Default: bash -eo pipefail, or sh -e."},
 		"mirror":     {about: "A terminal that gets copies of the checkpoints. Of a list, the first that is not the plan's own."},
 		"protect":    {about: "Gitignore patterns. Changing such a path ends the plan as constrained."},
 		"budget":     {about: "Passing it ends the plan as constrained."},

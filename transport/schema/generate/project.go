@@ -49,6 +49,7 @@ func defineProject(b *builder) {
 		"checkpoint":          {about: "What checkpoints leave out. With false, nothing can be undone."},
 		"caps":                {about: "What items may spend without a person's word."},
 		"hooks":               {about: "Shell scripts that run in an item's workspace."},
+		"shell":               {about: "The program that runs hooks, such as /bin/sh, with no option added. Default: bash -eo pipefail, or sh -e."},
 		"mirror":              {about: "A terminal that gets copies of the checkpoints. Of a list, the first that is not the item's own."},
 		"pull_request":        {"Whether, or where, finished work is offered. Default: nothing is pushed.", pullRequest},
 		"transient_patterns":  transientPatterns,

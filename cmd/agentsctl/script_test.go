@@ -1,0 +1,36 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestAScriptStopsAtItsFirstFailure(t *testing.T) {
+	b := newBed(t)
+	long := "false\n# " + strings.Repeat("x", 100<<10) + "\necho checked"
+	for name, tc := range map[string]struct{ file, state, says string }{
+		"a verify of two lines":     {`steps: [{run: "true", verify: "false\necho checked"}]`, "errored", "exit code 1"},
+		"a pipeline":                {`steps: [{run: "(exit 3) | tee log"}]`, "errored", "exit code 3"},
+		"a script in a file":        {fmt.Sprintf("steps: [{run: %q}]", long), "errored", "exit code 1"},
+		"a closed pipe":             {`steps: [{run: "yes | head -1"}]`, "errored", "as `| head`"},
+		"the advice on that":        {`steps: [{run: "{ yes || true; } | head -1"}]`, "complete", ""},
+		"the plan's shell":          {`{shell: /bin/sh, steps: [{run: "false\ntrue", verify: "false | true"}]}`, "complete", ""},
+		"a step's over the plan's":  {`{shell: /bin/sh, steps: [{run: "(exit 4)\ntrue", shell: sh -e}]}`, "errored", "exit code 4"},
+		"a program that is no sh":   {`steps: [{run: "BEGIN { exit 5 }", shell: awk -f}]`, "errored", "exit code 5"},
+		"a shell that is not there": {`steps: [{run: "true", shell: no-such-shell}]`, "errored", "no-such-shell"},
+	} {
+		p := b.Plan("run", b.Write("plan.yaml", tc.file))
+		equal(t, name, p.State, tc.state)
+		contains(t, p.Error, tc.says)
+	}
+	exits(t, b.Run("run", b.Write("plan.yaml", `steps: [{run: "true", shell: "bash -e {0}"}]`)), 2, "plan.yaml:1", "leave out quotes and placeholders")
+}
+
+func TestAScriptStopsAtItsFirstFailureWhereThereIsNoBash(t *testing.T) {
+	b := newBed(t)
+	b.Env = append(b.Env, "PATH="+b.Mkdir("nothing"))
+	p := b.Plan("run", b.Write("plan.yaml", `steps: [{run: "! command -v bash"}, {run: "(exit 6)\necho checked"}]`))
+	equal(t, "steps", p.Steps[0].State+" "+p.Steps[1].State, "complete errored")
+	contains(t, p.Error, "exit code 6")
+}

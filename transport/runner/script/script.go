@@ -1,0 +1,58 @@
+// Package script says how a step's, a check's or a hook's text is handed to a shell on a
+// POSIX system. The text is always an argument or a file, and never part of another script.
+package script
+
+import (
+	"slices"
+	"strings"
+
+	"agentsctl/domain/run"
+)
+
+const (
+	sh = "/bin/sh"
+	// maxInline keeps a script within the system's limit on one argument.
+	maxInline = 64 << 10
+)
+
+// strictShell passes its arguments to a shell that stops at the first command that fails. It
+// chooses where the script runs, because a container may lack the bash that its host has.
+// Without --norc, a bash that finds itself under sshd reads ~/.bashrc.
+const strictShell = `command -v bash >/dev/null 2>&1 && exec bash --noprofile --norc -eo pipefail "$@"
+(set -o pipefail) 2>/dev/null && exec /bin/sh -eo pipefail "$@"
+exec /bin/sh -e "$@"`
+
+// shellOnInput gives its input to a program as a file, and leaves it nothing to read on stdin.
+// The pipe is made here, since a container's user may not open the one that the engine made.
+const shellOnInput = `cat | "$@" /dev/fd/3 3<&0 </dev/null`
+
+// OnHost returns the command line for a script whose text is also in file.
+func OnHost(command run.Command, file string) []string {
+	if command.Shell != "" || len(command.Input) > maxInline {
+		return append(interpreter(command), file)
+	}
+	return append(interpreter(command), "-c", "--", command.Input)
+}
+
+// InContainer returns the command line for a script in a place that has none of our files.
+// If stdin is true, the script's text must be its input.
+func InContainer(command run.Command) (argv []string, stdin bool) {
+	switch {
+	case command.Shell != "":
+		return slices.Concat([]string{sh, "-c", shellOnInput, "sh"}, interpreter(command)), true
+	case len(command.Input) > maxInline:
+		// It is read whole, or a command in it that reads stdin would swallow the rest.
+		return append(interpreter(command), "-c", `eval "$(cat)"`), true
+	}
+	return append(interpreter(command), "-c", "--", command.Input), false
+}
+
+func interpreter(command run.Command) []string {
+	switch {
+	case command.Shell != "":
+		return strings.Fields(command.Shell)
+	case command.Strict:
+		return []string{sh, "-c", strictShell, "sh"}
+	}
+	return []string{sh}
+}
