@@ -7,6 +7,7 @@ codex=0.177.3
 claude=2.1.358
 devcontainer=0.91.0
 gitea=1.25.5
+compose=5.5.1
 
 as_root() {
 	if [ "$(id -u)" -eq 0 ]; then "$@"; else sudo "$@"; fi
@@ -17,6 +18,10 @@ need() { command -v "$1" >/dev/null || missing="$missing $2"; }
 need /usr/sbin/sshd openssh-server
 need ssh openssh-client
 need rsync rsync
+need git-crypt git-crypt
+need git-lfs git-lfs
+need gpg "gpg gpg-agent"
+need setfacl acl
 need zsh zsh
 need fish fish
 need dash dash
@@ -37,6 +42,7 @@ need podman-compose podman-compose
 [ "$(uname -m)" != x86_64 ] || need /usr/lib/wine/wine64-preloader "wine64 wine64-preloader"
 # The busybox of the other package needs libraries, which an image made of it would lack.
 dpkg -s busybox-static >/dev/null 2>&1 || missing="$missing busybox-static"
+dpkg -s python3-venv >/dev/null 2>&1 || missing="$missing python3-venv"
 if [ -n "$missing" ]; then
 	as_root apt-get update -q
 	# shellcheck disable=SC2086 # A list of words.
@@ -56,13 +62,17 @@ if [ "$(cat "$agents/versions" 2>/dev/null)" != "$codex $claude $devcontainer" ]
 	echo "$codex $claude $devcontainer" >"$agents/versions"
 fi
 
-if [ ! -x .tools/gitea/bin/gitea ]; then
+# from_conda DIRECTORY PROGRAM VERSION
+from_conda() {
+	[ ! -x ".tools/$1/bin/$2" ] || return 0
 	if ! command -v micromamba >/dev/null; then
-		echo "Gitea is missing: install micromamba, or put a gitea $gitea binary at $PWD/.tools/gitea/bin/gitea" >&2
+		echo "$2 is missing: install micromamba, or put version $3 at $PWD/.tools/$1/bin/$2" >&2
 		exit 1
 	fi
-	micromamba create -y -p "$PWD/.tools/gitea" --override-channels -c conda-forge "gitea=$gitea"
-fi
+	micromamba create -qy -p "$PWD/.tools/$1" --override-channels -c conda-forge "$2=$3"
+}
+from_conda gitea gitea "$gitea"
+from_conda compose docker-compose "$compose"
 
 # Only unpacked, since installing the package would start a server.
 if [ ! -x .tools/prometheus/usr/bin/promtool ]; then
