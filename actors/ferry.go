@@ -46,6 +46,7 @@ func (t *Tree) ferry(ask asker, from, to string, arrival runner.Arrival) checkpo
 
 // settleOn has a terminal make a sandbox of a tree, once it has that and some others from another terminal, or from itself.
 func (t *Tree) settleOn(from, to string, others []string, request runner.Prepare) effect {
+	request.Resumes = true
 	trees := slices.DeleteFunc(slices.Compact(append(slices.Clone(others), request.Tree)), func(tree string) bool { return tree == "" })
 	return func(ctx context.Context, _ *terminal.Conn, out *record.Outcome) error {
 		for some := range slices.Chunk(trees, treesAtOnce) {

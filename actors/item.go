@@ -58,7 +58,7 @@ func (o itemOwner) effectFor(due issue.Activity, w issue.Workspace) effect {
 		if from := w.Heritage; from != nil && w.Dir == "" {
 			return o.tree.settleOn(from.Mirror, w.Terminal, nil, runner.Prepare{Workspace: workspace, Tree: from.Tree})
 		}
-		request := runner.Prepare{Workspace: workspace, Dir: source.Dir, URL: source.URL, Branch: i.Branch(), Env: env}
+		request := runner.Prepare{Workspace: workspace, Dir: source.Dir, URL: source.URL, Start: runner.Start{Branch: i.Branch()}, Env: env}
 		if project.PullRequest != nil {
 			request.From = project.PullRequest.Base
 		}

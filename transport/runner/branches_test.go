@@ -44,7 +44,7 @@ func (f forge) sh(script string) string {
 }
 
 func (f forge) clone(name, from string) (runner.Saved, error) {
-	return f.Prepare(f.ctx, runner.Prepare{Workspace: runner.Workspace{Owner: name}, URL: f.url, Branch: "agents/1", From: from, Env: f.env})
+	return f.Prepare(f.ctx, runner.Prepare{Workspace: runner.Workspace{Owner: name}, URL: f.url, Start: runner.Start{Branch: "agents/1", From: from}, Env: f.env})
 }
 
 func (f forge) pushing(base string, intent uint64) runner.Sync {

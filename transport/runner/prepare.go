@@ -56,10 +56,7 @@ func (s *Service) makeSandbox(ctx context.Context, dir string, prepare Prepare) 
 	case prepare.Tree != "":
 		err = s.store.CheckOut(ctx, prepare.Tree, partial)
 	case prepare.URL != "":
-		var start string
-		if start, err = maker.StartOf(ctx, prepare.URL, prepare.Branch, prepare.From); err == nil {
-			err = maker.Clone(ctx, prepare.URL, start, partial)
-		}
+		err = clone(ctx, maker, prepare.URL, prepare.Start, partial)
 	case prepare.Dir != "":
 		err = maker.Copy(ctx, disk.ExpandHome(prepare.Dir), partial)
 	default:
@@ -67,6 +64,9 @@ func (s *Service) makeSandbox(ctx context.Context, dir string, prepare Prepare) 
 	}
 	if err == nil && prepare.Branch != "" {
 		err = maker.SwitchTo(ctx, partial, prepare.Branch)
+	}
+	if err == nil && !prepare.Resumes {
+		err = s.noteInherited(ctx, prepare, partial)
 	}
 	if err == nil {
 		err = disk.SyncAll(partial)

@@ -7,7 +7,6 @@ package runner
 
 import (
 	"path"
-	"time"
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/fault"
@@ -16,7 +15,7 @@ import (
 
 // Greeting is a runner's first line. Whatever a login shell prints comes before it,
 // and calls follow it. Its number changes with the types in this file.
-const Greeting = greetingPrefix + "5"
+const Greeting = greetingPrefix + "6"
 
 const greetingPrefix = "agentsctl runner protocol "
 
@@ -157,10 +156,9 @@ type Prepare struct {
 	Tree string
 	// Unseen says that the sandbox is not to be scanned, since nothing will be compared with it.
 	Unseen bool
-	// Branch, if it is set and the source is a repository, is checked out.
-	Branch string
-	// From, if it is set, is the branch of URL to start from, unless URL already has Branch.
-	From string
+	// Resumes says that Tree is a sandbox that was worked in elsewhere, and not a source.
+	Resumes bool
+	Start
 	// Omit lists directories of our own that Dir may happen to hold.
 	Omit []string
 	Env  Environment
@@ -245,27 +243,6 @@ type Apply struct {
 type Applied struct {
 	// Undone is why the source was left as it was; nil if the Move was made.
 	Undone *fault.Error
-}
-
-// Push asks for a sandbox to be pushed as a branch.
-type Push struct {
-	Delivery
-	Branch, Message string
-	At              time.Time
-}
-
-// Sync asks for a clone to be brought up to date with its branch of URL, and perhaps pushed there.
-type Sync struct {
-	Workspace
-	Abortable
-	URL, Branch string
-	// Base is the commit that was cloned, and Pushed the last that a Sync answered with, if any.
-	Base, Pushed string
-	Push         bool
-	// Message and At are for a commit of what was left uncommitted.
-	Message string
-	At      time.Time
-	Env     Environment
 }
 
 // Prune asks for the space of a workspace's other trees to be freed.

@@ -5,14 +5,12 @@ package sandbox
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 
 	"github.com/otiai10/copy"
 
@@ -26,54 +24,6 @@ type Maker struct {
 	Env []string
 	// Omit lists directories to leave out of a copy, such as the one it is written to.
 	Omit []string
-}
-
-// Clone clones a git URL, with its submodules, into dir. An empty branch is the remote's default.
-func (m Maker) Clone(ctx context.Context, url, branch, dir string) error {
-	args := []string{"clone", "--quiet", "--no-hardlinks", "--dissociate", "--recurse-submodules"}
-	if branch != "" {
-		args = append(args, "--branch="+branch)
-	}
-	// A sync writes the clone's refs as files.
-	m.Env = append(slices.Clone(m.Env), "GIT_DEFAULT_REF_FORMAT=files")
-	return m.git(ctx, append(args, "--", url, dir)...)
-}
-
-// StartOf returns what to clone for work on a branch that starts from another: the branch
-// itself, once the remote has it. With no other, it leaves the choice to the remote.
-func (m Maker) StartOf(ctx context.Context, url, branch, from string) (string, error) {
-	if from == "" {
-		return "", nil
-	}
-	listed, err := git.Git{Env: m.Env}.Run(ctx, "ls-remote", "--heads", "--", url, "refs/heads/"+branch, "refs/heads/"+from)
-	if err != nil {
-		return "", err
-	}
-	for _, name := range []string{branch, from} {
-		if slices.Contains(strings.Fields(listed), "refs/heads/"+name) {
-			return name, nil
-		}
-	}
-	return "", fmt.Errorf("the repository has no branch %q to start from; push that branch, or name one that it has", from)
-}
-
-// SwitchTo puts a repository on a branch: its own, a remote's of that name, or else a new one.
-// It leaves alone a directory that is not the top of a repository.
-func (m Maker) SwitchTo(ctx context.Context, dir, branch string) error {
-	if _, err := os.Lstat(filepath.Join(dir, ".git")); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	repository := git.Git{Env: m.Env, Dir: dir, Flags: []string{"-c", "core.hooksPath=" + os.DevNull}}
-	known, err := repository.Run(ctx, "for-each-ref", "refs/heads/"+branch, "refs/remotes/origin/"+branch)
-	if err != nil {
-		return err
-	}
-	args := []string{"switch", "--quiet", "--guess", branch}
-	if known == "" {
-		args[2] = "--create"
-	}
-	_, err = repository.Run(ctx, args...)
-	return err
 }
 
 // Copy copies source to dir as it stands, but for sockets, pipes and devices.
