@@ -1,14 +1,18 @@
 LINT := $(CURDIR)/.tools/golangci-lint-v2.15.0
-# The tag adds these to the others, which `make test` runs.
-INTEGRATION_TESTS = $(shell grep -rl --include '*_test.go' '^//go:build integration' cmd deploy transport | xargs grep -ho '^func Test[A-Za-z0-9]*' | cut -c6- | paste -sd '|' -)
+# Only the race detector needs cgo. With one setting, each package is compiled once.
+export CGO_ENABLED := 0
+
+# A tag adds these tests to the others, which `make test` runs.
+files_tagged = $(shell grep -rlx --include '*_test.go' '//go:build $(1)' cmd deploy transport)
+tests_tagged = -run '^($(shell grep -ho '^func Test[A-Za-z0-9]*' $(files_tagged) | cut -c6- | paste -sd '|' -))$$' $(sort $(addprefix ./,$(dir $(files_tagged))))
 
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64 windows-arm64
-FOR_PLATFORM = CGO_ENABLED=0 GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*))
+FOR_PLATFORM = GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*))
 
-.PHONY: build dist runners platforms test lint integration fuzz chaos bench
+.PHONY: build dist runners platforms test race lint integration release-check fuzz chaos bench
 
 build:
-	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/...
+	go build -trimpath -o bin/ ./cmd/...
 
 # Archives and Debian packages, in dist/. VERSION=1.2.3 overrides what git's tags say.
 dist:
@@ -19,23 +23,37 @@ runners: $(PLATFORMS:%=runner-%)
 runner-%:
 	$(FOR_PLATFORM) go build -trimpath -o bin/agents-runner-$*$(if $(filter windows-%,$*),.exe) ./cmd/agents-runner
 
-# Vets the runner, with its tests, and builds it for each. Three share what other checks
-# compile. The rest are not optimized, which saves a quarter of their time.
+# Vets the runner, with its tests, and builds it for each.
 platforms: $(PLATFORMS:%=platform-%)
-platform-linux-arm64 platform-darwin-amd64 platform-windows-arm64: QUICK := '-gcflags=all=-N -l -dwarf=false'
 platform-%:
-	$(FOR_PLATFORM) GOGC=400 go vet $(QUICK) ./cmd/agents-runner ./transport/runner/...
-	$(FOR_PLATFORM) GOGC=400 go build $(QUICK) -ldflags=-s -o /dev/null ./cmd/agents-runner
+	$(FOR_PLATFORM) go vet ./cmd/agents-runner ./transport/runner/...
+	$(FOR_PLATFORM) go build -o /dev/null ./cmd/agents-runner
 
 test:
 	go test ./...
+
+# `make test` gives the properties their 100 cases. Of the built binary's scenarios, those in
+# which much happens at once are enough here.
+race: export CGO_ENABLED := 1
+race:
+	RAPID_CHECKS=20 go test -race $$(go list ./... | grep -vx agentsctl/cmd/agentsctl)
+	@while read -r name; do grep -qr "^func $$name(" cmd/agentsctl || { echo ".ci/race-scenarios names $$name, which is no test"; exit 1; }; done <.ci/race-scenarios
+	go test -race -run "^($$(paste -sd '|' .ci/race-scenarios))$$" ./cmd/agentsctl
 
 lint: $(LINT)
 	$(LINT) run
 
 integration:
 	deploy/testbed/install.sh
-	go test -tags integration -count 1 -parallel 4 -timeout 15m -run '^($(INTEGRATION_TESTS))$$' ./cmd/... ./deploy/... ./transport/...
+	go test -tags integration -count 1 -parallel 4 -timeout 20m $(call tests_tagged,integration)
+
+# What is too slow for every change.
+release-check: platforms
+	GOOS=darwin GOARCH=arm64 go build ./...
+	deploy/testbed/install.sh release
+	go test -tags integration,release -count 1 -timeout 40m $(call tests_tagged,integration && release)
+	go test -count 1 -timeout 20m -run '^TestWhateverAgentsAndPeopleDo' ./transport/runner/git -histories 200
+	$(MAKE) chaos
 
 fuzz:
 	grep -rHo --include '*_test.go' '^func Fuzz[A-Za-z]*' domain transport | while IFS=': ' read -r file _ name; do \

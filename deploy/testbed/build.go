@@ -62,7 +62,10 @@ func Main(m interface{ Run() int }, build Build) {
 func compile(build Build) error {
 	flags, env := []string{"-tags=failpoints"}, os.Environ()
 	if build == Release {
-		flags, env = nil, append(env, "CGO_ENABLED=0")
+		flags = nil
+	}
+	if build == Release || racing() { // The race detector needs cgo, but only its own binary does.
+		env = append(env, "CGO_ENABLED=0")
 	}
 	goBuild := func(program, name string, more ...string) error {
 		cmd := exec.Command("go", slices.Concat([]string{"build", "-buildvcs=false", "-ldflags=-w", "-o", filepath.Join(binaries, name)}, flags, more, []string{"./cmd/" + program})...)
@@ -74,6 +77,7 @@ func compile(build Build) error {
 	}
 	err := errors.Join(goBuild("agentsctl", "agentsctl"), goBuild("agents-runner", "agents-runner"))
 	if err == nil && build == WithFailpoints && racing() {
+		env = os.Environ()
 		err = goBuild("agentsctl", "agentsctl-race", "-race")
 	}
 	return err
@@ -90,10 +94,11 @@ func (b *Bed) Install(dir string) {
 // ShareGo lets the bed's commands run Go with this machine's caches, which its own home lacks, and with no network.
 func (b *Bed) ShareGo() {
 	b.t.Helper()
-	output, err := exec.Command("go", "env", "GOCACHE", "GOMODCACHE").Output()
+	output, err := exec.Command("go", "env", "GOCACHE", "GOMODCACHE", "CGO_ENABLED").Output()
 	b.check(err)
-	build, modules, _ := strings.Cut(strings.TrimSpace(string(output)), "\n")
-	b.Env = append(b.Env, "GOCACHE="+build, "GOMODCACHE="+modules, "GOFLAGS=-buildvcs=false", "GOPROXY=off")
+	values := strings.Split(string(output), "\n")
+	// With another setting for cgo, the cache would have nothing to offer.
+	b.Env = append(b.Env, "GOCACHE="+values[0], "GOMODCACHE="+values[1], "CGO_ENABLED="+values[2], "GOFLAGS=-buildvcs=false", "GOPROXY=off")
 }
 
 func racing() bool {

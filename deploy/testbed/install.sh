@@ -1,5 +1,6 @@
 #!/bin/sh
-# Installs what the integration suites need. It changes nothing that is already there.
+# Installs what the integration suites need. With the argument `release`, it adds what those of
+# `make release-check` need. It changes nothing that is already there.
 set -eu
 cd "$(dirname "$0")/../.."
 
@@ -30,7 +31,6 @@ need chromium chromium
 need make make
 need gcc "gcc libc6-dev" # For the race detector.
 need npm npm
-need systemd-analyze systemd
 need ip iproute2
 need /usr/sbin/iptables iptables
 need runc runc
@@ -38,8 +38,11 @@ need podman podman
 need /usr/lib/podman/netavark netavark
 need /usr/lib/podman/aardvark-dns aardvark-dns
 need podman-compose podman-compose
-# Without its preloader, Wine fails to start about one process in a thousand.
-[ "$(uname -m)" != x86_64 ] || need /usr/lib/wine/wine64-preloader "wine64 wine64-preloader"
+if [ "${1:-}" = release ]; then
+	need systemd-analyze systemd
+	# Without its preloader, Wine fails to start about one process in a thousand.
+	[ "$(uname -m)" != x86_64 ] || need /usr/lib/wine/wine64-preloader "wine64 wine64-preloader"
+fi
 # The busybox of the other package needs libraries, which an image made of it would lack.
 dpkg -s busybox-static >/dev/null 2>&1 || missing="$missing busybox-static"
 dpkg -s python3-venv >/dev/null 2>&1 || missing="$missing python3-venv"
