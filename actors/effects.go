@@ -126,3 +126,9 @@ func syncBranch(request runner.Sync) effect {
 		return err
 	}
 }
+
+func noteFiles(request runner.NoteFiles) effect {
+	return func(ctx context.Context, conn *terminal.Conn, _ *checkpoint.Outcome) error {
+		return conn.NoteFiles(ctx, request)
+	}
+}

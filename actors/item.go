@@ -60,13 +60,21 @@ func (o itemOwner) effectFor(due issue.Activity, w issue.Workspace) effect {
 		}
 		request := runner.Prepare{Workspace: workspace, Dir: source.Dir, URL: source.URL, Start: runner.Start{Branch: i.Branch()}, Env: env}
 		if project.PullRequest != nil {
-			request.From = project.PullRequest.Base
+			request.From, request.Merged, request.NeedsCommit = project.PullRequest.Base, i.BranchMerged(), true
 		}
 		return o.tree.prepare(w.Terminal, request)
 	case issue.Fetching, issue.Pushing:
 		request := runner.Sync{Workspace: workspace, URL: source.URL, Branch: i.Branch(), Base: w.Commit, Pushed: w.Pushed, Push: due == issue.Pushing, Env: env}
 		request.Message, request.At = i.Commit()
+		request.Merged, request.Landed, request.Issue = i.BranchMerged(), i.Landed, o.OwnNumber()
+		if project.PullRequest != nil {
+			request.From = project.PullRequest.Base
+		}
 		return syncBranch(request)
+	case issue.Noting:
+		return noteFiles(runner.NoteFiles{Workspace: workspace, Base: w.Commit, AfterHook: w.Unnoted, Env: env})
+	case issue.Searching:
+		return o.tree.unlessOvertaken(i, o.search(w))
 	case issue.Freeing:
 		return o.tree.unlessOvertaken(i, free(workspace))
 	case issue.Rehearsing:

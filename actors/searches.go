@@ -2,8 +2,10 @@ package actors
 
 import (
 	"context"
-	"fmt"
 
+	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/config"
+	"agentsctl/domain/issue"
 	"agentsctl/domain/plan"
 	"agentsctl/transport/runner"
 	"agentsctl/transport/terminal"
@@ -26,17 +28,29 @@ func (o planOwner) searches() []search {
 	case !o.MayHoldWork():
 		return []search{{o.Plan.Terminal, nothingToFind}}
 	}
-	preview := runner.Preview{Delivery: o.tree.DeliveryOf(o.Machine, plan.ApplyOptions{})}
-	return []search{{o.Plan.Terminal, func(ctx context.Context, conn *terminal.Conn) (string, error) {
-		found, err := conn.Preview(ctx, preview)
-		changed := found.Conflicts
-		for _, change := range found.Changes {
-			changed = append(changed, change.Path)
+	p, delivery := o.Plan, o.tree.DeliveryOf(o.Machine, o.Plan.Errand.Apply)
+	find := runner.FindRefs{Workspace: delivery.Workspace, Dir: delivery.Dir, FilesDelivered: p.State == plan.Applied, Env: delivery.Env}
+	return []search{{p.Terminal, func(ctx context.Context, conn *terminal.Conn) (string, error) {
+		var found plan.Findings
+		var err error
+		if found.Refs, err = conn.FindRefs(ctx, find); err != nil {
+			return "", err
 		}
-		if len(changed) > 0 {
-			return fmt.Sprintf("it has changes that were never applied, as to %s", changed[0]), err
+		if p.State == plan.Applied && p.Undoable {
+			since, err := conn.Compare(ctx, runner.Compare{Workspace: delivery.Workspace, Span: checkpoint.Span{From: p.LastGood.Tree}})
+			if err != nil {
+				return "", err
+			}
+			found.ByHand = since.Changes
 		}
-		return "", err
+		if p.NeedsPreview(found) {
+			preview, err := conn.Preview(ctx, runner.Preview{Delivery: delivery})
+			if err != nil {
+				return "", err
+			}
+			found.Preview = preview.Comparison
+		}
+		return p.Unique(found), nil
 	}}}
 }
 
@@ -47,16 +61,34 @@ func (o itemOwner) searches() (searches []search) {
 		}
 	}
 	for _, w := range o.Issue.OwnWorkspaces() {
-		request := runner.Save{Workspace: ItemWorkspace(o.Issue, w)}
+		look := o.search(w)
 		searches = append(searches, search{w.Terminal, func(ctx context.Context, conn *terminal.Conn) (string, error) {
-			saved, err := conn.Save(ctx, request)
-			if err == nil && saved.Work != w.Work {
-				return "it has changed since its last run", nil
+			var found checkpoint.Outcome
+			if err := look(ctx, conn, &found); err != nil {
+				return "", err
 			}
-			return "", err
+			return w.Unique(found.Work, found.Refs), nil
 		}})
 	}
 	return searches
+}
+
+// search finds what issue.Workspace.Unique is given.
+func (o itemOwner) search(w issue.Workspace) effect {
+	current := o.Stored.Config()
+	find := runner.FindRefs{
+		Workspace: ItemWorkspace(o.Issue, w), Dir: config.SourceAt(current.Projects[o.Issue.Project].Source).Dir,
+		Pushed: []string{w.Pushed, o.Issue.Landed}, Env: o.tree.Environment(o.Issue.Key, w.Terminal, current),
+	}
+	return func(ctx context.Context, conn *terminal.Conn, out *checkpoint.Outcome) error {
+		saved, err := conn.Save(ctx, runner.Save{Workspace: find.Workspace})
+		if err != nil {
+			return err
+		}
+		out.Work = saved.Work
+		out.Refs, err = conn.FindRefs(ctx, find)
+		return err
+	}
 }
 
 func (o itemOwner) occupied() bool { return o.Issue.Occupied() }

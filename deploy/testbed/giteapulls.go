@@ -64,11 +64,23 @@ func (g *Gitea) Dismiss(number int, account string) {
 	g.send(giteaAdmin, http.MethodPost, g.dismissalPath(number, account, "REQUEST_CHANGES"), map[string]string{"message": "Not needed."})
 }
 
-// Merge implements Forge. Gitea turns it away until it has looked for conflicts, which it does after every push.
+// Merge implements Forge.
 func (g *Gitea) Merge(number int) {
 	g.bed.t.Helper()
+	g.merge(number, "merge")
+}
+
+// Squash implements Forge.
+func (g *Gitea) Squash(number int) {
+	g.bed.t.Helper()
+	g.merge(number, "squash")
+}
+
+// merge is turned away until Gitea has looked for conflicts, which it does after every push.
+func (g *Gitea) merge(number int, method string) {
+	g.bed.t.Helper()
 	g.bed.Until("Gitea merges the pull request", func() bool {
-		status, reply := g.try(Maintainer, http.MethodPost, g.pullPath(number)+"/merge", map[string]string{"Do": "merge"})
+		status, reply := g.try(Maintainer, http.MethodPost, g.pullPath(number)+"/merge", map[string]string{"Do": method})
 		if status != http.StatusOK && !tooEarly.Match(reply) {
 			g.bed.t.Fatalf("merging pull request %d: %d\n%s", number, status, reply)
 		}

@@ -22,6 +22,8 @@ HTTP_ADDR = %[1]s/socket
 ROOT_URL = %[2]s/
 OFFLINE_MODE = true
 DISABLE_SSH = true
+LFS_START_SERVER = true
+LFS_JWT_SECRET = MDEyMzQ1Njc4OTAxMjM0NTY3ODkwMTIzNDU2Nzg5MDE
 [database]
 DB_TYPE = sqlite3
 PATH = %[1]s/gitea.db

@@ -69,3 +69,9 @@ func (g *GitHub) Merge(number int) {
 	g.bed.t.Helper()
 	g.send(Maintainer, http.MethodPut, g.pullPath(number)+"/merge", struct{}{})
 }
+
+// Squash implements Forge.
+func (g *GitHub) Squash(number int) {
+	g.bed.t.Helper()
+	g.send(Maintainer, http.MethodPut, g.pullPath(number)+"/merge", map[string]string{"merge_method": "squash"})
+}

@@ -49,6 +49,8 @@ type Forge interface {
 	Dismiss(number int, account string)
 	// Merge makes a merge commit, and keeps the branch.
 	Merge(number int)
+	// Squash merges as one new commit, and keeps the branch.
+	Squash(number int)
 	ClosePull(number int)
 	ReopenPull(number int)
 }

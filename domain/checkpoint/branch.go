@@ -9,9 +9,32 @@ type Synced struct {
 	Commit string
 	// Taken says that other people's commits were brought into the workspace.
 	Taken bool
-	// Behind says that a fetch found some which could not be, and left them in origin/BRANCH.
-	Behind bool
+	// Rewrote says that files of the workspace were written. After such a push, Work is their new digest.
+	Rewrote bool
+	Work    string
+	// Advice is what a fetch found that the agent has to deal with.
+	Advice []string
+
+	// Added are the new files that a push committed because the agent had not.
+	Added []Path
+	Held  Held
+	// Elsewhere has the commits that a push left behind, because they are not on its branch.
+	Elsewhere []Ref
 }
+
+// Held is what was left uncommitted in a workspace, and was kept out of the commit that we made of the rest.
+type Held struct{ FromHooks, Credentials []Path }
+
+const (
+	// BranchPrefix begins the name of each branch that nobody has named otherwise.
+	BranchPrefix = "agents/"
+	// UnfitToPush is the reason of a refusal that whoever did the work can deal with, with no word from a person.
+	UnfitToPush = "unfit_to_push"
+	// NotSecret is the git attribute of a file that only looks like a credential.
+	NotSecret = "not-secret"
+	// NotSecretAdvice says how to have such a file pushed.
+	NotSecretAdvice = "If one holds no secret, as a test's key may not, add the line `PATH " + NotSecret + "` to .gitattributes."
+)
 
 // Ref is a branch, a tag or a stash of a workspace's, with commits that exist nowhere else.
 type Ref struct {

@@ -77,11 +77,18 @@ type Comparison struct {
 	Ignored []Path `json:"ignored"`
 	// Protected are changes that the plan's `protect` forbids.
 	Protected []Breach `json:"protected"`
+	// Withheld are new files that are left out of a branch because they look like credentials.
+	Withheld []Path `json:"withheld"`
+	// Refs have commits that exist only in the sandbox, and that no apply delivers.
+	Refs []Ref `json:"refs"`
 }
 
 // Listed has no list that is null in JSON.
 func (c Comparison) Listed() Comparison {
-	return Comparison{append([]Change{}, c.Changes...), append([]Path{}, c.Conflicts...), append([]Path{}, c.Ignored...), append([]Breach{}, c.Protected...)}
+	return Comparison{
+		append([]Change{}, c.Changes...), append([]Path{}, c.Conflicts...), append([]Path{}, c.Ignored...),
+		append([]Breach{}, c.Protected...), append([]Path{}, c.Withheld...), append([]Ref{}, c.Refs...),
+	}
 }
 
 // Obstacle returns why the changes must not be applied; nil if they may.

@@ -16,6 +16,8 @@ type Outcome struct {
 	// Work is a digest of the files outside .git.
 	Work   string
 	Synced Synced
+	// Refs are those that a search found to have commits which exist nowhere else.
+	Refs []Ref
 	// Kept are the paths that an undo or a rollback found changed by someone else.
 	Kept      []Path
 	Rehearsal Rehearsal

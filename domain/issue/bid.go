@@ -107,6 +107,10 @@ func (m *Machine) bid() (Choice, *dispatch.Wait) {
 		choice.Terminals = []string{home.Terminal}
 	case wait == nil && i.Activity == Saving: // A seat elsewhere would stand empty for as long as that terminal is down.
 		wait = new(dispatch.Unreachable(home.Terminal, "its last run is yet to be checkpointed on "+home.Terminal))
+	case wait == nil && i.Activity == Noting && i.Turn == nil:
+		wait = new(dispatch.Unreachable(home.Terminal, "what its hook made is yet to be noted on "+home.Terminal))
+	case wait == nil && i.Activity == Searching:
+		wait = new(dispatch.Unreachable(i.searched().Terminal, "its last workspace is yet to be searched for work on "+i.searched().Terminal))
 	case wait == nil && i.Activity == Freeing:
 		wait = new(dispatch.Unreachable(i.vacated().Terminal, "its last workspace is yet to be removed from "+i.vacated().Terminal))
 	}

@@ -32,7 +32,10 @@ type pull struct {
 func (w *world) sync(number int, due issue.Activity) (checkpoint.Synced, *fault.Error) {
 	switch edits := w.items[number].edits; {
 	case due == issue.Fetching:
-		return checkpoint.Synced{Behind: w.conflict}, nil
+		if w.conflict {
+			return checkpoint.Synced{Advice: []string{"origin/agents/" + key(number) + " has to be merged"}}, nil
+		}
+		return checkpoint.Synced{}, nil
 	case w.conflict:
 		return checkpoint.Synced{}, fault.Refusal("conflict", "main.go conflicts")
 	case edits == 0:

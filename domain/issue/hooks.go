@@ -3,6 +3,7 @@ package issue
 import (
 	"fmt"
 
+	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/config"
 	"agentsctl/domain/container"
 	"agentsctl/domain/event"
@@ -21,6 +22,32 @@ func (m *Machine) queueHook(hook config.Hook, terminal string, env ...string) {
 		Env: append(env, "AGENTS_ISSUE="+m.Issue.Key, "AGENTS_HOOK="+string(hook)),
 	}
 	m.queue(run.Run{Title: "hook " + string(hook), Terminal: terminal, Kind: run.Shell, Owed: hook.Closes()})
+}
+
+// setUpWith begins a hook that comes before the agent. Where work is pushed, the workspace's
+// files are noted first, so that the hook's can be told from them.
+func (m *Machine) setUpWith(hook config.Hook, w Workspace) {
+	if m.delivers(w) && !m.Issue.Turn.Noted {
+		m.begin(Noting)
+		return
+	}
+	m.queueHook(hook, m.Issue.Seat)
+}
+
+// noted lets no agent start while a hook's files could be taken for its work.
+func (m *Machine) noted(w *Workspace, outcome checkpoint.Outcome) {
+	m.begin(Idle)
+	turn := m.Issue.Turn
+	switch {
+	case outcome.Error != nil && turn != nil:
+		m.handOver(m.noticeKey(), Waiting, m.notice(notNoted), fenced(outcome.Error.Message))
+	case outcome.Error != nil: // It is tried again before the next run.
+	case turn != nil:
+		turn.Noted, w.Unnoted = !w.Unnoted, false
+		m.goOn()
+	default:
+		w.Unnoted = false
+	}
 }
 
 // closeWith begins a hook that tidies up, and reports false if there is none that can run.
@@ -87,5 +114,9 @@ func (m *Machine) hookEnded(r run.Run, turn Turn) {
 	case config.BeforeRemove:
 		w.Stage = Vacated
 	default:
+		if turn.Noted && !w.Abandoned {
+			w.Unnoted = true
+			m.begin(Noting)
+		}
 	}
 }

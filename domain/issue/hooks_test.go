@@ -168,7 +168,7 @@ func TestWhatWasDoneForARoundThatWentToAPersonIsDoneAgain(t *testing.T) {
 	w.launches, w.conflict = nil, true
 	w.comment(1, "owner", "/continue")
 	w.passes(1, "make up")
-	w.wantPrompt(1, "Commits to merge")
+	w.wantPrompt(1, "has to be merged")
 }
 
 func TestBeforeRemoveHoldsUpNoGroup(t *testing.T) {

@@ -48,10 +48,14 @@ const (
 	Idle      Activity = ""
 	Preparing Activity = "preparing"
 	Fetching  Activity = "fetching"
+	// Noting comes before and after a hook that sets a workspace up, to learn which files are the hook's.
+	Noting Activity = "noting"
 	// Working has a run, which the dispatcher starts.
-	Working     Activity = "working"
-	Saving      Activity = "saving"
-	Pushing     Activity = "pushing"
+	Working Activity = "working"
+	Saving  Activity = "saving"
+	Pushing Activity = "pushing"
+	// Searching looks in a merged workspace for what the merge lacks.
+	Searching   Activity = "searching"
 	Freeing     Activity = "freeing"
 	Rehearsing  Activity = "rehearsing"
 	RollingBack Activity = "rolling_back"
@@ -59,7 +63,7 @@ const (
 )
 
 // Secures reports whether an activity is about work that a run has just done.
-func (a Activity) Secures() bool { return a == Saving || a == Pushing }
+func (a Activity) Secures() bool { return a == Saving || a == Pushing || a == Noting }
 
 // Issue is what the controller knows of an item.
 type Issue struct {
@@ -123,6 +127,11 @@ type Issue struct {
 	Ready   Ready     `json:"ready,omitzero"`
 	Offer   *Offer    `json:"offer,omitempty"`
 	Pull    Pull      `json:"pull,omitzero"`
+	// Refusal is why its last finished round was not delivered, for the agent to read.
+	Refusal string `json:"refusal,omitempty"`
+	// Landed is the commit at which its branch was merged, until that is pushed again. It outlasts
+	// `issue forget`, since the branch may.
+	Landed string `json:"landed,omitempty"`
 
 	Workspaces []Workspace `json:"workspaces,omitempty"`
 	// Current names the workspace that was last used.
@@ -168,6 +177,8 @@ type Turn struct {
 	Workspace string `json:"workspace"`
 	// Hook is set if its run is not the agent's.
 	Hook config.Hook `json:"hook,omitempty"`
+	// Noted says that the workspace's files were noted for its hook.
+	Noted bool `json:"noted,omitempty"`
 	// Title is the item's, as its prompt has it, and Answers has the ids of the change requests that stood then.
 	Title   string   `json:"title,omitempty"`
 	Answers []string `json:"answers,omitempty"`

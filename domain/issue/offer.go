@@ -1,6 +1,7 @@
 package issue
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -22,12 +23,19 @@ type Offer struct {
 	// Answers has the ids of the feedback that the round knew of.
 	Answers []string `json:"answers,omitempty"`
 	Pushed  bool     `json:"pushed,omitempty"`
+	// Report holds paragraphs on what the push added to the agent's commits, and what it left out.
+	Report []string `json:"report,omitempty"`
+	// Withheld says that it left out files which may be work.
+	Withheld bool `json:"withheld,omitempty"`
 	// Overruled says that it is to move nothing, and Dropped that it is to go no further than it has.
 	Overruled bool `json:"overruled,omitempty"`
 	Dropped   bool `json:"dropped,omitempty"`
 }
 
-const maxSummary = 16 << 10
+const (
+	maxSummary = 16 << 10
+	maxRefusal = 8 << 10
+)
 
 // delivers reports whether work in a workspace ends in a pull request.
 func (m *Machine) delivers(w Workspace) bool { return m.project().PullRequest != nil && !w.Shared }
@@ -71,29 +79,80 @@ func (m *Machine) pursueOffer() {
 }
 
 func (m *Machine) pushed(outcome checkpoint.Outcome) {
-	i, commit := &m.Issue, outcome.Synced.Commit
-	if m.begin(Idle); commit != "" && outcome.Error == nil {
-		i.Pull.Commit, i.workspace(i.Current).Pushed, i.Offer.Pushed = commit, commit, true
-		m.emit(event.IssuePushed, "pushed %.12s to %s", commit, i.Branch())
+	i, synced := &m.Issue, outcome.Synced
+	w := i.workspace(i.Current)
+	m.begin(Idle)
+	if outcome.Error == nil {
+		i.Refusal, w.Work = "", cmp.Or(synced.Work, w.Work)
+		i.Offer.Report, i.Offer.Withheld = m.reportPush(synced), len(synced.Held.Credentials) > 0
 	}
-	switch w := i.Workspace(); {
+	if outcome.Error == nil && synced.Commit != "" {
+		i.Pull.Commit, w.Pushed, i.Offer.Pushed, i.Landed = synced.Commit, synced.Commit, true, ""
+		m.emit(event.IssuePushed, "pushed %.12s to %s", synced.Commit, i.Branch())
+	}
+	switch {
 	case i.Offer.Dropped:
 	case outcome.Error != nil:
-		m.emit(event.Warning, "pushing %s failed: %v", i.Branch(), outcome.Error)
-		next := m.say(mendPush, inline(w.Dir), w.Terminal)
-		if outcome.Error.Reason == "conflict" {
-			next += m.say(mergesNext)
-		}
-		m.endOffer(Waiting, m.notice(notPushed, inline(i.Branch())), fenced(outcome.Error.Message), next)
-	case commit == "":
+		m.refused(outcome.Error)
+	case synced.Commit == "":
 		m.endOffer(Review, m.notice(nothingToOffer))
 	}
+}
+
+func (m *Machine) reportPush(synced checkpoint.Synced) (report []string) {
+	for _, part := range []struct {
+		heading phrase
+		list    string
+	}{
+		{addedFiles, checkpoint.List(synced.Added)},
+		{heldHookFiles, checkpoint.List(synced.Held.FromHooks)},
+		{heldCredentials, checkpoint.List(synced.Held.Credentials)},
+		{leftRefs, checkpoint.DescribeRefs(synced.Elsewhere)},
+	} {
+		if part.list != "" {
+			report = append(report, m.say(part.heading), fenced(fit(strings.ReplaceAll(part.list, "\n  ", "\n"), maxRefusal)))
+		}
+	}
+	return report
+}
+
+// refused sends the item straight back to its agent, if that can deal with the reason and has fixes left.
+func (m *Machine) refused(reason *fault.Error) {
+	i, w := &m.Issue, m.Issue.Workspace()
+	i.Refusal = fit(reason.Message, maxRefusal)
+	m.emit(event.Warning, "pushing %s failed: %v", i.Branch(), reason)
+	comment := []string{m.notice(notPushed, inline(i.Branch())), fenced(reason.Message)}
+	if reason.Reason == checkpoint.UnfitToPush && !i.Offer.Overruled && m.delivers(w) {
+		most := m.project().PullRequest.MaxFixes
+		if i.Spent.Fixes < most {
+			i.Spent.Fixes++
+			m.post(i.Offer.Run+":offer", Move{To: Todo}, append(comment, m.say(fixing, i.Spent.Fixes, most))...)
+			i.Offer = nil
+			return
+		}
+		comment = append(comment, m.say(tooManyFixes, most))
+	}
+	m.endOffer(Waiting, append(comment, m.say(mendPush, inline(w.Dir), w.Terminal))...)
+}
+
+// BranchMerged reports whether the item's branch has been merged, and not pushed since.
+func (i Issue) BranchMerged() bool {
+	return i.Landed != "" || i.Pull.State == PullMerged && i.Pull.Commit == ""
+}
+
+// OwnNumber returns the item's number on the forge that its work goes to; zero if it is tracked elsewhere.
+func (m *Machine) OwnNumber() int {
+	if p := m.project(); p.PullRequest != nil && p.PullRequest.Forge.URL == p.Tracker.URL && strings.EqualFold(p.PullRequest.Forge.Repo, p.Tracker.Repo) {
+		return m.Issue.Item.Number
+	}
+	return 0
 }
 
 // endOffer tells people what became of the offer, once.
 func (m *Machine) endOffer(to State, comment ...string) {
 	o := *m.Issue.Offer
-	if m.Issue.Offer = nil; o.Overruled {
+	m.Issue.Offer, comment = nil, append(comment, o.Report...)
+	if o.Overruled {
 		m.post(o.Run+":offer"+asideSuffix, Move{}, append(comment, m.say(leftAlone))...)
 	} else {
 		m.handOver(o.Run+":offer", to, comment...)
@@ -121,6 +180,7 @@ func (m *Machine) Proposed(key string, forge config.Tracker, found PullRequest, 
 	}
 	defer m.Settle()
 	if refusal != nil {
+		i.Refusal = fit("The branch was pushed, but no pull request could be opened: "+refusal.Message, maxRefusal)
 		m.endOffer(Waiting, m.notice(notOpened, inline(i.Branch())), fenced(refusal.Message))
 		return
 	}
@@ -130,12 +190,12 @@ func (m *Machine) Proposed(key string, forge config.Tracker, found PullRequest, 
 	}
 	switch p.PullRequest, p.At = found, m.Now; found.State {
 	case PullMerged: // Perhaps before the push.
-		m.merged()
+		m.merged("")
 	case PullClosed:
 		m.endOffer(Waiting, m.notice(pullClosed, found.Number, found.URL))
 	default:
 		p.answer(i.Offer.Answers)
-		i.workspace(i.Current).Unoffered = false
+		i.workspace(i.Current).Unoffered = i.Offer.Withheld
 		m.emit(event.IssueOffered, "pull request %s is at %.12s", found.URL, p.Commit)
 		m.endOffer(Review, m.notice(news, found.Number, p.Commit, found.URL))
 	}

@@ -118,16 +118,25 @@ var (
 
 // Of a pull request.
 var (
-	pullOpened       = phrase{"Opened pull request %d, at commit %.12s: %s", "已创建拉取请求 %d，提交为 %.12s：%s"}
-	pullUpdated      = phrase{"Updated pull request %d, to commit %.12s: %s", "已更新拉取请求 %d，提交为 %.12s：%s"}
-	pullMerged       = phrase{"Pull request %d was merged: %s", "拉取请求 %d 已合并：%s"}
-	pullClosed       = phrase{"Pull request %d was closed without a merge, so the next finished round opens another: %s", "拉取请求 %d 已关闭且未合并，下一轮完成后将另行创建：%s"}
-	pullFooter       = phrase{"An agent's work on %s: %s", "代理针对 %s 所做的工作：%s"}
-	nothingToOffer   = phrase{"Nothing was pushed, so there is no pull request.", "没有推送任何内容，因此没有拉取请求。"}
-	onlyPushed       = phrase{"The branch %s was pushed, but the project no longer has `pull_request`.", "分支 %s 已推送，但该项目已不再设有 `pull_request`。"}
-	notPushed        = phrase{"The branch %s could not be pushed.", "无法推送分支 %s。"}
-	mendPush         = phrase{"The work is kept in %s on terminal %s, and is pushed after the next finished round. ", "工作保留在 %s（终端 %s）中，将在下一轮完成后推送。"}
-	mergesNext       = phrase{"In that round the agent is told to merge those commits.", "届时会要求代理合并这些提交。"}
+	pullOpened     = phrase{"Opened pull request %d, at commit %.12s: %s", "已创建拉取请求 %d，提交为 %.12s：%s"}
+	pullUpdated    = phrase{"Updated pull request %d, to commit %.12s: %s", "已更新拉取请求 %d，提交为 %.12s：%s"}
+	pullMerged     = phrase{"Pull request %d was merged: %s", "拉取请求 %d 已合并：%s"}
+	pullClosed     = phrase{"Pull request %d was closed without a merge, so the next finished round opens another: %s", "拉取请求 %d 已关闭且未合并，下一轮完成后将另行创建：%s"}
+	pullFooter     = phrase{"An agent's work on %s: %s", "代理针对 %s 所做的工作：%s"}
+	nothingToOffer = phrase{"Nothing was pushed, so there is no pull request.", "没有推送任何内容，因此没有拉取请求。"}
+	onlyPushed     = phrase{"The branch %s was pushed, but the project no longer has `pull_request`.", "分支 %s 已推送，但该项目已不再设有 `pull_request`。"}
+	notPushed      = phrase{"The branch %s could not be pushed.", "无法推送分支 %s。"}
+	mendPush       = phrase{
+		"The work is kept in %s on terminal %s, and is pushed after the next finished round. In that round the agent is told why this push failed.",
+		"工作保留在 %s（终端 %s）中，将在下一轮完成后推送。届时会告知代理本次推送失败的原因。",
+	}
+	addedFiles      = phrase{"These new files were left uncommitted, and were committed for the agent:", "以下新文件未被提交，已代为提交："}
+	heldHookFiles   = phrase{"Held back, because only the project's hooks made them:", "以下内容仅由项目的钩子生成，因此未推送："}
+	heldCredentials = phrase{
+		"Held back, because they look like credentials. To have one pushed, give it the attribute `not-secret` in `.gitattributes`.",
+		"以下文件疑似凭据，因此未推送。如需推送，请在 `.gitattributes` 中为其设置 `not-secret` 属性。",
+	}
+	leftRefs         = phrase{"These commits are not on the branch, and exist only in the workspace:", "以下提交不在该分支上，仅存在于工作区中："}
 	lostUnpushed     = phrase{"The work was lost before it was pushed, when terminal %s was abandoned.", "终端 %s 已被放弃，工作在推送之前丢失。"}
 	notOpened        = phrase{"The branch %s was pushed, but no pull request could be opened.", "分支 %s 已推送，但无法创建拉取请求。"}
 	pullNeedsWork    = phrase{"Pull request %d needs work:", "拉取请求 %d 需要修改："}
@@ -168,6 +177,7 @@ var (
 	noPrompt      = phrase{"Not started. The prompt could not be made; check the project's `prompt`.", "未启动。无法生成提示词，请检查项目的 `prompt`。"}
 	noContainer   = phrase{"Not started. The project's `container` cannot be used.", "未启动。无法使用该项目的 `container`。"}
 	noWorkspace   = phrase{"Not started. The workspace could not be made on terminal %s.", "未启动。无法在终端 %s 上创建工作区。"}
+	notNoted      = phrase{"Not started. Git could not list the workspace's files, so those of a hook could have been pushed as work.", "未启动。Git 无法列出工作区的文件，钩子生成的文件可能会被当作工作推送。"}
 	noCheckpoint  = phrase{"No checkpoint could be taken after the last run, so a rollback cannot return to it.", "上一次运行之后未能创建检查点，因此无法回滚到该位置。"}
 	internalError = phrase{"The controller has met an internal error on this item. A run that has started goes on.", "控制器处理该事项时发生内部错误。已开始的运行将继续。"}
 )

@@ -1,6 +1,7 @@
 package issue
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -72,7 +73,7 @@ func (m *Machine) Inspected(seen Inspection) {
 	}
 	switch was := p.State; {
 	case seen.State == PullMerged:
-		m.merged()
+		m.merged(seen.Head)
 	case seen.State == PullOpen:
 		p.State = PullOpen
 		m.gather(seen)
@@ -165,8 +166,10 @@ func (m *Machine) giveUpWork() {
 	m.stopRun(Overruled{})
 }
 
-func (m *Machine) merged() {
+// merged is given the commit that was merged, if the forge has said which.
+func (m *Machine) merged(head string) {
 	i, p := &m.Issue, &m.Issue.Pull
+	i.Landed, i.Refusal = cmp.Or(head, p.Commit), ""
 	*p = Pull{PullRequest: PullRequest{Number: p.Number, URL: p.URL, State: PullMerged}, Forge: p.Forge}
 	for n := range i.Workspaces {
 		i.Workspaces[n].Pushed = "" // The branch may be deleted, and begun anew.
@@ -199,9 +202,13 @@ func (m *Machine) feedbackFor(turn *Turn, unseen func(digest string) bool) strin
 		p = Pull{}
 	}
 	var parts []string
-	if i.Ready.Behind && i.Ready.Workspace == turn.Workspace {
-		parts = append(parts, fmt.Sprintf("## Commits to merge\n\nPeople have pushed commits that could not be merged for you. They are in origin/%s. "+
-			"Merge that into your work, keep their changes, and commit; until then nothing of yours can be pushed.", i.Branch()))
+	if i.Refusal != "" {
+		parts = append(parts, "## Your last finished round was not delivered\n\n"+fenced(i.Refusal)+"\n\n"+
+			"Put that right if you can, and finish with [review]. If a commit that is not yet pushed is the cause, change that commit: "+
+			"a further one does not undo it. If only a person can put it right, say so with [blocked].")
+	}
+	if len(i.Ready.Advice) > 0 && i.Ready.Workspace == turn.Workspace {
+		parts = append(parts, "## Deal with this first\n\n"+fenced(strings.Join(i.Ready.Advice, "\n\n")))
 	}
 	for _, f := range p.Feedback {
 		if f.Check == "" {

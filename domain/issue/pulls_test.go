@@ -213,7 +213,7 @@ func TestARefusedPushParksTheItemAndTheNextRoundIsToldToMerge(t *testing.T) {
 	w.conflict = true
 	w.answer(1, "[review]")
 	w.wantItem(1, issue.Waiting, "owner")
-	w.wantComment(1, -1, "`agents/GW-1` could not be pushed", "main.go conflicts", "kept in `/root/workspaces/GW-1`", "told to merge")
+	w.wantComment(1, -1, "`agents/GW-1` could not be pushed", "main.go conflicts", "kept in `/root/workspaces/GW-1`", "told why this push failed")
 	w.wantCheckpoints(1, "pre_execute round round")
 	w.sendBack(1, "bot")
 	w.wantPrompt(1, "origin/agents/GW-1")

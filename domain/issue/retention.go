@@ -3,6 +3,7 @@ package issue
 import (
 	"slices"
 
+	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/retention"
 )
 
@@ -24,6 +25,14 @@ func (m *Machine) Finished() (retention.Finished, bool) {
 		f.Reason = e.Failure.Message
 	}
 	return f, i.Known() && i.Item.State.Closed() && i.Activity == Idle && m.Forgettable(false) == nil
+}
+
+// Unique says what a workspace holds that exists nowhere else, given its digest now and its refs; empty if nothing.
+func (w Workspace) Unique(work string, refs []checkpoint.Ref) string {
+	if work != w.Work {
+		return "it has changed since its last run"
+	}
+	return retention.ForRefs(refs)
 }
 
 // OwnWorkspaces returns those that are still there, and that only the item uses.

@@ -15,9 +15,9 @@ import (
 // an item loses at every failover, so that none of it is done twice.
 type Ready struct {
 	Workspace string `json:"workspace"`
-	// Fetched is about the item's branch. Behind says that this has commits which the agent must merge.
-	Fetched bool `json:"fetched,omitempty"`
-	Behind  bool `json:"behind,omitempty"`
+	// Fetched is about the item's branch. Advice is what that found for the agent to deal with.
+	Fetched bool     `json:"fetched,omitempty"`
+	Advice  []string `json:"advice,omitempty"`
 	// Hooked says that before_run has succeeded.
 	Hooked bool `json:"hooked,omitempty"`
 }
@@ -33,14 +33,16 @@ func (i *Issue) readied(workspace string) *Ready {
 func (m *Machine) advance() {
 	i, turn, p := &m.Issue, m.Issue.Turn, m.project()
 	switch w, ready := i.workspace(turn.Workspace), i.readied(turn.Workspace); {
+	case w.Unnoted:
+		m.begin(Noting)
 	case w.Stage == Bare && p.Hooks.AfterCreate != "":
-		m.queueHook(config.AfterCreate, i.Seat)
+		m.setUpWith(config.AfterCreate, *w)
 	case w.Dir == "" || w.Stage != InUse:
 		m.begin(Preparing)
 	case m.delivers(*w) && !ready.Fetched && i.Again == nil: // An agent that was cut off finds things as it left them.
 		m.begin(Fetching)
 	case p.Hooks.BeforeRun != "" && !ready.Hooked:
-		m.queueHook(config.BeforeRun, i.Seat)
+		m.setUpWith(config.BeforeRun, *w)
 	default:
 		m.queue(run.Run{
 			Title: fmt.Sprint("round ", turn.Round), Terminal: i.Seat, Kind: turn.Kind, Agent: turn.Agent, Thread: turn.Continues,
@@ -83,13 +85,16 @@ func (m *Machine) prepared(w *Workspace, outcome checkpoint.Outcome) {
 // fetched lets the round start whatever the remote said: it is a push that has to reach it.
 func (m *Machine) fetched(w *Workspace, outcome checkpoint.Outcome) {
 	ready := m.Issue.readied(w.Name)
-	ready.Fetched, ready.Behind = true, outcome.Synced.Behind
+	ready.Fetched, ready.Advice = true, nil
+	for _, advice := range outcome.Synced.Advice {
+		ready.Advice = append(ready.Advice, fit(advice, maxRefusal))
+	}
 	if outcome.Error != nil {
 		m.emit(event.Warning, "fetching %s failed, so the round may lack other people's commits: %v", m.Issue.Branch(), outcome.Error)
 	} else if outcome.Synced.Taken {
 		m.emit(event.IssueFetched, "took in other people's commits on %s", m.Issue.Branch())
 	}
-	if ready.Behind {
+	if len(ready.Advice) > 0 {
 		m.dropTurn() // The prompt has to say so.
 		return
 	}

@@ -18,13 +18,16 @@ func (m *Machine) vacate() {
 	for n := range i.Workspaces {
 		w := &i.Workspaces[n]
 		switch {
-		case !w.Merged || !w.own():
+		case !w.Merged:
+		case !w.own():
+			w.Merged = false
 		case w.Unoffered:
-			m.post(m.noticeKey()+asideSuffix, Move{}, m.notice(workspaceKept, inline(w.Dir), w.Terminal, inline("agentsctl issue forget "+i.Key)))
+			m.keep(w, "")
 		default:
-			w.Stage = Leaving
+			m.begin(Searching)
+			return
 		}
-		if w.Merged = false; w.Stage == Leaving {
+		if w.Stage == Leaving {
 			if m.closeWith(config.BeforeRemove, *w, Choice{Container: m.project().Container}) {
 				return
 			}
@@ -34,6 +37,33 @@ func (m *Machine) vacate() {
 	if !forgetting && i.vacated().Name != "" {
 		m.begin(Freeing)
 	}
+}
+
+// searched returns the merged workspace that is next to be searched.
+func (i Issue) searched() Workspace {
+	if n := slices.IndexFunc(i.Workspaces, func(w Workspace) bool { return w.Merged && w.own() }); n >= 0 {
+		return i.Workspaces[n]
+	}
+	return Workspace{}
+}
+
+// found lets a merged workspace go only if it is as its last round left it, and has no commits of its own.
+func (m *Machine) found(w *Workspace, outcome checkpoint.Outcome) {
+	m.begin(Idle)
+	switch {
+	case m.Issue.Errand.Doing != "" || w.Unoffered: // A person has come back to it meanwhile.
+	case outcome.Error != nil:
+		m.keep(w, outcome.Error.Message)
+	case w.Unique(outcome.Work, outcome.Refs) != "":
+		m.keep(w, w.Unique(outcome.Work, outcome.Refs))
+	default:
+		w.Merged, w.Stage = false, Leaving
+	}
+}
+
+func (m *Machine) keep(w *Workspace, reason string) {
+	w.Merged = false
+	m.post(m.noticeKey()+asideSuffix, Move{}, m.notice(workspaceKept, inline(w.Dir), w.Terminal, inline("agentsctl issue forget "+m.Issue.Key)), fenced(reason))
 }
 
 // vacated returns a workspace that is ready to be freed; the zero one if there is none.

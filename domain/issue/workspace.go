@@ -35,6 +35,8 @@ type Workspace struct {
 	// Mirrors are the terminals that may have copies of its checkpoints.
 	Mirrors  []string  `json:"mirrors,omitempty"`
 	Heritage *Heritage `json:"heritage,omitempty"`
+	// Unnoted says that a hook has set it up, and what that made is yet to be noted.
+	Unnoted bool `json:"unnoted,omitempty"`
 	// Merged says that it is to go, once it is known to hold nothing more than was merged.
 	Merged bool `json:"merged,omitempty"`
 }
@@ -64,7 +66,7 @@ func (w Workspace) own() bool { return w.Dir != "" && !w.Shared && w.usable() }
 func (w Workspace) checkpointed() bool { return w.own() && !w.Policy.Off }
 
 // Branch is the one that an item's workspace is on, if it is a repository.
-func (i Issue) Branch() string { return "agents/" + i.Key }
+func (i Issue) Branch() string { return checkpoint.BranchPrefix + i.Key }
 
 // OwnerOf returns the key of the item that a branch would belong to.
 func OwnerOf(branch string) (key string, ok bool) {
@@ -108,10 +110,12 @@ func (m *Machine) Due() (Activity, Workspace) {
 	switch i := m.Issue; {
 	case i.Halted || i.Activity == Working:
 		return Idle, Workspace{}
-	case i.Activity == Preparing || i.Activity == Fetching:
+	case i.Activity == Preparing || i.Activity == Fetching || i.Activity == Noting && i.Turn != nil:
 		return i.Activity, *i.workspace(i.Turn.Workspace)
 	case i.Activity.Secures():
 		return i.Activity, i.Workspace()
+	case i.Activity == Searching:
+		return Searching, i.searched()
 	case i.Activity == Freeing:
 		return Freeing, i.vacated()
 	case !i.Occupied():
@@ -134,6 +138,10 @@ func (m *Machine) Finish(outcome checkpoint.Outcome) {
 		m.prepared(i.workspace(w.Name), outcome)
 	case due == Fetching:
 		m.fetched(i.workspace(w.Name), outcome)
+	case due == Noting:
+		m.noted(i.workspace(w.Name), outcome)
+	case due == Searching:
+		m.found(i.workspace(w.Name), outcome)
 	case due == Saving:
 		m.saved(i.workspace(w.Name), outcome)
 	case due == Pushing:
@@ -166,7 +174,7 @@ func (m *Machine) Abandon(terminal string) {
 		m.emit(event.Warning, "terminal %s was abandoned, with the item's workspace on it", terminal)
 	}
 	m.bequeath(terminal)
-	freeing := i.Activity == Freeing && i.vacated().Terminal == terminal
+	freeing := i.Activity == Freeing && i.vacated().Terminal == terminal || i.Activity == Searching && i.searched().Terminal == terminal
 	for n, w := range i.Workspaces {
 		i.Workspaces[n].Abandoned = w.Abandoned || w.Terminal == terminal || w.Dir == "" && w.Heritage != nil && w.Heritage.Mirror == terminal
 	}

@@ -1,6 +1,14 @@
 package plan
 
-import "agentsctl/domain/retention"
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/retention"
+)
 
 // Finished reports false of a plan that could still go on, as an errored or a paused one can.
 func (m *Machine) Finished() (retention.Finished, bool) {
@@ -19,9 +27,58 @@ func (m *Machine) Finished() (retention.Finished, bool) {
 	return f, p.Ended() && m.Deletable() == nil
 }
 
-// MayHoldWork reports whether only a look at the sandbox can tell if it has changes that were never applied.
-func (m *Machine) MayHoldWork() bool {
-	return m.Plan.State != Applied && m.Plan.Sandbox != "" && m.settings().Place == ""
+// MayHoldWork reports whether only a look at the sandbox can tell if it has anything that exists nowhere else.
+func (m *Machine) MayHoldWork() bool { return m.Plan.Sandbox != "" && m.settings().Place == "" }
+
+// Findings is what such a look found.
+type Findings struct {
+	Refs []checkpoint.Ref
+	// ByHand is what has changed in an applied plan's sandbox since its last step.
+	ByHand []checkpoint.Change
+	// Preview is what an apply would do now.
+	Preview checkpoint.Comparison
+}
+
+// NeedsPreview is false for most plans that were applied to a directory, which may have moved on or gone since.
+func (p Plan) NeedsPreview(f Findings) bool {
+	edited := slices.ContainsFunc(f.ByHand, func(c checkpoint.Change) bool { return !strings.HasPrefix(string(c.Path), ".git/") })
+	return p.State != Applied || edited || p.appliedNothing() || p.Delivered.Branch != ""
+}
+
+// appliedNothing reports whether whatever the plan made is among what git ignores. Beside
+// changes that were applied, such files are by-products.
+func (p Plan) appliedNothing() bool { return p.Delivered.Changes == 0 && p.Delivered.Ignored > 0 }
+
+// Unique says what the sandbox holds that exists nowhere else; empty if nothing.
+func (p Plan) Unique(f Findings) string {
+	changed, ignored := f.Preview.Conflicts, f.Preview.Ignored
+	for _, change := range f.Preview.Changes {
+		changed = append(changed, change.Path)
+	}
+	if p.State == Applied {
+		bySteps := func(at checkpoint.Path) bool {
+			return !slices.ContainsFunc(f.ByHand, func(c checkpoint.Change) bool {
+				return c.Path == at || strings.HasSuffix(string(at), "/") && strings.HasPrefix(string(c.Path), string(at))
+			})
+		}
+		changed = slices.DeleteFunc(changed, bySteps)
+		if !p.appliedNothing() {
+			ignored = slices.DeleteFunc(ignored, bySteps)
+		}
+	}
+	return cmp.Or(
+		naming("it has changes that were never applied, as to %s", changed),
+		naming("it has files that were held back because they look like credentials, such as %s", f.Preview.Withheld),
+		retention.ForRefs(f.Refs),
+		naming("it has output that git ignores and that was never applied, such as %s", ignored),
+	)
+}
+
+func naming(format string, paths []checkpoint.Path) string {
+	if len(paths) == 0 {
+		return ""
+	}
+	return fmt.Sprintf(format, paths[0])
 }
 
 // Expire deletes a Finished plan. With no request, it leaves no receipt.

@@ -2,7 +2,12 @@
 // something that exists nowhere else.
 package retention
 
-import "time"
+import (
+	"strings"
+	"time"
+
+	"agentsctl/domain/checkpoint"
+)
 
 // Finished is a plan or an item that is over and at rest.
 type Finished struct {
@@ -16,6 +21,15 @@ type Finished struct {
 	Workspace string `json:"workspace"`
 	// Reason is why it is kept; empty if nothing is known against removing it.
 	Reason string `json:"reason"`
+}
+
+// ForRefs returns the Reason for a workspace with refs that exist nowhere else; empty if it has none.
+func ForRefs(refs []checkpoint.Ref) string {
+	if len(refs) == 0 {
+		return ""
+	}
+	list := strings.ReplaceAll(strings.TrimSpace(checkpoint.DescribeRefs(refs)), "\n  ", ", ")
+	return "it has commits that exist nowhere else: " + list
 }
 
 // Expired reports whether what has rested since some time is past the retention period.

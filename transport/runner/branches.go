@@ -7,11 +7,15 @@ import (
 	"time"
 
 	"agentsctl/domain/checkpoint"
+	"agentsctl/transport/runner/disk"
 	"agentsctl/transport/runner/git"
 )
 
 // syncLimit keeps a remote that hangs from holding a workspace for ever.
 const syncLimit = 10 * time.Minute
+
+// maxNewFiles is the most that are committed for an agent. Nobody reads an item's diff before it is pushed.
+const maxNewFiles = 199
 
 // Sync implements Client.Sync.
 func (s *Service) Sync(sync Sync, reply *Reply[checkpoint.Synced]) error {
@@ -31,13 +35,65 @@ func (s *Service) Sync(sync Sync, reply *Reply[checkpoint.Synced]) error {
 		if err != nil {
 			return none, err
 		}
+		branch.MaxNewFiles = maxNewFiles
 		synced, err := branch.Sync(ctx, git.Sync{
-			Push:   git.Push{URL: sync.URL, Name: sync.Branch, Message: sync.Message, At: sync.At},
+			Push: git.Push{URL: sync.URL, Name: sync.Branch, Message: sync.Message, At: sync.At},
+			From: sync.From, Merged: sync.Merged, Landed: sync.Landed, Issue: sync.Issue,
 			Pushed: sync.Pushed, FetchOnly: !sync.Push, Intent: sync.Intent,
 		})
 		if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			err = fmt.Errorf("git was stopped after %.0f minutes of syncing the branch %s; check that the terminal reaches the repository without a prompt", syncLimit.Minutes(), sync.Branch)
 		}
+		if err == nil && sync.Push && synced.Rewrote {
+			// The push stands whatever this does. Without the digest, the workspace only seems to have changed since.
+			_, synced.Work, _ = w.Save(ctx)
+		}
 		return synced, err
 	}))
+}
+
+// NoteFiles learns what a hook has made, which is then never committed.
+func (c *Client) NoteFiles(ctx context.Context, note NoteFiles) error {
+	_, err := call[bool](ctx, c, "NoteFiles", note)
+	return err
+}
+
+// NoteFiles implements Client.NoteFiles.
+func (s *Service) NoteFiles(note NoteFiles, reply *Reply[bool]) error {
+	return reply.set(withWorkspace(s, note.Workspace, func(w *workspace) (bool, error) {
+		if note.Intent < w.intent {
+			return false, errOvertaken
+		}
+		// A delayed copy of the call before a hook would take the hook's files for work.
+		if err := w.finish(note.Intent, done); err != nil {
+			return false, err
+		}
+		branch, _, err := s.toBranch(s.ctx, w, Delivery{Workspace: note.Workspace, Commit: note.Base, Env: note.Env})
+		if err != nil {
+			return false, err
+		}
+		return true, branch.NoteFiles(s.ctx, note.AfterHook)
+	}))
+}
+
+// FindRefs changes nothing.
+func (c *Client) FindRefs(ctx context.Context, find FindRefs) ([]checkpoint.Ref, error) {
+	return call[[]checkpoint.Ref](ctx, c, "FindRefs", find)
+}
+
+// FindRefs implements Client.FindRefs.
+func (s *Service) FindRefs(find FindRefs, reply *Reply[[]checkpoint.Ref]) error {
+	return reply.set(withWorkspace(s, find.Workspace, func(w *workspace) ([]checkpoint.Ref, error) {
+		return s.findRefs(s.ctx, w, find)
+	}))
+}
+
+func (s *Service) findRefs(ctx context.Context, w *workspace, find FindRefs) ([]checkpoint.Ref, error) {
+	if w.borrowed { // It is a person's own directory.
+		return nil, nil
+	}
+	return git.Refs{
+		Git: git.Git{Env: s.environ(find.Env)}, Sandbox: w.Dir, Records: w.Scratch(),
+		Source: disk.ExpandHome(find.Dir), Delivered: find.Pushed, FilesDelivered: find.FilesDelivered,
+	}.Unique(ctx)
 }

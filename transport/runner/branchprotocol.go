@@ -25,12 +25,40 @@ type Push struct {
 type Sync struct {
 	Workspace
 	Abortable
-	URL, Branch string
+	// From is the branch that Branch is to be merged into; empty for the remote's default.
+	URL, Branch, From string
 	// Base is the commit that was cloned, and Pushed the last that a Sync answered with, if any.
 	Base, Pushed string
 	Push         bool
+	// Merged says that Branch has been merged since the last push, and Landed at which commit, if that is known.
+	Merged bool
+	Landed string
+	// Issue is the number of the one issue of URL's that a commit may close; zero if there is none.
+	Issue int
 	// Message and At are for a commit of what was left uncommitted.
 	Message string
 	At      time.Time
 	Env     Environment
+}
+
+// NoteFiles asks for a clone's uncommitted files to be noted, so that what a hook makes is told from work.
+type NoteFiles struct {
+	Workspace
+	// Base is the commit that was cloned.
+	Base string
+	// AfterHook says that whatever is new since the last call is a hook's.
+	AfterHook bool
+	Env       Environment
+}
+
+// FindRefs asks for the refs of a sandbox that have commits which exist nowhere else.
+type FindRefs struct {
+	Workspace
+	// Dir is the source, if that is a directory on this terminal.
+	Dir string
+	// Pushed has commits that are known to be on a remote.
+	Pushed []string
+	// FilesDelivered says that what is checked out has been applied, so that its commits do not count.
+	FilesDelivered bool
+	Env            Environment
 }

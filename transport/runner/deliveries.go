@@ -28,7 +28,7 @@ func (s *Service) toDirectory(ctx context.Context, w *workspace, d Delivery) che
 // toBranch also returns the protected paths that have changed.
 func (s *Service) toBranch(ctx context.Context, w *workspace, d Delivery) (git.Branch, []record.Breach, error) {
 	branch := git.Branch{
-		Git: git.Git{Env: s.environ(d.Env)}, Sandbox: w.Dir, Scratch: filepath.Join(w.Scratch(), gitScratch),
+		Git: git.Git{Env: s.environ(d.Env)}, Sandbox: w.Dir, Scratch: filepath.Join(w.Scratch(), gitScratch), Records: w.Scratch(),
 		Base: d.Commit, Exclude: d.Policy.Exclude, IncludeIgnored: d.IncludeIgnored,
 	}
 	if len(d.Patterns) == 0 {

@@ -89,13 +89,17 @@ func (r *repository) holds(branch, commit string) bool {
 }
 
 // merge fails on a conflict.
-func (r *repository) merge(base, head, message string) error {
+func (r *repository) merge(base, head, message string, squash bool) error {
 	before := r.branches[base]
 	tree, err := r.git("merge-tree", "--write-tree", before, head)
 	if err != nil {
 		return err
 	}
-	commit, err := r.git("commit-tree", "-m", message, "-p", before, "-p", head, tree)
+	args := []string{"commit-tree", tree, "-m", message, "-p", before}
+	if !squash {
+		args = append(args, "-p", head)
+	}
+	commit, err := r.git(args...)
 	if err == nil {
 		_, err = r.git("update-ref", "refs/heads/"+base, commit, before)
 	}

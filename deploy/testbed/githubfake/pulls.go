@@ -52,6 +52,7 @@ type (
 		} `json:"repo"`
 	}
 	pullInput struct {
+		MergeMethod string `json:"merge_method"`
 		issueInput
 		Head, Base string
 		Draft      bool
@@ -173,9 +174,13 @@ var closing = regexp.MustCompile(`(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?
 
 // mergePull closes the issues that the body says it does, and the title too, which goes into the commit.
 func mergePull(c *call) reply {
+	return withPullInput(c, func(input pullInput) reply { return c.mergePull(input.MergeMethod == "squash") })
+}
+
+func (c *call) mergePull(squash bool) reply {
 	i, p := c.issue, c.issue.pull
 	message := fmt.Sprintf("Merge pull request #%d from %s\n\n%s", i.number, p.branch, i.title)
-	if i.state() != "open" || p.draft || c.repo.merge(p.base, p.head, message) != nil {
+	if i.state() != "open" || p.draft || c.repo.merge(p.base, p.head, message, squash) != nil {
 		return failure(http.StatusMethodNotAllowed, "Pull Request is not mergeable")
 	}
 	p.merged = c.server.now()

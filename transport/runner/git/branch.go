@@ -1,7 +1,6 @@
 package git
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,15 +18,19 @@ import (
 // of whatever they left uncommitted.
 //
 // It works through a repository of its own that borrows the sandbox's objects. So git
-// only reads the sandbox's, and nothing that a step wrote in its git config takes effect.
+// only reads the sandbox's, and runs nothing that a step named in its git config.
 type Branch struct {
 	Git
 	Sandbox, Scratch string
+	// Records is a directory that lasts as long as the sandbox, and that no rollback touches.
+	Records string
 	// Base is the commit that was cloned; empty if there was none.
 	Base string
 	// Exclude holds patterns of untracked paths to leave out.
 	Exclude        []string
 	IncludeIgnored bool
+	// MaxNewFiles is how many the steps may leave uncommitted; zero for any number.
+	MaxNewFiles int
 }
 
 // Head returns the commit that a repository has checked out; empty if there is none.
@@ -38,9 +41,6 @@ func (g Git) Head(ctx context.Context, dir string) (string, error) {
 	}
 	return head, err
 }
-
-// repositoryMode marks a commit of another repository in a tree.
-const repositoryMode = "160000"
 
 // Preview returns how the branch would differ from the base, and writes that to patch,
 // unless it is nil.
@@ -67,17 +67,18 @@ func (b Branch) compare(ctx context.Context, s snapshot) (c checkpoint.Compariso
 	for _, at := range fields(listed) {
 		c.Ignored = append(c.Ignored, checkpoint.Path(at))
 	}
+	c.Withheld = s.held.Credentials
 	return c, err
 }
 
-// Push says where a branch goes. The same Push of the same sandbox makes the same commit,
-// so repeating one changes nothing.
+// Push says where a branch goes.
 type Push struct {
 	URL, Name, Message string
 	At                 time.Time
 }
 
-// Push never forces. It returns no commit, and pushes nothing, if there is nothing new.
+// Push never forces, and repeating it changes nothing. It returns no commit, and pushes
+// nothing, if there is nothing new.
 func (b Branch) Push(ctx context.Context, push Push) (commit string, c checkpoint.Comparison, err error) {
 	err = b.snapshot(ctx, func(s snapshot) error {
 		if c, err = b.compare(ctx, s); err != nil {
@@ -87,13 +88,14 @@ func (b Branch) Push(ctx context.Context, push Push) (commit string, c checkpoin
 			commit = ""
 			return err
 		}
-		switch err := s.push(ctx, push, commit); {
+		commit, err = b.pushCommit(ctx, s, push, commit)
+		switch {
 		case errors.Is(err, errNotForward):
-			return fault.Refusal("conflict", "the branch %s has commits that the sandbox lacks, and is never overwritten; name another with --branch", push.Name)
-		case err != nil:
+			return fault.Refusal(conflict, "the branch %s has commits that the sandbox lacks, and is never overwritten; name another with --branch", push.Name)
+		case err != nil && !fault.Is(err, fault.Refused):
 			return fmt.Errorf("%w\nMend that, and apply again", err)
 		}
-		return nil
+		return err
 	})
 	if err != nil {
 		return "", c, err
@@ -101,61 +103,24 @@ func (b Branch) Push(ctx context.Context, push Push) (commit string, c checkpoin
 	return commit, c, nil
 }
 
-var errNotForward = errors.New("the remote's branch has commits that the push lacks")
-
-func (s snapshot) push(ctx context.Context, push Push, commit string) error {
-	said, err := s.online.Run(ctx, "push", "--porcelain", "--recurse-submodules=no", "--no-follow-tags", "--no-signed", "--", push.URL, commit+":refs/heads/"+push.Name)
-	if strings.Contains(said, "\t[rejected]") {
-		return errNotForward
-	}
-	if _, why, is := strings.Cut(said, "\t[remote rejected] "); is && err != nil {
-		why, _, _ = strings.Cut(why, "\n")
-		return fmt.Errorf("%w %s", err, why)
-	}
-	return err
-}
-
-// commit returns a commit of the snapshot's tree that contains parents, of which any may
-// be empty. It makes none if one of them will do.
-func (s snapshot) commit(ctx context.Context, push Push, parents ...string) (string, error) {
-	parents, err := s.independent(ctx, parents)
-	if err != nil {
+// pushCommit returns the commit that the branch then has.
+func (b Branch) pushCommit(ctx context.Context, s snapshot, push Push, commit string) (string, error) {
+	s.setRemote(push.URL)
+	if err := s.fetch(ctx, ""); err != nil {
 		return "", err
 	}
-	if len(parents) < 2 {
-		only := cmp.Or(parents...)
-		if tree, err := s.Run(ctx, "rev-parse", cmp.Or(only, s.base)+"^{tree}"); err != nil || tree == s.tree {
-			return only, err
+	if len(s.origin) == 0 && strings.HasPrefix(push.Name, checkpoint.BranchPrefix) {
+		return "", fault.New(fault.Refused, "the repository is empty, so %s would become its default branch; name the branch that should be, as with --branch main", push.Name)
+	}
+	if tip := s.origin[originRefs+push.Name]; tip != "" {
+		// No two signatures are alike, so an earlier try's commit is known by its tree and its parents.
+		same, err := s.Run(ctx, "rev-parse", tip+"^{tree}", tip+"^@", commit+"^{tree}", commit+"^@")
+		if half := len(same) / 2; err != nil || commit != s.head && same[:half] == same[half+1:] {
+			return tip, err
 		}
 	}
-	return s.commitTree(ctx, s.tree, push.Message, push.At, parents...)
-}
-
-// independent leaves out each commit that another contains, and keeps the order.
-func (g Git) independent(ctx context.Context, commits []string) (kept []string, err error) {
-	for _, commit := range commits {
-		if commit != "" && !slices.Contains(kept, commit) {
-			kept = append(kept, commit)
-		}
+	if err := s.checkPurged(ctx, commit, b.seenInSandbox(ctx, s.baseBranch)); err != nil {
+		return "", err
 	}
-	if len(kept) < 2 {
-		return kept, nil
-	}
-	tips, err := g.Run(ctx, append([]string{"merge-base", "--independent"}, kept...)...)
-	return slices.DeleteFunc(kept, func(commit string) bool { return !strings.Contains(tips, commit) }), err
-}
-
-func (g Git) commitTree(ctx context.Context, tree, message string, at time.Time, parents ...string) (string, error) {
-	args := []string{"commit-tree", "--no-gpg-sign", tree}
-	for _, parent := range parents {
-		args = append(args, "-p", parent)
-	}
-	date := fmt.Sprintf("@%d +0000", at.Unix())
-	g = g.with("GIT_AUTHOR_DATE="+date, "GIT_COMMITTER_DATE="+date)
-	for _, who := range []string{"GIT_AUTHOR", "GIT_COMMITTER"} {
-		if _, err := g.Run(ctx, "-c", "user.useConfigOnly=true", "var", who+"_IDENT"); err != nil {
-			g = g.with(who+"_NAME=agentsctl", who+"_EMAIL=agentsctl@localhost")
-		}
-	}
-	return g.feed(ctx, message, args...)
+	return commit, s.push(ctx, push.Name, commit)
 }

@@ -26,7 +26,7 @@ func (w world) clone(setup, step string) git.Branch {
 		cd $TOP; git clone -q --template= --bare seed remote; git clone -q --template= --recurse-submodules remote sandbox
 		git -C sandbox rev-parse -q --verify HEAD || :`)
 	w.sh("sandbox", step)
-	return git.Branch{Git: w.Git, Sandbox: w.at("sandbox"), Scratch: w.at("scratch"), Base: base}
+	return git.Branch{Git: w.Git, Sandbox: w.at("sandbox"), Scratch: w.at("scratch"), Records: w.top, Base: base}
 }
 
 func (w world) target() git.Push {
@@ -205,7 +205,7 @@ func TestWhatGitCannotTakeFailsVisibly(t *testing.T) {
 		"an unreadable directory":     {"put secret/a; chmod 0 secret", "secret"},
 		"a directory without search":  {"put dir/a; chmod 600 dir", "dir/a"},
 		"a name that git reserves":    {"put git~1/a", "git~1"},
-		"a file in Git LFS":           {"echo '*.bin filter=lfs' > .gitattributes; put model.bin", "model.bin"},
+		"a file in Git LFS":           {"echo '*.bin filter=lfs' > .gitattributes; put model.bin", "no git-lfs to upload them with:\n  model.bin"},
 		"no repository":               {"rm -rf .git", "roll back"},
 		"a repository without a base": {"rm -rf .git; repo .", "roll back"},
 	} {
@@ -264,7 +264,7 @@ func TestADeclinedPushSaysWhy(t *testing.T) {
 
 func TestTheSandboxsHooksAndConfigTakeNoEffect(t *testing.T) {
 	w := newWorld(t)
-	b := w.clone(withSubmodule, `put file; echo '* filter=mark' >.gitattributes; touch -t 200101010000 lib/file
+	b := w.clone(withSubmodule, `put file; echo 'gone filter=mark' >.gitattributes; touch -t 200101010000 lib/file gone
 		git init -q --bare ../decoy
 		for hook in pre-push pre-commit post-index-change reference-transaction monitor; do
 			script $TOP/hooks/$hook "touch $TOP/decoy/$hook; exit 1"
@@ -281,7 +281,7 @@ func TestTheUsersConfigDoesNotBreakABranch(t *testing.T) {
 	w := newWorld(t)
 	b := w.clone(project, `put file new; git mv gone moved; mkdir ../ran
 		for hook in pre-push post-index-change; do script ~/hooks/$hook "touch $TOP/ran/$hook; exit 1"; done
-		for pair in diff.noprefix=true diff.external=false diff.renames=copies diff.context=0 color.ui=always commit.gpgsign=true \
+		for pair in diff.noprefix=true diff.external=false diff.renames=copies diff.context=0 color.ui=always log.showSignature=true \
 			push.gpgsign=true gpg.program=false push.default=nothing push.followTags=true core.ignoreStat=true core.splitIndex=true \
 			safe.bareRepository=explicit core.hooksPath=$HOME/hooks
 		do git config --file ~/settings "${pair%%=*}" "${pair#*=}"; done`)

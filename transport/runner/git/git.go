@@ -39,6 +39,19 @@ func (g Git) with(env ...string) Git {
 	return g
 }
 
+// configured gives settings, each as key=value, that outrank every config file.
+func (g Git) configured(settings ...string) Git {
+	for _, setting := range settings {
+		g.Flags = slices.Concat(g.Flags, []string{"-c", setting})
+	}
+	return g
+}
+
+func (g Git) in(dir string) Git {
+	g.Dir = dir
+	return g
+}
+
 // offline keeps git from fetching a missing object by whatever means a repository's config names.
 func (g Git) offline() Git { return g.with("GIT_ALLOW_PROTOCOL=none") }
 

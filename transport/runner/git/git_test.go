@@ -26,9 +26,9 @@ func newWorld(t *testing.T) world {
 	t.Parallel()
 	top := t.TempDir()
 	w := world{T: t, top: top, Git: git.Git{Env: []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + filepath.Join(top, "home"), "GIT_CONFIG_NOSYSTEM=1", "GIT_CEILING_DIRECTORIES=" + top,
+		"PATH=" + filepath.Join(top, "bin") + ":" + os.Getenv("PATH"), "HOME=" + filepath.Join(top, "home"), "GIT_CONFIG_NOSYSTEM=1", "GIT_CEILING_DIRECTORIES=" + top,
 	}}}
-	w.sh(".", "mkdir home")
+	w.sh(".", "mkdir home; script bin/git-lfs 'exit 1'") // So the tests do the same whether or not that is installed.
 	return w
 }
 

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"agentsctl/domain/fault"
 	"agentsctl/transport/runner/disk"
@@ -93,6 +94,18 @@ func (d gitDir) write(name, text string) error {
 		return nil
 	}
 	return d.replace(name, strings.NewReader(text+"\n"))
+}
+
+// moveBranch also writes the branch's reflog, from which a person can get back what it was before.
+func (d gitDir) moveBranch(name, from, to string, at time.Time) error {
+	ref := "refs/heads/" + name
+	if from != "" && from != to {
+		line := fmt.Sprintf("%s %s agentsctl <agentsctl@localhost> %d +0000\tagentsctl: sync", from, to, at.Unix())
+		if err := d.write("logs/"+ref, strings.TrimSpace(d.text("logs/"+ref)+"\n"+line)); err != nil {
+			return err
+		}
+	}
+	return d.write(ref, to)
 }
 
 func (d gitDir) copyIn(name, from string) error {

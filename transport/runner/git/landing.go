@@ -36,10 +36,14 @@ func (n note) sound() bool {
 	return (n.To == "" || isName(n.To)) && (n.Replaced == "" || isName(n.Replacement))
 }
 
-// skipLFS has pointers checked out as they are. The scratch has no remote to ask for their content.
-const skipLFS = "GIT_LFS_SKIP_SMUDGE=1"
-
 func (y *syncer) call() string { return fmt.Sprint(y.Intent, y.At.UnixNano(), y.FetchOnly) }
+
+// taking is the note for a move that brings in other people's commits.
+func (y *syncer) taking() note {
+	n := y.note
+	n.Call = y.call()
+	return n
+}
 
 func (y *syncer) record(n note) error {
 	text, err := json.Marshal(n)
@@ -84,13 +88,13 @@ func (y *syncer) settle(ctx context.Context, commit string) error {
 	if err := y.dir.copyIn("index", filepath.Join(y.branch.Scratch, "index")); err != nil {
 		return err
 	}
-	if err := y.dir.write("refs/heads/"+y.Name, commit); err != nil {
+	if err := y.dir.moveBranch(y.Name, y.head, commit, y.At); err != nil {
 		return err
 	}
 	if err := y.dir.write("HEAD", "ref: refs/heads/"+y.Name); err != nil {
 		return err
 	}
-	y.head = commit
+	y.head, y.merged = commit, nil
 	return y.dir.endOperation()
 }
 
@@ -98,14 +102,14 @@ func (y *syncer) settle(ctx context.Context, commit string) error {
 // first, or a repeat would take a work tree that is half way for new work.
 func (y *syncer) take(ctx context.Context, commit string, n note) error {
 	if err := y.checkOut(ctx, y.tree, commit, "--dry-run"); Exited(err, gaveUp) {
-		return fault.Refusal(conflict, "other people's commits on the branch %s would overwrite files that are left out of it, so nothing was pushed: %v\nMove those away.", y.Name, err)
+		return fault.Refusal(conflict, "commits on the branch %s would overwrite files that are left out of it, so nothing was pushed: %v\nMove those away.", y.Name, err)
 	} else if err != nil {
 		return err
 	}
 	if err := y.store(ctx, commit); err != nil {
 		return err
 	}
-	n.Call, n.From, n.To = y.call(), y.head, commit
+	n.From, n.To = y.head, commit
 	if err := y.record(n); err != nil {
 		return err
 	}
@@ -113,14 +117,30 @@ func (y *syncer) take(ctx context.Context, commit string, n note) error {
 }
 
 func (y *syncer) checkOut(ctx context.Context, from, to string, options ...string) error {
-	_, err := y.with(skipLFS).Run(ctx, slices.Concat([]string{"read-tree", "-m", "-u", "--no-recurse-submodules", "--no-sparse-checkout"}, options, []string{from, to})...)
+	paths, err := y.differing(ctx, from, to, "--diff-filter=d")
+	if err != nil {
+		return err
+	}
+	g, cannot, err := y.smudging(ctx, paths, to)
+	if err != nil {
+		return err
+	}
+	if len(cannot) > 0 {
+		return errToMerge(y.Name, "has changes to files that only a filter in the workspace's own git config can check out", cannot)
+	}
+	_, err = g.Run(ctx, slices.Concat([]string{"read-tree", "-m", "-u", "--no-recurse-submodules", "--no-sparse-checkout"}, options, []string{from, to})...)
 	return err
 }
 
 // arrive ends the move in the note, from the tree that the index holds.
 func (y *syncer) arrive(ctx context.Context, tree string) error {
 	n := y.note
-	if err := y.checkOut(ctx, tree, n.To); err != nil {
+	y.rewrote = true
+	err := y.checkOut(ctx, tree, n.To)
+	if err == nil {
+		y.tree, err = y.Run(ctx, "rev-parse", n.To+"^{tree}")
+	}
+	if err != nil {
 		return err
 	}
 	if err := disk.SyncAll(y.Dir); err != nil {
@@ -155,13 +175,14 @@ func (y *syncer) resume(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if n.From, n.To = "", ""; !arrived {
+	n.From, n.To = "", ""
+	if !arrived {
 		n = note{}
 	}
 	return y.record(n)
 }
 
-// halfWay fills the index with from, and lays over it the files that a move changes, as they are now.
+// halfWay takes the sandbox's index, and lays over it the files that a move changes, as they are now.
 func (y *syncer) halfWay(ctx context.Context, from, to string) (tree string, undisturbed bool, err error) {
 	moving, err := y.differing(ctx, from, to)
 	if err != nil {
@@ -175,16 +196,17 @@ func (y *syncer) halfWay(ctx context.Context, from, to string) (tree string, und
 			present.WriteString(string(at) + "\x00")
 		}
 	}
-	if _, err := y.Run(ctx, "read-tree", from); err != nil {
-		return "", false, err
-	}
-	if err := y.branch.adoptIndex(ctx, y.snapshot); err != nil {
+	if err := y.branch.adoptIndex(ctx, &y.snapshot); err != nil {
 		return "", false, err
 	}
 	if _, err := y.feed(ctx, all.String(), "update-index", "--force-remove", "-z", "--stdin"); err != nil {
 		return "", false, err
 	}
-	if _, err := y.feed(ctx, present.String(), "update-index", "--add", "--replace", "-z", "--stdin"); err != nil {
+	cleaning := y.Git
+	if y.hasLFS(ctx) {
+		cleaning = y.withLFS(cleaning)
+	}
+	if _, err := cleaning.feed(ctx, present.String(), "update-index", "--add", "--replace", "-z", "--stdin"); err != nil {
 		return "", false, err
 	}
 	if tree, err = y.Run(ctx, "write-tree"); err != nil {

@@ -35,7 +35,7 @@ func (r Refs) NoteInherited(ctx context.Context) error {
 	var commits strings.Builder
 	for _, at := range repositoriesIn(r.Sandbox) {
 		// With a repository that git cannot read, Unique can only report too much.
-		refs, _ := r.in(at).refs(ctx)
+		refs, _ := r.repository(at).refs(ctx)
 		for _, ref := range refs {
 			commits.WriteString(ref.Commit + "\n")
 		}
@@ -52,7 +52,10 @@ func (r Refs) Unique(ctx context.Context) ([]checkpoint.Ref, error) {
 	var unique []checkpoint.Ref
 	for _, at := range repositoriesIn(r.Sandbox) {
 		found, err := r.uniqueIn(ctx, at, slices.Concat(strings.Fields(string(inherited)), r.Delivered))
-		if Exited(err, gaveUp) && strings.Contains(err.Error(), "not a git repository") {
+		if Exited(err, notInstalled) {
+			return nil, nil // So no step has made a commit.
+		}
+		if Exited(err, gaveUp) && (strings.Contains(err.Error(), "not a git repository") || strings.Contains(err.Error(), "invalid gitfile format")) {
 			continue // Any file may be named .git.
 		}
 		if err != nil {
@@ -63,10 +66,10 @@ func (r Refs) Unique(ctx context.Context) ([]checkpoint.Ref, error) {
 	return unique, nil
 }
 
-func (r Refs) in(at string) Git { return Git{Env: r.Env, Dir: r.Sandbox}.offline().within(at) }
+func (r Refs) repository(at string) Git { return Git{Env: r.Env, Dir: r.Sandbox}.offline().within(at) }
 
 func (r Refs) uniqueIn(ctx context.Context, at string, shared []string) (unique []checkpoint.Ref, err error) {
-	repository := r.in(at)
+	repository := r.repository(at)
 	refs, err := repository.refs(ctx)
 	if err != nil {
 		return nil, err

@@ -3,6 +3,7 @@
 package git_test
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -65,7 +66,7 @@ func (i *item) files() string { return i.do("echo $(ls)") }
 
 func answer(synced checkpoint.Synced, err error) string {
 	var words []string
-	for word, holds := range map[string]bool{"pushed": synced.Commit != "", "taken": synced.Taken, "behind": synced.Behind} {
+	for word, holds := range map[string]bool{"pushed": synced.Commit != "", "taken": synced.Taken, "behind": len(synced.Advice) > 0} {
 		if holds {
 			words = append(words, word)
 		}
@@ -120,7 +121,7 @@ func TestASyncKeepsTheBranchAndTheSandboxInStep(t *testing.T) {
 			i := newItem(t, "put file; commit base")
 			synced, err := i.play(append([]string{"save; put a", "push"}, c.steps...)...)
 			i.equal("the answer", answer(synced, err), c.answer)
-			if again, err := i.call(); again != synced || err != nil {
+			if again, err := i.call(); !reflect.DeepEqual(again, synced) || err != nil {
 				t.Errorf("a repeat gave %+v and %v, after %+v", again, err, synced)
 			}
 			tip := i.pushed()
@@ -191,9 +192,9 @@ func TestASyncThatIsDeclinedSaysWhy(t *testing.T) {
 
 // intercept runs script, once, in place of the first git command that matches pattern.
 func (i *item) intercept(pattern, script string) {
-	i.sh(".", `script bin/git "PATH='$PATH'; case \"\$*\" in `+pattern+`) if mkdir $TOP/intercepted 2>/dev/null; then . $TOP/bin/once; fi;; esac; exec git \"\$@\""
+	i.sh(".", `script shim/git "PATH='$PATH'; case \"\$*\" in `+pattern+`) if mkdir $TOP/intercepted 2>/dev/null; then . $TOP/bin/once; fi;; esac; exec git \"\$@\""
 		cat >bin/once <<'END'`+"\n"+script+"\nEND")
-	i.branch.Env = append(slices.Clone(i.Env), "TOP="+i.top, strings.Replace(i.Env[0], "=", "="+i.at("bin:"), 1))
+	i.branch.Env = append(slices.Clone(i.Env), "TOP="+i.top, strings.Replace(i.Env[0], "=", "="+i.at("shim:"), 1))
 }
 
 func TestASyncThatIsCutShortIsFinishedByItsRepeat(t *testing.T) {
@@ -234,7 +235,7 @@ func TestAPersonsNewerSubmoduleIsNotUndone(t *testing.T) {
 func TestASyncRunsAndFollowsNothingInTheSandboxsRepository(t *testing.T) {
 	const trap = `mkdir ../decoy; script ../trap "touch $TOP/decoy/ran; exit 1"; `
 	for name, c := range map[string]struct{ step, answer string }{
-		"config and hooks": {`echo '* filter=mark merge=mark' >.gitattributes; mkdir ../hooks; ln -s $TOP/hooks .git/hooks
+		"config and hooks": {`printf '* merge=mark\nfile filter=mark\n' >.gitattributes; touch -t 200101010000 file; mkdir ../hooks; ln -s $TOP/hooks .git/hooks
 			for hook in pre-push post-merge post-checkout post-index-change reference-transaction; do ln -s ../trap ../hooks/$hook; done
 			for key in core.fsmonitor filter.mark.clean filter.mark.smudge merge.mark.driver core.alternateRefsCommand; do git config $key $TOP/trap; done
 			git config url.$TOP/decoy.insteadOf $TOP/remote; git config core.worktree $TOP/decoy`, "pushed taken"},

@@ -24,6 +24,19 @@ func (d gitDir) endOperation() (err error) {
 	return err
 }
 
+// operation names the one that git is in the middle of; empty if there is none.
+func (d gitDir) operation() string {
+	switch {
+	case d.has("rebase-merge") || d.has("rebase-apply"):
+		return "a rebase"
+	case d.has("MERGE_HEAD"):
+		return "a merge"
+	case d.has("CHERRY_PICK_HEAD") || d.has("REVERT_HEAD") || d.has("sequencer"):
+		return "a cherry-pick or a revert"
+	}
+	return ""
+}
+
 // holdsWorkBack reports whether an operation has commits or a stash that it has yet to apply.
 func (d gitDir) holdsWorkBack() bool {
 	steps := func(name string) (n int) {

@@ -1,0 +1,145 @@
+package git
+
+import (
+	"context"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/fault"
+)
+
+// filtered is about the tracked files that git stores through a filter, such as git-crypt's.
+// Git stores a file as it is if its filter is not defined, and the scratch defines none of the sandbox's.
+type filtered struct {
+	// unchanged files keep their blobs, and are not read.
+	unchanged map[string]bool
+	// changed maps each of the others to its filter.
+	changed map[string]string
+}
+
+// attribute maps the paths that have an attribute to its value.
+func (g Git) attribute(ctx context.Context, name string, paths []string, options ...string) (map[string]string, error) {
+	values := map[string]string{}
+	if len(paths) == 0 {
+		return values, nil
+	}
+	listed, err := g.feed(ctx, strings.Join(paths, "\x00"), slices.Concat([]string{"check-attr"}, options, []string{"-z", "--stdin", name})...)
+	for triple := range slices.Chunk(strings.Split(listed, "\x00"), 3) {
+		if len(triple) == 3 && triple[2] != "unspecified" && triple[2] != "unset" {
+			values[triple[0]] = triple[2]
+		}
+	}
+	return values, err
+}
+
+// filtersOf also goes by the attributes that the sandbox was cloned with. A file that one of
+// its filters has decrypted stays so, though a step has removed the line that says so.
+func (s snapshot) filtersOf(ctx context.Context, paths []string) (map[string]string, error) {
+	filters, err := s.attribute(ctx, "filter", paths)
+	if err != nil || len(s.settings.sandboxFilters) == 0 {
+		return filters, err
+	}
+	aside, err := s.indexOf(ctx, s.base)
+	if err != nil {
+		return nil, err
+	}
+	former, err := aside.attribute(ctx, "filter", paths, "--cached")
+	for at, filter := range former {
+		if s.onlyInSandbox(filter) {
+			filters[at] = filter
+		}
+	}
+	return filters, err
+}
+
+// indexOf returns a Git with a second index, which holds a tree.
+func (s snapshot) indexOf(ctx context.Context, tree string) (Git, error) {
+	aside := s.with("GIT_INDEX_FILE=" + filepath.Join(s.scratch, "second-index"))
+	_, err := aside.Run(ctx, "read-tree", tree)
+	return aside, err
+}
+
+func (s snapshot) onlyInSandbox(filter string) bool {
+	return filter != lfs && s.settings.sandboxFilters[filter]
+}
+
+func (s *snapshot) findFiltered(ctx context.Context, entries []indexed) error {
+	var paths []string
+	for _, e := range entries {
+		paths = append(paths, e.path)
+	}
+	filters, err := s.filtersOf(ctx, paths)
+	s.filtered = filtered{map[string]bool{}, map[string]string{}}
+	for _, e := range entries {
+		filter, has := filters[e.path]
+		if !has {
+			continue
+		}
+		switch info, err := os.Lstat(filepath.Join(s.Dir, e.path)); {
+		case err != nil || !info.Mode().IsRegular(): // No filter sees a removal or a link.
+		case e.unmerged:
+			s.filtered.changed[e.path] = filter
+		case e.untouched(s.Dir), (info.Mode()&0o100 != 0) == (e.mode == executableMode) && s.blobOf(e.path) == e.object:
+			s.filtered.unchanged[e.path] = true
+		default:
+			s.filtered.changed[e.path] = filter
+		}
+	}
+	return err
+}
+
+// cleaning returns a Git that stores files through their filters, and fails if a filter does.
+// It refuses the files whose filters are not the terminal's own.
+func (s snapshot) cleaning(ctx context.Context, filters map[string]string) (Git, error) {
+	g := s.Git
+	for _, filter := range slices.Compact(slices.Sorted(maps.Values(filters))) {
+		var paths []checkpoint.Path
+		for at, its := range filters {
+			if its == filter {
+				paths = append(paths, checkpoint.Path(at))
+			}
+		}
+		slices.Sort(paths)
+		switch cleans, defined := s.settings.terminalFilters[filter]; {
+		case filter == lfs && s.hasLFS(ctx):
+			g = s.withLFS(g)
+		case filter == lfs:
+			return g, errNoLFS(paths)
+		case !defined || s.onlyInSandbox(filter):
+			return g, fault.New(fault.Refused, "git stores these files through the filter %q, which the terminal's own git config does not define alone, and so is not run:%s\n"+
+				"Nothing was pushed. In %s, `git add` them where that filter works, or take their changes back.", filter, checkpoint.List(paths), s.Dir)
+		case cleans:
+			g = g.configured("filter." + filter + ".required=true")
+		}
+	}
+	return g, nil
+}
+
+// smudging returns a Git that can check out some paths, and those of them that only the sandbox's own git can.
+func (s snapshot) smudging(ctx context.Context, paths []checkpoint.Path, from string) (g Git, cannot []checkpoint.Path, err error) {
+	aside, err := s.indexOf(ctx, from)
+	if err != nil {
+		return g, nil, err
+	}
+	filters, err := aside.attribute(ctx, "filter", texts(paths), "--cached")
+	usesLFS := false
+	for _, at := range paths {
+		usesLFS = usesLFS || filters[string(at)] == lfs
+		if s.onlyInSandbox(filters[string(at)]) {
+			cannot = append(cannot, at)
+		}
+	}
+	if usesLFS && s.hasLFS(ctx) {
+		// A file that cannot be fetched stays a pointer, or the checkout would stop half way.
+		return s.withLFS(s.online.in(s.Dir)).configured("lfs.skipDownloadErrors=true"), cannot, err
+	}
+	return s.with(skipLFS), cannot, err
+}
+
+func (f filtered) all() []string {
+	return slices.AppendSeq(slices.Collect(maps.Keys(f.unchanged)), maps.Keys(f.changed))
+}

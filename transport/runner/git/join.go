@@ -1,0 +1,116 @@
+package git
+
+import (
+	"context"
+	"slices"
+
+	"agentsctl/domain/fault"
+)
+
+// lastShared is the commit at which the sandbox and the remote's branch last agreed.
+func (y *syncer) lastShared() string {
+	if y.Pushed != "" && y.note.Replaced == y.Pushed {
+		return y.note.Replacement
+	}
+	return y.Pushed
+}
+
+// commitWork settles the sandbox at a commit of what was gathered, which also contains some other commits.
+// That stands even if a merge then fails, so that an agent can make the merge from a clean work tree.
+func (y *syncer) commitWork(ctx context.Context, others ...string) error {
+	parents := slices.Concat([]string{y.head}, y.merged, others)
+	work, err := y.commit(ctx, y.Push, parents...)
+	if err != nil {
+		return err
+	}
+	if !slices.Contains(parents, work) {
+		y.ledger.Leftovers = withNew(y.ledger.Leftovers, work)
+		if err := y.saveLedger(); err != nil {
+			return err
+		}
+	}
+	return y.settle(ctx, work)
+}
+
+// join commits the work, and leaves the sandbox at a commit that contains the remote's.
+func (y *syncer) join(ctx context.Context) error {
+	dropped, err := y.droppedFromBranch(ctx)
+	if err != nil {
+		return err
+	}
+	if dropped != "" {
+		return y.followRewrite(ctx, dropped)
+	}
+	last := y.lastShared()
+	intact, err := y.contains(ctx, y.remote, last)
+	switch {
+	case err != nil:
+	case y.Merged && y.remote != "":
+		err = y.supersedeMerged(ctx)
+	case intact:
+		err = y.buildOn(ctx, last)
+	default:
+		err = y.commitWork(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return y.bringIn(ctx, y.Name)
+}
+
+// buildOn commits the work on top of what was last pushed. What the agent pushed and is since
+// undone in the sandbox is so undone on the branch, and no merge brings it back.
+func (y *syncer) buildOn(ctx context.Context, last string) error {
+	var t takenBack
+	merging, err := y.between(ctx, y.merged, []string{last}, "--max-count=1")
+	if err == nil && len(merging) > 0 { // Otherwise the merge that is under way brings all of it back.
+		t, err = y.findTakenBack(ctx, last)
+	}
+	if err != nil {
+		return err
+	}
+	if t.none() {
+		return y.commitWork(ctx, last)
+	}
+	if err := y.commitWork(ctx); err != nil {
+		return err
+	}
+	return y.restore(ctx, t, last)
+}
+
+// supersedeMerged commits the work on top of a branch that has been merged, and takes none of
+// its files. After a squash, the base has them, and may have changed them since.
+func (y *syncer) supersedeMerged(ctx context.Context) error {
+	landed := y.Landed
+	if has, err := y.contains(ctx, y.remote, landed); err != nil {
+		return err
+	} else if !has {
+		landed = y.remote
+	}
+	return y.commitWork(ctx, landed)
+}
+
+// droppedFromBranch returns the newest commit of the sandbox's that somebody has taken off our branch by force.
+func (y *syncer) droppedFromBranch(ctx context.Context) (string, error) {
+	if y.remote == "" {
+		return "", nil
+	}
+	return y.dropped(ctx, y.head, withNew(y.ledger.Seen[y.Name], y.lastShared()), y.remote, y.baseTip())
+}
+
+// followRewrite takes the remote's branch as it is, before a round, if nothing was done since it was rewritten.
+func (y *syncer) followRewrite(ctx context.Context, dropped string) error {
+	if err := y.commitWork(ctx); err != nil {
+		return err
+	}
+	if y.FetchOnly && y.head == dropped {
+		return y.take(ctx, y.remote, note{Call: y.call(), Replaced: y.Pushed, Replacement: y.remote})
+	}
+	paths, err := y.differing(ctx, y.tree, y.remote)
+	if err != nil {
+		return err
+	}
+	// A merge would bring back whatever the rewrite was meant to remove.
+	return fault.Refusal(conflict, "the branch %s %s\nNothing was pushed, and the work is kept. Move it onto the new branch: git rebase --onto origin/%[1]s %.12[3]s",
+		y.Name, listing("was rewritten, and no longer has the commit that was last pushed", paths), dropped)
+}

@@ -1,0 +1,159 @@
+//go:build unix
+
+package git_test
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"agentsctl/domain/fault"
+	"agentsctl/transport/runner/git"
+)
+
+var (
+	histories = flag.Int("histories", 6, "how many random histories to play")
+	firstSeed = flag.Uint64("histories.seed", 1, "the seed of the first")
+)
+
+// In each move, $N is a number that no other has. Agents name their files a*, and people theirs p* or m*.
+var (
+	agentsMoves = []string{
+		"put a$N; commit a$N",
+		"put a$N",
+		"put file",
+		"put a$N; git add a$N",
+		"put a$N.log a$N.local",
+		"git rm -q --cached --ignore-unmatch tracked.log; put tracked.log",
+		"echo plain$N >vault",
+		"echo plain$N >vault; commit a$N",
+		"touch vault; git status >/dev/null",
+		"git checkout -qb side$N; put a$N; commit a$N",
+		"git checkout -qb side$N; put a$N; commit a$N; git checkout -q work",
+		"git checkout -q --detach; put a$N; commit a$N",
+		"git checkout -q --detach; put a$N; commit a$N; git checkout -q work",
+		"git checkout -q --detach origin/main",
+		"git checkout -q work",
+		"put a$N; git stash -qu",
+		"git stash pop -q",
+		"git log -1 --format=%s | grep -q '^[al]'; put a$N; git add -A; git commit -q --amend -m a$N",
+		"git rebase -q --autostash origin/main || git rebase --abort",
+		"git merge -q --no-edit origin/main || git merge --abort",
+		"git reset -q --hard HEAD^",
+	}
+	peoplesMoves = []string{
+		"git -C ../remote rev-parse -q --verify work; person 'put p$N'",
+		"git -C ../remote rev-parse -q --verify work; person 'put p$N'",
+		"cd ../seed; git checkout -qf main; put m$N; commit m$N; git push -q ../remote main",
+		"rm -rf ../saved; save",
+		"test -d ../saved; rollback; save",
+		"test -d ../saved; rollback; save",
+	}
+)
+
+// unlocked gives the sandbox a filter and a list of ignored files that only its own config knows of.
+const unlocked = `git config filter.vault.clean 'tr a-z n-za-m'; git config filter.vault.smudge 'tr a-z n-za-m'
+	rm vault; git checkout -q vault; echo '*.local' >../ignored; git config core.excludesFile $TOP/ignored; save`
+
+// These scripts judge with git itself, in the user's own configuration.
+const (
+	// allCommits prints those that a person can reach, in the sandbox or on the remote.
+	allCommits = `git rev-list --all HEAD $(git stash list --format=%H); git -C ../remote rev-list --all`
+	// storedBlobs prints what those commits hold.
+	storedBlobs = `git rev-list --objects --no-object-names --all HEAD $(git stash list --format=%H); git -C ../remote rev-list --objects --no-object-names --all`
+	// addAll prints the files of the tree that git would make now.
+	addAll = `cp -p .git/index ../index; export GIT_INDEX_FILE=$TOP/index; git add -A; git ls-tree -r $(git write-tree); unset GIT_INDEX_FILE`
+	// contents prints each file of the work tree, ignored ones too, with the blob that git would make of it.
+	contents = `files=$(ls); printf '%s\n' $files >../names; git hash-object $files | paste - ../names`
+)
+
+func TestWhateverAgentsAndPeopleDoNothingIsDestroyedRevertedOrLeaked(t *testing.T) {
+	for seed := *firstSeed; seed < *firstSeed+uint64(*histories); seed++ {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			random := rand.New(rand.NewPCG(seed, 0))
+			i := newItem(t, `put file tracked.log; echo cynva >vault; echo 'vault filter=vault' >.gitattributes; git add .; ignore '*.log'; commit base`)
+			i.do(unlocked)
+			const rounds = 5
+			for round := range rounds {
+				for n := range 1 + random.IntN(4) {
+					moves := agentsMoves
+					if random.IntN(5) < 2 {
+						moves = peoplesMoves
+					}
+					move := strings.ReplaceAll(moves[random.IntN(len(moves))], "$N", fmt.Sprint(round, n))
+					t.Log(move)
+					// A move that git refuses stops there, as an agent's would.
+					i.do("set +e; (set -e; " + move + ") >/dev/null 2>&1; true")
+				}
+				i.judgeSync(round > 0 && random.IntN(3) == 0)
+			}
+			i.judgeKeeping()
+		})
+	}
+}
+
+func (i *item) lines(script string) []string { return strings.Split(i.do(script), "\n") }
+
+func (i *item) onBranch() []string {
+	return i.lines("git -C ../remote ls-tree -r work 2>/dev/null || :")
+}
+
+func (i *item) judgeSync(fetchOnly bool) {
+	commits, files, branch := i.lines(allCommits), i.lines(contents), i.onBranch()
+	allowed := i.do(addAll + "; " + storedBlobs)
+	synced, err := i.next(fetchOnly).call()
+	i.Logf("fetch only: %v; answer: %s", fetchOnly, answer(synced, err))
+	if err != nil && !fault.Is(err, fault.Refused) {
+		i.Fatal(err)
+	}
+
+	stored, filesNow, branchNow := i.do(storedBlobs), i.lines(contents), i.onBranch()
+	for _, commit := range commits {
+		if !strings.Contains(stored, commit) {
+			i.Errorf("the commit %s was destroyed", commit)
+		}
+	}
+	for _, file := range files {
+		if !slices.Contains(filesNow, file) && !strings.Contains(stored, strings.Fields(file)[0]) {
+			i.Errorf("the file %s was destroyed", file)
+		}
+	}
+	for _, file := range branch {
+		if (strings.Contains(file, "\tp") || strings.Contains(file, "\tm")) && !slices.Contains(branchNow, file) {
+			i.Errorf("a person's file was reverted: %s", file)
+		}
+	}
+	for _, file := range branchNow {
+		if words := strings.Fields(file); len(words) > 2 && !strings.Contains(allowed, words[2]) {
+			i.Errorf("git would not have stored %s", file)
+		}
+	}
+	if leaked := i.sh("remote", "git log --all --format=%h -G plain"); leaked != "" {
+		i.Errorf("the secret is in plain text in %s", leaked)
+	}
+	if synced.Commit != "" {
+		i.sync.Pushed = synced.Commit
+		i.equal("what was pushed, and what git would store now", strings.Join(branchNow, "\n"), i.do(addAll))
+	}
+}
+
+// judgeKeeping checks that a sandbox whose removal would lose a commit is found out.
+func (i *item) judgeKeeping() {
+	refs, err := git.Refs{Git: i.Git, Sandbox: i.branch.Sandbox, Records: i.top}.Unique(i.Context())
+	if err != nil {
+		i.Fatal(err)
+	}
+	var shown []string
+	for _, ref := range refs {
+		shown = append(shown, ref.Commit)
+	}
+	safe := i.do("git -C ../remote rev-list --all; git rev-list origin/main " + strings.Join(shown, " "))
+	for _, commit := range i.lines(allCommits) {
+		if !strings.Contains(safe, commit) {
+			i.Errorf("the commit %s exists only in the sandbox, and is not among %v", commit, refs)
+		}
+	}
+}
