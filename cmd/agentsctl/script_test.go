@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"agentsctl/deploy/testbed"
 )
 
 func TestAScriptStopsAtItsFirstFailure(t *testing.T) {
@@ -33,4 +35,17 @@ func TestAScriptStopsAtItsFirstFailureWhereThereIsNoBash(t *testing.T) {
 	p := b.Plan("run", b.Write("plan.yaml", `steps: [{run: "! command -v bash"}, {run: "(exit 6)\necho checked"}]`))
 	equal(t, "steps", p.Steps[0].State+" "+p.Steps[1].State, "complete errored")
 	contains(t, p.Error, "exit code 6")
+}
+
+func TestAHookStopsAtItsFirstFailureUnlessTheProjectNamesAShell(t *testing.T) {
+	b := newBed(t)
+	p := newBoard(b, "GW", b.GitHub())
+	p.serve(`hooks: {before_run: "(exit 7) | cat"}`)
+	n := p.queue("Paint the shed")
+	p.until(n, "waiting", testbed.Maintainer)
+	contains(t, p.lastComment(n), "before_run", "exit code 7")
+
+	b.Configure(b.Read("agents.yaml") + "    shell: /bin/sh\n")
+	p.sendBack(n)
+	p.started(n, 3)
 }

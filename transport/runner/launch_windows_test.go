@@ -144,6 +144,26 @@ func TestNamesOfVariablesIgnoreCase(t *testing.T) {
 	}
 }
 
+func TestAStrictScriptStopsAtItsFirstFailure(t *testing.T) {
+	b := newTools(t)
+	for text, code := range map[string]int{
+		"cmd /c exit 3\necho checked":                        3,
+		"if 1==1 (\n  cmd /c exit 4\n)\necho checked":        4,
+		"for %%n in (1 2) do (\n  echo %%n\n)\necho checked": 0,
+	} {
+		if _, exit := b.run(run.Command{Kind: run.Shell, Input: text, Strict: true}, map[string]string{"AGENTS_SHELL": "cmd"}); exit.Code != code {
+			t.Errorf("%q: got %+v, want the code %d", text, exit, code)
+		}
+	}
+	b.program("sh.exe")
+	for shell, want := range map[string]string{"": "set -e; ", "/bin/sh": "false"} {
+		command := run.Command{Kind: run.Shell, Input: "false", Shell: shell, Strict: true}
+		if seen, exit := b.run(command, map[string]string{"AGENTS_SHELL": "sh"}); !strings.HasPrefix(seen.Script, want) {
+			t.Errorf("the shell %q: got %q and %+v", shell, seen.Script, exit)
+		}
+	}
+}
+
 func TestAScriptReachesTheTerminalsShellAsItWasWritten(t *testing.T) {
 	const text = `echo "it's" 100% ^ $HOME 世界` + "\nnext"
 	b := newTools(t)
