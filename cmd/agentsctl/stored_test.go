@@ -108,6 +108,16 @@ func goesOn(t *testing.T, b *testbed.Bed, m storedManifest) {
 	equal(t, "starts", starts(b), "after mended")
 }
 
+// The first release's plans were written for a shell in which only the last command decides.
+func TestAStoredPlanKeepsTheShellThatItWasWrittenFor(t *testing.T) {
+	b := newBed(t)
+	b.Unpack(testbed.Repository("cmd/agentsctl/testdata/stored/2026-12.tar.zst"))
+	m := testbed.Decode[storedManifest](b, testbed.Result{Stdout: b.Read("manifest.json")})
+	file := planFile(b, logged("first", "echo kept > file"), logged("mended", "false; true"))
+	exits(t, b.Run("plan", "resume", m.Errored, "--file", file), 0)
+	exits(t, b.Run("run", file), 1, "exit code 1")
+}
+
 func rollsBack(t *testing.T, b *testbed.Bed, m storedManifest) {
 	stored, sandbox := b.Checkpoints(m.Finished), storedSandbox(b, m.Finished)
 	equal(t, "checkpoints", len(stored), len(m.Trees))

@@ -36,6 +36,8 @@ var (
 		"git checkout -q --detach; put a$N; commit a$N",
 		"git checkout -q --detach; put a$N; commit a$N; git checkout -q work",
 		"git checkout -q --detach origin/main",
+		"put a$N; commit a$N; git checkout -q --detach origin/main",
+		"put a$N; commit a$N; git checkout -q main; put a$N.2",
 		"git checkout -q work",
 		"put a$N; git stash -qu",
 		"git stash pop -q",
@@ -44,13 +46,12 @@ var (
 		"git merge -q --no-edit origin/main || git merge --abort",
 		"git reset -q --hard HEAD^",
 	}
+	// Between two rounds, each of these happens or does not.
 	peoplesMoves = []string{
 		"git -C ../remote rev-parse -q --verify work; person 'put p$N'",
-		"git -C ../remote rev-parse -q --verify work; person 'put p$N'",
 		"cd ../seed; git checkout -qf main; put m$N; commit m$N; git push -q ../remote main",
+		"rollback; save",
 		"rm -rf ../saved; save",
-		"test -d ../saved; rollback; save",
-		"test -d ../saved; rollback; save",
 	}
 )
 
@@ -76,23 +77,33 @@ func TestWhateverAgentsAndPeopleDoNothingIsDestroyedRevertedOrLeaked(t *testing.
 			random := rand.New(rand.NewPCG(seed, 0))
 			i := newItem(t, `put file tracked.log; echo cynva >vault; echo 'vault filter=vault' >.gitattributes; git add .; ignore '*.log'; commit base`)
 			i.do(unlocked)
-			const rounds = 5
+			const rounds = 8
 			for round := range rounds {
-				for n := range 1 + random.IntN(4) {
-					moves := agentsMoves
-					if random.IntN(5) < 2 {
-						moves = peoplesMoves
+				var moves []string
+				for n, move := range peoplesMoves {
+					if random.IntN(2+n) == 0 {
+						moves = append(moves, move)
 					}
-					move := strings.ReplaceAll(moves[random.IntN(len(moves))], "$N", fmt.Sprint(round, n))
-					t.Log(move)
-					// A move that git refuses stops there, as an agent's would.
-					i.do("set +e; (set -e; " + move + ") >/dev/null 2>&1; true")
 				}
-				i.judgeSync(round > 0 && random.IntN(3) == 0)
+				for range 1 + random.IntN(2) {
+					moves = append(moves, agentsMoves[random.IntN(len(agentsMoves))])
+				}
+				for n, move := range moves {
+					i.attempt(strings.ReplaceAll(move, "$N", fmt.Sprint(round*10+n)))
+				}
+				if refused := i.judgeSync(random.IntN(4) == 0); refused {
+					i.attempt("commit a; git checkout -q work") // Or most histories would end in one refusal after another.
+				}
 			}
 			i.judgeKeeping()
 		})
 	}
+}
+
+// attempt lets a move stop where git refuses it, as an agent's would.
+func (i *item) attempt(move string) {
+	i.Log(move)
+	i.do("set +e; (set -e; " + move + ") >/dev/null 2>&1; true")
 }
 
 func (i *item) lines(script string) []string { return strings.Split(i.do(script), "\n") }
@@ -101,7 +112,7 @@ func (i *item) onBranch() []string {
 	return i.lines("git -C ../remote ls-tree -r work 2>/dev/null || :")
 }
 
-func (i *item) judgeSync(fetchOnly bool) {
+func (i *item) judgeSync(fetchOnly bool) (refused bool) {
 	commits, files, branch := i.lines(allCommits), i.lines(contents), i.onBranch()
 	allowed := i.do(addAll + "; " + storedBlobs)
 	synced, err := i.next(fetchOnly).call()
@@ -138,6 +149,7 @@ func (i *item) judgeSync(fetchOnly bool) {
 		i.sync.Pushed = synced.Commit
 		i.equal("what was pushed, and what git would store now", strings.Join(branchNow, "\n"), i.do(addAll))
 	}
+	return err != nil
 }
 
 // judgeKeeping checks that a sandbox whose removal would lose a commit is found out.
