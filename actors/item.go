@@ -66,7 +66,7 @@ func (o itemOwner) effectFor(due issue.Activity, w issue.Workspace) effect {
 	case issue.Fetching, issue.Pushing:
 		request := runner.Sync{Workspace: workspace, URL: source.URL, Branch: i.Branch(), Base: w.Commit, Pushed: w.Pushed, Push: due == issue.Pushing, Env: env}
 		request.Message, request.At = i.Commit()
-		request.Merged, request.Landed, request.Issue = i.BranchMerged(), i.Landed, o.OwnNumber()
+		request.Merged, request.Landed, request.Footing, request.Issue = i.BranchMerged(), i.Landed, i.Footing, o.OwnNumber()
 		if project.PullRequest != nil {
 			request.From = project.PullRequest.Base
 		}

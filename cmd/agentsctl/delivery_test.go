@@ -247,6 +247,22 @@ func TestACommitThatWasPurgedFromTheBaseIsNeverPushed(t *testing.T) {
 	equal(t, "the branch has the new work", slices.Contains(strings.Fields(d.files()), "two"), false)
 }
 
+func TestAMergedBranchBringsNoPurgedCommitIntoTheNextPullRequest(t *testing.T) {
+	d := onGitHub(t)
+	d.person(commits("secret") + "git push -q")
+	d.round("echo > one")
+	d.ends("review")
+	d.forge.Squash(d.forge.Pulls()[0].Number)
+	d.untilFreed(d.number)
+	d.person("git pull -q; git rebase -q --onto HEAD~2 HEAD^; git push -qf")
+	d.round("echo > two")
+	contains(t, d.ends("waiting"), "delete that branch")
+	d.forge.DeleteBranch(d.branch())
+	d.round("true")
+	d.ends("review")
+	equal(t, "all that the remote has", d.everPushed(), "README.md one two")
+}
+
 func TestAnEmptyRepositoryNeedsAFirstCommitBeforeAnyRun(t *testing.T) {
 	d := onGitHub(t)
 	d.bed.Shell(strings.TrimPrefix(d.forge.Source(), "file://"), "git update-ref -d refs/heads/main")

@@ -15,11 +15,19 @@ type Synced struct {
 	// Advice is what a fetch found that the agent has to deal with.
 	Advice []string
 
+	// Footing is that of the branch which was pushed.
+	Footing Footing
 	// Added are the new files that a push committed because the agent had not.
 	Added []Path
 	Held  Held
 	// Elsewhere has the commits that a push left behind, because they are not on its branch.
 	Elsewhere []Ref
+}
+
+// Footing is the newest commit of the base's that a branch contains. If the base loses it, the branch would bring it back.
+type Footing struct {
+	Base   string `json:"base"`
+	Commit string `json:"commit"`
 }
 
 // Held is what was left uncommitted in a workspace, and was kept out of the commit that we made of the rest.

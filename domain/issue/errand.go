@@ -122,7 +122,7 @@ func (m *Machine) eraseIfBare() {
 		return
 	}
 	i.Errand.Doing = ""
-	*i = Issue{Key: i.Key, Project: i.Project, Forgotten: true, Counters: i.Counters, Errand: i.Errand, Landed: i.Landed}
+	*i = Issue{Key: i.Key, Project: i.Project, Forgotten: true, Counters: i.Counters, Errand: i.Errand, Remote: i.Remote}
 	m.Changes.Erased, m.Changes.Events, m.By = true, nil, i.Errand.By
 	m.emit(event.IssueForgotten, "forgotten, with its workspace, checkpoints and logs")
 }

@@ -17,6 +17,7 @@ import (
 	"strings"
 	"time"
 
+	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/config"
 	"agentsctl/domain/run"
 )
@@ -71,7 +72,7 @@ type Issue struct {
 	Project string `json:"project"`
 	// Tracker is the project that its number belongs to.
 	Tracker string `json:"tracker"`
-	// Forgotten says that only its counters are kept.
+	// Forgotten says that only its counters and its Remote are kept.
 	Forgotten bool `json:"forgotten,omitempty"`
 	Counters
 
@@ -129,9 +130,7 @@ type Issue struct {
 	Pull    Pull      `json:"pull,omitzero"`
 	// Refusal is why its last finished round was not delivered, for the agent to read.
 	Refusal string `json:"refusal,omitempty"`
-	// Landed is the commit at which its branch was merged, until that is pushed again. It outlasts
-	// `issue forget`, since the branch may.
-	Landed string `json:"landed,omitempty"`
+	Remote
 
 	Workspaces []Workspace `json:"workspaces,omitempty"`
 	// Current names the workspace that was last used.
@@ -154,6 +153,13 @@ type Counters struct {
 	Notice uint64 `json:"notice,omitempty"`
 	// Era counts the deletions of checkpoints.
 	Era uint64 `json:"era,omitempty"`
+}
+
+// Remote is what is known of an item's branch on its forge. It outlasts `issue forget`, as the branch may.
+type Remote struct {
+	// Landed is the commit at which the branch was merged, until it is pushed again.
+	Landed  string             `json:"landed,omitempty"`
+	Footing checkpoint.Footing `json:"footing,omitzero"`
 }
 
 // Blocked is the items that have to be done first.

@@ -87,7 +87,8 @@ func (m *Machine) pushed(outcome checkpoint.Outcome) {
 		i.Offer.Report, i.Offer.Withheld = m.reportPush(synced), len(synced.Held.Credentials) > 0
 	}
 	if outcome.Error == nil && synced.Commit != "" {
-		i.Pull.Commit, w.Pushed, i.Offer.Pushed, i.Landed = synced.Commit, synced.Commit, true, ""
+		i.Pull.Commit, w.Pushed, i.Offer.Pushed = synced.Commit, synced.Commit, true
+		i.Remote = Remote{Footing: synced.Footing}
 		m.emit(event.IssuePushed, "pushed %.12s to %s", synced.Commit, i.Branch())
 	}
 	switch {

@@ -16,7 +16,7 @@ func (m *Machine) See(project string, item Item, began time.Time) bool {
 	switch {
 	case !i.Known():
 		if p := m.Stored.Config().Projects[project]; Takes(p, item) {
-			*i = Issue{Key: Key(project, item.Number), Project: project, Tracker: p.Tracker.String(), Counters: i.Counters, Landed: i.Landed, Item: item, SeenAt: m.Now}
+			*i = Issue{Key: Key(project, item.Number), Project: project, Tracker: p.Tracker.String(), Counters: i.Counters, Remote: i.Remote, Item: item, SeenAt: m.Now}
 			m.queued("queued")
 			i.Unvetted = true
 			m.Settle()

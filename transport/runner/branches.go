@@ -38,7 +38,7 @@ func (s *Service) Sync(sync Sync, reply *Reply[checkpoint.Synced]) error {
 		branch.MaxNewFiles = maxNewFiles
 		synced, err := branch.Sync(ctx, git.Sync{
 			Push: git.Push{URL: sync.URL, Name: sync.Branch, Message: sync.Message, At: sync.At},
-			From: sync.From, Merged: sync.Merged, Landed: sync.Landed, Issue: sync.Issue,
+			From: sync.From, Merged: sync.Merged, Landed: sync.Landed, Footing: sync.Footing, Issue: sync.Issue,
 			Pushed: sync.Pushed, FetchOnly: !sync.Push, Intent: sync.Intent,
 		})
 		if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {

@@ -1,6 +1,10 @@
 package runner
 
-import "time"
+import (
+	"time"
+
+	"agentsctl/domain/checkpoint"
+)
 
 // Start says where in a repository's history a new sandbox begins.
 type Start struct {
@@ -33,6 +37,8 @@ type Sync struct {
 	// Merged says that Branch has been merged since the last push, and Landed at which commit, if that is known.
 	Merged bool
 	Landed string
+	// Footing is what the last push of Branch answered with.
+	Footing checkpoint.Footing
 	// Issue is the number of the one issue of URL's that a commit may close; zero if there is none.
 	Issue int
 	// Message and At are for a commit of what was left uncommitted.

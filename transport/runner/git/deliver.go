@@ -40,7 +40,7 @@ func (y *syncer) deliver(ctx context.Context) (synced checkpoint.Synced, err err
 			return synced, err
 		}
 	}
-	synced.Commit = y.head
+	synced.Commit, synced.Footing = y.head, checkpoint.Footing{Base: y.baseBranch, Commit: y.footing(ctx)}
 	synced.Added, err = y.added(ctx)
 	return synced, err
 }
@@ -63,10 +63,8 @@ func (y *syncer) nothingToOffer(ctx context.Context) (bool, error) {
 	if clean, err := y.hasTreeOf(ctx, cmp.Or(y.head, y.base)); err != nil || !clean || y.head == "" {
 		return clean, err
 	}
-	if y.Merged && y.baseTip() != "" { // The commits that were squashed are not the base's, but their files are.
-		if footing, err := y.Run(ctx, "merge-base", y.head, y.baseTip()); err == nil {
-			return y.hasTreeOf(ctx, footing)
-		}
+	if footing := y.footing(ctx); y.Merged && footing != "" { // The commits that were squashed are not the base's, but their files are.
+		return y.hasTreeOf(ctx, footing)
 	}
 	own, err := y.between(ctx, []string{y.branch.Base, y.baseTip()}, []string{y.head}, "--max-count=1")
 	return len(own) == 0, err

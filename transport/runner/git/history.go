@@ -42,8 +42,8 @@ func (g Git) tips(ctx context.Context) (map[string]string, error) {
 	return tips, err
 }
 
-// footings returns the commits of the remote's that heads are built on, or are.
-func (g Git) footings(ctx context.Context, heads []string) (shared []string, err error) {
+// sharedBelow returns the commits of the remote's that heads are built on, or are.
+func (g Git) sharedBelow(ctx context.Context, heads []string) (shared []string, err error) {
 	for _, head := range heads {
 		listed, err := g.Run(ctx, "rev-list", "--boundary", head, "--not", "--remotes")
 		if err != nil {

@@ -37,6 +37,12 @@ func (s *snapshot) fetch(ctx context.Context, base string) (err error) {
 // baseTip is empty if the remote has no base branch.
 func (s snapshot) baseTip() string { return s.origin[originRefs+s.baseBranch] }
 
+// footing returns the newest commit of the base's that the sandbox contains; empty if there is none.
+func (s snapshot) footing(ctx context.Context) string {
+	commit, _ := s.Run(ctx, "merge-base", s.head, s.baseTip())
+	return commit
+}
+
 // seenInSandbox returns each commit at which the sandbox's own git has seen a branch of the remote's.
 func (b Branch) seenInSandbox(ctx context.Context, branch string) (seen []string) {
 	// The ref may be missing, and a clone begins no log for it.

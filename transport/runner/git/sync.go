@@ -22,6 +22,8 @@ type Sync struct {
 	// Merged says that the branch has been merged since the last push, and Landed at which commit, if that is known.
 	Merged bool
 	Landed string
+	// Footing is what the last push answered with, perhaps in another sandbox.
+	Footing checkpoint.Footing
 	// Issue is the number of the one issue on the remote's forge that a commit may close; zero if there is none.
 	Issue int
 	// FetchOnly pushes nothing, and changes the work tree only to bring in other people's commits.
@@ -99,6 +101,7 @@ func (y *syncer) update(ctx context.Context) error {
 		return err
 	}
 	seen := y.ledger.Seen
+	seen[y.Footing.Base] = withNew(seen[y.Footing.Base], y.Footing.Commit)
 	seen[y.baseBranch] = withNew(seen[y.baseBranch], append(y.branch.seenInSandbox(ctx, y.baseBranch), y.baseTip())...)
 	seen[y.Name] = withNew(seen[y.Name], y.remote)
 	if y.remote == "" { // A branch that was deleted is begun anew.
@@ -188,7 +191,7 @@ func (y *syncer) behind(ctx context.Context) (bool, error) {
 // gather sets the snapshot's tree, if the work is fit for a commit.
 func (y *syncer) gather(ctx context.Context) (err error) {
 	y.merged = y.merging(ctx)
-	if y.shared, err = y.footings(ctx, withNew(nil, append(y.merged, y.head)...)); err != nil {
+	if y.shared, err = y.sharedBelow(ctx, withNew(nil, append(y.merged, y.head)...)); err != nil {
 		return err
 	}
 	if err := y.branch.capture(ctx, &y.snapshot); err != nil {
