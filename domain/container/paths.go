@@ -10,30 +10,35 @@ import (
 type Paths struct{ Host, Folder string }
 
 // In gives the container's names to the paths in a text, which may be one path alone.
-func (p Paths) In(text string) string { return repath(text, p.Host, p.Folder) }
+func (p Paths) In(text string) string { return Mounts{p}.In(text) }
 
 // Out undoes In.
-func (p Paths) Out(text string) string { return repath(text, p.Folder, p.Host) }
+func (p Paths) Out(text string) string { return Paths{Host: p.Folder, Folder: p.Host}.In(text) }
 
-// repath leaves alone a path that only holds from, such as /x/from, and a sibling such as from-2 or from.bak.
-func repath(text, from, to string) string {
-	from, to = strings.TrimRight(from, "/"), strings.TrimRight(to, "/")
-	if from == "" || to == "" {
-		return text
-	}
+// Mounts are several directories that one container sees.
+type Mounts []Paths
+
+// In is Paths.In, by the deepest directory that holds each path. It leaves alone a path that only
+// has a directory's name in it, such as /x/dir, and a sibling such as /dir-2 or /dir.bak.
+func (m Mounts) In(text string) string {
 	var mapped strings.Builder
 	done := 0
-	for at := 0; ; {
-		found := strings.Index(text[at:], from)
-		if found < 0 {
-			return mapped.String() + text[done:]
+	for at := 0; at < len(text); at++ {
+		var deepest Paths
+		for _, p := range m {
+			p = Paths{strings.TrimRight(p.Host, "/"), strings.TrimRight(p.Folder, "/")}
+			after, found := strings.CutPrefix(text[at:], p.Host)
+			if found && len(p.Host) > len(deepest.Host) && p.Folder != "" && beginsPath(text[:at]) && endsDirectory(after) {
+				deepest = p
+			}
 		}
-		start, end := at+found, at+found+len(from)
-		if at = start + 1; beginsPath(text[:start]) && endsDirectory(text[end:]) {
-			mapped.WriteString(text[done:start] + to)
-			done, at = end, end
+		if deepest.Host != "" {
+			mapped.WriteString(text[done:at] + deepest.Folder)
+			done = at + len(deepest.Host)
+			at = done - 1
 		}
 	}
+	return mapped.String() + text[done:]
 }
 
 // inName takes in no letter of a script that is written without spaces, since a path may follow one directly.

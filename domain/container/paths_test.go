@@ -8,6 +8,13 @@ import (
 	"agentsctl/domain/container"
 )
 
+func TestEachPathIsMappedOnceByItsDeepestMount(t *testing.T) {
+	mounts := container.Mounts{{Host: "/src", Folder: "/w"}, {Host: "/src/cache", Folder: "/cache"}, {Host: "/w", Folder: "/other"}}
+	if got := mounts.In("/src/a --dir=/src/cache/b /w /src-2"); got != "/w/a --dir=/cache/b /other /src-2" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestPathsAreMappedBothWays(t *testing.T) {
 	paths := container.Paths{Host: "/srv/api/", Folder: "/workspaces/api"}
 	for host, inside := range map[string]string{

@@ -46,6 +46,7 @@ func (s *Service) discard(named Vacate, removeLogs func() error) (warning string
 		if err := errors.Join(removeLogs(), disk.RemoveAll(w.Dir), disk.RemoveAll(w.Dir+partialSuffix)); err != nil {
 			return err
 		}
+		s.root.forgetWriter(w.Dir)
 		if len(named.Forwarding) == 0 {
 			_ = os.WriteFile(s.tombstone(named.Owner), nil, 0o600) // Lacking it risks only a leftover.
 		}
@@ -55,7 +56,7 @@ func (s *Service) discard(named Vacate, removeLogs func() error) (warning string
 	if _, missing := os.Stat(filepath.Join(w.Scratch(), lockFile)); err == nil && missing == nil {
 		err = s.locked(w, remove)
 	} else if err == nil {
-		err = remove()
+		err = s.despiteContainers(w.Dir, remove)
 	}
 	if err == nil {
 		err = disk.RemoveAll(w.Scratch())

@@ -39,7 +39,8 @@ type StartContainer struct {
 }
 
 // StopContainer asks for a devcontainer to be stopped, whether or not its id is known. With
-// Remove, nothing is left of it. An Existing one is only forgotten.
+// Remove, nothing is left of it, nor of the images and volumes that were made for it.
+// An Existing one is only forgotten.
 type StopContainer struct {
 	Container
 	Remove bool

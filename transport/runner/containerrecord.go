@@ -35,6 +35,8 @@ type containerRecord struct {
 	Unsound bool `json:"unsound,omitempty"`
 	// Up is the CLI's process, which outlives a starter that is killed.
 	Up process.Identity `json:"up,omitzero"`
+	// Ledger is nil until a release that labels its containers has started or stopped this one.
+	Ledger *devcontainer.Ledger `json:"ledger,omitempty"`
 	// Folder is the devcontainer's resolved location.
 	Folder    string                 `json:"folder,omitempty"`
 	Container devcontainer.Container `json:"container,omitzero"`
@@ -65,6 +67,24 @@ func (r *root) writeContainer(resource string, record *containerRecord) error {
 	return r.withReserve(func() error { return disk.Replace(r.containerFile(resource, recordSuffix), data) })
 }
 
+// openLedger gives a record its ledger, in which it notes the container of a release that kept none.
+func (r *root) openLedger(resource string, record *containerRecord) {
+	if record.Ledger != nil {
+		return
+	}
+	record.Ledger = &devcontainer.Ledger{}
+	// The lock is made at the resource's first use, and never written.
+	if lock, err := os.Stat(r.containerFile(resource, lockSuffix)); err == nil && (record.Folder != "" || record.Unsound) {
+		record.Ledger.Earlier = &devcontainer.Earlier{ID: record.Container.ID, Since: lock.ModTime()}
+	}
+}
+
+// claim says which containers are those of a devcontainer whose resolved location is folder.
+func (r *root) claim(named Container, record *containerRecord, folder string) devcontainer.Claim {
+	owner := devcontainer.NewOwner(devcontainer.Resolve(r.Root), folder)
+	return devcontainer.Claim{Folder: folder, Owner: owner, Private: named.Sandbox && r.isSandbox(folder), Ledger: record.Ledger}
+}
+
 // changeContainer calls change under the resource's lock, with its record moved on to the
 // named intent, unless that is a delayed copy. Writing the record is left to change.
 func (r *root) changeContainer(named Container, change func(*containerRecord) error) error {
@@ -92,5 +112,6 @@ func (r *root) changeContainer(named Container, change func(*containerRecord) er
 	case record.Intent > named.Intent:
 		return fmt.Errorf("the terminal has seen a later start or stop of %s than this one, so nothing was changed", named.Resource)
 	}
+	r.openLedger(named.Resource, &record)
 	return change(&record)
 }

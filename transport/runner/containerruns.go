@@ -37,6 +37,8 @@ func (s *Service) enter(tools Tools, resource, id string) (entrance, error) {
 	case err != nil:
 	case id == "" || id != record.Container.ID || record.Stopped:
 		err = fmt.Errorf("%w: it has been stopped or replaced", devcontainer.ErrNotRunning)
+	case record.Ledger == nil && record.Folder != "":
+		err = engine.CheckFolder(s.ctx, id, record.Folder)
 	default:
 		err = engine.Check(s.ctx, id)
 	}
@@ -65,7 +67,14 @@ func (s *Service) containerOrder(launch Launch) (shim.Order, error) {
 	if err != nil {
 		return shim.Order{}, err
 	}
-	workDir, paths := way.Locate(s.workDir(launch))
+	dir := s.workDir(launch)
+	if way.Sees(dir) {
+		if err := s.root.noteWriter(dir, way.engine, way.Image, time.Now()); err != nil {
+			return shim.Order{}, err
+		}
+	}
+	workDir, paths := way.Locate(dir)
+	command.Input, command.Program = paths.In(command.Input), mapEach(command.Program, paths.In)
 	inner := devcontainer.Command{
 		WorkDir: workDir, TerminalEnv: launch.Env.Extra, Grace: r.Grace,
 		Env: append(mapEach(command.Env, paths.In), "AGENTS_RUN_ID="+r.ID()),
@@ -73,7 +82,7 @@ func (s *Service) containerOrder(launch Launch) (shim.Order, error) {
 	if command.Kind == run.Shell {
 		inner.Argv, inner.Stdin = script.InContainer(command)
 	} else {
-		inner.Argv, inner.Stdin, command.Input = agent.Argv(command, workDir), true, paths.In(command.Input)
+		inner.Argv, inner.Stdin = agent.Argv(command, workDir), true
 	}
 	order := way.order(s.root.runDir(r.Dir()), inner, paths)
 	order.Input, order.Timeout, order.Stall = command.Input, command.Timeout, command.Stall

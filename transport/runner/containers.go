@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"agentsctl/domain/container"
 	"agentsctl/domain/fault"
@@ -98,9 +99,10 @@ func (s *Service) bringUp(start StartContainer, record *containerRecord) (none d
 		return none, err
 	}
 	up := devcontainer.Up{
-		Folder: devcontainer.Resolve(s.place(start.Location)), Confined: start.Sandbox,
+		Claim: s.root.claim(start.Container, record, devcontainer.Resolve(s.place(start.Location))), Confined: start.Sandbox,
 		Recreate: start.Recreate || record.Unsound, Timeout: start.Timeout,
-		Log: s.root.containerFile(start.Resource, upLogSuffix),
+		Log: s.root.containerFile(start.Resource, upLogSuffix), Scratch: s.root.path(containersDir),
+		Store: func() error { return s.root.writeContainer(start.Resource, record) },
 		Began: func(cli process.Identity) {
 			record.Up = cli
 			_ = s.root.writeContainer(start.Resource, record) // It matters only if this process is killed.
@@ -110,8 +112,14 @@ func (s *Service) bringUp(start StartContainer, record *containerRecord) (none d
 	if err := s.root.writeContainer(start.Resource, record); err != nil {
 		return none, err
 	}
+	began := time.Now()
 	ready, err := cli.Up(s.ctx, up)
 	record.Unsound, record.Up = err != nil, process.Identity{}
+	image := ready.Image
+	if err != nil {
+		image, _ = engine.Image(s.ctx, up.Claim) // A hook that failed may have written files too.
+	}
+	_ = s.root.noteWriter(up.Folder, engine, image, began) // Each run notes it again, and fails if it cannot.
 	return ready, err
 }
 
@@ -121,6 +129,7 @@ func (s *Service) StopContainer(stop StopContainer, reply *Reply[bool]) error {
 		// The intent comes first, so that no delayed start can follow a stop that is cut short.
 		record.Answered, record.Stopped = false, true
 		record.Container = devcontainer.Container{Started: record.Container.Started}
+		s.tools.Store(&stop.Tools)
 		if err := s.root.writeContainer(stop.Resource, record); err != nil {
 			return err
 		}
@@ -144,7 +153,32 @@ func (s *Service) halt(named Container, record *containerRecord, remove bool) er
 	if err != nil {
 		return err
 	}
-	return engine.Stop(s.ctx, cmp.Or(record.Folder, devcontainer.Resolve(s.place(named.Location))), record.Container.ID, remove)
+	claim := s.root.claim(named, record, cmp.Or(record.Folder, devcontainer.Resolve(s.place(named.Location))))
+	if err := engine.Stop(s.ctx, claim); err != nil {
+		return err
+	}
+	if !remove {
+		s.reclaimAtStop(claim.Folder)
+		return nil
+	}
+	return s.removeContainer(engine, named, record, claim)
+}
+
+func (s *Service) removeContainer(engine devcontainer.Engine, named Container, record *containerRecord, claim devcontainer.Claim) error {
+	// The folder may outlast the image, and without that its files cannot be taken back.
+	whose := ofRoot
+	if claim.Private {
+		whose = ofAnyone
+	}
+	if err := s.reclaim(claim.Folder, whose); err != nil && claim.Private {
+		return err
+	}
+	if err := engine.Remove(s.ctx, claim); err != nil {
+		return err
+	}
+	s.root.forgetWriter(claim.Folder)
+	record.Ledger = &devcontainer.Ledger{}
+	return s.root.writeContainer(named.Resource, record)
 }
 
 // CheckContainer implements Client.CheckContainer.

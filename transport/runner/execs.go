@@ -66,7 +66,11 @@ func (s *Service) startExec(dir rundir.Dir, exec Exec) error {
 	if err != nil {
 		return err
 	}
-	command := devcontainer.Command{Argv: exec.Argv, WorkDir: way.Folder, TerminalEnv: exec.Env.Extra, Grace: exec.Grace}
+	names := container.Mounts(way.Mounts)
+	if !exec.Existing {
+		names = way.Names(s.place(exec.Location))
+	}
+	command := devcontainer.Command{Argv: mapEach(exec.Argv, names.In), WorkDir: way.Folder, TerminalEnv: exec.Env.Extra, Grace: exec.Grace}
 	order := way.order(dir, command, container.Paths{})
 	order.Timeout = exec.Timeout
 	_, _, err = s.shims.Launch(order)

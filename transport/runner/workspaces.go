@@ -27,7 +27,7 @@ func (s *Service) locate(named Workspace) checkpoint.Workspace {
 	}
 }
 
-// locked calls use under the workspace's lock, if this leadership still may.
+// locked calls use under the workspace's lock, if this leadership still may. It may call it twice: see despiteContainers.
 func (s *Service) locked(w checkpoint.Workspace, use func() error) error {
 	if err := s.root.authorize(); err != nil {
 		return err
@@ -43,7 +43,8 @@ func (s *Service) locked(w checkpoint.Workspace, use func() error) error {
 	if err := s.root.authorize(); err != nil { // The wait for the lock may have been long.
 		return err
 	}
-	return explainFullDisk(use())
+	s.reclaimFromRoot(w.Dir)
+	return explainFullDisk(s.despiteContainers(w.Dir, use))
 }
 
 func explainFullDisk(err error) error {

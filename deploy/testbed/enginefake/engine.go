@@ -55,6 +55,24 @@ func (s store) ps(flags *flag.FlagSet, args []string) error {
 	})
 }
 
+// listImages lists none, since the fake builds none.
+func listImages(flags *flag.FlagSet, args []string) error {
+	flags.Bool("all", false, "")
+	flags.Bool("no-trunc", false, "")
+	flags.String("format", "", "")
+	return flags.Parse(args)
+}
+
+// listNothing is `volume ls` and `network ls`.
+func listNothing(flags *flag.FlagSet, args []string) error {
+	if len(args) == 0 || args[0] != "ls" {
+		return fmt.Errorf("the fake's %s can only list", flags.Name())
+	}
+	flags.Bool("q", false, "")
+	flags.String("filter", "", "")
+	return flags.Parse(args[1:])
+}
+
 func (c *container) lacks(filter string) bool {
 	key, wanted, exact := strings.Cut(strings.TrimPrefix(filter, "label="), "=")
 	value, has := c.Config.Labels[key]

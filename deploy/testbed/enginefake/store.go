@@ -11,15 +11,17 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 )
 
 var errNoSuchContainer = errors.New("no such container")
 
 // container has the shape that `inspect` prints.
 type container struct {
-	ID    string `json:"Id"`
-	Name  string
-	State struct {
+	ID      string `json:"Id"`
+	Name    string
+	Created time.Time
+	State   struct {
 		Status  string
 		Running bool
 	}
@@ -78,7 +80,7 @@ func (s store) create(name, image string) (*container, error) {
 	env, err := os.ReadFile(filepath.Join(string(s), "image.env"))
 	id := make([]byte, 32)
 	rand.Read(id)
-	c := &container{ID: hex.EncodeToString(id), Name: name}
+	c := &container{ID: hex.EncodeToString(id), Name: name, Created: time.Now()}
 	c.Config.Image, c.Config.WorkingDir, c.Config.Env = image, "/", strings.Split(string(env), "\n")
 	c.start()
 	return c, err

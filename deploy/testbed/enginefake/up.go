@@ -30,10 +30,15 @@ func (s store) up(flags *flag.FlagSet, args []string) error {
 	folder, engine := flags.String("workspace-folder", "", ""), flags.String("docker-path", "docker", "")
 	recreate, merged := flags.Bool("remove-existing-container", false, ""), flags.Bool("include-merged-configuration", false, "")
 	flags.Bool("mount-workspace-git-root", true, "")
+	var labels values
+	flags.Var(&labels, "id-label", "")
 	if err := flags.Parse(args); err != nil {
 		return exit{1, err.Error()}
 	}
-	result, err := s.bringUp(*engine, filepath.Clean(*folder), *recreate)
+	if len(labels) == 0 {
+		labels = values{folderLabel + "=" + filepath.Clean(*folder)}
+	}
+	result, err := s.bringUp(*engine, filepath.Clean(*folder), labels, *recreate)
 	if !*merged {
 		result.Configuration = nil
 	}
@@ -45,7 +50,7 @@ func (s store) up(flags *flag.FlagSet, args []string) error {
 	return errors.Join(err, json.NewEncoder(os.Stdout).Encode(result))
 }
 
-func (s store) bringUp(engine, folder string, recreate bool) (outcome, error) {
+func (s store) bringUp(engine, folder string, labels []string, recreate bool) (outcome, error) {
 	conf, err := readConfig(folder)
 	if err != nil {
 		return outcome{}, err
@@ -56,7 +61,7 @@ func (s store) bringUp(engine, folder string, recreate bool) (outcome, error) {
 	if ask.Run() != nil {
 		return outcome{}, exit{1, "Command failed: " + strings.Join(ask.Args, " ")}
 	}
-	c, hooks, err := s.startFor(folder, conf, recreate)
+	c, hooks, err := s.startFor(labels, conf, recreate)
 	if err != nil {
 		return outcome{}, err
 	}
@@ -81,11 +86,11 @@ type hook struct {
 	command command
 }
 
-// startFor returns a folder's running container, and the hooks that are due. As with the
+// startFor returns the running container that has the labels, and the hooks that are due. As with the
 // real CLI, a postCreateCommand that failed is not tried again in the same container.
-func (s store) startFor(folder string, conf config, recreate bool) (c *container, hooks []hook, err error) {
+func (s store) startFor(labels []string, conf config, recreate bool) (c *container, hooks []hook, err error) {
 	err = s.with(func(all *containers) error {
-		if i := slices.IndexFunc(*all, func(c *container) bool { return c.Config.Labels[folderLabel] == folder }); i >= 0 {
+		if i := slices.IndexFunc(*all, func(c *container) bool { return !slices.ContainsFunc(labels, c.lacks) }); i >= 0 {
 			c = (*all)[i]
 		}
 		if c != nil && recreate {
@@ -96,7 +101,11 @@ func (s store) startFor(folder string, conf config, recreate bool) (c *container
 			if c, err = s.create("", conf.Image); err != nil {
 				return err
 			}
-			c.Config.Labels = map[string]string{folderLabel: folder}
+			c.Config.Labels = map[string]string{}
+			for _, label := range labels {
+				name, value, _ := strings.Cut(label, "=")
+				c.Config.Labels[name] = value
+			}
 			for name, value := range conf.ContainerEnv {
 				c.Config.Env = append(c.Config.Env, name+"="+value)
 			}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"agentsctl/domain/container"
@@ -14,6 +15,8 @@ import (
 // Container is all that is needed to run commands in one.
 type Container struct {
 	container.Started
+	// Location is the directory that a devcontainer was made of, once its Folder is proven to be that or a part of it.
+	Location string `json:"location,omitempty"`
 	// Mounts are the host's directories that it sees, with no symlinks in their paths.
 	Mounts []container.Paths `json:"mounts,omitempty"`
 	// ShellEnv is what the user's shell sets up.
@@ -71,6 +74,9 @@ func (c Container) Locate(dir string) (workDir string, paths container.Paths) {
 		if spelled, ok := strings.CutSuffix(filepath.Clean(dir), rest); ok && Resolve(spelled) == paths.Host {
 			paths.Host = spelled
 		}
+		if resolved == c.Location {
+			workDir = c.Folder
+		}
 		return workDir, paths
 	}
 	for _, mount := range c.Mounts {
@@ -79,6 +85,22 @@ func (c Container) Locate(dir string) (workDir string, paths container.Paths) {
 		}
 	}
 	return c.Folder, paths
+}
+
+// Sees reports whether the container has a directory of the host's mounted, or a part of it.
+func (c Container) Sees(dir string) bool {
+	dir = Resolve(dir)
+	return slices.ContainsFunc(c.Mounts, func(mount container.Paths) bool {
+		_, whole := below(dir, mount.Host)
+		_, part := below(mount.Host, dir)
+		return whole || part
+	})
+}
+
+// Names maps all the host's paths that the container sees. dir is one more spelling of a directory among them.
+func (c Container) Names(dir string) container.Mounts {
+	_, spelled := c.Locate(dir)
+	return append(container.Mounts{spelled}, c.Mounts...)
 }
 
 // below returns what follows dir in a path that is dir or lies under it.

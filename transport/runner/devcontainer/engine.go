@@ -1,6 +1,6 @@
 // Package devcontainer works containers: it brings them up with the devcontainer CLI,
 // and does all else with an engine, in commands that Docker and podman have in common.
-// It keeps no state, and leaves the ordering of changes to its caller.
+// It changes only what a Claim covers. It keeps no state, and leaves the ordering of changes to its caller.
 package devcontainer
 
 import (
@@ -115,14 +115,15 @@ func (e Engine) run(ctx context.Context, limit time.Duration, args ...string) (s
 
 // Details is the part of `inspect` that is used.
 type Details struct {
-	ID     string `json:"Id"`
-	State  struct{ Status string }
-	Config struct {
+	ID      string `json:"Id"`
+	Created time.Time
+	State   struct{ Status, Error string }
+	Config  struct {
 		Image, User, WorkingDir string
 		Env                     []string
 		Labels                  map[string]string
 	}
-	Mounts []struct{ Type, Source, Destination string }
+	Mounts []mount
 }
 
 // Running reports whether a command can start in the container.
@@ -148,17 +149,25 @@ func (e Engine) Inspect(ctx context.Context, name string) (Details, error) {
 
 // Check returns nil for a container that is running, and otherwise says what is wrong.
 func (e Engine) Check(ctx context.Context, id string) error {
-	details, err := e.Inspect(ctx, id)
-	if err == nil && !details.Running() {
-		return fmt.Errorf("%w: it is %s", ErrNotRunning, details.State.Status)
-	}
+	_, err := e.inspectRunning(ctx, id)
 	return err
 }
 
-// labelled returns the ids of the containers, running or not, that have a label.
-func (e Engine) labelled(ctx context.Context, label, value string) ([]string, error) {
-	ids, err := e.run(ctx, answerLimit, "ps", "-a", "-q", "--no-trunc", "--filter", "label="+label+"="+value)
-	return strings.Fields(ids), err
+func (e Engine) inspectRunning(ctx context.Context, id string) (Details, error) {
+	details, err := e.Inspect(ctx, id)
+	if err == nil && !details.Running() {
+		err = fmt.Errorf("%w: it is %s", ErrNotRunning, details.State.Status)
+	}
+	return details, err
+}
+
+// labelled returns the ids of the containers, running or not, that have all the labels. Each is NAME or NAME=value.
+func (e Engine) labelled(ctx context.Context, labels ...string) ([]string, error) {
+	args := []string{"ps", "-a", "-q", "--no-trunc"}
+	for _, label := range labels {
+		args = append(args, "--filter", "label="+label)
+	}
+	return e.list(ctx, args...)
 }
 
 func notAnswering(err error) error {

@@ -2,10 +2,10 @@ package devcontainer
 
 import (
 	"context"
-	"crypto/rand"
 	_ "embed" // For the scripts.
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,7 +24,7 @@ const (
 	// scriptName is our scripts' $0.
 	scriptName = "agentsctl"
 	// markVariable is inherited by a command's processes. Its values have one length,
-	// so that a search for one cannot match another.
+	// so that a search for one cannot match another. They are numbers, to serve as a limit too: see sweep.sh.
 	markVariable = "AGENTS_RUN_MARK"
 	// carrierPrefix names the variables that take others through the engine's client,
 	// which a DOCKER_HOST or a PATH under its own name would misdirect.
@@ -61,7 +61,7 @@ type Client struct {
 
 // Client starts nothing. No variable's value is in the Argv that it returns.
 func (e Engine) Client(c Container, command Command) Client {
-	family := Family{Container: c.ID, User: c.User, Mark: markVariable + "=" + rand.Text()}
+	family := Family{Container: c.ID, User: c.User, Mark: newMark()}
 	env, options := slices.Clone(e.Env), append(execAs(c.User), "-w", command.WorkDir, "-e", family.Mark)
 	if command.Stdin {
 		options = append(options, "-i")
@@ -78,6 +78,11 @@ func (e Engine) Client(c Container, command Command) Client {
 		wrapper = append(wrapper, carry(strconv.Itoa(i), change))
 	}
 	return Client{slices.Concat([]string{e.Program}, options, wrapper, []string{"--"}, command.Argv), env, family}
+}
+
+func newMark() string {
+	const least int64 = 1e17
+	return markVariable + "=" + strconv.FormatInt(least+rand.N(9*least), 10)
 }
 
 func execAs(user string) []string {

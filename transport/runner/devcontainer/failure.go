@@ -33,17 +33,37 @@ var (
 
 // explain turns a failed `up` into an error that a person can act on.
 func (c CLI) explain(ctx context.Context, up Up, result outcome) error {
+	if errors.Is(context.Cause(ctx), errTimedOut) {
+		result.Message, result.Description = "", fmt.Sprintf("it timed out after %s", up.Timeout)
+	}
+	ctx = context.WithoutCancel(ctx)
 	if strings.HasPrefix(result.Description, "Dev container config (") {
 		if strings.HasSuffix(result.Description, "not found.") {
 			return fmt.Errorf("%s has no devcontainer.json; add .devcontainer/devcontainer.json there", up.Folder)
 		}
 		return fmt.Errorf("%s Correct the file, and check that it is valid JSON", strings.Replace(result.Description, "vscode-fileHost:", "", 1))
 	}
-	if _, err := c.Engine.labelled(ctx, folderLabel, up.Folder); err != nil {
+	if _, err := c.Engine.labelled(ctx, ownerLabel+"="+up.Owner); err != nil {
 		return notAnswering(err)
 	}
-	return errors.New(summarize(result, readEnd(up.Log), c.configuredValues(ctx, up.Folder)) +
+	log := readEnd(up.Log)
+	if strings.Contains(result.Description, "Docker Compose up") {
+		log += c.Engine.explainCompose(ctx, up.Claim)
+	}
+	return errors.New(summarize(result, log, c.configuredValues(ctx, up.Folder)) +
 		"\nCorrect the devcontainer's configuration; the next start recreates it. The whole log is " + up.Log + " on the terminal")
+}
+
+// explainCompose makes up for the CLI, which drops all that a failed `compose up` printed.
+func (e Engine) explainCompose(ctx context.Context, claim Claim) string {
+	services, _ := e.inspectLabelled(ctx, projectLabel+"="+claim.project(), replicaLabel) // Without them, there is still the advice.
+	var causes strings.Builder
+	for _, service := range services {
+		if service.State.Error != "" {
+			causes.WriteString("\n" + service.State.Error)
+		}
+	}
+	return cmp.Or(causes.String(), "\nA port that a service publishes may be taken by another copy of the project. `docker compose up` on its files shows the cause")
 }
 
 // summarize gives the CLI's verdict and the telling end of its log, without the secrets.
@@ -78,13 +98,9 @@ func hide(text string, secrets []string) string {
 
 // configuredValues returns those of remoteEnv and containerEnv, which a failed `up` does not print.
 func (c CLI) configuredValues(ctx context.Context, folder string) (values []string) {
-	ctx, cancel := context.WithTimeout(ctx, answerLimit)
-	defer cancel()
-	// A configuration that cannot be read has given its values to no command.
-	printed, _ := command(ctx, c.Engine.Env, c.Program, "read-configuration", "--docker-path", c.Engine.Program, "--workspace-folder", folder).Output()
-	var read struct{ Configuration configuration }
-	_ = json.Unmarshal(printed, &read)
-	for _, env := range []map[string]*string{read.Configuration.RemoteEnv, read.Configuration.ContainerEnv} {
+	var read configuration
+	_ = json.Unmarshal(c.readConfiguration(ctx, folder), &read) // One that cannot be read has given its values to no command.
+	for _, env := range []map[string]*string{read.RemoteEnv, read.ContainerEnv} {
 		for _, value := range env {
 			if value != nil {
 				values = append(values, containerVariable.Split(*value, -1)...)

@@ -3,75 +3,60 @@ package devcontainer
 import (
 	"context"
 	"errors"
-	"slices"
-	"strings"
 	"time"
 )
 
-const (
-	folderLabel  = "devcontainer.local_folder"
-	projectLabel = "com.docker.compose.project"
-	// replicaLabel is on Compose's containers alone. projectLabel also comes with any image that it built.
-	replicaLabel = "com.docker.compose.container-number"
+const stopLimit = 2 * time.Minute
 
-	stopLimit = 2 * time.Minute
-)
-
-// Stop stops, and with remove deletes, a folder's devcontainers and the other services
-// of their Compose projects. id names one more, or is empty. Finding none is a success.
-func (e Engine) Stop(ctx context.Context, folder, id string, remove bool) error {
-	ids, projects, err := e.belongingTo(ctx, folder, id)
+// Stop stops a claim's containers. Finding none is a success.
+func (e Engine) Stop(ctx context.Context, claim Claim) error {
+	held, err := e.holdings(ctx, claim)
 	if err != nil {
 		return err
 	}
-	var failures []error
-	for _, id := range ids {
-		_, err := e.run(ctx, stopLimit, "stop", id)
-		if err == nil && remove {
-			_, err = e.run(ctx, stopLimit, "rm", "-f", "-v", id)
-		}
-		if !errors.Is(err, ErrMissing) {
-			failures = append(failures, err)
-		}
-	}
-	if remove {
-		e.removeNetworks(ctx, projects)
-	}
-	return errors.Join(failures...)
+	return e.each(ctx, held.all(), "stop")
 }
 
-func (e Engine) belongingTo(ctx context.Context, folder, known string) (ids, projects []string, err error) {
-	if ids, err = e.labelled(ctx, folderLabel, folder); err != nil {
-		return nil, nil, err
+// Remove deletes a claim's containers, which have been stopped, and then its networks, volumes and images.
+// Those are found without the containers, so a removal that was cut short can be repeated.
+func (e Engine) Remove(ctx context.Context, claim Claim) error {
+	held, err := e.holdings(ctx, claim)
+	if err != nil {
+		return err
 	}
-	if known != "" && !slices.Contains(ids, known) {
-		ids = append(ids, known)
+	if err := errors.Join(e.removeEarlier(ctx, held.earlier), e.removeContainers(ctx, held.services), e.removeContainers(ctx, held.devcontainers)); err != nil {
+		return err
 	}
-	for _, id := range slices.Clone(ids) {
-		details, err := e.Inspect(ctx, id)
-		if err != nil && !errors.Is(err, ErrMissing) {
-			return nil, nil, err
-		}
-		project := details.Config.Labels[projectLabel]
-		if project == "" || details.Config.Labels[replicaLabel] == "" {
-			continue
-		}
-		services, err := e.labelled(ctx, projectLabel, project)
-		if err != nil {
-			return nil, nil, err
-		}
-		projects = append(projects, project)
-		ids = append(ids, slices.DeleteFunc(services, func(id string) bool { return slices.Contains(ids, id) })...)
-	}
-	return ids, projects, nil
+	return errors.Join(e.removeNetworks(ctx, claim.project()), e.removeVolumes(ctx, claim), e.removeImages(ctx, claim))
 }
 
-// removeNetworks frees address ranges, of which an engine has few. One that is still in use stays.
-func (e Engine) removeNetworks(ctx context.Context, projects []string) {
-	for _, project := range projects {
-		networks, _ := e.run(ctx, answerLimit, "network", "ls", "-q", "--filter", "label="+projectLabel+"="+project)
-		for network := range strings.FieldsSeq(networks) {
-			_, _ = e.run(ctx, answerLimit, "network", "rm", network)
+// removeContainers takes their anonymous volumes along.
+func (e Engine) removeContainers(ctx context.Context, ids []string) error {
+	return e.each(ctx, ids, "rm", "-f", "-v")
+}
+
+// removeEarlier leaves the project's named volumes and images, since a person's own checkout gives the same names.
+func (e Engine) removeEarlier(ctx context.Context, held earlierHoldings) error {
+	if len(held.ids) == 0 {
+		return nil
+	}
+	// The others are found through the devcontainer, so it goes last.
+	err := e.removeContainers(ctx, held.ids[1:])
+	if err == nil {
+		err = e.removeContainers(ctx, held.ids[:1])
+	}
+	if err != nil || held.project == "" || held.shared {
+		return err
+	}
+	return e.removeNetworks(ctx, held.project)
+}
+
+// each gives a command to the engine for each name, and goes on past failures.
+func (e Engine) each(ctx context.Context, names []string, args ...string) (failures error) {
+	for _, name := range names {
+		if _, err := e.run(ctx, stopLimit, append(args, name)...); !errors.Is(err, ErrMissing) {
+			failures = errors.Join(failures, err)
 		}
 	}
+	return failures
 }

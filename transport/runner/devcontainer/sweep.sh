@@ -3,6 +3,9 @@
 #
 # A process is written PID:BIRTH, so that a reused pid is a stranger. A list has a
 # space before and after each item.
+#
+# A run's processes bear its mark twice: as a variable, and as their limit on file locks.
+# Linux does not enforce that limit, and a process that clears its environment keeps it.
 
 has() { case $1 in *" $2 "*) ;; *) return 1 ;; esac; }
 
@@ -38,7 +41,7 @@ split_row() {
 find_members() {
 	# With -F, busybox would look no further than the first variable.
 	# shellcheck disable=SC2046
-	marked=" $(echo $(grep -l -e "$mark" /proc/[0-9]*/environ)) "
+	marked=" $(echo $(grep -l -e "$mark" -e "^Max file locks  *${mark#*=} " /proc/[0-9]*/environ /proc/[0-9]*/limits)) "
 	list_processes
 	before=$members members=' ' pids=' ' sessions=' ' grew=yes
 	if has "$marked" /proc/$$/environ && [ "$own_session" = $$ ]; then sessions=" $$ "; fi
@@ -47,7 +50,7 @@ find_members() {
 		for row in $table; do
 			split_row "$row"
 			if has "$pids" "$pid" || [ "$pid" = 1 ]; then continue; fi
-			has "$marked" "/proc/$pid/environ" || has "$before" "$id" ||
+			has "$marked" "/proc/$pid/environ" || has "$marked" "/proc/$pid/limits" || has "$before" "$id" ||
 				has "$pids" "$parent" || has "$sessions" "$session" || continue
 			members="$members$id " pids="$pids$pid " grew=yes
 			# A session that a stranger leads, or that began outside the container, is not the run's.

@@ -95,11 +95,12 @@ const brood = `
 (setsid sh -c 'echo $$ >marked; exec sleep 60' &)
 (env -i sh -c 'echo $$ >in-session; exec sleep 60' &)
 setsid sh -c 'env -i setsid sh -c "echo \$\$ >descendant; exec sleep 60"; :' &
+(env -i setsid sh -c 'echo $$ >bare-orphan; exec sleep 60' &)
 sh -c 'trap "" TERM; echo $$ >stubborn; exec sleep 60' &
 sh -c 'printf "a) b\nc" >/proc/$$/comm; echo $$ >odd-name; while :; do sleep 60; done' &
 `
 
-var broodFiles = []string{"marked", "in-session", "descendant", "stubborn", "odd-name"}
+var broodFiles = []string{"marked", "in-session", "descendant", "bare-orphan", "stubborn", "odd-name"}
 
 func TestTheWrapperStopsWhatIsLeftAndKeepsTheExitCode(t *testing.T) {
 	inEachShell(t, func(s scene) {

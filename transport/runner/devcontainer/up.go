@@ -7,9 +7,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,6 +21,8 @@ import (
 
 // abortGrace lets an engine's client cancel the build that it began.
 const abortGrace = 2 * time.Second
+
+var errTimedOut = errors.New("the start timed out")
 
 // CLI is the devcontainer program, and the engine that it is to use.
 type CLI struct {
@@ -39,16 +43,19 @@ func FindCLI(name string, engine Engine) (CLI, error) {
 
 // Up asks for a folder's devcontainer.
 type Up struct {
-	// Folder has been through Resolve.
-	Folder string
-	// Confined keeps a repository around Folder from being mounted.
+	Claim
+	// Confined keeps what is around Folder from being mounted.
 	Confined bool
 	Recreate bool
 	Timeout  time.Duration
 	// Log is the file for the CLI's log, which may hold secrets. It is left only after a failure.
 	Log string
-	// Began is told the CLI's process, for Abort.
+	// Scratch is a private directory.
+	Scratch string
+	// Began is told each program that the start waits for, for Abort.
 	Began func(process.Identity)
+	// Store makes the Ledger durable. It is called before anything in it is created.
+	Store func() error
 }
 
 // outcome is the line that `up` prints.
@@ -64,7 +71,7 @@ type configuration struct {
 	UserEnvProbe            string
 }
 
-// Up runs `devcontainer up`. After an error it stops whatever container that left.
+// Up runs `devcontainer up`, and proves that the container works in the claim's folder. After an error it stops the claim's containers.
 func (c CLI) Up(ctx context.Context, up Up) (Container, error) {
 	if info, err := os.Stat(up.Folder); err != nil || !info.IsDir() {
 		return Container{}, fmt.Errorf("%s is not a directory on the terminal; correct the resource's location", up.Folder)
@@ -72,56 +79,113 @@ func (c CLI) Up(ctx context.Context, up Up) (Container, error) {
 	result, err := c.up(ctx, up)
 	var ready Container
 	if err == nil {
-		ready, err = c.Engine.describe(ctx, up.Folder, result)
+		ready, err = c.Engine.describe(ctx, up.Claim, result)
 	}
 	if err == nil {
 		_ = os.Remove(up.Log) // The next start replaces it anyway.
 		return ready, nil
 	}
-	if stuck := c.Engine.Stop(ctx, up.Folder, result.ContainerID, false); stuck != nil && result.ContainerID != "" {
+	if stuck := c.Engine.Stop(ctx, up.Claim); stuck != nil && result.ContainerID != "" {
 		err = fmt.Errorf("%w\nIts container could not be stopped: %w", err, stuck)
 	}
 	return Container{}, err
 }
 
 func (c CLI) up(ctx context.Context, up Up) (outcome, error) {
-	args := []string{"up", "--docker-path", c.Engine.Program, "--workspace-folder", up.Folder, "--include-merged-configuration"}
+	if err := os.WriteFile(up.Log, nil, 0o600); err != nil {
+		return outcome{}, err
+	}
+	defer os.Remove(up.scratchFile(configSuffix))
+	defer os.Remove(up.scratchFile(composeSuffix))
+	limited := ctx
+	if up.Timeout > 0 {
+		var cancel context.CancelFunc
+		limited, cancel = context.WithTimeoutCause(ctx, up.Timeout, errTimedOut)
+		defer cancel()
+	}
+	held, err := c.Engine.holdings(ctx, up.Claim)
+	if err == nil {
+		err = c.Engine.noteImages(ctx, up.Claim)
+	}
+	if err != nil {
+		return outcome{}, notAnswering(err)
+	}
+	args, env, err := c.prepare(limited, up, held)
+	if err != nil && limited.Err() == nil {
+		return outcome{}, err
+	}
+	var stdout bytes.Buffer
+	if err == nil {
+		err = c.runLogged(limited, up, &stdout, env, c.Program, args...)
+	}
+	result := parseOutcome(stdout.String())
+	switch {
+	case result.Outcome == "success" && err == nil:
+		return result, nil
+	case result.Outcome == "":
+		result.Description = fmt.Sprintf("it printed no result (%v)", cmp.Or(err, errors.New("exit status 0")))
+	}
+	return result, c.explain(limited, up, result)
+}
+
+// prepare returns the CLI's arguments and variables, and removes the containers that the start replaces.
+func (c CLI) prepare(ctx context.Context, up Up, held holdings) (args, env []string, err error) {
+	args = []string{"up", "--docker-path", c.Engine.Program, "--workspace-folder", up.Folder, "--include-merged-configuration"}
 	if up.Confined {
 		args = append(args, "--mount-workspace-git-root=false")
 	}
-	if up.Recreate {
-		args = append(args, "--remove-existing-container")
+	if keep, err := c.keepsEarlier(ctx, up, held.earlier); keep || err != nil {
+		if held.earlier.project != "" {
+			env = []string{projectVariable + held.earlier.project}
+		}
+		return args, env, errors.Join(err, up.Store())
 	}
-	log, err := os.OpenFile(up.Log, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
+	options, env, err := c.isolate(ctx, up)
+	if err == nil {
+		err = up.Store()
+	}
+	if err == nil {
+		err = c.Engine.removeEarlier(ctx, held.earlier)
+	}
+	if err == nil && up.Recreate {
+		// The CLI's own --remove-existing-container would leave the anonymous volumes behind.
+		err = c.Engine.removeContainers(ctx, held.devcontainers)
+	}
+	return append(args, options...), env, err
+}
+
+// keepsEarlier reports whether to start the container of a release without labels. It holds
+// its agents' threads, so it is kept for as long as that can touch nothing of anybody else's.
+func (c CLI) keepsEarlier(ctx context.Context, up Up, earlier earlierHoldings) (bool, error) {
+	switch {
+	case len(earlier.ids) == 0 || up.Recreate:
+		return false, nil
+	case earlier.project != "":
+		// A sandbox's project had the name of its source's, and so the same volumes.
+		return !earlier.shared && !up.Confined, nil
+	}
+	ofFolder, err := c.Engine.labelled(ctx, folderLabel+"="+up.Folder)
+	return len(ofFolder) == 1, err
+}
+
+// runLogged runs a program in the folder. Its output goes to the log, but for its stdout if there is a place for that.
+func (c CLI) runLogged(ctx context.Context, up Up, stdout io.Writer, env []string, program string, args ...string) error {
+	log, err := os.OpenFile(up.Log, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
-		return outcome{}, err
+		return err
 	}
 	defer log.Close()
-	limited, cancel := context.WithCancel(ctx)
-	defer cancel()
-	if up.Timeout > 0 {
-		defer time.AfterFunc(up.Timeout, cancel).Stop()
-	}
-	var stdout bytes.Buffer
-	cmd := command(limited, c.Engine.Env, c.Program, args...)
-	cmd.Stdout, cmd.Stderr, cmd.Dir = &stdout, log, up.Folder
-	cmd.Cancel = func() error { return Abort(ctx, process.Identify(cmd.Process.Pid)) }
+	cmd := command(ctx, slices.Concat(c.Engine.Env, env), program, args...)
+	cmd.Stdout, cmd.Stderr, cmd.Dir = cmp.Or[io.Writer](stdout, log), log, up.Folder
+	cmd.Cancel = func() error { return Abort(context.WithoutCancel(ctx), process.Identify(cmd.Process.Pid)) }
 	if err := cmd.Start(); err != nil {
-		return outcome{}, fmt.Errorf("starting the devcontainer CLI: %w", err)
+		return err
 	}
 	up.Began(process.Identify(cmd.Process.Pid))
-	err = cmd.Wait()
-
-	result := parseOutcome(stdout.String())
-	switch {
-	case result.Outcome == "success" && (err == nil || errors.Is(err, exec.ErrWaitDelay)):
-		return result, nil
-	case limited.Err() != nil:
-		result.Message, result.Description = "", fmt.Sprintf("it timed out after %s", up.Timeout)
-	case result.Outcome == "":
-		result.Description = fmt.Sprintf("it printed no result (%s)", cmd.ProcessState)
+	if err := cmd.Wait(); !errors.Is(err, exec.ErrWaitDelay) {
+		return err
 	}
-	return result, c.explain(ctx, up, result)
+	return nil
 }
 
 // Abort ends a `devcontainer up`, if it is still running, and the clients that it started.
@@ -147,7 +211,7 @@ func parseOutcome(stdout string) (last outcome) {
 }
 
 // describe completes what a successful `up` said.
-func (e Engine) describe(ctx context.Context, hostFolder string, result outcome) (Container, error) {
+func (e Engine) describe(ctx context.Context, claim Claim, result outcome) (Container, error) {
 	folder := cmp.Or(result.RemoteWorkspaceFolder, container.DefaultFolder)
 	switch {
 	case result.ContainerID == "":
@@ -160,14 +224,18 @@ func (e Engine) describe(ctx context.Context, hostFolder string, result outcome)
 		shellEnv <- e.probe(ctx, result.ContainerID, result.RemoteUser, result.MergedConfiguration.UserEnvProbe)
 	}()
 	details, err := e.Inspect(ctx, result.ContainerID)
-	ready := Container{
-		Started:   container.Started{ID: result.ContainerID, Image: details.Config.Image, User: result.RemoteUser, Folder: folder},
-		Mounts:    []container.Paths{{Host: hostFolder, Folder: folder}},
-		ShellEnv:  <-shellEnv,
-		RemoteEnv: substitute(result.MergedConfiguration.RemoteEnv, variables(details.Config.Env)),
-	}
 	if err == nil && !details.Running() {
 		err = errors.New("the container ended as soon as it was up; give it a command that keeps running, or set overrideCommand in devcontainer.json")
 	}
-	return ready, err
+	var paths container.Paths
+	if err == nil {
+		paths, err = e.prove(ctx, claim, details, result.RemoteUser, path.Clean(folder))
+	}
+	return Container{
+		Started:   container.Started{ID: result.ContainerID, Image: details.Config.Image, User: result.RemoteUser, Folder: folder},
+		Location:  claim.Folder,
+		Mounts:    []container.Paths{paths},
+		ShellEnv:  <-shellEnv,
+		RemoteEnv: substitute(result.MergedConfiguration.RemoteEnv, variables(details.Config.Env)),
+	}, err
 }

@@ -14,9 +14,11 @@ import (
 	"agentsctl/transport/runner/process"
 )
 
+// workingEngine has inodes of its own, as one in a virtual machine does.
 const workingEngine = `case $1 in
 inspect) echo '[{"Id":"c1","State":{"Status":"running"},"Config":{"Image":"img","Env":["PATH=/bin"]}}]' ;;
 ps) echo c1 ;;
+exec) case $* in *"cat \"\$1\""*) cat "$DIR"/.agentsctl-proof-* ;; esac ;;
 stop) touch "$DIR/stopped" ;;
 esac`
 
@@ -38,7 +40,10 @@ func upWith(t *testing.T, engine, cli string, timeout time.Duration) (ready Cont
 	if err != nil {
 		t.Fatal(err)
 	}
-	ready, err = program.Up(t.Context(), Up{Folder: dir, Timeout: timeout, Log: filepath.Join(dir, "log"), Began: func(process.Identity) {}})
+	ready, err = program.Up(t.Context(), Up{
+		Claim: Claim{Folder: dir, Ledger: &Ledger{}}, Timeout: timeout, Log: filepath.Join(dir, "log"), Scratch: dir,
+		Began: func(process.Identity) {}, Store: func() error { return nil },
+	})
 	_, missing := os.Stat(filepath.Join(dir, "stopped"))
 	return ready, missing == nil, err
 }
@@ -101,22 +106,26 @@ func TestAMissingProgramSaysHowToGetIt(t *testing.T) {
 }
 
 func TestStopTakesInAComposeProjectButNotOneThatOnlyBuiltTheImage(t *testing.T) {
+	const ofProject = `"` + projectLabel + `":"p","` + replicaLabel + `":"1"`
 	for labels, want := range map[string]string{
-		`"` + projectLabel + `":"p","` + replicaLabel + `":"1"`: "app\ndb\n",
-		`"` + projectLabel + `":"p"`:                            "app\n",
+		ofProject:                    "app\ndb\n",
+		`"` + projectLabel + `":"p"`: "app\n",
 	} {
 		engine := Engine{Program: filepath.Join(t.TempDir(), "docker")}
+		// An earlier release's project, which a person's own service is in too.
 		script := `#!/bin/sh
 case $* in
-inspect*) echo '[{"Config":{"Labels":{` + labels + `}}}]' ;;
-ps*project=p) echo db app ;;
-ps*) echo app ;;
+inspect*app) echo '[{"Id":"app","Config":{"Labels":{` + labels + `}}}]' ;;
+inspect*db) echo '[{"Id":"db","Config":{"Labels":{` + ofProject + `,"` + projectDirLabel + `":"/w/.devcontainer"}}}]' ;;
+inspect*theirs) echo '[{"Id":"theirs","Config":{"Labels":{` + ofProject + `,"` + projectDirLabel + `":"/src/.devcontainer"}}}]' ;;
+ps*project=p*) echo db theirs app ;;
+ps*local_folder=/w) echo app ;;
 stop*) echo $2 >>"$0.stopped" ;;
 esac`
 		if err := os.WriteFile(engine.Program, []byte(script), 0o700); err != nil {
 			t.Fatal(err)
 		}
-		err := engine.Stop(t.Context(), "/w", "", false)
+		err := engine.Stop(t.Context(), Claim{Folder: "/w", Private: true, Ledger: &Ledger{Earlier: &Earlier{}}})
 		if stopped, _ := os.ReadFile(engine.Program + ".stopped"); err != nil || string(stopped) != want {
 			t.Errorf("with %s: stopped %q and got %v, want %q", labels, stopped, err, want)
 		}

@@ -34,6 +34,8 @@ agents_swept=
 trap 'agents_swept=yes' CONT
 # Its remarks, such as "Killed", are not the command's output.
 exec 3>&2 2>/dev/null
+# The limit on file locks is -x, but for dash and older versions of busybox.
+ulimit -S -x "${1#*=}" || ulimit -S -w "${1#*=}"
 
 (
 	exec 2>&3 3>&-

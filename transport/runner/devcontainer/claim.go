@@ -1,0 +1,179 @@
+package devcontainer
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"math/big"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	// ownerLabel is on each devcontainer that we make. folderLabel is also on those that a person makes of the same folder.
+	ownerLabel  = "agentsctl.owner"
+	folderLabel = "devcontainer.local_folder"
+
+	projectLabel = "com.docker.compose.project"
+	// replicaLabel is on Compose's containers alone. projectLabel also comes with any image that it built.
+	replicaLabel = "com.docker.compose.container-number"
+	// projectDirLabel is the directory of the file that a service was made from.
+	projectDirLabel = "com.docker.compose.project.working_dir"
+)
+
+// Claim tells what an engine holds for one resource from what it holds for anybody else.
+// Nothing outside a claim is started, stopped or removed.
+type Claim struct {
+	// Folder has been through Resolve.
+	Folder string
+	// Owner is from NewOwner.
+	Owner string
+	// Private says that Folder is a sandbox in our root, and not a person's directory.
+	Private bool
+	// Ledger is brought up to date by a start, and is the caller's to store.
+	*Ledger
+}
+
+// Ledger lists the part of a claim that carries no label of ours.
+type Ledger struct {
+	// Earlier is set if a release that labelled nothing has started a container for the folder.
+	Earlier *Earlier `json:"earlier,omitempty"`
+	// Surveyed says that TheirImages is known: those that a person had built of the folder before our first start.
+	Surveyed    bool     `json:"surveyed,omitempty"`
+	TheirImages []string `json:"their_images,omitempty"`
+	// Builds are the ids of our images, which lose their names when they are built again.
+	Builds []string `json:"builds,omitempty"`
+	// Volumes are named after the sandbox, and did not exist before it asked for them.
+	Volumes []string `json:"volumes,omitempty"`
+}
+
+// Earlier is what is known of a start by a release that took any container which `up` returned.
+type Earlier struct {
+	ID string `json:"id,omitempty"`
+	// Since is when the resource was first used. A container that is older was there already.
+	Since time.Time `json:"since"`
+}
+
+// NewOwner derives an Owner. The same parts give the same one, so a lost record loses no container.
+func NewOwner(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return hex.EncodeToString(sum[:10])
+}
+
+// project is the name of the claim's Compose project.
+func (c Claim) project() string { return "agentsctl-" + c.Owner }
+
+// labels are those by which the CLI finds our container and no other.
+func (c Claim) labels() []string {
+	return []string{ownerLabel + "=" + c.Owner, folderLabel + "=" + c.Folder}
+}
+
+// devcontainerID is the CLI's ${devcontainerId}, which the specification derives from the labels.
+func (c Claim) devcontainerID() string {
+	sum := sha256.Sum256(fmt.Appendf(nil, `{%q:%q,%q:%s}`, ownerLabel, c.Owner, folderLabel, strconv.Quote(c.Folder)))
+	return fmt.Sprintf("%052s", new(big.Int).SetBytes(sum[:]).Text(32))
+}
+
+// holdings are the containers of a claim.
+type holdings struct {
+	// devcontainers have our label, and services are the rest of our Compose project.
+	devcontainers, services []string
+	earlier                 earlierHoldings
+}
+
+// earlierHoldings are the containers that a release without labels made, the devcontainer first.
+type earlierHoldings struct {
+	ids []string
+	// project is their Compose project, if any. shared says that somebody else has containers in it too.
+	project string
+	shared  bool
+}
+
+func (h holdings) all() []string { return slices.Concat(h.devcontainers, h.services, h.earlier.ids) }
+
+func (e Engine) holdings(ctx context.Context, claim Claim) (h holdings, err error) {
+	if h.devcontainers, err = e.labelled(ctx, ownerLabel+"="+claim.Owner); err != nil {
+		return h, err
+	}
+	if h.services, err = e.labelled(ctx, projectLabel+"="+claim.project(), replicaLabel); err != nil {
+		return h, err
+	}
+	h.services = slices.DeleteFunc(h.services, func(id string) bool { return slices.Contains(h.devcontainers, id) })
+	if claim.Earlier != nil {
+		h.earlier, err = e.earlierHoldings(ctx, claim)
+	}
+	return h, err
+}
+
+func (e Engine) earlierHoldings(ctx context.Context, claim Claim) (h earlierHoldings, err error) {
+	candidates, err := e.inspectLabelled(ctx, folderLabel+"="+claim.Folder)
+	if err != nil {
+		return h, err
+	}
+	isNew := func(d Details) bool { return claim.Private || !d.Created.Before(claim.Earlier.Since) }
+	for _, d := range candidates {
+		if d.Config.Labels[ownerLabel] != "" || !isNew(d) || !claim.Private && d.ID != claim.Earlier.ID {
+			continue
+		}
+		h.ids = append(h.ids, d.ID)
+		if d.Config.Labels[replicaLabel] != "" {
+			h.project = d.Config.Labels[projectLabel]
+		}
+	}
+	if h.project == "" {
+		return h, nil
+	}
+	services, err := e.inspectLabelled(ctx, projectLabel+"="+h.project, replicaLabel)
+	for _, d := range services {
+		_, ofFolder := below(Resolve(d.Config.Labels[projectDirLabel]), claim.Folder)
+		switch {
+		case slices.Contains(h.ids, d.ID):
+		case ofFolder && isNew(d):
+			h.ids = append(h.ids, d.ID)
+		default:
+			h.shared = true
+		}
+	}
+	return h, err
+}
+
+func (e Engine) inspectLabelled(ctx context.Context, labels ...string) (found []Details, err error) {
+	ids, err := e.labelled(ctx, labels...)
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range ids {
+		switch details, err := e.Inspect(ctx, id); {
+		case err == nil:
+			found = append(found, details)
+		case !errors.Is(err, ErrMissing):
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+// CheckFolder is Check for a container that an earlier release took on trust. One that was made of
+// another folder counts as not running, so that the resource gets its own.
+func (e Engine) CheckFolder(ctx context.Context, id, folder string) error {
+	details, err := e.inspectRunning(ctx, id)
+	if err == nil && details.Config.Labels[folderLabel] != folder {
+		return fmt.Errorf("%w for %s: it was made of another folder", ErrNotRunning, folder)
+	}
+	return err
+}
+
+// Image returns that of the claim's devcontainer; empty if it has none.
+func (e Engine) Image(ctx context.Context, claim Claim) (string, error) {
+	held, err := e.holdings(ctx, claim)
+	ids := slices.Concat(held.devcontainers, held.earlier.ids)
+	if err != nil || len(ids) == 0 {
+		return "", err
+	}
+	details, err := e.Inspect(ctx, ids[0])
+	return details.Config.Image, err
+}

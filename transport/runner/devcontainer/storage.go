@@ -1,0 +1,139 @@
+package devcontainer
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// saysSettled matches an engine's word that something is gone already, or that somebody else's container needs it.
+var saysSettled = regexp.MustCompile(`(?i)in use|being used|is using|dependent child|active endpoints|associated containers|no such|not known|not found`)
+
+// release removes networks, volumes or images. It never forces, so one that is in use stays.
+func (e Engine) release(ctx context.Context, names []string, args ...string) (failures error) {
+	for _, name := range names {
+		if _, err := e.run(ctx, stopLimit, append(args, name)...); err != nil && !saysSettled.MatchString(err.Error()) {
+			failures = errors.Join(failures, err)
+		}
+	}
+	return failures
+}
+
+func (e Engine) list(ctx context.Context, args ...string) ([]string, error) {
+	printed, err := e.run(ctx, answerLimit, args...)
+	return strings.Fields(printed), err
+}
+
+func (e Engine) removeNetworks(ctx context.Context, project string) error {
+	networks, err := e.list(ctx, "network", "ls", "-q", "--filter", "label="+projectLabel+"="+project)
+	return errors.Join(err, e.release(ctx, networks, "network", "rm"))
+}
+
+// removeVolumes leaves one that a configuration gives a fixed name, since that is how it asks for one to be shared.
+func (e Engine) removeVolumes(ctx context.Context, claim Claim) error {
+	volumes, err := e.list(ctx, "volume", "ls", "-q")
+	id := claim.devcontainerID()
+	volumes = slices.DeleteFunc(volumes, func(name string) bool {
+		return !strings.Contains(name, claim.project()) && !strings.Contains(name, id) && !slices.Contains(claim.Volumes, name)
+	})
+	return errors.Join(err, e.release(ctx, volumes, "volume", "rm"))
+}
+
+// noteVolumes enters in the ledger those of the names that no volume has yet.
+func (e Engine) noteVolumes(ctx context.Context, claim Claim, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	existing, err := e.list(ctx, "volume", "ls", "-q")
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if !slices.Contains(existing, name) && !slices.Contains(claim.Volumes, name) {
+			claim.Volumes = append(claim.Volumes, name)
+		}
+	}
+	return nil
+}
+
+// image is one name of an image. One that has lost all its names is listed once, with none.
+type image struct{ id, name string }
+
+func (e Engine) images(ctx context.Context) (all []image, err error) {
+	rows, err := e.list(ctx, "images", "--all", "--no-trunc", "--format", "{{.ID}}={{.Repository}}:{{.Tag}}")
+	for _, row := range rows {
+		id, name, _ := strings.Cut(row, "=")
+		if strings.Contains(name, "<none>") {
+			name = ""
+		}
+		all = append(all, image{id, name})
+	}
+	return all, err
+}
+
+// namedAfterFolder reports whether the CLI built an image of the claim's folder, for us or for a person.
+func (c Claim) namedAfterFolder(i image) bool {
+	return strings.HasPrefix(path.Base(i.name), "vsc-") && strings.Contains(i.name, folderHash(c.Folder))
+}
+
+func folderHash(folder string) string {
+	sum := sha256.Sum256([]byte(folder))
+	return hex.EncodeToString(sum[:])
+}
+
+func (c Claim) built(i image) bool {
+	if c.namedAfterFolder(i) {
+		return c.Private || c.Surveyed && !slices.Contains(c.TheirImages, i.name)
+	}
+	return strings.HasPrefix(path.Base(i.name), c.project()+"-") || strings.HasPrefix(path.Base(i.name), c.project()+"_")
+}
+
+// superseded returns the ids of our builds that have no name left. One that a person has named is theirs.
+func (c Claim) superseded(all []image) (ids []string) {
+	for _, i := range all {
+		if i.name == "" && slices.Contains(c.Builds, i.id) {
+			ids = append(ids, i.id)
+		}
+	}
+	return ids
+}
+
+// noteImages comes before a start, which may build. It also removes the builds that earlier starts replaced.
+func (e Engine) noteImages(ctx context.Context, claim Claim) error {
+	all, err := e.images(ctx)
+	if err != nil {
+		return err
+	}
+	_ = e.release(ctx, claim.superseded(all), "rmi") // They stay in the ledger, for the next try.
+	var builds []string
+	for _, i := range all {
+		switch {
+		case claim.built(i), slices.Contains(claim.Builds, i.id):
+			builds = append(builds, i.id)
+		case !claim.Surveyed && claim.namedAfterFolder(i):
+			claim.TheirImages = append(claim.TheirImages, i.name)
+		}
+	}
+	slices.Sort(builds)
+	claim.Builds, claim.Surveyed = slices.Compact(builds), true
+	return nil
+}
+
+// removeImages goes by name, since a build cache gives another's image the same id. Images that were pulled stay.
+func (e Engine) removeImages(ctx context.Context, claim Claim) error {
+	all, err := e.images(ctx)
+	var names []string
+	for _, i := range all {
+		if claim.built(i) {
+			names = append(names, i.name)
+		}
+	}
+	// An image that the CLI has built on another has that one's name and a suffix, and must go first.
+	slices.SortFunc(names, func(a, b string) int { return len(b) - len(a) })
+	return errors.Join(err, e.release(ctx, slices.Concat(names, claim.superseded(all)), "rmi"))
+}
