@@ -106,4 +106,5 @@ func TestAScriptInAContainerStopsAtItsFirstFailure(t *testing.T) {
 	}
 	b.Must("run", inAPI(b, "plan", `  - {shell: sh, run: "false\ncat\ntouch reached"}`+"\n"))
 	equal(t, "a shell of the step's choice went on", b.Exists("api/reached"), true)
+	b.Must("run", inAPI(b, "plan", "  - {shell: test -f, run: Some programs can read only a real file.}\n"))
 }

@@ -145,4 +145,7 @@ steps:
 	litter()
 	b.Must("plan", "delete", p.ID, "--yes")
 	equal(t, "the sandbox exists", b.Exists(p.Sandbox), false)
+
+	b.Must("run", b.Write("plan.yaml", "terminal: box\nsource: "+b.Path("source")+
+		"\ncheckpoint: false\nsteps: [{run: mkdir out, container: true}, {run: touch out/of-the-host}]"))
 }

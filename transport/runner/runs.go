@@ -78,6 +78,7 @@ func (s *Service) order(launch Launch) (shim.Order, error) {
 	if launch.Run.Container != (run.Container{}) {
 		return s.containerOrder(launch)
 	}
+	s.reclaimFromRoot(s.workDir(launch)) // An earlier step may have run in a container.
 	return s.orderIn(s.root.runDir(launch.Run.Dir()), launch)
 }
 

@@ -23,8 +23,13 @@ const strictShell = `command -v bash >/dev/null 2>&1 && exec bash --noprofile --
 exec /bin/sh -e "$@"`
 
 // shellOnInput gives its input to a program as a file, and leaves it nothing to read on stdin.
-// The pipe is made here, since a container's user may not open the one that the engine made.
-const shellOnInput = `cat | "$@" /dev/fd/3 3<&0 </dev/null`
+// Some programs, such as node, cannot read a pipe, which so serves only where no file can be made.
+// That pipe is made here, since a container's user may not open the one that the engine made.
+const shellOnInput = `file=$(mktemp 2>/dev/null) || { cat | "$@" /dev/fd/3 3<&0 </dev/null; exit; }
+cat >"$file" && "$@" "$file" </dev/null
+status=$?
+rm -f "$file"
+exit $status`
 
 // OnHost returns the command line for a script whose text is also in file.
 func OnHost(command run.Command, file string) []string {
