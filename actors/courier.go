@@ -110,6 +110,7 @@ func (a *courier) begin(l lane, state *laneState) {
 type batch struct {
 	records []checkpoint.Record
 	entries []string
+	sift    runner.Sift
 }
 
 // mirror copies the oldest checkpoints of a lane. It drops the entries that no longer call for a copy,
@@ -128,7 +129,11 @@ func (t *Tree) mirror(ctx context.Context, l lane) (failure error) {
 				continue
 			}
 			b := batches[to.Workspace]
-			batches[to.Workspace] = batch{append(b.records, record), append(b.entries, id)}
+			if len(b.records) == 0 {
+				b.sift = t.siftOf(tx, record)
+			}
+			b.records, b.entries, b.sift.Trees = append(b.records, record), append(b.entries, id), append(b.sift.Trees, record.Tree)
+			batches[to.Workspace] = b
 		}
 		return nil
 	}); err != nil {
@@ -138,13 +143,7 @@ func (t *Tree) mirror(ctx context.Context, l lane) (failure error) {
 		return err
 	}
 	for name, b := range batches {
-		arrival := runner.Arrival{Workspace: runner.Workspace{Owner: name}}
-		for _, record := range b.records {
-			arrival.Trees = append(arrival.Trees, record.Tree)
-		}
-		ferry := t.ferry(t.AskTerminal, l.from, l.to, arrival)
-		ferry.Gentle = true
-		err := ferry.Carry(ctx)
+		err := t.copyBatch(ctx, l, name, b)
 		if fault.Is(err, fault.Unreachable) {
 			return err
 		}
@@ -156,6 +155,40 @@ func (t *Tree) mirror(ctx context.Context, l lane) (failure error) {
 		failure = cmp.Or(failure, err)
 	}
 	return failure
+}
+
+// copyBatch notes in each of its records what was left out.
+func (t *Tree) copyBatch(ctx context.Context, l lane, workspace string, b batch) error {
+	var sifted runner.Sifted
+	err := t.AskTerminal(ctx, l.from, func(conn *terminal.Conn) (err error) {
+		sifted, err = conn.Sift(ctx, b.sift)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for i, record := range b.records {
+		b.records[i].MirrorLacks = sifted.LeftOut[record.Tree]
+	}
+	ferry := t.ferry(t.AskTerminal, l.from, l.to, arrivalOf(runner.Workspace{Owner: workspace}, b.sift.Trees, sifted.Aliases))
+	ferry.Gentle = true
+	return ferry.Carry(ctx)
+}
+
+// siftOf says how the checkpoints of a record's workspace are sifted. An item's are measured from none of them.
+func (t *Tree) siftOf(tx *cluster.Tx, record checkpoint.Record) runner.Sift {
+	if p, isPlan := t.ownerOf(tx, record.Owner).(planOwner); isPlan {
+		return p.sift()
+	}
+	i, _ := store.Issues.Get(tx, record.Owner)
+	current := t.Store.Config(tx)
+	sift := runner.Sift{Rules: current.Projects[i.Project].Copy}
+	for _, w := range i.Workspaces {
+		if w.Name == record.Workspace {
+			sift.Workspace, sift.Env = ItemWorkspace(i, w), t.Environment(i.Key, w.Terminal, current)
+		}
+	}
+	return sift
 }
 
 func (t *Tree) copyOf(tx *cluster.Tx, ref store.CheckpointRef, l lane) (checkpoint.Record, travel.Copy, bool) {
@@ -173,7 +206,7 @@ func (t *Tree) mirrored(l lane, records []checkpoint.Record, entries []string) e
 		for _, copied := range records {
 			id := store.CheckpointRef{Owner: copied.Owner, Number: copied.Number}.ID()
 			if record, found := store.Checkpoints.Get(tx, id); found && record.Tree == copied.Tree {
-				record.Mirror = l.to
+				record.Mirror, record.MirrorLacks = l.to, copied.MirrorLacks
 				store.Checkpoints.Put(tx, id, record)
 			}
 		}
@@ -202,6 +235,11 @@ func (t *Tree) tidy(ctx context.Context, l lane) error {
 		case left.Run != nil && left.Run.Root != conn.RootID: // It went with its root.
 		case left.Run != nil:
 			_, err = conn.Stop(ctx, *left.Run)
+		case left.Apply != nil:
+			workspace = runner.Workspace{Owner: left.Apply.Workspace, Intent: left.Apply.Intent}
+			err = conn.Tidy(ctx, runner.Apply{Workspace: workspace, Move: left.Apply.Move, Dir: left.Apply.Dir})
+		case left.Keep:
+			err = conn.Forward(ctx, runner.Vacate{Workspace: workspace, Forwarding: left.Forwarding})
 		case left.Logs:
 			_, err = conn.Delete(ctx, workspace)
 		default:
@@ -213,7 +251,7 @@ func (t *Tree) tidy(ctx context.Context, l lane) error {
 	switch {
 	case err == nil || fault.From(err).Reason == TerminalRemoved:
 	case connected && left.Run == nil && fault.Is(err, fault.Failed):
-		t.Log.Warn("a workspace was left on a terminal", "terminal", l.from, "workspace", left.Workspace, "reason", err)
+		t.Log.Warn("something was left on a terminal", "terminal", l.from, "leftover", left.Name(), "reason", err)
 	default:
 		return fmt.Errorf("%s: %w", left.Name(), err)
 	}

@@ -71,6 +71,7 @@ func (t *Tree) prepare(on string, request runner.Prepare) effect {
 	return func(ctx context.Context, conn *terminal.Conn, out *checkpoint.Outcome) error {
 		saved, err := conn.Prepare(ctx, request)
 		out.Sandbox, out.Commit, out.Content, out.Work = saved.Sandbox, saved.Commit, saved.Content, saved.Work
+		out.Copied = saved.Copied
 		return err
 	}
 }

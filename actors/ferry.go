@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	record "agentsctl/domain/checkpoint"
+	"agentsctl/domain/travel"
 	"agentsctl/transport/failpoint"
 	"agentsctl/transport/runner"
 	"agentsctl/transport/runner/checkpoint"
@@ -44,17 +45,63 @@ func (t *Tree) ferry(ask asker, from, to string, arrival runner.Arrival) checkpo
 	}
 }
 
-// settleOn has a terminal make a sandbox of a tree, once it has that and some others from another terminal, or from itself.
-func (t *Tree) settleOn(from, to string, others []string, request runner.Prepare) effect {
-	request.Resumes = true
-	trees := slices.DeleteFunc(slices.Compact(append(slices.Clone(others), request.Tree)), func(tree string) bool { return tree == "" })
-	return func(ctx context.Context, _ *terminal.Conn, out *record.Outcome) error {
-		for some := range slices.Chunk(trees, treesAtOnce) {
-			if err := t.ferry(t.await, from, to, runner.Arrival{Workspace: request.Workspace, Trees: some}).Carry(ctx); err != nil {
-				return err
-			}
+// arrivalOf lists some trees, as the records name them, for a workspace that is to get those that stand for them.
+func arrivalOf(workspace runner.Workspace, recorded []string, aliases checkpoint.Aliases) runner.Arrival {
+	arrival := runner.Arrival{Workspace: workspace, Aliases: checkpoint.Aliases{}}
+	for _, tree := range recorded {
+		if tree != "" && arrival.Aliases[tree] == "" {
+			arrival.Aliases[tree] = aliases.Of(tree)
+			arrival.Trees = append(arrival.Trees, aliases.Of(tree))
 		}
-		defer failpoint.Reach("after-arrival")
-		return t.await(ctx, to, func(conn *terminal.Conn) error { return t.prepare(to, request)(ctx, conn, out) })
 	}
+	return arrival
+}
+
+// move has a terminal make a sandbox like the one on another, and gives it the trees that sift names.
+func (t *Tree) move(from, to string, sift runner.Sift, request runner.Prepare) effect {
+	sift.Live = true
+	return func(ctx context.Context, conn *terminal.Conn, out *record.Outcome) error {
+		sifted, err := conn.Sift(ctx, sift)
+		if err != nil {
+			return err
+		}
+		request.Tree, request.Times = sifted.Tree, sifted.Times
+		err = t.settleOn(ctx, from, to, sift.Trees, sifted.Aliases, request, out)
+		out.Copied = sifted.Copied
+		return err
+	}
+}
+
+// fromMirror has a terminal make a sandbox of a checkpoint that was mirrored, and gives it some others. mirrored names the workspace that they were of.
+func (t *Tree) fromMirror(mirror, mirrored, to string, others []string, request runner.Prepare) effect {
+	return func(ctx context.Context, _ *terminal.Conn, out *record.Outcome) error {
+		var aliases checkpoint.Aliases
+		err := t.await(ctx, mirror, func(conn *terminal.Conn) (err error) {
+			aliases, err = conn.Aliases(ctx, runner.Workspace{Owner: travel.MirrorOf(mirrored)})
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		resolved := request
+		resolved.Tree = aliases.Of(request.Tree)
+		return t.settleOn(ctx, mirror, to, others, aliases, resolved, out)
+	}
+}
+
+// settleOn has a terminal make a sandbox of a tree, once it has that and some recorded ones from another terminal, or from itself.
+func (t *Tree) settleOn(ctx context.Context, from, to string, recorded []string, aliases checkpoint.Aliases, request runner.Prepare, out *record.Outcome) error {
+	request.Resumes = true
+	var arrivals []runner.Arrival
+	for some := range slices.Chunk(recorded, treesAtOnce) {
+		arrivals = append(arrivals, arrivalOf(request.Workspace, some, aliases))
+	}
+	own := slices.DeleteFunc([]string{request.Tree, request.Times}, func(tree string) bool { return tree == "" })
+	for _, arrival := range append(arrivals, runner.Arrival{Workspace: request.Workspace, Trees: own}) {
+		if err := t.ferry(t.await, from, to, arrival).Carry(ctx); err != nil {
+			return err
+		}
+	}
+	defer failpoint.Reach("after-arrival")
+	return t.await(ctx, to, func(conn *terminal.Conn) error { return t.prepare(to, request)(ctx, conn, out) })
 }

@@ -56,9 +56,10 @@ func (o itemOwner) effectFor(due issue.Activity, w issue.Workspace) effect {
 	switch source := config.SourceAt(project.Source); due {
 	case issue.Preparing:
 		if from := w.Heritage; from != nil && w.Dir == "" {
-			return o.tree.settleOn(from.Mirror, w.Terminal, nil, runner.Prepare{Workspace: workspace, Tree: from.Tree})
+			return o.tree.fromMirror(from.Mirror, from.Workspace, w.Terminal, nil, runner.Prepare{Workspace: workspace, Tree: from.Tree})
 		}
 		request := runner.Prepare{Workspace: workspace, Dir: source.Dir, URL: source.URL, Start: runner.Start{Branch: i.Branch()}, Env: env}
+		request.Rules = project.Copy
 		if project.PullRequest != nil {
 			request.From, request.Merged, request.NeedsCommit = project.PullRequest.Base, i.BranchMerged(), true
 		}

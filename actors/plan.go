@@ -48,24 +48,29 @@ func (o planOwner) due() (job, bool) {
 	}, due != plan.Idle
 }
 
-// travel takes every checkpoint along. A move also takes the sandbox as it stands, with what checkpoints exclude.
+// travel takes every checkpoint along, less what git ignores. A move also takes the sandbox as it stands, with what checkpoints exclude.
 func (o planOwner) travel(due plan.Activity) effect {
-	t, p, workspace := o.tree, o.Plan, WorkspaceOf(o.Machine)
-	var trees []string
+	t, p := o.tree, o.Plan
+	trees := []string{p.Baseline, p.LastGood.Tree}
 	for _, record := range store.Checkpoints.Scan(o.tx, store.Under(p.ID)) {
 		trees = append(trees, record.Tree)
 	}
+	request := runner.Prepare{Workspace: WorkspaceOf(o.Machine), Unseen: true}
 	if due == plan.Arriving {
-		return t.settleOn(p.Terminal, p.Terminal, trees, runner.Prepare{Workspace: workspace, Tree: p.LastGood.Tree, Unseen: true})
+		request.Tree = p.LastGood.Tree
+		return t.fromMirror(p.Terminal, p.ID, p.Terminal, trees, request)
 	}
-	whole, request := runner.Save{Workspace: workspace}, runner.Prepare{Workspace: workspace, Unseen: true}
-	whole.Policy, request.Owner, trees = checkpoint.Policy{}, p.Errand.To.Workspace, append(trees, p.Baseline, p.LastGood.Tree)
-	return func(ctx context.Context, conn *terminal.Conn, out *checkpoint.Outcome) error {
-		saved, err := conn.Save(ctx, whole)
-		if request.Tree = saved.Content.Tree; err != nil {
-			return err
-		}
-		return t.settleOn(p.Terminal, p.Errand.To.Terminal, trees, request)(ctx, conn, out)
+	request.Owner = p.Errand.To.Workspace
+	sift := o.sift()
+	sift.Trees = trees
+	return t.move(p.Terminal, p.Errand.To.Terminal, sift, request)
+}
+
+// sift lacks only its trees.
+func (o planOwner) sift() runner.Sift {
+	return runner.Sift{
+		Workspace: WorkspaceOf(o.Machine), Baseline: o.Plan.Baseline, Whole: o.BaselineTravelsWhole(),
+		Rules: o.Stored.Settings().Copy, Env: o.tree.environmentOf(o.Machine),
 	}
 }
 
@@ -81,7 +86,7 @@ func (t *Tree) DeliveryOf(m *plan.Machine, options plan.ApplyOptions) runner.Del
 	return runner.Delivery{
 		Workspace: WorkspaceOf(m), Guard: checkpoint.Guard{Baseline: m.Plan.Baseline, Patterns: settings.Protect},
 		Dir: m.SourceHere(), URL: settings.Source.URL, Commit: m.Plan.Commit,
-		IncludeIgnored: options.IncludeIgnored, Env: t.environmentOf(m),
+		IncludeIgnored: options.IncludeIgnored, Submodules: settings.Submodules, Env: t.environmentOf(m),
 	}
 }
 
@@ -94,7 +99,10 @@ func (t *Tree) effectFor(due plan.Activity, m *plan.Machine) effect {
 	switch due {
 	case plan.Preparing:
 		s := m.Stored.Settings()
-		return t.prepare(p.Terminal, runner.Prepare{Workspace: workspace, Tree: p.Seed, Dir: m.SourceHere(), URL: s.Source.URL, Unseen: !s.Compares(), Env: t.environmentOf(m)})
+		return t.prepare(p.Terminal, runner.Prepare{
+			Workspace: workspace, Tree: p.Seed, Times: p.SeedTimes, Dir: m.SourceHere(), URL: s.Source.URL,
+			Rules: s.Copy, Unseen: !s.Compares(), Env: t.environmentOf(m),
+		})
 	case plan.Reclaiming:
 		return func(ctx context.Context, conn *terminal.Conn, _ *checkpoint.Outcome) error {
 			_, err := conn.Stop(ctx, *p.Try.Leftover)

@@ -110,7 +110,8 @@ func (a *terminalActor) launcher(conn *terminal.Conn, r run.Run) func(context.Co
 		launch.Command, _ = store.Commands.Get(tx, r.Owner)
 		current = stored.Dir() == r.Dir() && stored.Due(a.Store.Epoch, false) == run.Launch
 		if current {
-			launch.Bookkeeping = a.ownerOf(tx, r.Owner).bookkeeping()
+			o := a.ownerOf(tx, r.Owner)
+			launch.Bookkeeping, launch.Env.Base = o.bookkeeping(), awayFromSource(o, launch.Env.Base)
 		}
 		return nil
 	}))

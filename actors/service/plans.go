@@ -113,7 +113,7 @@ func (s Service) drive(request api.Drive, transition func(*plan.Machine) error) 
 func (s Service) StartPlan(_ context.Context, request api.Drive) (api.Driven, error) {
 	return s.drive(request, func(m *plan.Machine) error {
 		if request.Uploaded != "" {
-			m.Uploaded(request.Uploaded)
+			m.Uploaded(request.Uploaded, request.Times)
 		}
 		return m.Start(request.Approve)
 	})

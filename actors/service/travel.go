@@ -85,10 +85,10 @@ func (s Service) ExportPlan(ctx context.Context, request api.Export) (exported a
 		p, settings := m.Plan, m.Stored.Settings()
 		exported = api.Exported{ID: p.ID, Intent: p.Intent, Unfinished: m.Unfinished()}
 		switch {
-		case p.State == plan.Applied || !request.Anywhere && !m.SourceAtClient() && !p.AwaitsClient():
-			return "", nil
-		case p.AwaitsClient():
+		case p.AwaitsClient() || request.OnlyBegun && p.CancelledAtClient():
 			exported.AtClient, exported.Dir, exported.Move, exported.Begun = true, p.Errand.Dir, p.Delivered.Move, p.Delivered.CheckpointID
+			return "", nil
+		case request.OnlyBegun || p.State == plan.Applied || !request.Anywhere && !m.SourceAtClient():
 			return "", nil
 		case settings.Source.URL != "" || settings.Place != "":
 			return "", fault.New(fault.Invalid, "--to is for a plan whose source is a directory, or that has none; leave it out")

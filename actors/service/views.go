@@ -55,6 +55,7 @@ func (d describer) detail(m *plan.Machine) api.Plan {
 	detail, settings := d.summary(m), m.Stored.Settings()
 	detail.Source, detail.Goal, detail.Steps = settings.Source.String(), settings.Goal, []api.Step{}
 	detail.Uploaded, detail.Mirror = settings.Source.Uploaded, d.mirror(m.Plan.ID, m.Plan.Terminal, m.Mirrored())
+	detail.Copy = settings.Copy
 	if delivered := m.Plan.Delivered; m.Plan.State == plan.Applied {
 		detail.Applied = &api.Applied{
 			Message: m.Result(), Changes: delivered.Changes, Ignored: delivered.Ignored, CheckpointID: delivered.CheckpointID,

@@ -53,7 +53,7 @@ func TestADirectoryIsUploadedAndItsChangesComeBack(t *testing.T) {
 			one, _ := twoTerminals(b, "")
 			b.Shell("app", application)
 			const edit = "echo new > src/deep/a; rm gone kept.log; echo added > added; echo noise > step.log; git -c user.name=a -c user.email=a@example.com commit -qam step"
-			file := b.Write("app/plan.yaml", "source: .\ncheckpoint: {exclude: [node_modules/]}\nsteps: [{run: 'cp -a . $BED/seen'}, {run: '"+edit+"'}]")
+			file := b.Write("app/plan.yaml", "source: .\ncopy: {include: [kept.log]}\ncheckpoint: {exclude: [node_modules/]}\nsteps: [{run: 'cp -a . $BED/seen'}, {run: '"+edit+"'}]")
 			before, head := treeOf(b, "app"), b.Shell("app", "git rev-parse HEAD")
 			first := b.Must("run", file, "--terminal", "one", "--json")
 			p := testbed.Decode[testbed.Plan](b, first)
@@ -210,7 +210,7 @@ func TestAPlanSurvivesTheLossOfItsTerminal(t *testing.T) {
 	b := newBed(t)
 	one, two := twoTerminals(b, "    link_timeout: 1h\n")
 	b.Shell("app", application)
-	file := b.Write("plan.yaml", "source: app\nterminal: one\nmirror: two\nsteps:\n"+logged("a", "echo a >> log")+
+	file := b.Write("plan.yaml", "source: app\ncopy: {include: [kept.log]}\nterminal: one\nmirror: two\nsteps:\n"+logged("a", "echo a >> log")+
 		logged("b", "echo b >> log; rm gone; "+gate("on"))+logged("c", "echo c >> log; "+gate("go"))+logged("d", "echo d >> log"))
 	p := b.Plan("run", file, "--detach")
 	b.PID("on.pid")

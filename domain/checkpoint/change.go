@@ -81,13 +81,15 @@ type Comparison struct {
 	Withheld []Path `json:"withheld"`
 	// Refs have commits that exist only in the sandbox, and that no apply delivers.
 	Refs []Ref `json:"refs"`
+	// Submodules are changes that have to be made in the source by hand.
+	Submodules []Bump `json:"submodules,omitempty"`
 }
 
 // Listed has no list that is null in JSON.
 func (c Comparison) Listed() Comparison {
 	return Comparison{
 		append([]Change{}, c.Changes...), append([]Path{}, c.Conflicts...), append([]Path{}, c.Ignored...),
-		append([]Breach{}, c.Protected...), append([]Path{}, c.Withheld...), append([]Ref{}, c.Refs...),
+		append([]Breach{}, c.Protected...), append([]Path{}, c.Withheld...), append([]Ref{}, c.Refs...), c.Submodules,
 	}
 }
 
@@ -97,6 +99,8 @@ func (c Comparison) Obstacle() error {
 	case len(c.Protected) > 0:
 		return fault.Refusal("protected", "the sandbox has changes to protected paths:%s\n"+
 			"Take them back with `agentsctl plan rollback`, and apply again.", DescribeBreaches(c.Protected))
+	case len(c.Submodules) > 0:
+		return RefuseBumps(c.Submodules)
 	case len(c.Conflicts) > 0:
 		return fault.Refusal("conflict", "these paths also changed in the source, which is a conflict:%s\n"+
 			"Put each back as it was, or make it the same as the sandbox's, and apply again.", List(c.Conflicts))

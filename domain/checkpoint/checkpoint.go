@@ -65,6 +65,8 @@ type Record struct {
 	Workspace string `json:"workspace,omitempty"`
 	// Mirror is another terminal that has the content.
 	Mirror string `json:"mirror,omitempty"`
+	// MirrorLacks lists the first few paths that were not sent there.
+	MirrorLacks []Path `json:"mirror_lacks,omitempty"`
 	Content
 }
 

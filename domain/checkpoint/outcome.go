@@ -13,6 +13,7 @@ type Outcome struct {
 	Sandbox, Commit string
 	Content         Content
 	Breaches        []Breach
+	Copied          Copied
 	// Work is a digest of the files outside .git.
 	Work   string
 	Synced Synced
@@ -56,4 +57,7 @@ type Mark struct {
 	Position int
 	Errand   string
 	Era      uint64
+	// Intent is a plan's, and MidStep says that its sandbox may hold a part of the step in hand.
+	Intent  uint64
+	MidStep bool
 }

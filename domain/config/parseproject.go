@@ -87,6 +87,7 @@ func (c *Config) readProject(entry document.Entry, dir string) Project {
 		"max_thread_rounds":   func(v document.Value) { p.MaxThreadRounds = v.Int(1, maxCount) },
 		"max_progress_rounds": func(v document.Value) { p.MaxProgressRounds = v.Int(1, maxCount) },
 		"checkpoint":          func(v document.Value) { p.Checkpoint.Policy = checkpoint.ReadPolicy(v) },
+		"copy":                func(v document.Value) { p.Copy = checkpoint.ReadCopy(v) },
 		"transient_patterns":  func(v document.Value) { p.TransientPatterns = document.List(v, readPattern) },
 		"env_patterns":        func(v document.Value) { p.EnvPatterns = document.List(v, readPattern) },
 		"container":           func(v document.Value) { p.Container = container.ReadChoice(v) },

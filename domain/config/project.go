@@ -38,8 +38,10 @@ type Project struct {
 	MaxThreadRounds   int        `json:"max_thread_rounds"`
 	MaxProgressRounds int        `json:"max_progress_rounds"`
 	Checkpoint        Checkpoint `json:"checkpoint,omitzero"`
-	Caps              Caps       `json:"caps"`
-	Hooks             Hooks      `json:"hooks,omitzero"`
+	// Copy is for a source that is a directory, and for mirrors.
+	Copy  checkpoint.Copy `json:"copy,omitzero"`
+	Caps  Caps            `json:"caps"`
+	Hooks Hooks           `json:"hooks,omitzero"`
 	// Shell runs the hooks, in place of one that stops at the first command that fails.
 	Shell string `json:"shell,omitempty"`
 	// Mirror has terminals, of which the first that is not an item's own gets copies of its checkpoints.

@@ -15,6 +15,8 @@ type Heritage struct {
 	Mirror       string `json:"mirror"`
 	CheckpointID string `json:"checkpoint_id"`
 	Tree         string `json:"tree"`
+	// Workspace is the one that was lost.
+	Workspace string `json:"workspace,omitempty"`
 }
 
 // Mirror returns where one of the item's checkpoints belongs besides; no terminal if nowhere.
@@ -65,7 +67,7 @@ func (m *Machine) Rescue(terminal string) (travel.Rescue, bool) {
 		case rolledBack && target < number && number != goneBackTo:
 			number, goneBackTo = target+1, target // What lies between was taken back.
 		case there:
-			return travel.Rescue{Owner: i.Key, Terminal: record.Mirror, CheckpointID: record.ID, Again: m.runsSince(record)}, true
+			return travel.Rescue{Owner: i.Key, Terminal: record.Mirror, CheckpointID: record.ID, Again: m.runsSince(record), LeftOut: record.MirrorLacks}, true
 		}
 	}
 	return travel.Rescue{}, false
@@ -91,7 +93,7 @@ func (m *Machine) bequeath(terminal string) {
 		lost := m.Issue.Workspace()
 		m.Issue.Heir = &Workspace{
 			Policy: lost.Policy, Commit: lost.Commit, Pushed: lost.Pushed, Unoffered: record.Kind != checkpoint.PreExecute || lost.Heritage != nil,
-			Heritage: &Heritage{Lost: terminal, Mirror: how.Terminal, CheckpointID: record.ID, Tree: record.Tree},
+			Heritage: &Heritage{Lost: terminal, Mirror: how.Terminal, CheckpointID: record.ID, Tree: record.Tree, Workspace: lost.Name},
 		}
 		if lost.Heritage != nil {
 			m.Issue.Heir.Heritage.Lost = lost.Heritage.Lost

@@ -75,6 +75,9 @@ func (m *Machine) prepared(w *Workspace, outcome checkpoint.Outcome) {
 		if m.emit(event.IssuePrepared, "workspace %s on %s", w.Dir, w.Terminal); m.project().Hooks.AfterCreate != "" {
 			w.Stage = Bare
 		}
+		for _, notice := range outcome.Copied.Notices {
+			m.emit(event.Warning, "%s", notice)
+		}
 	}
 	if w.Work = outcome.Work; w.Stage == InUse && w.checkpointed() {
 		m.record(checkpoint.PreExecute, outcome.Content)

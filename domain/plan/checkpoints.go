@@ -34,6 +34,9 @@ func (m *Machine) record(kind checkpoint.Kind, content checkpoint.Content) Posit
 	if len(content.Skipped) > 0 {
 		m.emit(event.Warning, "checkpoint %s skipped sockets, pipes or devices:%s", record.ID, checkpoint.List(content.Skipped))
 	}
+	if kind == checkpoint.Failure || kind == checkpoint.Manual && m.midStep() {
+		m.Changes.Bookmark = &Bookmark{Good: p.LastGood, Stopped: true}
+	}
 	m.Changes.Checkpoint = &record
 	return Position{CheckpointID: record.ID, DecisionID: record.DecisionID, Tree: content.Tree}
 }
@@ -89,7 +92,14 @@ func (m *Machine) CanCheckpoint() error {
 
 // Mark returns the point that the plan is at.
 func (m *Machine) Mark() checkpoint.Mark {
-	return checkpoint.Mark{Position: m.Plan.LastCompleted, Errand: m.Plan.Errand.Request, Era: m.Plan.Era}
+	return checkpoint.Mark{Position: m.Plan.LastCompleted, Errand: m.Plan.Errand.Request, Era: m.Plan.Era, Intent: m.Plan.Intent, MidStep: m.midStep()}
+}
+
+// midStep reports whether the sandbox may hold a part of the step in hand. Once a rollback has left the plan
+// queued, what it holds is what a person chose, and a checkpoint that they then take stands as it is.
+func (m *Machine) midStep() bool {
+	p := m.Plan
+	return m.Run != nil && m.Run.MayHaveStarted() || p.Try.Dirty && p.Activity != Idle && p.State != Queued
 }
 
 // TakeCheckpoint records a person's checkpoint. It returns none, and the sandbox must be

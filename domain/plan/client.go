@@ -10,10 +10,10 @@ import (
 // NotUploaded is the reason of the refusal to start a plan whose source has yet to be sent.
 const NotUploaded = "not_uploaded"
 
-// Uploaded takes in the tree of the source, which the plan's terminal now has.
-func (m *Machine) Uploaded(tree string) {
+// Uploaded takes in the trees of the source and of its times, which the plan's terminal now has.
+func (m *Machine) Uploaded(tree, times string) {
 	if m.Plan.Phase == Action && m.settings().Source.Uploaded {
-		m.Plan.Seed = tree
+		m.Plan.Seed, m.Plan.SeedTimes = tree, times
 	}
 }
 
@@ -47,6 +47,11 @@ func (m *Machine) OutOfReach() error {
 
 // AwaitsClient reports whether an apply at a client has begun, and has not been seen to end.
 func (p Plan) AwaitsClient() bool { return p.Errand.Activity == Applying && p.Errand.Dir != "" }
+
+// CancelledAtClient reports whether the plan was cancelled with such an apply, and that has yet to be taken back.
+func (p Plan) CancelledAtClient() bool {
+	return p.State == Cancelled && p.Phase == Apply && p.Errand.Dir != "" && p.Errand.Activity == Idle
+}
 
 // Staged is an apply that a client has weighed against a directory of its own.
 type Staged struct {
@@ -82,6 +87,9 @@ func (m *Machine) EndAtClient(checkpointID string, undone *fault.Error) {
 	if p := &m.Plan; p.AwaitsClient() && p.Delivered.CheckpointID == checkpointID {
 		p.State, p.Error, p.Errand.Failure = Processing, "", nil
 		m.finishApplying(checkpoint.Outcome{Undone: undone})
+	} else if p.CancelledAtClient() && p.Delivered.CheckpointID == checkpointID && undone != nil {
+		p.Phase, p.Error = Execute, ""
+		m.emit(event.ApplyFailed, "nothing was applied: %s", undone.Message)
 	}
 }
 

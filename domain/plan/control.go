@@ -6,6 +6,7 @@ import (
 	"agentsctl/domain/event"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/run"
+	"agentsctl/domain/travel"
 )
 
 // Start sets a created plan going, or the steps that its agent has proposed. With approve,
@@ -104,6 +105,7 @@ func (m *Machine) Cancel() error {
 		m.leave(p.Errand.To)
 	case Applying:
 		p.Error = "Its source may hold a part of its changes: agentsctl checkpoint diff " + p.ID + " " + p.Delivered.CheckpointID
+		m.giveUpApply()
 	default:
 	}
 	if p.Errand.Activity != Idle {
@@ -116,6 +118,17 @@ func (m *Machine) Cancel() error {
 	m.emit(event.PlanCancelled, "cancelled")
 	m.Collect()
 	return nil
+}
+
+// giveUpApply sees to the temporary files that it may have left in the source.
+func (m *Machine) giveUpApply() {
+	p := &m.Plan
+	if p.Errand.Dir != "" {
+		p.Error += "\nTo take that back, on the machine that has " + p.Errand.Dir + ": agentsctl plan cancel " + p.ID
+		return
+	}
+	apply := travel.Apply{Workspace: p.WorkspaceName(), Dir: m.SourceHere(), Move: p.Delivered.Move, Intent: p.Intent}
+	m.Changes.Leftovers = append(m.Changes.Leftovers, travel.Leftover{Terminal: p.Terminal, Apply: &apply})
 }
 
 // Interrupt notes that the plan's controller is stopping. A run that has started

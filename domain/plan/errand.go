@@ -129,7 +129,7 @@ func (m *Machine) finishErrand(outcome checkpoint.Outcome) {
 		m.Plan.Delivered.Branch = m.Plan.Errand.Apply.Branch
 		m.applied()
 	case activity == Moving:
-		m.moved(outcome.Sandbox)
+		m.moved(outcome.Sandbox, outcome.Copied)
 	case activity == Deleting:
 		m.erase(outcome.Warning)
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"agentsctl/domain/checkpoint"
@@ -13,7 +14,7 @@ type Retired struct {
 	Follows string `json:"follows,omitempty"`
 }
 
-// Bookmark is what the undoing of a rollback needs besides its checkpoint.
+// Bookmark is what a rollback to a checkpoint needs besides, if that was taken before another rollback, or in mid-step.
 type Bookmark struct {
 	// Good is set if the sandbox held a part of the step in hand, and so was not the last
 	// good one itself. Stopped says that this part was to be undone, not gone on with.
@@ -50,7 +51,7 @@ func (m *Machine) bookmark() Bookmark {
 // moveTo puts the plan where it was at a checkpoint, and returns the names of the steps
 // that this takes back. It adds to leaving what it has to write over.
 func (m *Machine) moveTo(to checkpoint.Record, leaving *Bookmark) []string {
-	p, then := &m.Plan, m.Stored.Bookmark(to.ID)
+	p, then := &m.Plan, m.bookmarkOf(to)
 	standing, incoming := m.retrace(to)
 	discarded, total := m.stepNames(standing, p.NextStep()), max(p.TotalSteps, to.LastCompleted+1)
 	if then.Displaced {
@@ -71,11 +72,27 @@ func (m *Machine) moveTo(to checkpoint.Record, leaving *Bookmark) []string {
 	p.LastCompleted, p.TotalSteps = to.LastCompleted, total
 	// An agent's thread remembers work that is no longer there.
 	p.Try, p.Threads, p.LastGood = Try{}, nil, Position{CheckpointID: to.ID, DecisionID: to.DecisionID, Tree: to.Tree}
-	if good, err := m.Checkpoint(then.Good.CheckpointID); err == nil && p.hasStepInHand() {
+	if good, found := m.goodBefore(to, then); found && p.hasStepInHand() {
 		p.LastGood = Position{CheckpointID: good.ID, DecisionID: good.DecisionID, Tree: good.Tree}
 		p.Try.Dirty, p.Undo.Stopped = true, then.Stopped
 	}
 	return discarded
+}
+
+// bookmarkOf supplies the one that an earlier release did not store for a failed step.
+func (m *Machine) bookmarkOf(record checkpoint.Record) Bookmark {
+	mark := m.Stored.Bookmark(record.ID)
+	mark.Stopped = mark.Stopped || record.Kind == checkpoint.Failure
+	return mark
+}
+
+// goodBefore returns what a step goes back to before it runs again, for a checkpoint that holds a part of it.
+func (m *Machine) goodBefore(record checkpoint.Record, mark Bookmark) (checkpoint.Record, bool) {
+	good, err := m.Checkpoint(mark.Good.CheckpointID)
+	if err != nil && mark.Stopped { // It was deleted, and the end of the step before will do.
+		good, err = m.Checkpoint(cmp.Or(record.Follows, m.Plan.checkpointID(baselineNumber)))
+	}
+	return good, err == nil
 }
 
 // retire queues again the completed steps from first on, and the step in hand.

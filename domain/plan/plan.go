@@ -114,8 +114,11 @@ type Plan struct {
 	Others    []Place `json:"others,omitempty"`
 	// Mirrors are terminals, of which the first that is not its own gets copies of its checkpoints.
 	Mirrors []string `json:"mirrors,omitempty"`
-	// Seed is the tree of a source that was uploaded.
-	Seed string `json:"seed,omitempty"`
+	// Seed is the tree of a source that was uploaded, and SeedTimes that of its files' times.
+	Seed      string `json:"seed,omitempty"`
+	SeedTimes string `json:"seed_times,omitempty"`
+	// Stranded describes each sandbox that a move has left standing, with files that exist nowhere else.
+	Stranded []string `json:"stranded,omitempty"`
 
 	Phase Phase  `json:"phase"`
 	State State  `json:"state"`
@@ -237,6 +240,9 @@ type Step struct {
 type Settings struct {
 	Source     config.Source     `json:"source,omitzero"`
 	Checkpoint checkpoint.Policy `json:"checkpoint,omitzero"`
+	Copy       checkpoint.Copy   `json:"copy,omitzero"`
+	// Submodules are those that the sandbox began with, where the source is a directory.
+	Submodules []checkpoint.Submodule `json:"submodules,omitempty"`
 	// SourceOn is the terminal that has the source's directory, once the plan has moved.
 	SourceOn string `json:"source_on,omitempty"`
 	// Container is for the steps that choose none.

@@ -65,7 +65,12 @@ func (m *Machine) Finish(outcome checkpoint.Outcome) {
 		if p.Undoable {
 			p.LastGood = m.record(checkpoint.PreExecute, outcome.Content)
 		}
+		if len(outcome.Copied.Submodules) > 0 {
+			settings := m.settings()
+			settings.Submodules, m.Changes.Settings = outcome.Copied.Submodules, &settings
+		}
 		m.emit(event.PlanPrepared, "sandbox %s", p.Sandbox)
+		m.announce(outcome.Copied)
 		m.advance(0)
 	case Arriving:
 		p.Sandbox = outcome.Sandbox

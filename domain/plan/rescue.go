@@ -32,6 +32,7 @@ func (m *Machine) Rescue() (travel.Rescue, bool) {
 		begun = min(begun+1, p.TotalSteps)
 	}
 	how := travel.Rescue{Owner: p.ID, Terminal: to, CheckpointID: from.ID, Again: append([]string{}, m.stepNames(from.LastCompleted+1, begun)...)}
+	how.LeftOut = from.MirrorLacks
 	if from.LastCompleted == p.LastCompleted && from.Tree != p.LastGood.Tree {
 		how.Warning = "a later rollback changed its files, and is lost; it waits for you to make that again"
 	}
@@ -68,5 +69,8 @@ func (m *Machine) rescue(how travel.Rescue) {
 	p.State, p.Error, p.Interrupted, p.Halting, p.Sandbox, m.Changes.Rescued = Processing, "", false, false, "", true
 	m.emit(event.PlanMoved, "terminal %s was abandoned, so the plan goes on from checkpoint %s on %s; steps to run again: %s",
 		left.Terminal, how.CheckpointID, p.Terminal, strings.TrimSuffix(cmp.Or(NameSome(how.Again), "none")+"; "+how.Warning, "; "))
+	if len(how.LeftOut) > 0 {
+		m.emit(event.Warning, "its sandbox there is %s", travel.DescribeLeftOut(how.LeftOut))
+	}
 	m.begin(Arriving)
 }

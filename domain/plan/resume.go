@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/event"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/run"
@@ -172,6 +173,8 @@ func (m *Machine) checkReplacement(fixed Spec) error {
 		return refuse("`protect`")
 	case now.Checkpoint.Off != was.Checkpoint.Off || !slices.Equal(now.Checkpoint.Exclude, was.Checkpoint.Exclude):
 		return refuse("`checkpoint`")
+	case changesCopy(was.Copy, now.Copy):
+		return refuse("`copy`")
 	case now.Goal != was.Goal && (now.Goal != "" || p.Proposing()):
 		return refuse("`goal`")
 	case now.Goal != "":
@@ -187,6 +190,11 @@ func (m *Machine) checkReplacement(fixed Spec) error {
 			"keep that step and give it `run: true`, so that its work is undone first")
 	}
 	return nil
+}
+
+// changesCopy lets a file leave the setting out, which then stays in force.
+func changesCopy(was, now checkpoint.Copy) bool {
+	return len(now.Include)+len(now.Exclude) > 0 && (!slices.Equal(now.Include, was.Include) || !slices.Equal(now.Exclude, was.Exclude))
 }
 
 // sameWork ignores a step's name and limits.

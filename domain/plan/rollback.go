@@ -62,6 +62,11 @@ func (m *Machine) Prospect(target Target) (prospect Prospect, err error) {
 		if slices.ContainsFunc(revived, func(step Step) bool { return step.State != Complete }) {
 			return prospect, fault.New(fault.Refused, "the steps that led to %s were not in the backup; for its files alone, add --path .", prospect.Checkpoint.ID)
 		}
+		mark := m.bookmarkOf(prospect.Checkpoint)
+		if _, found := m.goodBefore(prospect.Checkpoint, mark); mark.Stopped && !found {
+			return prospect, fault.New(fault.Refused, "%s holds a part of a step, and the checkpoint from before that step was deleted, "+
+				"so the step would run on top of its own work; for the files alone, add --path .", prospect.Checkpoint.ID)
+		}
 		prospect.Discarded = m.stepNames(standing, p.NextStep())
 	}
 	if m.Run != nil && m.Run.HoldsSlot() {
@@ -154,6 +159,9 @@ func (m *Machine) rollbackNotice() string {
 	}
 	if len(e.Discarded) > 0 {
 		notice += ", discarding " + NameSome(e.Discarded)
+	}
+	if m.Plan.Undo.Stopped {
+		notice += "; it holds a part of " + m.title() + ", which a resume undoes before that step runs again"
 	}
 	return fmt.Sprintf("%s; to undo that: agentsctl plan rollback %s %s", notice, m.Plan.ID, e.UndoID)
 }

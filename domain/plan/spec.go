@@ -107,6 +107,7 @@ func (p *parser) read(top document.Value) {
 		"agent":      func(v document.Value) { p.Agent = p.readAgent(v) },
 		"args":       func(v document.Value) { p.Settings.Args = readArgs(v) },
 		"checkpoint": func(v document.Value) { p.Settings.Checkpoint, setsCheckpoint = checkpoint.ReadPolicy(v), true },
+		"copy":       func(v document.Value) { p.Settings.Copy = checkpoint.ReadCopy(v) },
 		"shell":      func(v document.Value) { p.Settings.Shell = config.ReadShell(v) },
 		"source":     func(v document.Value) { source = &v },
 		"steps":      func(v document.Value) { steps = &v },

@@ -104,14 +104,37 @@ func (m *Machine) settleAt(place Place) (left Place) {
 	return left
 }
 
-func (m *Machine) moved(sandbox string) {
+func (m *Machine) moved(sandbox string, copied checkpoint.Copied) {
 	p := &m.Plan
 	left := m.settleAt(p.Errand.To)
+	keep := len(copied.Stranded) > 0
+	if keep {
+		p.Stranded = append(p.Stranded, fmt.Sprintf("its old sandbox, %s on %s, has the only copy of %s", p.Sandbox, left.Terminal, checkpoint.Inline(copied.Stranded)))
+	}
 	p.Errand.Activity, p.Sandbox = Idle, sandbox
 	forwarding, _ := json.Marshal(p) // It has been stored like that.
-	m.Changes.Leftovers = append(m.Changes.Leftovers, travel.Leftover{Terminal: left.Terminal, Workspace: left.Workspace, Forwarding: forwarding})
+	m.Changes.Leftovers = append(m.Changes.Leftovers, travel.Leftover{Terminal: left.Terminal, Workspace: left.Workspace, Forwarding: forwarding, Keep: keep})
 	m.emit(event.PlanMoved, "moved from %s to %s; the sandbox is %s", left.Terminal, p.Terminal, sandbox)
+	m.announce(copied)
+	if keep {
+		m.emit(event.Warning, "%s, so it stays until the plan is deleted", p.Stranded[len(p.Stranded)-1])
+	}
 	m.advance(0)
+}
+
+// announce says what a sandbox was made without.
+func (m *Machine) announce(copied checkpoint.Copied) {
+	for _, notice := range copied.Notices {
+		m.emit(event.Warning, "%s", notice)
+	}
+}
+
+// BaselineTravelsWhole reports whether a move or a mirror is to leave out nothing of the first checkpoint. That is so
+// once it has been sent anywhere: an upload or a move has already left out what was to stay, and a mirror that
+// has all of it would take a path that later checkpoints lack for deleted.
+func (m *Machine) BaselineTravelsWhole() bool {
+	first, _ := m.Stored.Checkpoint(baselineNumber)
+	return m.settings().Source.Uploaded || m.Plan.Workspace != "" || first.Mirror != "" && len(first.MirrorLacks) == 0
 }
 
 // AbandonDestination gives up a move to a terminal that is gone.

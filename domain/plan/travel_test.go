@@ -60,7 +60,7 @@ func startedWithUpload(t *testing.T) *harness {
 	if err := h.try(start); fault.From(err).Reason != plan.NotUploaded {
 		t.Fatalf("before the upload: %v", err)
 	}
-	h.do(func(m *plan.Machine) { m.Uploaded("tree") })
+	h.do(func(m *plan.Machine) { m.Uploaded("tree", "times") })
 	h.must(start)
 	h.settle()
 	return h
@@ -68,7 +68,7 @@ func startedWithUpload(t *testing.T) *harness {
 
 func TestALateUploadChangesNothing(t *testing.T) {
 	h := startedWithUpload(t)
-	if h.do(func(m *plan.Machine) { m.Uploaded("later") }); h.plan.Seed != "tree" {
+	if h.do(func(m *plan.Machine) { m.Uploaded("later", "times") }); h.plan.Seed != "tree" {
 		t.Errorf("the plan is made from %q", h.plan.Seed)
 	}
 }

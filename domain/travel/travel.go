@@ -36,6 +36,8 @@ type Mirror struct {
 	Behind       int    `json:"behind"`
 	// Error is why the last try at a copy failed.
 	Error string `json:"error"`
+	// LeftOut lists the first few paths of that checkpoint that it lacks, as git ignores them.
+	LeftOut []checkpoint.Path `json:"left_out,omitempty"`
 }
 
 // Standing looks back from an owner's newest checkpoint.
@@ -43,7 +45,7 @@ func Standing(terminal string, newest int, stored func(number int) (checkpoint.R
 	m := Mirror{Terminal: terminal}
 	for number := newest; number > 0 && m.CheckpointID == ""; number-- {
 		if record, found := stored(number); record.Mirror == terminal {
-			m.CheckpointID = record.ID
+			m.CheckpointID, m.LeftOut = record.ID, record.MirrorLacks
 		} else if found {
 			m.Behind++
 		}
@@ -51,7 +53,7 @@ func Standing(terminal string, newest int, stored func(number int) (checkpoint.R
 	return m
 }
 
-// Leftover is something to tidy on a terminal, whenever that can be reached: a run to stop, or else a workspace to remove.
+// Leftover is something to tidy on a terminal, whenever that can be reached: a run to stop, the remains of an apply, or else a workspace to remove.
 type Leftover struct {
 	Terminal  string   `json:"terminal"`
 	Run       *run.Run `json:"run,omitempty"`
@@ -60,12 +62,26 @@ type Leftover struct {
 	Logs bool `json:"logs,omitempty"`
 	// Forwarding stays in the place of a sandbox that has moved. It is the plan as it arrived.
 	Forwarding json.RawMessage `json:"forwarding,omitempty"`
+	// Keep says that the sandbox stays beside its Forwarding, since it has files that exist nowhere else.
+	Keep  bool   `json:"keep,omitempty"`
+	Apply *Apply `json:"apply,omitempty"`
+}
+
+// Apply is one that was cut short and then given up. It may have left temporary files in its source.
+type Apply struct {
+	Workspace string          `json:"workspace"`
+	Dir       string          `json:"dir"`
+	Move      checkpoint.Move `json:"move"`
+	Intent    uint64          `json:"intent"`
 }
 
 // Name orders a terminal's leftovers, so that a run is stopped before its workspace goes.
 func (l Leftover) Name() string {
 	if l.Run != nil {
 		return "run " + l.Run.Dir()
+	}
+	if l.Apply != nil {
+		return "apply " + l.Apply.Workspace
 	}
 	return "workspace " + l.Workspace
 }
@@ -80,4 +96,11 @@ type Rescue struct {
 	Again []string `json:"again"`
 	// Warning says what else is lost.
 	Warning string `json:"warning,omitempty"`
+	// LeftOut is as for a Mirror.
+	LeftOut []checkpoint.Path `json:"left_out,omitempty"`
+}
+
+// DescribeLeftOut says what a mirror's copy lacks.
+func DescribeLeftOut(paths []checkpoint.Path) string {
+	return "without what git ignores, such as " + checkpoint.Inline(paths)
 }

@@ -45,6 +45,8 @@ type Export struct {
 	Anywhere bool     `json:"anywhere"`
 	Apply    bool     `json:"apply"`
 	Env      []string `json:"env,omitempty"`
+	// OnlyBegun asks for nothing but an apply that was cut short, which a cancelled plan can have too.
+	OnlyBegun bool `json:"only_begun,omitempty"`
 }
 
 // Exported answers Export.

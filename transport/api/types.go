@@ -4,6 +4,7 @@ package api
 import (
 	"time"
 
+	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/dispatch"
 	"agentsctl/domain/document"
 	"agentsctl/domain/event"
@@ -48,11 +49,12 @@ type Plan struct {
 	// The rest is left out of lists and of progress.
 	Source string `json:"source,omitempty"`
 	// Uploaded says that Source is on the machine that started the plan.
-	Uploaded bool           `json:"uploaded,omitempty"`
-	Mirror   *travel.Mirror `json:"mirror,omitempty"`
-	Goal     string         `json:"goal,omitempty"`
-	Applied  *Applied       `json:"applied,omitempty"`
-	Steps    []Step         `json:"steps,omitzero"`
+	Uploaded bool            `json:"uploaded,omitempty"`
+	Copy     checkpoint.Copy `json:"copy,omitzero"`
+	Mirror   *travel.Mirror  `json:"mirror,omitempty"`
+	Goal     string          `json:"goal,omitempty"`
+	Applied  *Applied        `json:"applied,omitempty"`
+	Steps    []Step          `json:"steps,omitzero"`
 }
 
 // Applied is what became of an applied Plan's changes.
@@ -124,6 +126,8 @@ type Drive struct {
 	Ref
 	// Uploaded is the tree of the source, for a start that needs one. The plan's terminal has all of it.
 	Uploaded string `json:"uploaded,omitempty"`
+	// Times is the tree of its files' times.
+	Times string `json:"times,omitempty"`
 	// Env is for runs on the local terminal. It is kept in memory only.
 	Env []string `json:"env,omitempty"`
 	// Fixed replaces, in a resume, the steps that are not complete.

@@ -43,6 +43,9 @@ func weigh(ctx context.Context, changes *original.Changes, exported api.Exported
 	staged, c, err := changes.Weigh(ctx, exported.Move, options.IncludeIgnored || exported.Begun != "")
 	c.Ignored, c.Protected = slices.Compact(slices.Sorted(slices.Values(append(c.Ignored, exported.Ignored...)))), exported.Protected
 	staged.Ignored = len(c.Ignored)
+	if err == nil {
+		c.Submodules, err = changes.Unmade(ctx, exported.Submodules)
+	}
 	return staged, c.Listed(), err
 }
 

@@ -74,7 +74,7 @@ func (a *app) completerOfArgument(cmd *cobra.Command, position int) cobra.Comple
 		return a.completerOfName(cmd)
 	case "TYPE":
 		return oneOf(container.Checkout, container.Devcontainer, container.Existing)
-	case "FILE":
+	case "FILE", "FILE|-":
 		return anyFile
 	case "DIR":
 		return anyDirectory

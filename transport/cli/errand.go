@@ -69,6 +69,9 @@ func (a *app) deleteCommand() *cobra.Command {
 			if err := a.confirm(ctx, what); err != nil {
 				return err
 			}
+			if err := a.withdrawApply(ctx, api.Ref{ID: p.ID}); err != nil {
+				return err
+			}
 			request.Errand = newErrand(p.ID)
 			deleted, err := seeThrough(ctx, a, api.DeletePlan, request)
 			if err != nil {

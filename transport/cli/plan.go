@@ -3,37 +3,17 @@ package cli
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"agentsctl/domain/document"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/plan"
 	"agentsctl/transport/api"
 )
-
-// readFile returns a file and its directory. It reads one byte past the limit, which
-// is enough for the parser to refuse a file of any size.
-func readFile(path string) (file document.File, dir string, err error) {
-	file.Name = path
-	in, err := os.Open(path)
-	if err == nil {
-		defer in.Close()
-		file.Data, err = io.ReadAll(io.LimitReader(in, document.MaxBytes+1))
-	}
-	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
-		return file, "", fault.New(fault.Invalid, "cannot read %s: %v; give the path of a YAML file", path, pathError.Err)
-	}
-	dir, err = filepath.Abs(filepath.Dir(path))
-	return file, dir, err
-}
 
 // draftFlags are what a command line adds to a plan file.
 type draftFlags struct {
@@ -81,7 +61,7 @@ func (a *app) drive(ctx context.Context, route api.Route[api.Drive, api.Driven],
 	request.Env, request.Approve = a.environment(), a.yes
 	driven, err := call(context.WithoutCancel(ctx), a, route, request)
 	if err != nil && fault.From(err).Reason == plan.NotUploaded {
-		if request.Uploaded, err = a.upload(ctx, request.Ref); err == nil {
+		if request.Uploaded, request.Times, err = a.upload(ctx, request.Ref); err == nil {
 			driven, err = call(context.WithoutCancel(ctx), a, route, request)
 		}
 	}
@@ -111,8 +91,8 @@ func (a *app) accompany(ctx context.Context, driven api.Driven, detach bool) err
 
 func (a *app) runCommand() *cobra.Command {
 	var flags draftFlags
-	cmd := a.command("run FILE", "Create a plan, start it and follow it",
-		"agentsctl run plan.yaml\nagentsctl run plan.yaml --terminal build1 --arg module=golang.org/x/net --detach",
+	cmd := a.command("run FILE|-", "Create a plan, start it and follow it",
+		"agentsctl run plan.yaml\nagentsctl run plan.yaml --terminal build1 --arg module=golang.org/x/net --detach\nagentsctl run - < plan.yaml",
 		func(ctx context.Context, args []string) error {
 			p, err := a.create(ctx, args[0], &flags)
 			if err != nil {
@@ -131,7 +111,7 @@ func (a *app) runCommand() *cobra.Command {
 func (a *app) planCommand() *cobra.Command {
 	var flags draftFlags
 	return group("plan", "Create, watch and steer plans",
-		flags.addTo(a.command("create FILE", "Store a plan without starting it", "agentsctl plan create plan.yaml",
+		flags.addTo(a.command("create FILE|-", "Store a plan without starting it", "agentsctl plan create plan.yaml",
 			func(ctx context.Context, args []string) error {
 				p, err := a.create(ctx, args[0], &flags)
 				if err != nil {
@@ -176,18 +156,6 @@ func query[Request, Reply any](ctx context.Context, a *app, route api.Route[Requ
 	return show(a, reply, func(w io.Writer) { text(w, reply) })
 }
 
-// cancel returns once the step has stopped, or its terminal is known to be down.
-func (a *app) cancel(ctx context.Context, args []string) error {
-	ref := api.Ref{ID: args[0]}
-	if _, err := call(ctx, a, api.CancelPlan, ref); err != nil {
-		return err
-	}
-	if err := a.await(ctx, ref); err != nil {
-		return err
-	}
-	return query(ctx, a, api.ShowPlan, ref, writeBrief)
-}
-
 func (a *app) resumeCommand() *cobra.Command {
 	var dryRun, detach bool
 	var fixed string
@@ -208,7 +176,7 @@ func (a *app) resumeCommand() *cobra.Command {
 		})
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "say where the plan would go on from, and change nothing")
 	cmd.Flags().BoolVarP(&detach, "detach", "d", false, "return as soon as the plan is going")
-	cmd.Flags().StringVarP(&fixed, "file", "f", "", "replace the steps that are not complete with those in `FILE`")
+	cmd.Flags().StringVarP(&fixed, "file", "f", "", "replace the steps that are not complete with those in `FILE`; - is stdin")
 	return cmd
 }
 

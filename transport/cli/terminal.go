@@ -16,6 +16,7 @@ import (
 	"agentsctl/domain/issue"
 	"agentsctl/domain/plan"
 	"agentsctl/domain/retention"
+	"agentsctl/domain/travel"
 	"agentsctl/transport/api"
 )
 
@@ -82,6 +83,9 @@ func (a *app) abandon(ctx context.Context, args []string) error {
 			fmt.Fprintf(&rescued, "%s goes on from %s, on its mirror %s; %s: %s\n", r.Owner, r.CheckpointID, r.Terminal, again, cmp.Or(plan.NameSome(r.Again), "none"))
 			if r.Warning != "" {
 				fmt.Fprintf(&rescued, "%s: %s\n", r.Owner, r.Warning)
+			}
+			if len(r.LeftOut) > 0 {
+				fmt.Fprintf(&rescued, "%s: that checkpoint is there %s\n", r.Owner, travel.DescribeLeftOut(r.LeftOut))
 			}
 		}
 		return rescued.String() + fmt.Sprintf("runs given up as lost: %s\nplans errored: %s\nitems that lose their workspace: %s",

@@ -11,6 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	record "agentsctl/domain/checkpoint"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/plan"
 	"agentsctl/transport/api"
@@ -58,11 +59,11 @@ func directory(path string, terminal planTerminal) (original.Directory, error) {
 	return original.Directory{Path: path, Home: string(home), Env: os.Environ(), Terminal: terminal}, err
 }
 
-// upload sends a plan's source to its terminal, and returns the tree.
-func (a *app) upload(ctx context.Context, ref api.Ref) (string, error) {
+// upload sends a plan's source to its terminal, and returns its tree and that of its times.
+func (a *app) upload(ctx context.Context, ref api.Ref) (tree, times string, err error) {
 	p, err := call(ctx, a, api.ShowPlan, ref)
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
 	screen, began := newScreen(a.progress()), time.Now()
 	defer screen.show("", time.Time{})
@@ -77,19 +78,22 @@ func (a *app) upload(ctx context.Context, ref api.Ref) (string, error) {
 		}
 	}})
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
 	screen.show("reading "+p.Source, began)
-	sent, err := source.Upload(ctx, func(sent original.Sent) {
+	sent, err := source.Upload(ctx, p.Copy, func(sent original.Sent) {
 		screen.update(fmt.Sprintf("uploading %s %s of %s", bar(sent.Present, sent.Bytes), size(sent.Present), size(sent.Bytes)))
 	})
 	if again := "\nTo go on from there: agentsctl plan start " + p.ID; ctx.Err() != nil {
-		return "", interrupted{errors.New("the upload was interrupted" + again)}
+		return "", "", interrupted{errors.New("the upload was interrupted" + again)}
 	} else if err != nil {
-		return "", fmt.Errorf("the upload failed: %w%s", err, again)
+		return "", "", fmt.Errorf("the upload failed: %w%s", err, again)
 	}
 	screen.print(dim, fmt.Sprintf("uploaded %s to %s: %s, %s; %s had to be sent", p.Source, p.Terminal, plan.Count(int(sent.Files), "file"), size(sent.Bytes), size(sent.Carried)))
-	return sent.Tree, nil
+	for _, notice := range record.DescribeOmissions(sent.Omitted) {
+		screen.print(yellow, notice)
+	}
+	return sent.Tree, sent.Times, nil
 }
 
 func size(bytes int64) string { return humanize.Bytes(uint64(bytes)) }

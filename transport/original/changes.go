@@ -70,10 +70,15 @@ func (c *Changes) Weigh(ctx context.Context, exported record.Move, includeIgnore
 	}
 	delivery := checkpoint.Delivery{Source: c.workspace.Dir}
 	if !includeIgnored {
-		ignores := git.Ignores{Git: git.Git{Env: c.Env}, Source: delivery.Source, Scratch: filepath.Join(c.dir, "git")}
+		ignores := git.Ignores{Git: git.Git{Env: c.gitEnv()}, Source: delivery.Source, Scratch: filepath.Join(c.dir, "git")}
 		delivery.Ignored = func(changes []record.Change) ([]record.Path, error) { return ignores.Among(ctx, changes) }
 	}
 	return c.workspace.Weigh(ctx, exported, delivery)
+}
+
+// Unmade returns those of the plan's changes to submodules that the directory lacks.
+func (c *Changes) Unmade(ctx context.Context, bumps []record.Bump) ([]record.Bump, error) {
+	return git.Git{Env: c.gitEnv()}.Unmade(ctx, c.workspace.Dir, bumps)
 }
 
 // Fetch gets the files that a weighed Move writes.
@@ -120,4 +125,28 @@ func (c *Changes) Apply(ctx context.Context, move record.Move, try uint64, resum
 		return back.Cause, nil
 	}
 	return nil, err
+}
+
+// TakeBack undoes what an Apply that was cut short has made, and returns why nothing is applied. With
+// no journal here it cannot tell what is the apply's own doing, so it only removes the temporary files, and fails.
+func (c *Changes) TakeBack(ctx context.Context, move record.Move, try uint64) (undone, err error) {
+	if err := c.fetch(ctx, false, move.From, move.To); err != nil { // Unless the store was lost, it has them.
+		return nil, err
+	}
+	err = c.workspace.TakeBack(ctx, c.workspace.Dir, move, try, errors.New("the plan was cancelled"))
+	back, is := errors.AsType[checkpoint.Undone](err)
+	if !is {
+		return nil, err
+	}
+	if !back.Unbegun {
+		return back.Cause, nil
+	}
+	if err := c.workspace.Tidy(ctx, c.workspace.Dir, move); err != nil {
+		return nil, err
+	}
+	// If every path is still as it was, the apply never came to its first write.
+	if left, _, err := c.workspace.Weigh(ctx, move, checkpoint.Delivery{Source: c.workspace.Dir}); err != nil || left.Move == move {
+		return back.Cause, err
+	}
+	return nil, errors.New("this machine has no record of what it wrote, so only its temporary files were removed")
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	record "agentsctl/domain/checkpoint"
@@ -38,6 +39,9 @@ type Directory struct {
 // Sent is an upload, so far.
 type Sent struct {
 	record.Content
+	// Times is the tree of its files' times.
+	Times   string
+	Omitted []record.Omission
 	// Present counts the bytes of files that the terminal has, and Carried those that were sent to it.
 	Present, Carried int64
 }
@@ -49,6 +53,14 @@ const (
 	scans     = 3
 )
 
+// gitEnv lacks the variables that, within a git hook, would aim git at that hook's repository and index.
+func (d Directory) gitEnv() []string {
+	return slices.DeleteFunc(slices.Clone(d.Env), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return slices.Contains([]string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"}, name)
+	})
+}
+
 func (d Directory) resolve() (string, error) {
 	dir, err := disk.Resolve(d.Path)
 	if info, _ := os.Stat(dir); err != nil || info == nil || !info.IsDir() {
@@ -57,8 +69,8 @@ func (d Directory) resolve() (string, error) {
 	return dir, nil
 }
 
-// Upload sends what the terminal lacks of the directory as it stands.
-func (d Directory) Upload(ctx context.Context, progress func(Sent)) (sent Sent, err error) {
+// Upload sends what the terminal lacks of the directory as it stands, less what git ignores.
+func (d Directory) Upload(ctx context.Context, rules record.Copy, progress func(Sent)) (sent Sent, err error) {
 	dir, err := d.resolve()
 	if err != nil {
 		return sent, fmt.Errorf("%w; create it, or correct `source`", err)
@@ -72,7 +84,7 @@ func (d Directory) Upload(ctx context.Context, progress func(Sent)) (sent Sent, 
 	defer lock.Close()
 	defer forgetOldCaches(filepath.Dir(w.Scratch()))
 	for range scans {
-		if err = d.upload(ctx, w, &sent, progress); !errors.Is(err, checkpoint.ErrChanged) {
+		if err = d.upload(ctx, w, rules, &sent, progress); !errors.Is(err, checkpoint.ErrChanged) {
 			return sent, err
 		}
 	}
@@ -95,7 +107,13 @@ func forgetOldCaches(dir string) {
 	}
 }
 
-func (d Directory) upload(ctx context.Context, w checkpoint.Workspace, sent *Sent, progress func(Sent)) error {
+func (d Directory) upload(ctx context.Context, w checkpoint.Workspace, rules record.Copy, sent *Sent, progress func(Sent)) error {
+	maker := sandbox.Maker{Env: d.gitEnv(), Omit: []string{d.Home}, Rules: rules, Leaves: true}
+	selection, err := maker.Select(ctx, w.Dir)
+	if err != nil {
+		return err
+	}
+	w.Skip, sent.Omitted = selection.Paths(), selection.Omitted
 	w.Policy.Exclude = []string{"**/.git/worktrees/"} // Those stay here.
 	home, _ := disk.Resolve(d.Home)
 	if within, err := filepath.Rel(w.Dir, home); err == nil && filepath.IsLocal(within) {
@@ -105,25 +123,25 @@ func (d Directory) upload(ctx context.Context, w checkpoint.Workspace, sent *Sen
 	if err != nil {
 		return err
 	}
-	// A linked worktree, or a repository that borrows from another, has to be made whole first.
-	if slices.ContainsFunc(found.Named(".git"), func(git string) bool { return !sandbox.StandsAlone(w.Dir, git) }) {
+	// A linked worktree, or a repository that borrows from another, has to be made whole first. So has one with a link to rewrite.
+	if !selection.OnlyOmits(w.Dir) || slices.ContainsFunc(found.Named(".git"), func(git string) bool { return !sandbox.StandsAlone(w.Dir, git) }) {
 		source := w.Dir
-		w.Dir, w.Policy.Exclude = filepath.Join(w.Scratch(), "copy"), nil
+		w.Dir, w.Policy.Exclude, w.Skip = filepath.Join(w.Scratch(), "copy"), nil, nil
 		defer disk.RemoveAll(w.Dir) //nolint:errcheck // The next upload removes it too.
 		if err := disk.RemoveAll(w.Dir); err != nil {
 			return err
 		}
-		if err := (sandbox.Maker{Env: d.Env, Omit: []string{d.Home}}).Copy(ctx, source, w.Dir); err != nil {
+		if sent.Omitted, err = maker.Copy(ctx, source, w.Dir); err != nil {
 			return err
 		}
 		if found, err = w.Scan(ctx); err != nil {
 			return err
 		}
 	}
-	sent.Content = found.Content
+	sent.Content, sent.Times = found.Content, found.Times
 	return checkpoint.Ferry{
 		Lacks: func(ctx context.Context) (checkpoint.Wanted, error) {
-			return d.Terminal.Lacks(ctx, []string{found.Tree})
+			return d.Terminal.Lacks(ctx, []string{found.Tree, found.Times})
 		},
 		Supply: found.Supply, Take: d.Terminal.Take,
 		Progress: func(present, carried int64) {

@@ -51,6 +51,8 @@ func Mirror(m *travel.Mirror) string {
 	switch {
 	case m == nil:
 		return ""
+	case m.Behind == 0 && len(m.LeftOut) > 0:
+		return m.Terminal + ", up to date, " + travel.DescribeLeftOut(m.LeftOut)
 	case m.Behind == 0:
 		return m.Terminal + ", up to date"
 	}

@@ -18,6 +18,7 @@ const gitScratch = "git"
 
 func (s *Service) toDirectory(ctx context.Context, w *workspace, d Delivery) checkpoint.Delivery {
 	delivery := checkpoint.Delivery{Guard: d.Guard, Source: disk.ExpandHome(d.Dir)}
+	delivery.Bumps = func() ([]record.Bump, error) { return s.bumps(ctx, w, d) }
 	if !d.IncludeIgnored {
 		ignores := git.Ignores{Git: git.Git{Env: s.environ(d.Env)}, Source: delivery.Source, Sandbox: w.Dir, Scratch: filepath.Join(w.Scratch(), gitScratch)}
 		delivery.Ignored = func(changes []record.Change) ([]record.Path, error) { return ignores.Among(ctx, changes) }

@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 
+	record "agentsctl/domain/checkpoint"
+	"agentsctl/transport/runner/checkpoint"
 	"agentsctl/transport/runner/disk"
 	"agentsctl/transport/runner/git"
 	"agentsctl/transport/runner/sandbox"
@@ -36,6 +39,11 @@ func (s *Service) Prepare(prepare Prepare, reply *Reply[Saved]) error {
 				return err
 			}
 		}
+		if !prepare.Resumes && prepare.URL == "" && prepare.Place == "" {
+			if saved.Copied, err = s.describeCopy(ctx, w, prepare.Env); err != nil {
+				return err
+			}
+		}
 		if !prepare.Unseen {
 			saved.Content, saved.Work, err = w.Save(ctx)
 		}
@@ -50,15 +58,18 @@ func (s *Service) makeSandbox(ctx context.Context, dir string, prepare Prepare) 
 	if err := disk.RemoveAll(partial); err != nil {
 		return err
 	}
-	maker := sandbox.Maker{Env: s.environ(prepare.Env), Omit: append([]string{s.root.Root, s.root.path(workspacesDir)}, prepare.Omit...)}
+	maker := sandbox.Maker{Env: s.environ(prepare.Env), Omit: append([]string{s.root.Root, s.root.path(workspacesDir)}, prepare.Omit...), Rules: prepare.Rules, Final: dir}
 	var err error
 	switch {
 	case prepare.Tree != "":
 		err = s.store.CheckOut(ctx, prepare.Tree, partial)
+		if err == nil && prepare.Times != "" {
+			err = s.store.SetTimes(prepare.Tree, prepare.Times, partial)
+		}
 	case prepare.URL != "":
 		err = clone(ctx, maker, prepare.URL, prepare.Start, partial)
 	case prepare.Dir != "":
-		err = maker.Copy(ctx, disk.ExpandHome(prepare.Dir), partial)
+		err = copySource(ctx, maker, s.locate(prepare.Workspace), disk.ExpandHome(prepare.Dir), partial)
 	default:
 		return makeEmpty(dir)
 	}
@@ -75,4 +86,30 @@ func (s *Service) makeSandbox(ctx context.Context, dir string, prepare Prepare) 
 		return errors.Join(err, disk.RemoveAll(partial))
 	}
 	return disk.Publish(partial, dir)
+}
+
+// copySource writes its notes before the sandbox exists, so that no crash leaves one without them.
+func copySource(ctx context.Context, maker sandbox.Maker, w checkpoint.Workspace, source, dir string) error {
+	omitted, err := maker.Copy(ctx, source, dir)
+	if err != nil {
+		return err
+	}
+	notes := copyNotes{Notices: record.DescribeOmissions(omitted)}
+	if resolved, err := disk.Resolve(source); err == nil && git.WithinRepository(resolved) {
+		// Where git cannot be asked, the copy's own .gitignore files are all that there is to go by.
+		if rules, err := (git.Git{Env: maker.Env}).RulesOf(ctx, resolved); err == nil {
+			notes.Outer = &rules
+		}
+	}
+	if len(notes.Notices) == 0 && notes.Outer == nil {
+		return disk.RemoveAll(filepath.Join(w.Scratch(), copyNotesFile))
+	}
+	return notes.write(w)
+}
+
+func (s *Service) describeCopy(ctx context.Context, w checkpoint.Workspace, env Environment) (record.Copied, error) {
+	notes, err := readCopyNotes(w)
+	// A repository that git cannot read is no reason not to work on its files.
+	submodules, _ := git.Git{Env: s.environ(env)}.SubmodulesOf(ctx, w.Dir)
+	return record.Copied{Notices: notes.Notices, Submodules: submodules}, errors.Join(err, ctx.Err())
 }

@@ -15,7 +15,7 @@ import (
 
 // Greeting is a runner's first line. Whatever a login shell prints comes before it,
 // and calls follow it. Its number changes with the types in this file.
-const Greeting = greetingPrefix + "6"
+const Greeting = greetingPrefix + "7"
 
 const greetingPrefix = "agentsctl runner protocol "
 
@@ -154,6 +154,10 @@ type Prepare struct {
 	Dir, URL string
 	// Tree stands for both: the sandbox is made from it, which the workspace has been sent.
 	Tree string
+	// Times, if it is set, is the tree that has the times of Tree's files.
+	Times string
+	// Rules are for a copy of Dir.
+	Rules checkpoint.Copy
 	// Unseen says that the sandbox is not to be scanned, since nothing will be compared with it.
 	Unseen bool
 	// Resumes says that Tree is a sandbox that was worked in elsewhere, and not a source.
@@ -180,6 +184,8 @@ type Saved struct {
 	Commit string
 	// Breaches are the first few of the Guard's.
 	Breaches []checkpoint.Breach
+	// Copied is for a Prepare from a source.
+	Copied checkpoint.Copied
 }
 
 // Rehearse asks for a sandbox to be saved, and a rollback of it worked out.
@@ -210,7 +216,9 @@ type Delivery struct {
 	// Commit is what was cloned.
 	Commit         string
 	IncludeIgnored bool
-	Env            Environment
+	// Submodules are those that the sandbox began with.
+	Submodules []checkpoint.Submodule
+	Env        Environment
 }
 
 // Preview asks what a Delivery would change.

@@ -3,17 +3,22 @@ package runner
 import (
 	"cmp"
 	"context"
+	"os"
+	"path/filepath"
 
 	record "agentsctl/domain/checkpoint"
 	"agentsctl/transport/failpoint"
 	"agentsctl/transport/runner/checkpoint"
 	"agentsctl/transport/runner/disk"
+	"agentsctl/transport/runner/git"
 )
 
 // Arrival names trees that a workspace is being sent. It needs no sandbox.
 type Arrival struct {
 	Workspace
 	Trees []string
+	// Aliases is kept once they have arrived. It says which of them stands for each tree that a record names.
+	Aliases checkpoint.Aliases
 }
 
 // Parcel is a part of what a workspace is being sent.
@@ -49,13 +54,47 @@ func (c *Client) Export(ctx context.Context, delivery Delivery) (Exported, error
 	return abortable[Exported](ctx, c, "Export", &delivery, &delivery.Abortable)
 }
 
+// Forward leaves word of where a workspace's owner has gone, as Free does, and removes nothing.
+func (c *Client) Forward(ctx context.Context, vacate Vacate) error {
+	_, err := call[bool](ctx, c, "Forward", vacate)
+	return err
+}
+
+// Tidy removes from the source the temporary files of an Apply that will never be finished.
+func (c *Client) Tidy(ctx context.Context, apply Apply) error {
+	_, err := call[bool](ctx, c, "Tidy", apply)
+	return err
+}
+
+// Forward implements Client.Forward.
+func (s *Service) Forward(vacate Vacate, reply *Reply[bool]) error {
+	if err := s.root.authorize(); err != nil {
+		return reply.set(false, err)
+	}
+	return reply.set(true, s.root.withReserve(func() error { return disk.Replace(s.tombstone(vacate.Owner), vacate.Forwarding) }))
+}
+
+// Tidy implements Client.Tidy.
+func (s *Service) Tidy(apply Apply, reply *Reply[bool]) error {
+	return reply.set(withWorkspace(s, apply.Workspace, func(w *workspace) (bool, error) {
+		// A delayed copy of the Apply must not begin again afterwards.
+		if err := w.finish(apply.Intent, undone); err != nil {
+			return false, err
+		}
+		return true, w.Tidy(s.ctx, disk.ExpandHome(apply.Dir), apply.Move)
+	}))
+}
+
 // Lacks implements Client.Lacks.
 func (s *Service) Lacks(arrival Arrival, reply *Reply[checkpoint.Wanted]) error {
 	var wanted checkpoint.Wanted
 	w := s.locate(arrival.Workspace)
 	err := s.making(w, func() (err error) {
 		wanted, err = w.Lacks(arrival.Trees, false)
-		return err
+		if err != nil || len(wanted.List) > 0 {
+			return err
+		}
+		return w.Adopt(arrival.Aliases)
 	})
 	return reply.set(wanted, err)
 }
@@ -100,4 +139,22 @@ func (s *Service) Export(delivery Delivery, reply *Reply[Exported]) error {
 		e.Move, e.Comparison, err = w.Export(ctx, s.toDirectory(ctx, w, delivery))
 		return e, err
 	}))
+}
+
+// bumps returns the sandbox's changes to submodules that the source lacks or, if that is elsewhere, all of them.
+func (s *Service) bumps(ctx context.Context, w *workspace, d Delivery) ([]record.Bump, error) {
+	g := git.Git{Env: s.environ(d.Env)}
+	now, err := g.SubmodulesOf(ctx, w.Dir)
+	if err != nil {
+		return nil, err
+	}
+	// A step that removes the whole repository has said nothing about its submodules.
+	if _, err := os.Lstat(filepath.Join(w.Dir, ".git")); err != nil {
+		return nil, nil //nolint:nilerr // Only files are left to apply.
+	}
+	bumps := record.Bumps(d.Submodules, now)
+	if d.Dir == "" {
+		return bumps, nil
+	}
+	return g.Unmade(ctx, disk.ExpandHome(d.Dir), bumps)
 }

@@ -20,6 +20,8 @@ type Delivery struct {
 	Source string
 	// Ignored picks the changes to leave out. It may be nil.
 	Ignored func([]record.Change) ([]record.Path, error)
+	// Bumps returns the changes to submodules that the source lacks. It may be nil.
+	Bumps func() ([]record.Bump, error)
 }
 
 // Preview returns what an apply would do now, and writes that to patch, unless it is nil.
@@ -36,6 +38,9 @@ func (w Workspace) Preview(ctx context.Context, delivery Delivery, patch io.Writ
 
 // weigh returns the changes that the source still lacks. keep is given what they replace.
 func (w Workspace) weigh(ctx context.Context, delivery Delivery, keep keeper) (d *delta, c record.Comparison, err error) {
+	if err := w.resolve(&delivery.Baseline); err != nil {
+		return nil, c, err
+	}
 	baseline, err := w.Store.root(delivery.Baseline)
 	if err != nil {
 		return nil, c, err
@@ -49,12 +54,18 @@ func (w Workspace) weigh(ctx context.Context, delivery Delivery, keep keeper) (d
 	if d, err = w.Store.compare(topName, baseline, now); err != nil {
 		return nil, c, err
 	}
+	d.relinkNew(w.Dir)
 	return delivery.weigh(ctx, d, keep)
 }
 
 func (delivery Delivery) weigh(ctx context.Context, d *delta, keep keeper) (_ *delta, c record.Comparison, err error) {
 	c.Protected = d.breaches(delivery.Patterns)
-	d = d.without("", func(_ string, d *delta) bool { return isGit(d.name) })
+	d = d.without("", func(_ string, d *delta) bool { return isGit(d.name) || d.addsEnvironment() })
+	if delivery.Bumps != nil {
+		if c.Submodules, err = delivery.Bumps(); err != nil {
+			return nil, c, err
+		}
+	}
 	if d != nil && delivery.Ignored != nil {
 		if c.Ignored, err = delivery.Ignored(d.changes()); err != nil {
 			return nil, c, err
@@ -62,13 +73,30 @@ func (delivery Delivery) weigh(ctx context.Context, d *delta, keep keeper) (_ *d
 		d = d.withoutIgnored(c.Ignored)
 	}
 	if d != nil && delivery.Source != "" {
-		if err = withSource(delivery.Source, func(root *os.Root) error { return survey{ctx: ctx, keep: keep}.top(root, d) }); err != nil {
+		err = withSource(delivery.Source, func(root *os.Root) error {
+			d.unlinkOld(root)
+			return survey{ctx: ctx, keep: keep}.top(root, d)
+		})
+		if err != nil {
 			return nil, c, err
 		}
 		c.Conflicts, d = d.conflicts(), d.pending()
 	}
 	c.Changes = d.changes()
 	return d, c, nil
+}
+
+// addsEnvironment reports whether d is a Python or conda environment, or a CMake build directory, that a step made.
+// Its files name the sandbox, so it is of no use in the source, and must not take the place of the one there.
+func (d *delta) addsEnvironment() bool {
+	holds := func(dir *delta, name string) bool {
+		return slices.ContainsFunc(dir.children, func(child *delta) bool { return child.name == name })
+	}
+	holdsBelow := func(name string) bool {
+		return slices.ContainsFunc(d.children, func(child *delta) bool { return holds(child, name) })
+	}
+	return d.old.kind == absent && (holds(d, "pyvenv.cfg") && holdsBelow("activate") || holds(d, "conda-meta") && holdsBelow("history") ||
+		holds(d, "CMakeCache.txt") && holds(d, "CMakeFiles") && !holds(d, "CMakeLists.txt"))
 }
 
 func (d *delta) withoutIgnored(paths []record.Path) *delta {
@@ -186,7 +214,44 @@ func (w Workspace) Apply(ctx context.Context, source string, move record.Move, i
 	if err != nil {
 		return err
 	}
-	err = withSource(source, func(root *os.Root) error {
+	err = w.rewriteSource(ctx, source, move, func(r *rewrite, d *delta) error {
+		err := r.whole(d, j)
+		if err != nil && j.begun && ctx.Err() == nil {
+			return r.takeBack(d, j, err)
+		}
+		return err
+	})
+	if err != nil && !j.begun && ctx.Err() == nil {
+		return Undone{Cause: err, Unbegun: true}
+	}
+	return err
+}
+
+// TakeBack undoes as much of a Move as the Apply with that intent has made. Like Apply, it returns an Undone,
+// with the cause that it was given, once the source is as it was.
+func (w Workspace) TakeBack(ctx context.Context, source string, move record.Move, intent uint64, cause error) error {
+	j, err := w.openJournal(intent)
+	if err != nil {
+		return err
+	}
+	if !j.begun {
+		return Undone{Cause: cause, Unbegun: true}
+	}
+	return w.rewriteSource(ctx, source, move, func(r *rewrite, d *delta) error {
+		if err := r.look(d); err != nil {
+			return err
+		}
+		return r.takeBack(d, j, cause)
+	})
+}
+
+// Tidy removes the temporary files that an Apply of a Move has left in the source, and changes nothing else.
+func (w Workspace) Tidy(ctx context.Context, source string, move record.Move) error {
+	return w.rewriteSource(ctx, source, move, func(r *rewrite, d *delta) error { return r.tidy(r.root, d) })
+}
+
+func (w Workspace) rewriteSource(ctx context.Context, source string, move record.Move, use func(*rewrite, *delta) error) error {
+	return withSource(source, func(root *os.Root) error {
 		// Another plan may be applying to the same directory. Not every file system has such locks.
 		if lock, err := w.Store.applyLock(root); err == nil {
 			defer lock.Close()
@@ -194,20 +259,14 @@ func (w Workspace) Apply(ctx context.Context, source string, move record.Move, i
 		}
 		return w.Store.use(func() error {
 			d, err := w.Store.compareTrees(move.From, move.To)
-			if err != nil {
+			if err != nil || d == nil {
 				return err
 			}
 			r := newRewrite(survey{ctx: ctx, keep: keepNothing}, w.Store, root, move)
-			if err = r.whole(d, j); err != nil && j.begun && ctx.Err() == nil {
-				err = r.takeBack(d, j, err)
-			}
-			return err
+			r.guardsAccess = true
+			return use(r, d)
 		})
 	})
-	if err != nil && !j.begun && ctx.Err() == nil {
-		return Undone{Cause: err, Unbegun: true}
-	}
-	return err
 }
 
 // whole starts nothing that it can tell it would not finish.

@@ -15,6 +15,8 @@ type node struct {
 	entry
 	stamp    stamp
 	children []*node // By name.
+	// modified is in nanoseconds since 1970. Only a scan knows it.
+	modified int64
 
 	// litter names what a scan met in this directory and cannot keep: sockets, pipes, devices,
 	// and names that Windows' own programs cannot use.

@@ -84,9 +84,11 @@ func (keep keeper) listing(dir *node) (err error) {
 }
 
 // top stores the object that names a whole tree.
-func (keep keeper) top(root *node) (hash, error) {
+func (keep keeper) top(root *node) (hash, error) { return keep.topNamed(root, rootName) }
+
+func (keep keeper) topNamed(root *node, name string) (hash, error) {
 	named := root.entry
-	named.name = rootName
+	named.name = name
 	return keep.object(named.append(nil))
 }
 

@@ -25,7 +25,7 @@ func (w Workspace) Compare(ctx context.Context, span record.Span, patch io.Write
 
 func (w Workspace) delta(ctx context.Context, span record.Span) (*delta, error) {
 	if span.From != "" && span.To != "" {
-		return w.Store.compareTrees(span.From, span.To)
+		return w.compareTrees(span.From, span.To)
 	}
 	now, err := w.scan(ctx, nil)
 	if err != nil {

@@ -50,7 +50,7 @@ func (fd descriptor) Read(into []byte) (int, error) {
 func (fd descriptor) stat(name string) (status, error) {
 	var stat unix.Stat_t
 	err := unix.Fstatat(int(fd), name, &stat, unix.AT_SYMLINK_NOFOLLOW)
-	found := status{special, permissions(&stat), stat.Size, stamp{uint64(stat.Mtim.Nano()), uint64(stat.Ctim.Nano()), stat.Ino}}
+	found := status{special, permissions(&stat), stat.Size, stamp{uint64(stat.Mtim.Nano()), uint64(stat.Ctim.Nano()), stat.Ino}, stat.Mtim.Nano()}
 	switch stat.Mode & unix.S_IFMT {
 	case unix.S_IFDIR:
 		found.kind = directory

@@ -113,7 +113,7 @@ func (fd descriptor) stat(name string) (status, error) {
 	if err != nil {
 		return status{}, err
 	}
-	found := status{kind: special, mode: modeOf(info), size: info.Size()}
+	found := status{kind: special, mode: modeOf(info), size: info.Size(), modified: info.ModTime().UnixNano()}
 	switch disk.TypeOf(info) {
 	case fs.ModeDir:
 		found.kind = directory

@@ -18,8 +18,10 @@ import (
 // Original is a directory as a scan found it. It supplies that tree from the files themselves, so nothing is stored twice.
 type Original struct {
 	record.Content
-	dir  string
-	root *node
+	// Times names the tree that says when its files were last changed.
+	Times string
+	dir   string
+	root  *node
 
 	mu sync.Mutex
 	// made holds the listings and the lists of chunks, and places says where all else is.
@@ -48,6 +50,8 @@ func (w Workspace) Scan(ctx context.Context) (*Original, error) {
 	o := &Original{dir: w.Dir, root: root, made: map[hash][]byte{}, places: map[hash]place{}, large: map[hash]place{}}
 	top, err := keeper(o.remember).top(root)
 	o.Tree = top.String()
+	times, errTimes := root.times(o.remember)
+	o.Times, err = times.String(), errors.Join(err, errTimes)
 	root.tally("", &o.Content)
 	root.walk("", func(at string, dir *node) {
 		err = errors.Join(err, keeper(o.remember).listing(new(*dir)))

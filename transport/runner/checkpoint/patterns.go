@@ -12,7 +12,9 @@ import (
 type patterns []pattern
 
 type pattern struct {
-	written, glob    string
+	written, glob string
+	// base is set if the pattern is about a path's last name alone, which is quicker to match.
+	base             string
 	negated, dirOnly bool
 }
 
@@ -60,13 +62,20 @@ func parsePatterns(lines []string) patterns {
 			line += "/*" // What is inside, not the directory itself.
 		}
 		rule.glob = foldCase(plainBraces.Replace(spellClasses(strings.TrimPrefix(line, "/"))))
+		if base, anywhere := strings.CutPrefix(rule.glob, "**/"); anywhere && !strings.Contains(base, "/") {
+			rule.base = base
+		}
 		rules = append(rules, rule)
 	}
 	return rules
 }
 
 func (p pattern) applies(path string, isDir bool) bool {
-	return (isDir || !p.dirOnly) && doublestar.MatchUnvalidated(p.glob, foldCase(path))
+	glob := p.glob
+	if p.base != "" {
+		glob, path = p.base, path[strings.LastIndexByte(path, '/')+1:]
+	}
+	return (isDir || !p.dirOnly) && doublestar.MatchUnvalidated(glob, foldCase(path))
 }
 
 // covers reports whether the pattern applies to a path, or to a directory above it.
@@ -81,12 +90,23 @@ func (p pattern) covers(names []string, isDir bool) bool {
 
 // match lets the last pattern that applies decide.
 func (rules patterns) match(path string, isDir bool) bool {
+	return Patterns(rules).Match(path, isDir, false)
+}
+
+// Patterns is a list in gitignore syntax.
+type Patterns patterns
+
+// ParsePatterns skips blank lines and comments.
+func ParsePatterns(lines []string) Patterns { return Patterns(parsePatterns(lines)) }
+
+// Match lets the last pattern that applies to the path itself decide. If none does, it returns otherwise.
+func (rules Patterns) Match(path string, isDir, otherwise bool) bool {
 	for _, rule := range slices.Backward(rules) {
 		if rule.applies(path, isDir) {
 			return !rule.negated
 		}
 	}
-	return false
+	return otherwise
 }
 
 // Literal returns the pattern that matches a path and no other.

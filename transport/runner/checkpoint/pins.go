@@ -71,9 +71,13 @@ func (w Workspace) Release(keep []string) error {
 	if err != nil {
 		return err
 	}
+	aliases, err := w.Aliases()
+	if err != nil {
+		return err
+	}
 	kept := map[string]bool{}
 	for _, tree := range keep {
-		kept[tree] = true
+		kept[aliases.Of(tree)] = true
 	}
 	pins = slices.DeleteFunc(pins, func(pin []byte) bool {
 		return binary.BigEndian.Uint64(pin[len(hash{}):]) < w.Era && !kept[hash(pin).String()]

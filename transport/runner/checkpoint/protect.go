@@ -16,7 +16,7 @@ func (w Workspace) Breaches(guard record.Guard, tree string) (found []record.Bre
 		return nil, nil
 	}
 	err = w.Store.use(func() error {
-		d, err := w.Store.compareTrees(guard.Baseline, tree)
+		d, err := w.compareTrees(guard.Baseline, tree)
 		found = d.breaches(guard.Patterns)
 		return err
 	})

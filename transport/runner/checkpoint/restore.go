@@ -60,6 +60,9 @@ func mendListings(dir *node, d *delta, mend keeper) error {
 }
 
 func (w Workspace) storeGrafts(b *batch, target *node, rewind record.Rewind) (to, good string, err error) {
+	if err := w.resolve(&rewind.Tree, &rewind.Good); err != nil {
+		return "", "", err
+	}
 	before, err := w.Store.root(rewind.Good)
 	if err != nil {
 		return "", "", err
@@ -75,6 +78,9 @@ func (w Workspace) storeGrafts(b *batch, target *node, rewind record.Rewind) (to
 
 // aim returns the tree that a rewind makes of the workspace, and how that differs.
 func (w Workspace) aim(now *node, rewind record.Rewind, keep keeper) (*node, *delta, error) {
+	if err := w.resolve(&rewind.Tree); err != nil {
+		return nil, nil, err
+	}
 	target, err := w.Store.take(now, rewind, keep)
 	if err != nil {
 		return nil, nil, err
@@ -198,7 +204,7 @@ func (d *delta) eachWrite(visit func(at string, e entry)) {
 func (w Workspace) Restore(ctx context.Context, move record.Move) (kept []record.Path, err error) {
 	err = withRoot(w.Dir, func(root *os.Root) error {
 		return w.storing(func(b *batch) error {
-			d, err := w.Store.compareTrees(move.From, move.To)
+			d, err := w.compareTrees(move.From, move.To)
 			if err == nil && move.Littered {
 				err = w.removeLitter(ctx, root)
 			}
@@ -224,7 +230,7 @@ func (w Workspace) Restore(ctx context.Context, move record.Move) (kept []record
 func (w Workspace) Strays(ctx context.Context, move record.Move) (kept []record.Path, err error) {
 	err = withRoot(w.Dir, func(root *os.Root) error {
 		return w.Store.use(func() error {
-			d, err := w.Store.compareTrees(move.From, move.To)
+			d, err := w.compareTrees(move.From, move.To)
 			if err == nil {
 				err = survey{ctx: ctx, keep: keepNothing}.top(root, d)
 			}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sync/errgroup"
 
@@ -39,6 +40,10 @@ type rewrite struct {
 	// neither can hold such a name, and a later try knows what an earlier one left.
 	prefix string
 	staged map[*delta]string
+	// guardsAccess fails a write that would let more people read a file. It is for a source: a sandbox is private.
+	guardsAccess bool
+	// removed has the paths of the files that go, by their content.
+	removed map[hash]string
 	// With syncEach, what is written is synced in the background, where the waits overlap.
 	syncEach bool
 	syncs    *errgroup.Group
@@ -61,7 +66,14 @@ func (r *rewrite) look(d *delta) error {
 // make marks as a conflict, and leaves alone, a path that has changed since look.
 func (r *rewrite) make(d *delta) error {
 	changes := 0
-	d.walk("", func(string, *delta) bool { changes++; return true })
+	r.removed = map[hash]string{}
+	d.walk("", func(at string, d *delta) bool {
+		changes++
+		if d.found.kind == file && d.found.size > 0 && d.new.kind == absent {
+			r.removed[d.found.hash] = at
+		}
+		return true
+	})
 	r.staged, r.syncEach = map[*delta]string{}, changes <= maxSingleSyncs
 	r.syncs = new(errgroup.Group)
 	r.syncs.SetLimit(maxOpenSyncs)
@@ -202,11 +214,32 @@ func (r *rewrite) build(parent *os.Root, name string, d *delta) error {
 		if err := r.store.copyContent(faulty{out}, d.new); err != nil {
 			return errors.Join(err, out.Close())
 		}
-		if d.found.kind == file {
-			keepOwner(out, d.info)
+		if err := r.inheritAccess(out, parent, d); err != nil && r.guardsAccess {
+			return errors.Join(err, out.Close())
 		}
 		return r.seal(out, d.new.mode)
 	}
+}
+
+// inheritAccess takes it from the file that d replaces or, if d is a file that was renamed, from that under its old name.
+// A mode alone is not enough: with an access control list, its group bits are the most that anyone in the list may do.
+func (r *rewrite) inheritAccess(out *os.File, parent *os.Root, d *delta) error {
+	name := d.name
+	if d.found.kind != file {
+		parent, name = r.root, r.removed[d.new.hash]
+	}
+	if name == "" {
+		return nil
+	}
+	replaced, err := parent.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer replaced.Close()
+	return keepAccess(out, replaced)
 }
 
 func (r *rewrite) sealDir(parent *os.Root, name string, mode uint32) error {

@@ -17,6 +17,7 @@ type scan struct {
 	ctx     context.Context
 	root    string
 	exclude patterns
+	skip    map[string]bool
 	// listings is given the directories, and contents the files.
 	listings, contents keeper
 	// listed and kept report whether they can do without one that has not changed.
@@ -37,6 +38,7 @@ type status struct {
 	mode uint32
 	size int64
 	stamp
+	modified int64
 }
 
 func (s *scan) run(cached *node) (*node, error) {
@@ -115,6 +117,9 @@ func (s *scan) directory(parent descriptor, name, rel string, n, cached *node) e
 func (s *scan) visit(dir descriptor, parentRel string, n, cached *node, work *crew) error {
 	name := n.name
 	rel := func() string { return path.Join(parentRel, name) }
+	if len(s.skip) > 0 && s.skip[rel()] {
+		return nil
+	}
 	stat, err := dir.stat(name)
 	if err != nil {
 		return s.failed(n, rel(), err)
@@ -122,6 +127,7 @@ func (s *scan) visit(dir descriptor, parentRel string, n, cached *node, work *cr
 	if len(s.exclude) > 0 && s.exclude.match(rel(), stat.kind == directory) {
 		return nil
 	}
+	n.modified = stat.modified
 	switch stat.kind {
 	case directory:
 		n.kind, n.mode = directory, stat.mode

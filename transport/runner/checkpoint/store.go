@@ -311,5 +311,6 @@ func (s *Store) root(tree string) (*node, error) {
 	if err != nil || len(top) != 1 || top[0].kind != directory {
 		return nil, fmt.Errorf("%s is not the top of a checkpoint", tree)
 	}
+	top[0].name = rootName
 	return top[0], nil
 }

@@ -2,11 +2,7 @@
 
 package checkpoint
 
-import (
-	"io/fs"
-	"os"
-	"syscall"
-)
+import "os"
 
 // maxSingleSyncs is the number of changes past which syncing the whole disk is quicker.
 const maxSingleSyncs = 200
@@ -22,13 +18,6 @@ func blocksRename(_, _ entry) bool { return false }
 
 // checkNames refuses a surveyed directory whose new names this system cannot have.
 func checkNames(string, []string, *delta) error { return nil }
-
-// keepOwner gives a file the owner and group of the one that it replaces, as far as this user may.
-func keepOwner(out *os.File, replaced fs.FileInfo) {
-	if was, is := replaced.Sys().(*syscall.Stat_t); is && out.Chown(int(was.Uid), int(was.Gid)) != nil {
-		_ = out.Chown(-1, int(was.Gid))
-	}
-}
 
 // applyLock opens what an apply locks.
 func (*Store) applyLock(source *os.Root) (*os.File, error) { return source.Open(".") }

@@ -2,12 +2,13 @@ package checkpoint
 
 import (
 	"fmt"
-	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/windows"
 
 	"agentsctl/transport/runner/disk"
 )
@@ -67,8 +68,26 @@ func checkNames(dir string, listed []string, d *delta) error {
 	return nil
 }
 
-// keepOwner does nothing: a new file takes its rights from its directory.
-func keepOwner(*os.File, fs.FileInfo) {}
+// keepAccess gives a file the access control list of the one that it replaces, if that was cut off
+// from its directory's. Any other takes its rights from its directory, as the old one did.
+func keepAccess(out, replaced *os.File) error {
+	was, err := windows.GetSecurityInfo(windows.Handle(replaced.Fd()), windows.SE_FILE_OBJECT, windows.DACL_SECURITY_INFORMATION)
+	if err != nil || was == nil {
+		return nil //nolint:nilerr // The disk keeps no rights.
+	}
+	if control, _, err := was.Control(); err != nil || control&windows.SE_DACL_PROTECTED == 0 {
+		return err
+	}
+	list, _, err := was.DACL()
+	if err == nil {
+		const protected = windows.DACL_SECURITY_INFORMATION | windows.PROTECTED_DACL_SECURITY_INFORMATION
+		err = windows.SetNamedSecurityInfo(out.Name(), windows.SE_FILE_OBJECT, protected, nil, nil, list, nil)
+	}
+	if err != nil {
+		return fmt.Errorf("its access control list cannot be kept: %w", err)
+	}
+	return nil
+}
 
 // applyLock opens what an apply locks. A directory cannot be, so a root's applies all take turns.
 func (s *Store) applyLock(*os.Root) (*os.File, error) {

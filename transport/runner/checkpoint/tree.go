@@ -9,7 +9,8 @@
 // A restore and an apply are the same thing: the difference between two stored trees
 // (delta.go) is checked against a directory (survey.go) and made in it (rewrite.go).
 //
-// Owners, times, extended attributes and hard links are not kept.
+// A tree holds no owners, times, extended attributes or hard links. A file that is replaced
+// hands on its owner and attributes, and times travel beside a tree (times.go).
 package checkpoint
 
 import (

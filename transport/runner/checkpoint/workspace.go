@@ -19,6 +19,8 @@ type Workspace struct {
 	// Owner names the workspace among those that share the store.
 	Owner  string
 	Policy record.Policy
+	// Skip holds paths that a scan passes over, with all below them.
+	Skip map[string]bool
 	// Era marks the pins of what is saved now. See Release.
 	Era uint64
 }
@@ -56,13 +58,18 @@ func (n *node) work() hash {
 // batch is one pack, and the trees to pin once it is durable.
 type batch struct {
 	*packWriter
-	trees []hash
+	trees   []hash
+	aliases Aliases
 }
 
 // storing calls fill, and stores all that it gave the batch, or nothing.
 func (w Workspace) storing(fill func(*batch) error) error {
 	return w.Store.use(func() error {
-		b := &batch{packWriter: w.Store.newPack(w.Scratch())}
+		aliases, err := w.Aliases()
+		if err != nil {
+			return err
+		}
+		b := &batch{packWriter: w.Store.newPack(w.Scratch()), aliases: aliases}
 		defer b.close()
 		if err := fill(b); err != nil {
 			return err
@@ -77,6 +84,10 @@ func (w Workspace) storing(fill func(*batch) error) error {
 // tree adds a tree whose listings and contents the batch has been given.
 func (b *batch) tree(root *node) (record.Content, error) {
 	top, err := keeper(b.put).top(root)
+	// Steps can make again just what a move left behind. That tree needs a name which does not stand for the lesser one.
+	for name := rootName + "+"; err == nil && b.aliases.Of(top.String()) != top.String(); name += "+" {
+		top, err = keeper(b.put).topNamed(root, name)
+	}
 	b.trees = append(b.trees, top)
 	content := record.Content{Tree: top.String()}
 	root.tally("", &content)
@@ -90,7 +101,7 @@ func (w Workspace) scan(ctx context.Context, pack *packWriter) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &scan{ctx: ctx, root: w.Dir, exclude: parsePatterns(w.Policy.Exclude), began: began}
+	s := &scan{ctx: ctx, root: w.Dir, exclude: parsePatterns(w.Policy.Exclude), skip: w.Skip, began: began}
 	always := func(entry) bool { return true }
 	s.listings, s.listed, s.contents, s.kept = keepNothing, always, keepNothing, always
 	if pack != nil {

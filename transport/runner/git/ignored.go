@@ -33,7 +33,8 @@ func (i Ignores) Among(ctx context.Context, changes []checkpoint.Change) ([]chec
 		if i.Sandbox != "" && change.Action == checkpoint.Added {
 			inSandbox = append(inSandbox, string(change.Path))
 		}
-		if i.Source != "" && (change.Action != checkpoint.Added || partOfMore) {
+		// What is new in the sandbox may be in the source all the same, since an upload leaves out what git ignores.
+		if i.Source != "" && (change.Action != checkpoint.Added || partOfMore || exists(i.Source, string(change.Path))) {
 			inSource = append(inSource, string(change.Path))
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/otiai10/copy"
 
+	record "agentsctl/domain/checkpoint"
 	"agentsctl/transport/runner/disk"
 	"agentsctl/transport/runner/git"
 )
@@ -24,26 +25,48 @@ type Maker struct {
 	Env []string
 	// Omit lists directories to leave out of a copy, such as the one it is written to.
 	Omit []string
+	// Rules are the user's own.
+	Rules record.Copy
+	// Leaves says that a copy is for another machine, which does not get what git ignores.
+	Leaves bool
+	// Final, if it is set, is the path that a copy will be renamed to.
+	Final string
 }
 
-// Copy copies source to dir as it stands, but for sockets, pipes and devices.
-func (m Maker) Copy(ctx context.Context, source, dir string) error {
+// Copy copies source to dir as it stands, but for sockets, pipes, devices and the paths that it returns.
+// No link in the copy leads back into the source.
+func (m Maker) Copy(ctx context.Context, source, dir string) ([]record.Omission, error) {
 	resolved, err := disk.Resolve(source)
 	if info, _ := os.Stat(resolved); err != nil || info == nil || !info.IsDir() {
-		return fmt.Errorf("the source %s is not a directory on this terminal; create it, or correct `source` and start again", source)
+		return nil, fmt.Errorf("the source %s is not a directory on this terminal; create it, or correct `source` and start again", source)
 	}
 	if slices.ContainsFunc(m.Omit, func(own string) bool { return resolve("/", own) == resolved }) {
-		return fmt.Errorf("the source %s is where agentsctl keeps its own data; give the terminal another `root`", source)
+		return nil, fmt.Errorf("the source %s is where agentsctl keeps its own data; give the terminal another `root`", source)
 	}
-	if err := m.copyTree(ctx, resolved, dir); err != nil {
-		return fmt.Errorf("copying the source: %w", err)
+	selection, err := m.Select(ctx, resolved)
+	if err != nil {
+		return nil, fmt.Errorf("copying the source: %w", err)
 	}
-	return m.detachRepositories(ctx, resolved, dir)
+	var omit []string
+	for at := range selection.Paths() {
+		omit = append(omit, filepath.Join(resolved, at))
+	}
+	if err := m.copyTree(ctx, resolved, dir, omit...); err != nil {
+		return nil, fmt.Errorf("copying the source: %w", err)
+	}
+	if err := m.detachRepositories(ctx, resolved, dir); err != nil {
+		return nil, err
+	}
+	return selection.Omitted, m.adapt(ctx, resolved, dir, selection)
 }
 
 func (m Maker) copyTree(ctx context.Context, from, to string, omit ...string) error {
+	byPath := map[string]bool{}
+	for _, path := range omit {
+		byPath[path] = true
+	}
 	var omitted []fs.FileInfo
-	for _, path := range slices.Concat(m.Omit, omit) {
+	for _, path := range m.Omit {
 		if info, err := os.Stat(path); err == nil {
 			omitted = append(omitted, info)
 		}
@@ -52,6 +75,9 @@ func (m Maker) copyTree(ctx context.Context, from, to string, omit ...string) er
 		PreserveTimes: true, // Build tools go by them.
 		NumOfWorkers:  int64(runtime.GOMAXPROCS(0)),
 		Skip: func(info fs.FileInfo, from, to string) (bool, error) {
+			if byPath[from] {
+				return true, ctx.Err()
+			}
 			kind := disk.TypeOf(info)
 			if kind == fs.ModeSymlink && runtime.GOOS == "windows" { // The library knows one of the three kinds of link there.
 				return true, cmp.Or(ctx.Err(), copyLink(from, to, info))

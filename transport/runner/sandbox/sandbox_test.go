@@ -45,6 +45,12 @@ func sh(t *testing.T, dir, script string) string {
 	return string(out)
 }
 
+func copyTo(t *testing.T, maker sandbox.Maker, source, dir string) {
+	t.Helper()
+	_, err := maker.Copy(t.Context(), source, dir)
+	must(t, err)
+}
+
 // look describes every path under dir.
 func look(t *testing.T, dir string) map[string]string {
 	t.Helper()
@@ -88,9 +94,10 @@ func TestACopyIsTheSourceAsItStands(t *testing.T) {
 		mkdir empty locked; echo x >locked/file; chmod 400 locked/file; chmod 555 locked
 		ln -s tracked relative; ln -s "$PWD/locked" absolute; ln -s nowhere dangling; mkfifo pipe`)
 	want := look(t, source)
-	must(t, sandbox.Maker{Env: env}.Copy(t.Context(), source, box))
+	copyTo(t, sandbox.Maker{Env: env}, source, box)
 	expectSame(t, look(t, source), want)
 	delete(want, "/pipe")
+	want["/absolute"] = "locked" // It must not lead back to the source.
 	expectSame(t, look(t, box), want)
 }
 
@@ -122,7 +129,7 @@ func TestACopyIsARepositoryOfItsOwn(t *testing.T) {
 			want := sh(t, filepath.Join(source, c.inner), "echo staged >new; git add new; echo edited >tracked; "+state)
 			before := look(t, originals)
 
-			must(t, sandbox.Maker{Env: env}.Copy(t.Context(), source, box))
+			copyTo(t, sandbox.Maker{Env: env}, source, box)
 			if got := sh(t, inner, state); got != want {
 				t.Errorf("got\n%swant\n%s", got, want)
 			}
@@ -156,11 +163,38 @@ func TestOmittedDirectoriesAreLeftOut(t *testing.T) {
 	root := filepath.Join(source, "root")
 	// The copy is written inside the source, so without Omit it would copy itself.
 	maker, box := sandbox.Maker{Env: env, Omit: []string{root, filepath.Join(source, "absent")}}, filepath.Join(root, "workspaces", "box")
-	must(t, maker.Copy(t.Context(), source, box))
+	copyTo(t, maker, source, box)
 	if got := sh(t, box, "find ."); got != ".\n./src\n./src/root\n./src/root/kept\n" {
 		t.Errorf("got %q", got)
 	}
-	if err := maker.Copy(t.Context(), root, box+"2"); err == nil || !strings.Contains(err.Error(), "its own data") {
+	if _, err := maker.Copy(t.Context(), root, box+"2"); err == nil || !strings.Contains(err.Error(), "its own data") {
 		t.Errorf("copying the omitted directory itself: got %v", err)
+	}
+}
+
+func TestACopyForAnotherMachineHasWhatGitWouldAdd(t *testing.T) {
+	const tree = `mkdir -p a/b/c logs deep/logs out/keep Upper 'sp ace' only; ln -s a linked
+		for dir in . a a/b a/b/c logs deep/logs out out/keep Upper 'sp ace'; do touch "$dir/x.o" "$dir/x.c" "$dir/#x" "$dir/keep.o"; done; touch only/x.o
+		`
+	for name, c := range map[string]struct{ script, inner string }{
+		"patterns":           {`printf '*.o\n!keep.o\n/logs/\nout/*\n!out/keep\na/**/c\n\\#x\nsp\\ ace/x.c\nlinked/\n' > .gitignore`, "."},
+		"nested files":       {`echo '*.o' > .gitignore; printf '!x.o\n/x.c\n' > a/.gitignore; echo '*' > a/b/.gitignore`, "."},
+		"a closed parent":    {`printf 'out/\n!out/keep/x.c\n' > .gitignore; git add -f out/x.c`, "."},
+		"a file of Windows'": {`printf '\357\273\277logs\r\n*.o\r\n' > .gitignore`, "."},
+		"any case":           {`git config core.ignoreCase true; printf 'upper/\n*.O\n' > .gitignore`, "."},
+		"precedence":         {`printf '*.c\n*.o\n' > .git/mine; git config core.excludesFile "$PWD/.git/mine"; mkdir .git/info; echo '!*.c' > .git/info/exclude; echo '!keep.o' > .gitignore`, "."},
+		"a subdirectory":     {`printf '/a/b/x.c\n*.o\n' > .gitignore; echo /b/c/ > a/.gitignore; git add -f a/b/x.o`, "a/b"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			top, box := t.TempDir(), filepath.Join(t.TempDir(), "box")
+			sh(t, top, "repo .; "+tree+c.script)
+			source := filepath.Join(top, c.inner)
+			want := sh(t, source, "git ls-files --cached --others --exclude-standard | sort")
+			copyTo(t, sandbox.Maker{Env: env, Leaves: true}, source, box)
+			if got := sh(t, box, "find . -name .git -prune -o ! -type d -print | cut -c3- | sort"); got != want {
+				t.Errorf("got\n%swant\n%s", got, want)
+			}
+		})
 	}
 }

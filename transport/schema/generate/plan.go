@@ -14,6 +14,7 @@ type planFile struct {
 	Agent      string            `json:"agent"`
 	Args       map[string]string `json:"args"`
 	Checkpoint checkpoint.Policy `json:"checkpoint"`
+	Copy       checkpoint.Copy   `json:"copy"`
 	Container  container.Choice  `json:"container"`
 	Shell      string            `json:"shell"`
 	Mirror     []string          `json:"mirror"`
@@ -26,6 +27,7 @@ type planFile struct {
 func planSchema() ([]byte, error) {
 	b := newBuilder()
 	define[checkpoint.Policy](b, "checkpoint", checkpointShape(b))
+	defineCopy(b)
 	define[plan.Budget](b, "budget", mapping[plan.Budget](b, keys{
 		"time":   {about: "The most that its runs may take together, such as 4h. Waits and pauses do not count."},
 		"tokens": {"The most tokens. It is checked between runs.", atLeast(1)},
@@ -51,6 +53,7 @@ func planSchema() ([]byte, error) {
 		"agent":      {about: "The agent of a goal, and of steps that have a prompt and name none."},
 		"args":       {"Defaults for --arg. A script gets $ARG_NAME, and a prompt {{.name}}.", byName(textOrNothing())},
 		"checkpoint": {about: "What checkpoints leave out. With false, nothing can be undone."},
+		"copy":       {about: "Changes what a copy, an upload, a move and a mirror take."},
 		"container":  {about: "Where steps run: true for the sandbox's devcontainer, or a resource's name. Default: the host."},
 		"shell":      {about: "The program that runs scripts, such as /bin/sh, with no option added. Default: bash -eo pipefail, or sh -e."},
 		"mirror":     {about: "A terminal that gets copies of the checkpoints. Of a list, the first that is not the plan's own."},
@@ -67,5 +70,12 @@ func checkpointShape(b *builder) *shape {
 	return switchOr(mapping[checkpoint.Policy](b, keys{
 		"off":     stored,
 		"exclude": {about: "Gitignore patterns, such as node_modules/."},
+	}))
+}
+
+func defineCopy(b *builder) {
+	define[checkpoint.Copy](b, "copy", mapping[checkpoint.Copy](b, keys{
+		"include": {about: "Gitignore patterns of paths that go to another machine although git ignores them, such as .env.test."},
+		"exclude": {about: "Gitignore patterns of paths that no copy takes, such as build/."},
 	}))
 }

@@ -9,6 +9,7 @@ import (
 func defineProject(b *builder) {
 	defineTracker(b)
 	defineCaps(b)
+	defineCopy(b)
 	define[config.Checkpoint](b, "checkpoint", checkpointShape(b))
 	define[config.Route](b, "route", mapping[config.Route](b, keys{
 		"agent":     {about: "The agent that works the account's items."},
@@ -47,6 +48,7 @@ func defineProject(b *builder) {
 		"max_thread_rounds":   {"The rounds after which a new thread starts. Default: 8.", atLeast(1)},
 		"max_progress_rounds": {"The most rounds in a row that report only progress. Default: 10.", atLeast(1)},
 		"checkpoint":          {about: "What checkpoints leave out. With false, nothing can be undone."},
+		"copy":                {about: "Changes what a copy of a directory, and a mirror, take."},
 		"caps":                {about: "What items may spend without a person's word."},
 		"hooks":               {about: "Shell scripts that run in an item's workspace."},
 		"shell":               {about: "The program that runs hooks, such as /bin/sh, with no option added. Default: bash -eo pipefail, or sh -e."},

@@ -1,0 +1,79 @@
+package checkpoint
+
+import (
+	"fmt"
+	"slices"
+
+	"agentsctl/domain/fault"
+)
+
+// Submodule is how one stands in a directory.
+type Submodule struct {
+	Path Path `json:"path"`
+	// Staged is the commit in its parent's index, and Head the one that is checked out, if one is.
+	Staged string `json:"staged"`
+	Head   string `json:"head,omitempty"`
+}
+
+// Bump is a change to a submodule. Copying files cannot make it, since it lies in .git.
+type Bump struct {
+	Path Path `json:"path"`
+	// Commit is empty if the submodule was removed.
+	Commit     string `json:"commit"`
+	CheckedOut bool   `json:"checked_out"`
+}
+
+func (b Bump) String() string {
+	switch {
+	case b.Commit == "":
+		return fmt.Sprintf("%s is removed", b.Path)
+	case !b.CheckedOut:
+		return fmt.Sprintf("%s is at %s, and not checked out", b.Path, b.Commit)
+	}
+	return fmt.Sprintf("%s is at %s", b.Path, b.Commit)
+}
+
+func submoduleAt(all []Submodule, at Path) Submodule {
+	if i := slices.IndexFunc(all, func(s Submodule) bool { return s.Path == at }); i >= 0 {
+		return all[i]
+	}
+	return Submodule{Path: at}
+}
+
+// standing goes by the checkout, as `git add` would.
+func (s Submodule) standing() Bump {
+	if s.Head == "" {
+		return Bump{Path: s.Path, Commit: s.Staged}
+	}
+	return Bump{Path: s.Path, Commit: s.Head, CheckedOut: true}
+}
+
+// Bumps returns how a sandbox's submodules have changed.
+func Bumps(before, now []Submodule) (bumps []Bump) {
+	for _, is := range now {
+		switch was := submoduleAt(before, is.Path); {
+		case is.standing() != was.standing():
+			bumps = append(bumps, is.standing())
+		case is.Staged != was.Staged && is.Staged != is.Head: // As after a merge, which leaves the checkout behind.
+			bumps = append(bumps, Bump{Path: is.Path, Commit: is.Staged, CheckedOut: true})
+		}
+	}
+	for _, was := range before {
+		if submoduleAt(now, was.Path).Staged == "" {
+			bumps = append(bumps, Bump{Path: was.Path})
+		}
+	}
+	return bumps
+}
+
+// Unmade returns the bumps that a source with these submodules still lacks.
+func Unmade(bumps []Bump, source []Submodule) []Bump {
+	return slices.DeleteFunc(slices.Clone(bumps), func(b Bump) bool { return submoduleAt(source, b.Path).standing() == b })
+}
+
+// RefuseBumps says why a sandbox with such changes cannot be applied yet.
+func RefuseBumps(bumps []Bump) error {
+	return fault.Refusal("submodule", "the sandbox has changes to submodules, which copying files cannot make:%s\n"+
+		"Make the same in the source, as with `git -C PATH fetch` and `git -C PATH checkout COMMIT`, or `git submodule add`, `update --init` or `deinit`, "+
+		"and apply again. A commit that a step made has to be fetched from the sandbox.", firstLines(bumps, 20))
+}

@@ -1,0 +1,209 @@
+package checkpoint
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+
+	record "agentsctl/domain/checkpoint"
+)
+
+// Tree is a stored tree that is read by path. It is not safe for concurrent use.
+type Tree struct {
+	store *Store
+	name  string
+	top   *node
+	// scanned says that it came from the directory itself, and so knows its times.
+	scanned bool
+}
+
+// Entry is a name in a directory.
+type Entry struct {
+	Name string
+	// Type has only the type bits.
+	Type fs.FileMode
+}
+
+// Reading keeps sweeps away while read uses Trees. It does not need the workspace's lock.
+func (w Workspace) Reading(read func() error) error { return w.Store.use(read) }
+
+// Open takes a tree's own name, never one that has an alias.
+func (w Workspace) Open(tree string) (*Tree, error) { return w.Store.open(tree) }
+
+func (s *Store) open(tree string) (*Tree, error) {
+	top, err := s.root(tree)
+	return &Tree{store: s, name: tree, top: top}, err
+}
+
+// Snapshot is Save for a workspace that is to travel as it stands.
+func (w Workspace) Snapshot(ctx context.Context) (*Tree, error) {
+	t := &Tree{store: w.Store, scanned: true}
+	return t, w.storing(func(b *batch) (err error) {
+		if t.top, err = w.scan(ctx, b.packWriter); err != nil {
+			return err
+		}
+		content, err := b.tree(t.top)
+		t.name = content.Tree
+		return err
+	})
+}
+
+// load reads a directory's listing once.
+func (t *Tree) load(dir *node) (err error) {
+	dir.children, err = t.store.children(dir)
+	return err
+}
+
+func (t *Tree) find(at string) (*node, error) {
+	n := t.top
+	for _, name := range split(record.Path(path.Clean(at))) {
+		if n.kind != directory {
+			return nothing, nil
+		}
+		if err := t.load(n); err != nil {
+			return nil, err
+		}
+		n = named(n.children, name)
+	}
+	return n, nil
+}
+
+// List returns what a directory holds, by name.
+func (t *Tree) List(dir string) (entries []Entry, err error) {
+	n, err := t.find(dir)
+	if err != nil || n.kind != directory {
+		return nil, err
+	}
+	err = t.load(n)
+	for _, child := range n.children {
+		found := Entry{Name: child.name}
+		switch child.kind {
+		case directory:
+			found.Type = fs.ModeDir
+		case symlink:
+			found.Type = fs.ModeSymlink
+		default:
+		}
+		entries = append(entries, found)
+	}
+	return entries, err
+}
+
+// Read returns a file's content. It follows no link.
+func (t *Tree) Read(at string) ([]byte, error) {
+	n, err := t.find(at)
+	if err != nil {
+		return nil, err
+	}
+	if n.kind != file {
+		return nil, fs.ErrNotExist
+	}
+	var content bytes.Buffer
+	err = t.store.copyContent(&content, n.entry)
+	return content.Bytes(), err
+}
+
+// Has reports whether anything is at a path.
+func (t *Tree) Has(at string) (bool, error) {
+	n, err := t.find(at)
+	return err == nil && n.kind != absent, err
+}
+
+// Matches reports whether another tree has the same at a path, all the way down.
+func (t *Tree) Matches(other *Tree, at string) bool {
+	ours, errOurs := t.find(at)
+	theirs, errTheirs := other.find(at)
+	return errOurs == nil && errTheirs == nil && ours.entry == theirs.entry
+}
+
+// Subset is a part of a Tree. Its own objects are in memory until Keep.
+type Subset struct {
+	// Tree names it, and Times the tree of its times, if it is of a Snapshot.
+	Tree, Times string
+	whole       string
+	objects     map[hash][]byte
+	tops        []hash
+}
+
+// Without returns the tree less some paths, and with no link that leads into dir, where it was saved from.
+func (t *Tree) Without(omitted map[string]bool, dir string) (*Subset, error) {
+	s := &Subset{Tree: t.name, whole: t.name, objects: map[hash][]byte{}}
+	keep := keeper(func(name hash, data []byte) error {
+		s.objects[name] = slices.Clone(data)
+		return nil
+	})
+	top, err := t.prune(t.top, topName, omitted, dir, keep)
+	if err != nil {
+		return nil, err
+	}
+	if top != t.top {
+		name, _ := keep.top(top) // Nothing is written yet.
+		s.Tree, s.tops = name.String(), append(s.tops, name)
+	}
+	if t.scanned {
+		name, _ := top.times(keep)
+		s.Times, s.tops = name.String(), append(s.tops, name)
+	}
+	return s, nil
+}
+
+// prune returns n itself if nothing changes in it.
+func (t *Tree) prune(n *node, at string, omitted map[string]bool, dir string, keep keeper) (*node, error) {
+	if n.kind == symlink {
+		if target, changes := Relink(dir, at, n.target); changes {
+			return &node{entry: entry{name: n.name, kind: symlink, target: target}}, nil
+		}
+	}
+	if n.kind != directory || isGit(n.name) {
+		return n, nil
+	}
+	if err := t.load(n); err != nil {
+		return nil, err
+	}
+	pruned := &node{entry: n.entry, modified: n.modified}
+	for _, child := range n.children {
+		if below := path.Join(at, child.name); !omitted[below] {
+			kept, err := t.prune(child, below, omitted, dir, keep)
+			if err != nil {
+				return nil, err
+			}
+			pruned.children = append(pruned.children, kept)
+		}
+	}
+	if slices.Equal(pruned.children, n.children) {
+		return n, nil
+	}
+	return pruned, keep.listing(pruned)
+}
+
+// Stored reports whether there is nothing for Keep to do.
+func (s *Subset) Stored() bool { return len(s.tops) == 0 }
+
+// Keep stores and pins subsets of the workspace's trees.
+func (w Workspace) Keep(subsets []*Subset) error {
+	pins, err := readPins(w.pinsPath())
+	if err != nil {
+		return err
+	}
+	pinned := map[string]bool{}
+	for _, pin := range pins {
+		pinned[hash(pin).String()] = true
+	}
+	return w.storing(func(b *batch) error {
+		for _, s := range subsets {
+			if !pinned[s.whole] { // A sweep may have taken what the subset shares with it.
+				return fmt.Errorf("the checkpoint with the tree %.12s was deleted while it was being copied", s.whole)
+			}
+			for name, data := range s.objects {
+				if err := b.put(name, data); err != nil {
+					return err
+				}
+			}
+			b.trees = append(b.trees, s.tops...)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,142 @@
+package git
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Rules is what decides which paths of a directory git ignores, besides the .gitignore files within it.
+type Rules struct {
+	// Files come in rising order of precedence.
+	Files      []RuleFile
+	IgnoreCase bool
+	// Tracked is sorted. Git ignores none of these.
+	Tracked []string
+}
+
+// RuleFile is a file in gitignore syntax.
+type RuleFile struct {
+	Text string
+	// Prefix leads from the directory that its patterns start at to the one that was asked about.
+	Prefix string
+}
+
+// inRepository names a directory's own repository, so that git takes none above it in its place.
+func (g Git) inRepository(dir string) Git {
+	return Git{Env: append(slices.Clone(g.Env), "GIT_ALLOW_PROTOCOL=none"), Dir: dir, Flags: []string{"--git-dir", ".git", "--work-tree", "."}}
+}
+
+// isRepository says no of a directory whose .git is something else.
+func (g Git) isRepository(ctx context.Context, dir string) (bool, error) {
+	if !exists(dir, ".git") {
+		return false, nil
+	}
+	g.Dir = dir
+	_, err := g.Run(ctx, "rev-parse", "--resolve-git-dir", ".git")
+	if Exited(err, gaveUp) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// WithinRepository reports, without git, whether a directory may be a part of a larger repository.
+func WithinRepository(dir string) bool {
+	if exists(dir, ".git") {
+		return false
+	}
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if exists(filepath.Dir(dir), ".git") {
+			return true
+		}
+	}
+	return false
+}
+
+// RulesOf takes the top of a repository, a directory within one, or one that has none.
+func (g Git) RulesOf(ctx context.Context, dir string) (Rules, error) {
+	top, err := g.isRepository(ctx, dir)
+	within := false
+	if WithinRepository(dir) {
+		within, err = Ignores{Git: g, Source: dir}.partOfMore(ctx)
+	}
+	switch {
+	case err != nil:
+		return Rules{}, err
+	case top:
+		g = g.inRepository(dir)
+	case within:
+		g.Dir = dir
+	default:
+		return g.UsersRules(ctx), nil
+	}
+	located, err := g.Run(ctx, "rev-parse", "--git-path", "info/exclude", "--show-prefix")
+	if err != nil {
+		return Rules{}, err
+	}
+	exclude, prefix, _ := strings.Cut(located, "\n")
+	rules := g.UsersRules(ctx)
+	rules.Files[0].Prefix = prefix
+	rules.Files = append(rules.Files, g.ruleFile(exclude, prefix))
+	for below := prefix; below != ""; _, below, _ = strings.Cut(below, "/") {
+		rules.Files = append(rules.Files, g.ruleFile(strings.Repeat("../", strings.Count(below, "/"))+".gitignore", below))
+	}
+	ignoreCase, _ := g.Run(ctx, "config", "--bool", "core.ignoreCase") // It is seldom set.
+	rules.IgnoreCase = ignoreCase == "true"
+	listed, err := g.Run(ctx, "ls-files", "-z")
+	if err != nil { // Without its objects, a sparse index cannot be expanded.
+		listed, err = g.Run(ctx, "ls-files", "-z", "--sparse")
+	}
+	rules.Tracked = fields(listed)
+	slices.Sort(rules.Tracked)
+	return rules, err
+}
+
+// UsersRules returns those that hold in any directory. They can be had without git.
+func (g Git) UsersRules(ctx context.Context) Rules {
+	file, err := g.Run(ctx, "config", "--path", "core.excludesFile")
+	switch {
+	case err == nil:
+	case g.variable("XDG_CONFIG_HOME") != "":
+		file = filepath.Join(g.variable("XDG_CONFIG_HOME"), "git", "ignore")
+	default:
+		file = filepath.Join(g.variable("HOME"), ".config", "git", "ignore")
+	}
+	return Rules{Files: []RuleFile{g.ruleFile(file, "")}}
+}
+
+func (g Git) variable(name string) string {
+	for _, pair := range slices.Backward(g.Env) {
+		if value, found := strings.CutPrefix(pair, name+"="); found {
+			return value
+		}
+	}
+	return ""
+}
+
+// ruleFile takes a file that cannot be read for an empty one, as git does.
+func (g Git) ruleFile(file, prefix string) RuleFile {
+	if !filepath.IsAbs(file) {
+		file = filepath.Join(g.Dir, file)
+	}
+	text, _ := os.ReadFile(file)
+	return RuleFile{Text: string(text), Prefix: prefix}
+}
+
+// Overlook has the repository in dir take tracked paths to be unchanged, so that no commit there records how
+// a copy differs from its source. missing are paths that the copy lacks, and altered those that it has in another form.
+func (g Git) Overlook(ctx context.Context, dir string, missing, altered []string) error {
+	g = g.inRepository(dir)
+	g.Flags = append(g.Flags, "-c", "core.hooksPath="+os.DevNull)
+	for option, paths := range map[string][]string{"--skip-worktree": missing, "--assume-unchanged": altered} {
+		if len(paths) == 0 {
+			continue
+		}
+		if _, err := g.feed(ctx, strings.Join(paths, "\x00")+"\x00", "update-index", option, "-z", "--stdin"); err != nil {
+			return err
+		}
+	}
+	return nil
+}

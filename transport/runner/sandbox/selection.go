@@ -1,0 +1,238 @@
+package sandbox
+
+import (
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	record "agentsctl/domain/checkpoint"
+	"agentsctl/transport/runner/checkpoint"
+	"agentsctl/transport/runner/git"
+)
+
+// files is a directory on a disk, or a stored tree. Its top is ".".
+type files interface {
+	List(dir string) ([]checkpoint.Entry, error)
+	Read(file string) ([]byte, error)
+}
+
+// selector decides which paths of a directory go into a copy of it.
+type selector struct {
+	files files
+	// rulesOf is asked about the top, and about each directory with a .git.
+	rulesOf          func(dir string) (git.Rules, error)
+	include, exclude checkpoint.Patterns
+	// named holds the patterns of include that end in a plain name.
+	named checkpoint.Patterns
+	// leaves says that the copy is for another machine, which does not get what git ignores.
+	leaves bool
+	// ofSource says that the files are a source, and not yet a sandbox. Only then can a tracked file be excluded.
+	ofSource bool
+	// settled, if it is set, knows what became of the paths that a sandbox began with.
+	settled func(at string) (fate, error)
+
+	Selection
+}
+
+// fate is what became of a path of a sandbox's first checkpoint.
+type fate int
+
+const (
+	unknown fate = iota
+	went
+	stayed
+)
+
+// Selection is how a copy differs from its original.
+type Selection struct {
+	Omitted []record.Omission
+	// links holds the links that go, and missing the tracked files that do not.
+	links, missing []trackable
+}
+
+// trackable is a path, and the innermost repository that holds it.
+type trackable struct {
+	at         string
+	repository *repository
+}
+
+// Paths returns those that are left out, with no slash at their end.
+func (s Selection) Paths() map[string]bool {
+	paths := map[string]bool{}
+	for _, o := range s.Omitted {
+		paths[strings.TrimSuffix(string(o.Path), "/")] = true
+	}
+	return paths
+}
+
+func newSelector(from files, rules record.Copy) *selector {
+	named := slices.DeleteFunc(slices.Clone(rules.Include), func(pattern string) bool { return strings.ContainsAny(path.Base(pattern), "*?[") })
+	return &selector{
+		files: from, include: checkpoint.ParsePatterns(rules.Include), exclude: checkpoint.ParsePatterns(rules.Exclude),
+		named: checkpoint.ParsePatterns(named),
+	}
+}
+
+// scope is what a directory hands down to its entries.
+type scope struct {
+	repository *repository
+	// ignoreFiles are the .gitignore files from the top of the repository down to here.
+	ignoreFiles []ignoreFile
+	// barred is a reason that only a tracked file overrides. ignored yields to included too.
+	barred            record.Reason
+	ignored, included bool
+}
+
+func (s scope) reason() record.Reason {
+	if s.barred == "" && s.ignored && !s.included {
+		return record.GitIgnored
+	}
+	return s.barred
+}
+
+func (s *selector) run() (Selection, error) {
+	entries, err := s.files.List(".")
+	if err == nil {
+		_, err = s.directory(".", entries, scope{})
+	}
+	return s.Selection, err
+}
+
+// directory reports whether any of its entries goes.
+func (s *selector) directory(dir string, entries []checkpoint.Entry, within scope) (some bool, err error) {
+	if dir == "." || has(entries, ".git") && within.reason() == "" {
+		within.repository, within.ignoreFiles = &repository{dir: dir, load: s.rulesOf}, nil
+	}
+	if s.leaves && slices.Contains(entries, checkpoint.Entry{Name: ".gitignore"}) {
+		text, err := s.files.Read(path.Join(dir, ".gitignore"))
+		if err != nil {
+			return false, err
+		}
+		within.ignoreFiles = append(slices.Clip(within.ignoreFiles), ignoreFile{dir: dir, text: string(text), parsed: new(checkpoint.Patterns)})
+	}
+	environmentAtTop := dir == "." && has(entries, pythonMarker) && !within.repository.tracksAsFarAsKnown(pythonMarker)
+	for _, entry := range entries {
+		own := within
+		if environmentAtTop && slices.Contains(pythonParts, entry.Name) {
+			own.barred = record.Virtualenv
+		}
+		goes, err := s.entry(path.Join(dir, entry.Name), entry, own)
+		if err != nil {
+			return false, err
+		}
+		some = some || goes
+	}
+	return some, nil
+}
+
+func has(entries []checkpoint.Entry, name string) bool {
+	return slices.ContainsFunc(entries, func(e checkpoint.Entry) bool { return e.Name == name })
+}
+
+// entry reports whether a path goes, or any part of it.
+func (s *selector) entry(at string, entry checkpoint.Entry, own scope) (bool, error) {
+	isDir, isGit := entry.Type.IsDir(), entry.Name == ".git"
+	if s.exclude.Match(at, isDir, false) && (s.ofSource || !isGit) { // A sandbox's repository holds its work.
+		own.barred = record.Excluded
+	}
+	if own.barred == record.Excluded && s.ofSource {
+		for _, file := range own.repository.trackedWithin(at) {
+			s.missing = append(s.missing, trackable{file, own.repository})
+		}
+		s.omit(at, isDir, record.Excluded)
+		return false, nil
+	}
+	own.included = s.include.Match(at, isDir, own.included)
+	if s.leaves && !own.ignored && !isGit {
+		own.ignored = own.repository.ignores(own.ignoreFiles, at, isDir)
+	}
+	var below []checkpoint.Entry
+	var unlisted error
+	if isDir && !isGit {
+		below, unlisted = s.files.List(at)
+	}
+	if own.barred == "" {
+		own.barred = s.tie(at, entry, below, own.repository)
+	}
+	before, err := s.fateOf(at)
+	if err != nil {
+		return false, err
+	}
+	reason, tracked := own.reason(), false
+	if before == stayed && reason == "" { // A step that rewrites .gitignore does not send a secret on its way.
+		reason = record.GitIgnored
+	}
+	if reason != "" {
+		if tracked, err = own.repository.tracks(at); err != nil && reason == record.GitIgnored {
+			return false, err
+		}
+	}
+	goes := reason == "" || tracked || before == went
+	if isDir && !isGit {
+		if tracked && has(below, ".git") { // A submodule has rules of its own.
+			own = scope{included: own.included}
+		}
+		mayHold := goes || own.reason() == "" || own.barred == "" && len(s.include) > 0 || len(own.repository.trackedWithin(at)) > 0
+		switch {
+		case errors.Is(unlisted, fs.ErrNotExist):
+			return false, nil
+		case unlisted != nil && (goes || !errors.Is(unlisted, fs.ErrPermission)):
+			return false, unlisted
+		case mayHold:
+			omittedBefore := len(s.Omitted)
+			some, err := s.directory(at, below, own)
+			if err != nil || goes || some {
+				return true, err
+			}
+			s.Omitted = s.Omitted[:omittedBefore] // Its own name says it all.
+		}
+	}
+	if !goes {
+		s.omit(at, isDir, reason)
+	} else if entry.Type == fs.ModeSymlink && !isGit {
+		s.links = append(s.links, trackable{at, own.repository})
+	}
+	return goes, nil
+}
+
+func (s *selector) fateOf(at string) (fate, error) {
+	if s.settled == nil {
+		return unknown, nil
+	}
+	return s.settled(at)
+}
+
+func (s *selector) omit(at string, isDir bool, reason record.Reason) {
+	if isDir {
+		at += "/"
+	}
+	s.Omitted = append(s.Omitted, record.Omission{Path: record.Path(at), Reason: reason})
+}
+
+const pythonMarker = "pyvenv.cfg"
+
+// pythonParts are what `python -m venv .` adds to a directory.
+var pythonParts = []string{pythonMarker, "bin", "include", "lib", "lib64", "Include", "Lib", "Scripts"}
+
+// markers are the names by which a directory is known to be tied to its place.
+var markers = map[string]record.Reason{pythonMarker: record.Virtualenv, "conda-meta": record.CondaEnv, "CMakeCache.txt": record.CMakeBuild}
+
+// tie returns why a copy of an entry would lead back to the original; empty if it would not.
+// One that is committed, or that `copy.include` gives by name, is taken to be wanted.
+func (s *selector) tie(at string, entry checkpoint.Entry, below []checkpoint.Entry, in *repository) record.Reason {
+	if entry.Type == fs.ModeSymlink { // An environment is often kept elsewhere, behind a link.
+		if _, err := s.files.Read(path.Join(at, pythonMarker)); err == nil && !s.named.Match(at, true, false) {
+			return record.Virtualenv
+		}
+	}
+	for _, inside := range below {
+		reason := markers[inside.Name]
+		inPlace := reason == record.CMakeBuild && has(below, "CMakeLists.txt") // It is the project's own directory too.
+		if reason != "" && !inPlace && !has(below, ".git") && !s.named.Match(at, true, false) && !in.tracksAsFarAsKnown(path.Join(at, inside.Name)) {
+			return reason
+		}
+	}
+	return ""
+}

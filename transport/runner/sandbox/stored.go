@@ -1,0 +1,142 @@
+package sandbox
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	record "agentsctl/domain/checkpoint"
+	"agentsctl/transport/runner/checkpoint"
+	"agentsctl/transport/runner/git"
+)
+
+// Sifter decides which paths of a sandbox's stored trees go to another terminal. Each tree is judged by the
+// .gitignore files and the index that it holds itself, since the sandbox may have moved on.
+type Sifter struct {
+	Env   []string
+	Rules record.Copy
+	// Outer has the rules of the repository that the source was a part of, if it was.
+	Outer *git.Rules
+	// Baseline, if it is set, is the tree that changes are measured from, and Stayed the paths of it that do not go.
+	// Its other paths go in every tree, even once git ignores them, or they would seem to have been deleted.
+	Baseline *checkpoint.Tree
+	Stayed   map[string]bool
+
+	// known holds git's answers, by a digest of the files that it was shown.
+	known map[string]git.Rules
+}
+
+// Select decides for one tree.
+func (s *Sifter) Select(ctx context.Context, tree *checkpoint.Tree) (Selection, error) {
+	selector := newSelector(tree, s.Rules)
+	selector.leaves = true
+	selector.rulesOf = func(dir string) (git.Rules, error) { return s.rulesOf(ctx, tree, dir) }
+	if s.Baseline != nil {
+		selector.settled = s.fateOf
+	}
+	selection, err := selector.run()
+	return selection, errors.Join(err, ctx.Err())
+}
+
+func (s *Sifter) fateOf(at string) (fate, error) {
+	if there, err := s.Baseline.Has(at); !there {
+		return unknown, err
+	}
+	for ; at != "."; at = path.Dir(at) {
+		if s.Stayed[at] {
+			return stayed, nil
+		}
+	}
+	return went, nil
+}
+
+func (s *Sifter) rulesOf(ctx context.Context, tree *checkpoint.Tree, dir string) (git.Rules, error) {
+	shown, err := gitFiles(tree, dir)
+	if err != nil {
+		return git.Rules{}, err
+	}
+	if len(shown) == 0 && dir == "." && s.Outer != nil {
+		return *s.Outer, nil
+	}
+	digest := sha256.New()
+	for _, file := range shown {
+		fmt.Fprintf(digest, "%s %x\n", file.name, sha256.Sum256(file.content))
+	}
+	key := string(digest.Sum(nil))
+	if rules, asked := s.known[key]; asked {
+		return rules, nil
+	}
+	rules, err := s.ask(ctx, shown)
+	if err == nil {
+		s.known = map[string]git.Rules{key: rules} // Trees come in order, and a list of tracked files can be long.
+	}
+	return rules, err
+}
+
+type gitFile struct {
+	name    string
+	content []byte
+}
+
+// gitFiles returns those of a repository's own files that say what it tracks and ignores.
+func gitFiles(tree *checkpoint.Tree, dir string) (found []gitFile, err error) {
+	gitDir := path.Join(dir, ".git")
+	if pointer, err := tree.Read(gitDir); err == nil { // A submodule's is within its parent's.
+		gitDir = path.Join(dir, strings.TrimSpace(strings.TrimPrefix(string(pointer), "gitdir:")))
+	}
+	entries, err := tree.List(gitDir)
+	if err != nil {
+		return nil, err
+	}
+	names := []string{"config", "index", "info/exclude"}
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name, "sharedindex.") && filepath.Base(entry.Name) == entry.Name {
+			names = append(names, entry.Name)
+		}
+	}
+	for _, name := range names {
+		content, err := tree.Read(path.Join(gitDir, name))
+		if err == nil {
+			found = append(found, gitFile{name, content})
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+// ask shows git a repository that has just those files.
+func (s *Sifter) ask(ctx context.Context, shown []gitFile) (git.Rules, error) {
+	g := git.Git{Env: s.Env}
+	if len(shown) == 0 {
+		return g.UsersRules(ctx), nil
+	}
+	dir, err := os.MkdirTemp("", "agentsctl-rules-")
+	if err != nil {
+		return git.Rules{}, err
+	}
+	defer os.RemoveAll(dir)
+	for _, name := range []string{"info", "objects", "refs"} {
+		err = errors.Join(err, os.MkdirAll(filepath.Join(dir, ".git", name), 0o700))
+	}
+	for _, file := range append(shown, gitFile{"HEAD", []byte("ref: refs/heads/none\n")}) {
+		err = errors.Join(err, os.WriteFile(filepath.Join(dir, ".git", file.name), file.content, 0o600))
+	}
+	if err != nil {
+		return git.Rules{}, err
+	}
+	if rules, err := g.RulesOf(ctx, dir); err == nil {
+		return rules, nil
+	}
+	// The terminal has no git, or a step has broken the repository. Its checkpoints must still be able to travel.
+	rules := g.UsersRules(ctx)
+	exclude, _ := os.ReadFile(filepath.Join(dir, ".git", "info", "exclude"))
+	rules.Files = append(rules.Files, git.RuleFile{Text: string(exclude)})
+	return rules, ctx.Err()
+}

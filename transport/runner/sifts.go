@@ -1,0 +1,231 @@
+package runner
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	record "agentsctl/domain/checkpoint"
+	"agentsctl/transport/runner/checkpoint"
+	"agentsctl/transport/runner/disk"
+	"agentsctl/transport/runner/git"
+	"agentsctl/transport/runner/sandbox"
+)
+
+// Sift asks what of a workspace's trees is to go to another terminal: not what git ignores.
+type Sift struct {
+	Workspace
+	Abortable
+	Trees []string
+	// Baseline, if it is set, is the tree that changes are measured from. Whole says that all of it goes.
+	Baseline string
+	Whole    bool
+	// Live asks about the sandbox as it stands too, with what its checkpoints exclude.
+	Live  bool
+	Rules record.Copy
+	Env   Environment
+}
+
+// Sifted answers Sift. Its trees are durable and pinned.
+type Sifted struct {
+	// Aliases has each tree that was asked about, and LeftOut the first few paths that stay of it.
+	Aliases checkpoint.Aliases
+	LeftOut map[string][]record.Path
+	// Tree, Times and Copied are of the sandbox as it stands.
+	Tree, Times string
+	Copied      record.Copied
+}
+
+// Sift changes nothing in the sandbox. Unless it is Live, it holds up a checkpoint only while it stores its result.
+func (c *Client) Sift(ctx context.Context, sift Sift) (Sifted, error) {
+	return abortable[Sifted](ctx, c, "Sift", &sift, &sift.Abortable)
+}
+
+// Aliases returns the trees that came to a workspace with paths left out.
+func (c *Client) Aliases(ctx context.Context, workspace Workspace) (checkpoint.Aliases, error) {
+	return call[checkpoint.Aliases](ctx, c, "Aliases", workspace)
+}
+
+// Aliases implements Client.Aliases.
+func (s *Service) Aliases(named Workspace, reply *Reply[checkpoint.Aliases]) error {
+	if err := s.root.authorize(); err != nil {
+		return reply.set(nil, err)
+	}
+	return reply.set(s.locate(named).Aliases())
+}
+
+// Sift implements Client.Sift.
+func (s *Service) Sift(request Sift, reply *Reply[Sifted]) error {
+	ctx, end := s.abortable(request.Abortable)
+	defer end()
+	job := &sifting{Sift: request, w: s.locate(request.Workspace), sifter: sandbox.Sifter{Env: s.environ(request.Env), Rules: request.Rules}}
+	err := s.root.authorize()
+	if err == nil && request.Live {
+		job.live, err = withWorkspace(s, request.Workspace, func(w *workspace) (*checkpoint.Tree, error) {
+			if err := w.revive(); err != nil {
+				return nil, err
+			}
+			w.Policy = record.Policy{}
+			return w.Snapshot(ctx)
+		})
+	}
+	if err == nil {
+		err = job.w.Reading(func() error { return job.decide(ctx) })
+	}
+	if err == nil && (len(job.subsets) > 0 || job.decided) {
+		err = s.locked(job.w, job.store)
+	}
+	return reply.set(job.result, err)
+}
+
+// sifting is one Sift under way.
+type sifting struct {
+	Sift
+	w      checkpoint.Workspace
+	sifter sandbox.Sifter
+	live   *checkpoint.Tree
+	notes  copyNotes
+	// decided says that notes has something new.
+	decided bool
+	subsets []*checkpoint.Subset
+	result  Sifted
+}
+
+func (s *sifting) decide(ctx context.Context) error {
+	aliases, err := s.w.Aliases()
+	if err != nil {
+		return err
+	}
+	if s.notes, err = readCopyNotes(s.w); err != nil {
+		return err
+	}
+	s.sifter.Outer = s.notes.Outer
+	if s.Baseline != "" {
+		if err := s.settleBaseline(ctx, aliases.Of(s.Baseline)); err != nil {
+			return err
+		}
+	}
+	s.result = Sifted{Aliases: checkpoint.Aliases{}, LeftOut: map[string][]record.Path{}}
+	for _, name := range s.Trees {
+		if s.result.Aliases[name] != "" {
+			continue
+		}
+		tree, err := s.w.Open(aliases.Of(name))
+		if err != nil {
+			return err
+		}
+		subset, omitted, err := s.one(ctx, tree)
+		if err != nil {
+			return err
+		}
+		s.result.Aliases[name] = subset.Tree
+		for _, o := range omitted[:min(len(omitted), record.Few)] {
+			s.result.LeftOut[name] = append(s.result.LeftOut[name], o.Path)
+		}
+	}
+	if s.live == nil {
+		return nil
+	}
+	return s.decideLive(ctx)
+}
+
+// settleBaseline decides only once which of its paths stay, since the user's own ignore file may change between two copies.
+func (s *sifting) settleBaseline(ctx context.Context, name string) error {
+	baseline, err := s.w.Open(name)
+	if err != nil {
+		return err
+	}
+	if !s.Whole && s.notes.Baseline != name {
+		selection, err := s.sifter.Select(ctx, baseline)
+		if err != nil {
+			return err
+		}
+		s.notes.Baseline, s.notes.Stayed, s.decided = name, selection.Paths(), true
+	}
+	s.sifter.Baseline = baseline
+	if !s.Whole {
+		s.sifter.Stayed = s.notes.Stayed
+	}
+	return nil
+}
+
+func (s *sifting) one(ctx context.Context, tree *checkpoint.Tree) (*checkpoint.Subset, []record.Omission, error) {
+	selection, err := s.sifter.Select(ctx, tree)
+	if err != nil {
+		return nil, nil, err
+	}
+	subset, err := tree.Without(selection.Paths(), s.w.Dir)
+	if err == nil && !subset.Stored() {
+		s.subsets = append(s.subsets, subset)
+	}
+	return subset, selection.Omitted, err
+}
+
+func (s *sifting) decideLive(ctx context.Context) error {
+	subset, omitted, err := s.one(ctx, s.live)
+	if err != nil {
+		return err
+	}
+	s.result.Tree, s.result.Times = subset.Tree, subset.Times
+	copied := &s.result.Copied
+	copied.Notices = record.DescribeOmissions(omitted)
+	for _, o := range omitted {
+		inherited := s.sifter.Baseline != nil && s.live.Matches(s.sifter.Baseline, strings.TrimSuffix(string(o.Path), "/"))
+		if !inherited && len(copied.Stranded) < record.Few {
+			copied.Stranded = append(copied.Stranded, o.Path)
+		}
+	}
+	return nil
+}
+
+func (s *sifting) store() error {
+	if s.decided {
+		if err := s.notes.write(s.w); err != nil {
+			return err
+		}
+	}
+	return s.w.Keep(s.subsets)
+}
+
+// copyNotesFile holds a workspace's copyNotes, if it has any.
+const copyNotesFile = "copy"
+
+// copyNotes is what a workspace remembers of how it was copied.
+type copyNotes struct {
+	// Notices say what the copy of its source left out. A repeated Prepare gives them again.
+	Notices []string
+	// Outer has the rules of the repository that the source was a part of, if it was.
+	Outer *git.Rules
+	// Stayed holds the paths of the tree Baseline that go to no other terminal.
+	Baseline string
+	Stayed   map[string]bool
+}
+
+func readCopyNotes(w checkpoint.Workspace) (notes copyNotes, err error) {
+	path := filepath.Join(w.Scratch(), copyNotesFile)
+	data, err := disk.ReadFile(path)
+	if errors.Is(err, os.ErrNotExist) {
+		return notes, nil
+	}
+	if err != nil {
+		return notes, err
+	}
+	if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&notes); err != nil {
+		return notes, fmt.Errorf("%s is damaged: %w; remove it", path, err)
+	}
+	return notes, nil
+}
+
+// write uses gob, since JSON would mangle a name that is not UTF-8.
+func (n copyNotes) write(w checkpoint.Workspace) error {
+	var data bytes.Buffer
+	if err := gob.NewEncoder(&data).Encode(n); err != nil {
+		return err
+	}
+	return disk.Replace(filepath.Join(w.Scratch(), copyNotesFile), data.Bytes())
+}
