@@ -70,7 +70,9 @@ func (d describer) why(m *issue.Machine) dispatch.Wait {
 		return working("%s", cmp.Or(status.Errors[m.Run.Dir()], fmt.Sprintf("run %s is %s on %s", m.Run.ID(), m.Run.Phase, w.Terminal)))
 	case due == issue.Fetching || due == issue.Pushing:
 		return working("%s its branch on %s", due, w.Terminal)
-	case due == issue.Saving || due == issue.Preparing || due == issue.Freeing:
+	case due == issue.Noting:
+		return working("noting which files of its workspace on %s are its hooks'", w.Terminal)
+	case due == issue.Saving || due == issue.Preparing || due == issue.Searching || due == issue.Freeing:
 		return working("%s its workspace on %s", due, w.Terminal)
 	case len(i.Outbox) > 0:
 		wait := cmp.Or(d.trackerWait(i.Project, i.Key), working("they are on their way"))

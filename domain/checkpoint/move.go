@@ -50,4 +50,6 @@ type Delivered struct {
 	// Changes counts the paths that it changes, and Ignored those that it leaves out.
 	Changes int `json:"changes"`
 	Ignored int `json:"ignored"`
+	// Notes say what else stays behind in the sandbox.
+	Notes []string `json:"notes,omitempty"`
 }

@@ -60,7 +60,7 @@ func (m *Machine) Applicable(options ApplyOptions) (ApplyOptions, error) {
 		return refuse("unfinished", "these steps are not complete: %s\nTo apply what there is, add --partial", NameSome(m.Unfinished()))
 	}
 	if pushes {
-		options.Branch = cmp.Or(options.Branch, "agents/"+p.ID)
+		options.Branch = cmp.Or(options.Branch, checkpoint.BranchPrefix+p.ID)
 	}
 	return options, nil
 }
@@ -157,6 +157,7 @@ func (m *Machine) Result() string {
 	if delivered.Ignored > 0 {
 		lines = append(lines, fmt.Sprintf("left out %s that git ignores; the sandbox has all", Count(delivered.Ignored, "path")))
 	}
+	lines = append(lines, delivered.Notes...)
 	if unfinished := m.Unfinished(); len(unfinished) > 0 {
 		lines = append(lines, "steps that were not complete: "+NameSome(unfinished))
 	}

@@ -79,6 +79,9 @@ func describeApply(id string, preview api.ApplyPreview) string {
 	if len(preview.Ignored) > 0 {
 		lines = append(lines, describeIgnored(preview.Ignored))
 	}
+	for _, note := range preview.Notes() {
+		lines = append(lines, "Note: "+note)
+	}
 	if len(preview.Unfinished) > 0 {
 		lines = append(lines, "These steps are not complete: "+plan.NameSome(preview.Unfinished))
 	}

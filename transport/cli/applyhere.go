@@ -42,7 +42,8 @@ func (a *app) export(ctx context.Context, request api.Export, to string) (export
 func weigh(ctx context.Context, changes *original.Changes, exported api.Exported, options plan.ApplyOptions) (checkpoint.Delivered, checkpoint.Comparison, error) {
 	staged, c, err := changes.Weigh(ctx, exported.Move, options.IncludeIgnored || exported.Begun != "")
 	c.Ignored, c.Protected = slices.Compact(slices.Sorted(slices.Values(append(c.Ignored, exported.Ignored...)))), exported.Protected
-	staged.Ignored = len(c.Ignored)
+	c.Refs = exported.Refs
+	staged.Ignored, staged.Notes = len(c.Ignored), c.Notes()
 	if err == nil {
 		c.Submodules, err = changes.Unmade(ctx, exported.Submodules)
 	}

@@ -95,6 +95,9 @@ func (a *app) showComparison(diff api.Diff, writePatch func(io.Writer) error) (e
 	if len(diff.Ignored) > 0 {
 		fmt.Fprintln(a.stderr, "note:", readable.Text(describeIgnored(diff.Ignored)))
 	}
+	for _, note := range diff.Notes() {
+		fmt.Fprintln(a.stderr, "note:", readable.Text(note))
+	}
 	return nil
 }
 

@@ -44,18 +44,31 @@ func (s *Service) Preview(preview Preview, reply *Reply[Compared]) error {
 	ctx, end := s.abortable(preview.Abortable)
 	defer end()
 	return reply.set(withWorkspace(s, preview.Workspace, func(w *workspace) (Compared, error) {
-		return s.patches.spool(w.Scratch(), preview.Patch, func(patch io.Writer) (c record.Comparison, err error) {
-			if preview.URL == "" {
-				return w.Preview(ctx, s.toDirectory(ctx, w, preview.Delivery), patch)
-			}
-			branch, breaches, err := s.toBranch(ctx, w, preview.Delivery)
-			if err == nil {
-				c, err = branch.Preview(ctx, patch)
-			}
-			c.Protected = breaches
+		return s.patches.spool(w.Scratch(), preview.Patch, func(patch io.Writer) (record.Comparison, error) {
+			c, err := s.preview(ctx, w, preview.Delivery, patch)
+			c.Refs = s.undelivered(ctx, w, preview.Delivery)
 			return c, err
 		})
 	}))
+}
+
+func (s *Service) preview(ctx context.Context, w *workspace, d Delivery, patch io.Writer) (c record.Comparison, err error) {
+	if d.URL == "" {
+		return w.Preview(ctx, s.toDirectory(ctx, w, d), patch)
+	}
+	branch, breaches, err := s.toBranch(ctx, w, d)
+	if err == nil {
+		c, err = branch.Preview(ctx, patch)
+	}
+	c.Protected = breaches
+	return c, err
+}
+
+// undelivered returns the refs that an apply leaves behind. A repository that git cannot read is no
+// reason not to apply its files: retention looks again, and keeps a sandbox that it cannot search.
+func (s *Service) undelivered(ctx context.Context, w *workspace, d Delivery) []record.Ref {
+	refs, _ := s.findRefs(ctx, w, FindRefs{Dir: d.Dir, FilesDelivered: true, Env: d.Env})
+	return refs
 }
 
 // Stage implements Client.Stage.
@@ -63,7 +76,9 @@ func (s *Service) Stage(delivery Delivery, reply *Reply[record.Delivered]) error
 	ctx, end := s.abortable(delivery.Abortable)
 	defer end()
 	return reply.set(withWorkspace(s, delivery.Workspace, func(w *workspace) (record.Delivered, error) {
-		return w.Stage(ctx, s.toDirectory(ctx, w, delivery))
+		staged, err := w.Stage(ctx, s.toDirectory(ctx, w, delivery))
+		staged.Notes = record.Comparison{Refs: s.undelivered(ctx, w, delivery)}.Notes()
+		return staged, err
 	}))
 }
 
@@ -105,6 +120,7 @@ func (s *Service) Push(push Push, reply *Reply[record.Delivered]) error {
 			return record.Delivered{}, err
 		}
 		commit, c, err := branch.Push(ctx, git.Push{URL: push.URL, Name: push.Branch, Message: push.Message, At: push.At})
-		return record.Delivered{Commit: commit, Changes: len(c.Changes), Ignored: len(c.Ignored)}, err
+		c.Refs = s.undelivered(ctx, w, push.Delivery)
+		return record.Delivered{Commit: commit, Changes: len(c.Changes), Ignored: len(c.Ignored), Notes: c.Notes()}, err
 	}))
 }

@@ -137,6 +137,7 @@ func (s *Service) Export(delivery Delivery, reply *Reply[Exported]) error {
 	return reply.set(withWorkspace(s, delivery.Workspace, func(w *workspace) (e Exported, err error) {
 		delivery.Dir = ""
 		e.Move, e.Comparison, err = w.Export(ctx, s.toDirectory(ctx, w, delivery))
+		e.Refs = s.undelivered(ctx, w, delivery)
 		return e, err
 	}))
 }
