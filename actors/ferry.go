@@ -65,7 +65,7 @@ func (t *Tree) move(from, to string, sift runner.Sift, request runner.Prepare) e
 		if err != nil {
 			return err
 		}
-		request.Tree, request.Times = sifted.Tree, sifted.Times
+		request.Tree, request.Times, request.Inherited = sifted.Tree, sifted.Times, sifted.Inherited
 		err = t.settleOn(ctx, from, to, sift.Trees, sifted.Aliases, request, out)
 		out.Copied = sifted.Copied
 		return err

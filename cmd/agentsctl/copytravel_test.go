@@ -3,6 +3,7 @@
 package main
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -178,4 +179,15 @@ func TestATerminalThatReturnsRemovesTheTemporaryFilesOfACancelledApply(t *testin
 	one.Link.Heal()
 	b.Until("they are gone", func() bool { return b.Shell("app", "ls -A") == "a\nb\n" })
 	sameTree(t, "the source", b.Tree("app"), before)
+}
+
+func TestAMovedPlanStillTellsItsOwnBranchesFromTheSources(t *testing.T) {
+	b := newBed(t)
+	b.Configure(quick + "terminals:\n" + b.SSHD("box").Terminal("box"))
+	b.Shell("app", "git init -q; "+commits("file")+"git checkout -qb mine; "+commits("mine")+"git checkout -q main")
+	step := "git checkout -qb side; " + commits("side") + "git checkout -q main"
+	p := b.Plan("run", b.Write("plan.yaml", fmt.Sprintf("source: app\nsteps: [{run: %q}]", step)))
+	b.Must("plan", "move", p.ID, "--to", "box", "--yes")
+	notes := b.Must("plan", "diff", p.ID).Stderr
+	equal(t, "the branches in: "+notes, fmt.Sprint(strings.Contains(notes, "side ("), strings.Contains(notes, "mine (")), "true false")
 }

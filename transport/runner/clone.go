@@ -40,5 +40,9 @@ func clone(ctx context.Context, maker sandbox.Maker, url string, start Start, di
 
 // noteInherited records the commits that a new sandbox came with, which are therefore not its work.
 func (s *Service) noteInherited(ctx context.Context, prepare Prepare, dir string) error {
-	return git.Refs{Git: git.Git{Env: s.environ(prepare.Env)}, Sandbox: dir, Records: s.locate(prepare.Workspace).Scratch()}.NoteInherited(ctx)
+	refs := git.Refs{Git: git.Git{Env: s.environ(prepare.Env)}, Sandbox: dir, Records: s.locate(prepare.Workspace).Scratch()}
+	if prepare.Resumes {
+		return refs.Inherit(prepare.Inherited)
+	}
+	return refs.NoteInherited(ctx)
 }

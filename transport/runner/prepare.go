@@ -76,7 +76,7 @@ func (s *Service) makeSandbox(ctx context.Context, dir string, prepare Prepare) 
 	if err == nil && prepare.Branch != "" {
 		err = maker.SwitchTo(ctx, partial, prepare.Branch)
 	}
-	if err == nil && !prepare.Resumes {
+	if err == nil {
 		err = s.noteInherited(ctx, prepare, partial)
 	}
 	if err == nil {

@@ -162,6 +162,8 @@ type Prepare struct {
 	Unseen bool
 	// Resumes says that Tree is a sandbox that was worked in elsewhere, and not a source.
 	Resumes bool
+	// Inherited has the commits that such a sandbox began with, if they are known.
+	Inherited []string
 	Start
 	// Omit lists directories of our own that Dir may happen to hold.
 	Omit []string

@@ -39,6 +39,8 @@ type Sifted struct {
 	// Tree, Times and Copied are of the sandbox as it stands.
 	Tree, Times string
 	Copied      record.Copied
+	// Inherited has the commits that it began with.
+	Inherited []string
 }
 
 // Sift changes nothing in the sandbox. Unless it is Live, it holds up a checkpoint only while it stores its result.
@@ -172,6 +174,7 @@ func (s *sifting) decideLive(ctx context.Context) error {
 		return err
 	}
 	s.result.Tree, s.result.Times = subset.Tree, subset.Times
+	s.result.Inherited = git.Refs{Records: s.w.Scratch()}.Inherited()
 	copied := &s.result.Copied
 	copied.Notices = record.DescribeOmissions(omitted)
 	for _, o := range omitted {

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -32,26 +33,36 @@ type Refs struct {
 
 // NoteInherited is called once, on a sandbox in which nothing has run.
 func (r Refs) NoteInherited(ctx context.Context) error {
-	var commits strings.Builder
+	var commits []string
 	for _, at := range repositoriesIn(r.Sandbox) {
 		// With a repository that git cannot read, Unique can only report too much.
 		refs, _ := r.repository(at).refs(ctx)
 		for _, ref := range refs {
-			commits.WriteString(ref.Commit + "\n")
+			commits = append(commits, ref.Commit)
 		}
 	}
-	if commits.Len() == 0 {
-		return ctx.Err()
+	return cmp.Or(ctx.Err(), r.Inherit(commits))
+}
+
+// Inherit records the commits that a sandbox began with, here or where it was moved from.
+func (r Refs) Inherit(commits []string) error {
+	if len(commits) == 0 {
+		return nil
 	}
-	return disk.Replace(filepath.Join(r.Records, inheritedFile), []byte(commits.String()))
+	return disk.Replace(filepath.Join(r.Records, inheritedFile), []byte(strings.Join(commits, "\n")+"\n"))
+}
+
+// Inherited returns what Inherit was given.
+func (r Refs) Inherited() []string {
+	recorded, _ := os.ReadFile(filepath.Join(r.Records, inheritedFile)) // Without it, Unique reports more.
+	return strings.Fields(string(recorded))
 }
 
 // Unique returns each ref, stash and abandoned detached HEAD that leads to such a commit.
 func (r Refs) Unique(ctx context.Context) ([]checkpoint.Ref, error) {
-	inherited, _ := os.ReadFile(filepath.Join(r.Records, inheritedFile)) // Without it, more is reported.
 	var unique []checkpoint.Ref
 	for _, at := range repositoriesIn(r.Sandbox) {
-		found, err := r.uniqueIn(ctx, at, slices.Concat(strings.Fields(string(inherited)), r.Delivered))
+		found, err := r.uniqueIn(ctx, at, slices.Concat(r.Inherited(), r.Delivered))
 		if Exited(err, notInstalled) {
 			return nil, nil // So no step has made a commit.
 		}
