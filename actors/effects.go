@@ -121,7 +121,15 @@ func free(workspace runner.Workspace) effect {
 
 func syncBranch(request runner.Sync) effect {
 	return func(ctx context.Context, conn *terminal.Conn, out *checkpoint.Outcome) (err error) {
-		if out.Synced, err = conn.Sync(ctx, request); request.Push {
+		if !request.Push { // The digest shows whether a person has worked in the workspace since the last round.
+			saved, err := conn.Save(ctx, runner.Save{Workspace: request.Workspace})
+			if fault.Is(err, fault.Unreachable) {
+				return err
+			}
+			out.Work = saved.Work
+		}
+		out.Synced, err = conn.Sync(ctx, request)
+		if request.Push {
 			failpoint.Reach("after-push")
 		}
 		return err

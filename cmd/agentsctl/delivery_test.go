@@ -109,24 +109,34 @@ func TestCommitsAreDeliveredWhateverTheAgentLeavesCheckedOut(t *testing.T) {
 
 	d.round("git checkout -qb side; " + commits("four") + "git checkout -q -")
 	contains(t, d.work("echo > five"), "has nothing new", "side (")
-	contains(t, d.ends("review"), "exist only in the workspace", "side (", "were committed for the agent", "five")
+	contains(t, d.ends("review"), "exists only in the workspace", "side (", "were committed for the agent", "five")
 
 	d.forge.Merge(d.forge.Pulls()[0].Number)
-	d.untilNotices(d.number, "commits that exist nowhere else: side (", 1)
+	d.untilNotices(d.number, "work that exists nowhere else: side (", 1)
 	equal(t, "the side branch", d.bed.Shell(d.workspace(), "git show side:four"), "four\n")
 }
 
 func TestAPersonsFileKeepsAMergedWorkspace(t *testing.T) {
+	for _, reason := range []string{"since its last run", "between two rounds"} {
+		t.Run(reason, func(t *testing.T) { keepsAPersonsFile(t, reason) })
+	}
+}
+
+func keepsAPersonsFile(t *testing.T, reason string) {
 	d := onGitHub(t)
 	d.round("echo '*.txt' > .gitignore")
 	d.ends("review")
 	notes := d.bed.Write(d.workspace()+"/notes.txt", "mine")
+	if reason != "since its last run" {
+		d.round("echo > one")
+		d.ends("review")
+	}
 	d.forge.Merge(d.forge.Pulls()[0].Number)
 	d.untilNotices(d.number, "is kept", 1)
 
 	d.bed.Configure("retention: 100ms\n" + d.bed.Read("agents.yaml"))
 	d.bed.Until("it is listed", func() bool { return len(kept(d.bed)) == 1 })
-	contains(t, kept(d.bed)[0].Reason, "changed since its last run")
+	contains(t, kept(d.bed)[0].Reason, reason)
 	equal(t, "the file", d.bed.Read(notes), "mine")
 }
 
@@ -141,7 +151,7 @@ func TestARollbackTakesBackOnlyTheAgentsWork(t *testing.T) {
 
 	d.bed.Must("issue", "rollback", d.key(d.number), "c1", "--yes")
 	d.round("test -e theirs; test ! -e one; echo > three")
-	d.ends("review")
+	contains(t, d.ends("review"), "were not made in this workspace", " theirs\n")
 	equal(t, "the branch", d.files(), "README.md newer theirs three")
 
 	// What a push has merged is not taken for a change by hand.
@@ -154,7 +164,7 @@ func TestARollbackTakesBackOnlyTheAgentsWork(t *testing.T) {
 func TestWhatHooksMadeAndCredentialsAreNeverPushed(t *testing.T) {
 	d := onGitHub(t, `hooks: {after_create: "echo a > local.cfg; echo a > lock; echo a >> README.md; mkdir deps; cd deps; touch $(seq 300)", before_run: "echo $AGENTS_RUN_ID > 'run [1]'"}`)
 	d.runs, d.hooks = 1, 1
-	d.round("git add -A -- . ':!README.md'; " + commits("one") + "echo b >> lock; echo KEY=1 > .env; echo KEY= > .env.example; touch deps/more")
+	d.round("git add -A -- . ':!README.md'; " + commits("one") + "echo b >> lock; echo KEY=1 > .env; echo KEY= > .env.example")
 	contains(t, d.ends("review"), "only the project's hooks made them", "deps/", "local.cfg", "run [1]", "README.md", "look like credentials", ".env\n")
 	equal(t, "the branch", d.files(), ".env.example README.md lock one")
 	equal(t, "a tracked file that a hook changed", strings.HasSuffix(d.forge.File(d.branch(), "README.md"), "a\n"), false)
@@ -165,7 +175,7 @@ func TestWhatHooksMadeAndCredentialsAreNeverPushed(t *testing.T) {
 	contains(t, d.work("true"), "look like credentials", ".env")
 	contains(t, d.ends("waiting"), "max_fixes")
 
-	d.round("git reset -q origin/" + d.branch() + "; echo x > test.p12; echo 'test.p12 not-secret' > .gitattributes")
+	d.round("git reset -q origin/" + d.branch() + "; echo x > test.p12; echo 'test.p12 agentsctl-push' > .gitattributes")
 	d.ends("review")
 	equal(t, "all that was ever pushed", d.everPushed(), ".env.example .gitattributes .gitignore README.md lock one test.p12")
 	d.forge.Merge(d.forge.Pulls()[0].Number)
@@ -217,11 +227,10 @@ func reopensAfterASquash(d *delivery, history string) {
 	d.forge.Squash(d.forge.Pulls()[0].Number)
 	if history == "kept" {
 		d.untilNotices(d.number, "is kept", 1)
-		d.person("git pull -q; " + commits("newer") + "git push -q")
 	} else {
 		d.untilFreed(d.number)
-		d.person("git pull -q; git rm -q gone; echo better > one; git add one; " + commits("newer") + "git push -q")
 	}
+	d.person("git pull -q; git rm -q gone; echo better > one; git add one; " + commits("newer") + "git push -q")
 	if history == "forgotten" {
 		d.bed.Until("it can be forgotten", func() bool { return d.bed.Run("issue", "forget", d.key(d.number), "--yes").Code == 0 })
 	}
@@ -229,6 +238,9 @@ func reopensAfterASquash(d *delivery, history string) {
 	d.round("git diff --exit-code origin/main; echo > two")
 	contains(d.t, d.ends("review"), "Opened pull request")
 	equal(d.t, "the new pull request", d.person("git diff --name-status origin/main...origin/"+d.branch()), "A\ttwo")
+	d.round("git reset -q --soft origin/main; git commit -qm squashed; echo > three")
+	d.ends("review")
+	equal(d.t, "after the agent has squashed it", d.person("git diff --name-status origin/main...origin/"+d.branch()), "A\tthree\nA\ttwo")
 }
 
 func TestACommitThatWasPurgedFromTheBaseIsNeverPushed(t *testing.T) {

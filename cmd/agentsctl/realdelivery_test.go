@@ -5,6 +5,8 @@ package main
 import (
 	"fmt"
 	"testing"
+
+	"agentsctl/deploy/testbed"
 )
 
 func TestAnItemThatIsReopenedAfterASquashMergeOnGiteaStartsFromTodaysBase(t *testing.T) {
@@ -17,7 +19,7 @@ func TestGitCryptsFilesAreNeverPushedInPlainText(t *testing.T) {
 	d.runs = 1
 	d.person(`git-crypt init; git-crypt export-key ../key; echo 'vault/* filter=git-crypt diff=git-crypt' > .gitattributes
 		mkdir vault; echo hunter2 > vault/db; git add -A; git commit -qm vault; git push -q`)
-	d.round("grep -q hunter2 vault/db; echo > one")
+	d.round("grep -q hunter2 vault/db; touch -t 200101010000 vault/db; echo > one")
 	d.ends("review")
 	d.round("echo > two; rm .gitattributes")
 	d.ends("review")
@@ -25,9 +27,9 @@ func TestGitCryptsFilesAreNeverPushedInPlainText(t *testing.T) {
 
 	d.round("git checkout -q origin/main .gitattributes; echo hunter3 > vault/db; echo hunter4 > vault/new")
 	contains(t, d.ends("waiting"), `filter "git-crypt"`, "vault/db", "vault/new")
-	d.round("git add vault")
+	d.round("echo A=hunter6 > vault/prod.env; git add vault")
 	d.ends("review")
-	equal(t, "what a person with the key reads", d.person("git checkout -q "+d.branch()+"; cat vault/*"), "hunter3\nhunter4")
+	equal(t, "what a person with the key reads", d.person("git checkout -q "+d.branch()+"; cat vault/*"), "hunter3\nhunter4\nA=hunter6")
 	equal(t, "commits with plain text", d.person("git grep -l hunter $(git rev-list --remotes) || true"), "")
 
 	// A plan's sandbox is locked, so there git itself would commit a new secret as it is.
@@ -41,8 +43,18 @@ func TestGitCryptsFilesAreNeverPushedInPlainText(t *testing.T) {
 
 func TestFilesInGitLFSGoToGiteaAndComeFromIt(t *testing.T) {
 	b := newBed(t)
+	exchangesLFSFiles(t, b, b.Gitea())
+}
+
+func TestFilesInGitLFSGoToARemoteOnThisMachineAndComeFromIt(t *testing.T) {
+	b := newBed(t)
+	exchangesLFSFiles(t, b, b.GitHub())
+}
+
+func exchangesLFSFiles(t *testing.T, b *testbed.Bed, forge testbed.Forge) {
+	t.Helper()
 	b.Shell(".", "git lfs install --skip-repo")
-	d := newDelivery(t, b, b.Gitea())
+	d := newDelivery(t, b, forge)
 	d.person("git lfs track '*.bin'; echo old > model.bin; git add -A; git commit -qm model; git push -q")
 	d.round("echo changed > model.bin; " + commits("committed.bin"))
 	d.ends("review")

@@ -15,6 +15,7 @@ func TestAScriptStopsAtItsFirstFailure(t *testing.T) {
 		"a verify of two lines":     {`steps: [{run: "true", verify: "false\necho checked"}]`, "errored", "exit code 1"},
 		"a pipeline":                {`steps: [{run: "(exit 3) | tee log"}]`, "errored", "exit code 3"},
 		"a script in a file":        {fmt.Sprintf("steps: [{run: %q}]", long), "errored", "exit code 1"},
+		"a substitution":            {`steps: [{run: "x=$(false; echo hi)"}]`, "errored", "exit code 1"},
 		"a closed pipe":             {`steps: [{run: "yes | head -1"}]`, "errored", "as `| head`"},
 		"the advice on that":        {`steps: [{run: "{ yes || true; } | head -1"}]`, "complete", ""},
 		"the plan's shell":          {`{shell: /bin/sh, steps: [{run: "false\ntrue", verify: "false | true"}]}`, "complete", ""},

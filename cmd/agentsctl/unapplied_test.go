@@ -26,7 +26,7 @@ func TestWhatAPlanMadeThatExistsNowhereElseIsShownAndKept(t *testing.T) {
 		{source: url, script: "git status"},
 		{source: "app", script: commits("a") + built, apply: true},
 		{source: url, script: commits("a") + built, apply: true},
-		{source: "app", script: side, says: "side (", reason: "commits that exist nowhere else: side ("},
+		{source: "app", script: side, says: "side (", reason: "work that exists nowhere else: side ("},
 		{source: url, script: side + "echo > b", apply: true, says: "side (", reason: "side ("},
 		{source: "app", script: "echo > c; git stash -qu", apply: true, says: "stash@{0}", reason: "stash@{0}"},
 		{source: "app", script: built, says: "git ignores", reason: "never applied, such as dist/"},

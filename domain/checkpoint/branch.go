@@ -9,7 +9,7 @@ type Synced struct {
 	Commit string
 	// Taken says that other people's commits were brought into the workspace.
 	Taken bool
-	// Rewrote says that files of the workspace were written. After such a push, Work is their new digest.
+	// Rewrote says that files of the workspace were written. Work is then their new digest.
 	Rewrote bool
 	Work    string
 	// Advice is what a fetch found that the agent has to deal with.
@@ -17,6 +17,10 @@ type Synced struct {
 
 	// Footing is that of the branch which was pushed.
 	Footing Footing
+	// Landed is the commit at which the branch was last merged; empty if it never was.
+	Landed string
+	// Kept describes the commits that stayed on the branch when a rollback took back the agent's.
+	Kept []string
 	// Added are the new files that a push committed because the agent had not.
 	Added []Path
 	Held  Held
@@ -38,13 +42,15 @@ const (
 	BranchPrefix = "agents/"
 	// UnfitToPush is the reason of a refusal that whoever did the work can deal with, with no word from a person.
 	UnfitToPush = "unfit_to_push"
-	// NotSecret is the git attribute of a file that only looks like a credential.
-	NotSecret = "not-secret"
-	// NotSecretAdvice says how to have such a file pushed.
-	NotSecretAdvice = "If one holds no secret, as a test's key may not, add the line `PATH " + NotSecret + "` to .gitattributes."
+	// LeftUncommitted ends the message of a commit that we make of an agent's work.
+	LeftUncommitted = " left uncommitted."
+	// PushAttribute is the git attribute of a file that is pushed although it looks like a credential, or a hook made it.
+	PushAttribute = "agentsctl-push"
+	// PushAdvice says how to have such a file pushed.
+	PushAdvice = "If one belongs in the repository and holds no secret, add the line `PATH " + PushAttribute + "` to .gitattributes."
 )
 
-// Ref is a branch, a tag or a stash of a workspace's, with commits that exist nowhere else.
+// Ref is a branch, a tag, a stash or a linked worktree of a workspace's, with work that exists nowhere else.
 type Ref struct {
 	// Repository is empty for the one at the top of the workspace.
 	Repository Path   `json:"repository,omitempty"`

@@ -96,10 +96,10 @@ func (c Comparison) Listed() Comparison {
 // Notes words what an apply leaves behind in the sandbox, besides what git ignores.
 func (c Comparison) Notes() (notes []string) {
 	if len(c.Withheld) > 0 {
-		notes = append(notes, "these files look like credentials, and are held back:"+List(c.Withheld)+"\n"+NotSecretAdvice)
+		notes = append(notes, "these files look like credentials, and are held back:"+List(c.Withheld)+"\n"+PushAdvice)
 	}
 	if len(c.Refs) > 0 {
-		notes = append(notes, "these have commits that exist only in the sandbox, and that an apply does not deliver; `git fetch` them from there:"+DescribeRefs(c.Refs))
+		notes = append(notes, "these have work that exists only in the sandbox, and that an apply does not deliver:"+DescribeRefs(c.Refs))
 	}
 	return notes
 }

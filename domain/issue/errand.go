@@ -135,6 +135,7 @@ func (m *Machine) finishErrand(due Activity, outcome checkpoint.Outcome) {
 	case due == Rehearsing:
 		// The thread remembers work that will no longer be there.
 		e.Doing, e.Move, i.Thread.Ended = string(RollingBack), outcome.Rehearsal.Move, RolledBack
+		i.workspace(i.Current).Work = "" // The files are about to change, and by nobody's hand.
 		e.UndoID = m.record(checkpoint.PreRollback, outcome.Rehearsal.Safety)
 	case due == RollingBack:
 		e.Doing, e.Kept, m.By = "", outcome.Kept, e.By

@@ -157,7 +157,8 @@ type Counters struct {
 
 // Remote is what is known of an item's branch on its forge. It outlasts `issue forget`, as the branch may.
 type Remote struct {
-	// Landed is the commit at which the branch was merged, until it is pushed again.
+	// Merged says that it has been merged, and not pushed since. Landed is the commit at which it last was.
+	Merged  bool               `json:"merged,omitempty"`
 	Landed  string             `json:"landed,omitempty"`
 	Footing checkpoint.Footing `json:"footing,omitzero"`
 }

@@ -56,7 +56,7 @@ func (i Issue) Commit() (message string, at time.Time) {
 	if o.Title != "" && !strings.ContainsAny(o.Title, "#!@") && !strings.Contains(o.Title, "://") {
 		subject = o.Title
 	}
-	return subject + "\n\nWhat run " + o.Run + " left uncommitted.\n", o.At
+	return subject + "\n\nWhat run " + o.Run + checkpoint.LeftUncommitted + "\n", o.At
 }
 
 // pursueOffer has the workspace pushed once it is saved. A push that has begun is seen through,
@@ -88,7 +88,7 @@ func (m *Machine) pushed(outcome checkpoint.Outcome) {
 	}
 	if outcome.Error == nil && synced.Commit != "" {
 		i.Pull.Commit, w.Pushed, i.Offer.Pushed = synced.Commit, synced.Commit, true
-		i.Remote = Remote{Footing: synced.Footing}
+		i.Remote = Remote{Landed: synced.Landed, Footing: synced.Footing}
 		m.emit(event.IssuePushed, "pushed %.12s to %s", synced.Commit, i.Branch())
 	}
 	switch {
@@ -108,6 +108,7 @@ func (m *Machine) reportPush(synced checkpoint.Synced) (report []string) {
 		{addedFiles, checkpoint.List(synced.Added)},
 		{heldHookFiles, checkpoint.List(synced.Held.FromHooks)},
 		{heldCredentials, checkpoint.List(synced.Held.Credentials)},
+		{keptCommits, strings.Join(synced.Kept, "\n")},
 		{leftRefs, checkpoint.DescribeRefs(synced.Elsewhere)},
 	} {
 		if part.list != "" {
@@ -138,7 +139,7 @@ func (m *Machine) refused(reason *fault.Error) {
 
 // BranchMerged reports whether the item's branch has been merged, and not pushed since.
 func (i Issue) BranchMerged() bool {
-	return i.Landed != "" || i.Pull.State == PullMerged && i.Pull.Commit == ""
+	return i.Merged || i.Pull.State == PullMerged && i.Pull.Commit == ""
 }
 
 // OwnNumber returns the item's number on the forge that its work goes to; zero if it is tracked elsewhere.

@@ -133,10 +133,11 @@ var (
 	addedFiles      = phrase{"These new files were left uncommitted, and were committed for the agent:", "以下新文件未被提交，已代为提交："}
 	heldHookFiles   = phrase{"Held back, because only the project's hooks made them:", "以下内容仅由项目的钩子生成，因此未推送："}
 	heldCredentials = phrase{
-		"Held back, because they look like credentials. To have one pushed, give it the attribute `not-secret` in `.gitattributes`.",
-		"以下文件疑似凭据，因此未推送。如需推送，请在 `.gitattributes` 中为其设置 `not-secret` 属性。",
+		"Held back, because they look like credentials. To have one pushed, give it the attribute `agentsctl-push` in `.gitattributes`.",
+		"以下文件疑似凭据，因此未推送。如需推送，请在 `.gitattributes` 中为其设置 `agentsctl-push` 属性。",
 	}
-	leftRefs         = phrase{"These commits are not on the branch, and exist only in the workspace:", "以下提交不在该分支上，仅存在于工作区中："}
+	keptCommits      = phrase{"These commits were not made in this workspace, so they stay although the work before them was taken back:", "以下提交并非在该工作区中产生，因此在其之前的工作被撤回后仍予以保留："}
+	leftRefs         = phrase{"This work is not on the branch, and exists only in the workspace:", "以下工作不在该分支上，仅存在于工作区中："}
 	lostUnpushed     = phrase{"The work was lost before it was pushed, when terminal %s was abandoned.", "终端 %s 已被放弃，工作在推送之前丢失。"}
 	notOpened        = phrase{"The branch %s was pushed, but no pull request could be opened.", "分支 %s 已推送，但无法创建拉取请求。"}
 	pullNeedsWork    = phrase{"Pull request %d needs work:", "拉取请求 %d 需要修改："}

@@ -169,7 +169,7 @@ func (m *Machine) giveUpWork() {
 // merged is given the commit that was merged, if the forge has said which.
 func (m *Machine) merged(head string) {
 	i, p := &m.Issue, &m.Issue.Pull
-	i.Landed, i.Refusal = cmp.Or(head, p.Commit), ""
+	i.Merged, i.Landed, i.Refusal = true, cmp.Or(head, p.Commit), ""
 	*p = Pull{PullRequest: PullRequest{Number: p.Number, URL: p.URL, State: PullMerged}, Forge: p.Forge}
 	for n := range i.Workspaces {
 		i.Workspaces[n].Pushed = "" // The branch may be deleted, and begun anew.

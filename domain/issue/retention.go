@@ -12,7 +12,7 @@ func (m *Machine) Finished() (retention.Finished, bool) {
 	i := m.Issue
 	f := retention.Finished{Owner: i.Key, Name: i.Item.Title, Since: i.SeenAt, Terminal: i.Workspace().Terminal}
 	for _, w := range i.OwnWorkspaces() {
-		// One that has no digest was last saved before those were kept.
+		// One that has no digest was rolled back since, or last saved before those were kept.
 		if f.Terminal, f.Workspace = w.Terminal, w.Dir; w.Unoffered || w.Work == "" {
 			f.Reason = "it has work that was never pushed"
 			break
@@ -29,8 +29,11 @@ func (m *Machine) Finished() (retention.Finished, bool) {
 
 // Unique says what a workspace holds that exists nowhere else, given its digest now and its refs; empty if nothing.
 func (w Workspace) Unique(work string, refs []checkpoint.Ref) string {
-	if work != w.Work {
+	switch {
+	case work != w.Work:
 		return "it has changed since its last run"
+	case w.Edited && len(refs) == 0:
+		return "it was changed by hand between two rounds"
 	}
 	return retention.ForRefs(refs)
 }

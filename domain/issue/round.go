@@ -89,6 +89,8 @@ func (m *Machine) prepared(w *Workspace, outcome checkpoint.Outcome) {
 func (m *Machine) fetched(w *Workspace, outcome checkpoint.Outcome) {
 	ready := m.Issue.readied(w.Name)
 	ready.Fetched, ready.Advice = true, nil
+	w.Edited = w.Edited || w.Work != "" && outcome.Work != w.Work
+	w.Work = cmp.Or(outcome.Synced.Work, w.Work)
 	for _, advice := range outcome.Synced.Advice {
 		ready.Advice = append(ready.Advice, fit(advice, maxRefusal))
 	}

@@ -35,6 +35,8 @@ type Workspace struct {
 	// Mirrors are the terminals that may have copies of its checkpoints.
 	Mirrors  []string  `json:"mirrors,omitempty"`
 	Heritage *Heritage `json:"heritage,omitempty"`
+	// Edited says that its files have changed between two rounds. If git ignores those, no pull request has them.
+	Edited bool `json:"edited,omitempty"`
 	// Unnoted says that a hook has set it up, and what that made is yet to be noted.
 	Unnoted bool `json:"unnoted,omitempty"`
 	// Merged says that it is to go, once it is known to hold nothing more than was merged.

@@ -29,7 +29,7 @@ func ForRefs(refs []checkpoint.Ref) string {
 		return ""
 	}
 	list := strings.ReplaceAll(strings.TrimSpace(checkpoint.DescribeRefs(refs)), "\n  ", ", ")
-	return "it has commits that exist nowhere else: " + list
+	return "it has work that exists nowhere else: " + list
 }
 
 // Expired reports whether what has rested since some time is past the retention period.

@@ -44,8 +44,8 @@ func (s *Service) Sync(sync Sync, reply *Reply[checkpoint.Synced]) error {
 		if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			err = fmt.Errorf("git was stopped after %.0f minutes of syncing the branch %s; check that the terminal reaches the repository without a prompt", syncLimit.Minutes(), sync.Branch)
 		}
-		if err == nil && sync.Push && synced.Rewrote {
-			// The push stands whatever this does. Without the digest, the workspace only seems to have changed since.
+		if err == nil && synced.Rewrote {
+			// The sync stands whatever this does. Without the digest, the workspace only seems to have changed since.
 			_, synced.Work, _ = w.Save(ctx)
 		}
 		return synced, err

@@ -34,7 +34,7 @@ type Sync struct {
 	// Base is the commit that was cloned, and Pushed the last that a Sync answered with, if any.
 	Base, Pushed string
 	Push         bool
-	// Merged says that Branch has been merged since the last push, and Landed at which commit, if that is known.
+	// Merged says that Branch has been merged since the last push. Landed is the commit at which it last was, if that is known.
 	Merged bool
 	Landed string
 	// Footing is what the last push of Branch answered with.

@@ -30,6 +30,7 @@ func (b Branch) capture(ctx context.Context, s *snapshot) (err error) {
 	if err := b.checkStrays(ctx, *s, files); err != nil {
 		return err
 	}
+	s.untracked = files
 	if err := s.add(ctx, files); err != nil {
 		return err
 	}
@@ -154,7 +155,7 @@ func (s *snapshot) holdBack(ctx context.Context) error {
 	if staged, err = s.withoutMerged(ctx, staged); err != nil {
 		return err
 	}
-	credentials, err := s.credentials(ctx, staged, head)
+	credentials, err := s.credentials(ctx, staged, head, s.base, s.footing(ctx))
 	if err != nil {
 		return err
 	}

@@ -3,49 +3,66 @@ package git
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/fault"
 )
 
-// strandedTip returns the tip of the sandbox's branch if that has work which HEAD lacks, as after
-// a checkout of something else. Settling at HEAD would reset the branch over that work.
-func (y *syncer) strandedTip(ctx context.Context) (string, error) {
+// checkBranch makes sure that the work is what is checked out. If the agent has only looked
+// at something else, it checks the branch out again, and reports that.
+func (y *syncer) checkBranch(ctx context.Context) (moved bool, err error) {
 	ref := "refs/heads/" + y.Name
+	if y.dir.text("HEAD") == "ref: "+ref || y.dir.text("rebase-merge/head-name") == ref || y.dir.text("rebase-apply/head-name") == ref {
+		return false, y.checkRelated(ctx)
+	}
 	tip, err := y.branch.own().Run(ctx, "rev-parse", "--quiet", "--verify", ref+"^{commit}")
-	if Exited(err, answeredNo) {
-		return "", nil
+	if err != nil && !Exited(err, answeredNo) {
+		return false, err
 	}
-	if err != nil || y.dir.text("rebase-merge/head-name") == ref || y.dir.text("rebase-apply/head-name") == ref {
-		return "", err
+	tip = cmp.Or(tip, y.branch.Base)
+	if builds, err := y.buildsOnBranch(ctx, tip); err != nil || builds {
+		return false, cmp.Or(err, y.checkRelated(ctx))
 	}
-	lacking, err := y.between(ctx, []string{y.head, y.baseTip()}, []string{tip}, "--max-count=1")
-	if len(lacking) == 0 {
-		return "", err
+	own, err := y.between(ctx, append(slices.Collect(maps.Values(y.origin)), tip), []string{y.head}, "--max-count=1")
+	if err != nil {
+		return false, err
 	}
-	return tip, err
+	if clean, err := y.hasTreeOf(ctx, y.head); err != nil || !clean || len(own) > 0 || y.dir.operation() != "" {
+		return false, cmp.Or(err, y.errOffBranch())
+	}
+	return true, y.take(ctx, tip, y.note)
 }
 
-// returnToBranch checks the branch out again, if nothing was done where the sandbox is.
-func (y *syncer) returnToBranch(ctx context.Context, tip string) error {
-	own, err := y.outgoing(ctx, y.head, "--max-count=1")
+// buildsOnBranch reports whether the branch can be moved to HEAD: that would drop none of its
+// work, and add none from another of the remote's branches.
+func (y *syncer) buildsOnBranch(ctx context.Context, tip string) (bool, error) {
+	lacking, err := y.between(ctx, []string{y.head, y.baseTip()}, []string{tip}, "--max-count=1")
+	if err != nil || len(lacking) > 0 {
+		return false, err
+	}
+	gained, err := y.between(ctx, []string{tip, y.baseTip(), y.remote}, []string{y.head})
 	if err != nil {
+		return false, err
+	}
+	own, err := y.outgoing(ctx, y.head)
+	return !slices.ContainsFunc(gained, func(commit string) bool { return !slices.Contains(own, commit) }), err
+}
+
+// checkRelated refuses a history that was begun afresh, which no forge could merge.
+func (y *syncer) checkRelated(ctx context.Context) error {
+	if y.branch.Base == "" || y.footing(ctx) != "" {
+		return nil
+	}
+	if _, err := y.Run(ctx, "merge-base", y.head, y.branch.Base); !Exited(err, answeredNo) {
 		return err
 	}
-	if len(own) > 0 { // It may be an earlier commit of the branch's.
-		if earlier, err := y.contains(ctx, tip, y.head); err != nil || !earlier {
-			return cmp.Or(err, y.errOffBranch())
-		}
-	}
-	if clean, err := y.hasTreeOf(ctx, y.head); err != nil || !clean || slices.ContainsFunc(operationFiles, y.dir.has) {
-		return cmp.Or(err, y.errOffBranch())
-	}
-	return y.take(ctx, tip, y.note)
+	return fault.Refusal(checkpoint.UnfitToPush, "the work has no commit in common with origin/%s, so nothing was pushed.\nPut it on top of that, on the branch %s.", y.baseBranch, y.Name)
 }
 
 func (y *syncer) errOffBranch() error {
-	return fault.Refusal(checkpoint.UnfitToPush, "the branch %s is not checked out, and has commits that what is checked out lacks, so nothing was pushed.\n"+
+	return fault.Refusal(checkpoint.UnfitToPush, "the branch %s is not checked out, and what is has work that does not simply add to it, so nothing was pushed.\n"+
 		"Bring all the work together on that branch, and leave it checked out.", y.Name)
 }
 
@@ -65,6 +82,6 @@ func (y *syncer) checkElsewhere(refs []checkpoint.Ref) error {
 	if err := y.saveLedger(); err != nil {
 		return err
 	}
-	return fault.Refusal(checkpoint.UnfitToPush, "the branch %s has nothing new, and only that is pushed. These have commits that exist nowhere else:%s\n"+
+	return fault.Refusal(checkpoint.UnfitToPush, "the branch %s has nothing new, and only that is pushed. These have work that exists nowhere else:%s\n"+
 		"Bring onto the branch what belongs to the work.", y.Name, checkpoint.DescribeRefs(refs))
 }

@@ -21,6 +21,14 @@ var (
 	exampleName = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?i)(^|[._-])(example|sample|template|tmpl|dist|defaults?|schema)([._-]|$)`)
 	})
+	// harmlessText marks a file that is encrypted, or a template, whatever its name.
+	harmlessText = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^\x00GITCRYPT\x00|^\$ANSIBLE_VAULT;|ENC\[AES256_GCM,|\{\{-? *\.Values\.`)
+	})
+	// assignedSecret is looked for in an .envrc, which more often holds none.
+	assignedSecret = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)(password|secret|token|api_?key)\w*=["']?[^$"'\s]`)
+	})
 	credentialText = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----(\s|\\n)+[\w+/:, -]{16}|` +
 			`\b(gh[pousr]_[A-Za-z0-9]{36}|github_pat_\w{60}|glpat-[\w-]{20}|xox[abprs]-\d+-[\w-]{20}|sk-(ant|proj)-[\w-]{40}|sk_live_\w{24}|npm_[A-Za-z0-9]{36})|` +
@@ -28,32 +36,46 @@ var (
 	})
 )
 
-// credentials returns the new files that look like credentials. One whose content known has, under any name, is not new.
-func (s snapshot) credentials(ctx context.Context, changes []change, known string) (found []checkpoint.Path, err error) {
-	var added, suspects []entry
+// credentials returns the changed files that look like credentials, and are new. One is not new if any of
+// bases has its path, or if they or head have its content under any name. Any but the first base may be empty.
+func (s snapshot) credentials(ctx context.Context, changes []change, head string, bases ...string) (found []checkpoint.Path, err error) {
+	var files, suspects []entry
 	for _, c := range changes {
-		if c.added() && c.isFile() {
-			added = append(added, c.entry)
+		if c.isFile() {
+			files = append(files, c.entry)
 		}
 	}
-	err = s.readBlobs(ctx, added, func(e entry, start []byte) {
-		named := credentialName().MatchString(e.path) && !exampleName().MatchString(path.Base(e.path))
-		if named && len(start) > 0 || credentialText().Match(start) {
+	err = s.readBlobs(ctx, files, func(e entry, start []byte) {
+		if looksLikeCredential(e.path, start) {
 			suspects = append(suspects, e)
 		}
 	})
 	if err != nil || len(suspects) == 0 {
 		return nil, err
 	}
-	old, err := s.Run(ctx, "ls-tree", "-r", known)
-	if err != nil {
-		return nil, err
+	for _, commit := range withNew(nil, append(bases, head)...) {
+		listed, err := s.Run(ctx, "ls-tree", "-r", "-z", commit)
+		if err != nil {
+			return nil, err
+		}
+		suspects = slices.DeleteFunc(suspects, func(e entry) bool {
+			return strings.Contains(listed, " "+e.object+"\t") || slices.Contains(bases, commit) && strings.Contains(listed, "\t"+e.path+"\x00")
+		})
 	}
 	for _, e := range suspects {
-		if !strings.Contains(old, " "+e.object+"\t") {
-			found = append(found, checkpoint.Path(e.path))
-		}
+		found = append(found, checkpoint.Path(e.path))
 	}
-	vouched, err := s.attribute(ctx, checkpoint.NotSecret, texts(found))
+	vouched, err := s.attribute(ctx, checkpoint.PushAttribute, texts(found))
 	return sorted(slices.DeleteFunc(found, func(at checkpoint.Path) bool { return vouched[string(at)] != "" })), err
+}
+
+func looksLikeCredential(at string, start []byte) bool {
+	switch name := path.Base(at); {
+	case credentialText().Match(start):
+		return true
+	case name == ".envrc":
+		return assignedSecret().Match(start)
+	default:
+		return len(start) > 0 && credentialName().MatchString(at) && !exampleName().MatchString(name) && !harmlessText().Match(start)
+	}
 }

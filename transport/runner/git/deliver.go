@@ -26,7 +26,7 @@ func (y *syncer) deliver(ctx context.Context) (synced checkpoint.Synced, err err
 		return synced, err
 	}
 	synced.Held = y.held
-	refs := Refs{Git: y.branch.Git, Sandbox: y.branch.Sandbox, Records: y.branch.Records, Delivered: y.ledger.Ours, FilesDelivered: true}
+	refs := Refs{Git: y.branch.Git, Sandbox: y.branch.Sandbox, Records: y.branch.Records, Delivered: y.ledger.Rewritten, FilesDelivered: true}
 	if synced.Elsewhere, err = refs.Unique(ctx); err != nil {
 		return synced, err
 	}
@@ -41,6 +41,7 @@ func (y *syncer) deliver(ctx context.Context) (synced checkpoint.Synced, err err
 		}
 	}
 	synced.Commit, synced.Footing = y.head, checkpoint.Footing{Base: y.baseBranch, Commit: y.footing(ctx)}
+	synced.Landed, synced.Kept = y.Landed, y.ledger.Kept[y.Pushed]
 	synced.Added, err = y.added(ctx)
 	return synced, err
 }
@@ -83,6 +84,7 @@ func (y *syncer) publish(ctx context.Context) error {
 	if err != nil || head == y.head {
 		return refusal
 	}
+	y.ledger.Rewritten = withNew(y.ledger.Rewritten, y.head)
 	if err := y.saveLedger(); err != nil {
 		return err
 	}
@@ -106,7 +108,9 @@ func (y *syncer) pushHead(ctx context.Context) error {
 	if err := y.checkMessages(ctx, commits, y.Issue); err != nil {
 		return err
 	}
-	y.ledger.Ours = withNew(y.ledger.Ours, commits...)
+	if err := y.noteOurs(ctx, commits); err != nil {
+		return err
+	}
 	if err := y.saveLedger(); err != nil {
 		return err
 	}
@@ -114,6 +118,7 @@ func (y *syncer) pushHead(ctx context.Context) error {
 		return err
 	}
 	y.ledger.Seen[y.Name] = withNew(y.ledger.Seen[y.Name], y.head)
+	y.ledger.Unpushed = nil
 	y.origin[originRefs+y.Name] = y.head
 	return errors.Join(y.saveLedger(), y.dir.setOrigin(y.origin))
 }

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"os"
@@ -83,13 +84,33 @@ func (s *snapshot) findFiltered(ctx context.Context, entries []indexed) error {
 		case err != nil || !info.Mode().IsRegular(): // No filter sees a removal or a link.
 		case e.unmerged:
 			s.filtered.changed[e.path] = filter
-		case e.untouched(s.Dir), (info.Mode()&0o100 != 0) == (e.mode == executableMode) && s.blobOf(e.path) == e.object:
+		case e.untouched(s.Dir), (info.Mode()&0o100 != 0) == (e.mode == executableMode) && s.holdsBlob(ctx, e.entry, filter):
 			s.filtered.unchanged[e.path] = true
 		default:
 			s.filtered.changed[e.path] = filter
 		}
 	}
 	return err
+}
+
+// gitCrypt is the name of git-crypt's filter. A hyphen and the name of a key may follow.
+const gitCrypt = "git-crypt"
+
+// holdsBlob reports whether a file whose times have changed is known to have the content that it is stored with.
+func (s snapshot) holdsBlob(ctx context.Context, e entry, filter string) bool {
+	key, encrypted := strings.CutPrefix(filter, gitCrypt)
+	if same := s.blobOf(e.path) == e.object; same || !encrypted || !s.onlyInSandbox(filter) {
+		return same
+	}
+	// The terminal's git-crypt always gives the same bytes for the same text, whatever command the sandbox's config has for it.
+	keyFile := filepath.Join(s.Dir, ".git", gitCrypt, "keys", cmp.Or(strings.TrimPrefix(key, "-"), "default"))
+	plain, err := os.ReadFile(filepath.Join(s.Dir, e.path))
+	var stored strings.Builder
+	if err != nil || s.stream(ctx, string(plain), &stored, "crypt", "clean", "--key-file", keyFile) != nil {
+		return false
+	}
+	blob, _ := s.feed(ctx, stored.String(), "hash-object", "--stdin", "--no-filters")
+	return blob == e.object
 }
 
 // cleaning returns a Git that stores files through their filters, and fails if a filter does.
@@ -106,7 +127,7 @@ func (s snapshot) cleaning(ctx context.Context, filters map[string]string) (Git,
 		slices.Sort(paths)
 		switch cleans, defined := s.settings.terminalFilters[filter]; {
 		case filter == lfs && s.hasLFS(ctx):
-			g = s.withLFS(g)
+			g = withLFS(g)
 		case filter == lfs:
 			return g, errNoLFS(paths)
 		case !defined || s.onlyInSandbox(filter):
@@ -126,16 +147,19 @@ func (s snapshot) smudging(ctx context.Context, paths []checkpoint.Path, from st
 		return g, nil, err
 	}
 	filters, err := aside.attribute(ctx, "filter", texts(paths), "--cached")
-	usesLFS := false
+	var large []string
 	for _, at := range paths {
-		usesLFS = usesLFS || filters[string(at)] == lfs
+		if filters[string(at)] == lfs {
+			large = append(large, string(at))
+		}
 		if s.onlyInSandbox(filters[string(at)]) {
 			cannot = append(cannot, at)
 		}
 	}
-	if usesLFS && s.hasLFS(ctx) {
-		// A file that cannot be fetched stays a pointer, or the checkout would stop half way.
-		return s.withLFS(s.online.in(s.Dir)).configured("lfs.skipDownloadErrors=true"), cannot, err
+	if len(large) > 0 && s.hasLFS(ctx) {
+		// The checkout tries again for any file that this misses. One that still cannot be fetched stays a pointer, or it would stop half way.
+		_ = s.transferLFS(ctx, "fetch", from, "--include="+strings.Join(large, ","))
+		return withLFS(s.online.in(s.Dir)).configured("lfs.skipDownloadErrors=true"), cannot, err
 	}
 	return s.with(skipLFS), cannot, err
 }

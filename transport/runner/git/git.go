@@ -20,6 +20,9 @@ import (
 	"agentsctl/transport/runner/process"
 )
 
+// literalPaths keeps git from reading a path as a pattern.
+const literalPaths = "GIT_LITERAL_PATHSPECS=1"
+
 // pipeLimit is how long a helper that outlives git, in a session of its own, may hold up a call.
 const pipeLimit = 30 * time.Second
 

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,46 +19,78 @@ import (
 const (
 	// hookFilesName is in .git, so that a rollback or a mirror takes it along with the files.
 	hookFilesName = "agentsctl-hook-files"
-	// wholeDirectory is how many files a hook puts in a new directory for all of that to count as the hook's, as node_modules does.
-	wholeDirectory = 100
+	// beforeHookFile is among the Records. It lists what was uncommitted, and no hook's, when the last hook began.
+	beforeHookFile = "before-hook"
+	// manyFiles is how many a hook puts in a new directory for that to be named as a whole, as node_modules is.
+	manyFiles = 100
 	// excludeHeading begins our lines in .git/info/exclude, and excludeEnding ends them.
 	excludeHeading = "# Made by the project's hooks. agentsctl rewrites these lines.\n"
 	excludeEnding  = "# End of what the hooks made.\n"
 )
 
 // hookFiles is what a project's hooks have done to set a workspace up, none of which is work.
+// It has ignored files too, since an agent may change what git ignores.
 type hookFiles struct {
-	// Files maps each path to the blob that a hook left there; empty for one that it removed.
-	Files map[checkpoint.Path]string `json:"files,omitempty"`
-	// Directories each end in a slash.
-	Directories []checkpoint.Path `json:"directories,omitempty"`
-	// Work is what was uncommitted, and no hook's, when the last hook began.
-	Work []checkpoint.Path `json:"work,omitempty"`
+	// Files maps each path to the blob of the bytes that a hook left there; empty for one that it removed.
+	Files map[checkpoint.Path]string `json:"files"`
+	// Converted has the blob that git would store in its place, as with other line endings.
+	Converted map[checkpoint.Path]string `json:"converted"`
+	// Directories each end in a slash. Those that are true count as a hook's whatever they hold,
+	// and have no entries in Files: they are repositories, or git ignores them.
+	Directories map[checkpoint.Path]bool `json:"directories"`
 }
 
-func readHookFiles(content []byte) (h hookFiles) {
-	if json.Unmarshal(content, &h) != nil { // An agent can write it too.
-		return hookFiles{}
+// readHookFiles leaves out the paths that are to be pushed all the same.
+func (s snapshot) readHookFiles(ctx context.Context) (hookFiles, error) {
+	var h hookFiles
+	content, _ := os.ReadFile(filepath.Join(s.Dir, ".git", hookFilesName)) // There is none until a hook has run.
+	if json.Unmarshal(content, &h) != nil || h.Files == nil || h.Converted == nil || h.Directories == nil {
+		return hookFiles{map[checkpoint.Path]string{}, map[checkpoint.Path]string{}, map[checkpoint.Path]bool{}}, nil
 	}
-	return h
+	wanted, err := s.attribute(ctx, checkpoint.PushAttribute, texts(h.paths()))
+	for at := range wanted {
+		delete(h.Files, checkpoint.Path(at))
+		delete(h.Converted, checkpoint.Path(at))
+		delete(h.Directories, checkpoint.Path(at))
+	}
+	return h, err
 }
 
-// directoryOf returns nothing for a path that is in none of the hooks'.
-func (h hookFiles) directoryOf(at string) checkpoint.Path {
-	for _, dir := range h.Directories {
+func (h hookFiles) paths() []checkpoint.Path {
+	return sorted(slices.AppendSeq(slices.Collect(maps.Keys(h.Files)), maps.Keys(h.Directories)))
+}
+
+// nameOf returns a path's directory, if that is one of the hooks', and otherwise the path.
+func (h hookFiles) nameOf(at string) checkpoint.Path {
+	for dir := range h.Directories {
 		if strings.HasPrefix(at, string(dir)) {
 			return dir
 		}
 	}
-	return ""
+	return checkpoint.Path(at)
 }
 
 // fromHook returns the name under which a path is held back, if only a hook has made it what it is.
 func (s snapshot) fromHook(at string) checkpoint.Path {
-	if blob, made := s.hookFiles.Files[checkpoint.Path(at)]; made && blob == s.blobOf(at) {
-		return checkpoint.Path(at)
+	name := s.hookFiles.nameOf(at)
+	if blob, made := s.hookFiles.Files[checkpoint.Path(at)]; s.hookFiles.Directories[name] || made && blob == s.blobOf(at) {
+		return name
 	}
-	return s.hookFiles.directoryOf(at)
+	return ""
+}
+
+// committedIn returns what of the hooks' some commits hold.
+func (h hookFiles) committedIn(changes []change) (made []checkpoint.Path) {
+	within := map[checkpoint.Path]int{}
+	for _, c := range changes {
+		at, name := checkpoint.Path(c.path), h.nameOf(c.path)
+		within[name]++
+		// A few files that were added to such a directory by force are the agent's choice.
+		if h.Files[at] == c.object || h.Converted[at] == c.object || h.Directories[name] && within[name] == manyFiles {
+			made = append(made, name)
+		}
+	}
+	return made
 }
 
 // NoteFiles is called before a hook that sets a workspace up, and again after it, to learn what it made.
@@ -70,31 +104,22 @@ func (b Branch) NoteFiles(ctx context.Context, afterHook bool) (err error) {
 	if err != nil {
 		return err
 	}
-	paths, err := b.uncommitted(ctx, &s)
+	now, err := b.uncommitted(ctx, &s)
 	if err != nil {
 		return err
 	}
-	h := s.hookFiles
-	if afterHook {
-		h, err = s.attributeToHook(ctx, slices.DeleteFunc(paths, func(at checkpoint.Path) bool { return among(h.Work, at) }))
-	} else {
-		h.Work = paths
+	record := filepath.Join(b.Records, beforeHookFile)
+	if !afterHook {
+		return disk.Replace(record, []byte(strings.Join(texts(now), "\x00")))
 	}
+	before, err := os.ReadFile(record)
 	if err != nil {
 		return err
 	}
-	text, err := json.Marshal(h)
-	if err != nil {
-		return err
-	}
-	if err := dir.write(hookFilesName, string(text)); err != nil || !afterHook {
-		return err
-	}
-	// This keeps the files out of an agent's own `git add -A`.
-	return dir.write("info/exclude", strings.TrimSpace(withoutHookFiles(dir.text("info/exclude")+"\n")+h.excludeLines()))
+	return s.noteHookFiles(ctx, dir, sortedPaths(string(before)), now)
 }
 
-// uncommitted returns the paths that differ from HEAD, but for those that git ignores or a hook made.
+// uncommitted returns the paths that differ from HEAD, but for those that a hook made.
 func (b Branch) uncommitted(ctx context.Context, s *snapshot) ([]checkpoint.Path, error) {
 	if err := b.adoptIndex(ctx, s); err != nil {
 		return nil, err
@@ -109,32 +134,55 @@ func (b Branch) uncommitted(ctx context.Context, s *snapshot) ([]checkpoint.Path
 	if err != nil {
 		return nil, err
 	}
-	untracked, err := s.Run(ctx, "ls-files", "-z", "--others", "--exclude-standard")
+	untracked, err := s.Run(ctx, "ls-files", "-z", "--others")
 	paths := sortedPaths(strings.Join(append(slices.Collect(maps.Keys(s.filtered.changed)), tracked, untracked), "\x00"))
 	return slices.DeleteFunc(paths, func(at checkpoint.Path) bool { return s.fromHook(string(at)) != "" }), err
 }
 
-func (s snapshot) attributeToHook(ctx context.Context, made []checkpoint.Path) (hookFiles, error) {
-	h := s.hookFiles
-	listed, err := s.Run(ctx, "ls-files", "-z", "--others", "--exclude-standard", "--directory")
-	for _, dir := range sortedPaths(listed) {
-		if strings.HasSuffix(string(dir), "/") && countUnder(made, dir) >= wholeDirectory && countUnder(h.Work, dir) == 0 {
-			h.Directories = append(h.Directories, dir)
+func (s snapshot) noteHookFiles(ctx context.Context, dir gitDir, before, now []checkpoint.Path) error {
+	h, made := s.hookFiles, slices.DeleteFunc(now, func(at checkpoint.Path) bool { return among(before, at) })
+	newDirs, err := s.Run(ctx, "ls-files", "-z", "--others", "--directory")
+	if err != nil {
+		return err
+	}
+	listed, err := s.Run(ctx, "ls-files", "-z", "--others", "--exclude-standard")
+	if err != nil {
+		return err
+	}
+	unignored := sortedPaths(listed)
+	for _, at := range sortedPaths(newDirs) {
+		if strings.HasSuffix(string(at), "/") && countUnder(made, at) >= manyFiles && countUnder(before, at) == 0 {
+			h.Directories[at] = countUnder(unignored, at) == 0
 		}
 	}
-	if h.Files == nil {
-		h.Files = map[checkpoint.Path]string{}
-	}
+	var files []checkpoint.Path
 	for _, at := range made {
 		switch {
-		case h.directoryOf(string(at)) != "":
-		case strings.HasSuffix(string(at), "/"): // A repository.
-			h.Directories = append(h.Directories, at)
+		case h.Directories[h.nameOf(string(at))]:
+		case strings.HasSuffix(string(at), "/"): // Only a repository is listed so.
+			h.Directories[at] = true
 		default:
-			h.Files[at] = s.blobOf(string(at))
+			h.Files[at], files = s.blobOf(string(at)), append(files, at)
 		}
 	}
-	return h, err
+	converted, err := s.blobsOf(ctx, texts(files))
+	if err != nil {
+		return err
+	}
+	for at, blob := range converted {
+		if blob != h.Files[checkpoint.Path(at)] {
+			h.Converted[checkpoint.Path(at)] = blob
+		}
+	}
+	text, err := json.Marshal(h)
+	if err != nil {
+		return err
+	}
+	if err := dir.write(hookFilesName, string(text)); err != nil {
+		return err
+	}
+	// This keeps the files out of an agent's own `git add -A`.
+	return dir.write("info/exclude", strings.TrimSpace(withoutHookFiles(dir.text("info/exclude")+"\n")+h.excludeLines(unignored)))
 }
 
 func countUnder(sorted []checkpoint.Path, dir checkpoint.Path) (count int) {
@@ -145,15 +193,16 @@ func countUnder(sorted []checkpoint.Path, dir checkpoint.Path) (count int) {
 	return count
 }
 
-func (h hookFiles) excludeLines() string {
+// excludeLines has a pattern for each of the hooks' paths that git does not ignore already.
+func (h hookFiles) excludeLines(unignored []checkpoint.Path) string {
 	special := regexp.MustCompile(`[\\*?[ ]`)
-	lines := []string{excludeHeading}
-	for _, at := range slices.Concat(h.Directories, slices.Sorted(maps.Keys(h.Files))) {
-		if !strings.ContainsAny(string(at), "\r\n") { // No pattern can name such a file.
-			lines = append(lines, "/"+special.ReplaceAllString(string(at), `\$0`)+"\n")
+	var lines []string
+	for _, at := range h.paths() {
+		if name := string(h.nameOf(string(at))); among(unignored, at) && !strings.ContainsAny(name, "\r\n") { // No pattern can hold those.
+			lines = append(lines, "/"+special.ReplaceAllString(name, `\$0`)+"\n")
 		}
 	}
-	return strings.Join(append(lines, excludeEnding), "")
+	return excludeHeading + strings.Join(slices.Compact(lines), "") + excludeEnding
 }
 
 // withoutHookFiles takes our lines out of .git/info/exclude.

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
@@ -165,4 +166,21 @@ func (s snapshot) blobOf(at string) string {
 		return ""
 	}
 	return fmt.Sprintf("%x", sum.Sum(nil))
+}
+
+// blobsOf returns the name that git would give each regular file among some paths, and stores nothing.
+func (g Git) blobsOf(ctx context.Context, paths []string) (map[string]string, error) {
+	paths = slices.DeleteFunc(slices.Clone(paths), func(at string) bool {
+		info, err := os.Lstat(filepath.Join(g.Dir, at))
+		return err != nil || !info.Mode().IsRegular() || strings.ContainsAny(at, "\r\n") // Git reads one path a line.
+	})
+	blobs := map[string]string{}
+	if len(paths) == 0 {
+		return blobs, nil
+	}
+	listed, err := g.feed(ctx, "./"+strings.Join(paths, "\n./")+"\n", "hash-object", "--stdin-paths")
+	for n, blob := range strings.Fields(listed) {
+		blobs[paths[n]] = blob
+	}
+	return blobs, err
 }

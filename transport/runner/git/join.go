@@ -25,6 +25,7 @@ func (y *syncer) commitWork(ctx context.Context, others ...string) error {
 	}
 	if !slices.Contains(parents, work) {
 		y.ledger.Leftovers = withNew(y.ledger.Leftovers, work)
+		y.ledger.noteUnpushed(y.untracked)
 		if err := y.saveLedger(); err != nil {
 			return err
 		}
@@ -41,13 +42,12 @@ func (y *syncer) join(ctx context.Context) error {
 	if dropped != "" {
 		return y.followRewrite(ctx, dropped)
 	}
-	last := y.lastShared()
-	intact, err := y.contains(ctx, y.remote, last)
+	last, err := y.lastOnBranch(ctx)
 	switch {
 	case err != nil:
 	case y.Merged && y.remote != "":
 		err = y.supersedeMerged(ctx)
-	case intact:
+	case last != "":
 		err = y.buildOn(ctx, last)
 	default:
 		err = y.commitWork(ctx)
@@ -55,7 +55,16 @@ func (y *syncer) join(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return y.bringIn(ctx, y.Name)
+	return y.bringIn(ctx, y.Name, "")
+}
+
+// lastOnBranch returns the commit of the remote's branch that has all that we have pushed; empty if there is none.
+func (y *syncer) lastOnBranch(ctx context.Context) (string, error) {
+	last := y.lastShared()
+	if intact, err := y.contains(ctx, y.remote, last); err != nil || intact || last == "" {
+		return last, err
+	}
+	return y.remote, nil // It was rewritten, so our commits may be there under other names.
 }
 
 // buildOn commits the work on top of what was last pushed. What the agent pushed and is since
@@ -81,12 +90,11 @@ func (y *syncer) buildOn(ctx context.Context, last string) error {
 // supersedeMerged commits the work on top of a branch that has been merged, and takes none of
 // its files. After a squash, the base has them, and may have changed them since.
 func (y *syncer) supersedeMerged(ctx context.Context) error {
-	landed := y.Landed
-	if has, err := y.contains(ctx, y.remote, landed); err != nil {
+	landed, err := y.landed(ctx)
+	if err != nil {
 		return err
-	} else if !has {
-		landed = y.remote
 	}
+	y.Landed = landed
 	return y.commitWork(ctx, landed)
 }
 

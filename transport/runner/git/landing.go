@@ -101,8 +101,11 @@ func (y *syncer) settle(ctx context.Context, commit string) error {
 // take moves a settled sandbox on to another commit, work tree and all. The note comes
 // first, or a repeat would take a work tree that is half way for new work.
 func (y *syncer) take(ctx context.Context, commit string, n note) error {
+	if err := y.checkInTheWay(ctx, commit); err != nil {
+		return err
+	}
 	if err := y.checkOut(ctx, y.tree, commit, "--dry-run"); Exited(err, gaveUp) {
-		return fault.Refusal(conflict, "commits on the branch %s would overwrite files that are left out of it, so nothing was pushed: %v\nMove those away.", y.Name, err)
+		return y.errInTheWay(err.Error())
 	} else if err != nil {
 		return err
 	}
@@ -114,6 +117,35 @@ func (y *syncer) take(ctx context.Context, commit string, n note) error {
 		return err
 	}
 	return y.arrive(ctx, y.tree)
+}
+
+// checkInTheWay refuses to write over an untracked file, which git does without a word if it ignores the file.
+func (y *syncer) checkInTheWay(ctx context.Context, commit string) error {
+	added, err := y.changes(ctx, "", "diff-tree", "--diff-filter=A", y.tree, commit)
+	if err != nil {
+		return err
+	}
+	var taken []string
+	for _, c := range added {
+		for at := c.path; at != "."; at = path.Dir(at) {
+			info, err := os.Lstat(filepath.Join(y.Dir, at))
+			if err == nil && (at == c.path && y.blobOf(at) != c.object || at != c.path && !info.IsDir()) {
+				taken = append(taken, at)
+			}
+		}
+	}
+	if len(taken) == 0 {
+		return nil
+	}
+	listed, err := y.with(literalPaths).Run(ctx, append([]string{"ls-files", "-z", "--others", "--"}, taken...)...)
+	if err != nil || listed == "" {
+		return err
+	}
+	return y.errInTheWay(checkpoint.List(sortedPaths(listed)))
+}
+
+func (y *syncer) errInTheWay(which string) error {
+	return fault.Refusal(conflict, "commits on the branch %s would overwrite files that are left out of it, so nothing was pushed: %s\nMove those away.", y.Name, which)
 }
 
 func (y *syncer) checkOut(ctx context.Context, from, to string, options ...string) error {
@@ -204,7 +236,7 @@ func (y *syncer) halfWay(ctx context.Context, from, to string) (tree string, und
 	}
 	cleaning := y.Git
 	if y.hasLFS(ctx) {
-		cleaning = y.withLFS(cleaning)
+		cleaning = withLFS(cleaning)
 	}
 	if _, err := cleaning.feed(ctx, present.String(), "update-index", "--add", "--replace", "-z", "--stdin"); err != nil {
 		return "", false, err

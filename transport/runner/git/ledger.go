@@ -2,15 +2,18 @@ package git
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
-	"strings"
+	"sync"
 
+	"agentsctl/domain/checkpoint"
 	"agentsctl/transport/runner/disk"
 )
 
@@ -19,8 +22,16 @@ const ledgerFile = "branch-ledger"
 // ledger is what is known of a sandbox's dealings with its remote. It is kept outside the
 // sandbox, because a rollback there takes nothing back from the remote.
 type ledger struct {
-	// Ours are the commits that were pushed from here, or were about to be. All others are people's.
-	Ours []string `json:"ours,omitempty"`
+	// Ours are the commits that were made here. All others are people's, but for a copy of one of ours,
+	// which is known by having one of the Fingerprints.
+	Ours         []string `json:"ours,omitempty"`
+	Fingerprints []string `json:"fingerprints,omitempty"`
+	// Rewritten are commits that were replaced before they were pushed.
+	Rewritten []string `json:"rewritten,omitempty"`
+	// Unpushed are the files that git did not know of until we committed them, since the last push.
+	Unpushed []checkpoint.Path `json:"unpushed,omitempty"`
+	// Kept describes the commits that stayed on the branch when the rest was taken back, by the last push before that.
+	Kept map[string][]string `json:"kept"`
 	// Leftovers are the commits that we made of uncommitted work.
 	Leftovers []string `json:"leftovers,omitempty"`
 	// Seen has the commits at which the base branch and our own have stood, by name.
@@ -29,21 +40,21 @@ type ledger struct {
 	Told map[string]string `json:"told"`
 }
 
-// readLedger reports false, with an empty one, if there is none yet.
-func (b Branch) readLedger() (l ledger, found bool, err error) {
-	l = ledger{Seen: map[string][]string{}, Told: map[string]string{}}
+// readLedger returns an empty one if there is none yet.
+func (b Branch) readLedger() (l ledger, err error) {
+	l = ledger{Seen: map[string][]string{}, Told: map[string]string{}, Kept: map[string][]string{}}
 	name := filepath.Join(b.Records, ledgerFile)
 	content, err := os.ReadFile(name)
 	if errors.Is(err, fs.ErrNotExist) {
-		return l, false, nil
+		return l, nil
 	}
 	if err == nil {
 		err = json.Unmarshal(content, &l)
 	}
 	if err != nil {
-		return l, false, fmt.Errorf("reading %s: %w; remove that file, and try again", name, err)
+		return l, fmt.Errorf("reading %s: %w; remove that file, and try again", name, err)
 	}
-	return l, true, nil
+	return l, nil
 }
 
 func (y *syncer) saveLedger() error {
@@ -54,20 +65,66 @@ func (y *syncer) saveLedger() error {
 	return disk.Replace(filepath.Join(y.branch.Records, ledgerFile), content)
 }
 
-// openLedger also starts one for a sandbox that has pushed without it, as on a terminal that was since lost.
-// Only the committer then tells our commits from other people's.
+func (l *ledger) noteUnpushed(files []string) {
+	for _, at := range files {
+		l.Unpushed = append(l.Unpushed, checkpoint.Path(at))
+	}
+}
+
+// madeHere matches the line of a reflog for a commit that was made, and not just fetched or checked out.
+var madeHere = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^\w+ (\w+) [^\t]*\t(commit|revert|[^:]*: Merge made by)`)
+})
+
+// openLedger also finds the commits that were not pushed through it: those that an agent has pushed
+// itself, and those from before there was a ledger, as on a terminal that was since lost.
 func (y *syncer) openLedger(ctx context.Context) (err error) {
-	var found bool
-	if y.ledger, found, err = y.branch.readLedger(); err != nil || found || !y.has(ctx, y.Pushed) {
+	if y.ledger, err = y.branch.readLedger(); err != nil {
 		return err
 	}
-	us, err := y.identified(ctx).Run(ctx, "var", "GIT_COMMITTER_IDENT")
+	var made []string
+	if len(y.ledger.Seen) == 0 && y.Pushed != "" {
+		made, err = y.between(ctx, []string{y.branch.Base, y.baseTip()}, []string{y.Pushed}, "--fixed-strings", "--grep="+checkpoint.LeftUncommitted)
+	}
+	for _, match := range madeHere().FindAllStringSubmatch(y.dir.text("logs/HEAD"), -1) {
+		made = append(made, match[1])
+	}
 	if err != nil {
 		return err
 	}
-	us = us[:strings.LastIndex(us, ">")+1]
-	y.ledger.Ours, err = y.between(ctx, []string{y.branch.Base, y.baseTip()}, []string{y.Pushed}, "--fixed-strings", "--committer="+us)
-	return err
+	return y.noteOurs(ctx, made)
+}
+
+func (y *syncer) noteOurs(ctx context.Context, commits []string) error {
+	for _, commit := range commits {
+		if !isName(commit) || slices.Contains(y.ledger.Ours, commit) {
+			continue
+		}
+		y.ledger.Ours = append(y.ledger.Ours, commit)
+		// A reflog can name a commit that has been pruned.
+		if fingerprint, _ := y.fingerprint(ctx, commit); fingerprint != "" {
+			y.ledger.Fingerprints = append(y.ledger.Fingerprints, fingerprint)
+		}
+	}
+	return ctx.Err()
+}
+
+func (y *syncer) isOurs(ctx context.Context, commit string) (bool, error) {
+	if slices.Contains(y.ledger.Ours, commit) {
+		return true, nil
+	}
+	fingerprint, err := y.fingerprint(ctx, commit)
+	return slices.Contains(y.ledger.Fingerprints, fingerprint), err
+}
+
+// fingerprint is the same for a commit and its copy by a rebase, unless that changed one of its files. It is empty for an empty commit.
+func (g Git) fingerprint(ctx context.Context, commit string) (string, error) {
+	changes, err := g.changesOf(ctx, commit)
+	if err != nil || len(changes) == 0 {
+		return "", err
+	}
+	authored, err := g.Run(ctx, "log", "-1", "--no-show-signature", "--format=%ae %at %s", commit)
+	return fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%s %q", authored, changes))), err
 }
 
 // withNew adds to a list the commits that it lacks.

@@ -3,7 +3,10 @@ package git
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/fault"
@@ -21,9 +24,16 @@ func (s snapshot) hasLFS(ctx context.Context) bool {
 	return err == nil
 }
 
-// withLFS defines the filter, whatever any config says, and has it keep its files where the sandbox's own git does.
-func (s snapshot) withLFS(g Git) Git {
-	return g.configured("filter.lfs.process=git-lfs filter-process", "filter.lfs.required=true", "lfs.storage="+filepath.Join(s.Dir, ".git", "lfs"))
+// withLFS defines the filter, whatever any config says.
+func withLFS(g Git) Git {
+	return g.configured("filter.lfs.process=git-lfs filter-process", "filter.lfs.required=true")
+}
+
+// lfsConfig has git-lfs keep its files where the sandbox's own git does. It belongs in the scratch's
+// config file: as an option it would also reach a remote on this machine, which would then be sent nothing.
+func lfsConfig(gitDir string) string {
+	quoted := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(filepath.Join(gitDir, "lfs"))
+	return "[lfs]\n\tstorage = \"" + quoted + "\"\n"
 }
 
 func errNoLFS(paths []checkpoint.Path) error {
@@ -44,8 +54,24 @@ func (s snapshot) uploadLFS(ctx context.Context, commit string, filters map[stri
 	case !s.hasLFS(ctx):
 		return errNoLFS(sorted(large))
 	}
-	if _, err := s.withLFS(s.online).Run(ctx, "lfs", "push", "origin", commit); err != nil {
+	if err := s.transferLFS(ctx, "push", commit); err != nil {
 		return fmt.Errorf("uploading the files that are in Git LFS: %w", err)
 	}
 	return nil
+}
+
+// transferLFS has git-lfs push or fetch the files of a commit. It runs within the scratch, and is
+// not told where that is: it would take a remote on this machine to be there too, and copy nothing.
+func (s snapshot) transferLFS(ctx context.Context, command, commit string, options ...string) error {
+	// git-lfs needs a ref, and reads the project's .lfsconfig from HEAD.
+	const ref = "refs/heads/agentsctl-lfs"
+	if _, err := s.Run(ctx, "update-ref", ref, commit); err != nil {
+		return err
+	}
+	within := Git{Env: s.online.Env, Dir: s.scratch}.configured("safe.bareRepository=all", "core.hooksPath="+os.DevNull, "remote.origin.url="+s.url)
+	if _, err := within.Run(ctx, "symbolic-ref", "HEAD", ref); err != nil {
+		return err
+	}
+	_, err := within.Run(ctx, slices.Concat([]string{"lfs", command}, options, []string{"origin", commit})...)
+	return err
 }

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -41,13 +42,14 @@ func (s snapshot) mergeTrees(ctx context.Context, bases []string, ours, theirs s
 	return aside.Run(ctx, "write-tree")
 }
 
-// bringIn merges one of the remote's branches into a sandbox that is settled.
-func (y *syncer) bringIn(ctx context.Context, branch string) error {
+// bringIn merges one of the remote's branches into a sandbox that is settled. Unless from is
+// empty, that commit stands for what the two have in common.
+func (y *syncer) bringIn(ctx context.Context, branch, from string) error {
 	tip := y.origin[originRefs+branch]
 	if has, err := y.contains(ctx, y.head, tip); err != nil || has || tip == "" {
 		return err
 	}
-	merged, err := y.merge(ctx, branch, tip)
+	merged, err := y.merge(ctx, branch, tip, from)
 	if paths, is := errors.AsType[conflicts](err); is {
 		return errToMerge(branch, "has other people's commits, which conflict with the work", paths)
 	}
@@ -58,7 +60,7 @@ func (y *syncer) bringIn(ctx context.Context, branch string) error {
 }
 
 // merge returns a commit that contains the sandbox's and a branch's.
-func (y *syncer) merge(ctx context.Context, branch, tip string) (string, error) {
+func (y *syncer) merge(ctx context.Context, branch, tip, from string) (string, error) {
 	if y.head == "" {
 		return tip, nil
 	}
@@ -69,7 +71,7 @@ func (y *syncer) merge(ctx context.Context, branch, tip string) (string, error) 
 	case err != nil || bases == y.head:
 		return tip, err
 	}
-	tree, err := y.mergeTrees(ctx, strings.Fields(bases), y.head, tip)
+	tree, err := y.mergeTrees(ctx, strings.Fields(cmp.Or(from, bases)), y.head, tip)
 	if err != nil {
 		return "", err
 	}

@@ -42,7 +42,7 @@ func (s snapshot) push(ctx context.Context, branch, tip string) error {
 	if err != nil {
 		return err
 	}
-	if err := s.checkPrivate(ctx, changes, filters); err != nil {
+	if err := s.checkPrivate(ctx, branch, changes, filters); err != nil {
 		return err
 	}
 	if err := s.uploadLFS(ctx, tip, filters); err != nil {
@@ -60,18 +60,18 @@ func (s snapshot) push(ctx context.Context, branch, tip string) error {
 }
 
 // checkPrivate refuses commits that hold what ours would have held back.
-func (s snapshot) checkPrivate(ctx context.Context, changes []change, filters map[string]string) error {
+func (s snapshot) checkPrivate(ctx context.Context, branch string, changes []change, filters map[string]string) error {
 	refuse := func(what string, paths []checkpoint.Path, advice string) error {
 		return fault.Refusal(checkpoint.UnfitToPush, "commits in %s hold %s, so nothing was pushed:%s\n"+
 			"Take these out of the commits that are not yet pushed, as with `git reset` or `git rebase -i`: a further commit that removes them is not enough.%s",
 			s.Dir, what, checkpoint.List(sorted(paths)), advice)
 	}
-	if made := s.committedHookFiles(changes); len(made) > 0 {
-		return refuse("what the project's hooks made to set the workspace up", made, "")
+	if made := s.hookFiles.committedIn(changes); len(made) > 0 {
+		return refuse("what the project's hooks made to set the workspace up", made, " "+checkpoint.PushAdvice)
 	}
-	credentials, err := s.credentials(ctx, changes, s.base)
+	credentials, err := s.credentials(ctx, changes, s.origin[originRefs+branch], s.base, s.footing(ctx))
 	if len(credentials) > 0 {
-		return refuse("new files that look like credentials", credentials, " "+checkpoint.NotSecretAdvice)
+		return refuse("new files that look like credentials", credentials, " "+checkpoint.PushAdvice)
 	}
 	if err != nil {
 		return err
@@ -83,28 +83,11 @@ func (s snapshot) checkPrivate(ctx context.Context, changes []change, filters ma
 	return err
 }
 
-func (s snapshot) committedHookFiles(changes []change) (made []checkpoint.Path) {
-	within := map[checkpoint.Path]int{}
-	for _, c := range changes {
-		if s.hookFiles.Files[checkpoint.Path(c.path)] == c.object {
-			made = append(made, checkpoint.Path(c.path))
-		}
-		// One file that was added there by force is the agent's choice.
-		if dir := s.hookFiles.directoryOf(c.path); dir != "" {
-			within[dir]++
-			if within[dir] == wholeDirectory {
-				made = append(made, dir)
-			}
-		}
-	}
-	return made
-}
-
 // unencrypted finds what git stores in a clone that was never unlocked, where the filter is not defined.
 func (s snapshot) unencrypted(ctx context.Context, changes []change, filters map[string]string) (plain []checkpoint.Path, err error) {
 	var secret []entry
 	for _, c := range changes {
-		if c.isFile() && strings.HasPrefix(filters[c.path], "git-crypt") {
+		if c.isFile() && strings.HasPrefix(filters[c.path], gitCrypt) {
 			secret = append(secret, c.entry)
 		}
 	}

@@ -3,6 +3,7 @@ package git
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -81,6 +82,13 @@ func (r Refs) repository(at string) Git { return Git{Env: r.Env, Dir: r.Sandbox}
 
 func (r Refs) uniqueIn(ctx context.Context, at string, shared []string) (unique []checkpoint.Ref, err error) {
 	repository := r.repository(at)
+	dir, err := repository.Run(ctx, "rev-parse", "--absolute-git-dir")
+	if err != nil {
+		return nil, err
+	}
+	if at != "." && exists(dir, "commondir") { // Its refs are those of the repository that it is linked to.
+		return r.uncommittedIn(ctx, at, dir)
+	}
 	refs, err := repository.refs(ctx)
 	if err != nil {
 		return nil, err
@@ -112,6 +120,32 @@ func (r Refs) uniqueIn(ctx context.Context, at string, shared []string) (unique 
 		}
 	}
 	return unique, err
+}
+
+// uncommittedIn looks at a linked worktree. Agents put those where git ignores them, so no diff shows their files.
+func (r Refs) uncommittedIn(ctx context.Context, at, gitDir string) (unique []checkpoint.Ref, err error) {
+	scratch := filepath.Join(r.Records, "worktree-git")
+	defer func() { err = errors.Join(err, disk.RemoveAll(scratch)) }()
+	linked := r.repository(at)
+	staged, err := linked.Run(ctx, "diff-index", "--cached", "--name-only", "HEAD")
+	if err != nil {
+		return nil, err
+	}
+	format, err := linked.Run(ctx, "rev-parse", "--show-object-format")
+	if err != nil {
+		return nil, err
+	}
+	// Its own config could name a filter, which comparing files would run.
+	files, err := Git{Env: r.Env}.borrow(ctx, scratch, linked.Dir, "--object-format="+format)
+	if err != nil {
+		return nil, err
+	}
+	changed, err := files.with("GIT_INDEX_FILE="+filepath.Join(gitDir, "index")).Run(ctx, "ls-files", "--modified", "--others", "--exclude-standard")
+	if err != nil || staged+changed == "" {
+		return nil, err
+	}
+	head, err := linked.Run(ctx, "rev-parse", "HEAD")
+	return []checkpoint.Ref{{Repository: checkpoint.Path(filepath.ToSlash(at)), Name: "uncommitted changes to HEAD", Commit: head}}, err
 }
 
 // between returns the commits that tips lead to and shared do not, newest first. It passes over

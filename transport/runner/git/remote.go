@@ -39,6 +39,9 @@ func (s snapshot) baseTip() string { return s.origin[originRefs+s.baseBranch] }
 
 // footing returns the newest commit of the base's that the sandbox contains; empty if there is none.
 func (s snapshot) footing(ctx context.Context) string {
+	if s.baseTip() == "" {
+		return ""
+	}
 	commit, _ := s.Run(ctx, "merge-base", s.head, s.baseTip())
 	return commit
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"agentsctl/domain/checkpoint"
 	"agentsctl/transport/runner/git"
 )
 
@@ -68,14 +69,16 @@ func TestNewFilesThatLookLikeCredentialsAreHeldBack(t *testing.T) {
 	w := newWorld(t)
 	token := "ghp_" + strings.Repeat("a", 36)
 	b := w.clone("echo KEY=1 >old.env; "+project, `put .env .env.local .env.example dir/id_rsa dir/id_rsa.pub credentials.go; : >empty.env; mv old.env moved.env
-		printf -- '-----BEGIN EC PRIVATE KEY-----\nMHcCAQEEIBkg4LVWM9nuwNSk\n' >key.txt; cp key.txt test.txt; echo 'test.txt not-secret' >.gitattributes
-		echo 'token: `+token+`' >staged.yaml; git add staged.yaml; echo '//registry.example.com/:_authToken=${TOKEN}' >.npmrc`)
+		printf -- '-----BEGIN EC PRIVATE KEY-----\nMHcCAQEEIBkg4LVWM9nuwNSk\n' >key.txt; cp key.txt test.txt; echo 'test.txt agentsctl-push' >.gitattributes
+		echo 'token: `+token+`' >staged.yaml; git add staged.yaml; echo '//registry.example.com/:_authToken=${TOKEN}' >.npmrc
+		echo 'export DB_PASSWORD=x' >.envrc; echo 'use nix' >dir/.envrc; echo 'password: {{ .Values.password }}' >secret.yaml
+		: >later.env; git add later.env; git commit -qm empty later.env; put later.env`)
 	c, err := b.Preview(t.Context(), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	w.equal("held back", join(c.Withheld), ".env .env.local dir/id_rsa key.txt staged.yaml")
-	w.deliver(b, "+.env.example +.gitattributes +.npmrc +credentials.go +dir/id_rsa.pub +empty.env +moved.env -old.env +test.txt", "")
+	w.equal("held back", join(c.Withheld), ".env .env.local .envrc dir/id_rsa key.txt later.env staged.yaml")
+	w.deliver(b, "+.env.example +.gitattributes +.npmrc +credentials.go +dir/.envrc +dir/id_rsa.pub +empty.env +later.env +moved.env -old.env +secret.yaml +test.txt", "")
 }
 
 func TestAPlansBranchIsRefusedWhereItWouldDoHarm(t *testing.T) {
@@ -113,6 +116,15 @@ func TestASyncUndoesNothingThatAPersonDid(t *testing.T) {
 		"a rollback with no ledger": {
 			[]string{"person 'put p'", "push", "rm ../branch-ledger; rollback; put b", "push"}, "pushed taken", "b file p",
 		},
+		"a rollback of what the agent pushed itself": {
+			[]string{"put c; commit; git push -q origin work", "push", "rollback; put b", "push"}, "pushed", "b file",
+		},
+		"a rollback after they rebased the branch": {
+			[]string{"cd ../seed; put m; commit; git push -q ../remote main; person 'git rebase -q main; put p'", "fetch", "rollback; put b", "push"}, "pushed taken", "b file m p",
+		},
+		"a rollback past their edit within a merge": {
+			[]string{"cd ../seed; put m; commit; git push -q ../remote main; person 'git merge -q --no-commit main 2>&1; put p'", "push", "rollback; put b", "push"}, "pushed taken", "b file m p",
+		},
 		"their removal of our last commit": {
 			[]string{"put b", "push", "git -C ../remote update-ref refs/heads/work work^; put c", "push"}, "git rebase --onto origin/work", "a file",
 		},
@@ -125,10 +137,69 @@ func TestASyncUndoesNothingThatAPersonDid(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			i := newItem(t, "put file; commit base")
+			i.sync.Message = "What run 1" + checkpoint.LeftUncommitted
 			if got := answer(i.play(append([]string{"save; put a", "push"}, c.steps...)...)); !strings.Contains(got, c.answer) {
 				t.Errorf("got %q, want %q", got, c.answer)
 			}
 			i.equal("the branch", i.sh("remote", "echo $(git ls-tree --name-only work)"), c.files)
+		})
+	}
+}
+
+func TestOnlyTheAgentsOwnWorkIsPushed(t *testing.T) {
+	const branches = project + "git checkout -qb wip; put wip; commit; git checkout -q --orphan pages; git rm -qrf .; put site; commit; git checkout -q main"
+	const rewritten = "(cd ../seed; git checkout -q --orphan new; commit; git push -qf ../remote HEAD:main); "
+	for name, c := range map[string]struct {
+		steps         []string
+		answer, files string
+	}{
+		"a look at a colleague's branch":  {[]string{"git checkout -q origin/wip", "push"}, "", ""},
+		"a look at an unrelated one":      {[]string{"put a; commit; git checkout -q origin/pages", "push"}, "pushed", ".gitignore a dir file gone"},
+		"work on a colleague's branch":    {[]string{"git checkout -q wip; put a", "push"}, "is not checked out", ""},
+		"a merge of a colleague's branch": {[]string{"git merge -q origin/wip", "push"}, "pushed", ".gitignore dir file gone wip"},
+		"a history begun afresh":          {[]string{"git checkout -q --orphan fresh; commit; git branch -M work", "push"}, "no commit in common", ""},
+		"a base that was begun afresh":    {[]string{rewritten + "put a; commit; git branch old HEAD^", "fetch", "git rebase -q --onto origin/main old; git branch -qD old", "push"}, "pushed", ".gitignore a dir file gone"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			i := newItem(t, branches)
+			if got := answer(i.play(c.steps...)); !strings.Contains(got, c.answer) {
+				t.Errorf("got %q, want %q", got, c.answer)
+			}
+			i.equal("the branch", i.sh("remote", "echo $(git ls-tree --name-only work 2>/dev/null)"), c.files)
+		})
+	}
+}
+
+func TestARefusedFileThatTheAgentThenIgnoresIsTakenOutOfOurCommit(t *testing.T) {
+	i := newItem(t, project)
+	_, err := i.play(`put a huge; script ../remote/hooks/pre-receive 'read -r old new ref; ! git rev-list --objects $new | grep huge'`, "push")
+	i.fails(err, "huge")
+	i.equal("the answer", answer(i.play("ignore huge", "push")), "pushed")
+	i.equal("the workspace", i.files(), "a dir file gone huge")
+}
+
+func TestWhatAHookMadeIsToldFromWork(t *testing.T) {
+	const many = "mkdir site; (cd site; touch $(seq 100)); "
+	for name, c := range map[string]struct{ hook, agent, answer, changes string }{
+		"a file that git no longer ignores":      {"put key.log", "echo other >.gitignore", "pushed", ".gitignore before"},
+		"a directory that git no longer ignores": {many + "mv site site.log", "echo other >.gitignore", "pushed", ".gitignore before"},
+		"a file whose line endings git changes":  {`printf 'key\r\n' >>app.ini`, "commit", "hooks made", ""},
+		"the agent's page among a hook's":        {many, "put site/page site/1", "pushed", "before site/1 site/page"},
+		"a file that is to be pushed":            {"put file", "echo 'file agentsctl-push' >>.gitattributes; commit", "pushed", ".gitattributes before file"},
+		"a repository":                           {"repo tool", "put a", "pushed", "a before"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			i := newItem(t, "echo '*.ini text eol=crlf' >.gitattributes; put app.ini; "+project)
+			for n, script := range []string{"put before", c.hook} {
+				i.do(script)
+				if err := i.branch.NoteFiles(t.Context(), n == 1); err != nil {
+					t.Fatal(err)
+				}
+			}
+			if got := answer(i.play(c.agent, "push")); !strings.Contains(got, c.answer) {
+				t.Errorf("got %q, want %q", got, c.answer)
+			}
+			i.equal("what changed", i.sh("remote", "echo $(git diff --name-only main work -- 2>/dev/null)"), c.changes)
 		})
 	}
 }
@@ -174,6 +245,8 @@ func TestCommitsThatExistOnlyInASandboxAreFound(t *testing.T) {
 		"stashes":                 {"put gone; git stash -q; put dir/a; git stash -q", "stash@{0} stash@{1}"},
 		"a tag":                   {"git tag -a -m v v1 $(git commit-tree -m x HEAD^{tree})", "tags/v1"},
 		"a detached HEAD":         {"git checkout -q --detach; put a; git add a; git commit -qm a; git checkout -q main", "a detached HEAD"},
+		"a clean worktree":        {"git worktree add -q w.log", ""},
+		"a worktree with changes": {"git worktree add -q w.log; put w.log/file", "w.log:uncommitted changes to HEAD"},
 		"a nested repository":     {"cd in; put file; git stash -q", "in:stash@{0}"},
 	} {
 		t.Run(name, func(t *testing.T) {

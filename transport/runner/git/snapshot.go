@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,6 +30,8 @@ type snapshot struct {
 	hookFiles hookFiles
 	filtered  filtered
 	held      checkpoint.Held
+	// untracked has the files that git did not know of, and that a capture has added.
+	untracked []string
 
 	url string
 	// These are set by a fetch. origin maps the full name of each origin/* ref to its commit.
@@ -39,6 +42,9 @@ type snapshot struct {
 func (b Branch) snapshot(ctx context.Context, use func(snapshot) error) (err error) {
 	defer func() { err = errors.Join(err, disk.RemoveAll(b.Scratch)) }()
 	s, err := b.open(ctx)
+	if err == nil {
+		err = b.graft(ctx, &s)
+	}
 	if err == nil {
 		err = b.capture(ctx, &s)
 	}
@@ -61,10 +67,12 @@ func (b Branch) open(ctx context.Context) (s snapshot, err error) {
 		return s, err
 	}
 	s.online.Flags = append(s.online.Flags, s.settings.flags...)
-	noted, _ := os.ReadFile(filepath.Join(b.Sandbox, ".git", hookFilesName))
-	s.scratch, s.hookFiles = b.Scratch, readHookFiles(noted)
+	s.scratch = b.Scratch
 	s.Git = s.online.offline()
 	s.online.Dir = "" // As for the clone. What git starts for a remote must find nothing of a step's there.
+	if s.hookFiles, err = s.readHookFiles(ctx); err != nil {
+		return s, err
+	}
 	if s.base == "" {
 		s.base, err = s.Run(ctx, "mktree")
 		return s, err
@@ -72,10 +80,23 @@ func (b Branch) open(ctx context.Context) (s snapshot, err error) {
 	if _, err := s.Run(ctx, "cat-file", "-e", s.base); err != nil {
 		return s, fmt.Errorf("the sandbox has lost the commit that was cloned: %w; roll back to before .git was changed", err)
 	}
-	if _, err = s.Run(ctx, "merge-base", s.base, s.head); Exited(err, answeredNo) || Exited(err, gaveUp) {
-		s.head, err = s.base, nil // The steps started history afresh, and a branch with no common commit cannot be merged.
+	s.head = cmp.Or(s.head, s.base)
+	return s, nil
+}
+
+// graft builds on the base if the steps started history afresh, since a branch with no commit of the remote's cannot be merged.
+func (b Branch) graft(ctx context.Context, s *snapshot) error {
+	if b.Base == "" {
+		return nil
 	}
-	return s, err
+	if _, err := s.Run(ctx, "merge-base", s.base, s.head); !Exited(err, answeredNo) {
+		return err
+	}
+	shared, err := b.own().sharedBelow(ctx, []string{s.head})
+	if len(shared) == 0 {
+		s.head = s.base
+	}
+	return err
 }
 
 func errNoRepository(cause error) error {
@@ -98,7 +119,12 @@ func (b Branch) borrowObjects(ctx context.Context) (Git, error) {
 		return g, err
 	}
 	ignoredHere, _ := os.ReadFile(filepath.Join(own, "info", "exclude"))
+	config, err := os.ReadFile(filepath.Join(b.Scratch, "config"))
+	if err != nil {
+		return g, err
+	}
 	files := map[string][]byte{
+		"config":                  append(config, lfsConfig(own)...),
 		"objects/info/alternates": []byte(filepath.Join(own, "objects") + "\n"),
 		"info/exclude":            []byte(withoutHookFiles(string(ignoredHere))), // An agent may have worked on them since.
 	}

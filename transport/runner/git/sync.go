@@ -19,7 +19,7 @@ type Sync struct {
 	From string
 	// Pushed is the commit that the last push left there; empty if there was none.
 	Pushed string
-	// Merged says that the branch has been merged since the last push, and Landed at which commit, if that is known.
+	// Merged says that the branch has been merged since the last push. Landed is the commit at which it last was, if that is known.
 	Merged bool
 	Landed string
 	// Footing is what the last push answered with, perhaps in another sandbox.
@@ -159,7 +159,11 @@ func (y *syncer) catchUp(ctx context.Context) error {
 	if err := y.commitWork(ctx); err != nil {
 		return err
 	}
-	return y.bringIn(ctx, y.baseBranch)
+	from, err := y.squashed(ctx)
+	if err != nil {
+		return err
+	}
+	return y.bringIn(ctx, y.baseBranch, from)
 }
 
 // followed names the branch whose commits a round must start with.
@@ -203,11 +207,11 @@ func (y *syncer) gather(ctx context.Context) (err error) {
 	if err := y.checkFinished(ctx); err != nil {
 		return err
 	}
-	tip, err := y.strandedTip(ctx)
-	if err != nil || tip == "" {
+	if err := y.dropIgnored(ctx); err != nil {
 		return err
 	}
-	if err := y.returnToBranch(ctx, tip); err != nil {
+	moved, err := y.checkBranch(ctx)
+	if err != nil || !moved {
 		return err
 	}
 	return y.gather(ctx)

@@ -148,7 +148,8 @@ func TestAConflictPushesNothingAndKeepsTheWork(t *testing.T) {
 		"half a rebase": {
 			[]string{clash, "fetch", "put b; commit; git rebase origin/work >/dev/null || :; echo both >file"}, "middle of a rebase",
 		},
-		"an excluded file in the way": {[]string{"person 'put cache'; echo ours >cache"}, "'cache'"},
+		"an excluded file in the way": {[]string{"person 'put cache'; echo ours >cache"}, "\n  cache\n"},
+		"an ignored file in the way":  {[]string{"person 'put dir/notes'; mkdir .git/info; echo dir >.git/info/exclude; echo mine >dir"}, "\n  dir\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			i := newItem(t, "put file; commit base")

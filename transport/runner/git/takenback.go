@@ -3,7 +3,6 @@ package git
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 )
 
@@ -24,7 +23,10 @@ func (y *syncer) findTakenBack(ctx context.Context, last string) (t takenBack, e
 		return t, err
 	}
 	// A commit that a rebase has copied is not missing.
-	args := []string{"rev-list", "--reverse", "--topo-order", "--no-merges", "--cherry-pick", "--right-only", y.head + "..." + last}
+	args := []string{"rev-list", "--reverse", "--topo-order", "--cherry-pick", "--right-only", y.head + "..." + last}
+	if y.has(ctx, y.Landed) { // What was merged is the base's to keep or to undo.
+		args = append(args, "^"+y.Landed)
+	}
 	if tip := y.baseTip(); tip != "" {
 		args = append(args, "^"+tip)
 		if t.base, err = y.Run(ctx, "merge-base", tip, last); err != nil && !Exited(err, answeredNo) {
@@ -37,7 +39,13 @@ func (y *syncer) findTakenBack(ctx context.Context, last string) (t takenBack, e
 		}
 	}
 	listed, err := y.Run(ctx, args...)
-	t.commits = slices.DeleteFunc(strings.Fields(listed), func(commit string) bool { return slices.Contains(y.ledger.Ours, commit) })
+	for _, commit := range strings.Fields(listed) {
+		if ours, err := y.isOurs(ctx, commit); err != nil {
+			return t, err
+		} else if !ours {
+			t.commits = append(t.commits, commit)
+		}
+	}
 	return t, err
 }
 
@@ -48,6 +56,9 @@ func (y *syncer) restore(ctx context.Context, t takenBack, last string) error {
 		return errToMerge(y.Name, "has other people's commits, which build on work that has been taken back here", paths)
 	}
 	if err != nil {
+		return err
+	}
+	if err := y.noteKept(ctx, t.commits); err != nil {
 		return err
 	}
 	parents, err := y.independent(ctx, []string{y.head, last})
@@ -73,10 +84,7 @@ func (y *syncer) reapply(ctx context.Context, t takenBack) (tree string, err err
 		}
 	}
 	for _, commit := range t.commits {
-		parent, err := y.Run(ctx, "rev-parse", "--quiet", "--verify", commit+"^")
-		if Exited(err, answeredNo) {
-			parent, err = y.Run(ctx, "mktree")
-		}
+		parent, err := y.before(ctx, commit)
 		if err != nil {
 			return "", err
 		}
@@ -85,4 +93,40 @@ func (y *syncer) reapply(ctx context.Context, t takenBack) (tree string, err err
 		}
 	}
 	return tree, nil
+}
+
+// before returns what a commit's own changes were made to. For a merge, that is what git alone makes of its parents.
+func (y *syncer) before(ctx context.Context, commit string) (string, error) {
+	listed, err := y.Run(ctx, "rev-parse", commit+"^@")
+	parents := strings.Fields(listed)
+	switch {
+	case err != nil || len(parents) == 1:
+		return listed, err
+	case len(parents) == 0:
+		return y.Run(ctx, "mktree")
+	}
+	merged := parents[0]
+	for _, parent := range parents[1:] {
+		bases, err := y.Run(ctx, "merge-base", "--all", parents[0], parent)
+		if err != nil && !Exited(err, answeredNo) {
+			return "", err
+		}
+		if merged, err = y.mergeTrees(ctx, strings.Fields(bases), merged, parent); err != nil {
+			return "", err
+		}
+	}
+	return merged, nil
+}
+
+// noteKept has the next push name the commits that stay. Where there is doubt, one of the agent's is among them.
+func (y *syncer) noteKept(ctx context.Context, commits []string) error {
+	if len(commits) == 0 {
+		return nil
+	}
+	listed, err := y.feed(ctx, strings.Join(commits, "\n")+"\n", "log", "--no-walk=unsorted", "--no-show-signature", "--format=%h %s", "--stdin")
+	if err != nil {
+		return err
+	}
+	y.ledger.Kept[y.Pushed] = strings.Split(listed, "\n")
+	return y.saveLedger()
 }

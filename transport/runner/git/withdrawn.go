@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"strings"
+
+	"agentsctl/domain/checkpoint"
 )
 
 // withoutWithdrawn returns the sandbox's history without the files that one of our unpushed
@@ -87,4 +89,22 @@ func (y *syncer) rewrite(ctx context.Context, commit string, formerly map[entry]
 	}
 	author := y.dated(y.At).identified(ctx).with("GIT_AUTHOR_NAME="+parts[1], "GIT_AUTHOR_EMAIL="+parts[2], "GIT_AUTHOR_DATE="+parts[3])
 	return author.signedCommit(ctx, tree, parts[4], parents)
+}
+
+// dropIgnored stops tracking the files that are tracked only because we committed them, if
+// they are not yet pushed and the agent has since told git to ignore them.
+func (y *syncer) dropIgnored(ctx context.Context) (err error) {
+	if len(y.ledger.Unpushed) == 0 {
+		return nil
+	}
+	listed, err := y.Run(ctx, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
+	if err != nil {
+		return err
+	}
+	ignored := slices.DeleteFunc(fields(listed), func(at string) bool { return !slices.Contains(y.ledger.Unpushed, checkpoint.Path(at)) })
+	if err := y.updateIndex(ctx, ignored, "--force-remove"); err != nil {
+		return err
+	}
+	y.tree, err = y.Run(ctx, "write-tree")
+	return err
 }

@@ -18,7 +18,9 @@ const (
 // strictShell passes its arguments to a shell that stops at the first command that fails. It
 // chooses where the script runs, because a container may lack the bash that its host has.
 // Without --norc, a bash that finds itself under sshd reads ~/.bashrc.
-const strictShell = `command -v bash >/dev/null 2>&1 && exec bash --noprofile --norc -eo pipefail "$@"
+// Without inherit_errexit, which the bash of macOS lacks, it goes on after a failure within $(...).
+const strictShell = `bash --norc -O inherit_errexit -c : 2>/dev/null && exec bash --noprofile --norc -O inherit_errexit -eo pipefail "$@"
+command -v bash >/dev/null 2>&1 && exec bash --noprofile --norc -eo pipefail "$@"
 (set -o pipefail) 2>/dev/null && exec /bin/sh -eo pipefail "$@"
 exec /bin/sh -e "$@"`
 
