@@ -90,6 +90,10 @@ func (a *containerActor) change(transition func(*container.Machine)) (r containe
 }
 
 func (a *containerActor) begin(due container.Effect, r container.Resource, current config.Config) {
+	var source string
+	if !ok(a.Store.View(func(tx *cluster.Tx) error { source = a.Store.SourceOfSandbox(tx, r); return nil })) {
+		return
+	}
 	ctx, request := a.underway.begin(a.ctx, r.Intent), loanFor(r.Terminal, due == container.Up && len(r.Users) > 0) // A person does not wait for a drained terminal.
 	if due == container.Up {
 		a.inheritEnv(EnvOf(r.Name), r.Users)
@@ -102,7 +106,8 @@ func (a *containerActor) begin(due container.Effect, r container.Resource, curre
 			if due != container.Up {
 				return conn.StopContainer(ctx, runner.StopContainer{Container: named, Remove: due == container.Discard})
 			}
-			outcome.Started, err = conn.StartContainer(ctx, runner.StartContainer{Container: named, Recreate: r.Recreate, Timeout: current.Containers.StartTimeout.Duration})
+			start := runner.StartContainer{Container: named, Source: source, Recreate: r.Recreate, Timeout: current.Containers.StartTimeout.Duration}
+			outcome.Started, err = conn.StartContainer(ctx, start)
 			return err
 		})
 		return func() {

@@ -15,10 +15,10 @@ const shopCompose = `name: shop
 services:
   app:
     image: localhost/shop-app
-    build: .
+    build: {context: ., tags: [localhost/shop-app:dev]}
     command: sh -c 'trap exit TERM; sleep 86400 & wait'
     network_mode: none
-    volumes: ["../..:/workspaces", "data:/data", "/anonymous"]
+    volumes: ["../..:/workspaces", "data:/data", "/anonymous", "../../../..:/far:ro"]
   db:
     image: localhost/testbed:1
     container_name: shop-db
@@ -56,12 +56,19 @@ func TestASandboxHasItsOwnComposeProjectAndLeavesAPersonsAlone(t *testing.T) {
 	theirs := testbed.Decode[struct{ ContainerID string }](b, engine.RunCLI("up", "src/shop").Succeed()).ContainerID
 	engine.RunEngine("exec", theirs, "touch", "/data/theirs").Succeed()
 	b.Shell("src/shop", "rm .devcontainer/made.env")
+	tagged := func() string {
+		return engine.RunEngine("image", "inspect", "--format", "{{.Id}}", "localhost/shop-app:dev").Succeed().Stdout
+	}
+	theirImage := tagged()
+	b.Write("src/shop/.devcontainer/Dockerfile", "FROM localhost/testbed:1\nCOPY Dockerfile /changed\n")
 	before, checkout := engine.Holdings(), b.Tree("src/shop")
 	b.Must("run", planFile(b, logged("another-sandbox", "true")))
 
-	p := b.Plan("run", b.Write("plan.yaml", "source: src/shop\ncontainer: true\nsteps: [{run: 'touch /data/ours; echo $PWD $(ls /workspaces /data) > seen'}]"))
+	p := b.Plan("run", b.Write("plan.yaml", "source: src/shop\ncontainer: true\nsteps: [{run: 'touch /data/ours; echo $PWD $(ls /workspaces /data) > seen; echo /far/*/*/* > far'}]"))
 	equal(t, "the plan", p.State+p.Error, "complete")
 	equal(t, "what the step saw", b.Read(p.Sandbox+"/seen"), "/workspaces/shop /data: ours /workspaces: shop\n")
+	equal(t, "the image that has the person's tag", tagged(), theirImage)
+	equal(t, "the files in a mount from further up", b.Read(p.Sandbox+"/far"), "/far/local/workspaces/"+p.ID+"\n")
 	equal(t, "the initializeCommand's file", b.Read(p.Sandbox+"/.devcontainer/made.env"), "A=1\n")
 	equal(t, "the person's checkout", b.Tree("src/shop"), checkout)
 	untilState(b, "sandbox/"+p.ID, "stopped")
@@ -73,6 +80,17 @@ func TestASandboxHasItsOwnComposeProjectAndLeavesAPersonsAlone(t *testing.T) {
 
 	b.Write("src/shop/.devcontainer/compose.yaml", strings.Replace(shopCompose, "../..", b.Path("src"), 1))
 	contains(t, b.Plan("run", b.Path("plan.yaml")).Error, "(env)", "is "+b.Path("src/shop"), "by a relative path")
+
+	engine.RunEngine("volume", "create", "--opt", "type=none", "--opt", "o=bind", "--opt", "device="+b.Path("src/shop"), "code").Succeed()
+	b.Write("src/shop/.devcontainer/.env", "PROJECT_DIR="+b.Path("src/shop")+"\n")
+	for mount, volume := range map[string]string{
+		"${PROJECT_DIR}:/code": "cache:",
+		"cache:/code":          "cache: {driver_opts: {type: none, o: bind, device: '${PROJECT_DIR}'}}",
+		"code:/code":           "code: {external: true}",
+	} {
+		b.Write("src/shop/.devcontainer/compose.yaml", strings.NewReplacer("cache:/cache", mount, "cache:\n", volume+"\n").Replace(shopCompose))
+		contains(t, b.Plan("run", b.Path("plan.yaml")).Error, "(env)", "the service db mounts "+b.Path("src/shop")+" at /code", "nothing was started")
+	}
 	equal(t, "ups", engine.Ups(), 1)
 }
 
@@ -88,17 +106,19 @@ func TestASandboxIsMountedUnderItsRepositorysNameAndTakesItsImagesAndVolumesAlon
 	"mounts": [
 		"source=${localWorkspaceFolderBasename}-modules,target=/modules,type=volume",
 		{"source": "state-${devcontainerId}", "target": "/state", "type": "volume"},
+		"type=bind,source=${localWorkspaceFolder}/..,target=/projects",
 		"source=logins,target=/logins,type=volume"
 	]
 }`)
 	engine.Existing("shop")
+	b.Must("run", planFile(b, logged("another-sandbox", "true")))
 	engine.RunEngine("volume", "create", "logins").Succeed()
 	before := engine.Holdings()
 
 	p := b.Plan("run", b.Write("plan.yaml", `source: shop
 container: true
 steps:
-  - run: echo $PWD $(ls) > ../seen
+  - run: echo $PWD $(ls) > ../seen; ls /projects > ../projects
   - shell: awk -f
     run: BEGIN { print "from awk" > "../awk" }
   - run: |
@@ -110,6 +130,7 @@ steps:
       echo checked
 `))
 	equal(t, "what the steps wrote", b.Read(p.Sandbox+"/seen")+b.Read(p.Sandbox+"/awk"), "/workspaces/shop/web page\nfrom awk\n")
+	equal(t, "the directory around the project", b.Read(p.Sandbox+"/projects"), p.ID+"\n")
 	contains(t, p.State+" "+p.Error, "errored", "code 3")
 	name := "sandbox/" + p.ID
 	untilState(b, name, "stopped")

@@ -34,6 +34,8 @@ type Container struct {
 // StartContainer asks for a container that commands can run in. The work outlives the runner.
 type StartContainer struct {
 	Container
+	// Source is the directory that a sandbox was made from, wherever that was. The container must not write in one of that name.
+	Source   string
 	Recreate bool
 	Timeout  time.Duration
 }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 	"time"
 
@@ -107,6 +108,9 @@ func (s *Service) bringUp(start StartContainer, record *containerRecord) (none d
 			record.Up = cli
 			_ = s.root.writeContainer(start.Resource, record) // It matters only if this process is killed.
 		},
+	}
+	if source := disk.ExpandHome(start.Source); up.Private && filepath.IsAbs(source) {
+		up.Source = source
 	}
 	record.Unsound, record.Folder = true, up.Folder
 	if err := s.root.writeContainer(start.Resource, record); err != nil {

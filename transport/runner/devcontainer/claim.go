@@ -19,6 +19,7 @@ const (
 	folderLabel = "devcontainer.local_folder"
 
 	projectLabel = "com.docker.compose.project"
+	serviceLabel = "com.docker.compose.service"
 	// replicaLabel is on Compose's containers alone. projectLabel also comes with any image that it built.
 	replicaLabel = "com.docker.compose.container-number"
 	// projectDirLabel is the directory of the file that a service was made from.

@@ -9,13 +9,15 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/tailscale/hujson"
 )
 
 // configFile is a folder's devcontainer.json, with its variables as they were written.
 type configFile struct {
 	// dir is where its relative paths begin.
 	dir    string
-	fields map[string]any
+	fields map[string]json.RawMessage
 	claim  Claim
 	env    map[string]string
 }
@@ -48,22 +50,30 @@ func (c CLI) readConfiguration(ctx context.Context, folder string) json.RawMessa
 	return read.Configuration
 }
 
-const jsonString = `"(?:[^"\\]|\\.)*"`
-
-var (
-	stringOrComment   = regexp.MustCompile(jsonString + `|//[^\n]*|/\*(?s:.*?)\*/`)
-	stringOrLastComma = regexp.MustCompile(jsonString + `|,\s*[\]}]`)
-)
-
-// plainJSON drops the comments and the trailing commas that a devcontainer.json may have.
+// plainJSON drops the comments and the trailing commas that a devcontainer.json may have. It returns nil for one that is broken.
 func plainJSON(text []byte) []byte {
-	text = stringOrComment.ReplaceAllFunc(bytes.TrimPrefix(text, []byte("\uFEFF")), func(found []byte) []byte {
-		if found[0] == '"' {
-			return found
-		}
-		return []byte(" ")
-	})
-	return stringOrLastComma.ReplaceAllFunc(text, func(found []byte) []byte { return bytes.TrimPrefix(found, []byte(",")) })
+	// The last line may be a comment, which has to end.
+	plain, err := hujson.Standardize(append(bytes.TrimPrefix(text, []byte("\uFEFF")), '\n'))
+	if err != nil {
+		return nil
+	}
+	return plain
+}
+
+// decode gives the zero value for JSON that is missing or of another type, which `up` will explain.
+func decode[T any](text json.RawMessage) (none T) {
+	var value T
+	if json.Unmarshal(text, &value) != nil {
+		return none
+	}
+	return value
+}
+
+func field[T any](f configFile, key string) T { return decode[T](f.fields[key]) }
+
+func encode[T string | []string | []json.RawMessage | map[string]json.RawMessage](value T) json.RawMessage {
+	text, _ := json.Marshal(value) // None of these types can fail.
+	return text
 }
 
 var hostVariable = regexp.MustCompile(`\$\{([A-Za-z]+)(?::([^:}]*))?(?::([^}]*))?\}`)
@@ -94,7 +104,7 @@ func (f configFile) expand(text string) string {
 
 // workspaceFolder is the directory in the container that commands start in.
 func (f configFile) workspaceFolder() string {
-	written, _ := f.fields["workspaceFolder"].(string)
+	written := field[string](f, "workspaceFolder")
 	switch {
 	case written != "" && !strings.Contains(written, "${containerWorkspaceFolder"): // It would refer to itself.
 		return path.Clean(f.expand(written))
@@ -109,15 +119,25 @@ func (f configFile) usesCompose() bool {
 	return uses
 }
 
-// texts reads a value that is a string or a list of them, with its variables filled in.
-func (f configFile) texts(value any) (texts []string) {
-	switch value := value.(type) {
-	case string:
-		return []string{f.expand(value)}
-	case []any:
-		for _, element := range value {
-			texts = append(texts, f.texts(element)...)
+// arguments reads a string or a list of them. A number in a list stands for its digits, as it does for the CLI.
+func arguments(value json.RawMessage) (args []string) {
+	if text := decode[*string](value); text != nil {
+		return []string{*text}
+	}
+	for _, element := range decode[[]json.RawMessage](value) {
+		if text := decode[*string](element); text != nil {
+			args = append(args, *text)
+		} else {
+			args = append(args, string(element))
 		}
+	}
+	return args
+}
+
+// texts is arguments with the variables filled in.
+func (f configFile) texts(value json.RawMessage) (texts []string) {
+	for _, text := range arguments(value) {
+		texts = append(texts, f.expand(text))
 	}
 	return texts
 }

@@ -39,7 +39,7 @@ func (e Engine) Existing(ctx context.Context, name string) (Container, error) {
 	config := details.Config
 	found := Container{Started: container.Started{ID: details.ID, Image: config.Image, User: config.User, Folder: cmp.Or(config.WorkingDir, "/")}}
 	for _, mount := range details.Mounts {
-		if mount.Type == "bind" {
+		if mount.Type == typeBind {
 			found.Mounts = append(found.Mounts, container.Paths{Host: Resolve(mount.Source), Folder: mount.Destination})
 		}
 	}

@@ -15,7 +15,7 @@ import (
 // The suffixes of the files that lie over a folder's configuration for the length of one start.
 const (
 	configSuffix  = ".devcontainer.json"
-	composeSuffix = ".compose.json"
+	composeSuffix = ".compose.yaml"
 )
 
 func (up Up) scratchFile(suffix string) string { return filepath.Join(up.Scratch, up.Owner+suffix) }
@@ -36,7 +36,11 @@ func (c CLI) isolate(ctx context.Context, up Up) (args, env []string, err error)
 		err = c.isolateCompose(ctx, up, config)
 	} else {
 		config.dropName()
+		config.dropTags()
 		err = config.mountWorkspace(up.Confined)
+		if err == nil && up.Private {
+			err = c.Engine.confine(ctx, up, []blueprint{config.blueprint()}, false)
+		}
 		if err == nil && up.Private {
 			err = c.Engine.noteVolumes(ctx, up.Claim, config.volumesOfFolder())
 		}
@@ -45,44 +49,57 @@ func (c CLI) isolate(ctx context.Context, up Up) (args, env []string, err error)
 		return args, env, err
 	}
 	override := up.scratchFile(configSuffix)
-	return append(args, "--override-config", override), env, writeJSON(override, config.fields)
+	return append(args, "--override-config", override), env, os.WriteFile(override, encode(config.fields), 0o600)
 }
 
 // composeEnv outranks a Compose file's `name`, and an .env file.
 func (c Claim) composeEnv() []string { return []string{projectVariable + c.project()} }
 
-func writeJSON(file string, value any) error {
-	text, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(file, text, 0o600)
-}
-
 // dropName leaves the container's name to the engine. A fixed one belongs to the person's own, which --replace would remove.
 func (f configFile) dropName() {
-	args, _ := f.fields["runArgs"].([]any)
-	kept := []any{}
+	args := arguments(f.fields["runArgs"])
+	kept := slices.DeleteFunc(withoutOption(args, "--name"), func(arg string) bool { return arg == "--replace" })
+	if len(kept) != len(args) {
+		f.fields["runArgs"] = encode(kept)
+	}
+}
+
+// dropTags keeps a build from taking the names of a person's images.
+func (f configFile) dropTags() {
+	build := field[map[string]json.RawMessage](f, "build")
+	options := arguments(build["options"])
+	if kept := withoutOption(withoutOption(options, "--tag"), "-t"); len(kept) != len(options) {
+		build["options"] = encode(kept)
+		f.fields["build"] = encode(build)
+	}
+}
+
+// withoutOption leaves out each use of an option that takes a value.
+func withoutOption(args []string, option string) []string {
+	joined := option
+	if strings.HasPrefix(option, "--") {
+		joined += "="
+	}
+	kept := []string{}
 	for i := 0; i < len(args); i++ {
-		switch arg, _ := args[i].(string); {
-		case arg == "--name":
+		switch {
+		case args[i] == option:
 			i++
-		case arg != "--replace" && !strings.HasPrefix(arg, "--name="):
+		case !strings.HasPrefix(args[i], joined):
 			kept = append(kept, args[i])
 		}
 	}
-	if len(kept) != len(args) {
-		f.fields["runArgs"] = kept
-	}
+	return kept
 }
 
 // mountWorkspace has workspaceFolder lead to the folder, whatever the folder is called.
 func (f configFile) mountWorkspace(confined bool) error {
 	folder, workspaceFolder := f.claim.Folder, f.workspaceFolder()
-	written, explicit := f.fields["workspaceMount"].(string)
-	m := mount{"bind", filepath.Dir(folder), defaultParent}
+	written := field[*string](f, "workspaceMount")
+	explicit := written != nil
+	m := mount{Type: typeBind, Source: filepath.Dir(folder), Destination: defaultParent}
 	if explicit {
-		m = parseMount(f.expand(written))
+		m = parseMount(f.expand(*written))
 	}
 	m, covers := covering([]mount{m}, workspaceFolder)
 	switch {
@@ -99,24 +116,15 @@ func (f configFile) mountWorkspace(confined bool) error {
 			return nil
 		}
 	}
-	f.fields["workspaceMount"] = bindOption(folder, place)
+	f.fields["workspaceMount"] = encode(bindOption(folder, place))
 	return nil
 }
 
 // volumesOfFolder returns the volumes whose names are made from the folder's.
 func (f configFile) volumesOfFolder() (names []string) {
 	const variable = "${localWorkspaceFolderBasename}"
-	mounts, _ := f.fields["mounts"].([]any)
-	for _, written := range mounts {
-		var m mount
-		switch written := written.(type) {
-		case string:
-			m = parseMount(written)
-		case map[string]any:
-			m.Type, _ = written["type"].(string)
-			m.Source, _ = written["source"].(string)
-		}
-		if m.Type == "volume" && strings.Contains(m.Source, variable) {
+	for _, written := range field[[]json.RawMessage](f, "mounts") {
+		if m := parseMount(string(decode[writtenMount](written))); m.Type == typeVolume && strings.Contains(m.Source, variable) {
 			names = append(names, f.expand(m.Source))
 		}
 	}

@@ -43,12 +43,12 @@ func TestWhereAFolderIsMounted(t *testing.T) {
 		"a mount of all sandboxes is narrowed":  {workspaceFolder: "/w/shop", workspaceMount: "src=${localWorkspaceFolder}/..,dst=/w,type=bind", want: "/w/shop"},
 		"a mount of another checkout is denied": {workspaceFolder: "/app", workspaceMount: "src=${localEnv:SRC:/src}/shop,dst=/app,type=bind", want: "/app is /src/shop, and not"},
 	} {
-		config := configFile{claim: Claim{Folder: folder}, fields: object{"workspaceFolder": tc.workspaceFolder}}
+		config := configFile{claim: Claim{Folder: folder}, fields: map[string]json.RawMessage{"workspaceFolder": encode(tc.workspaceFolder)}}
 		if tc.workspaceMount != "" {
-			config.fields["workspaceMount"] = tc.workspaceMount
+			config.fields["workspaceMount"] = encode(tc.workspaceMount)
 		}
 		err := config.mountWorkspace(!tc.named)
-		got, _ := config.fields["workspaceMount"].(string)
+		got := field[string](config, "workspaceMount")
 		switch {
 		case err != nil && tc.want != "" && strings.Contains(err.Error(), tc.want):
 		case err == nil && (tc.want == "" && got == tc.workspaceMount || got == bindOption(folder, tc.want)):
@@ -71,7 +71,11 @@ networks: {default: {name: p_default}, proxy: {name: proxy, external: true}}`), 
 	}
 	const want = `{"services":{"app":{"image":"p-app"},"db":{"container_name":"p-db","networks":{"default":{"aliases":["shop-db"]}}},` +
 		`"worker":{"image":"p-app"}},"volumes":{"fixed":{"name":"p_fixed"}}}`
-	if got, _ := json.Marshal(model.rename("p")); string(got) != want {
+	var file map[string]any
+	if text, err := yaml.Marshal(model.rename("p")); err != nil || yaml.Unmarshal(text, &file) != nil {
+		t.Fatalf("got %s and %v", text, err)
+	}
+	if got, _ := json.Marshal(file); string(got) != want {
 		t.Errorf("got %s", got)
 	}
 }

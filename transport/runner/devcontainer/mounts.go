@@ -1,37 +1,123 @@
 package devcontainer
 
 import (
-	"cmp"
 	"encoding/csv"
 	"fmt"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
 // defaultParent is where the CLI mounts a folder, under the folder's own name.
 const defaultParent = "/workspaces"
 
-// mount is something that a container sees at Destination. Type is "bind" for a directory of the host's.
-type mount struct{ Type, Source, Destination string }
+// The types of a mount that matter here.
+const (
+	typeBind   = "bind"
+	typeVolume = "volume"
+)
+
+// mount is something that a container sees at Destination, in the terms of `inspect`.
+type mount struct {
+	Type, Source, Destination string
+	// Name is a volume's.
+	Name string
+	RW   bool
+	// subpath is the part of a volume that is mounted.
+	subpath string
+	// relative says that Source was written as a way from the folder, and so means another directory in a sandbox.
+	relative bool
+}
 
 // parseMount reads the value of an engine's --mount.
 func parseMount(text string) mount {
 	fields, _ := csv.NewReader(strings.NewReader(text)).Read() // The engine explains one that is malformed.
-	options := variables(fields)
-	return mount{
-		Type:        cmp.Or(options["type"], "volume"),
-		Source:      cmp.Or(options["source"], options["src"]),
-		Destination: cmp.Or(options["target"], options["destination"], options["dst"]),
+	m, driver := mount{Type: typeVolume, RW: true}, volumeOptions{}
+	for _, field := range fields {
+		key, value, _ := strings.Cut(strings.TrimSpace(field), "=")
+		isOff := slices.Contains([]string{"false", "f", "0"}, strings.ToLower(value))
+		switch strings.ToLower(key) {
+		case "type":
+			m.Type = strings.ToLower(value)
+		case "source", "src":
+			m.Source = value
+		case "target", "destination", "dst", "dest":
+			m.Destination = value
+		case "readonly", "ro":
+			m.RW = isOff
+		case "rw":
+			m.RW = !isOff
+		case "volume-subpath", "subpath":
+			m.subpath = value
+		case "volume-opt":
+			name, setting, _ := strings.Cut(value, "=")
+			driver[name] = setting
+		}
 	}
+	switch m.Type {
+	case typeVolume:
+		m.Name = m.Source
+	case "glob": // Podman binds each match.
+		m.Type = typeBind
+	}
+	return driver.behind(m)
+}
+
+// parseVolume reads SOURCE:TARGET:OPTIONS, as an engine's --volume and Compose's short form have it.
+func parseVolume(text string) mount {
+	source, rest, named := strings.Cut(text, ":")
+	if !named {
+		return mount{Type: typeVolume, Destination: text, RW: true}
+	}
+	destination, options, _ := strings.Cut(rest, ":")
+	// With O, podman keeps what is written in a layer of its own.
+	readOnly := slices.ContainsFunc(strings.Split(options, ","), func(option string) bool { return option == "ro" || option == "O" })
+	if strings.IndexAny(source, "./") == 0 {
+		return mount{Type: typeBind, Source: source, Destination: destination, RW: !readOnly}
+	}
+	return mount{Type: typeVolume, Source: source, Name: source, Destination: destination, RW: !readOnly}
+}
+
+// from completes a bind whose Source starts in dir.
+func (m mount) from(dir string) mount {
+	if m.Type == typeBind && m.Source != "" && !filepath.IsAbs(m.Source) {
+		m.Source, m.relative = filepath.Join(dir, m.Source), true
+	}
+	return m
+}
+
+// volumeOptions are those of a volume's driver.
+type volumeOptions map[string]string
+
+// behind returns the bind that a volume with these options amounts to, or else the mount as it is.
+func (o volumeOptions) behind(m mount) mount {
+	flags := append(strings.Split(o["o"], ","), o["type"])
+	if m.Type != typeVolume || o["device"] == "" || !slices.Contains(flags, "bind") && !slices.Contains(flags, "rbind") {
+		return m
+	}
+	return mount{Type: typeBind, Source: filepath.Join(o["device"], m.subpath), Destination: m.Destination, RW: m.RW && !slices.Contains(flags, "ro")}
+}
+
+// option returns the value of a --mount for a bind, or for a volume without a name.
+func (m mount) option() string {
+	fields := []string{"type=" + m.Type}
+	if m.Source != "" {
+		fields = append(fields, "source="+m.Source)
+	}
+	fields = append(fields, "target="+m.Destination)
+	if !m.RW {
+		fields = append(fields, "readonly")
+	}
+	var text strings.Builder
+	_ = csv.NewWriter(&text).WriteAll([][]string{fields}) // A Builder cannot fail.
+	return strings.TrimSuffix(text.String(), "\n")
 }
 
 // bindOption returns the value of a --mount that binds a directory.
 func bindOption(source, destination string) string {
-	var text strings.Builder
-	_ = csv.NewWriter(&text).WriteAll([][]string{{"type=bind", "source=" + source, "target=" + destination}}) // A Builder cannot fail.
-	return strings.TrimSuffix(text.String(), "\n")
+	return mount{Type: typeBind, Source: source, Destination: destination, RW: true}.option()
 }
 
 // covering returns the mount through which a container sees one of its directories.
@@ -48,7 +134,7 @@ func covering(mounts []mount, dir string) (deepest mount, found bool) {
 // surrounds reports whether a mount binds a directory that has the folder somewhere under it.
 func (m mount) surrounds(folder string) bool {
 	rest, under := below(folder, Resolve(m.Source))
-	return m.Type == "bind" && under && rest != ""
+	return m.Type == typeBind && under && rest != ""
 }
 
 // placeIn says where a folder must be mounted, in place of a directory that surrounds it, for workspaceFolder to be
@@ -69,7 +155,7 @@ func (m mount) placeIn(folder, workspaceFolder string) string {
 
 // refuseElsewhere keeps a container from starting on another directory, since its hooks would write there before any proof.
 func (m mount) refuseElsewhere(folder, workspaceFolder string) error {
-	if m.Type != "bind" || !filepath.IsAbs(m.Source) {
+	if m.Type != typeBind || !filepath.IsAbs(m.Source) {
 		return nil
 	}
 	rest, _ := below(workspaceFolder, m.Destination)
@@ -77,10 +163,10 @@ func (m mount) refuseElsewhere(folder, workspaceFolder string) error {
 	if _, within := below(Resolve(source), folder); within {
 		return nil
 	}
-	return errElsewhere(folder, workspaceFolder, source)
+	return errElsewhere(folder, workspaceFolder, source, "nothing was started")
 }
 
-func errElsewhere(folder, workspaceFolder, actual string) error {
-	return fmt.Errorf("the container's folder %s is %s, and not %s, so no command was run in it. In devcontainer.json, have workspaceFolder "+
-		"name the place where the project is mounted, and mount that from ${localWorkspaceFolder} or, in a Compose file, by a relative path", workspaceFolder, actual, folder)
+func errElsewhere(folder, workspaceFolder, actual, result string) error {
+	return fmt.Errorf("the container's folder %s is %s, and not %s, so %s. In devcontainer.json, have workspaceFolder "+
+		"name the place where the project is mounted, and mount that from ${localWorkspaceFolder} or, in a Compose file, by a relative path", workspaceFolder, actual, folder, result)
 }

@@ -23,7 +23,7 @@ const desktopPrefix = "/host_mnt"
 func (e Engine) prove(ctx context.Context, claim Claim, details Details, user, workspaceFolder string) (container.Paths, error) {
 	paths := container.Paths{Host: claim.Folder, Folder: workspaceFolder}
 	actual := "not mounted from the host"
-	if m, found := covering(details.Mounts, workspaceFolder); found && m.Type == "bind" {
+	if m, found := covering(details.Mounts, workspaceFolder); found && m.Type == typeBind {
 		rest, _ := below(workspaceFolder, m.Destination)
 		actual = "mounted from " + m.Source + rest + " of the engine's machine"
 		source := Resolve(strings.TrimPrefix(m.Source, desktopPrefix))
@@ -39,7 +39,7 @@ func (e Engine) prove(ctx context.Context, claim Claim, details Details, user, w
 			return paths, err
 		}
 	}
-	return paths, errElsewhere(claim.Folder, workspaceFolder, actual)
+	return paths, errElsewhere(claim.Folder, workspaceFolder, actual, "no step was run in it, though its hooks were")
 }
 
 // sameDirectory compares inodes, which writes nothing. They differ across a virtual machine, and there a file has to show it.

@@ -46,6 +46,8 @@ type Up struct {
 	Claim
 	// Confined keeps what is around Folder from being mounted.
 	Confined bool
+	// Source is the directory that a sandbox was made from, if any. No container may write there.
+	Source   string
 	Recreate bool
 	Timeout  time.Duration
 	// Log is the file for the CLI's log, which may hold secrets. It is left only after a failure.
@@ -78,6 +80,9 @@ func (c CLI) Up(ctx context.Context, up Up) (Container, error) {
 	}
 	result, err := c.up(ctx, up)
 	var ready Container
+	if err == nil {
+		err = c.Engine.refuseSourceMount(ctx, up)
+	}
 	if err == nil {
 		ready, err = c.Engine.describe(ctx, up.Claim, result)
 	}
@@ -133,6 +138,13 @@ func (c CLI) prepare(ctx context.Context, up Up, held holdings) (args, env []str
 	args = []string{"up", "--docker-path", c.Engine.Program, "--workspace-folder", up.Folder, "--include-merged-configuration"}
 	if up.Confined {
 		args = append(args, "--mount-workspace-git-root=false")
+	}
+	if !up.Recreate {
+		found, err := c.Engine.findSourceMount(ctx, up, held)
+		if err != nil {
+			return nil, nil, err
+		}
+		up.Recreate = found != "" // A container keeps the mounts that it was made with.
 	}
 	if keep, err := c.keepsEarlier(ctx, up, held.earlier); keep || err != nil {
 		if held.earlier.project != "" {
