@@ -170,7 +170,9 @@ func (t *Tree) copyBatch(ctx context.Context, l lane, workspace string, b batch)
 	for i, record := range b.records {
 		b.records[i].MirrorLacks = sifted.LeftOut[record.Tree]
 	}
-	ferry := t.ferry(t.AskTerminal, l.from, l.to, arrivalOf(runner.Workspace{Owner: workspace}, b.sift.Trees, sifted.Aliases))
+	arrival := arrivalOf(runner.Workspace{Owner: workspace}, b.sift.Trees, sifted.Aliases)
+	arrival.Origin = sifted.Origin
+	ferry := t.ferry(t.AskTerminal, l.from, l.to, arrival)
 	ferry.Gentle = true
 	return ferry.Carry(ctx)
 }

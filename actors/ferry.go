@@ -66,7 +66,7 @@ func (t *Tree) move(from, to string, sift runner.Sift, request runner.Prepare) e
 			return err
 		}
 		request.Tree, request.Times, request.Inherited = sifted.Tree, sifted.Times, sifted.Inherited
-		err = t.settleOn(ctx, from, to, sift.Trees, sifted.Aliases, request, out)
+		err = t.settleOn(ctx, from, to, sift.Trees, sifted, request, out)
 		out.Copied = sifted.Copied
 		return err
 	}
@@ -75,29 +75,32 @@ func (t *Tree) move(from, to string, sift runner.Sift, request runner.Prepare) e
 // fromMirror has a terminal make a sandbox of a checkpoint that was mirrored, and gives it some others. mirrored names the workspace that they were of.
 func (t *Tree) fromMirror(mirror, mirrored, to string, others []string, request runner.Prepare) effect {
 	return func(ctx context.Context, _ *terminal.Conn, out *record.Outcome) error {
-		var aliases checkpoint.Aliases
+		var sifted runner.Sifted
 		err := t.await(ctx, mirror, func(conn *terminal.Conn) (err error) {
-			aliases, err = conn.Aliases(ctx, runner.Workspace{Owner: travel.MirrorOf(mirrored)})
+			workspace := runner.Workspace{Owner: travel.MirrorOf(mirrored)}
+			if sifted.Aliases, err = conn.Aliases(ctx, workspace); err == nil {
+				sifted.Origin, err = conn.Origin(ctx, workspace)
+			}
 			return err
 		})
 		if err != nil {
 			return err
 		}
 		resolved := request
-		resolved.Tree = aliases.Of(request.Tree)
-		return t.settleOn(ctx, mirror, to, others, aliases, resolved, out)
+		resolved.Tree = sifted.Aliases.Of(request.Tree)
+		return t.settleOn(ctx, mirror, to, others, sifted, resolved, out)
 	}
 }
 
 // settleOn has a terminal make a sandbox of a tree, once it has that and some recorded ones from another terminal, or from itself.
-func (t *Tree) settleOn(ctx context.Context, from, to string, recorded []string, aliases checkpoint.Aliases, request runner.Prepare, out *record.Outcome) error {
+func (t *Tree) settleOn(ctx context.Context, from, to string, recorded []string, sifted runner.Sifted, request runner.Prepare, out *record.Outcome) error {
 	request.Resumes = true
 	var arrivals []runner.Arrival
 	for some := range slices.Chunk(recorded, treesAtOnce) {
-		arrivals = append(arrivals, arrivalOf(request.Workspace, some, aliases))
+		arrivals = append(arrivals, arrivalOf(request.Workspace, some, sifted.Aliases))
 	}
 	own := slices.DeleteFunc([]string{request.Tree, request.Times}, func(tree string) bool { return tree == "" })
-	for _, arrival := range append(arrivals, runner.Arrival{Workspace: request.Workspace, Trees: own}) {
+	for _, arrival := range append(arrivals, runner.Arrival{Workspace: request.Workspace, Trees: own, Origin: sifted.Origin}) {
 		if err := t.ferry(t.await, from, to, arrival).Carry(ctx); err != nil {
 			return err
 		}

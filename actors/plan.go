@@ -86,7 +86,8 @@ func (t *Tree) DeliveryOf(m *plan.Machine, options plan.ApplyOptions) runner.Del
 	return runner.Delivery{
 		Workspace: WorkspaceOf(m), Guard: checkpoint.Guard{Baseline: m.Plan.Baseline, Patterns: settings.Protect},
 		Dir: m.SourceHere(), URL: settings.Source.URL, Commit: m.Plan.Commit,
-		IncludeIgnored: options.IncludeIgnored, Submodules: settings.Submodules, Env: t.environmentOf(m),
+		IncludeIgnored: options.IncludeIgnored, Rules: settings.Copy, Env: t.environmentOf(m),
+		Submodules: settings.Submodules, SubmodulesKnown: settings.SubmodulesKnown,
 	}
 }
 

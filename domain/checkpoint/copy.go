@@ -35,6 +35,7 @@ const (
 	Virtualenv Reason = "virtualenv"
 	CondaEnv   Reason = "conda"
 	CMakeBuild Reason = "cmake"
+	MesonBuild Reason = "meson"
 )
 
 // Omission is a path that a copy leaves out, with all that is below it.
@@ -59,6 +60,7 @@ func DescribeOmissions(omitted []Omission) (lines []string) {
 		{Virtualenv, "left out %s: a copy of a Python virtual environment" + tied + "python3 -m venv .venv && .venv/bin/pip install -e ."},
 		{CondaEnv, "left out %s: a copy of a conda environment" + tied + "conda env create --prefix ./env"},
 		{CMakeBuild, "left out %s: a copy of a CMake build directory" + tied + "cmake -B build"},
+		{MesonBuild, "left out %s: a copy of a Meson build directory" + tied + "meson setup build"},
 	} {
 		if len(paths[kind.reason]) > 0 {
 			lines = append(lines, fmt.Sprintf(kind.format, Inline(paths[kind.reason])))
@@ -88,6 +90,7 @@ type Copied struct {
 	Notices []string
 	// Stranded are the first few paths that a move left behind and that the source does not have like that.
 	Stranded []Path
-	// Submodules are those that it starts with.
-	Submodules []Submodule
+	// Submodules are those that it starts with, if SubmodulesKnown.
+	Submodules      []Submodule
+	SubmodulesKnown bool
 }

@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"agentsctl/domain/fault"
 )
@@ -13,6 +14,15 @@ type Submodule struct {
 	// Staged is the commit in its parent's index, and Head the one that is checked out, if one is.
 	Staged string `json:"staged"`
 	Head   string `json:"head,omitempty"`
+	Holder
+}
+
+// Holder says which repository a submodule belongs to. Its zero value is the one at the top.
+type Holder struct {
+	// In is the outermost repository on the way to it that is no submodule itself.
+	In Path `json:"in,omitempty"`
+	// Loose marks a repository that none in the directory has as a submodule. One above the source still may.
+	Loose bool `json:"loose,omitempty"`
 }
 
 // Bump is a change to a submodule. Copying files cannot make it, since it lies in .git.
@@ -21,6 +31,7 @@ type Bump struct {
 	// Commit is empty if the submodule was removed.
 	Commit     string `json:"commit"`
 	CheckedOut bool   `json:"checked_out"`
+	Holder
 }
 
 func (b Bump) String() string {
@@ -43,9 +54,9 @@ func submoduleAt(all []Submodule, at Path) Submodule {
 // standing goes by the checkout, as `git add` would.
 func (s Submodule) standing() Bump {
 	if s.Head == "" {
-		return Bump{Path: s.Path, Commit: s.Staged}
+		return Bump{Path: s.Path, Commit: s.Staged, Holder: s.Holder}
 	}
-	return Bump{Path: s.Path, Commit: s.Head, CheckedOut: true}
+	return Bump{Path: s.Path, Commit: s.Head, CheckedOut: true, Holder: s.Holder}
 }
 
 // Bumps returns how a sandbox's submodules have changed.
@@ -55,12 +66,12 @@ func Bumps(before, now []Submodule) (bumps []Bump) {
 		case is.standing() != was.standing():
 			bumps = append(bumps, is.standing())
 		case is.Staged != was.Staged && is.Staged != is.Head: // As after a merge, which leaves the checkout behind.
-			bumps = append(bumps, Bump{Path: is.Path, Commit: is.Staged, CheckedOut: true})
+			bumps = append(bumps, Bump{Path: is.Path, Commit: is.Staged, CheckedOut: true, Holder: is.Holder})
 		}
 	}
 	for _, was := range before {
 		if submoduleAt(now, was.Path).Staged == "" {
-			bumps = append(bumps, Bump{Path: was.Path})
+			bumps = append(bumps, Bump{Path: was.Path, Holder: was.Holder})
 		}
 	}
 	return bumps
@@ -68,7 +79,22 @@ func Bumps(before, now []Submodule) (bumps []Bump) {
 
 // Unmade returns the bumps that a source with these submodules still lacks.
 func Unmade(bumps []Bump, source []Submodule) []Bump {
-	return slices.DeleteFunc(slices.Clone(bumps), func(b Bump) bool { return submoduleAt(source, b.Path).standing() == b })
+	return slices.DeleteFunc(slices.Clone(bumps), func(b Bump) bool {
+		there := submoduleAt(source, b.Path)
+		if b.Loose && (there.Loose || there.Staged == "") { // Its commits arrive as changes to files, like the top one's.
+			return true
+		}
+		made := there.standing()
+		return made.Commit == b.Commit && made.CheckedOut == b.CheckedOut || there.Loose && b.Commit == ""
+	})
+}
+
+// WithChanges returns the bumps that go with a change to their files. That is all there is
+// to go by for a sandbox of which nobody noted what it began with.
+func WithChanges(bumps []Bump, changes []Change) []Bump {
+	return slices.DeleteFunc(slices.Clone(bumps), func(b Bump) bool {
+		return !slices.ContainsFunc(changes, func(c Change) bool { return strings.HasPrefix(string(c.Path), string(b.Path)+"/") })
+	})
 }
 
 // RefuseBumps says why a sandbox with such changes cannot be applied yet.

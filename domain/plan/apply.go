@@ -155,9 +155,12 @@ func (m *Machine) Result() string {
 		lines = append(lines, "applied: there was nothing to change")
 	}
 	if delivered.Ignored > 0 {
-		lines = append(lines, fmt.Sprintf("left out %s that git ignores; the sandbox has all", Count(delivered.Ignored, "path")))
+		lines = append(lines, fmt.Sprintf("left out %s that git ignores or that a tool ties to its place; the sandbox has all", Count(delivered.Ignored, "path")))
 	}
 	lines = append(lines, delivered.Notes...)
+	for _, stranded := range m.Plan.Stranded {
+		lines = append(lines, "not applied: "+stranded+"; it stays until the plan is deleted")
+	}
 	if unfinished := m.Unfinished(); len(unfinished) > 0 {
 		lines = append(lines, "steps that were not complete: "+NameSome(unfinished))
 	}

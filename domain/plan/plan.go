@@ -243,6 +243,8 @@ type Settings struct {
 	Copy       checkpoint.Copy   `json:"copy,omitzero"`
 	// Submodules are those that the sandbox began with, where the source is a directory.
 	Submodules []checkpoint.Submodule `json:"submodules,omitempty"`
+	// SubmodulesKnown tells a sandbox that began with none from one of which nobody noted that.
+	SubmodulesKnown bool `json:"submodules_known,omitempty"`
 	// SourceOn is the terminal that has the source's directory, once the plan has moved.
 	SourceOn string `json:"source_on,omitempty"`
 	// Container is for the steps that choose none.

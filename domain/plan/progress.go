@@ -65,9 +65,9 @@ func (m *Machine) Finish(outcome checkpoint.Outcome) {
 		if p.Undoable {
 			p.LastGood = m.record(checkpoint.PreExecute, outcome.Content)
 		}
-		if len(outcome.Copied.Submodules) > 0 {
-			settings := m.settings()
-			settings.Submodules, m.Changes.Settings = outcome.Copied.Submodules, &settings
+		if settings := m.settings(); outcome.Copied.SubmodulesKnown && settings.Source.Dir != "" {
+			settings.Submodules, settings.SubmodulesKnown = outcome.Copied.Submodules, true
+			m.Changes.Settings = &settings
 		}
 		m.emit(event.PlanPrepared, "sandbox %s", p.Sandbox)
 		m.announce(outcome.Copied)

@@ -21,7 +21,7 @@ func (m *Machine) Finished() (retention.Finished, bool) {
 		f.Reason = "it was cancelled in the middle of an apply"
 	case p.Sandbox == "" && p.Checkpoints > baselineNumber:
 		f.Reason = "it was cancelled on the way to its mirror, whose checkpoints have its work"
-	case len(p.Stranded) > 0 && p.State != Applied:
+	case len(p.Stranded) > 0:
 		f.Reason = p.Stranded[0]
 	case e.Expired && e.Failure != nil:
 		f.Reason = e.Failure.Message

@@ -68,7 +68,8 @@ func (c *Changes) Weigh(ctx context.Context, exported record.Move, includeIgnore
 	if err := c.fetch(ctx, true, exported.From, exported.To); err != nil {
 		return record.Delivered{}, record.Comparison{}, err
 	}
-	delivery := checkpoint.Delivery{Source: c.workspace.Dir}
+	// The terminal has left out the environments that nobody asked for.
+	delivery := checkpoint.Delivery{Source: c.workspace.Dir, Environments: &checkpoint.Environments{Wanted: true}}
 	if !includeIgnored {
 		ignores := git.Ignores{Git: git.Git{Env: c.gitEnv()}, Source: delivery.Source, Scratch: filepath.Join(c.dir, "git")}
 		delivery.Ignored = func(changes []record.Change) ([]record.Path, error) { return ignores.Among(ctx, changes) }

@@ -114,6 +114,10 @@ func (d Directory) upload(ctx context.Context, w checkpoint.Workspace, rules rec
 		return err
 	}
 	w.Skip, sent.Omitted = selection.Paths(), selection.Omitted
+	if w.Note, err = maker.OriginOf(ctx, w.Dir, selection).Encode(); err != nil {
+		return err
+	}
+	w.IsSource = true
 	w.Policy.Exclude = []string{"**/.git/worktrees/"} // Those stay here.
 	home, _ := disk.Resolve(d.Home)
 	if within, err := filepath.Rel(w.Dir, home); err == nil && filepath.IsLocal(within) {
@@ -126,14 +130,15 @@ func (d Directory) upload(ctx context.Context, w checkpoint.Workspace, rules rec
 	// A linked worktree, or a repository that borrows from another, has to be made whole first. So has one with a link to rewrite.
 	if !selection.OnlyOmits(w.Dir) || slices.ContainsFunc(found.Named(".git"), func(git string) bool { return !sandbox.StandsAlone(w.Dir, git) }) {
 		source := w.Dir
-		w.Dir, w.Policy.Exclude, w.Skip = filepath.Join(w.Scratch(), "copy"), nil, nil
+		w.Dir, w.Policy.Exclude, w.Skip, w.IsSource = filepath.Join(w.Scratch(), "copy"), nil, nil, false
 		defer disk.RemoveAll(w.Dir) //nolint:errcheck // The next upload removes it too.
 		if err := disk.RemoveAll(w.Dir); err != nil {
 			return err
 		}
-		if sent.Omitted, err = maker.Copy(ctx, source, w.Dir); err != nil {
+		if selection, err = maker.Copy(ctx, source, w.Dir); err != nil {
 			return err
 		}
+		sent.Omitted = selection.Omitted
 		if found, err = w.Scan(ctx); err != nil {
 			return err
 		}

@@ -2,8 +2,10 @@ package runner
 
 import (
 	"io"
+	"path/filepath"
 
 	"agentsctl/domain/checkpoint"
+	"agentsctl/transport/runner/git"
 )
 
 // Save implements Client.Save.
@@ -46,11 +48,30 @@ func (s *Service) Restore(restore Restore, reply *Reply[[]checkpoint.Path]) erro
 		if err := w.revive(); err != nil {
 			return nil, err
 		}
+		if restore.Place == "" { // In a person's own folder, only what has changed is touched.
+			w.Outputs = s.outputsOf(w)
+		}
 		if kept, err = w.Restore(s.ctx, restore.Move); err != nil {
 			return nil, err
 		}
 		return kept, w.finish(restore.Intent, done)
 	}))
+}
+
+// outputsOf takes what git ignores for what a build has made.
+func (s *Service) outputsOf(w *workspace) func([]checkpoint.Path) []checkpoint.Path {
+	return func(paths []checkpoint.Path) []checkpoint.Path {
+		var changes []checkpoint.Change
+		for _, at := range paths {
+			changes = append(changes, checkpoint.Change{Path: at, Action: checkpoint.Added})
+		}
+		ignores := git.Ignores{Git: git.Git{Env: s.environ(Environment{})}, Sandbox: w.Dir, Scratch: filepath.Join(w.Scratch(), gitScratch)}
+		ignored, err := ignores.Among(s.ctx, changes)
+		if err != nil {
+			return paths // The files are restored all the same, and any of them may be one.
+		}
+		return ignored
+	}
 }
 
 // Compare implements Client.Compare.

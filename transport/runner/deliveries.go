@@ -18,7 +18,11 @@ const gitScratch = "git"
 
 func (s *Service) toDirectory(ctx context.Context, w *workspace, d Delivery) checkpoint.Delivery {
 	delivery := checkpoint.Delivery{Guard: d.Guard, Source: disk.ExpandHome(d.Dir)}
-	delivery.Bumps = func() ([]record.Bump, error) { return s.bumps(ctx, w, d) }
+	delivery.Bumps = func(changes []record.Change) ([]record.Bump, error) { return s.unmade(ctx, w, d, changes) }
+	delivery.Environments = &checkpoint.Environments{
+		Wanted: d.IncludeIgnored, Named: checkpoint.NamedIn(d.Rules.Include),
+		Tracked: func(dir string) map[string]bool { return git.Git{Env: s.environ(d.Env)}.TrackedBelow(ctx, w.Dir, dir) },
+	}
 	if !d.IncludeIgnored {
 		ignores := git.Ignores{Git: git.Git{Env: s.environ(d.Env)}, Source: delivery.Source, Sandbox: w.Dir, Scratch: filepath.Join(w.Scratch(), gitScratch)}
 		delivery.Ignored = func(changes []record.Change) ([]record.Path, error) { return ignores.Among(ctx, changes) }

@@ -64,7 +64,7 @@ func (s *Service) makeSandbox(ctx context.Context, dir string, prepare Prepare) 
 	case prepare.Tree != "":
 		err = s.store.CheckOut(ctx, prepare.Tree, partial)
 		if err == nil && prepare.Times != "" {
-			err = s.store.SetTimes(prepare.Tree, prepare.Times, partial)
+			err = s.takeBeside(prepare, partial)
 		}
 	case prepare.URL != "":
 		err = clone(ctx, maker, prepare.URL, prepare.Start, partial)
@@ -88,20 +88,34 @@ func (s *Service) makeSandbox(ctx context.Context, dir string, prepare Prepare) 
 	return disk.Publish(partial, dir)
 }
 
-// copySource writes its notes before the sandbox exists, so that no crash leaves one without them.
-func copySource(ctx context.Context, maker sandbox.Maker, w checkpoint.Workspace, source, dir string) error {
-	omitted, err := maker.Copy(ctx, source, dir)
+// takeBeside uses what travels beside a tree: its times and, from an upload, its source's rules.
+func (s *Service) takeBeside(prepare Prepare, dir string) error {
+	if err := s.store.SetTimes(prepare.Tree, prepare.Times, dir); err != nil {
+		return err
+	}
+	note, err := s.store.NoteIn(prepare.Times)
 	if err != nil {
 		return err
 	}
-	notes := copyNotes{Notices: record.DescribeOmissions(omitted)}
-	if resolved, err := disk.Resolve(source); err == nil && git.WithinRepository(resolved) {
-		// Where git cannot be asked, the copy's own .gitignore files are all that there is to go by.
-		if rules, err := (git.Git{Env: maker.Env}).RulesOf(ctx, resolved); err == nil {
-			notes.Outer = &rules
-		}
+	origin, err := sandbox.DecodeOrigin(note)
+	if err != nil {
+		return err
 	}
-	if len(notes.Notices) == 0 && notes.Outer == nil {
+	return noteOrigin(s.locate(prepare.Workspace), origin)
+}
+
+// copySource writes its notes before the sandbox exists, so that no crash leaves one without them.
+func copySource(ctx context.Context, maker sandbox.Maker, w checkpoint.Workspace, source, dir string) error {
+	selection, err := maker.Copy(ctx, source, dir)
+	if err != nil {
+		return err
+	}
+	if source, err = disk.Resolve(source); err != nil {
+		return err
+	}
+	origin := maker.OriginOf(ctx, source, selection)
+	notes := copyNotes{Notices: record.DescribeOmissions(selection.Omitted), Outer: origin.Outer, Excludes: origin.Excludes}
+	if len(notes.Notices) == 0 && origin.IsZero() {
 		return disk.RemoveAll(filepath.Join(w.Scratch(), copyNotesFile))
 	}
 	return notes.write(w)
@@ -110,6 +124,6 @@ func copySource(ctx context.Context, maker sandbox.Maker, w checkpoint.Workspace
 func (s *Service) describeCopy(ctx context.Context, w checkpoint.Workspace, env Environment) (record.Copied, error) {
 	notes, err := readCopyNotes(w)
 	// A repository that git cannot read is no reason not to work on its files.
-	submodules, _ := git.Git{Env: s.environ(env)}.SubmodulesOf(ctx, w.Dir)
-	return record.Copied{Notices: notes.Notices, Submodules: submodules}, errors.Join(err, ctx.Err())
+	submodules, unread := git.Git{Env: s.environ(env)}.SubmodulesOf(ctx, w.Dir)
+	return record.Copied{Notices: notes.Notices, Submodules: submodules, SubmodulesKnown: unread == nil}, errors.Join(err, ctx.Err())
 }

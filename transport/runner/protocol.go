@@ -15,7 +15,7 @@ import (
 
 // Greeting is a runner's first line. Whatever a login shell prints comes before it,
 // and calls follow it. Its number changes with the types in this file.
-const Greeting = greetingPrefix + "7"
+const Greeting = greetingPrefix + "6"
 
 const greetingPrefix = "agentsctl runner protocol "
 
@@ -218,9 +218,12 @@ type Delivery struct {
 	// Commit is what was cloned.
 	Commit         string
 	IncludeIgnored bool
-	// Submodules are those that the sandbox began with.
-	Submodules []checkpoint.Submodule
-	Env        Environment
+	// Rules are those by which the source was copied.
+	Rules checkpoint.Copy
+	// Submodules are those that the sandbox began with, if SubmodulesKnown.
+	Submodules      []checkpoint.Submodule
+	SubmodulesKnown bool
+	Env             Environment
 }
 
 // Preview asks what a Delivery would change.

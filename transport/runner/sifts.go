@@ -41,6 +41,8 @@ type Sifted struct {
 	Copied      record.Copied
 	// Inherited has the commits that it began with.
 	Inherited []string
+	// Origin is for the Arrival.
+	Origin sandbox.Origin
 }
 
 // Sift changes nothing in the sandbox. Unless it is Live, it holds up a checkpoint only while it stores its result.
@@ -59,6 +61,20 @@ func (s *Service) Aliases(named Workspace, reply *Reply[checkpoint.Aliases]) err
 		return reply.set(nil, err)
 	}
 	return reply.set(s.locate(named).Aliases())
+}
+
+// Origin returns the rules that came to a workspace from its source.
+func (c *Client) Origin(ctx context.Context, workspace Workspace) (sandbox.Origin, error) {
+	return call[sandbox.Origin](ctx, c, "Origin", workspace)
+}
+
+// Origin implements Client.Origin.
+func (s *Service) Origin(named Workspace, reply *Reply[sandbox.Origin]) error {
+	if err := s.root.authorize(); err != nil {
+		return reply.set(sandbox.Origin{}, err)
+	}
+	notes, err := readCopyNotes(s.locate(named))
+	return reply.set(notes.origin(), err)
 }
 
 // Sift implements Client.Sift.
@@ -106,13 +122,13 @@ func (s *sifting) decide(ctx context.Context) error {
 	if s.notes, err = readCopyNotes(s.w); err != nil {
 		return err
 	}
-	s.sifter.Outer = s.notes.Outer
+	s.sifter.Dir, s.sifter.Origin = s.w.Dir, s.notes.origin()
 	if s.Baseline != "" {
 		if err := s.settleBaseline(ctx, aliases.Of(s.Baseline)); err != nil {
 			return err
 		}
 	}
-	s.result = Sifted{Aliases: checkpoint.Aliases{}, LeftOut: map[string][]record.Path{}}
+	s.result = Sifted{Aliases: checkpoint.Aliases{}, LeftOut: map[string][]record.Path{}, Origin: s.sifter.Origin}
 	for _, name := range s.Trees {
 		if s.result.Aliases[name] != "" {
 			continue
@@ -202,11 +218,29 @@ const copyNotesFile = "copy"
 type copyNotes struct {
 	// Notices say what the copy of its source left out. A repeated Prepare gives them again.
 	Notices []string
-	// Outer has the rules of the repository that the source was a part of, if it was.
-	Outer *git.Rules
+	// Outer and Excludes are those of the source's sandbox.Origin.
+	Outer    *git.Rules
+	Excludes map[string]git.RuleFile
 	// Stayed holds the paths of the tree Baseline that go to no other terminal.
 	Baseline string
 	Stayed   map[string]bool
+}
+
+func (n copyNotes) origin() sandbox.Origin {
+	return sandbox.Origin{Outer: n.Outer, Excludes: n.Excludes}
+}
+
+// noteOrigin keeps the first that a workspace is given, since a source's never changes.
+func noteOrigin(w checkpoint.Workspace, origin sandbox.Origin) error {
+	if origin.IsZero() {
+		return nil
+	}
+	notes, err := readCopyNotes(w)
+	if err != nil || !notes.origin().IsZero() {
+		return err
+	}
+	notes.Outer, notes.Excludes = origin.Outer, origin.Excludes
+	return notes.write(w)
 }
 
 func readCopyNotes(w checkpoint.Workspace) (notes copyNotes, err error) {

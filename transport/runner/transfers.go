@@ -5,12 +5,14 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 
 	record "agentsctl/domain/checkpoint"
 	"agentsctl/transport/failpoint"
 	"agentsctl/transport/runner/checkpoint"
 	"agentsctl/transport/runner/disk"
 	"agentsctl/transport/runner/git"
+	"agentsctl/transport/runner/sandbox"
 )
 
 // Arrival names trees that a workspace is being sent. It needs no sandbox.
@@ -19,6 +21,8 @@ type Arrival struct {
 	Trees []string
 	// Aliases is kept once they have arrived. It says which of them stands for each tree that a record names.
 	Aliases checkpoint.Aliases
+	// Origin is kept too, so that what stayed behind here would stay behind there.
+	Origin sandbox.Origin
 }
 
 // Parcel is a part of what a workspace is being sent.
@@ -94,6 +98,9 @@ func (s *Service) Lacks(arrival Arrival, reply *Reply[checkpoint.Wanted]) error 
 		if err != nil || len(wanted.List) > 0 {
 			return err
 		}
+		if err := noteOrigin(w, arrival.Origin); err != nil {
+			return err
+		}
 		return w.Adopt(arrival.Aliases)
 	})
 	return reply.set(wanted, err)
@@ -136,26 +143,36 @@ func (s *Service) Export(delivery Delivery, reply *Reply[Exported]) error {
 	defer end()
 	return reply.set(withWorkspace(s, delivery.Workspace, func(w *workspace) (e Exported, err error) {
 		delivery.Dir = ""
-		e.Move, e.Comparison, err = w.Export(ctx, s.toDirectory(ctx, w, delivery))
+		exported := s.toDirectory(ctx, w, delivery)
+		exported.Bumps = func(changes []record.Change) ([]record.Bump, error) { return s.bumps(ctx, w, delivery, changes) }
+		e.Move, e.Comparison, err = w.Export(ctx, exported)
 		e.Refs = s.undelivered(ctx, w, delivery)
 		return e, err
 	}))
 }
 
-// bumps returns the sandbox's changes to submodules that the source lacks or, if that is elsewhere, all of them.
-func (s *Service) bumps(ctx context.Context, w *workspace, d Delivery) ([]record.Bump, error) {
-	g := git.Git{Env: s.environ(d.Env)}
-	now, err := g.SubmodulesOf(ctx, w.Dir)
+// bumps returns the sandbox's changes to submodules, and to repositories that the source may have as such.
+func (s *Service) bumps(ctx context.Context, w *workspace, d Delivery, changes []record.Change) ([]record.Bump, error) {
+	now, err := git.Git{Env: s.environ(d.Env)}.SubmodulesOf(ctx, w.Dir)
 	if err != nil {
 		return nil, err
 	}
-	// A step that removes the whole repository has said nothing about its submodules.
-	if _, err := os.Lstat(filepath.Join(w.Dir, ".git")); err != nil {
-		return nil, nil //nolint:nilerr // Only files are left to apply.
-	}
 	bumps := record.Bumps(d.Submodules, now)
-	if d.Dir == "" {
-		return bumps, nil
+	if !d.SubmodulesKnown {
+		bumps = record.WithChanges(bumps, changes)
 	}
-	return g.Unmade(ctx, disk.ExpandHome(d.Dir), bumps)
+	return slices.DeleteFunc(bumps, func(b record.Bump) bool {
+		// A step that removes a whole repository has said nothing about its submodules.
+		_, err := os.Lstat(filepath.Join(w.Dir, string(b.In), ".git"))
+		return err != nil && !b.Loose
+	}), nil
+}
+
+// unmade returns those that the source lacks or, if that is elsewhere, those of the sandbox's own repository.
+func (s *Service) unmade(ctx context.Context, w *workspace, d Delivery, changes []record.Change) ([]record.Bump, error) {
+	bumps, err := s.bumps(ctx, w, d, changes)
+	if err != nil || d.Dir == "" {
+		return slices.DeleteFunc(bumps, func(b record.Bump) bool { return b.Holder != record.Holder{} }), err
+	}
+	return git.Git{Env: s.environ(d.Env)}.Unmade(ctx, disk.ExpandHome(d.Dir), bumps)
 }

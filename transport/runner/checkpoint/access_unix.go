@@ -3,6 +3,7 @@
 package checkpoint
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
@@ -83,4 +84,22 @@ func readSized(read func(into []byte) (int, error)) ([]byte, error) {
 		return nil, err
 	}
 	return data[:size], nil
+}
+
+// groupEntry returns, as the bits of a mode, what a file's access control list gives its own group.
+func groupEntry(name string) (bits uint32, listed bool) {
+	const headerSize, entrySize, ownGroup = 4, 8, 0x04
+	list, _ := readSized(func(into []byte) (int, error) { return unix.Getxattr(name, posixACL, into) }) // Most files have none.
+	for at := headerSize; at+entrySize <= len(list); at += entrySize {
+		if binary.LittleEndian.Uint16(list[at:]) == ownGroup {
+			return uint32(binary.LittleEndian.Uint16(list[at+2:])) << 3 & groupBits, true
+		}
+	}
+	return 0, false
+}
+
+// hasOtherNames reports whether a file is a hard link.
+func hasOtherNames(info os.FileInfo) bool {
+	stat, known := info.Sys().(*syscall.Stat_t)
+	return known && stat.Nlink > 1
 }

@@ -20,8 +20,10 @@ type Delivery struct {
 	Source string
 	// Ignored picks the changes to leave out. It may be nil.
 	Ignored func([]record.Change) ([]record.Path, error)
-	// Bumps returns the changes to submodules that the source lacks. It may be nil.
-	Bumps func() ([]record.Bump, error)
+	// Environments says what becomes of those that steps made. If it is nil, they are changes like any other.
+	Environments *Environments
+	// Bumps is given the changes to files, and returns those to submodules that the source lacks. It may be nil.
+	Bumps func([]record.Change) ([]record.Bump, error)
 }
 
 // Preview returns what an apply would do now, and writes that to patch, unless it is nil.
@@ -60,22 +62,28 @@ func (w Workspace) weigh(ctx context.Context, delivery Delivery, keep keeper) (d
 
 func (delivery Delivery) weigh(ctx context.Context, d *delta, keep keeper) (_ *delta, c record.Comparison, err error) {
 	c.Protected = d.breaches(delivery.Patterns)
-	d = d.without("", func(_ string, d *delta) bool { return isGit(d.name) || d.addsEnvironment() })
+	d = d.without("", func(_ string, d *delta) bool { return isGit(d.name) })
 	if delivery.Bumps != nil {
-		if c.Submodules, err = delivery.Bumps(); err != nil {
+		if c.Submodules, err = delivery.Bumps(d.changes()); err != nil {
 			return nil, c, err
 		}
 	}
-	if d != nil && delivery.Ignored != nil {
-		if c.Ignored, err = delivery.Ignored(d.changes()); err != nil {
-			return nil, c, err
-		}
+	if delivery.Environments != nil {
+		c.Ignored = delivery.Environments.leftOut(d, delivery.Source)
 		d = d.withoutIgnored(c.Ignored)
 	}
+	if d != nil && delivery.Ignored != nil {
+		ignored, err := delivery.Ignored(d.changes())
+		if err != nil {
+			return nil, c, err
+		}
+		c.Ignored, d = append(c.Ignored, ignored...), d.withoutIgnored(ignored)
+	}
+	slices.Sort(c.Ignored)
 	if d != nil && delivery.Source != "" {
 		err = withSource(delivery.Source, func(root *os.Root) error {
 			d.unlinkOld(root)
-			return survey{ctx: ctx, keep: keep}.top(root, d)
+			return survey{ctx: ctx, keep: keep, ofSource: true}.top(root, d)
 		})
 		if err != nil {
 			return nil, c, err
@@ -84,19 +92,6 @@ func (delivery Delivery) weigh(ctx context.Context, d *delta, keep keeper) (_ *d
 	}
 	c.Changes = d.changes()
 	return d, c, nil
-}
-
-// addsEnvironment reports whether d is a Python or conda environment, or a CMake build directory, that a step made.
-// Its files name the sandbox, so it is of no use in the source, and must not take the place of the one there.
-func (d *delta) addsEnvironment() bool {
-	holds := func(dir *delta, name string) bool {
-		return slices.ContainsFunc(dir.children, func(child *delta) bool { return child.name == name })
-	}
-	holdsBelow := func(name string) bool {
-		return slices.ContainsFunc(d.children, func(child *delta) bool { return holds(child, name) })
-	}
-	return d.old.kind == absent && (holds(d, "pyvenv.cfg") && holdsBelow("activate") || holds(d, "conda-meta") && holdsBelow("history") ||
-		holds(d, "CMakeCache.txt") && holds(d, "CMakeFiles") && !holds(d, "CMakeLists.txt"))
 }
 
 func (d *delta) withoutIgnored(paths []record.Path) *delta {
@@ -262,7 +257,7 @@ func (w Workspace) rewriteSource(ctx context.Context, source string, move record
 			if err != nil || d == nil {
 				return err
 			}
-			r := newRewrite(survey{ctx: ctx, keep: keepNothing}, w.Store, root, move)
+			r := newRewrite(survey{ctx: ctx, keep: keepNothing, ofSource: true}, w.Store, root, move)
 			r.guardsAccess = true
 			return use(r, d)
 		})

@@ -50,7 +50,7 @@ func (w Workspace) Scan(ctx context.Context) (*Original, error) {
 	o := &Original{dir: w.Dir, root: root, made: map[hash][]byte{}, places: map[hash]place{}, large: map[hash]place{}}
 	top, err := keeper(o.remember).top(root)
 	o.Tree = top.String()
-	times, errTimes := root.times(o.remember)
+	times, errTimes := root.times(o.remember, w.Note)
 	o.Times, err = times.String(), errors.Join(err, errTimes)
 	root.tally("", &o.Content)
 	root.walk("", func(at string, dir *node) {

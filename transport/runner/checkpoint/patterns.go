@@ -1,39 +1,19 @@
 package checkpoint
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/bmatcuk/doublestar/v4"
 )
 
-// patterns are in gitignore syntax, as globs over a whole relative path.
+// patterns are in gitignore syntax.
 type patterns []pattern
 
 type pattern struct {
 	written, glob string
-	// base is set if the pattern is about a path's last name alone, which is quicker to match.
-	base             string
-	negated, dirOnly bool
-}
-
-// Braces mean nothing in gitignore.
-var plainBraces = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`)
-
-var (
-	// bracket also matches an escaped character, so that `\[` opens nothing.
-	bracket = regexp.MustCompile(`\\.|\[(?:\[:[a-z]+:\]|\\.|[^\]])+\]`)
-	// namedClasses spells out what git knows by name and doublestar does not.
-	namedClasses = strings.NewReplacer(
-		"[:alnum:]", "0-9A-Za-z", "[:alpha:]", "A-Za-z", "[:blank:]", " \t", "[:cntrl:]", "\x01-\x1f\x7f",
-		"[:digit:]", "0-9", "[:graph:]", "0-~!-.", "[:lower:]", "a-z", "[:print:]", "0-~ -.",
-		"[:punct:]", ":-@!-.\\[-`{-~", "[:space:]", " \t\n\r", "[:upper:]", "A-Z", "[:xdigit:]", "0-9A-Fa-f",
-	)
-)
-
-func spellClasses(line string) string {
-	return bracket.ReplaceAllStringFunc(line, func(set string) string { return set[:1] + namedClasses.Replace(set[1:]) })
+	// lead is the length of what the glob begins with that is no wildcard.
+	lead int
+	// anywhere is set if the pattern is about a path's last name alone.
+	anywhere, negated, dirOnly bool
 }
 
 // trimSpaces drops trailing spaces, but for one that is escaped.
@@ -55,15 +35,9 @@ func parsePatterns(lines []string) patterns {
 		rule := pattern{written: line}
 		line, rule.negated = strings.CutPrefix(line, "!")
 		line, rule.dirOnly = strings.CutSuffix(line, "/")
-		if !strings.Contains(line, "/") {
-			line = "**/" + line
-		}
-		if strings.HasSuffix(line, "/**") {
-			line += "/*" // What is inside, not the directory itself.
-		}
-		rule.glob = foldCase(plainBraces.Replace(spellClasses(strings.TrimPrefix(line, "/"))))
-		if base, anywhere := strings.CutPrefix(rule.glob, "**/"); anywhere && !strings.Contains(base, "/") {
-			rule.base = base
+		rule.anywhere, rule.glob = !strings.Contains(line, "/"), foldCase(strings.TrimPrefix(line, "/"))
+		if rule.lead = strings.IndexAny(rule.glob, `*?[\`); rule.lead < 0 {
+			rule.lead = len(rule.glob)
 		}
 		rules = append(rules, rule)
 	}
@@ -71,11 +45,15 @@ func parsePatterns(lines []string) patterns {
 }
 
 func (p pattern) applies(path string, isDir bool) bool {
-	glob := p.glob
-	if p.base != "" {
-		glob, path = p.base, path[strings.LastIndexByte(path, '/')+1:]
+	if p.dirOnly && !isDir {
+		return false
 	}
-	return (isDir || !p.dirOnly) && doublestar.MatchUnvalidated(glob, foldCase(path))
+	if p.anywhere {
+		path = path[strings.LastIndexByte(path, '/')+1:]
+	}
+	// Git takes off the plain beginning first, so a `**` that follows it counts as the start of a pattern.
+	rest, found := strings.CutPrefix(foldCase(path), p.glob[:p.lead])
+	return found && wildmatch(p.glob[p.lead:], rest) == matched
 }
 
 // covers reports whether the pattern applies to a path, or to a directory above it.

@@ -25,6 +25,7 @@ func (w Workspace) Rehearse(ctx context.Context, rewind record.Rewind) (r record
 		if r.Safety, err = b.tree(now); err != nil {
 			return err
 		}
+		w.noteOrder(r.Safety.Tree, now)
 		target, d, err := w.aim(now, rewind, b.put)
 		if err != nil {
 			return err
@@ -219,8 +220,12 @@ func (w Workspace) Restore(ctx context.Context, move record.Move) (kept []record
 				return err
 			}
 			err = r.make(d)
+			// A path that was left alone has no place in the order, and what was built must not seem newer than it.
 			kept = d.conflicts()
-			return err
+			if err != nil || len(kept) > 0 || w.Outputs == nil {
+				return err
+			}
+			return w.keepOrder(root, move.To, d)
 		})
 	})
 	return kept, err

@@ -143,7 +143,7 @@ func (r *rewrite) stage(parent *os.Root, d *delta) error {
 		return nil
 	}
 	if d.found.mode&ownerAll != ownerAll && d.ownsMode() && slices.ContainsFunc(d.children, func(child *delta) bool { return child.due }) {
-		if err := written(func() error { return parent.Chmod(d.name, fileMode(d.found.mode|ownerAll)) }); err != nil {
+		if err := written(func() error { return parent.Chmod(d.name, fileMode(modeOf(d.info)|ownerAll)) }); err != nil {
 			return cannotWrite(parent, d, err)
 		}
 	}
@@ -253,6 +253,9 @@ func (r *rewrite) sealDir(parent *os.Root, name string, mode uint32) error {
 // seal closes f. It sets only a mode that differs: a directory may be another user's.
 func (r *rewrite) seal(f *os.File, mode uint32) error {
 	info, err := f.Stat()
+	if err == nil && r.ofSource {
+		mode = maskedMode(f.Name(), modeOf(info), mode)
+	}
 	if err == nil && modeOf(info) != mode {
 		err = written(func() error { return f.Chmod(fileMode(mode)) })
 	}
@@ -338,6 +341,9 @@ func (r *rewrite) stillAsFound(parent *os.Root, d *delta) (bool, error) {
 		info.Size() == d.info.Size() && info.Mode() == d.info.Mode() {
 		return true, nil
 	}
-	found, _, err := survey{ctx: r.ctx, keep: keepNothing}.probe(parent, d.name)
+	found, info, err := survey{ctx: r.ctx, keep: keepNothing}.probe(parent, d.name)
+	if info != nil && d.info != nil && info.Mode() == d.info.Mode() { // The survey may have seen through a list.
+		found.mode = d.found.mode
+	}
 	return found.matches(d.found), err
 }

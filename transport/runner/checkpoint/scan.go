@@ -14,10 +14,11 @@ import (
 // not vouch for. It works through directory handles, so it follows no link and
 // meets no limit on the length of a path.
 type scan struct {
-	ctx     context.Context
-	root    string
-	exclude patterns
-	skip    map[string]bool
+	ctx      context.Context
+	root     string
+	exclude  patterns
+	skip     map[string]bool
+	isSource bool
 	// listings is given the directories, and contents the files.
 	listings, contents keeper
 	// listed and kept report whether they can do without one that has not changed.
@@ -126,6 +127,9 @@ func (s *scan) visit(dir descriptor, parentRel string, n, cached *node, work *cr
 	}
 	if len(s.exclude) > 0 && s.exclude.match(rel(), stat.kind == directory) {
 		return nil
+	}
+	if s.isSource && (stat.kind == file || stat.kind == directory) {
+		stat.mode = plainMode(path.Join(s.root, rel()), stat.mode)
 	}
 	n.modified = stat.modified
 	switch stat.kind {

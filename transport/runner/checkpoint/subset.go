@@ -144,7 +144,7 @@ func (t *Tree) Without(omitted map[string]bool, dir string) (*Subset, error) {
 		s.Tree, s.tops = name.String(), append(s.tops, name)
 	}
 	if t.scanned {
-		name, _ := top.times(keep)
+		name, _ := top.times(keep, nil)
 		s.Times, s.tops = name.String(), append(s.tops, name)
 	}
 	return s, nil

@@ -37,6 +37,8 @@ type survey struct {
 	// resuming allows for a crash between removing an entry and putting in its place one
 	// that could not be renamed over it.
 	resuming bool
+	// ofSource says that the directory is a person's, and not a sandbox.
+	ofSource bool
 }
 
 // within calls use with a subdirectory, and the names in it.
@@ -72,6 +74,9 @@ func (s survey) visit(dir *os.Root, names []string, d *delta) (err error) {
 	if _, listed := slices.BinarySearch(names, d.name); listed {
 		if d.found, d.info, err = s.probe(dir, d.name); err != nil {
 			return err
+		}
+		if s.ofSource {
+			d.seeThroughACL(dir.Name())
 		}
 	}
 	oldDir, newDir := d.old.kind == directory, d.new.kind == directory

@@ -93,3 +93,9 @@ func keepAccess(out, replaced *os.File) error {
 func (s *Store) applyLock(*os.Root) (*os.File, error) {
 	return disk.OpenFile(filepath.Join(s.dir, "apply.lock"), os.O_RDWR|os.O_CREATE)
 }
+
+// groupEntry finds nothing, since a list here is no part of a mode.
+func groupEntry(string) (bits uint32, listed bool) { return 0, false }
+
+// hasOtherNames cannot tell from a listing.
+func hasOtherNames(os.FileInfo) bool { return false }

@@ -14,11 +14,14 @@ import (
 // second tree, of one file: a varint for each entry that hasTime, depth first, less the one before it.
 const timesName = "times"
 
+// noteName is a second file of that tree, which an upload may add.
+const noteName = "note"
+
 // hasTime leaves out what no build tool goes by.
 func (e entry) hasTime() bool { return e.kind != symlink && !isGit(e.name) }
 
-// times returns the tree of a scanned one's times, and gives its objects to keep.
-func (n *node) times(keep keeper) (hash, error) {
+// timeList encodes a scanned tree's times.
+func (n *node) timeList() []byte {
 	var list []byte
 	var last int64
 	var add func(dir *node)
@@ -31,12 +34,25 @@ func (n *node) times(keep keeper) (hash, error) {
 		}
 	}
 	add(n)
-	size, content, err := keep.digest(bytes.NewReader(list))
-	if err != nil {
+	return list
+}
+
+// times returns the tree of a scanned one's times, and gives its objects to keep.
+func (n *node) times(keep keeper, note []byte) (hash, error) {
+	top := &node{entry: entry{kind: directory, mode: ownerAll}}
+	add := func(name string, data []byte) error {
+		size, content, err := keep.digest(bytes.NewReader(data))
+		top.children = append(top.children, &node{entry: entry{name: name, kind: file, mode: 0o600, size: size, hash: content}})
+		return err
+	}
+	if len(note) > 0 {
+		if err := add(noteName, note); err != nil {
+			return hash{}, err
+		}
+	}
+	if err := add(timesName, n.timeList()); err != nil {
 		return hash{}, err
 	}
-	top := &node{entry: entry{kind: directory, mode: ownerAll}}
-	top.children = []*node{{entry: entry{name: timesName, kind: file, mode: 0o600, size: size, hash: content}}}
 	if err := keep.listing(top); err != nil {
 		return hash{}, err
 	}
@@ -71,7 +87,30 @@ func (s *Store) readTimes(tree string) (list []int64, err error) {
 		return nil, err
 	}
 	data, err := stored.Read(timesName)
-	for last := int64(0); len(data) > 0 && err == nil; {
+	if err != nil {
+		return nil, err
+	}
+	return decodeTimes(data)
+}
+
+// NoteIn returns the note that a tree of times was made with, if any.
+func (s *Store) NoteIn(times string) (note []byte, err error) {
+	err = s.use(func() error {
+		stored, err := s.open(times)
+		if err != nil {
+			return err
+		}
+		if has, err := stored.Has(noteName); !has {
+			return err
+		}
+		note, err = stored.Read(noteName)
+		return err
+	})
+	return note, err
+}
+
+func decodeTimes(data []byte) (list []int64, err error) {
+	for last := int64(0); len(data) > 0; {
 		step, length := binary.Varint(data)
 		if length <= 0 {
 			return nil, fmt.Errorf("the list of times is %w", errMalformed)

@@ -21,6 +21,13 @@ type Workspace struct {
 	Policy record.Policy
 	// Skip holds paths that a scan passes over, with all below them.
 	Skip map[string]bool
+	// Note travels with the times of a Scan.
+	Note []byte
+	// IsSource has a scan take each mode WithoutACL, as a copy does.
+	IsSource bool
+	// Outputs, if it is set, picks the build outputs among the files that a Restore has rewritten. The
+	// Restore then gives new times to other files too, so that an output which was stale stays so.
+	Outputs func(rewritten []record.Path) []record.Path
 	// Era marks the pins of what is saved now. See Release.
 	Era uint64
 }
@@ -38,6 +45,9 @@ func (w Workspace) Save(ctx context.Context) (content record.Content, work strin
 		if err == nil {
 			work = root.work().String()
 			content, err = batch.tree(root)
+		}
+		if err == nil {
+			w.noteOrder(content.Tree, root)
 		}
 		return err
 	})
@@ -101,7 +111,7 @@ func (w Workspace) scan(ctx context.Context, pack *packWriter) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &scan{ctx: ctx, root: w.Dir, exclude: parsePatterns(w.Policy.Exclude), skip: w.Skip, began: began}
+	s := &scan{ctx: ctx, root: w.Dir, exclude: parsePatterns(w.Policy.Exclude), skip: w.Skip, began: began, isSource: w.IsSource}
 	always := func(entry) bool { return true }
 	s.listings, s.listed, s.contents, s.kept = keepNothing, always, keepNothing, always
 	if pack != nil {

@@ -3,16 +3,24 @@ package git
 import (
 	"context"
 	"fmt"
+	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"agentsctl/domain/checkpoint"
+	"agentsctl/transport/runner/disk"
 )
 
-// SubmodulesOf lists those of the repository in dir, and theirs. Without git there are none, since nothing could change one.
+// SubmodulesOf lists those of every repository in dir, and theirs, and the repositories below dir that are
+// nobody's submodule. Without git there are none, since nothing could change one.
 func (g Git) SubmodulesOf(ctx context.Context, dir string) ([]checkpoint.Submodule, error) {
 	all, err := g.submodulesBelow(ctx, dir, ".")
+	if err == nil {
+		all, err = g.withLoose(ctx, dir, all)
+	}
 	switch {
 	case Exited(err, notInstalled):
 		return nil, nil
@@ -20,6 +28,39 @@ func (g Git) SubmodulesOf(ctx context.Context, dir string) ([]checkpoint.Submodu
 		return nil, fmt.Errorf("asking git about the submodules of %s: %w", dir, err)
 	}
 	return all, nil
+}
+
+// withLoose adds the repositories below top that are not among those known, each with its submodules.
+func (g Git) withLoose(ctx context.Context, top string, known []checkpoint.Submodule) ([]checkpoint.Submodule, error) {
+	var repositories []string
+	_ = fs.WalkDir(os.DirFS(top), ".", func(at string, entry fs.DirEntry, err error) error { // What cannot be read fails a scan.
+		if err != nil || entry.Name() != ".git" {
+			return ctx.Err()
+		}
+		if at != ".git" {
+			repositories = append(repositories, path.Dir(at))
+		}
+		if entry.IsDir() {
+			return fs.SkipDir
+		}
+		return nil
+	})
+	slices.Sort(repositories) // Each before those within it.
+	for _, at := range repositories {
+		if slices.ContainsFunc(known, func(s checkpoint.Submodule) bool { return string(s.Path) == at }) {
+			continue
+		}
+		// One that is broken is only files, and no reason to refuse the rest.
+		if head, err := g.inRepository(filepath.Join(top, at)).Run(ctx, "rev-parse", "--quiet", "--verify", "HEAD"); err == nil {
+			known = append(known, checkpoint.Submodule{Path: checkpoint.Path(at), Staged: head, Head: head, Holder: checkpoint.Holder{Loose: true}})
+		}
+		own, _ := g.submodulesBelow(ctx, top, at)
+		for _, s := range own {
+			s.In = checkpoint.Path(at)
+			known = append(known, s)
+		}
+	}
+	return known, ctx.Err()
 }
 
 func (g Git) submodulesBelow(ctx context.Context, top, at string) (all []checkpoint.Submodule, err error) {
@@ -30,7 +71,13 @@ func (g Git) submodulesBelow(ctx context.Context, top, at string) (all []checkpo
 	if is, err := g.isRepository(ctx, dir); !is {
 		return nil, err
 	}
-	listed, err := g.inRepository(dir).Run(ctx, "ls-files", "-z", "--stage")
+	return g.submodulesListed(ctx, g.inRepository(dir), top, at)
+}
+
+// submodulesListed returns those in the index that lister reads, below the directory at.
+func (g Git) submodulesListed(ctx context.Context, lister Git, top, at string) (all []checkpoint.Submodule, err error) {
+	dir := filepath.Join(top, at)
+	listed, err := lister.Run(ctx, "ls-files", "-z", "--stage")
 	if err != nil {
 		return nil, err
 	}
@@ -53,11 +100,37 @@ func (g Git) submodulesBelow(ctx context.Context, top, at string) (all []checkpo
 	return all, ctx.Err()
 }
 
-// Unmade returns those of a sandbox's changes to submodules that a directory lacks. One that is no repository lacks none.
+// Unmade returns those of a sandbox's changes to submodules that a directory lacks. Where it has no
+// repository, or one that git ignores, it lacks none.
 func (g Git) Unmade(ctx context.Context, dir string, bumps []checkpoint.Bump) ([]checkpoint.Bump, error) {
-	if len(bumps) == 0 || !exists(dir, ".git") {
+	if len(bumps) == 0 {
 		return nil, nil
 	}
+	dir, err := disk.Resolve(dir)
+	if err != nil {
+		return nil, nil //nolint:nilerr // The apply says that the source has gone.
+	}
 	there, err := g.SubmodulesOf(ctx, dir)
-	return checkpoint.Unmade(bumps, there), err
+	if err != nil {
+		return nil, err
+	}
+	partOfMore := false
+	if WithinRepository(dir) {
+		partOfMore, _ = Ignores{Git: g, Source: dir}.partOfMore(ctx) // Asking what is ignored reports that.
+	}
+	if partOfMore {
+		outer, err := g.submodulesListed(ctx, g.in(dir), dir, ".")
+		if err != nil {
+			return nil, fmt.Errorf("asking git about the submodules of %s: %w", dir, err)
+		}
+		there = append(outer, there...) // The first at a path counts.
+	}
+	return slices.DeleteFunc(checkpoint.Unmade(bumps, there), func(b checkpoint.Bump) bool {
+		if b.In != "" && (partOfMore || exists(dir, ".git")) {
+			if _, err := g.in(dir).Run(ctx, "check-ignore", "--quiet", "./"+string(b.In)); err == nil {
+				return true
+			}
+		}
+		return !b.Loose && !exists(filepath.Join(dir, string(b.In)), ".git")
+	}), ctx.Err()
 }

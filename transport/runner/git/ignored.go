@@ -85,7 +85,7 @@ func (i Ignores) mayHaveRules(changes []checkpoint.Change) bool {
 // partOfMore says no of a source that its repository ignores whole, as one for a
 // home's dot files does.
 func (i Ignores) partOfMore(ctx context.Context) (bool, error) {
-	if i.Source == "" || exists(i.Source, ".git") {
+	if i.Source == "" || mayBeRepository(i.Source) {
 		return false, nil
 	}
 	i.Dir = i.Source

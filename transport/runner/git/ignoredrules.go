@@ -3,9 +3,12 @@ package git
 import (
 	"context"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"agentsctl/transport/runner/disk"
 )
 
 // Rules is what decides which paths of a directory git ignores, besides the .gitignore files within it.
@@ -15,6 +18,8 @@ type Rules struct {
 	IgnoreCase bool
 	// Tracked is sorted. Git ignores none of these.
 	Tracked []string
+	// OwnRepository says that the directory is the top of one.
+	OwnRepository bool
 }
 
 // RuleFile is a file in gitignore syntax.
@@ -42,9 +47,17 @@ func (g Git) isRepository(ctx context.Context, dir string) (bool, error) {
 	return err == nil, err
 }
 
+// mayBeRepository says no of a .git directory with no HEAD, which git passes over.
+func mayBeRepository(dir string) bool {
+	if info, err := os.Lstat(filepath.Join(dir, ".git")); err != nil || !info.IsDir() {
+		return err == nil
+	}
+	return exists(dir, ".git/HEAD")
+}
+
 // WithinRepository reports, without git, whether a directory may be a part of a larger repository.
 func WithinRepository(dir string) bool {
-	if exists(dir, ".git") {
+	if mayBeRepository(dir) {
 		return false
 	}
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
@@ -77,8 +90,9 @@ func (g Git) RulesOf(ctx context.Context, dir string) (Rules, error) {
 		return Rules{}, err
 	}
 	exclude, prefix, _ := strings.Cut(located, "\n")
-	rules := g.UsersRules(ctx)
-	rules.Files[0].Prefix = prefix
+	// A relative core.excludesFile starts at the top.
+	rules := g.in(dir + strings.Repeat("/..", strings.Count(prefix, "/"))).UsersRules(ctx)
+	rules.Files[0].Prefix, rules.OwnRepository = prefix, top
 	rules.Files = append(rules.Files, g.ruleFile(exclude, prefix))
 	for below := prefix; below != ""; _, below, _ = strings.Cut(below, "/") {
 		rules.Files = append(rules.Files, g.ruleFile(strings.Repeat("../", strings.Count(below, "/"))+".gitignore", below))
@@ -137,6 +151,56 @@ func (g Git) Overlook(ctx context.Context, dir string, missing, altered []string
 		if _, err := g.feed(ctx, strings.Join(paths, "\x00")+"\x00", "update-index", option, "-z", "--stdin"); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// TrackedBelow returns, as paths from top, the tracked files below one of its directories. Where git cannot say, there are none.
+func (g Git) TrackedBelow(ctx context.Context, top, dir string) map[string]bool {
+	tracked := map[string]bool{}
+	for owner := dir; ; owner = path.Dir(owner) {
+		if exists(filepath.Join(top, owner), ".git") {
+			below, _ := filepath.Rel(owner, dir)
+			listed, _ := g.inRepository(filepath.Join(top, owner)).Run(ctx, "ls-files", "-z", "--", ":(literal)"+filepath.ToSlash(below))
+			for _, file := range fields(listed) {
+				tracked[path.Join(owner, file)] = true
+			}
+		}
+		if owner == "." {
+			return tracked
+		}
+	}
+}
+
+// ExcludesOf returns the core.excludesFile of the repository in dir, which may depend on where that is. It is empty if there is none.
+func (g Git) ExcludesOf(ctx context.Context, dir string) RuleFile {
+	if !exists(dir, ".git") {
+		return g.UsersRules(ctx).Files[0]
+	}
+	return g.inRepository(dir).UsersRules(ctx).Files[0]
+}
+
+// KeepHooksWithin has a copied repository, at the path at below both source and its copy, run its own hooks
+// if the original's core.hooksPath is a place in the source.
+func (g Git) KeepHooksWithin(ctx context.Context, source, copied, at string) error {
+	hooks, _ := g.inRepository(filepath.Join(source, at)).Run(ctx, "config", "--path", "core.hooksPath") // It is seldom set.
+	if !filepath.IsAbs(hooks) {
+		return nil
+	}
+	resolved, _ := disk.Resolve(hooks)
+	for _, name := range []string{hooks, resolved} {
+		if within, err := filepath.Rel(source, name); err != nil || !filepath.IsLocal(within) {
+			continue
+		}
+		if is, err := g.isRepository(ctx, filepath.Join(copied, at)); !is {
+			return err
+		}
+		// Git takes a relative path from the top of the work tree, so this one holds wherever the copy goes.
+		relative, err := filepath.Rel(filepath.Join(source, at), name)
+		if err == nil {
+			_, err = g.inRepository(filepath.Join(copied, at)).Run(ctx, "config", "--worktree", "--replace-all", "core.hooksPath", filepath.ToSlash(relative))
+		}
+		return err
 	}
 	return nil
 }

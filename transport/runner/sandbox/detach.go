@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"agentsctl/transport/runner/disk"
@@ -210,6 +211,8 @@ func resolve(base, path string) string {
 	return path
 }
 
+var absoluteHooks = regexp.MustCompile(`(?i)hookspath\s*=\s*"?([/~]|[a-z]:)`)
+
 // StandsAlone reports whether a plain copy of a directory would need nothing done to one of its `.git` entries,
 // but for leaving out its list of worktrees.
 func StandsAlone(top, git string) bool {
@@ -220,7 +223,7 @@ func StandsAlone(top, git string) bool {
 	}
 	config, _ := os.ReadFile(filepath.Join(git, "config"))
 	_, lends := os.Lstat(filepath.Join(git, "objects", "info", "alternates"))
-	alone := lends != nil && !strings.Contains(strings.ToLower(string(config)), "worktree")
+	alone := lends != nil && !strings.Contains(strings.ToLower(string(config)), "worktree") && !absoluteHooks.Match(config)
 	_ = filepath.WalkDir(git, func(path string, entry fs.DirEntry, err error) error { // What cannot be read fails the scan.
 		if err == nil && entry.Type() == fs.ModeSymlink {
 			written, _ := os.Readlink(path)

@@ -14,6 +14,10 @@ import (
 type repository struct {
 	dir  string
 	load func(dir string) (git.Rules, error)
+	// outer is the one that holds it, if any does.
+	outer *repository
+	// filesAbove counts the .gitignore files on the way to it, which are not its own.
+	filesAbove int
 
 	loaded bool
 	err    error
@@ -57,13 +61,36 @@ func from(dir, at string) string {
 	return strings.TrimPrefix(at, dir+"/")
 }
 
-// ignores reports whether the patterns match a path, tracked or not. If git could not be asked, every path may be ignored.
-func (r *repository) ignores(inner []ignoreFile, at string, isDir bool) (ignored bool) {
+// sharedWith returns the outer repository if the files here are its own too: git goes by
+// its rules in a directory whose files it tracks, or whose .git is no repository.
+func (r *repository) sharedWith() *repository {
 	r.ask()
+	if r.outer == nil || r.OwnRepository && !r.outer.tracksBelow(r.dir) {
+		return nil
+	}
+	return r.outer
+}
+
+func (r *repository) tracksBelow(dir string) bool {
+	r.ask()
+	prefix := from(r.dir, dir) + "/"
+	first, _ := slices.BinarySearch(r.Tracked, prefix)
+	if first < len(r.Tracked) && strings.HasPrefix(r.Tracked[first], prefix) {
+		return true
+	}
+	outer := r.sharedWith()
+	return outer != nil && outer.tracksBelow(dir)
+}
+
+// ignores reports whether the patterns match a path, tracked or not. If git could not be asked, every path may be ignored.
+func (r *repository) ignores(files []ignoreFile, at string, isDir bool) (ignored bool) {
+	if outer := r.sharedWith(); outer != nil && outer.ignores(files, at, isDir) {
+		return true
+	}
 	for i, file := range r.Files {
 		ignored = r.parsed[i].Match(r.fold(file.Prefix+from(r.dir, at)), isDir, ignored)
 	}
-	for _, file := range inner {
+	for _, file := range files[r.filesAbove:] {
 		if *file.parsed == nil {
 			*file.parsed = append(checkpoint.Patterns{}, r.parse(file.text)...)
 		}
@@ -77,8 +104,10 @@ func (r *repository) tracks(at string) (bool, error) {
 	if r.err != nil {
 		return false, fmt.Errorf("asking git what it ignores: %w; mend that, or have everything sent, with `copy: {include: [\"*\"]}`", r.err)
 	}
-	_, found := slices.BinarySearch(r.Tracked, from(r.dir, at))
-	return found, nil
+	if _, found := slices.BinarySearch(r.Tracked, from(r.dir, at)); found || r.sharedWith() == nil {
+		return found, nil
+	}
+	return r.outer.tracks(at)
 }
 
 // tracksAsFarAsKnown is for a decision that must not fail on a machine without git.
@@ -87,12 +116,14 @@ func (r *repository) tracksAsFarAsKnown(at string) bool {
 	return tracked
 }
 
-// trackedWithin returns the tracked paths that are at a path, or below it.
-func (r *repository) trackedWithin(at string) []string {
-	if r.tracksAsFarAsKnown(at) {
-		return []string{at}
+// trackedWithin returns the tracked paths that are at a path, or below it, each with the repository that tracks it.
+func (r *repository) trackedWithin(at string) (found []trackable) {
+	if outer := r.sharedWith(); outer != nil {
+		found = outer.trackedWithin(at)
 	}
-	var found []string
+	if _, tracked := slices.BinarySearch(r.Tracked, from(r.dir, at)); tracked {
+		return append(found, trackable{at, r})
+	}
 	prefix := from(r.dir, at) + "/"
 	first, _ := slices.BinarySearch(r.Tracked, prefix)
 	for _, file := range r.Tracked[first:] {
@@ -100,7 +131,7 @@ func (r *repository) trackedWithin(at string) []string {
 		if !within {
 			break
 		}
-		found = append(found, at+"/"+rest)
+		found = append(found, trackable{at + "/" + rest, r})
 	}
 	return found
 }

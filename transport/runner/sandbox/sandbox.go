@@ -15,6 +15,7 @@ import (
 	"github.com/otiai10/copy"
 
 	record "agentsctl/domain/checkpoint"
+	"agentsctl/transport/runner/checkpoint"
 	"agentsctl/transport/runner/disk"
 	"agentsctl/transport/runner/git"
 )
@@ -33,31 +34,31 @@ type Maker struct {
 	Final string
 }
 
-// Copy copies source to dir as it stands, but for sockets, pipes, devices and the paths that it returns.
+// Copy copies source to dir as it stands, but for sockets, pipes, devices and what its Selection omits.
 // No link in the copy leads back into the source.
-func (m Maker) Copy(ctx context.Context, source, dir string) ([]record.Omission, error) {
+func (m Maker) Copy(ctx context.Context, source, dir string) (Selection, error) {
 	resolved, err := disk.Resolve(source)
 	if info, _ := os.Stat(resolved); err != nil || info == nil || !info.IsDir() {
-		return nil, fmt.Errorf("the source %s is not a directory on this terminal; create it, or correct `source` and start again", source)
+		return Selection{}, fmt.Errorf("the source %s is not a directory on this terminal; create it, or correct `source` and start again", source)
 	}
 	if slices.ContainsFunc(m.Omit, func(own string) bool { return resolve("/", own) == resolved }) {
-		return nil, fmt.Errorf("the source %s is where agentsctl keeps its own data; give the terminal another `root`", source)
+		return Selection{}, fmt.Errorf("the source %s is where agentsctl keeps its own data; give the terminal another `root`", source)
 	}
 	selection, err := m.Select(ctx, resolved)
 	if err != nil {
-		return nil, fmt.Errorf("copying the source: %w", err)
+		return Selection{}, fmt.Errorf("copying the source: %w", err)
 	}
 	var omit []string
 	for at := range selection.Paths() {
 		omit = append(omit, filepath.Join(resolved, at))
 	}
 	if err := m.copyTree(ctx, resolved, dir, omit...); err != nil {
-		return nil, fmt.Errorf("copying the source: %w", err)
+		return Selection{}, fmt.Errorf("copying the source: %w", err)
 	}
 	if err := m.detachRepositories(ctx, resolved, dir); err != nil {
-		return nil, err
+		return Selection{}, err
 	}
-	return selection.Omitted, m.adapt(ctx, resolved, dir, selection)
+	return selection, m.adapt(ctx, resolved, dir, selection)
 }
 
 func (m Maker) copyTree(ctx context.Context, from, to string, omit ...string) error {
@@ -74,6 +75,13 @@ func (m Maker) copyTree(ctx context.Context, from, to string, omit ...string) er
 	return copy.Copy(from, to, copy.Options{
 		PreserveTimes: true, // Build tools go by them.
 		NumOfWorkers:  int64(runtime.GOMAXPROCS(0)),
+		PermissionControl: func(info fs.FileInfo, copied string) (func(*error), error) {
+			within, err := filepath.Rel(to, copied)
+			if err != nil {
+				return nil, err
+			}
+			return copy.PerservePermission(withMode{info, checkpoint.WithoutACL(filepath.Join(from, within), info.Mode())}, copied)
+		},
 		Skip: func(info fs.FileInfo, from, to string) (bool, error) {
 			if byPath[from] {
 				return true, ctx.Err()
@@ -87,6 +95,14 @@ func (m Maker) copyTree(ctx context.Context, from, to string, omit ...string) er
 		},
 	})
 }
+
+// withMode is a file that is to be copied with another mode.
+type withMode struct {
+	fs.FileInfo
+	mode fs.FileMode
+}
+
+func (w withMode) Mode() fs.FileMode { return w.mode }
 
 func copyLink(from, to string, info fs.FileInfo) error {
 	written, err := os.Readlink(from)

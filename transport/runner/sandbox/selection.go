@@ -50,6 +50,8 @@ type Selection struct {
 	Omitted []record.Omission
 	// links holds the links that go, and missing the tracked files that do not.
 	links, missing []trackable
+	// repositories holds the top, and each directory with a .git that goes.
+	repositories []string
 }
 
 // trackable is a path, and the innermost repository that holds it.
@@ -68,17 +70,16 @@ func (s Selection) Paths() map[string]bool {
 }
 
 func newSelector(from files, rules record.Copy) *selector {
-	named := slices.DeleteFunc(slices.Clone(rules.Include), func(pattern string) bool { return strings.ContainsAny(path.Base(pattern), "*?[") })
 	return &selector{
 		files: from, include: checkpoint.ParsePatterns(rules.Include), exclude: checkpoint.ParsePatterns(rules.Exclude),
-		named: checkpoint.ParsePatterns(named),
+		named: checkpoint.NamedIn(rules.Include),
 	}
 }
 
 // scope is what a directory hands down to its entries.
 type scope struct {
 	repository *repository
-	// ignoreFiles are the .gitignore files from the top of the repository down to here.
+	// ignoreFiles are the .gitignore files from the top of the copy, or of a submodule, down to here.
 	ignoreFiles []ignoreFile
 	// barred is a reason that only a tracked file overrides. ignored yields to included too.
 	barred            record.Reason
@@ -103,7 +104,8 @@ func (s *selector) run() (Selection, error) {
 // directory reports whether any of its entries goes.
 func (s *selector) directory(dir string, entries []checkpoint.Entry, within scope) (some bool, err error) {
 	if dir == "." || has(entries, ".git") && within.reason() == "" {
-		within.repository, within.ignoreFiles = &repository{dir: dir, load: s.rulesOf}, nil
+		within.repository = &repository{dir: dir, load: s.rulesOf, outer: within.repository, filesAbove: len(within.ignoreFiles)}
+		s.repositories = append(s.repositories, dir)
 	}
 	if s.leaves && slices.Contains(entries, checkpoint.Entry{Name: ".gitignore"}) {
 		text, err := s.files.Read(path.Join(dir, ".gitignore"))
@@ -113,8 +115,12 @@ func (s *selector) directory(dir string, entries []checkpoint.Entry, within scop
 		within.ignoreFiles = append(slices.Clip(within.ignoreFiles), ignoreFile{dir: dir, text: string(text), parsed: new(checkpoint.Patterns)})
 	}
 	environmentAtTop := dir == "." && has(entries, pythonMarker) && !within.repository.tracksAsFarAsKnown(pythonMarker)
+	configured := s.configuredInPlace(dir, entries, within)
 	for _, entry := range entries {
 		own := within
+		if slices.Contains(configured, entry.Name) && !s.named.Match(path.Join(dir, entry.Name), entry.Type.IsDir(), false) {
+			own.barred = record.CMakeBuild
+		}
 		if environmentAtTop && slices.Contains(pythonParts, entry.Name) {
 			own.barred = record.Virtualenv
 		}
@@ -125,6 +131,15 @@ func (s *selector) directory(dir string, entries []checkpoint.Entry, within scop
 		some = some || goes
 	}
 	return some, nil
+}
+
+// configuredInPlace returns the names that `cmake .` has put among a project's own files.
+func (s *selector) configuredInPlace(dir string, entries []checkpoint.Entry, within scope) []string {
+	if within.barred != "" || !has(entries, checkpoint.CMakeFiles) || !has(entries, "CMakeLists.txt") {
+		return nil
+	}
+	inside, _ := s.files.List(path.Join(dir, checkpoint.CMakeFiles)) // What cannot be read is left out all the same.
+	return checkpoint.CMakeParts(func(name string) bool { return has(inside, name) })
 }
 
 func has(entries []checkpoint.Entry, name string) bool {
@@ -138,9 +153,7 @@ func (s *selector) entry(at string, entry checkpoint.Entry, own scope) (bool, er
 		own.barred = record.Excluded
 	}
 	if own.barred == record.Excluded && s.ofSource {
-		for _, file := range own.repository.trackedWithin(at) {
-			s.missing = append(s.missing, trackable{file, own.repository})
-		}
+		s.missing = append(s.missing, own.repository.trackedWithin(at)...)
 		s.omit(at, isDir, record.Excluded)
 		return false, nil
 	}
@@ -217,7 +230,9 @@ const pythonMarker = "pyvenv.cfg"
 var pythonParts = []string{pythonMarker, "bin", "include", "lib", "lib64", "Include", "Lib", "Scripts"}
 
 // markers are the names by which a directory is known to be tied to its place.
-var markers = map[string]record.Reason{pythonMarker: record.Virtualenv, "conda-meta": record.CondaEnv, "CMakeCache.txt": record.CMakeBuild}
+var markers = map[string]record.Reason{
+	pythonMarker: record.Virtualenv, "conda-meta": record.CondaEnv, "CMakeCache.txt": record.CMakeBuild, "meson-private": record.MesonBuild,
+}
 
 // tie returns why a copy of an entry would lead back to the original; empty if it would not.
 // One that is committed, or that `copy.include` gives by name, is taken to be wanted.

@@ -78,7 +78,7 @@ func newTarget(source, at, final string) (string, bool) {
 	return target, changes
 }
 
-// adapt makes the links that lead into the source lead into its copy, and keeps the copy's git from taking
+// adapt makes the links and the hooks that lead into the source lead into its copy, and keeps the copy's git from taking
 // that, or a tracked file that was excluded, for a change.
 func (m Maker) adapt(ctx context.Context, source, dir string, s Selection) error {
 	missing, altered := map[string][]string{}, map[string][]string{}
@@ -95,9 +95,9 @@ func (m Maker) adapt(ctx context.Context, source, dir string, s Selection) error
 		if err := retarget(filepath.Join(dir, link.at), target); err != nil {
 			return fmt.Errorf("pointing the copy of %s away from the source: %w", link.at, err)
 		}
-		if in := link.repository; in.tracksAsFarAsKnown(link.at) {
-			altered[in.dir] = append(altered[in.dir], from(in.dir, link.at))
-			repositories[in.dir] = true
+		for _, file := range link.repository.trackedWithin(link.at) {
+			in := file.repository.dir
+			altered[in], repositories[in] = append(altered[in], from(in, link.at)), true
 		}
 	}
 	for repository := range repositories {
@@ -107,6 +107,11 @@ func (m Maker) adapt(ctx context.Context, source, dir string, s Selection) error
 		}
 		// An index that is locked, or in the middle of a merge, only makes `git status` show these. No apply goes by it.
 		_ = git.Git{Env: m.Env}.Overlook(ctx, at, missing[repository], altered[repository])
+	}
+	for _, repository := range s.repositories {
+		if err := (git.Git{Env: m.Env}).KeepHooksWithin(ctx, source, dir, repository); err != nil {
+			return fmt.Errorf("pointing core.hooksPath of the copy of %s away from the source: %w; make it a relative path", filepath.Join(source, repository), err)
+		}
 	}
 	return ctx.Err()
 }

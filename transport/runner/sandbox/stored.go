@@ -21,8 +21,9 @@ import (
 type Sifter struct {
 	Env   []string
 	Rules record.Copy
-	// Outer has the rules of the repository that the source was a part of, if it was.
-	Outer *git.Rules
+	// Dir is the sandbox, and Origin that of its source.
+	Dir    string
+	Origin Origin
 	// Baseline, if it is set, is the tree that changes are measured from, and Stayed the paths of it that do not go.
 	// Its other paths go in every tree, even once git ignores them, or they would seem to have been deleted.
 	Baseline *checkpoint.Tree
@@ -30,6 +31,8 @@ type Sifter struct {
 
 	// known holds git's answers, by a digest of the files that it was shown.
 	known map[string]git.Rules
+	// excludes holds the core.excludesFile of the sandbox's repositories, by directory.
+	excludes map[string]git.RuleFile
 }
 
 // Select decides for one tree.
@@ -57,12 +60,24 @@ func (s *Sifter) fateOf(at string) (fate, error) {
 }
 
 func (s *Sifter) rulesOf(ctx context.Context, tree *checkpoint.Tree, dir string) (git.Rules, error) {
+	rules, err := s.storedRules(ctx, tree, dir)
+	if err != nil {
+		return rules, err
+	}
+	if s.excludes == nil {
+		s.excludes = map[string]git.RuleFile{}
+	}
+	// The setting may be a relative path, or depend on the repository's place, which a stored tree has none of.
+	if _, asked := s.excludes[dir]; !asked {
+		s.excludes[dir] = git.Git{Env: s.Env}.ExcludesOf(ctx, filepath.Join(s.Dir, dir))
+	}
+	return s.Origin.over(rules, dir, s.excludes[dir]), nil
+}
+
+func (s *Sifter) storedRules(ctx context.Context, tree *checkpoint.Tree, dir string) (git.Rules, error) {
 	shown, err := gitFiles(tree, dir)
 	if err != nil {
 		return git.Rules{}, err
-	}
-	if len(shown) == 0 && dir == "." && s.Outer != nil {
-		return *s.Outer, nil
 	}
 	digest := sha256.New()
 	for _, file := range shown {
