@@ -42,11 +42,14 @@ type hookFiles struct {
 
 // readHookFiles leaves out the paths that are to be pushed all the same.
 func (s snapshot) readHookFiles(ctx context.Context) (hookFiles, error) {
-	var h hookFiles
-	content, _ := os.ReadFile(filepath.Join(s.Dir, ".git", hookFilesName)) // There is none until a hook has run.
-	if json.Unmarshal(content, &h) != nil || h.Files == nil || h.Converted == nil || h.Directories == nil {
-		return hookFiles{map[checkpoint.Path]string{}, map[checkpoint.Path]string{}, map[checkpoint.Path]bool{}}, nil
-	}
+	// There is none until a hook has run, and an agent can spoil it.
+	var stored hookFiles
+	content, _ := os.ReadFile(filepath.Join(s.Dir, ".git", hookFilesName))
+	_ = json.Unmarshal(content, &stored)
+	h := hookFiles{map[checkpoint.Path]string{}, map[checkpoint.Path]string{}, map[checkpoint.Path]bool{}}
+	maps.Copy(h.Files, stored.Files)
+	maps.Copy(h.Converted, stored.Converted)
+	maps.Copy(h.Directories, stored.Directories)
 	wanted, err := s.attribute(ctx, checkpoint.PushAttribute, texts(h.paths()))
 	for at := range wanted {
 		delete(h.Files, checkpoint.Path(at))
