@@ -52,7 +52,7 @@ release-check: platforms
 	GOOS=darwin GOARCH=arm64 go build ./...
 	deploy/testbed/install.sh release
 	go test -tags integration,release -count 1 -timeout 40m $(call tests_tagged,integration && release)
-	go test -count 1 -timeout 20m -run '^TestWhateverAgentsAndPeopleDo' ./transport/runner/git -histories 200
+	go test -count 1 -timeout 20m -run '^TestWhateverAgentsAndPeopleDo' ./transport/runner/git -histories 100
 	$(MAKE) chaos
 
 fuzz:

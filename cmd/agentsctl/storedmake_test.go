@@ -16,7 +16,7 @@ var storedName = flag.String("stored.make", "", "first add this version's stored
 
 // storedEdits are the steps of the finished plan. The numbers are long enough to be cut into chunks, and the yeses are compressed.
 var storedEdits = []string{
-	"umask 022; mkdir -p src/empty; echo one > src/file; echo 'exit 0' > 工具; chmod 755 工具; ln -s src/file link; seq 1 14000 > numbers; yes | head -n 500 > yeses",
+	"umask 022; mkdir -p src/empty; echo one > src/file; echo 'exit 0' > 工具; chmod 755 工具; ln -s src/file link; seq 1 14000 > numbers; { yes || true; } | head -n 500 > yeses",
 	"umask 022; echo two >> src/file; rm link; chmod 600 工具; echo end >> numbers; echo edited",
 }
 

@@ -79,8 +79,15 @@ func (g *Gitea) Squash(number int) {
 // merge is turned away until Gitea has looked for conflicts, which it does after every push.
 func (g *Gitea) merge(number int, method string) {
 	g.bed.t.Helper()
+	var status int
+	var reply []byte
+	defer func() {
+		if status != http.StatusOK {
+			g.bed.t.Logf("Gitea's last answer: %d %s", status, reply)
+		}
+	}()
 	g.bed.Until("Gitea merges the pull request", func() bool {
-		status, reply := g.try(Maintainer, http.MethodPost, g.pullPath(number)+"/merge", map[string]string{"Do": method})
+		status, reply = g.try(Maintainer, http.MethodPost, g.pullPath(number)+"/merge", map[string]string{"Do": method})
 		if status != http.StatusOK && !tooEarly.Match(reply) {
 			g.bed.t.Fatalf("merging pull request %d: %d\n%s", number, status, reply)
 		}

@@ -15,6 +15,8 @@ const nobody = 65534
 
 // giteaConfig takes the directory and the public address. Hashing is cheap and nothing is
 // synced, for speed. Notifications are not queued, so that a test can tell that there was none.
+// A channel queue can take a job for still waiting after it has run, and a pull request then
+// stays "checking" for ever, so that check keeps Gitea's usual queue.
 const giteaConfig = `
 [server]
 PROTOCOL = http+unix
@@ -39,6 +41,8 @@ JWT_SIGNING_ALGORITHM = HS256
 AUTO_WATCH_NEW_REPOS = false
 [queue]
 TYPE = channel
+[queue.pr_patch_checker]
+TYPE = level
 [queue.notification-service]
 TYPE = immediate
 [indexer]
