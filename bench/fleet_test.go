@@ -120,7 +120,7 @@ func flood(b *testing.B) {
 		quiet = append(quiet, step())
 	}
 	follow := func(size int) (leader, runner figure) {
-		id := r.Plan("run", r.Write("flood.yaml", "terminal: box\nsteps:\n"+steps(fmt.Sprintf("yes %s | head -c %d", strings.Repeat("y", 99), size), 1)), "--detach").ID
+		id := r.Plan("run", r.Write("flood.yaml", "terminal: box\nsteps:\n"+steps(fmt.Sprintf("{ yes %s || true; } | head -c %d", strings.Repeat("y", 99), size), 1)), "--detach").ID
 		var printed counter
 		logs := exec.CommandContext(b.Context(), r.Program, "logs", id, "-f")
 		logs.Env, logs.Stdout = r.Env, &printed
