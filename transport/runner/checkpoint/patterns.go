@@ -9,9 +9,12 @@ import (
 type patterns []pattern
 
 type pattern struct {
-	written, glob string
-	// lead is the length of what the glob begins with that is no wildcard.
-	lead int
+	written string
+	// lead is what the pattern begins with that is no wildcard, and rest is what follows.
+	lead string
+	rest glob
+	// plain says that it has no wildcard at all.
+	plain bool
 	// anywhere is set if the pattern is about a path's last name alone.
 	anywhere, negated, dirOnly bool
 }
@@ -35,9 +38,12 @@ func parsePatterns(lines []string) patterns {
 		rule := pattern{written: line}
 		line, rule.negated = strings.CutPrefix(line, "!")
 		line, rule.dirOnly = strings.CutSuffix(line, "/")
-		rule.anywhere, rule.glob = !strings.Contains(line, "/"), foldCase(strings.TrimPrefix(line, "/"))
-		if rule.lead = strings.IndexAny(rule.glob, `*?[\`); rule.lead < 0 {
-			rule.lead = len(rule.glob)
+		rule.anywhere = !strings.Contains(line, "/")
+		line = foldCase(strings.TrimPrefix(line, "/"))
+		wildcard := strings.IndexAny(line, `*?[\`)
+		rule.lead, rule.plain = line, wildcard < 0
+		if !rule.plain {
+			rule.lead, rule.rest = line[:wildcard], parseGlob(line[wildcard:])
 		}
 		rules = append(rules, rule)
 	}
@@ -52,8 +58,8 @@ func (p pattern) applies(path string, isDir bool) bool {
 		path = path[strings.LastIndexByte(path, '/')+1:]
 	}
 	// Git takes off the plain beginning first, so a `**` that follows it counts as the start of a pattern.
-	rest, found := strings.CutPrefix(foldCase(path), p.glob[:p.lead])
-	return found && wildmatch(p.glob[p.lead:], rest) == matched
+	rest, found := strings.CutPrefix(foldCase(path), p.lead)
+	return found && (p.plain && rest == "" || p.rest != "" && p.rest.matches(rest))
 }
 
 // covers reports whether the pattern applies to a path, or to a directory above it.

@@ -35,7 +35,7 @@ func (d *delta) breaches(protect []string) (found []record.Breach) {
 		// Git rewrites its own files even when it only looks, so only a pattern that names .git counts there.
 		inGit := slices.ContainsFunc(names, isGit)
 		for _, rule := range slices.Backward(rules) {
-			if l.at == topName || inGit && !slices.ContainsFunc(strings.Split(rule.glob, "/"), isGit) || !rule.covers(names, l.isDir()) {
+			if l.at == topName || inGit && !slices.ContainsFunc(strings.Split(rule.lead+string(rule.rest), "/"), isGit) || !rule.covers(names, l.isDir()) {
 				continue
 			}
 			if !rule.negated {
