@@ -147,8 +147,8 @@ func TestNamesOfVariablesIgnoreCase(t *testing.T) {
 func TestAStrictScriptStopsAtItsFirstFailure(t *testing.T) {
 	b := newTools(t)
 	for text, code := range map[string]int{
-		"cmd /c exit 3\necho checked":                        3,
-		"if 1==1 (\n  cmd /c exit 4\n)\necho checked":        4,
+		"no-such-program\necho checked":                      9009,
+		"if 1==1 (\n  no-such-program\n)\necho checked":      9009,
 		"for %%n in (1 2) do (\n  echo %%n\n)\necho checked": 0,
 	} {
 		if _, exit := b.run(run.Command{Kind: run.Shell, Input: text, Strict: true}, map[string]string{"AGENTS_SHELL": "cmd"}); exit.Code != code {
