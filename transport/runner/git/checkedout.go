@@ -62,7 +62,7 @@ func (y *syncer) checkRelated(ctx context.Context) error {
 }
 
 func (y *syncer) errOffBranch() error {
-	return fault.Refusal(checkpoint.UnfitToPush, "the branch %s is not checked out, and what is has work that does not simply add to it, so nothing was pushed.\n"+
+	return fault.Refusal(checkpoint.UnfitToPush, "the branch %s is not checked out, and the work that is does not simply add to it, so nothing was pushed.\n"+
 		"Bring all the work together on that branch, and leave it checked out.", y.Name)
 }
 

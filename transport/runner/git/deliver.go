@@ -108,9 +108,7 @@ func (y *syncer) pushHead(ctx context.Context) error {
 	if err := y.checkMessages(ctx, commits, y.Issue); err != nil {
 		return err
 	}
-	if err := y.noteOurs(ctx, commits); err != nil {
-		return err
-	}
+	y.ledger.Ours = withNew(y.ledger.Ours, commits...)
 	if err := y.saveLedger(); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package git
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"agentsctl/domain/fault"
@@ -26,7 +27,7 @@ func (y *syncer) commitWork(ctx context.Context, others ...string) error {
 	if !slices.Contains(parents, work) {
 		y.ledger.Leftovers = withNew(y.ledger.Leftovers, work)
 		y.ledger.noteUnpushed(y.untracked)
-		if err := y.saveLedger(); err != nil {
+		if err := errors.Join(y.noteWritten(ctx, []string{work}), y.saveLedger()); err != nil {
 			return err
 		}
 	}

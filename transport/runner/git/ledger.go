@@ -22,8 +22,9 @@ const ledgerFile = "branch-ledger"
 // ledger is what is known of a sandbox's dealings with its remote. It is kept outside the
 // sandbox, because a rollback there takes nothing back from the remote.
 type ledger struct {
-	// Ours are the commits that were made here. All others are people's, but for a copy of one of ours,
-	// which is known by having one of the Fingerprints.
+	// Ours are the commits that were made here. All others are people's, but for a copy of one that was
+	// written here, which is known by having one of the Fingerprints. A copy that was made here, as by
+	// a rebase, may be of a person's commit, and has none.
 	Ours         []string `json:"ours,omitempty"`
 	Fingerprints []string `json:"fingerprints,omitempty"`
 	// Rewritten are commits that were replaced before they were pushed.
@@ -71,9 +72,9 @@ func (l *ledger) noteUnpushed(files []string) {
 	}
 }
 
-// madeHere matches the line of a reflog for a commit that was made, and not just fetched or checked out.
-var madeHere = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?m)^\w+ (\w+) [^\t]*\t(commit|revert|[^:]*: Merge made by)`)
+// writtenHere matches the line of a reflog for a commit that was written, and not fetched, copied or checked out.
+var writtenHere = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^\w+ (\w+) [^\t]*\t(commit( \(initial\)| \(merge\))?:|revert:|[^:]*: Merge made by)`)
 })
 
 // openLedger also finds the commits that were not pushed through it: those that an agent has pushed
@@ -86,16 +87,16 @@ func (y *syncer) openLedger(ctx context.Context) (err error) {
 	if len(y.ledger.Seen) == 0 && y.Pushed != "" {
 		made, err = y.between(ctx, []string{y.branch.Base, y.baseTip()}, []string{y.Pushed}, "--fixed-strings", "--grep="+checkpoint.LeftUncommitted)
 	}
-	for _, match := range madeHere().FindAllStringSubmatch(y.dir.text("logs/HEAD"), -1) {
+	for _, match := range writtenHere().FindAllStringSubmatch(y.dir.text("logs/HEAD"), -1) {
 		made = append(made, match[1])
 	}
 	if err != nil {
 		return err
 	}
-	return y.noteOurs(ctx, made)
+	return y.noteWritten(ctx, made)
 }
 
-func (y *syncer) noteOurs(ctx context.Context, commits []string) error {
+func (y *syncer) noteWritten(ctx context.Context, commits []string) error {
 	for _, commit := range commits {
 		if !isName(commit) || slices.Contains(y.ledger.Ours, commit) {
 			continue

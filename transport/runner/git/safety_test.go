@@ -119,6 +119,9 @@ func TestASyncUndoesNothingThatAPersonDid(t *testing.T) {
 		"a rollback of what the agent pushed itself": {
 			[]string{"put c; commit; git push -q origin work", "push", "rollback; put b", "push"}, "pushed", "b file",
 		},
+		"a rollback after the agent rebased their commit": {
+			[]string{"person 'put p'; cd ../seed; git checkout -q main; put m; commit; git push -q ../remote main", "push", "git rebase -q origin/main", "push", "rollback; put b", "push"}, "pushed taken", "b file m p",
+		},
 		"a rollback after they rebased the branch": {
 			[]string{"cd ../seed; put m; commit; git push -q ../remote main; person 'git rebase -q main; put p'", "fetch", "rollback; put b", "push"}, "pushed taken", "b file m p",
 		},
