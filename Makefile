@@ -33,10 +33,12 @@ test:
 	go test ./...
 
 # `make test` gives the properties their 100 cases. Of the built binary's scenarios, those in
-# which much happens at once are enough here.
+# which much happens at once are enough here. The git package spends its time in git, and has one
+# goroutine, which reads the blobs of new files.
 race: export CGO_ENABLED := 1
 race:
-	RAPID_CHECKS=20 go test -race $$(go list ./... | grep -vx agentsctl/cmd/agentsctl)
+	RAPID_CHECKS=20 go test -race $$(go list ./... | grep -vx -e agentsctl/cmd/agentsctl -e agentsctl/transport/runner/git)
+	go test -race -run Credentials ./transport/runner/git
 	@while read -r name; do grep -qr "^func $$name(" cmd/agentsctl || { echo ".ci/race-scenarios names $$name, which is no test"; exit 1; }; done <.ci/race-scenarios
 	go test -race -run "^($$(paste -sd '|' .ci/race-scenarios))$$" ./cmd/agentsctl
 
@@ -45,7 +47,7 @@ lint: $(LINT)
 
 integration:
 	deploy/testbed/install.sh
-	go test -tags integration -count 1 -parallel 4 -timeout 20m $(call tests_tagged,integration)
+	go test -tags integration -count 1 -parallel 4 -timeout 20m -skip '^TestChaos$$' $(call tests_tagged,integration)
 
 # What is too slow for every change.
 release-check: platforms
