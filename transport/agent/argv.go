@@ -4,10 +4,12 @@ package agent
 
 import (
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 
 	"agentsctl/domain/run"
+	"agentsctl/transport/runner/script"
 )
 
 // Argv returns the command line of an agent that works in dir and reads its prompt
@@ -20,7 +22,10 @@ func Argv(command run.Command, dir string) []string {
 	case run.ClaudeCode:
 		return append(argv, claudeArgs(command)...)
 	default:
-		return argv
+		if runtime.GOOS == "windows" { // There the shim chooses the shell.
+			return argv
+		}
+		return script.ForAgent(argv)
 	}
 }
 

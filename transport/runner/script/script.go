@@ -24,6 +24,12 @@ command -v bash >/dev/null 2>&1 && exec bash --noprofile --norc -eo pipefail "$@
 (set -o pipefail) 2>/dev/null && exec /bin/sh -eo pipefail "$@"
 exec /bin/sh -e "$@"`
 
+// pipefailShell passes its arguments to /bin/sh with pipefail set. Where that has no such option, as
+// dash long had not, bash stands in, with an echo that reads backslashes as dash's does.
+const pipefailShell = `(set -o pipefail) 2>/dev/null && exec /bin/sh -o pipefail "$@"
+command -v bash >/dev/null 2>&1 && exec bash --norc --posix -O xpg_echo -o pipefail "$@"
+exec /bin/sh "$@"`
+
 // shellOnInput gives its input to a program as a file, and leaves it nothing to read on stdin.
 // Some programs, such as node, cannot read a pipe, which so serves only where no file can be made.
 // That pipe is made here, since a container's user may not open the one that the engine made.
@@ -52,6 +58,22 @@ func InContainer(command run.Command) (argv []string, stdin bool) {
 		return append(interpreter(command), "-c", `eval "$(cat)"`), true
 	}
 	return append(interpreter(command), "-c", "--", command.Input), false
+}
+
+// AgentLine returns the text of an agent's `command`, if that was given as a shell line.
+func AgentLine(argv []string) (line string, is bool) {
+	if len(argv) == 3 && argv[0] == sh && argv[1] == "-c" {
+		return argv[2], true
+	}
+	return "", false
+}
+
+// ForAgent returns an agent's command line, such that a filter after the agent cannot hide its failure.
+func ForAgent(argv []string) []string {
+	if line, is := AgentLine(argv); is && strings.Contains(strings.ReplaceAll(line, "||", ""), "|") {
+		return []string{sh, "-c", pipefailShell, "sh", "-c", line}
+	}
+	return argv
 }
 
 func interpreter(command run.Command) []string {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"agentsctl/transport/runner/process"
+	"agentsctl/transport/runner/script"
 )
 
 // shellVariable names the shell of a terminal's scripts.
@@ -19,16 +20,17 @@ const powerShellEnding = "\nif (-not $?) { if ($LASTEXITCODE) { exit $LASTEXITCO
 
 // What comes before a strict script. Each stays on its first line, so that errors keep their line numbers.
 const (
-	strictSh         = "set -e; (set -o pipefail) 2>/dev/null && set -o pipefail; "
+	pipefail         = "(set -o pipefail) 2>/dev/null && set -o pipefail; "
 	strictPowerShell = "$ErrorActionPreference = 'Stop'; $PSNativeCommandUseErrorActionPreference = $true; "
 )
 
 // forWindows returns the order's command line. A script goes into a file for its shell,
 // since no way of quoting a user's text is sound for them all.
 func (s *shim) forWindows() ([]string, error) {
+	line, ofAgent := script.AgentLine(s.Argv)
 	script, text := s.Script, s.Input
-	if len(s.Argv) == 3 && slices.Equal(s.Argv[:2], []string{"/bin/sh", "-c"}) { // An agent's `command` line.
-		script, text = &Script{}, s.Argv[2]
+	if ofAgent {
+		script, text = &Script{}, line
 	}
 	if script == nil {
 		return s.Argv, nil
@@ -55,7 +57,10 @@ func (s *shim) forWindows() ([]string, error) {
 		text = "\ufeff" + text + "\n" + powerShellEnding // Without the mark, Windows PowerShell does not read UTF-8.
 	default:
 		if strict {
-			text = strictSh + text
+			text = "set -e; " + text
+		}
+		if strict || ofAgent {
+			text = pipefail + text
 		}
 		file = s.Dir.Path("script.sh")
 		argv = append(argv, filepath.ToSlash(file))
