@@ -66,6 +66,7 @@ func (o itemOwner) effectFor(due issue.Activity, w issue.Workspace) effect {
 		return o.tree.prepare(w.Terminal, request)
 	case issue.Fetching, issue.Pushing:
 		request := runner.Sync{Workspace: workspace, URL: source.URL, Branch: i.Branch(), Base: w.Commit, Pushed: w.Pushed, Push: due == issue.Pushing, Env: env}
+		request.Fresh = o.FreshTree(w)
 		request.Message, request.At = i.Commit()
 		request.Merged, request.Landed, request.Footing, request.Issue = i.BranchMerged(), i.Landed, i.Footing, o.OwnNumber()
 		if project.PullRequest != nil {
@@ -73,7 +74,7 @@ func (o itemOwner) effectFor(due issue.Activity, w issue.Workspace) effect {
 		}
 		return syncBranch(request)
 	case issue.Noting:
-		return noteFiles(runner.NoteFiles{Workspace: workspace, Base: w.Commit, AfterHook: w.Unnoted, Env: env})
+		return noteFiles(runner.NoteFiles{Workspace: workspace, Base: w.Commit, Fresh: o.FreshTree(w), AfterHook: w.Unnoted, Env: env})
 	case issue.Searching:
 		return o.tree.unlessOvertaken(i, o.search(w))
 	case issue.Freeing:

@@ -36,8 +36,8 @@ func (o planOwner) searches() []search {
 		if found.Refs, err = conn.FindRefs(ctx, find); err != nil {
 			return "", err
 		}
-		if p.State == plan.Applied && p.Undoable {
-			since, err := conn.Compare(ctx, runner.Compare{Workspace: delivery.Workspace, Span: checkpoint.Span{From: p.LastGood.Tree}})
+		if p.State == plan.Applied {
+			since, err := conn.Compare(ctx, runner.Compare{Workspace: delivery.Workspace, Span: checkpoint.Span{From: p.LastSaved()}})
 			if err != nil {
 				return "", err
 			}
@@ -49,6 +49,12 @@ func (o planOwner) searches() []search {
 				return "", err
 			}
 			found.Preview = preview.Comparison
+		}
+		if delivery.URL != "" && len(found.Preview.Ignored) > 0 { // That names whole directories, which may hold only by-products.
+			output := runner.FindOutput{Workspace: delivery.Workspace, Base: delivery.Commit, Built: true, Env: delivery.Env}
+			if found.Preview.Ignored, err = conn.FindOutput(ctx, output); err != nil {
+				return "", err
+			}
 		}
 		return p.Unique(found), nil
 	}}}
@@ -67,7 +73,7 @@ func (o itemOwner) searches() (searches []search) {
 			if err := look(ctx, conn, &found); err != nil {
 				return "", err
 			}
-			return w.Unique(found.Work, found.Refs), nil
+			return w.Unique(found), nil
 		}})
 	}
 	return searches
@@ -80,13 +86,17 @@ func (o itemOwner) search(w issue.Workspace) effect {
 		Workspace: ItemWorkspace(o.Issue, w), Dir: config.SourceAt(current.Projects[o.Issue.Project].Source).Dir,
 		Pushed: []string{w.Pushed, o.Issue.Landed}, Env: o.tree.Environment(o.Issue.Key, w.Terminal, current),
 	}
+	output := runner.FindOutput{Workspace: find.Workspace, Base: w.Commit, Fresh: o.FreshTree(w), Env: find.Env}
 	return func(ctx context.Context, conn *terminal.Conn, out *checkpoint.Outcome) error {
 		saved, err := conn.Save(ctx, runner.Save{Workspace: find.Workspace})
 		if err != nil {
 			return err
 		}
 		out.Work = saved.Work
-		out.Refs, err = conn.FindRefs(ctx, find)
+		if out.Refs, err = conn.FindRefs(ctx, find); err != nil || w.Commit == "" {
+			return err
+		}
+		out.Output, err = conn.FindOutput(ctx, output)
 		return err
 	}
 }

@@ -140,6 +140,41 @@ func keepsAPersonsFile(t *testing.T, reason string) {
 	equal(t, "the file", d.bed.Read(notes), "mine")
 }
 
+func TestAnAgentsIgnoredFilesKeepAMergedWorkspaceUnlessTheyCanBeMadeAgain(t *testing.T) {
+	const madeAgain = "printf '%s\\n' '*.csv' dist node_modules > .gitignore; mkdir dist node_modules; echo > dist/app; echo > node_modules/x; "
+	merged := func(t *testing.T, script string) (*delivery, string) {
+		d := onGitHub(t, `hooks: {after_create: "echo > seed.csv"}`)
+		d.runs = 1
+		d.round(script)
+		d.ends("review")
+		workspace := d.workspace()
+		d.forge.Merge(d.forge.Pulls()[0].Number)
+		return d, workspace
+	}
+	t.Run("results", func(t *testing.T) {
+		d, workspace := merged(t, madeAgain+"echo 42 > results.csv")
+		d.untilNotices(d.number, "is kept", 1)
+		_, named, _ := strings.Cut(d.lastComment(d.number), "which no pull request has: ")
+		equal(t, "the files that keep it", strings.TrimSpace(named), "results.csv")
+		equal(t, "the file", d.bed.Read(workspace+"/results.csv"), "42\n")
+	})
+	t.Run("a build, dependencies and a hook's file", func(t *testing.T) {
+		d, workspace := merged(t, madeAgain)
+		d.bed.Until("the workspace is removed", func() bool { return !d.bed.Exists(workspace) })
+	})
+}
+
+func TestWhatAfterCreateMadeIsHeldBackWhereNothingRecordedIt(t *testing.T) {
+	d := onGitHub(t, `hooks: {after_create: "echo a > local.cfg; echo a > lock"}`)
+	d.runs = 1
+	// A workspace of the first release has neither file.
+	d.round("rm .git/agentsctl-hook-files .git/info/exclude; echo b >> lock; echo > one; " +
+		"echo x >> README.md; git commit -qm x README.md; git show HEAD~:README.md > README.md")
+	contains(t, d.ends("review"), "only the project's hooks made them", "local.cfg")
+	equal(t, "the branch", d.files(), "README.md lock one")
+	equal(t, "a change that the agent took back", d.person("git diff origin/main origin/"+d.branch()+" README.md"), "")
+}
+
 func TestARollbackTakesBackOnlyTheAgentsWork(t *testing.T) {
 	d := onGitHub(t)
 	d.round(commits("one"))

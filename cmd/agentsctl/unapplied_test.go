@@ -11,9 +11,10 @@ import (
 func TestWhatAPlanMadeThatExistsNowhereElseIsShownAndKept(t *testing.T) {
 	b := newBed(t)
 	// The source has a branch and a stash of its own, which are no work of a plan's.
-	b.Shell("app", "git init -q; echo dist/ > .gitignore; git add -A; "+commits("file")+"git clone -q --bare . ../remote.git; git checkout -qb mine; "+
+	b.Shell("app", "git init -q; printf '%s\\n' dist/ node_modules/ '*.pyc' > .gitignore; git add -A; "+commits("file")+"git clone -q --bare . ../remote.git; git checkout -qb mine; "+
 		commits("mine")+"git checkout -q main; echo more >> file; git stash -q")
 	const side, built = "git checkout -qb side; echo > s; git add s; git commit -qm s; git checkout -q main; ", "mkdir dist; echo > dist/app; "
+	const cached = "mkdir -p node_modules/x lib; echo > node_modules/x/y; echo > lib/a.pyc; "
 	url := "file://" + b.Path("remote.git")
 	reasons, gone := map[string]string{}, []string{}
 	for _, c := range []struct {
@@ -24,8 +25,16 @@ func TestWhatAPlanMadeThatExistsNowhereElseIsShownAndKept(t *testing.T) {
 	}{
 		{source: "app", script: "git status"},
 		{source: url, script: "git status"},
-		{source: "app", script: commits("a") + built, apply: true},
-		{source: url, script: commits("a") + built, apply: true},
+		{source: "app", script: commits("a") + cached, apply: true},
+		{source: url, script: commits("a") + cached, apply: true},
+		{source: url, script: cached},
+		{source: url + "\ncheckpoint: {exclude: [dist/]}", script: built},
+		{source: "app", script: commits("f") + built, apply: true, says: "git ignores", reason: "never applied, such as dist/"},
+		{source: url, script: commits("f") + built, apply: true, says: "git ignores", reason: "never applied, such as dist/"},
+		{source: "app\ncheckpoint: false", script: "echo > g", apply: true},
+		{source: url + "\ncheckpoint: false", script: "echo > g", apply: true},
+		{source: "app\ncheckpoint: false", script: "echo > h", apply: true, byHand: "echo > later", reason: "never applied, as to later"},
+		{source: url + "\ncheckpoint: false", script: "echo > h", apply: true, byHand: "echo > later", reason: "never applied, as to later"},
 		{source: "app", script: side, says: "side (", reason: "work that exists nowhere else: side ("},
 		{source: url, script: side + "echo > b", apply: true, says: "side (", reason: "side ("},
 		{source: "app", script: "echo > c; git stash -qu", apply: true, says: "stash@{0}", reason: "stash@{0}"},

@@ -67,4 +67,4 @@ func (r Ref) String() string {
 }
 
 // DescribeRefs names the first few, each on a line of its own.
-func DescribeRefs(refs []Ref) string { return firstLines(refs, 20) }
+func DescribeRefs(refs []Ref) string { return indented(Names(refs)) }

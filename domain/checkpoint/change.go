@@ -38,18 +38,22 @@ func (p Path) String() string {
 }
 
 // List names the first few paths, each on a line of its own.
-func List(paths []Path) string { return firstLines(paths, 20) }
+func List(paths []Path) string { return indented(Names(paths)) }
 
-func firstLines[T fmt.Stringer](items []T, shown int) string {
-	var list strings.Builder
+// Names names the first few items, and then says how many more there are.
+func Names[T fmt.Stringer](items []T) []string { return firstNames(items, 20) }
+
+func firstNames[T fmt.Stringer](items []T, shown int) (names []string) {
 	for _, item := range items[:min(len(items), shown)] {
-		fmt.Fprintf(&list, "\n  %s", item)
+		names = append(names, item.String())
 	}
 	if len(items) > shown {
-		fmt.Fprintf(&list, "\n  and %d more", len(items)-shown)
+		names = append(names, fmt.Sprintf("and %d more", len(items)-shown))
 	}
-	return list.String()
+	return names
 }
+
+func indented(lines []string) string { return strings.Join(append([]string{""}, lines...), "\n  ") }
 
 // Action is what happens to a path.
 type Action string
@@ -128,7 +132,7 @@ type Breach struct {
 func (b Breach) String() string { return fmt.Sprintf("%s (protect: %s)", b.Path, b.Rule) }
 
 // DescribeBreaches names the first few, each on a line of its own.
-func DescribeBreaches(breaches []Breach) string { return firstLines(breaches, 10) }
+func DescribeBreaches(breaches []Breach) string { return indented(firstNames(breaches, 10)) }
 
 // Guard holds the paths that must stay as they were in a tree.
 type Guard struct {

@@ -19,6 +19,8 @@ type Outcome struct {
 	Synced Synced
 	// Refs are those that a search found to have commits which exist nowhere else.
 	Refs []Ref
+	// Output has the first few files that a search found git to ignore, and that cannot simply be made again.
+	Output []Path
 	// Kept are the paths that an undo or a rollback found changed by someone else.
 	Kept      []Path
 	Rehearsal Rehearsal

@@ -101,5 +101,5 @@ func WithChanges(bumps []Bump, changes []Change) []Bump {
 func RefuseBumps(bumps []Bump) error {
 	return fault.Refusal("submodule", "the sandbox has changes to submodules, which copying files cannot make:%s\n"+
 		"Make the same in the source, as with `git -C PATH fetch` and `git -C PATH checkout COMMIT`, or `git submodule add`, `update --init` or `deinit`, "+
-		"and apply again. A commit that a step made has to be fetched from the sandbox.", firstLines(bumps, 20))
+		"and apply again. A commit that a step made has to be fetched from the sandbox.", indented(Names(bumps)))
 }

@@ -37,6 +37,20 @@ func (m *Machine) Checkpoint(id string) (checkpoint.Record, error) {
 	return checkpoint.Find(m.Issue.Key, id, m.Stored.Checkpoint, func(named string) bool { return strings.EqualFold(named, m.Issue.Key) })
 }
 
+// FreshTree returns the tree of a clone as after_create left it; empty if there is none.
+// A workspace that was made from a mirror has an agent's work in it from the start.
+func (m *Machine) FreshTree(w Workspace) string {
+	if m.project().Hooks.AfterCreate == "" || w.Heritage != nil {
+		return ""
+	}
+	for number := 1; number <= m.Issue.Checkpoints; number++ {
+		if record, _ := m.Stored.Checkpoint(number); record.Workspace == w.Name && record.Kind == checkpoint.PreExecute {
+			return record.Tree
+		}
+	}
+	return ""
+}
+
 // usable is Checkpoint for one whose content is needed.
 func (m *Machine) usable(id string) (checkpoint.Record, error) {
 	if err := m.Issue.keepsCheckpoints(); err != nil {

@@ -103,16 +103,16 @@ func (m *Machine) pushed(outcome checkpoint.Outcome) {
 func (m *Machine) reportPush(synced checkpoint.Synced) (report []string) {
 	for _, part := range []struct {
 		heading phrase
-		list    string
+		lines   []string
 	}{
-		{addedFiles, checkpoint.List(synced.Added)},
-		{heldHookFiles, checkpoint.List(synced.Held.FromHooks)},
-		{heldCredentials, checkpoint.List(synced.Held.Credentials)},
-		{keptCommits, strings.Join(synced.Kept, "\n")},
-		{leftRefs, checkpoint.DescribeRefs(synced.Elsewhere)},
+		{addedFiles, checkpoint.Names(synced.Added)},
+		{heldHookFiles, checkpoint.Names(synced.Held.FromHooks)},
+		{heldCredentials, checkpoint.Names(synced.Held.Credentials)},
+		{keptCommits, synced.Kept},
+		{leftRefs, checkpoint.Names(synced.Elsewhere)},
 	} {
-		if part.list != "" {
-			report = append(report, m.say(part.heading), fenced(fit(strings.ReplaceAll(part.list, "\n  ", "\n"), maxRefusal)))
+		if len(part.lines) > 0 {
+			report = append(report, m.say(part.heading), fenced(fit(strings.Join(part.lines, "\n"), maxRefusal)))
 		}
 	}
 	return report

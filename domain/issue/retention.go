@@ -27,15 +27,19 @@ func (m *Machine) Finished() (retention.Finished, bool) {
 	return f, i.Known() && i.Item.State.Closed() && i.Activity == Idle && m.Forgettable(false) == nil
 }
 
-// Unique says what a workspace holds that exists nowhere else, given its digest now and its refs; empty if nothing.
-func (w Workspace) Unique(work string, refs []checkpoint.Ref) string {
+// Unique says what a workspace holds that exists nowhere else, given what a search found; empty if nothing.
+func (w Workspace) Unique(found checkpoint.Outcome) string {
 	switch {
-	case work != w.Work:
+	case found.Work != w.Work:
 		return "it has changed since its last run"
-	case w.Edited && len(refs) == 0:
+	case len(found.Refs) > 0:
+		return retention.ForRefs(found.Refs)
+	case w.Edited:
 		return "it was changed by hand between two rounds"
+	case len(found.Output) > 0:
+		return "it has files that git ignores, which no pull request has: " + checkpoint.Inline(found.Output)
 	}
-	return retention.ForRefs(refs)
+	return ""
 }
 
 // OwnWorkspaces returns those that are still there, and that only the item uses.

@@ -50,12 +50,12 @@ func (i Issue) searched() Workspace {
 // found lets a merged workspace go only if it is as its last round left it, and has no commits of its own.
 func (m *Machine) found(w *Workspace, outcome checkpoint.Outcome) {
 	m.begin(Idle)
-	switch {
+	switch unique := w.Unique(outcome); {
 	case m.Issue.Errand.Doing != "" || w.Unoffered: // A person has come back to it meanwhile.
 	case outcome.Error != nil:
 		m.keep(w, outcome.Error.Message)
-	case w.Unique(outcome.Work, outcome.Refs) != "":
-		m.keep(w, w.Unique(outcome.Work, outcome.Refs))
+	case unique != "":
+		m.keep(w, unique)
 	default:
 		w.Merged, w.Stage = false, Leaving
 	}

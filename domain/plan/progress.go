@@ -32,11 +32,15 @@ func (m *Machine) Due() Activity {
 func (m *Machine) onlySavingIsLeft() bool {
 	p := m.Plan
 	return m.Run != nil && m.Run.Phase == run.Ended && m.Run.Result.Succeeded() && p.State == Processing &&
-		m.savesSteps() && !p.Try.Discard && !p.Proposing() && (p.Activity == Verifying || m.step().Spec.Verify == "")
+		m.savesStep() && !p.Try.Discard && !p.Proposing() && (p.Activity == Verifying || m.step().Spec.Verify == "")
 }
 
-// savesSteps is true with `checkpoint: false` too, if the hashes are needed for `protect`.
-func (m *Machine) savesSteps() bool { return m.Plan.Undoable || len(m.settings().Protect) > 0 }
+// savesStep reports whether the sandbox is saved after the step in hand. With `checkpoint: false`, its hashes are
+// still needed for `protect`, and after the last step for retention to tell a person's later edits from the plan's.
+func (m *Machine) savesStep() bool {
+	p, settings := m.Plan, m.settings()
+	return p.Undoable || len(settings.Protect) > 0 || p.NextStep() == p.TotalSteps-1 && settings.Place == ""
+}
 
 // Finish takes in the result of an effect on the sandbox.
 func (m *Machine) Finish(outcome checkpoint.Outcome) {
@@ -77,6 +81,7 @@ func (m *Machine) Finish(outcome checkpoint.Outcome) {
 		m.emit(event.PlanPrepared, "sandbox %s", p.Sandbox)
 		m.advance(0)
 	case Saving:
+		p.LastGood = Position{Tree: outcome.Content.Tree}
 		if p.Undoable {
 			p.LastGood = m.record(checkpoint.Step, outcome.Content)
 		}
@@ -222,7 +227,7 @@ func (m *Machine) succeed() {
 		m.fail(run.Result{Class: run.Stopped, Detail: "stopped before its verify"})
 	case p.Activity == Working && step.Spec.Verify != "":
 		m.verify()
-	case m.savesSteps():
+	case m.savesStep():
 		m.begin(Saving)
 	default:
 		m.completeStep(nil)

@@ -35,45 +35,43 @@ func (m *Machine) MayHoldWork() bool { return m.Plan.Sandbox != "" && m.settings
 // Findings is what such a look found.
 type Findings struct {
 	Refs []checkpoint.Ref
-	// ByHand is what has changed in an applied plan's sandbox since its last step.
+	// ByHand is what has changed in an applied plan's sandbox since LastSaved.
 	ByHand []checkpoint.Change
 	// Preview is what an apply would do now.
 	Preview checkpoint.Comparison
 }
 
-// NeedsPreview is false for most plans that were applied to a directory, which may have moved on or gone since.
+// LastSaved returns the tree of the sandbox as its steps left it. Where that was never saved,
+// it returns the first, so that any change may be a person's.
+func (p Plan) LastSaved() string { return cmp.Or(p.LastGood.Tree, p.Baseline) }
+
+// NeedsPreview is false for a plan that was applied whole to a directory, which may have moved on or gone since.
 func (p Plan) NeedsPreview(f Findings) bool {
 	edited := slices.ContainsFunc(f.ByHand, func(c checkpoint.Change) bool { return !strings.HasPrefix(string(c.Path), ".git/") })
-	return p.State != Applied || edited || p.appliedNothing() || p.Delivered.Branch != ""
+	return p.State != Applied || edited || p.Delivered.Ignored > 0 || p.Delivered.Branch != ""
 }
-
-// appliedNothing reports whether whatever the plan made is among what git ignores. Beside
-// changes that were applied, such files are by-products.
-func (p Plan) appliedNothing() bool { return p.Delivered.Changes == 0 && p.Delivered.Ignored > 0 }
 
 // Unique says what the sandbox holds that exists nowhere else; empty if nothing.
 func (p Plan) Unique(f Findings) string {
-	changed, ignored := f.Preview.Conflicts, f.Preview.Ignored
+	changed := f.Preview.Conflicts
 	for _, change := range f.Preview.Changes {
 		changed = append(changed, change.Path)
 	}
 	if p.State == Applied {
-		bySteps := func(at checkpoint.Path) bool {
-			return !slices.ContainsFunc(f.ByHand, func(c checkpoint.Change) bool {
-				return c.Path == at || strings.HasSuffix(string(at), "/") && strings.HasPrefix(string(c.Path), string(at))
-			})
-		}
-		changed = slices.DeleteFunc(changed, bySteps)
-		if !p.appliedNothing() {
-			ignored = slices.DeleteFunc(ignored, bySteps)
-		}
+		changed = slices.DeleteFunc(changed, func(at checkpoint.Path) bool { return !f.changedByHand(at) })
 	}
 	return cmp.Or(
 		naming("it has changes that were never applied, as to %s", changed),
 		naming("it has files that were held back because they look like credentials, such as %s", f.Preview.Withheld),
 		retention.ForRefs(f.Refs),
-		naming("it has output that git ignores and that was never applied, such as %s", ignored),
+		naming("it has output that git ignores and that was never applied, such as %s", slices.DeleteFunc(f.Preview.Ignored, retention.IsByProduct)),
 	)
+}
+
+func (f Findings) changedByHand(at checkpoint.Path) bool {
+	return slices.ContainsFunc(f.ByHand, func(c checkpoint.Change) bool {
+		return c.Path == at || strings.HasSuffix(string(at), "/") && strings.HasPrefix(string(c.Path), string(at))
+	})
 }
 
 func naming(format string, paths []checkpoint.Path) string {

@@ -28,8 +28,7 @@ func ForRefs(refs []checkpoint.Ref) string {
 	if len(refs) == 0 {
 		return ""
 	}
-	list := strings.ReplaceAll(strings.TrimSpace(checkpoint.DescribeRefs(refs)), "\n  ", ", ")
-	return "it has work that exists nowhere else: " + list
+	return "it has work that exists nowhere else: " + strings.Join(checkpoint.Names(refs), ", ")
 }
 
 // Expired reports whether what has rested since some time is past the retention period.

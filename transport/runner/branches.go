@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/retention"
 	"agentsctl/transport/runner/disk"
 	"agentsctl/transport/runner/git"
 )
@@ -31,7 +33,7 @@ func (s *Service) Sync(sync Sync, reply *Reply[checkpoint.Synced]) error {
 		if err := w.finish(sync.Intent, done); err != nil {
 			return none, err
 		}
-		branch, _, err := s.toBranch(ctx, w, Delivery{Workspace: sync.Workspace, Commit: sync.Base, Env: sync.Env})
+		branch, err := s.cloneOf(ctx, w, sync.Base, sync.Fresh, sync.Env)
 		if err != nil {
 			return none, err
 		}
@@ -52,6 +54,20 @@ func (s *Service) Sync(sync Sync, reply *Reply[checkpoint.Synced]) error {
 	}))
 }
 
+// cloneOf returns a workspace as a branch. Where nothing records what after_create made, as in a
+// workspace from an earlier release, that is first worked out from its fresh tree.
+func (s *Service) cloneOf(ctx context.Context, w *workspace, base, fresh string, env Environment) (git.Branch, error) {
+	branch := s.branchOf(w, base, env)
+	if fresh == "" || branch.HasHookFiles() {
+		return branch, nil
+	}
+	since, err := w.Compare(ctx, checkpoint.Span{From: fresh}, nil)
+	if err != nil {
+		return branch, err
+	}
+	return branch, branch.NoteUnchanged(ctx, since)
+}
+
 // NoteFiles learns what a hook has made, which is then never committed.
 func (c *Client) NoteFiles(ctx context.Context, note NoteFiles) error {
 	_, err := call[bool](ctx, c, "NoteFiles", note)
@@ -68,7 +84,7 @@ func (s *Service) NoteFiles(note NoteFiles, reply *Reply[bool]) error {
 		if err := w.finish(note.Intent, done); err != nil {
 			return false, err
 		}
-		branch, _, err := s.toBranch(s.ctx, w, Delivery{Workspace: note.Workspace, Commit: note.Base, Env: note.Env})
+		branch, err := s.cloneOf(s.ctx, w, note.Base, note.Fresh, note.Env)
 		if err != nil {
 			return false, err
 		}
@@ -96,4 +112,27 @@ func (s *Service) findRefs(ctx context.Context, w *workspace, find FindRefs) ([]
 		Git: git.Git{Env: s.environ(find.Env)}, Sandbox: w.Dir, Records: w.Scratch(),
 		Source: disk.ExpandHome(find.Dir), Delivered: find.Pushed, FilesDelivered: find.FilesDelivered,
 	}.Unique(ctx)
+}
+
+// maxOutput bounds the answer to FindOutput, which is only to give examples.
+const maxOutput = 100
+
+// FindOutput changes no file of the workspace's.
+func (c *Client) FindOutput(ctx context.Context, find FindOutput) ([]checkpoint.Path, error) {
+	return call[[]checkpoint.Path](ctx, c, "FindOutput", find)
+}
+
+// FindOutput implements Client.FindOutput.
+func (s *Service) FindOutput(find FindOutput, reply *Reply[[]checkpoint.Path]) error {
+	return reply.set(withWorkspace(s, find.Workspace, func(w *workspace) ([]checkpoint.Path, error) {
+		branch, err := s.cloneOf(s.ctx, w, find.Base, find.Fresh, find.Env)
+		if err != nil {
+			return nil, err
+		}
+		ignored, err := branch.Ignored(s.ctx)
+		output := slices.DeleteFunc(ignored, func(at checkpoint.Path) bool {
+			return retention.IsByProduct(at) || !find.Built && retention.IsBuilt(at)
+		})
+		return output[:min(len(output), maxOutput)], err
+	}))
 }

@@ -33,7 +33,9 @@ type Sync struct {
 	URL, Branch, From string
 	// Base is the commit that was cloned, and Pushed the last that a Sync answered with, if any.
 	Base, Pushed string
-	Push         bool
+	// Fresh is the tree of the clone as after_create left it, if there is one.
+	Fresh string
+	Push  bool
 	// Merged says that Branch has been merged since the last push. Landed is the commit at which it last was, if that is known.
 	Merged bool
 	Landed string
@@ -50,8 +52,8 @@ type Sync struct {
 // NoteFiles asks for a clone's uncommitted files to be noted, so that what a hook makes is told from work.
 type NoteFiles struct {
 	Workspace
-	// Base is the commit that was cloned.
-	Base string
+	// Base is the commit that was cloned, and Fresh is as in Sync.
+	Base, Fresh string
 	// AfterHook says that whatever is new since the last call is a hook's.
 	AfterHook bool
 	Env       Environment
@@ -67,4 +69,14 @@ type FindRefs struct {
 	// FilesDelivered says that what is checked out has been applied, so that its commits do not count.
 	FilesDelivered bool
 	Env            Environment
+}
+
+// FindOutput asks for the files of a clone that git ignores, and that are neither by-products nor a hook's.
+type FindOutput struct {
+	Workspace
+	// Base is the commit that was cloned, and Fresh is as in Sync.
+	Base, Fresh string
+	// Built says that what is in a build's directory counts too.
+	Built bool
+	Env   Environment
 }

@@ -30,12 +30,17 @@ func (s *Service) toDirectory(ctx context.Context, w *workspace, d Delivery) che
 	return delivery
 }
 
+func (s *Service) branchOf(w *workspace, base string, env Environment) git.Branch {
+	return git.Branch{
+		Git: git.Git{Env: s.environ(env)}, Sandbox: w.Dir, Scratch: filepath.Join(w.Scratch(), gitScratch), Records: w.Scratch(),
+		Base: base, Exclude: w.Policy.Exclude,
+	}
+}
+
 // toBranch also returns the protected paths that have changed.
 func (s *Service) toBranch(ctx context.Context, w *workspace, d Delivery) (git.Branch, []record.Breach, error) {
-	branch := git.Branch{
-		Git: git.Git{Env: s.environ(d.Env)}, Sandbox: w.Dir, Scratch: filepath.Join(w.Scratch(), gitScratch), Records: w.Scratch(),
-		Base: d.Commit, Exclude: d.Policy.Exclude, IncludeIgnored: d.IncludeIgnored,
-	}
+	branch := s.branchOf(w, d.Commit, d.Env)
+	branch.IncludeIgnored = d.IncludeIgnored
 	if len(d.Patterns) == 0 {
 		return branch, nil, nil
 	}

@@ -97,7 +97,48 @@ func (h hookFiles) committedIn(changes []change) (made []checkpoint.Path) {
 }
 
 // NoteFiles is called before a hook that sets a workspace up, and again after it, to learn what it made.
-func (b Branch) NoteFiles(ctx context.Context, afterHook bool) (err error) {
+func (b Branch) NoteFiles(ctx context.Context, afterHook bool) error {
+	record := filepath.Join(b.Records, beforeHookFile)
+	return b.withUncommitted(ctx, func(s snapshot, dir gitDir, now []checkpoint.Path) error {
+		if !afterHook {
+			return disk.Replace(record, []byte(strings.Join(texts(now), "\x00")))
+		}
+		before, err := os.ReadFile(record)
+		if err != nil {
+			return err
+		}
+		return s.noteHookFiles(ctx, dir, sortedPaths(string(before)), now)
+	})
+}
+
+// HasHookFiles reports whether the sandbox has a record of what hooks made, even an empty one.
+func (b Branch) HasHookFiles() bool { return exists(b.Sandbox, filepath.Join(".git", hookFilesName)) }
+
+// NoteUnchanged makes that record after the fact, given the changes since the hook that set the clone up.
+// What is uncommitted, and has changed neither in a file nor in a commit since then, is the hook's.
+func (b Branch) NoteUnchanged(ctx context.Context, since []checkpoint.Change) error {
+	return b.withUncommitted(ctx, func(s snapshot, dir gitDir, now []checkpoint.Path) error {
+		committed, err := s.Run(ctx, "diff-tree", "-r", "-z", "--name-only", s.base, cmp.Or(s.head, s.base))
+		if err != nil {
+			return err
+		}
+		changed, err := b.excluded(ctx, s, "--cached") // No checkpoint shows whether these have changed.
+		if err != nil {
+			return err
+		}
+		changed = append(changed, sortedPaths(committed)...)
+		for _, change := range since {
+			changed = append(changed, change.Path)
+		}
+		changed = sorted(changed)
+		now = slices.DeleteFunc(now, func(at checkpoint.Path) bool {
+			return strings.HasSuffix(string(at), "/") && countUnder(changed, at) > 0
+		})
+		return s.noteHookFiles(ctx, dir, changed, now)
+	})
+}
+
+func (b Branch) withUncommitted(ctx context.Context, use func(snapshot, gitDir, []checkpoint.Path) error) (err error) {
 	dir, err := openGitDir(b.Sandbox)
 	if err != nil {
 		return err
@@ -111,15 +152,7 @@ func (b Branch) NoteFiles(ctx context.Context, afterHook bool) (err error) {
 	if err != nil {
 		return err
 	}
-	record := filepath.Join(b.Records, beforeHookFile)
-	if !afterHook {
-		return disk.Replace(record, []byte(strings.Join(texts(now), "\x00")))
-	}
-	before, err := os.ReadFile(record)
-	if err != nil {
-		return err
-	}
-	return s.noteHookFiles(ctx, dir, sortedPaths(string(before)), now)
+	return use(s, dir, now)
 }
 
 // uncommitted returns the paths that differ from HEAD, but for those that a hook made.
