@@ -31,6 +31,8 @@ func (o itemOwner) busy() bool {
 
 func (o itemOwner) ended() bool { return !o.Issue.Known() }
 
+func (o itemOwner) source() string { return o.Stored.Config().Projects[o.Issue.Project].Source }
+
 func (o itemOwner) bookkeeping() []byte {
 	encoded, _ := json.Marshal(o.Issue) // It has just been decoded.
 	return encoded

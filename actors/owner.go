@@ -25,6 +25,8 @@ type owner interface {
 	park(reason string)
 	// bookkeeping is what the directory of its next run is to keep.
 	bookkeeping() []byte
+	// source is the URL, or the directory on its terminal, that its sandbox was made from; empty if there is none.
+	source() string
 	save()
 
 	Mirror(checkpoint.Record) travel.Copy

@@ -7,6 +7,7 @@ import (
 	"agentsctl/actors/store"
 	"agentsctl/cluster"
 	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/config"
 	"agentsctl/domain/plan"
 	"agentsctl/transport/failpoint"
 	"agentsctl/transport/runner"
@@ -46,6 +47,15 @@ func (o planOwner) due() (job, bool) {
 			return o.tree.effectFor(due, o.Machine)
 		},
 	}, due != plan.Idle
+}
+
+func (o planOwner) source() string {
+	source := o.Stored.Settings().Source
+	// A source that was uploaded is on `local`, to which the plan may have moved.
+	if source.URL != "" || source.Uploaded && o.Plan.Terminal == config.Local {
+		return source.String()
+	}
+	return o.SourceHere()
 }
 
 // travel takes every checkpoint along, less what git ignores. A move also takes the sandbox as it stands, with what checkpoints exclude.

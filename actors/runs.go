@@ -111,7 +111,7 @@ func (a *terminalActor) launcher(conn *terminal.Conn, r run.Run) func(context.Co
 		current = stored.Dir() == r.Dir() && stored.Due(a.Store.Epoch, false) == run.Launch
 		if current {
 			o := a.ownerOf(tx, r.Owner)
-			launch.Bookkeeping, launch.Env.Base = o.bookkeeping(), awayFromSource(o, launch.Env.Base)
+			launch.Bookkeeping, launch.Source = o.bookkeeping(), o.source()
 		}
 		return nil
 	}))

@@ -15,7 +15,7 @@ import (
 
 // Greeting is a runner's first line. Whatever a login shell prints comes before it,
 // and calls follow it. Its number changes with the types in this file.
-const Greeting = greetingPrefix + "6"
+const Greeting = greetingPrefix + "7"
 
 const greetingPrefix = "agentsctl runner protocol "
 
@@ -57,6 +57,9 @@ type Launch struct {
 	Command run.Command
 	Env     Environment
 	Gate    Gate
+	// Source is the URL, or the directory on this terminal, that the owner's sandbox was made from, if any.
+	// A run in that sandbox, unless it is in a container, has the paths that lead there redirected.
+	Source string
 	// Tools is for a Run that has a Container. If that is not running, the launch is refused with container.Gone.
 	Tools Tools
 	// Bookkeeping is JSON of the owner's, kept with the marker for a Census.
