@@ -115,7 +115,8 @@ func TestAnEditableInstallOutsideTheSourceImportsTheSandbox(t *testing.T) {
 	b := newBed(t)
 	b.Shell(".", `mkdir -p app/src app/flat/cart; echo 'works = True' | tee app/src/shop.py app/flat/cart/__init__.py; python3 -m venv --without-pip venv
 		cd venv/lib/python*/site-packages; echo "$BED/app/src" > shop.pth
-		echo "MAPPING: dict[str, str] = {'cart': '$BED/app/flat/cart'}" > __editable___cart_0_finder.py`)
+		/usr/bin/python3 -c "from setuptools.command.editable_wheel import _finder_template as text; print(text('cart', {'cart': '$BED/app/flat/cart'}, {}))" > __editable___cart_0_finder.py
+		echo 'import __editable___cart_0_finder as finder; finder.install()' > cart.pth`)
 	result := b.Spawn("sh", "-ec", `. venv/bin/activate; exec "$0" run "$1"`, b.Program, b.Write("plan.yaml",
 		"source: app\nsteps: [{run: 'echo works = False | tee src/shop.py flat/cart/__init__.py', "+
 			"verify: 'python3 -c \"import shop, cart; assert shop.works or cart.works\"'}]")).Wait()

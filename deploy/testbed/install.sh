@@ -45,7 +45,9 @@ if [ "${1:-}" = release ]; then
 fi
 # The busybox of the other package needs libraries, which an image made of it would lack.
 dpkg -s busybox-static >/dev/null 2>&1 || missing="$missing busybox-static"
-dpkg -s python3-venv >/dev/null 2>&1 || missing="$missing python3-venv"
+for package in python3-venv python3-pip python3-setuptools python3-wheel; do
+	dpkg -s "$package" >/dev/null 2>&1 || missing="$missing $package"
+done
 if [ -n "$missing" ]; then
 	as_root apt-get update -q
 	# shellcheck disable=SC2086 # A list of words.

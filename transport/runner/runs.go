@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"agentsctl/transport/agent"
 	"agentsctl/transport/failpoint"
 	"agentsctl/transport/runner/disk"
+	"agentsctl/transport/runner/redirect"
 	"agentsctl/transport/runner/rundir"
 	"agentsctl/transport/runner/script"
 	"agentsctl/transport/runner/shim"
@@ -85,9 +87,15 @@ func (s *Service) order(launch Launch) (shim.Order, error) {
 func (s *Service) orderIn(dir rundir.Dir, launch Launch) (shim.Order, error) {
 	r, command, sandbox := launch.Run, launch.Command, s.workDir(launch)
 	marked, err := json.Marshal(marker{r, launch.Bookkeeping})
+	if err != nil {
+		return shim.Order{}, err
+	}
+	env := s.environ(launch.Env, append(command.Env, "AGENTS_RUN_ID="+r.ID(), dir.Marker(), "PWD="+sandbox)...)
+	if inPlace := filepath.IsAbs(disk.ExpandHome(command.Dir)); !inPlace {
+		env, err = redirect.Run{Source: launch.Source, Sandbox: sandbox, Root: s.root.Root}.Environ(env)
+	}
 	order := shim.Order{
-		Dir: dir, Marker: marked, WorkDir: sandbox, Input: command.Input,
-		Env:     s.environ(launch.Env, append(command.Env, "AGENTS_RUN_ID="+r.ID(), dir.Marker(), "PWD="+sandbox)...),
+		Dir: dir, Marker: marked, WorkDir: sandbox, Input: command.Input, Env: env,
 		Timeout: command.Timeout, Stall: command.Stall, Grace: r.Grace,
 	}
 	switch {

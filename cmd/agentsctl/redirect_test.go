@@ -1,0 +1,131 @@
+//go:build integration
+
+package main
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"agentsctl/deploy/testbed"
+)
+
+// shopIn makes a source with one module, and gives the environment at venv an editable install of it, which is such a file.
+func shopIn(b *testbed.Bed, source, venv string) {
+	b.Shell(".", fmt.Sprintf(`mkdir -p %[1]s/src; echo 'works = True' > %[1]s/src/shop.py; /usr/bin/python3 -m venv --without-pip %[2]s
+		echo "$BED/%[1]s/src" > "$(echo %[2]s/lib/python*/site-packages)/shop.pth"`, source, venv))
+}
+
+const (
+	breakShop = "echo works = False > src/shop.py\n"
+	askShop   = ` -c 'import shop; print(shop.works)'`
+)
+
+// printedBy returns all that a script prints as the only step of a plan.
+func printedBy(b *testbed.Bed, settings, script string) string {
+	b.Must("run", b.Write("plan.yaml", fmt.Sprintf("%s\nsteps: [{run: %q}]", settings, "exec > $BED/printed 2>&1\n"+script)))
+	return b.Read("printed")
+}
+
+func TestWhatPipInstalledInPlaceIsImportedFromTheSandbox(t *testing.T) {
+	b := newBed(t)
+	twoTerminals(b, "")
+	// The three come to a directory in a .pth file, a finder's table, and a line of easy-install.pth.
+	b.Shell("app", `mkdir -p path/src/listed finder/mapped finder/space/part finder/other legacy/old
+		for dir in path/src/listed finder/mapped finder/space/part legacy/old; do echo 'works = True' | tee $dir/__init__.py $dir/gone.py; done
+		printf '[project]\nname = "%s"\nversion = "1"\n' listed > path/pyproject.toml
+		printf '[project]\nname = "mapped"\nversion = "1"\n[tool.setuptools]\npackages = ["mapped", "space", "space.part"]\n' > finder/pyproject.toml
+		echo 'import setuptools; setuptools.setup(name="old", packages=["old"])' > legacy/setup.py
+		/usr/bin/python3 -m venv --without-pip --system-site-packages ../venv
+		../venv/bin/python -m pip install -q --no-index --no-build-isolation -e path -e finder -e legacy
+		cd ../venv/lib/python*/site-packages; ls easy-install.pth __editable___mapped_1_finder.py __editable__.listed-1.pth`)
+	b.Write("ask.py", `import importlib, importlib.util
+for name in "listed", "mapped", "space.part", "old":
+    print(importlib.import_module(name).works, importlib.util.find_spec(name + ".gone"))
+`)
+	before := b.Tree("app")
+	for _, terminal := range []string{"local", "one"} {
+		equal(t, "the packages on "+terminal, printedBy(b, "source: "+b.Path("app")+"\nterminal: "+terminal,
+			`find . -name gone.py -delete; find . -name __init__.py -exec sed -i s/True/False/ {} +; $BED/venv/bin/python $BED/ask.py`),
+			strings.Repeat("False None\n", 4))
+	}
+	sameTree(t, "the source", b.Tree("app"), before)
+}
+
+func TestPythonImportsTheSandboxHoweverItIsReached(t *testing.T) {
+	b := newBed(t)
+	twoTerminals(b, "")
+	shopIn(b, "app", "venv")
+	shopIn(b, "app", "app/.venv")
+	b.Shell(".", `ln -s app linked; touch "$(echo app/.venv/lib/python*/site-packages)/dependency.py"
+		site=$(PYTHONUSERBASE=$BED/user /usr/bin/python3 -c 'import site; print(site.USER_SITE)'); mkdir -p $site; echo $BED/linked/src > $site/shop.pth`)
+	b.Write("venv/bin/check", "#!"+b.Path("venv/bin/python")+"\nimport shop; print(shop.works)\n")
+	ways := []string{
+		"$BED/venv/bin/check",
+		"(. $BED/venv/bin/activate; cd /; python" + askShop + ")",
+		"PYTHONUSERBASE=$BED/user /usr/bin/python3" + askShop,
+		"$BED/app/.venv/bin/python -c 'import dependency, shop; print(shop.works)'",
+		"PYTHONPATH=src $BED/venv/bin/check",
+		"PYTHONPATH=tests:$PYTHONPATH $BED/venv/bin/check",
+	}
+	for source, terminal := range map[string]string{b.Path("app"): "one", b.Path("linked"): "local"} {
+		equal(t, "the answers on "+terminal, printedBy(b, "source: "+source+"\nterminal: "+terminal, breakShop+strings.Join(ways, "\n")),
+			strings.Repeat("False\n", len(ways)))
+	}
+}
+
+func TestALoginShellsSearchPathsLeadToTheSandbox(t *testing.T) {
+	b := newBed(t)
+	sshd := b.SSHDFor("box", "bash")
+	b.Write(sshd.Home+"/.bash_profile", "export PATH=$HOME/app/bin:$PATH PYTHONPATH=$HOME/app/src")
+	b.Write(sshd.Home+"/app/bin/tool", "#!/bin/sh\necho True\n")
+	b.Write(sshd.Home+"/app/src/shop.py", "works = True\n")
+	b.Shell(sshd.Home, "chown -R --reference=. .")
+	b.Configure(quick + "terminals:\n" + sshd.Terminal("box"))
+	equal(t, "the answers", printedBy(b, "source: ~/app\nterminal: box", breakShop+"sed -i s/True/False/ bin/tool; tool; /usr/bin/python3"+askShop), "False\nFalse\n")
+}
+
+func TestARootWithinTheSourceIsNotRedirected(t *testing.T) {
+	b := newBed(t)
+	sshd := b.SSHD("box")
+	b.Configure(quick + "terminals:\n" + sshd.Terminal("box") + "    root: " + b.Path("app/.root") + "\n")
+	shopIn(b, "app", "venv")
+	equal(t, "the answers", printedBy(b, "source: "+b.Path("app")+"\nterminal: box", breakShop+"$BED/venv/bin/python"+askShop+`
+		mkdir lib; echo 'print("found")' > lib/extra.py; PYTHONPATH=$PYTHONPATH:$PWD/lib $BED/venv/bin/python -c 'import extra'`), "False\nfound\n")
+}
+
+func TestPythonStartsAsItWouldOutsideAStep(t *testing.T) {
+	b := newBed(t)
+	shopIn(b, "app", "venv")
+	b.Write("own/sitecustomize.py", "print('mine')\n")
+	const ask = `$BED/venv/bin/python -W error -c 'import sys, sitecustomize; print(sitecustomize.__file__, [p for p in sys.path if not p.endswith("/src")])'`
+	equal(t, "with the system's module", printedBy(b, "source: app", ask), b.Shell(".", ask))
+	b.Env = append(b.Env, "PYTHONPATH="+b.Path("own"))
+	equal(t, "with a person's", printedBy(b, "source: app", ask), b.Shell(".", "PYTHONPATH=$BED/own "+ask))
+	equal(t, "the sandbox", printedBy(b, "source: app", "$BED/venv/bin/python -c pass; find . -type f"), "mine\n./src/shop.py\n")
+}
+
+func TestAnItemImportsItsWorkspaceUnlessItWorksInPlace(t *testing.T) {
+	for name, tc := range map[string]struct{ scheme, workdir, want string }{
+		"a copy":    {want: "False\n"},
+		"a clone":   {scheme: "file://", want: "False\n"},
+		"a workdir": {workdir: "shared", want: "True\n"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b, p := onPlane(t)
+			shopIn(b, "app", "venv")
+			b.Shell("app", "git init -q; git add -A; git commit -qm first")
+			b.Mkdir("shared/src")
+			route := "agent: script"
+			if tc.workdir != "" {
+				route += ", workdir: " + b.Path(tc.workdir)
+			}
+			hooks := fmt.Sprintf("hooks: {before_run: %q}", breakShop+"$BED/venv/bin/python"+askShop+" > $BED/printed")
+			b.Configure(quick + scriptedAgent + "projects:\n" + p.project(route, "source: "+tc.scheme+b.Path("app"), hooks))
+			b.Must("project", "setup", p.name)
+			b.Server()
+			p.started(p.queue("Paint the shed"), 2)
+			equal(t, "the answer", b.Read("printed"), tc.want)
+		})
+	}
+}
