@@ -52,6 +52,24 @@ for name in "listed", "mapped", "space.part", "old":
 	sameTree(t, "the source", b.Tree("app"), before)
 }
 
+func TestOtherKindsOfEditableInstallImportTheSandbox(t *testing.T) {
+	b := newBed(t)
+	b.Shell(".", `mkdir -p app/a app/b; echo 'works = True' | tee app/a/mapped.py app/b/linked.py; /usr/bin/python3 -m venv --without-pip venv
+		cd venv/lib/python*/site-packages; ln -s $BED/app/b/linked.py; cp $BED/app/b/linked.py installed.py
+		echo 'import redirector' > mapped.pth; ln -s $BED/redirector.py`)
+	// Hatch and PDM install a finder of this shape. Debian lacks the package that has it.
+	b.Write("redirector.py", fmt.Sprintf(`import importlib.util, sys
+class Finder:
+    files = {"mapped": %q}
+    @classmethod
+    def find_spec(cls, name, path=None, target=None):
+        return importlib.util.spec_from_file_location(name, cls.files[name]) if name in cls.files else None
+sys.meta_path.append(Finder)
+`, b.Path("app/a/mapped.py")))
+	equal(t, "the answers", printedBy(b, "source: app", `sed -i s/True/False/ */*.py
+		$BED/venv/bin/python -c 'import mapped, linked, installed; print(mapped.works, linked.works, installed.works)'`), "False False True\n")
+}
+
 func TestPythonImportsTheSandboxHoweverItIsReached(t *testing.T) {
 	b := newBed(t)
 	twoTerminals(b, "")

@@ -64,8 +64,20 @@ class Mapping(object):
             value.update(paths)
         return self.move(value)
 
+    def linked_from(self, packages):
+        """Returns the sandbox's directories for the packages that are links to the source, as `flit install --symlink` makes."""
+        try:
+            links = [(entry.name, os.readlink(entry.path)) for entry in os.scandir(packages) if entry.is_symlink()]
+        except (OSError, AttributeError):  # Python 2 has no scandir.
+            return []
+        targets = [target for name, target in links if os.path.basename(target) == name and within(self.source, [target])]
+        return [os.path.dirname(self.move(target)) for target in targets if self.move(target) != target]
+
     def apply(self):
         self.move_all(sys.path)
+        for packages in [path for path in sys.path if path.endswith("-packages")]:
+            at = sys.path.index(packages)
+            sys.path[at:at] = self.linked_from(packages)
         for name, module in list(sys.modules.items()):
             if type(module) is not type(sys):  # Looking into a lazy module would load it.
                 continue
