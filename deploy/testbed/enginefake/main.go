@@ -1,7 +1,7 @@
 // Enginefake stands in for a container engine and the devcontainer CLI, as far as agentsctl uses them.
 // A container is a record in a directory, and its commands run on this machine, isolated from nothing.
 //
-//	enginefake DIRECTORY up|ps|inspect|exec|stop|rm|run|images|volume|network ...
+//	enginefake DIRECTORY up|run-user-commands|read-configuration|ps|inspect|exec|stop|rm|run|images|volume|network ...
 //
 // It refuses any command or flag that it does not know, so that a new one cannot pass untested.
 package main
@@ -45,6 +45,7 @@ func dispatch(args []string) error {
 	s := store(args[0])
 	command, known := map[string]func(*flag.FlagSet, []string) error{
 		"up": s.up, "run": s.run, "ps": s.ps, "inspect": s.inspect, "exec": s.exec, "stop": s.stop, "rm": s.rm,
+		"run-user-commands": s.runUserCommands, "read-configuration": readConfiguration,
 		"images": listImages, "volume": listNothing, "network": listNothing,
 	}[args[1]]
 	if !known {

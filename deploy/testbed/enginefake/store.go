@@ -31,6 +31,8 @@ type container struct {
 		Labels                  map[string]string
 	}
 	Mounts []mount
+	// Due names the hooks that have yet to run, as the real CLI's markers do.
+	Due []string
 }
 
 type mount struct{ Type, Source, Destination string }

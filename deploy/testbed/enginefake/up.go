@@ -15,6 +15,12 @@ import (
 
 const folderLabel = "devcontainer.local_folder"
 
+// The hooks that the fake runs.
+const (
+	postCreate = "postCreateCommand"
+	postStart  = "postStartCommand"
+)
+
 // outcome is the line that `up` prints.
 type outcome struct {
 	Outcome       string  `json:"outcome"`
@@ -23,25 +29,82 @@ type outcome struct {
 	ContainerID   string  `json:"containerId,omitempty"`
 	User          string  `json:"remoteUser,omitempty"`
 	Folder        string  `json:"remoteWorkspaceFolder,omitempty"`
-	Configuration *config `json:"mergedConfiguration,omitempty"`
+	Configuration *merged `json:"mergedConfiguration,omitempty"`
+}
+
+// merged is a configuration as the CLI prints it, with a list for each kind of hook.
+type merged struct {
+	config
+	PostCreateCommands []command `json:"postCreateCommands,omitempty"`
+	PostStartCommands  []command `json:"postStartCommands,omitempty"`
+}
+
+func (c config) merged() *merged {
+	m := &merged{config: c}
+	if c.PostCreate != nil {
+		m.PostCreateCommands = []command{c.PostCreate}
+	}
+	if c.PostStart != nil {
+		m.PostStartCommands = []command{c.PostStart}
+	}
+	return m
+}
+
+// folderFlags declares the flags that the CLI's commands have in common.
+func folderFlags(flags *flag.FlagSet) (folder, engine *string, labels *values) {
+	labels = &values{}
+	flags.Var(labels, "id-label", "")
+	flags.Bool("mount-workspace-git-root", true, "")
+	return flags.String("workspace-folder", "", ""), flags.String("docker-path", "docker", ""), labels
 }
 
 func (s store) up(flags *flag.FlagSet, args []string) error {
-	folder, engine := flags.String("workspace-folder", "", ""), flags.String("docker-path", "docker", "")
-	recreate, merged := flags.Bool("remove-existing-container", false, ""), flags.Bool("include-merged-configuration", false, "")
-	flags.Bool("mount-workspace-git-root", true, "")
-	var labels values
-	flags.Var(&labels, "id-label", "")
+	folder, engine, labels := folderFlags(flags)
+	recreate, withMerged := flags.Bool("remove-existing-container", false, ""), flags.Bool("include-merged-configuration", false, "")
+	skipHooks := flags.Bool("skip-post-create", false, "")
 	if err := flags.Parse(args); err != nil {
 		return exit{1, err.Error()}
 	}
-	if len(labels) == 0 {
-		labels = values{folderLabel + "=" + filepath.Clean(*folder)}
+	if len(*labels) == 0 {
+		*labels = values{folderLabel + "=" + filepath.Clean(*folder)}
 	}
-	result, err := s.bringUp(*engine, filepath.Clean(*folder), labels, *recreate)
-	if !*merged {
+	result, err := s.bringUp(*engine, filepath.Clean(*folder), *labels, *recreate)
+	if err == nil && !*skipHooks {
+		if result.Description, err = s.runHooks(result.ContainerID, *folder); err != nil {
+			result = outcome{ContainerID: result.ContainerID, Description: result.Description}
+		}
+	}
+	if !*withMerged {
 		result.Configuration = nil
 	}
+	return report(result, err)
+}
+
+func (s store) runUserCommands(flags *flag.FlagSet, args []string) error {
+	folder, _, _ := folderFlags(flags)
+	id := flags.String("container-id", "", "")
+	if err := flags.Parse(args); err != nil {
+		return exit{1, err.Error()}
+	}
+	description, err := s.runHooks(*id, *folder)
+	return report(outcome{Outcome: "success", Description: description}, err)
+}
+
+// readConfiguration merges nothing in, since the fake's images have no metadata.
+func readConfiguration(flags *flag.FlagSet, args []string) error {
+	folder, _, _ := folderFlags(flags)
+	flags.Bool("include-merged-configuration", false, "")
+	if err := flags.Parse(args); err != nil {
+		return exit{1, err.Error()}
+	}
+	conf, err := readConfig(*folder)
+	if err != nil {
+		return err
+	}
+	return json.NewEncoder(os.Stdout).Encode(outcome{Configuration: conf.merged()})
+}
+
+func report(result outcome, err error) error {
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "Error:", err)
 		result.Outcome, result.Message, result.Description = "error", err.Error(), cmp.Or(result.Description, err.Error())
@@ -61,34 +124,43 @@ func (s store) bringUp(engine, folder string, labels []string, recreate bool) (o
 	if ask.Run() != nil {
 		return outcome{}, exit{1, "Command failed: " + strings.Join(ask.Args, " ")}
 	}
-	c, hooks, err := s.startFor(labels, conf, recreate)
+	c, err := s.startFor(labels, conf, recreate)
 	if err != nil {
 		return outcome{}, err
 	}
-	remoteEnv := conf.resolveRemoteEnv(c.Config.Env)
-	for _, h := range hooks {
-		if h.command == nil {
-			continue
-		}
-		if s.runIn(c.ID, &exec.Cmd{Args: h.command, Dir: folder, Env: remoteEnv, Stdout: os.Stderr, Stderr: os.Stderr}) != nil {
-			failed := outcome{ContainerID: c.ID, Description: h.name + " from devcontainer.json failed."}
-			return failed, exit{1, "Command failed: " + strings.Join(h.command, " ")}
-		}
-	}
+	conf.resolveRemoteEnv(c.Config.Env)
 	return outcome{
 		Outcome: "success", ContainerID: c.ID, User: cmp.Or(conf.RemoteUser, "root"),
-		Folder: cmp.Or(conf.WorkspaceFolder, folder), Configuration: &conf,
+		Folder: cmp.Or(conf.WorkspaceFolder, folder), Configuration: conf.merged(),
 	}, nil
 }
 
-type hook struct {
-	name    string
-	command command
+// runHooks runs those that are due, and describes the one that fails. As with the
+// real CLI, a postCreateCommand that failed is not tried again in the same container.
+func (s store) runHooks(id, folder string) (description string, err error) {
+	conf, err := readConfig(folder)
+	if err != nil {
+		return "", err
+	}
+	var due, remoteEnv []string
+	if err := s.each([]string{id}, func(_ *containers, c *container) error {
+		due, remoteEnv = c.Due, conf.resolveRemoteEnv(c.Config.Env)
+		c.Due = nil
+		return nil
+	}); err != nil {
+		return "", err
+	}
+	for _, name := range due {
+		hook := map[string]command{postCreate: conf.PostCreate, postStart: conf.PostStart}[name]
+		if hook != nil && s.runIn(id, &exec.Cmd{Args: hook, Dir: folder, Env: remoteEnv, Stdout: os.Stderr, Stderr: os.Stderr}) != nil {
+			return name + " from devcontainer.json failed.", exit{1, "Command failed: " + strings.Join(hook, " ")}
+		}
+	}
+	return "", nil
 }
 
-// startFor returns the running container that has the labels, and the hooks that are due. As with the
-// real CLI, a postCreateCommand that failed is not tried again in the same container.
-func (s store) startFor(labels []string, conf config, recreate bool) (c *container, hooks []hook, err error) {
+// startFor returns the running container that has the labels.
+func (s store) startFor(labels []string, conf config, recreate bool) (c *container, err error) {
 	err = s.with(func(all *containers) error {
 		if i := slices.IndexFunc(*all, func(c *container) bool { return !slices.ContainsFunc(labels, c.lacks) }); i >= 0 {
 			c = (*all)[i]
@@ -110,12 +182,14 @@ func (s store) startFor(labels []string, conf config, recreate bool) (c *contain
 				c.Config.Env = append(c.Config.Env, name+"="+value)
 			}
 			*all = append(*all, c)
-			hooks = []hook{{"postCreateCommand", conf.PostCreate}, {"postStartCommand", conf.PostStart}}
+			c.Due = []string{postCreate, postStart}
 		} else if !c.State.Running {
 			c.start()
-			hooks = []hook{{"postStartCommand", conf.PostStart}}
+			if !slices.Contains(c.Due, postStart) {
+				c.Due = append(c.Due, postStart)
+			}
 		}
 		return nil
 	})
-	return c, hooks, err
+	return c, err
 }
