@@ -3,10 +3,8 @@ package devcontainer
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -20,7 +18,7 @@ const projectVariable = "COMPOSE_PROJECT_NAME="
 
 // isolateCompose adds a last Compose file to the configuration, for what a project's name does not keep apart.
 func (c CLI) isolateCompose(ctx context.Context, up Up, config configFile) error {
-	if err := c.initialize(ctx, up, config); err != nil {
+	if err := c.initialize(ctx, up, config, up.composeEnv()); err != nil {
 		return err
 	}
 	files, options := config.composeFiles()
@@ -28,7 +26,14 @@ func (c CLI) isolateCompose(ctx context.Context, up Up, config configFile) error
 	if err != nil {
 		return err
 	}
-	c.markRelative(ctx, up, model, options)
+	if err := c.markRelative(ctx, up, model, options); err != nil {
+		return err
+	}
+	if up.needsBroughtMounts() {
+		if config.brought, err = c.broughtMounts(ctx, up, config, up.composeEnv()); err != nil {
+			return err
+		}
+	}
 	override := model.rename(up.project())
 	if err := c.Engine.confine(ctx, up, model.blueprints(override, config, filepath.Dir(files[0])), true); err != nil {
 		return err
@@ -54,47 +59,44 @@ func (c CLI) isolateCompose(ctx context.Context, up Up, config configFile) error
 }
 
 // markRelative tells a relative path that leads out of our root from a directory that is named outright, such as HOME.
-func (c CLI) markRelative(ctx context.Context, up Up, model composeModel, options []string) {
-	var written *composeModel
+// Compose prints whole paths, so the relative ones are those that change when the folder is in another place.
+func (c CLI) markRelative(ctx context.Context, up Up, model composeModel, options []string) error {
+	var moved *composeModel
 	for name, service := range model.Services {
 		for i, volume := range service.Volumes {
 			if m := (mount{Type: volume.Type, Source: unescape(volume.Source)}); !up.Private || !m.surrounds(up.Folder) || up.showsOthers(m) {
 				continue
 			}
-			if written == nil {
-				// It would look for env files in the wrong place. With a Compose that lacks these flags, the mount stays.
-				read, _ := c.readCompose(ctx, up, options, "--no-path-resolution", "--no-env-resolution")
-				written = &read
+			if moved == nil {
+				read, err := c.readComposeThroughLink(ctx, up, options)
+				if err != nil {
+					return err
+				}
+				moved = &read
 			}
-			service.Volumes[i].relative = slices.ContainsFunc(written.Services[name].Volumes, func(other composeMount) bool {
-				return other.Target == volume.Target && strings.HasPrefix(other.Source, ".")
+			service.Volumes[i].relative = !slices.ContainsFunc(moved.Services[name].Volumes, func(other composeMount) bool {
+				return other.Target == volume.Target && other.Source == volume.Source
 			})
 		}
 	}
+	return nil
 }
 
-// initialize runs the initializeCommand in the CLI's stead, since it often writes what the Compose files read.
-func (c CLI) initialize(ctx context.Context, up Up, config configFile) error {
-	const key = "initializeCommand"
-	commands := field[map[string]json.RawMessage](config, key)
-	if commands == nil {
-		commands = map[string]json.RawMessage{"": config.fields[key]}
+// readComposeThroughLink reads the files as if the folder were in another place. Compose joins paths without following links.
+func (c CLI) readComposeThroughLink(ctx context.Context, up Up, options []string) (composeModel, error) {
+	dir := up.scratchFile(linkSuffix)
+	link := filepath.Join(dir, up.Folder)
+	defer os.RemoveAll(dir)
+	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(filepath.Dir(link), 0o700), os.Symlink(up.Folder, link)); err != nil {
+		return composeModel{}, err
 	}
-	delete(config.fields, key)
-	for _, name := range slices.Sorted(maps.Keys(commands)) {
-		argv := config.texts(commands[name])
-		if decode[*string](commands[name]) != nil {
-			argv = []string{shell, "-c", argv[0]}
-		}
-		if len(argv) == 0 {
-			continue
-		}
-		// The shell finds the program on the terminal's PATH, which is not this process's.
-		if err := c.runLogged(ctx, up, nil, up.composeEnv(), shell, slices.Concat([]string{"-c", `exec "$@"`, scriptName}, argv)...); err != nil {
-			return c.explain(ctx, up, outcome{Description: "The initializeCommand in the devcontainer.json failed."})
+	options = slices.Clone(options)
+	for i, option := range options {
+		if rest, within := below(option, up.Folder); within {
+			options[i] = link + rest
 		}
 	}
-	return nil
+	return c.readCompose(ctx, up, options)
 }
 
 var composeFileLine = regexp.MustCompile(`(?m)^COMPOSE_FILE=(.+)$`)
@@ -128,7 +130,7 @@ func (f configFile) composeFiles() (files, options []string) {
 }
 
 // readCompose asks the Compose that the CLI will use, so that variables, `extends` and `include` are resolved.
-func (c CLI) readCompose(ctx context.Context, up Up, options []string, flags ...string) (model composeModel, err error) {
+func (c CLI) readCompose(ctx context.Context, up Up, options []string) (model composeModel, err error) {
 	program, args := c.Engine.Program, []string{"compose"}
 	version, err := c.Engine.run(ctx, answerLimit, "compose", "version", "--short")
 	if err != nil {
@@ -143,7 +145,7 @@ func (c CLI) readCompose(ctx context.Context, up Up, options []string, flags ...
 		args = append(args, "--profile", "*")
 	}
 	var printed strings.Builder
-	if err := c.runLogged(ctx, up, &printed, up.composeEnv(), program, slices.Concat(args, options, []string{"config"}, flags)...); err != nil {
+	if err := c.runLogged(ctx, up, &printed, up.composeEnv(), program, slices.Concat(args, options, []string{"config"})...); err != nil {
 		return model, c.explain(ctx, up, outcome{Description: "Compose cannot read its files."})
 	}
 	if yaml.Unmarshal([]byte(printed.String()), &model) != nil { // The error would quote values, which may be secret.

@@ -20,6 +20,8 @@ type configFile struct {
 	fields map[string]json.RawMessage
 	claim  Claim
 	env    map[string]string
+	// brought are the mounts that the image and the Features add.
+	brought []mount
 }
 
 // readConfig reports false for a configuration that is missing or broken, which `up` will explain.

@@ -27,12 +27,22 @@ func (f configFile) read(written string, parse func(string) mount) mount {
 	return m
 }
 
-// listedMounts returns those of `mounts`.
+// listedMounts returns those of `mounts`, and those that the image and the Features add to it.
 func (f configFile) listedMounts() (mounts []askedMount) {
 	entries := field[[]json.RawMessage](f, "mounts")
 	for i, entry := range entries {
 		mounts = append(mounts, askedMount{f.read(string(decode[writtenMount](entry)), parseMount), func(m mount) {
 			entries[i] = encode(m.option())
+			f.fields["mounts"] = encode(entries)
+		}})
+	}
+	for _, brought := range f.brought {
+		mounts = append(mounts, askedMount{brought, func(narrowed mount) {
+			// The configuration cannot take such a mount away, but its own mount for the same place wins.
+			entries = append(entries, encode(mount{Type: typeVolume, Destination: brought.Destination, RW: true}.option()))
+			if narrowed.Type == typeBind {
+				entries = append(entries, encode(narrowed.option()))
+			}
 			f.fields["mounts"] = encode(entries)
 		}})
 	}

@@ -38,7 +38,7 @@ func (b blueprint) plain() (mounts []mount) {
 }
 
 // confine narrows the mounts that would show other sandboxes, and refuses those that lead to the source or away from the folder.
-// It comes before `up`, since hooks and services write as soon as they start. The devcontainer's blueprint is the first.
+// It comes before `up`, since entrypoints and services write as soon as they start. The devcontainer's blueprint is the first.
 func (e Engine) confine(ctx context.Context, up Up, blueprints []blueprint, isCompose bool) error {
 	if err := e.lookBehind(ctx, blueprints); err != nil {
 		return err
@@ -113,7 +113,7 @@ func (up Up) mountOfSource(mounts []mount, workspaceFolder string) (mount, bool)
 }
 
 const sourceRemedy = "Mount that from ${localWorkspaceFolder} or, in a Compose file, by a relative path, which gives the sandbox's copy; " +
-	"or mount it read-only, outside the project's folder"
+	"or mount it read-only, outside the project's folder. If an image or a Feature brings it, an entry of `mounts` with the same target replaces it"
 
 func (up Up) describeSourceMount(container string, m mount) string {
 	harm := "where it could change the source"
@@ -206,7 +206,7 @@ func (e Engine) optionsOfVolumes(ctx context.Context, names []string) (map[strin
 }
 
 // findSourceMount describes a mount of the source that a container has already; empty if none has one.
-// Images and Features bring mounts that no file of the folder shows, and a container outlasts the files that it was made from.
+// A container outlasts the files that it was made from.
 func (e Engine) findSourceMount(ctx context.Context, up Up, held holdings) (string, error) {
 	if up.Source == "" {
 		return "", nil
@@ -230,7 +230,7 @@ func (e Engine) findSourceMount(ctx context.Context, up Up, held holdings) (stri
 	return "", nil
 }
 
-// refuseSourceMount is for containers that have just started.
+// refuseSourceMount is for containers that have just started, in case the engine has mounted more than was asked of it.
 func (e Engine) refuseSourceMount(ctx context.Context, up Up) error {
 	if up.Source == "" {
 		return nil
@@ -243,7 +243,7 @@ func (e Engine) refuseSourceMount(ctx context.Context, up Up) error {
 	if found == "" {
 		return err
 	}
-	return fmt.Errorf("%s. No step was run in it, but its hooks were, so look for changes in %s. The mount may come from the image or a Feature. %s", found, up.Source, sourceRemedy)
+	return fmt.Errorf("%s. It was stopped before any hook or step, but its entrypoint has run, so look for changes in %s. %s", found, up.Source, sourceRemedy)
 }
 
 func containerName(service string) string {

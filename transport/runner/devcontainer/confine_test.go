@@ -22,6 +22,11 @@ ps*agentsctl.owner*) test ! -e "$HOME/made" || echo lender ;;
 rm*) rm "$HOME/made" ;;
 esac`
 
+// scriptedCLI knows of no mount that an image brings, and makes the container that has one.
+const scriptedCLI = `#!/bin/sh
+[ $1 = up ] || exec echo '{"mergedConfiguration":{}}'
+touch "$HOME/made"; echo '{"outcome":"success","containerId":"lender"}'`
+
 // sandboxWith makes a sandbox and its source under one HOME. SRC and HOME in the files stand for those.
 // Its callers are not parallel: a fork while a script is being written would keep that from running.
 func sandboxWith(t *testing.T, fields, compose string) (CLI, Up, *strings.Replacer) {
@@ -41,7 +46,7 @@ func sandboxWith(t *testing.T, fields, compose string) (CLI, Up, *strings.Replac
 		up.Source + "/src/a":                           "",
 		up.Log:                                         "",
 		home + "/docker":                               scriptedEngine,
-		home + "/devcontainer":                         `#!/bin/sh` + "\n" + `touch "$HOME/made"; echo '{"outcome":"success","containerId":"lender"}'`,
+		home + "/devcontainer":                         scriptedCLI,
 	} {
 		if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
 			t.Fatal(err)
@@ -125,7 +130,7 @@ func TestWhatASandboxsContainersMayMountAndTag(t *testing.T) {
 func TestAMountOfTheSourceThatNoFileShowsFailsTheStartAndIsNotStartedAgain(t *testing.T) {
 	cli, up, names := sandboxWith(t, `"image": "i"`, "")
 	_, err := cli.Up(t.Context(), up)
-	if want := names.Replace("its hooks were, so look for changes in SRC"); err == nil || !strings.Contains(err.Error(), want) {
+	if want := names.Replace("before any hook or step, but its entrypoint has run, so look for changes in SRC"); err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("got %v, want %q", err, want)
 	}
 	if _, _, err := cli.prepare(t.Context(), up, holdings{devcontainers: []string{"lender"}}); err != nil {

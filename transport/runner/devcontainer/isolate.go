@@ -16,6 +16,7 @@ import (
 const (
 	configSuffix  = ".devcontainer.json"
 	composeSuffix = ".compose.yaml"
+	linkSuffix    = ".link"
 )
 
 func (up Up) scratchFile(suffix string) string { return filepath.Join(up.Scratch, up.Owner+suffix) }
@@ -38,6 +39,12 @@ func (c CLI) isolate(ctx context.Context, up Up) (args, env []string, err error)
 		config.dropName()
 		config.dropTags()
 		err = config.mountWorkspace(up.Confined)
+		if err == nil && up.needsBroughtMounts() {
+			err = c.initialize(ctx, up, config, nil)
+		}
+		if err == nil && up.needsBroughtMounts() {
+			config.brought, err = c.broughtMounts(ctx, up, config, nil)
+		}
 		if err == nil && up.Private {
 			err = c.Engine.confine(ctx, up, []blueprint{config.blueprint()}, false)
 		}

@@ -153,7 +153,7 @@ func (m mount) placeIn(folder, workspaceFolder string) string {
 	return path.Join(m.Destination, path.Join(names[:depth]...))
 }
 
-// refuseElsewhere keeps a container from starting on another directory, since its hooks would write there before any proof.
+// refuseElsewhere keeps a container from starting on another directory, since its entrypoint could write there before any proof.
 func (m mount) refuseElsewhere(folder, workspaceFolder string) error {
 	if m.Type != typeBind || !filepath.IsAbs(m.Source) {
 		return nil

@@ -39,7 +39,7 @@ func (e Engine) prove(ctx context.Context, claim Claim, details Details, user, w
 			return paths, err
 		}
 	}
-	return paths, errElsewhere(claim.Folder, workspaceFolder, actual, "no step was run in it, though its hooks were")
+	return paths, errElsewhere(claim.Folder, workspaceFolder, actual, "no hook or step was run in it")
 }
 
 // sameDirectory compares inodes, which writes nothing. They differ across a virtual machine, and there a file has to show it.

@@ -58,9 +58,11 @@ type Up struct {
 	Began func(process.Identity)
 	// Store makes the Ledger durable. It is called before anything in it is created.
 	Store func() error
+	// resumes says that the start finds its container made already.
+	resumes bool
 }
 
-// outcome is the line that `up` prints.
+// outcome is the line that `up` or `run-user-commands` prints.
 type outcome struct {
 	Outcome, Message, Description                  string
 	ContainerID, RemoteUser, RemoteWorkspaceFolder string
@@ -71,34 +73,30 @@ type outcome struct {
 type configuration struct {
 	RemoteEnv, ContainerEnv map[string]*string
 	UserEnvProbe            string
+	hooks
 }
 
-// Up runs `devcontainer up`, and proves that the container works in the claim's folder. After an error it stops the claim's containers.
+// Up starts a container, checks its mounts, proves that it works in the claim's folder, and only then runs its hooks.
+// After an error it stops the claim's containers.
 func (c CLI) Up(ctx context.Context, up Up) (Container, error) {
 	if info, err := os.Stat(up.Folder); err != nil || !info.IsDir() {
 		return Container{}, fmt.Errorf("%s is not a directory on the terminal; correct the resource's location", up.Folder)
 	}
-	result, err := c.up(ctx, up)
-	var ready Container
-	if err == nil {
-		err = c.Engine.refuseSourceMount(ctx, up)
-	}
-	if err == nil {
-		ready, err = c.Engine.describe(ctx, up.Claim, result)
-	}
+	ready, err := c.up(ctx, up)
 	if err == nil {
 		_ = os.Remove(up.Log) // The next start replaces it anyway.
 		return ready, nil
 	}
-	if stuck := c.Engine.Stop(ctx, up.Claim); stuck != nil && result.ContainerID != "" {
+	if stuck := c.Engine.Stop(ctx, up.Claim); stuck != nil && ready.ID != "" {
 		err = fmt.Errorf("%w\nIts container could not be stopped: %w", err, stuck)
 	}
 	return Container{}, err
 }
 
-func (c CLI) up(ctx context.Context, up Up) (outcome, error) {
+// up names the container, if there is one, even with an error.
+func (c CLI) up(ctx context.Context, up Up) (ready Container, err error) {
 	if err := os.WriteFile(up.Log, nil, 0o600); err != nil {
-		return outcome{}, err
+		return ready, err
 	}
 	defer os.Remove(up.scratchFile(configSuffix))
 	defer os.Remove(up.scratchFile(composeSuffix))
@@ -113,16 +111,37 @@ func (c CLI) up(ctx context.Context, up Up) (outcome, error) {
 		err = c.Engine.noteImages(ctx, up.Claim)
 	}
 	if err != nil {
-		return outcome{}, notAnswering(err)
+		return ready, notAnswering(err)
 	}
-	args, env, err := c.prepare(limited, up, held)
-	if err != nil && limited.Err() == nil {
-		return outcome{}, err
+	options, env, err := c.prepare(limited, up, held)
+	if err != nil && limited.Err() != nil {
+		return ready, c.explain(limited, up, outcome{Description: "it was interrupted"})
 	}
-	var stdout bytes.Buffer
+	if err != nil {
+		return ready, err
+	}
+	result, err := c.call(limited, up, env, slices.Concat([]string{"up", "--skip-post-create", "--include-merged-configuration"}, options))
+	ready.ID = result.ContainerID
 	if err == nil {
-		err = c.runLogged(limited, up, &stdout, env, c.Program, args...)
+		err = c.Engine.refuseSourceMount(ctx, up)
 	}
+	if err == nil {
+		ready, err = c.Engine.describe(ctx, up.Claim, result)
+	}
+	if err == nil && result.MergedConfiguration.hasHooks() {
+		// The CLI's markers in the container say which hooks are due, as they do for `up`.
+		_, err = c.call(limited, up, env, slices.Concat([]string{"run-user-commands", "--container-id", ready.ID}, options))
+	}
+	if err == nil { // A hook may have changed what the shell sets up.
+		ready.ShellEnv = c.Engine.probe(ctx, ready.ID, ready.User, result.MergedConfiguration.UserEnvProbe)
+	}
+	return ready, err
+}
+
+// call runs one of the CLI's commands that end by printing an outcome.
+func (c CLI) call(ctx context.Context, up Up, env, args []string) (outcome, error) {
+	var stdout bytes.Buffer
+	err := c.runLogged(ctx, up, &stdout, env, c.Program, args...)
 	result := parseOutcome(stdout.String())
 	switch {
 	case result.Outcome == "success" && err == nil:
@@ -130,15 +149,21 @@ func (c CLI) up(ctx context.Context, up Up) (outcome, error) {
 	case result.Outcome == "":
 		result.Description = fmt.Sprintf("it printed no result (%v)", cmp.Or(err, errors.New("exit status 0")))
 	}
-	return result, c.explain(limited, up, result)
+	return result, c.explain(ctx, up, result)
 }
 
-// prepare returns the CLI's arguments and variables, and removes the containers that the start replaces.
-func (c CLI) prepare(ctx context.Context, up Up, held holdings) (args, env []string, err error) {
-	args = []string{"up", "--docker-path", c.Engine.Program, "--workspace-folder", up.Folder, "--include-merged-configuration"}
+// folderOptions have each of the CLI's commands read the folder's configuration in the same way.
+func (c CLI) folderOptions(up Up) []string {
+	options := []string{"--docker-path", c.Engine.Program, "--workspace-folder", up.Folder}
 	if up.Confined {
-		args = append(args, "--mount-workspace-git-root=false")
+		options = append(options, "--mount-workspace-git-root=false")
 	}
+	return options
+}
+
+// prepare returns the CLI's options and variables, and removes the containers that the start replaces.
+func (c CLI) prepare(ctx context.Context, up Up, held holdings) (args, env []string, err error) {
+	args = c.folderOptions(up)
 	if !up.Recreate {
 		found, err := c.Engine.findSourceMount(ctx, up, held)
 		if err != nil {
@@ -152,6 +177,7 @@ func (c CLI) prepare(ctx context.Context, up Up, held holdings) (args, env []str
 		}
 		return args, env, errors.Join(err, up.Store())
 	}
+	up.resumes = len(held.devcontainers) > 0 && !up.Recreate
 	options, env, err := c.isolate(ctx, up)
 	if err == nil {
 		err = up.Store()
@@ -222,19 +248,15 @@ func parseOutcome(stdout string) (last outcome) {
 	return last
 }
 
-// describe completes what a successful `up` said.
+// describe completes what a successful `up` said, but for the ShellEnv.
 func (e Engine) describe(ctx context.Context, claim Claim, result outcome) (Container, error) {
 	folder := cmp.Or(result.RemoteWorkspaceFolder, container.DefaultFolder)
 	switch {
 	case result.ContainerID == "":
 		return Container{}, errors.New("`devcontainer up` reported success, but named no container")
 	case !path.IsAbs(folder):
-		return Container{}, fmt.Errorf("`devcontainer up` gave the remoteWorkspaceFolder %q, which is not absolute; correct workspaceFolder in devcontainer.json", folder)
+		return Container{Started: container.Started{ID: result.ContainerID}}, fmt.Errorf("`devcontainer up` gave the remoteWorkspaceFolder %q, which is not absolute; correct workspaceFolder in devcontainer.json", folder)
 	}
-	shellEnv := make(chan map[string]string, 1)
-	go func() {
-		shellEnv <- e.probe(ctx, result.ContainerID, result.RemoteUser, result.MergedConfiguration.UserEnvProbe)
-	}()
 	details, err := e.Inspect(ctx, result.ContainerID)
 	if err == nil && !details.Running() {
 		err = errors.New("the container ended as soon as it was up; give it a command that keeps running, or set overrideCommand in devcontainer.json")
@@ -247,7 +269,6 @@ func (e Engine) describe(ctx context.Context, claim Claim, result outcome) (Cont
 		Started:   container.Started{ID: result.ContainerID, Image: details.Config.Image, User: result.RemoteUser, Folder: folder},
 		Location:  claim.Folder,
 		Mounts:    []container.Paths{paths},
-		ShellEnv:  <-shellEnv,
 		RemoteEnv: substitute(result.MergedConfiguration.RemoteEnv, variables(details.Config.Env)),
 	}, err
 }
