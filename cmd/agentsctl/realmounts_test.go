@@ -131,3 +131,15 @@ func TestAMountFromAboveTheSandboxShowsNoOtherWhoeverAsksForIt(t *testing.T) {
 	p = b.Plan("run", b.Write(plan, "source: shop\ncontainer: true\nsteps: [{run: 'echo /projects/* > seen'}]"))
 	equal(t, "what the container saw", p.Error+b.Read(p.Sandbox+"/seen"), "/projects/"+p.ID+"\n")
 }
+
+func TestAStartThatEndsBeforeItsHooksIsNotTakenForAFinishedOne(t *testing.T) {
+	b, engine, plan := withShop(t, "  - run: echo step >> hooks\n")
+	b.Write("shop/.devcontainer/devcontainer.json", `{"image": "localhost/testbed:1", "postCreateCommand": "echo create >> hooks", `+withoutNetwork+"}")
+	mend := engine.Break("run-user-commands")
+	p := b.Plan("run", plan)
+	contains(t, p.Error, "(env)", "engine trouble")
+	equal(t, "running containers", len(engine.Running()), 0)
+	mend()
+	p = b.Plan("plan", "resume", p.ID)
+	equal(t, "what ran", p.State+" "+b.Read(p.Sandbox+"/hooks"), "complete create\nstep\n")
+}
