@@ -91,9 +91,24 @@ func dropContainers(tx *cluster.Tx, owner string) {
 
 // TrimResources keeps the records of containers that are over within their limit.
 func (s Store) TrimResources(tx *cluster.Tx) {
-	for _, r := range container.Surplus(Resources.All(tx, container.SandboxPrefix), s.Config(tx).Containers.Keep) {
+	all, keep := Resources.All(tx, container.SandboxPrefix), s.Config(tx).Containers.Keep
+	if len(all) <= keep {
+		return
+	}
+	over := slices.DeleteFunc(all, func(r container.Resource) bool { return mayGoOn(tx, r) })
+	for _, r := range container.Surplus(over, keep) {
 		changeRecord(tx, r.Name, (*container.Machine).Drop)
 	}
+}
+
+// mayGoOn reports whether a sandbox's plan or item is unfinished, and so may still need its container's volumes and threads.
+func mayGoOn(tx *cluster.Tx, r container.Resource) bool {
+	owner, _, _ := strings.Cut(strings.TrimPrefix(r.Name, container.SandboxPrefix), ".")
+	if p, found := Plans.Get(tx, owner); found {
+		return !p.Ended()
+	}
+	i, found := Issues.Get(tx, owner)
+	return found && i.Known() && !i.Item.State.Closed()
 }
 
 // containersOf returns the resources that queued runs are waiting for. A grant so depends on each.
