@@ -71,7 +71,7 @@ func (a Agent) PriceOf(model string) *run.Price {
 }
 
 // Unpriced reports whether a model would use tokens whose cost is unknown.
-func (a Agent) Unpriced(model string) bool { return a.Kind == run.Codex && a.PriceOf(model) == nil }
+func (a Agent) Unpriced(model string) bool { return a.Driver().NeedsPrices && a.PriceOf(model) == nil }
 
 func readPrices(v document.Value) map[string]run.Price {
 	prices := map[string]run.Price{}

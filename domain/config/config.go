@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"agentsctl/domain/agent"
 	"agentsctl/domain/document"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/run"
@@ -127,11 +128,16 @@ func Default() Config {
 		},
 		Containers: defaultContainers,
 		Terminals:  map[string]Terminal{Local: defaultTerminal(Local)},
-		Agents: map[string]Agent{
-			string(run.Codex):      Agent{Kind: run.Codex}.withDefaults(),
-			string(run.ClaudeCode): Agent{Kind: run.ClaudeCode}.withDefaults(),
-		},
+		Agents:     defaultAgents(),
 	}
+}
+
+func defaultAgents() map[string]Agent {
+	agents := map[string]Agent{}
+	for _, kind := range agent.Kinds() {
+		agents[string(kind)] = Agent{Kind: kind}.withDefaults()
+	}
+	return agents
 }
 
 func defaultTerminal(name string) Terminal {
@@ -142,9 +148,12 @@ func defaultTerminal(name string) Terminal {
 	return t
 }
 
+// Driver is zero for an agent of kind command.
+func (a Agent) Driver() agent.Driver { return agent.For(a.Kind) }
+
 func (a Agent) withDefaults() Agent {
-	if a.Kind.HasThreads() {
-		a.Binary = cmp.Or(a.Binary, map[run.Kind]string{run.Codex: "codex", run.ClaudeCode: "claude"}[a.Kind])
+	if driver := a.Driver(); driver.Exists() {
+		a.Binary = cmp.Or(a.Binary, driver.Binary)
 		a.Permissions = cmp.Or(a.Permissions, run.Workspace)
 	}
 	return a

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"agentsctl/domain/agent"
 	"agentsctl/domain/document"
 	"agentsctl/domain/run"
 )
@@ -176,14 +177,14 @@ func readEnv(v document.Value) map[string]string {
 	return env
 }
 
+// AgentKinds lists what an agent's `kind` can be.
+func AgentKinds() []run.Kind { return append(agent.Kinds(), run.Custom) }
+
 func readAgent(entry document.Entry) Agent {
-	var a Agent
 	name := entry.Key.Text()
-	if run.Kind(name).HasThreads() {
-		a.Kind = run.Kind(name)
-	}
+	a := Agent{Kind: agent.For(run.Kind(name)).Kind} // An agent that is named after a driver needs no `kind`.
 	entry.Value.Read(document.Fields{
-		"kind":        func(v document.Value) { a.Kind = document.OneOf(v, run.Codex, run.ClaudeCode, run.Custom) },
+		"kind":        func(v document.Value) { a.Kind = document.OneOf(v, AgentKinds()...) },
 		"binary":      func(v document.Value) { a.Binary = v.Filled() },
 		"permissions": func(v document.Value) { a.Permissions = document.OneOf(v, run.ReadOnly, run.Workspace, run.Full) },
 		"model":       func(v document.Value) { a.Model = v.Filled() },
@@ -212,7 +213,7 @@ func readAgent(entry document.Entry) Agent {
 	switch {
 	case !entry.Key.Sound():
 	case a.Kind == "":
-		entry.Key.Failf("agent %s has no kind; add `kind: codex`, `kind: claude-code` or `kind: command`", name)
+		entry.Key.Failf("agent %s has no kind; add %s", name, choices("kind", AgentKinds()))
 	case a.Kind != run.Custom && len(a.Command) > 0:
 		entry.Key.Failf("agent %s is of kind %s, which takes no `command`; name its program with `binary`", name, a.Kind)
 	case a.Kind == run.Custom && len(a.Command) == 0:

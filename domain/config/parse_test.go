@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"agentsctl/domain/agent"
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/config"
 	"agentsctl/domain/document"
@@ -69,7 +70,7 @@ func TestSettingsAndTheirDefaults(t *testing.T) {
 	if got := c.Terminals["local"]; got.Concurrency != 8 || got.Root != "/state/local" {
 		t.Errorf("local is %+v", got)
 	}
-	codex := run.Command{Kind: run.Codex, Program: []string{"codex"}, Permissions: run.Workspace, Model: "gpt-6.2-sol", Effort: "high", Tier: "fast"}
+	codex := run.Command{Kind: agent.Codex, Program: []string{"codex"}, Permissions: run.Workspace, Model: "gpt-6.2-sol", Effort: "high", Tier: "fast"}
 	if got := c.Agents["codex"].Invocation(); !reflect.DeepEqual(got, codex) {
 		t.Errorf("codex is %+v", got)
 	}

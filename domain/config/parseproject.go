@@ -208,7 +208,7 @@ func (c *Config) readRoute(entry document.Entry, dir string) (route Route) {
 		workdir.Check(err)
 	}
 	if route.Agent == "" && entry.Key.Sound() {
-		entry.Key.Failf("the route for %s has no agent; add `agent: codex` or `agent: claude-code`", entry.Key.Text())
+		entry.Key.Failf("the route for %s has no agent; add %s", entry.Key.Text(), AgentChoices())
 	}
 	return route
 }

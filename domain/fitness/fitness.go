@@ -110,9 +110,9 @@ func agentProbe(name string, agent config.Agent, needed bool) Probe {
 	}
 	p.Agent, p.Command.Permissions, p.Command.Timeout = name, run.ReadOnly, agentPatience
 	p.Command.Input = "This is a test of the connection. Use no tool, and answer with the one word OK."
-	p.Command.Env = []string{"CLAUDE_CODE_MAX_RETRIES=1"} // Or a bad login takes minutes to show.
+	p.Command.Env = slices.Clone(agent.Driver().CheckEnv)
 	p.install = fmt.Sprintf("Install %s there, on the PATH of a login shell, or give the agent's `binary` as a whole path.", agent.Binary)
-	p.mend = "Log in there, as this user: " + agent.Binary + map[run.Kind]string{run.Codex: " login", run.ClaudeCode: " auth login"}[agent.Kind]
+	p.mend = "Log in there, as this user: " + agent.Binary + " " + agent.Driver().Login
 	return p
 }
 

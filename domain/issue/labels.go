@@ -143,7 +143,7 @@ func choose(c config.Config, p config.Project, account string, labels []string) 
 		Account: account, Agent: route.Agent, Kind: agent.Kind, Workdir: route.Workdir, Container: p.Container, Groups: groupsOf(p, labels), Needs: set.needs, Budget: cmp.Or(set.budget, p.Budget.Duration),
 		Model: cmp.Or(command.Model, set.model), Effort: cmp.Or(set.effort, command.Effort), Tier: cmp.Or(set.tier, command.Tier),
 	}
-	if choice.Tier == noTier || agent.Kind == run.ClaudeCode { // Which has no tiers.
+	if choice.Tier == noTier || agent.Driver().Exists() && !agent.Driver().HasTiers {
 		choice.Tier = ""
 	}
 	for _, name := range route.Terminals {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentsctl/domain/agent"
 	"agentsctl/domain/run"
 )
 
@@ -51,7 +52,7 @@ func (m *Machine) follow(turn *Turn) {
 		turn.Cause = WorkspaceChanged
 	case thread.Ended != "":
 		turn.Cause = thread.Ended
-	case thread.ID != "" && turn.Kind == run.Codex && thread.Tier != turn.Tier:
+	case thread.ID != "" && agent.For(turn.Kind).HasTiers && thread.Tier != turn.Tier:
 		turn.Cause = TierChanged
 	case thread.ID != "" && !turn.Retry && thread.Rounds >= m.project().MaxThreadRounds:
 		turn.Cause = TooManyRounds

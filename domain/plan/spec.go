@@ -147,7 +147,7 @@ func (p *parser) read(top document.Value) {
 	case goal != nil && len(p.Steps) > 0:
 		goal.Failf("a plan has either `steps`, or a `goal` for which an agent proposes them; remove one")
 	case goal != nil && p.Agent == "":
-		goal.Failf("a `goal` needs an agent to propose the steps; add `agent: codex` or `agent: claude-code`")
+		goal.Failf("a `goal` needs an agent to propose the steps; add %s", config.AgentChoices())
 	}
 }
 
@@ -250,7 +250,7 @@ func (p *parser) readStep(item document.Value) StepSpec {
 	case s.Run == "" && s.Prompt == "":
 		item.Failf("this step has nothing to do; add `run`, or `agent` and `prompt`")
 	case s.Run == "" && s.Agent == "":
-		item.Failf("this step has a prompt but no agent; add `agent: codex` or `agent: claude-code`")
+		item.Failf("this step has a prompt but no agent; add %s", config.AgentChoices())
 	case s.Shell != "" && s.Run+s.Verify == "":
 		item.Failf("`shell` is for a step's `run` and `verify`, and this step has neither; remove it")
 	}

@@ -5,17 +5,16 @@ import "time"
 // Kind says how a command is started and how its output is read.
 type Kind string
 
-// The kinds of command.
+// The kinds of command that need no driver. Each of the others is declared by its driver in domain/agent.
 const (
-	Shell      Kind = "shell"
-	Codex      Kind = "codex"
-	ClaudeCode Kind = "claude-code"
+	Shell Kind = "shell"
 	// Custom is any program that reads a prompt on stdin and answers on stdout.
 	Custom Kind = "command"
 )
 
 // HasThreads reports whether a later run can continue an earlier one's conversation.
-func (k Kind) HasThreads() bool { return k == Codex || k == ClaudeCode }
+// That is so for every kind that has a driver.
+func (k Kind) HasThreads() bool { return k != "" && k != Shell && k != Custom }
 
 // Permissions is how much an agent may do without asking.
 type Permissions string

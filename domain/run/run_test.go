@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"agentsctl/domain/agent"
 	"agentsctl/domain/run"
 )
 
@@ -119,13 +120,13 @@ func TestFailuresAreClassified(t *testing.T) {
 		"the project's env pattern":             {run.Custom, failed, run.Report{Stderr: "no GPU"}, run.Env},
 		"an agent's prose is no evidence":       {run.Custom, failed, run.Report{Message: "connection reset"}, run.Crash},
 		"a tool's output is no evidence":        {run.Shell, failed, run.Report{Stderr: "connection reset"}, run.Crash},
-		"the error field outranks stderr":       {run.Codex, failed, run.Report{Error: "bad request", Stderr: "connection reset"}, run.Crash},
+		"the error field outranks stderr":       {agent.Codex, failed, run.Report{Error: "bad request", Stderr: "connection reset"}, run.Crash},
 		"a success with a frightening stderr":   {run.Custom, run.Exit{}, run.Report{Stderr: "connection reset"}, ""},
-		"exit 0 without a finished turn":        {run.ClaudeCode, run.Exit{}, run.Report{}, run.Crash},
+		"exit 0 without a finished turn":        {agent.ClaudeCode, run.Exit{}, run.Report{}, run.Crash},
 		"a program that is not there":           {run.Custom, run.Exit{Code: 127}, run.Report{}, run.Env},
 		"a deadline, whatever the exit code":    {run.Shell, run.Exit{Stopped: run.ByDeadline}, run.Report{}, run.Timeout},
-		"a stall":                               {run.Codex, run.Exit{Code: 1, Stopped: run.ByStall}, run.Report{}, run.Stalled},
-		"a shutdown":                            {run.Codex, run.Exit{Code: 1, Stopped: run.ByShutdown}, run.Report{}, run.Lost},
+		"a stall":                               {agent.Codex, run.Exit{Code: 1, Stopped: run.ByStall}, run.Report{}, run.Stalled},
+		"a shutdown":                            {agent.Codex, run.Exit{Code: 1, Stopped: run.ByShutdown}, run.Report{}, run.Lost},
 		"a stop that the owner did not ask for": {run.Shell, run.Exit{Stopped: run.ByRequest}, run.Report{}, run.Lost},
 	} {
 		r := marker()

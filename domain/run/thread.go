@@ -4,7 +4,7 @@ package run
 type Thread struct {
 	// ID is empty once the thread is lost: the next run starts one with a summary.
 	ID string `json:"id,omitempty"`
-	// Tier is fixed when a Codex thread is created.
+	// Tier is fixed when a thread is created.
 	Tier   string `json:"tier,omitempty"`
 	Totals Usage  `json:"totals,omitzero"`
 }

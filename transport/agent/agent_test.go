@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	drivers "agentsctl/domain/agent"
 	"agentsctl/domain/run"
 	"agentsctl/transport/agent"
 )
@@ -94,7 +95,7 @@ var captures = map[string]verdict{
 	"claude/sigterm":                  {class: run.Crash},
 }
 
-var kinds = map[string]run.Kind{"codex": run.Codex, "claude": run.ClaudeCode}
+var kinds = map[string]run.Kind{"codex": drivers.Codex, "claude": drivers.ClaudeCode}
 
 func fixture(t *testing.T, name string) string {
 	t.Helper()
@@ -168,7 +169,7 @@ func TestWhatAnAgentOrItsToolsSayIsNeverAClass(t *testing.T) {
 	codex := `{"type":"item.completed","item":{"type":"agent_message","text":"` + bait + `"}}
 {"type":"item.completed","item":{"type":"command_execution","aggregated_output":"` + bait + `"}}`
 	claude := `{"type":"assistant","message":{"content":[{"type":"text","text":"` + bait + `"}]}}`
-	for kind, stdout := range map[run.Kind]string{run.Codex: codex, run.ClaudeCode: claude} {
+	for kind, stdout := range map[run.Kind]string{drivers.Codex: codex, drivers.ClaudeCode: claude} {
 		if report := read(t, kind, stdout, ""); report.Class != "" || report.Error != "" || report.Message != "" {
 			t.Errorf("%s: got %+v", kind, report)
 		}
@@ -185,7 +186,7 @@ func TestOddLinesAreSkipped(t *testing.T) {
 }
 
 func TestClaudesLastResultDecides(t *testing.T) {
-	report := read(t, run.ClaudeCode, fixture(t, "claude/success.jsonl")+fixture(t, "claude/server-500.jsonl"), "")
+	report := read(t, drivers.ClaudeCode, fixture(t, "claude/success.jsonl")+fixture(t, "claude/server-500.jsonl"), "")
 	if report.Finished || report.Class != run.Transient {
 		t.Errorf("got %+v", report)
 	}
@@ -220,9 +221,9 @@ func TestActivityIsReadable(t *testing.T) {
 func TestAResumeRepeatsEverySetting(t *testing.T) {
 	command := run.Command{Program: []string{"cli"}, Permissions: run.Workspace, Model: "m", Effort: "high", Tier: "fast", Thread: "T"}
 	for kind, want := range map[run.Kind]string{
-		run.Codex: `cli exec --json --skip-git-repo-check -C /w -m m -c model_reasoning_effort="high" -c service_tier="fast" ` +
+		drivers.Codex: `cli exec --json --skip-git-repo-check -C /w -m m -c model_reasoning_effort="high" -c service_tier="fast" ` +
 			`-c approval_policy="never" -s workspace-write --add-dir /w/.git resume T -`,
-		run.ClaudeCode: "cli -p --output-format stream-json --verbose --model m --effort high --resume T --permission-mode acceptEdits --allowedTools Bash",
+		drivers.ClaudeCode: "cli -p --output-format stream-json --verbose --model m --effort high --resume T --permission-mode acceptEdits --allowedTools Bash",
 	} {
 		command.Kind = kind
 		if got := strings.Join(agent.Argv(command, "/w"), " "); got != want {

@@ -12,6 +12,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	drivers "agentsctl/domain/agent"
 	"agentsctl/domain/run"
 	"agentsctl/transport/agent"
 )
@@ -37,7 +38,7 @@ func FuzzRead(f *testing.F) {
 		f.Add(stdout, "")
 	}
 	f.Fuzz(func(t *testing.T, stdout, stderr string) {
-		for _, kind := range []run.Kind{run.Shell, run.Custom, run.Codex, run.ClaudeCode} {
+		for _, kind := range append(drivers.Kinds(), run.Shell, run.Custom) {
 			report := read(t, kind, stdout, stderr)
 			expectUsable(t, kind, report)
 			if !kind.HasThreads() || report.Silent {
@@ -115,8 +116,8 @@ func heapInUse() uint64 {
 
 func TestMemoryDoesNotGrowWithDenials(t *testing.T) {
 	for kind, line := range map[run.Kind]string{
-		run.Codex:      `{"type":"item.completed","item":{"status":"declined","changes":[{"path":"` + strings.Repeat("a", 200) + `"}]}}`,
-		run.ClaudeCode: `{"type":"result","permission_denials":[{"tool_name":"` + strings.Repeat("a", 200) + `"}]}`,
+		drivers.Codex:      `{"type":"item.completed","item":{"status":"declined","changes":[{"path":"` + strings.Repeat("a", 200) + `"}]}}`,
+		drivers.ClaudeCode: `{"type":"result","permission_denials":[{"tool_name":"` + strings.Repeat("a", 200) + `"}]}`,
 	} {
 		log := &atEnd{Reader: strings.NewReader(strings.Repeat(line+"\n", 5000))}
 		before := heapInUse()

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	drivers "agentsctl/domain/agent"
 	"agentsctl/domain/run"
 )
 
@@ -18,43 +19,34 @@ const (
 	MaxEvent = 16 << 20
 
 	maxTail   = 2 << 10
-	maxDenied = 10
 	cutNotice = "[cut to fit; the whole text is in the log]"
 )
 
 // Read says what an ended run's logs report, in memory that does not grow with them.
-// ended is the time of the exit in the terminal's zone, which Codex's times are in.
+// ended is the time of the exit in the terminal's zone, which matters if the kind NeedsZone.
 func Read(kind run.Kind, stdout, stderr *io.SectionReader, ended time.Time) (run.Report, error) {
 	report := run.Report{Silent: stdout.Size()+stderr.Size() == 0}
 	var err error
 	if report.Stderr, err = tail(stderr); err != nil {
 		return report, err
 	}
-	switch kind {
-	case run.Shell:
+	switch driver := drivers.For(kind); {
+	case kind == run.Shell:
 		report.Message, err = tail(stdout)
-	case run.Custom:
+	case kind == run.Custom:
 		var head []byte
 		head, err = io.ReadAll(io.LimitReader(stdout, MaxMessage+1))
 		report.Message = string(head)
-	case run.Codex:
-		err = readCodex(stdout, &report, ended)
-	case run.ClaudeCode:
-		err = readClaude(stdout, &report)
+	case driver.Exists():
+		lines := func(yield func([]byte) bool) { err = eachLine(stdout, yield) }
+		driver.Read(lines, &report, ended)
 	}
 	report.Message, report.Error = fit(report.Message, MaxMessage), fit(report.Error, maxTail)
 	return plausible(report), err
 }
 
-// deny keeps the first few refusals.
-func deny(report *run.Report, action string) {
-	if len(report.Denied) == maxDenied {
-		action = "and more"
-	}
-	if len(report.Denied) <= maxDenied {
-		report.Denied = append(report.Denied, action)
-	}
-}
+// NeedsZone reports whether Read has to know the time zone that a run of this kind had.
+func NeedsZone(kind run.Kind) bool { return drivers.For(kind).NeedsZone }
 
 func valid(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
 
@@ -82,7 +74,7 @@ func tail(log *io.SectionReader) (string, error) {
 }
 
 // eachLine skips lines over MaxEvent, which are tools' output, not results.
-func eachLine(from io.Reader, use func(line []byte)) error {
+func eachLine(from io.Reader, use func(line []byte) (more bool)) error {
 	reader := bufio.NewReaderSize(from, 64<<10)
 	var line []byte
 	for {
@@ -93,8 +85,8 @@ func eachLine(from io.Reader, use func(line []byte)) error {
 		if errors.Is(err, bufio.ErrBufferFull) {
 			continue
 		}
-		if len(line) <= MaxEvent {
-			use(line)
+		if len(line) <= MaxEvent && !use(line) {
+			return nil
 		}
 		if errors.Is(err, io.EOF) {
 			return nil
@@ -109,37 +101,8 @@ func eachLine(from io.Reader, use func(line []byte)) error {
 // Describe turns one line of a run's stdout into text for a person; "" if it holds
 // nothing of interest. The text may hold control codes.
 func Describe(kind run.Kind, line []byte) string {
-	switch {
-	case !bytes.HasPrefix(line, []byte("{")):
-	case kind == run.Codex:
-		return describeCodex(line)
-	case kind == run.ClaudeCode:
-		return describeClaude(line)
+	if driver := drivers.For(kind); driver.Exists() && bytes.HasPrefix(line, []byte("{")) {
+		return driver.Describe(line)
 	}
 	return string(line)
-}
-
-// brief shortens a command or a path to one line.
-func brief(text string) string {
-	const width = 200
-	runes := []rune(strings.Join(strings.Fields(text), " "))
-	if len(runes) > width {
-		return string(runes[:width]) + "…"
-	}
-	return string(runes)
-}
-
-// phrase is wording by which a CLI's error is known.
-type phrase struct {
-	text  string
-	class run.Class
-}
-
-func classOf(text string, phrases []phrase) run.Class {
-	for _, p := range phrases {
-		if strings.Contains(text, p.text) {
-			return p.class
-		}
-	}
-	return ""
 }

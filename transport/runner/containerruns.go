@@ -86,7 +86,7 @@ func (s *Service) containerOrder(launch Launch) (shim.Order, error) {
 	}
 	order := way.order(s.root.runDir(r.Dir()), inner, paths)
 	order.Input, order.Timeout, order.Stall = command.Input, command.Timeout, command.Stall
-	if command.Kind == run.Codex {
+	if agent.NeedsZone(command.Kind) {
 		inner.Argv, inner.Stdin = zone.Argv(), false
 		client := way.engine.Client(way.Container, inner)
 		order.Zone = &zone.Probe{Argv: client.Argv, Env: client.Env}

@@ -109,7 +109,7 @@ func (s *Service) orderIn(dir rundir.Dir, launch Launch) (shim.Order, error) {
 	if len(order.Argv) > 0 {
 		order.Argv[0] = disk.ExpandHome(order.Argv[0])
 	}
-	if command.Kind == run.Codex && runtime.GOOS != "windows" { // There a program has the machine's zone.
+	if agent.NeedsZone(command.Kind) && runtime.GOOS != "windows" { // There a program has the machine's zone.
 		order.Zone = &zone.Probe{Argv: zone.Argv(), Env: order.Env}
 	}
 	return order, err
@@ -246,7 +246,7 @@ func (s *Service) observeIn(dir rundir.Dir, r run.Run, look func(rundir.Dir) (ru
 
 // zoneOf returns the zone of the times that a run printed, or the likeliest if that was not recorded.
 func zoneOf(r run.Run, dir rundir.Dir) *time.Location {
-	if r.Kind == run.Codex {
+	if agent.NeedsZone(r.Kind) {
 		if recorded, err := zone.Read(dir.Path(rundir.ZoneFile)); err == nil {
 			return recorded
 		}

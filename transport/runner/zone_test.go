@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"agentsctl/domain/agent"
 	"agentsctl/domain/run"
 	"agentsctl/transport/runner"
 )
@@ -17,7 +18,7 @@ func limited(t *testing.T, launch runner.Launch, month string) runner.Launch {
 	event := `{"type":"turn.failed","error":{"message":"You have hit your usage limit. Try again at ` + month + ` 5th, 2031 11:59 AM."}}`
 	// Written by a child, since a descriptor that another test's fork inherits would make the file busy.
 	must(t, exec.Command("/bin/sh", "-c", `printf '#!/bin/sh\necho %s; exit 1\n' "$1" >"$0"; chmod +x "$0"`, program, "'"+event+"'").Run())
-	launch.Run.Kind, launch.Command.Kind, launch.Command.Program = run.Codex, run.Codex, []string{program}
+	launch.Run.Kind, launch.Command.Kind, launch.Command.Program = agent.Codex, agent.Codex, []string{program}
 	return launch
 }
 

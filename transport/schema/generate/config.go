@@ -17,7 +17,7 @@ func configSchema() ([]byte, error) {
 		"runs":       {about: "Limits on every run."},
 		"containers": {about: "Limits on every container."},
 		"terminals":  {about: "The machines that run steps, by name. local is the controller's own."},
-		"agents":     {about: "The agents, by name. codex and claude-code exist by default."},
+		"agents":     {about: "The agents, by name. " + config.InWords(agentNames(), "and") + " exist by default."},
 		"projects":   {about: "Trackers' projects, by the name that begins their items' keys."},
 	}))
 }
@@ -79,14 +79,14 @@ func defineAgent(b *builder) {
 		"output":       {"US dollars for a million tokens.", dollars()},
 	}, "input", "output"))
 	define[config.Agent](b, "agent", mapping[config.Agent](b, keys{
-		"kind":          {"Default: the agent's name, for the first two.", oneOf(run.Codex, run.ClaudeCode, run.Custom)},
-		"binary":        {about: "The CLI on the terminal, logged in there. Default: codex or claude."},
+		"kind":          {"Default: the agent's name, for the first two.", oneOf(config.AgentKinds()...)},
+		"binary":        {about: "The CLI on the terminal, logged in there. Default: " + config.InWords(agentBinaries(), "or") + "."},
 		"command":       {about: "For kind command: a shell line, or a list of arguments. The prompt comes on stdin."},
 		"permissions":   {"What the CLI lets the agent do. Default: workspace.", oneOf(run.ReadOnly, run.Workspace, run.Full)},
 		"model":         {about: "A full name, or a short one from models. Default: the CLI's own."},
 		"effort":        {"Such as high. Default: the CLI's own.", word},
 		"models":        {about: "Short names for models."},
-		"tier_defaults": {"Codex's service tier for each model.", byName(word)},
+		"tier_defaults": {config.InWords(agentsWithTiers(), "or") + "'s service tier for each model.", byName(word)},
 		"prices":        {about: "By a model's short or full name, or default, for a CLI that reports no cost."},
 	}))
 }

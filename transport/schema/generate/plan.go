@@ -1,6 +1,8 @@
 package main
 
 import (
+	"strings"
+
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/container"
 	"agentsctl/domain/plan"
@@ -35,7 +37,7 @@ func planSchema() ([]byte, error) {
 	step := eitherKey(mapping[plan.StepSpec](b, keys{
 		"name":      {about: "Unique within the plan. Default: step-N."},
 		"run":       {about: "A shell script. It stops at the first command that fails, in a pipeline too."},
-		"agent":     {about: "The agent that gets the prompt: codex, claude-code, or one from the config."},
+		"agent":     {about: "The agent that gets the prompt: " + strings.Join(agentNames(), ", ") + ", or one from the config."},
 		"prompt":    {about: "What the agent is told. {{.name}} gives an argument."},
 		"verify":    {about: "A script that must also succeed."},
 		"shell":     {about: "In place of the plan's, for run and verify."},

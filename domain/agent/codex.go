@@ -4,13 +4,52 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"io"
+	"iter"
+	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
 	"agentsctl/domain/run"
 )
+
+// Codex is the kind of OpenAI's CLI.
+const Codex run.Kind = "codex"
+
+var codex = Driver{
+	Kind: Codex, Title: "Codex", Binary: "codex", Login: "login",
+	HasTiers: true, NeedsPrices: true, NeedsZone: true,
+	Args: codexArgs, Read: readCodex, Describe: describeCodex,
+}
+
+func codexArgs(c run.Command, dir string) []string {
+	args := []string{"exec", "--json", "--skip-git-repo-check", "-C", dir}
+	set := func(key, value string) {
+		if value != "" {
+			args = append(args, "-c", key+"="+strconv.Quote(value))
+		}
+	}
+	if c.Model != "" {
+		args = append(args, "-m", c.Model)
+	}
+	set("model_reasoning_effort", c.Effort)
+	set("service_tier", c.Tier)
+	set("approval_policy", "never")
+	switch c.Permissions {
+	case run.Full:
+		args = append(args, "-s", "danger-full-access")
+	case run.Workspace:
+		// Codex keeps .git read-only unless it is named, and then a commit fails.
+		args = append(args, "-s", "workspace-write", "--add-dir", filepath.Join(dir, ".git"))
+	case run.ReadOnly:
+		args = append(args, "-s", "read-only")
+	}
+	if c.Thread != "" {
+		args = append(args, "resume", c.Thread) // Flags must come before it.
+	}
+	return append(args, "-")
+}
 
 type codexEvent struct {
 	Type     string `json:"type"`
@@ -58,9 +97,9 @@ var codexPhrases = []phrase{
 	{"Not inside a trusted directory", run.Env},
 }
 
-func readCodex(stdout io.Reader, report *run.Report, ended time.Time) error {
+func readCodex(stdout iter.Seq[[]byte], report *run.Report, ended time.Time) {
 	var said string
-	err := eachLine(stdout, func(line []byte) {
+	for line := range stdout {
 		switch e := parseCodex(line); {
 		case e.Type == "thread.started":
 			report.Thread = e.ThreadID
@@ -77,7 +116,7 @@ func readCodex(stdout io.Reader, report *run.Report, ended time.Time) error {
 			report.Finished, report.Message, report.Error = true, said, ""
 			report.Totals = run.Usage{InputTokens: e.Usage.Input, CachedTokens: e.Usage.Cached, OutputTokens: e.Usage.Output}
 		}
-	})
+	}
 	// No event shows a write that was refused for want of an approval.
 	if strings.Contains(report.Stderr, "rejects approval requests") {
 		deny(report, "whatever needed a person's approval (Codex does not say what)")
@@ -86,7 +125,6 @@ func readCodex(stdout io.Reader, report *run.Report, ended time.Time) error {
 		report.Class = classOf(cmp.Or(report.Error, report.Stderr), codexPhrases)
 		report.ResetAt = codexReset(report.Error, ended)
 	}
-	return err
 }
 
 var codexResetTime = regexp.MustCompile(`(?i)try again at (?:(\w{3} \d{1,2})\w\w, (\d{4}) )?(\d{1,2}:\d\d [AP]M)`)

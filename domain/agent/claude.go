@@ -4,13 +4,42 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"io"
-	"net/http"
+	"iter"
 	"strings"
 	"time"
 
 	"agentsctl/domain/run"
 )
+
+// ClaudeCode is the kind of Anthropic's CLI.
+const ClaudeCode run.Kind = "claude-code"
+
+var claudeCode = Driver{
+	Kind: ClaudeCode, Title: "Claude Code", Binary: "claude", Login: "auth login",
+	CheckEnv: []string{"CLAUDE_CODE_MAX_RETRIES=1"}, // Or a bad login takes minutes to show.
+	Args:     claudeArgs, Read: readClaude, Describe: describeClaude,
+}
+
+func claudeArgs(c run.Command, _ string) []string {
+	args := []string{"-p", "--output-format", "stream-json", "--verbose"}
+	set := func(flag, value string) {
+		if value != "" {
+			args = append(args, flag, value)
+		}
+	}
+	set("--model", c.Model)
+	set("--effort", c.Effort)
+	set("--resume", c.Thread)
+	switch c.Permissions {
+	case run.Full:
+		args = append(args, "--dangerously-skip-permissions")
+	case run.Workspace:
+		args = append(args, "--permission-mode", "acceptEdits", "--allowedTools", "Bash")
+	case run.ReadOnly:
+		args = append(args, "--permission-mode", "dontAsk", "--disallowedTools", "Edit,Write,NotebookEdit")
+	}
+	return args
+}
 
 type claudeEvent struct {
 	Type      string `json:"type"`
@@ -84,11 +113,11 @@ var claudePhrases = []phrase{
 	{"is already in use", run.Env},
 }
 
-func readClaude(stdout io.Reader, report *run.Report) error {
+func readClaude(stdout iter.Seq[[]byte], report *run.Report, _ time.Time) {
 	// A result is not the end: a background command can start another turn, and the last decides.
 	var last *claudeResult
 	var lastError string
-	err := eachLine(stdout, func(line []byte) {
+	for line := range stdout {
 		switch e := parseClaude(line); {
 		case e.Type == "system" && e.Subtype == "init":
 			report.Thread = e.SessionID // A failed start's result names an unrelated session.
@@ -102,11 +131,11 @@ func readClaude(stdout io.Reader, report *run.Report) error {
 				deny(report, denial.Input.action(denial.Tool))
 			}
 		}
-	})
+	}
 	switch {
 	case last == nil:
 		report.Class = classOf(report.Stderr, claudePhrases)
-		return err
+		return
 	case last.IsError:
 		report.Error = cmp.Or(strings.Join(last.Errors, "; "), last.Result)
 		report.Class = last.class(lastError)
@@ -114,21 +143,21 @@ func readClaude(stdout io.Reader, report *run.Report) error {
 		report.Finished, report.Message = true, last.Result
 	}
 	report.Totals = last.totals()
-	return err
 }
 
 func (r claudeResult) class(assistantError string) run.Class {
+	const unauthorized, firstServerError = 401, 500 // These are HTTP statuses.
 	switch {
 	case r.APIError == "usage_limit_reached":
 		return run.UsageLimit
 	case r.StartupFailure == "resume_target_not_found", r.TerminalReason == "prompt_too_long":
 		return run.ThreadLost
-	case assistantError == "authentication_failed", assistantError == "billing_error", r.APIStatus == http.StatusUnauthorized:
+	case assistantError == "authentication_failed", assistantError == "billing_error", r.APIStatus == unauthorized:
 		return run.Auth
 	case assistantError == "model_not_found":
 		return run.Env
 	case assistantError == "rate_limit", assistantError == "server_error", r.APIError == "connection_failed",
-		r.APIStatus >= http.StatusInternalServerError:
+		r.APIStatus >= firstServerError:
 		return run.Transient
 	}
 	return classOf(strings.Join(r.Errors, "\n"), claudePhrases)

@@ -1,0 +1,44 @@
+package agent
+
+import (
+	"strings"
+
+	"agentsctl/domain/run"
+)
+
+const maxDenied = 10
+
+// deny keeps the first few refusals.
+func deny(report *run.Report, action string) {
+	if len(report.Denied) == maxDenied {
+		action = "and more"
+	}
+	if len(report.Denied) <= maxDenied {
+		report.Denied = append(report.Denied, action)
+	}
+}
+
+// brief shortens a command or a path to one line.
+func brief(text string) string {
+	const width = 200
+	runes := []rune(strings.Join(strings.Fields(text), " "))
+	if len(runes) > width {
+		return string(runes[:width]) + "…"
+	}
+	return string(runes)
+}
+
+// phrase is wording by which a CLI's error is known.
+type phrase struct {
+	text  string
+	class run.Class
+}
+
+func classOf(text string, phrases []phrase) run.Class {
+	for _, p := range phrases {
+		if strings.Contains(text, p.text) {
+			return p.class
+		}
+	}
+	return ""
+}

@@ -1,0 +1,96 @@
+package agent_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	drivers "agentsctl/domain/agent"
+	"agentsctl/domain/config"
+	"agentsctl/domain/document"
+	"agentsctl/domain/fitness"
+	"agentsctl/domain/run"
+	"agentsctl/transport/agent"
+)
+
+func TestEveryDriver(t *testing.T) {
+	for name, check := range map[string]func(*testing.T, drivers.Driver){
+		"is whole and has its own kind":    isWhole,
+		"can be configured and checked":    canBeConfigured,
+		"passes each setting to its CLI":   passesSettings,
+		"takes no noise for a turn's end":  ignoresNoise,
+		"reads a capture of its CLI's run": readsACapture,
+	} {
+		for _, d := range drivers.Drivers() {
+			t.Run(string(d.Kind)+" "+name, func(t *testing.T) { check(t, d) })
+		}
+	}
+}
+
+func isWhole(t *testing.T, d drivers.Driver) {
+	if d.Title == "" || d.Binary == "" || d.Login == "" || d.Args == nil || d.Read == nil || d.Describe == nil {
+		t.Errorf("it lacks a field: %+v", d)
+	}
+	others := slices.DeleteFunc(drivers.Kinds(), func(kind run.Kind) bool { return kind == d.Kind })
+	if !d.Kind.HasThreads() || len(others) != len(drivers.Kinds())-1 {
+		t.Errorf("the kind %q is empty or taken", d.Kind)
+	}
+}
+
+func canBeConfigured(t *testing.T, d drivers.Driver) {
+	c, err := config.Parse(document.File{Name: "agents.yaml", Data: []byte("agents: {mine: {kind: " + d.Kind + "}}")}, "/")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range []string{"mine", string(d.Kind)} {
+		if a := c.Agents[name]; a.Kind != d.Kind || a.Binary != d.Binary || a.Permissions != run.Workspace || a.Unpriced("") != d.NeedsPrices {
+			t.Errorf("agent %s is %+v", name, a)
+		}
+	}
+	probes, err := fitness.Probes(c, config.Local, []string{"mine"}, false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	probe := probes[slices.IndexFunc(probes, func(p fitness.Probe) bool { return p.Agent == "mine" })]
+	finding := probe.Judge(run.Observation{State: run.Exited, Exit: run.Exit{Code: 1}, Report: run.Report{Class: run.Auth}}, run.Rules{})
+	if !strings.HasSuffix(finding.Remedy, ": "+d.Binary+" "+d.Login) || !slices.Equal(probe.Command.Env, d.CheckEnv) {
+		t.Errorf("a check with the variables %q advises %q", probe.Command.Env, finding.Remedy)
+	}
+}
+
+func passesSettings(t *testing.T, d drivers.Driver) {
+	seen := map[string]bool{}
+	for _, permissions := range []run.Permissions{run.ReadOnly, run.Workspace, run.Full} {
+		line := strings.Join(agent.Argv(run.Command{
+			Kind: d.Kind, Program: []string{"cli"}, Permissions: permissions,
+			Model: "MODEL", Effort: "EFFORT", Thread: "THREAD", Tier: "TIER", Input: "PROMPT",
+		}, "/w"), " ")
+		for word, want := range map[string]bool{"MODEL": true, "EFFORT": true, "THREAD": true, "TIER": d.HasTiers, "PROMPT": false} {
+			if strings.Contains(line, word) != want {
+				t.Errorf("%s should be in %q: %v", word, line, want)
+			}
+		}
+		if seen[line] {
+			t.Errorf("%s has the arguments of other permissions: %s", permissions, line)
+		}
+		seen[line] = true
+	}
+}
+
+func ignoresNoise(t *testing.T, d drivers.Driver) {
+	const event = `{"type":"new.event"}`
+	if report := read(t, d.Kind, "not json\n"+event+"\n{", ""); report.Finished || report.Thread != "" || report.Class != "" {
+		t.Errorf("got %+v", report)
+	}
+	if text := agent.Describe(d.Kind, []byte(event)); text != "" {
+		t.Errorf("an unknown event is described as %q", text)
+	}
+}
+
+// readsACapture needs what the real CLI printed for a run that succeeded, in testdata/BINARY/success.jsonl.
+func readsACapture(t *testing.T, d drivers.Driver) {
+	report := read(t, d.Kind, fixture(t, d.Binary+"/success.jsonl"), "")
+	if !report.Finished || report.Message == "" || report.Thread == "" || report.Totals.Tokens() == 0 || (report.Totals.CostUSD == nil) != d.NeedsPrices {
+		t.Errorf("got %+v", report)
+	}
+}
