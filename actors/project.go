@@ -12,9 +12,7 @@ import (
 	"agentsctl/domain/dispatch"
 	"agentsctl/domain/issue"
 	"agentsctl/transport/tracker"
-	"agentsctl/transport/tracker/gitea"
-	"agentsctl/transport/tracker/github"
-	"agentsctl/transport/tracker/plane"
+	"agentsctl/transport/tracker/drivers"
 )
 
 type (
@@ -36,27 +34,13 @@ const (
 // Tracker returns the way to a project's tracker. It makes no request.
 func (t *Tree) Tracker(name string, project config.Project) tracker.Tracker {
 	project.Name = name
-	client := t.clients.For(project.Tracker)
-	switch project.Tracker.Kind {
-	case config.Plane:
-		return plane.New(project, client)
-	case config.Gitea:
-		return gitea.New(project, client)
-	default:
-		return github.New(project, client)
-	}
+	return drivers.Tracker(project, &t.clients)
 }
 
 // Forge is Tracker for a project's pull requests; nil if it has none.
 func (t *Tree) Forge(name string, project config.Project) tracker.Forge {
-	if project.Name = name; project.PullRequest == nil {
-		return nil
-	}
-	project = project.AtForge()
-	if project.Tracker.Kind == config.Gitea {
-		return gitea.NewForge(project, t.clients.For(project.Tracker))
-	}
-	return github.NewForge(project, t.clients.For(project.Tracker))
+	project.Name = name
+	return drivers.Forge(project, &t.clients)
 }
 
 // projectActor makes every request to one project's tracker and forge, none of them in its mailbox.

@@ -21,12 +21,6 @@ var (
 	// A project's name begins keys and run ids, whose other parts follow a hyphen.
 	projectPattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,31}$`)
 	repoPattern    = regexp.MustCompile(`^[\w-][\w.-]*/[\w.-]+$`)
-	// Plane's and GitHub's tokens have prefixes, and Gitea's is 40 hex digits.
-	tokenPattern = regexp.MustCompile(`^(plane_api_|gh[pousr]_|github_pat_)\w{20,}$|^[0-9a-f]{40}$`)
-
-	hostedAt = map[TrackerKind]string{GitHub: "https://api.github.com", Plane: "https://api.plane.so"}
-	// The hosted trackers have their pages at one address, and their API at another.
-	apiOf = map[string]string{"https://github.com": hostedAt[GitHub], "https://app.plane.so": hostedAt[Plane]}
 )
 
 func (c *Config) readProjects(entries []document.Entry, dir string) {
@@ -223,7 +217,7 @@ func readKnown[T Terminal | Agent](v document.Value, what string, known map[stri
 
 func readTracker(v document.Value, project, dir string) (t Tracker) {
 	v.Read(document.Fields{
-		"kind": func(v document.Value) { t.Kind = document.OneOf(v, Plane, Gitea, GitHub) },
+		"kind": func(v document.Value) { t.Kind = document.OneOf(v, TrackerKinds()...) },
 		"url":  func(v document.Value) { t.URL = readURL(v) },
 		"repo": func(v document.Value) {
 			if t.Repo = v.Filled(); !repoPattern.MatchString(t.Repo) && v.Sound() {
@@ -238,28 +232,30 @@ func readTracker(v document.Value, project, dir string) (t Tracker) {
 			v.Failf("the config is stored, so it holds no token; name a file with `token_file`, or a variable with `token_env`")
 		},
 		"token_file": func(v document.Value) {
-			if t.TokenFile = readPath(v, dir); tokenPattern.MatchString(v.Text()) {
+			if t.TokenFile = readPath(v, dir); looksLikeToken(v.Text()) {
 				v.Failf("this looks like a token; put it in a file, and give that file's path")
 			}
 		},
 		"token_env": func(v document.Value) {
-			if t.TokenEnv = v.Filled(); !envNamePattern.MatchString(t.TokenEnv) || tokenPattern.MatchString(t.TokenEnv) {
+			if t.TokenEnv = v.Filled(); !envNamePattern.MatchString(t.TokenEnv) || looksLikeToken(t.TokenEnv) {
 				v.Failf("`token_env` is the name of a variable of the controller's, such as PLANE_KEY, with no `$`")
 			}
 		},
 	})
-	if t.URL = cmp.Or(apiOf[strings.ToLower(t.URL)], t.URL, hostedAt[t.Kind]); t.Kind == Plane {
+	product := t.Kind.product()
+	t.URL = cmp.Or(apiAt(t.URL), product.HostedAPI)
+	if product.HasWorkspaces {
 		t.Project = cmp.Or(t.Project, project)
 	}
 	switch {
 	case !v.Sound():
 	case t.Kind == "":
-		v.Failf("the tracker has no kind; add `kind: plane`, `kind: gitea` or `kind: github`")
+		v.Failf("the tracker has no kind; add %s", choices("kind", TrackerKinds()))
 	case t.URL == "":
 		v.Failf("the tracker has no address; add `url: https://git.example.com`")
-	case t.Kind == Plane && (t.Workspace == "" || t.Repo != ""):
-		v.Failf("a Plane tracker takes no `repo`, and needs `workspace`: the word after the host in its pages' addresses")
-	case t.Kind != Plane && (t.Repo == "" || t.Workspace+t.Project != ""):
+	case product.HasWorkspaces && (t.Workspace == "" || t.Repo != ""):
+		v.Failf("a %s tracker takes no `repo`, and needs `workspace`: the word after the host in its pages' addresses", product.Title)
+	case !product.HasWorkspaces && (t.Repo == "" || t.Workspace+t.Project != ""):
 		v.Failf("a %s tracker needs `repo: OWNER/NAME`, and takes no `workspace` or `project`", t.Kind)
 	case (t.TokenFile == "") == (t.TokenEnv == ""):
 		v.Failf("the tracker needs its token in one place; give either `token_file` or `token_env`")

@@ -51,24 +51,14 @@ type Project struct {
 	run.Rules
 }
 
-// TrackerKind names a product.
-type TrackerKind string
-
-// The kinds of tracker.
-const (
-	Plane  TrackerKind = "plane"
-	Gitea  TrackerKind = "gitea"
-	GitHub TrackerKind = "github"
-)
-
 // Tracker says where a project's items are, and where the token for them is.
 type Tracker struct {
 	Kind TrackerKind `json:"kind"`
 	// URL has no slash at its end.
 	URL string `json:"url"`
-	// Repo is owner/name, for Gitea and GitHub.
+	// Repo is owner/name, unless the product HasWorkspaces.
 	Repo string `json:"repo,omitempty"`
-	// Workspace is Plane's slug, and Project its identifier.
+	// Workspace is a slug, and Project an identifier within it.
 	Workspace string `json:"workspace,omitempty"`
 	Project   string `json:"project,omitempty"`
 	TokenFile string `json:"token_file,omitempty"`
@@ -82,20 +72,12 @@ func (t Tracker) String() string {
 	return string(t.Kind) + " " + cmp.Or(t.Repo, t.Workspace+"/"+t.Project)
 }
 
-// States holds the tracker's names: of states on Plane, and of labels elsewhere.
+// States holds the tracker's names: of states where it has them, and of labels elsewhere.
 type States struct {
 	Todo       string `json:"todo"`
 	InProgress string `json:"in_progress"`
 	Review     string `json:"review"`
 	Waiting    string `json:"waiting"`
-}
-
-// DefaultStates returns the names that a kind of tracker has unless a project changes them.
-func DefaultStates(kind TrackerKind) States {
-	if kind == Plane {
-		return States{"Todo", "In Progress", "Review", "Waiting"}
-	}
-	return States{"state/todo", "state/in-progress", "state/review", "state/waiting"}
 }
 
 // Route says who works an account's items, and where.

@@ -9,7 +9,7 @@ import (
 
 // PullRequest says where finished work is offered.
 type PullRequest struct {
-	// Forge is a repository of Gitea's or GitHub's.
+	// Forge is a repository on a product that IsForge.
 	Forge Tracker `json:"forge"`
 	// Base is empty for the repository's default branch.
 	Base  string `json:"base,omitempty"`
@@ -51,10 +51,10 @@ func (p Project) readPullRequest(v document.Value, dir string) *PullRequest {
 	if pr.Trusted == nil && strings.EqualFold(pr.Forge.URL, p.Tracker.URL) { // Elsewhere, those names are other people's.
 		pr.Trusted = p.Trusted
 	}
-	switch {
+	switch product := pr.Forge.Kind.product(); {
 	case !v.Sound():
-	case pr.Forge.Kind == Plane:
-		v.Failf("Plane has no pull requests; say where they go, as in `pull_request: {forge: {kind: github, repo: team/app, token_env: GITHUB_TOKEN}}`")
+	case product.Kind != "" && !product.IsForge:
+		v.Failf("%s has no pull requests; say where they go, as in `pull_request: {forge: {kind: github, repo: team/app, token_env: GITHUB_TOKEN}}`", product.Title)
 	case SourceAt(p.Source).URL == "":
 		v.Failf("a pull request needs a branch to be pushed; give the project a `source` that is the git URL of that repository")
 	}

@@ -1,4 +1,4 @@
-package tracker
+package tracker_test
 
 import (
 	"context"
@@ -14,13 +14,14 @@ import (
 	"time"
 
 	"agentsctl/domain/config"
+	"agentsctl/transport/tracker"
 )
 
-// rig is a client, and a server that notes when each request came, under a fake clock.
-type rig struct {
+// limitRig is a client, and a server that notes when each request came, under a fake clock.
+type limitRig struct {
 	t        *testing.T
 	settings config.Tracker
-	clients  Clients
+	clients  tracker.Clients
 	start    time.Time
 	// answer is called under the lock, before the request is noted.
 	answer  func(w http.ResponseWriter)
@@ -33,19 +34,19 @@ type rig struct {
 
 type arrival struct {
 	at      time.Duration
-	purpose Purpose
+	purpose tracker.Purpose
 	body    string
 }
 
-func withRig(t *testing.T, kind config.TrackerKind, url string, test func(*rig)) {
+func withRig(t *testing.T, kind config.TrackerKind, url string, test func(*limitRig)) {
 	settings := settingsFor(t, kind, url)
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{t: t, settings: settings, start: time.Now(), answer: func(http.ResponseWriter) {}}
+		r := &limitRig{t: t, settings: settings, start: time.Now(), answer: func(http.ResponseWriter) {}}
 		r.clients.Transport = inMemory(func(w http.ResponseWriter, request *http.Request) {
 			body, _ := io.ReadAll(request.Body)
 			r.mu.Lock()
 			r.answer(w)
-			r.arrivals = append(r.arrivals, arrival{time.Since(r.start), purposeOf(request.Context()), string(body)})
+			r.arrivals = append(r.arrivals, arrival{time.Since(r.start), tracker.PurposeOf(request.Context()), string(body)})
 			r.mu.Unlock()
 			time.Sleep(r.latency)
 		})
@@ -54,7 +55,7 @@ func withRig(t *testing.T, kind config.TrackerKind, url string, test func(*rig))
 }
 
 // limitLikePlane allows so many in a sliding minute, of which someone else has just used some.
-func (r *rig) limitLikePlane(limit, taken int) {
+func (r *limitRig) limitLikePlane(limit, taken int) {
 	counted := slices.Repeat([]time.Time{time.Now()}, taken)
 	r.answer = func(w http.ResponseWriter) {
 		counted = slices.DeleteFunc(counted, func(at time.Time) bool { return time.Since(at) >= time.Minute })
@@ -69,7 +70,7 @@ func (r *rig) limitLikePlane(limit, taken int) {
 }
 
 // limitLikeGitHub allows so many in each hour, by a clock that is a day ahead.
-func (r *rig) limitLikeGitHub(limit int) {
+func (r *limitRig) limitLikeGitHub(limit int) {
 	used := map[time.Time]int{}
 	r.answer = func(w http.ResponseWriter) {
 		now := time.Now().Add(24 * time.Hour)
@@ -84,16 +85,16 @@ func (r *rig) limitLikeGitHub(limit int) {
 	}
 }
 
-func (r *rig) ask(ctx context.Context, purpose Purpose) (reply, error) {
+func (r *limitRig) ask(ctx context.Context, purpose tracker.Purpose) (reply, error) {
 	method := http.MethodGet
-	if purpose == Writing {
+	if purpose == tracker.Writing {
 		method = http.MethodPost
 	}
-	return send(For(ctx, purpose), r.clients.For(r.settings), method, r.settings.URL, "text")
+	return send(tracker.For(ctx, purpose), clientFor(&r.clients, r.settings), method, r.settings.URL, "text")
 }
 
 // timed says how long one request takes.
-func (r *rig) timed(purpose Purpose) time.Duration {
+func (r *limitRig) timed(purpose tracker.Purpose) time.Duration {
 	began := time.Now()
 	if _, err := r.ask(r.t.Context(), purpose); err != nil {
 		r.t.Error(err)
@@ -102,7 +103,7 @@ func (r *rig) timed(purpose Purpose) time.Duration {
 }
 
 // flood asks without pause for a time, from one goroutine for each purpose given.
-func (r *rig) flood(lasting time.Duration, purposes ...Purpose) {
+func (r *limitRig) flood(lasting time.Duration, purposes ...tracker.Purpose) {
 	ctx, cancel := context.WithTimeout(r.t.Context(), lasting)
 	defer cancel()
 	var all sync.WaitGroup
@@ -117,7 +118,7 @@ func (r *rig) flood(lasting time.Duration, purposes ...Purpose) {
 }
 
 // busiest returns the most requests that came in any span.
-func (r *rig) busiest(span time.Duration) (most int) {
+func (r *limitRig) busiest(span time.Duration) (most int) {
 	first := 0
 	for i, a := range r.arrivals {
 		for a.at-r.arrivals[first].at >= span {
@@ -128,7 +129,7 @@ func (r *rig) busiest(span time.Duration) (most int) {
 	return most
 }
 
-func (r *rig) count(purpose Purpose, from, to time.Duration) (n int) {
+func (r *limitRig) count(purpose tracker.Purpose, from, to time.Duration) (n int) {
 	for _, a := range r.arrivals {
 		if a.purpose == purpose && a.at >= from && a.at < to {
 			n++
@@ -148,11 +149,11 @@ func TestRequestsKeepWithinPlanesMinute(t *testing.T) {
 		"raised on both sides of it": {limit: 600, stated: 300, first: 300, most: 300},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withRig(t, config.Plane, "http://plane.test", func(r *rig) {
+			withRig(t, config.Plane, "http://plane.test", func(r *limitRig) {
 				r.settings.RequestsPerMinute, r.latency = tc.stated, 30*time.Millisecond
 				r.limitLikePlane(tc.limit, tc.taken)
-				r.flood(5*time.Minute, Writing)
-				if first, most := r.count(Writing, 0, time.Minute), r.busiest(time.Minute); first != tc.first || most != tc.most || r.refused > 0 {
+				r.flood(5*time.Minute, tracker.Writing)
+				if first, most := r.count(tracker.Writing, 0, time.Minute), r.busiest(time.Minute); first != tc.first || most != tc.most || r.refused > 0 {
 					r.t.Errorf("%d in the first minute, at most %d, and %d refused; want %d, %d and none", first, most, r.refused, tc.first, tc.most)
 				}
 			})
@@ -161,17 +162,17 @@ func TestRequestsKeepWithinPlanesMinute(t *testing.T) {
 }
 
 func TestPollsArePacedAndLeaveRoom(t *testing.T) {
-	withRig(t, config.Plane, "http://plane.test", func(r *rig) {
+	withRig(t, config.Plane, "http://plane.test", func(r *limitRig) {
 		r.limitLikePlane(60, 0)
-		r.flood(10*time.Minute, Polling, Polling)
+		r.flood(10*time.Minute, tracker.Polling, tracker.Polling)
 		for from := time.Minute; from < 9*time.Minute; from += 15 * time.Second {
-			if n := r.count(Polling, from, from+15*time.Second); n < 5 || n > 6 {
+			if n := r.count(tracker.Polling, from, from+15*time.Second); n < 5 || n > 6 {
 				r.t.Errorf("%d polls in the 15 seconds from %v", n, from)
 			}
 		}
-		r.flood(3*time.Minute+time.Second, Polling, Reading, Reading)
+		r.flood(3*time.Minute+time.Second, tracker.Polling, tracker.Reading, tracker.Reading)
 		for range 8 {
-			if took := r.timed(Writing); took > 0 {
+			if took := r.timed(tracker.Writing); took > 0 {
 				r.t.Errorf("a write waited %v", took)
 			}
 		}
@@ -179,13 +180,13 @@ func TestPollsArePacedAndLeaveRoom(t *testing.T) {
 }
 
 func TestWritesGoFirstAndNothingStarves(t *testing.T) {
-	withRig(t, config.Plane, "http://plane.test", func(r *rig) {
+	withRig(t, config.Plane, "http://plane.test", func(r *limitRig) {
 		r.latency = 30 * time.Millisecond
 		r.limitLikePlane(60, 0)
-		r.flood(10*time.Minute, slices.Repeat([]Purpose{Writing, Polling, Reading}, 60)...)
+		r.flood(10*time.Minute, slices.Repeat([]tracker.Purpose{tracker.Writing, tracker.Polling, tracker.Reading}, 60)...)
 		for from := time.Minute; from < 9*time.Minute; from += time.Minute {
 			to := from + time.Minute
-			if writes, polls, reads := r.count(Writing, from, to), r.count(Polling, from, to), r.count(Reading, from, to); writes < 35 || polls < 5 || reads < 3 {
+			if writes, polls, reads := r.count(tracker.Writing, from, to), r.count(tracker.Polling, from, to), r.count(tracker.Reading, from, to); writes < 35 || polls < 5 || reads < 3 {
 				r.t.Errorf("in the minute from %v: %d writes, %d polls, %d reads", from, writes, polls, reads)
 			}
 		}
@@ -197,26 +198,26 @@ func TestWritesGoFirstAndNothingStarves(t *testing.T) {
 
 func TestAnAllowanceBelongsToAServerAndAToken(t *testing.T) {
 	t.Setenv("OTHER_TOKEN", "another-token")
-	withRig(t, config.Plane, "http://plane.test", func(r *rig) {
-		r.flood(time.Second, Writing)
+	withRig(t, config.Plane, "http://plane.test", func(r *limitRig) {
+		r.flood(time.Second, tracker.Writing)
 		r.settings.TokenEnv = "OTHER_TOKEN"
-		if took := r.timed(Writing); took > 0 {
+		if took := r.timed(tracker.Writing); took > 0 {
 			r.t.Errorf("another token waited %v", took)
 		}
 		r.settings.TokenEnv, r.settings.Project = testVariable, "OTHER"
-		if took := r.timed(Writing); took != 59*time.Second {
+		if took := r.timed(tracker.Writing); took != 59*time.Second {
 			r.t.Errorf("another project waited %v", took)
 		}
 	})
 }
 
 func TestAServerThatIsDownUsesNoAllowance(t *testing.T) {
-	withRig(t, config.Plane, "http://plane.test", func(r *rig) {
+	withRig(t, config.Plane, "http://plane.test", func(r *limitRig) {
 		r.clients.Transport = carrier(func(*http.Request) (*http.Response, error) {
 			return nil, &net.OpError{Op: "dial", Err: errors.New("connection refused")}
 		})
 		for range 100 {
-			if _, err := r.ask(r.t.Context(), Polling); err == nil || time.Since(r.start) > 0 {
+			if _, err := r.ask(r.t.Context(), tracker.Polling); err == nil || time.Since(r.start) > 0 {
 				r.t.Fatalf("%v after %v", err, time.Since(r.start))
 			}
 		}
@@ -224,44 +225,44 @@ func TestAServerThatIsDownUsesNoAllowance(t *testing.T) {
 }
 
 func TestGiteaHasNoLimit(t *testing.T) {
-	withRig(t, config.Gitea, "http://gitea.test", func(r *rig) {
+	withRig(t, config.Gitea, "http://gitea.test", func(r *limitRig) {
 		r.latency = time.Millisecond
-		if r.flood(time.Second, Polling); len(r.arrivals) < 1000 {
+		if r.flood(time.Second, tracker.Polling); len(r.arrivals) < 1000 {
 			r.t.Errorf("only %d requests", len(r.arrivals))
 		}
 	})
 }
 
 func TestGitHubsHourIsSpreadAndKeptForWrites(t *testing.T) {
-	withRig(t, config.GitHub, "https://hub.test", func(r *rig) {
+	withRig(t, config.GitHub, "https://hub.test", func(r *limitRig) {
 		r.limitLikeGitHub(1000)
-		r.flood(time.Hour, Polling)
-		if all, late := len(r.arrivals), r.count(Polling, 30*time.Minute, 40*time.Minute); all > 950 || late < 50 {
+		r.flood(time.Hour, tracker.Polling)
+		if all, late := len(r.arrivals), r.count(tracker.Polling, 30*time.Minute, 40*time.Minute); all > 950 || late < 50 {
 			r.t.Errorf("%d polls, %d of them in ten minutes half way", all, late)
 		}
-		r.flood(time.Minute, Reading)
-		if took := r.timed(Writing); took > 0 {
+		r.flood(time.Minute, tracker.Reading)
+		if took := r.timed(tracker.Writing); took > 0 {
 			r.t.Errorf("a write waited %v", took)
 		}
-		if r.flood(2*time.Hour, Writing); r.refused > 0 || r.count(Writing, 2*time.Hour, 3*time.Hour) != 1000 {
-			r.t.Errorf("%d refused, and %d writes in the next hour", r.refused, r.count(Writing, 2*time.Hour, 3*time.Hour))
+		if r.flood(2*time.Hour, tracker.Writing); r.refused > 0 || r.count(tracker.Writing, 2*time.Hour, 3*time.Hour) != 1000 {
+			r.t.Errorf("%d refused, and %d writes in the next hour", r.refused, r.count(tracker.Writing, 2*time.Hour, 3*time.Hour))
 		}
 	})
 }
 
 func TestGitHubsOwnServersGetOneRequestAtATime(t *testing.T) {
-	withRig(t, config.GitHub, githubCloud, func(r *rig) {
+	withRig(t, config.GitHub, "https://api.github.com", func(r *limitRig) {
 		r.latency = 200 * time.Millisecond
-		r.flood(10*time.Second, Reading, Reading, Reading)
+		r.flood(10*time.Second, tracker.Reading, tracker.Reading, tracker.Reading)
 		if most := r.busiest(r.latency); most != 1 {
 			r.t.Errorf("%d at once", most)
 		}
 		r.arrivals = nil
-		r.flood(90*time.Minute, Writing, Writing)
+		r.flood(90*time.Minute, tracker.Writing, tracker.Writing)
 		if second, hour := r.busiest(time.Second), r.busiest(time.Hour); second != 1 || hour != 500 {
 			r.t.Errorf("%d writes in a second, and %d in an hour", second, hour)
 		}
-		if took := r.timed(Reading); took != r.latency {
+		if took := r.timed(tracker.Reading); took != r.latency {
 			r.t.Errorf("a read took %v while writes had to wait", took)
 		}
 	})
@@ -286,7 +287,7 @@ func TestARequestThatIsTurnedAwayIsRepeated(t *testing.T) {
 		"or the server failed":      {config.Plane, 503, 1, []string{"Retry-After", "1"}, "", []int{0}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withRig(t, tc.kind, "http://tracker.test", func(r *rig) {
+			withRig(t, tc.kind, "http://tracker.test", func(r *limitRig) {
 				r.answer = func(w http.ResponseWriter) {
 					if len(r.arrivals) < tc.times {
 						for pair := range slices.Chunk(tc.header, 2) {
@@ -295,10 +296,10 @@ func TestARequestThatIsTurnedAwayIsRepeated(t *testing.T) {
 						http.Error(w, tc.body, tc.status)
 					}
 				}
-				got, err := r.ask(r.t.Context(), Writing)
+				got, err := r.ask(r.t.Context(), tracker.Writing)
 				var want []arrival
 				for _, second := range tc.seconds {
-					want = append(want, arrival{time.Duration(second) * time.Second, Writing, "text"})
+					want = append(want, arrival{time.Duration(second) * time.Second, tracker.Writing, "text"})
 				}
 				if err != nil || !slices.Equal(r.arrivals, want) || (got.status == http.StatusOK) != (len(want) > tc.times) {
 					r.t.Errorf("got %d, %v after %v; want %v", got.status, err, r.arrivals, want)
@@ -309,7 +310,7 @@ func TestARequestThatIsTurnedAwayIsRepeated(t *testing.T) {
 }
 
 func TestAPauseHoldsForEveryRequest(t *testing.T) {
-	withRig(t, config.Plane, "http://plane.test", func(r *rig) {
+	withRig(t, config.Plane, "http://plane.test", func(r *limitRig) {
 		r.answer = func(w http.ResponseWriter) {
 			if len(r.arrivals) == 0 {
 				w.Header().Set("Retry-After", "40")
@@ -318,10 +319,10 @@ func TestAPauseHoldsForEveryRequest(t *testing.T) {
 		}
 		ctx, cancel := context.WithTimeout(r.t.Context(), 10*time.Second)
 		defer cancel()
-		if _, err := r.ask(ctx, Polling); !errors.Is(err, context.DeadlineExceeded) {
+		if _, err := r.ask(ctx, tracker.Polling); !errors.Is(err, context.DeadlineExceeded) {
 			r.t.Errorf("the first request ended with %v", err)
 		}
-		if took := r.timed(Writing); took != 30*time.Second {
+		if took := r.timed(tracker.Writing); took != 30*time.Second {
 			r.t.Errorf("the next waited %v", took)
 		}
 	})

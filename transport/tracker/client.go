@@ -26,7 +26,7 @@ type Clients struct {
 // For returns a client that adds the token to each request, and keeps within the tracker's rate limit:
 // a request waits for its turn, and is repeated if the server turns it away for coming too soon.
 // The client talks to no other server, and takes tokens out of whatever it sends or receives.
-func (c *Clients) For(settings config.Tracker) *http.Client {
+func (c *Clients) For(driver Driver, settings config.Tracker) *http.Client {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.allowances == nil {
@@ -34,7 +34,7 @@ func (c *Clients) For(settings config.Tracker) *http.Client {
 	}
 	key := credential{server: strings.ToLower(settings.URL), file: settings.TokenFile, variable: settings.TokenEnv}
 	if c.allowances[key] == nil {
-		c.allowances[key] = &allowance{limits: newLimits(settings.Kind, key.server)}
+		c.allowances[key] = &allowance{limits: newLimits(driver.Limits(key.server))}
 	}
 	c.allowances[key].state(settings.String(), settings.RequestsPerMinute)
 
@@ -42,7 +42,7 @@ func (c *Clients) For(settings config.Tracker) *http.Client {
 	if next == nil {
 		next = c.network
 	}
-	return &http.Client{Transport: &courier{kind: settings.Kind, credential: key, allowance: c.allowances[key], secrets: &c.secrets, next: next}}
+	return &http.Client{Transport: &courier{authorize: driver.Authorize, credential: key, allowance: c.allowances[key], secrets: &c.secrets, next: next}}
 }
 
 // newNetwork sets no bound on connections, so that those that hang for one project hold up no other.

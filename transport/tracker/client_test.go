@@ -1,4 +1,4 @@
-package tracker
+package tracker_test
 
 import (
 	"context"
@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"agentsctl/domain/config"
+	"agentsctl/transport/tracker"
+	"agentsctl/transport/tracker/drivers"
 )
 
 const (
@@ -41,6 +43,16 @@ func settingsFor(t *testing.T, kind config.TrackerKind, url string) config.Track
 	return config.Tracker{Kind: kind, URL: url, TokenEnv: testVariable}
 }
 
+func clientFor(clients *tracker.Clients, settings config.Tracker) *http.Client {
+	return clients.For(drivers.For(settings.Kind), settings)
+}
+
+type reply struct {
+	status int
+	header http.Header
+	body   []byte
+}
+
 func send(ctx context.Context, client *http.Client, method, url, body string) (got reply, err error) {
 	r, err := http.NewRequestWithContext(ctx, method, url, strings.NewReader(body))
 	if err != nil {
@@ -59,8 +71,8 @@ func TestTokenIsReadForEachRequest(t *testing.T) {
 	home := t.TempDir()
 	t.Setenv("HOME", home)
 	var sent string
-	clients := Clients{Transport: inMemory(func(_ http.ResponseWriter, r *http.Request) { sent = r.Header.Get("X-API-Key") })}
-	client := clients.For(config.Tracker{Kind: config.Plane, URL: "http://plane.test", TokenFile: "~/token"})
+	clients := tracker.Clients{Transport: inMemory(func(_ http.ResponseWriter, r *http.Request) { sent = r.Header.Get("X-API-Key") })}
+	client := clientFor(&clients, config.Tracker{Kind: config.Plane, URL: "http://plane.test", TokenFile: "~/token"})
 	for _, step := range []struct{ content, token, complaint string }{
 		{complaint: "cannot read the token file ~/token: no such file"},
 		{content: "first-token\n", token: "first-token"},
@@ -81,7 +93,7 @@ func TestTokenIsReadForEachRequest(t *testing.T) {
 		}
 	}
 
-	unset := clients.For(config.Tracker{Kind: config.Gitea, URL: "http://gitea.test", TokenEnv: "NO_SUCH_TOKEN"})
+	unset := clientFor(&clients, config.Tracker{Kind: config.Gitea, URL: "http://gitea.test", TokenEnv: "NO_SUCH_TOKEN"})
 	if _, err := send(t.Context(), unset, http.MethodGet, "http://gitea.test/", ""); !strings.Contains(fmt.Sprint(err), "$NO_SUCH_TOKEN holds no token") {
 		t.Errorf("with no variable: %v", err)
 	}
@@ -97,20 +109,20 @@ func TestTokenIsTakenOutOfEverythingButItsHeader(t *testing.T) {
 	}))
 	defer server.Close()
 	settings := settingsFor(t, config.Gitea, server.URL)
-	var clients Clients
-	got, err := send(t.Context(), clients.For(settings), http.MethodPost, server.URL, "I found "+testToken+".")
+	var clients tracker.Clients
+	got, err := send(t.Context(), clientFor(&clients, settings), http.MethodPost, server.URL, "I found "+testToken+".")
 	if err != nil || received.Load() != "I found [redacted]." || string(got.body) != "bad header Bearer [redacted]" || got.header.Get("X-Echo") != "Bearer [redacted]" {
 		t.Errorf("the server got %q, and we got %q, %v, %v", received.Load(), got.body, got.header, err)
 	}
 
 	t.Setenv("OTHER_TOKEN", "short")
-	other := clients.For(config.Tracker{Kind: config.Gitea, URL: server.URL, TokenEnv: "OTHER_TOKEN"})
+	other := clientFor(&clients, config.Tracker{Kind: config.Gitea, URL: server.URL, TokenEnv: "OTHER_TOKEN"})
 	if _, err := send(t.Context(), other, http.MethodPost, server.URL, "in short, "+testToken); err != nil || received.Load() != "in short, [redacted]" {
 		t.Errorf("from another project the server got %q, %v", received.Load(), err)
 	}
 
-	failing := Clients{Transport: carrier(func(*http.Request) (*http.Response, error) { return nil, errors.New("malformed reply " + testToken) })}
-	if _, err := send(t.Context(), failing.For(settings), http.MethodGet, server.URL, ""); !strings.HasSuffix(fmt.Sprint(err), "malformed reply [redacted]") {
+	failing := tracker.Clients{Transport: carrier(func(*http.Request) (*http.Response, error) { return nil, errors.New("malformed reply " + testToken) })}
+	if _, err := send(t.Context(), clientFor(&failing, settings), http.MethodGet, server.URL, ""); !strings.HasSuffix(fmt.Sprint(err), "malformed reply [redacted]") {
 		t.Errorf("the error is %v", err)
 	}
 }
@@ -130,7 +142,7 @@ func TestRedirects(t *testing.T) {
 		"nor does plain HTTP":          {http.MethodGet, 301, "http://hub.test/new", "not given the token"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			clients := Clients{Transport: inMemory(func(w http.ResponseWriter, r *http.Request) {
+			clients := tracker.Clients{Transport: inMemory(func(w http.ResponseWriter, r *http.Request) {
 				if r.URL.Path == "/old" {
 					http.Redirect(w, r, tc.location, tc.status)
 					return
@@ -138,7 +150,7 @@ func TestRedirects(t *testing.T) {
 				body, _ := io.ReadAll(r.Body)
 				fmt.Fprintf(w, "%s %s %s", r.Method, r.Header.Get("Authorization"), body)
 			})}
-			got, err := send(t.Context(), clients.For(settingsFor(t, config.GitHub, "https://hub.test")), tc.method, "https://hub.test/old", "text")
+			got, err := send(t.Context(), clientFor(&clients, settingsFor(t, config.GitHub, "https://hub.test")), tc.method, "https://hub.test/old", "text")
 			if !strings.Contains(fmt.Sprint(string(got.body), err), tc.want) {
 				t.Errorf("got %q, %v; want %q", got.body, err, tc.want)
 			}
@@ -149,14 +161,14 @@ func TestRedirects(t *testing.T) {
 func TestAServerThatHangsHoldsUpOnlyThatRequest(t *testing.T) {
 	settings := settingsFor(t, config.Plane, "http://plane.test")
 	synctest.Test(t, func(t *testing.T) {
-		clients := Clients{Transport: inMemory(func(_ http.ResponseWriter, r *http.Request) {
+		clients := tracker.Clients{Transport: inMemory(func(_ http.ResponseWriter, r *http.Request) {
 			if r.URL.Path == "/hang" {
 				<-r.Context().Done()
 			}
 		})}
 		start := time.Now()
 		expect := func(ctx context.Context, path string, want error, after time.Duration) {
-			if _, err := send(ctx, clients.For(settings), http.MethodGet, settings.URL+path, ""); !errors.Is(err, want) || time.Since(start) != after {
+			if _, err := send(ctx, clientFor(&clients, settings), http.MethodGet, settings.URL+path, ""); !errors.Is(err, want) || time.Since(start) != after {
 				t.Errorf("%s: %v after %v, want %v after %v", path, err, time.Since(start), want, after)
 			}
 		}
@@ -165,7 +177,7 @@ func TestAServerThatHangsHoldsUpOnlyThatRequest(t *testing.T) {
 		go expect(impatient, "/hang", context.DeadlineExceeded, time.Second)
 		synctest.Wait()
 		expect(t.Context(), "/", nil, 0)
-		expect(t.Context(), "/hang", errNoAnswer, requestTimeout)
+		expect(t.Context(), "/hang", tracker.ErrNoAnswer, tracker.RequestTimeout)
 	})
 }
 
@@ -174,10 +186,10 @@ type endless struct{}
 func (endless) Read(p []byte) (int, error) { return len(p), nil }
 
 func TestAReplyWithNoEndIsAnError(t *testing.T) {
-	clients := Clients{Transport: carrier(func(*http.Request) (*http.Response, error) {
+	clients := tracker.Clients{Transport: carrier(func(*http.Request) (*http.Response, error) {
 		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(endless{})}, nil
 	})}
-	_, err := send(t.Context(), clients.For(settingsFor(t, config.Gitea, "http://gitea.test")), http.MethodGet, "http://gitea.test/", "")
+	_, err := send(t.Context(), clientFor(&clients, settingsFor(t, config.Gitea, "http://gitea.test")), http.MethodGet, "http://gitea.test/", "")
 	if !strings.Contains(fmt.Sprint(err), "larger than 64 MiB") {
 		t.Errorf("got %v", err)
 	}

@@ -80,7 +80,7 @@ func (r *forgeRig) adapterThrough(settings config.PullRequest, wrap func(http.Ro
 	r.Helper()
 	project := r.project()
 	settings.Forge, project.PullRequest = project.Tracker, &settings
-	return r.forge.connect(project.AtForge(), &http.Client{Transport: wrap(new(tracker.Clients).For(settings.Forge).Transport)})
+	return r.forge.connect(project.AtForge(), &http.Client{Transport: wrap(clientFor(new(tracker.Clients), settings.Forge).Transport)})
 }
 
 type shortPages struct{ next http.RoundTripper }

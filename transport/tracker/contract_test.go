@@ -127,7 +127,7 @@ func (r *rig) project(lines ...string) config.Project {
 func (r *rig) connect(lines ...string) tracker.Tracker {
 	r.Helper()
 	project := r.project(lines...)
-	return r.server.adapter(project, new(tracker.Clients).For(project.Tracker))
+	return r.server.adapter(project, clientFor(new(tracker.Clients), project.Tracker))
 }
 
 // ready is connect and a Setup that has to succeed.

@@ -12,8 +12,6 @@ import (
 	"net/url"
 	"strings"
 	"time"
-
-	"agentsctl/domain/config"
 )
 
 const (
@@ -26,7 +24,7 @@ const (
 
 // courier takes requests to one server. Its rules are here, not in http.Client, whose settings an SDK may replace.
 type courier struct {
-	kind       config.TrackerKind
+	authorize  func(header http.Header, token string)
 	credential credential
 	allowance  *allowance
 	secrets    *secrets
@@ -109,11 +107,7 @@ func (c *courier) exchange(original *http.Request, body []byte, token string) (r
 	}
 	r.Header.Set("User-Agent", "agentsctl")
 	r.Header.Del("Accept-Encoding") // A token could not be found in a body that is still compressed.
-	if c.kind == config.Plane {
-		r.Header.Set("X-API-Key", token)
-	} else {
-		r.Header.Set("Authorization", "Bearer "+token)
-	}
+	c.authorize(r.Header, token)
 
 	response, err := c.next.RoundTrip(r)
 	if err != nil {

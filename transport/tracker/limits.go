@@ -1,22 +1,10 @@
 package tracker
 
 import (
+	"cmp"
 	"net/http"
-	"regexp"
 	"strconv"
 	"time"
-
-	"agentsctl/domain/config"
-)
-
-// What GitHub asks of those who use its own servers, beyond the hourly limit.
-const (
-	githubCloud = "https://api.github.com"
-	// It allows 900 points a minute, and 60 writes cost 300.
-	githubPerMinute = 600
-	// A second between writes also keeps them within 80 a minute.
-	githubWriteGap     = time.Second
-	githubPostsPerHour = 500
 )
 
 // maxPause bounds what a server can ask for, so that one wrong header does not stop a project for days.
@@ -24,8 +12,7 @@ const maxPause = time.Hour
 
 // limits is all that is known of when a server will take a request. A time that has passed means now.
 type limits struct {
-	kind   config.TrackerKind
-	cloud  bool
+	rules  Limits
 	minute minuteLimit
 	hour   hourLimit
 
@@ -38,20 +25,15 @@ type limits struct {
 	strikes int
 }
 
-func newLimits(kind config.TrackerKind, server string) limits {
-	l := limits{kind: kind, cloud: kind == config.GitHub && server == githubCloud, posts: window{span: time.Hour}}
-	l.minute = minuteLimit{used: window{span: time.Minute}, stated: map[string]int{}}
-	switch {
-	case kind == config.Plane:
-		l.minute.usual = planePerMinute
-	case l.cloud:
-		l.minute.usual = githubPerMinute
+func newLimits(rules Limits) limits {
+	return limits{
+		rules: rules, posts: window{span: time.Hour},
+		minute: minuteLimit{used: window{span: time.Minute}, usual: rules.PerMinute, stated: map[string]int{}},
 	}
-	return l
 }
 
 // busy reports whether a request has to end before another starts.
-func (l *limits) busy() bool { return l.cloud && l.inFlight > 0 }
+func (l *limits) busy() bool { return l.rules.OneAtATime && l.inFlight > 0 }
 
 // opensFor says when there is room for a purpose. Only the privileged may use what is kept for writes.
 func (l *limits) opensFor(purpose Purpose, privileged bool, now time.Time) time.Time {
@@ -61,19 +43,19 @@ func (l *limits) opensFor(purpose Purpose, privileged bool, now time.Time) time.
 // opensTo says when there is room for a method.
 func (l *limits) opensTo(method string, now time.Time) time.Time {
 	switch {
-	case !l.cloud || !mutates(method):
+	case !mutates(method):
 		return now
-	case method == http.MethodPost:
-		return latest(l.lastWrite.Add(githubWriteGap), l.posts.under(githubPostsPerHour, now))
+	case method == http.MethodPost && l.rules.PostsPerHour > 0:
+		return latest(l.lastWrite.Add(l.rules.WriteGap), l.posts.under(l.rules.PostsPerHour, now))
 	}
-	return l.lastWrite.Add(githubWriteGap)
+	return l.lastWrite.Add(l.rules.WriteGap)
 }
 
 func (l *limits) spend(t *turn, now time.Time) {
 	l.inFlight++
 	l.minute.spend(t, now)
 	l.hour.spend(t, now)
-	if l.cloud && t.method == http.MethodPost {
+	if l.rules.PostsPerHour > 0 && t.method == http.MethodPost {
 		l.posts.add(t, now)
 	}
 }
@@ -95,12 +77,12 @@ func (l *limits) learn(t *turn, got reply, now time.Time) (limited bool) {
 		return false
 	}
 	t.answered = now
-	switch l.kind {
-	case config.Plane:
+	switch l.rules.Counts {
+	case SlidingMinute:
 		l.minute.learn(t, got, now)
-	case config.GitHub:
+	case FixedHour:
 		l.hour.learn(t, got, now)
-	case config.Gitea:
+	case Uncounted:
 	}
 	if !l.turnedAway(got) {
 		l.strikes = 0
@@ -114,13 +96,8 @@ func (l *limits) learn(t *turn, got reply, now time.Time) (limited bool) {
 	return true
 }
 
-var secondaryLimit = regexp.MustCompile(`(?i)rate.limit|abuse`)
-
 func (l *limits) turnedAway(got reply) bool {
-	if l.kind == config.GitHub && got.status == http.StatusForbidden {
-		return got.header.Get("Retry-After") != "" || got.exhausted() || secondaryLimit.Match(got.body)
-	}
-	return got.status == http.StatusTooManyRequests
+	return got.status == http.StatusTooManyRequests || l.rules.TurnsAway != nil && l.rules.TurnsAway(got.status, got.header, got.body)
 }
 
 func (l *limits) pause(got reply, now time.Time) time.Duration {
@@ -133,11 +110,7 @@ func (l *limits) pause(got reply, now time.Time) time.Duration {
 	if reset, ok := got.reset(now); ok && got.exhausted() {
 		return reset.Sub(now)
 	}
-	first := 2 * time.Second
-	if l.kind == config.GitHub {
-		first = time.Minute
-	}
-	return first << min(max(l.strikes-1, 0), 5)
+	return cmp.Or(l.rules.FirstPause, 2*time.Second) << min(max(l.strikes-1, 0), 5)
 }
 
 func (got reply) number(header string) (int, bool) {

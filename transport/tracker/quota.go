@@ -7,12 +7,8 @@ import (
 	"time"
 )
 
-const (
-	// planePerMinute is Plane's limit unless its operator has changed it.
-	planePerMinute = 60
-	// pollShare is the part of a limit that polls may take, however often they ask.
-	pollShare = 0.4
-)
+// pollShare is the part of a limit that polls may take, however often they ask.
+const pollShare = 0.4
 
 // minuteLimit keeps requests within a number for any minute.
 type minuteLimit struct {
@@ -108,7 +104,7 @@ func (m *minuteLimit) learn(t *turn, got reply, now time.Time) {
 	m.shown, m.shownAt = min(likely, max(m.usual, m.proven)), now
 }
 
-// hourLimit follows GitHub's count, which starts afresh at a time that it names.
+// hourLimit follows a server's count, which starts afresh at a time that it names.
 type hourLimit struct {
 	limit, remaining int
 	reset            time.Time

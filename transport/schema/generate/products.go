@@ -2,6 +2,7 @@ package main
 
 import (
 	"agentsctl/domain/agent"
+	"agentsctl/domain/config"
 )
 
 func agentNames() (names []string) {
@@ -26,3 +27,19 @@ func agentsWithTiers() (titles []string) {
 	}
 	return titles
 }
+
+// trackersThat names the products that have a trait.
+func trackersThat(have func(config.TrackerProduct) bool, conjunction string) string {
+	var titles []string
+	for _, product := range config.TrackerProducts() {
+		if have(product) {
+			titles = append(titles, product.Title)
+		}
+	}
+	return config.InWords(titles, conjunction)
+}
+
+func areForges(p config.TrackerProduct) bool      { return p.IsForge }
+func areHosted(p config.TrackerProduct) bool      { return p.HostedAPI != "" }
+func haveWorkspaces(p config.TrackerProduct) bool { return p.HasWorkspaces }
+func haveRepos(p config.TrackerProduct) bool      { return !p.HasWorkspaces }

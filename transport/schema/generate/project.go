@@ -25,7 +25,7 @@ func defineProject(b *builder) {
 		"timeout":                   {about: "For each run of a hook. Default: 10m."},
 	}))
 	pullRequest := define[config.PullRequest](b, "pull_request", switchOr(mapping[config.PullRequest](b, keys{
-		"forge":     {about: "A Gitea or GitHub repository. Default: the project's tracker."},
+		"forge":     {about: "A " + trackersThat(areForges, "or") + " repository. Default: the project's tracker."},
 		"base":      {about: "The branch that pull requests go to. Default: the repository's."},
 		"draft":     {about: "Whether they are opened as drafts. Default: false."},
 		"trusted":   {about: "The forge's logins whose change requests count."},
@@ -61,11 +61,11 @@ func defineProject(b *builder) {
 
 func defineTracker(b *builder) {
 	define[config.Tracker](b, "tracker", eitherKey(mapping[config.Tracker](b, keys{
-		"kind":                {"The product.", oneOf(config.Plane, config.Gitea, config.GitHub)},
-		"url":                 {"The server's address. Default, for Plane and GitHub: the hosted one.", matching(`^https?://`)},
-		"repo":                {"For Gitea and GitHub: OWNER/NAME.", matching(`^[\w-][\w.-]*/[\w.-]+$`)},
-		"workspace":           {about: "For Plane: the word after the host in its pages' addresses."},
-		"project":             {about: "For Plane: its identifier. Default: the project's name."},
+		"kind":                {"The product.", oneOf(config.TrackerKinds()...)},
+		"url":                 {"The server's address. Default, for " + trackersThat(areHosted, "and") + ": the hosted one.", matching(`^https?://`)},
+		"repo":                {"For " + trackersThat(haveRepos, "and") + ": OWNER/NAME.", matching(`^[\w-][\w.-]*/[\w.-]+$`)},
+		"workspace":           {about: "For " + trackersThat(haveWorkspaces, "and") + ": the word after the host in its pages' addresses."},
+		"project":             {about: "For " + trackersThat(haveWorkspaces, "and") + ": its identifier. Default: the project's name."},
 		"token":               {"Refused, since the config is stored. Use token_file or token_env.", &shape{Not: &shape{}}},
 		"token_file":          {about: "A file on the controller that holds the token."},
 		"token_env":           {"The name of a variable of the controller's that holds the token.", matching(`^[A-Za-z_][A-Za-z0-9_]*$`)},

@@ -50,7 +50,7 @@ func withRig(t *testing.T, test func(*rig)) {
 
 // restart forgets everything, as a new leader does, and takes up changed settings.
 func (r *rig) restart() {
-	r.Tracker = New(r.settings, (&tracker.Clients{Transport: r}).For(r.settings.Tracker))
+	r.Tracker = New(r.settings, (&tracker.Clients{Transport: r}).For(Driver, r.settings.Tracker))
 }
 
 func (r *rig) RoundTrip(request *http.Request) (*http.Response, error) {

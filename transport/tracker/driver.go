@@ -1,0 +1,54 @@
+package tracker
+
+import (
+	"net/http"
+	"time"
+
+	"agentsctl/domain/config"
+)
+
+// Driver is all that is particular to reaching one kind of tracker.
+type Driver struct {
+	Kind config.TrackerKind
+	// New makes no request. Its client adds the token, and keeps within the limits.
+	New func(config.Project, *http.Client) Tracker
+	// NewForge is New for a project as AtForge gives it. It is nil if the product has no pull requests.
+	NewForge func(config.Project, *http.Client) Forge
+	// Authorize puts the token in a request's header.
+	Authorize func(header http.Header, token string)
+	// Limits returns those of a server, whose address is in lower case.
+	Limits func(server string) Limits
+}
+
+// Bearer is the usual way to Authorize.
+func Bearer(header http.Header, token string) { header.Set("Authorization", "Bearer "+token) }
+
+// Limits is what a server asks of those who use one token. With the zero value,
+// requests wait only after a reply with the status 429, or for a project's requests_per_minute.
+type Limits struct {
+	// PerMinute is the limit as far as we know without asking.
+	PerMinute int
+	// Counts says what the header X-RateLimit-Remaining counts.
+	Counts Count
+	// OneAtATime says that a request has to end before another starts.
+	OneAtATime bool
+	// WriteGap is the least time between the end of one write and the start of the next.
+	WriteGap     time.Duration
+	PostsPerHour int
+	// TurnsAway recognises the replies, besides those with the status 429, that say a request came too soon.
+	TurnsAway func(status int, header http.Header, body []byte) bool
+	// FirstPause follows such a reply if it names no time, and doubles with each further one. The default is two seconds.
+	FirstPause time.Duration
+}
+
+// Count is a way in which a server counts requests.
+type Count int
+
+const (
+	// Uncounted is for a server that sends no count.
+	Uncounted Count = iota
+	// SlidingMinute counts the requests of the last 60 seconds.
+	SlidingMinute
+	// FixedHour starts afresh at the time in X-RateLimit-Reset.
+	FixedHour
+)

@@ -1,0 +1,17 @@
+package gitea
+
+import (
+	"net/http"
+
+	"agentsctl/domain/config"
+	"agentsctl/transport/tracker"
+)
+
+// Driver is Gitea's, which has no rate limit of its own.
+var Driver = tracker.Driver{
+	Kind:      config.Gitea,
+	New:       func(project config.Project, client *http.Client) tracker.Tracker { return New(project, client) },
+	NewForge:  NewForge,
+	Authorize: tracker.Bearer,
+	Limits:    func(string) tracker.Limits { return tracker.Limits{} },
+}

@@ -1,0 +1,38 @@
+package github
+
+import (
+	"net/http"
+	"regexp"
+	"time"
+
+	"agentsctl/domain/config"
+	"agentsctl/transport/tracker"
+)
+
+// Driver is GitHub's.
+var Driver = tracker.Driver{
+	Kind:      config.GitHub,
+	New:       func(project config.Project, client *http.Client) tracker.Tracker { return New(project, client) },
+	NewForge:  NewForge,
+	Authorize: tracker.Bearer,
+	Limits:    limits,
+}
+
+// limits adds to the hourly limit what GitHub asks of those who use its own servers.
+func limits(server string) tracker.Limits {
+	l := tracker.Limits{Counts: tracker.FixedHour, TurnsAway: turnsAway, FirstPause: time.Minute}
+	if server == "https://api.github.com" {
+		l.PerMinute = 600        // It allows 900 points a minute, and 60 writes cost 300.
+		l.WriteGap = time.Second // This also keeps writes within 80 a minute.
+		l.PostsPerHour = 500
+		l.OneAtATime = true
+	}
+	return l
+}
+
+var secondaryLimit = regexp.MustCompile(`(?i)rate.limit|abuse`)
+
+func turnsAway(status int, header http.Header, body []byte) bool {
+	return status == http.StatusForbidden &&
+		(header.Get("Retry-After") != "" || header.Get("X-RateLimit-Remaining") == "0" || secondaryLimit.Match(body))
+}
