@@ -8,7 +8,6 @@ import (
 
 	"agentsctl/actors/store"
 	"agentsctl/cluster"
-	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/container"
 	"agentsctl/domain/dispatch"
 	"agentsctl/domain/fault"
@@ -83,17 +82,12 @@ func (a *terminalActor) ask(r run.Run, effect run.Effect, at *attempt) {
 		}
 		seen, err := call(l.ctx, r)
 		l.heed(l.ctx, conn, err)
-		var saved *checkpoint.Outcome
 		if err == nil && seen.State != run.Alive && seen.State != run.Fenced {
-			// Only the launch that started it: should this panic, the repeat leaves the step to
-			// the plan's own actor, which can be parked.
-			if failpoint.Reach("after-exit"); seen.Launched {
-				saved = l.saveAhead(l.ctx, conn, r, seen)
-			}
+			failpoint.Reach("after-exit")
 		}
 		return func() {
 			at.asking[effect]--
-			a.answered(r, effect, at, seen, saved, err)
+			a.answered(r, effect, at, seen, err)
 		}
 	})
 }
@@ -128,7 +122,7 @@ func (a *terminalActor) launcher(conn *terminal.Conn, r run.Run) func(context.Co
 	}
 }
 
-func (a *terminalActor) answered(r run.Run, effect run.Effect, at *attempt, seen run.Observation, saved *checkpoint.Outcome, err error) {
+func (a *terminalActor) answered(r run.Run, effect run.Effect, at *attempt, seen run.Observation, err error) {
 	switch {
 	case fault.Is(err, fault.Unreachable):
 		return // The link is down, which is not this run's error.
@@ -153,11 +147,8 @@ func (a *terminalActor) answered(r run.Run, effect run.Effect, at *attempt, seen
 	if effect == run.Fence && at.failure != nil {
 		seen.LaunchError = at.failure.Error()
 	}
-	if at.failure = nil; saved != nil {
-		a.completeStep(r.Owner, seen, *saved)
-	} else {
-		ok(a.Store.Update(func(tx *cluster.Tx) error { a.takeIn(tx, r.Owner, seen); return nil }))
-	}
+	at.failure = nil
+	ok(a.Store.Update(func(tx *cluster.Tx) error { a.takeIn(tx, r.Owner, seen); return nil }))
 	if effect == run.Launch {
 		failpoint.Reach("after-record")
 	}

@@ -36,7 +36,6 @@ func BenchmarkFleet(b *testing.B) {
 	adopted()
 
 	leader := r.cluster.Leader()
-	time.Sleep(tick) // Spare shims go.
 	cpu, packets := r.metric(leader, "process_cpu_seconds_total"), r.sshd.Link.Packets()
 	idle := timed(func() { time.Sleep(ticks * tick) })
 	cpu, packets = r.metric(leader, "process_cpu_seconds_total")-cpu, r.sshd.Link.Packets()-packets

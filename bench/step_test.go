@@ -14,42 +14,6 @@ import (
 
 const stepsPerPlan = 200
 
-// BenchmarkStep times whole `agentsctl run` commands of 200 durable, checkpointed
-// steps, in turn with 200 `ssh host true` on a kept connection to the same sshd.
-// The command's own start, the sandbox and the printing all count against the steps.
-func BenchmarkStep(b *testing.B) {
-	b.Run("three-nodes", func(b *testing.B) {
-		r := newRig(b)
-		benchmarkStep(b, r.Bed, r.sshd, "true", row{measure: "A `true` step, three nodes", ratio: 1})
-	})
-	alone := func(script string, result row) func(*testing.B) {
-		return func(b *testing.B) {
-			bed := testbed.New(b)
-			sshd := bed.SSHD("box")
-			bed.Server()
-			bed.Configure("terminals:\n" + sshd.TerminalAt("box", sshd.Port))
-			benchmarkStep(b, bed, sshd, script, result)
-		}
-	}
-	b.Run("one-node", alone("true", row{measure: "The same, one node", ratio: 1}))
-	b.Run("write", alone("echo $AGENTS_RUN_ID > file", row{measure: "A step that writes a file, one node"}))
-}
-
-func benchmarkStep(b *testing.B, bed *testbed.Bed, sshd *testbed.SSHD, script string, result row) {
-	b.Helper()
-	plan := bed.Write("plan.yaml", "terminal: box\nsteps:\n"+steps(script, stepsPerPlan))
-	ssh := keptConnection(b, bed, sshd)
-	bed.Must("run", plan) // Connects, and uploads the runner.
-
-	var ours, baselines []time.Duration
-	for b.Loop() {
-		ours = append(ours, timed(func() { bed.Must("run", plan) })/stepsPerPlan)
-		baselines = append(baselines, ssh(stepsPerPlan))
-	}
-	result.ours, result.baseline, result.against = millis(ours), millis(baselines), keptSSH
-	report(b, result)
-}
-
 // BenchmarkStepBesideDownTerminals times steps on one terminal while three others each hold a run: in turn
 // with all well, and with one refusing, one hanging and one behind a dead jump host. The tick is 20 times the usual rate.
 func BenchmarkStepBesideDownTerminals(b *testing.B) {

@@ -24,13 +24,9 @@ func localSite(t *testing.T, b *testbed.Bed) site {
 // whileRunning is the boundary before a step's exit. The others are failpoints.
 const whileRunning = "before-exit"
 
-// instant marks a boundary of a step whose launch is answered with its exit, and which has only one commit.
-const instant = "instant "
-
 var boundaries = []string{
 	"before-marker", "after-marker", "before-claim", "after-claim", "after-launch", "after-record",
 	whileRunning, "after-exit", "before-checkpoint", "before-pack", "after-checkpoint", "after-commit",
-	instant + "after-exit", instant + "after-checkpoint", instant + "after-commit",
 }
 
 func TestEachStepStartsOnceOnTheLocalTerminal(t *testing.T) { atEveryBoundary(t, localSite) }
@@ -68,7 +64,7 @@ func atEveryBoundary(t *testing.T, open func(*testing.T, *testbed.Bed) site) {
 }
 
 func holdSecondStep(b *testbed.Bed, s site, boundary string) (id string, release func()) {
-	file := planFile(b, logged("a", "echo a >> file; "+gate("first")), logged("b", "echo b >> file; sleep 0.02; "+gate("second")), logged("c", "echo c >> file"))
+	file := planFile(b, logged("a", "echo a >> file; "+gate("first")), logged("b", "echo b >> file; "+gate("second")), logged("c", "echo c >> file"))
 	id = b.Plan("run", file, "--terminal", s.name, "--detach").ID
 	// Pausing between the steps keeps the first from meeting the failpoint.
 	b.PID("first.pid")
@@ -79,10 +75,6 @@ func holdSecondStep(b *testbed.Bed, s site, boundary string) (id string, release
 		b.Must("plan", "resume", id, "--detach")
 		b.PID("second.pid")
 		return id, func() { b.Write("second", "") }
-	}
-	boundary, atOnce := strings.CutPrefix(boundary, instant)
-	if atOnce {
-		b.Write("failpoints/instant-limit.off", "")
 	}
 	b.Write("second", "")
 	point := b.PauseAt(boundary)

@@ -169,9 +169,7 @@ func (r Run) Observe(seen Observation, rules Rules, now time.Time) (Run, []event
 	}
 	var events []event.Event
 	if r.Phase == Launching {
-		if r.Phase, r.StartedAt, r.Adopted = Running, now, !seen.Launched; seen.Launched && seen.State == Exited {
-			r.StartedAt = now.Add(-seen.Exit.Took)
-		}
+		r.Phase, r.StartedAt, r.Adopted = Running, now, !seen.Launched
 		events = append(events, r.event(event.RunStarted, now, r.startNotice()))
 	}
 	if seen.State == Alive {

@@ -72,14 +72,6 @@ func TestAnswersMoveARun(t *testing.T) {
 	}
 }
 
-func TestARunThatEndsWithItsLaunchHasItsLength(t *testing.T) {
-	const took = 3 * time.Millisecond
-	r, _ := marker().Observe(run.Observation{Dir: "p-7", State: run.Exited, Launched: true, Exit: run.Exit{Took: took}}, run.Rules{}, now)
-	if got := r.EndedAt.Sub(r.StartedAt); got != took {
-		t.Errorf("it took %s, want %s", got, took)
-	}
-}
-
 func TestAnUnwantedMarkerIsFencedAndDropped(t *testing.T) {
 	r := marker().Withdraw(now)
 	if !r.HoldsSlot() {

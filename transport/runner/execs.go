@@ -73,7 +73,7 @@ func (s *Service) startExec(dir rundir.Dir, exec Exec) error {
 	command := devcontainer.Command{Argv: mapEach(exec.Argv, names.In), WorkDir: way.Folder, TerminalEnv: exec.Env.Extra, Grace: exec.Grace}
 	order := way.order(dir, command, container.Paths{})
 	order.Timeout = exec.Timeout
-	_, _, err = s.shims.Launch(order)
+	_, err = s.shims.Launch(order)
 	return err
 }
 

@@ -123,7 +123,7 @@ func (l *link) script(r run.Run, text string) runner.Launch {
 // start launches a run, and returns its shim.
 func (l *link) start(launch runner.Launch) process.Identity {
 	l.t.Helper()
-	if seen, err := l.Launch(l.ctx, launch); err != nil || !seen.Launched || seen.State != run.Alive && seen.State != run.Exited {
+	if seen, err := l.Launch(l.ctx, launch); err != nil || !seen.Launched || seen.State != run.Alive {
 		l.t.Fatalf("got %+v and %v, want a launch", seen, err)
 	}
 	status, err := l.dir(launch.Run).Probe()

@@ -24,12 +24,8 @@ import (
 	"agentsctl/transport/runner/zone"
 )
 
-const (
-	// killAllowance is how long past the grace period a stop may take before it counts as failed.
-	killAllowance = 10 * time.Second
-	// instant is how long a launch waits for the exit. A run that short then costs two commits and a round trip less.
-	instant = 10 * time.Millisecond
-)
+// killAllowance is how long past the grace period a stop may take before it counts as failed.
+const killAllowance = 10 * time.Second
 
 // Launch implements Client.Launch.
 func (s *Service) Launch(launch Launch, reply *Reply[run.Observation]) error {
@@ -50,24 +46,12 @@ func (s *Service) launch(launch Launch) (run.Observation, error) {
 	if err != nil {
 		return run.Observation{}, err
 	}
-	claimed, over, err := s.shims.Launch(order)
+	claimed, err := s.shims.Launch(order)
 	if err != nil {
 		return run.Observation{}, err
 	}
 	if !claimed {
 		return s.observe(launch.Run, rundir.Dir.Probe)
-	}
-	limit := time.After(instant)
-	if failpoint.Off("instant-limit") {
-		limit = nil
-	}
-	select {
-	case <-over:
-		if seen, err := s.observe(launch.Run, rundir.Dir.Probe); err == nil { // An error would say that nothing started.
-			seen.Launched = true
-			return seen, nil
-		}
-	case <-limit:
 	}
 	return run.Observation{Dir: launch.Run.Dir(), State: run.Alive, Launched: true}, nil
 }

@@ -49,7 +49,7 @@ func (s *Service) try(trial Trial) (seen run.Observation, err error) {
 	trial.Command.Dir = work
 	order, err := s.orderIn(dir, Launch{Run: r, Command: trial.Command, Env: trial.Env})
 	if err == nil {
-		_, _, err = s.shims.Launch(order)
+		_, err = s.shims.Launch(order)
 	}
 	if err != nil {
 		return seen, err

@@ -19,10 +19,6 @@ import (
 	"agentsctl/transport/runner/zone"
 )
 
-// quickRun is the longest run after which a shim takes another, and how long it
-// is kept waiting for one.
-const quickRun = 200 * time.Millisecond
-
 // Order is what a shim is to run. It travels by pipe, so Env reaches no file.
 type Order struct {
 	Dir    rundir.Dir
@@ -51,8 +47,7 @@ type Script struct {
 	Strict bool
 }
 
-// receipt answers an Order. Claimed is false for the loser of a claim. A second,
-// empty receipt says that the run is over and the shim would take another.
+// receipt answers an Order. Claimed is false for the loser of a claim.
 type receipt struct {
 	Claimed bool
 	Error   string
@@ -60,54 +55,42 @@ type receipt struct {
 
 type shim struct {
 	system
-	signals  chan os.Signal
-	receipts *json.Encoder
-
-	// The rest is for the run in hand.
 	Order
+	signals        chan os.Signal
+	out            io.Writer
 	claim          *rundir.Claim
 	stdout, stderr *os.File
 }
 
-// Main serves the orders that come from in, one at a time, and answers on out.
+// Main reads one order from in, answers on out, and returns when that run is over.
 func Main(in io.Reader, out io.Writer) error {
-	idle := shim{signals: make(chan os.Signal, 4), receipts: json.NewEncoder(out)}
-	unfit := idle.settle()
-	for orders := json.NewDecoder(in); ; {
-		s := idle
-		if err := orders.Decode(&s.Order); err != nil {
-			return nil //nolint:nilerr // The runner has no further order, or ended in the middle of one.
-		}
-		if unfit != nil {
-			s.answer(receipt{Error: unfit.Error()})
-			return unfit
-		}
-		for len(s.signals) > 0 {
-			if <-s.signals != stopSignal {
-				return errors.New("told to end between two runs")
-			}
-		}
-		if quick, err := s.serve(); err != nil || !quick {
-			return err
-		}
-		s.answer(receipt{})
+	s := shim{signals: make(chan os.Signal, 4), out: out}
+	unfit := s.settle()
+	if err := json.NewDecoder(in).Decode(&s.Order); err != nil {
+		return fmt.Errorf("reading the order: %w", err)
 	}
+	if unfit != nil {
+		s.answer(receipt{Error: unfit.Error()})
+		return unfit
+	}
+	return s.serve()
 }
 
 // answer may find nobody listening, and the run goes on regardless.
-func (s *shim) answer(r receipt) { _ = s.receipts.Encode(r) }
+func (s *shim) answer(r receipt) { _ = json.NewEncoder(s.out).Encode(r) }
 
-// serve reports whether the run ended by itself, and so quickly that starting a new
-// shim for the next would be a real part of its cost.
-func (s *shim) serve() (quick bool, err error) {
+func (s *shim) serve() error {
 	failpoint.Reach("before-claim")
-	if s.claim, err = s.Dir.Claim(); errors.Is(err, rundir.ErrTaken) {
+	claim, err := s.Dir.Claim()
+	if errors.Is(err, rundir.ErrTaken) {
 		s.answer(receipt{})
-		return false, nil
-	} else if err != nil {
-		s.answer(receipt{Error: err.Error()})
-		return false, err
+		return nil
 	}
+	if err != nil {
+		s.answer(receipt{Error: err.Error()})
+		return err
+	}
+	s.claim = claim
 	failpoint.Reach("after-claim")
 
 	began, written := time.Now(), process.BlocksWrittenByChildren()
@@ -119,7 +102,7 @@ func (s *shim) serve() (quick bool, err error) {
 	if err != nil {
 		exit.StartError = err.Error()
 	} else if exit, err = s.supervise(pid); err != nil {
-		return false, err // With processes perhaps left, no exit may be recorded.
+		return err // With processes perhaps left, no exit may be recorded.
 	}
 	// What a run wrote must not be less durable than its exit, or a power cut would
 	// leave a success with half of its files. If the disk lost them, the run is lost.
@@ -130,7 +113,7 @@ func (s *shim) serve() (quick bool, err error) {
 			workDir = "" // It is the client's.
 		}
 		if err := disk.SyncRun(string(s.Dir), workDir, began); disk.IsLoss(err) {
-			return false, err
+			return err
 		}
 	}
 	exit.At, exit.Took = time.Now().UTC(), time.Since(began)
@@ -139,8 +122,7 @@ func (s *shim) serve() (quick bool, err error) {
 	}
 	// On Windows they could keep whoever sees the exit from removing the directory.
 	_, _ = s.stdout.Close(), s.stderr.Close()
-	// A shim that no longer adopts orphans is unfit for a run on the host.
-	return reusable && exit.Stopped == "" && exit.Took < quickRun && s.Inside == nil, s.claim.Finish(exit)
+	return s.claim.Finish(exit)
 }
 
 func (s *shim) start() (pid int, err error) {

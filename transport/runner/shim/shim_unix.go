@@ -21,10 +21,7 @@ import (
 // does nothing, so one that is late, or comes from the command, is harmless.
 const stopSignal = syscall.SIGUSR1
 
-const (
-	reusable = true
-	logFlag  = os.O_APPEND
-)
+const logFlag = os.O_APPEND
 
 // Nudge has a shim act on a request to stop.
 func Nudge(shim *os.Process) error { return shim.Signal(stopSignal) }
@@ -96,7 +93,6 @@ func (s *shim) supervise(pid int) (run.Exit, error) {
 		end = <-ended
 	}
 	exit.Code = end.code
-	<-childless // Or it would reap the next run's command.
 	return exit, nil
 }
 

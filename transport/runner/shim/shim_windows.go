@@ -21,8 +21,6 @@ const stopSignal = syscall.Signal(0)
 const (
 	stopLook  = 50 * time.Millisecond
 	emptyLook = 5 * time.Millisecond
-	// A Ctrl-C that was meant for one run could reach the next.
-	reusable = false
 	// MSYS programs cannot write to a handle that only appends. All writers share one position anyway.
 	logFlag = 0
 )

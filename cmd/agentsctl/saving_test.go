@@ -8,8 +8,7 @@ import (
 	"agentsctl/deploy/testbed"
 )
 
-// The checkpoint of an instant step is taken while the store still shows only its marker.
-func TestAnInstantStepsCheckpointDoesNotOverruleAPerson(t *testing.T) {
+func TestACheckpointUnderWayDoesNotOverruleAPerson(t *testing.T) {
 	t.Parallel()
 	for name, tc := range map[string]struct {
 		act  func(b *testbed.Bed, id string)
@@ -32,24 +31,20 @@ func TestAnInstantStepsCheckpointDoesNotOverruleAPerson(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBed(t)
-			b.Write("failpoints/instant-limit.off", "")
 			saved := b.PauseAt("after-checkpoint")
 			id := b.Plan("run", planFile(b, logged("a", "touch a")), "--detach").ID
 			saved.Reached()
 			tc.act(b, id)
-			taken := b.PauseAt("after-record")
 			saved.Release()
-			taken.Reached()
-			taken.Release()
+			b.Run("plan", "wait", id)
 			p := b.Show(id)
 			equal(t, "the plan, its checkpoints and files", fmt.Sprint(position(p), "; ", kinds(b.Checkpoints(id)), "; ", strings.TrimSpace(b.Shell(p.Sandbox, "ls"))), tc.want)
 		})
 	}
 }
 
-func TestAPanicOverAnInstantStepParksItsPlanAndNotItsTerminal(t *testing.T) {
+func TestAPanicOverACheckpointParksItsPlanAndNotItsTerminal(t *testing.T) {
 	b := newBed(t)
-	b.Write("failpoints/instant-limit.off", "")
 	b.Write("failpoints/before-checkpoint.panic", "")
 	id := b.Plan("run", planFile(b, logged("a", "true")), "--detach").ID
 	b.Until("the plan is parked", func() bool { return strings.Contains(b.Show(id).Error, "parked") })
