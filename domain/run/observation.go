@@ -75,4 +75,6 @@ type Report struct {
 	Denied []string
 	// Silent says that both logs are empty.
 	Silent bool
+	// Unreadable is why the logs could not be read. The other fields are then empty.
+	Unreadable string
 }

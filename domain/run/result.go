@@ -117,6 +117,8 @@ func (rules Rules) classify(r Run, exit Exit, report Report) (Class, string) {
 		return Lost, "its container stopped under it"
 	case exit.Stopped != "":
 		return Lost, "its shim was told to end by something else on the terminal, as in a shutdown"
+	case report.Unreadable != "":
+		return Crash, fmt.Sprintf("exit code %d, but its output could not be read: %s", exit.Code, report.Unreadable)
 	case r.Thread != "" && report.Thread != "" && report.Thread != r.Thread:
 		return ThreadLost, fmt.Sprintf("%s answered on a new thread instead of continuing %s", r.Agent, r.Thread)
 	case exit.Code == 0 && (report.Finished || !r.Kind.HasThreads()):

@@ -12,8 +12,9 @@ import (
 )
 
 // Reach looks in $AGENTSCTL_FAILPOINTS. While NAME.panic exists, it panics, and
-// NAME.panic-once makes it do so one time. If NAME.pause exists, it renames that
-// to NAME.paused and waits until the test has removed it.
+// NAME.panic-once makes it do so one time. While NAME.kill exists, the process kills
+// itself with SIGKILL. If NAME.pause exists, it renames that to NAME.paused
+// and waits until the test has removed it.
 func Reach(name string) {
 	dir := os.Getenv("AGENTSCTL_FAILPOINTS")
 	if dir == "" {
@@ -22,6 +23,9 @@ func Reach(name string) {
 	point := filepath.Join(dir, name)
 	if exists(point+".panic") || os.Remove(point+".panic-once") == nil {
 		panic("failpoint " + name)
+	}
+	if exists(point + ".kill") {
+		killSelf()
 	}
 	if os.Rename(point+".pause", point+".paused") != nil {
 		return
@@ -61,11 +65,15 @@ func Write() error {
 func Overwrite() {
 	if countDown("write.kill") {
 		_ = os.Remove(filepath.Join(os.Getenv("AGENTSCTL_FAILPOINTS"), "write.kill"))
-		if self, err := os.FindProcess(os.Getpid()); err == nil {
-			_ = self.Kill()
-		}
-		select {}
+		killSelf()
 	}
+}
+
+func killSelf() {
+	if self, err := os.FindProcess(os.Getpid()); err == nil {
+		_ = self.Kill()
+	}
+	select {}
 }
 
 // countDown reports whether the file holds 0, and otherwise takes one off.

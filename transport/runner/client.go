@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/rpc"
 	"strings"
+	"time"
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/fault"
@@ -17,10 +18,17 @@ import (
 
 // Client calls one runner. Calls may overlap. After a fault.Unreachable error the
 // call may or may not have taken effect.
-type Client struct{ rpc *rpc.Client }
+type Client struct {
+	rpc  *rpc.Client
+	life context.Context
+}
 
-// NewClient waits for a runner's greeting on from. Closing to ends the runner.
-func NewClient(from io.Reader, to io.WriteCloser) (*Client, error) {
+// exitPatience is how long after a runner's streams break its exit status may take to arrive.
+const exitPatience = 5 * time.Second
+
+// NewClient waits for a runner's greeting on from. Closing to ends the runner. The caller ends life when
+// the runner or the link is gone. If its cause has the Reason Crashed, calls fail with that cause.
+func NewClient(life context.Context, from io.Reader, to io.WriteCloser) (*Client, error) {
 	lines := bufio.NewReader(from)
 	for {
 		line, err := lines.ReadSlice('\n')
@@ -29,7 +37,7 @@ func NewClient(from io.Reader, to io.WriteCloser) (*Client, error) {
 		}
 		switch greeting := strings.TrimSpace(string(line)); {
 		case greeting == Greeting:
-			return &Client{rpc.NewClient(stream{lines, to, to})}, nil
+			return &Client{rpc.NewClient(stream{lines, to, to}), life}, nil
 		case strings.HasPrefix(greeting, greetingPrefix):
 			return nil, fault.New(fault.Refused, "the agents-runner beside agentsctl is of another version; install the two together")
 		}
@@ -47,16 +55,39 @@ func call[Result, Request any](ctx context.Context, c *Client, method string, re
 	go func() { done <- c.rpc.Call(serviceName+"."+method, request, &reply) }()
 	select {
 	case <-ctx.Done():
-		return none, fault.New(fault.Unreachable, "no answer from the runner: %v", context.Cause(ctx))
+		return none, c.unanswered("no answer from the runner", context.Cause(ctx))
+	case <-c.life.Done():
+		return none, c.unanswered("the link to the runner broke", context.Cause(c.life))
 	case err := <-done:
 		if err != nil {
-			return none, fault.New(fault.Unreachable, "the link to the runner broke: %v", err)
+			c.awaitEnd(ctx, err)
+			return none, c.unanswered("the link to the runner broke", err)
 		}
 	}
 	if reply.Fault != nil {
 		return none, reply.Fault
 	}
 	return reply.Value, nil
+}
+
+// awaitEnd gives a runner's exit status time to follow the end of its streams. A cut link ends life at once.
+func (c *Client) awaitEnd(ctx context.Context, err error) {
+	if _, answered := errors.AsType[rpc.ServerError](err); answered {
+		return
+	}
+	select {
+	case <-c.life.Done():
+	case <-ctx.Done():
+	case <-time.After(exitPatience):
+	}
+}
+
+// unanswered is the error of a call that got no reply.
+func (c *Client) unanswered(what string, why error) error {
+	if cause := fault.From(context.Cause(c.life)); cause != nil && cause.Reason == Crashed {
+		return cause
+	}
+	return fault.New(fault.Unreachable, "%s: %v", what, why)
 }
 
 // Hello claims the root for a leadership, and returns the root's id.

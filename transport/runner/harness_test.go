@@ -84,7 +84,7 @@ func connect(t *testing.T, hello runner.Hello) (*link, error) {
 		}
 	}}
 	t.Cleanup(l.hangUp)
-	l.Client, err = runner.NewClient(from, to)
+	l.Client, err = runner.NewClient(ctx, from, to)
 	must(t, err)
 	l.rootID, err = l.Hello(ctx, hello)
 	return l, err

@@ -63,7 +63,10 @@ func serve(in io.Reader, out io.Writer) error {
 	if _, err := fmt.Fprintf(out, "\n%s\n", Greeting); err != nil {
 		return err
 	}
-	go server.ServeConn(stream{endingReader{in, end}, out, io.NopCloser(nil)})
+	go func() {
+		serveCalls(server, in, out)
+		end()
+	}()
 	<-ctx.Done()
 	service.usingGit.Lock() // Waits for git, which would otherwise outlive the runner.
 	return nil
@@ -73,19 +76,4 @@ type stream struct {
 	io.Reader
 	io.Writer
 	io.Closer
-}
-
-// endingReader says when its input ends. ServeConn would first wait for every call,
-// and an Await lasts as long as its run.
-type endingReader struct {
-	io.Reader
-	ended func()
-}
-
-func (r endingReader) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	if err != nil {
-		r.ended()
-	}
-	return n, err
 }

@@ -221,11 +221,20 @@ func (s *Service) observeIn(dir rundir.Dir, r run.Run, look func(rundir.Dir) (ru
 		}
 		logs[i] = io.NewSectionReader(log, 0, size)
 	}
-	seen.Report, err = agent.Read(r.Kind, logs[0], logs[1], status.Exit.At.In(zoneOf(r, dir)))
-	if err == nil && r.Container != (run.Container{}) {
-		seen.Report, err = inHostTerms(seen.Report, dir)
+	// Every later look would panic too, so an error here would keep the run from ever ending.
+	if crash := catchPanic(func() { seen.Report, err = readReport(r, dir, logs[0], logs[1], status.Exit.At) }); crash != nil {
+		seen.Report = run.Report{Unreadable: crash.Message}
 	}
 	return seen, err
+}
+
+func readReport(r run.Run, dir rundir.Dir, stdout, stderr *io.SectionReader, ended time.Time) (run.Report, error) {
+	failpoint.Reach("read-report")
+	report, err := agent.Read(r.Kind, stdout, stderr, ended.In(zoneOf(r, dir)))
+	if err != nil || r.Container == (run.Container{}) {
+		return report, err
+	}
+	return inHostTerms(report, dir)
 }
 
 // zoneOf returns the zone of the times that a run printed, or the likeliest if that was not recorded.

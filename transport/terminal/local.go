@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/pkg/sftp"
+	"golang.org/x/sys/unix"
 
 	"agentsctl/transport/runner"
 )
@@ -37,7 +38,7 @@ func (m local) files() (*sftp.Client, error) {
 	return sftp.NewClientPipe(heardConn{near, m.link}, near, sftp.UseConcurrentWrites(true))
 }
 
-func (m local) start(_ system, program string, stderr io.Writer, ended func()) (io.Reader, io.WriteCloser, error) {
+func (local) start(l *link, _ system, program string, stderr io.Writer, ended func(*exitStatus)) (io.Reader, io.WriteCloser, error) {
 	cmd := exec.Command(program, runner.ServeArg)
 	cmd.Stderr, cmd.Dir = stderr, "/"
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // Ctrl-C is for the controller alone.
@@ -45,7 +46,7 @@ func (m local) start(_ system, program string, stderr io.Writer, ended func()) (
 	if err != nil {
 		return nil, nil, err
 	}
-	m.link.closing(to)
+	l.closing(to)
 	from, err := cmd.StdoutPipe()
 	if err != nil {
 		return nil, nil, err
@@ -53,12 +54,22 @@ func (m local) start(_ system, program string, stderr io.Writer, ended func()) (
 	if err := cmd.Start(); err != nil {
 		return nil, nil, err
 	}
-	m.link.closing(from)
+	l.closing(from)
 	go func() {
-		_ = cmd.Wait()
-		ended()
+		_ = cmd.Wait() // The state says how it ended.
+		ended(localStatus(cmd.ProcessState))
 	}()
 	return from, to, nil
+}
+
+func localStatus(state *os.ProcessState) *exitStatus {
+	if state == nil {
+		return nil
+	}
+	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return &exitStatus{signal: unix.SignalName(status.Signal())}
+	}
+	return &exitStatus{code: state.ExitCode()}
 }
 
 // heardConn tells its link of every sign of life.

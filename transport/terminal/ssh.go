@@ -20,10 +20,7 @@ import (
 
 // remote is a terminal behind sshd. Its login shell sees a few lines of ours, and
 // never a user's text.
-type remote struct {
-	link   *link
-	client *ssh.Client
-}
+type remote struct{ client *ssh.Client }
 
 func dialSSH(l *link, target Target) (machine, error) {
 	route, err := resolve(l, target)
@@ -45,7 +42,7 @@ func dialSSH(l *link, target Target) (machine, error) {
 	if err == nil {
 		go keepAlive(l, client, target.LinkTimeout.Duration)
 	}
-	return remote{l, client}, err
+	return remote{client}, err
 }
 
 func (r route) handshake(l *link, config *ssh.ClientConfig) (*ssh.Client, error) {
@@ -150,7 +147,7 @@ func (r *afterChatter) Read(p []byte) (int, error) {
 	return r.Reader.Read(p)
 }
 
-func (m remote) start(on system, program string, stderr io.Writer, ended func()) (io.Reader, io.WriteCloser, error) {
+func (m remote) start(l *link, on system, program string, stderr io.Writer, ended func(*exitStatus)) (io.Reader, io.WriteCloser, error) {
 	line, err := on.shell.starting(program)
 	if err != nil {
 		return nil, nil, err
@@ -159,6 +156,7 @@ func (m remote) start(on system, program string, stderr io.Writer, ended func())
 	if err != nil {
 		return nil, nil, err
 	}
+	l.closing(session)
 	session.Stderr = stderr
 	from, to, err := pipes(session)
 	if err == nil {
@@ -167,11 +165,22 @@ func (m remote) start(on system, program string, stderr io.Writer, ended func())
 	if err != nil {
 		return nil, nil, err
 	}
-	go func() {
-		_ = session.Wait()
-		ended()
-	}()
+	go func() { ended(remoteStatus(session.Wait())) }()
 	return from, to, nil
+}
+
+// remoteStatus returns nil unless sshd said how the process ended, which it cannot do over a broken link.
+func remoteStatus(waited error) *exitStatus {
+	exit, reported := errors.AsType[*ssh.ExitError](waited)
+	switch {
+	case waited == nil:
+		return &exitStatus{}
+	case !reported:
+		return nil
+	case exit.Signal() != "":
+		return &exitStatus{signal: "SIG" + exit.Signal()}
+	}
+	return &exitStatus{code: exit.ExitStatus()}
 }
 
 // quote makes one word for bash, zsh, dash and fish alike. Backslashes go outside

@@ -1,5 +1,5 @@
 // Package terminal connects to the machines that run commands. Over SSH or on this
-// machine, a connection is the same two things: SFTP, and one session with a runner.
+// machine, a connection is the same two things: SFTP, and a session with a runner.
 package terminal
 
 import (
@@ -46,8 +46,8 @@ func (t Target) logsIn() bool { return t.SSH != "" && (t.LoginShell == nil || *t
 type machine interface {
 	describe() (system, error)
 	files() (*sftp.Client, error)
-	// start runs program as a runner. ended is called when that is over.
-	start(on system, program string, stderr io.Writer, ended func()) (io.Reader, io.WriteCloser, error)
+	// start runs program as a runner, until l ends. ended is called when that is over, with nil if the link broke first.
+	start(l *link, on system, program string, stderr io.Writer, ended func(*exitStatus)) (io.Reader, io.WriteCloser, error)
 }
 
 // link is the life of one connection. Its cause says why it ended.
@@ -66,7 +66,7 @@ type link struct {
 func newLink(ctx context.Context, timeout time.Duration) (l *link, settle func()) {
 	l = &link{born: time.Now()}
 	l.Context, l.cut = context.WithCancelCause(context.Background())
-	release := context.AfterFunc(ctx, func() { l.cut(context.Cause(ctx)) })
+	release := context.AfterFunc(ctx, func() { l.cut(notOurCrash(context.Cause(ctx))) })
 	silence := time.AfterFunc(timeout, func() { l.cut(fmt.Errorf("%w for %s", errNoAnswer, timeout)) })
 	var mu sync.Mutex
 	settled := false
@@ -96,10 +96,10 @@ func (l *link) closing(c io.Closer) { context.AfterFunc(l, func() { _ = c.Close(
 
 // explain gives an error from connecting its code: Unreachable, unless it has one.
 func (l *link) explain(err error) error {
-	if _, coded := errors.AsType[*fault.Error](err); coded && !fault.Is(err, fault.Unreachable) {
+	if _, coded := errors.AsType[*fault.Error](err); coded && !fault.Is(err, fault.Unreachable) || isCrash(err) {
 		return err
 	}
-	if cause := context.Cause(l); cause != nil && !errors.Is(cause, errRunnerEnded) {
+	if cause := context.Cause(l); cause != nil && !errors.Is(cause, errRunnerEnded) && !isCrash(cause) {
 		err = cause
 	}
 	return fault.New(fault.Unreachable, "%v", err)
@@ -112,11 +112,24 @@ type Conn struct {
 	*runner.Client
 	// RootID identifies the terminal's root.
 	RootID string
-	system system
-	root   string
-	link   *link
-	files  *sftp.Client
-	stage  Stage
+	access
+	link  *link
+	stage Stage
+	// tools is from the last Survey; nil before the first.
+	tools atomic.Pointer[runner.Tools]
+	// separate holds a token for each separate runner. It is nil in the Conn of such a runner.
+	separate chan struct{}
+}
+
+// access is what all runners on one link share.
+type access struct {
+	target  Target
+	runners *Runners
+	machine machine
+	system  system
+	root    string
+	files   *sftp.Client
+	hello   runner.Hello
 }
 
 // Stage is a part of connecting.
@@ -143,11 +156,12 @@ func (e *DialError) Unwrap() error { return e.Err }
 func Dial(ctx context.Context, target Target, runners *Runners, cluster string, epoch run.Epoch) (*Conn, error) {
 	l, settle := newLink(ctx, target.LinkTimeout.Duration)
 	defer settle()
-	c := &Conn{link: l, stage: AtLink}
-	err := c.open(target, runners)
+	c := &Conn{access: access{target: target, runners: runners}, link: l, stage: AtLink, separate: make(chan struct{}, maxSeparate)}
+	err := c.open()
 	if err == nil {
 		c.stage = AtRoot
-		c.RootID, err = c.Hello(l, runner.Hello{Root: c.root, Cluster: cluster, Epoch: epoch, Login: target.logsIn()})
+		c.hello = runner.Hello{Root: c.root, Cluster: cluster, Epoch: epoch, Login: target.logsIn()}
+		c.RootID, err = c.Hello(l, c.hello)
 	}
 	if err != nil {
 		err = &DialError{c.stage, l.explain(err)}
@@ -157,33 +171,44 @@ func Dial(ctx context.Context, target Target, runners *Runners, cluster string, 
 	return c, nil
 }
 
-func (c *Conn) open(target Target, runners *Runners) (err error) {
-	var m machine = local{c.link}
-	if target.SSH != "" {
-		if m, err = dialSSH(c.link, target); err != nil {
+func (c *Conn) open() (err error) {
+	c.machine = local{c.link}
+	if c.target.SSH != "" {
+		if c.machine, err = dialSSH(c.link, c.target); err != nil {
 			return err
 		}
 	}
 	c.stage = AtRunner
-	if c.system, err = m.describe(); err != nil {
+	if c.system, err = c.machine.describe(); err != nil {
 		return err
 	}
-	if c.root, err = c.system.place(target.Root); err != nil {
+	if c.root, err = c.system.place(c.target.Root); err != nil {
 		return err
 	}
-	if c.files, err = m.files(); err != nil {
+	if c.files, err = c.machine.files(); err != nil {
 		return fmt.Errorf("starting SFTP: %w", err)
 	}
-	program, err := runners.install(c.files, c.system, c.root, target.Name)
+	return c.startRunner()
+}
+
+// startRunner starts a runner that ends with c.link, and whose end cuts c.link.
+func (c *Conn) startRunner() error {
+	program, err := c.runners.install(c.files, c.system, c.root, c.target.Name)
 	if err != nil {
 		return err
 	}
-	stderr := &lastWords{}
-	from, to, err := m.start(c.system, program, stderr, func() { c.link.cut(errRunnerEnded) })
+	stderr, fatal := &lastWords{}, &fatalLine{}
+	from, to, err := c.machine.start(c.link, c.system, program, io.MultiWriter(stderr, fatal), func(status *exitStatus) {
+		if status == nil {
+			c.link.cut(errRunnerEnded)
+			return
+		}
+		c.link.cut(status.crash(fatal.String()))
+	})
 	if err != nil {
 		return fmt.Errorf("starting %s: %w", program, err)
 	}
-	if c.Client, err = runner.NewClient(from, to); err != nil {
+	if c.Client, err = runner.NewClient(c.link, from, to); err != nil {
 		return stderr.after(c.link, err)
 	}
 	return nil
@@ -196,7 +221,7 @@ func (c *Conn) Context() context.Context { return c.link }
 func (c *Conn) Close() { c.link.cut(errors.New("the connection was closed")) }
 
 // Fail ends a connection that has shown itself to be broken.
-func (c *Conn) Fail(cause error) { c.link.cut(cause) }
+func (c *Conn) Fail(cause error) { c.link.cut(notOurCrash(cause)) }
 
 // ReadLog returns up to limit bytes of a run's log from offset, and the log's size.
 // A log that does not exist is empty.

@@ -91,6 +91,7 @@ func (s *scan) directory(parent descriptor, name, rel string, n, cached *node) e
 	}
 
 	work, found := crew{busy: s.busy}, make([]node, len(names))
+	defer work.running.Wait() // The runner survives a panic here, and no worker may outlast dir or the locks.
 	s.seen.Add(int64(len(names)))
 	for i, name := range names {
 		found[i].name = name

@@ -1,0 +1,87 @@
+package runner
+
+import (
+	"bufio"
+	"encoding/gob"
+	"io"
+	"net/rpc"
+	"strings"
+	"sync"
+
+	"agentsctl/domain/fault"
+	"agentsctl/transport/failpoint"
+)
+
+// serveCalls is rpc.Server.ServeConn with two differences. A panic fails only its own call. And it
+// returns as soon as its input ends, where ServeConn would wait for every Await.
+func serveCalls(server *rpc.Server, in io.Reader, out io.Writer) {
+	requests, buffer := gob.NewDecoder(in), bufio.NewWriter(out)
+	answers := &answers{buffer: buffer, encoder: gob.NewEncoder(buffer)}
+	for {
+		call := &callCodec{requests: requests, answers: answers, bodyRead: make(chan struct{})}
+		if requests.Decode(&call.header) != nil {
+			return
+		}
+		go call.serve(server)
+		<-call.bodyRead
+	}
+}
+
+// answers is the stream to the controller, which all calls share.
+type answers struct {
+	mu      sync.Mutex
+	buffer  *bufio.Writer
+	encoder *gob.Encoder
+}
+
+// faultReply can be decoded as any Reply, because gob matches fields by name.
+type faultReply struct{ Fault *fault.Error }
+
+// callCodec is the rpc.ServerCodec of one call, whose header has been read.
+type callCodec struct {
+	header   rpc.Request
+	requests *gob.Decoder
+	// bodyRead is closed when the next call may be read.
+	bodyRead chan struct{}
+	answers  *answers
+}
+
+// serve ignores errors: ServeRequest has answered a bad request, and a broken link ends the runner.
+func (c *callCodec) serve(server *rpc.Server) {
+	if crash := catchPanic(func() { _ = server.ServeRequest(c) }); crash != nil {
+		_ = c.WriteResponse(&rpc.Response{ServiceMethod: c.header.ServiceMethod, Seq: c.header.Seq}, faultReply{crash})
+	}
+}
+
+func (c *callCodec) ReadRequestHeader(header *rpc.Request) error {
+	*header = c.header
+	return nil
+}
+
+func (c *callCodec) ReadRequestBody(body any) error {
+	// The failpoint comes last, so that a call that is paused there holds up no other.
+	defer failpoint.Reach("runner-" + strings.TrimPrefix(c.header.ServiceMethod, serviceName+"."))
+	defer close(c.bodyRead)
+	return c.requests.Decode(body)
+}
+
+func (c *callCodec) WriteResponse(header *rpc.Response, body any) error {
+	c.answers.mu.Lock()
+	defer c.answers.mu.Unlock()
+	err := c.answers.encoder.Encode(header)
+	if err != nil {
+		return err
+	}
+	// A header must have a body, so one that cannot be encoded is replaced by the reason.
+	if crash := catchPanic(func() { err = c.answers.encoder.Encode(body) }); crash != nil {
+		err = crash
+	}
+	if err != nil {
+		if err := c.answers.encoder.Encode(faultReply{fault.From(err)}); err != nil {
+			return err
+		}
+	}
+	return c.answers.buffer.Flush()
+}
+
+func (*callCodec) Close() error { return nil }
