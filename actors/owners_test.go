@@ -5,6 +5,7 @@ import (
 
 	"agentsctl/domain/fault"
 	"agentsctl/domain/plan"
+	"agentsctl/domain/work"
 	"agentsctl/transport/api"
 )
 
@@ -53,7 +54,7 @@ func forEachOwner(t *testing.T, test func(*testing.T, *rig, owner)) {
 		test(t, r, owner{
 			ref.ID, r.untilPlanIs(ref, plan.Complete).Sandbox,
 			func(request api.Errand, to string) api.RollbackReply {
-				return finish(r, r.RollbackPlan, api.Rollback{Errand: request, Target: plan.Target{Checkpoint: to}})
+				return finish(r, r.RollbackPlan, api.Rollback{Errand: request, Target: work.Target{Checkpoint: to}})
 			},
 			func(request api.Errand) { finish(r, r.DeletePlan, api.Delete{Errand: request}) },
 		})

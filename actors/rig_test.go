@@ -12,6 +12,7 @@ import (
 	"agentsctl/actors"
 	"agentsctl/actors/service"
 	"agentsctl/actors/store"
+	"agentsctl/actors/system"
 	"agentsctl/cluster"
 	"agentsctl/deploy/testbed"
 	"agentsctl/domain/config"
@@ -59,10 +60,13 @@ func (r *rig) start() {
 	leading, ended := make(chan struct{}), make(chan error)
 	go func() {
 		ended <- node.Lead(running, func(term context.Context, leader *cluster.Leader) error {
-			r.store = store.New(leader, config.Host{Cores: 2, Root: r.Path("root")})
-			tree := actors.Start(term, actors.Options{Store: r.store, Runners: runners, Log: log})
+			r.store = store.New(leader, config.Host{Cores: 2, Root: r.Path("root")}, log)
+			if err := r.store.Migrate(); err != nil {
+				return err
+			}
+			tree := actors.Start(term, system.Options{Store: r.store, Runners: runners, Log: log})
 			defer tree.Stop()
-			r.Service = service.Service{Tree: tree}
+			r.Service = service.Service{System: tree.System}
 			close(leading)
 			<-term.Done()
 			return nil

@@ -3,16 +3,19 @@ package actors
 import (
 	"context"
 	"fmt"
+	"runtime/debug"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"agentsctl/actors/store"
+	"agentsctl/actors/system"
 	"agentsctl/cluster"
-	"agentsctl/domain/config"
+	"agentsctl/transport/failpoint"
 )
 
 // A child that panics is restarted after a pause that doubles with each panic in the
-// window. An owner's actor that reaches maxPanics is given up on.
+// window. One that reaches maxPanics is given up on, if its kind allows that.
 const (
 	firstBackoff   = 20 * time.Millisecond
 	longestBackoff = 10 * time.Second
@@ -20,38 +23,29 @@ const (
 	maxPanics      = 5
 )
 
+// The messages that the supervisor gets.
 type (
-	// changed carries the keys of a commit; nil if anything may have changed.
-	changed []string
-	// atRest is sent by an owner's actor that has nothing left to do.
-	atRest string
-	// rewant says that items need other terminals than before.
-	rewant struct{}
+	// changed carries the changes of a commit, or one change in memory.
+	changed []system.Change
+	// reload says that anything may have changed.
+	reload struct{}
+	tick   struct{}
+	// retiring is sent by a child that has nothing left to do.
+	retiring child
 )
 
-// supervisor starts and restarts the other actors, and routes changes to them.
+// supervisor starts, wakes, restarts and stops the other actors. It knows them only by their kinds.
 type supervisor struct {
 	tree *Tree
-	*life
-	dispatcher, reaper, courier *actor.PID
-	// admissions is nil, and there are no projects, on demand.
-	admissions *actor.PID
-	terminals  map[string]*actor.PID
-	projects   map[string]*actor.PID
-	owners     map[string]*actor.PID
-	containers map[string]hosted
-	ticker     *time.Timer
-	period     time.Duration
-}
-
-// hosted is a container's actor, and the terminal whose runs concern it.
-type hosted struct {
-	pid      *actor.PID
-	terminal string
+	// children holds the running actors by kind and name.
+	children map[*system.Kind]map[string]*actor.PID
+	ticker   *time.Timer
+	period   time.Duration
 }
 
 func (s *supervisor) Receive(c actor.Context) {
-	if !receive(&s.life, s.tree, c) {
+	defer s.failOnPanic()
+	if s.tree.Context().Err() != nil {
 		return
 	}
 	switch message := c.Message().(type) {
@@ -59,136 +53,181 @@ func (s *supervisor) Receive(c actor.Context) {
 		s.start(c)
 	case changed:
 		s.route(c, message)
+	case reload:
+		s.reload(c)
 	case tick:
-		s.ticker.Reset(s.period)
-		s.broadcast(c, tick{})
-	case look:
-		c.Send(s.dispatcher, message)
-		s.readmit(c)
-	case readmit:
-		s.readmit(c)
-	case rewant:
-		for _, pid := range s.terminals {
-			c.Send(pid, wake{})
-		}
-	case *loan:
-		s.lend(c, message)
-	case containerAtRest:
-		if name := string(message); s.containers[name].pid != nil && !s.resource(name).Busy() {
-			c.Stop(s.containers[name].pid)
-			delete(s.containers, name)
-		}
-	case atRest:
-		// A change may have come since the actor looked.
-		if id := string(message); s.owners[id] != nil && !s.needsActor(id) {
-			c.Stop(s.owners[id])
-			delete(s.owners, id)
-		}
+		s.tick(c)
+	case retiring:
+		s.stopUnlessNeeded(c, child(message)) // A change may have come since the child looked.
+	}
+}
+
+// failOnPanic ends the tree. Without its supervisor nothing would be woken, so the node must not go on leading with it.
+func (s *supervisor) failOnPanic() {
+	if reason := recover(); reason != nil {
+		s.tree.Log.Error("the supervisor panicked", "reason", reason, "stack", string(debug.Stack()))
+		cause := fmt.Errorf("internal error in the supervisor: %v", reason)
+		s.tree.End(cause)
+		s.tree.fail(cause)
 	}
 }
 
 func (s *supervisor) start(c actor.Context) {
-	s.terminals, s.projects, s.owners = map[string]*actor.PID{}, map[string]*actor.PID{}, map[string]*actor.PID{}
-	s.containers = map[string]hosted{}
-	if !s.OnDemand {
-		s.admissions = c.Spawn(s.props("actor of admissions", func() actor.Actor { return &admissions{tree: s.tree} }))
+	s.children = map[*system.Kind]map[string]*actor.PID{}
+	for _, kind := range kinds {
+		s.children[kind] = map[string]*actor.PID{}
 	}
-	s.dispatcher = c.Spawn(s.props("dispatcher", func() actor.Actor { return &dispatcher{tree: s.tree} }))
-	s.reaper = c.Spawn(s.props("reaper", func() actor.Actor { return &reaper{tree: s.tree} }))
-	s.courier = c.Spawn(s.props("courier", func() actor.Actor { return &courier{tree: s.tree} }))
-	l := s.life
-	s.ticker = time.AfterFunc(time.Hour, func() { l.send(tick{}) })
-	context.AfterFunc(s.ctx, s.Store.Watch(func(keys []string) { l.send(changed(keys)) }))
-	s.route(c, nil)
+	root, self := s.tree.actors.Root, c.Self()
+	s.ticker = time.AfterFunc(time.Hour, func() { root.Send(self, tick{}) })
+	stopWatching := s.tree.Store.Watch(func(keys []string) {
+		if keys == nil {
+			root.Send(self, reload{})
+			return
+		}
+		changes := make(changed, len(keys))
+		for i, key := range keys {
+			changes[i].Topic, changes[i].ID = cluster.SplitKey(key)
+		}
+		root.Send(self, changes)
+	})
+	context.AfterFunc(s.tree.Context(), stopWatching)
+	s.reload(c)
 }
 
-// configure makes the actors of terminals and projects, and the tick, agree with the config.
-func (s *supervisor) configure(c actor.Context) {
-	var current config.Config
-	if !ok(s.Store.View(func(tx *cluster.Tx) error { current = s.Store.Config(tx); return nil })) {
-		return
-	}
-	if s.period != current.Tick.Duration { // Or frequent changes would put the tick off for ever.
-		s.period = current.Tick.Duration
-		s.ticker.Reset(s.period)
-	}
-	staff(c, s.terminals, current.Terminals, func(name string) *actor.Props {
-		return s.props("actor of terminal "+name, func() actor.Actor { return &terminalActor{tree: s.tree, name: name} })
-	})
-	for name := range s.terminals {
-		s.wakeTerminal(c, name)
-	}
-	if s.OnDemand {
-		return
-	}
-	staff(c, s.projects, current.Projects, func(name string) *actor.Props {
-		return s.props("actor of project "+name, func() actor.Actor { return &projectActor{tree: s.tree, name: name} })
-	})
-	for _, pid := range s.projects {
-		c.Send(pid, reconfigure{})
-	}
-}
-
-// staff leaves an actor for each name that is configured, and no other.
-func staff[T config.Terminal | config.Project](c actor.Context, actors map[string]*actor.PID, configured map[string]T, props func(name string) *actor.Props) {
-	for name, pid := range actors {
-		if _, kept := configured[name]; !kept {
-			c.Stop(pid)
-			delete(actors, name)
+// route wakes each actor that some changes concern, once.
+func (s *supervisor) route(c actor.Context, changes changed) {
+	wakes := map[child][]system.Change{}
+	for _, change := range changes {
+		if change.Topic == store.Configs.Name {
+			s.reload(c)
+		}
+		for _, woken := range s.concerned(change) {
+			wakes[woken] = append(wakes[woken], change)
 		}
 	}
-	for name := range configured {
-		if actors[name] == nil {
-			actors[name] = c.Spawn(props(name))
+	for woken, changes := range wakes {
+		s.wake(c, woken, system.Wake{Changes: changes})
+	}
+}
+
+func (s *supervisor) concerned(change system.Change) (children []child) {
+	for _, kind := range kinds {
+		for _, trigger := range kind.WokenBy {
+			switch {
+			case trigger.Topic != change.Topic:
+			case trigger.Name != nil:
+				children = append(children, child{kind, trigger.Name(change.ID)})
+			default:
+				for name := range s.children[kind] {
+					children = append(children, child{kind, name})
+				}
+			}
+		}
+	}
+	return children
+}
+
+// reload makes the tick and the set of running actors agree with the store, and wakes them all.
+func (s *supervisor) reload(c actor.Context) {
+	var candidates []child
+	period := s.period
+	s.read(func(tx *cluster.Tx) {
+		period = s.tree.Store.Config(tx).Tick.Duration
+		for _, kind := range kinds {
+			for _, name := range kind.Names(s.tree.System, tx) {
+				candidates = append(candidates, child{kind, name})
+			}
+		}
+	})
+	if period != s.period { // Resetting it at every change could put the tick off for ever.
+		s.period = period
+		s.ticker.Reset(period)
+	}
+	for kind, running := range s.children {
+		for name, pid := range running {
+			c.Send(pid, system.Wake{Reconfigured: true})
+			s.stopUnlessNeeded(c, child{kind, name})
+		}
+	}
+	for _, candidate := range candidates {
+		s.startIfNeeded(c, candidate)
+	}
+}
+
+func (s *supervisor) tick(c actor.Context) {
+	failpoint.Reach("supervisor")
+	s.ticker.Reset(s.period)
+	s.tree.Relays.Tick()
+	for kind, running := range s.children {
+		if !kind.Ticks {
+			continue
+		}
+		for _, pid := range running {
+			c.Send(pid, system.Wake{Tick: true})
 		}
 	}
 }
 
-func (s *supervisor) broadcast(c actor.Context, message tick) {
-	s.relays.Tick()
-	c.Send(s.dispatcher, message)
-	c.Send(s.reaper, message)
-	c.Send(s.courier, message)
-	s.readmit(c)
-	for _, pid := range s.terminals {
-		c.Send(pid, message)
+func (s *supervisor) wake(c actor.Context, woken child, wake system.Wake) {
+	if pid := s.children[woken.kind][woken.name]; pid != nil {
+		c.Send(pid, wake)
+	} else {
+		s.startIfNeeded(c, woken)
 	}
-	for _, pid := range s.projects {
-		c.Send(pid, message)
+}
+
+func (s *supervisor) startIfNeeded(c actor.Context, wanted child) {
+	if s.children[wanted.kind][wanted.name] == nil && s.needed(wanted) {
+		props := actor.PropsFromProducer(func() actor.Actor { return &host{tree: s.tree, child: wanted} })
+		s.children[wanted.kind][wanted.name] = c.Spawn(props)
 	}
-	for _, h := range s.containers {
-		c.Send(h.pid, message)
+}
+
+func (s *supervisor) stopUnlessNeeded(c actor.Context, running child) {
+	if pid := s.children[running.kind][running.name]; pid != nil && !s.needed(running) {
+		c.Stop(pid)
+		delete(s.children[running.kind], running.name)
 	}
+}
+
+// needed says yes of a child whose records cannot be read, so that the failure is that child's and not the supervisor's.
+func (s *supervisor) needed(wanted child) (needed bool) {
+	err := s.tree.Store.View(func(tx *cluster.Tx) error {
+		needed = wanted.kind.Needed(s.tree.System, tx, wanted.name)
+		return nil
+	})
+	return needed || err != nil
+}
+
+func (s *supervisor) read(read func(*cluster.Tx)) {
+	system.Succeeded(s.tree.Store.View(func(tx *cluster.Tx) error { read(tx); return nil }))
 }
 
 // HandleFailure implements actor.SupervisorStrategy.
-func (s *supervisor) HandleFailure(_ *actor.ActorSystem, parent actor.Supervisor, child *actor.PID, history *actor.RestartStatistics, reason, _ any) {
+func (s *supervisor) HandleFailure(_ *actor.ActorSystem, parent actor.Supervisor, pid *actor.PID, history *actor.RestartStatistics, reason, _ any) {
+	defer s.failOnPanic()
 	history.Fail()
 	panics := history.NumberOfFailures(panicWindow)
-	for id, pid := range s.owners {
-		if pid.Equal(child) && panics >= maxPanics {
-			parent.StopChildren(child)
-			delete(s.owners, id)
-			s.park(id, fmt.Sprintf("an internal error struck this %s %d times in a row, so it was parked; what it has started runs on: %v", kindOf(id), panics, reason))
-			return
-		}
+	if failed, found := s.childOf(pid); found && failed.kind.GiveUp != nil && panics >= maxPanics {
+		parent.StopChildren(pid)
+		delete(s.children[failed.kind], failed.name)
+		failed.kind.GiveUp(s.tree.System, failed.name, fmt.Sprintf("an internal error struck it %d times in a row, so it was parked; what it has started runs on: %v", panics, reason))
+		return
 	}
-	l := s.life
 	time.AfterFunc(min(firstBackoff<<min(panics-1, 16), longestBackoff), func() {
-		if l.ctx.Err() == nil {
-			parent.RestartChildren(child)
+		if s.tree.Context().Err() == nil {
+			parent.RestartChildren(pid)
 		}
 	})
 }
 
-func (s *supervisor) park(id, reason string) {
-	err := s.Store.Update(func(tx *cluster.Tx) error {
-		o := s.ownerOf(tx, id)
-		o.park(reason)
-		o.save()
-		return nil
-	})
-	if err != nil {
-		s.Log.Error("parking failed", kindOf(id), id, "error", err)
+func (s *supervisor) childOf(pid *actor.PID) (child, bool) {
+	for kind, running := range s.children {
+		for name, its := range running {
+			if its.Equal(pid) {
+				return child{kind, name}, true
+			}
+		}
 	}
+	return child{}, false
 }

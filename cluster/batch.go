@@ -9,10 +9,10 @@ import (
 	"agentsctl/domain/run"
 )
 
-// format is the version of log entries, stored records and snapshots. A reader
+// LatestFormat is the version of log entries, stored records and snapshots. A reader
 // refuses a higher one: skipping what it does not know would let replicas diverge.
 // So a leader writes the store's own, until every member knows a later one.
-const format = 1
+const LatestFormat = 2
 
 var (
 	// ErrNotLeader means that this leadership is over. A batch that was already

@@ -63,7 +63,7 @@ func openFSM(dir string, log *slog.Logger, changed func([]string)) (*fsm, error)
 		return nil, fmt.Errorf("opening the state in %s: %w", dir, err)
 	}
 	f := &fsm{db: db, scratch: filepath.Dir(dir), changed: changed}
-	f.knows.Store(format)
+	f.knows.Store(LatestFormat)
 	if f.meta, err = readMeta(db); err == nil {
 		err = checkFormat("the store in "+dir, f.meta.Format, f.latest())
 	}

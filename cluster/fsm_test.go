@@ -50,7 +50,7 @@ func holding(t *testing.T, keys ...string) *fsm {
 	t.Helper()
 	f := newFSM(t)
 	for i, key := range keys {
-		b := batch{Format: format, Epoch: firstEpoch, Writes: []write{{Key: key, Value: fmt.Appendf(nil, "%q", key)}}}
+		b := batch{Format: LatestFormat, Epoch: firstEpoch, Writes: []write{{Key: key, Value: fmt.Appendf(nil, "%q", key)}}}
 		if refusal := f.Apply(logEntry(t, i+1, b)); refusal != nil {
 			t.Fatal(refusal)
 		}
@@ -92,13 +92,18 @@ func TestRestoreDropsWhatTheSnapshotLacks(t *testing.T) {
 func TestADamagedSnapshotLeavesTheOldStateWhole(t *testing.T) {
 	source, target := holding(t, "t/b", "t/c"), holding(t, "t/a")
 	sound, old := snapshotOf(t, source), contents(t, target)
-	// A frame's header has bits that change nothing in what it decodes to.
-	const frameHeader = 6
+	decoder, err := zstd.NewReader(nil)
+	must(t, err)
+	defer decoder.Close()
+	plain, err := decoder.DecodeAll(sound, nil)
+	must(t, err)
 	for at := range sound {
+		flipped := slices.Clone(sound)
+		flipped[at] ^= 1
 		damaged := map[string][]byte{"cut": sound[:at]}
-		if at >= frameHeader {
-			damaged["flipped"] = slices.Clone(sound)
-			damaged["flipped"][at] ^= 1
+		// A few bits, as of the frame's header, change nothing in what it decodes to.
+		if decoded, err := decoder.DecodeAll(flipped, nil); err != nil || !bytes.Equal(decoded, plain) {
+			damaged["flipped"] = flipped
 		}
 		for how, data := range damaged {
 			if err := restore(target, data); err == nil || !maps.Equal(contents(t, target), old) {
@@ -113,18 +118,18 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	dir, quiet := t.TempDir(), slog.New(slog.DiscardHandler)
 	f, err := openFSM(filepath.Join(dir, "state"), quiet, nil)
 	must(t, err)
-	must(t, f.db.Set([]byte(metaKey), encodeRecord(1, fmt.Appendf(nil, `{"format":%d}`, format+1)), pebble.Sync))
+	must(t, f.db.Set([]byte(metaKey), encodeRecord(1, fmt.Appendf(nil, `{"format":%d}`, LatestFormat+1)), pebble.Sync))
 	must(t, f.db.Close())
 	_, ofStore := Open(dir, quiet)
 
 	var newer bytes.Buffer
 	compressed, err := zstd.NewWriter(&newer)
 	must(t, err)
-	must(t, gob.NewEncoder(compressed).Encode(snapshotHeader{Format: format + 1}))
+	must(t, gob.NewEncoder(compressed).Encode(snapshotHeader{Format: LatestFormat + 1}))
 	must(t, compressed.Close())
 
 	f = newFSM(t)
-	_, ofEntry := f.apply(logEntry(t, 1, batch{Format: format + 1, Epoch: firstEpoch}))
+	_, ofEntry := f.apply(logEntry(t, 1, batch{Format: LatestFormat + 1, Epoch: firstEpoch}))
 	for what, err := range map[string]error{"the store": ofStore, "the snapshot": restore(f, newer.Bytes()), "the entry": ofEntry} {
 		if err == nil || !strings.Contains(err.Error(), what) || !strings.Contains(err.Error(), "upgrade agentsctl") {
 			t.Errorf("%s: got %v", what, err)

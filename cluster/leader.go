@@ -1,9 +1,11 @@
 package cluster
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,21 +23,26 @@ type Leader struct {
 	*Node
 	ClusterID string
 	Epoch     run.Epoch
+	// Format is the one that this term writes. It is below LatestFormat until every node has been upgraded.
+	Format int
 	// Committed, if it is set before any Update, is told of each that is known to have
 	// committed. It must not block.
 	Committed func(Commit)
 	// retired says that the store has been replaced under it.
 	retired atomic.Bool
+	scans   scanGuard
+	// turns is held for reading by each try at an Update, and for writing by a try that is to have no rival.
+	turns sync.RWMutex
 }
 
-// Replica returns the right to read this node's own copy of the store, which may be behind.
-func (n *Node) Replica() *Leader { return &Leader{Node: n} }
+// optimisticTries is how often an Update may lose to others before they have to wait for it.
+const optimisticTries = 3
 
-// writes returns the format that batches are written in.
-func (n *Node) writes() int { return int(n.format.Load()) }
+// Replica returns the right to read this node's own copy of the store, which may be behind.
+func (n *Node) Replica() *Leader { return &Leader{Node: n, Format: LatestFormat} }
 
 // establish waits until every earlier entry is applied: elected is not ready.
-func (n *Node) establish() (*Leader, error) {
+func (n *Node) establish(ctx context.Context) (*Leader, error) {
 	l := &Leader{Node: n, Epoch: run.Epoch{Term: n.raft.CurrentTerm()}}
 	if err := n.raft.Barrier(0).Error(); err != nil {
 		return nil, explain(err)
@@ -45,7 +52,15 @@ func (n *Node) establish() (*Leader, error) {
 		return nil, err
 	}
 	l.Epoch.Generation = max(stored.Epoch.Generation, 1)
-	n.format.Store(int64(max(stored.Format, 1)))
+	l.Format = max(stored.Format, 1)
+	if l.Format < n.fsm.latest() {
+		// A member that is down must not hold the term up. Tend asks again.
+		brief, cancel := context.WithTimeout(ctx, formatPatience)
+		defer cancel()
+		if l.Format, err = l.raiseFormat(n.Poll(brief, nil)); err != nil {
+			return nil, err
+		}
+	}
 	err = l.Update(func(tx *Tx) error {
 		staged.DeleteAll(tx, "") // Of a restore that was cut short.
 		var known bool
@@ -58,6 +73,29 @@ func (n *Node) establish() (*Leader, error) {
 	return l, err
 }
 
+// formatPatience is how long a new leader waits to hear which formats the members know.
+const formatPatience = 200 * time.Millisecond
+
+// raiseFormat moves the store to the latest format that every member reads, and returns the store's format.
+func (l *Leader) raiseFormat(members []Report) (int, error) {
+	known := l.fsm.latest()
+	for _, member := range members {
+		known = min(known, member.Format)
+	}
+	if known <= l.Format {
+		return l.Format, nil
+	}
+	return known, l.propose(batch{Format: known, Epoch: l.Epoch})
+}
+
+// restartTerm has this node establish its term afresh, with a new Leader.
+func (l *Leader) restartTerm() {
+	select {
+	case l.restarts <- struct{}{}:
+	default:
+	}
+}
+
 // View calls read with a consistent view of the store. Writes to it are dropped.
 func (l *Leader) View(read func(*Tx) error) error {
 	l.open.RLock()
@@ -66,25 +104,38 @@ func (l *Leader) View(read func(*Tx) error) error {
 	return err
 }
 
-// Update calls decide and commits what it wrote, provided that no record it got
-// has changed since; otherwise it calls decide again. So decide must have no
-// effect outside the transaction.
+// Update calls decide and commits what it wrote, provided that nothing it got or scanned has
+// changed since; otherwise it calls decide again. So decide must have no effect outside the
+// transaction. After a few conflicts it runs alone, so a slow transaction cannot be starved by quick ones.
 func (l *Leader) Update(decide func(*Tx) error) error {
 	l.open.RLock()
 	defer l.open.RUnlock()
-	for {
-		tx, err := l.transact(decide)
-		if err != nil || len(tx.writes)+len(tx.appends) == 0 {
-			return err
+	for tries := 0; ; tries++ {
+		turn := l.turns.RLocker()
+		if tries >= optimisticTries {
+			turn = &l.turns
 		}
-		began := time.Now()
-		if err = l.propose(tx.batch(l.writes(), l.Epoch)); err == nil && l.Committed != nil {
-			l.Committed(Commit{tx, time.Since(began)})
-		}
-		if !errors.Is(err, errConflict) {
+		if err := l.tryUpdate(turn, decide); !errors.Is(err, errConflict) {
 			return err
 		}
 	}
+}
+
+func (l *Leader) tryUpdate(turn sync.Locker, decide func(*Tx) error) error {
+	turn.Lock()
+	defer turn.Unlock()
+	watch, stopWatching := l.scans.watch()
+	defer stopWatching()
+	tx, err := l.transact(decide)
+	if err != nil || len(tx.writes)+len(tx.appends) == 0 {
+		return err
+	}
+	began := time.Now()
+	err = l.scans.propose(watch, tx, func() error { return l.propose(tx.batch(l.Format, l.Epoch)) })
+	if err == nil && l.Committed != nil {
+		l.Committed(Commit{tx, time.Since(began)})
+	}
+	return err
 }
 
 func (l *Leader) transact(use func(*Tx) error) (*Tx, error) {

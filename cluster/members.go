@@ -86,10 +86,9 @@ func (l *Leader) tend(ctx context.Context, files []string) []Report {
 	l.welcoming.Lock()
 	committed, welcomed := l.raft.CommitIndex(), l.welcomed
 	l.welcoming.Unlock()
-	reports, known := l.Poll(ctx, files), l.fsm.latest()
+	reports := l.Poll(ctx, files)
 	for _, r := range reports {
-		known = min(known, r.Format)
-		if r.Error != "" || r.Voter || r.Applied < committed || r.Format < l.writes() {
+		if r.Error != "" || r.Voter || r.Applied < committed || r.Format < l.Format {
 			continue
 		}
 		l.welcoming.Lock()
@@ -99,8 +98,8 @@ func (l *Leader) tend(ctx context.Context, files []string) []Report {
 		}
 		l.welcoming.Unlock()
 	}
-	if known > l.writes() {
-		l.format.Store(int64(known))
+	if raised, err := l.raiseFormat(reports); err == nil && raised > l.Format {
+		l.restartTerm() // The records are migrated at the start of a term.
 	}
 	_ = l.noteKeys(reports)
 	return reports

@@ -87,13 +87,13 @@ func TestALaterFormatIsWrittenOnlyOnceEveryMemberKnowsIt(t *testing.T) {
 	}
 	leader := <-leaders
 	for upgraded, n := range nodes {
-		n.fsm.knows.Store(format + 1)
+		n.fsm.knows.Store(LatestFormat + 1)
 		leader.tend(ctx, nil)
 		if err := leader.Update(func(tx *Tx) error { Table[int]{Name: "t"}.Append(tx, "", 0); return nil }); err != nil {
 			t.Fatal(err)
 		}
 		stored, err := readMeta(leader.fsm.db)
-		if want := format + upgraded; err != nil || stored.Format != want {
+		if want := LatestFormat + upgraded; err != nil || stored.Format != want {
 			t.Errorf("with %d of 2 upgraded: format %d and %v, want %d", upgraded+1, stored.Format, err, want)
 		}
 	}

@@ -54,7 +54,6 @@ type Node struct {
 	transport raft.WithClose
 	snapshots raft.SnapshotStore
 	fsm       *fsm
-	format    atomic.Int64
 	// restoring lets one backup at a time be staged.
 	restoring sync.Mutex
 	// handingOver counts the hand-overs under way.
@@ -276,7 +275,7 @@ func (n *Node) Lead(ctx context.Context, lead func(context.Context, *Leader) err
 }
 
 func (n *Node) leadTerm(ctx context.Context, lead func(context.Context, *Leader) error) error {
-	leader, err := n.establish()
+	leader, err := n.establish(ctx)
 	if err != nil {
 		return err
 	}

@@ -77,7 +77,7 @@ func Unreadable(files []string) (problems []string) {
 func (w *Network) report(asked question) Report {
 	proof := w.proof.Load()
 	r := Report{
-		Member: identity.Member{Name: proof.Name}, Fresh: w.blank.Load(), Format: format, Unreadable: Unreadable(asked.Files),
+		Member: identity.Member{Name: proof.Name}, Fresh: w.blank.Load(), Format: LatestFormat, Unreadable: Unreadable(asked.Files),
 		Certificate: identity.EncodeCertificate(proof.Pair.Leaf),
 	}
 	if n := w.node.Load(); n != nil {
@@ -164,7 +164,7 @@ func (w *Network) poll(ctx context.Context, peers []identity.Member, files []str
 func (n *Node) Poll(ctx context.Context, files []string) []Report {
 	if n.network == nil {
 		self := identity.Member{Name: n.self.Name}
-		return []Report{{Member: self, Voter: true, Started: true, Leader: self, Format: format, Applied: n.raft.AppliedIndex(), Unreadable: Unreadable(files)}}
+		return []Report{{Member: self, Voter: true, Started: true, Leader: self, Format: LatestFormat, Applied: n.raft.AppliedIndex(), Unreadable: Unreadable(files)}}
 	}
 	servers := n.servers()
 	peers := make([]identity.Member, len(servers))

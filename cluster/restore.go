@@ -51,7 +51,7 @@ func (l *Leader) Restore(ctx context.Context, backup io.Reader, request string) 
 	}
 	defer file.Close()
 	// Each node will have to read it, and cannot refuse then.
-	theirs, err := checkBackup(io.TeeReader(backup, file), l.writes())
+	theirs, err := checkBackup(io.TeeReader(backup, file), l.Format)
 	if err != nil {
 		return fault.New(fault.Invalid, "the file is not a whole backup, and nothing was changed: %v", err)
 	}
@@ -77,12 +77,9 @@ func (l *Leader) Restore(ctx context.Context, backup io.Reader, request string) 
 			break
 		}
 	}
-	err = l.propose(batch{Format: l.writes(), Epoch: l.Epoch, Restore: &swap{nextGeneration(theirs.Epoch.Generation, l.Epoch.Generation), request}})
+	err = l.propose(batch{Format: l.Format, Epoch: l.Epoch, Restore: &swap{nextGeneration(theirs.Epoch.Generation, l.Epoch.Generation), request}})
 	l.retired.Store(true)
-	select {
-	case l.restarts <- struct{}{}:
-	default:
-	}
+	l.restartTerm()
 	return err
 }
 

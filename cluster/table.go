@@ -26,7 +26,31 @@ type Tx struct {
 	values  map[string][]byte
 	writes  map[string]json.RawMessage
 	appends []write
-	err     error
+	// scanned has the key prefixes that the transaction depends on.
+	scanned []string
+	peeking bool
+	// undo takes back each write, in reverse order.
+	undo []func()
+	err  error
+}
+
+// Peek calls read, whose scans the transaction will not depend on. It is for a busy range
+// where the caller has another reason to know that a concurrent write does no harm.
+func (tx *Tx) Peek(read func()) {
+	defer func(was bool) { tx.peeking = was }(tx.peeking)
+	tx.peeking = true
+	read()
+}
+
+// Savepoint returns a function that takes back all that the transaction writes from now on.
+func (tx *Tx) Savepoint() (rollBack func()) {
+	writes, appends := len(tx.undo), len(tx.appends)
+	return func() {
+		for _, undo := range slices.Backward(tx.undo[writes:]) {
+			undo()
+		}
+		tx.undo, tx.appends = tx.undo[:writes], tx.appends[:appends]
+	}
 }
 
 func (tx *Tx) check(err error) bool {
@@ -48,9 +72,15 @@ func (tx *Tx) read(key string) []byte {
 }
 
 func (tx *Tx) write(key string, value json.RawMessage) {
-	if !bytes.Equal(tx.read(key), value) {
-		tx.writes[key] = value
+	if bytes.Equal(tx.read(key), value) {
+		return
 	}
+	if earlier, written := tx.writes[key]; written {
+		tx.undo = append(tx.undo, func() { tx.writes[key] = earlier })
+	} else {
+		tx.undo = append(tx.undo, func() { delete(tx.writes, key) })
+	}
+	tx.writes[key] = value
 }
 
 func (tx *Tx) batch(format int, epoch run.Epoch) batch {
@@ -89,6 +119,25 @@ func (t Table[T]) ID(key string) (id string, ok bool) { return strings.CutPrefix
 func (t Table[T]) Get(tx *Tx, id string) (record T, found bool) {
 	value := tx.read(t.key(id))
 	return record, value != nil && tx.check(json.Unmarshal(value, &record))
+}
+
+// Written yields, in no order, the records of the table that the transaction has put.
+func (t Table[T]) Written(tx *Tx) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for key := range tx.writes {
+			if id, ours := t.ID(key); ours {
+				if record, kept := t.Get(tx, id); kept && !yield(record) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// SplitKey returns the table's name and the id in a key that a watch reported.
+func SplitKey(key string) (table, id string) {
+	table, id, _ = strings.Cut(key, "/")
+	return table, id
 }
 
 // Memo keeps one record decoded, for one that is read often and seldom changed.
@@ -143,13 +192,16 @@ func (t Table[T]) DeleteAll(tx *Tx, prefix string) {
 	}
 }
 
-// Scan yields, in order, the committed records whose ids start with prefix. The
-// transaction does not depend on them.
+// Scan yields, in order, the committed records whose ids start with prefix. The transaction
+// depends on that whole range, so it is tried again if a record there is added, changed or removed.
 func (t Table[T]) Scan(tx *Tx, prefix string) iter.Seq2[string, T] { return t.ScanFrom(tx, prefix, "") }
 
 // ScanFrom is Scan, starting at the id prefix+from.
 func (t Table[T]) ScanFrom(tx *Tx, prefix, from string) iter.Seq2[string, T] {
 	return func(yield func(string, T) bool) {
+		if !tx.peeking {
+			tx.scanned = append(tx.scanned, t.key(prefix))
+		}
 		bounds := &pebble.IterOptions{LowerBound: []byte(t.key(prefix + from)), UpperBound: []byte(t.key(prefix) + endKey)}
 		records, err := tx.view.NewIter(bounds)
 		if !tx.check(err) {
@@ -168,7 +220,7 @@ func (t Table[T]) ScanFrom(tx *Tx, prefix, from string) iter.Seq2[string, T] {
 }
 
 // All returns, in order, the records whose ids start with prefix, as the transaction's
-// own writes have left them. The transaction does not depend on them.
+// own writes have left them.
 func (t Table[T]) All(tx *Tx, prefix string) []T {
 	byID := maps.Collect(t.Scan(tx, prefix))
 	for key := range tx.writes {

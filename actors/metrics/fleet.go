@@ -6,8 +6,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"agentsctl/actors"
 	"agentsctl/actors/store"
+	"agentsctl/actors/system"
 	"agentsctl/cluster"
 	"agentsctl/domain/run"
 	"agentsctl/transport/api"
@@ -72,13 +72,13 @@ func newFleetCollector(last func() *fleet) *fleetCollector {
 	})
 
 	c.byTerminal("terminal_down", "Whether the terminal is needed and cannot be reached.", func(f *fleet, t api.Terminal) float64 { return oneIf(slices.Contains(f.Down, t.Name)) })
-	c.byTerminal("terminal_up", "Whether the terminal is connected and takes work.", func(_ *fleet, t api.Terminal) float64 { return oneIf(t.State == string(actors.Up)) })
+	c.byTerminal("terminal_up", "Whether the terminal is connected and takes work.", func(_ *fleet, t api.Terminal) float64 { return oneIf(t.State == string(system.Up)) })
 	c.byTerminal("terminal_slots", "The terminal's concurrency.", func(_ *fleet, t api.Terminal) float64 { return float64(t.Concurrency) })
 	c.byTerminal("terminal_slots_used", "Runs that hold a slot on the terminal.", func(_ *fleet, t api.Terminal) float64 { return float64(t.Running) })
 
 	c.byProject("outbox_depth", "Comments and moves that the project's tracker has yet to take.", func(p api.Project) float64 { return float64(p.Outbox) })
 	c.byProject("items_queued", "Items that want only their turn.", func(p api.Project) float64 { return float64(p.Queued) })
-	c.byProject("tracker_down", "Whether the project's last poll failed.", func(p api.Project) float64 { return oneIf(p.State == string(actors.Down)) })
+	c.byProject("tracker_down", "Whether the project's last poll failed.", func(p api.Project) float64 { return oneIf(p.State == string(system.Down)) })
 	return c
 }
 

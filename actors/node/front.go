@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"agentsctl/actors"
 	"agentsctl/actors/service"
 	"agentsctl/actors/store"
+	"agentsctl/actors/system"
 	"agentsctl/cluster"
 	"agentsctl/domain/config"
 	"agentsctl/domain/fault"
@@ -127,7 +127,7 @@ func (f *front) forward(w http.ResponseWriter, r *http.Request, caller identity.
 func (f *front) admit(caller identity.Holder) api.Admit {
 	return func(ctx context.Context, visit api.Visit, serve func(context.Context, api.Service) error) error {
 		return f.door.admit(ctx, func(ctx context.Context, s service.Service) error {
-			if err := s.Tree.Store.Confirm(ctx); err != nil {
+			if err := s.System.Store.Confirm(ctx); err != nil {
 				return fault.New(fault.Unavailable, "%v", err)
 			}
 			return servePermitted(ctx, s, caller, visit, serve)
@@ -137,7 +137,7 @@ func (f *front) admit(caller identity.Holder) api.Admit {
 
 func (f *front) admitStale(caller identity.Holder, replica *cluster.Node) api.Admit {
 	return func(ctx context.Context, visit api.Visit, serve func(context.Context, api.Service) error) error {
-		s := service.Service{Tree: actors.Onlooker(store.New(replica.Replica(), config.Host{})), Stale: true}
+		s := service.Service{System: system.ReadOnly(store.New(replica.Replica(), config.Host{}, f.Log)), Stale: true}
 		return servePermitted(ctx, s, caller, visit, serve)
 	}
 }

@@ -103,7 +103,7 @@ func tend(term context.Context, s service.Service, running *sync.WaitGroup) func
 	var warnings atomic.Pointer[[]string]
 	warnings.Store(&[]string{})
 	running.Go(func() {
-		s.Tree.Store.Tend(term, time.Second, s.KeyFiles, func(reports []cluster.Report) {
+		s.System.Store.Tend(term, time.Second, s.KeyFiles, func(reports []cluster.Report) {
 			warnings.Store(new(service.DescribeCluster("", reports).Warnings))
 		})
 	})

@@ -20,6 +20,7 @@ import (
 	"agentsctl/actors/metrics"
 	"agentsctl/actors/service"
 	"agentsctl/actors/store"
+	"agentsctl/actors/system"
 	"agentsctl/cluster"
 	"agentsctl/domain/config"
 	"agentsctl/domain/fault"
@@ -34,6 +35,13 @@ const MetricsVariable = "AGENTSCTL_METRICS"
 
 // termWait is how long a request waits for the local controller's term to begin.
 const termWait = 10 * time.Second
+
+const (
+	// restartPause keeps a supervisor that fails in every term from taking up the machine.
+	restartPause = 200 * time.Millisecond
+	// failureShown is how long the status goes on naming the failure of the term before.
+	failureShown = 10 * time.Minute
+)
 
 var errCannotWrite = fault.New(fault.Unavailable, "the controller cannot write its store; see its log, and check that its disk has room")
 
@@ -59,6 +67,8 @@ type node struct {
 	// inherited is the generation whose plans are this local controller's, as they still are
 	// in a later term, which follows a failed write of the log.
 	inherited uint64
+	// lastFailure is why the last term ended, if its supervisor failed.
+	lastFailure string
 	// replica is nil until the store is open and, for a member, its cluster is found.
 	replica atomic.Pointer[cluster.Node]
 	// metrics is nil unless they are served.
@@ -128,7 +138,7 @@ func (n *node) inherit(m *plan.Machine) {
 	case n.onDemand():
 		m.Orphan()
 	case n.member && m.Plan.Terminal == config.Local: // From a backup of a local controller.
-		m.Abandon()
+		m.Abandon(config.Local)
 	default:
 		m.TakeOver()
 	}
@@ -140,7 +150,8 @@ func (n *node) inheritItem(m *issue.Machine) {
 		m.Rest()
 		return
 	}
-	if m.TakeOver(); n.member {
+	m.TakeOver()
+	if n.member {
 		m.Abandon(config.Local)
 	}
 }
@@ -154,15 +165,20 @@ func (n *node) lead(running, term context.Context, leader *cluster.Leader) error
 	if n.metrics != nil {
 		defer n.metrics.Lead(leader)()
 	}
-	records := store.New(leader, host)
-	if n.member || n.inherited != leader.Epoch.Generation {
-		if err := cmp.Or(records.ChangeLive(n.inherit), records.ChangeLiveIssues("", n.inheritItem)); err != nil {
-			return err
-		}
-		n.inherited = leader.Epoch.Generation
+	records := store.New(leader, host, n.Log)
+	if err := n.prepareRecords(records); err != nil {
+		return err
 	}
-	tree := actors.Start(term, actors.Options{Store: records, Runners: n.runners, Log: n.Log, DataDir: string(n.Home), Envs: n.envs, OnDemand: n.onDemand()})
-	s := service.Service{Tree: tree}
+	tree := actors.Start(term, system.Options{Store: records, Runners: n.runners, Log: n.Log, DataDir: string(n.Home), HandedOver: n.envs, OnDemand: n.onDemand()})
+	term, endTerm := context.WithCancel(term)
+	defer endTerm()
+	defer context.AfterFunc(tree.Failed(), endTerm)()
+	if n.lastFailure != "" {
+		tree.Status.NoteActor("supervisor", n.lastFailure)
+		defer time.AfterFunc(failureShown, func() { tree.Status.NoteActor("supervisor", "") }).Stop()
+		n.lastFailure = ""
+	}
+	s := service.Service{System: tree.System}
 	var tending sync.WaitGroup
 	if n.member {
 		s.Warnings = tend(term, s, &tending)
@@ -178,11 +194,44 @@ func (n *node) lead(running, term context.Context, leader *cluster.Leader) error
 	n.door.close()
 	tending.Wait()
 	tree.Stop()
-	n.envs = tree.Envs()
+	n.envs = tree.Envs.All()
+	if failure := context.Cause(tree.Failed()); failure != nil && running.Err() == nil {
+		return n.stepDown(running, leader, failure)
+	}
 	if running.Err() == nil || n.handOver.Load() {
 		return nil
 	}
-	return records.ChangeLive((*plan.Machine).Interrupt)
+	return records.ChangeLivePlans((*plan.Machine).Interrupt)
+}
+
+// prepareRecords readies the records for this node's actors.
+func (n *node) prepareRecords(records store.Store) error {
+	if err := records.Migrate(); err != nil {
+		return err
+	}
+	if !n.member && n.inherited == records.Epoch.Generation {
+		return nil
+	}
+	if err := cmp.Or(records.ChangeLivePlans(n.inherit), records.ChangeLiveIssues("", n.inheritItem)); err != nil {
+		return err
+	}
+	n.inherited = records.Epoch.Generation
+	return nil
+}
+
+// stepDown follows a term whose supervisor failed. Another node takes over if one can; otherwise this one begins a new term.
+func (n *node) stepDown(running context.Context, leader *cluster.Leader, failure error) error {
+	n.lastFailure = fmt.Sprintf("the last term was ended by an %v; please report this", failure)
+	if n.member {
+		limit, cancel := context.WithTimeout(running, handOverTime)
+		defer cancel()
+		n.Log.Error("stepping down", "reason", failure, "hand_over_error", leader.HandOver(limit, ""))
+	}
+	select {
+	case <-running.Done():
+	case <-time.After(restartPause):
+	}
+	return cluster.ErrNotLeader
 }
 
 // watch writes the heartbeat on each tick and ends an idle controller, until the term is over.
@@ -192,7 +241,7 @@ func (n *node) watch(term context.Context, s service.Service) {
 		idleCheck = time.Tick(min(n.IdleExit/4, time.Second))
 	}
 	reconfigured := make(chan struct{}, 1)
-	defer s.Tree.Store.Watch(func(keys []string) {
+	defer s.System.Store.Watch(func(keys []string) {
 		for _, key := range keys {
 			if _, is := store.Configs.ID(key); is && len(reconfigured) == 0 {
 				reconfigured <- struct{}{}
@@ -201,13 +250,13 @@ func (n *node) watch(term context.Context, s service.Service) {
 	})()
 	beat := time.NewTimer(0)
 	defer beat.Stop()
-	_ = s.Tree.Store.ForgetOldRequests() // The next time will do.
+	_ = s.System.Store.ForgetOldReceipts() // The next time will do.
 	for forget := time.Tick(10 * time.Minute); ; {
 		select {
 		case <-term.Done():
 			return
 		case <-forget:
-			_ = s.Tree.Store.ForgetOldRequests()
+			_ = s.System.Store.ForgetOldReceipts()
 		case <-reconfigured:
 			beat.Reset(0)
 		case <-beat.C:
@@ -242,7 +291,7 @@ func (n *node) writeStatus(ctx context.Context, s service.Service) error {
 		return err
 	}
 	if n.metrics != nil {
-		if err := n.metrics.Tick(s.Tree.Store, status); err != nil {
+		if err := n.metrics.Tick(s.System.Store, status); err != nil {
 			return err
 		}
 	}

@@ -37,11 +37,11 @@ func (s Service) CheckTerminal(ctx context.Context, request api.Check) (findings
 	if err != nil {
 		return nil, err
 	}
-	settings, env := current.Terminals[request.Terminal], s.Tree.Environment("", request.Terminal, current)
+	settings, env := current.Terminals[request.Terminal], s.System.Envs.For("", request.Terminal, current)
 	if request.Terminal == config.Local {
 		env.Base = request.Env
 	}
-	err = s.Tree.AskTerminal(ctx, request.Terminal, func(conn *terminal.Conn) error {
+	err = s.System.Links.Ask(ctx, request.Terminal, func(conn *terminal.Conn) error {
 		found, err := conn.Examine(ctx, runner.Gate{BusyProcesses: settings.BusyProcesses})
 		if err != nil {
 			return err

@@ -2,108 +2,105 @@ package service
 
 import (
 	"context"
+	"errors"
 
+	"agentsctl/actors/operations"
 	"agentsctl/actors/store"
+	"agentsctl/actors/system"
 	"agentsctl/cluster"
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/fault"
+	"agentsctl/domain/work"
 	"agentsctl/transport/api"
-	"agentsctl/transport/runner"
-	"agentsctl/transport/terminal"
 )
 
 // ListCheckpoints implements api.Service.
 func (s Service) ListCheckpoints(_ context.Context, ref api.Ref) ([]checkpoint.Record, error) {
-	return view(s, with(s, findOwner, ref, func(tx *cluster.Tx, o owner) ([]checkpoint.Record, error) {
-		records := []checkpoint.Record{}
-		for _, record := range store.Checkpoints.Scan(tx, store.Under(o.facts().id)) {
-			records = append(records, record)
-		}
-		return records, nil
+	return view(s, with(s, ref.ID, func(tx *cluster.Tx, o work.Owner) ([]checkpoint.Record, error) {
+		return store.Checkpoints.All(tx, store.Under(o.ID())), nil
 	}))
 }
 
-// CreateCheckpoint implements api.Service. Saving changes nothing, so no intent comes before it.
+// CreateCheckpoint implements api.Service.
 func (s Service) CreateCheckpoint(ctx context.Context, request api.Errand) (checkpoint.Record, error) {
 	const tries = 5
-	if err := checkRequest(request); err != nil {
+	s, err := s.named(request)
+	if err != nil {
 		return checkpoint.Record{}, err
 	}
 	for range tries {
-		var save runner.Save
-		var began checkpoint.Mark
-		name, err := view(s, with(s, findOwner, request.Ref, func(_ *cluster.Tx, o owner) (string, error) {
-			save.Workspace, began = o.facts().workspace, o.Mark()
-			return o.facts().terminal, o.CanCheckpoint()
-		}))
-		var saved runner.Saved
-		if err == nil {
-			err = s.Tree.AskTerminal(ctx, name, func(conn *terminal.Conn) (err error) {
-				saved, err = conn.Save(ctx, save)
-				return err
-			})
-		}
-		if err != nil {
-			return checkpoint.Record{}, err
-		}
-		if record, err := s.recordCheckpoint(request, began, saved.Content); err != nil || record.ID != "" {
-			return record, err
+		if err = s.takeCheckpoint(ctx, request.ID); !errors.Is(err, errNotNow) {
+			break
 		}
 	}
-	return checkpoint.Record{}, fault.New(fault.Refused, "%s moved on each time that its workspace was being saved; try again or, for a plan, first: agentsctl plan pause %[1]s", request.ID)
+	if errors.Is(err, errNotNow) {
+		err = fault.New(fault.Refused, "%s moved on each time that its workspace was being saved; try again or, for a plan, first: agentsctl plan pause %[1]s", request.ID)
+	}
+	if err != nil {
+		return checkpoint.Record{}, err
+	}
+	return view(s, with(s, request.ID, func(tx *cluster.Tx, o work.Owner) (checkpoint.Record, error) {
+		receipt, _ := s.receipt(tx)
+		return o.Core().Checkpoint(receipt.Progress.CheckpointID)
+	}))
 }
 
-// recordCheckpoint returns no record if the owner has moved since began.
-func (s Service) recordCheckpoint(request api.Errand, began checkpoint.Mark, content checkpoint.Content) (checkpoint.Record, error) {
-	return update(s, with(s, findOwner, request.Ref, func(tx *cluster.Tx, o owner) (checkpoint.Record, error) {
-		receipt := store.ID(o.facts().id, request.Request)
-		if earlier, known := store.Errands.Get(tx, receipt); known {
-			return o.Checkpoint(earlier.CheckpointID)
-		}
-		taken := o.TakeCheckpoint(began, content)
-		if taken == nil {
-			return checkpoint.Record{}, nil
-		}
-		o.save()
-		store.Errands.Put(tx, receipt, checkpoint.Receipt{Request: request.Request, CheckpointID: taken.ID})
-		return *taken, nil
+// takeCheckpoint returns errNotNow if the owner moves on while its workspace is being saved.
+func (s Service) takeCheckpoint(ctx context.Context, written string) error {
+	var save work.Save
+	var began work.Position
+	id, err := view(s, with(s, written, func(_ *cluster.Tx, o work.Owner) (id string, err error) {
+		save, began, err = o.Core().BeginCheckpoint()
+		return o.ID(), err
 	}))
+	if err != nil {
+		return err
+	}
+	saved, err := operations.Perform(ctx, operations.For(s.System, id, system.ToAsk), save)
+	if err != nil {
+		return err
+	}
+	return changeOnce(s, id, func(tx *cluster.Tx, o work.Owner) error {
+		record, taken := o.Core().FinishCheckpoint(began, saved)
+		if !taken {
+			return errNotNow
+		}
+		s.store().NoteProgress(tx, id, work.Request{ID: s.Request, CheckpointID: record.ID})
+		return nil
+	})
 }
 
 // PreviewDeleteCheckpoint implements api.Service.
 func (s Service) PreviewDeleteCheckpoint(_ context.Context, request api.DeleteCheckpoint) (checkpoint.Record, error) {
-	return view(s, with(s, findOwner, request.Ref, func(_ *cluster.Tx, o owner) (checkpoint.Record, error) {
-		return o.DeleteCheckpoint(request.Checkpoint)
+	return view(s, with(s, request.ID, func(_ *cluster.Tx, o work.Owner) (checkpoint.Record, error) {
+		return o.Core().DeleteCheckpoint(request.Checkpoint)
 	}))
 }
 
-// DeleteCheckpoint implements api.Service. Space that is not freed now is freed by the
-// owner's next deletion.
+// DeleteCheckpoint implements api.Service. Space that is not freed now is freed by the owner's next deletion.
 func (s Service) DeleteCheckpoint(ctx context.Context, request api.DeleteCheckpoint) (api.Deleted, error) {
-	if err := checkRequest(request.Errand); err != nil {
+	s, err := s.named(request.Errand)
+	if err != nil {
 		return api.Deleted{}, err
 	}
-	var prune runner.Prune
-	name, err := update(s, with(s, findOwner, request.Ref, func(tx *cluster.Tx, o owner) (string, error) {
-		receipt := store.ID(o.facts().id, request.Request)
-		if _, known := store.Errands.Get(tx, receipt); !known {
-			if _, err := o.DeleteCheckpoint(request.Checkpoint); err != nil {
-				return "", err
-			}
-			o.save()
-			store.Errands.Put(tx, receipt, checkpoint.Receipt{Request: request.Request})
-		}
-		prune = runner.Prune{Workspace: o.facts().workspace, Keep: o.Needs()}
-		for _, record := range store.Checkpoints.All(tx, store.Under(o.facts().id)) {
-			prune.Keep = append(prune.Keep, record.Tree)
-		}
-		return o.facts().terminal, nil
+	err = changeOnce(s, request.ID, func(tx *cluster.Tx, o work.Owner) error {
+		s.store().NoteProgress(tx, o.ID(), work.Request{ID: s.Request})
+		_, err := o.Core().DeleteCheckpoint(request.Checkpoint)
+		return err
+	})
+	if err != nil {
+		return api.Deleted{}, err
+	}
+	var id string
+	prune, err := view(s, with(s, request.ID, func(_ *cluster.Tx, o work.Owner) (work.Prune, error) {
+		id = o.ID()
+		return o.Core().Prune(), nil
 	}))
+	if err == nil {
+		_, err = operations.For(s.System, id, system.ToAsk).Perform(ctx, prune)
+	}
 	deleted := api.Deleted{Pending: api.Pending{Done: true}}
 	if err != nil {
-		return deleted, err
-	}
-	if err := s.Tree.AskTerminal(ctx, name, func(conn *terminal.Conn) error { return conn.Prune(ctx, prune) }); err != nil {
 		deleted.Warning = "its space is not yet freed: " + err.Error()
 	}
 	return deleted, nil

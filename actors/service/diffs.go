@@ -9,13 +9,14 @@ import (
 	"agentsctl/domain/config"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/plan"
+	"agentsctl/domain/work"
 	"agentsctl/transport/api"
 	"agentsctl/transport/runner"
 	"agentsctl/transport/terminal"
 )
 
-func (s Service) compare(ctx context.Context, name string, request runner.Compare) (compared runner.Compared, err error) {
-	err = s.Tree.AskTerminal(ctx, name, func(conn *terminal.Conn) (err error) {
+func (s Service) compare(ctx context.Context, request runner.Compare) (compared runner.Compared, err error) {
+	err = s.System.Links.Ask(ctx, request.Terminal, func(conn *terminal.Conn) (err error) {
 		compared, err = conn.Compare(ctx, request)
 		return err
 	})
@@ -32,25 +33,32 @@ func errNoSandbox(id string) error {
 
 // DiffCheckpoints implements api.Service.
 func (s Service) DiffCheckpoints(ctx context.Context, request api.DiffCheckpoints) (api.Diff, error) {
-	compare := runner.Compare{Patch: request.Patch}
-	name, err := view(s, with(s, findOwner, request.Ref, func(_ *cluster.Tx, o owner) (_ string, err error) {
-		compare.Workspace = o.facts().workspace
-		compare.Span, err = o.Span(request.From, request.To)
-		compare.WithGit = request.IncludeGit
-		return o.facts().terminal, err
+	compare, err := view(s, with(s, request.ID, func(_ *cluster.Tx, o work.Owner) (runner.Compare, error) {
+		span, err := o.Span(request.From, request.To)
+		span.WithGit = request.IncludeGit
+		return runner.Compare{Workspace: o.Workspace(), Span: span, Patch: request.Patch}, err
 	}))
 	if err != nil {
 		return api.Diff{}, err
 	}
-	compared, err := s.compare(ctx, name, compare)
+	compared, err := s.compare(ctx, compare)
 	return describeDiff(compared), err
+}
+
+// deliveryOf describes a plan's apply to a runner. On the local terminal, git gets the caller's environment.
+func (s Service) deliveryOf(m *plan.Machine, options plan.ApplyOptions, callerEnv []string) runner.Delivery {
+	env := s.System.Envs.For(m.Plan.ID, m.Plan.Terminal, m.Stored.Config())
+	if m.Plan.Terminal == config.Local {
+		env.Base = callerEnv
+	}
+	return runner.Delivery{Delivery: m.Delivery(options), Env: env}
 }
 
 // DiffPlan implements api.Service.
 func (s Service) DiffPlan(ctx context.Context, request api.DiffPlan) (api.Diff, error) {
 	preview := runner.Preview{Patch: request.Patch}
-	p, err := view(s, withPlan(s, request.Ref, func(_ *cluster.Tx, m *plan.Machine) (plan.Plan, error) {
-		preview.Delivery = s.Tree.DeliveryOf(m, request.ApplyOptions)
+	p, err := view(s, with(s, request.ID, func(_ *cluster.Tx, m *plan.Machine) (plan.Plan, error) {
+		preview.Delivery = s.deliveryOf(m, request.ApplyOptions, request.Env)
 		if m.Plan.Sandbox == "" {
 			return m.Plan, errNoSandbox(m.Plan.ID)
 		}
@@ -66,14 +74,11 @@ func (s Service) DiffPlan(ctx context.Context, request api.DiffPlan) (api.Diff, 
 	if preview.Place != "" { // Its steps work on the original, so an apply has nothing to do.
 		return describeDiff(runner.Compared{}), nil
 	}
-	if p.Terminal == config.Local {
-		preview.Env.Base = request.Env
-	}
 	var compared runner.Compared
 	if move := p.Delivered.Move; p.State == plan.Applied && move.From != "" {
-		compared, err = s.compare(ctx, p.Terminal, runner.Compare{Workspace: preview.Workspace, Span: checkpoint.Span{From: move.From, To: move.To}, Patch: request.Patch})
+		compared, err = s.compare(ctx, runner.Compare{Workspace: preview.Workspace, Span: checkpoint.Span{From: move.From, To: move.To}, Patch: request.Patch})
 	} else {
-		err = s.Tree.AskTerminal(ctx, p.Terminal, func(conn *terminal.Conn) (err error) {
+		err = s.System.Links.Ask(ctx, p.Terminal, func(conn *terminal.Conn) (err error) {
 			compared, err = conn.Preview(ctx, preview)
 			return err
 		})
@@ -85,9 +90,9 @@ func (s Service) DiffPlan(ctx context.Context, request api.DiffPlan) (api.Diff, 
 
 // PreviewApply implements api.Service.
 func (s Service) PreviewApply(ctx context.Context, request api.Apply) (api.ApplyPreview, error) {
-	preview, err := view(s, withPlan(s, request.Ref, func(_ *cluster.Tx, m *plan.Machine) (api.ApplyPreview, error) {
-		if m.Plan.State == plan.Applied || m.Plan.Occupied() && m.Plan.Phase == plan.Apply {
-			return api.ApplyPreview{Begun: true}, nil
+	preview, err := view(s, with(s, request.ID, func(_ *cluster.Tx, m *plan.Machine) (api.ApplyPreview, error) {
+		if m.Plan.State == plan.Applied || m.Plan.Request.InProgress() && m.Plan.Phase == plan.Apply {
+			return api.ApplyPreview{Begun: true}, m.CheckAppliedAsAsked(request.ApplyOptions)
 		}
 		options, err := m.Applicable(request.ApplyOptions)
 		err = cmp.Or(err, m.OutOfReach())
@@ -101,13 +106,25 @@ func (s Service) PreviewApply(ctx context.Context, request api.Apply) (api.Apply
 	return preview, err
 }
 
+// ApplyPlan implements api.Service.
+func (s Service) ApplyPlan(ctx context.Context, request api.Apply) (api.Pending, error) {
+	now, err := runRequest(ctx, s, request.Errand, func(m *plan.Machine) error {
+		err := m.Apply(request.Request, request.ApplyOptions)
+		if err == nil && m.Plan.Request.InProgress() && m.Plan.Terminal == config.Local {
+			s.System.Envs.Set(m.Plan.ID, request.Env)
+		}
+		return err
+	})
+	return now.Pending, err
+}
+
 // ReadPatch implements api.Service.
 func (s Service) ReadPatch(ctx context.Context, request api.ReadPatch) (chunk api.PatchChunk, err error) {
-	name, err := view(s, with(s, findOwner, request.Ref, func(_ *cluster.Tx, o owner) (string, error) { return o.facts().terminal, nil }))
+	workspace, err := s.workspaceOf(request.ID)
 	if err != nil {
 		return chunk, err
 	}
-	err = s.Tree.AskTerminal(ctx, name, func(conn *terminal.Conn) (err error) {
+	err = s.System.Links.Ask(ctx, workspace.Terminal, func(conn *terminal.Conn) (err error) {
 		chunk.Data, err = conn.ReadPatch(ctx, runner.ReadPatch{Patch: request.PatchID, Offset: max(request.Offset, 0)})
 		return err
 	})

@@ -8,6 +8,7 @@ import (
 	"agentsctl/cluster"
 	"agentsctl/domain/event"
 	"agentsctl/domain/plan"
+	"agentsctl/domain/work"
 	"agentsctl/transport/api"
 )
 
@@ -47,7 +48,7 @@ func page(tx *cluster.Tx, owner string, after uint64) (events []event.Event, mor
 
 // FollowPlan implements api.Service.
 func (s Service) FollowPlan(ctx context.Context, request api.Follow) (api.Progress, error) {
-	return poll(ctx, s, request.Wait, withPlan(s, request.Ref, func(tx *cluster.Tx, m *plan.Machine) (api.Progress, error) {
+	return poll(ctx, s, request.Wait, with(s, request.ID, func(tx *cluster.Tx, m *plan.Machine) (api.Progress, error) {
 		progress := api.Progress{Plan: s.describe(tx).summary(m)}
 		if !request.NoEvents {
 			progress.Events, progress.More = page(tx, m.Plan.ID, request.After)
@@ -58,17 +59,16 @@ func (s Service) FollowPlan(ctx context.Context, request api.Follow) (api.Progre
 
 // ListEvents implements api.Service.
 func (s Service) ListEvents(ctx context.Context, request api.ListEvents) (api.Events, error) {
-	return poll(ctx, s, request.Wait, func(tx *cluster.Tx) (list api.Events, err error) {
-		var whose facts
-		if request.Plan != nil {
-			o, err := findOwner(s.describe(tx), request.Plan.ID)
-			if err != nil {
-				return list, err
-			}
-			whose = o.facts()
-		}
-		list.Ended = whose.ended
-		list.Events, list.More = page(tx, whose.id, request.After)
+	read := func(tx *cluster.Tx) (list api.Events, _ error) {
+		list.Events, list.More = page(tx, "", request.After)
 		return list, nil
-	}, func(list api.Events) bool { return len(list.Events) > 0 || list.Ended })
+	}
+	if request.Plan != nil {
+		read = with(s, request.Plan.ID, func(tx *cluster.Tx, o work.Owner) (list api.Events, _ error) {
+			list.Events, list.More = page(tx, o.ID(), request.After)
+			list.Ended = o.Ended()
+			return list, nil
+		})
+	}
+	return poll(ctx, s, request.Wait, read, func(list api.Events) bool { return len(list.Events) > 0 || list.Ended })
 }

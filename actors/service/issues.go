@@ -5,12 +5,12 @@ import (
 	"context"
 	"slices"
 
+	"agentsctl/actors/projects"
 	"agentsctl/actors/store"
 	"agentsctl/cluster"
 	"agentsctl/domain/config"
 	"agentsctl/domain/dispatch"
 	"agentsctl/domain/issue"
-	"agentsctl/domain/plan"
 	"agentsctl/transport/api"
 )
 
@@ -20,7 +20,7 @@ func (s Service) ListIssues(_ context.Context, request api.ListIssues) ([]api.Is
 		items, describe := []api.Issue{}, s.describe(tx)
 		for key, i := range store.Issues.Scan(tx, store.OfProject(request.Project)) {
 			if i.Known() && (request.All || !i.Item.State.Closed()) {
-				items = append(items, describe.item(s.store().LoadIssue(tx, key)))
+				items = append(items, describe.issue(s.store().LoadIssue(tx, key)))
 			}
 		}
 		slices.SortFunc(items, func(a, b api.Issue) int {
@@ -36,9 +36,11 @@ func (s Service) ListIssues(_ context.Context, request api.ListIssues) ([]api.Is
 
 // ShowIssue implements api.Service.
 func (s Service) ShowIssue(_ context.Context, ref api.Ref) (api.Issue, error) {
-	return view(s, with(s, findItem, ref, func(_ *cluster.Tx, o itemOwner) (api.Issue, error) {
-		shown := o.item(o.Machine)
-		shown.History, shown.Mirror = listed(o.Issue.History), o.mirror(o.Issue.Key, o.Issue.Workspace().Terminal, o.Mirrored())
+	return view(s, with(s, ref.ID, func(tx *cluster.Tx, m *issue.Machine) (api.Issue, error) {
+		describe := s.describe(tx)
+		shown := describe.issue(m)
+		shown.History = listed(m.Issue.History)
+		shown.Mirror = describe.mirror(m.Issue.Key, m.Workspace().Terminal, m.MirrorStatus())
 		return shown, nil
 	}))
 }
@@ -48,7 +50,7 @@ func (s Service) ExplainIssue(ctx context.Context, ref api.Ref) (api.Why, error)
 	var project config.Project
 	why, err := view(s, func(tx *cluster.Tx) (why api.Why, err error) {
 		d := s.describe(tx)
-		if why.Key, err = d.spell(ref.ID); err != nil {
+		if why.Key, err = s.spell(tx, ref.ID); err != nil {
 			return why, err
 		}
 		if m := s.store().LoadIssue(tx, why.Key); m.Issue.Known() {
@@ -64,7 +66,7 @@ func (s Service) ExplainIssue(ctx context.Context, ref api.Ref) (api.Why, error)
 	}
 	// Nothing is stored of the items that are left alone, so the tracker is asked.
 	name, number, _ := issue.SplitKey(why.Key)
-	switch item, _, err := s.Tree.Tracker(name, project).Item(ctx, issue.Ref{Number: number}); {
+	switch item, _, err := projects.Tracker(s.System, name, project).Item(ctx, issue.Ref{Number: number}); {
 	case err != nil:
 		why.Wait = dispatch.TrackerTrouble(name, err.Error())
 	case !issue.Takes(project, item):
@@ -73,32 +75,4 @@ func (s Service) ExplainIssue(ctx context.Context, ref api.Ref) (api.Why, error)
 		why.Wait = cmp.Or(s.trackerWait(name, why.Key), dispatch.Waits(dispatch.Nothing, dispatch.ByItself, "the next poll takes it up"))
 	}
 	return why, nil
-}
-
-// PreviewIssueRollback implements api.Service.
-func (s Service) PreviewIssueRollback(ctx context.Context, request api.IssueRollback) (api.RollbackPreview, error) {
-	return previewRollback(ctx, s, findItem, request.Ref, func(o itemOwner) (prospect plan.Prospect, err error) {
-		if prospect.Checkpoint, err = o.Prospect(request.Checkpoint); o.Run != nil && o.Run.HoldsSlot() {
-			prospect.Stops = o.Run.Title
-		}
-		return prospect, err
-	})
-}
-
-// RollbackIssue implements api.Service.
-func (s Service) RollbackIssue(ctx context.Context, request api.IssueRollback) (api.RollbackReply, error) {
-	return rollBack(ctx, s, findItem, request.Errand, func(o itemOwner) error { return o.Rollback(request.Request, request.Checkpoint) })
-}
-
-// PreviewForget implements api.Service.
-func (s Service) PreviewForget(_ context.Context, request api.Delete) (api.Issue, error) {
-	return view(s, with(s, findItem, request.Ref, func(_ *cluster.Tx, o itemOwner) (api.Issue, error) {
-		return o.item(o.Machine), o.Forgettable(request.RecordsOnly)
-	}))
-}
-
-// ForgetIssue implements api.Service.
-func (s Service) ForgetIssue(ctx context.Context, request api.Delete) (api.Deleted, error) {
-	now, err := errand(ctx, s, findItem, request.Errand, func(o itemOwner) error { return o.Forget(request.Request, request.RecordsOnly) })
-	return deletion(now, err, "item")
 }

@@ -7,10 +7,13 @@ import (
 	"strings"
 
 	"agentsctl/actors/store"
+	"agentsctl/actors/system"
 	"agentsctl/cluster"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/issue"
+	"agentsctl/domain/plan"
 	"agentsctl/domain/run"
+	"agentsctl/domain/work"
 	"agentsctl/transport/api"
 	"agentsctl/transport/runner/rundir"
 	"agentsctl/transport/terminal"
@@ -19,25 +22,31 @@ import (
 // logChunk bounds a reply, and so the memory that a log of any size takes.
 const logChunk = 256 << 10
 
-// findRun takes an owner's id, a run's or a run directory's name. number is 0 for the first.
-func findRun(d describer, id string) (o owner, number int, err error) {
-	parts := strings.Split(id, "-")
-	length := 1
-	if len(parts) > 1 {
-		// GW-12 is an item, and k3v9-12 a plan's run.
-		key, _ := d.spell(parts[0] + "-" + parts[1])
-		project, _, _ := issue.SplitKey(key)
-		if _, configured := d.store().Config(d.tx).Projects[project]; configured || d.store().LoadIssue(d.tx, key).Issue.Known() {
-			length = 2
+// withRun is with for an owner's id, a run's id or the name of a run's directory. The run's number is 0 for the first of those.
+func withRun[T any](s Service, id string, use func(tx *cluster.Tx, o work.Owner, number int) (T, error)) func(*cluster.Tx) (T, error) {
+	return func(tx *cluster.Tx) (none T, err error) {
+		parts := strings.Split(id, "-")
+		ownerParts, number := 1, 0
+		if len(parts) > 1 && s.isIssue(tx, parts[0]+"-"+parts[1]) {
+			ownerParts = 2
 		}
-	}
-	if len(parts) > length {
-		if number, _ = strconv.Atoi(parts[length]); number <= 0 {
-			return nil, 0, errNoRun(id)
+		if len(parts) > ownerParts {
+			if number, _ = strconv.Atoi(parts[ownerParts]); number <= 0 {
+				return none, errNoRun(id)
+			}
 		}
+		owner := strings.Join(parts[:ownerParts], "-")
+		return with(s, owner, func(tx *cluster.Tx, o work.Owner) (T, error) { return use(tx, o, number) })(tx)
 	}
-	o, err = findOwner(d, strings.Join(parts[:length], "-"))
-	return o, number, err
+}
+
+// isIssue tells a key such as GW-12 from a plan's run such as k3v9-12.
+func (s Service) isIssue(tx *cluster.Tx, written string) bool {
+	key, _ := s.spell(tx, written)
+	project, _, _ := issue.SplitKey(key)
+	_, configured := s.store().Config(tx).Projects[project]
+	i, _ := store.Issues.Get(tx, key)
+	return configured || i.Known()
 }
 
 func errNoRun(id string) error {
@@ -46,13 +55,8 @@ func errNoRun(id string) error {
 
 // ListRuns implements api.Service.
 func (s Service) ListRuns(_ context.Context, request api.ListRuns) (api.Runs, error) {
-	return view(s, func(tx *cluster.Tx) (api.Runs, error) {
-		o, only, err := findRun(s.describe(tx), request.ID)
-		if err != nil {
-			return api.Runs{}, err
-		}
-		now := o.facts()
-		first, last := max(request.From, 1), now.runs
+	return view(s, withRun(s, request.ID, func(tx *cluster.Tx, o work.Owner, only int) (api.Runs, error) {
+		first, last := max(request.From, 1), o.Core().Base().Runs
 		if only > last {
 			return api.Runs{}, errNoRun(request.ID)
 		}
@@ -60,15 +64,15 @@ func (s Service) ListRuns(_ context.Context, request api.ListRuns) (api.Runs, er
 			first, last = max(first, only), only
 		}
 		list := api.Runs{Only: only > 0}
-		switch o := o.(type) {
-		case planOwner:
-			list.Plan = o.summary(o.Machine)
+		switch m := o.(type) {
+		case *plan.Machine:
+			list.Plan = s.describe(tx).summary(m)
 			list.Moving = list.Plan.Moving()
-		case itemOwner:
-			list.Moving = o.Run != nil || o.Obstacle() == nil
+		case *issue.Machine:
+			list.Moving = m.Run != nil || m.Obstacle() == nil
 		}
 		for number := first; number <= last; number++ {
-			if r, _ := store.RunOf(tx, now.id, number, now.run); !r.StartedAt.IsZero() {
+			if r, _ := store.RunOf(tx, o, number); !r.StartedAt.IsZero() {
 				list.Runs = append(list.Runs, api.Run{
 					ID: r.ID(), Number: r.Number, Title: r.Title, Dir: r.Dir(), Ended: r.Phase == run.Ended,
 					Failure: r.Result.Class, ExitCode: r.Result.ExitCode, Usage: r.Result.Usage, Contained: contained(r.Container, r.Result.Class),
@@ -76,29 +80,24 @@ func (s Service) ListRuns(_ context.Context, request api.ListRuns) (api.Runs, er
 			}
 		}
 		return list, nil
-	})
+	}))
 }
 
 // ReadLog implements api.Service.
 func (s Service) ReadLog(ctx context.Context, request api.ReadLog) (api.Log, error) {
-	r, err := view(s, func(tx *cluster.Tx) (run.Run, error) {
-		o, number, err := findRun(s.describe(tx), request.Run)
-		if err != nil {
-			return run.Run{}, err
-		}
-		now := o.facts()
-		r, found := store.RunOf(tx, now.id, number, now.run)
+	r, err := view(s, withRun(s, request.Run, func(tx *cluster.Tx, o work.Owner, number int) (run.Run, error) {
+		r, found := store.RunOf(tx, o, number)
 		if !found {
 			return r, errNoRun(request.Run)
 		}
 		return r, nil
-	})
+	}))
 	// Ended is settled before the read, so an ended log is whole.
 	log := api.Log{Kind: r.Kind, Ended: r.Phase == run.Ended}
 	if err != nil || r.StartedAt.IsZero() || r.Result.Silent {
 		return log, err
 	}
-	err = s.Tree.ReadTerminal(ctx, r.Terminal, func(conn *terminal.Conn) error {
+	err = s.System.Links.Use(ctx, system.Need{Terminal: r.Terminal, Purpose: system.ToRead}, func(conn *terminal.Conn) error {
 		var errOut, errErr error
 		log.Stdout.Data, log.Stdout.Size, errOut = conn.ReadLog(r.Dir(), rundir.StdoutFile, max(request.Stdout, 0), logChunk)
 		log.Stderr.Data, log.Stderr.Size, errErr = conn.ReadLog(r.Dir(), rundir.StderrFile, max(request.Stderr, 0), logChunk)

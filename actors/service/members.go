@@ -69,11 +69,12 @@ func DescribeCluster(leader string, reports []cluster.Report) api.Cluster {
 
 // announce records a change to the cluster that has been made, once for each request.
 func (s Service) announce(kind event.Type, message string, made error) (api.None, error) {
-	return update(s, func(tx *cluster.Tx) (api.None, error) {
-		if _, again := s.repeated(tx); made == nil && !again {
-			store.Announce(tx, kind, s.Caller.Name, message)
-		}
+	if made != nil {
 		return api.None{}, made
+	}
+	return api.None{}, s.commitOnce(func(tx *cluster.Tx) error {
+		store.Announce(tx, kind, s.Caller.Name, message)
+		return nil
 	})
 }
 
@@ -105,19 +106,22 @@ func (s Service) ListCredentials(context.Context, api.None) ([]identity.Credenti
 }
 
 func (s Service) changeCredential(name string, kind event.Type, what string, change func(identity.Credential, bool) (identity.Credential, error)) (identity.Credential, error) {
-	return update(s, func(tx *cluster.Tx) (identity.Credential, error) {
-		credential, known := cluster.Credentials.Get(tx, name)
-		if name == identity.Founder {
-			return credential, fault.New(fault.Refused, "%s is the founder, whose context has the authority's key and so cannot be shut out; "+
-				"`agentsctl cluster renew` renews it. If it has leaked, restore a backup into a new cluster", name)
-		}
-		if _, again := s.repeated(tx); again {
-			return credential, nil
-		}
-		credential, err := change(credential, known)
+	if name == identity.Founder {
+		return identity.Credential{}, fault.New(fault.Refused, "%s is the founder, whose context has the authority's key and so cannot be shut out; "+
+			"`agentsctl cluster renew` renews it. If it has leaked, restore a backup into a new cluster", name)
+	}
+	err := s.commitOnce(func(tx *cluster.Tx) error {
+		credential, err := change(cluster.Credentials.Get(tx, name))
 		cluster.Credentials.Put(tx, name, credential)
 		store.Announce(tx, kind, s.Caller.Name, what)
-		return credential, err
+		return err
+	})
+	if err != nil {
+		return identity.Credential{}, err
+	}
+	return view(s, func(tx *cluster.Tx) (identity.Credential, error) {
+		credential, _ := cluster.Credentials.Get(tx, name)
+		return credential, nil
 	})
 }
 

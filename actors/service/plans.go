@@ -1,10 +1,12 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"regexp"
 	"slices"
+	"time"
 
 	"agentsctl/actors/store"
 	"agentsctl/cluster"
@@ -24,89 +26,86 @@ func isDir(path string) bool {
 }
 
 // CreatePlan implements api.Service.
-func (s Service) CreatePlan(_ context.Context, request api.Create) (api.Plan, error) {
+func (s Service) CreatePlan(ctx context.Context, request api.Create) (api.Plan, error) {
 	if len(request.ID) != api.IDLength || !idPattern.MatchString(request.ID) {
 		return api.Plan{}, fault.New(fault.Invalid, "a new plan's id must be %d random lower-case letters and digits", api.IDLength)
 	}
 	if err := container.CheckSession(request.Session); err != nil {
 		return api.Plan{}, err
 	}
-	return update(s, func(tx *cluster.Tx) (api.Plan, error) {
-		m := s.load(tx, request.ID)
-		if m.Plan.ID == "" {
-			if store.WasDeleted(tx, request.ID) {
-				return api.Plan{}, fault.New(fault.Refused, "the id %s was a deleted plan's, and its runs' names are never used again; choose another", request.ID)
-			}
-			spec, err := plan.Parse(request.Draft, plan.World{Config: new(s.store().Config(tx)), Resources: store.Lookup(tx), IsDir: isDir})
-			if err != nil {
-				return api.Plan{}, err
-			}
-			m.Create(request.ID, spec)
-			if m.Plan.Session = request.Session; request.Apply {
-				if err := m.ApplyAtEnd(request.Attends); err != nil {
-					return api.Plan{}, err
-				}
-			}
-			store.Save(tx, m)
-		}
-		return s.describe(tx).detail(m), nil
-	})
-}
-
-// withPlan calls use with the machine of the plan that ref names.
-func withPlan[T any](s Service, ref api.Ref, use func(*cluster.Tx, *plan.Machine) (T, error)) func(*cluster.Tx) (T, error) {
-	return with(s, findPlan, ref, func(tx *cluster.Tx, o planOwner) (T, error) { return use(tx, o.Machine) })
-}
-
-// once makes a transition, unless an earlier copy of this request did.
-func (s Service) once(tx *cluster.Tx, m *plan.Machine, transition func(*plan.Machine) error) (store.Request, error) {
-	first, again := s.repeated(tx)
-	if again {
-		return first, nil
+	if err := s.commitOnce(func(tx *cluster.Tx) error { return s.create(tx, request) }); err != nil {
+		return api.Plan{}, err
 	}
-	if err := transition(m); err != nil {
-		return first, err
-	}
-	store.Save(tx, m)
-	return first, nil
+	return s.ShowPlan(ctx, api.Ref{ID: request.ID})
 }
 
-func (s Service) change(ref api.Ref, transition func(*plan.Machine) error) (api.Plan, error) {
-	return update(s, withPlan(s, ref, func(tx *cluster.Tx, m *plan.Machine) (api.Plan, error) {
-		if _, err := s.once(tx, m, transition); err != nil {
-			return api.Plan{}, err
-		}
-		return s.describe(tx).detail(m), nil
-	}))
-}
-
-func (s Service) drive(request api.Drive, transition func(*plan.Machine) error) (api.Driven, error) {
-	if err := s.Tree.Superseded(); err != nil {
-		return api.Driven{}, err
+func (s Service) create(tx *cluster.Tx, request api.Create) error {
+	m := s.store().LoadPlan(tx, request.ID)
+	if m.Exists() || store.WasDeleted(tx, request.ID) {
+		return fault.New(fault.Refused, "the id %s is or was another plan's, and its runs' names are never used again; choose another", request.ID)
 	}
-	terminal, err := view(s, withPlan(s, request.Ref, func(_ *cluster.Tx, m *plan.Machine) (string, error) { return m.Plan.Terminal, nil }))
+	spec, err := plan.Parse(request.Draft, plan.World{Config: new(s.store().Config(tx)), Resources: store.Lookup(tx), IsDir: isDir})
 	if err != nil {
+		return err
+	}
+	m.By = s.Caller.Name
+	m.Create(request.ID, spec)
+	m.Plan.Session = request.Session
+	if request.Apply {
+		if err := m.ApplyAtEnd(request.Attends); err != nil {
+			return err
+		}
+	}
+	s.store().Save(tx, m)
+	return nil
+}
+
+// change commits a transition of a plan, and then shows the plan.
+func (s Service) change(ref api.Ref, transition func(*plan.Machine) error) (api.Plan, error) {
+	if err := changeOnce(s, ref.ID, func(_ *cluster.Tx, m *plan.Machine) error { return transition(m) }); err != nil {
+		return api.Plan{}, err
+	}
+	return s.show(ref)
+}
+
+// drive commits a transition that sets a plan going, with the grant of its first run's slot.
+func (s Service) drive(request api.Drive, transition func(*plan.Machine) error) (api.Driven, error) {
+	terminal, err := view(s, with(s, request.ID, func(_ *cluster.Tx, m *plan.Machine) (string, error) { return m.Plan.Terminal, nil }))
+	if err := cmp.Or(s.System.Superseded(), err); err != nil {
 		return api.Driven{}, err
 	}
-	within := func(change func(*cluster.Tx) error) error { return s.Tree.UpdateOn(terminal, change) }
-	return transact(within, withPlan(s, request.Ref, func(tx *cluster.Tx, m *plan.Machine) (api.Driven, error) {
-		first, err := s.once(tx, m, transition)
-		if err != nil {
-			return api.Driven{}, err
-		}
-		driven := api.Driven{Plan: s.describe(tx).summary(m), After: first.After}
-		if !m.Plan.Driven() {
-			return driven, nil
-		}
-		if _, err := s.store().Config(tx).Terminal(m.Plan.Terminal); err != nil {
-			return driven, err
-		}
-		if m.Plan.Terminal == config.Local {
-			s.Tree.SetEnv(m.Plan.ID, request.Env) // Before the commit, which may launch a run.
-		}
-		driven.NeedsAwake = m.Plan.Terminal != config.Local && s.store().Config(tx).HasLocal()
-		return driven, nil
+	var receipt store.Receipt
+	err = s.System.Slots.Commit(terminal, func(tx *cluster.Tx) (err error) {
+		receipt, err = s.once(tx, func() error {
+			return changeOwner(s, tx, request.ID, func(_ *cluster.Tx, m *plan.Machine) error {
+				if err := transition(m); err != nil {
+					return err
+				}
+				return s.prepareToDrive(m, request.Env)
+			})
+		})
+		return err
+	})
+	if err != nil {
+		return api.Driven{}, unavailable(err)
+	}
+	return view(s, with(s, request.ID, func(tx *cluster.Tx, m *plan.Machine) (api.Driven, error) {
+		needsAwake := m.Plan.Driven() && m.Plan.Terminal != config.Local && s.store().Config(tx).HasLocal()
+		// A copy of the request may have reached a controller that has restarted, and so lost the environment.
+		return api.Driven{Plan: s.describe(tx).summary(m), After: receipt.After, NeedsAwake: needsAwake}, s.prepareToDrive(m, request.Env)
 	}))
+}
+
+// prepareToDrive comes before the commit that sets a plan going, since that commit may launch a run.
+func (s Service) prepareToDrive(m *plan.Machine, env []string) error {
+	if !m.Plan.Driven() {
+		return nil
+	}
+	_, err := m.Stored.Config().Terminal(m.Plan.Terminal)
+	if err == nil && m.Plan.Terminal == config.Local {
+		s.System.Envs.Set(m.Plan.ID, env)
+	}
+	return err
 }
 
 // StartPlan implements api.Service.
@@ -142,7 +141,7 @@ func parseFixed(m *plan.Machine, draft *plan.Draft) (*plan.Spec, error) {
 
 // PreviewResume implements api.Service.
 func (s Service) PreviewResume(_ context.Context, request api.Drive) (plan.Outlook, error) {
-	return view(s, withPlan(s, request.Ref, func(_ *cluster.Tx, m *plan.Machine) (plan.Outlook, error) {
+	return view(s, with(s, request.ID, func(_ *cluster.Tx, m *plan.Machine) (plan.Outlook, error) {
 		fixed, err := parseFixed(m, request.Fixed)
 		if err != nil {
 			return plan.Outlook{}, err
@@ -170,8 +169,10 @@ func (s Service) CancelPlan(_ context.Context, ref api.Ref) (api.Plan, error) {
 }
 
 // ShowPlan implements api.Service.
-func (s Service) ShowPlan(_ context.Context, ref api.Ref) (api.Plan, error) {
-	return view(s, withPlan(s, ref, func(tx *cluster.Tx, m *plan.Machine) (api.Plan, error) { return s.describe(tx).detail(m), nil }))
+func (s Service) ShowPlan(_ context.Context, ref api.Ref) (api.Plan, error) { return s.show(ref) }
+
+func (s Service) show(ref api.Ref) (api.Plan, error) {
+	return view(s, with(s, ref.ID, func(tx *cluster.Tx, m *plan.Machine) (api.Plan, error) { return s.describe(tx).detail(m), nil }))
 }
 
 // ListPlans implements api.Service.
@@ -179,9 +180,9 @@ func (s Service) ListPlans(context.Context, api.None) ([]api.Plan, error) {
 	return view(s, func(tx *cluster.Tx) ([]api.Plan, error) {
 		plans, describe := []api.Plan{}, s.describe(tx)
 		for id, p := range store.Plans.Scan(tx, "") {
-			m := &plan.Machine{Plan: p}
+			m := plan.NewMachine(p, nil, nil, time.Time{}) // The summary of a plan at rest needs only its own record.
 			if _, live := store.LivePlans.Get(tx, id); live {
-				m = s.store().Load(tx, id)
+				m = s.store().LoadPlan(tx, id)
 			}
 			plans = append(plans, describe.summary(m))
 		}

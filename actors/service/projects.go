@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"agentsctl/actors/projects"
 	"agentsctl/actors/store"
 	"agentsctl/cluster"
 	"agentsctl/domain/config"
@@ -23,8 +24,8 @@ func (s Service) SetUpProject(ctx context.Context, ref api.Ref) ([]tracker.Findi
 	if err != nil {
 		return nil, err
 	}
-	findings := s.Tree.Tracker(ref.ID, project).Setup(tracker.For(ctx, tracker.Writing))
-	if forge := s.Tree.Forge(ref.ID, project); forge != nil {
+	findings := projects.Tracker(s.System, ref.ID, project).Setup(tracker.For(ctx, tracker.Writing))
+	if forge := projects.Forge(s.System, ref.ID, project); forge != nil {
 		for _, finding := range forge.Check(ctx) {
 			finding.Subject = "forge: " + finding.Subject // Its token and accounts may be others than the tracker's.
 			findings = append(findings, finding)
@@ -47,13 +48,13 @@ func (s Service) ListDays(_ context.Context, ref api.Ref) ([]issue.Day, error) {
 const shownErrors = 5
 
 func (s Service) addProject(tx *cluster.Tx, status *api.Status, name string, settings config.Project) {
-	seen := s.Tree.Project(name)
+	seen := s.System.Status.Project(name)
 	row := api.Project{Name: name, Tracker: settings.Tracker.String(), URL: settings.Tracker.URL, State: "up", PolledAt: seen.PolledAt}
 	switch {
 	case seen.Failure != "":
 		row.State, row.Reason = "down", seen.Failure
 		status.Errors = append(status.Errors, fmt.Sprintf("the tracker of %s cannot be polled: %s", name, seen.Failure))
-	case s.Tree.OnDemand:
+	case s.System.OnDemand:
 		row.State, row.Reason = "idle", noServer.Detail
 	case seen.PolledAt.IsZero():
 		row.State, row.Reason = "idle", seen.Trouble("")
@@ -104,7 +105,7 @@ func (s Service) checkProjects(tx *cluster.Tx, file string, next config.Config) 
 		if digest.Terminal == "" && digest.Outbox == 0 && !digest.Offering {
 			continue
 		}
-		m := s.store().LoadIssue(tx, key) // So that a launch which lands first voids this.
+		m := s.store().LoadIssue(tx, key)
 		if _, kept := next.Projects[digest.Project]; !kept && (m.Marked() || digest.Outbox > 0 || digest.Offering) {
 			return fault.New(fault.Refused, "%s leaves out project %s, whose item %s is running or has yet to report, so the old config stays; "+
 				"keep the project until that is over", file, digest.Project, key)
@@ -114,7 +115,7 @@ func (s Service) checkProjects(tx *cluster.Tx, file string, next config.Config) 
 			return fault.New(fault.Refused, "%s renames the state %s, which would look as if a person had moved the running item %s, so the old config stays; "+
 				"wait until nothing of %s runs", file, was.InProgress, key, digest.Project)
 		}
-		if _, kept := next.Terminals[digest.Terminal]; !kept && (m.Marked() || m.Issue.Activity.Secures()) {
+		if _, kept := next.Terminals[digest.Terminal]; !kept && (m.Marked() || m.Issue.Securing()) {
 			return errTerminalInUse(file, digest.Terminal, "item "+key, "move the item out of "+s.store().Config(tx).Projects[digest.Project].States.InProgress)
 		}
 	}

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"path"
 
-	"agentsctl/actors"
 	"agentsctl/actors/store"
+	"agentsctl/actors/system"
 	"agentsctl/cluster"
 	"agentsctl/domain/config"
 	"agentsctl/domain/container"
@@ -26,12 +26,8 @@ func describeResource(r container.Resource) api.Resource {
 }
 
 // AddResource implements api.Service.
-func (s Service) AddResource(_ context.Context, request api.AddResource) (api.Resource, error) {
-	return update(s, func(tx *cluster.Tx) (api.Resource, error) {
-		existing, _ := store.Resources.Get(tx, request.Name)
-		if _, again := s.repeated(tx); again {
-			return describeResource(existing), nil
-		}
+func (s Service) AddResource(ctx context.Context, request api.AddResource) (api.Resource, error) {
+	err := s.commitOnce(func(tx *cluster.Tx) error {
 		r := container.Resource{Name: request.Name, Type: request.Type, Terminal: cmp.Or(request.Terminal, config.Local), Location: request.Location}
 		_, err := s.store().Config(tx).Terminal(r.Terminal)
 		if err != nil && request.Terminal == "" {
@@ -47,8 +43,12 @@ func (s Service) AddResource(_ context.Context, request api.AddResource) (api.Re
 			store.Resources.Put(tx, r.Name, r)
 			store.Announce(tx, event.ResourceAdded, s.Caller.Name, "added resource "+r.Name)
 		}
-		return describeResource(r), err
+		return err
 	})
+	if err != nil {
+		return api.Resource{}, err
+	}
+	return s.ShowResource(ctx, api.Ref{ID: request.Name})
 }
 
 // locate makes whole a location that was written in dir.
@@ -124,7 +124,7 @@ func (s Service) TendResource(ctx context.Context, request api.Tend) (api.Tended
 	switch gone := fault.Is(err, fault.NotFound); {
 	case gone && request.Verb == container.Remove:
 		return api.Tended{Pending: api.Pending{Done: true}}, nil
-	case fault.Is(err, fault.Unreachable) || fault.From(err) != nil && fault.From(err).Reason == actors.TerminalRemoved:
+	case fault.Is(err, fault.Unreachable) || fault.From(err) != nil && fault.From(err).Reason == system.TerminalRemoved:
 		err = fmt.Errorf("%s: %w", failed, err)
 	case now.request.Failure != "":
 		err = fault.New(fault.Failed, "%s: %s", failed, now.request.Failure)
@@ -133,14 +133,15 @@ func (s Service) TendResource(ctx context.Context, request api.Tend) (api.Tended
 }
 
 func (s Service) changeResource(name string, transition func(*container.Machine) error) error {
-	_, err := update(s, func(tx *cluster.Tx) (api.None, error) {
-		m, err := loadResource(tx, name)
-		if err == nil {
-			err = transition(m)
-			store.SaveResource(tx, m)
-		}
-		return api.None{}, err
-	})
+	return unavailable(s.store().Update(func(tx *cluster.Tx) error { return changeResourceIn(tx, name, transition) }))
+}
+
+func changeResourceIn(tx *cluster.Tx, name string, transition func(*container.Machine) error) error {
+	m, err := loadResource(tx, name)
+	if err == nil {
+		err = transition(m)
+		store.SaveResource(tx, m)
+	}
 	return err
 }
 
@@ -155,34 +156,43 @@ type progress struct {
 // ask has a request committed, unless it was, and waits a while for its end or its container. One for
 // a terminal that is down is refused, since it would otherwise be carried out at some later time, unwatched.
 func (s Service) ask(ctx context.Context, errand api.Errand, request container.Request, session string, env []string) (progress, error) {
-	if err := cmp.Or(checkRequest(errand), container.CheckSession(session), s.Tree.Superseded()); err != nil {
+	s, err := s.named(errand)
+	if err := cmp.Or(err, container.CheckSession(session), s.System.Superseded()); err != nil {
 		return progress{}, err
 	}
 	look := func(tx *cluster.Tx) (now progress, err error) {
 		m, err := loadResource(tx, errand.ID)
-		now.resource = m.Resource
-		if now.request, now.known = m.Resource.Requests[errand.Request]; err == nil && !now.known {
-			err = m.Refusal(request.Verb)
+		_, now.known = s.receipt(tx)
+		now.resource, now.request = m.Resource, m.Resource.Requests[errand.Request]
+		now.waiting = cmp.Or(s.System.Status.Terminal(m.Resource.Terminal).Closed(m.Resource.Terminal), fmt.Sprintf("%s is %s", errand.ID, m.Resource.State))
+		switch {
+		case err != nil:
+			return now, err
+		case !now.known:
+			return now, m.Refusal(request.Verb)
+		case now.request.Verb == "":
+			return now, fault.New(fault.Refused, "this request about %s was made too long ago for its result to be known; `agentsctl resource show %[1]s` says how things stand", errand.ID)
 		}
-		now.waiting = cmp.Or(s.Tree.Terminal(m.Resource.Terminal).Closed(m.Resource.Terminal), fmt.Sprintf("%s is %s", errand.ID, m.Resource.State))
-		return now, err
+		return now, nil
 	}
 	now, err := view(s, look)
 	if err == nil && !now.known {
 		if request.Verb != container.Remove || now.resource.State != container.Inactive {
-			err = s.Tree.AskTerminal(ctx, now.resource.Terminal, func(*terminal.Conn) error { return nil })
+			err = s.checkReachable(ctx, now.resource.Terminal)
 		}
 		if err == nil && now.resource.Terminal == config.Local {
-			s.Tree.SetEnv(actors.EnvOf(errand.ID), env) // Before the commit, which may start it.
+			s.System.Envs.Set(system.KeyOfResource(errand.ID), env) // Before the commit, which may start it.
 		}
 		if err == nil {
-			err = s.changeResource(errand.ID, func(m *container.Machine) error { return m.Ask(errand.Request, request, session) })
+			err = s.commitOnce(func(tx *cluster.Tx) error {
+				return changeResourceIn(tx, errand.ID, func(m *container.Machine) error { return m.Ask(errand.Request, request, session) })
+			})
 		}
 	}
 	if err != nil {
 		return now, err
 	}
-	return poll(ctx, s, errandWait, look, func(now progress) bool { return now.request.Done || now.request.In.ID != "" })
+	return poll(ctx, s, requestWait, look, func(now progress) bool { return now.request.Done || now.request.In.ID != "" })
 }
 
 // ExecInResource implements api.Service.
@@ -209,9 +219,9 @@ func (s Service) ExecInResource(ctx context.Context, request api.Exec) (api.Exec
 		return api.Executed{Pending: api.Pending{Waiting: now.waiting}}, nil
 	}
 	var executed runner.Executed
-	err = s.Tree.AskTerminal(ctx, now.resource.Terminal, func(conn *terminal.Conn) (err error) {
+	err = s.System.Links.Ask(ctx, now.resource.Terminal, func(conn *terminal.Conn) (err error) {
 		executed, err = conn.Exec(ctx, runner.Exec{
-			Container: s.Tree.ContainerOf(now.resource, current), ID: q.In.ID, Request: request.Request, Argv: request.Command,
+			Container: s.System.Envs.Container(now.resource, current), ID: q.In.ID, Request: request.Request, Argv: request.Command,
 			Timeout: q.Timeout, Grace: current.Runs.Grace.Duration, Stdout: max(request.Stdout, 0), Stderr: max(request.Stderr, 0), Stop: request.Stop,
 		})
 		return err

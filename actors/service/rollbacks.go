@@ -7,29 +7,40 @@ import (
 
 	"agentsctl/cluster"
 	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/issue"
 	"agentsctl/domain/plan"
+	"agentsctl/domain/work"
 	"agentsctl/transport/api"
 	"agentsctl/transport/runner"
 )
 
 // RollbackPlan implements api.Service.
 func (s Service) RollbackPlan(ctx context.Context, request api.Rollback) (api.RollbackReply, error) {
-	return rollBack(ctx, s, findPlan, request.Errand, func(o planOwner) error { return o.Rollback(request.Request, request.Target) })
+	return rollBack[*plan.Machine](ctx, s, request.Errand, request.Target)
 }
 
-func rollBack[O owner](ctx context.Context, s Service, find finder[O], request api.Errand, begin func(O) error) (api.RollbackReply, error) {
-	now, err := errand(ctx, s, find, request, begin)
-	reply, e := api.RollbackReply{Pending: now.Pending}, now.errand
+// RollbackIssue implements api.Service.
+func (s Service) RollbackIssue(ctx context.Context, request api.IssueRollback) (api.RollbackReply, error) {
+	return rollBack[*issue.Machine](ctx, s, request.Errand, work.Target{Checkpoint: request.Checkpoint})
+}
+
+func rollBack[O work.Owner](ctx context.Context, s Service, request api.Errand, target work.Target) (api.RollbackReply, error) {
+	now, err := runRequest(ctx, s, request, func(o O) error { return o.Core().RollBack(request.Request, target) })
+	reply, made := api.RollbackReply{Pending: now.Pending}, now.Progress
 	if err != nil || !now.Done {
 		return reply, err
 	}
-	// The lists can be long, so they are not stored.
-	changes, err := s.compare(ctx, now.terminal, runner.Compare{Workspace: now.workspace, Span: checkpoint.Span{From: e.Move.From, To: e.Move.To, WithGit: true}})
-	if err != nil {
-		return reply, fmt.Errorf("%s was rolled back to %s, which %s undoes, but the paths cannot be listed: %w", now.id, e.CheckpointID, e.UndoID, err)
+	// The lists of paths can be long, so they are not stored.
+	var changes runner.Compared
+	workspace, err := s.workspaceOf(now.Owner)
+	if err == nil {
+		changes, err = s.compare(ctx, runner.Compare{Workspace: workspace, Span: checkpoint.Span{From: made.Move.From, To: made.Move.To, WithGit: true}})
 	}
-	reply.RolledBack = describeRollback(e.CheckpointID, e.Discarded, changes.Changes, e.Kept)
-	reply.UndoCheckpointID = e.UndoID
+	if err != nil {
+		return reply, fmt.Errorf("%s was rolled back to %s, which %s undoes, but the paths cannot be listed: %w", now.Owner, made.CheckpointID, made.UndoID, err)
+	}
+	reply.RolledBack = describeRollback(made.CheckpointID, made.Discarded, changes.Changes, made.Kept)
+	reply.UndoCheckpointID = made.UndoID
 	return reply, nil
 }
 
@@ -55,23 +66,27 @@ func listed[T any](list []T) []T { return append([]T{}, list...) }
 
 // PreviewRollback implements api.Service.
 func (s Service) PreviewRollback(ctx context.Context, request api.Rollback) (api.RollbackPreview, error) {
-	return previewRollback(ctx, s, findPlan, request.Ref, func(o planOwner) (plan.Prospect, error) { return o.Prospect(request.Target) })
+	return previewRollback[*plan.Machine](ctx, s, request.ID, request.Target)
 }
 
-func previewRollback[O owner](ctx context.Context, s Service, find finder[O], ref api.Ref, foresee func(O) (plan.Prospect, error)) (api.RollbackPreview, error) {
+// PreviewIssueRollback implements api.Service.
+func (s Service) PreviewIssueRollback(ctx context.Context, request api.IssueRollback) (api.RollbackPreview, error) {
+	return previewRollback[*issue.Machine](ctx, s, request.ID, work.Target{Checkpoint: request.Checkpoint})
+}
+
+func previewRollback[O work.Owner](ctx context.Context, s Service, written string, target work.Target) (api.RollbackPreview, error) {
 	var compare runner.Compare
-	var name string
-	prospect, err := view(s, with(s, find, ref, func(_ *cluster.Tx, o O) (plan.Prospect, error) {
-		compare.Workspace, name = o.facts().workspace, o.facts().terminal
-		return foresee(o)
+	rollback, err := view(s, with(s, written, func(_ *cluster.Tx, o O) (work.Rollback, error) {
+		compare.Workspace = o.Workspace()
+		return o.Core().PreviewRollback(target)
 	}))
 	if err != nil {
 		return api.RollbackPreview{}, err
 	}
-	compare.Span = checkpoint.Span{To: prospect.Checkpoint.Tree, Paths: prospect.Paths, WithGit: true}
-	changes, err := s.compare(ctx, name, compare)
+	compare.Span = checkpoint.Span{To: rollback.Checkpoint.Tree, Paths: rollback.Paths, WithGit: true}
+	changes, err := s.compare(ctx, compare)
 	return api.RollbackPreview{
-		RolledBack: describeRollback(prospect.Checkpoint.ID, prospect.Discarded, changes.Changes, nil),
-		Checkpoint: prospect.Checkpoint, Stops: prospect.Stops,
+		RolledBack: describeRollback(rollback.Checkpoint.ID, rollback.Discarded, changes.Changes, nil),
+		Checkpoint: rollback.Checkpoint, Stops: rollback.Stops,
 	}, err
 }

@@ -7,18 +7,17 @@ import (
 	"strings"
 	"time"
 
-	"agentsctl/actors"
 	"agentsctl/actors/store"
+	"agentsctl/actors/system"
 	"agentsctl/cluster"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/identity"
-	"agentsctl/domain/plan"
 	"agentsctl/transport/api"
 )
 
 // Service is an api.Service.
 type Service struct {
-	Tree *actors.Tree
+	System *system.System
 	// Stop asks the local controller to end, and returns at once. It is nil in a cluster.
 	Stop func(api.Stop)
 	// Warnings returns what the nodes last said is wrong. It may be nil.
@@ -36,7 +35,7 @@ type Service struct {
 
 var _ api.Service = Service{}
 
-func (s Service) store() store.Store { return s.Tree.Store }
+func (s Service) store() store.Store { return s.System.Store }
 
 // view returns what read makes of a consistent view of the store.
 func view[T any](s Service, read func(*cluster.Tx) (T, error)) (T, error) {
@@ -72,26 +71,32 @@ func (s Service) Permit(writes bool) error {
 	return err
 }
 
-// repeated reports whether this request was applied before. If not, the transaction says
-// that it now is.
-func (s Service) repeated(tx *cluster.Tx) (first store.Request, again bool) {
+// once is the one way in which a repeated request is recognised. It calls change unless an earlier copy
+// of this request did, and the request's receipt is committed with whatever change wrote.
+func (s Service) once(tx *cluster.Tx, change func() error) (store.Receipt, error) {
+	if receipt, repeated := s.receipt(tx); repeated {
+		return receipt, nil
+	}
+	receipt := store.Receipt{At: time.Now().UTC(), After: tx.Seq()}
 	if s.Request != "" {
-		first, again = store.Requests.Get(tx, s.Request)
+		store.Receipts.Put(tx, s.Request, receipt)
 	}
-	if !again {
-		first = store.Request{At: time.Now().UTC(), After: tx.Seq()}
-	}
-	if s.Request != "" {
-		store.Requests.Put(tx, s.Request, first)
-	}
-	return first, again
+	return receipt, change()
 }
 
-// load returns a plan's machine, whose events will name the caller.
-func (s Service) load(tx *cluster.Tx, id string) *plan.Machine {
-	m := s.store().Load(tx, id)
-	m.By = s.Caller.Name
-	return m
+// receipt reports false unless this request has been applied.
+func (s Service) receipt(tx *cluster.Tx) (store.Receipt, bool) {
+	if s.Request == "" {
+		return store.Receipt{}, false
+	}
+	return store.Receipts.Get(tx, s.Request)
+}
+
+// commitOnce commits a change, unless an earlier copy of this request did. The caller then reads its
+// reply in a view of its own: a write that read much would conflict with every other write.
+func (s Service) commitOnce(change func(*cluster.Tx) error) error {
+	_, err := update(s, func(tx *cluster.Tx) (store.Receipt, error) { return s.once(tx, func() error { return change(tx) }) })
+	return err
 }
 
 // resolve turns a prefix into the id of the one plan that has it.

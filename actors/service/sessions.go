@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"agentsctl/actors"
 	"agentsctl/actors/store"
+	"agentsctl/actors/system"
 	"agentsctl/cluster"
 	"agentsctl/domain/container"
 	"agentsctl/domain/fault"
@@ -44,7 +44,8 @@ func (s Service) ListSessions(context.Context, api.None) ([]api.Session, error) 
 
 // CloseSession implements api.Service.
 func (s Service) CloseSession(ctx context.Context, request api.CloseSession) (api.Closed, error) {
-	if err := cmp.Or(checkRequest(request.Errand), container.CheckSession(request.ID), s.Tree.Superseded()); err != nil {
+	s, err := s.named(request.Errand)
+	if err := cmp.Or(err, container.CheckSession(request.ID), s.System.Superseded()); err != nil {
 		return api.Closed{}, err
 	}
 	if (request.ID == "") != request.All {
@@ -53,20 +54,20 @@ func (s Service) CloseSession(ctx context.Context, request api.CloseSession) (ap
 	if request.DryRun {
 		return view(s, func(tx *cluster.Tx) (api.Closed, error) { return s.closing(tx, request, true), nil })
 	}
-	if _, err := update(s, func(tx *cluster.Tx) (api.Closed, error) {
-		_, again := Service{Request: request.Request}.repeated(tx)
-		return s.closing(tx, request, !again), nil
-	}); err != nil {
+	err = s.commitOnce(func(tx *cluster.Tx) error {
+		s.closing(tx, request, true)
+		return nil
+	})
+	if err != nil {
 		return api.Closed{}, err
 	}
-	return poll(ctx, s, errandWait, func(tx *cluster.Tx) (api.Closed, error) { return s.closing(tx, request, false), nil },
+	return poll(ctx, s, requestWait, func(tx *cluster.Tx) (api.Closed, error) { return s.closing(tx, request, false), nil },
 		func(closed api.Closed) bool { return closed.Done })
 }
 
 // strangerIn names a run that keeps the closing of a session, or with none of all, from stopping a container.
 func strangerIn(tx *cluster.Tx, m *container.Machine, session string) string {
 	for _, r := range m.Runs {
-		store.Runs.Get(tx, store.ID(r.Terminal, r.Owner)) // A grant that lands first voids the stop.
 		if p, _ := store.Plans.Get(tx, r.Owner); r.HoldsSlot() && session != "" && p.Session != session {
 			return r.ID()
 		}
@@ -84,7 +85,7 @@ func (s Service) closing(tx *cluster.Tx, request api.CloseSession, begin bool) a
 		}
 		m := store.LoadResource(tx, name)
 		stranger := strangerIn(tx, m, request.ID)
-		switch link := s.Tree.Terminal(r.Terminal); {
+		switch link := s.System.Status.Terminal(r.Terminal); {
 		case !asked && stranger != "":
 			closed.Spared = append(closed.Spared, api.Unstopped{Name: name, Reason: "run " + stranger + ", which is not of this session, is alive in it"})
 		case !asked:
@@ -96,7 +97,7 @@ func (s Service) closing(tx *cluster.Tx, request api.CloseSession, begin bool) a
 			closed.Failed = append(closed.Failed, api.Unstopped{Name: name, Reason: q.Failure})
 		case q.Done:
 			closed.Stopped = append(closed.Stopped, name)
-		case link.Link == actors.Down:
+		case link.Link == system.Down:
 			closed.Failed = append(closed.Failed, api.Unstopped{Name: name, Reason: link.Closed(r.Terminal) + "; it will be stopped when that is back"})
 		default:
 			closed.Done = false

@@ -11,9 +11,7 @@ import (
 	"agentsctl/domain/event"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/issue"
-	"agentsctl/domain/plan"
-	"agentsctl/domain/retention"
-	"agentsctl/domain/travel"
+	"agentsctl/domain/work"
 	"agentsctl/transport/api"
 	"agentsctl/transport/terminal"
 )
@@ -38,110 +36,93 @@ func (s Service) OfferedKey(ctx context.Context, ref api.Ref) (api.HostKey, erro
 
 // TrustKey implements api.Service.
 func (s Service) TrustKey(_ context.Context, key api.HostKey) (api.HostKey, error) {
-	return update(s, func(tx *cluster.Tx) (api.HostKey, error) {
+	return key, s.commitOnce(func(tx *cluster.Tx) error {
 		settings, err := s.sshTerminal(tx, key.Terminal)
-		if _, again := s.repeated(tx); !again {
-			store.HostKeys.Put(tx, key.Terminal, store.HostKey{Address: settings.SSH, Key: key.Key})
-			store.Announce(tx, event.TerminalTrusted, s.Caller.Name, "pinned "+key.Fingerprint+" for "+key.Terminal)
-		}
-		return key, err
+		store.HostKeys.Put(tx, key.Terminal, store.HostKey{Address: settings.SSH, Key: key.Key})
+		store.Announce(tx, event.TerminalTrusted, s.Caller.Name, "pinned "+key.Fingerprint+" for "+key.Terminal)
+		return err
 	})
 }
 
-// AbandonTerminal implements api.Service.
+// AbandonTerminal implements api.Service. A dry run makes the same changes in a view, where they are dropped.
 func (s Service) AbandonTerminal(_ context.Context, request api.Abandon) (api.Abandoned, error) {
-	return update(s, func(tx *cluster.Tx) (api.Abandoned, error) {
-		lost := api.Abandoned{Terminal: request.Terminal, Runs: []string{}, Plans: []string{}, Issues: []string{}, Rescued: []travel.Rescue{}}
-		if _, err := s.store().Config(tx).Terminal(request.Terminal); err != nil {
-			return lost, err
-		}
-		_, again := s.repeated(tx)
-		changes := !request.DryRun && !again
-		for id, p := range store.Plans.Scan(tx, "") {
-			if p.Terminal == request.Terminal || p.Errand.To.Terminal == request.Terminal {
-				if m := s.load(tx, id); abandonPlan(m, &lost) && changes {
-					store.Save(tx, m)
-				}
-			}
-		}
-		for key, i := range store.Issues.Scan(tx, "") {
-			if !i.HasFilesOn(request.Terminal) && i.Heir == nil {
-				continue
-			}
-			m := s.store().LoadIssue(tx, key)
-			if how, can := m.Rescue(request.Terminal); can {
-				lost.Rescued = append(lost.Rescued, how)
-			} else if i.HasWorkspaceOn(request.Terminal) {
-				lost.Issues = append(lost.Issues, key)
-			}
-			if m.By = s.Caller.Name; m.Run != nil && m.Run.HoldsSlot() && m.Run.Terminal == request.Terminal {
-				lost.Runs = append(lost.Runs, m.Run.ID())
-			}
-			if m.Abandon(request.Terminal); changes {
-				store.SaveIssue(tx, m)
-			}
-		}
-		for name, r := range store.Resources.Scan(tx, "") {
-			if r.Terminal == request.Terminal && changes {
-				m := store.LoadResource(tx, name)
-				m.Abandon()
-				store.SaveResource(tx, m)
-			}
-		}
-		if changes {
-			store.Unmirror(tx, request.Terminal, s.Tree.MirrorOf(tx))
-		}
-		return lost, nil
+	lost, err := view(s, func(tx *cluster.Tx) (api.Abandoned, error) { return s.abandon(tx, request.Terminal) })
+	if err != nil || request.DryRun {
+		return lost, err
+	}
+	err = s.commitOnce(func(tx *cluster.Tx) (err error) {
+		lost, err = s.abandon(tx, request.Terminal)
+		return err
 	})
+	return lost, err
 }
 
-// abandonPlan reports false of a plan that is at rest and has no mirror: it stays as it is.
-func abandonPlan(m *plan.Machine, lost *api.Abandoned) bool {
-	if m.Plan.Terminal != lost.Terminal {
-		m.AbandonDestination(lost.Terminal)
-		return true
+func (s Service) abandon(tx *cluster.Tx, name string) (api.Abandoned, error) {
+	lost := api.Abandoned{Terminal: name, Runs: []string{}, Plans: []string{}, Issues: []string{}, Rescued: []work.Rescue{}}
+	if _, err := s.store().Config(tx).Terminal(name); err != nil {
+		return lost, err
 	}
-	switch how, can := m.Rescue(); {
-	case can:
-		lost.Rescued = append(lost.Rescued, how)
-	case m.Plan.State == plan.Processing || m.Run != nil:
-		lost.Plans = append(lost.Plans, m.Plan.ID)
-	default:
-		return false
+	for id := range store.Owners(tx) {
+		var loss work.Loss
+		_ = s.store().Change(tx, id, func(o work.Owner) { // One that panics is parked, and holds up no other.
+			o.Core().By = s.Caller.Name
+			loss = o.Abandon(name)
+		})
+		addLoss(&lost, id, loss)
 	}
-	if m.Run != nil && m.Run.HoldsSlot() {
-		lost.Runs = append(lost.Runs, m.Run.ID())
+	for resource, r := range store.Resources.Scan(tx, "") {
+		if r.Terminal == name {
+			m := store.LoadResource(tx, resource)
+			m.Abandon()
+			store.SaveResource(tx, m)
+		}
 	}
-	m.Abandon()
-	return true
+	s.store().Unmirror(tx, name)
+	return lost, nil
+}
+
+func addLoss(lost *api.Abandoned, id string, loss work.Loss) {
+	switch {
+	case loss.Rescue != nil:
+		lost.Rescued = append(lost.Rescued, *loss.Rescue)
+	case loss.Workspace && issue.IsKey(id):
+		lost.Issues = append(lost.Issues, id)
+	case loss.Workspace:
+		lost.Plans = append(lost.Plans, id)
+	}
+	if loss.Run != "" {
+		lost.Runs = append(lost.Runs, loss.Run)
+	}
 }
 
 // DrainTerminal implements api.Service.
 func (s Service) DrainTerminal(_ context.Context, request api.Drain) (api.Terminal, error) {
-	return update(s, func(tx *cluster.Tx) (api.Terminal, error) {
-		name := request.Terminal
-		settings, err := s.store().Config(tx).Terminal(name)
-		if err != nil {
-			return api.Terminal{}, err
-		}
-		switch _, again := s.repeated(tx); {
-		case again || store.DrainOf(tx, name).InForce() != request.Undo:
-		case request.Undo:
+	name := request.Terminal
+	err := s.commitOnce(func(tx *cluster.Tx) error {
+		_, err := s.store().Config(tx).Terminal(name)
+		switch drained := store.DrainOf(tx, name).InForce(); {
+		case drained && request.Undo:
 			store.Drains.Delete(tx, name)
 			store.Announce(tx, event.TerminalUndrained, s.Caller.Name, name+" takes work again")
-		default:
+		case !drained && !request.Undo:
 			store.Drains.Put(tx, name, dispatch.Drain{At: time.Now().UTC(), By: s.Caller.Name})
 			store.Announce(tx, event.TerminalDrained, s.Caller.Name, name+" starts nothing more")
 		}
+		return err
+	})
+	if err != nil {
+		return api.Terminal{}, err
+	}
+	return view(s, func(tx *cluster.Tx) (api.Terminal, error) {
 		var status api.Status
-		s.addTerminal(tx, &status, name, settings)
+		s.addTerminal(tx, &status, name, s.store().Config(tx).Terminals[name])
 		return status.Terminals[0], nil
 	})
 }
 
 // ListKept implements api.Service.
-func (s Service) ListKept(_ context.Context, ref api.Ref) ([]retention.Finished, error) {
-	return view(s, func(tx *cluster.Tx) (kept []retention.Finished, err error) {
+func (s Service) ListKept(_ context.Context, ref api.Ref) ([]work.Finished, error) {
+	return view(s, func(tx *cluster.Tx) (kept []work.Finished, err error) {
 		for id, f := range store.Kept.Scan(tx, "") {
 			if s.stillKept(tx, id, f) && (ref.ID == "" || f.Terminal == ref.ID) {
 				kept = append(kept, f)
@@ -155,11 +136,6 @@ func (s Service) ListKept(_ context.Context, ref api.Ref) ([]retention.Finished,
 }
 
 // stillKept is false once a person has come back to it, which starts its period again.
-func (s Service) stillKept(tx *cluster.Tx, id string, f retention.Finished) bool {
-	if issue.IsKey(id) {
-		i, _ := store.Issues.Get(tx, id)
-		return i.SeenAt.Equal(f.Since)
-	}
-	p, _ := store.Plans.Get(tx, id)
-	return p.UpdatedAt.Equal(f.Since)
+func (s Service) stillKept(tx *cluster.Tx, id string, f work.Finished) bool {
+	return s.store().Load(tx, id).Core().Base().UpdatedAt.Equal(f.Since)
 }

@@ -3,30 +3,29 @@ package service
 import (
 	"context"
 
-	"agentsctl/actors"
 	"agentsctl/actors/store"
 	"agentsctl/cluster"
 	"agentsctl/domain/config"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/plan"
-	"agentsctl/domain/travel"
+	"agentsctl/domain/work"
 	"agentsctl/transport/api"
 	"agentsctl/transport/runner"
 	"agentsctl/transport/runner/checkpoint"
 	"agentsctl/transport/terminal"
 )
 
-// MovePlan implements api.Service. A move between terminals that do not both answer is refused, as any errand is.
+// MovePlan implements api.Service. A move between terminals that do not both answer is refused, as any other request would be.
 func (s Service) MovePlan(ctx context.Context, request api.Move) (api.Driven, error) {
-	from, err := view(s, withPlan(s, request.Ref, func(tx *cluster.Tx, m *plan.Machine) (string, error) {
-		if _, again := store.Requests.Get(tx, s.Request); again {
+	from, err := view(s, with(s, request.ID, func(tx *cluster.Tx, m *plan.Machine) (string, error) {
+		if _, repeated := s.receipt(tx); repeated {
 			return "", nil
 		}
 		return m.Plan.Terminal, m.Move(request.To)
 	}))
 	for _, name := range []string{from, request.To} {
 		if err == nil && from != "" {
-			err = s.Tree.AskTerminal(ctx, name, func(*terminal.Conn) error { return nil })
+			err = s.checkReachable(ctx, name)
 		}
 	}
 	if err != nil {
@@ -34,28 +33,24 @@ func (s Service) MovePlan(ctx context.Context, request api.Move) (api.Driven, er
 	}
 	return s.drive(api.Drive{Ref: request.Ref, Env: request.Env}, func(m *plan.Machine) error {
 		if request.To == config.Local {
-			s.Tree.SetEnv(m.Plan.ID, request.Env)
+			s.System.Envs.Set(m.Plan.ID, request.Env)
 		}
 		return m.Move(request.To)
 	})
 }
 
 // onTerminalOf asks a plan's terminal about its workspace.
-func (s Service) onTerminalOf(ctx context.Context, ref api.Ref, ask func(*terminal.Conn, runner.Workspace) error) error {
-	var workspace runner.Workspace
-	name, err := view(s, withPlan(s, ref, func(_ *cluster.Tx, m *plan.Machine) (string, error) {
-		workspace = actors.WorkspaceOf(m)
-		return m.Plan.Terminal, nil
-	}))
+func (s Service) onTerminalOf(ctx context.Context, ref api.Ref, ask func(*terminal.Conn, work.Workspace) error) error {
+	workspace, err := s.workspaceOf(ref.ID)
 	if err != nil {
 		return err
 	}
-	return s.Tree.AskTerminal(ctx, name, func(conn *terminal.Conn) error { return ask(conn, workspace) })
+	return s.System.Links.Ask(ctx, workspace.Terminal, func(conn *terminal.Conn) error { return ask(conn, workspace) })
 }
 
 // ListLacking implements api.Service.
 func (s Service) ListLacking(ctx context.Context, request api.Lacks) (wanted checkpoint.Wanted, err error) {
-	err = s.onTerminalOf(ctx, request.Ref, func(conn *terminal.Conn, workspace runner.Workspace) (err error) {
+	err = s.onTerminalOf(ctx, request.Ref, func(conn *terminal.Conn, workspace work.Workspace) (err error) {
 		wanted, err = conn.Lacks(ctx, runner.Arrival{Workspace: workspace, Trees: request.Trees})
 		return err
 	})
@@ -64,14 +59,14 @@ func (s Service) ListLacking(ctx context.Context, request api.Lacks) (wanted che
 
 // TakeParcel implements api.Service.
 func (s Service) TakeParcel(ctx context.Context, request api.Parcel) (api.None, error) {
-	return api.None{}, s.onTerminalOf(ctx, request.Ref, func(conn *terminal.Conn, workspace runner.Workspace) error {
+	return api.None{}, s.onTerminalOf(ctx, request.Ref, func(conn *terminal.Conn, workspace work.Workspace) error {
 		return conn.Take(ctx, runner.Parcel{Workspace: workspace, Objects: request.Bytes})
 	})
 }
 
 // SupplyParcel implements api.Service.
 func (s Service) SupplyParcel(ctx context.Context, request api.Wants) (parcel api.Supplied, err error) {
-	err = s.onTerminalOf(ctx, request.Ref, func(conn *terminal.Conn, _ runner.Workspace) (err error) {
+	err = s.onTerminalOf(ctx, request.Ref, func(conn *terminal.Conn, _ work.Workspace) (err error) {
 		parcel.Objects, err = conn.Supply(ctx, request.List)
 		return err
 	})
@@ -81,12 +76,12 @@ func (s Service) SupplyParcel(ctx context.Context, request api.Wants) (parcel ap
 // ExportPlan implements api.Service.
 func (s Service) ExportPlan(ctx context.Context, request api.Export) (exported api.Exported, err error) {
 	var delivery runner.Delivery
-	name, err := view(s, withPlan(s, request.Ref, func(_ *cluster.Tx, m *plan.Machine) (_ string, err error) {
+	name, err := view(s, with(s, request.ID, func(_ *cluster.Tx, m *plan.Machine) (_ string, err error) {
 		p, settings := m.Plan, m.Stored.Settings()
 		exported = api.Exported{ID: p.ID, Intent: p.Intent, Unfinished: m.Unfinished()}
 		switch {
 		case p.AwaitsClient() || request.OnlyBegun && p.CancelledAtClient():
-			exported.AtClient, exported.Dir, exported.Move, exported.Begun = true, p.Errand.Dir, p.Delivered.Move, p.Delivered.CheckpointID
+			exported.AtClient, exported.Dir, exported.Move, exported.Begun = true, p.Request.Dir, p.Delivered.Move, p.Delivered.CheckpointID
 			return "", nil
 		case request.OnlyBegun || p.State == plan.Applied || !request.Anywhere && !m.SourceAtClient():
 			return "", nil
@@ -97,16 +92,13 @@ func (s Service) ExportPlan(ctx context.Context, request api.Export) (exported a
 		case p.Sandbox == "":
 			err = errNoSandbox(p.ID)
 		}
-		exported.AtClient, exported.Dir, delivery = true, settings.Source.Dir, s.Tree.DeliveryOf(m, request.ApplyOptions)
-		if p.Terminal == config.Local {
-			delivery.Env.Base = request.Env
-		}
+		exported.AtClient, exported.Dir, delivery = true, settings.Source.Dir, s.deliveryOf(m, request.ApplyOptions, request.Env)
 		return p.Terminal, err
 	}))
 	if err != nil || name == "" {
 		return exported, err
 	}
-	err = s.Tree.AskTerminal(ctx, name, func(conn *terminal.Conn) error {
+	err = s.System.Links.Ask(ctx, name, func(conn *terminal.Conn) error {
 		found, err := conn.Export(ctx, delivery)
 		exported.Move, exported.Comparison = found.Move, found.Comparison
 		return err
@@ -116,11 +108,13 @@ func (s Service) ExportPlan(ctx context.Context, request api.Export) (exported a
 
 // BeginApply implements api.Service.
 func (s Service) BeginApply(_ context.Context, request api.BeginApply) (begun api.Begun, err error) {
-	_, err = s.change(request.Ref, func(m *plan.Machine) error { return m.BeginAtClient(request.ApplyOptions, request.Staged) })
+	err = changeOnce(s, request.ID, func(_ *cluster.Tx, m *plan.Machine) error {
+		return m.BeginAtClient(request.ApplyOptions, request.Staged)
+	})
 	if err != nil {
 		return begun, err
 	}
-	return view(s, withPlan(s, request.Ref, func(_ *cluster.Tx, m *plan.Machine) (api.Begun, error) {
+	return view(s, with(s, request.ID, func(_ *cluster.Tx, m *plan.Machine) (api.Begun, error) {
 		return api.Begun{CheckpointID: m.Plan.Delivered.CheckpointID}, nil
 	}))
 }
@@ -133,9 +127,13 @@ func (s Service) EndApply(_ context.Context, request api.EndApply) (api.Plan, er
 	})
 }
 
-func (d describer) mirror(owner, of string, standing *travel.Mirror) *travel.Mirror {
-	if standing != nil && standing.Behind > 0 && !d.Stale {
-		standing.Error = d.Tree.MirrorFailure(owner, of, standing.Terminal)
+func (d describer) mirror(owner, of string, standing *work.MirrorStatus) *work.MirrorStatus {
+	switch {
+	case standing == nil || standing.Behind == 0 || d.Stale:
+	case d.store().Upgrading():
+		standing.Error = "copies wait until every node of the cluster is upgraded"
+	default:
+		standing.Error = d.System.Status.MirrorFailure(owner, store.ID(of, standing.Terminal))
 	}
 	return standing
 }

@@ -5,12 +5,14 @@ import (
 	"sync"
 	"time"
 
-	"agentsctl/actors"
 	"agentsctl/actors/store"
+	"agentsctl/actors/system"
 	"agentsctl/cluster"
 	"agentsctl/domain/dispatch"
+	"agentsctl/domain/issue"
 	"agentsctl/domain/plan"
 	"agentsctl/domain/run"
+	"agentsctl/domain/work"
 	"agentsctl/transport/api"
 )
 
@@ -26,12 +28,12 @@ type describer struct {
 }
 
 func (s Service) describe(tx *cluster.Tx) describer {
-	return describer{s, tx, map[string]dispatch.Decision{}, sync.OnceValue(func() dispatch.Admission { return s.Tree.Fleet(tx).Admit(time.Now()) })}
+	return describer{s, tx, map[string]dispatch.Decision{}, sync.OnceValue(func() dispatch.Admission { return s.System.Slots.Fleet(tx).Admit(time.Now()) })}
 }
 
 func (d describer) queue(name string) dispatch.Decision {
 	if _, decided := d.queues[name]; !decided {
-		d.queues[name] = d.store().Slots(d.tx, name, d.Tree.Terminal(name).Closed(name)).Decide(time.Now())
+		d.queues[name] = d.System.Slots.Decide(d.tx, name)
 	}
 	return d.queues[name]
 }
@@ -42,7 +44,7 @@ func (d describer) summary(m *plan.Machine) api.Plan {
 		ID: p.ID, Name: p.Name, Phase: p.Phase, State: p.State, Paused: p.Paused, Interrupted: p.Interrupted,
 		Error: p.Error, Waiting: d.waiting(m), Terminal: p.Terminal, Sandbox: p.Sandbox, Session: p.Session,
 		TotalSteps: p.TotalSteps, LastCompletedStep: p.LastCompleted, LastCheckpointID: p.LastGood.CheckpointID,
-		Doing: p.Doing(), Usage: p.Usage, CreatedAt: p.CreatedAt, UpdatedAt: p.UpdatedAt,
+		Doing: p.Request.Doing(), Usage: p.Usage, CreatedAt: p.CreatedAt, UpdatedAt: p.UpdatedAt,
 	}
 	if m.Run != nil && m.Run.HoldsSlot() {
 		summary.Run = m.Run.ID()
@@ -54,7 +56,7 @@ func (d describer) summary(m *plan.Machine) api.Plan {
 func (d describer) detail(m *plan.Machine) api.Plan {
 	detail, settings := d.summary(m), m.Stored.Settings()
 	detail.Source, detail.Goal, detail.Steps = settings.Source.String(), settings.Goal, []api.Step{}
-	detail.Uploaded, detail.Mirror = settings.Source.Uploaded, d.mirror(m.Plan.ID, m.Plan.Terminal, m.Mirrored())
+	detail.Uploaded, detail.Mirror = settings.Source.Uploaded, d.mirror(m.Plan.ID, m.Plan.Terminal, m.MirrorStatus())
 	detail.Copy = settings.Copy
 	if delivered := m.Plan.Delivered; m.Plan.State == plan.Applied {
 		detail.Applied = &api.Applied{
@@ -81,29 +83,49 @@ func contained(c run.Container, failure run.Class) api.Contained {
 	return api.Contained{ContainerID: c.ID, Image: c.Image, TimedOut: failure == run.Timeout}
 }
 
+// holdUp says what keeps an owner's request from going on, if anything does.
+func (d describer) holdUp(o work.Owner) string {
+	if m, isPlan := o.(*plan.Machine); isPlan {
+		return d.waiting(m)
+	}
+	if wait := d.why(o.(*issue.Machine)); wait.Reason == dispatch.TerminalDown {
+		return wait.Detail
+	}
+	return ""
+}
+
 // waiting says what holds a plan up, by asking the rules that do.
-func (d describer) waiting(m *plan.Machine) string {
+func (d describer) waiting(m *plan.Machine) (reason string) {
+	if err := d.store().Guard(d.tx, m.Plan.ID, func() { reason = d.askWaiting(m) }); err != nil {
+		return err.Error()
+	}
+	return reason
+}
+
+func (d describer) askWaiting(m *plan.Machine) string {
 	name := m.Plan.Terminal
 	if _, configured := d.store().Config(d.tx).Terminals[name]; configured && d.store().Unscanned(d.tx, name) {
-		return strings.TrimSuffix("the store was restored, and "+name+" has yet to say what ran there since: "+d.Tree.Terminal(name).Reason, ": ")
+		return strings.TrimSuffix("the store was restored, and "+name+" has yet to say what ran there since: "+d.System.Status.Terminal(name).Reason, ": ")
 	}
 	if d.Stale || !m.Plan.Driven() && (m.Run == nil || !m.Run.HoldsSlot()) {
 		return ""
 	}
-	if err := d.Tree.Superseded(); err != nil {
+	if err := d.System.Superseded(); err != nil {
 		return err.Error()
 	}
-	status := d.Tree.Terminal(name)
-	switch to := m.Plan.Errand.To.Terminal; {
-	case m.Plan.Errand.Activity == plan.Moving && d.Tree.Terminal(to).Link == actors.Down:
-		return d.Tree.Terminal(to).Closed(to)
+	status := d.System.Status.Terminal(name)
+	switch to := m.Plan.Request.To.Terminal; {
+	case m.Plan.Request.Activity == work.Moving && d.System.Status.Terminal(to).Link == system.Down:
+		return d.System.Status.Terminal(to).Closed(to)
+	case m.Plan.Request.Activity == work.Moving && d.store().Upgrading():
+		return "its move waits until every node of the cluster is upgraded"
 	case m.Run != nil && m.Run.Phase == run.Queued:
 		return d.queue(name).Waiting[m.Plan.ID]
-	case m.Plan.Activity == plan.Preparing && d.store().Config(d.tx).Terminals[name].Concurrency == 0:
+	case m.Plan.Activity == work.Preparing && d.store().Config(d.tx).Terminals[name].Concurrency == 0:
 		return dispatch.NoSlots(name)
-	case m.Plan.Activity == plan.Preparing && store.DrainOf(d.tx, name).InForce():
+	case m.Plan.Activity == work.Preparing && store.DrainOf(d.tx, name).InForce():
 		return dispatch.Drained(name).String()
-	case m.Plan.Activity == plan.Preparing || status.Link == actors.Down:
+	case m.Plan.Activity == work.Preparing || status.Link == system.Down:
 		return status.Closed(name)
 	case m.Run != nil:
 		return status.Errors[m.Run.Dir()]

@@ -42,10 +42,10 @@ func EventsAfter(tx *cluster.Tx, owner string, seq uint64) iter.Seq[event.Event]
 	}
 }
 
-// WasDeleted reports whether an id was a plan's. The event that says so is all that is left of it.
+// WasDeleted reports whether an id was an owner's. The event that says so is all that is left of it.
 func WasDeleted(tx *cluster.Tx, id string) bool {
 	for _, e := range Events.Scan(tx, Under(id)) {
-		return e.Type == event.PlanDeleted
+		return e.Type == event.PlanDeleted || e.Type == event.IssueForgotten
 	}
 	return false
 }

@@ -32,29 +32,22 @@ func OfProject(name string) string {
 	return name + "-"
 }
 
-// LoadIssue returns a machine that holds an item and its run; empty if there is no such item.
+// LoadIssue is Load for an issue.
 func (s Store) LoadIssue(tx *cluster.Tx, key string) *issue.Machine {
-	m := &issue.Machine{Stored: storedIssue{stored{s, tx, key}}, Now: time.Now().UTC()}
-	m.Issue, _ = Issues.Get(tx, key)
-	if r, has := Runs.Get(tx, ID(m.Issue.Terminal, key)); has {
-		m.Run = &r
-	}
-	return m
+	i, _ := Issues.Get(tx, key)
+	return issue.NewMachine(i, currentRun(tx, i.Terminal, key), storedIssue{stored{s, tx, key}}, time.Now().UTC())
 }
 
-// SaveIssue writes all that a machine's transitions changed.
-func SaveIssue(tx *cluster.Tx, m *issue.Machine) {
+// putIssue writes the records that only an issue has.
+func putIssue(tx *cluster.Tx, m *issue.Machine) {
 	i, changes := m.Issue, m.Changes
-	if i.Key == "" {
-		return
-	}
 	if before, _ := Issues.Get(tx, i.Key); m.Run == nil || before.Terminal != i.Terminal {
 		Runs.Delete(tx, ID(before.Terminal, i.Key))
 	}
-	if Issues.Put(tx, i.Key, i); changes.Command == nil && i.Turn == nil {
+	Issues.Put(tx, i.Key, i)
+	if changes.Command == nil && i.Turn == nil {
 		Commands.Delete(tx, i.Key)
 	}
-	putRuns(tx, i.Key, changes.Finished, m.Run, changes.Command)
 	if m.UsesContainers() {
 		useContainer(tx, m.Run, i.Workspace().Dir, "")
 	} else {
@@ -65,7 +58,7 @@ func SaveIssue(tx *cluster.Tx, m *issue.Machine) {
 	} else {
 		LiveIssues.Delete(tx, i.Key)
 	}
-	if putCheckpoints(tx, changes.Checkpoint, changes.Dropped, m.Mirror); changes.Pinned != nil {
+	if changes.Pinned != nil {
 		Pinned.Put(tx, i.Key, *changes.Pinned)
 	}
 	for _, terminal := range changes.Vouched.Terminals {
@@ -81,10 +74,8 @@ func SaveIssue(tx *cluster.Tx, m *issue.Machine) {
 		freeWorkspace(tx, i.Key, changes.Freed)
 	}
 	if changes.Erased {
-		eraseOwner(tx, i.Key)
 		Pinned.Delete(tx, i.Key)
 	}
-	putLasting(tx, i.Key, i.Errand.Receipt, changes.Leftovers, changes.Events)
 }
 
 func freeWorkspace(tx *cluster.Tx, key, workspace string) {
@@ -98,14 +89,21 @@ func freeWorkspace(tx *cluster.Tx, key, workspace string) {
 	}
 }
 
+// ChangeIssue is Change for an issue. Its transition is also called for one that is not known yet.
+func (s Store) ChangeIssue(tx *cluster.Tx, key string, transition func(*issue.Machine)) error {
+	return s.Guard(tx, key, func() {
+		m := s.LoadIssue(tx, key)
+		transition(m)
+		s.Save(tx, m)
+	})
+}
+
 // ChangeIssues commits a transition of each of some items, in their order. Like any, it may be called again.
 func (s Store) ChangeIssues(keys []string, transition func(key string, m *issue.Machine)) error {
 	for batch := range slices.Chunk(keys, itemsInBatch) {
 		if err := s.Update(func(tx *cluster.Tx) error {
 			for _, key := range batch {
-				m := s.LoadIssue(tx, key)
-				transition(key, m)
-				SaveIssue(tx, m)
+				_ = s.ChangeIssue(tx, key, func(m *issue.Machine) { transition(key, m) }) // One that panics is parked, and holds up no other.
 			}
 			return nil
 		}); err != nil {

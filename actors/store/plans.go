@@ -5,6 +5,7 @@ import (
 
 	"agentsctl/cluster"
 	"agentsctl/domain/plan"
+	"agentsctl/domain/work"
 )
 
 type storedPlan struct{ stored }
@@ -29,45 +30,34 @@ func (p storedPlan) Settings() plan.Settings {
 	return settings
 }
 
-// Load returns a machine that holds a plan and its run; empty if there is no such plan.
-func (s Store) Load(tx *cluster.Tx, id string) *plan.Machine {
-	m := &plan.Machine{Stored: storedPlan{stored{s, tx, id}}, Now: time.Now().UTC(), Generation: s.Epoch.Generation}
-	m.Plan, _ = Plans.Get(tx, id)
-	if r, has := Runs.Get(tx, ID(m.Plan.Terminal, id)); has {
-		m.Run = &r
-	}
+// LoadPlan is Load for a plan.
+func (s Store) LoadPlan(tx *cluster.Tx, id string) *plan.Machine {
+	p, _ := Plans.Get(tx, id)
+	m := plan.NewMachine(p, currentRun(tx, p.Terminal, id), storedPlan{stored{s, tx, id}}, time.Now().UTC())
+	m.Generation = s.Epoch.Generation
 	return m
 }
 
-// Save writes all that a machine's transitions changed.
-func Save(tx *cluster.Tx, m *plan.Machine) {
-	p, changes := m.Plan, m.Changes
-	if p.ID == "" {
-		return // It was deleted.
-	}
-	if changes.Erased {
-		erase(tx, p)
-	} else {
-		put(tx, m)
-	}
-	putLasting(tx, p.ID, p.Errand.Receipt(), changes.Leftovers, changes.Events)
-}
-
-func erase(tx *cluster.Tx, p plan.Plan) {
+func erasePlan(tx *cluster.Tx, p plan.Plan) {
 	Plans.Delete(tx, p.ID)
 	Settings.Delete(tx, p.ID)
 	LivePlans.Delete(tx, p.ID)
 	Runs.Delete(tx, ID(p.Terminal, p.ID))
-	eraseOwner(tx, p.ID)
-	for _, deleteAll := range []func(*cluster.Tx, string){Steps.DeleteAll, Retired.DeleteAll, Bookmarks.DeleteAll} {
-		deleteAll(tx, Under(p.ID))
-	}
+	Steps.DeleteAll(tx, Under(p.ID))
+	Retired.DeleteAll(tx, Under(p.ID))
+	Bookmarks.DeleteAll(tx, Under(p.ID))
 }
 
-func put(tx *cluster.Tx, m *plan.Machine) {
+// putPlan writes the records that only a plan has.
+func putPlan(tx *cluster.Tx, m *plan.Machine) {
 	p, changes := m.Plan, m.Changes
+	if changes.Erased {
+		erasePlan(tx, p)
+		return
+	}
 	before, _ := Plans.Get(tx, p.ID)
-	if Plans.Put(tx, p.ID, p); changes.Moved {
+	Plans.Put(tx, p.ID, p)
+	if changes.Moved {
 		resettle(tx, m, before.Terminal)
 	}
 	if p.State == plan.Processing || m.Run != nil {
@@ -89,13 +79,11 @@ func put(tx *cluster.Tx, m *plan.Machine) {
 		Runs.Delete(tx, ID(p.Terminal, p.ID))
 		Commands.Delete(tx, p.ID)
 	}
-	putRuns(tx, p.ID, changes.Finished, m.Run, changes.Command)
 	if p.UsesContainers() {
 		useContainer(tx, m.Run, p.Sandbox, p.Session)
 	} else {
 		releaseContainers(tx, p.ID)
 	}
-	putCheckpoints(tx, changes.Checkpoint, changes.Dropped, m.Mirror)
 	if changes.Bookmark != nil {
 		Bookmarks.Put(tx, ID(p.ID, changes.Checkpoint.ID), *changes.Bookmark)
 	}
@@ -110,18 +98,16 @@ func put(tx *cluster.Tx, m *plan.Machine) {
 	}
 }
 
-// Change loads a plan, applies a transition, and saves it.
-func (s Store) Change(tx *cluster.Tx, id string, transition func(*plan.Machine)) {
-	m := s.Load(tx, id)
-	transition(m)
-	Save(tx, m)
+// ChangePlan is Change for a plan.
+func (s Store) ChangePlan(tx *cluster.Tx, id string, transition func(*plan.Machine)) error {
+	return s.Change(tx, id, func(o work.Owner) { transition(o.(*plan.Machine)) })
 }
 
-// ChangeLive commits a transition of every live plan, all at once.
-func (s Store) ChangeLive(transition func(*plan.Machine)) error {
+// ChangeLivePlans commits a transition of every live plan, all at once.
+func (s Store) ChangeLivePlans(transition func(*plan.Machine)) error {
 	return s.Update(func(tx *cluster.Tx) error {
 		for id := range LivePlans.Scan(tx, "") {
-			s.Change(tx, id, transition)
+			_ = s.ChangePlan(tx, id, transition) // One that panics is parked, and holds up no other.
 		}
 		return nil
 	})

@@ -26,7 +26,7 @@ func recordTypes() map[string]reflect.Type {
 	add(sampleOf(Steps))
 	add(sampleOf(Retired))
 	add(sampleOf(Bookmarks))
-	add(sampleOf(Errands))
+	add(sampleOf(Versions))
 	add(sampleOf(LivePlans))
 	add(sampleOf(Issues))
 	add(sampleOf(Pinned))
@@ -39,7 +39,7 @@ func recordTypes() map[string]reflect.Type {
 	add(sampleOf(FinishedRuns))
 	add(sampleOf(Checkpoints))
 	add(sampleOf(Unmirrored))
-	add(sampleOf(Leftovers))
+	add(sampleOf(Cleanups))
 	add(sampleOf(Events))
 	add(sampleOf(Timeline))
 	add(sampleOf(Holds))
@@ -47,7 +47,7 @@ func recordTypes() map[string]reflect.Type {
 	add(sampleOf(Kept))
 	add(sampleOf(HostKeys))
 	add(sampleOf(Scans))
-	add(sampleOf(Requests))
+	add(sampleOf(Receipts))
 	add(sampleOf(Configs))
 	return types
 }

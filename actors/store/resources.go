@@ -91,7 +91,9 @@ func dropContainers(tx *cluster.Tx, owner string) {
 
 // TrimResources keeps the records of containers that are over within their limit.
 func (s Store) TrimResources(tx *cluster.Tx) {
-	all, keep := Resources.All(tx, container.SandboxPrefix), s.Config(tx).Containers.Keep
+	var all []container.Resource
+	tx.Peek(func() { all = Resources.All(tx, container.SandboxPrefix) }) // The next trim sees to one that stops meanwhile.
+	keep := s.Config(tx).Containers.Keep
 	if len(all) <= keep {
 		return
 	}

@@ -7,8 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"agentsctl/domain/fault"
 )
 
 // Kind says why a checkpoint was taken.
@@ -77,21 +75,4 @@ func ID(owner string, number int) string { return fmt.Sprintf("%s-c%d", owner, n
 func Number(id string) (number int, ok bool) {
 	number, err := strconv.Atoi(strings.TrimPrefix(id[strings.LastIndex(id, "-")+1:], "c"))
 	return number, err == nil
-}
-
-// Find looks up an id that a person gave. The owner's part of it may be left out; if it is
-// not, means says whether it stands for this owner.
-func Find(owner, id string, stored func(number int) (Record, bool), means func(named string) bool) (Record, error) {
-	if strings.TrimSpace(id) == "" {
-		return Record{}, fault.New(fault.Invalid, "the checkpoint's id is empty; `agentsctl checkpoint list %s` shows the ids", owner)
-	}
-	number, numbered := Number(id)
-	if end := strings.LastIndex(id, "-"); numbered && end >= 0 && !means(id[:end]) {
-		return Record{}, fault.Refusal("another_owner", "checkpoint %s belongs to another plan or item, not to %s; `agentsctl checkpoint list %[2]s` shows this one's", id, owner)
-	}
-	record, found := stored(number)
-	if !found {
-		return record, fault.New(fault.NotFound, "checkpoint %q not found; `agentsctl checkpoint list %s` shows the ids", id, owner)
-	}
-	return record, nil
 }

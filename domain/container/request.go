@@ -22,7 +22,7 @@ const (
 // requestMemory is far longer than a client goes on repeating a request that is over.
 const requestMemory = 10 * time.Minute
 
-// Request is one of a person's. It stays for a while, so that asking again does nothing more.
+// Request is one of a person's. It stays for a while, so that its client can learn how it ended.
 type Request struct {
 	Verb    Verb   `json:"verb"`
 	Done    bool   `json:"done,omitempty"`
@@ -106,12 +106,9 @@ func (m *Machine) Refusal(verb Verb) error {
 	return nil
 }
 
-// Ask makes a request, unless it was made before.
+// Ask makes a request.
 func (m *Machine) Ask(id string, q Request, session string) error {
 	r := &m.Resource
-	if _, known := r.Requests[id]; known {
-		return nil
-	}
 	if err := m.Refusal(q.Verb); err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"agentsctl/domain/config"
 	"agentsctl/domain/dispatch"
+	"agentsctl/domain/work"
 )
 
 // Takes reports whether a project takes an item up.
@@ -75,8 +76,8 @@ func (m *Machine) explain(wait dispatch.Wait, state State) dispatch.Wait {
 // bid returns how the item would run next, or what it waits for before it can want a seat.
 func (m *Machine) bid() (Choice, *dispatch.Wait) {
 	i := m.Issue
-	if i.Errand.Doing != "" {
-		return Choice{}, new(m.errandWait())
+	if i.Request.Activity != work.Idle {
+		return Choice{}, new(m.requestWait())
 	}
 	if i.Offer != nil {
 		return Choice{}, new(dispatch.Waits(dispatch.PullRequest, dispatch.ByItself, "the work of run %s is on its way to a pull request", i.Offer.Run))
@@ -94,6 +95,8 @@ func (m *Machine) bid() (Choice, *dispatch.Wait) {
 		wait = new(dispatch.Waits(dispatch.BadLabel, "Correct the label.", "%s", bad.in(config.English)))
 	case i.Item.Outsider && i.Unvetted:
 		wait = new(dispatch.Waits(dispatch.Tracker, dispatch.ByItself, "an outsider wrote it, so its history is being read"))
+	case m.Stored.Upgrading() && m.notesHookFiles():
+		wait = new(dispatch.Waits(dispatch.Person, "Upgrade the cluster's other nodes.", "a node of the previous release could push what its hooks make"))
 	case i.Blocked != nil:
 		wait = new(dispatch.Waits(dispatch.Blocker, "Finish that, or remove the relation.", "it is blocked by %s", i.Blocked))
 	case len(choice.Terminals) == 0 && len(choice.Needs) > 0:
@@ -105,12 +108,12 @@ func (m *Machine) bid() (Choice, *dispatch.Wait) {
 	switch home := i.Workspace(); {
 	case home.Dir != "" && home.usable() && slices.Contains(choice.Terminals, home.Terminal):
 		choice.Terminals = []string{home.Terminal}
-	case wait == nil && i.Activity == Saving: // A seat elsewhere would stand empty for as long as that terminal is down.
+	case wait == nil && i.Activity == work.Saving: // A seat elsewhere would stand empty for as long as that terminal is down.
 		wait = new(dispatch.Unreachable(home.Terminal, "its last run is yet to be checkpointed on "+home.Terminal))
 	case wait == nil && i.Activity == Noting && i.Turn == nil:
 		wait = new(dispatch.Unreachable(home.Terminal, "what its hook made is yet to be noted on "+home.Terminal))
 	case wait == nil && i.Activity == Searching:
-		wait = new(dispatch.Unreachable(i.searched().Terminal, "its last workspace is yet to be searched for work on "+i.searched().Terminal))
+		wait = new(dispatch.Unreachable(i.merged().Terminal, "its last workspace is yet to be searched for work on "+i.merged().Terminal))
 	case wait == nil && i.Activity == Freeing:
 		wait = new(dispatch.Unreachable(i.vacated().Terminal, "its last workspace is yet to be removed from "+i.vacated().Terminal))
 	}
@@ -148,6 +151,13 @@ type Digest struct {
 	Watch    Watch `json:"watch,omitzero"`
 }
 
+// Park returns the digest of an issue that was parked with MarkParked, whose rules cannot say what it wants.
+func (d Digest) Park(i Issue) Digest {
+	d.Key, d.Project, d.Parked, d.Problem = i.Key, i.Project, true, i.Problem
+	d.Terminals, d.Watch = nil, Watch{}
+	return d
+}
+
 // Digest returns the item's, and whether it is live: anything may happen to it that no poll brings.
 func (m *Machine) Digest() (d Digest, live bool) {
 	i := m.Issue
@@ -160,7 +170,7 @@ func (m *Machine) Digest() (d Digest, live bool) {
 	} else if choice, wait := m.bid(); wait == nil {
 		d.Agent, d.Terminals, d.Groups = choice.Agent, choice.Terminals, choice.Groups
 	}
-	if i.Activity == Working || i.Activity.Secures() {
+	if i.Activity == work.Working || i.Securing() {
 		d.Terminal = i.Terminal
 	}
 	if m.watches() {
@@ -174,7 +184,7 @@ func (m *Machine) Digest() (d Digest, live bool) {
 			d.BlockedBy = append(d.BlockedBy, blocker.Number)
 		}
 	}
-	busy := i.Activity != Idle || i.Errand.Doing != "" || i.Again != nil || len(i.Outbox) > 0 || i.Unread || !i.TidyAt.IsZero()
+	busy := i.Activity != work.Idle || i.Request.Activity != work.Idle || i.Again != nil || len(i.Outbox) > 0 || i.Unread || !i.TidyAt.IsZero()
 	busy = busy || i.Offer != nil || i.Pull.State == PullOpen
 	return d, i.Known() && (busy || i.Item.State == Todo || len(i.Shut) > 0 || i.Problem != "")
 }

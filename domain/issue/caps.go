@@ -6,6 +6,7 @@ import (
 
 	"agentsctl/domain/config"
 	"agentsctl/domain/run"
+	"agentsctl/domain/work"
 )
 
 // Cap names a limit by its setting.
@@ -66,7 +67,7 @@ func (m *Machine) today() Day {
 // enforceCaps parks an item that would otherwise start. Every kind of start passes here.
 func (m *Machine) enforceCaps() {
 	i := &m.Issue
-	if i.Turn != nil || i.Activity != Idle {
+	if i.Turn != nil || i.Activity != work.Idle {
 		return
 	}
 	choice, wait := m.bid()

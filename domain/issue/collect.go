@@ -8,6 +8,7 @@ import (
 	"agentsctl/domain/config"
 	"agentsctl/domain/event"
 	"agentsctl/domain/run"
+	"agentsctl/domain/work"
 )
 
 // checkpointWait is how long a result waits for its checkpoint before people hear of it anyway.
@@ -40,7 +41,7 @@ func (m *Machine) announce() {
 		move.To = InProgress
 	}
 	if withheld := turn.Withheld.in(config.English); withheld != "" {
-		m.emit(event.Warning, "run %s: %s", r.ID(), withheld)
+		m.Emit(event.Warning, "run %s: %s", r.ID(), withheld)
 	}
 	m.post(r.ID()+":start", move, m.startNotice(*r, *turn)...)
 }
@@ -49,7 +50,7 @@ func (m *Machine) collect() {
 	i, r, turn := &m.Issue, *m.Run, *m.Issue.Turn
 	owed, pending := i.Again, len(i.Outbox)
 	i.Turn, m.Run, m.Changes.Finished = nil, nil, &r
-	if m.begin(Idle); turn.Hook != "" {
+	if m.Begin(work.Idle); turn.Hook != "" {
 		m.hookEnded(r, turn)
 		return
 	}
@@ -65,7 +66,7 @@ func (m *Machine) collect() {
 		entry.Failure, entry.Message = r.Result.Class, ""
 	}
 	m.remember(entry)
-	m.emit(event.IssueResult, "run %s: %s", r.ID(), strings.TrimSuffix(entry.Outcome()+" "+r.Result.Detail, " "))
+	m.Emit(event.IssueResult, "run %s: %s", r.ID(), strings.TrimSuffix(entry.Outcome()+" "+r.Result.Detail, " "))
 
 	if tag != "" {
 		m.conclude(r, turn, tag, written)
@@ -80,7 +81,7 @@ func (m *Machine) collect() {
 	if m.closeWith(config.AfterRun, i.Workspace(), turn.Choice, "AGENTS_OUTCOME="+cmp.Or(string(tag), string(r.Result.Class))) {
 		m.Run.QueuedAt = r.QueuedAt // It keeps the place of the run that it closes.
 	} else {
-		m.save()
+		m.beginSaving()
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"agentsctl/domain/container"
+	"agentsctl/domain/work"
 )
 
 // contained sends an item to the container that its project names. A devcontainer's folder serves as a workdir.
@@ -38,7 +39,7 @@ func (m *Machine) hasContainer(choice Choice) bool {
 
 // UsesContainers is false once the item has left In Progress for good.
 func (m *Machine) UsesContainers() bool {
-	if m.Issue.Activity != Idle {
+	if m.Issue.Activity != work.Idle {
 		return true
 	}
 	_, wait := m.wanted()

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"agentsctl/domain/container"
-	"agentsctl/domain/issue"
+	"agentsctl/domain/work"
 )
 
 func TestAnItemKeepsItsContainerUntilItLeavesInProgressForGood(t *testing.T) {
@@ -41,9 +41,9 @@ func TestAnItemWorksInTheFolderOfANamedDevcontainer(t *testing.T) {
 
 func TestAContainerThatIsRemovedWhileTheWorkspaceIsMadeIsNotWaitedFor(t *testing.T) {
 	w := newWorld(t, "container: box/db")
-	w.resources, w.slow = map[string]container.Resource{"box/db": {Name: "box/db", Type: container.Existing, Terminal: "box", Location: "db"}}, issue.Preparing
+	w.resources, w.slow = map[string]container.Resource{"box/db": {Name: "box/db", Type: container.Existing, Terminal: "box", Location: "db"}}, work.Preparing
 	w.queue(1, "bot")
-	w.resources, w.slow = nil, issue.Idle
+	w.resources, w.slow = nil, work.Idle
 	w.settle()
 	w.wantComment(1, 1, "Resource not found: box/db")
 }

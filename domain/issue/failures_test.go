@@ -151,7 +151,7 @@ func TestAFailedLoginPausesTheAgentUntilAnItemIsSentBack(t *testing.T) {
 func TestAnItemWhoseActorIsGivenUpOnWaitsForAPerson(t *testing.T) {
 	w := newWorld(t)
 	w.queue(1, "bot")
-	w.must(w.ask(1, func(m *issue.Machine) error { m.Halt("a bug"); return nil }))
+	w.must(w.ask(1, func(m *issue.Machine) error { m.Park("a bug"); return nil }))
 	w.wantItem(1, issue.Waiting, "owner")
 	w.answer(1, "[progress] Kept.")
 	w.queue(2, "bot")

@@ -7,6 +7,7 @@ import (
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/issue"
+	"agentsctl/domain/work"
 )
 
 // delivering gives the world's project pull requests.
@@ -29,7 +30,7 @@ type pull struct {
 	keys     []string
 }
 
-func (w *world) sync(number int, due issue.Activity) (checkpoint.Synced, *fault.Error) {
+func (w *world) sync(number int, due work.Activity) (checkpoint.Synced, *fault.Error) {
 	switch edits := w.items[number].edits; {
 	case due == issue.Fetching:
 		if w.conflict {

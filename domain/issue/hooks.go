@@ -3,11 +3,12 @@ package issue
 import (
 	"fmt"
 
-	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/config"
 	"agentsctl/domain/container"
 	"agentsctl/domain/event"
+	"agentsctl/domain/fault"
 	"agentsctl/domain/run"
+	"agentsctl/domain/work"
 )
 
 // working reports whether the item has a run that a person's move would stop.
@@ -28,25 +29,40 @@ func (m *Machine) queueHook(hook config.Hook, terminal string, env ...string) {
 // files are noted first, so that the hook's can be told from them.
 func (m *Machine) setUpWith(hook config.Hook, w Workspace) {
 	if m.delivers(w) && !m.Issue.Turn.Noted {
-		m.begin(Noting)
+		m.Begin(Noting)
 		return
 	}
 	m.queueHook(hook, m.Issue.Seat)
 }
 
-// noted lets no agent start while a hook's files could be taken for its work.
-func (m *Machine) noted(w *Workspace, outcome checkpoint.Outcome) {
-	m.begin(Idle)
-	turn := m.Issue.Turn
-	switch {
-	case outcome.Error != nil && turn != nil:
-		m.handOver(m.noticeKey(), Waiting, m.notice(notNoted), fenced(outcome.Error.Message))
-	case outcome.Error != nil: // It is tried again before the next run.
-	case turn != nil:
-		turn.Noted, w.Unnoted = !w.Unnoted, false
+// notesHookFiles reports whether the project has hooks whose files must be kept out of pull requests.
+func (m *Machine) notesHookFiles() bool {
+	project := m.project()
+	return project.PullRequest != nil && project.Hooks.AfterCreate+project.Hooks.BeforeRun != ""
+}
+
+func (m *Machine) noteFiles() work.NoteFiles {
+	w := *m.inUse()
+	return work.NoteFiles{Workspace: m.target(w), Clone: m.clone(w), AfterHook: w.Unnoted}
+}
+
+func (m *Machine) noted(work.Done) {
+	w, turn := m.inUse(), m.Issue.Turn
+	beforeHook := !w.Unnoted
+	w.Unnoted = false
+	m.Begin(work.Idle)
+	if turn != nil {
+		turn.Noted = beforeHook
 		m.goOn()
-	default:
-		w.Unnoted = false
+	}
+}
+
+// notNoted lets no agent start while a hook's files could be taken for its work. With no turn
+// in hand, the files are noted before the next run.
+func (m *Machine) notNoted(cause *fault.Error) {
+	m.Begin(work.Idle)
+	if m.Issue.Turn != nil {
+		m.handOver(m.noticeKey(), Waiting, m.notice(notNoted), fenced(cause.Message))
 	}
 }
 
@@ -85,8 +101,8 @@ func (m *Machine) skipStrandedHook() {
 
 // reportHook tells of a hook whose failure stops nothing.
 func (m *Machine) reportHook(hook config.Hook, notice, detail string) {
-	m.emit(event.Warning, "the hook %s failed: %s", hook, detail)
-	if e := &m.Issue.Errand; Activity(e.Doing) == Deleting { // Forgetting leaves the tracker alone.
+	m.Emit(event.Warning, "the hook %s failed: %s", hook, detail)
+	if e := &m.Issue.Request; e.Activity == work.Deleting { // Forgetting leaves the tracker alone.
 		e.Warning = fmt.Sprintf("the hook %s failed: %s", hook, detail)
 		return
 	}
@@ -110,13 +126,13 @@ func (m *Machine) hookEnded(r run.Run, turn Turn) {
 	}
 	switch turn.Hook {
 	case config.AfterRun:
-		m.save()
+		m.beginSaving()
 	case config.BeforeRemove:
 		w.Stage = Vacated
 	default:
 		if turn.Noted && !w.Abandoned {
 			w.Unnoted = true
-			m.begin(Noting)
+			m.Begin(Noting)
 		}
 	}
 }

@@ -143,7 +143,7 @@ func TestForgettingRunsBeforeRemoveAndLeavesTheTrackerAlone(t *testing.T) {
 	w.equal("the script", w.command(1).Input, "make clean")
 	w.fail(1, "still dirty")
 	i := w.load(1).Issue
-	w.has("the warning", fmt.Sprint(i.Known(), i.Errand.Warning), "false", "before_remove", "still dirty")
+	w.has("the warning", fmt.Sprint(i.Known(), i.Request.Warning), "false", "before_remove", "still dirty")
 	w.wantComments(1, 2)
 }
 

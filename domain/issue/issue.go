@@ -20,6 +20,7 @@ import (
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/config"
 	"agentsctl/domain/run"
+	"agentsctl/domain/work"
 )
 
 // Key names an item wherever a plan would have its id.
@@ -41,31 +42,6 @@ func IsKey(owner string) bool {
 	return ok
 }
 
-// Activity is what an item needs of a terminal.
-type Activity string
-
-// The activities. The last three are those of an Errand.
-const (
-	Idle      Activity = ""
-	Preparing Activity = "preparing"
-	Fetching  Activity = "fetching"
-	// Noting comes before and after a hook that sets a workspace up, to learn which files are the hook's.
-	Noting Activity = "noting"
-	// Working has a run, which the dispatcher starts.
-	Working Activity = "working"
-	Saving  Activity = "saving"
-	Pushing Activity = "pushing"
-	// Searching looks in a merged workspace for what the merge lacks.
-	Searching   Activity = "searching"
-	Freeing     Activity = "freeing"
-	Rehearsing  Activity = "rehearsing"
-	RollingBack Activity = "rolling_back"
-	Deleting    Activity = "deleting"
-)
-
-// Secures reports whether an activity is about work that a run has just done.
-func (a Activity) Secures() bool { return a == Saving || a == Pushing || a == Noting }
-
 // Issue is what the controller knows of an item.
 type Issue struct {
 	Key     string `json:"key"`
@@ -74,6 +50,7 @@ type Issue struct {
 	Tracker string `json:"tracker"`
 	// Forgotten says that only its counters and its Remote are kept.
 	Forgotten bool `json:"forgotten,omitempty"`
+	work.Base
 	Counters
 
 	// Item is as it was last read, so whatever differs from it and is not ours is a person's doing.
@@ -108,10 +85,9 @@ type Issue struct {
 	Shut []string `json:"shut,omitempty"`
 
 	// Seat is a terminal, and Groups are those in which the seat gives it the turn.
-	Seat     string   `json:"seat,omitempty"`
-	Groups   []string `json:"groups,omitempty"`
-	Activity Activity `json:"activity,omitempty"`
-	Turn     *Turn    `json:"turn,omitempty"`
+	Seat   string   `json:"seat,omitempty"`
+	Groups []string `json:"groups,omitempty"`
+	Turn   *Turn    `json:"turn,omitempty"`
 	// Terminal is that of its last run.
 	Terminal string `json:"terminal,omitempty"`
 	// Again is set while it is to run again without going through Todo.
@@ -137,22 +113,15 @@ type Issue struct {
 	Current string `json:"current,omitempty"`
 	// Heir is what its next workspace begins as, from the loss of one that had a mirror until that is made.
 	Heir *Workspace `json:"heir,omitempty"`
-	// Errand is the last one asked for.
-	Errand Errand `json:"errand,omitzero"`
+	// Request is the last rollback or deletion that a person asked for.
+	Request work.Request `json:"errand,omitzero"`
 }
 
-// Counters are what names are made from. They never go down, and outlast `issue forget`.
+// Counters are what names are made from, besides those of work.Base. All of them outlast `issue forget`.
 type Counters struct {
-	// Runs counts those that may have started, and the one in hand.
-	Runs        int `json:"runs"`
-	Checkpoints int `json:"checkpoints"`
-	Made        int `json:"workspaces_made"`
-	// Intent numbers the activities, so that a late effect or result is recognised. Like Notice,
-	// it is at least the time in milliseconds, so a store from a backup uses none twice.
-	Intent uint64 `json:"intent"`
+	Made int `json:"workspaces_made"`
+	// Notice numbers the comments that belong to no run.
 	Notice uint64 `json:"notice,omitempty"`
-	// Era counts the deletions of checkpoints.
-	Era uint64 `json:"era,omitempty"`
 }
 
 // Remote is what is known of an item's branch on its forge. It outlasts `issue forget`, as the branch may.

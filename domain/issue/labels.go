@@ -185,7 +185,7 @@ func (m *Machine) complainOfLabels() {
 		i.Complaint = ""
 	case bad.label != i.Complaint:
 		i.Complaint = bad.label
-		m.emit(event.Warning, "%s", bad.in(config.English))
+		m.Emit(event.Warning, "%s", bad.in(config.English))
 		m.post(m.noticeKey(), Move{}, m.notice(notStarted, bad.in(m.project().Locale)))
 	}
 }

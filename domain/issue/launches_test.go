@@ -14,7 +14,7 @@ import (
 func (w *world) markOnly(number int, assignee string, labels ...string) {
 	w.paused = true
 	w.queue(number, assignee, labels...)
-	for _, stage := range []func() bool{w.poll, w.admit, w.each(w.chore), w.each(w.work), w.grant} {
+	for _, stage := range []func() bool{w.poll, w.admit, w.each(w.chore), w.each(w.operate), w.grant} {
 		stage()
 	}
 	w.equal("the run", string(w.load(number).Run.Phase), string(run.Launching))

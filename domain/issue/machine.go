@@ -1,82 +1,84 @@
 package issue
 
 import (
-	"fmt"
+	"encoding/json"
 	"slices"
 	"time"
 
-	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/config"
-	"agentsctl/domain/container"
 	"agentsctl/domain/event"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/run"
-	"agentsctl/domain/travel"
+	"agentsctl/domain/work"
 )
 
 // Stored gives a transition the records that are too many or too large to load each time.
 type Stored interface {
-	Config() config.Config
-	Checkpoint(number int) (checkpoint.Record, bool)
-	Resource(name string) (container.Resource, bool)
+	work.Stored
 	// Pinned returns an outsider's text as it was when a trusted person queued it.
 	Pinned() Text
-	// Day is zero for one on which nothing has ended.
+	// Day is zero for a day on which nothing has ended.
 	Day(project, date string) Day
 }
 
-// Machine holds an item through one transition. Its methods change Issue and Run and add
-// to Changes; the caller commits all of that together, or nothing.
+// Machine holds an issue through one transition. See work.Machine.
 type Machine struct {
-	Issue Issue
-	// Run is the item's current run, if it has one.
-	Run    *run.Run
-	Stored Stored
-	Now    time.Time
-	// By names the client whose request this is, if it is one.
-	By      string
+	work.Machine
+	Issue   Issue
+	Stored  Stored
 	Changes Changes
 }
 
-// Changes is what a transition asks to have stored, besides the item and its run.
+var _ work.Owner = (*Machine)(nil)
+
+// Changes is what a transition asks to have stored, besides the issue and its run.
 type Changes struct {
-	// Command is set when Turn is new.
-	Command *run.Command
-	// Finished is a run that the item is done with.
-	Finished   *run.Run
-	Checkpoint *checkpoint.Record
-	// Dropped is a checkpoint that was deleted.
-	Dropped *checkpoint.Record
-	Pinned  *Text
-	Events  []event.Event
+	work.Changes
+	Pinned *Text
 	// Day is the project's, with a run added.
 	Day *Day
 	// Freed names a workspace whose checkpoints and container are to go.
-	Freed     string
-	Leftovers []travel.Leftover
-	// Erased says that the item's other records are to go.
-	Erased bool
+	Freed string
 	// Vouched is a route whose agent's logins a person has vouched for.
 	Vouched config.Route
 	// Unlimited is a run whose usage limit a person takes to have lifted.
 	Unlimited *Entry
 }
 
+// NewMachine returns a machine for an issue and its current run, which may be nil.
+func NewMachine(i Issue, current *run.Run, stored Stored, now time.Time) *Machine {
+	m := &Machine{Issue: i, Stored: stored}
+	m.Machine = work.NewMachine(m, stored, &m.Issue.Base, &m.Issue.Request, &m.Changes.Changes)
+	m.Run, m.Now = current, now
+	return m
+}
+
+// ID implements work.Rules.
+func (m *Machine) ID() string { return m.Issue.Key }
+
+// Noun implements work.Rules.
+func (m *Machine) Noun() string { return "issue" }
+
+// NextIntent implements work.Rules. It is at least the time in milliseconds, so that a store
+// which is restored from a backup uses no number twice.
+func (m *Machine) NextIntent(last uint64) uint64 { return max(last+1, uint64(m.Now.UnixMilli())) }
+
+// Exists implements work.Owner.
+func (m *Machine) Exists() bool { return m.Issue.Known() }
+
+// Active implements work.Owner.
+func (m *Machine) Active() bool { return m.CurrentActivity() != work.Idle || m.Collectable() }
+
+// Ended implements work.Owner.
+func (m *Machine) Ended() bool { return m.Issue.Item.State.Closed() }
+
+// Source implements work.Owner.
+func (m *Machine) Source() string { return m.project().Source }
+
 // Known reports whether there is more to the item than its counters.
 func (i Issue) Known() bool { return i.Project != "" && !i.Forgotten }
 
 func (m *Machine) project() config.Project { return m.Stored.Config().Projects[m.Issue.Project] }
-
-func (m *Machine) emit(kind event.Type, format string, args ...any) {
-	m.Changes.Events = append(m.Changes.Events, event.Event{At: m.Now, Owner: m.Issue.Key, Type: kind, By: m.By, Message: fmt.Sprintf(format, args...)})
-}
-
-func (m *Machine) begin(activity Activity) {
-	m.Issue.Activity = activity
-	m.raise(&m.Issue.Intent)
-}
-
-func (m *Machine) raise(counter *uint64) { *counter = max(*counter+1, uint64(m.Now.UnixMilli())) }
 
 // Marked reports whether the item has a run that may have started, or is bound to.
 func (m *Machine) Marked() bool { return m.Run != nil && m.Run.Binding() }
@@ -100,7 +102,7 @@ func (m *Machine) dropTurn() {
 		i.Runs--
 	}
 	i.Turn, m.Run, m.Changes.Command = nil, nil, nil
-	m.begin(Idle)
+	m.Begin(work.Idle)
 }
 
 // Settle brings the item into line with its labels and the config. Every transition ends with it.
@@ -129,7 +131,8 @@ func (m *Machine) Settle() {
 
 // Rest is for a controller that starts no item. A run that has started goes on.
 func (m *Machine) Rest() {
-	if m.Sit(""); m.Run != nil && !m.Run.Owed {
+	m.Sit("")
+	if m.Run != nil && !m.Run.Owed {
 		m.Run.Suspended = true
 	}
 }
@@ -141,13 +144,13 @@ func (m *Machine) TakeOver() {
 	}
 }
 
-// Halt parks an item that its actor cannot handle. Its run is left alone.
-func (m *Machine) Halt(reason string) {
+// Park implements work.Owner.
+func (m *Machine) Park(reason string) {
 	i := &m.Issue
-	i.Halted, i.Problem = true, reason
-	if i.Occupied() {
-		m.failErrand(fault.New(fault.Failed, "%s", reason))
+	if i.Request.InProgress() {
+		m.failRequest(fault.New(fault.Failed, "%s", reason))
 	}
+	m.MarkParked(reason)
 	if state := i.standing().State; state == Todo || state == InProgress {
 		if m.Marked() {
 			i.Turn.Overruled = &Overruled{}
@@ -160,18 +163,30 @@ func (m *Machine) Halt(reason string) {
 	m.Settle()
 }
 
-// CatchUp moves the item on to its last launch, which was made after the store's backup.
-// That run is then adopted like any launch that is in doubt.
-func (m *Machine) CatchUp(launched run.Run, then Issue) {
-	if m.Run != nil && m.Run.Number != launched.Number && m.Marked() {
-		overtaken := *m.Run
-		overtaken.Phase, overtaken.EndedAt = run.Ended, m.Now
-		overtaken.Result = run.Result{Class: run.Lost, Detail: "its result was not in the backup"}
-		m.Changes.Finished = &overtaken
+// MarkParked implements work.Owner.
+func (m *Machine) MarkParked(reason string) {
+	i := &m.Issue
+	i.Halted, i.Problem = true, reason
+	if i.Request.InProgress() {
+		i.Request.Failure = fault.New(fault.Failed, "%s", reason)
 	}
-	then.Errand, then.Era = Errand{}, max(then.Era, m.Issue.Era)
-	then.Checkpoints = max(then.Checkpoints, m.Issue.Checkpoints)
-	m.Issue, m.Run = then, &launched
-	m.begin(Working)
-	m.emit(event.IssueCaughtUp, "took in run %s from after the backup", launched.ID())
+}
+
+// Parked implements work.Owner.
+func (m *Machine) Parked() bool { return m.Issue.Halted }
+
+// Bookkeeping implements work.Owner. It is the whole issue, so only its last launch is needed to catch up.
+func (m *Machine) Bookkeeping() json.RawMessage {
+	encoded, _ := json.Marshal(m.Issue) // It has been stored as JSON.
+	return encoded
+}
+
+// CatchUp moves the issue on to its last launch, which was made after the store's backup.
+func (m *Machine) CatchUp(launched run.Run, then Issue) {
+	m.AdoptRun(launched, false)
+	then.Base = m.Issue.CaughtUpWith(then.Base)
+	then.Request = work.Request{}
+	m.Issue = then
+	m.Begin(work.Working)
+	m.Emit(event.IssueCaughtUp, "took in run %s from after the backup", launched.ID())
 }

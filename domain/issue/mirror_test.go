@@ -1,10 +1,12 @@
 package issue_test
 
 import (
+	"cmp"
 	"strings"
 	"testing"
 
 	"agentsctl/domain/issue"
+	"agentsctl/domain/work"
 )
 
 // mirror copies every checkpoint that there is so far.
@@ -18,9 +20,14 @@ func (w *world) mirror() {
 	}
 }
 
+// rescue returns how an issue would go on without a terminal, and changes nothing.
+func (w *world) rescue(number int, terminal string) work.Rescue {
+	return *cmp.Or(w.loadToChange(number).Abandon(terminal).Rescue, &work.Rescue{})
+}
+
 func (w *world) wantRescue(number int, terminal, want string) {
 	w.t.Helper()
-	how, _ := w.load(number).Rescue(terminal)
+	how := w.rescue(number, terminal)
 	w.equal("the rescue", strings.TrimSpace(how.Terminal+" "+how.CheckpointID+" "+strings.Join(how.Again, " ")), want)
 }
 
@@ -51,7 +58,7 @@ func TestAnItemsRescueDoesNotBringBackWhatWasRolledBack(t *testing.T) {
 	w.answer(1, "[review] Broke it.")
 	w.must(w.rollBack(1, "c2"))
 	w.mirror()
-	how, _ := w.load(1).Rescue("box")
+	how := w.rescue(1, "box")
 	w.equal("the checkpoint", how.CheckpointID, "GW-1-c2")
 }
 
@@ -76,7 +83,7 @@ func TestARescueKeepsWhatAnUndoneRollbackBroughtBack(t *testing.T) {
 	w.must(w.rollBack(1, "c1"))
 	w.must(w.rollBack(1, "c3"))
 	w.mirror()
-	if how, _ := w.load(1).Rescue("box"); how.CheckpointID != "GW-1-c3" {
+	if how := w.rescue(1, "box"); how.CheckpointID != "GW-1-c3" {
 		t.Fatalf("got %+v", how)
 	}
 }
@@ -103,10 +110,10 @@ func TestAnItemStartsAfreshIfItsMirrorIsLostBeforeItArrives(t *testing.T) {
 	w.answer(1, "[progress]")
 	w.mirror()
 	w.setDown("box", true)
-	w.slow = issue.Preparing
+	w.slow = work.Preparing
 	w.abandon("box")
 	w.abandon("spare")
-	if due, space := w.load(1).Due(); due == issue.Preparing && space.Heritage != nil {
-		t.Fatalf("%s on %s waits for %s", space.Name, space.Terminal, space.Heritage.Mirror)
+	if due, recovers := w.load(1).Due().(work.Recover); recovers {
+		t.Fatalf("%s on %s waits for %s", due.Name, due.Terminal, due.Mirror)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"agentsctl/domain/event"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/run"
+	"agentsctl/domain/work"
 )
 
 // Offer is a finished round on its way to a pull request: its workspace is pushed, and then its forge is asked.
@@ -63,7 +64,7 @@ func (i Issue) Commit() (message string, at time.Time) {
 // or a commit of ours on the branch would be taken for a person's.
 func (m *Machine) pursueOffer() {
 	switch i, o := &m.Issue, m.Issue.Offer; {
-	case o == nil || i.Activity != Idle:
+	case o == nil || i.Activity != work.Idle:
 	case o.Dropped || i.Item.State.Closed():
 		i.Offer = nil
 	case !m.delivers(i.Workspace()) && o.Pushed:
@@ -74,29 +75,47 @@ func (m *Machine) pursueOffer() {
 	case i.Workspace().Abandoned:
 		m.endOffer(Waiting, m.notice(lostUnpushed, i.Workspace().Terminal))
 	default:
-		m.begin(Pushing)
+		m.Begin(work.Pushing)
 	}
 }
 
-func (m *Machine) pushed(outcome checkpoint.Outcome) {
-	i, synced := &m.Issue, outcome.Synced
-	w := i.workspace(i.Current)
-	m.begin(Idle)
-	if outcome.Error == nil {
-		i.Refusal, w.Work = "", cmp.Or(synced.Work, w.Work)
-		i.Offer.Report, i.Offer.Withheld = m.reportPush(synced), len(synced.Held.Credentials) > 0
+// sync describes a workspace and its branch, for a fetch or a push.
+func (m *Machine) sync(w Workspace) work.Sync {
+	i, project := m.Issue, m.project()
+	sync := work.Sync{
+		Workspace: m.target(w), Clone: m.clone(w), URL: config.SourceAt(project.Source).URL, Branch: i.Branch(),
+		Pushed: w.Pushed, Merged: i.Merged, Landed: i.Landed, Footing: i.Footing, Issue: m.ownNumber(),
 	}
-	if outcome.Error == nil && synced.Commit != "" {
-		i.Pull.Commit, w.Pushed, i.Offer.Pushed = synced.Commit, synced.Commit, true
-		i.Remote = Remote{Landed: synced.Landed, Footing: synced.Footing}
-		m.emit(event.IssuePushed, "pushed %.12s to %s", synced.Commit, i.Branch())
+	sync.Message, sync.At = i.Commit()
+	if project.PullRequest != nil {
+		sync.From = project.PullRequest.Base
 	}
+	return sync
+}
+
+func (m *Machine) push() work.PushBranch { return work.PushBranch{Sync: m.sync(m.Issue.Workspace())} }
+
+func (m *Machine) pushed(pushed work.BranchPushed) {
+	i, w := &m.Issue, m.Issue.workspace(m.Issue.Current)
+	m.Begin(work.Idle)
+	i.Refusal = ""
+	w.Work = cmp.Or(pushed.Work, w.Work)
+	i.Offer.Report = m.reportPush(pushed.Synced)
+	i.Offer.Withheld = len(pushed.Held.Credentials) > 0
 	switch {
-	case i.Offer.Dropped:
-	case outcome.Error != nil:
-		m.refused(outcome.Error)
-	case synced.Commit == "":
+	case pushed.Commit != "":
+		i.Pull.Commit, w.Pushed, i.Offer.Pushed = pushed.Commit, pushed.Commit, true
+		i.Remote = Remote{Landed: pushed.Landed, Footing: pushed.Footing}
+		m.Emit(event.IssuePushed, "pushed %.12s to %s", pushed.Commit, i.Branch())
+	case !i.Offer.Dropped:
 		m.endOffer(Review, m.notice(nothingToOffer))
+	}
+}
+
+func (m *Machine) notPushed(cause *fault.Error) {
+	m.Begin(work.Idle)
+	if !m.Issue.Offer.Dropped {
+		m.refused(cause)
 	}
 }
 
@@ -122,7 +141,7 @@ func (m *Machine) reportPush(synced checkpoint.Synced) (report []string) {
 func (m *Machine) refused(reason *fault.Error) {
 	i, w := &m.Issue, m.Issue.Workspace()
 	i.Refusal = fit(reason.Message, maxRefusal)
-	m.emit(event.Warning, "pushing %s failed: %v", i.Branch(), reason)
+	m.Emit(event.Warning, "pushing %s failed: %v", i.Branch(), reason)
 	comment := []string{m.notice(notPushed, inline(i.Branch())), fenced(reason.Message)}
 	if reason.Reason == checkpoint.UnfitToPush && !i.Offer.Overruled && m.delivers(w) {
 		most := m.project().PullRequest.MaxFixes
@@ -137,13 +156,8 @@ func (m *Machine) refused(reason *fault.Error) {
 	m.endOffer(Waiting, append(comment, m.say(mendPush, inline(w.Dir), w.Terminal))...)
 }
 
-// BranchMerged reports whether the item's branch has been merged, and not pushed since.
-func (i Issue) BranchMerged() bool {
-	return i.Merged || i.Pull.State == PullMerged && i.Pull.Commit == ""
-}
-
-// OwnNumber returns the item's number on the forge that its work goes to; zero if it is tracked elsewhere.
-func (m *Machine) OwnNumber() int {
+// ownNumber returns the item's number on the forge that its work goes to; zero if it is tracked elsewhere.
+func (m *Machine) ownNumber() int {
 	if p := m.project(); p.PullRequest != nil && p.PullRequest.Forge.URL == p.Tracker.URL && strings.EqualFold(p.PullRequest.Forge.Repo, p.Tracker.Repo) {
 		return m.Issue.Item.Number
 	}
@@ -198,7 +212,7 @@ func (m *Machine) Proposed(key string, forge config.Tracker, found PullRequest, 
 	default:
 		p.answer(i.Offer.Answers)
 		i.workspace(i.Current).Unoffered = i.Offer.Withheld
-		m.emit(event.IssueOffered, "pull request %s is at %.12s", found.URL, p.Commit)
+		m.Emit(event.IssueOffered, "pull request %s is at %.12s", found.URL, p.Commit)
 		m.endOffer(Review, m.notice(news, found.Number, p.Commit, found.URL))
 	}
 }

@@ -30,7 +30,7 @@ func (m *Machine) post(key string, move Move, comment ...string) {
 
 // noticeKey makes the key of a write that belongs to no run.
 func (m *Machine) noticeKey() string {
-	m.raise(&m.Issue.Notice)
+	m.Issue.Notice = m.NextIntent(m.Issue.Notice)
 	return fmt.Sprintf("%s:%d", m.Issue.Key, m.Issue.Notice)
 }
 
@@ -44,7 +44,7 @@ func (m *Machine) handOver(key string, to State, comment ...string) {
 	i.Account = cmp.Or(routed(p, i.standing(), i.Account), i.Account)
 	i.Again, i.Retries, i.Streak, i.Ready = nil, 0, 0, Ready{}
 	m.post(key, move, append(comment, m.say(sendBack, inline(p.States.Todo), inline(i.Account), inline(continueCommand)))...)
-	m.emit(event.IssueHandedOver, "%s", strings.TrimSuffix("to "+Named(p.States, to)+", for "+move.Assignee, ", for "))
+	m.Emit(event.IssueHandedOver, "%s", strings.TrimSuffix("to "+Named(p.States, to)+", for "+move.Assignee, ", for "))
 }
 
 func (i Issue) nextMove() Move {
@@ -99,7 +99,7 @@ func (m *Machine) Delivered(d Delivery) {
 	}
 	if len(d.Refusals) > 0 {
 		i.Problem = "the tracker refused a write, which was skipped: " + strings.Join(d.Refusals, "; ")
-		m.emit(event.Warning, "%s", i.Problem)
+		m.Emit(event.Warning, "%s", i.Problem)
 	}
 	m.Settle()
 }

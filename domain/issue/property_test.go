@@ -11,6 +11,7 @@ import (
 	"agentsctl/domain/dispatch"
 	"agentsctl/domain/issue"
 	"agentsctl/domain/run"
+	"agentsctl/domain/work"
 )
 
 const mostRuns = 3
@@ -143,7 +144,7 @@ func (w *world) checkAllIsTold() {
 				w.t.Fatalf("people were not told of %+v: %q", e, w.ours(number))
 			}
 		}
-		if wait := w.why(number); m.Run != nil || len(m.Issue.Outbox) > 0 || m.Issue.Offer != nil || m.Issue.Activity != issue.Idle || wait.Reason == "" || wait.Reason == dispatch.Slot {
+		if wait := w.why(number); m.Run != nil || len(m.Issue.Outbox) > 0 || m.Issue.Offer != nil || m.Issue.Activity != work.Idle || wait.Reason == "" || wait.Reason == dispatch.Slot {
 			w.t.Fatalf("%s is left hanging (%+v): %s", key(number), wait, w.records[key(number)].issue)
 		}
 	}

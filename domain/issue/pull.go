@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"agentsctl/domain/event"
+	"agentsctl/domain/work"
 )
 
 // Pull is the item's last pull request.
@@ -135,7 +136,7 @@ func (m *Machine) heedFeedback() {
 		return
 	}
 	_, routed := m.project().Routes[i.Account]
-	if !routed || !m.watches() || i.Item.State != Review || len(i.Outbox) > 0 || i.Offer != nil || i.Halted || i.Errand.Doing != "" {
+	if !routed || !m.watches() || i.Item.State != Review || len(i.Outbox) > 0 || i.Offer != nil || i.Halted || i.Request.Activity != work.Idle {
 		return
 	}
 	var list []string
@@ -180,7 +181,7 @@ func (m *Machine) merged(head string) {
 		move.To = Done
 	}
 	i.workspace(i.Current).Merged = i.Workspace().own()
-	m.emit(event.IssueMerged, "pull request %s was merged", p.URL)
+	m.Emit(event.IssueMerged, "pull request %s was merged", p.URL)
 	m.post(m.noticeKey(), move, m.notice(pullMerged, p.Number, p.URL))
 }
 
@@ -188,7 +189,7 @@ func (m *Machine) merged(head string) {
 func (m *Machine) closed() {
 	i, p := &m.Issue, &m.Issue.Pull
 	p.State, p.Feedback = PullClosed, nil
-	m.emit(event.Warning, "pull request %s was closed without a merge", p.URL)
+	m.Emit(event.Warning, "pull request %s was closed without a merge", p.URL)
 	if state := i.standing().State; state == Review || i.Spent.Fixes > 0 && (state == Todo || state == InProgress) {
 		m.giveUpWork()
 		m.handOver(m.noticeKey(), Waiting, m.notice(pullClosed, p.Number, p.URL))

@@ -10,6 +10,7 @@ import (
 	"agentsctl/domain/dispatch"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/issue"
+	"agentsctl/domain/work"
 )
 
 // inReview has item 1 with pull request 1.
@@ -246,7 +247,7 @@ func TestAForgeThatIsDownIsWaitedForAndOneThatRefusesParksTheItem(t *testing.T) 
 func TestAPersonsMoveWinsOverAnOffer(t *testing.T) {
 	for state, pulls := range map[issue.State]string{issue.Backlog: "open", issue.Done: ""} {
 		w := newWorld(t, delivering...)
-		w.slow = issue.Saving
+		w.slow = work.Saving
 		w.queue(1, "bot")
 		w.answer(1, "[review]")
 		w.move(1, state)
@@ -259,7 +260,7 @@ func TestAPersonsMoveWinsOverAnOffer(t *testing.T) {
 
 func TestAnOfferWhoseTerminalIsAbandonedGoesToAPerson(t *testing.T) {
 	w := newWorld(t, delivering...)
-	w.slow = issue.Pushing
+	w.slow = work.Pushing
 	w.queue(1, "bot")
 	w.answer(1, "[review]")
 	w.abandon("box")
@@ -310,10 +311,11 @@ func TestFeedbackVouchesForNoOutsidersEdit(t *testing.T) {
 func TestAMergeKeepsAWorkspaceThatAPersonHasSavedOrRolledBack(t *testing.T) {
 	for _, do := range []func(*issue.Machine) error{
 		func(m *issue.Machine) error {
-			m.TakeCheckpoint(m.Mark(), checkpoint.Content{Tree: "by hand"})
-			return nil
+			_, began, err := m.BeginCheckpoint()
+			m.FinishCheckpoint(began, work.Saved{Content: checkpoint.Content{Tree: "by hand"}})
+			return err
 		},
-		func(m *issue.Machine) error { return m.Rollback("request", "c1") },
+		func(m *issue.Machine) error { return m.RollBack("request", work.Target{Checkpoint: "c1"}) },
 	} {
 		w := inReview(t)
 		w.must(w.ask(1, do))

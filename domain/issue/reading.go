@@ -9,6 +9,7 @@ import (
 
 	"agentsctl/domain/dispatch"
 	"agentsctl/domain/event"
+	"agentsctl/domain/work"
 )
 
 // continueCommand begins a comment that sends an item back.
@@ -83,7 +84,7 @@ func (m *Machine) needsVetting() bool {
 
 func (m *Machine) needsPrompt() bool {
 	i := m.Issue
-	return i.Seat != "" && i.Activity == Idle && len(i.Outbox) == 0
+	return i.Seat != "" && i.Activity == work.Idle && len(i.Outbox) == 0
 }
 
 // Duplicates returns the comments of ours that repeat an earlier one.
@@ -189,7 +190,7 @@ func (m *Machine) block(by []Blocker) {
 	}
 	if !slices.Equal(i.Blocked.By, by) {
 		i.Blocked.By = by
-		m.emit(event.IssueBlocked, "blocked by %s", i.Blocked)
+		m.Emit(event.IssueBlocked, "blocked by %s", i.Blocked)
 	}
 	i.Blocked.LookAt = m.Now.Add(min(max(m.Now.Sub(i.Blocked.Since), soonestLook*poll), latestLook*poll))
 }

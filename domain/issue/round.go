@@ -8,7 +8,9 @@ import (
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/config"
 	"agentsctl/domain/event"
+	"agentsctl/domain/fault"
 	"agentsctl/domain/run"
+	"agentsctl/domain/work"
 )
 
 // Ready is what has been done in a workspace for the agent's next run. It outlasts a seat, which
@@ -34,13 +36,13 @@ func (m *Machine) advance() {
 	i, turn, p := &m.Issue, m.Issue.Turn, m.project()
 	switch w, ready := i.workspace(turn.Workspace), i.readied(turn.Workspace); {
 	case w.Unnoted:
-		m.begin(Noting)
+		m.Begin(Noting)
 	case w.Stage == Bare && p.Hooks.AfterCreate != "":
 		m.setUpWith(config.AfterCreate, *w)
 	case w.Dir == "" || w.Stage != InUse:
-		m.begin(Preparing)
+		m.Begin(work.Preparing)
 	case m.delivers(*w) && !ready.Fetched && i.Again == nil: // An agent that was cut off finds things as it left them.
-		m.begin(Fetching)
+		m.Begin(Fetching)
 	case p.Hooks.BeforeRun != "" && !ready.Hooked:
 		m.setUpWith(config.BeforeRun, *w)
 	default:
@@ -54,7 +56,7 @@ func (m *Machine) advance() {
 // queue gives the turn its run.
 func (m *Machine) queue(r run.Run) {
 	i, turn := &m.Issue, m.Issue.Turn
-	m.begin(Working)
+	m.Begin(work.Working)
 	i.Runs++
 	i.Terminal, i.Current = r.Terminal, turn.Workspace
 	r.Owner, r.Number, r.Phase, r.QueuedAt, r.Grace = i.Key, i.Runs, run.Queued, m.Now, m.Stored.Config().Runs.Grace.Duration
@@ -62,49 +64,69 @@ func (m *Machine) queue(r run.Run) {
 	m.Run = &r
 }
 
-// prepared takes in a workspace that was made or, if after_create has run since, saved for the first time.
-func (m *Machine) prepared(w *Workspace, outcome checkpoint.Outcome) {
-	i := &m.Issue
-	if outcome.Error != nil {
-		m.emit(event.Warning, "making the workspace failed: %v", outcome.Error)
-		m.handOver(m.noticeKey(), Waiting, m.notice(noWorkspace, w.Terminal), fenced(outcome.Error.Message))
-		return
+func (m *Machine) prepare() work.Returns[work.Prepared] {
+	i, w, project := m.Issue, m.inUse(), m.project()
+	if from := w.Heritage; from != nil && w.Dir == "" {
+		return work.Recover{Workspace: m.target(*w), Mirror: from.Mirror, Lost: from.Workspace, Tree: from.Tree}
 	}
-	if i.Current, w.Stage = w.Name, InUse; w.Dir == "" {
-		w.Dir, w.Commit, i.readied(w.Name).Fetched, i.Heir = outcome.Sandbox, cmp.Or(w.Commit, outcome.Commit), w.Heritage == nil, nil
-		if m.emit(event.IssuePrepared, "workspace %s on %s", w.Dir, w.Terminal); m.project().Hooks.AfterCreate != "" {
+	source := config.SourceAt(project.Source)
+	operation := work.Prepare{Workspace: m.target(*w), Dir: source.Dir, URL: source.URL, Rules: project.Copy, Start: work.Start{Branch: i.Branch()}}
+	if project.PullRequest != nil {
+		operation.From, operation.Merged, operation.NeedsCommit = project.PullRequest.Base, i.Merged, true
+	}
+	return operation
+}
+
+// prepared takes in a workspace that was made or, if after_create has run since, saved for the first time.
+func (m *Machine) prepared(made work.Prepared) {
+	i, w := &m.Issue, m.inUse()
+	i.Current, w.Stage, w.Work = w.Name, InUse, made.Work
+	if w.Dir == "" {
+		w.Dir, w.Commit = made.Dir, cmp.Or(w.Commit, made.Commit)
+		i.readied(w.Name).Fetched = w.Heritage == nil // A new clone is up to date.
+		i.Heir = nil
+		if m.project().Hooks.AfterCreate != "" {
 			w.Stage = Bare
 		}
-		for _, notice := range outcome.Copied.Notices {
-			m.emit(event.Warning, "%s", notice)
-		}
+		m.Emit(event.IssuePrepared, "workspace %s on %s", w.Dir, w.Terminal)
+		m.AnnounceCopy(made.Copied)
 	}
-	if w.Work = outcome.Work; w.Stage == InUse && w.checkpointed() {
-		m.record(checkpoint.PreExecute, outcome.Content)
+	if w.Stage == InUse && w.checkpointed() {
+		m.Record(checkpoint.PreExecute, made.Content)
 	}
 	m.goOn()
 }
 
-// fetched lets the round start whatever the remote said: it is a push that has to reach it.
-func (m *Machine) fetched(w *Workspace, outcome checkpoint.Outcome) {
+func (m *Machine) notPrepared(cause *fault.Error) {
+	m.Emit(event.Warning, "making the workspace failed: %v", cause)
+	m.handOver(m.noticeKey(), Waiting, m.notice(noWorkspace, m.inUse().Terminal), fenced(cause.Message))
+}
+
+func (m *Machine) fetch() work.FetchBranch { return work.FetchBranch{Sync: m.sync(*m.inUse())} }
+
+// fetched lets the round start whatever the remote said. Only a push has to reach it.
+func (m *Machine) fetched(fetched work.BranchFetched) {
+	w := m.inUse()
 	ready := m.Issue.readied(w.Name)
 	ready.Fetched, ready.Advice = true, nil
-	w.Edited = w.Edited || w.Work != "" && outcome.Work != w.Work
-	w.Work = cmp.Or(outcome.Synced.Work, w.Work)
-	for _, advice := range outcome.Synced.Advice {
+	w.Edited = w.Edited || w.Work != "" && fetched.Before != w.Work
+	w.Work = cmp.Or(fetched.Work, w.Work)
+	for _, advice := range fetched.Advice {
 		ready.Advice = append(ready.Advice, fit(advice, maxRefusal))
 	}
-	if outcome.Error != nil {
-		m.emit(event.Warning, "fetching %s failed, so the round may lack other people's commits: %v", m.Issue.Branch(), outcome.Error)
-	} else if outcome.Synced.Taken {
-		m.emit(event.IssueFetched, "took in other people's commits on %s", m.Issue.Branch())
+	if fetched.Failure != nil {
+		m.Emit(event.Warning, "fetching %s failed, so the round may lack other people's commits: %v", m.Issue.Branch(), fetched.Failure)
+	} else if fetched.Taken {
+		m.Emit(event.IssueFetched, "took in other people's commits on %s", m.Issue.Branch())
 	}
 	if len(ready.Advice) > 0 {
-		m.dropTurn() // The prompt has to say so.
+		m.dropTurn() // The prompt has to be written again, with the advice.
 		return
 	}
 	m.goOn()
 }
+
+func (m *Machine) notFetched(cause *fault.Error) { m.fetched(work.BranchFetched{Failure: cause}) }
 
 func (m *Machine) goOn() {
 	if m.hasContainer(m.Issue.Turn.Choice) { // It may have been removed meanwhile.
@@ -112,43 +134,44 @@ func (m *Machine) goOn() {
 	}
 }
 
-// save follows each run of the agent. Without checkpoints it only finds out whether a file has changed.
-func (m *Machine) save() {
+// beginSaving follows each run of the agent. Without checkpoints it only finds out whether a file has changed.
+func (m *Machine) beginSaving() {
 	if m.Issue.Workspace().own() {
-		m.begin(Saving)
+		m.Begin(work.Saving)
 	} else {
 		m.rest()
 	}
 }
 
-func (m *Machine) saved(w *Workspace, outcome checkpoint.Outcome) {
-	i := &m.Issue
-	if m.rest(); outcome.Error != nil {
-		w.Unoffered = true
-		m.unsaved(*w, outcome.Error.Message)
-		return
-	}
-	if outcome.Work != w.Work {
-		w.Work, w.Unoffered, i.Spent.Unchanged = outcome.Work, true, 0
+func (m *Machine) save() work.Save { return work.Save{Workspace: m.Workspace()} }
+
+func (m *Machine) saved(saved work.Saved) {
+	i, w := &m.Issue, m.Issue.workspace(m.Issue.Current)
+	m.rest()
+	if saved.Work != w.Work {
+		w.Work, w.Unoffered, i.Spent.Unchanged = saved.Work, true, 0
 	} else if i.History[len(i.History)-1].Tag != "" { // A run that was cut off is no round.
 		i.Spent.Unchanged++
 	}
 	if w.checkpointed() {
-		m.record(checkpoint.Round, outcome.Content)
+		m.Record(checkpoint.Round, saved.Content)
 	}
 }
 
 // rest ends the activity, and lets go of the results that were held back for it.
 func (m *Machine) rest() {
-	m.begin(Idle)
+	m.Begin(work.Idle)
 	for n := range m.Issue.Outbox {
 		m.Issue.Outbox[n].NotBefore = time.Time{}
 	}
 }
 
-// unsaved lets no round follow one that could not be gone back to, unless a person says so.
-func (m *Machine) unsaved(w Workspace, reason string) {
-	m.emit(event.Warning, "the checkpoint after the last run failed: %s", reason)
+// notSaved lets no round follow one that could not be gone back to, unless a person says so.
+func (m *Machine) notSaved(cause *fault.Error) {
+	w, reason := m.Issue.workspace(m.Issue.Current), cause.Message
+	m.rest()
+	w.Unoffered = true
+	m.Emit(event.Warning, "the checkpoint after the last run failed: %s", reason)
 	switch _, wait := m.wanted(); {
 	case w.Policy.Off:
 	case wait == nil:

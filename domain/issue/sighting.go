@@ -16,7 +16,7 @@ func (m *Machine) See(project string, item Item, began time.Time) bool {
 	switch {
 	case !i.Known():
 		if p := m.Stored.Config().Projects[project]; Takes(p, item) {
-			*i = Issue{Key: Key(project, item.Number), Project: project, Tracker: p.Tracker.String(), Counters: i.Counters, Remote: i.Remote, Item: item, SeenAt: m.Now}
+			*i = Issue{Key: Key(project, item.Number), Project: project, Tracker: p.Tracker.String(), Base: i.Base, Counters: i.Counters, Remote: i.Remote, Item: item, SeenAt: m.Now}
 			m.queued("queued")
 			i.Unvetted = true
 			m.Settle()
@@ -50,17 +50,18 @@ func (m *Machine) see(item Item) {
 	i := &m.Issue
 	was := i.Item
 	item = item.orAsLastSeen(was)
-	if i.Item, i.SeenAt = item, m.Now; reflect.DeepEqual(item, was) {
+	i.Item, i.SeenAt, i.UpdatedAt = item, m.Now, m.Now
+	if reflect.DeepEqual(item, was) {
 		return
 	}
 	moved := item.State != was.State
 	switch {
 	case moved:
-		m.emit(event.IssueMoved, "a person moved it to %s", item.StateName)
+		m.Emit(event.IssueMoved, "a person moved it to %s", item.StateName)
 		m.overrule(Overruled{MovedTo: item.StateName})
 		i.Shelved = item.State.withPerson()
 	case i.lostAccount(was, item):
-		m.emit(event.IssueMoved, "a person took it from %s", i.Account)
+		m.Emit(event.IssueMoved, "a person took it from %s", i.Account)
 		m.overrule(Overruled{Unassigned: true})
 	}
 	if p := m.project(); Takes(p, item) && (moved || routed(p, item, i.Account) != routed(p, was, i.Account)) {
@@ -106,7 +107,7 @@ func (m *Machine) stopRun(why Overruled) {
 
 func (m *Machine) queued(how string) (account string) {
 	account = routed(m.project(), m.Issue.standing(), m.Issue.Account)
-	m.emit(event.IssueQueued, "%s for %s", how, account)
+	m.Emit(event.IssueQueued, "%s for %s", how, account)
 	return account
 }
 

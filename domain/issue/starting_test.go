@@ -8,6 +8,7 @@ import (
 
 	"agentsctl/domain/dispatch"
 	"agentsctl/domain/issue"
+	"agentsctl/domain/work"
 )
 
 func TestItemsStartByPriorityAndThenByNumber(t *testing.T) {
@@ -168,11 +169,11 @@ func TestAPoolPassesOverATerminalThatIsDown(t *testing.T) {
 
 func TestAnUrgentItemOvertakesOneThatHasNotBeenMarked(t *testing.T) {
 	w := newWorld(t)
-	w.slow = issue.Preparing
+	w.slow = work.Preparing
 	w.queue(1, "bot")
 	w.open(2, "bot").Priority = issue.Urgent
 	w.move(2, issue.Todo)
-	w.slow = issue.Idle
+	w.slow = work.Idle
 	w.settle()
 	w.answer(2, "[review]")
 	w.wantStarts("GW-2-1 GW-1-1")
@@ -180,10 +181,10 @@ func TestAnUrgentItemOvertakesOneThatHasNotBeenMarked(t *testing.T) {
 
 func TestAPromptIsMadeAgainIfTheItemChangesBeforeItsLaunch(t *testing.T) {
 	w := newWorld(t)
-	w.slow = issue.Preparing
+	w.slow = work.Preparing
 	w.queue(1, "bot")
 	w.comment(1, "owner", "One more thing.")
-	w.slow = issue.Idle
+	w.slow = work.Idle
 	w.settle()
 	w.wantPrompt(1, "One more thing.")
 	w.wantStarts("GW-1-1")
@@ -199,7 +200,7 @@ func TestALabelThatIsAddedDuringARunJoinsItsGroup(t *testing.T) {
 
 func TestAnItemThatWaitsForACheckpointTakesNoSeatElsewhere(t *testing.T) {
 	w := newWorld(t)
-	w.slow = issue.Saving
+	w.slow = work.Saving
 	w.queue(1, "bot")
 	w.answer(1, "[question]")
 	w.after(time.Minute)

@@ -11,6 +11,7 @@ import (
 	"agentsctl/domain/dispatch"
 	"agentsctl/domain/issue"
 	"agentsctl/domain/run"
+	"agentsctl/domain/work"
 )
 
 // What people do.
@@ -94,11 +95,11 @@ func (w *world) ask(number int, request func(*issue.Machine) error) (err error) 
 }
 
 func (w *world) rollBack(number int, id string) error {
-	return w.ask(number, func(m *issue.Machine) error { return m.Rollback(fmt.Sprint(w.now), id) })
+	return w.ask(number, func(m *issue.Machine) error { return m.RollBack(fmt.Sprint(w.now), work.Target{Checkpoint: id}) })
 }
 
 func (w *world) forget(number int) error {
-	return w.ask(number, func(m *issue.Machine) error { return m.Forget(fmt.Sprint(w.now), false) })
+	return w.ask(number, func(m *issue.Machine) error { return m.Delete(fmt.Sprint(w.now), false) })
 }
 
 func (w *world) abandon(terminal string) {

@@ -6,10 +6,7 @@ import (
 	"strings"
 
 	"agentsctl/domain/checkpoint"
-	"agentsctl/domain/event"
-	"agentsctl/domain/fault"
-	"agentsctl/domain/run"
-	"agentsctl/domain/travel"
+	"agentsctl/domain/work"
 )
 
 // Workspace is where an item's runs work on one terminal.
@@ -80,7 +77,12 @@ func OwnerOf(branch string) (key string, ok bool) {
 func (i Issue) Workspace() Workspace { return *i.workspace(i.Current) }
 
 func (i Issue) workspace(name string) *Workspace {
-	if n := slices.IndexFunc(i.Workspaces, func(w Workspace) bool { return w.Name == name }); n >= 0 {
+	return i.firstWorkspace(func(w Workspace) bool { return w.Name == name })
+}
+
+// firstWorkspace returns an empty workspace if none matches.
+func (i Issue) firstWorkspace(matches func(Workspace) bool) *Workspace {
+	if n := slices.IndexFunc(i.Workspaces, matches); n >= 0 {
 		return &i.Workspaces[n]
 	}
 	return &Workspace{}
@@ -106,97 +108,18 @@ func (m *Machine) workspaceFor(choice Choice) string {
 	return w.Name
 }
 
-// Due returns the activity that needs a request to a terminal now, or Idle, and the workspace
-// that it is about. Runs are not among them: the dispatcher starts those.
-func (m *Machine) Due() (Activity, Workspace) {
-	switch i := m.Issue; {
-	case i.Halted || i.Activity == Working:
-		return Idle, Workspace{}
-	case i.Activity == Preparing || i.Activity == Fetching || i.Activity == Noting && i.Turn != nil:
-		return i.Activity, *i.workspace(i.Turn.Workspace)
-	case i.Activity.Secures():
-		return i.Activity, i.Workspace()
-	case i.Activity == Searching:
-		return Searching, i.searched()
-	case i.Activity == Freeing:
-		return Freeing, i.vacated()
-	case !i.Occupied():
-		return Idle, Workspace{}
-	case Activity(i.Errand.Doing) == Deleting:
-		return Deleting, i.Workspaces[0]
-	default:
-		return Activity(i.Errand.Doing), i.Workspace()
-	}
+// Workspace implements work.Rules.
+func (m *Machine) Workspace() work.Workspace { return m.target(m.Issue.Workspace()) }
+
+// target names one of the issue's workspaces in an operation.
+func (m *Machine) target(w Workspace) work.Workspace {
+	return work.Workspace{Name: w.Name, Terminal: w.Terminal, Policy: w.Policy, Intent: m.Issue.Intent, Era: m.Issue.Era}
 }
 
-// Finish takes in the result of the activity that Due named.
-func (m *Machine) Finish(outcome checkpoint.Outcome) {
-	i := &m.Issue
-	due, w := m.Due()
-	switch {
-	case due == Idle || outcome.Intent != i.Intent || outcome.Era != i.Era:
-		return
-	case due == Preparing:
-		m.prepared(i.workspace(w.Name), outcome)
-	case due == Fetching:
-		m.fetched(i.workspace(w.Name), outcome)
-	case due == Noting:
-		m.noted(i.workspace(w.Name), outcome)
-	case due == Searching:
-		m.found(i.workspace(w.Name), outcome)
-	case due == Saving:
-		m.saved(i.workspace(w.Name), outcome)
-	case due == Pushing:
-		m.pushed(outcome)
-	case due == Freeing:
-		m.freed(i.workspace(w.Name), outcome)
-	default:
-		m.finishErrand(due, outcome)
+// inUse returns the workspace of the turn in hand or, with no turn, the one that was last used.
+func (m *Machine) inUse() *Workspace {
+	if turn := m.Issue.Turn; turn != nil {
+		return m.Issue.workspace(turn.Workspace)
 	}
-	m.Settle()
-}
-
-// HasFilesOn reports whether anything of the item's is on a terminal, if only logs.
-func (i Issue) HasFilesOn(terminal string) bool {
-	return slices.ContainsFunc(i.Workspaces, func(w Workspace) bool { return w.Terminal == terminal && !w.Abandoned })
-}
-
-// HasWorkspaceOn reports whether the loss of a terminal would cost the item work.
-func (i Issue) HasWorkspaceOn(terminal string) bool {
-	return slices.ContainsFunc(i.Workspaces, func(w Workspace) bool { return w.Terminal == terminal && w.usable() })
-}
-
-// Abandon takes a person's word that a terminal is gone. The item goes on from its mirror, or starts afresh, wherever it can.
-func (m *Machine) Abandon(terminal string) {
-	i := &m.Issue
-	if !i.HasFilesOn(terminal) && (i.Heir == nil || i.Heir.Heritage.Mirror != terminal) {
-		return
-	}
-	if i.HasWorkspaceOn(terminal) {
-		m.emit(event.Warning, "terminal %s was abandoned, with the item's workspace on it", terminal)
-	}
-	m.bequeath(terminal)
-	freeing := i.Activity == Freeing && i.vacated().Terminal == terminal || i.Activity == Searching && i.searched().Terminal == terminal
-	for n, w := range i.Workspaces {
-		i.Workspaces[n].Abandoned = w.Abandoned || w.Terminal == terminal || w.Dir == "" && w.Heritage != nil && w.Heritage.Mirror == terminal
-	}
-	switch gone := i.Workspace().Abandoned; {
-	case !m.Marked():
-		m.Sit("")
-	case gone && m.Run.Phase != run.Ended:
-		if m.Run.HoldsSlot() {
-			m.Changes.Leftovers = append(m.Changes.Leftovers, travel.Leftover{Terminal: terminal, Run: new(*m.Run)})
-		}
-		ended, events := m.Run.Abandon(m.Now)
-		*m.Run, m.Changes.Events = ended, append(m.Changes.Events, events...)
-		m.Collect()
-	}
-	if i.Activity.Secures() && i.Workspace().Abandoned || freeing {
-		m.rest()
-	}
-	if i.Workspace().Abandoned && i.Errand.Doing != "" {
-		m.failErrand(fault.New(fault.Refused, "terminal %s was abandoned", terminal))
-		i.Errand.Doing = ""
-	}
-	m.Settle()
+	return m.Issue.workspace(m.Issue.Current)
 }

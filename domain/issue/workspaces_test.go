@@ -6,6 +6,7 @@ import (
 
 	"agentsctl/domain/dispatch"
 	"agentsctl/domain/issue"
+	"agentsctl/domain/work"
 )
 
 func TestAnItemsOwnWorkspaceIsCheckpointedBeforeItsFirstRoundAndAfterEach(t *testing.T) {
@@ -23,7 +24,7 @@ func TestAnItemsOwnWorkspaceIsCheckpointedBeforeItsFirstRoundAndAfterEach(t *tes
 
 func TestAFixedWorkdirIsSharedAndHasNoCheckpoints(t *testing.T) {
 	w := newWorld(t)
-	w.fails = issue.Preparing
+	w.fails = work.Preparing
 	w.queue(1, "shared-bot")
 	w.equal("where it works", w.command(1).Dir, "/srv/app")
 	w.answer(1, "[review]")
@@ -33,7 +34,7 @@ func TestAFixedWorkdirIsSharedAndHasNoCheckpoints(t *testing.T) {
 
 func TestAResultWaitsForItsCheckpointButNotForLong(t *testing.T) {
 	w := newWorld(t)
-	w.slow = issue.Saving
+	w.slow = work.Saving
 	w.queue(1, "bot")
 	w.answer(1, "[progress]")
 	w.wantComments(1, 1)
@@ -44,10 +45,10 @@ func TestAResultWaitsForItsCheckpointButNotForLong(t *testing.T) {
 
 func TestAWorkspaceThatCannotBeMadeOrSavedGoesToTheOwner(t *testing.T) {
 	w := newWorld(t)
-	w.fails = issue.Preparing
+	w.fails = work.Preparing
 	w.queue(1, "bot")
 	w.wantComment(1, -1, "could not be made on terminal box", "the disk is full")
-	w.fails = issue.Saving
+	w.fails = work.Saving
 	w.sendBack(1, "bot")
 	w.answer(1, "[progress] Kept.")
 	w.wantComment(1, -2, "Kept.")
@@ -83,11 +84,11 @@ func TestNothingRunsAfterARollbackThatWasCutShort(t *testing.T) {
 	w := newWorld(t)
 	w.queue(1, "bot")
 	w.answer(1, "[review]")
-	w.fails = issue.RollingBack
+	w.fails = work.RollingBack
 	w.must(w.rollBack(1, "c1"))
 	w.sendBack(1, "bot")
 	w.wantWait(1, dispatch.Errand, "the disk is full", "issue rollback GW-1 GW-1-c1")
-	w.fails = issue.Idle
+	w.fails = work.Idle
 	w.must(w.rollBack(1, "c1"))
 	w.wantStarts("GW-1-1 GW-1-2")
 }

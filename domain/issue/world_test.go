@@ -20,6 +20,7 @@ import (
 	"agentsctl/domain/fault"
 	"agentsctl/domain/issue"
 	"agentsctl/domain/run"
+	"agentsctl/domain/work"
 )
 
 // failer is what the world needs of a test or of a property.
@@ -36,7 +37,8 @@ type world struct {
 	config config.Config
 	epoch  run.Epoch
 	// paused stands for a controller that is down.
-	paused bool
+	paused    bool
+	upgrading bool
 
 	records   map[string]*record
 	holds     map[string][]dispatch.Hold
@@ -60,7 +62,7 @@ type world struct {
 	launches []launch
 	tried    map[string]bool
 	// fails has the terminal fail an activity, and slow has it wait.
-	fails, slow issue.Activity
+	fails, slow work.Activity
 	// idle has agents change no file.
 	idle bool
 }
@@ -155,6 +157,8 @@ type stored struct {
 	*record
 }
 
+func (s stored) Upgrading() bool { return s.upgrading }
+
 func (s stored) Config() config.Config { return s.config }
 
 func (s stored) Checkpoint(number int) (checkpoint.Record, bool) {
@@ -177,7 +181,7 @@ func (w *world) load(number int) *issue.Machine {
 		w.records[key(number)] = &record{issue: []byte("{}"), checkpoints: map[int]checkpoint.Record{}}
 	}
 	r := w.records[key(number)]
-	m := &issue.Machine{Issue: r.decoded, Stored: stored{w, r}, Now: w.tick()}
+	m := issue.NewMachine(r.decoded, nil, stored{w, r}, w.tick())
 	if r.run != nil {
 		m.Run = new(*r.run)
 	}
@@ -243,7 +247,7 @@ func (w *world) numbers() []int { return slices.Sorted(maps.Keys(w.items)) }
 
 // stages are what the actors do. Each reports whether it did anything.
 func (w *world) stages() []func() bool {
-	return []func() bool{w.poll, w.each(w.watch), w.each(w.drive), w.each(w.collect), w.each(w.work), w.each(w.chore), w.admit, w.grant}
+	return []func() bool{w.poll, w.each(w.watch), w.each(w.drive), w.each(w.collect), w.each(w.operate), w.each(w.chore), w.admit, w.grant}
 }
 
 func (w *world) each(do func(number int) bool) func() bool {
@@ -427,16 +431,44 @@ func (w *world) collect(number int) bool {
 	return w.load(number).Collectable() && w.commit(number, (*issue.Machine).Collect)
 }
 
-func (w *world) work(number int) bool {
-	due, space := w.load(number).Due()
-	return due != issue.Idle && due != w.slow && !w.down[space.Terminal] && w.commit(number, func(m *issue.Machine) {
-		outcome := checkpoint.Outcome{Intent: m.Issue.Intent, Era: m.Issue.Era, Sandbox: "/root/workspaces/" + space.Name, Content: checkpoint.Content{Tree: "tree"}}
-		if outcome.Work = fmt.Sprint("work-", w.items[number].edits); due == issue.Fetching || due == issue.Pushing {
-			outcome.Synced, outcome.Error = w.sync(number, due)
+// operate performs the operation that is due.
+func (w *world) operate(number int) bool {
+	m := w.load(number)
+	activity, due := m.CurrentActivity(), m.Due()
+	if due == nil || activity == w.slow || w.down[due.Target().Terminal] {
+		return false
+	}
+	result, err := w.perform(number, due)
+	if activity == w.fails {
+		err = fault.New(fault.Failed, "the disk is full")
+	}
+	return w.commit(number, func(m *issue.Machine) { m.Finish(work.OutcomeOf(due, result, err)) })
+}
+
+func (w *world) perform(number int, due work.Operation) (work.Result, error) {
+	saved := work.Saved{Content: checkpoint.Content{Tree: "tree"}, Work: fmt.Sprint("work-", w.items[number].edits)}
+	switch op := due.(type) {
+	case work.Prepare, work.Recover:
+		return work.Prepared{Dir: "/root/workspaces/" + op.Target().Name, Saved: saved}, nil
+	case work.Save:
+		return saved, nil
+	case work.FetchBranch:
+		synced, failure := w.sync(number, issue.Fetching)
+		return work.BranchFetched{Before: saved.Work, Synced: synced, Failure: failure}, nil
+	case work.PushBranch:
+		synced, failure := w.sync(number, work.Pushing)
+		if failure != nil {
+			return nil, failure
 		}
-		if due == w.fails {
-			outcome.Error = fault.New(fault.Failed, "the disk is full")
-		}
-		m.Finish(outcome)
-	})
+		return work.BranchPushed{Synced: synced}, nil
+	case work.Search:
+		return op.Judge(work.Evidence{Digest: saved.Work}), nil
+	case work.PrepareRollback:
+		return work.RollbackPrepared{}, nil
+	case work.Restore:
+		return work.Restored{}, nil
+	case work.Delete:
+		return work.Deleted{}, nil
+	}
+	return work.Done{}, nil
 }

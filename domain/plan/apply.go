@@ -9,6 +9,7 @@ import (
 	"agentsctl/domain/config"
 	"agentsctl/domain/event"
 	"agentsctl/domain/fault"
+	"agentsctl/domain/work"
 )
 
 // ApplyOptions is what a person can ask of an apply.
@@ -40,21 +41,21 @@ func (m *Machine) Applicable(options ApplyOptions) (ApplyOptions, error) {
 		return options, fault.New(fault.Invalid, "--branch is for a plan whose source is a git URL, and that of %s is not; leave it out", p.ID)
 	case config.IsBadBranch(options.Branch):
 		return options, fault.New(fault.Invalid, "git allows no branch to be named %q; choose another name", options.Branch)
-	case p.Errand.Activity == Applying && !p.Occupied():
-		return p.Errand.Apply, nil
+	case p.Request.Activity == work.Applying && !p.Request.InProgress():
+		return p.Request.Apply, nil
 	case p.State.final() || p.Phase == Action:
 		return options, p.refusal("applied")
-	case p.Occupied():
-		return options, p.occupied("applied")
+	case p.Request.InProgress():
+		return options, m.ErrOccupied("applied")
 	case p.Phase == Strategize || p.Sandbox == "":
 		return refuse("unfinished", "none of its steps has run")
-	case p.Interrupted && p.State == Processing || p.State == Errored && (m.Run != nil || p.Try.Leftover != nil):
+	case p.Interrupted && p.State == Processing || p.State == Errored && (m.Run != nil || p.Try.Abandoned != nil):
 		return refuse("processing", "it was stopped in the middle of a step; resume it, or roll it back")
 	case p.State == Processing:
 		return refuse("processing", "it is running; wait for it, or first: agentsctl plan pause %s", p.ID)
 	case p.Activity == SavingFailure && p.State == Errored:
 		return refuse("processing", "its sandbox holds a failed step that is not yet undone; resume it, or roll it back")
-	case p.Activity == Restoring || p.Activity == RollingBack:
+	case p.Activity == Restoring || p.Activity == work.RollingBack:
 		return refuse("processing", "its sandbox is half restored; resume it, or roll it back")
 	case p.NextStep() < p.TotalSteps && !options.Partial:
 		return refuse("unfinished", "these steps are not complete: %s\nTo apply what there is, add --partial", NameSome(m.Unfinished()))
@@ -70,24 +71,55 @@ func (m *Machine) Applicable(options ApplyOptions) (ApplyOptions, error) {
 func (m *Machine) Apply(request string, options ApplyOptions) error {
 	p := &m.Plan
 	if p.State == Applied {
-		return nil
+		return m.CheckAppliedAsAsked(options)
 	}
 	options, err := m.Applicable(options)
 	if err = cmp.Or(err, m.OutOfReach()); err != nil {
 		return err
 	}
-	if p.Errand.Activity == Applying {
-		p.Errand.Request = request
+	if p.Request.Activity == work.Applying {
+		p.Request.ID = request
 		return m.Resume(nil)
 	}
-	errand := Errand{Request: request, Activity: Staging, Apply: options}
-	if options.Branch != "" {
-		errand.Activity = Pushing
-	}
-	if m.beginApply(errand); m.settings().Place != "" { // The steps have worked on the original.
+	m.beginApply(request, options)
+	if m.settings().Place != "" { // The steps have worked on the original.
 		m.applied()
 	}
 	return nil
+}
+
+// CheckAppliedAsAsked refuses to call an applied plan done if options ask for files that its apply left out.
+func (m *Machine) CheckAppliedAsAsked(options ApplyOptions) error {
+	if p := m.Plan; p.State == Applied && options.IncludeIgnored && p.Delivered.Ignored > 0 {
+		return fault.Refusal(p.obstacle(), "plan %s was applied without what git ignores, and cannot be applied again; copy those files from %s on %s", p.ID, p.Sandbox, p.Terminal)
+	}
+	return nil
+}
+
+func (m *Machine) beginApply(requestID string, options ApplyOptions) {
+	p, first := &m.Plan, work.Staging
+	if options.Branch != "" {
+		first = work.Pushing
+	}
+	if p.State == Complete {
+		p.Error = ""
+	}
+	m.BeginRequest(work.Request{ID: requestID, Activity: first})
+	p.Request.Apply = options
+	p.Phase, p.Paused, p.ApplyWhenDone = Apply, false, false
+	p.FirstApply = cmp.Or(p.FirstApply, m.Now)
+	m.Emit(event.ApplyBegun, "applying")
+}
+
+// Delivery says where the plan's changes go.
+func (m *Machine) Delivery(options ApplyOptions) work.Delivery {
+	settings := m.settings()
+	return work.Delivery{
+		Workspace: m.Workspace(), Guard: checkpoint.Guard{Baseline: m.Plan.Baseline, Patterns: settings.Protect},
+		Dir: m.SourceHere(), URL: settings.Source.URL, Commit: m.Plan.Commit,
+		IncludeIgnored: options.IncludeIgnored, Rules: settings.Copy,
+		Submodules: settings.Submodules, SubmodulesKnown: settings.SubmodulesKnown,
+	}
 }
 
 // ApplyAtEnd has the plan applied as soon as its steps are complete.
@@ -102,8 +134,8 @@ func (m *Machine) ApplyAtEnd(attended bool) error {
 	return nil
 }
 
-// CommitMessage describes what the steps left uncommitted.
-func (m *Machine) CommitMessage() string {
+// commitMessage describes what the steps left uncommitted.
+func (m *Machine) commitMessage() string {
 	message := fmt.Sprintf("%s\n\nMade by agentsctl plan %s.\n", m.Plan.Name, m.Plan.ID)
 	if done := m.stepNames(0, m.Plan.NextStep()); len(done) > 0 {
 		message += "Steps: " + NameSome(done) + "\n"
@@ -114,32 +146,52 @@ func (m *Machine) CommitMessage() string {
 	return message
 }
 
-func (m *Machine) staged(delivered checkpoint.Delivered) {
+func (m *Machine) push() work.Push {
+	options := m.Plan.Request.Apply
+	return work.Push{Delivery: m.Delivery(options), Branch: options.Branch, Message: m.commitMessage(), At: m.Plan.FirstApply}
+}
+
+func (m *Machine) pushed(pushed work.Delivered) {
+	m.Plan.Delivered = pushed.Delivered
+	m.Plan.Delivered.Branch = m.Plan.Request.Apply.Branch
+	m.applied()
+}
+
+func (m *Machine) stage() work.Stage { return work.Stage{Delivery: m.Delivery(m.Plan.Request.Apply)} }
+
+func (m *Machine) staged(staged work.Delivered) {
 	p := &m.Plan
-	if p.Delivered = delivered; delivered.Move.From == "" {
+	p.Delivered = staged.Delivered
+	if staged.Move.From == "" {
 		m.applied()
 		return
 	}
-	p.Errand.Activity, p.Delivered.CheckpointID = Applying, m.record(checkpoint.PreApply, delivered.Before).CheckpointID
-	m.newIntent()
+	p.Delivered.CheckpointID = m.Record(checkpoint.PreApply, staged.Before).ID
+	p.Request.Activity = work.Applying
+	m.NewIntent()
 }
 
-func (m *Machine) finishApplying(outcome checkpoint.Outcome) {
-	switch {
-	case outcome.Undone != nil:
-		m.dropErrand(outcome.Undone)
-	case outcome.Error != nil:
-		m.Fail("the apply was cut short, and the source may hold a part of it: " + outcome.Error.Message)
-	default:
-		m.applied()
+func (m *Machine) write() work.Apply {
+	return work.Apply{Workspace: m.Workspace(), Move: m.Plan.Delivered.Move, Dir: m.SourceHere()}
+}
+
+func (m *Machine) written(applied work.Applied) {
+	if applied.Undone != nil {
+		m.dropRequest(applied.Undone)
+		return
 	}
+	m.applied()
+}
+
+func (m *Machine) writeFailed(cause *fault.Error) {
+	m.Fail("the apply was cut short, and the source may hold a part of it: " + cause.Message)
 }
 
 func (m *Machine) applied() {
 	p := &m.Plan
-	p.Errand.Activity, p.State = Idle, Applied
-	m.newIntent()
-	m.emit(event.PlanApplied, "%s", m.Result())
+	p.Request.Activity, p.State = work.Idle, Applied
+	m.NewIntent()
+	m.Emit(event.PlanApplied, "%s", m.Result())
 }
 
 // Result says what became of an applied plan's changes.
@@ -150,7 +202,7 @@ func (m *Machine) Result() string {
 	case delivered.Commit != "":
 		lines = append(lines, fmt.Sprintf("pushed %s to the branch %s of %s, at %.12s", Count(delivered.Changes, "change"), delivered.Branch, source.URL, delivered.Commit))
 	case delivered.Changes > 0:
-		lines = append(lines, fmt.Sprintf("applied %s to %s", Count(delivered.Changes, "change"), cmp.Or(m.Plan.Errand.Dir, source.Dir)))
+		lines = append(lines, fmt.Sprintf("applied %s to %s", Count(delivered.Changes, "change"), cmp.Or(m.Plan.Request.Dir, source.Dir)))
 	default:
 		lines = append(lines, "applied: there was nothing to change")
 	}

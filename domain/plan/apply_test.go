@@ -3,10 +3,10 @@ package plan_test
 import (
 	"testing"
 
-	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/event"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/plan"
+	"agentsctl/domain/work"
 )
 
 const withSource = "source: /src\n" + twoSteps
@@ -43,13 +43,13 @@ func TestAnApplyThatWasUndoneCanBeTriedAgain(t *testing.T) {
 	h.must(func(m *plan.Machine) error { return m.Apply("request", plan.ApplyOptions{}) })
 	h.act("")
 	h.do(func(m *plan.Machine) {
-		m.Finish(checkpoint.Outcome{Intent: h.plan.Intent, Undone: fault.New(fault.Failed, "disk full")})
+		m.Finish(work.OutcomeOf(m.Due(), work.Applied{Undone: fault.New(fault.Failed, "disk full")}, nil))
 	})
-	h.expectError(h.plan.Errand.Failure, "nothing was applied: disk full")
+	h.expectError(h.plan.Request.Failure, "nothing was applied: disk full")
 	if h.plan.State != plan.Complete || h.plan.Phase != plan.Execute {
 		t.Fatalf("got %s in phase %s", h, h.plan.Phase)
 	}
-	h.expectError(h.rollback(plan.Target{Checkpoint: "c4"}), "paths of the source")
+	h.expectError(h.rollback(work.Target{Checkpoint: "c4"}), "paths of the source")
 	h.must(func(m *plan.Machine) error { return m.Apply("again", plan.ApplyOptions{}) })
 	if h.settle(); h.plan.State != plan.Applied {
 		t.Errorf("got %s", h)
@@ -63,8 +63,8 @@ func TestAnApplyThatIsStuckHalfWayAllowsNothingElse(t *testing.T) {
 	h.act("")
 	h.act("the source is gone")
 	h.expectText(h.plan.Error, "may hold a part", "the source is gone")
-	h.expectError(h.rollback(plan.Target{Checkpoint: "c1"}), "plan apply p")
-	h.expectError(h.machine().Deletable(), "plan apply p")
+	h.expectError(h.rollback(work.Target{Checkpoint: "c1"}), "plan apply p")
+	h.expectError(h.machine().CheckDeletable(false), "plan apply p")
 	h.expectError(h.deleteCheckpoint("c4"), "not finished")
 	h.must(func(m *plan.Machine) error { return m.Apply("again", plan.ApplyOptions{}) })
 	h.settle()
@@ -101,7 +101,7 @@ func TestABranchIsForAGitSourceAndMustBeWellNamed(t *testing.T) {
 
 func TestAPlanIsDeletedOnlyAtRestAndAfterItsFiles(t *testing.T) {
 	h := started(t, twoSteps)
-	remove := func(m *plan.Machine) error { return m.Delete("request") }
+	remove := func(m *plan.Machine) error { return m.Delete("request", false) }
 	h.expectError(h.try(remove), "plan cancel p")
 	h.play(success, crash)
 	h.must(remove)

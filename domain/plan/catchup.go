@@ -1,14 +1,13 @@
 package plan
 
 import (
-	"cmp"
 	"encoding/json"
 	"time"
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/event"
 	"agentsctl/domain/run"
-	"agentsctl/domain/travel"
+	"agentsctl/domain/work"
 )
 
 // Bookkeeping is a plan as it stood at one of its launches. The run's directory keeps it,
@@ -18,12 +17,14 @@ type Bookkeeping struct {
 	Step Step `json:"step"`
 }
 
-// Bookkeeping returns that for the run in hand.
-func (m *Machine) Bookkeeping() Bookkeeping {
-	if m.Plan.Proposing() {
-		return Bookkeeping{Plan: m.Plan}
+// Bookkeeping implements work.Owner.
+func (m *Machine) Bookkeeping() json.RawMessage {
+	kept := Bookkeeping{Plan: m.Plan}
+	if !m.Plan.Proposing() {
+		kept.Step = m.stepAt(m.Plan.NextStep())
 	}
-	return Bookkeeping{m.Plan, m.stepAt(m.Plan.NextStep())}
+	encoded, _ := json.Marshal(kept) // Both have been stored as JSON.
+	return encoded
 }
 
 // forgotten stands for a step that was written after the backup, and that no run recorded.
@@ -38,18 +39,13 @@ func forgotten(index int) *Step {
 // for each, in order. The last is then adopted like any launch that is in doubt.
 func (m *Machine) CatchUp(launched run.Run, then Bookkeeping) {
 	was, now := m.Plan, then.Plan
-	if m.Run != nil && m.Run.Number != launched.Number {
-		if m.Run.HoldsSlot() && m.Run.Terminal != now.Terminal { // As when it was abandoned there.
-			m.Changes.Leftovers = append(m.Changes.Leftovers, travel.Leftover{Terminal: m.Run.Terminal, Run: m.Run})
-		}
-		m.overtake(now.LastCompleted > was.LastCompleted || now.Activity == Verifying)
-	}
+	launched.Unwanted = launched.Unwanted || was.State == Cancelled
+	launched.Suspended = was.Interrupted
+	m.AdoptRun(launched, now.LastCompleted > was.LastCompleted || now.Activity == Verifying)
 	m.skipTo(now, launched.QueuedAt)
 	if !now.Proposing() {
 		m.put(&then.Step)
 	}
-	launched.Unwanted, launched.Suspended = launched.Unwanted || was.State == Cancelled, was.Interrupted
-	m.Run = &launched
 }
 
 // skipTo puts the plan where a later record of it stands.
@@ -74,8 +70,9 @@ func (m *Machine) skipTo(now Plan, at time.Time) {
 		}
 		m.put(&step)
 	}
-	now.Errand, now.Interrupted, now.Era, now.Runs = Errand{}, was.Interrupted, max(was.Era, now.Era), max(was.Runs, now.Runs)
-	if now.State = Processing; was.State == Cancelled { // Since the restore.
+	now.Base = was.CaughtUpWith(now.Base)
+	now.Request, now.Interrupted, now.State = Request{}, was.Interrupted, Processing
+	if was.State == Cancelled { // Since the restore.
 		now.State = Cancelled
 	}
 	m.Plan = now
@@ -86,27 +83,15 @@ func (m *Machine) skipTo(now Plan, at time.Time) {
 func (m *Machine) follow(arrived Plan) {
 	was := m.Plan
 	if m.Run != nil {
-		m.overtake(arrived.LastCompleted > was.LastCompleted)
+		m.OvertakeRun(arrived.LastCompleted > was.LastCompleted)
 	}
 	m.skipTo(arrived, m.Now)
 	p := &m.Plan
 	p.Intent, p.Paused = max(p.Intent, was.Intent), p.Paused || was.Paused
-	m.emit(event.PlanCaughtUp, "it was moved from %s to %s after the backup; %d of %s are complete", was.Terminal, p.Terminal, p.NextStep(), Count(p.TotalSteps, "step"))
+	m.Emit(event.PlanCaughtUp, "it was moved from %s to %s after the backup; %d of %s are complete", was.Terminal, p.Terminal, p.NextStep(), Count(p.TotalSteps, "step"))
 	if p.State == Processing {
 		m.advance(0)
 	}
-}
-
-// overtake books the run in hand, which a later one shows to be over.
-func (m *Machine) overtake(succeeded bool) {
-	r := *m.Run
-	if r.Phase != run.Ended {
-		r.Phase, r.StartedAt, r.EndedAt = run.Ended, cmp.Or(r.StartedAt, r.QueuedAt), m.Now
-		if !succeeded {
-			r.Result = run.Result{Class: run.Lost, Detail: "its result was not in the backup"}
-		}
-	}
-	m.Run, m.Changes.Finished = nil, &r
 }
 
 // recall makes the record of a checkpoint that was taken after the backup. Its counts are not known.
@@ -132,8 +117,8 @@ func (m *Machine) recall(good Position, at time.Time) {
 
 // Remains is what a terminal shows of a plan besides its launches.
 type Remains struct {
-	// Intent is that of the last change to the sandbox, and Errand of the last that a person asked for.
-	Intent, Errand uint64
+	// Intent is that of the last change to the sandbox, and Requested of the last that a person asked for.
+	Intent, Requested uint64
 	// Stopped says that the last run was asked to stop.
 	Stopped bool
 	Deleted bool
@@ -146,8 +131,8 @@ type Remains struct {
 func (m *Machine) CaughtUp(was Plan, remains Remains) {
 	p := &m.Plan
 	if remains.Deleted {
-		p.Errand = Errand{}
-		m.erase("")
+		p.Request = Request{}
+		m.EraseRecords()
 		return
 	}
 	var arrived Plan
@@ -156,27 +141,27 @@ func (m *Machine) CaughtUp(was Plan, remains Remains) {
 		return
 	}
 	if p.Runs > was.Runs {
-		m.emit(event.PlanCaughtUp, "took in %s from after the backup; %d of %s are complete", Count(p.Runs-was.Runs, "run"), p.NextStep(), Count(p.TotalSteps, "step"))
+		m.Emit(event.PlanCaughtUp, "took in %s from after the backup; %d of %s are complete", Count(p.Runs-was.Runs, "run"), p.NextStep(), Count(p.TotalSteps, "step"))
 	}
-	changed, byErrand := remains.Intent > p.Intent, remains.Errand > p.Intent
-	stopped := remains.Stopped && m.Run != nil && m.Run.HoldsSlot() && !m.Run.Unwanted
+	changed, byRequest := remains.Intent > p.Intent, remains.Requested > p.Intent
+	stopped := remains.Stopped && m.HoldsSlot() && !m.Run.Unwanted
 	if p.Paused, p.Halting = p.Paused || was.Paused, p.Halting || was.Halting; stopped || p.Halting {
-		m.withdrawRun()
+		m.WithdrawRun()
 	}
 	if changed {
 		p.Intent = remains.Intent + 1
 	}
 	switch {
 	case p.State.final():
-	case byErrand:
+	case byRequest:
 		m.doubt("it was rolled back or applied after the backup, so its sandbox may not be where its steps say. " +
 			"Look with `agentsctl plan diff " + p.ID + "`, and roll back to a checkpoint if it is not.")
 	case changed && p.hasStepInHand():
 		if m.Run != nil {
-			m.overtake(false)
+			m.OvertakeRun(false)
 		}
-		m.begin(Idle)
-		p.Try.Dirty, p.Try.Leftover = false, nil
+		m.Begin(work.Idle)
+		p.Try.Dirty, p.Try.Abandoned = false, nil
 		m.doubt(m.title() + " failed or was stopped after the backup, and was undone.")
 	case stopped:
 		m.doubt(m.title() + " was stopped after the backup, as by `plan cancel`. A resume undoes it, and runs it again.")
@@ -187,6 +172,6 @@ func (m *Machine) doubt(reason string) {
 	if m.Plan.State == Processing {
 		m.Fail(reason)
 	} else {
-		m.emit(event.Warning, "%s", reason)
+		m.Emit(event.Warning, "%s", reason)
 	}
 }

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"testing"
@@ -9,6 +10,7 @@ import (
 
 	"agentsctl/domain/plan"
 	"agentsctl/domain/run"
+	"agentsctl/domain/work"
 )
 
 func (h *harness) backup() *harness {
@@ -40,13 +42,17 @@ func TestAnyBackupCatchesUpWithTheLastLaunch(t *testing.T) {
 				restored, since = h.backup(), nil
 			}
 			if !h.plan.Driven() && rapid.Bool().Draw(t, "rolls back") {
-				_ = h.rollback(plan.Target{Before: rapid.SampledFrom([]string{"a", "b", "c"}).Draw(t, "before")})
+				_ = h.rollback(work.Target{Before: rapid.SampledFrom([]string{"a", "b", "c"}).Draw(t, "before")})
 			} else if !h.plan.Driven() {
 				_ = h.resume(nil)
 			}
 			queued := h.run != nil && h.run.Phase == run.Queued
 			if h.move(t, rapid.SampledFrom(classes).Draw(t, "class")); queued {
-				since, last = append(since, launch{*h.run, h.machine().Bookkeeping()}), h.backup()
+				kept := launch{run: *h.run}
+				if err := json.Unmarshal(h.machine().Bookkeeping(), &kept.then); err != nil {
+					t.Fatal(err)
+				}
+				since, last = append(since, kept), h.backup()
 			}
 		}
 		if len(since) == 0 {

@@ -2,9 +2,9 @@ package plan
 
 import (
 	"agentsctl/domain/checkpoint"
-	"agentsctl/domain/config"
 	"agentsctl/domain/event"
 	"agentsctl/domain/fault"
+	"agentsctl/domain/work"
 )
 
 // NotUploaded is the reason of the refusal to start a plan whose source has yet to be sent.
@@ -15,20 +15,6 @@ func (m *Machine) Uploaded(tree, times string) {
 	if m.Plan.Phase == Action && m.settings().Source.Uploaded {
 		m.Plan.Seed, m.Plan.SeedTimes = tree, times
 	}
-}
-
-// SourceAtClient reports whether only the command line can reach the source, and so apply to it.
-func (m *Machine) SourceAtClient() bool {
-	s := m.settings()
-	return s.Source.Uploaded || s.SourceOn == config.Local && m.Plan.Terminal != config.Local
-}
-
-// SourceHere returns the source's directory if the plan's terminal has that.
-func (m *Machine) SourceHere() string {
-	if s := m.settings(); !s.Source.Uploaded && (s.SourceOn == "" || s.SourceOn == m.Plan.Terminal) {
-		return s.Source.Dir
-	}
-	return ""
 }
 
 // OutOfReach returns why the terminal cannot apply the plan; nil if it can.
@@ -46,11 +32,11 @@ func (m *Machine) OutOfReach() error {
 }
 
 // AwaitsClient reports whether an apply at a client has begun, and has not been seen to end.
-func (p Plan) AwaitsClient() bool { return p.Errand.Activity == Applying && p.Errand.Dir != "" }
+func (p Plan) AwaitsClient() bool { return p.Request.Activity == work.Applying && p.Request.Dir != "" }
 
 // CancelledAtClient reports whether the plan was cancelled with such an apply, and that has yet to be taken back.
 func (p Plan) CancelledAtClient() bool {
-	return p.State == Cancelled && p.Phase == Apply && p.Errand.Dir != "" && p.Errand.Activity == Idle
+	return p.State == Cancelled && p.Phase == Apply && p.Request.Dir != "" && p.Request.Activity == work.Idle
 }
 
 // Staged is an apply that a client has weighed against a directory of its own.
@@ -69,15 +55,17 @@ func (m *Machine) BeginAtClient(options ApplyOptions, staged Staged) error {
 	switch {
 	case err != nil:
 		return err
-	case p.Errand.Activity == Applying:
+	case p.Request.Activity == work.Applying:
 		return p.halfApplied("applied again")
 	case staged.Intent != p.Intent || staged.Dir == "":
 		return fault.New(fault.Refused, "plan %s has changed since its changes were read, so nothing was applied; apply again", p.ID)
 	}
-	m.beginApply(Errand{Activity: Staging, Apply: options, Dir: staged.Dir})
-	if m.staged(staged.Delivered); p.Errand.Activity == Applying {
-		p.Errand.Failure = fault.New(fault.Failed, "an apply to %s has begun, and that may hold a part of it. To finish it, on that machine: agentsctl plan apply %s", staged.Dir, p.ID)
-		p.State, p.Error = Errored, p.Errand.Failure.Message
+	m.beginApply("", options)
+	p.Request.Dir = staged.Dir
+	m.staged(work.Delivered{Delivered: staged.Delivered})
+	if p.Request.Activity == work.Applying {
+		p.Request.Failure = fault.New(fault.Failed, "an apply to %s has begun, and that may hold a part of it. To finish it, on that machine: agentsctl plan apply %s", staged.Dir, p.ID)
+		p.State, p.Error = Errored, p.Request.Failure.Message
 	}
 	return nil
 }
@@ -85,22 +73,10 @@ func (m *Machine) BeginAtClient(options ApplyOptions, staged Staged) error {
 // EndAtClient takes in the end of the apply that a checkpoint began. undone is why it was taken back, if it was.
 func (m *Machine) EndAtClient(checkpointID string, undone *fault.Error) {
 	if p := &m.Plan; p.AwaitsClient() && p.Delivered.CheckpointID == checkpointID {
-		p.State, p.Error, p.Errand.Failure = Processing, "", nil
-		m.finishApplying(checkpoint.Outcome{Undone: undone})
+		p.State, p.Error, p.Request.Failure = Processing, "", nil
+		m.written(work.Applied{Undone: undone})
 	} else if p.CancelledAtClient() && p.Delivered.CheckpointID == checkpointID && undone != nil {
 		p.Phase, p.Error = Execute, ""
-		m.emit(event.ApplyFailed, "nothing was applied: %s", undone.Message)
-	}
-}
-
-func (m *Machine) beginApply(errand Errand) {
-	p := &m.Plan
-	if p.State == Complete {
-		p.Error = ""
-	}
-	m.undertake(errand)
-	m.emit(event.ApplyBegun, "applying")
-	if p.Phase, p.Paused, p.ApplyWhenDone = Apply, false, false; p.FirstApply.IsZero() {
-		p.FirstApply = m.Now
+		m.Emit(event.ApplyFailed, "nothing was applied: %s", undone.Message)
 	}
 }

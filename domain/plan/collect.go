@@ -8,27 +8,24 @@ import (
 
 	"agentsctl/domain/event"
 	"agentsctl/domain/run"
+	"agentsctl/domain/work"
 )
 
 // Collectable reports whether Collect has anything to do. An undriven plan leaves
 // its result waiting for a resume; a cancelled one will have none.
 func (m *Machine) Collectable() bool {
-	return m.Run != nil && m.Run.Phase == run.Ended && (m.Plan.Driven() || m.Plan.State == Cancelled) &&
-		!m.Plan.errandOverrides() && !m.onlySavingIsLeft()
+	return m.Run != nil && m.Run.Phase == run.Ended && (m.Plan.Driven() || m.Plan.State == Cancelled) && !m.Plan.requestOverrides()
 }
 
 // Collect takes in the result of the plan's run, once, if that run has ended.
 func (m *Machine) Collect() {
-	if m.Collectable() {
-		m.collect()
+	if !m.Collectable() {
+		return
 	}
-}
-
-func (m *Machine) collect() {
 	p, r := &m.Plan, m.retireRun()
 	switch {
 	case p.State == Cancelled:
-		m.begin(Idle)
+		m.Begin(work.Idle)
 	case p.Try.Discard:
 		p.Try.Discard = false
 		m.undo()
@@ -39,7 +36,7 @@ func (m *Machine) collect() {
 	case r.Result.Class == run.ThreadLost && r.Thread != "" && !p.Try.Rebuilt:
 		p.Try.Rebuilt = true
 		m.noteFailure(r.Result)
-		m.emit(event.StepFailed, "%s lost its thread and starts a new one: %s", m.title(), r.Result.Detail)
+		m.Emit(event.StepFailed, "%s lost its thread and starts a new one: %s", m.title(), r.Result.Detail)
 		m.undo()
 	default:
 		m.fail(r.Result)
@@ -65,16 +62,16 @@ func (m *Machine) retireRun() run.Run {
 		return r
 	}
 	step.StartedAt, step.Container = cmp.Or(step.StartedAt, r.StartedAt), r.Container
-	if p.Activity == Working || !r.Result.Succeeded() {
+	if p.Activity == work.Working || !r.Result.Succeeded() {
 		step.Run = r.ID()
 	}
-	if p.Activity == Working {
+	if p.Activity == work.Working {
 		step.Message, step.Denied = r.Result.Message, r.Result.Denied
 	}
 	if len(r.Result.Denied) > 0 && !p.Proposing() {
 		denied := r.Agent + " was denied: " + strings.Join(r.Result.Denied, "; ")
 		step.Message = strings.TrimSpace(step.Message + "\n\n(" + denied + ")")
-		m.emit(event.Warning, "%s: %s. If it needs that, raise the agent's `permissions`", m.title(), denied)
+		m.Emit(event.Warning, "%s: %s. If it needs that, raise the agent's `permissions`", m.title(), denied)
 	}
 	return r
 }
@@ -99,18 +96,18 @@ func (m *Machine) cutOff(r run.Run) {
 	delays := m.Stored.Config().Runs.RetryAfter
 	switch {
 	case result.Class == run.UsageLimit:
-		m.emit(event.StepCutOff, "%s\nIt goes on when the limit resets", what)
+		m.Emit(event.StepCutOff, "%s\nIt goes on when the limit resets", what)
 		m.advance(0) // The dispatcher's hold on the agent does the waiting.
 	case result.Class == run.Auth:
-		m.begin(Idle)
+		m.Begin(work.Idle)
 		m.Fail(fmt.Sprintf("%s\nIts work so far is kept. Mend the login of %s on %s.", what, r.Agent, r.Terminal))
 	case p.Try.CutOffs < len(delays):
 		delay := delays[p.Try.CutOffs].Duration
 		p.Try.CutOffs++
-		m.emit(event.StepCutOff, "%s\nRetry %d/%d in %s, keeping its work", what, p.Try.CutOffs, len(delays), delay)
+		m.Emit(event.StepCutOff, "%s\nRetry %d/%d in %s, keeping its work", what, p.Try.CutOffs, len(delays), delay)
 		m.advance(delay)
 	default:
-		m.begin(Idle)
+		m.Begin(work.Idle)
 		m.Fail(what + "\nNo retry is left. Its work so far is kept.")
 	}
 }
@@ -139,36 +136,15 @@ func (m *Machine) fail(result run.Result) {
 	what := fmt.Sprintf("%s failed (%s): %s", m.title(), result.Class, step.Detail)
 	switch {
 	case result.Class == run.Stopped:
-		m.emit(event.StepFailed, "%s stopped", m.title())
+		m.Emit(event.StepFailed, "%s stopped", m.title())
 	case p.stopping():
-		m.emit(event.StepFailed, "%s", what)
+		m.Emit(event.StepFailed, "%s", what)
 	case p.Try.Failures < step.Spec.Retries:
 		p.Try.Failures++
-		m.emit(event.StepFailed, "%s\nRetry %d/%d", what, p.Try.Failures, step.Spec.Retries)
+		m.Emit(event.StepFailed, "%s\nRetry %d/%d", what, p.Try.Failures, step.Spec.Retries)
 	default:
 		p.Try.GiveUp = what
-		m.emit(event.StepFailed, "%s failed", m.title())
+		m.Emit(event.StepFailed, "%s failed", m.title())
 	}
 	m.undo()
-}
-
-func (m *Machine) undo() {
-	if m.Plan.Undoable && m.Plan.Try.Dirty {
-		m.begin(SavingFailure)
-		return
-	}
-	m.afterUndo()
-}
-
-func (m *Machine) afterUndo() {
-	try := &m.Plan.Try
-	reason := try.GiveUp
-	try.GiveUp, try.Dirty = "", false
-	switch {
-	case reason == "":
-		m.advance(0)
-	case !m.constrainIfSpent():
-		m.begin(Idle)
-		m.Fail(reason)
-	}
 }

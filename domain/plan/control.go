@@ -6,7 +6,7 @@ import (
 	"agentsctl/domain/event"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/run"
-	"agentsctl/domain/travel"
+	"agentsctl/domain/work"
 )
 
 // Start sets a created plan going, or the steps that its agent has proposed. With approve,
@@ -23,11 +23,11 @@ func (m *Machine) Start(approve bool) error {
 		if p.Phase, p.State = Execute, Processing; p.Proposing() {
 			p.Phase = Strategize
 		}
-		m.begin(Preparing)
-		m.emit(event.PlanStarted, "plan %s (%s): %s on %s", p.Name, p.ID, p.extent(), p.Terminal)
+		m.Begin(work.Preparing)
+		m.Emit(event.PlanStarted, "plan %s (%s): %s on %s", p.Name, p.ID, p.extent(), p.Terminal)
 	case p.awaitsApproval() && p.State == Complete:
 		p.Phase, p.State = Execute, Processing
-		m.emit(event.PlanStarted, "plan %s (%s): %s on %s", p.Name, p.ID, p.extent(), p.Terminal)
+		m.Emit(event.PlanStarted, "plan %s (%s): %s on %s", p.Name, p.ID, p.extent(), p.Terminal)
 		m.advance(0)
 	case !p.Driven() && p.State != Complete:
 		return fault.New(fault.Refused, "plan %s was started before; to go on: agentsctl plan resume %[1]s", p.ID)
@@ -42,14 +42,14 @@ func (m *Machine) Pause() error {
 	if p.Phase == Action || p.State == Complete || p.State.final() {
 		return p.refusal("paused")
 	}
-	if p.Phase == Apply || p.Errand.Activity == Deleting {
-		return p.occupied("paused")
+	if p.Phase == Apply || p.Request.Activity == work.Deleting {
+		return m.ErrOccupied("paused")
 	}
 	if !p.Paused && p.State == Processing {
-		m.emit(event.PlanPausing, "asked to pause")
+		m.Emit(event.PlanPausing, "asked to pause")
 	}
 	p.Paused = true
-	if p.State == Processing && p.Activity == Working && !p.errandWaits() && m.dropQueuedRun() {
+	if p.State == Processing && p.Activity == work.Working && !p.requestWaits() && m.dropQueuedRun() {
 		m.advance(0)
 	}
 	return nil
@@ -58,26 +58,26 @@ func (m *Machine) Pause() error {
 // Halt is Ctrl-C: the step in hand is stopped and undone, with no retry.
 func (m *Machine) Halt() {
 	p := &m.Plan
-	if p.State != Processing || p.Phase == Apply || p.Errand.Activity == Deleting {
+	if p.State != Processing || p.Phase == Apply || p.Request.Activity == work.Deleting {
 		return
 	}
-	if p.Occupied() {
+	if p.Request.InProgress() {
 		p.Paused = true
 		return
 	}
-	m.emit(event.PlanPausing, "asked to stop the step in hand")
+	m.Emit(event.PlanPausing, "asked to stop the step in hand")
 	// Halting starts no run, so any controller may see it through.
 	p.Halting, p.Paused, p.Interrupted = true, true, false
 	switch {
-	case p.Activity == Preparing:
+	case p.Activity == work.Preparing:
 		m.Fail("interrupted before the first step")
-	case p.Activity == Working && m.dropQueuedRun():
+	case p.Activity == work.Working && m.dropQueuedRun():
 		if p.Try.Dirty {
 			m.tellAgent("The last try at this step was stopped.")
 		}
 		m.undo()
 	default:
-		m.withdrawRun()
+		m.WithdrawRun()
 	}
 }
 
@@ -90,45 +90,50 @@ func (m *Machine) Cancel() error {
 	if p.State.final() {
 		return p.refusal("cancelled")
 	}
-	// A push or a move can hang on another machine. The other errands end by themselves.
-	if p.Occupied() && p.Errand.Activity != Pushing && p.Errand.Activity != Moving {
-		return p.occupied("cancelled")
+	// A push or a move can hang on another machine. The other requests end by themselves.
+	if p.Request.InProgress() && p.Request.Activity != work.Pushing && p.Request.Activity != work.Moving {
+		return m.ErrOccupied("cancelled")
 	}
+	m.cancel()
+	return nil
+}
+
+func (m *Machine) cancel() {
+	p := &m.Plan
 	if p.hasStepInHand() && m.step().State == Processing {
 		m.step().State = Cancelled
 	}
 	p.State, p.Error, p.Paused, p.Interrupted, p.Halting = Cancelled, "", false, false, false
-	switch p.Errand.Activity {
-	case Pushing:
-		p.Error = "It was cancelled during its push, so the branch " + p.Errand.Apply.Branch + " may exist."
-	case Moving:
-		m.leave(p.Errand.To)
-	case Applying:
+	switch p.Request.Activity {
+	case work.Pushing:
+		p.Error = "It was cancelled during its push, so the branch " + p.Request.Apply.Branch + " may exist."
+	case work.Moving:
+		m.leave(p.Request.To)
+	case work.Applying:
 		p.Error = "Its source may hold a part of its changes: agentsctl checkpoint diff " + p.ID + " " + p.Delivered.CheckpointID
 		m.giveUpApply()
 	default:
 	}
-	if p.Errand.Activity != Idle {
-		p.Errand.Activity, p.Errand.Failure = Idle, fault.New(fault.Refused, "plan %s was cancelled. %s", p.ID, p.Error)
+	if p.Request.Activity != work.Idle {
+		p.Request.Activity, p.Request.Failure = work.Idle, fault.New(fault.Refused, "plan %s was cancelled. %s", p.ID, p.Error)
 	}
-	m.withdrawRun()
-	if left := p.Try.Leftover; left != nil {
+	m.WithdrawRun()
+	if left := p.Try.Abandoned; left != nil {
 		p.Error = fmt.Sprintf("If %s is still there, the abandoned run %s goes on until it ends or times out.", p.Terminal, left.Dir())
 	}
-	m.emit(event.PlanCancelled, "cancelled")
+	m.Emit(event.PlanCancelled, "cancelled")
 	m.Collect()
-	return nil
 }
 
 // giveUpApply sees to the temporary files that it may have left in the source.
 func (m *Machine) giveUpApply() {
 	p := &m.Plan
-	if p.Errand.Dir != "" {
-		p.Error += "\nTo take that back, on the machine that has " + p.Errand.Dir + ": agentsctl plan cancel " + p.ID
+	if p.Request.Dir != "" {
+		p.Error += "\nTo take that back, on the machine that has " + p.Request.Dir + ": agentsctl plan cancel " + p.ID
 		return
 	}
-	apply := travel.Apply{Workspace: p.WorkspaceName(), Dir: m.SourceHere(), Move: p.Delivered.Move, Intent: p.Intent}
-	m.Changes.Leftovers = append(m.Changes.Leftovers, travel.Leftover{Terminal: p.Terminal, Apply: &apply})
+	apply := work.UnfinishedApply{Workspace: p.WorkspaceName(), Dir: m.SourceHere(), Move: p.Delivered.Move, Intent: p.Intent}
+	m.CleanUpLater(work.Cleanup{Terminal: p.Terminal, Apply: &apply})
 }
 
 // Interrupt notes that the plan's controller is stopping. A run that has started
@@ -139,8 +144,8 @@ func (m *Machine) Interrupt() { m.interrupt(event.PlanInterrupted, "was stopped"
 func (m *Machine) Orphan() { m.interrupt(event.PlanOrphaned, "ended without warning") }
 
 func (m *Machine) interrupt(kind event.Type, how string) {
-	if p := &m.Plan; p.Occupied() {
-		p.Paused = p.Paused || p.Doing() == rollingBack || p.Errand.Activity == Moving // Any controller sees an errand through, but no step may follow.
+	if p := &m.Plan; p.Request.InProgress() {
+		p.Paused = p.Paused || p.Request.IsRollback() || p.Request.Activity == work.Moving // Any controller sees a request through, but no step may follow.
 		return
 	}
 	if !m.Plan.Driven() || m.Plan.Halting {
@@ -148,7 +153,7 @@ func (m *Machine) interrupt(kind event.Type, how string) {
 	}
 	m.Plan.Interrupted = true
 	m.suspendRun(true)
-	m.emit(kind, "interrupted: its controller %s. A step that had started runs on.", how)
+	m.Emit(kind, "interrupted: its controller %s. A step that had started runs on.", how)
 }
 
 // TakeOver undoes Interrupt, for a controller that drives every plan.
@@ -158,27 +163,7 @@ func (m *Machine) TakeOver() {
 	}
 	m.Plan.Interrupted = false
 	m.suspendRun(false)
-	m.emit(event.PlanResumed, "taken over by a server")
-}
-
-// Abandon takes a person's word that the plan's terminal is gone. With a mirror, the plan goes on there. If not, and
-// the terminal returns after all, a resume first makes sure that the old run is over, so two never share the sandbox.
-func (m *Machine) Abandon() {
-	p := &m.Plan
-	how, rescued := m.Rescue()
-	if m.Run != nil && m.Run.HoldsSlot() {
-		leftover := *m.Run
-		*m.Run, m.Changes.Events = leftover.Abandon(m.Now)
-		m.noteFailure(m.retireRun().Result)
-		p.Try.Dirty, p.Try.Discard, p.Try.Leftover = true, false, &leftover
-		m.begin(Reclaiming)
-	}
-	if rescued {
-		m.rescue(how)
-		return
-	}
-	m.Fail(fmt.Sprintf("terminal %s was abandoned, with this plan's sandbox on it. "+
-		"Run the plan's file again with another --terminal, or resume if %[1]s comes back.", p.Terminal))
+	m.Emit(event.PlanResumed, "taken over by a server")
 }
 
 // dropQueuedRun lets go of the plan's run if it is still queued, and reports whether it was.
@@ -186,15 +171,9 @@ func (m *Machine) dropQueuedRun() bool {
 	if m.Run == nil || m.Run.Phase != run.Queued {
 		return false
 	}
-	m.withdrawRun()
+	m.WithdrawRun()
 	m.retireRun()
 	return true
-}
-
-func (m *Machine) withdrawRun() {
-	if m.Run != nil && m.Run.Phase != run.Ended {
-		*m.Run = m.Run.Withdraw(m.Now)
-	}
 }
 
 // obstacle names why a plan cannot be resumed; empty if it can.

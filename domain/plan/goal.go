@@ -10,6 +10,7 @@ import (
 	"agentsctl/domain/document"
 	"agentsctl/domain/event"
 	"agentsctl/domain/run"
+	"agentsctl/domain/work"
 )
 
 // newProposal returns the step in hand of a plan that has a goal and, as yet, no steps. It is
@@ -77,14 +78,14 @@ func (m *Machine) propose() {
 		m.fail(run.Result{Class: run.Crash, Detail: "the proposed steps are not valid:\n" + err.Error()})
 		return
 	}
-	m.begin(Reviewing)
+	m.Begin(Reviewing)
 }
 
 // review takes back anything that the agent changed, and settles its steps.
-func (m *Machine) review(outcome checkpoint.Outcome) {
+func (m *Machine) review(saved work.Saved) {
 	p := &m.Plan
 	steps, err := m.readProposal(m.step().Message)
-	changed := len(outcome.Breaches) > 0
+	changed := len(saved.Breaches) > 0
 	switch {
 	case err != nil: // The config has changed since.
 		m.fail(run.Result{Class: run.Crash, Detail: "the proposed steps are not valid:\n" + err.Error()})
@@ -93,20 +94,20 @@ func (m *Machine) review(outcome checkpoint.Outcome) {
 		m.constrain("the agent changed the sandbox while it was only to propose steps", "")
 		return
 	}
-	if p.Undo = (Undo{}); p.Undoable && outcome.Content.Tree != p.LastGood.Tree {
-		p.Undo.Move = checkpoint.Move{From: outcome.Content.Tree, To: p.LastGood.Tree}
+	if p.Undo = (Undo{}); p.Undoable && saved.Content.Tree != p.LastGood.Tree {
+		p.Undo.Move = checkpoint.Move{From: saved.Content.Tree, To: p.LastGood.Tree}
 	}
 	if changed {
 		p.Undo.Notice = "the agent changed the sandbox while it was only to propose steps; that is undone, and kept in checkpoint " +
-			m.record(checkpoint.Failure, outcome.Content).CheckpointID
+			m.Record(checkpoint.Failure, saved.Content).ID
 	}
 	p.Proposal, p.Try, p.Threads, p.TotalSteps = Step{}, Try{}, nil, len(steps)
 	for i, step := range steps {
 		m.settle(i, step)
 	}
-	m.emit(event.PlanProposed, "%s proposed:\n%s", Count(len(steps), "step"), describeSteps(steps))
+	m.Emit(event.PlanProposed, "%s proposed:\n%s", Count(len(steps), "step"), describeSteps(steps))
 	if p.Undo.Move.From != "" {
-		m.begin(Restoring)
+		m.Begin(Restoring)
 	} else {
 		m.advance(0)
 	}

@@ -14,7 +14,7 @@ import (
 	"agentsctl/domain/fault"
 	"agentsctl/domain/plan"
 	"agentsctl/domain/run"
-	"agentsctl/domain/travel"
+	"agentsctl/domain/work"
 )
 
 // failer is what testing.T and rapid.T share.
@@ -34,13 +34,14 @@ type harness struct {
 	config    config.Config
 	resources map[string]container.Resource
 	now       time.Time
+	upgrading bool
 
 	finished    []run.Run
 	checkpoints []checkpoint.Record
 	retired     map[string]plan.Retired
 	bookmarks   map[string]plan.Bookmark
 	events      []event.Event
-	leftovers   []travel.Leftover
+	leftovers   []work.Cleanup
 	lifted      string
 	erased      bool
 	// source is what has been applied.
@@ -83,6 +84,7 @@ func (h *harness) Resource(name string) (container.Resource, bool) {
 
 func (h *harness) Settings() plan.Settings { return h.settings }
 func (h *harness) Config() config.Config   { return h.config }
+func (h *harness) Upgrading() bool         { return h.upgrading }
 
 func (h *harness) spec(text string) *plan.Spec {
 	h.t.Helper()
@@ -116,7 +118,7 @@ func started(t failer, text string) *harness {
 }
 
 func (h *harness) machine() *plan.Machine {
-	m := &plan.Machine{Plan: h.plan, Stored: h, Now: h.now}
+	m := plan.NewMachine(h.plan, nil, h, h.now)
 	if h.run != nil {
 		m.Run = new(*h.run)
 	}
@@ -129,9 +131,9 @@ func (h *harness) try(transition func(*plan.Machine) error) error {
 	if err := transition(m); err != nil {
 		return err
 	}
-	h.leftovers = append(h.leftovers, m.Changes.Leftovers...)
-	stopsRun := slices.ContainsFunc(m.Changes.Leftovers, func(l travel.Leftover) bool { return l.Run != nil })
-	if old := h.run; old != nil && old.HoldsSlot() && m.Plan.Try.Leftover == nil && !stopsRun && (m.Run == nil || m.Run.ID() != old.ID()) {
+	h.leftovers = append(h.leftovers, m.Changes.Cleanups...)
+	stopsRun := slices.ContainsFunc(m.Changes.Cleanups, func(l work.Cleanup) bool { return l.Run != nil })
+	if old := h.run; old != nil && old.HoldsSlot() && m.Plan.Try.Abandoned == nil && !stopsRun && (m.Run == nil || m.Run.ID() != old.ID()) {
 		h.t.Fatalf("run %s was let go of while it may have a process", old.ID())
 	}
 	h.plan, h.run = m.Plan, m.Run
@@ -183,13 +185,13 @@ func (h *harness) resume(fixed *plan.Spec) error {
 	return h.try(func(m *plan.Machine) error { return m.Resume(fixed) })
 }
 
-func (h *harness) rollback(target plan.Target) error {
-	return h.try(func(m *plan.Machine) error { return m.Rollback("request", target) })
+func (h *harness) rollback(target work.Target) error {
+	return h.try(func(m *plan.Machine) error { return m.RollBack("request", target) })
 }
 
 func (h *harness) rollBackTo(id string, paths ...checkpoint.Path) {
 	h.t.Helper()
-	h.must(func(m *plan.Machine) error { return m.Rollback("request", plan.Target{Checkpoint: id, Paths: paths}) })
+	h.must(func(m *plan.Machine) error { return m.RollBack("request", work.Target{Checkpoint: id, Paths: paths}) })
 	h.settle()
 }
 
@@ -222,6 +224,22 @@ func (h *harness) said(kind event.Type) string {
 	return ""
 }
 
+func (h *harness) abandon() (loss work.Loss) {
+	h.do(func(m *plan.Machine) { loss = m.Abandon(m.Plan.Terminal) })
+	return loss
+}
+
+// rescue returns how the plan would go on without its terminal, and changes nothing.
+func (h *harness) rescue() *work.Rescue { return h.machine().Abandon(h.plan.Terminal).Rescue }
+
+func (h *harness) takeCheckpoint() error {
+	return h.try(func(m *plan.Machine) error {
+		_, began, err := m.BeginCheckpoint()
+		m.FinishCheckpoint(began, work.Saved{Content: checkpoint.Content{Tree: h.sandbox}})
+		return err
+	})
+}
+
 func (h *harness) goOn() {
 	h.t.Helper()
 	h.must(func(m *plan.Machine) error { return m.Resume(nil) })
@@ -232,54 +250,61 @@ func (h *harness) goOn() {
 func (h *harness) act(failure string) bool {
 	h.do((*plan.Machine).Collect)
 	due := h.machine().Due()
-	if due == plan.Idle {
+	if due == nil {
 		return false
 	}
-	outcome := checkpoint.Outcome{Error: fault.New(fault.Failed, "%s", failure)}
+	outcome := work.OutcomeOf(due, nil, fault.New(fault.Failed, "%s", failure))
 	if failure == "" {
-		outcome = h.perform(due)
+		outcome = work.OutcomeOf(due, h.perform(due), nil)
 	}
-	outcome.Intent, outcome.Era = h.plan.Intent, h.plan.Era
 	h.do(func(m *plan.Machine) { m.Finish(outcome) })
 	return true
 }
 
 // perform takes each letter of a tree for a path.
-func (h *harness) perform(due plan.Activity) checkpoint.Outcome {
-	p, now := h.plan, checkpoint.Content{Tree: h.sandbox}
+func (h *harness) perform(due work.Operation) work.Result {
 	if h.run != nil && h.run.HoldsSlot() {
-		h.t.Fatalf("%s is due while run %s may have a process", due, h.run.ID())
+		h.t.Fatalf("%T is due while run %s may have a process", due, h.run.ID())
 	}
-	outcome := checkpoint.Outcome{Sandbox: "/sandbox", Content: now}
-	switch due {
-	case plan.Restoring, plan.RollingBack:
-		if h.sandbox != p.Undo.Move.From {
-			h.t.Fatalf("the sandbox is %q, and would be moved from %q", h.sandbox, p.Undo.Move.From)
-		}
-		h.sandbox = p.Undo.Move.To
-	case plan.Rehearsing:
-		take := func(onto string) string {
-			if len(p.Errand.Rewind.Paths) == 0 {
-				return p.Errand.Rewind.Tree
-			}
-			return strings.ReplaceAll(onto, string(p.Errand.Rewind.Paths[0]), "")
-		}
-		outcome.Rehearsal = checkpoint.Rehearsal{Safety: now, Move: checkpoint.Move{From: h.sandbox, To: take(h.sandbox)}, Good: take(p.LastGood.Tree)}
-	case plan.Staging:
-		outcome.Delivered = checkpoint.Delivered{Before: checkpoint.Content{Tree: "before"}, Move: checkpoint.Move{From: "before", To: h.sandbox}, Changes: 1}
-	case plan.Arriving:
-		h.sandbox = p.LastGood.Tree
-	case plan.Moving:
-	case plan.Applying:
-		h.source = p.Delivered.Move.To
-	default:
-		for _, pattern := range h.machine().Guard().Patterns {
+	saved := work.Saved{Content: checkpoint.Content{Tree: h.sandbox}}
+	switch op := due.(type) {
+	case work.Prepare, work.Relocate:
+		return work.Prepared{Dir: "/sandbox", Saved: saved}
+	case work.Recover:
+		h.sandbox = op.Tree
+		return work.Prepared{Dir: "/sandbox"}
+	case work.Save:
+		for _, pattern := range op.Guard.Patterns {
 			if strings.Contains(h.sandbox, pattern) || pattern == "*" && h.sandbox != "" {
-				outcome.Breaches = append(outcome.Breaches, checkpoint.Breach{Path: checkpoint.Path(pattern), Rule: pattern})
+				saved.Breaches = append(saved.Breaches, checkpoint.Breach{Path: checkpoint.Path(pattern), Rule: pattern})
 			}
 		}
+		return saved
+	case work.Restore:
+		if h.sandbox != op.From {
+			h.t.Fatalf("the sandbox is %q, and would be moved from %q", h.sandbox, op.From)
+		}
+		h.sandbox = op.To
+		return work.Restored{}
+	case work.PrepareRollback:
+		take := func(onto string) string {
+			if len(op.Paths) == 0 {
+				return op.Tree
+			}
+			return strings.ReplaceAll(onto, string(op.Paths[0]), "")
+		}
+		return work.RollbackPrepared{Rehearsal: checkpoint.Rehearsal{Safety: saved.Content, Move: checkpoint.Move{From: h.sandbox, To: take(h.sandbox)}, Good: take(op.Good)}}
+	case work.Stage:
+		return work.Delivered{Delivered: checkpoint.Delivered{Before: checkpoint.Content{Tree: "before"}, Move: checkpoint.Move{From: "before", To: h.sandbox}, Changes: 1}}
+	case work.Apply:
+		h.source = op.To
+		return work.Applied{}
+	case work.Push:
+		return work.Delivered{}
+	case work.Delete:
+		return work.Deleted{}
 	}
-	return outcome
+	return work.Done{}
 }
 
 func (h *harness) settle() {
@@ -298,7 +323,7 @@ func (h *harness) launch() {
 		h.t.Fatalf("no run can start: %s", h)
 	}
 	h.run.Phase, h.run.StartedAt = run.Running, h.now
-	if h.plan.Activity == plan.Working && !h.plan.Proposing() {
+	if h.plan.Activity == work.Working && !h.plan.Proposing() {
 		h.sandbox += h.steps[h.plan.NextStep()].Spec.Name
 	}
 }

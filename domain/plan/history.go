@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/work"
 )
 
 // Retired is a completed step that a rollback took back, kept so that this can be undone.
@@ -43,7 +44,7 @@ func (s Step) afresh() *Step {
 // bookmark returns what to note of the plan as it stands, before a rollback.
 func (m *Machine) bookmark() Bookmark {
 	if p := m.Plan; p.Try.Dirty {
-		return Bookmark{Good: p.LastGood, Stopped: p.Activity != Idle}
+		return Bookmark{Good: p.LastGood, Stopped: p.Activity != work.Idle}
 	}
 	return Bookmark{}
 }
@@ -51,7 +52,7 @@ func (m *Machine) bookmark() Bookmark {
 // moveTo puts the plan where it was at a checkpoint, and returns the names of the steps
 // that this takes back. It adds to leaving what it has to write over.
 func (m *Machine) moveTo(to checkpoint.Record, leaving *Bookmark) []string {
-	p, then := &m.Plan, m.bookmarkOf(to)
+	p, then := &m.Plan, m.Stored.Bookmark(to.ID)
 	standing, incoming := m.retrace(to)
 	discarded, total := m.stepNames(standing, p.NextStep()), max(p.TotalSteps, to.LastCompleted+1)
 	if then.Displaced {
@@ -71,19 +72,12 @@ func (m *Machine) moveTo(to checkpoint.Record, leaving *Bookmark) []string {
 	}
 	p.LastCompleted, p.TotalSteps = to.LastCompleted, total
 	// An agent's thread remembers work that is no longer there.
-	p.Try, p.Threads, p.LastGood = Try{}, nil, Position{CheckpointID: to.ID, DecisionID: to.DecisionID, Tree: to.Tree}
+	p.Try, p.Threads, p.LastGood = Try{}, nil, positionOf(to)
 	if good, found := m.goodBefore(to, then); found && p.hasStepInHand() {
-		p.LastGood = Position{CheckpointID: good.ID, DecisionID: good.DecisionID, Tree: good.Tree}
+		p.LastGood = positionOf(good)
 		p.Try.Dirty, p.Undo.Stopped = true, then.Stopped
 	}
 	return discarded
-}
-
-// bookmarkOf supplies the one that an earlier release did not store for a failed step.
-func (m *Machine) bookmarkOf(record checkpoint.Record) Bookmark {
-	mark := m.Stored.Bookmark(record.ID)
-	mark.Stopped = mark.Stopped || record.Kind == checkpoint.Failure
-	return mark
 }
 
 // goodBefore returns what a step goes back to before it runs again, for a checkpoint that holds a part of it.

@@ -7,6 +7,7 @@ import (
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/document"
 	"agentsctl/domain/event"
+	"agentsctl/domain/work"
 )
 
 const maxTokens = 1_000_000_000_000
@@ -48,7 +49,7 @@ func (m *Machine) withinBudget(limit time.Duration) time.Duration {
 // constrainIfSpent reports whether it ended the plan.
 func (m *Machine) constrainIfSpent() bool {
 	spent := m.spent()
-	if spent == "" || m.Plan.errandWaits() {
+	if spent == "" || m.Plan.requestWaits() {
 		return false
 	}
 	m.constrain(spent, fmt.Sprintf("To go on, leave this state, and resume with a higher budget:\n"+
@@ -60,7 +61,7 @@ func (m *Machine) constrainIfSpent() bool {
 // the changes back, so they are looked at again after it.
 func (m *Machine) constrainIfBreached(breaches []checkpoint.Breach) bool {
 	p := &m.Plan
-	if len(breaches) == 0 || p.errandWaits() {
+	if len(breaches) == 0 || p.requestWaits() {
 		p.Unchecked = len(breaches) > 0
 		return false
 	}
@@ -75,6 +76,13 @@ func (m *Machine) constrainIfBreached(breaches []checkpoint.Breach) bool {
 	return true
 }
 
+func (m *Machine) checked(saved work.Saved) {
+	m.Plan.Unchecked = false
+	if !m.constrainIfBreached(saved.Breaches) {
+		m.advance(0)
+	}
+}
+
 func (m *Machine) constrain(rule, wayOut string) {
 	p := &m.Plan
 	if !p.Undoable {
@@ -83,15 +91,15 @@ func (m *Machine) constrain(rule, wayOut string) {
 	if p.hasStepInHand() && m.step().State == Processing {
 		m.step().State = Constrained
 	}
-	m.begin(Idle)
+	m.Begin(work.Idle)
 	p.State, p.Paused, p.Halting, p.Interrupted = Constrained, false, false, false
 	p.Error = "constrained: " + rule + "\n" + wayOut
-	m.emit(event.PlanConstrained, "%s", p.Error)
+	m.Emit(event.PlanConstrained, "%s", p.Error)
 }
 
-// Guard returns the paths that the sandbox's next checkpoint is to be checked for. An agent
+// guard returns the paths that the sandbox's next checkpoint is to be checked for. An agent
 // that only proposes steps may change none.
-func (m *Machine) Guard() checkpoint.Guard {
+func (m *Machine) guard() checkpoint.Guard {
 	if m.Plan.Activity == Reviewing {
 		return checkpoint.Guard{Baseline: m.Plan.Baseline, Patterns: []string{"*"}}
 	}

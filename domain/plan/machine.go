@@ -4,64 +4,79 @@ import (
 	"fmt"
 	"time"
 
-	"agentsctl/domain/checkpoint"
-	"agentsctl/domain/config"
-	"agentsctl/domain/container"
 	"agentsctl/domain/event"
+	"agentsctl/domain/fault"
 	"agentsctl/domain/run"
-	"agentsctl/domain/travel"
+	"agentsctl/domain/work"
 )
 
 // Stored gives a transition the records that are too many or too large to load each time.
 type Stored interface {
+	work.Stored
 	Step(index int) Step
-	Checkpoint(number int) (checkpoint.Record, bool)
 	// Retired returns the step that ended in a checkpoint.
 	Retired(checkpointID string) Retired
 	// Bookmark returns the one that goes with a checkpoint, if any does.
 	Bookmark(checkpointID string) Bookmark
 	Settings() Settings
-	Resource(name string) (container.Resource, bool)
-	Config() config.Config
 }
 
-// Machine holds a plan through one transition. Its methods change Plan and Run
-// and add to Changes; the caller commits all of that together, or nothing.
+// Machine holds a plan through one transition. See work.Machine.
 type Machine struct {
-	Plan Plan
-	// Run is the plan's current run, if it has one.
-	Run    *run.Run
+	work.Machine
+	Plan   Plan
 	Stored Stored
-	Now    time.Time
 	// Generation is the store's, which a restore raises.
 	Generation uint64
-	// By names the client whose request this is, if it is one.
-	By      string
-	Changes Changes
+	Changes    Changes
 }
+
+var _ work.Owner = (*Machine)(nil)
 
 // Changes is what a transition asks to have stored, besides the plan and its run.
 type Changes struct {
+	work.Changes
 	Steps    map[int]*Step
 	Settings *Settings
-	// Command is set when Run is new.
-	Command *run.Command
-	// Finished is a run that the plan is done with.
-	Finished   *run.Run
-	Checkpoint *checkpoint.Record
-	// Dropped is a checkpoint that was deleted.
-	Dropped *checkpoint.Record
-	Retired []Retired
+	Retired  []Retired
 	// Bookmark goes with Checkpoint.
 	Bookmark *Bookmark
-	Events   []event.Event
-	// Erased says that all the plan's records are to go, and only Events to be stored.
-	Erased bool
 	// Moved says that the plan is on another terminal, and Rescued that only its mirrored checkpoints are there.
 	Moved, Rescued bool
-	Leftovers      []travel.Leftover
 	// LiftAuthHold names an agent whose login a person has vouched for.
 	LiftAuthHold string
+}
+
+// NewMachine returns a machine for a plan and its current run, which may be nil.
+func NewMachine(p Plan, current *run.Run, stored Stored, now time.Time) *Machine {
+	m := &Machine{Plan: p, Stored: stored}
+	m.Machine = work.NewMachine(m, stored, &m.Plan.Base, &m.Plan.Request.Request, &m.Changes.Changes)
+	m.Run, m.Now = current, now
+	return m
+}
+
+// ID implements work.Rules.
+func (m *Machine) ID() string { return m.Plan.ID }
+
+// Noun implements work.Rules.
+func (m *Machine) Noun() string { return "plan" }
+
+// NextIntent implements work.Rules.
+func (m *Machine) NextIntent(last uint64) uint64 { return last + 1 }
+
+// Exists implements work.Owner.
+func (m *Machine) Exists() bool { return m.Plan.ID != "" }
+
+// Active implements work.Owner.
+func (m *Machine) Active() bool { return m.Plan.Driven() || m.Collectable() }
+
+// Ended implements work.Owner.
+func (m *Machine) Ended() bool { return m.Plan.Ended() }
+
+// Workspace implements work.Rules.
+func (m *Machine) Workspace() work.Workspace {
+	p, settings := m.Plan, m.settings()
+	return work.Workspace{Name: p.WorkspaceName(), Terminal: p.Terminal, Place: settings.Place, Policy: settings.Checkpoint, Intent: p.Intent, Era: p.Era}
 }
 
 // Create makes the machine's plan from a file. It starts nothing.
@@ -78,7 +93,7 @@ func (m *Machine) Create(id string, spec Spec) {
 	if spec.Settings.Goal != "" {
 		m.Plan.Proposal = newProposal(spec.Agent)
 	}
-	m.emit(event.PlanCreated, "created with %s", m.Plan.extent())
+	m.Emit(event.PlanCreated, "created with %s", m.Plan.extent())
 }
 
 func (p Plan) extent() string {
@@ -128,16 +143,6 @@ func (m *Machine) settings() Settings {
 	return m.Stored.Settings()
 }
 
-func (m *Machine) begin(activity Activity) {
-	m.Plan.Activity = activity
-	m.newIntent()
-}
-
-func (m *Machine) newIntent() {
-	m.Plan.Intent++
-	m.Plan.UpdatedAt = m.Now
-}
-
 // title names the step in hand to a person.
 func (m *Machine) title() string {
 	if m.Plan.Proposing() {
@@ -146,20 +151,14 @@ func (m *Machine) title() string {
 	return fmt.Sprintf("[%d/%d] %s", m.Plan.NextStep()+1, m.Plan.TotalSteps, m.step().Spec.Name)
 }
 
-func (m *Machine) emit(kind event.Type, format string, args ...any) {
-	m.Plan.UpdatedAt = m.Now
-	m.Changes.Events = append(m.Changes.Events,
-		event.Event{At: m.Now, Owner: m.Plan.ID, Type: kind, By: m.By, Message: fmt.Sprintf(format, args...)})
-}
-
 // Fail errors a processing plan. Its activity and its run are left as they are,
 // for a resume to go on with.
 func (m *Machine) Fail(reason string) {
 	p := &m.Plan
 	if p.State == Processing {
-		m.failErrand(reason)
+		m.failRequest(reason)
 	}
-	if p.State != Processing {
+	if p.State != Processing { // Giving the request up may have put an earlier state back.
 		return
 	}
 	kind := event.PlanErrored
@@ -172,8 +171,26 @@ func (m *Machine) Fail(reason string) {
 		m.step().State = Errored
 	}
 	m.suspendRun(true)
-	m.emit(kind, "%s", p.Error)
+	m.Emit(kind, "%s", p.Error)
 }
+
+// Park implements work.Owner.
+func (m *Machine) Park(reason string) { m.Fail(reason) }
+
+// MarkParked implements work.Owner.
+func (m *Machine) MarkParked(reason string) {
+	p := &m.Plan
+	if p.Request.InProgress() {
+		p.Request.Failure = fault.New(fault.Failed, "%s", reason)
+	}
+	if p.State == Processing {
+		p.State, p.Error = Errored, reason
+		m.suspendRun(true)
+	}
+}
+
+// Parked implements work.Owner.
+func (m *Machine) Parked() bool { return m.Plan.State == Errored }
 
 // ToGoOn is the last line of whatever says that a plan has stopped and can be resumed.
 func ToGoOn(id string) string { return "To go on: agentsctl plan resume " + id }

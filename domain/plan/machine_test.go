@@ -317,9 +317,9 @@ func TestResumeWithACorrectedFile(t *testing.T) {
 func TestAnAbandonedRunIsStoppedBeforeItsStepRunsAgain(t *testing.T) {
 	h := started(t, twoSteps)
 	h.launch()
-	h.do((*plan.Machine).Abandon)
+	h.abandon()
 	h.expect("errored 0/2 [a] pre_execute()")
-	if err := h.resume(nil); err != nil || h.run != nil || h.machine().Due() != plan.Reclaiming || h.plan.Try.Leftover.ID() != "p-1" {
+	if err := h.resume(nil); err != nil || h.run != nil || h.machine().CurrentActivity() != plan.Reclaiming || h.plan.Try.Abandoned.ID() != "p-1" {
 		t.Fatalf("%v: %+v", err, h.plan)
 	}
 	h.settle()

@@ -9,8 +9,8 @@
 //	   |           |
 //	   +-----------+-> SavingFailure -> Restoring -> Working again, or errored
 //
-// The activity outlasts an error, so a resume goes on from exactly there. What a
-// person asks for in between is an Errand.
+// The activity outlasts an error, so a resume goes on from exactly there. The table in
+// activities.go says what each activity asks of the terminal, and what follows it.
 package plan
 
 import (
@@ -20,6 +20,7 @@ import (
 	"agentsctl/domain/config"
 	"agentsctl/domain/container"
 	"agentsctl/domain/run"
+	"agentsctl/domain/work"
 )
 
 // Phase is the part of its life that a plan is in.
@@ -52,52 +53,6 @@ const (
 
 func (s State) final() bool { return s == Applied || s == Cancelled || s == Constrained }
 
-// Activity is what a started plan is doing, or will go on with when resumed.
-type Activity string
-
-const (
-	// Idle is the point between two tries, with the sandbox at rest.
-	Idle Activity = ""
-	// Preparing makes the sandbox and its first checkpoint.
-	Preparing Activity = "preparing"
-	// Working has a run for the step's command or agent.
-	Working Activity = "working"
-	// Verifying has a run for the step's check.
-	Verifying Activity = "verifying"
-	// Saving checkpoints a step that succeeded.
-	Saving Activity = "saving"
-	// Reclaiming makes sure that a run on an abandoned terminal is over.
-	Reclaiming Activity = "reclaiming"
-	// SavingFailure checkpoints what a failed step left.
-	SavingFailure Activity = "saving_failure"
-	// Restoring takes the sandbox back to the last good checkpoint.
-	Restoring Activity = "restoring"
-	// Reviewing looks whether an agent that was to propose steps has changed the sandbox.
-	Reviewing Activity = "reviewing"
-	// Arriving makes the sandbox again, from the mirror of a terminal that is gone.
-	Arriving Activity = "arriving"
-	// Checking looks for changes to protected paths that a rollback has left.
-	Checking Activity = "checking"
-	// RollingBack takes the sandbox to where a rollback has already moved the plan.
-	RollingBack Activity = "rolling_back"
-)
-
-// The activities that only an Errand has.
-const (
-	// Rehearsing checkpoints the sandbox, and checks that a rollback can be made.
-	Rehearsing Activity = "rehearsing"
-	// Staging checks for conflicts, and checkpoints the paths that an apply will touch.
-	Staging Activity = "staging"
-	// Applying writes to the source directory.
-	Applying Activity = "applying"
-	// Pushing pushes a branch.
-	Pushing Activity = "pushing"
-	// Moving copies the sandbox and the checkpoints to another terminal.
-	Moving Activity = "moving"
-	// Deleting removes what the plan has on its terminal.
-	Deleting Activity = "deleting"
-)
-
 // Plan is the part of a plan that changes as it runs. Its size does not depend
 // on the number of steps, which are stored apart.
 type Plan struct {
@@ -107,7 +62,6 @@ type Plan struct {
 	Session   string    `json:"session,omitempty"`
 	Sandbox   string    `json:"sandbox,omitempty"`
 	CreatedAt time.Time `json:"created_at"`
-	UpdatedAt time.Time `json:"updated_at"`
 
 	// Workspace is set once it has moved, and Others are the places that it has left, or was to go to.
 	Workspace string  `json:"workspace,omitempty"`
@@ -130,17 +84,13 @@ type Plan struct {
 	// Halting means that Ctrl-C was pressed and the step is being stopped and undone.
 	Halting bool `json:"halting,omitempty"`
 
-	Activity Activity `json:"activity,omitempty"`
-	// Intent numbers the activities, so that a late effect or result is recognised.
-	Intent uint64 `json:"intent"`
-	// Era counts the deletions of checkpoints. What was saved before one may have been swept.
-	Era  uint64 `json:"era,omitempty"`
-	Try  Try    `json:"try,omitzero"`
-	Undo Undo   `json:"undo,omitzero"`
+	work.Base
+	Try  Try  `json:"try,omitzero"`
+	Undo Undo `json:"undo,omitzero"`
 	// Unchecked says that protected paths may have changed since they were last looked at.
 	Unchecked bool `json:"unchecked,omitempty"`
-	// Errand is the last one asked for.
-	Errand Errand `json:"errand,omitzero"`
+	// Request is the last one that a person made.
+	Request Request `json:"errand,omitzero"`
 
 	// Proposal is the step in hand until an agent has proposed the real ones.
 	Proposal Step `json:"proposal,omitzero"`
@@ -167,10 +117,8 @@ type Plan struct {
 	Usage   run.Usage             `json:"usage,omitzero"`
 	// Took is the time that its runs have taken. Like Usage, no rollback lowers it.
 	Took time.Duration `json:"took,omitempty"`
-	// Counters from which ids are made. They never go down.
-	Runs        int `json:"runs"`
-	Checkpoints int `json:"checkpoints"`
-	Decisions   int `json:"decisions"`
+	// Decisions is the counter from which the ids of steps are made. It never goes down.
+	Decisions int `json:"decisions"`
 }
 
 // Position is a checkpoint and the decision that led to it.
@@ -208,8 +156,8 @@ type Try struct {
 	GiveUp string `json:"give_up,omitempty"`
 	// Note tells an agent what became of its last try.
 	Note string `json:"note,omitempty"`
-	// Leftover is an abandoned run, whose end nobody has confirmed.
-	Leftover *run.Run `json:"leftover,omitempty"`
+	// Abandoned is a run on an abandoned terminal, whose end nobody has confirmed.
+	Abandoned *run.Run `json:"leftover,omitempty"`
 }
 
 // renew grants the retries anew.

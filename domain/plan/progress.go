@@ -8,32 +8,8 @@ import (
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/event"
 	"agentsctl/domain/run"
+	"agentsctl/domain/work"
 )
-
-// Due returns the activity that needs a request to the terminal now, or Idle. Runs
-// are not among them: the dispatcher starts those.
-func (m *Machine) Due() Activity {
-	switch p := m.Plan; {
-	case !p.Driven():
-		return Idle
-	case m.errandIsDue():
-		return p.Errand.Activity
-	case m.onlySavingIsLeft():
-		return Saving
-	case p.Activity == Working || p.Activity == Verifying:
-		return Idle
-	default:
-		return p.Activity
-	}
-}
-
-// onlySavingIsLeft reports whether the step's last run has succeeded. A checkpoint
-// changes nothing, so it needs no commit before it, and one commit takes in both.
-func (m *Machine) onlySavingIsLeft() bool {
-	p := m.Plan
-	return m.Run != nil && m.Run.Phase == run.Ended && m.Run.Result.Succeeded() && p.State == Processing &&
-		m.savesStep() && !p.Try.Discard && !p.Proposing() && (p.Activity == Verifying || m.step().Spec.Verify == "")
-}
 
 // savesStep reports whether the sandbox is saved after the step in hand. With `checkpoint: false`, its hashes are
 // still needed for `protect`, and after the last step for retention to tell a person's later edits from the plan's.
@@ -42,117 +18,29 @@ func (m *Machine) savesStep() bool {
 	return p.Undoable || len(settings.Protect) > 0 || p.NextStep() == p.TotalSteps-1 && settings.Place == ""
 }
 
-// Finish takes in the result of an effect on the sandbox.
-func (m *Machine) Finish(outcome checkpoint.Outcome) {
-	p := &m.Plan
-	switch {
-	case p.State != Processing || outcome.Intent != p.Intent || outcome.Era != p.Era:
-		return
-	case m.errandIsDue():
-		m.finishErrand(outcome)
-		return
-	case m.onlySavingIsLeft():
-		m.collect()
-	case m.Run != nil:
-		return // The step was replaced while it was being saved.
-	}
-	if outcome.Error != nil {
-		m.Fail(m.describeActivity() + " failed: " + outcome.Error.Message)
-		return
-	}
-	if len(outcome.Kept) > 0 {
-		m.emit(event.Warning, "these paths were left alone, because something changed them while the sandbox was being restored:%s", checkpoint.List(outcome.Kept))
-	}
-	switch p.Activity {
-	case Preparing:
-		p.Sandbox, p.Baseline, p.Commit = outcome.Sandbox, outcome.Content.Tree, outcome.Commit
-		if p.Undoable {
-			p.LastGood = m.record(checkpoint.PreExecute, outcome.Content)
-		}
-		if settings := m.settings(); outcome.Copied.SubmodulesKnown && settings.Source.Dir != "" {
-			settings.Submodules, settings.SubmodulesKnown = outcome.Copied.Submodules, true
-			m.Changes.Settings = &settings
-		}
-		m.emit(event.PlanPrepared, "sandbox %s", p.Sandbox)
-		m.announce(outcome.Copied)
-		m.advance(0)
-	case Arriving:
-		p.Sandbox = outcome.Sandbox
-		m.emit(event.PlanPrepared, "sandbox %s", p.Sandbox)
-		m.advance(0)
-	case Saving:
-		p.LastGood = Position{Tree: outcome.Content.Tree}
-		if p.Undoable {
-			p.LastGood = m.record(checkpoint.Step, outcome.Content)
-		}
-		m.completeStep(outcome.Breaches)
-	case Checking:
-		if p.Unchecked = false; !m.constrainIfBreached(outcome.Breaches) {
-			m.advance(0)
-		}
-	case Reviewing:
-		m.review(outcome)
-	case Reclaiming:
-		p.Try.Leftover = nil
-		m.undo()
-	case SavingFailure:
-		kept := m.record(checkpoint.Failure, outcome.Content)
-		m.step().CheckpointID = kept.CheckpointID
-		p.Undo = Undo{
-			Move:   checkpoint.Move{From: kept.Tree, To: p.LastGood.Tree, Littered: len(outcome.Content.Skipped) > 0},
-			Notice: fmt.Sprintf("%s undone; what it left is in checkpoint %s", m.title(), kept.CheckpointID),
-		}
-		m.begin(Restoring)
-	case Restoring:
-		if p.Undo.Notice != "" {
-			m.emit(event.StepUndone, "%s", p.Undo.Notice)
-		}
-		m.afterUndo()
-	case RollingBack:
-		m.rolledBack(outcome.Kept)
-	default:
-	}
-}
-
-func (m *Machine) describeActivity() string {
-	switch m.Plan.Activity {
-	case Preparing, Arriving:
-		return "making the sandbox"
-	case Restoring:
-		return "undoing " + m.title()
-	case Checking:
-		return "looking at the protected paths"
-	case RollingBack:
-		return "the rollback was cut short: restoring the sandbox"
-	case Reclaiming:
-		return "stopping the abandoned run " + m.Plan.Try.Leftover.ID()
-	default:
-		return "the checkpoint after " + m.title()
-	}
-}
-
 // advance decides what follows a point of rest. A run that it queues waits for delay.
 func (m *Machine) advance(delay time.Duration) {
 	p := &m.Plan
-	m.begin(Idle)
-	if p.Undo = (Undo{}); p.awaitsApproval() && p.Approved {
+	m.Begin(work.Idle)
+	p.Undo = Undo{}
+	if p.awaitsApproval() && p.Approved {
 		p.Phase = Execute
 	}
 	switch {
-	case p.errandWaits():
+	case p.requestWaits():
 	case p.awaitsApproval():
 		p.State, p.Paused, p.Halting, p.Interrupted = Complete, false, false, false
 	case p.Unchecked:
-		m.begin(Checking)
+		m.Begin(Checking)
 	case !p.hasStepInHand():
 		m.complete()
 	case p.Halting:
 		m.Fail("interrupted at " + m.title())
 	case p.Paused:
 		p.State, m.step().State = Queued, Queued
-		m.emit(event.PlanPaused, "paused before %s", m.title())
+		m.Emit(event.PlanPaused, "paused before %s", m.title())
 	case !m.constrainIfSpent():
-		m.work(delay)
+		m.queueStep(delay)
 	}
 }
 
@@ -161,7 +49,7 @@ func (m *Machine) complete() {
 	apply := p.ApplyWhenDone && !p.Paused
 	p.State, p.Paused, p.Halting, p.Interrupted = Complete, false, false, false
 	p.ApplyWhenDone = false
-	m.emit(event.PlanCompleted, "%s complete; the result is in %s", Count(p.TotalSteps, "step"), p.Sandbox)
+	m.Emit(event.PlanCompleted, "%s complete; the result is in %s", Count(p.TotalSteps, "step"), p.Sandbox)
 	if apply {
 		if err := m.Apply("", ApplyOptions{}); err != nil { // It has moved away from its source.
 			p.Error = err.Error()
@@ -169,7 +57,7 @@ func (m *Machine) complete() {
 	}
 }
 
-func (m *Machine) work(delay time.Duration) {
+func (m *Machine) queueStep(delay time.Duration) {
 	step := m.step()
 	command := m.script(step.Spec.Run)
 	var price *run.Price
@@ -182,7 +70,7 @@ func (m *Machine) work(delay time.Duration) {
 		command = m.agentCommand(agent.Invocation())
 		price = agent.PriceOf(command.Model)
 	}
-	if !m.queue(Working, m.title(), command) {
+	if !m.queue(work.Working, m.title(), command) {
 		return
 	}
 	step.State, m.Run.Agent, m.Run.Price = Processing, step.Spec.Agent, price
@@ -192,11 +80,11 @@ func (m *Machine) work(delay time.Duration) {
 }
 
 // queue reports false if it had to fail the plan instead.
-func (m *Machine) queue(activity Activity, title string, command run.Command) bool {
+func (m *Machine) queue(activity work.Activity, title string, command run.Command) bool {
 	p, limits, spec, settings := &m.Plan, m.Stored.Config().Runs, m.step().Spec, m.settings()
 	resource, err := m.containerFor(settings, spec)
 	if err != nil {
-		m.begin(Idle)
+		m.Begin(work.Idle)
 		m.Fail(title + " cannot start: " + err.Error())
 		return false
 	}
@@ -206,7 +94,7 @@ func (m *Machine) queue(activity Activity, title string, command run.Command) bo
 	if command.Kind != run.Shell {
 		command.Stall = limits.Stall.Duration
 	}
-	m.begin(activity)
+	m.Begin(activity)
 	p.Runs++
 	m.Changes.Command = &command
 	m.Run = &run.Run{
@@ -223,14 +111,14 @@ func (m *Machine) succeed() {
 	switch {
 	case p.Proposing():
 		m.propose()
-	case p.Activity == Working && step.Spec.Verify != "" && p.stopping():
+	case p.Activity == work.Working && step.Spec.Verify != "" && p.stopping():
 		m.fail(run.Result{Class: run.Stopped, Detail: "stopped before its verify"})
-	case p.Activity == Working && step.Spec.Verify != "":
+	case p.Activity == work.Working && step.Spec.Verify != "":
 		m.verify()
 	case m.savesStep():
-		m.begin(Saving)
+		m.Begin(work.Saving)
 	default:
-		m.completeStep(nil)
+		m.completeStep(work.Saved{})
 	}
 }
 
@@ -244,17 +132,25 @@ func (m *Machine) script(text string) run.Command {
 	return run.Command{Kind: run.Shell, Input: text, Shell: cmp.Or(m.step().Spec.Shell, settings.Shell), Strict: settings.Strict}
 }
 
-func (m *Machine) completeStep(breaches []checkpoint.Breach) {
+func (m *Machine) save() work.Save { return work.Save{Workspace: m.Workspace(), Guard: m.guard()} }
+
+// completeStep is the one way in which a step completes. Its checkpoint, its result and the next
+// step's run are committed together.
+func (m *Machine) completeStep(saved work.Saved) {
 	p, step := &m.Plan, m.step()
+	p.LastGood = Position{Tree: saved.Content.Tree}
+	if p.Undoable {
+		p.LastGood = positionOf(m.Record(checkpoint.Step, saved.Content))
+	}
 	step.State, step.Failure, step.Detail = Complete, "", ""
 	step.CheckpointID, step.EndedAt = p.LastGood.CheckpointID, m.Now
 	done := fmt.Sprintf("%s done in %s", m.title(), Elapsed(step.EndedAt.Sub(step.StartedAt)))
 	if len(step.Denied) > 0 {
 		done += ", but with " + Count(len(step.Denied), "denied action")
 	}
-	m.emit(event.StepCompleted, "%s", done)
+	m.Emit(event.StepCompleted, "%s", done)
 	p.LastCompleted, p.Try = step.Index, Try{}
-	if !m.constrainIfBreached(breaches) && !m.constrainIfSpent() {
+	if !m.constrainIfBreached(saved.Breaches) && !m.constrainIfSpent() {
 		m.advance(0)
 	}
 }

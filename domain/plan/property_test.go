@@ -11,6 +11,7 @@ import (
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/plan"
 	"agentsctl/domain/run"
+	"agentsctl/domain/work"
 )
 
 var classes = []run.Class{"", "", "", run.Crash, run.Transient, run.Timeout, run.Lost, run.Auth, run.UsageLimit, run.ThreadLost}
@@ -53,7 +54,7 @@ func TestAnyHistoryLeavesAPlanThatCanFinish(t *testing.T) {
 					history[taken.ID] = history["now"]
 				}
 			}
-			if e := h.plan.Errand; e.UndoID != "" && h.plan.Checkpoints != rollbacks && e.UndoID == fmt.Sprint("p-c", h.plan.Checkpoints) {
+			if e := h.plan.Request; e.UndoID != "" && h.plan.Checkpoints != rollbacks && e.UndoID == fmt.Sprint("p-c", h.plan.Checkpoints) {
 				want := history[e.CheckpointID]
 				if len(e.Rewind.Paths) > 0 {
 					want = history["now"]
@@ -66,7 +67,7 @@ func TestAnyHistoryLeavesAPlanThatCanFinish(t *testing.T) {
 			if h.plan.LastCompleted < completed {
 				t.Fatalf("step %d was complete, and now: %s", completed, h)
 			}
-			if h.plan.Driven() && h.run == nil && h.machine().Due() == plan.Idle {
+			if h.plan.Driven() && h.run == nil && h.machine().Due() == nil {
 				t.Fatalf("the plan is processing, and nothing is due: %+v", h.plan)
 			}
 			completed, history["now"] = h.plan.LastCompleted, h.completed()
@@ -80,8 +81,7 @@ func TestAnyHistoryLeavesAPlanThatCanFinish(t *testing.T) {
 			"crash":  always((*plan.Machine).Orphan),
 			"server": always((*plan.Machine).TakeOver),
 			"abandon": func(t *rapid.T) {
-				how, rescued := h.machine().Rescue()
-				if h.do((*plan.Machine).Abandon); rescued {
+				if how := h.abandon().Rescue; how != nil {
 					if want := history[how.CheckpointID]; h.completed() != want || h.plan.Terminal != how.Terminal {
 						t.Fatalf("after %+v: %s on %s, want %s", how, h.completed(), h.plan.Terminal, want)
 					}
@@ -102,17 +102,11 @@ func TestAnyHistoryLeavesAPlanThatCanFinish(t *testing.T) {
 				}
 				_ = h.resume(h.spec(planOf(append(fixed, drawSteps(t, len(fixed), "abcd")...))))
 			},
-			"rollback": func(t *rapid.T) { _ = h.rollback(plan.Target{Checkpoint: anyCheckpoint(t)}) },
+			"rollback": func(t *rapid.T) { _ = h.rollback(work.Target{Checkpoint: anyCheckpoint(t)}) },
 			"rollback --path": func(t *rapid.T) {
-				_ = h.rollback(plan.Target{Checkpoint: anyCheckpoint(t), Paths: []checkpoint.Path{"a"}})
+				_ = h.rollback(work.Target{Checkpoint: anyCheckpoint(t), Paths: []checkpoint.Path{"a"}})
 			},
-			"checkpoint create": func(*rapid.T) {
-				h.do(func(m *plan.Machine) {
-					if m.CanCheckpoint() == nil {
-						m.TakeCheckpoint(m.Mark(), checkpoint.Content{Tree: h.sandbox})
-					}
-				})
-			},
+			"checkpoint create": func(*rapid.T) { _ = h.takeCheckpoint() },
 			"checkpoint delete": func(t *rapid.T) { _ = h.deleteCheckpoint(anyCheckpoint(t)) },
 			"apply that fails": func(*rapid.T) {
 				if h.apply(plan.ApplyOptions{Partial: true}) == nil {
@@ -150,10 +144,10 @@ func (h *harness) move(t *rapid.T, class run.Class) {
 	case r != nil && r.Phase == run.Running:
 		h.exit(run.Result{Class: class, Thread: r.Thread})
 	case r != nil && r.Phase == run.Queued && !r.Suspended:
-		if !h.plan.Driven() || h.plan.Halting || h.plan.Doing() != "" || r.Terminal != h.plan.Terminal {
+		if !h.plan.Driven() || h.plan.Halting || h.plan.Request.Doing() != "" || r.Terminal != h.plan.Terminal {
 			t.Fatalf("a run may start in a plan that is %s", h)
 		}
-		if h.plan.Activity == plan.Working && r.Agent == "" && h.sandbox != h.plan.LastGood.Tree {
+		if h.plan.Activity == work.Working && r.Agent == "" && h.sandbox != h.plan.LastGood.Tree {
 			t.Fatalf("a command starts on leftovers: %s", h)
 		}
 		h.launch()

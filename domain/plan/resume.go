@@ -8,6 +8,7 @@ import (
 	"agentsctl/domain/event"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/run"
+	"agentsctl/domain/work"
 )
 
 // Outlook is what a resume would do.
@@ -54,8 +55,8 @@ func (m *Machine) Resume(fixed *Spec) error {
 		return p.refusal("resumed")
 	case p.AwaitsClient():
 		return p.halfApplied("resumed")
-	case p.Errand.Activity == Deleting || fixed != nil && p.Errand.Activity != Idle:
-		return p.occupied("resumed")
+	case p.Request.Activity == work.Deleting || fixed != nil && p.Request.Activity != work.Idle:
+		return m.ErrOccupied("resumed")
 	}
 	replaced := false
 	if fixed != nil {
@@ -67,8 +68,8 @@ func (m *Machine) Resume(fixed *Spec) error {
 	if spent := m.spent(); spent != "" && p.State == Queued && p.hasStepInHand() {
 		return fault.Refusal("budget_spent", "plan %s cannot be resumed: %s. Raise it in the file, then: agentsctl plan resume %[1]s --file FILE", p.ID, spent)
 	}
-	if p.Errand.Failure = nil; p.Errand.Activity == Idle {
-		p.Errand = Errand{} // It can be large, and the plan is stored again at each step.
+	if p.Request.Failure = nil; p.Request.Activity == work.Idle {
+		p.Request = Request{} // It can be large, and the plan is stored again at each step.
 	}
 	if fixed != nil && len(fixed.Steps) > 0 && p.awaitsApproval() {
 		p.Approved = true
@@ -78,7 +79,7 @@ func (m *Machine) Resume(fixed *Spec) error {
 	}
 	p.State, p.Error, p.Paused, p.Interrupted, p.Halting = Processing, "", false, false, false
 	m.suspendRun(false)
-	m.emit(event.PlanResumed, "plan %s (%s): resumed with %d of %s complete", p.Name, p.ID, p.NextStep(), Count(p.TotalSteps, "step"))
+	m.Emit(event.PlanResumed, "plan %s (%s): resumed with %d of %s complete", p.Name, p.ID, p.NextStep(), Count(p.TotalSteps, "step"))
 	if p.hasStepInHand() {
 		m.Changes.LiftAuthHold = m.step().Spec.Agent
 		if m.step().State == Errored {
@@ -86,10 +87,10 @@ func (m *Machine) Resume(fixed *Spec) error {
 		}
 	}
 	switch {
-	case p.errandWaits():
+	case p.requestWaits():
 	case replaced:
 		m.discardTry()
-	case p.Activity == Idle:
+	case p.Activity == work.Idle:
 		m.advance(0)
 	case fixed != nil && m.dropQueuedRun():
 		// Its command was made with the old arguments and limits.
@@ -106,14 +107,14 @@ func (m *Machine) Resume(fixed *Spec) error {
 func (m *Machine) discardTry() {
 	p := &m.Plan
 	tried := p.Try.Dirty || p.Try.Note != "" || m.Run != nil && m.Run.Phase != run.Queued
-	if p.Try = (Try{Dirty: p.Try.Dirty, Leftover: p.Try.Leftover}); tried {
+	if p.Try = (Try{Dirty: p.Try.Dirty, Abandoned: p.Try.Abandoned}); tried {
 		m.tellAgent("This step replaces an earlier version of it.")
 	}
 	switch p.Activity {
-	case Working, Verifying:
+	case work.Working, Verifying:
 		p.Try.Discard = true
-		m.withdrawRun()
-	case Idle, Saving:
+		m.WithdrawRun()
+	case work.Idle, work.Saving:
 		m.undo()
 	default:
 	}
@@ -185,7 +186,7 @@ func (m *Machine) checkReplacement(fixed Spec) error {
 			return refuse("the completed step " + done.Name)
 		}
 	}
-	if len(fixed.Steps) == p.NextStep() && (p.Activity != Idle || p.Try.Dirty && p.Undoable) {
+	if len(fixed.Steps) == p.NextStep() && (p.Activity != work.Idle || p.Try.Dirty && p.Undoable) {
 		return fault.New(fault.Refused, "the file drops the step that is under way, and has none after it; "+
 			"keep that step and give it `run: true`, so that its work is undone first")
 	}

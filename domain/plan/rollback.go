@@ -11,68 +11,52 @@ import (
 	"agentsctl/domain/document"
 	"agentsctl/domain/event"
 	"agentsctl/domain/fault"
+	"agentsctl/domain/work"
 )
 
-// Target is where a person wants to roll back to: a Checkpoint, or Before a step.
-type Target struct {
-	Checkpoint string `json:"checkpoint,omitempty"`
-	// Before is a step's name, or its number from 1.
-	Before string `json:"before,omitempty"`
-	// Paths, if there are any, are all that is restored.
-	Paths []checkpoint.Path `json:"paths,omitempty"`
-}
-
-// Prospect is what a rollback would do to a plan.
-type Prospect struct {
-	Checkpoint checkpoint.Record
-	Paths      []checkpoint.Path
-	// Discarded names the completed steps that would no longer be.
-	Discarded []string
-	// Stops names the step that is running, if one is.
-	Stops string
-}
-
-// Prospect returns what a rollback would do, or why it is refused.
-func (m *Machine) Prospect(target Target) (prospect Prospect, err error) {
-	p := m.Plan
-	switch {
-	case p.State == Applied || p.State == Cancelled || p.Phase == Action:
-		return prospect, p.refusal("rolled back")
-	case !p.Undoable:
-		return prospect, p.keepsNothing("rolled back")
-	case p.Occupied():
-		return prospect, p.occupied("rolled back")
-	case p.Errand.Activity == Applying:
-		return prospect, p.halfApplied("rolled back")
-	case p.Activity == Arriving:
-		return prospect, fault.New(fault.Refused, "plan %s cannot be rolled back until it has a sandbox on %s; wait or, if making that failed: agentsctl plan resume %[1]s", p.ID, p.Terminal)
+func (m *Machine) checkRollback(target work.Target) error {
+	switch p := m.Plan; {
+	case p.State == Applied || p.State == Cancelled:
+		return p.refusal("rolled back")
+	case p.Request.Activity == work.Applying:
+		return p.halfApplied("rolled back")
 	case (target.Checkpoint == "") == (target.Before == ""):
-		return prospect, fault.New(fault.Invalid, "give either a checkpoint or --before STEP; `agentsctl checkpoint list %s` shows both", p.ID)
+		return fault.New(fault.Invalid, "give either a checkpoint or --before STEP; `agentsctl checkpoint list %s` shows both", p.ID)
 	}
-	if prospect.Paths, err = cleanPaths(target.Paths, p.Sandbox); err != nil {
-		return prospect, err
+	return nil
+}
+
+// ResolveRollback implements work.RollbackRules.
+func (m *Machine) ResolveRollback(target work.Target) (rollback work.Rollback, err error) {
+	if err := m.checkRollback(target); err != nil {
+		return rollback, err
+	}
+	if rollback.Paths, err = cleanPaths(target.Paths, m.Plan.Sandbox); err != nil {
+		return rollback, err
 	}
 	if target.Before != "" {
-		prospect.Checkpoint, err = m.checkpointBefore(target.Before)
+		rollback.Checkpoint, err = m.checkpointBefore(target.Before)
 	} else {
-		prospect.Checkpoint, err = m.sandboxCheckpoint(target.Checkpoint)
+		rollback.Checkpoint, err = m.WorkspaceCheckpoint(target.Checkpoint)
 	}
-	if err == nil && len(prospect.Paths) == 0 {
-		standing, revived := m.retrace(prospect.Checkpoint)
-		if slices.ContainsFunc(revived, func(step Step) bool { return step.State != Complete }) {
-			return prospect, fault.New(fault.Refused, "the steps that led to %s were not in the backup; for its files alone, add --path .", prospect.Checkpoint.ID)
-		}
-		mark := m.bookmarkOf(prospect.Checkpoint)
-		if _, found := m.goodBefore(prospect.Checkpoint, mark); mark.Stopped && !found {
-			return prospect, fault.New(fault.Refused, "%s holds a part of a step, and the checkpoint from before that step was deleted, "+
-				"so the step would run on top of its own work; for the files alone, add --path .", prospect.Checkpoint.ID)
-		}
-		prospect.Discarded = m.stepNames(standing, p.NextStep())
+	if err == nil && len(rollback.Paths) == 0 {
+		rollback.Discarded, err = m.stepsSince(rollback.Checkpoint)
 	}
-	if m.Run != nil && m.Run.HoldsSlot() {
-		prospect.Stops = m.Run.Title
+	return rollback, err
+}
+
+// stepsSince names the completed steps that a rollback to a checkpoint would take back.
+func (m *Machine) stepsSince(to checkpoint.Record) ([]string, error) {
+	standing, revived := m.retrace(to)
+	if slices.ContainsFunc(revived, func(step Step) bool { return step.State != Complete }) {
+		return nil, fault.New(fault.Refused, "the steps that led to %s were not in the backup; for its files alone, add --path .", to.ID)
 	}
-	return prospect, err
+	mark := m.Stored.Bookmark(to.ID)
+	if _, found := m.goodBefore(to, mark); mark.Stopped && !found {
+		return nil, fault.New(fault.Refused, "%s holds a part of a step, and the checkpoint from before that step was deleted, "+
+			"so the step would run on top of its own work; for the files alone, add --path .", to.ID)
+	}
+	return m.stepNames(standing, m.Plan.NextStep()), nil
 }
 
 func cleanPaths(given []checkpoint.Path, sandbox string) (paths []checkpoint.Path, err error) {
@@ -114,45 +98,43 @@ func (m *Machine) checkpointBefore(step string) (checkpoint.Record, error) {
 	return record, err
 }
 
-// Rollback stops the step in hand, and has the plan taken back.
-func (m *Machine) Rollback(request string, target Target) error {
-	prospect, err := m.Prospect(target)
-	if err != nil {
-		return err
-	}
-	m.undertake(Errand{
-		Request: request, Activity: Rehearsing, CheckpointID: prospect.Checkpoint.ID,
-		Rewind: checkpoint.Rewind{Tree: prospect.Checkpoint.Tree, Paths: prospect.Paths},
-	})
+// StopForRollback implements work.RollbackRules.
+func (m *Machine) StopForRollback() {
 	m.Plan.Paused, m.Plan.ApplyWhenDone, m.Plan.Try.GiveUp = true, false, ""
-	m.emit(event.RollbackBegun, "rolling back to %s", prospect.Checkpoint.ID)
-	m.withdrawRun()
-	return nil
+	m.WithdrawRun()
+}
+
+func (m *Machine) prepareRollback() work.PrepareRollback {
+	operation := m.PrepareRollback()
+	operation.Good = m.Plan.LastGood.Tree
+	return operation
 }
 
 // rewind moves the plan to where it is going, in the commit that records how to undo that.
-func (m *Machine) rewind(rehearsal checkpoint.Rehearsal) {
-	p := &m.Plan
-	e := &p.Errand
+func (m *Machine) rewind(prepared work.RollbackPrepared) {
+	p, request := &m.Plan, &m.Plan.Request
 	if m.Run != nil {
 		m.retireRun()
 	}
-	e.Activity, e.Move, e.UndoID = RollingBack, rehearsal.Move, m.record(checkpoint.PreRollback, rehearsal.Safety).CheckpointID
+	m.CommitRollback(prepared)
 	leaving := m.bookmark()
-	p.Undo, p.Unchecked = Undo{Move: e.Move}, len(m.settings().Protect) > 0
-	if len(e.Rewind.Paths) == 0 {
-		to, _ := m.Checkpoint(e.CheckpointID) // It cannot be deleted meanwhile.
-		e.Discarded = m.moveTo(to, &leaving)
+	p.Undo = Undo{Move: request.Move}
+	p.Unchecked = len(m.settings().Protect) > 0
+	if len(request.Rewind.Paths) == 0 {
+		to, _ := m.Checkpoint(request.CheckpointID) // It cannot be deleted meanwhile.
+		request.Discarded = m.moveTo(to, &leaving)
 	} else {
-		p.LastGood.Tree, p.Undo.Complete = rehearsal.Good, e.Was.State == Complete
+		p.LastGood.Tree = prepared.Good
+		p.Undo.Complete = request.Was.State == Complete
 		p.Try.renew()
 	}
-	p.Undo.Notice, m.Changes.Bookmark = m.rollbackNotice(), &leaving
-	m.begin(RollingBack)
+	p.Undo.Notice = m.rollbackNotice()
+	m.Changes.Bookmark = &leaving
+	m.Begin(work.RollingBack)
 }
 
 func (m *Machine) rollbackNotice() string {
-	e := m.Plan.Errand
+	e := m.Plan.Request
 	notice := "rolled back to " + e.CheckpointID
 	if len(e.Rewind.Paths) > 0 {
 		notice = fmt.Sprintf("rolled back %s to %s", Count(len(e.Rewind.Paths), "path"), e.CheckpointID)
@@ -163,7 +145,7 @@ func (m *Machine) rollbackNotice() string {
 	if m.Plan.Undo.Stopped {
 		notice += "; it holds a part of " + m.title() + ", which a resume undoes before that step runs again"
 	}
-	return fmt.Sprintf("%s; to undo that: agentsctl plan rollback %s %s", notice, m.Plan.ID, e.UndoID)
+	return notice + "; " + m.HowToUndoRollback()
 }
 
 // NameSome joins the first few names.
@@ -175,25 +157,27 @@ func NameSome(names []string) string {
 	return strings.Join(names, ", ")
 }
 
-func (m *Machine) rolledBack(kept []checkpoint.Path) {
+func (m *Machine) rolledBack(restored work.Restored) {
 	p := &m.Plan
-	m.emit(event.PlanRolledBack, "%s", p.Undo.Notice)
-	if p.Errand.Activity == RollingBack {
-		p.Errand.Activity, p.Errand.Failure, p.Errand.Kept = Idle, nil, kept
+	m.WarnOfKept(restored)
+	m.Emit(event.PlanRolledBack, "%s", p.Undo.Notice)
+	if p.Request.Activity == work.RollingBack { // If not, a later request is waiting.
+		m.FinishRollback(restored)
 	}
-	next := Idle
+	next := work.Idle
 	if p.Undo.Stopped {
 		next = SavingFailure
 	}
-	switch m.begin(next); {
-	case p.Paused && p.Undo.Complete && !p.errandWaits():
+	m.Begin(next)
+	switch {
+	case p.Paused && p.Undo.Complete && !p.requestWaits():
 		p.State, p.Paused = Complete, false
-	case p.Paused && !p.errandWaits():
+	case p.Paused && !p.requestWaits():
 		p.State, p.Halting = Queued, false
 		if p.hasStepInHand() {
 			m.step().State = Queued
 		}
-	case next == Idle:
+	case next == work.Idle:
 		m.advance(0)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"agentsctl/domain/event"
 	"agentsctl/domain/plan"
 	"agentsctl/domain/run"
+	"agentsctl/domain/work"
 )
 
 const threeSteps = "steps: [{name: a, run: x}, {name: b, run: y}, {name: c, run: z}]"
@@ -15,7 +16,7 @@ func TestARollbackRewindsThePositionAndCanBeUndone(t *testing.T) {
 	h := started(t, threeSteps)
 	h.play(success, success, success)
 	before := h.completed()
-	h.must(func(m *plan.Machine) error { return m.Rollback("request", plan.Target{Before: "b"}) })
+	h.must(func(m *plan.Machine) error { return m.RollBack("request", work.Target{Before: "b"}) })
 	h.settle()
 	h.expect("queued+paused 1/3 [a] pre_execute() step(a) step(ab) step(abc) pre_rollback(abc)")
 	h.expectText(h.said(event.PlanRolledBack), "to p-c2, discarding b, c", "plan rollback p p-c5")
@@ -53,7 +54,7 @@ func TestUndoingARollbackBringsBackTheCorrectedStepsThatItDisplaced(t *testing.T
 	})
 	h.play(crash)
 	h.rollBackTo("c4")
-	h.rollBackTo(h.plan.Errand.UndoID)
+	h.rollBackTo(h.plan.Request.UndoID)
 	h.goOn()
 	if h.play(success); h.plan.State != plan.Complete || h.sandbox != "az" {
 		t.Errorf("got %s", h)
@@ -67,13 +68,13 @@ func TestARollbackCallsOffApplyingAtTheEnd(t *testing.T) {
 	h.launch()
 	h.exit(success)
 	h.must(func(m *plan.Machine) error {
-		return m.Rollback("request", plan.Target{Checkpoint: "c1", Paths: []checkpoint.Path{"typo"}})
+		return m.RollBack("request", work.Target{Checkpoint: "c1", Paths: []checkpoint.Path{"typo"}})
 	})
 	h.act("")
 	h.act("no such path")
 	h.settle()
 	h.expect("complete 2/2 [ab] pre_execute() step(a) step(ab)")
-	h.expectError(h.plan.Errand.Failure, "no such path")
+	h.expectError(h.plan.Request.Failure, "no such path")
 }
 
 func TestARollbackStopsTheRunningStepFirstAndKeepsItsWork(t *testing.T) {
@@ -129,10 +130,10 @@ func TestARollbackThatCannotBeMadeLeavesThePlanAsItStood(t *testing.T) {
 	h := started(t, twoSteps)
 	h.play(success, crash)
 	before, reason := h.String(), h.plan.Error
-	h.must(func(m *plan.Machine) error { return m.Rollback("request", plan.Target{Checkpoint: "c1"}) })
+	h.must(func(m *plan.Machine) error { return m.RollBack("request", work.Target{Checkpoint: "c1"}) })
 	h.act("the store is damaged")
 	h.expect(before)
-	h.expectError(h.plan.Errand.Failure, "not touched", "the store is damaged")
+	h.expectError(h.plan.Request.Failure, "not touched", "the store is damaged")
 	if h.plan.Error != reason {
 		t.Errorf("the plan's error is now %q", h.plan.Error)
 	}
@@ -141,7 +142,7 @@ func TestARollbackThatCannotBeMadeLeavesThePlanAsItStood(t *testing.T) {
 func TestARollbackThatIsCutShortIsFinishedBeforeAnyStep(t *testing.T) {
 	h := started(t, twoSteps)
 	h.play(success, success)
-	h.must(func(m *plan.Machine) error { return m.Rollback("request", plan.Target{Checkpoint: "c2"}) })
+	h.must(func(m *plan.Machine) error { return m.RollBack("request", work.Target{Checkpoint: "c2"}) })
 	h.act("")
 	h.act("disk full")
 	h.expectText(h.plan.Error, "cut short", "disk full", "plan resume p")
@@ -158,7 +159,7 @@ func TestARollbackThatIsCutShortIsFinishedBeforeAnyStep(t *testing.T) {
 func TestAControllerThatInheritsARollbackStartsNoStepAfterIt(t *testing.T) {
 	h := started(t, twoSteps)
 	h.play(success, success)
-	h.must(func(m *plan.Machine) error { return m.Rollback("request", plan.Target{Checkpoint: "c2"}) })
+	h.must(func(m *plan.Machine) error { return m.RollBack("request", work.Target{Checkpoint: "c2"}) })
 	h.must(func(m *plan.Machine) error { return m.Resume(nil) })
 	h.do((*plan.Machine).Orphan)
 	h.settle()
@@ -166,22 +167,22 @@ func TestAControllerThatInheritsARollbackStartsNoStepAfterIt(t *testing.T) {
 }
 
 func TestRollbacksThatAreRefused(t *testing.T) {
-	first := plan.Target{Checkpoint: "c1"}
+	first := work.Target{Checkpoint: "c1"}
 	for name, c := range map[string]struct {
 		header string
 		before func(*harness)
-		target plan.Target
+		target work.Target
 		want   string
 	}{
 		"applied":           {before: func(h *harness) { _ = h.apply(plan.ApplyOptions{Partial: true}); h.settle() }, target: first, want: "terminal_applied"},
 		"cancelled":         {before: func(h *harness) { h.must((*plan.Machine).Cancel) }, target: first, want: "terminal_cancelled"},
 		"during another":    {before: func(h *harness) { _ = h.rollback(first) }, target: first, want: "while it is rolling back"},
 		"checkpoints off":   {header: "checkpoint: false\n", target: first, want: "`checkpoint: false`"},
-		"another plan's":    {target: plan.Target{Checkpoint: "q-c1"}, want: "belongs to another plan"},
-		"no such one":       {target: plan.Target{Checkpoint: "p-c9"}, want: "not found"},
-		"a mistyped step":   {target: plan.Target{Before: "bb"}, want: "did you mean"},
-		"a step to come":    {target: plan.Target{Before: "3"}, want: "has not come as far as c"},
-		"a path outside it": {target: plan.Target{Checkpoint: "c1", Paths: []checkpoint.Path{"a/../../x"}}, want: "not within the sandbox"},
+		"another plan's":    {target: work.Target{Checkpoint: "q-c1"}, want: "belongs to another plan"},
+		"no such one":       {target: work.Target{Checkpoint: "p-c9"}, want: "not found"},
+		"a mistyped step":   {target: work.Target{Before: "bb"}, want: "did you mean"},
+		"a step to come":    {target: work.Target{Before: "3"}, want: "has not come as far as c"},
+		"a path outside it": {target: work.Target{Checkpoint: "c1", Paths: []checkpoint.Path{"a/../../x"}}, want: "not within the sandbox"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := started(t, c.header+threeSteps)
@@ -205,7 +206,7 @@ func TestOnlyCheckpointsThatNothingDependsOnCanBeDeleted(t *testing.T) {
 		}
 	}
 	h.expect("errored 2/3 [ab] pre_execute() step(ab)")
-	h.expectError(h.rollback(plan.Target{Before: "b"}), "was deleted")
+	h.expectError(h.rollback(work.Target{Before: "b"}), "was deleted")
 }
 
 func TestWhatWasSavedBeforeADeletionIsSavedAgain(t *testing.T) {
@@ -213,13 +214,15 @@ func TestWhatWasSavedBeforeADeletionIsSavedAgain(t *testing.T) {
 	h.play(success, success)
 	h.launch()
 	h.exit(run.Result{})
-	late, began := checkpoint.Outcome{Intent: h.plan.Intent, Era: h.plan.Era}, (&plan.Machine{Plan: h.plan}).Mark()
+	h.do((*plan.Machine).Collect)
+	late := work.OutcomeOf(h.machine().Due(), work.Saved{}, nil)
+	_, began, _ := h.machine().BeginCheckpoint()
 	if err := h.deleteCheckpoint("c2"); err != nil {
 		t.Fatal(err)
 	}
 	h.do(func(m *plan.Machine) {
 		m.Finish(late)
-		m.TakeCheckpoint(began, checkpoint.Content{})
+		m.FinishCheckpoint(began, work.Saved{})
 	})
 	h.expect("processing 2/3 [abc] pre_execute() step(ab)")
 	h.settle()

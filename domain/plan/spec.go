@@ -15,7 +15,7 @@ import (
 	"agentsctl/domain/container"
 	"agentsctl/domain/document"
 	"agentsctl/domain/fault"
-	"agentsctl/domain/travel"
+	"agentsctl/domain/work"
 )
 
 // The limits on a plan file, besides document.MaxBytes.
@@ -204,7 +204,7 @@ func (p *parser) readMirrors(v document.Value) {
 		v.Failf("a `mirror` gets copies of checkpoints, and the plan has `checkpoint: false`; remove one of the two")
 	case s.Container.IsNamed():
 		v.Failf("the container %s stays on its terminal, so the plan could not go on at a `mirror`; remove that, or use `container: true`", s.Container)
-	case p.world.Config != nil && !p.draft.Resumed && travel.Choose(p.Mirrors, p.Terminal) == "":
+	case p.world.Config != nil && !p.draft.Resumed && work.CopyOf("", p.Terminal, p.Mirrors).To == "":
 		v.Failf("the plan runs on %s, so a `mirror` there would be lost with it; name another terminal", p.Terminal)
 	}
 }

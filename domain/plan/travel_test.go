@@ -10,6 +10,7 @@ import (
 	"agentsctl/domain/event"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/plan"
+	"agentsctl/domain/work"
 )
 
 const (
@@ -79,16 +80,16 @@ func TestAnApplyAtAClientHoldsThePlanUntilItIsSeenToEnd(t *testing.T) {
 	staged := plan.Staged{Intent: h.plan.Intent, Dir: "/plans/app", Delivered: checkpoint.Delivered{Move: checkpoint.Move{From: "before", To: "ab"}, Changes: 1}}
 	begin := func(m *plan.Machine) error { return m.BeginAtClient(plan.ApplyOptions{}, staged) }
 	h.rollBackTo("c2")
-	h.rollBackTo(h.plan.Errand.UndoID)
+	h.rollBackTo(h.plan.Request.UndoID)
 	h.expectError(h.try(begin), "has changed", "nothing was applied")
 
 	staged.Intent = h.plan.Intent
 	h.must(begin)
 	h.do((*plan.Machine).TakeOver)
-	if due := h.machine().Due(); due != plan.Idle {
+	if due := h.machine().Due(); due != nil {
 		t.Fatalf("the terminal is asked for %s", due)
 	}
-	for _, err := range []error{h.try(begin), h.resume(nil), h.moveTo("build2"), h.rollback(plan.Target{Checkpoint: "c1"}), h.machine().Deletable()} {
+	for _, err := range []error{h.try(begin), h.resume(nil), h.moveTo("build2"), h.rollback(work.Target{Checkpoint: "c1"}), h.machine().CheckDeletable(false)} {
 		h.expectError(err, "agentsctl plan apply p")
 	}
 	h.do(func(m *plan.Machine) { m.EndAtClient("p-c1", nil) })
@@ -148,23 +149,23 @@ func TestAPlanThatLeftItsSourceSaysHowToApplyIt(t *testing.T) {
 
 func TestARescueGoesOnFromTheLastMirroredCheckpoint(t *testing.T) {
 	h := started(t, mirrored)
-	if _, can := h.machine().Rescue(); can {
+	if h.rescue() != nil {
 		t.Fatal("the plan can be rescued before its mirror has anything")
 	}
 	h.play(success)
 	h.mirror()
 	h.play(success)
 	h.launch()
-	if how, _ := h.machine().Rescue(); how.CheckpointID != "p-c2" || strings.Join(how.Again, " ") != "b c" || h.machine().Mirrored().Behind != 1 {
-		t.Fatalf("got %+v and %+v", how, h.machine().Mirrored())
+	if how := h.rescue(); how.CheckpointID != "p-c2" || strings.Join(how.Again, " ") != "b c" || h.machine().MirrorStatus().Behind != 1 {
+		t.Fatalf("got %+v and %+v", how, h.machine().MirrorStatus())
 	}
 	lost := h.run.Dir()
-	h.do((*plan.Machine).Abandon)
+	h.abandon()
 	h.expectText(h.said(event.PlanMoved), "p-c2 on build1", "run again: b, c")
 	h.expectLeft("local: run " + lost)
 	h.settle()
-	if h.play(success, success); h.plan.State != plan.Complete || h.sandbox != "abc" || h.machine().Mirrored().Terminal != "build2" {
-		t.Errorf("got %s, mirrored on %+v", h, h.machine().Mirrored())
+	if h.play(success, success); h.plan.State != plan.Complete || h.sandbox != "abc" || h.machine().MirrorStatus().Terminal != "build2" {
+		t.Errorf("got %s, mirrored on %+v", h, h.machine().MirrorStatus())
 	}
 }
 
@@ -173,7 +174,7 @@ func TestARescueDoesNotBringBackWhatWasRolledBack(t *testing.T) {
 	h.play(success, success, success)
 	h.rollBackTo("c2")
 	h.mirror()
-	h.do((*plan.Machine).Abandon)
+	h.abandon()
 	if h.settle(); h.sandbox != "a" || !h.plan.Paused || h.run != nil {
 		t.Errorf("got %s", h)
 	}
@@ -182,13 +183,13 @@ func TestARescueDoesNotBringBackWhatWasRolledBack(t *testing.T) {
 // lose abandons the plan's terminal while its mirror is up to date.
 func (h *harness) lose() {
 	h.mirror()
-	h.do((*plan.Machine).Abandon)
+	h.abandon()
 }
 
 func TestARescueInTheMiddleOfARollbackStartsNoStep(t *testing.T) {
 	h := started(t, mirrored)
 	h.play(success, success, success)
-	h.must(func(m *plan.Machine) error { return m.Rollback("request", plan.Target{Before: "b"}) })
+	h.must(func(m *plan.Machine) error { return m.RollBack("request", work.Target{Before: "b"}) })
 	h.act("")
 	h.lose()
 	if h.settle(); h.run != nil || h.sandbox != "a" {
@@ -212,7 +213,9 @@ func TestARescueKeepsAPersonsCheckpoint(t *testing.T) {
 	h := started(t, mirrored)
 	h.play(success, success, success)
 	h.sandbox += "M"
-	h.do(func(m *plan.Machine) { m.TakeCheckpoint(m.Mark(), checkpoint.Content{Tree: h.sandbox}) })
+	if err := h.takeCheckpoint(); err != nil {
+		t.Fatal(err)
+	}
 	h.rollBackTo("c5")
 	h.lose()
 	if h.settle(); h.sandbox != "abcM" {
@@ -233,7 +236,7 @@ func TestAPlanThatHasYetToArriveIsNeitherRolledBackNorExpired(t *testing.T) {
 	h := started(t, mirrored)
 	h.play(success, success)
 	h.lose()
-	h.expectError(h.rollback(plan.Target{Checkpoint: "c2"}), "until it has a sandbox on build1")
+	h.expectError(h.rollback(work.Target{Checkpoint: "c2"}), "until it has a sandbox on build1")
 	h.act("the disk is full")
 	h.must((*plan.Machine).Cancel)
 	finished, _ := h.machine().Finished()

@@ -6,7 +6,7 @@ import (
 	"agentsctl/domain/dispatch"
 	"agentsctl/domain/issue"
 	"agentsctl/domain/run"
-	"agentsctl/domain/travel"
+	"agentsctl/domain/work"
 )
 
 // ListIssues asks for the items that have been taken up: of one project, or of all.
@@ -45,8 +45,8 @@ type Issue struct {
 	// PullRequest is its last one, or null.
 	PullRequest *issue.PullRequest `json:"pull_request"`
 	// History and Mirror are left out of lists.
-	Mirror  *travel.Mirror `json:"mirror,omitempty"`
-	History []issue.Entry  `json:"history,omitzero"`
+	Mirror  *work.MirrorStatus `json:"mirror,omitempty"`
+	History []issue.Entry      `json:"history,omitzero"`
 }
 
 // Why is what an item is waiting for.

@@ -3,6 +3,7 @@ package api
 import (
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/plan"
+	"agentsctl/domain/work"
 )
 
 // Errand begins each request that changes a plan's sandbox, source or checkpoints.
@@ -26,7 +27,7 @@ func (p Pending) Standing() Pending { return p }
 // Rollback asks for a plan, or some of its paths, to be taken back.
 type Rollback struct {
 	Errand
-	plan.Target
+	work.Target
 }
 
 // RolledBack is what a rollback did, or would do. Its lists are never null.

@@ -10,7 +10,7 @@ import (
 	"agentsctl/domain/identity"
 	"agentsctl/domain/issue"
 	"agentsctl/domain/plan"
-	"agentsctl/domain/retention"
+	"agentsctl/domain/work"
 	objects "agentsctl/transport/runner/checkpoint"
 	"agentsctl/transport/tracker"
 )
@@ -90,7 +90,7 @@ type Service interface {
 	CheckTerminal(context.Context, Check) ([]fitness.Finding, error)
 	DrainTerminal(context.Context, Drain) (Terminal, error)
 	// ListKept takes a terminal's name, or none for all.
-	ListKept(context.Context, Ref) ([]retention.Finished, error)
+	ListKept(context.Context, Ref) ([]work.Finished, error)
 	AbandonTerminal(context.Context, Abandon) (Abandoned, error)
 
 	ShowCluster(context.Context, None) (Cluster, error)

@@ -1,6 +1,6 @@
 package api
 
-import "agentsctl/domain/travel"
+import "agentsctl/domain/work"
 
 // Terminal is how a terminal stands.
 type Terminal struct {
@@ -38,7 +38,7 @@ type Abandoned struct {
 	// Issues lose their workspaces.
 	Issues []string `json:"issues"`
 	// Rescued are the plans and items that go on from their mirrors instead.
-	Rescued []travel.Rescue `json:"rescued"`
+	Rescued []work.Rescue `json:"rescued"`
 }
 
 // Check asks whether work would run on a terminal.

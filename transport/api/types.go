@@ -10,7 +10,7 @@ import (
 	"agentsctl/domain/event"
 	"agentsctl/domain/plan"
 	"agentsctl/domain/run"
-	"agentsctl/domain/travel"
+	"agentsctl/domain/work"
 )
 
 // None is the request or the reply of a call that needs none.
@@ -49,12 +49,12 @@ type Plan struct {
 	// The rest is left out of lists and of progress.
 	Source string `json:"source,omitempty"`
 	// Uploaded says that Source is on the machine that started the plan.
-	Uploaded bool            `json:"uploaded,omitempty"`
-	Copy     checkpoint.Copy `json:"copy,omitzero"`
-	Mirror   *travel.Mirror  `json:"mirror,omitempty"`
-	Goal     string          `json:"goal,omitempty"`
-	Applied  *Applied        `json:"applied,omitempty"`
-	Steps    []Step          `json:"steps,omitzero"`
+	Uploaded bool               `json:"uploaded,omitempty"`
+	Copy     checkpoint.Copy    `json:"copy,omitzero"`
+	Mirror   *work.MirrorStatus `json:"mirror,omitempty"`
+	Goal     string             `json:"goal,omitempty"`
+	Applied  *Applied           `json:"applied,omitempty"`
+	Steps    []Step             `json:"steps,omitzero"`
 }
 
 // Applied is what became of an applied Plan's changes.

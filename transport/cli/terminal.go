@@ -15,8 +15,7 @@ import (
 	"agentsctl/domain/fitness"
 	"agentsctl/domain/issue"
 	"agentsctl/domain/plan"
-	"agentsctl/domain/retention"
-	"agentsctl/domain/travel"
+	"agentsctl/domain/work"
 	"agentsctl/transport/api"
 )
 
@@ -85,7 +84,7 @@ func (a *app) abandon(ctx context.Context, args []string) error {
 				fmt.Fprintf(&rescued, "%s: %s\n", r.Owner, r.Warning)
 			}
 			if len(r.LeftOut) > 0 {
-				fmt.Fprintf(&rescued, "%s: that checkpoint is there %s\n", r.Owner, travel.DescribeLeftOut(r.LeftOut))
+				fmt.Fprintf(&rescued, "%s: that checkpoint is there %s\n", r.Owner, work.DescribeLeftOut(r.LeftOut))
 			}
 		}
 		return rescued.String() + fmt.Sprintf("runs given up as lost: %s\nplans errored: %s\nitems that lose their workspace: %s",
@@ -172,7 +171,7 @@ func (a *app) untilDrained(ctx context.Context, t api.Terminal) (api.Terminal, e
 	return t, nil
 }
 
-func writeKept(w io.Writer, kept []retention.Finished) {
+func writeKept(w io.Writer, kept []work.Finished) {
 	if len(kept) == 0 {
 		fmt.Fprintln(w, "Nothing is kept past the retention period.")
 		return

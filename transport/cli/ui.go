@@ -13,7 +13,7 @@ import (
 
 	"agentsctl/domain/fault"
 	"agentsctl/domain/issue"
-	"agentsctl/domain/plan"
+	"agentsctl/domain/work"
 	"agentsctl/transport/api"
 	"agentsctl/transport/readable"
 	"agentsctl/transport/web"
@@ -112,7 +112,7 @@ func (a *app) perform(ctx context.Context, action web.Action) error {
 		return after("This stops "+p.Name+" for good: it can then be neither resumed nor applied. Its sandbox and checkpoints stay.",
 			func() error { return a.cancel(ctx, []string{p.ID}) })
 	case web.RollBack:
-		return a.rollBack(ctx, api.Rollback{Errand: newErrand(p.ID), Target: plan.Target{Checkpoint: action.Checkpoint}})
+		return a.rollBack(ctx, api.Rollback{Errand: newErrand(p.ID), Target: work.Target{Checkpoint: action.Checkpoint}})
 	case web.Apply:
 		if err := a.apply(ctx, api.Apply{Errand: newErrand(p.ID), Env: a.environment()}, ""); err != nil {
 			return err

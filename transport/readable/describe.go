@@ -8,7 +8,7 @@ import (
 
 	"agentsctl/domain/plan"
 	"agentsctl/domain/run"
-	"agentsctl/domain/travel"
+	"agentsctl/domain/work"
 	"agentsctl/transport/api"
 )
 
@@ -47,12 +47,12 @@ func Usage(u run.Usage) string {
 }
 
 // Mirror is empty for none.
-func Mirror(m *travel.Mirror) string {
+func Mirror(m *work.MirrorStatus) string {
 	switch {
 	case m == nil:
 		return ""
 	case m.Behind == 0 && len(m.LeftOut) > 0:
-		return m.Terminal + ", up to date, " + travel.DescribeLeftOut(m.LeftOut)
+		return m.Terminal + ", up to date, " + work.DescribeLeftOut(m.LeftOut)
 	case m.Behind == 0:
 		return m.Terminal + ", up to date"
 	}

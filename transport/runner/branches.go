@@ -4,36 +4,45 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"agentsctl/domain/checkpoint"
-	"agentsctl/domain/retention"
-	"agentsctl/transport/runner/disk"
+	"agentsctl/domain/fault"
+	"agentsctl/domain/work"
 	"agentsctl/transport/runner/git"
 )
 
 // syncLimit keeps a remote that hangs from holding a workspace for ever.
 const syncLimit = 10 * time.Minute
 
-// maxNewFiles is the most that are committed for an agent. Nobody reads an item's diff before it is pushed.
+// maxNewFiles is the most that are committed for an agent. Nobody reads an issue's diff before it is pushed.
 const maxNewFiles = 199
 
-// Sync implements Client.Sync.
-func (s *Service) Sync(sync Sync, reply *Reply[checkpoint.Synced]) error {
-	ctx, end := s.abortable(sync.Abortable)
+func (s *Service) fetchBranch(c Call, fetch work.FetchBranch) (work.BranchFetched, error) {
+	// A workspace that cannot be saved has no digest, and so seems to have been edited. That is the safe side.
+	before, _ := s.save(c, work.Save{Workspace: fetch.Workspace})
+	synced, err := s.sync(c, fetch.Sync, false)
+	if fault.Is(err, fault.Superseded) {
+		return work.BranchFetched{}, err
+	}
+	return work.BranchFetched{Before: before.Work, Synced: synced, Failure: fault.From(err)}, nil
+}
+
+func (s *Service) pushBranch(c Call, push work.PushBranch) (work.BranchPushed, error) {
+	synced, err := s.sync(c, push.Sync, true)
+	return work.BranchPushed{Synced: synced}, err
+}
+
+func (s *Service) sync(c Call, sync work.Sync, push bool) (checkpoint.Synced, error) {
+	ctx, end := s.abortable(c.Abortable)
 	defer end()
 	ctx, cancel := context.WithTimeout(ctx, syncLimit)
 	defer cancel()
-	return reply.set(withWorkspace(s, sync.Workspace, func(w *workspace) (none checkpoint.Synced, err error) {
-		if sync.Intent < w.intent {
-			return none, errOvertaken
-		}
-		// An earlier call that is still on its way must not change the workspace after this one.
-		if err := w.finish(sync.Intent, done); err != nil {
+	return withWorkspace(s, sync.Workspace, func(w *workspace) (none checkpoint.Synced, err error) {
+		if err := w.claimIntent(sync.Intent); err != nil {
 			return none, err
 		}
-		branch, err := s.cloneOf(ctx, w, sync.Base, sync.Fresh, sync.Env)
+		branch, err := s.cloneOf(ctx, w, sync.Clone, c.Env)
 		if err != nil {
 			return none, err
 		}
@@ -41,98 +50,43 @@ func (s *Service) Sync(sync Sync, reply *Reply[checkpoint.Synced]) error {
 		synced, err := branch.Sync(ctx, git.Sync{
 			Push: git.Push{URL: sync.URL, Name: sync.Branch, Message: sync.Message, At: sync.At},
 			From: sync.From, Merged: sync.Merged, Landed: sync.Landed, Footing: sync.Footing, Issue: sync.Issue,
-			Pushed: sync.Pushed, FetchOnly: !sync.Push, Intent: sync.Intent,
+			Pushed: sync.Pushed, FetchOnly: !push, Intent: sync.Intent,
 		})
 		if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			err = fmt.Errorf("git was stopped after %.0f minutes of syncing the branch %s; check that the terminal reaches the repository without a prompt", syncLimit.Minutes(), sync.Branch)
 		}
 		if err == nil && synced.Rewrote {
-			// The sync stands whatever this does. Without the digest, the workspace only seems to have changed since.
+			// The sync stands even if this fails. Without the digest, the workspace only seems to have changed since.
 			_, synced.Work, _ = w.Save(ctx)
 		}
 		return synced, err
-	}))
+	})
 }
 
 // cloneOf returns a workspace as a branch. Where nothing records what after_create made, as in a
 // workspace from an earlier release, that is first worked out from its fresh tree.
-func (s *Service) cloneOf(ctx context.Context, w *workspace, base, fresh string, env Environment) (git.Branch, error) {
-	branch := s.branchOf(w, base, env)
-	if fresh == "" || branch.HasHookFiles() {
+func (s *Service) cloneOf(ctx context.Context, w *workspace, clone work.Clone, env Environment) (git.Branch, error) {
+	branch := s.branchOf(w, clone.Base, env)
+	if clone.Fresh == "" || branch.HasHookFiles() {
 		return branch, nil
 	}
-	since, err := w.Compare(ctx, checkpoint.Span{From: fresh}, nil)
+	since, err := w.Compare(ctx, checkpoint.Span{From: clone.Fresh}, nil)
 	if err != nil {
 		return branch, err
 	}
 	return branch, branch.NoteUnchanged(ctx, since)
 }
 
-// NoteFiles learns what a hook has made, which is then never committed.
-func (c *Client) NoteFiles(ctx context.Context, note NoteFiles) error {
-	_, err := call[bool](ctx, c, "NoteFiles", note)
-	return err
-}
-
-// NoteFiles implements Client.NoteFiles.
-func (s *Service) NoteFiles(note NoteFiles, reply *Reply[bool]) error {
-	return reply.set(withWorkspace(s, note.Workspace, func(w *workspace) (bool, error) {
-		if note.Intent < w.intent {
-			return false, errOvertaken
-		}
+func (s *Service) noteFiles(c Call, note work.NoteFiles) (work.Done, error) {
+	return withWorkspace(s, note.Workspace, func(w *workspace) (work.Done, error) {
 		// A delayed copy of the call before a hook would take the hook's files for work.
-		if err := w.finish(note.Intent, done); err != nil {
-			return false, err
+		if err := w.claimIntent(note.Intent); err != nil {
+			return work.Done{}, err
 		}
-		branch, err := s.cloneOf(s.ctx, w, note.Base, note.Fresh, note.Env)
+		branch, err := s.cloneOf(s.ctx, w, note.Clone, c.Env)
 		if err != nil {
-			return false, err
+			return work.Done{}, err
 		}
-		return true, branch.NoteFiles(s.ctx, note.AfterHook)
-	}))
-}
-
-// FindRefs changes nothing.
-func (c *Client) FindRefs(ctx context.Context, find FindRefs) ([]checkpoint.Ref, error) {
-	return call[[]checkpoint.Ref](ctx, c, "FindRefs", find)
-}
-
-// FindRefs implements Client.FindRefs.
-func (s *Service) FindRefs(find FindRefs, reply *Reply[[]checkpoint.Ref]) error {
-	return reply.set(withWorkspace(s, find.Workspace, func(w *workspace) ([]checkpoint.Ref, error) {
-		return s.findRefs(s.ctx, w, find)
-	}))
-}
-
-func (s *Service) findRefs(ctx context.Context, w *workspace, find FindRefs) ([]checkpoint.Ref, error) {
-	if w.borrowed { // It is a person's own directory.
-		return nil, nil
-	}
-	return git.Refs{
-		Git: git.Git{Env: s.environ(find.Env)}, Sandbox: w.Dir, Records: w.Scratch(),
-		Source: disk.ExpandHome(find.Dir), Delivered: find.Pushed, FilesDelivered: find.FilesDelivered,
-	}.Unique(ctx)
-}
-
-// maxOutput bounds the answer to FindOutput, which is only to give examples.
-const maxOutput = 100
-
-// FindOutput changes no file of the workspace's.
-func (c *Client) FindOutput(ctx context.Context, find FindOutput) ([]checkpoint.Path, error) {
-	return call[[]checkpoint.Path](ctx, c, "FindOutput", find)
-}
-
-// FindOutput implements Client.FindOutput.
-func (s *Service) FindOutput(find FindOutput, reply *Reply[[]checkpoint.Path]) error {
-	return reply.set(withWorkspace(s, find.Workspace, func(w *workspace) ([]checkpoint.Path, error) {
-		branch, err := s.cloneOf(s.ctx, w, find.Base, find.Fresh, find.Env)
-		if err != nil {
-			return nil, err
-		}
-		ignored, err := branch.Ignored(s.ctx)
-		output := slices.DeleteFunc(ignored, func(at checkpoint.Path) bool {
-			return retention.IsByProduct(at) || !find.Built && retention.IsBuilt(at)
-		})
-		return output[:min(len(output), maxOutput)], err
-	}))
+		return work.Done{}, branch.NoteFiles(s.ctx, note.AfterHook)
+	})
 }

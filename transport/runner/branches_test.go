@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/work"
 	"agentsctl/transport/runner"
 )
 
@@ -43,15 +44,19 @@ func (f forge) sh(script string) string {
 	return strings.TrimSpace(string(out))
 }
 
-func (f forge) clone(name, from string) (runner.Saved, error) {
-	return f.Prepare(f.ctx, runner.Prepare{Workspace: runner.Workspace{Owner: name}, URL: f.url, Start: runner.Start{Branch: "agents/1", From: from}, Env: f.env})
+func (f forge) clone(name, from string) (work.Prepared, error) {
+	return runner.Perform(f.ctx, f.Client, work.Prepare{Workspace: work.Workspace{Name: name}, URL: f.url, Start: work.Start{Branch: "agents/1", From: from}}, f.env)
 }
 
-func (f forge) pushing(base string, intent uint64) runner.Sync {
-	return runner.Sync{
-		Workspace: runner.Workspace{Owner: owner, Intent: intent}, URL: f.url, Branch: "agents/1",
-		Base: base, Push: true, Message: "round", At: time.Now(), Env: f.env,
+func (f forge) pushing(base string, intent uint64) work.Sync {
+	return work.Sync{
+		Workspace: work.Workspace{Name: owner, Intent: intent}, URL: f.url, Branch: "agents/1",
+		Clone: work.Clone{Base: base}, Message: "round", At: time.Now(),
 	}
+}
+
+func (f forge) push(ctx context.Context, sync work.Sync) (work.BranchPushed, error) {
+	return runner.Perform(ctx, f.Client, work.PushBranch{Sync: sync}, f.env)
 }
 
 func TestAWorkspaceIsClonedPushedAndRolledBack(t *testing.T) {
@@ -62,17 +67,17 @@ func TestAWorkspaceIsClonedPushedAndRolledBack(t *testing.T) {
 	cloned, err := f.clone(owner, "release")
 	must(t, err)
 	f.write("first", "")
-	first, err := f.Sync(f.ctx, f.pushing(cloned.Commit, 1))
+	first, err := f.push(f.ctx, f.pushing(cloned.Commit, 1))
 	must(t, err)
 
 	move := checkpoint.Move{From: f.save(), To: cloned.Content.Tree}
-	must(t, errorOf(f.Restore(f.ctx, runner.Restore{Workspace: runner.Workspace{Owner: owner, Intent: 2}, Move: move})))
+	must(t, errorOf(perform(f.link, work.Restore{Workspace: work.Workspace{Name: owner, Intent: 2}, Move: move})))
 	f.write("second", "")
 	again := f.pushing(cloned.Commit, 3)
 	again.Pushed = first.Commit
-	second, err := f.Sync(f.ctx, again)
+	second, err := f.push(f.ctx, again)
 	must(t, err)
-	if _, err := f.Sync(f.ctx, f.pushing(cloned.Commit, 2)); err == nil || !strings.Contains(err.Error(), "a later change") {
+	if _, err := f.push(f.ctx, f.pushing(cloned.Commit, 2)); err == nil || !strings.Contains(err.Error(), "a later change") {
 		t.Errorf("a delayed call: got %v", err)
 	}
 	if got := f.sh("echo $(git ls-tree --name-only agents/1) $(git log --format=%s agents/1)"); got != "second version round round release base" {
@@ -91,7 +96,7 @@ func TestASyncThatIsGivenUpEndsGit(t *testing.T) {
 	f.write("work", "")
 	ctx, giveUp := context.WithCancel(f.ctx)
 	defer giveUp()
-	go f.Sync(ctx, f.pushing(cloned.Commit, 1)) //nolint:errcheck // It is about to be given up.
+	go f.push(ctx, f.pushing(cloned.Commit, 1)) //nolint:errcheck // It is about to be given up.
 	hook := f.announced("hook")[0]
 	giveUp()
 	eventually(t, "the hook to end", func() bool { return !running(hook) })

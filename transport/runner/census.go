@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"agentsctl/domain/run"
+	"agentsctl/domain/work"
 	"agentsctl/transport/runner/rundir"
 )
 
@@ -61,9 +62,9 @@ func (s *Service) Census(workspaces map[string]int, reply *Reply[Findings]) erro
 	findings.Strangers = slices.Collect(maps.Values(strangers))
 	for workspace := range workspaces {
 		owner, _, _ := strings.Cut(workspace, ".")
-		p, _ := readProgress(s.locate(Workspace{Owner: workspace}).Scratch()) // With no sandbox, nothing was changed.
+		p, _ := readProgress(s.locate(work.Workspace{Name: workspace}).Scratch()) // With no sandbox, nothing was changed.
 		forwarding, missing := os.ReadFile(s.tombstone(workspace))
-		findings.Owners[owner] = Remains{Intent: p.intent, Errand: p.errand, Stopped: stopped[owner], Deleted: missing == nil && len(forwarding) == 0, Forwarding: forwarding}
+		findings.Owners[owner] = Remains{Intent: p.intent, Requested: p.requested, Stopped: stopped[owner], Deleted: missing == nil && len(forwarding) == 0, Forwarding: forwarding}
 	}
 	return reply.set(findings, err)
 }

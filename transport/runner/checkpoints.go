@@ -5,40 +5,41 @@ import (
 	"path/filepath"
 
 	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/work"
 	"agentsctl/transport/runner/git"
 )
 
-// Save implements Client.Save.
-func (s *Service) Save(save Save, reply *Reply[Saved]) error {
-	return reply.set(withWorkspace(s, save.Workspace, func(w *workspace) (saved Saved, err error) {
-		if err := w.revive(); err != nil {
-			return saved, err
-		}
-		saved.Sandbox = w.Dir
-		if saved.Content, saved.Work, err = w.Save(s.ctx); err == nil {
-			saved.Breaches, err = w.Breaches(save.Guard, saved.Content.Tree)
-		}
+func (s *Service) save(_ Call, save work.Save) (work.Saved, error) {
+	return withWorkspace(s, save.Workspace, func(w *workspace) (work.Saved, error) { return s.saveLocked(w, save.Guard) })
+}
+
+func (s *Service) saveLocked(w *workspace, guard checkpoint.Guard) (saved work.Saved, err error) {
+	if err := w.revive(); err != nil {
 		return saved, err
-	}))
+	}
+	if saved.Content, saved.Work, err = w.Save(s.ctx); err != nil {
+		return saved, err
+	}
+	saved.Breaches, err = w.Breaches(guard, saved.Content.Tree)
+	return saved, err
 }
 
-// Rehearse implements Client.Rehearse.
-func (s *Service) Rehearse(rehearse Rehearse, reply *Reply[checkpoint.Rehearsal]) error {
-	return reply.set(withWorkspace(s, rehearse.Workspace, func(w *workspace) (none checkpoint.Rehearsal, err error) {
+func (s *Service) prepareRollback(_ Call, prepare work.PrepareRollback) (work.RollbackPrepared, error) {
+	return withWorkspace(s, prepare.Workspace, func(w *workspace) (prepared work.RollbackPrepared, err error) {
 		// An undo that this rollback has overtaken must not begin after the scan.
-		if err := w.finishErrand(rehearse.Intent, done); err != nil {
-			return none, err
+		if err := w.finishRequest(prepare.Intent, done); err != nil {
+			return prepared, err
 		}
 		if err := w.revive(); err != nil {
-			return none, err
+			return prepared, err
 		}
-		return w.Rehearse(s.ctx, rehearse.Rewind)
-	}))
+		prepared.Rehearsal, err = w.Rehearse(s.ctx, prepare.Rewind)
+		return prepared, err
+	})
 }
 
-// Restore implements Client.Restore.
-func (s *Service) Restore(restore Restore, reply *Reply[[]checkpoint.Path]) error {
-	return reply.set(withWorkspace(s, restore.Workspace, func(w *workspace) (kept []checkpoint.Path, err error) {
+func (s *Service) restore(_ Call, restore work.Restore) (work.Restored, error) {
+	kept, err := withWorkspace(s, restore.Workspace, func(w *workspace) (kept []checkpoint.Path, err error) {
 		if restore.Intent < w.intent {
 			return nil, errOvertaken
 		}
@@ -55,7 +56,8 @@ func (s *Service) Restore(restore Restore, reply *Reply[[]checkpoint.Path]) erro
 			return nil, err
 		}
 		return kept, w.finish(restore.Intent, done)
-	}))
+	})
+	return work.Restored{Kept: kept}, err
 }
 
 // outputsOf takes what git ignores for what a build has made.

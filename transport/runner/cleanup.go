@@ -8,47 +8,55 @@ import (
 	"strings"
 
 	"agentsctl/domain/run"
+	"agentsctl/domain/work"
 	"agentsctl/transport/runner/disk"
 )
 
-// Prune implements Client.Prune.
-func (s *Service) Prune(prune Prune, reply *Reply[bool]) error {
-	_, err := withWorkspace(s, prune.Workspace, func(w *workspace) (bool, error) {
-		return true, s.root.withReserve(func() error { return w.Release(prune.Keep) })
+func (s *Service) prune(_ Call, prune work.Prune) (work.Done, error) {
+	_, err := withWorkspace(s, prune.Workspace, func(w *workspace) (work.Done, error) {
+		return work.Done{}, s.root.withReserve(func() error { return w.Release(prune.Keep) })
 	})
 	if err == nil {
 		err = s.store.Sweep()
 	}
-	return reply.set(true, err)
+	return work.Done{}, err
 }
 
-// Delete implements Client.Delete.
-func (s *Service) Delete(named Workspace, reply *Reply[string]) error {
-	owner, _, _ := strings.Cut(named.Owner, ".")
-	return reply.set(s.discard(Vacate{Workspace: named}, func() error { return s.emptyRuns(owner) }))
+func (s *Service) stopRun(_ Call, stop work.StopRun) (work.Done, error) {
+	if stop.IfSameRoot && stop.Run.Root != s.root.id {
+		return work.Done{}, nil
+	}
+	_, err := s.stop(stop.Run)
+	return work.Done{}, err
 }
 
-// Free implements Client.Free.
-func (s *Service) Free(named Vacate, reply *Reply[string]) error {
-	return reply.set(s.discard(named, func() error { return nil }))
+func (s *Service) forward(_ Call, forward work.Forward) (work.Done, error) {
+	if err := s.root.authorize(); err != nil {
+		return work.Done{}, err
+	}
+	return work.Done{}, s.leaveForwarding(forward.Name, forward.Forwarding)
 }
 
-// discard only removes until the sweep, so a full disk does not stop it.
-func (s *Service) discard(named Vacate, removeLogs func() error) (warning string, err error) {
+func (s *Service) leaveForwarding(workspace string, forwarding []byte) error {
+	return s.root.withReserve(func() error { return disk.Replace(s.tombstone(workspace), forwarding) })
+}
+
+// delete writes next to nothing until the sweep, so a full disk does not stop it.
+func (s *Service) delete(_ Call, named work.Delete) (deleted work.Deleted, err error) {
 	named.Place = ""
 	w := s.locate(named.Workspace)
 	remove := func() error {
 		if len(named.Forwarding) > 0 { // First, since without it a restored store would take the sandbox to be here.
-			if err := s.root.withReserve(func() error { return disk.Replace(s.tombstone(named.Owner), named.Forwarding) }); err != nil {
+			if err := s.leaveForwarding(named.Name, named.Forwarding); err != nil {
 				return err
 			}
 		}
-		if err := errors.Join(removeLogs(), disk.RemoveAll(w.Dir), disk.RemoveAll(w.Dir+partialSuffix)); err != nil {
+		if err := errors.Join(s.removeLogs(named), disk.RemoveAll(w.Dir), disk.RemoveAll(w.Dir+partialSuffix)); err != nil {
 			return err
 		}
 		s.root.forgetWriter(w.Dir)
 		if len(named.Forwarding) == 0 {
-			_ = os.WriteFile(s.tombstone(named.Owner), nil, 0o600) // Lacking it risks only a leftover.
+			_ = os.WriteFile(s.tombstone(named.Name), nil, 0o600) // Lacking it risks only a leftover.
 		}
 		return nil
 	}
@@ -66,12 +74,12 @@ func (s *Service) discard(named Vacate, removeLogs func() error) (warning string
 		err = synced
 	}
 	if err != nil {
-		return "", fmt.Errorf("%w; remove that by hand, and try again", err)
+		return deleted, fmt.Errorf("%w; remove that by hand, and try again", err)
 	}
 	if err := s.store.Sweep(); err != nil {
-		return err.Error(), nil //nolint:nilerr // It is only a warning.
+		deleted.Warning = err.Error()
 	}
-	return "", nil
+	return deleted, nil
 }
 
 // tombstone keeps a delayed Prepare from making a deleted owner's sandbox again.
@@ -84,7 +92,11 @@ func (s *Service) checkNotDeleted(owner string) error {
 	return nil
 }
 
-func (s *Service) emptyRuns(owner string) error {
+func (s *Service) removeLogs(named work.Delete) error {
+	if named.KeepLogs {
+		return nil
+	}
+	owner, _, _ := strings.Cut(named.Name, ".")
 	dirs, err := os.ReadDir(s.root.path(runsDir))
 	for _, entry := range dirs {
 		if parts := runDirName.FindStringSubmatch(entry.Name()); parts == nil || parts[1] != owner {

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/run"
 )
@@ -137,26 +136,6 @@ func abortable[Result, Request any](ctx context.Context, c *Client, method strin
 	return call[Result](ctx, c, method, *request)
 }
 
-// Prepare makes a sandbox, unless it exists, and saves it.
-func (c *Client) Prepare(ctx context.Context, prepare Prepare) (Saved, error) {
-	return abortable[Saved](ctx, c, "Prepare", &prepare, &prepare.Abortable)
-}
-
-// Save checkpoints a sandbox. The content is durable when it returns.
-func (c *Client) Save(ctx context.Context, save Save) (Saved, error) {
-	return call[Saved](ctx, c, "Save", save)
-}
-
-// Rehearse saves a sandbox, and returns the Move that would roll it back.
-func (c *Client) Rehearse(ctx context.Context, rehearse Rehearse) (checkpoint.Rehearsal, error) {
-	return call[checkpoint.Rehearsal](ctx, c, "Rehearse", rehearse)
-}
-
-// Restore makes a Move, and returns the paths that it left alone as matching neither tree.
-func (c *Client) Restore(ctx context.Context, restore Restore) ([]checkpoint.Path, error) {
-	return call[[]checkpoint.Path](ctx, c, "Restore", restore)
-}
-
 // Compare changes nothing.
 func (c *Client) Compare(ctx context.Context, compare Compare) (Compared, error) {
 	return call[Compared](ctx, c, "Compare", compare)
@@ -170,45 +149,6 @@ func (c *Client) Preview(ctx context.Context, preview Preview) (Compared, error)
 // ReadPatch returns nothing at the patch's end, and then forgets it.
 func (c *Client) ReadPatch(ctx context.Context, read ReadPatch) ([]byte, error) {
 	return call[[]byte](ctx, c, "ReadPatch", read)
-}
-
-// Stage saves both sides of each path that an apply will touch, and writes none.
-func (c *Client) Stage(ctx context.Context, delivery Delivery) (checkpoint.Delivered, error) {
-	return abortable[checkpoint.Delivered](ctx, c, "Stage", &delivery, &delivery.Abortable)
-}
-
-// Apply makes a staged Move in the source, whole, or returns why it was undone whole.
-// After an error, a part may be made.
-func (c *Client) Apply(ctx context.Context, apply Apply) (Applied, error) {
-	return call[Applied](ctx, c, "Apply", apply)
-}
-
-// Push pushes a branch, never by force.
-func (c *Client) Push(ctx context.Context, push Push) (checkpoint.Delivered, error) {
-	return abortable[checkpoint.Delivered](ctx, c, "Push", &push, &push.Abortable)
-}
-
-// Sync brings other people's commits into a workspace and, if asked, pushes it, never by force.
-// If they conflict with its work, a push is refused with the reason "conflict".
-func (c *Client) Sync(ctx context.Context, sync Sync) (checkpoint.Synced, error) {
-	return abortable[checkpoint.Synced](ctx, c, "Sync", &sync, &sync.Abortable)
-}
-
-// Prune frees the space of deleted checkpoints.
-func (c *Client) Prune(ctx context.Context, prune Prune) error {
-	_, err := call[bool](ctx, c, "Prune", prune)
-	return err
-}
-
-// Delete removes an owner's sandbox, checkpoints and logs. It returns why some space
-// could not be freed, if that is all that went wrong.
-func (c *Client) Delete(ctx context.Context, workspace Workspace) (warning string, err error) {
-	return call[string](ctx, c, "Delete", workspace)
-}
-
-// Free is Delete, but the owner's logs stay until a Delete.
-func (c *Client) Free(ctx context.Context, vacate Vacate) (warning string, err error) {
-	return call[string](ctx, c, "Free", vacate)
 }
 
 // Examine also has the login shell's environment read again.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"agentsctl/domain/work"
 	"agentsctl/transport/runner/git"
 	"agentsctl/transport/runner/sandbox"
 )
@@ -11,7 +12,7 @@ import (
 var errNoFirstCommit = errors.New("the repository's default branch has no commit yet, so there is nothing to open a pull request against; " +
 	"push a first commit to it, such as a README, and send the item back")
 
-func clone(ctx context.Context, maker sandbox.Maker, url string, start Start, dir string) error {
+func clone(ctx context.Context, maker sandbox.Maker, url string, start work.Start, dir string) error {
 	continued := start.Branch
 	if start.Merged {
 		continued = start.From
@@ -39,8 +40,8 @@ func clone(ctx context.Context, maker sandbox.Maker, url string, start Start, di
 }
 
 // noteInherited records the commits that a new sandbox came with, which are therefore not its work.
-func (s *Service) noteInherited(ctx context.Context, prepare Prepare, dir string) error {
-	refs := git.Refs{Git: git.Git{Env: s.environ(prepare.Env)}, Sandbox: dir, Records: s.locate(prepare.Workspace).Scratch()}
+func (s *Service) noteInherited(ctx context.Context, prepare work.Prepare, env Environment, dir string) error {
+	refs := git.Refs{Git: git.Git{Env: s.environ(env)}, Sandbox: dir, Records: s.locate(prepare.Workspace).Scratch()}
 	if prepare.Resumes {
 		return refs.Inherit(prepare.Inherited)
 	}

@@ -8,6 +8,7 @@ import (
 
 	record "agentsctl/domain/checkpoint"
 	"agentsctl/domain/fault"
+	"agentsctl/domain/work"
 	"agentsctl/transport/runner/checkpoint"
 	"agentsctl/transport/runner/disk"
 	"agentsctl/transport/runner/git"
@@ -76,60 +77,75 @@ func (s *Service) preview(ctx context.Context, w *workspace, d Delivery, patch i
 // undelivered returns the refs that an apply leaves behind. A repository that git cannot read is no
 // reason not to apply its files: retention looks again, and keeps a sandbox that it cannot search.
 func (s *Service) undelivered(ctx context.Context, w *workspace, d Delivery) []record.Ref {
-	refs, _ := s.findRefs(ctx, w, FindRefs{Dir: d.Dir, FilesDelivered: true, Env: d.Env})
-	return refs
+	if w.borrowed { // It is a person's own directory.
+		return nil
+	}
+	refs := s.refsOf(w, d.Dir, d.Env)
+	refs.FilesDelivered = true
+	unique, _ := refs.Unique(ctx)
+	return unique
 }
 
-// Stage implements Client.Stage.
-func (s *Service) Stage(delivery Delivery, reply *Reply[record.Delivered]) error {
-	ctx, end := s.abortable(delivery.Abortable)
+func (s *Service) stage(c Call, stage work.Stage) (work.Delivered, error) {
+	ctx, end := s.abortable(c.Abortable)
 	defer end()
-	return reply.set(withWorkspace(s, delivery.Workspace, func(w *workspace) (record.Delivered, error) {
+	delivery := Delivery{Delivery: stage.Delivery, Env: c.Env}
+	return withWorkspace(s, stage.Workspace, func(w *workspace) (work.Delivered, error) {
 		staged, err := w.Stage(ctx, s.toDirectory(ctx, w, delivery))
 		staged.Notes = record.Comparison{Refs: s.undelivered(ctx, w, delivery)}.Notes()
-		return staged, err
-	}))
+		return work.Delivered{Delivered: staged}, err
+	})
 }
 
-// Apply implements Client.Apply.
-func (s *Service) Apply(apply Apply, reply *Reply[Applied]) error {
-	return reply.set(withWorkspace(s, apply.Workspace, func(w *workspace) (Applied, error) {
+func (s *Service) apply(_ Call, apply work.Apply) (work.Applied, error) {
+	return withWorkspace(s, apply.Workspace, func(w *workspace) (work.Applied, error) {
 		switch {
 		case apply.Intent < w.intent:
-			return Applied{}, errOvertaken
+			return work.Applied{}, errOvertaken
 		case apply.Intent == w.intent && w.ending == undone:
-			return Applied{fault.New(fault.Failed, "it could not be finished; apply again")}, nil
+			return work.Applied{Undone: fault.New(fault.Failed, "it could not be finished; apply again")}, nil
 		case apply.Intent == w.intent:
-			return Applied{}, nil
+			return work.Applied{}, nil
 		}
 		err := w.Apply(s.ctx, disk.ExpandHome(apply.Dir), apply.Move, apply.Intent)
 		if undid, is := errors.AsType[checkpoint.Undone](err); is {
-			return Applied{fault.From(explainFullDisk(undid.Cause))}, w.finish(apply.Intent, undone)
+			return work.Applied{Undone: fault.From(explainFullDisk(undid.Cause))}, w.finish(apply.Intent, undone)
 		}
 		if err != nil {
-			return Applied{}, err
+			return work.Applied{}, err
 		}
-		return Applied{}, w.finishErrand(apply.Intent, done)
-	}))
+		return work.Applied{}, w.finishRequest(apply.Intent, done)
+	})
 }
 
-// Push implements Client.Push.
-func (s *Service) Push(push Push, reply *Reply[record.Delivered]) error {
-	ctx, end := s.abortable(push.Abortable)
+func (s *Service) removeTemporaries(_ Call, remove work.RemoveTemporaries) (work.Done, error) {
+	return withWorkspace(s, remove.Workspace, func(w *workspace) (work.Done, error) {
+		// A delayed copy of the apply must not begin again afterwards.
+		if err := w.finish(remove.Intent, undone); err != nil {
+			return work.Done{}, err
+		}
+		return work.Done{}, w.Tidy(s.ctx, disk.ExpandHome(remove.Dir), remove.Move)
+	})
+}
+
+func (s *Service) push(c Call, push work.Push) (work.Delivered, error) {
+	ctx, end := s.abortable(c.Abortable)
 	defer end()
-	return reply.set(withWorkspace(s, push.Workspace, func(w *workspace) (record.Delivered, error) {
+	delivery := Delivery{Delivery: push.Delivery, Env: c.Env}
+	pushed, err := withWorkspace(s, push.Workspace, func(w *workspace) (record.Delivered, error) {
 		if push.Intent < w.intent {
 			return record.Delivered{}, errOvertaken
 		}
-		branch, breaches, err := s.toBranch(ctx, w, push.Delivery)
+		branch, breaches, err := s.toBranch(ctx, w, delivery)
 		if err == nil {
 			err = record.Comparison{Protected: breaches}.Obstacle()
 		}
 		if err != nil {
 			return record.Delivered{}, err
 		}
-		commit, c, err := branch.Push(ctx, git.Push{URL: push.URL, Name: push.Branch, Message: push.Message, At: push.At})
-		c.Refs = s.undelivered(ctx, w, push.Delivery)
-		return record.Delivered{Commit: commit, Changes: len(c.Changes), Ignored: len(c.Ignored), Notes: c.Notes()}, err
-	}))
+		commit, changes, err := branch.Push(ctx, git.Push{URL: push.URL, Name: push.Branch, Message: push.Message, At: push.At})
+		changes.Refs = s.undelivered(ctx, w, delivery)
+		return record.Delivered{Commit: commit, Changes: len(changes.Changes), Ignored: len(changes.Ignored), Notes: changes.Notes()}, err
+	})
+	return work.Delivered{Delivered: pushed}, err
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"agentsctl/domain/run"
+	"agentsctl/domain/work"
 	"agentsctl/transport/runner"
 	"agentsctl/transport/runner/process"
 	"agentsctl/transport/runner/rundir"
@@ -95,7 +96,7 @@ func open(t *testing.T) *link {
 	t.Helper()
 	t.Parallel()
 	l := (&link{t: t, root: t.TempDir()}).another(epoch)
-	_, err := l.Prepare(l.ctx, runner.Prepare{Workspace: runner.Workspace{Owner: owner}})
+	_, err := perform(l, work.Prepare{Workspace: work.Workspace{Name: owner}})
 	must(t, err)
 	return l
 }
@@ -207,10 +208,14 @@ func expectEnded(t *testing.T, all []process.Identity) {
 	}
 }
 
+func perform[R work.Result](l *link, operation work.Returns[R]) (R, error) {
+	return runner.Perform(l.ctx, l.Client, operation, runner.Environment{})
+}
+
 // save returns the tree of the owner's sandbox.
 func (l *link) save() string {
 	l.t.Helper()
-	saved, err := l.Save(l.ctx, runner.Save{Workspace: runner.Workspace{Owner: owner}})
+	saved, err := perform(l, work.Save{Workspace: work.Workspace{Name: owner}})
 	must(l.t, err)
 	return saved.Content.Tree
 }

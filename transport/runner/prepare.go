@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	record "agentsctl/domain/checkpoint"
+	"agentsctl/domain/work"
 	"agentsctl/transport/runner/checkpoint"
 	"agentsctl/transport/runner/disk"
 	"agentsctl/transport/runner/git"
@@ -17,17 +18,16 @@ import (
 // partialSuffix names a sandbox that is being built, or removed.
 const partialSuffix = ".partial"
 
-// Prepare implements Client.Prepare.
-func (s *Service) Prepare(prepare Prepare, reply *Reply[Saved]) error {
-	ctx, end := s.abortable(prepare.Abortable)
+func (s *Service) prepare(c Call, prepare work.Prepare) (work.Prepared, error) {
+	ctx, end := s.abortable(c.Abortable)
 	defer end()
 	w := s.locate(prepare.Workspace)
-	saved := Saved{Sandbox: w.Dir}
+	saved := work.Prepared{Dir: w.Dir}
 	err := s.making(w, func() (err error) {
 		if _, err := os.Lstat(w.Dir); err != nil && prepare.Place != "" {
 			return fmt.Errorf("the resource's folder cannot be used: %w; put it back, or add the resource again with another --location", err)
 		} else if errors.Is(err, os.ErrNotExist) {
-			if err := s.makeSandbox(ctx, w.Dir, prepare); err != nil {
+			if err := s.makeSandbox(ctx, w.Dir, prepare, c.Env); err != nil {
 				return err
 			}
 		}
@@ -35,12 +35,12 @@ func (s *Service) Prepare(prepare Prepare, reply *Reply[Saved]) error {
 			return err
 		}
 		if prepare.URL != "" {
-			if saved.Commit, err = (git.Git{Env: s.environ(prepare.Env)}).Head(ctx, w.Dir); err != nil {
+			if saved.Commit, err = (git.Git{Env: s.environ(c.Env)}).Head(ctx, w.Dir); err != nil {
 				return err
 			}
 		}
 		if !prepare.Resumes && prepare.URL == "" && prepare.Place == "" {
-			if saved.Copied, err = s.describeCopy(ctx, w, prepare.Env); err != nil {
+			if saved.Copied, err = s.describeCopy(ctx, w, c.Env); err != nil {
 				return err
 			}
 		}
@@ -49,16 +49,16 @@ func (s *Service) Prepare(prepare Prepare, reply *Reply[Saved]) error {
 		}
 		return err
 	})
-	return reply.set(saved, err)
+	return saved, err
 }
 
 // makeSandbox builds aside and renames, so a sandbox that exists is whole.
-func (s *Service) makeSandbox(ctx context.Context, dir string, prepare Prepare) error {
+func (s *Service) makeSandbox(ctx context.Context, dir string, prepare work.Prepare, env Environment) error {
 	partial := dir + partialSuffix
 	if err := disk.RemoveAll(partial); err != nil {
 		return err
 	}
-	maker := sandbox.Maker{Env: s.environ(prepare.Env), Omit: append([]string{s.root.Root, s.root.path(workspacesDir)}, prepare.Omit...), Rules: prepare.Rules, Final: dir}
+	maker := sandbox.Maker{Env: s.environ(env), Omit: append([]string{s.root.Root, s.root.path(workspacesDir)}, env.Private...), Rules: prepare.Rules, Final: dir}
 	var err error
 	switch {
 	case prepare.Tree != "":
@@ -77,7 +77,7 @@ func (s *Service) makeSandbox(ctx context.Context, dir string, prepare Prepare) 
 		err = maker.SwitchTo(ctx, partial, prepare.Branch)
 	}
 	if err == nil {
-		err = s.noteInherited(ctx, prepare, partial)
+		err = s.noteInherited(ctx, prepare, env, partial)
 	}
 	if err == nil {
 		err = disk.SyncAll(partial)
@@ -89,7 +89,7 @@ func (s *Service) makeSandbox(ctx context.Context, dir string, prepare Prepare) 
 }
 
 // takeBeside uses what travels beside a tree: its times and, from an upload, its source's rules.
-func (s *Service) takeBeside(prepare Prepare, dir string) error {
+func (s *Service) takeBeside(prepare work.Prepare, dir string) error {
 	if err := s.store.SetTimes(prepare.Tree, prepare.Times, dir); err != nil {
 		return err
 	}

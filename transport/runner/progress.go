@@ -24,8 +24,8 @@ type progress struct {
 	file   string
 	intent uint64
 	ending ending
-	// errand is the last intent of a rollback or an apply.
-	errand uint64
+	// requested is the last intent of a rollback or an apply.
+	requested uint64
 }
 
 type ending rune
@@ -52,18 +52,26 @@ func readProgress(scratch string) (progress, error) {
 		return p, err
 	}
 	// Believing a damaged number could skip a change. Forgetting it can only repeat one, which is safe.
-	if _, err := fmt.Sscanf(string(text), "%d %c %d", &p.intent, &p.ending, &p.errand); err != nil || !bytes.Equal(text, p.line()) {
-		p.intent, p.ending, p.errand = 0, done, 0
+	if _, err := fmt.Sscanf(string(text), "%d %c %d", &p.intent, &p.ending, &p.requested); err != nil || !bytes.Equal(text, p.line()) {
+		p.intent, p.ending, p.requested = 0, done, 0
 	}
 	return p, nil
 }
 
 func (p progress) line() []byte {
-	return fmt.Appendf(nil, intentFormat, p.intent, p.ending, p.errand, crc32.ChecksumIEEE(fmt.Append(nil, p.intent, p.ending, p.errand)))
+	return fmt.Appendf(nil, intentFormat, p.intent, p.ending, p.requested, crc32.ChecksumIEEE(fmt.Append(nil, p.intent, p.ending, p.requested)))
 }
 
-func (p *progress) finishErrand(intent uint64, how ending) error {
-	p.errand = max(p.errand, intent)
+// claimIntent refuses a delayed copy of a call, and keeps any earlier call that is still on its way from following this one.
+func (p *progress) claimIntent(intent uint64) error {
+	if intent < p.intent {
+		return errOvertaken
+	}
+	return p.finish(intent, done)
+}
+
+func (p *progress) finishRequest(intent uint64, how ending) error {
+	p.requested = max(p.requested, intent)
 	return p.finish(intent, how)
 }
 

@@ -11,11 +11,12 @@ import (
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/run"
+	"agentsctl/domain/work"
 )
 
 // Greeting is a runner's first line. Whatever a login shell prints comes before it,
-// and calls follow it. Its number changes with the types in this file.
-const Greeting = greetingPrefix + "7"
+// and calls follow it. Its number changes with the types of the calls.
+const Greeting = greetingPrefix + "8"
 
 const greetingPrefix = "agentsctl runner protocol "
 
@@ -49,6 +50,8 @@ type Environment struct {
 	Extra map[string]string
 	// Without names variables of the controller's that hold secrets.
 	Without []string
+	// Private lists directories of the controller's that a source may happen to hold, and that no workspace may copy.
+	Private []string
 }
 
 // Launch asks for a marked run to be started.
@@ -99,19 +102,12 @@ type Launched struct {
 
 // Remains is what a root shows of an owner besides its runs.
 type Remains struct {
-	// Intent is that of the last change, and Errand of the last rollback or apply.
-	Intent, Errand uint64
+	// Intent is that of the last change, and Requested of the last rollback or apply.
+	Intent, Requested uint64
 	// Stopped says that its last run was asked to stop.
 	Stopped bool
 	Deleted bool
-	// Forwarding is that of a Vacate. The owner then lives on elsewhere, and is not Deleted.
-	Forwarding []byte
-}
-
-// Vacate frees a workspace.
-type Vacate struct {
-	Workspace
-	// Forwarding, if there is any, is kept for a Census.
+	// Forwarding is that of a work.Delete. The owner then lives on elsewhere, and is not Deleted.
 	Forwarding []byte
 }
 
@@ -132,101 +128,21 @@ type Condition struct {
 	Over []string
 }
 
-// Workspace names an owner's sandbox and says how it is checkpointed.
-type Workspace struct {
-	// Owner is followed by a dot and a number for each sandbox but its first.
-	Owner string
-	// Place, if it is set, is a person's directory that stands for the sandbox. It is never made or removed.
-	Place  string
-	Policy checkpoint.Policy
-	// Era rises with each Prune, which so knows what was saved after its list was made.
-	Era uint64
-	// Intent rises with each change to a workspace. A Restore or an Apply whose intent is not
-	// above the last one seen through is a copy, and changes nothing.
-	Intent uint64
-}
-
 // Abortable names a request that waits on another machine, so that the client can end it.
 type Abortable struct{ Call string }
 
-// Prepare asks for a sandbox to be made, unless it was, and saved.
-type Prepare struct {
-	Workspace
-	Abortable
-	// Dir and URL name the source. With neither, the sandbox is empty.
-	Dir, URL string
-	// Tree stands for both: the sandbox is made from it, which the workspace has been sent.
-	Tree string
-	// Times, if it is set, is the tree that has the times of Tree's files.
-	Times string
-	// Rules are for a copy of Dir.
-	Rules checkpoint.Copy
-	// Unseen says that the sandbox is not to be scanned, since nothing will be compared with it.
-	Unseen bool
-	// Resumes says that Tree is a sandbox that was worked in elsewhere, and not a source.
-	Resumes bool
-	// Inherited has the commits that such a sandbox began with, if they are known.
-	Inherited []string
-	Start
-	// Omit lists directories of our own that Dir may happen to hold.
-	Omit []string
-	Env  Environment
-}
-
-// Save asks for a checkpoint.
-type Save struct {
-	Workspace
-	Guard checkpoint.Guard
-}
-
-// Saved answers Prepare and Save.
-type Saved struct {
-	Sandbox string
-	Content checkpoint.Content
-	// Work is a digest of the Content without its top-level .git.
-	Work string
-	// Commit is what a clone has checked out.
-	Commit string
-	// Breaches are the first few of the Guard's.
-	Breaches []checkpoint.Breach
-	// Copied is for a Prepare from a source.
-	Copied checkpoint.Copied
-}
-
-// Rehearse asks for a sandbox to be saved, and a rollback of it worked out.
-type Rehearse struct {
-	Workspace
-	checkpoint.Rewind
-}
-
-// Restore asks for a Move in a sandbox.
-type Restore struct {
-	Workspace
-	checkpoint.Move
-}
-
 // Compare asks how two states of a sandbox differ.
 type Compare struct {
-	Workspace
+	work.Workspace
 	checkpoint.Span
 	Patch bool
 }
 
-// Delivery says which of a sandbox's changes go where: to the directory Dir, or to a branch of URL.
+// Delivery is a work.Delivery, with what the runner needs to look at it.
 type Delivery struct {
-	Workspace
+	work.Delivery
 	Abortable
-	checkpoint.Guard
-	Dir, URL string
-	// Commit is what was cloned.
-	Commit         string
-	IncludeIgnored bool
-	// Rules are those by which the source was copied.
-	Rules checkpoint.Copy
-	// Submodules are those that the sandbox began with, if SubmodulesKnown.
-	Submodules      []checkpoint.Submodule
-	SubmodulesKnown bool
-	Env             Environment
+	Env Environment
 }
 
 // Preview asks what a Delivery would change.
@@ -246,25 +162,6 @@ type Compared struct {
 type ReadPatch struct {
 	Patch  string
 	Offset int64
-}
-
-// Apply asks for a staged Move in the source.
-type Apply struct {
-	Workspace
-	checkpoint.Move
-	Dir string
-}
-
-// Applied answers Apply.
-type Applied struct {
-	// Undone is why the source was left as it was; nil if the Move was made.
-	Undone *fault.Error
-}
-
-// Prune asks for the space of a workspace's other trees to be freed.
-type Prune struct {
-	Workspace
-	Keep []string
 }
 
 // RunFile returns the path of a file in a run directory under root.

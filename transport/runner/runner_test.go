@@ -15,6 +15,7 @@ import (
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/run"
+	"agentsctl/domain/work"
 	"agentsctl/transport/runner"
 	"agentsctl/transport/runner/process"
 	"agentsctl/transport/runner/rundir"
@@ -148,14 +149,14 @@ func TestARunnerThatLostItsRootChangesNothing(t *testing.T) {
 			l.start(l.script(l.marked(1), idle))
 			c.lose(l)
 			expectRefusals(l, l.rootID, c.want)
-			workspace := runner.Workspace{Owner: owner, Intent: 1}
+			workspace := work.Workspace{Name: owner, Intent: 1}
 			for call, err := range map[string]error{
-				"rehearse": errorOf(l.Rehearse(l.ctx, runner.Rehearse{Workspace: workspace, Rewind: checkpoint.Rewind{Tree: empty}})),
-				"restore":  errorOf(l.Restore(l.ctx, runner.Restore{Workspace: workspace, Move: move})),
-				"apply":    errorOf(l.Apply(l.ctx, runner.Apply{Workspace: workspace, Move: move, Dir: t.TempDir()})),
-				"push":     errorOf(l.Push(l.ctx, runner.Push{Delivery: runner.Delivery{Workspace: workspace}})),
-				"prune":    l.Prune(l.ctx, runner.Prune{Workspace: workspace}),
-				"delete":   errorOf(l.Delete(l.ctx, workspace)),
+				"rehearse": errorOf(perform(l, work.PrepareRollback{Workspace: workspace, Rewind: checkpoint.Rewind{Tree: empty}})),
+				"restore":  errorOf(perform(l, work.Restore{Workspace: workspace, Move: move})),
+				"apply":    errorOf(perform(l, work.Apply{Workspace: workspace, Move: move, Dir: t.TempDir()})),
+				"push":     errorOf(perform(l, work.Push{Delivery: work.Delivery{Workspace: workspace}})),
+				"prune":    errorOf(perform(l, work.Prune{Workspace: workspace})),
+				"delete":   errorOf(perform(l, work.Delete{Workspace: workspace})),
 			} {
 				if !fault.Is(err, c.want) || l.read("work") != "kept" {
 					t.Errorf("%s: got %v, and the file holds %q", call, err, l.read("work"))
@@ -169,7 +170,7 @@ func TestARunMarkedForAnotherRootIsRefused(t *testing.T) {
 	l := open(t)
 	l.start(l.script(l.marked(1), idle))
 	expectRefusals(l, "another root", fault.Failed)
-	_, err := l.Restore(l.ctx, runner.Restore{Workspace: runner.Workspace{Owner: "elsewhere", Intent: 1}})
+	_, err := perform(l, work.Restore{Workspace: work.Workspace{Name: "elsewhere", Intent: 1}})
 	if err == nil || !strings.Contains(err.Error(), "never made in this root") {
 		t.Errorf("restore: got %v", err)
 	}
@@ -279,8 +280,8 @@ func TestADelayedCopyOfARestoreDoesNothing(t *testing.T) {
 	}{{2, "saved"}, {2, "edited"}, {1, "edited"}, {3, "saved"}} {
 		l.write("file", "edited")
 		l = l.another(epoch) // What was finished must be known to the root, not to one runner.
-		restore := runner.Restore{Workspace: runner.Workspace{Owner: owner, Intent: c.intent}, Move: checkpoint.Move{From: l.save(), To: saved}}
-		_, err := l.Restore(l.ctx, restore)
+		restore := work.Restore{Workspace: work.Workspace{Name: owner, Intent: c.intent}, Move: checkpoint.Move{From: l.save(), To: saved}}
+		_, err := perform(l, restore)
 		if got := l.read("file"); got != c.want || (err != nil) != (c.intent == 1) {
 			t.Errorf("intent %d: got %q and %v, want %q", c.intent, got, err, c.want)
 		}
@@ -291,9 +292,9 @@ func TestAnUndoThatARollbackHasOvertakenDoesNothing(t *testing.T) {
 	l := open(t)
 	empty := l.save()
 	l.write("file", "kept")
-	late := runner.Restore{Workspace: runner.Workspace{Owner: owner, Intent: 4}, Move: checkpoint.Move{From: l.save(), To: empty}}
-	must(t, errorOf(l.Rehearse(l.ctx, runner.Rehearse{Workspace: runner.Workspace{Owner: owner, Intent: 5}, Rewind: checkpoint.Rewind{Tree: empty}})))
-	if _, err := l.Restore(l.ctx, late); err == nil || l.read("file") != "kept" {
+	late := work.Restore{Workspace: work.Workspace{Name: owner, Intent: 4}, Move: checkpoint.Move{From: l.save(), To: empty}}
+	must(t, errorOf(perform(l, work.PrepareRollback{Workspace: work.Workspace{Name: owner, Intent: 5}, Rewind: checkpoint.Rewind{Tree: empty}})))
+	if _, err := perform(l, late); err == nil || l.read("file") != "kept" {
 		t.Errorf("got %v and %q", err, l.read("file"))
 	}
 }
@@ -306,16 +307,16 @@ func TestADamagedRecordOfIntentsSkipsNoRestore(t *testing.T) {
 	must(t, err)
 	line[19]++
 	must(t, os.WriteFile(record, line, 0o600))
-	must(t, errorOf(l.Restore(l.ctx, runner.Restore{Workspace: runner.Workspace{Owner: owner, Intent: 1}, Move: checkpoint.Move{From: l.save(), To: empty}})))
+	must(t, errorOf(perform(l, work.Restore{Workspace: work.Workspace{Name: owner, Intent: 1}, Move: checkpoint.Move{From: l.save(), To: empty}})))
 	if l.save() != empty {
 		t.Error("nothing was restored")
 	}
 }
 
 func TestAPrepareThatArrivesAfterTheDeletionMakesNothing(t *testing.T) {
-	l, workspace := open(t), runner.Workspace{Owner: owner}
-	must(t, errorOf(l.Delete(l.ctx, workspace)))
-	_, err := l.Prepare(l.ctx, runner.Prepare{Workspace: workspace})
+	l, workspace := open(t), work.Workspace{Name: owner}
+	must(t, errorOf(perform(l, work.Delete{Workspace: workspace})))
+	_, err := perform(l, work.Prepare{Workspace: workspace})
 	if left, _ := filepath.Glob(filepath.Join(l.root, "workspaces", "*")); err == nil || len(left) > 0 {
 		t.Errorf("got %v, and there is %q", err, left)
 	}
@@ -325,7 +326,7 @@ func TestADelayedCopyOfAnApplyGetsTheFirstAnswerAndDoesNothing(t *testing.T) {
 	l, source := open(t), t.TempDir()
 	file, baseline := filepath.Join(source, "file"), l.save()
 	l.write("file", "new")
-	staged, err := l.Stage(l.ctx, runner.Delivery{Workspace: runner.Workspace{Owner: owner}, Guard: checkpoint.Guard{Baseline: baseline}, Dir: source})
+	staged, err := perform(l, work.Stage{Delivery: work.Delivery{Workspace: work.Workspace{Name: owner}, Guard: checkpoint.Guard{Baseline: baseline}, Dir: source}})
 	must(t, err)
 	for _, c := range []struct {
 		intent       uint64
@@ -336,7 +337,7 @@ func TestADelayedCopyOfAnApplyGetsTheFirstAnswerAndDoesNothing(t *testing.T) {
 		if c.theirs != "" {
 			must(t, os.WriteFile(file, []byte(c.theirs), 0o600))
 		}
-		applied, err := l.Apply(l.ctx, runner.Apply{Workspace: runner.Workspace{Owner: owner, Intent: c.intent}, Move: staged.Move, Dir: source})
+		applied, err := perform(l, work.Apply{Workspace: work.Workspace{Name: owner, Intent: c.intent}, Move: staged.Move, Dir: source})
 		if got, _ := os.ReadFile(file); err != nil || string(got) != c.want || (applied.Undone != nil) != c.undone {
 			t.Errorf("%+v: got %q, %v and %v", c, got, applied.Undone, err)
 		}

@@ -131,15 +131,17 @@ func (s *Service) Await(r run.Run, reply *Reply[run.Observation]) error {
 }
 
 // Stop implements Client.Stop.
-func (s *Service) Stop(r run.Run, reply *Reply[run.Observation]) error {
+func (s *Service) Stop(r run.Run, reply *Reply[run.Observation]) error { return reply.set(s.stop(r)) }
+
+func (s *Service) stop(r run.Run) (run.Observation, error) {
 	err := s.root.authorizeFor(r)
 	if err == nil {
 		err = stop(s.root.runDir(r.Dir()), r.Grace, r.Phase == run.Launching)
 	}
 	if err != nil {
-		return reply.set(run.Observation{}, err)
+		return run.Observation{}, err
 	}
-	return reply.set(s.observe(r, rundir.Dir.Probe))
+	return s.observe(r, rundir.Dir.Probe)
 }
 
 // stop returns once no shim is alive in dir.

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"agentsctl/domain/fault"
+	"agentsctl/domain/work"
 	"agentsctl/transport/runner"
 	"agentsctl/transport/runner/rundir"
 )
@@ -42,25 +43,26 @@ func TestASourceIsCopiedFromADriveOrTheProfile(t *testing.T) {
 	must(t, os.MkdirAll(filepath.Dir(filepath.Join(source, deep)), 0o700))
 	must(t, os.WriteFile(filepath.Join(source, deep), []byte("text"), 0o400))
 	for name, dir := range map[string]string{"a": source, "b": filepath.ToSlash(source), "c": "~/" + filepath.Base(source), "d": `~\` + filepath.Base(source)} {
-		saved, err := l.Prepare(l.ctx, runner.Prepare{Workspace: runner.Workspace{Owner: name}, Dir: dir})
+		saved, err := perform(l, work.Prepare{Workspace: work.Workspace{Name: name}, Dir: dir})
 		must(t, err)
-		if info, err := os.Stat(filepath.Join(saved.Sandbox, deep)); err != nil || info.Mode() != 0o444 || saved.Content.Bytes != 4 {
+		if info, err := os.Stat(filepath.Join(saved.Dir, deep)); err != nil || info.Mode() != 0o444 || saved.Content.Bytes != 4 {
 			t.Errorf("%s: got %+v, %v and %v", dir, saved, info, err)
 		}
-		must(t, errorOf(l.Delete(l.ctx, runner.Workspace{Owner: name})))
+		must(t, errorOf(perform(l, work.Delete{Workspace: work.Workspace{Name: name}})))
 	}
 }
 
 func TestGitIsFoundOnTheRunsPathAndEndsWithItsCall(t *testing.T) {
 	b := newTools(t)
-	prepare := runner.Prepare{Workspace: runner.Workspace{Owner: "clone"}, URL: "file:///C:/nowhere", Env: runner.Environment{Extra: map[string]string{"PATH": b.bin, "SELF": b.self}}}
-	if _, err := b.Prepare(b.ctx, prepare); err == nil || !strings.Contains(err.Error(), "git clone: executable file not found") {
+	prepare := work.Prepare{Workspace: work.Workspace{Name: "clone"}, URL: "file:///C:/nowhere"}
+	env := runner.Environment{Extra: map[string]string{"PATH": b.bin, "SELF": b.self}}
+	if _, err := b.Perform(b.ctx, prepare, env); err == nil || !strings.Contains(err.Error(), "git clone: executable file not found") {
 		t.Errorf("with no git: got %v", err)
 	}
 	b.file("git.cmd", strings.ReplaceAll(`cd /d "`+b.path("")+"\"\n"+daemon+idle, "\n", "\r\n"))
 	ctx, giveUp := context.WithCancel(b.ctx)
 	ended := make(chan error, 1)
-	go func() { ended <- errorOf(b.Prepare(ctx, prepare)) }()
+	go func() { ended <- errorOf(b.Perform(ctx, prepare, env)) }()
 	helper := b.announced("daemon")[0]
 	giveUp()
 	if err := <-ended; !fault.Is(err, fault.Unreachable) {
@@ -78,7 +80,7 @@ func TestAContainerIsRefused(t *testing.T) {
 }
 
 func TestTwoDiffsAreReadAtOnceAndLeaveNoFile(t *testing.T) {
-	l, workspace := open(t), runner.Workspace{Owner: owner}
+	l, workspace := open(t), work.Workspace{Name: owner}
 	compare := runner.Compare{Workspace: workspace, Patch: true}
 	compare.From = l.save()
 	l.write("file", "text\n")

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	record "agentsctl/domain/checkpoint"
+	"agentsctl/domain/work"
 	"agentsctl/transport/runner/checkpoint"
 	"agentsctl/transport/runner/disk"
 	"agentsctl/transport/runner/git"
@@ -19,16 +20,12 @@ import (
 
 // Sift asks what of a workspace's trees is to go to another terminal: not what git ignores.
 type Sift struct {
-	Workspace
+	work.Selection
 	Abortable
 	Trees []string
-	// Baseline, if it is set, is the tree that changes are measured from. Whole says that all of it goes.
-	Baseline string
-	Whole    bool
 	// Live asks about the sandbox as it stands too, with what its checkpoints exclude.
-	Live  bool
-	Rules record.Copy
-	Env   Environment
+	Live bool
+	Env  Environment
 }
 
 // Sifted answers Sift. Its trees are durable and pinned.
@@ -51,12 +48,12 @@ func (c *Client) Sift(ctx context.Context, sift Sift) (Sifted, error) {
 }
 
 // Aliases returns the trees that came to a workspace with paths left out.
-func (c *Client) Aliases(ctx context.Context, workspace Workspace) (checkpoint.Aliases, error) {
+func (c *Client) Aliases(ctx context.Context, workspace work.Workspace) (checkpoint.Aliases, error) {
 	return call[checkpoint.Aliases](ctx, c, "Aliases", workspace)
 }
 
 // Aliases implements Client.Aliases.
-func (s *Service) Aliases(named Workspace, reply *Reply[checkpoint.Aliases]) error {
+func (s *Service) Aliases(named work.Workspace, reply *Reply[checkpoint.Aliases]) error {
 	if err := s.root.authorize(); err != nil {
 		return reply.set(nil, err)
 	}
@@ -64,12 +61,12 @@ func (s *Service) Aliases(named Workspace, reply *Reply[checkpoint.Aliases]) err
 }
 
 // Origin returns the rules that came to a workspace from its source.
-func (c *Client) Origin(ctx context.Context, workspace Workspace) (sandbox.Origin, error) {
+func (c *Client) Origin(ctx context.Context, workspace work.Workspace) (sandbox.Origin, error) {
 	return call[sandbox.Origin](ctx, c, "Origin", workspace)
 }
 
 // Origin implements Client.Origin.
-func (s *Service) Origin(named Workspace, reply *Reply[sandbox.Origin]) error {
+func (s *Service) Origin(named work.Workspace, reply *Reply[sandbox.Origin]) error {
 	if err := s.root.authorize(); err != nil {
 		return reply.set(sandbox.Origin{}, err)
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	record "agentsctl/domain/checkpoint"
+	"agentsctl/domain/work"
 	"agentsctl/transport/failpoint"
 	"agentsctl/transport/runner/checkpoint"
 	"agentsctl/transport/runner/disk"
@@ -17,7 +18,7 @@ import (
 
 // Arrival names trees that a workspace is being sent. It needs no sandbox.
 type Arrival struct {
-	Workspace
+	work.Workspace
 	Trees []string
 	// Aliases is kept once they have arrived. It says which of them stands for each tree that a record names.
 	Aliases checkpoint.Aliases
@@ -27,7 +28,7 @@ type Arrival struct {
 
 // Parcel is a part of what a workspace is being sent.
 type Parcel struct {
-	Workspace
+	work.Workspace
 	Objects []byte
 }
 
@@ -56,37 +57,6 @@ func (c *Client) Supply(ctx context.Context, list []byte) ([]byte, error) {
 // Export stores a sandbox's changes, for a source that is on another machine.
 func (c *Client) Export(ctx context.Context, delivery Delivery) (Exported, error) {
 	return abortable[Exported](ctx, c, "Export", &delivery, &delivery.Abortable)
-}
-
-// Forward leaves word of where a workspace's owner has gone, as Free does, and removes nothing.
-func (c *Client) Forward(ctx context.Context, vacate Vacate) error {
-	_, err := call[bool](ctx, c, "Forward", vacate)
-	return err
-}
-
-// Tidy removes from the source the temporary files of an Apply that will never be finished.
-func (c *Client) Tidy(ctx context.Context, apply Apply) error {
-	_, err := call[bool](ctx, c, "Tidy", apply)
-	return err
-}
-
-// Forward implements Client.Forward.
-func (s *Service) Forward(vacate Vacate, reply *Reply[bool]) error {
-	if err := s.root.authorize(); err != nil {
-		return reply.set(false, err)
-	}
-	return reply.set(true, s.root.withReserve(func() error { return disk.Replace(s.tombstone(vacate.Owner), vacate.Forwarding) }))
-}
-
-// Tidy implements Client.Tidy.
-func (s *Service) Tidy(apply Apply, reply *Reply[bool]) error {
-	return reply.set(withWorkspace(s, apply.Workspace, func(w *workspace) (bool, error) {
-		// A delayed copy of the Apply must not begin again afterwards.
-		if err := w.finish(apply.Intent, undone); err != nil {
-			return false, err
-		}
-		return true, w.Tidy(s.ctx, disk.ExpandHome(apply.Dir), apply.Move)
-	}))
 }
 
 // Lacks implements Client.Lacks.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"agentsctl/domain/work"
 	"agentsctl/transport/runner/checkpoint"
 	"agentsctl/transport/runner/disk"
 )
@@ -21,9 +22,9 @@ type workspace struct {
 	borrowed bool
 }
 
-func (s *Service) locate(named Workspace) checkpoint.Workspace {
+func (s *Service) locate(named work.Workspace) checkpoint.Workspace {
 	return checkpoint.Workspace{
-		Store: s.store, Dir: cmp.Or(disk.ExpandHome(named.Place), s.root.path(workspacesDir, named.Owner)), Owner: named.Owner, Policy: named.Policy, Era: named.Era,
+		Store: s.store, Dir: cmp.Or(disk.ExpandHome(named.Place), s.root.path(workspacesDir, named.Name)), Owner: named.Name, Policy: named.Policy, Era: named.Era,
 	}
 }
 
@@ -59,7 +60,7 @@ func errNeverMade(w checkpoint.Workspace) error {
 }
 
 // withWorkspace is locked for a sandbox that was made in this root.
-func withWorkspace[T any](s *Service, named Workspace, use func(*workspace) (T, error)) (result T, err error) {
+func withWorkspace[T any](s *Service, named work.Workspace, use func(*workspace) (T, error)) (result T, err error) {
 	w := &workspace{Workspace: s.locate(named), borrowed: named.Place != ""}
 	err = s.locked(w.Workspace, func() error {
 		if w.progress, err = readProgress(w.Scratch()); errors.Is(err, os.ErrNotExist) {

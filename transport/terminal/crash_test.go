@@ -15,6 +15,7 @@ import (
 	"agentsctl/deploy/testbed"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/run"
+	"agentsctl/domain/work"
 	"agentsctl/transport/runner"
 )
 
@@ -104,14 +105,14 @@ var crashScenarios = map[string]func(*rig){
 		r.must(other())
 	},
 	"a panic frees the workspace's lock": func(r *rig) {
-		workspace := runner.Workspace{Owner: "plan"}
-		prepared, err := r.conn.Prepare(r.ctx, runner.Prepare{Workspace: workspace})
+		workspace := work.Workspace{Name: "plan"}
+		prepared, err := runner.Perform(r.ctx, r.conn.Client, work.Prepare{Workspace: workspace}, runner.Environment{})
 		r.must(err)
-		r.Write(prepared.Sandbox+"/file", "new")
+		r.Write(prepared.Dir+"/file", "new")
 		r.Write("failpoints/before-pack.panic-once", "")
-		_, err = r.conn.Save(r.ctx, runner.Save{Workspace: workspace})
+		_, err = r.conn.Perform(r.ctx, work.Save{Workspace: workspace}, runner.Environment{})
 		r.expect(err, fault.Failed, runner.Crashed, "before-pack")
-		_, err = r.conn.Save(r.ctx, runner.Save{Workspace: workspace})
+		_, err = r.conn.Perform(r.ctx, work.Save{Workspace: workspace}, runner.Environment{})
 		r.must(err)
 	},
 	"a run whose output cannot be read fails": func(r *rig) {

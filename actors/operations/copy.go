@@ -1,0 +1,125 @@
+package operations
+
+import (
+	"context"
+	"slices"
+
+	record "agentsctl/domain/checkpoint"
+	"agentsctl/domain/work"
+	"agentsctl/transport/failpoint"
+	"agentsctl/transport/runner"
+	"agentsctl/transport/runner/checkpoint"
+	"agentsctl/transport/terminal"
+)
+
+// treesAtOnce bounds a request.
+const treesAtOnce = 256
+
+// Mirror copies some trees to their mirror. It returns, for each, the first few paths that were left out.
+func (p Performer) Mirror(ctx context.Context, from work.Selection, trees []string, to work.Copy) (map[string][]record.Path, error) {
+	sifted, err := p.sift(ctx, runner.Sift{Selection: from, Trees: trees})
+	if err != nil {
+		return nil, err
+	}
+	arrival := arrivalOf(work.Workspace{Name: to.Workspace, Terminal: to.To}, trees, sifted.Aliases)
+	arrival.Origin = sifted.Origin
+	copier := p.copier(to.From, arrival)
+	copier.Gentle = true
+	return sifted.LeftOut, copier.Carry(ctx)
+}
+
+func (p Performer) relocate(ctx context.Context, move work.Relocate) (work.Prepared, error) {
+	sifted, err := p.sift(ctx, runner.Sift{Selection: move.Selection, Trees: move.Trees, Live: true})
+	if err != nil {
+		return work.Prepared{}, err
+	}
+	prepare := work.Prepare{Workspace: move.To, Tree: sifted.Tree, Times: sifted.Times, Inherited: sifted.Inherited, Unseen: true}
+	made, err := p.rebuild(ctx, move.Terminal, move.Trees, sifted, prepare)
+	made.Copied = sifted.Copied
+	return made, err
+}
+
+func (p Performer) recover(ctx context.Context, recovery work.Recover) (work.Prepared, error) {
+	var sifted runner.Sifted
+	copies := work.Workspace{Name: work.MirrorOf(recovery.Lost)}
+	err := p.use(ctx, recovery.Mirror, func(conn *terminal.Conn) (err error) {
+		if sifted.Aliases, err = conn.Aliases(ctx, copies); err != nil {
+			return err
+		}
+		sifted.Origin, err = conn.Origin(ctx, copies)
+		return err
+	})
+	if err != nil {
+		return work.Prepared{}, err
+	}
+	prepare := work.Prepare{Workspace: recovery.Workspace, Tree: sifted.Aliases.Of(recovery.Tree), Unseen: recovery.Unseen}
+	return p.rebuild(ctx, recovery.Mirror, recovery.Trees, sifted, prepare)
+}
+
+// sift has a terminal work out which files of some trees may leave it.
+func (p Performer) sift(ctx context.Context, request runner.Sift) (sifted runner.Sifted, err error) {
+	if request.Env, err = p.environment(request.Terminal); err != nil {
+		return sifted, err
+	}
+	err = p.use(ctx, request.Terminal, func(conn *terminal.Conn) (err error) {
+		sifted, err = conn.Sift(ctx, request)
+		return err
+	})
+	return sifted, err
+}
+
+// rebuild sends a new workspace its own tree and the recorded ones, and then has it made. from may be its own terminal.
+func (p Performer) rebuild(ctx context.Context, from string, recorded []string, sifted runner.Sifted, prepare work.Prepare) (work.Prepared, error) {
+	var arrivals []runner.Arrival
+	for some := range slices.Chunk(recorded, treesAtOnce) {
+		arrivals = append(arrivals, arrivalOf(prepare.Workspace, some, sifted.Aliases))
+	}
+	own := slices.DeleteFunc([]string{prepare.Tree, prepare.Times}, func(tree string) bool { return tree == "" })
+	arrivals = append(arrivals, runner.Arrival{Workspace: prepare.Workspace, Trees: own, Origin: sifted.Origin})
+	for _, arrival := range arrivals {
+		if err := p.copier(from, arrival).Carry(ctx); err != nil {
+			return work.Prepared{}, err
+		}
+	}
+	defer failpoint.Reach("after-arrival")
+	prepare.Resumes = true
+	return Perform(ctx, p, prepare)
+}
+
+// copier copies between two terminals, through this process. Each call takes its own connection, so a failure is that link's alone.
+func (p Performer) copier(from string, arrival runner.Arrival) checkpoint.Ferry {
+	return checkpoint.Ferry{
+		Lacks: func(ctx context.Context) (wanted checkpoint.Wanted, err error) {
+			err = p.use(ctx, arrival.Terminal, func(conn *terminal.Conn) (err error) {
+				wanted, err = conn.Lacks(ctx, arrival)
+				return err
+			})
+			return wanted, err
+		},
+		Supply: func(ctx context.Context, list []byte) (objects []byte, err error) {
+			err = p.use(ctx, from, func(conn *terminal.Conn) (err error) {
+				objects, err = conn.Supply(ctx, list)
+				return err
+			})
+			return objects, err
+		},
+		Take: func(ctx context.Context, objects []byte) error {
+			return p.use(ctx, arrival.Terminal, func(conn *terminal.Conn) error {
+				return conn.Take(ctx, runner.Parcel{Workspace: arrival.Workspace, Objects: objects})
+			})
+		},
+	}
+}
+
+// arrivalOf describes the trees that a workspace is to get. A tree that a record names is sent as its
+// alias, which lacks the files that git ignores.
+func arrivalOf(workspace work.Workspace, recorded []string, aliases checkpoint.Aliases) runner.Arrival {
+	arrival := runner.Arrival{Workspace: workspace, Aliases: checkpoint.Aliases{}}
+	for _, tree := range recorded {
+		if tree != "" && arrival.Aliases[tree] == "" {
+			arrival.Aliases[tree] = aliases.Of(tree)
+			arrival.Trees = append(arrival.Trees, aliases.Of(tree))
+		}
+	}
+	return arrival
+}

@@ -1,0 +1,75 @@
+// Package operations is the one place that performs a work.Operation. Most are for one terminal, and
+// go to its runner as they are. Those that copy between terminals are carried out here, in several calls.
+package operations
+
+import (
+	"context"
+	"reflect"
+
+	"agentsctl/actors/system"
+	"agentsctl/cluster"
+	"agentsctl/domain/config"
+	"agentsctl/domain/work"
+	"agentsctl/transport/failpoint"
+	"agentsctl/transport/runner"
+	"agentsctl/transport/terminal"
+)
+
+// Performer performs operations for one owner.
+type Performer struct {
+	system  *system.System
+	owner   string
+	purpose system.Purpose
+}
+
+// For returns the performer of an owner. The purpose says how long it waits for a terminal that is down.
+func For(s *system.System, owner string, purpose system.Purpose) Performer {
+	return Performer{system: s, owner: owner, purpose: purpose}
+}
+
+// Perform returns the operation's result, or why there is none.
+func (p Performer) Perform(ctx context.Context, operation work.Operation) (work.Result, error) {
+	name := reflect.TypeOf(operation).Name()
+	switch operation := operation.(type) {
+	case work.Relocate:
+		return p.relocate(ctx, operation)
+	case work.Recover:
+		return p.recover(ctx, operation)
+	}
+	if operation.StartsWork() && p.purpose == system.ToFinish {
+		p.purpose = system.ToBegin
+	}
+	var result work.Result
+	on := operation.Target().Terminal
+	err := p.use(ctx, on, func(conn *terminal.Conn) error {
+		env, err := p.environment(on)
+		if err != nil {
+			return err
+		}
+		failpoint.Reach("before-" + name)
+		defer failpoint.Reach("after-" + name)
+		result, err = conn.Perform(ctx, operation, env)
+		return err
+	})
+	return result, err
+}
+
+// Perform is Performer.Perform for a caller that knows the operation's type.
+func Perform[R work.Result](ctx context.Context, p Performer, operation work.Returns[R]) (R, error) {
+	result, err := p.Perform(ctx, operation)
+	typed, _ := result.(R) // There is none after an error.
+	return typed, err
+}
+
+func (p Performer) use(ctx context.Context, on string, use func(*terminal.Conn) error) error {
+	return p.system.Links.Use(ctx, system.Need{Terminal: on, Purpose: p.purpose, Owner: p.owner}, use)
+}
+
+func (p Performer) environment(on string) (runner.Environment, error) {
+	var current config.Config
+	err := p.system.Store.View(func(tx *cluster.Tx) error {
+		current = p.system.Store.Config(tx)
+		return nil
+	})
+	return p.system.Envs.For(p.owner, on, current), err
+}

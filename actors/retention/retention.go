@@ -1,0 +1,174 @@
+// Package retention has the actor that deletes finished work once it is older than the retention
+// period. It only begins each deletion, as `plan delete` and `issue forget` do. The owner's own actor does the rest.
+package retention
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"agentsctl/actors/operations"
+	"agentsctl/actors/store"
+	"agentsctl/actors/system"
+	"agentsctl/cluster"
+	"agentsctl/domain/config"
+	"agentsctl/domain/fault"
+	"agentsctl/domain/issue"
+	"agentsctl/domain/work"
+	"agentsctl/transport/terminal"
+)
+
+const (
+	// firstPass keeps a scan of every record out of a controller's start.
+	firstPass = 20 * time.Second
+	// ownerPatience is how long one owner may hold up the others on its terminal.
+	ownerPatience = 10 * time.Minute
+)
+
+// Kind has one actor.
+var Kind = system.Kind{
+	Noun:   "retention",
+	New:    func(i *system.Incarnation) system.Actor { return &actor{Incarnation: i, started: time.Now()} },
+	Names:  system.Single,
+	Needed: func(*system.System, *cluster.Tx, string) bool { return true },
+	Ticks:  true,
+}
+
+type actor struct {
+	*system.Incarnation
+	started, lastPass time.Time
+	passing           bool
+}
+
+func (a *actor) Reconcile(system.Wake) {
+	var current config.Config
+	if a.passing || !a.Read(func(tx *cluster.Tx) { current = a.Store.Config(tx) }) {
+		return
+	}
+	interval := work.RetentionInterval(current.Retention.Duration)
+	if time.Since(a.lastPass) < interval || time.Since(a.started) < min(interval, firstPass) {
+		return
+	}
+	a.passing = true
+	a.Go(a.Ctx, func() func() {
+		a.pass(current)
+		return func() { a.passing, a.lastPass = false, time.Now() }
+	})
+}
+
+// pass takes each terminal's owners one at a time, so that the checkpoints of live work get their turn.
+func (a *actor) pass(current config.Config) {
+	var terminals sync.WaitGroup
+	for name, expired := range a.expired(current) {
+		terminals.Go(func() {
+			for _, f := range expired {
+				if err := a.deleteOrKeep(f); err != nil {
+					a.Log.Warn("finished work waits to be removed", "terminal", name, "reason", err)
+					return
+				}
+			}
+		})
+	}
+	terminals.Wait()
+}
+
+// expired lists, by terminal, the owners that are yet to be looked at.
+func (a *actor) expired(current config.Config) map[string][]work.Finished {
+	expired, now := map[string][]work.Finished{}, time.Now()
+	a.Read(func(tx *cluster.Tx) {
+		for id, base := range store.Owners(tx) {
+			// Only a poll would show that an issue was reopened.
+			if !base.Expired(current.Retention.Duration, now) || a.OnDemand && issue.IsKey(id) {
+				continue
+			}
+			_ = a.Store.Read(tx, id, func(o work.Owner) { // One that panics is parked, and stays.
+				if f, finished := o.Core().Finished(); finished && a.needsLook(tx, f, current) {
+					expired[f.Terminal] = append(expired[f.Terminal], f)
+				}
+			})
+		}
+	})
+	return expired
+}
+
+// needsLook is false on a terminal that takes no work, and for an owner that has been found worth keeping.
+func (a *actor) needsLook(tx *cluster.Tx, f work.Finished, current config.Config) bool {
+	settings, configured := current.Terminals[f.Terminal]
+	if configured && (settings.Concurrency == 0 || store.DrainOf(tx, f.Terminal).InForce() || a.Store.Unscanned(tx, f.Terminal)) {
+		return false
+	}
+	kept, _ := store.Kept.Get(tx, f.Owner)
+	terminalIsBack := configured && kept.Reason == system.ErrRemoved(f.Terminal).Error()
+	return !kept.Since.Equal(f.Since) || terminalIsBack
+}
+
+// deleteOrKeep fails only if a terminal cannot be asked now.
+func (a *actor) deleteOrKeep(f work.Finished) (err error) {
+	ctx, cancel := context.WithTimeout(a.Ctx, ownerPatience)
+	defer cancel()
+	if f.Reason == "" {
+		if f.Reason, err = a.search(ctx, f.Owner); err != nil {
+			return err
+		}
+	}
+	err = a.Store.Update(func(tx *cluster.Tx) error {
+		return a.Store.Change(tx, f.Owner, func(o work.Owner) {
+			switch now, finished := o.Core().Finished(); {
+			case !finished || !now.Since.Equal(f.Since): // A person has come back to it.
+			case f.Reason != "":
+				store.Kept.Put(tx, f.Owner, f)
+			default:
+				o.Core().Expire()
+			}
+		})
+	})
+	if err != nil {
+		return err
+	}
+	return a.awaitDeletion(ctx, f.Owner)
+}
+
+// search returns why an owner must be kept; empty if it need not be.
+func (a *actor) search(ctx context.Context, id string) (reason string, err error) {
+	var searches []work.Search
+	err = a.Store.View(func(tx *cluster.Tx) error {
+		return a.Store.Read(tx, id, func(o work.Owner) { searches = o.Searches() })
+	})
+	if err != nil {
+		return "", err
+	}
+	for _, search := range searches {
+		found, err := operations.Perform(ctx, operations.For(a.System, id, system.ToAsk), search)
+		_, notConnected := errors.AsType[*terminal.DialError](err)
+		switch {
+		case err == nil && found.Reason == "":
+		case err == nil:
+			return found.Reason, nil
+		case fault.From(err).Reason == system.TerminalRemoved:
+			return system.ErrRemoved(search.Terminal).Error(), nil
+		case notConnected || fault.Is(err, fault.Unreachable) || fault.Is(err, fault.Unavailable) || fault.Is(err, fault.Superseded):
+			return "", err
+		default:
+			return "it could not be searched for work: " + err.Error(), nil
+		}
+	}
+	return "", nil
+}
+
+func (a *actor) awaitDeletion(ctx context.Context, id string) error {
+	for {
+		committed, deleting := a.Store.NextCommit(), false
+		err := a.Store.View(func(tx *cluster.Tx) error {
+			return a.Store.Read(tx, id, func(o work.Owner) { deleting = o.Core().Request().InProgress() })
+		})
+		if err != nil || !deleting {
+			return err
+		}
+		select {
+		case <-committed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}

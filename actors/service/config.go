@@ -1,0 +1,67 @@
+package service
+
+import (
+	"cmp"
+	"context"
+
+	"agentsctl/actors/store"
+	"agentsctl/cluster"
+	"agentsctl/domain/config"
+	"agentsctl/domain/container"
+	"agentsctl/domain/event"
+	"agentsctl/domain/fault"
+	"agentsctl/domain/plan"
+	"agentsctl/transport/api"
+)
+
+// ApplyConfig implements api.Service.
+func (s Service) ApplyConfig(ctx context.Context, file api.ConfigFile) (config.Config, error) {
+	next, err := config.Parse(file.File, file.Dir)
+	if err != nil {
+		return next, err
+	}
+	err = s.commitOnce(func(tx *cluster.Tx) error {
+		if err := cmp.Or(s.checkTerminals(tx, file.File.Name, next), s.checkProjects(tx, file.File.Name, next)); err != nil {
+			return err
+		}
+		store.Configs.Put(tx, store.Current, next)
+		store.Announce(tx, event.ConfigApplied, s.Caller.Name, "applied "+file.File.Name)
+		return nil
+	})
+	if err != nil {
+		return next, err
+	}
+	return s.ShowConfig(ctx, api.None{})
+}
+
+// checkTerminals returns why a config would take a terminal from under live work.
+func (s Service) checkTerminals(tx *cluster.Tx, file string, next config.Config) error {
+	if next.SetsLocal() && !s.store().Config(tx).HasLocal() {
+		return fault.New(fault.Invalid, "%s has settings for the terminal `local`, which a cluster lacks since it would move with the leader; "+
+			"the old config stays. Remove them", file)
+	}
+	for id, name := range store.LivePlans.Scan(tx, "") {
+		if _, kept := next.Terminals[name]; kept {
+			continue
+		}
+		if m := s.store().LoadPlan(tx, id); m.Plan.State == plan.Processing || m.HoldsSlot() {
+			return errTerminalInUse(file, name, "plan "+id, "cancel the plan")
+		}
+	}
+	for name, r := range store.Resources.Scan(tx, "") {
+		if _, kept := next.Terminals[r.Terminal]; !kept && r.State.Active() && r.Type == container.Devcontainer {
+			return errTerminalInUse(file, r.Terminal, "container "+name, "stop the container")
+		}
+	}
+	return nil
+}
+
+func errTerminalInUse(file, name, owner, stop string) error {
+	return fault.New(fault.Refused, "%s leaves out terminal %s, where %s is live, so the old config stays; "+
+		"keep the terminal, %s, or `agentsctl terminal abandon %[2]s`", file, name, owner, stop)
+}
+
+// ShowConfig implements api.Service.
+func (s Service) ShowConfig(context.Context, api.None) (config.Config, error) {
+	return view(s, func(tx *cluster.Tx) (config.Config, error) { return s.store().Config(tx), nil })
+}

@@ -1,0 +1,87 @@
+package system
+
+import (
+	"maps"
+	"sync"
+
+	"agentsctl/domain/config"
+	"agentsctl/domain/container"
+	"agentsctl/transport/runner"
+)
+
+// Environments holds the environment of each command that has started something on the local
+// terminal. They may hold secrets, so they are never stored.
+type Environments struct {
+	dataDir string
+
+	mu sync.Mutex
+	// byKey is keyed by an owner's id, or by KeyOfResource.
+	byKey map[string][]string
+}
+
+func newEnvironments(handedOver map[string][]string, dataDir string) *Environments {
+	e := &Environments{dataDir: dataDir, byKey: map[string][]string{}}
+	maps.Copy(e.byKey, handedOver)
+	return e
+}
+
+// KeyOfResource is the key of the environment in which a resource's container is started.
+func KeyOfResource(name string) string { return "/" + name }
+
+// Set keeps an environment under a key. An empty one forgets the key.
+func (e *Environments) Set(key string, env []string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if len(env) == 0 {
+		delete(e.byKey, key)
+	} else {
+		e.byKey[key] = env
+	}
+}
+
+// Inherit gives a key the environment of the last of some owners that has one.
+func (e *Environments) Inherit(key string, owners []string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, owner := range owners {
+		if env := e.byKey[owner]; env != nil {
+			e.byKey[key] = env
+		}
+	}
+}
+
+// All returns every environment, to be handed over.
+func (e *Environments) All() map[string][]string {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return maps.Clone(e.byKey)
+}
+
+// For returns what the commands of a key start with on a terminal.
+func (e *Environments) For(key, terminal string, current config.Config) runner.Environment {
+	env := runner.Environment{Extra: current.Terminals[terminal].Env}
+	if terminal != config.Local {
+		return env
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	env.Base, env.Without = e.byKey[key], current.TokenVariables()
+	if e.dataDir != "" {
+		env.Private = []string{e.dataDir}
+	}
+	return env
+}
+
+// Tools names a terminal's container tools, with the environment of a key.
+func (e *Environments) Tools(key, terminal string, current config.Config) runner.Tools {
+	settings := current.Terminals[terminal]
+	return runner.Tools{Engine: settings.ContainerEngine, CLI: settings.Devcontainer, Env: e.For(key, terminal, current)}
+}
+
+// Container names a resource's container to a runner.
+func (e *Environments) Container(r container.Resource, current config.Config) runner.Container {
+	return runner.Container{
+		Tools: e.Tools(KeyOfResource(r.Name), r.Terminal, current), Resource: r.Name, Location: r.Location,
+		Existing: r.Type == container.Existing, Sandbox: !r.Named(), Intent: r.Intent,
+	}
+}

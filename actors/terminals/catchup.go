@@ -1,0 +1,165 @@
+package terminals
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"agentsctl/actors/store"
+	"agentsctl/cluster"
+	"agentsctl/domain/event"
+	"agentsctl/domain/issue"
+	"agentsctl/domain/plan"
+	"agentsctl/domain/run"
+	"agentsctl/transport/runner"
+	"agentsctl/transport/terminal"
+)
+
+// catchUp takes in what a terminal has run since the backup that the store was restored from. It comes
+// before any other use of a new connection, so nothing starts there until it is committed.
+func catchUp(ctx context.Context, records store.Store, target terminal.Target, conn *terminal.Conn) error {
+	ctx, cancel := context.WithTimeout(ctx, launchAllowance*target.LinkTimeout.Duration)
+	defer cancel()
+	c := catcher{Store: records, terminal: target.Name}
+	for {
+		question, err := c.commitOrAskAgain()
+		if err != nil || question == nil {
+			return err
+		}
+		if c.findings, err = conn.Census(ctx, question); err != nil {
+			return err
+		}
+		c.asked = question
+		c.unknown = append(c.unknown, c.findings.Strangers...)
+	}
+}
+
+// catcher is one terminal's catching up.
+type catcher struct {
+	store.Store
+	terminal string
+	// findings answers asked, which has the last run that the store knows of each plan's workspace there.
+	asked    map[string]int
+	findings runner.Findings
+	// unknown has the last launch of each owner that some question did not name.
+	unknown []runner.Launched
+}
+
+// commitOrAskAgain commits the findings if they answer the question as it now stands, and otherwise returns that
+// question. It changes when a plan is found to have moved, here or by another terminal's catching up.
+func (c catcher) commitOrAskAgain() (question map[string]int, err error) {
+	err = c.Update(func(tx *cluster.Tx) error {
+		question = nil
+		if !c.Unscanned(tx, c.terminal) {
+			return nil
+		}
+		if now := c.question(tx); c.asked == nil || !maps.Equal(now, c.asked) {
+			question = now
+			return nil
+		}
+		store.Scans.Put(tx, c.terminal, c.Epoch.Generation)
+		c.takeIn(tx)
+		return nil
+	})
+	return question, err
+}
+
+// question names the plans that are on the terminal, and those that the store has elsewhere but whose later runs are here.
+func (c catcher) question(tx *cluster.Tx) map[string]int {
+	known := map[string]int{}
+	for id, p := range store.Plans.Scan(tx, "") {
+		if p.Terminal == c.terminal {
+			known[p.WorkspaceName()] = c.lastStarted(tx, id)
+		}
+	}
+	for _, launched := range c.unknown {
+		var then plan.Bookkeeping
+		p, stored := store.Plans.Get(tx, launched.Run.Owner)
+		if !stored || p.Terminal == c.terminal || json.Unmarshal(launched.Bookkeeping, &then) != nil {
+			continue
+		}
+		if last := c.lastStarted(tx, p.ID); launched.Run.Number > last && len(then.Plan.Others) >= len(p.Others) {
+			known[then.Plan.WorkspaceName()] = last
+		}
+	}
+	return known
+}
+
+// lastStarted returns the number of the last run that the store knows to have started. A marker
+// is not enough, since that run may have gone on to another directory.
+func (c catcher) lastStarted(tx *cluster.Tx, id string) int {
+	o := c.Load(tx, id)
+	for number := o.Core().Base().Runs; number > 0; number-- {
+		if r, _ := store.RunOf(tx, o, number); !r.StartedAt.IsZero() {
+			return number
+		}
+	}
+	return 0
+}
+
+// takeIn ignores the errors of owners whose rules panic. Those are parked, and the others catch up all the same.
+func (c catcher) takeIn(tx *cluster.Tx) {
+	was := map[string]plan.Plan{}
+	for id := range c.findings.Owners {
+		was[id], _ = store.Plans.Get(tx, id)
+	}
+	for _, launched := range c.findings.Launches {
+		var then plan.Bookkeeping
+		if json.Unmarshal(launched.Bookkeeping, &then) == nil {
+			_ = c.ChangePlan(tx, launched.Run.Owner, func(m *plan.Machine) { m.CatchUp(launched.Run, then) })
+		}
+	}
+	c.takeInUnknown(tx)
+	for id, remains := range c.findings.Owners {
+		_ = c.ChangePlan(tx, id, func(m *plan.Machine) {
+			m.CaughtUp(was[id], plan.Remains(remains))
+			if m.Plan.Terminal != c.terminal {
+				store.Scans.Delete(tx, m.Plan.Terminal)
+			}
+		})
+	}
+}
+
+// takeInUnknown is for the launches of issues, and of plans that were made after the backup.
+func (c catcher) takeInUnknown(tx *cluster.Tx) {
+	var lostPlans []string
+	for _, launched := range c.findings.Strangers {
+		r := launched.Run
+		r.Terminal = c.terminal
+		if issue.IsKey(r.Owner) {
+			c.takeInIssue(tx, r, launched.Bookkeeping)
+			continue
+		}
+		if _, elsewhere := store.Plans.Get(tx, r.Owner); elsewhere {
+			continue // If the run is alive, a clean-up stops it.
+		}
+		lostPlans = append(lostPlans, r.Owner)
+		if launched.Alive {
+			r.Phase = run.Running
+			store.PutRun(tx, r, nil) // It holds its slot until it ends.
+		}
+	}
+	if len(lostPlans) > 0 {
+		slices.Sort(lostPlans)
+		store.Announce(tx, event.Warning, "", fmt.Sprintf("%s has run plans that are not in the store: %s. Their running steps may finish, no more will start, "+
+			"and their sandboxes stay in its root", c.terminal, plan.NameSome(lostPlans)))
+	}
+}
+
+func (c catcher) takeInIssue(tx *cluster.Tx, launched run.Run, bookkeeping json.RawMessage) {
+	then, err := store.DecodeIssue(bookkeeping)
+	if err != nil {
+		return
+	}
+	_ = c.ChangeIssue(tx, launched.Owner, func(m *issue.Machine) {
+		known := m.Issue.Runs
+		if m.Run != nil && m.Run.StartedAt.IsZero() {
+			known--
+		}
+		if launched.Number > known {
+			m.CatchUp(launched, then)
+		}
+	})
+}

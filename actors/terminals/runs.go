@@ -1,0 +1,226 @@
+package terminals
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"agentsctl/actors/store"
+	"agentsctl/actors/system"
+	"agentsctl/cluster"
+	"agentsctl/domain/container"
+	"agentsctl/domain/dispatch"
+	"agentsctl/domain/fault"
+	"agentsctl/domain/issue"
+	"agentsctl/domain/run"
+	"agentsctl/domain/work"
+	"agentsctl/transport/failpoint"
+	"agentsctl/transport/runner"
+	"agentsctl/transport/terminal"
+)
+
+// launchAllowance is how many link timeouts a launch may take on a link that is
+// sound, as on a stalled disk, before it is in doubt.
+const launchAllowance = 4
+
+// attempt is what has been asked about one run directory. Losing it is safe: a
+// second launch into a directory loses the claim to the first.
+type attempt struct {
+	launched bool
+	// asking counts the calls under way.
+	asking map[run.Effect]int
+	// failure is the terminal's last refusal. While resting, nothing is asked.
+	failure error
+	resting bool
+	// suspect says that a runner died during one of its calls. They are then made in a runner of their own.
+	suspect bool
+}
+
+// runCall is one of the calls of the run protocol.
+type runCall func(*terminal.Conn, context.Context, run.Run) (run.Observation, error)
+
+var runCalls = map[run.Effect]runCall{
+	run.Fence: (*terminal.Conn).Fence,
+	run.Await: (*terminal.Conn).Await,
+	run.Stop:  (*terminal.Conn).Stop,
+}
+
+// driveRuns makes the call that is due for each run that holds a slot.
+func (a *actor) driveRuns() {
+	maps.DeleteFunc(a.attempts, func(dir string, _ *attempt) bool {
+		return !slices.ContainsFunc(a.runs, func(r run.Run) bool { return r.HoldsSlot() && r.Dir() == dir })
+	})
+	for _, r := range a.runs {
+		if a.conn == nil || !r.HoldsSlot() {
+			continue
+		}
+		at := a.attempts[r.Dir()]
+		if at == nil {
+			at = &attempt{asking: map[run.Effect]int{}}
+			a.attempts[r.Dir()] = at
+		}
+		switch effect := r.Due(a.Store.Epoch, at.launched); {
+		case at.resting || at.asking[effect] > 0:
+		case effect == run.Fence && at.asking[run.Launch] > 0: // The launch may yet answer.
+		case effect == run.Await && at.suspect: // That would take up a runner for the whole run, so a survey finds its end.
+		default:
+			a.ask(r, effect, at)
+		}
+	}
+}
+
+// collect is the safety net: it asks about the runs that a survey found to be over, though their exits were not pushed.
+func (a *actor) collect(over []string) {
+	for _, r := range a.runs {
+		at := a.attempts[r.Dir()]
+		if at == nil || !slices.Contains(over, r.Dir()) {
+			continue
+		}
+		if awaits := at.asking[run.Await]; awaits == 1 && !at.suspect || awaits == 0 && at.suspect && !at.resting {
+			a.ask(r, run.Await, at)
+		}
+	}
+}
+
+func (a *actor) ask(r run.Run, effect run.Effect, at *attempt) {
+	call := runCalls[effect]
+	if effect == run.Launch {
+		launch, current := a.launchOf(r)
+		if !current {
+			return
+		}
+		call = launcher(launch, launchAllowance*a.target.LinkTimeout.Duration)
+		at.launched = true
+	}
+	at.asking[effect]++
+	conn, separately := a.conn, at.suspect
+	a.Go(a.Ctx, func() func() {
+		if effect == run.Stop {
+			failpoint.Reach("before-stop")
+		}
+		seen, err := callOn(a.Ctx, conn, separately, call, r)
+		a.Links.Handle(a.Ctx, conn, err)
+		if err == nil && seen.State != run.Alive && seen.State != run.Fenced {
+			failpoint.Reach("after-exit")
+		}
+		return func() {
+			at.asking[effect]--
+			if err != nil {
+				a.failed(r, at, err)
+			} else {
+				a.answered(r, effect, at, seen)
+			}
+		}
+	})
+}
+
+func callOn(ctx context.Context, conn *terminal.Conn, separately bool, call runCall, r run.Run) (seen run.Observation, err error) {
+	if !separately {
+		return call(conn, ctx, r)
+	}
+	err = conn.Separately(ctx, func(conn *terminal.Conn) (err error) {
+		seen, err = call(conn, ctx, r)
+		return err
+	})
+	return seen, err
+}
+
+// launchOf reports false if the marker has been overtaken since it was loaded.
+func (a *actor) launchOf(r run.Run) (launch runner.Launch, current bool) {
+	launch = runner.Launch{Run: r, Env: a.Envs.For(r.Owner, a.Name, a.config), Gate: a.gate()}
+	if r.Container.Resource != "" {
+		launch.Tools = a.Envs.Tools(r.Owner, a.Name, a.config)
+	}
+	a.Read(func(tx *cluster.Tx) {
+		stored, _ := store.Runs.Get(tx, store.ID(a.Name, r.Owner))
+		if stored.Dir() != r.Dir() || stored.Due(a.Store.Epoch, false) != run.Launch {
+			return
+		}
+		launch.Command, _ = store.Commands.Get(tx, r.Owner)
+		current = a.Store.Read(tx, r.Owner, func(o work.Owner) { launch.Bookkeeping, launch.Source = o.Bookkeeping(), o.Source() }) == nil
+	})
+	return launch, current
+}
+
+func launcher(launch runner.Launch, timeout time.Duration) runCall {
+	return func(conn *terminal.Conn, ctx context.Context, _ run.Run) (run.Observation, error) {
+		failpoint.Reach("after-marker")
+		defer failpoint.Reach("after-launch")
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		return conn.Launch(ctx, launch)
+	}
+}
+
+// failed takes in a call that got no answer about the run.
+func (a *actor) failed(r run.Run, at *attempt, err error) {
+	at.suspect = at.suspect || crashed(err)
+	switch {
+	case fault.Is(err, fault.Unreachable): // The link is down, which is not this run's error.
+	case fault.Is(err, fault.Busy):
+		a.busy = err.Error()
+	case fault.From(err).Reason == container.Gone:
+		// The fence that follows queues the run again, for the container that replaces this one.
+		at.failure = err
+		a.Commit(func(tx *cluster.Tx) {
+			m := store.LoadResource(tx, r.Container.Resource)
+			m.Lose(r.Container.ID, err.Error())
+			store.SaveResource(tx, m)
+		})
+	default:
+		at.failure, at.resting = err, true
+		if crashed(err) {
+			a.Store.Park(r.Owner, fmt.Sprintf("the runner on %s failed over run %s: %v", a.Name, r.ID(), err))
+		}
+	}
+}
+
+func (a *actor) answered(r run.Run, effect run.Effect, at *attempt, seen run.Observation) {
+	if seen.State == run.Alive && a.conn != nil && at.asking[run.Await] == 0 && !at.suspect {
+		a.ask(r, run.Await, at) // Before the commit below, which a short run need not wait for.
+	}
+	if effect == run.Fence && at.failure != nil {
+		seen.LaunchError = at.failure.Error()
+	}
+	at.failure = nil
+	if seen.State == run.Alive {
+		a.Commit(func(tx *cluster.Tx) { a.observe(tx, r.Owner, seen) })
+	} else {
+		a.commitEnd(r.Owner, seen)
+	}
+	if effect == run.Launch {
+		failpoint.Reach("after-record")
+	}
+}
+
+// commitEnd stores the end of a run, what its owner makes of that, and the grant of the freed slot, all in one commit.
+func (a *actor) commitEnd(owner string, seen run.Observation) {
+	system.Succeeded(a.Slots.Commit(a.Name, func(tx *cluster.Tx) error {
+		a.observe(tx, owner, seen)
+		_ = a.Store.Change(tx, owner, work.Owner.Collect) // One that panics is parked, and its run has ended all the same.
+		return nil
+	}))
+}
+
+// observe stores an answer. A hold goes in the same batch as the end of the run that
+// calls for it, so the freed slot cannot go to that agent.
+func (a *actor) observe(tx *cluster.Tx, owner string, seen run.Observation) {
+	before, found := store.Runs.Get(tx, store.ID(a.Name, owner))
+	if !found || !before.HoldsSlot() {
+		return
+	}
+	_ = a.Store.Guard(tx, owner, func() {
+		project, _, isIssue := issue.SplitKey(owner)
+		after, events := before.Observe(seen, a.config.RulesFor(project), time.Now().UTC())
+		if _, isPlan := store.Plans.Get(tx, owner); isPlan || isIssue {
+			store.PutRun(tx, after, events)
+		} else if !after.HoldsSlot() { // Its plan was made after the backup, and so is not in the store.
+			store.Runs.Delete(tx, store.ID(a.Name, owner))
+		}
+		if hold, needed := dispatch.HoldAfter(after, a.config.Runs.UsageLimitWait.Duration); needed {
+			store.Holds.Put(tx, store.ID(a.Name, hold.Agent), hold)
+		}
+	})
+}

@@ -1,0 +1,60 @@
+package issue
+
+import "agentsctl/domain/work"
+
+// The activities that only an issue has.
+const (
+	// Fetching brings other people's commits into the workspace before a round.
+	Fetching work.Activity = "fetching"
+	// Noting comes before and after a hook that sets a workspace up, to learn which files are the hook's.
+	Noting work.Activity = "noting"
+	// Searching looks in a merged workspace for what the merge lacks.
+	Searching work.Activity = "searching"
+	// Freeing removes a merged workspace.
+	Freeing work.Activity = "freeing"
+)
+
+// activities gives, for each activity that needs a terminal, the method that describes its
+// operation, the one that takes in the result, and the one that takes in a failure.
+var activities = work.Activities[*Machine]{
+	work.Preparing: work.Handle((*Machine).prepare, (*Machine).prepared, (*Machine).notPrepared),
+	Fetching:       work.Handle((*Machine).fetch, (*Machine).fetched, (*Machine).notFetched),
+	Noting:         work.Handle((*Machine).noteFiles, (*Machine).noted, (*Machine).notNoted),
+	work.Saving:    work.Handle((*Machine).save, (*Machine).saved, (*Machine).notSaved),
+	work.Pushing:   work.Handle((*Machine).push, (*Machine).pushed, (*Machine).notPushed),
+	Searching:      work.Handle((*Machine).searchMerged, (*Machine).searched, (*Machine).notSearched),
+	Freeing:        work.Handle((*Machine).free, (*Machine).freed, (*Machine).notFreed),
+
+	work.PreparingRollback: work.Handle((*Machine).PrepareRollback, (*Machine).rollbackPrepared, (*Machine).failRequest),
+	work.RollingBack:       work.Handle((*Machine).restore, (*Machine).rolledBack, (*Machine).failRequest),
+	work.Deleting:          work.Handle((*Machine).NextDeletion, (*Machine).WorkspaceDeleted, (*Machine).failRequest),
+}
+
+// CurrentActivity returns the activity that needs a terminal now, or work.Idle. A person's request
+// waits until the issue's own activity is over.
+func (m *Machine) CurrentActivity() work.Activity {
+	switch i := m.Issue; {
+	case i.Halted || i.Activity == work.Working:
+		return work.Idle
+	case i.Activity != work.Idle:
+		return i.Activity
+	case i.Request.InProgress():
+		return i.Request.Activity
+	}
+	return work.Idle
+}
+
+// Due implements work.Owner.
+func (m *Machine) Due() work.Operation { return activities.Due(m, m.CurrentActivity()) }
+
+// Finish implements work.Owner.
+func (m *Machine) Finish(outcome work.Outcome) {
+	if activities.Finish(m, m.CurrentActivity(), outcome) {
+		m.Settle()
+	}
+}
+
+// Securing reports whether the issue is busy with work that a run has just done, which would be lost with its terminal.
+func (i Issue) Securing() bool {
+	return i.Activity == work.Saving || i.Activity == work.Pushing || i.Activity == Noting
+}

@@ -1,0 +1,74 @@
+package issue
+
+import (
+	"fmt"
+
+	"agentsctl/domain/dispatch"
+	"agentsctl/domain/event"
+	"agentsctl/domain/fault"
+	"agentsctl/domain/work"
+)
+
+// Accept implements work.Rules.
+func (m *Machine) Accept(request work.Request) {
+	m.Issue.Request, m.Issue.Halted = request, false
+}
+
+// failRequest gives a request up. A rollback that has begun to write stays, and keeps the issue
+// from running until another rollback has made the workspace whole.
+func (m *Machine) failRequest(cause *fault.Error) {
+	if m.Issue.Request.MayHaveWritten() {
+		m.FailRequest(cause)
+	} else {
+		m.GiveUpRequest(cause)
+	}
+}
+
+func (m *Machine) requestWait() dispatch.Wait {
+	switch r := m.Issue.Request; {
+	case r.Failure != nil:
+		return dispatch.Waits(dispatch.Errand, fmt.Sprintf("Mend that, then: agentsctl issue rollback %s %s", m.Issue.Key, r.CheckpointID), "%v", r.Failure)
+	case r.Activity == work.Deleting:
+		return dispatch.Waits(dispatch.Errand, dispatch.ByItself, "it is being forgotten")
+	default:
+		return dispatch.Waits(dispatch.Errand, dispatch.ByItself, "it is being rolled back to %s", r.CheckpointID)
+	}
+}
+
+// ResolveRollback implements work.RollbackRules.
+func (m *Machine) ResolveRollback(target work.Target) (work.Rollback, error) {
+	record, err := m.WorkspaceCheckpoint(target.Checkpoint)
+	return work.Rollback{Checkpoint: record}, err
+}
+
+// StopForRollback implements work.RollbackRules. An issue that is being worked on goes to a person.
+func (m *Machine) StopForRollback() {
+	i := &m.Issue
+	m.Collect()
+	if m.working() && i.Turn.Overruled == nil || i.Again != nil || i.Streak > 0 && i.standing().State == Todo {
+		m.handOver(m.noticeKey(), Waiting, m.notice(stoppedByRollback))
+	}
+	m.stopRun(Overruled{})
+	i.Ready = Ready{}
+	m.Settle()
+}
+
+func (m *Machine) rollbackPrepared(prepared work.RollbackPrepared) {
+	i := &m.Issue
+	i.Thread.Ended = RolledBack      // The thread remembers work that will no longer be there.
+	i.workspace(i.Current).Work = "" // The files are about to change, and not by a person's hand.
+	m.CommitRollback(prepared)
+}
+
+func (m *Machine) restore() work.Restore {
+	return work.Restore{Workspace: m.Workspace(), Move: m.Issue.Request.Move}
+}
+
+func (m *Machine) rolledBack(restored work.Restored) {
+	request := m.Issue.Request
+	m.By = request.By
+	m.WarnOfKept(restored)
+	m.FinishRollback(restored)
+	m.Emit(event.IssueRolledBack, "rolled back to %s; %s", request.CheckpointID, m.HowToUndoRollback())
+	m.post(m.noticeKey()+asideSuffix, Move{}, m.notice(rolledBack, request.CheckpointID))
+}

@@ -1,0 +1,79 @@
+package plan
+
+import (
+	"agentsctl/domain/fault"
+	"agentsctl/domain/work"
+)
+
+// The activities that only a plan has.
+const (
+	// Verifying has a run for the step's check.
+	Verifying work.Activity = "verifying"
+	// SavingFailure checkpoints what a failed step left.
+	SavingFailure work.Activity = "saving_failure"
+	// Restoring takes the sandbox back to the last good checkpoint.
+	Restoring work.Activity = "restoring"
+	// Reviewing looks whether an agent that was only to propose steps has changed the sandbox.
+	Reviewing work.Activity = "reviewing"
+	// Checking looks for changes to protected paths that a rollback has left.
+	Checking work.Activity = "checking"
+	// Reclaiming makes sure that a run on an abandoned terminal is over.
+	Reclaiming work.Activity = "reclaiming"
+	// Arriving makes the sandbox again, from the mirror of a terminal that is gone.
+	Arriving work.Activity = "arriving"
+)
+
+// activities gives, for each activity that needs a terminal, the method that describes its
+// operation, the one that takes in the result, and the one that takes in a failure.
+var activities = work.Activities[*Machine]{
+	work.Preparing: work.Handle((*Machine).prepare, (*Machine).prepared, failsWith("making the sandbox")),
+	work.Saving:    work.Handle((*Machine).save, (*Machine).completeStep, failsStepWith("the checkpoint after")),
+	SavingFailure:  work.Handle((*Machine).saveFailure, (*Machine).failureSaved, failsStepWith("the checkpoint after")),
+	Restoring:      work.Handle((*Machine).restore, (*Machine).undone, failsStepWith("undoing")),
+	Reviewing:      work.Handle((*Machine).save, (*Machine).review, failsStepWith("the checkpoint after")),
+	Checking:       work.Handle((*Machine).save, (*Machine).checked, failsWith("looking at the protected paths")),
+	Reclaiming:     work.Handle((*Machine).reclaim, (*Machine).reclaimed, failsWith("stopping the abandoned run")),
+	Arriving:       work.Handle((*Machine).recover, (*Machine).recovered, failsWith("making the sandbox")),
+
+	work.PreparingRollback: work.Handle((*Machine).prepareRollback, (*Machine).rewind, (*Machine).dropRequest),
+	work.RollingBack:       work.Handle((*Machine).restore, (*Machine).rolledBack, failsWith("the rollback was cut short: restoring the sandbox")),
+	work.Staging:           work.Handle((*Machine).stage, (*Machine).staged, (*Machine).dropRequest),
+	work.Applying:          work.Handle((*Machine).write, (*Machine).written, (*Machine).writeFailed),
+	work.Pushing:           work.Handle((*Machine).push, (*Machine).pushed, (*Machine).dropRequest),
+	work.Moving:            work.Handle((*Machine).relocate, (*Machine).moved, (*Machine).dropRequest),
+	work.Deleting:          work.Handle((*Machine).NextDeletion, (*Machine).WorkspaceDeleted, (*Machine).dropRequest),
+}
+
+// CurrentActivity is that of the plan's request once the step in hand has made way for it, and otherwise the plan's own.
+func (m *Machine) CurrentActivity() work.Activity {
+	if m.requestIsDue() {
+		return m.Plan.Request.Activity
+	}
+	return m.Plan.Activity
+}
+
+// Due implements work.Owner.
+func (m *Machine) Due() work.Operation {
+	activity := m.CurrentActivity()
+	if !m.Plan.Driven() || activity == work.Moving && m.Stored.Upgrading() {
+		return nil
+	}
+	return activities.Due(m, activity)
+}
+
+// Finish implements work.Owner.
+func (m *Machine) Finish(outcome work.Outcome) {
+	if m.Plan.State == Processing {
+		activities.Finish(m, m.CurrentActivity(), outcome)
+	}
+}
+
+// failsWith errors the plan, and says what it was doing.
+func failsWith(doing string) func(*Machine, *fault.Error) {
+	return func(m *Machine, cause *fault.Error) { m.Fail(doing + " failed: " + cause.Message) }
+}
+
+// failsStepWith is failsWith for something that is done to the step in hand.
+func failsStepWith(doing string) func(*Machine, *fault.Error) {
+	return func(m *Machine, cause *fault.Error) { failsWith(doing+" "+m.title())(m, cause) }
+}

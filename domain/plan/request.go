@@ -1,0 +1,96 @@
+package plan
+
+import (
+	"agentsctl/domain/fault"
+	"agentsctl/domain/work"
+)
+
+// Request is a work.Request to a plan. The plan is processing until the request is over. Since a
+// request starts no run, any controller sees it through, even one that was started only to look.
+type Request struct {
+	work.Request
+	// Was is what a request that comes to nothing puts back.
+	Was   Standing     `json:"was,omitzero"`
+	Apply ApplyOptions `json:"apply,omitzero"`
+	// Dir is set for an apply that a client makes, to a directory of its own.
+	Dir string `json:"dir,omitempty"`
+	// To is where a move goes.
+	To Place `json:"to,omitzero"`
+}
+
+// Standing is the state of a plan as people see it.
+type Standing struct {
+	Phase       Phase  `json:"phase"`
+	State       State  `json:"state"`
+	Paused      bool   `json:"paused,omitempty"`
+	Interrupted bool   `json:"interrupted,omitempty"`
+	Error       string `json:"error,omitempty"`
+}
+
+// Accept implements work.Rules.
+func (m *Machine) Accept(request work.Request) {
+	p := &m.Plan
+	p.Request = Request{Request: request, Was: Standing{p.Phase, p.State, p.Paused, p.Interrupted, p.Error}}
+	p.State, p.Error, p.Interrupted, p.Halting = Processing, "", false, false
+}
+
+// requestWaits reports whether a request has yet to take over from the plan's own activity.
+func (p Plan) requestWaits() bool {
+	return p.Request.Activity != work.Idle && p.Request.Activity != work.RollingBack
+}
+
+// requestOverrides reports whether a waiting request goes ahead of the step in hand. A move and a
+// rollback of single paths keep the rest of the sandbox, so they let that step be undone first.
+func (p Plan) requestOverrides() bool {
+	keepsSandbox := len(p.Request.Rewind.Paths) > 0 || p.Request.Activity == work.Moving
+	return p.requestWaits() && (!keepsSandbox || p.Activity == work.Idle)
+}
+
+// requestIsDue also needs every process of the plan to be gone.
+func (m *Machine) requestIsDue() bool {
+	return m.Plan.requestOverrides() && m.Plan.Try.Abandoned == nil && !m.HoldsSlot()
+}
+
+// stopping reports whether the plan is to start no further run.
+func (p Plan) stopping() bool { return p.Halting || p.requestWaits() }
+
+// dropRequest gives up a request that has changed nothing, and puts the plan back as it stood.
+func (m *Machine) dropRequest(cause *fault.Error) {
+	p := &m.Plan
+	request, failure := p.Request, *cause
+	switch {
+	case request.Activity == work.Moving:
+		failure.Message += "\nThe plan stays on " + p.Terminal + "."
+		p.Paused = true
+		m.leave(request.To)
+	case request.IsRollback() && request.Was.State == Processing:
+		failure.Message += "\nThe plan was stopped for it, as by Ctrl-C. " + ToGoOn(p.ID)
+	case request.IsRollback():
+		failure.Message += "\nThe sandbox was not touched."
+	}
+	applying := p.Phase == Apply && request.Activity != work.Deleting
+	m.GiveUpRequest(&failure)
+
+	if was := request.Was; was.State != Processing {
+		p.Phase, p.State, p.Paused, p.Interrupted, p.Error = was.Phase, was.State, was.Paused, was.Interrupted, was.Error
+	} else if p.Activity == work.Idle {
+		m.advance(0)
+	}
+	// No client waits for the end of a move or of `run --apply`, so the plan itself has to show the failure.
+	if request.Activity == work.Moving {
+		p.Error = p.Request.Failure.Message
+	} else if applying && request.ID == "" && request.Dir == "" {
+		p.Error = p.Request.Failure.Message + "\n" + ToApply(p.ID)
+	}
+}
+
+// failRequest is the request's part in Fail. A request that may have written something stays, for a resume to finish.
+func (m *Machine) failRequest(reason string) {
+	switch request := &m.Plan.Request; {
+	case request.Activity == work.Idle:
+	case request.MayHaveWritten():
+		request.Failure = fault.New(fault.Failed, "%s\n%s", reason, ToGoOn(m.Plan.ID))
+	default:
+		m.dropRequest(fault.New(fault.Failed, "%s", reason))
+	}
+}

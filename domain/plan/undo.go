@@ -1,0 +1,56 @@
+package plan
+
+import (
+	"fmt"
+
+	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/event"
+	"agentsctl/domain/work"
+)
+
+// undo takes back a try at the step in hand. What the try left is saved first, so that it can be inspected.
+func (m *Machine) undo() {
+	if m.Plan.Undoable && m.Plan.Try.Dirty {
+		m.Begin(SavingFailure)
+		return
+	}
+	m.afterUndo()
+}
+
+func (m *Machine) saveFailure() work.Save { return work.Save{Workspace: m.Workspace()} }
+
+func (m *Machine) failureSaved(saved work.Saved) {
+	kept := m.Record(checkpoint.Failure, saved.Content)
+	m.step().CheckpointID = kept.ID
+	m.Plan.Undo = Undo{
+		Move:   checkpoint.Move{From: kept.Tree, To: m.Plan.LastGood.Tree, Littered: len(kept.Skipped) > 0},
+		Notice: fmt.Sprintf("%s undone; what it left is in checkpoint %s", m.title(), kept.ID),
+	}
+	m.Begin(Restoring)
+}
+
+func (m *Machine) restore() work.Restore {
+	return work.Restore{Workspace: m.Workspace(), Move: m.Plan.Undo.Move}
+}
+
+func (m *Machine) undone(restored work.Restored) {
+	m.WarnOfKept(restored)
+	if notice := m.Plan.Undo.Notice; notice != "" {
+		m.Emit(event.StepUndone, "%s", notice)
+	}
+	m.afterUndo()
+}
+
+// afterUndo tries the step again or, if it has no retry left, errors the plan.
+func (m *Machine) afterUndo() {
+	try := &m.Plan.Try
+	reason := try.GiveUp
+	try.GiveUp, try.Dirty = "", false
+	switch {
+	case reason == "":
+		m.advance(0)
+	case !m.constrainIfSpent():
+		m.Begin(work.Idle)
+		m.Fail(reason)
+	}
+}

@@ -1,0 +1,50 @@
+package work
+
+import (
+	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/run"
+)
+
+// Loss is what abandoning a terminal costs an owner.
+type Loss struct {
+	// Run is the id of a run that was in flight there, if there was one.
+	Run string
+	// Rescue is set if the owner goes on from its mirror. Otherwise, Workspace says that its work there is lost.
+	Rescue    *Rescue
+	Workspace bool
+}
+
+// Rescue is how an owner goes on from its mirror.
+type Rescue struct {
+	Owner string `json:"owner"`
+	// Terminal is the mirror, and CheckpointID the checkpoint that the owner goes on from.
+	Terminal     string `json:"terminal"`
+	CheckpointID string `json:"checkpoint_id"`
+	// Again names a plan's steps that will run again, or an issue's runs whose work is lost.
+	Again []string `json:"again"`
+	// Warning says what else is lost.
+	Warning string `json:"warning,omitempty"`
+	// LeftOut is as in MirrorStatus.
+	LeftOut []checkpoint.Path `json:"left_out,omitempty"`
+}
+
+// RescueFrom returns the rescue that goes on from a mirrored checkpoint.
+func RescueFrom(record checkpoint.Record, again []string) *Rescue {
+	return &Rescue{Owner: record.Owner, Terminal: record.Mirror, CheckpointID: record.ID, Again: append([]string{}, again...), LeftOut: record.MirrorLacks}
+}
+
+// CanRescueFrom reports whether a checkpoint has a copy on a terminal that is still configured.
+func (m *Machine) CanRescueFrom(record checkpoint.Record) bool {
+	_, configured := m.stored.Config().Terminals[record.Mirror]
+	return configured
+}
+
+// AbandonRun ends the owner's run as lost, and returns it as it was. The run may still be alive,
+// so the caller must have it stopped if its terminal comes back.
+func (m *Machine) AbandonRun() run.Run {
+	was := *m.Run
+	ended, events := was.Abandon(m.Now)
+	*m.Run = ended
+	m.changes.Events = append(m.changes.Events, events...)
+	return was
+}

@@ -1,0 +1,65 @@
+package work
+
+import (
+	"time"
+
+	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/fault"
+)
+
+// Delivery says which of a workspace's changes go where: to the directory Dir, or to a branch of URL.
+type Delivery struct {
+	Workspace
+	checkpoint.Guard
+	Dir, URL string
+	// Commit is what was cloned.
+	Commit         string
+	IncludeIgnored bool
+	// Rules are those by which the source was copied.
+	Rules checkpoint.Copy
+	// Submodules are those that the workspace began with, if SubmodulesKnown.
+	Submodules      []checkpoint.Submodule
+	SubmodulesKnown bool
+}
+
+// Stage saves both sides of each path that an apply will touch, and writes none.
+type Stage struct{ Delivery }
+
+// Push pushes a workspace's work as a new branch, never by force.
+type Push struct {
+	Delivery
+	Branch string
+	// Message and At are for the commit of what was left uncommitted.
+	Message string
+	At      time.Time
+}
+
+// Delivered is what an apply is about to bring to its source, or what a push has brought there.
+type Delivered struct{ checkpoint.Delivered }
+
+func (Stage) returns(Delivered) {}
+func (Push) returns(Delivered)  {}
+func (Delivered) isResult()     {}
+
+// Apply makes a staged move in the source directory, or else undoes all that it did. If the
+// operation fails, the source may hold a part of the move.
+type Apply struct {
+	Workspace
+	checkpoint.Move
+	Dir string
+}
+
+// Applied has Undone set if the source was left as it was.
+type Applied struct{ Undone *fault.Error }
+
+func (Apply) returns(Applied) {}
+func (Applied) isResult()     {}
+
+// RemoveTemporaries removes from the source the temporary files of an Apply that will never be finished.
+type RemoveTemporaries struct {
+	Workspace
+	checkpoint.Move
+	Dir string
+}
+
+func (RemoveTemporaries) returns(Done) {}

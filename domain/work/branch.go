@@ -1,0 +1,71 @@
+package work
+
+import (
+	"time"
+
+	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/fault"
+)
+
+// Clone describes a workspace that was made from a git URL.
+type Clone struct {
+	// Base is the commit that was cloned.
+	Base string
+	// Fresh is the tree of the clone as after_create left it, if there is such a hook.
+	Fresh string
+}
+
+// Sync has what is needed to bring a clone and its branch on the remote together.
+type Sync struct {
+	Workspace
+	Clone
+	// From is the branch that Branch is to be merged into; empty for the remote's default.
+	URL, Branch, From string
+	// Pushed is the commit that this workspace last pushed, if any.
+	Pushed string
+	// Merged says that Branch has been merged since the last push. Landed is the commit at which it last was, if that is known.
+	Merged bool
+	Landed string
+	// Footing is what the last push of Branch answered with.
+	Footing checkpoint.Footing
+	// Issue is the number of the one issue at URL that a commit may close; zero if there is none.
+	Issue int
+	// Message and At are for the commit of what was left uncommitted.
+	Message string
+	At      time.Time
+}
+
+// FetchBranch brings other people's commits on the branch into the workspace.
+type FetchBranch struct{ Sync }
+
+// BranchFetched is the result of a FetchBranch.
+type BranchFetched struct {
+	// Before is the workspace's digest before the fetch. It shows whether a person has worked there.
+	Before string
+	checkpoint.Synced
+	// Failure is why the fetch failed. Before is set all the same.
+	Failure *fault.Error
+}
+
+// StartsWork implements Operation.
+func (FetchBranch) StartsWork() bool      { return true }
+func (FetchBranch) returns(BranchFetched) {}
+func (BranchFetched) isResult()           {}
+
+// PushBranch fetches, and then pushes the workspace's work, never by force.
+type PushBranch struct{ Sync }
+
+// BranchPushed is the result of a PushBranch.
+type BranchPushed struct{ checkpoint.Synced }
+
+func (PushBranch) returns(BranchPushed) {}
+func (BranchPushed) isResult()          {}
+
+// NoteFiles notes a clone's uncommitted files before and after a hook. What the hook made is then never pushed.
+type NoteFiles struct {
+	Workspace
+	Clone
+	AfterHook bool
+}
+
+func (NoteFiles) returns(Done) {}

@@ -1,0 +1,45 @@
+package work
+
+import (
+	"cmp"
+
+	"agentsctl/domain/run"
+)
+
+// A store that is restored from a backup knows nothing of the runs since. Each run's directory
+// keeps its owner's Bookkeeping, and the owner catches up from that. The rules here are for its run.
+
+// AdoptRun makes a run that was launched after the backup the owner's current one. The run is then
+// treated like any launch that is in doubt. succeeded is as in OvertakeRun.
+func (m *Machine) AdoptRun(launched run.Run, succeeded bool) {
+	if m.Run != nil && m.Run.Number != launched.Number {
+		// An owner leaves a terminal under a live run only when that terminal is abandoned.
+		if m.Run.HoldsSlot() && m.Run.Terminal != launched.Terminal {
+			m.StopLater(*m.Run)
+		}
+		m.OvertakeRun(succeeded)
+	}
+	m.Run = &launched
+}
+
+// OvertakeRun lets go of the owner's run, which later records show to be over. Unless they also
+// show that it succeeded, it counts as lost.
+func (m *Machine) OvertakeRun(succeeded bool) {
+	r := *m.Run
+	if r.Phase != run.Ended {
+		r.Phase, r.StartedAt, r.EndedAt = run.Ended, cmp.Or(r.StartedAt, r.QueuedAt), m.Now
+		if !succeeded {
+			r.Result = run.Result{Class: run.Lost, Detail: "its result was not in the backup"}
+		}
+	}
+	m.Run = nil
+	m.changes.Finished = &r
+}
+
+// CaughtUpWith returns the later of two copies of a base, with counters that are behind neither.
+func (b Base) CaughtUpWith(later Base) Base {
+	later.Era = max(later.Era, b.Era)
+	later.Runs = max(later.Runs, b.Runs)
+	later.Checkpoints = max(later.Checkpoints, b.Checkpoints)
+	return later
+}

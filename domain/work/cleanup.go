@@ -1,0 +1,83 @@
+package work
+
+import (
+	"encoding/json"
+
+	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/run"
+)
+
+// Cleanup is something to do on a terminal that an owner has left: a run to stop, the remains of an
+// apply to remove, or else a workspace to remove. It is stored apart from its owner, and waits for as
+// long as the terminal is down.
+type Cleanup struct {
+	Terminal  string   `json:"terminal"`
+	Run       *run.Run `json:"run,omitempty"`
+	Workspace string   `json:"workspace,omitempty"`
+	// Logs says that the logs of the workspace's owner go too.
+	Logs bool `json:"logs,omitempty"`
+	// Forwarding stays in the place of a workspace that has moved. It is the plan as it arrived,
+	// from which a store that is restored from an older backup learns where the plan went.
+	Forwarding json.RawMessage `json:"forwarding,omitempty"`
+	// Keep says that the workspace stays beside its Forwarding, since it has files that exist nowhere else.
+	Keep  bool             `json:"keep,omitempty"`
+	Apply *UnfinishedApply `json:"apply,omitempty"`
+}
+
+// UnfinishedApply is an apply that was cut short and then given up.
+type UnfinishedApply struct {
+	Workspace string          `json:"workspace"`
+	Dir       string          `json:"dir"`
+	Move      checkpoint.Move `json:"move"`
+	Intent    uint64          `json:"intent"`
+}
+
+// CleanUpLater has a clean-up stored with the transition.
+func (m *Machine) CleanUpLater(c Cleanup) { m.changes.Cleanups = append(m.changes.Cleanups, c) }
+
+// StopLater has a run stopped that its owner has let go of, and that may still be alive.
+func (m *Machine) StopLater(r run.Run) { m.CleanUpLater(Cleanup{Terminal: r.Terminal, Run: &r}) }
+
+// Name orders a terminal's clean-ups, so that a run is stopped before its workspace is removed.
+func (c Cleanup) Name() string {
+	switch {
+	case c.Run != nil:
+		return "run " + c.Run.Dir()
+	case c.Apply != nil:
+		return "apply " + c.Apply.Workspace
+	}
+	return "workspace " + c.Workspace
+}
+
+// Operation returns what the terminal has to do.
+func (c Cleanup) Operation() Operation {
+	w := Workspace{Name: c.Workspace, Terminal: c.Terminal}
+	switch {
+	case c.Run != nil:
+		return StopRun{Workspace: w, Run: *c.Run, IfSameRoot: true}
+	case c.Apply != nil:
+		w.Name, w.Intent = c.Apply.Workspace, c.Apply.Intent
+		return RemoveTemporaries{Workspace: w, Move: c.Apply.Move, Dir: c.Apply.Dir}
+	case c.Keep:
+		return Forward{Workspace: w, Forwarding: c.Forwarding}
+	}
+	return Delete{Workspace: w, KeepLogs: !c.Logs, Forwarding: c.Forwarding}
+}
+
+// StopRun makes sure that no process of a run is left, and that none can start.
+type StopRun struct {
+	Workspace
+	Run run.Run
+	// IfSameRoot says that there is nothing to do if the terminal has another root by now.
+	IfSameRoot bool
+}
+
+func (StopRun) returns(Done) {}
+
+// Forward leaves a Forwarding beside a workspace, and removes nothing.
+type Forward struct {
+	Workspace
+	Forwarding []byte
+}
+
+func (Forward) returns(Done) {}

@@ -1,0 +1,71 @@
+package work
+
+import (
+	"encoding/json"
+
+	"agentsctl/domain/checkpoint"
+)
+
+// Owner is a plan or an issue, as the actors and the API see it.
+type Owner interface {
+	// Core returns the transitions that are the same for every owner.
+	Core() *Machine
+	Rules
+
+	// Exists is false if there is no such owner, or it was deleted.
+	Exists() bool
+	// Active reports whether the owner has something for its actor to do.
+	Active() bool
+	// Ended reports whether nothing more is expected of the owner.
+	Ended() bool
+
+	// Collect takes in what has become of the owner's run. It does nothing unless Collectable is true.
+	Collect()
+	Collectable() bool
+	// Due returns what the owner needs of a terminal now; nil if nothing. Runs are not
+	// operations: the dispatcher starts those.
+	Due() Operation
+	// Finish takes in the outcome of the operation that Due returned.
+	Finish(Outcome)
+
+	// Park stops the owner after an internal error, and tells people why. Its run is left alone.
+	Park(reason string)
+	// MarkParked is Park for an owner whose rules panic. It only sets fields, so it cannot panic itself.
+	MarkParked(reason string)
+	// Parked reports whether the owner waits for a person, as it does after Park.
+	Parked() bool
+
+	// Source returns the URL, or the directory on its terminal, that the workspace was made from; empty if there is none.
+	Source() string
+	// Bookkeeping returns what the directory of the owner's next run is to keep, for a restored store to catch up from.
+	Bookkeeping() json.RawMessage
+	// Span returns what lies between two checkpoints or, if to is empty, between one and the workspace as it is.
+	Span(from, to string) (checkpoint.Span, error)
+	// Selection says which files of a checkpoint may leave its terminal.
+	Selection(checkpoint.Record) Selection
+	// Abandon takes a person's word that a terminal is gone.
+	Abandon(terminal string) Loss
+	// Searches returns what must find nothing before retention deletes the owner.
+	Searches() []Search
+}
+
+// Rules is what the shared transitions ask of a plan or an issue, because the two differ in it.
+type Rules interface {
+	ID() string
+	// Noun is "plan" or "issue", for messages.
+	Noun() string
+	// Workspace returns the workspace that the owner works in, or last worked in.
+	Workspace() Workspace
+	// NextIntent returns a number above the given one.
+	NextIntent(last uint64) uint64
+	// Accept makes a request the owner's current one.
+	Accept(Request)
+
+	CheckpointRules
+	RollbackRules
+	DeletionRules
+	// Mirror returns where a checkpoint is to be copied. Its To is empty if nowhere.
+	Mirror(checkpoint.Record) Copy
+	// DescribeFinished adds what the owner knows, and reports whether its work is over.
+	DescribeFinished(*Finished) bool
+}

@@ -1,0 +1,127 @@
+package work
+
+import (
+	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/event"
+	"agentsctl/domain/fault"
+)
+
+// Request is a rollback, an apply, a move or a deletion that a person has asked for. An owner has
+// one at a time, and starts no run until it is over. A request goes through these activities:
+//
+//	PreparingRollback -> RollingBack      Staging -> Applying      Pushing      Moving      Deleting
+type Request struct {
+	// ID is chosen by the client, which asks under it how the request stands. It is empty if no client waits.
+	ID string `json:"request"`
+	// Activity is what is still needed of the terminal. It is Idle once the request is over.
+	Activity Activity `json:"activity,omitempty"`
+	// Failure is why the request was given up or, if it still has an Activity, why it is stuck.
+	Failure *fault.Error `json:"failure,omitempty"`
+	// By names the client that asked.
+	By string `json:"by,omitempty"`
+
+	// CheckpointID is the checkpoint that a rollback goes to, or that a person took.
+	CheckpointID string            `json:"checkpoint_id,omitempty"`
+	Rewind       checkpoint.Rewind `json:"rewind,omitzero"`
+	// UndoID is the checkpoint of how things were before the rollback.
+	UndoID string          `json:"undo_id,omitempty"`
+	Move   checkpoint.Move `json:"move,omitzero"`
+	// Discarded names the steps that a rollback took back, and Kept the paths that it left alone.
+	Discarded []string          `json:"discarded,omitempty"`
+	Kept      []checkpoint.Path `json:"kept,omitempty"`
+
+	// Warning is what a deletion could not free. Expired says that retention began the deletion.
+	Warning string `json:"warning,omitempty"`
+	Expired bool   `json:"expired,omitempty"`
+}
+
+// The activities that serve a request.
+const (
+	// PreparingRollback checkpoints the workspace, and checks that the rollback can be made.
+	PreparingRollback Activity = "rehearsing"
+	// RollingBack rewrites the workspace.
+	RollingBack Activity = "rolling_back"
+	// Staging looks for conflicts, and checkpoints the paths that an apply will touch.
+	Staging Activity = "staging"
+	// Applying writes to the source directory.
+	Applying Activity = "applying"
+	// Moving copies the workspace and its checkpoints to another terminal.
+	Moving Activity = "moving"
+	// Deleting removes what the owner has on its terminals.
+	Deleting Activity = "deleting"
+)
+
+// requestStage describes one activity of a request.
+type requestStage struct {
+	// doing names the request to people.
+	doing string
+	// writes says that a failure may leave files half changed, so the request cannot simply be given up.
+	writes bool
+	// failed is the event of a failure, and lead begins its message.
+	failed event.Type
+	lead   string
+}
+
+var requestStages = map[Activity]requestStage{
+	PreparingRollback: {"rolling back", false, event.RollbackFailed, "nothing was rolled back: "},
+	RollingBack:       {"rolling back", true, event.RollbackFailed, "the rollback was cut short, and nothing runs until one is finished: "},
+	Staging:           {"applying", false, event.ApplyFailed, "nothing was applied: "},
+	Applying:          {"applying", true, event.ApplyFailed, "nothing was applied: "},
+	Pushing:           {"applying", false, event.ApplyFailed, "the push failed: "},
+	Moving:            {"moving", false, event.MoveFailed, "it was not moved: "},
+	Deleting:          {"deleting", false, event.Warning, "it was not deleted: "},
+}
+
+// Doing names the request to people; empty if it is over.
+func (r Request) Doing() string { return requestStages[r.Activity].doing }
+
+// InProgress is false once the request is over, or is stuck and needs a person.
+func (r Request) InProgress() bool { return r.Activity != Idle && r.Failure == nil }
+
+// MayHaveWritten reports whether the request may have changed some of its files and not the rest.
+func (r Request) MayHaveWritten() bool { return requestStages[r.Activity].writes }
+
+// IsRollback reports whether the request is a rollback that is not over.
+func (r Request) IsRollback() bool {
+	return r.Activity == PreparingRollback || r.Activity == RollingBack
+}
+
+// Request returns the last request that the owner was given.
+func (m *Machine) Request() Request { return *m.request }
+
+// BeginRequest makes a request the owner's current one.
+func (m *Machine) BeginRequest(request Request) {
+	request.By = m.By
+	m.rules.Accept(request)
+	m.NewIntent()
+}
+
+// CheckNoRequest returns why the owner cannot be changed while a request is in progress; nil if none is.
+// verb is the change, as in "deleted".
+func (m *Machine) CheckNoRequest(verb string) error {
+	if m.request.InProgress() {
+		return m.ErrOccupied(verb)
+	}
+	return nil
+}
+
+// ErrOccupied refuses a change because of the current request.
+func (m *Machine) ErrOccupied(verb string) error {
+	return fault.Refusal("occupied", "%s %s cannot be %s while it is %s; try again when `agentsctl %[1]s show %[2]s` no longer says so",
+		m.rules.Noun(), m.rules.ID(), verb, m.request.Doing())
+}
+
+// FailRequest notes why the current request cannot go on. It stays the current one until a person acts.
+func (m *Machine) FailRequest(cause *fault.Error) {
+	stage, failure := requestStages[m.request.Activity], *cause
+	failure.Message = stage.lead + failure.Message
+	m.request.Failure = &failure
+	m.NewIntent()
+	m.Emit(stage.failed, "%s", failure.Message)
+}
+
+// GiveUpRequest is FailRequest for a request that has left nothing half changed, and so is over.
+func (m *Machine) GiveUpRequest(cause *fault.Error) {
+	m.FailRequest(cause)
+	m.request.Activity = Idle
+}

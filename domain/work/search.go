@@ -1,0 +1,96 @@
+package work
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"agentsctl/domain/checkpoint"
+)
+
+// Search looks in a workspace for work that exists nowhere else. It asks the terminal only what
+// its fields call for, and even a search that asks nothing shows that the terminal answers.
+type Search struct {
+	Workspace
+	// Refs asks for the commits that neither the source nor a remote has.
+	Refs bool
+	// Source is the source's directory, if that is on this terminal. Pushed has commits that a remote is known to have.
+	Source string
+	Pushed []string
+
+	// Delivery asks what an apply would do. AppliedAt is set if one has been made: it is the
+	// tree that was applied, so only changes since then count. LeftOut says that the apply
+	// may have left files behind.
+	Delivery  *Delivery
+	AppliedAt string
+	LeftOut   bool
+
+	// Digest, if it is set, is what the workspace's digest should still be. Edited says that a person
+	// is already known to have changed its files.
+	Digest string
+	Edited bool
+	// Clone, if it is set, asks for the files that git ignores. Built says that a build's directories count too.
+	Clone Clone
+	Built bool
+}
+
+// Found has the Reason why a workspace must be kept; empty if it need not be.
+type Found struct{ Reason string }
+
+func (Search) returns(Found) {}
+func (Found) isResult()      {}
+
+// Evidence is what the terminal gathers for a Search.
+type Evidence struct {
+	Digest string
+	Refs   []checkpoint.Ref
+	// Since has the changes since AppliedAt, and Preview says what an apply would do now.
+	Since   []checkpoint.Change
+	Preview checkpoint.Comparison
+	// Ignored has the files that steps or agents made, and that git ignores.
+	Ignored []checkpoint.Path
+}
+
+// Judge decides whether the evidence shows work that exists nowhere else.
+func (s Search) Judge(e Evidence) Found {
+	unapplied := s.unapplied(e)
+	output := slices.DeleteFunc(e.Ignored, func(at checkpoint.Path) bool { return isByProduct(at) || !s.Built && isBuilt(at) })
+	switch {
+	case e.Digest != s.Digest:
+		return Found{"it has changed since its last run"}
+	case len(unapplied) > 0:
+		return Found{fmt.Sprintf("it has changes that were never applied, as to %s", unapplied[0])}
+	case len(e.Preview.Withheld) > 0:
+		return Found{fmt.Sprintf("it has files that were held back because they look like credentials, such as %s", e.Preview.Withheld[0])}
+	case len(e.Refs) > 0:
+		return Found{"it has work that exists nowhere else: " + strings.Join(checkpoint.Names(e.Refs), ", ")}
+	case s.Edited:
+		return Found{"it was changed by hand between two rounds"}
+	case len(output) > 0:
+		return Found{"it has output that git ignores and that was never applied, such as " + checkpoint.Inline(output)}
+	}
+	return Found{}
+}
+
+// NeedsPreview reports whether the search has to compare the workspace with its source, given the
+// changes since AppliedAt. One that was applied whole does not, and its source may be gone by now.
+func (s Search) NeedsPreview(since []checkpoint.Change) bool {
+	edited := slices.ContainsFunc(since, func(c checkpoint.Change) bool { return !strings.HasPrefix(string(c.Path), ".git/") })
+	return s.AppliedAt == "" || s.LeftOut || edited
+}
+
+// unapplied returns the changes that the source lacks. After an apply, only those made since then count.
+func (s Search) unapplied(e Evidence) []checkpoint.Path {
+	paths := slices.Clone(e.Preview.Conflicts)
+	for _, change := range e.Preview.Changes {
+		paths = append(paths, change.Path)
+	}
+	if s.AppliedAt == "" {
+		return paths
+	}
+	return slices.DeleteFunc(paths, func(at checkpoint.Path) bool {
+		return !slices.ContainsFunc(e.Since, func(c checkpoint.Change) bool {
+			return c.Path == at || strings.HasSuffix(string(at), "/") && strings.HasPrefix(string(c.Path), string(at))
+		})
+	})
+}
