@@ -3,7 +3,6 @@
 package checkpoint
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
@@ -86,17 +85,16 @@ func readSized(read func(into []byte) (int, error)) ([]byte, error) {
 	return data[:size], nil
 }
 
-// groupEntry returns, as the bits of a mode, what a file's access control list gives its own group.
-func groupEntry(name string) (bits uint32, listed bool) {
-	const headerSize, entrySize, ownGroup = 4, 8, 0x04
-	list, _ := readSized(func(into []byte) (int, error) { return unix.Getxattr(name, posixACL, into) }) // Most files have none.
-	for at := headerSize; at+entrySize <= len(list); at += entrySize {
-		if binary.LittleEndian.Uint16(list[at:]) == ownGroup {
-			return uint32(binary.LittleEndian.Uint16(list[at+2:])) << 3 & groupBits, true
-		}
-	}
-	return 0, false
+// readACL returns the list that a file has in an attribute.
+func readACL(name, attribute string) acl {
+	list, _ := readSized(func(into []byte) (int, error) { return unix.Getxattr(name, attribute, into) }) // Most files have none.
+	return list
 }
+
+func aclAt(name string) acl { return readACL(name, posixACL) }
+
+// handsDownACL reports whether a directory gives a list to all that is made in it.
+func handsDownACL(dir string) bool { return len(readACL(dir, "system.posix_acl_default")) > 0 }
 
 // hasOtherNames reports whether a file is a hard link.
 func hasOtherNames(info os.FileInfo) bool {

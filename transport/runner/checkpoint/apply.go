@@ -57,7 +57,7 @@ func (w Workspace) weigh(ctx context.Context, delivery Delivery, keep keeper) (d
 		return nil, c, err
 	}
 	d.relinkNew(w.Dir)
-	return delivery.weigh(ctx, d, keep)
+	return delivery.weigh(ctx, d.narrowNew(w.Dir), keep)
 }
 
 func (delivery Delivery) weigh(ctx context.Context, d *delta, keep keeper) (_ *delta, c record.Comparison, err error) {
@@ -185,7 +185,9 @@ func (w Workspace) storeWrites(ctx context.Context, d *delta, keep keeper) error
 				return
 			}
 			var found entry
-			if found, _, err = (survey{ctx: ctx, keep: keep}).probe(root, at); err == nil && !found.matches(want) {
+			found, _, err = survey{ctx: ctx, keep: keep}.probe(root, at)
+			found.mode &= want.mode | ^uint32(groupBits|otherBits) // A list may have narrowed the mode that is wanted.
+			if err == nil && !found.matches(want) {
 				err = fmt.Errorf("%s changed in the sandbox while it was being read; apply again", record.Path(at))
 			}
 		})

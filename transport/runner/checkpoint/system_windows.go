@@ -94,8 +94,10 @@ func (s *Store) applyLock(*os.Root) (*os.File, error) {
 	return disk.OpenFile(filepath.Join(s.dir, "apply.lock"), os.O_RDWR|os.O_CREATE)
 }
 
-// groupEntry finds nothing, since a list here is no part of a mode.
-func groupEntry(string) (bits uint32, listed bool) { return 0, false }
+// aclAt finds nothing, since a list here is no part of a mode.
+func aclAt(string) acl { return nil }
+
+func handsDownACL(string) bool { return false }
 
 // hasOtherNames cannot tell from a listing.
 func hasOtherNames(os.FileInfo) bool { return false }
