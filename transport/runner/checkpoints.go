@@ -3,9 +3,11 @@ package runner
 import (
 	"io"
 	"path/filepath"
+	"time"
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/work"
+	store "agentsctl/transport/runner/checkpoint"
 	"agentsctl/transport/runner/git"
 )
 
@@ -60,19 +62,21 @@ func (s *Service) restore(_ Call, restore work.Restore) (work.Restored, error) {
 	return work.Restored{Kept: kept}, err
 }
 
-// outputsOf takes what git ignores for what a build has made.
-func (s *Service) outputsOf(w *workspace) func([]checkpoint.Path) []checkpoint.Path {
-	return func(paths []checkpoint.Path) []checkpoint.Path {
-		var changes []checkpoint.Change
-		for _, at := range paths {
-			changes = append(changes, checkpoint.Change{Path: at, Action: checkpoint.Added})
-		}
-		ignores := git.Ignores{Git: git.Git{Env: s.environ(Environment{})}, Sandbox: w.Dir, Scratch: filepath.Join(w.Scratch(), gitScratch)}
-		ignored, err := ignores.Among(s.ctx, changes)
-		if err != nil {
-			return paths // The files are restored all the same, and any of them may be one.
-		}
-		return ignored
+// outputsOf asks git which files a build may have made.
+func (s *Service) outputsOf(w *workspace) *store.Outputs {
+	g := git.Git{Env: s.environ(Environment{})}
+	return &store.Outputs{
+		Tracked:   func(since time.Time) map[string]time.Time { return g.TrackedTimes(s.ctx, w.Dir, since) },
+		Untracked: func() []string { return g.Untracked(s.ctx, w.Dir) },
+		Ignored: func(paths []checkpoint.Path) []checkpoint.Path {
+			var changes []checkpoint.Change
+			for _, at := range paths {
+				changes = append(changes, checkpoint.Change{Path: at, Action: checkpoint.Added})
+			}
+			ignores := git.Ignores{Git: g, Sandbox: w.Dir, Scratch: filepath.Join(w.Scratch(), gitScratch)}
+			ignored, _ := ignores.Among(s.ctx, changes) // Where git cannot say, none is made old, since it may be a source.
+			return ignored
+		},
 	}
 }
 

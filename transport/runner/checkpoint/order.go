@@ -6,27 +6,40 @@ import (
 	"maps"
 	"math"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	record "agentsctl/domain/checkpoint"
 )
 
 // A restore gives what it rewrites the current time, which would make an output that was stale look newer than its
-// input. So a workspace notes the times of the trees that it saved last, in a file each: the list, and its hash.
+// input. So a workspace notes the times of each tree that it saves and pins, in a file each: the list, and its hash.
 // Like the stat cache they are never synced, and a restore does without one that is missing or damaged.
 const (
 	ordersDir = "times"
-	// ordersKept is the least number of those files that stay.
-	ordersKept = 50
+	// madeFile is empty. Its time is that of the workspace's first note, just after the sandbox was made.
+	madeFile = "made"
 	// orderStep sets apart two times that differed.
 	orderStep = time.Microsecond
 	// clockTick is the most by which a disk's clock lags.
 	clockTick = 10 * time.Millisecond
 )
+
+// longAgo is older than any source, and is still a time that a zip file can hold.
+var longAgo = time.Date(1980, time.January, 3, 0, 0, 0, 0, time.UTC)
+
+// Outputs tells a Restore which files a build may have made.
+type Outputs struct {
+	// Ignored picks the paths that git ignores.
+	Ignored func([]record.Path) []record.Path
+	// Tracked returns each tracked file's time as git last saw it, or the zero time if it was staged or committed since a moment.
+	Tracked func(since time.Time) map[string]time.Time
+	// Untracked returns the files that git neither tracks nor ignores.
+	Untracked func() []string
+}
 
 func (w Workspace) noteOrder(tree string, scanned *node) {
 	if w.Policy.Off {
@@ -34,38 +47,39 @@ func (w Workspace) noteOrder(tree string, scanned *node) {
 	}
 	dir, list := filepath.Join(w.Scratch(), ordersDir), scanned.timeList()
 	sum := hashOf(list)
-	_ = os.Mkdir(dir, ownerAll)
+	if os.Mkdir(dir, ownerAll) == nil {
+		_ = os.WriteFile(filepath.Join(w.Scratch(), madeFile), nil, 0o600)
+	}
 	_ = os.Remove(filepath.Join(dir, tree)) // Truncating a file would make ext4 flush it.
 	_ = os.WriteFile(filepath.Join(dir, tree), append(list, sum[:]...), 0o600)
+}
 
-	entries, _ := os.ReadDir(dir)
-	if len(entries) < 2*ordersKept {
-		return
+// dropOrders removes the notes of the trees that are not among pins.
+func (w Workspace) dropOrders(pins [][]byte) {
+	dir, pinned := filepath.Join(w.Scratch(), ordersDir), map[string]bool{}
+	for _, pin := range pins {
+		pinned[hash(pin).String()] = true
 	}
-	var notes []fs.FileInfo
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil {
-			notes = append(notes, info)
+	notes, _ := os.ReadDir(dir)
+	for _, note := range notes {
+		if !pinned[note.Name()] {
+			_ = os.Remove(filepath.Join(dir, note.Name()))
 		}
-	}
-	slices.SortFunc(notes, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
-	for _, old := range notes[min(len(notes), ordersKept):] {
-		_ = os.Remove(filepath.Join(dir, old.Name()))
 	}
 }
 
-// notedTimes returns when each file of a tree had last been changed; nothing if that is not known.
+// notedTimes returns when each file of a tree had last been changed, and fails if that is not known.
 func (w Workspace) notedTimes(tree string) (map[string]int64, error) {
 	if err := w.resolve(&tree); err != nil {
 		return nil, err
 	}
-	files := map[string]int64{}
 	data, _ := os.ReadFile(filepath.Join(w.Scratch(), ordersDir, tree))
 	end := len(data) - len(hash{})
 	if end < 0 || hashOf(data[:end]) != hash(data[end:]) {
-		return files, nil
+		return nil, os.ErrNotExist
 	}
 	list, _ := decodeTimes(data[:end]) // Its hash vouches for it.
+	files := make(map[string]int64, len(list))
 	var visit func(at string, dir *node) error
 	visit = func(at string, dir *node) error {
 		children, err := w.Store.children(dir)
@@ -75,9 +89,9 @@ func (w Workspace) notedTimes(tree string) (map[string]int64, error) {
 			}
 			modified := list[0]
 			if list = list[1:]; child.kind == file {
-				files[path.Join(at, child.name)] = modified
+				files[at+child.name] = modified
 			} else {
-				err = visit(path.Join(at, child.name), child)
+				err = visit(at+child.name+"/", child)
 			}
 		}
 		return err
@@ -89,44 +103,38 @@ func (w Workspace) notedTimes(tree string) (map[string]int64, error) {
 	return files, err
 }
 
-// keepOrder follows a restore of tree by d. If that rewrote an output, it gives current times, in the order
-// that they had, to the files that were rewritten and to those that were no older than such an output.
-// Doing so for any file would touch half of a tree after a change to one source, and have it all read again.
+// keepOrder follows a restore of tree by d. It gives current times, in the order that they had, to the files that were
+// rewritten and to those that must stay newer than them. Where it knows no order, it has what git ignores built again.
 func (w Workspace) keepOrder(root *os.Root, tree string, d *delta) error {
 	var rewritten []record.Path
 	var now time.Time // By the disk's clock, which is the one that later writes get.
-	d.walk("", func(at string, _ *delta) bool {
-		if info, err := root.Lstat(at); err == nil && info.Mode().IsRegular() && !inGitDir(at) {
+	d.walk("", func(at string, d *delta) bool {
+		if info, err := root.Lstat(at); err == nil && info.Mode().IsRegular() && !inGitDir(at) && !d.conflict {
 			rewritten = append(rewritten, record.Path(at))
 			if info.ModTime().After(now) {
 				now = info.ModTime()
 			}
 		}
-		return true
+		return !d.conflict
 	})
 	if len(rewritten) == 0 {
 		return nil
 	}
-	outputs := w.Outputs(rewritten)
-	if len(outputs) == 0 {
-		return nil
+	began, made := time.Now(), time.Unix(0, 0) // Without the file, every file counts as written here.
+	if info, err := os.Stat(filepath.Join(w.Scratch(), madeFile)); err == nil {
+		made = info.ModTime()
 	}
+	var tracked map[string]time.Time
+	var asking sync.WaitGroup
+	asking.Go(func() { tracked = w.Outputs.Tracked(made) })
 	noted, err := w.notedTimes(tree)
-	if err != nil || len(noted) == 0 {
-		return nil //nolint:nilerr // A damaged listing that the restore did not need must not fail it.
+	asking.Wait()
+	// A damaged listing that the restore did not need must not fail it. A path that was left alone has no place in the order.
+	if err != nil || len(d.conflicts()) > 0 {
+		return makeOld(root, w.Outputs.Ignored(rewritten))
 	}
-	oldest := int64(math.MaxInt64)
-	for _, at := range outputs {
-		oldest = min(oldest, noted[string(at)])
-	}
-	slices.Sort(rewritten)
-	byTime := map[int64][]string{}
-	for at, was := range noted {
-		if _, isRewritten := slices.BinarySearch(rewritten, record.Path(at)); isRewritten || was >= oldest && !inGitDir(at) {
-			byTime[was] = append(byTime[was], at)
-		}
-	}
-	if len(byTime) == 1 && len(byTime[oldest]) == 1 {
+	byTime := w.Outputs.toOrder(rewritten, noted, tracked, made)
+	if len(byTime) == 0 {
 		return nil
 	}
 	for rank, was := range slices.Sorted(maps.Keys(byTime)) {
@@ -136,8 +144,53 @@ func (w Workspace) keepOrder(root *os.Root, tree string, d *delta) error {
 			}
 		}
 	}
-	time.Sleep(time.Duration(len(byTime))*orderStep + clockTick) // Whatever is written next must be newer still.
+	time.Sleep(time.Duration(len(byTime))*orderStep + clockTick - time.Since(began)) // Whatever is written next must be newer still.
 	return nil
+}
+
+// toOrder returns the files that need new times, by the times that they had. Any file that was no older than a rewritten one
+// may be its input. But the order among committed files is git's and means nothing, and keeping it for a tracked
+// file would touch half of a tree after one edit. So there only files that are uncommitted, or were written here, count.
+func (o *Outputs) toOrder(rewritten []record.Path, noted map[string]int64, tracked map[string]time.Time, made time.Time) map[int64][]string {
+	oldest, oldestUntracked := int64(math.MaxInt64), int64(math.MaxInt64)
+	for _, at := range rewritten {
+		oldest = min(oldest, noted[string(at)])
+		if _, isTracked := tracked[string(at)]; !isTracked {
+			oldestUntracked = min(oldestUntracked, noted[string(at)])
+		}
+	}
+	untracked := sync.OnceValue(func() []string { return slices.Sorted(slices.Values(o.Untracked())) })
+	uncommitted := func(at string, was time.Time) bool {
+		if seen, isTracked := tracked[at]; isTracked {
+			return !seen.Equal(was) && !seen.Equal(was.Truncate(time.Second)) // Some builds of git keep whole seconds.
+		}
+		_, found := slices.BinarySearch(untracked(), at)
+		return found
+	}
+	picked := map[string]bool{}
+	for at, was := range noted {
+		if was >= oldestUntracked || was >= oldest && (was >= made.UnixNano() || uncommitted(at, time.Unix(0, was))) {
+			picked[at] = true
+		}
+	}
+	if len(picked) == 0 {
+		return nil
+	}
+	for _, at := range rewritten {
+		picked[string(at)] = true
+	}
+	byTime := map[int64][]string{}
+	for at := range picked {
+		byTime[noted[at]] = append(byTime[noted[at]], at)
+	}
+	return byTime
+}
+
+func makeOld(root *os.Root, paths []record.Path) (err error) {
+	for _, at := range paths {
+		err = errors.Join(err, touch(root, string(at), longAgo))
+	}
+	return err
 }
 
 func inGitDir(at string) bool { return strings.Contains("/"+at, "/.git/") }

@@ -8,12 +8,18 @@ import (
 	"time"
 
 	record "agentsctl/domain/checkpoint"
+	"agentsctl/transport/runner/checkpoint"
 )
 
 func TestARestoreKeepsWhichFileIsNewer(t *testing.T) {
 	f := in(t, t.TempDir(), "box")
-	f.Outputs = func(rewritten []record.Path) []record.Path {
-		return slices.DeleteFunc(slices.Clone(rewritten), func(at record.Path) bool { return filepath.Ext(string(at)) != ".out" })
+	committed := map[string]time.Time{}
+	f.Outputs = &checkpoint.Outputs{
+		Ignored: func(rewritten []record.Path) []record.Path {
+			return slices.DeleteFunc(slices.Clone(rewritten), func(at record.Path) bool { return filepath.Ext(string(at)) != ".out" })
+		},
+		Tracked:   func(time.Time) map[string]time.Time { return committed },
+		Untracked: func() []string { return nil },
 	}
 	oldestFirst := []string{"untouched", "z.out", "src/a.in", "b.out", "a.last"}
 	began := time.Now().Add(-time.Minute)
@@ -39,6 +45,9 @@ func TestARestoreKeepsWhichFileIsNewer(t *testing.T) {
 		t.Error("a file that was older than all that changed has a new time")
 	}
 
+	for i, name := range oldestFirst {
+		committed[name] = began.Add(time.Duration(i-10) * time.Hour)
+	}
 	last := modified("a.last")
 	f.write("edited", "src/a.in")
 	f.restore(tree)
@@ -50,7 +59,20 @@ func TestARestoreKeepsWhichFileIsNewer(t *testing.T) {
 	f.write("rebuilt", "z.out")
 	input := modified("src/a.in")
 	f.restore(tree)
-	if !modified("src/a.in").Equal(input) || modified("z.out").Before(began) {
-		t.Error("without times, just the rewritten file should get the current one")
+	if !modified("src/a.in").Equal(input) || !modified("z.out").Before(untouched) {
+		t.Error("without times, just the rewritten output should get a time, older than all others")
+	}
+}
+
+func TestTheTimesOfATreeGoWithItsPin(t *testing.T) {
+	f := in(t, t.TempDir(), "box")
+	f.write("one", "a")
+	kept := f.save()
+	f.write("two", "a")
+	f.save()
+	f.Era++
+	must(t, f.Release([]string{kept}))
+	if notes, _ := os.ReadDir(filepath.Join(f.Scratch(), "times")); len(notes) != 1 || notes[0].Name() != kept {
+		t.Errorf("the notes are %v, and only %s is pinned", notes, kept)
 	}
 }

@@ -92,6 +92,7 @@ func (w Workspace) Release(keep []string) error {
 				pins = append(pins, w.pinOf(name))
 			}
 		}
+		w.dropOrders(pins)
 		return disk.Replace(w.pinsPath(), slices.Concat(pins...))
 	})
 }

@@ -220,9 +220,8 @@ func (w Workspace) Restore(ctx context.Context, move record.Move) (kept []record
 				return err
 			}
 			err = r.make(d)
-			// A path that was left alone has no place in the order, and what was built must not seem newer than it.
 			kept = d.conflicts()
-			if err != nil || len(kept) > 0 || w.Outputs == nil {
+			if err != nil || w.Outputs == nil {
 				return err
 			}
 			return w.keepOrder(root, move.To, d)

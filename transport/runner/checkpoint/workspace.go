@@ -25,9 +25,9 @@ type Workspace struct {
 	Note []byte
 	// IsSource has a scan take each mode WithoutACL, as a copy does.
 	IsSource bool
-	// Outputs, if it is set, picks the build outputs among the files that a Restore has rewritten. The
-	// Restore then gives new times to other files too, so that an output which was stale stays so.
-	Outputs func(rewritten []record.Path) []record.Path
+	// Outputs, if it is set, has a Restore set the times of files, also of some that it
+	// has not rewritten, so that an output which was stale stays so.
+	Outputs *Outputs
 	// Era marks the pins of what is saved now. See Release.
 	Era uint64
 }
