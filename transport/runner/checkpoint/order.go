@@ -103,9 +103,42 @@ func (w Workspace) notedTimes(tree string) (map[string]int64, error) {
 	return files, err
 }
 
-// keepOrder follows a restore of tree by d. It gives current times, in the order that they had, to the files that were
+// made returns when the sandbox was made. If that is not known, every file counts as written since.
+func (w Workspace) made() time.Time {
+	if info, err := os.Stat(filepath.Join(w.Scratch(), madeFile)); err == nil {
+		return info.ModTime()
+	}
+	return time.Unix(0, 0)
+}
+
+// knownOrder is what keepOrder goes by. It is read while the restore waits for the disk.
+type knownOrder struct {
+	reading sync.WaitGroup
+	noted   map[string]int64
+	tracked func() map[string]time.Time
+}
+
+func (k *knownOrder) wait() { k.reading.Wait() }
+
+func (w Workspace) lookUpOrder(tree string, d *delta) *knownOrder {
+	k := &knownOrder{tracked: sync.OnceValue(func() map[string]time.Time { return w.Outputs.Tracked(w.made()) })}
+	if w.Outputs == nil {
+		return k
+	}
+	k.reading.Go(func() {
+		if noted, err := w.notedTimes(tree); err == nil {
+			k.noted = noted
+		}
+	})
+	if len(d.where(func(d *delta) bool { return isGit(d.name) })) == 0 { // Otherwise the restore may change git's answer.
+		k.reading.Go(func() { k.tracked() })
+	}
+	return k
+}
+
+// keepOrder follows a restore by d. It gives current times, in the order that they had, to the files that were
 // rewritten and to those that must stay newer than them. Where it knows no order, it has what git ignores built again.
-func (w Workspace) keepOrder(root *os.Root, tree string, d *delta) error {
+func (w Workspace) keepOrder(root *os.Root, d *delta, known *knownOrder) error {
 	var rewritten []record.Path
 	var now time.Time // By the disk's clock, which is the one that later writes get.
 	d.walk("", func(at string, d *delta) bool {
@@ -120,20 +153,14 @@ func (w Workspace) keepOrder(root *os.Root, tree string, d *delta) error {
 	if len(rewritten) == 0 {
 		return nil
 	}
-	began, made := time.Now(), time.Unix(0, 0) // Without the file, every file counts as written here.
-	if info, err := os.Stat(filepath.Join(w.Scratch(), madeFile)); err == nil {
-		made = info.ModTime()
-	}
-	var tracked map[string]time.Time
-	var asking sync.WaitGroup
-	asking.Go(func() { tracked = w.Outputs.Tracked(made) })
-	noted, err := w.notedTimes(tree)
-	asking.Wait()
+	began := time.Now()
+	tracked := known.tracked()
+	known.wait()
 	// A damaged listing that the restore did not need must not fail it. A path that was left alone has no place in the order.
-	if err != nil || len(d.conflicts()) > 0 {
+	if known.noted == nil || len(d.conflicts()) > 0 {
 		return makeOld(root, w.Outputs.Ignored(rewritten))
 	}
-	byTime := w.Outputs.toOrder(rewritten, noted, tracked, made)
+	byTime := w.Outputs.toOrder(rewritten, known.noted, tracked, w.made())
 	if len(byTime) == 0 {
 		return nil
 	}

@@ -212,6 +212,8 @@ func (w Workspace) Restore(ctx context.Context, move record.Move) (kept []record
 			if err != nil || d == nil {
 				return err
 			}
+			known := w.lookUpOrder(move.To, d)
+			defer known.wait()
 			r := newRewrite(survey{ctx: ctx, keep: b.put}, w.Store, root, move)
 			if err := r.look(d); err != nil {
 				return err
@@ -224,7 +226,7 @@ func (w Workspace) Restore(ctx context.Context, move record.Move) (kept []record
 			if err != nil || w.Outputs == nil {
 				return err
 			}
-			return w.keepOrder(root, move.To, d)
+			return w.keepOrder(root, d, known)
 		})
 	})
 	return kept, err
