@@ -6,9 +6,9 @@ import (
 
 	record "agentsctl/domain/checkpoint"
 	"agentsctl/domain/work"
+	"agentsctl/transport/checkpoint"
 	"agentsctl/transport/failpoint"
 	"agentsctl/transport/runner"
-	"agentsctl/transport/runner/checkpoint"
 	"agentsctl/transport/terminal"
 )
 

@@ -10,8 +10,8 @@ import (
 	"agentsctl/domain/plan"
 	"agentsctl/domain/work"
 	"agentsctl/transport/api"
+	"agentsctl/transport/checkpoint"
 	"agentsctl/transport/runner"
-	"agentsctl/transport/runner/checkpoint"
 	"agentsctl/transport/terminal"
 )
 

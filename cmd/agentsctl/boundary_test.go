@@ -26,7 +26,7 @@ const whileRunning = "before-exit"
 
 var boundaries = []string{
 	"before-marker", "after-marker", "before-claim", "after-claim", "after-launch", "after-record",
-	whileRunning, "after-exit", "before-checkpoint", "before-pack", "after-checkpoint", "after-commit",
+	whileRunning, "after-exit", "before-Save", "before-pack", "after-Save", "after-commit",
 }
 
 func TestEachStepStartsOnceOnTheLocalTerminal(t *testing.T) { atEveryBoundary(t, localSite) }

@@ -19,7 +19,7 @@ func onBox(b *testbed.Bed, name string, steps ...string) string {
 // to notice, so nothing but the terminal stands in its way.
 func TestAThawedLeaderHasNoEffect(t *testing.T) {
 	t.Parallel()
-	for _, point := range []string{"after-marker", "before-stop", "before-restore"} {
+	for _, point := range []string{"after-marker", "before-stop", "before-Restore"} {
 		t.Run(point, func(t *testing.T) {
 			b := newBed(t)
 			c, sshd := b.InitCluster("cluster").Wire(), b.SSHD("box")

@@ -177,7 +177,7 @@ func errandsAtEveryBoundary(t *testing.T, open func(*testing.T, *testbed.Bed) si
 				plans = append(plans, b.Plan("run", file, "--terminal", s.name))
 			}
 			p, original, changed := plans[0], b.Tree("app"), b.Tree(plans[0].Sandbox)
-			for _, boundary := range []string{"after-rehearsal", "before-restore", "rewriting", "after-restore"} {
+			for _, boundary := range []string{"after-PrepareRollback", "before-Restore", "rewriting", "after-Restore"} {
 				taken := len(b.Checkpoints(p.ID))
 				done := testbed.Decode[testbed.RolledBack](b, through(boundary, "plan", "rollback", p.ID, "c1"))
 				sameTree(t, boundary, b.Tree(p.Sandbox), original)
@@ -186,12 +186,12 @@ func errandsAtEveryBoundary(t *testing.T, open func(*testing.T, *testbed.Bed) si
 				sameTree(t, "the undo after "+boundary, b.Tree(p.Sandbox), changed)
 			}
 			b.Shell(".", "cp -Rp app original")
-			for i, boundary := range []string{"after-staging", "before-apply", "rewriting", "after-apply"} {
+			for i, boundary := range []string{"after-Stage", "before-Apply", "rewriting", "after-Apply"} {
 				b.Shell(".", "chmod -R u+w app; rm -r app; cp -Rp original app")
 				equal(t, "the plan", testbed.Decode[testbed.Plan](b, through(boundary, "plan", "apply", plans[i].ID)).State, "applied")
 				sameTree(t, boundary, b.Tree("app"), changed)
 			}
-			through("after-delete", "plan", "delete", p.ID)
+			through("after-Delete", "plan", "delete", p.ID)
 			equal(t, "starts", starts(b), "a a a a")
 			expectNoDebris(t, b, s.root)
 		})

@@ -46,7 +46,7 @@ func TestABrokenTrackerStopsNoRunAndHoldsUpNoOtherProject(t *testing.T) {
 func TestAControllerThatIsKilledAnywhereStartsAndSaysEachThingOnce(t *testing.T) {
 	onEachFake(t, func(t *testing.T, b *testbed.Bed, p board) {
 		server := p.serve()
-		for _, name := range []string{"after-marker", "after-launch", "after-record", "after-exit", "before-checkpoint", "before-comment", "after-comment", "after-move"} {
+		for _, name := range []string{"after-marker", "after-launch", "after-record", "after-exit", "before-Save", "before-comment", "after-comment", "after-move"} {
 			point, n := b.PauseAt(name), p.Create(testbed.Maintainer, name, "")
 			p.answer(n, 1, "[review]")
 			p.sendBack(n)
@@ -123,11 +123,11 @@ func TestARestoredStoreRunsAndSaysNothingAgain(t *testing.T) {
 func TestAnItemWhoseActorKeepsFailingIsParked(t *testing.T) {
 	b, p := onPlane(t)
 	p.serve()
-	b.Write("failpoints/item-GW-1.panic", "")
+	b.Write("failpoints/owner-GW-1.panic", "")
 	n, other := p.queue("Cursed"), p.queue("Sound")
 	contains(t, p.until(n, "waiting", testbed.Maintainer).Comments[0].Text, "internal error")
 	p.started(other, 1)
-	b.Shell("failpoints", "rm item-GW-1.panic")
+	b.Shell("failpoints", "rm owner-GW-1.panic")
 	p.sendBack(n)
 	p.started(n, 1)
 }

@@ -81,7 +81,7 @@ func TestOurCommitIsSignedWithTheAddressThatTheRemoteHasInTheUsersConfig(t *test
 	signature := func(branch string) string { return d.person("git log -1 --format='%G? %ae %ce' origin/" + branch) }
 	equal(t, "an item's commit", signature(d.branch()), "G work@example.com work@example.com")
 
-	pushed := b.PauseAt("after-apply")
+	pushed := b.PauseAt("after-Push")
 	p := b.Plan("run", b.Write("plan.yaml", "source: "+forge.Source()+"\nsteps: [{run: echo > two}]"))
 	apply := b.Start("plan", "apply", p.ID, "--yes")
 	pushed.Reached()

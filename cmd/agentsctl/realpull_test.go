@@ -50,7 +50,7 @@ func goesThroughReview(t *testing.T, b *testbed.Bed, c *testbed.Cluster, forge t
 	}
 
 	opened := p.front.HoldReply(testbed.OpensPull)
-	killAt(func() { n = p.queue("Paint the shed") }, "after-push")
+	killAt(func() { n = p.queue("Paint the shed") }, "after-PushBranch")
 	opened.Reached()
 	c.FailOver()
 	opened.Release()
@@ -61,7 +61,7 @@ func goesThroughReview(t *testing.T, b *testbed.Bed, c *testbed.Cluster, forge t
 	untilReview(2)
 	killAt(func() {
 		forge.RequestChanges(testbed.Reviewer, pull.Number, "Too blue.", testbed.Remark{Path: "shed", Line: 1, Body: "Make it green."})
-	}, "after-move", "after-push")
+	}, "after-move", "after-PushBranch")
 	untilReview(3)
 	equal(t, "commits", len(forge.Log(pull.Branch)), 4)
 	killAt(func() { forge.Merge(pull.Number) }, "after-comment")

@@ -31,7 +31,7 @@ func TestACheckpointUnderWayDoesNotOverruleAPerson(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBed(t)
-			saved := b.PauseAt("after-checkpoint")
+			saved := b.PauseAt("after-Save")
 			id := b.Plan("run", planFile(b, logged("a", "touch a")), "--detach").ID
 			saved.Reached()
 			tc.act(b, id)
@@ -45,10 +45,10 @@ func TestACheckpointUnderWayDoesNotOverruleAPerson(t *testing.T) {
 
 func TestAPanicOverACheckpointParksItsPlanAndNotItsTerminal(t *testing.T) {
 	b := newBed(t)
-	b.Write("failpoints/before-checkpoint.panic", "")
+	b.Write("failpoints/before-Save.panic", "")
 	id := b.Plan("run", planFile(b, logged("a", "true")), "--detach").ID
 	b.Until("the plan is parked", func() bool { return strings.Contains(b.Show(id).Error, "parked") })
-	b.Shell("failpoints", "rm before-checkpoint.panic")
+	b.Shell("failpoints", "rm before-Save.panic")
 	b.Must("plan", "resume", id)
 	equal(t, "starts", starts(b), "a")
 }

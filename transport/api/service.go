@@ -11,7 +11,7 @@ import (
 	"agentsctl/domain/issue"
 	"agentsctl/domain/plan"
 	"agentsctl/domain/work"
-	objects "agentsctl/transport/runner/checkpoint"
+	objects "agentsctl/transport/checkpoint"
 	"agentsctl/transport/tracker"
 )
 

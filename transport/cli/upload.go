@@ -15,8 +15,8 @@ import (
 	"agentsctl/domain/fault"
 	"agentsctl/domain/plan"
 	"agentsctl/transport/api"
+	"agentsctl/transport/checkpoint"
 	"agentsctl/transport/original"
-	"agentsctl/transport/runner/checkpoint"
 )
 
 // planTerminal reaches a plan's terminal through the controller.

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 
 	record "agentsctl/domain/checkpoint"
-	"agentsctl/transport/runner/checkpoint"
+	"agentsctl/transport/checkpoint"
 	"agentsctl/transport/runner/disk"
 	"agentsctl/transport/runner/git"
 )

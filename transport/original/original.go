@@ -15,7 +15,7 @@ import (
 
 	record "agentsctl/domain/checkpoint"
 	"agentsctl/domain/fault"
-	"agentsctl/transport/runner/checkpoint"
+	"agentsctl/transport/checkpoint"
 	"agentsctl/transport/runner/disk"
 	"agentsctl/transport/runner/sandbox"
 )

@@ -7,7 +7,7 @@ import (
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/work"
-	store "agentsctl/transport/runner/checkpoint"
+	store "agentsctl/transport/checkpoint"
 	"agentsctl/transport/runner/git"
 )
 

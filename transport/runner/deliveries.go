@@ -9,7 +9,7 @@ import (
 	record "agentsctl/domain/checkpoint"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/work"
-	"agentsctl/transport/runner/checkpoint"
+	"agentsctl/transport/checkpoint"
 	"agentsctl/transport/runner/disk"
 	"agentsctl/transport/runner/git"
 )

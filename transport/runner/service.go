@@ -14,7 +14,7 @@ import (
 
 	"agentsctl/domain/fault"
 	"agentsctl/domain/run"
-	"agentsctl/transport/runner/checkpoint"
+	"agentsctl/transport/checkpoint"
 	"agentsctl/transport/runner/disk"
 	"agentsctl/transport/runner/process"
 	"agentsctl/transport/runner/shim"

@@ -12,7 +12,7 @@ import (
 
 	record "agentsctl/domain/checkpoint"
 	"agentsctl/domain/work"
-	"agentsctl/transport/runner/checkpoint"
+	"agentsctl/transport/checkpoint"
 	"agentsctl/transport/runner/disk"
 	"agentsctl/transport/runner/git"
 	"agentsctl/transport/runner/sandbox"

@@ -9,8 +9,8 @@ import (
 
 	record "agentsctl/domain/checkpoint"
 	"agentsctl/domain/work"
+	"agentsctl/transport/checkpoint"
 	"agentsctl/transport/failpoint"
-	"agentsctl/transport/runner/checkpoint"
 	"agentsctl/transport/runner/disk"
 	"agentsctl/transport/runner/git"
 	"agentsctl/transport/runner/sandbox"

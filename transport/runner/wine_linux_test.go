@@ -17,7 +17,7 @@ var needLinks = []string{"TestAnApplyFollowsNoLinkInTheSource", "TestEachKindOfL
 
 func TestTheRunnersTestsPassUnderWine(t *testing.T) {
 	wine := testbed.New(t).Wine()
-	wine.Go("test", "-c", "-vet=off", "-o", wine.Path("tests")+"/", "./transport/runner", "./transport/runner/rundir", "./transport/runner/checkpoint")
+	wine.Go("test", "-c", "-vet=off", "-o", wine.Path("tests")+"/", "./transport/runner", "./transport/runner/rundir", "./transport/checkpoint")
 	for name, flags := range map[string][]string{
 		"rundir": nil, "runner": nil,
 		// Wine reads a whole directory to make each file in it, so the test of one with thousands takes it most of a minute.

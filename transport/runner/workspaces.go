@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 
 	"agentsctl/domain/work"
-	"agentsctl/transport/runner/checkpoint"
+	"agentsctl/transport/checkpoint"
 	"agentsctl/transport/runner/disk"
 )
 

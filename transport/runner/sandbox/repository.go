@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"agentsctl/transport/runner/checkpoint"
+	"agentsctl/transport/checkpoint"
 	"agentsctl/transport/runner/git"
 )
 

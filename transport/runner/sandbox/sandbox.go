@@ -15,7 +15,7 @@ import (
 	"github.com/otiai10/copy"
 
 	record "agentsctl/domain/checkpoint"
-	"agentsctl/transport/runner/checkpoint"
+	"agentsctl/transport/checkpoint"
 	"agentsctl/transport/runner/disk"
 	"agentsctl/transport/runner/git"
 )

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	record "agentsctl/domain/checkpoint"
-	"agentsctl/transport/runner/checkpoint"
+	"agentsctl/transport/checkpoint"
 	"agentsctl/transport/runner/git"
 )
 

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"agentsctl/transport/runner/checkpoint"
+	"agentsctl/transport/checkpoint"
 	"agentsctl/transport/runner/disk"
 	"agentsctl/transport/runner/git"
 )

@@ -12,7 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	record "agentsctl/domain/checkpoint"
-	"agentsctl/transport/runner/checkpoint"
+	"agentsctl/transport/checkpoint"
 )
 
 // pair is a sandbox, and the source that it is a copy of.

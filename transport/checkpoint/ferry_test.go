@@ -13,7 +13,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"agentsctl/transport/runner/checkpoint"
+	"agentsctl/transport/checkpoint"
 )
 
 type supplier = func(ctx context.Context, list []byte) ([]byte, error)

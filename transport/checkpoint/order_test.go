@@ -8,7 +8,7 @@ import (
 	"time"
 
 	record "agentsctl/domain/checkpoint"
-	"agentsctl/transport/runner/checkpoint"
+	"agentsctl/transport/checkpoint"
 )
 
 func TestARestoreKeepsWhichFileIsNewer(t *testing.T) {

@@ -18,7 +18,7 @@ import (
 	"pgregory.net/rapid"
 
 	record "agentsctl/domain/checkpoint"
-	"agentsctl/transport/runner/checkpoint"
+	"agentsctl/transport/checkpoint"
 )
 
 var (

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	record "agentsctl/domain/checkpoint"
-	"agentsctl/transport/runner/checkpoint"
+	"agentsctl/transport/checkpoint"
 )
 
 // tester is what testing.T and rapid.T share.
