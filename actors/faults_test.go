@@ -23,7 +23,7 @@ func (r *rig) loseTurn(key string) {
 func TestARecordThatMakesARulePanicParksItsOwnerAlone(t *testing.T) {
 	r := newRig(t)
 	board := r.board()
-	board.untilIn(board.queue(), "in-progress")
+	board.untilIn(board.queue(), "in_progress")
 	r.loseTurn("GW-1")
 	r.restart()
 
@@ -39,6 +39,6 @@ func TestARecordThatMakesARulePanicParksItsOwnerAlone(t *testing.T) {
 
 	board.answer("GW-1-1", "[review]")
 	r.Until("its run has given its slot back", func() bool { return len(call(r, r.Service.Status, api.None{}).Inflight) == 0 })
-	finish(r, r.ForgetIssue, api.Delete{Errand: newRequest("GW-1"), RecordsOnly: true})
+	finish(r, r.ForgetIssue, api.Delete{Intent: newRequest("GW-1"), RecordsOnly: true})
 	equal(t, "errors once it is forgotten", strings.Join(call(r, r.Service.Status, api.None{}).Errors, "\n"), "")
 }

@@ -20,7 +20,7 @@ func TestAPlanIsCheckpointedUndoneAndApplied(t *testing.T) {
 	r.Write("mended", "")
 	call(r, r.ResumePlan, api.Drive{Ref: ref})
 	r.untilPlanIs(ref, plan.Complete)
-	finish(r, r.ApplyPlan, api.Apply{Errand: newRequest(ref.ID)})
+	finish(r, r.ApplyPlan, api.Apply{Intent: newRequest(ref.ID)})
 	equal(t, "the source", r.Read("app/file")+r.Read("app/junk"), "new\njunk\n")
 }
 
@@ -43,8 +43,8 @@ func TestRunsOutliveTheirControllerAndStartOnce(t *testing.T) {
 // owner is a plan or an issue whose agent has run once, and has written the file `work`.
 type owner struct {
 	id, workspace string
-	rollBack      func(request api.Errand, checkpoint string) api.RollbackReply
-	remove        func(request api.Errand)
+	rollBack      func(request api.Intent, checkpoint string) api.RollbackReply
+	remove        func(request api.Intent)
 }
 
 func forEachOwner(t *testing.T, test func(*testing.T, *rig, owner)) {
@@ -53,10 +53,10 @@ func forEachOwner(t *testing.T, test func(*testing.T, *rig, owner)) {
 		ref := r.run(`steps: [{run: "echo > work"}]`)
 		test(t, r, owner{
 			ref.ID, r.untilPlanIs(ref, plan.Complete).Sandbox,
-			func(request api.Errand, to string) api.RollbackReply {
-				return finish(r, r.RollbackPlan, api.Rollback{Errand: request, Target: work.Target{Checkpoint: to}})
+			func(request api.Intent, to string) api.RollbackReply {
+				return finish(r, r.RollbackPlan, api.Rollback{Intent: request, Target: work.Target{Checkpoint: to}})
 			},
-			func(request api.Errand) { finish(r, r.DeletePlan, api.Delete{Errand: request}) },
+			func(request api.Intent) { finish(r, r.DeletePlan, api.Delete{Intent: request}) },
 		})
 	})
 	t.Run("an issue", func(t *testing.T) {
@@ -71,10 +71,10 @@ func forEachOwner(t *testing.T, test func(*testing.T, *rig, owner)) {
 		})
 		test(t, r, owner{
 			"GW-1", shown.Workspace,
-			func(request api.Errand, to string) api.RollbackReply {
-				return finish(r, r.RollbackIssue, api.IssueRollback{Errand: request, Checkpoint: to})
+			func(request api.Intent, to string) api.RollbackReply {
+				return finish(r, r.RollbackIssue, api.IssueRollback{Intent: request, Checkpoint: to})
 			},
-			func(request api.Errand) { finish(r, r.ForgetIssue, api.Delete{Errand: request}) },
+			func(request api.Intent) { finish(r, r.ForgetIssue, api.Delete{Intent: request}) },
 		})
 	})
 }
@@ -100,11 +100,11 @@ func TestACheckpointIsTakenAndDeletedOnceForEachRequest(t *testing.T) {
 		equal(t, "the second answer", call(r, r.CreateCheckpoint, take).ID, taken.ID)
 		equal(t, "checkpoints", r.checkpoints(o.id), before+" manual")
 
-		drop := api.DeleteCheckpoint{Errand: newRequest(o.id), Checkpoint: taken.ID}
+		drop := api.DeleteCheckpoint{Intent: newRequest(o.id), Checkpoint: taken.ID}
 		call(r, r.DeleteCheckpoint, drop)
 		call(r, r.DeleteCheckpoint, drop)
 		equal(t, "checkpoints", r.checkpoints(o.id), before)
-		_, err := r.DeleteCheckpoint(t.Context(), api.DeleteCheckpoint{Errand: newRequest(o.id), Checkpoint: "c1"})
+		_, err := r.DeleteCheckpoint(t.Context(), api.DeleteCheckpoint{Intent: newRequest(o.id), Checkpoint: "c1"})
 		equal(t, "why the first stays", fault.From(err).Reason, "checkpoint_in_use")
 	})
 }

@@ -112,7 +112,7 @@ func finish[Request any, Reply interface{ Standing() api.Pending }](r *rig, meth
 
 func newID() string { return strings.ToLower(rand.Text()[:api.IDLength]) }
 
-func newRequest(id string) api.Errand { return api.Errand{Ref: api.Ref{ID: id}, Request: newID()} }
+func newRequest(id string) api.Intent { return api.Intent{Ref: api.Ref{ID: id}, Request: newID()} }
 
 // agent answers with the file that the test names after its run.
 const agent = `echo "$AGENTS_RUN_ID" | tee -a work >> "$BED/starts"; until [ -e "$BED/$AGENTS_RUN_ID" ]; do sleep 0.01; done; cat "$BED/$AGENTS_RUN_ID"`

@@ -71,7 +71,8 @@ func newContest(b *testing.B, copies int) *contest {
 		// Each copy's Go files differ from the others', or the store would keep one.
 		c.bed.Shell(".", fmt.Sprintf(`cp -Rp src %s/copy%d; find %[1]s/copy%[2]d -type f -name '*.go' -exec sh -c 'for f; do echo // %[2]d >> "$f"; done' - {} +`, c.plan.Sandbox, n))
 	}
-	if c.dirs = []string{c.plan.Sandbox}; copies == 1 {
+	c.dirs = []string{c.plan.Sandbox}
+	if copies == 1 {
 		c.shadow = c.bed.Path("shadow")
 		c.dirs = append(c.dirs, c.shadow)
 		c.bed.Shell(".", "cp -Rp src shadow; git init -q --bare shadow.git")

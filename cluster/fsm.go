@@ -64,7 +64,8 @@ func openFSM(dir string, log *slog.Logger, changed func([]string)) (*fsm, error)
 	}
 	f := &fsm{db: db, scratch: filepath.Dir(dir), changed: changed}
 	f.knows.Store(LatestFormat)
-	if f.meta, err = readMeta(db); err == nil {
+	f.meta, err = readMeta(db)
+	if err == nil {
 		err = checkFormat("the store in "+dir, f.meta.Format, f.latest())
 	}
 	if err != nil {

@@ -50,7 +50,8 @@ func (w *Network) findCluster(ctx context.Context, log *slog.Logger) (*welcome, 
 			case r.Leader.Name != "" && r.Leader.Name != self:
 				asking, cancel := context.WithTimeout(ctx, changeTimeout)
 				answer, err := ask[welcome](asking, w, r.Leader, "join", question{})
-				if cancel(); err == nil {
+				cancel()
+				if err == nil {
 					return &answer, nil
 				}
 				obstacles = append(obstacles, r.Leader.Name+": "+err.Error())
@@ -62,7 +63,8 @@ func (w *Network) findCluster(ctx context.Context, log *slog.Logger) (*welcome, 
 			return nil, nil //nolint:nilnil // There is no cluster yet.
 		}
 		waiting := strings.Join(slices.Compact(obstacles), "; ")
-		if w.waiting.Store(&waiting); waiting != told {
+		w.waiting.Store(&waiting)
+		if waiting != told {
 			told = waiting
 			log.Info("this node has no data, and waits for every founder or for a leader", "waiting", waiting)
 		}

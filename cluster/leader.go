@@ -54,17 +54,19 @@ func (n *Node) establish(ctx context.Context) (*Leader, error) {
 	l.Epoch.Generation = max(stored.Epoch.Generation, 1)
 	l.Format = max(stored.Format, 1)
 	if l.Format < n.fsm.latest() {
-		// A member that is down must not hold the term up. Tend asks again.
+		// A member that is down must not hold the term up. ManageMembers asks again.
 		brief, cancel := context.WithTimeout(ctx, formatPatience)
 		defer cancel()
-		if l.Format, err = l.raiseFormat(n.Poll(brief, nil)); err != nil {
+		l.Format, err = l.raiseFormat(n.Poll(brief, nil))
+		if err != nil {
 			return nil, err
 		}
 	}
 	err = l.Update(func(tx *Tx) error {
 		staged.DeleteAll(tx, "") // Of a restore that was cut short.
 		var known bool
-		if l.ClusterID, known = clusterIDs.Get(tx, "id"); !known {
+		l.ClusterID, known = clusterIDs.Get(tx, "id")
+		if !known {
 			l.ClusterID = rand.Text()
 			clusterIDs.Put(tx, "id", l.ClusterID)
 		}

@@ -13,8 +13,8 @@ import (
 	"agentsctl/domain/identity"
 )
 
-// tendEvery is how often a leader looks at its members while one has no vote.
-const tendEvery = 100 * time.Millisecond
+// manageEvery is how often a leader looks at its members while one has no vote.
+const manageEvery = 100 * time.Millisecond
 
 // The tables of who may take part. A restore keeps them, since they go with the authority.
 var (
@@ -65,24 +65,24 @@ func (n *Node) Standing() Standing {
 	}
 }
 
-// Tend gives a vote to each member that has caught up, notes the members' keys, and moves
+// ManageMembers gives a vote to each member that has caught up, notes the members' keys, and moves
 // to a later format once all know it, until ctx ends. It calls polled with what they said,
 // at least once a period.
-func (l *Leader) Tend(ctx context.Context, period time.Duration, files func() []string, polled func([]Report)) {
+func (l *Leader) ManageMembers(ctx context.Context, period time.Duration, files func() []string, polled func([]Report)) {
 	for last := (time.Time{}); ctx.Err() == nil; {
 		if time.Since(last) >= period || slices.ContainsFunc(l.servers(), func(s raft.Server) bool { return s.Suffrage != raft.Voter }) {
 			last = time.Now()
-			polled(l.tend(ctx, files()))
+			polled(l.manageMembers(ctx, files()))
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(tendEvery):
+		case <-time.After(manageEvery):
 		}
 	}
 }
 
-// tend leaves whatever fails to the next time.
-func (l *Leader) tend(ctx context.Context, files []string) []Report {
+// manageMembers leaves whatever fails to the next time.
+func (l *Leader) manageMembers(ctx context.Context, files []string) []Report {
 	l.welcoming.Lock()
 	committed, welcomed := l.raft.CommitIndex(), l.welcomed
 	l.welcoming.Unlock()
@@ -166,7 +166,8 @@ func (l *Leader) Remove(ctx context.Context, name string) error {
 	}
 	for _, r := range reports {
 		if r.Voter && r.Name != name {
-			if voters++; r.Error == "" && r.Started {
+			voters++
+			if r.Error == "" && r.Started {
 				sound++
 			}
 		}
@@ -216,8 +217,10 @@ func (n *Node) HandOver(ctx context.Context, name string) error {
 	code, failure := fault.Refused, errors.New("no other node has a vote")
 	for range asked {
 		r := <-answers
-		if failure = errors.New(r.Name + ": " + cmp.Or(r.Error, "it has no data")); r.Started {
-			if failure = n.raft.LeadershipTransferToServer(raft.ServerID(r.Name), raft.ServerAddress(r.String())).Error(); failure == nil {
+		failure = errors.New(r.Name + ": " + cmp.Or(r.Error, "it has no data"))
+		if r.Started {
+			failure = n.raft.LeadershipTransferToServer(raft.ServerID(r.Name), raft.ServerAddress(r.String())).Error()
+			if failure == nil {
 				return nil
 			}
 			code = fault.Unavailable // It is there, and only behind or slow, so another try may do.

@@ -88,7 +88,7 @@ func TestALaterFormatIsWrittenOnlyOnceEveryMemberKnowsIt(t *testing.T) {
 	leader := <-leaders
 	for upgraded, n := range nodes {
 		n.fsm.knows.Store(LatestFormat + 1)
-		leader.tend(ctx, nil)
+		leader.manageMembers(ctx, nil)
 		if err := leader.Update(func(tx *Tx) error { Table[int]{Name: "t"}.Append(tx, "", 0); return nil }); err != nil {
 			t.Fatal(err)
 		}

@@ -61,7 +61,8 @@ func Listen(file identity.NodeFile) (*Network, error) {
 		}
 	}
 	w.proof.Store(&proof)
-	if w.listener, err = net.Listen("tcp", file.Listen); err != nil {
+	w.listener, err = net.Listen("tcp", file.Listen)
+	if err != nil {
 		return nil, fmt.Errorf("%w; end what has that port, or change `listen`", err)
 	}
 	w.ctx, w.end = context.WithCancel(context.Background())

@@ -166,10 +166,12 @@ func open(dir string, self identity.Member, log *slog.Logger) (n *Node, err erro
 			return nil, err
 		}
 	}
-	if n.snapshots, err = raft.NewFileSnapshotStoreWithLogger(dir, keptSnapshots, n.config.Logger); err != nil {
+	n.snapshots, err = raft.NewFileSnapshotStoreWithLogger(dir, keptSnapshots, n.config.Logger)
+	if err != nil {
 		return nil, err
 	}
-	if n.fsm, err = openFSM(filepath.Join(dir, "state"), log, n.notify); err != nil {
+	n.fsm, err = openFSM(filepath.Join(dir, "state"), log, n.notify)
+	if err != nil {
 		return nil, err
 	}
 	n.logs, err = raftboltdb.New(raftboltdb.Options{
@@ -204,7 +206,8 @@ func (n *Node) start(dir string, transport raft.Transport, ifBlank func() error)
 	}
 	lineage, _ := n.logs.Get([]byte(lineageKey)) // The first has no name.
 	n.lineage = string(lineage)
-	if n.config.NoSnapshotRestoreOnStart, err = n.fsm.covers(n.snapshots); err != nil {
+	n.config.NoSnapshotRestoreOnStart, err = n.fsm.covers(n.snapshots)
+	if err != nil {
 		return err
 	}
 	logs, err := raft.NewLogCache(cachedEntries, n.logs)

@@ -174,7 +174,8 @@ func (n *Node) Poll(ctx context.Context, files []string) []Report {
 	reports := n.network.poll(ctx, peers, files)
 	for i := range reports {
 		r := &reports[i]
-		if r.Voter = servers[i].Suffrage == raft.Voter; r.Started && r.Lineage != n.lineage {
+		r.Voter = servers[i].Suffrage == raft.Voter
+		if r.Started && r.Lineage != n.lineage {
 			r.Error = "its data is from before the last recovery; stop it, empty its data directory, and start it again"
 		}
 	}
@@ -194,7 +195,8 @@ func (l *Leader) Confirm(ctx context.Context) error {
 		if server.Suffrage != raft.Voter {
 			continue
 		}
-		if voters++; string(server.ID) == l.self.Name {
+		voters++
+		if string(server.ID) == l.self.Name {
 			answers <- l.raft.CurrentTerm() == l.Epoch.Term
 			continue
 		}
@@ -205,7 +207,8 @@ func (l *Leader) Confirm(ctx context.Context) error {
 	}
 	for agreed, left := 0, voters; left > 0; left-- {
 		if <-answers {
-			if agreed++; agreed > voters/2 {
+			agreed++
+			if agreed > voters/2 {
 				return nil
 			}
 		}

@@ -88,7 +88,8 @@ func checkBackup(backup io.Reader, format int) (theirs meta, err error) {
 	err = readSnapshot(io.NopCloser(backup), format, func(_ snapshotHeader, in *gob.Decoder) error {
 		return eachRecord(in, func(record snapshotRecord) error {
 			first, sorted := last == nil, bytes.Compare(last, record.Key) < 0
-			if last = record.Key; !sorted || string(last) >= endKey || len(record.Value) < revisionSize || first != (string(last) == metaKey) {
+			last = record.Key
+			if !sorted || string(last) >= endKey || len(record.Value) < revisionSize || first != (string(last) == metaKey) {
 				return errors.New("its records are out of order")
 			}
 			if first {

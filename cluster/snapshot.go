@@ -108,7 +108,8 @@ func (f *fsm) replaceAll(from io.ReadCloser, fill copier) error {
 	if err := f.db.Ingest(context.Background(), []string{path}); err != nil {
 		return err
 	}
-	if f.meta, err = readMeta(f.db); err != nil {
+	f.meta, err = readMeta(f.db)
+	if err != nil {
 		return err
 	}
 	f.changed(nil)

@@ -54,7 +54,8 @@ func TestATransactionThatKeepsLosingRunsAlone(t *testing.T) {
 
 		tries := 0
 		update(t, l, func(tx *cluster.Tx) {
-			if tries++; tries > 10 {
+			tries++
+			if tries > 10 {
 				t.Fatal("it is starved")
 			}
 			counters.Get(tx, "busy")

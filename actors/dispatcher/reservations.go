@@ -35,8 +35,8 @@ func (a reservations) Reconcile(system.Wake) {
 		tx.Peek(func() { fleet = a.Slots.Fleet(tx) })
 		admission = fleet.Admit(time.Now())
 		for _, ticket := range fleet.Tickets {
-			if seat := admission.Seats[ticket.Key]; seat != ticket.Seat {
-				_ = a.Store.ChangeIssue(tx, ticket.Key, func(m *issue.Machine) { m.Sit(seat, ticket.Groups...) }) // One that panics is parked.
+			if reservation := admission.Reservations[ticket.Key]; reservation != ticket.Reservation {
+				_ = a.Store.ChangeIssue(tx, ticket.Key, func(m *issue.Machine) { m.Sit(reservation, ticket.Groups...) }) // One that panics is parked.
 			}
 		}
 	})

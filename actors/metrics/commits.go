@@ -57,7 +57,8 @@ func (c commits) count(commit cluster.Commit) {
 			continue
 		}
 		c.countLaunch(markers[after.Owner], after)
-		if c.ended.Inc(); !after.Result.Succeeded() {
+		c.ended.Inc()
+		if !after.Result.Succeeded() {
 			c.failures.WithLabelValues(string(after.Result.Class)).Inc()
 		}
 	}
@@ -75,7 +76,8 @@ func (c commits) countLaunch(marker, now run.Run) {
 	case now.Fenced > marker.Fenced:
 		c.fenced.Inc()
 	case !now.StartedAt.IsZero():
-		if c.started.Inc(); now.Adopted {
+		c.started.Inc()
+		if now.Adopted {
 			c.adopted.Inc()
 		}
 	}

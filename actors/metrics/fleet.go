@@ -77,7 +77,7 @@ func newFleetCollector(last func() *fleet) *fleetCollector {
 	c.byTerminal("terminal_slots_used", "Runs that hold a slot on the terminal.", func(_ *fleet, t api.Terminal) float64 { return float64(t.Running) })
 
 	c.byProject("outbox_depth", "Comments and moves that the project's tracker has yet to take.", func(p api.Project) float64 { return float64(p.Outbox) })
-	c.byProject("items_queued", "Items that want only their turn.", func(p api.Project) float64 { return float64(p.Queued) })
+	c.byProject("items_queued", "Issues that want only their turn.", func(p api.Project) float64 { return float64(p.Queued) })
 	c.byProject("tracker_down", "Whether the project's last poll failed.", func(p api.Project) float64 { return oneIf(p.State == string(system.Down)) })
 	return c
 }

@@ -1,5 +1,5 @@
 // Package metrics keeps a controller's figures for Prometheus. They are served without a
-// credential, so no label comes from a plan or an item: only from the config, or a fixed set.
+// credential, so no label comes from a plan or an issue: only from the config, or a fixed set.
 package metrics
 
 import (

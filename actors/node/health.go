@@ -23,7 +23,7 @@ func listenForHealth(ctx context.Context, address, setting string) (net.Listener
 	return listener, nil
 }
 
-// health serves what needs no credential, and so says nothing of any plan or item. A node
+// health serves what needs no credential, and so says nothing of any plan or issue. A node
 // keeps metrics only once it has been called.
 func (n *node) health() http.Handler {
 	n.metrics = metrics.New(n.standing)

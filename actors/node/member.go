@@ -38,8 +38,9 @@ func lockData(file identity.NodeFile) (*flock.Flock, error) {
 // RunMember is one node of a cluster. It returns when ctx ends, having handed over its
 // leadership, and leaves runs alive.
 func RunMember(ctx context.Context, file identity.NodeFile, log *slog.Logger) (err error) {
-	n := &node{Options: Options{Home: api.Home(file.Data), Log: log}, member: true, door: newDoor(time.Second, errNotLeading)}
-	if n.runners, err = terminal.FindRunners(); err != nil {
+	n := &node{Options: Options{Home: api.Home(file.Data), Log: log}, member: true, gate: newGate(time.Second, errNotLeading)}
+	n.runners, err = terminal.FindRunners()
+	if err != nil {
 		return err
 	}
 	go n.runners.Prepare()
@@ -54,7 +55,7 @@ func RunMember(ctx context.Context, file identity.NodeFile, log *slog.Logger) (e
 	}
 	defer network.Close()
 
-	defer n.serve(network.HTTP(), &front{node: n, network: network})()
+	defer n.serve(network.HTTP(), &router{node: n, network: network})()
 	if file.Metrics != "" {
 		plain, err := listenForHealth(ctx, file.Metrics, "`metrics`")
 		if err != nil {
@@ -77,7 +78,7 @@ func RunMember(ctx context.Context, file identity.NodeFile, log *slog.Logger) (e
 	}
 	defer func() { err = errors.Join(err, replica.Close()) }()
 	n.replica.Store(replica)
-	defer n.door.lock()
+	defer n.gate.lock()
 
 	running, stop := context.WithCancel(context.Background())
 	defer stop()
@@ -97,13 +98,13 @@ func RunMember(ctx context.Context, file identity.NodeFile, log *slog.Logger) (e
 	})
 }
 
-// tend looks after the members until the term ends. It returns a function that gives what
+// manageMembers looks after the members until the term ends. It returns a function that gives what
 // they last said is wrong.
-func tend(term context.Context, s service.Service, running *sync.WaitGroup) func() []string {
+func manageMembers(term context.Context, s service.Service, running *sync.WaitGroup) func() []string {
 	var warnings atomic.Pointer[[]string]
 	warnings.Store(&[]string{})
 	running.Go(func() {
-		s.System.Store.Tend(term, time.Second, s.KeyFiles, func(reports []cluster.Report) {
+		s.System.Store.ManageMembers(term, time.Second, s.KeyFiles, func(reports []cluster.Report) {
 			warnings.Store(new(service.DescribeCluster("", reports).Warnings))
 		})
 	})

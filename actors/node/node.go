@@ -61,7 +61,7 @@ type node struct {
 	// member says that it is one node of a cluster.
 	member  bool
 	runners *terminal.Runners
-	door    *door
+	gate    *gate
 	// envs came from the controller that this one took over from.
 	envs map[string][]string
 	// inherited is the generation whose plans are this local controller's, as they still are
@@ -82,50 +82,52 @@ func (n *node) onDemand() bool { return n.IdleExit > 0 }
 // Run is the local controller. It returns when ctx ends or a client stops it, and
 // leaves runs alive.
 func Run(ctx context.Context, options Options) (err error) {
-	n := &node{Options: options, door: newDoor(termWait, errCannotWrite)}
+	n := &node{Options: options, gate: newGate(termWait, errCannotWrite)}
 	ctx, n.stop = context.WithCancel(ctx)
 	defer n.stop()
 	socket, err := n.Home.Socket()
 	if err != nil {
 		return err
 	}
-	if n.runners, err = terminal.FindRunners(); err != nil {
+	n.runners, err = terminal.FindRunners()
+	if err != nil {
 		return err
 	}
 	var plain net.Listener
-	if n.Metrics != "" { // Before the seat, so that a bad address stops no controller that is at work.
+	if n.Metrics != "" { // Before the homeLock, so that a bad address stops no controller that is at work.
 		if plain, err = listenForHealth(ctx, n.Metrics, "$"+MetricsVariable); err != nil {
 			return err
 		}
 		defer plain.Close()
 	}
-	seat, err := n.takeSeat(ctx, socket)
+	homeLock, err := n.lockHome(ctx, socket)
 	if err != nil {
 		return err
 	}
-	defer seat.leave()
+	defer homeLock.leave()
 	replica, err := cluster.Open(n.Home.Path("store"), n.Log)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, replica.Close()) }()
-	if n.replica.Store(replica); plain != nil {
+	n.replica.Store(replica)
+	if plain != nil {
 		defer n.serve(plain, n.health())()
 	}
 
-	_ = os.Remove(socket) // A crash leaves it behind, and the seat says that nobody uses it.
+	_ = os.Remove(socket) // A crash leaves it behind, and the homeLock says that nobody uses it.
 	listener, err := new(net.ListenConfig).Listen(ctx, "unix", socket)
 	if err != nil {
 		return err
 	}
-	seat.listening()
+	homeLock.listening()
 	defer n.serve(listener, api.Handler(func(ctx context.Context, visit api.Visit, serve func(context.Context, api.Service) error) error {
-		return n.door.admit(ctx, func(ctx context.Context, s service.Service) error {
+		return n.gate.admit(ctx, func(ctx context.Context, s service.Service) error {
 			s.Request = visit.Request
 			return serve(ctx, s)
 		})
 	}))()
-	defer n.door.lock()
+	defer n.gate.lock()
 	n.Log.Info("serving", "home", n.Home, "pid", os.Getpid(), "on_demand", n.onDemand())
 
 	return replica.Lead(ctx, func(term context.Context, leader *cluster.Leader) error { return n.lead(ctx, term, leader) })
@@ -144,8 +146,8 @@ func (n *node) inherit(m *plan.Machine) {
 	}
 }
 
-// inheritItem is inherit for each live item.
-func (n *node) inheritItem(m *issue.Machine) {
+// inheritIssue is inherit for each live issue.
+func (n *node) inheritIssue(m *issue.Machine) {
 	if n.onDemand() {
 		m.Rest()
 		return
@@ -179,20 +181,20 @@ func (n *node) lead(running, term context.Context, leader *cluster.Leader) error
 		n.lastFailure = ""
 	}
 	s := service.Service{System: tree.System}
-	var tending sync.WaitGroup
+	var managing sync.WaitGroup
 	if n.member {
-		s.Warnings = tend(term, s, &tending)
+		s.Warnings = manageMembers(term, s, &managing)
 	} else {
 		s.Stop = func(request api.Stop) {
 			n.handOver.Store(request.HandOver)
-			n.door.lock()
+			n.gate.lock()
 			n.stop()
 		}
 	}
-	n.door.open(term, s)
+	n.gate.open(term, s)
 	n.watch(term, s)
-	n.door.close()
-	tending.Wait()
+	n.gate.close()
+	managing.Wait()
 	tree.Stop()
 	n.envs = tree.Envs.All()
 	if failure := context.Cause(tree.Failed()); failure != nil && running.Err() == nil {
@@ -212,7 +214,7 @@ func (n *node) prepareRecords(records store.Store) error {
 	if !n.member && n.inherited == records.Epoch.Generation {
 		return nil
 	}
-	if err := cmp.Or(records.ChangeLivePlans(n.inherit), records.ChangeLiveIssues("", n.inheritItem)); err != nil {
+	if err := cmp.Or(records.ChangeLivePlans(n.inherit), records.ChangeLiveIssues("", n.inheritIssue)); err != nil {
 		return err
 	}
 	n.inherited = records.Epoch.Generation
@@ -263,8 +265,8 @@ func (n *node) watch(term context.Context, s service.Service) {
 			beat.Reset(n.heartbeat(term, s))
 		case <-idleCheck:
 			if busy, err := s.Busy(); busy || err != nil {
-				n.door.touch()
-			} else if n.door.lockIfIdleFor(n.IdleExit) {
+				n.gate.touch()
+			} else if n.gate.lockIfIdleFor(n.IdleExit) {
 				n.stop()
 			}
 		}

@@ -17,67 +17,69 @@ const treesAtOnce = 256
 
 // Mirror copies some trees to their mirror. It returns, for each, the first few paths that were left out.
 func (p Performer) Mirror(ctx context.Context, from work.Selection, trees []string, to work.Copy) (map[string][]record.Path, error) {
-	sifted, err := p.sift(ctx, runner.Sift{Selection: from, Trees: trees})
+	filtered, err := p.filter(ctx, runner.Filter{Selection: from, Trees: trees})
 	if err != nil {
 		return nil, err
 	}
-	arrival := arrivalOf(work.Workspace{Name: to.Workspace, Terminal: to.To}, trees, sifted.Aliases)
-	arrival.Origin = sifted.Origin
+	arrival := arrivalOf(work.Workspace{Name: to.Workspace, Terminal: to.To}, trees, filtered.Aliases)
+	arrival.Origin = filtered.Origin
 	copier := p.copier(to.From, arrival)
 	copier.Gentle = true
-	return sifted.LeftOut, copier.Carry(ctx)
+	return filtered.LeftOut, copier.Copy(ctx)
 }
 
 func (p Performer) relocate(ctx context.Context, move work.Relocate) (work.Prepared, error) {
-	sifted, err := p.sift(ctx, runner.Sift{Selection: move.Selection, Trees: move.Trees, Live: true})
+	filtered, err := p.filter(ctx, runner.Filter{Selection: move.Selection, Trees: move.Trees, Live: true})
 	if err != nil {
 		return work.Prepared{}, err
 	}
-	prepare := work.Prepare{Workspace: move.To, Tree: sifted.Tree, Times: sifted.Times, Inherited: sifted.Inherited, Unseen: true}
-	made, err := p.rebuild(ctx, move.Terminal, move.Trees, sifted, prepare)
-	made.Copied = sifted.Copied
+	prepare := work.Prepare{Workspace: move.To, Tree: filtered.Tree, Times: filtered.Times, Inherited: filtered.Inherited, Unseen: true}
+	made, err := p.rebuild(ctx, move.Terminal, move.Trees, filtered, prepare)
+	made.Copied = filtered.Copied
 	return made, err
 }
 
 func (p Performer) recover(ctx context.Context, recovery work.Recover) (work.Prepared, error) {
-	var sifted runner.Sifted
+	var filtered runner.Filtered
 	copies := work.Workspace{Name: work.MirrorOf(recovery.Lost)}
 	err := p.use(ctx, recovery.Mirror, func(conn *terminal.Conn) (err error) {
-		if sifted.Aliases, err = conn.Aliases(ctx, copies); err != nil {
+		filtered.Aliases, err = conn.Aliases(ctx, copies)
+		if err != nil {
 			return err
 		}
-		sifted.Origin, err = conn.Origin(ctx, copies)
+		filtered.Origin, err = conn.Origin(ctx, copies)
 		return err
 	})
 	if err != nil {
 		return work.Prepared{}, err
 	}
-	prepare := work.Prepare{Workspace: recovery.Workspace, Tree: sifted.Aliases.Of(recovery.Tree), Unseen: recovery.Unseen}
-	return p.rebuild(ctx, recovery.Mirror, recovery.Trees, sifted, prepare)
+	prepare := work.Prepare{Workspace: recovery.Workspace, Tree: filtered.Aliases.Of(recovery.Tree), Unseen: recovery.Unseen}
+	return p.rebuild(ctx, recovery.Mirror, recovery.Trees, filtered, prepare)
 }
 
-// sift has a terminal work out which files of some trees may leave it.
-func (p Performer) sift(ctx context.Context, request runner.Sift) (sifted runner.Sifted, err error) {
-	if request.Env, err = p.environment(request.Terminal); err != nil {
-		return sifted, err
+// filter has a terminal work out which files of some trees may leave it.
+func (p Performer) filter(ctx context.Context, request runner.Filter) (filtered runner.Filtered, err error) {
+	request.Env, err = p.environment(request.Terminal)
+	if err != nil {
+		return filtered, err
 	}
 	err = p.use(ctx, request.Terminal, func(conn *terminal.Conn) (err error) {
-		sifted, err = conn.Sift(ctx, request)
+		filtered, err = conn.Filter(ctx, request)
 		return err
 	})
-	return sifted, err
+	return filtered, err
 }
 
 // rebuild sends a new workspace its own tree and the recorded ones, and then has it made. from may be its own terminal.
-func (p Performer) rebuild(ctx context.Context, from string, recorded []string, sifted runner.Sifted, prepare work.Prepare) (work.Prepared, error) {
+func (p Performer) rebuild(ctx context.Context, from string, recorded []string, filtered runner.Filtered, prepare work.Prepare) (work.Prepared, error) {
 	var arrivals []runner.Arrival
 	for some := range slices.Chunk(recorded, treesAtOnce) {
-		arrivals = append(arrivals, arrivalOf(prepare.Workspace, some, sifted.Aliases))
+		arrivals = append(arrivals, arrivalOf(prepare.Workspace, some, filtered.Aliases))
 	}
 	own := slices.DeleteFunc([]string{prepare.Tree, prepare.Times}, func(tree string) bool { return tree == "" })
-	arrivals = append(arrivals, runner.Arrival{Workspace: prepare.Workspace, Trees: own, Origin: sifted.Origin})
+	arrivals = append(arrivals, runner.Arrival{Workspace: prepare.Workspace, Trees: own, Origin: filtered.Origin})
 	for _, arrival := range arrivals {
-		if err := p.copier(from, arrival).Carry(ctx); err != nil {
+		if err := p.copier(from, arrival).Copy(ctx); err != nil {
 			return work.Prepared{}, err
 		}
 	}
@@ -87,8 +89,8 @@ func (p Performer) rebuild(ctx context.Context, from string, recorded []string, 
 }
 
 // copier copies between two terminals, through this process. Each call takes its own connection, so a failure is that link's alone.
-func (p Performer) copier(from string, arrival runner.Arrival) checkpoint.Ferry {
-	return checkpoint.Ferry{
+func (p Performer) copier(from string, arrival runner.Arrival) checkpoint.Copier {
+	return checkpoint.Copier{
 		Lacks: func(ctx context.Context) (wanted checkpoint.Wanted, err error) {
 			err = p.use(ctx, arrival.Terminal, func(conn *terminal.Conn) (err error) {
 				wanted, err = conn.Lacks(ctx, arrival)
@@ -105,7 +107,7 @@ func (p Performer) copier(from string, arrival runner.Arrival) checkpoint.Ferry 
 		},
 		Take: func(ctx context.Context, objects []byte) error {
 			return p.use(ctx, arrival.Terminal, func(conn *terminal.Conn) error {
-				return conn.Take(ctx, runner.Parcel{Workspace: arrival.Workspace, Objects: objects})
+				return conn.Take(ctx, runner.ObjectBatch{Workspace: arrival.Workspace, Objects: objects})
 			})
 		},
 	}

@@ -35,22 +35,22 @@ type actor struct {
 }
 
 // standing is what the actor needs to know of its owner.
-type standing struct {
+type ownerState struct {
 	due           work.Operation
 	active, ended bool
 }
 
 func (a *actor) Reconcile(system.Wake) {
 	failpoint.Reach("owner-" + a.Name)
-	var now standing
+	var now ownerState
 	committed := a.Commit(func(tx *cluster.Tx) {
-		now = standing{ended: true}
+		now = ownerState{ended: true}
 		_ = a.Store.Read(tx, a.Name, func(o work.Owner) { // One that panics is parked, and so has nothing due.
 			if o.Collectable() {
 				o.Collect()
 				a.Store.Save(tx, o)
 			}
-			now = standing{due: o.Due(), active: o.Active(), ended: o.Ended()}
+			now = ownerState{due: o.Due(), active: o.Active(), ended: o.Ended()}
 		})
 	})
 	if !committed {

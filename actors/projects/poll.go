@@ -20,7 +20,7 @@ type cursor struct {
 	since time.Time
 	// untilSweep counts polls.
 	untilSweep int
-	// unsure holds the items that have to be seen in the next poll, or else be read one by one.
+	// unsure holds the issues that have to be seen in the next poll, or else be read one by one.
 	unsure []issue.Ref
 }
 
@@ -31,7 +31,8 @@ func (s trackerSync) poll(ctx context.Context, from cursor) (cursor, error) {
 	sweep := from.untilSweep <= 0
 	if sweep {
 		followed, err := s.followed()
-		if since, expected = (time.Time{}), append(followed, expected...); err != nil {
+		since, expected = (time.Time{}), append(followed, expected...)
+		if err != nil {
 			return from, err
 		}
 	}
@@ -43,7 +44,8 @@ func (s trackerSync) poll(ctx context.Context, from cursor) (cursor, error) {
 	if sweep {
 		next.untilSweep = max(pollsBetweenSweeps, 2*listing.Pages)
 	}
-	if next.unsure, err = s.see(listing.Items, began); err != nil {
+	next.unsure, err = s.see(listing.Items, began)
+	if err != nil {
 		return from, err
 	}
 	seen := map[int]bool{}
@@ -59,7 +61,7 @@ func (s trackerSync) poll(ctx context.Context, from cursor) (cursor, error) {
 	return next, nil
 }
 
-// followed returns the items that a sweep should show, unless they have changed.
+// followed returns the issues that a sweep should show, unless they have changed.
 func (s trackerSync) followed() (refs []issue.Ref, err error) {
 	err = s.View(func(tx *cluster.Tx) error {
 		for _, i := range store.Issues.Scan(tx, store.OfProject(s.name)) {
@@ -72,11 +74,12 @@ func (s trackerSync) followed() (refs []issue.Ref, err error) {
 	return refs, err
 }
 
-// confirm reads an item that a listing lacks, which alone proves nothing. It returns it if that is to be tried again.
+// confirm reads an issue that a listing lacks, which alone proves nothing. It returns it if that is to be tried again.
 func (s trackerSync) confirm(ctx context.Context, ref issue.Ref) (unsure []issue.Ref) {
 	began := time.Now().UTC()
 	item, _, err := s.tracker.Item(ctx, ref)
-	if item.Number = ref.Number; err == nil {
+	item.Number = ref.Number
+	if err == nil {
 		unsure, err = s.see([]issue.Item{item}, began)
 	}
 	if err != nil {
@@ -85,7 +88,7 @@ func (s trackerSync) confirm(ctx context.Context, ref issue.Ref) (unsure []issue
 	return unsure
 }
 
-// see commits sightings, and returns the items whose sightings may be out of date.
+// see commits sightings, and returns the issues whose sightings may be out of date.
 func (s trackerSync) see(items []issue.Item, began time.Time) (unsure []issue.Ref, err error) {
 	// In this order, the first batch to be committed holds what is to start first.
 	slices.SortFunc(items, func(a, b issue.Item) int { return a.Rank().Before(b.Rank()) })
@@ -93,7 +96,8 @@ func (s trackerSync) see(items []issue.Item, began time.Time) (unsure []issue.Re
 	sighted, taken, done := map[string]issue.Item{}, map[string]bool{}, map[int]bool{}
 	for _, item := range items {
 		key := issue.Key(s.name, item.Number)
-		if keys, sighted[key] = append(keys, key), item; item.State.Closed() {
+		keys, sighted[key] = append(keys, key), item
+		if item.State.Closed() {
 			done[item.Number] = true
 		}
 	}

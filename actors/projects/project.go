@@ -86,7 +86,7 @@ type session struct {
 
 // pending is an issue that has a task, or has just failed one.
 type pending struct {
-	task issue.Chore
+	task issue.Task
 	busy bool
 	// doubtful says that its first write may have been tried before.
 	doubtful bool
@@ -149,9 +149,9 @@ func (a *actor) beginSession(settings config.Project) {
 // load reads an issue's next task.
 func (a *actor) load(key string) *pending {
 	p := cmp.Or(a.issues[key], &pending{})
-	p.task = issue.Chore{}
+	p.task = issue.Task{}
 	a.Read(func(tx *cluster.Tx) {
-		_ = a.Store.Guard(tx, key, func() { p.task = a.Store.LoadIssue(tx, key).Chore() }) // One that panics is parked.
+		_ = a.Store.Guard(tx, key, func() { p.task = a.Store.LoadIssue(tx, key).Task() }) // One that panics is parked.
 	})
 	if !p.task.At.IsZero() {
 		a.issues[key] = p
@@ -199,7 +199,7 @@ func (a *actor) beginDue(now time.Time) {
 }
 
 // lanesFor returns the counter of the lanes that a task needs one of.
-func (s *session) lanesFor(task issue.Chore) *int {
+func (s *session) lanesFor(task issue.Task) *int {
 	if task.Write != nil {
 		return &s.writing
 	}

@@ -37,7 +37,7 @@ func (s trackerSync) propose(ctx context.Context, key string, proposal issue.Pro
 type pullWatcher struct {
 	since  time.Time
 	listed []tracker.Changed
-	// looked holds when each item's was last inspected, and owed the numbers of those that are to be.
+	// looked holds when each issue's was last inspected, and owed the numbers of those that are to be.
 	looked map[string]time.Time
 	owed   map[string]int
 }
@@ -91,7 +91,8 @@ func (s trackerSync) choose(tx *cluster.Tx, w *pullWatcher, changed []tracker.Ch
 			overdue, longest, number = key, due, watch.Number
 		}
 	}
-	if w.looked = looked; overdue != "" {
+	w.looked = looked
+	if overdue != "" {
 		w.owed[overdue] = number
 	}
 }

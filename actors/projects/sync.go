@@ -25,9 +25,9 @@ type trackerSync struct {
 	forge tracker.Forge
 }
 
-var errOutdated = errors.New("the item changed while it was being read")
+var errOutdated = errors.New("the issue changed while it was being read")
 
-func (s trackerSync) do(ctx context.Context, key string, task issue.Chore, doubtful bool) error {
+func (s trackerSync) do(ctx context.Context, key string, task issue.Task, doubtful bool) error {
 	switch {
 	case task.Write != nil:
 		return s.deliver(tracker.For(ctx, tracker.Writing), key, *task.Write, doubtful)
@@ -48,7 +48,7 @@ func (s trackerSync) current(key string) (i issue.Issue, err error) {
 	return i, err
 }
 
-// deliver can be cut short anywhere: the comment is found again by its key, and the move by the item's state.
+// deliver can be cut short anywhere: the comment is found again by its key, and the move by the issue's state.
 func (s trackerSync) deliver(ctx context.Context, key string, write issue.Write, doubtful bool) error {
 	// A tracker cannot refuse a deposed leader, as a terminal does.
 	if err := s.Confirm(ctx); err != nil {
@@ -74,7 +74,7 @@ func (s trackerSync) deliver(ctx context.Context, key string, write issue.Write,
 		}
 		failpoint.Reach("after-comment")
 	}
-	if write.Move.To != "" {
+	if write.StateChange.To != "" {
 		if err := skipRefused(s.move(ctx, key, write, existed && !doubtful, &delivery)); err != nil {
 			return err
 		}
@@ -98,23 +98,25 @@ func (s trackerSync) move(ctx context.Context, key string, write issue.Write, ec
 	if i, err = s.current(key); err != nil { // A poll may have seen a person's move meanwhile.
 		return err
 	}
-	if delivery.Item, delivery.Moved = &item, i.MayMove(write.Key, item, echo); !delivery.Moved {
+	delivery.Item, delivery.Moved = &item, i.MayMove(write.Key, item, echo)
+	if !delivery.Moved {
 		return nil
 	}
-	moved, err := s.tracker.Move(ctx, item, write.Move)
+	moved, err := s.tracker.Move(ctx, item, write.StateChange)
 	if err == nil {
 		delivery.Item = &moved
 	}
 	return err
 }
 
-func (s trackerSync) read(ctx context.Context, key string, task issue.Chore) error {
+func (s trackerSync) read(ctx context.Context, key string, task issue.Task) error {
 	i, err := s.current(key)
 	if err != nil || !i.Known() {
 		return err
 	}
-	r := issue.Reading{Chore: task, Began: time.Now().UTC()}
-	if r.Item, r.Description, err = s.tracker.Item(ctx, i.Item.Ref); err == nil && r.Item.State != issue.Gone {
+	r := issue.Reading{Task: task, Began: time.Now().UTC()}
+	r.Item, r.Description, err = s.tracker.Item(ctx, i.Item.Ref)
+	if err == nil && r.Item.State != issue.Gone {
 		err = s.readAround(ctx, &r)
 	}
 	if err != nil {
@@ -130,16 +132,19 @@ func (s trackerSync) read(ctx context.Context, key string, task issue.Chore) err
 func (s trackerSync) readAround(ctx context.Context, r *issue.Reading) (err error) {
 	ref := r.Item.Ref
 	if r.Queueing {
-		if r.Queued, err = s.tracker.Queueing(ctx, ref); err != nil {
+		r.Queued, err = s.tracker.Queueing(ctx, ref)
+		if err != nil {
 			return err
 		}
 	}
 	if r.Blockers {
-		if r.BlockedBy, err = s.tracker.Blockers(ctx, ref); err != nil {
+		r.BlockedBy, err = s.tracker.Blockers(ctx, ref)
+		if err != nil {
 			return err
 		}
 	}
-	if r.Comments, err = s.tracker.Comments(ctx, ref); err != nil {
+	r.Comments, err = s.tracker.Comments(ctx, ref)
+	if err != nil {
 		return err
 	}
 	for _, duplicate := range issue.Duplicates(r.Comments) {

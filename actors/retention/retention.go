@@ -108,7 +108,8 @@ func (a *actor) deleteOrKeep(f work.Finished) (err error) {
 	ctx, cancel := context.WithTimeout(a.Ctx, ownerPatience)
 	defer cancel()
 	if f.Reason == "" {
-		if f.Reason, err = a.search(ctx, f.Owner); err != nil {
+		f.Reason, err = a.search(ctx, f.Owner)
+		if err != nil {
 			return err
 		}
 	}

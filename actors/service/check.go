@@ -17,7 +17,7 @@ import (
 	"agentsctl/domain/container"
 	"agentsctl/domain/event"
 	"agentsctl/domain/fault"
-	"agentsctl/domain/fitness"
+	"agentsctl/domain/preflight"
 	"agentsctl/domain/run"
 	"agentsctl/transport/api"
 	"agentsctl/transport/runner"
@@ -25,14 +25,14 @@ import (
 )
 
 // CheckTerminal implements api.Service.
-func (s Service) CheckTerminal(ctx context.Context, request api.Check) (findings []fitness.Finding, err error) {
+func (s Service) CheckTerminal(ctx context.Context, request api.Check) (findings []preflight.Finding, err error) {
 	var current config.Config
-	probes, err := view(s, func(tx *cluster.Tx) ([]fitness.Probe, error) {
+	probes, err := view(s, func(tx *cluster.Tx) ([]preflight.Probe, error) {
 		current = s.store().Config(tx)
 		hasContainers := slices.ContainsFunc(store.Resources.All(tx, ""), func(r container.Resource) bool {
 			return r.Terminal == request.Terminal && r.Type != container.Checkout
 		})
-		return fitness.Probes(current, request.Terminal, request.Agents, hasContainers)
+		return preflight.Probes(current, request.Terminal, request.Agents, hasContainers)
 	})
 	if err != nil {
 		return nil, err
@@ -56,19 +56,20 @@ func (s Service) CheckTerminal(ctx context.Context, request api.Check) (findings
 	if err != nil {
 		return describeDial(request.Terminal, settings, err), nil
 	}
-	return update(s, func(tx *cluster.Tx) ([]fitness.Finding, error) {
+	return update(s, func(tx *cluster.Tx) ([]preflight.Finding, error) {
 		s.liftHolds(tx, request.Terminal, probes, findings)
 		return findings, nil
 	})
 }
 
-func try(ctx context.Context, conn *terminal.Conn, env runner.Environment, probes []fitness.Probe, rules run.Rules) ([]fitness.Finding, error) {
-	findings, failures := make([]fitness.Finding, len(probes)), make([]error, len(probes))
+func try(ctx context.Context, conn *terminal.Conn, env runner.Environment, probes []preflight.Probe, rules run.Rules) ([]preflight.Finding, error) {
+	findings, failures := make([]preflight.Finding, len(probes)), make([]error, len(probes))
 	var trying sync.WaitGroup
 	for n, probe := range probes {
 		trying.Go(func() {
 			seen, err := conn.Try(ctx, runner.Trial{Command: probe.Command, Env: env})
-			if findings[n] = probe.Judge(seen, rules); err != nil {
+			findings[n] = probe.Judge(seen, rules)
+			if err != nil {
 				failures[n] = fmt.Errorf("no command could be launched there: %w", err)
 			}
 		})
@@ -78,9 +79,9 @@ func try(ctx context.Context, conn *terminal.Conn, env runner.Environment, probe
 }
 
 // liftHolds takes an agent that has just answered to be neither logged out nor over its limit.
-func (s Service) liftHolds(tx *cluster.Tx, name string, probes []fitness.Probe, findings []fitness.Finding) {
+func (s Service) liftHolds(tx *cluster.Tx, name string, probes []preflight.Probe, findings []preflight.Finding) {
 	for _, probe := range probes {
-		passed := slices.ContainsFunc(findings, func(f fitness.Finding) bool { return f.Subject == probe.Subject && f.Outcome == fitness.OK })
+		passed := slices.ContainsFunc(findings, func(f preflight.Finding) bool { return f.Subject == probe.Subject && f.Outcome == preflight.OK })
 		if _, held := store.Holds.Get(tx, store.ID(name, probe.Agent)); held && passed {
 			store.Holds.Delete(tx, store.ID(name, probe.Agent))
 			store.Announce(tx, event.AgentResumed, s.Caller.Name, probe.Agent+" passed its check on "+name+", and is no longer paused")
@@ -88,28 +89,28 @@ func (s Service) liftHolds(tx *cluster.Tx, name string, probes []fitness.Probe, 
 	}
 }
 
-func describeMachine(settings config.Terminal, found runner.Examined) []fitness.Finding {
-	environment := fitness.Passed("environment", "that of a login shell")
+func describeMachine(settings config.Terminal, found runner.Examined) []preflight.Finding {
+	environment := preflight.Passed("environment", "that of a login shell")
 	switch {
 	case found.LoginFailure != "":
-		environment = fitness.Failure("environment", found.LoginFailure, "Mend its start-up files, or set `login_shell: false` and give the terminal `env`.")
+		environment = preflight.Failure("environment", found.LoginFailure, "Fix its start-up files, or set `login_shell: false` and give the terminal `env`.")
 	case settings.SSH == "":
 		environment.Detail = "that of this command"
 	case settings.LoginShell != nil && !*settings.LoginShell:
 		environment.Detail = "that of `ssh host command`"
 	}
-	space := fitness.Passed("disk", humanize.IBytes(found.Free)+" free")
+	space := preflight.Passed("disk", humanize.IBytes(found.Free)+" free")
 	if found.Free < settings.MinFreeDisk {
-		space = fitness.Failure("disk", space.Detail+", and min_free_disk is "+humanize.IBytes(settings.MinFreeDisk), "Free some; `agentsctl terminal kept` lists old workspaces.")
+		space = preflight.Failure("disk", space.Detail+", and min_free_disk is "+humanize.IBytes(settings.MinFreeDisk), "Free some; `agentsctl terminal kept` lists old workspaces.")
 	}
-	return []fitness.Finding{
-		fitness.Passed("link", strings.TrimSuffix(cmp.Or(settings.SSH, "this machine")+"; nothing new starts now, as "+found.Busy, "; nothing new starts now, as ")),
-		fitness.Passed("runner", found.Platform+", "+found.Runner), fitness.Passed("root", found.Root), space, environment,
+	return []preflight.Finding{
+		preflight.Passed("link", strings.TrimSuffix(cmp.Or(settings.SSH, "this machine")+"; nothing new starts now, as "+found.Busy, "; nothing new starts now, as ")),
+		preflight.Passed("runner", found.Platform+", "+found.Runner), preflight.Passed("root", found.Root), space, environment,
 	}
 }
 
 // describeDial names the stages that a connection passed, and the one at which it failed.
-func describeDial(name string, settings config.Terminal, err error) (findings []fitness.Finding) {
+func describeDial(name string, settings config.Terminal, err error) (findings []preflight.Finding) {
 	reached, remedy := terminal.AtRoot, "Give the terminal a `root` on a local disk that has room."
 	if failure, is := errors.AsType[*terminal.DialError](err); is {
 		reached, err, remedy = failure.Stage, failure, ""
@@ -123,7 +124,7 @@ func describeDial(name string, settings config.Terminal, err error) (findings []
 		if stage == reached {
 			break
 		}
-		findings = append(findings, fitness.Passed(string(stage), ""))
+		findings = append(findings, preflight.Passed(string(stage), ""))
 	}
-	return append(findings, fitness.Failure(string(reached), err.Error(), remedy))
+	return append(findings, preflight.Failure(string(reached), err.Error(), remedy))
 }

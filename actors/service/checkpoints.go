@@ -22,7 +22,7 @@ func (s Service) ListCheckpoints(_ context.Context, ref api.Ref) ([]checkpoint.R
 }
 
 // CreateCheckpoint implements api.Service.
-func (s Service) CreateCheckpoint(ctx context.Context, request api.Errand) (checkpoint.Record, error) {
+func (s Service) CreateCheckpoint(ctx context.Context, request api.Intent) (checkpoint.Record, error) {
 	const tries = 5
 	s, err := s.named(request)
 	if err != nil {
@@ -79,7 +79,7 @@ func (s Service) PreviewDeleteCheckpoint(_ context.Context, request api.DeleteCh
 
 // DeleteCheckpoint implements api.Service. Space that is not freed now is freed by the owner's next deletion.
 func (s Service) DeleteCheckpoint(ctx context.Context, request api.DeleteCheckpoint) (api.Deleted, error) {
-	s, err := s.named(request.Errand)
+	s, err := s.named(request.Intent)
 	if err != nil {
 		return api.Deleted{}, err
 	}

@@ -47,7 +47,7 @@ func (s Service) ForgetIssue(ctx context.Context, request api.Delete) (api.Delet
 }
 
 func deleteOwner[O work.Owner](ctx context.Context, s Service, request api.Delete) (api.Deleted, error) {
-	now, err := runRequest(ctx, s, request.Errand, func(o O) error { return o.Core().Delete(request.Request, request.RecordsOnly) })
+	now, err := runRequest(ctx, s, request.Intent, func(o O) error { return o.Core().Delete(request.Request, request.RecordsOnly) })
 	switch {
 	case err == nil:
 	case fault.Is(err, fault.NotFound) && s.wasDeleted(request.ID): // By an earlier request, which this one waited for.

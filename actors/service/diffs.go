@@ -75,7 +75,7 @@ func (s Service) DiffPlan(ctx context.Context, request api.DiffPlan) (api.Diff, 
 		return describeDiff(runner.Compared{}), nil
 	}
 	var compared runner.Compared
-	if move := p.Delivered.Move; p.State == plan.Applied && move.From != "" {
+	if move := p.Delivered.TreeChange; p.State == plan.Applied && move.From != "" {
 		compared, err = s.compare(ctx, runner.Compare{Workspace: preview.Workspace, Span: checkpoint.Span{From: move.From, To: move.To}, Patch: request.Patch})
 	} else {
 		err = s.System.Links.Ask(ctx, p.Terminal, func(conn *terminal.Conn) (err error) {
@@ -108,7 +108,7 @@ func (s Service) PreviewApply(ctx context.Context, request api.Apply) (api.Apply
 
 // ApplyPlan implements api.Service.
 func (s Service) ApplyPlan(ctx context.Context, request api.Apply) (api.Pending, error) {
-	now, err := runRequest(ctx, s, request.Errand, func(m *plan.Machine) error {
+	now, err := runRequest(ctx, s, request.Intent, func(m *plan.Machine) error {
 		err := m.Apply(request.Request, request.ApplyOptions)
 		if err == nil && m.Plan.Request.InProgress() && m.Plan.Terminal == config.Local {
 			s.System.Envs.Set(m.Plan.ID, request.Env)

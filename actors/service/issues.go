@@ -50,7 +50,8 @@ func (s Service) ExplainIssue(ctx context.Context, ref api.Ref) (api.Why, error)
 	var project config.Project
 	why, err := view(s, func(tx *cluster.Tx) (why api.Why, err error) {
 		d := s.describe(tx)
-		if why.Key, err = s.spell(tx, ref.ID); err != nil {
+		why.Key, err = s.spell(tx, ref.ID)
+		if err != nil {
 			return why, err
 		}
 		if m := s.store().LoadIssue(tx, why.Key); m.Issue.Known() {
@@ -64,7 +65,7 @@ func (s Service) ExplainIssue(ctx context.Context, ref api.Ref) (api.Why, error)
 	if err != nil || why.Reason != "" {
 		return why, err
 	}
-	// Nothing is stored of the items that are left alone, so the tracker is asked.
+	// Nothing is stored of the issues that are left alone, so the tracker is asked.
 	name, number, _ := issue.SplitKey(why.Key)
 	switch item, _, err := projects.Tracker(s.System, name, project).Item(ctx, issue.Ref{Number: number}); {
 	case err != nil:

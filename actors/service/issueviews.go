@@ -19,7 +19,7 @@ func (d describer) issue(m *issue.Machine) api.Issue {
 	shown := api.Issue{
 		Key: i.Key, Project: i.Project, Number: i.Item.Number, Title: i.Item.Title, URL: i.Item.URL,
 		State: i.Item.State, StateName: i.Item.StateName, Assignees: listed(i.Item.Assignees), Labels: listed(i.Item.Labels),
-		Agent: i.Thread.Agent, Terminal: cmp.Or(i.Seat, w.Terminal), Workspace: w.Dir, Thread: i.Thread.ID, Round: i.Thread.Rounds,
+		Agent: i.Thread.Agent, Terminal: cmp.Or(i.Reservation, w.Terminal), Workspace: w.Dir, Thread: i.Thread.ID, Round: i.Thread.Rounds,
 		Runs: i.Runs, Retries: i.Retries, Outbox: len(i.Outbox), Problem: i.Problem, Usage: i.Usage,
 	}
 	if w.Stage == issue.Freed {
@@ -40,7 +40,7 @@ func (d describer) issue(m *issue.Machine) api.Issue {
 	return shown
 }
 
-// why says what holds an item up, by asking the rules that do.
+// why says what holds an issue up, by asking the rules that do.
 func (d describer) why(m *issue.Machine) (wait dispatch.Wait) {
 	if m.Issue.Halted {
 		return parked(m.Issue.Problem)
@@ -107,7 +107,7 @@ func (d describer) askWhy(m *issue.Machine) dispatch.Wait {
 
 var noServer = dispatch.Waits(dispatch.Tracker, "Start one: agentsctl server", "only a server polls trackers, and none is running")
 
-// trackerWait is zero if an item's tracker can be used.
+// trackerWait is zero if an issue's tracker can be used.
 func (s Service) trackerWait(project, key string) dispatch.Wait {
 	if s.System.OnDemand {
 		return noServer

@@ -31,7 +31,8 @@ func withRun[T any](s Service, id string, use func(tx *cluster.Tx, o work.Owner,
 			ownerParts = 2
 		}
 		if len(parts) > ownerParts {
-			if number, _ = strconv.Atoi(parts[ownerParts]); number <= 0 {
+			number, _ = strconv.Atoi(parts[ownerParts])
+			if number <= 0 {
 				return none, errNoRun(id)
 			}
 		}
@@ -50,7 +51,7 @@ func (s Service) isIssue(tx *cluster.Tx, written string) bool {
 }
 
 func errNoRun(id string) error {
-	return fault.New(fault.NotFound, "run %q not found; `agentsctl logs` with a plan's id or an item's key shows all of its runs", id)
+	return fault.New(fault.NotFound, "run %q not found; `agentsctl logs` with a plan's id or an issue's key shows all of its runs", id)
 }
 
 // ListRuns implements api.Service.

@@ -140,13 +140,13 @@ func parseFixed(m *plan.Machine, draft *plan.Draft) (*plan.Spec, error) {
 }
 
 // PreviewResume implements api.Service.
-func (s Service) PreviewResume(_ context.Context, request api.Drive) (plan.Outlook, error) {
-	return view(s, with(s, request.ID, func(_ *cluster.Tx, m *plan.Machine) (plan.Outlook, error) {
+func (s Service) PreviewResume(_ context.Context, request api.Drive) (plan.ResumePreview, error) {
+	return view(s, with(s, request.ID, func(_ *cluster.Tx, m *plan.Machine) (plan.ResumePreview, error) {
 		fixed, err := parseFixed(m, request.Fixed)
 		if err != nil {
-			return plan.Outlook{}, err
+			return plan.ResumePreview{}, err
 		}
-		return m.Foresee(fixed)
+		return m.DryRun(fixed)
 	}))
 }
 

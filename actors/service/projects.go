@@ -37,14 +37,15 @@ func (s Service) SetUpProject(ctx context.Context, ref api.Ref) ([]tracker.Findi
 // ListDays implements api.Service.
 func (s Service) ListDays(_ context.Context, ref api.Ref) ([]issue.Day, error) {
 	return view(s, func(tx *cluster.Tx) (days []issue.Day, err error) {
-		if days = store.Days.All(tx, store.Under(ref.ID)); len(days) == 0 {
+		days = store.Days.All(tx, store.Under(ref.ID))
+		if len(days) == 0 {
 			_, err = s.store().Config(tx).Project(ref.ID)
 		}
 		return listed(days), err
 	})
 }
 
-// shownErrors is how many of a project's items the status names.
+// shownErrors is how many of a project's issues the status names.
 const shownErrors = 5
 
 func (s Service) addProject(tx *cluster.Tx, status *api.Status, name string, settings config.Project) {
@@ -82,7 +83,7 @@ func (s Service) addProject(tx *cluster.Tx, status *api.Status, name string, set
 	status.Errors, status.Projects = append(status.Errors, problems...), append(status.Projects, row)
 }
 
-// checkProjects returns why a config would strand items, or mistake one for another.
+// checkProjects returns why a config would strand issues, or mistake one for another.
 func (s Service) checkProjects(tx *cluster.Tx, file string, next config.Config) error {
 	for name, p := range next.Projects {
 		for account, route := range p.Routes {
@@ -95,7 +96,7 @@ func (s Service) checkProjects(tx *cluster.Tx, file string, next config.Config) 
 				continue
 			}
 			if !strings.EqualFold(i.Tracker, p.Tracker.String()) {
-				return fault.New(fault.Refused, "%s points %s at %s, but its items, such as %s, are those of %s, so the old config stays; "+
+				return fault.New(fault.Refused, "%s points %s at %s, but its issues, such as %s, are those of %s, so the old config stays; "+
 					"give the project another name, or `agentsctl issue forget` them", file, name, p.Tracker, key, i.Tracker)
 			}
 			break
@@ -107,16 +108,16 @@ func (s Service) checkProjects(tx *cluster.Tx, file string, next config.Config) 
 		}
 		m := s.store().LoadIssue(tx, key)
 		if _, kept := next.Projects[digest.Project]; !kept && (m.Marked() || digest.Outbox > 0 || digest.Offering) {
-			return fault.New(fault.Refused, "%s leaves out project %s, whose item %s is running or has yet to report, so the old config stays; "+
+			return fault.New(fault.Refused, "%s leaves out project %s, whose issue %s is running or has yet to report, so the old config stays; "+
 				"keep the project until that is over", file, digest.Project, key)
 		}
 		if was, now := m.Stored.Config().Projects[digest.Project].States, next.Projects[digest.Project].States; m.Marked() && m.Issue.Item.State == issue.InProgress &&
 			!strings.EqualFold(was.InProgress, now.InProgress) {
-			return fault.New(fault.Refused, "%s renames the state %s, which would look as if a person had moved the running item %s, so the old config stays; "+
+			return fault.New(fault.Refused, "%s renames the state %s, which would look as if a person had moved the running issue %s, so the old config stays; "+
 				"wait until nothing of %s runs", file, was.InProgress, key, digest.Project)
 		}
 		if _, kept := next.Terminals[digest.Terminal]; !kept && (m.Marked() || m.Issue.Securing()) {
-			return errTerminalInUse(file, digest.Terminal, "item "+key, "move the item out of "+s.store().Config(tx).Projects[digest.Project].States.InProgress)
+			return errTerminalInUse(file, digest.Terminal, "issue "+key, "move the issue out of "+s.store().Config(tx).Projects[digest.Project].States.InProgress)
 		}
 	}
 	return nil

@@ -19,7 +19,7 @@ const requestWait = time.Second
 var errNotNow = errors.New("not now")
 
 // named returns the service for a request that a client repeats until it is done. Such a request has its id in its body.
-func (s Service) named(request api.Errand) (Service, error) {
+func (s Service) named(request api.Intent) (Service, error) {
 	if len(request.Request) != api.IDLength || !idPattern.MatchString(request.Request) {
 		return s, fault.New(fault.Invalid, "`request` must be %d random lower-case letters and digits", api.IDLength)
 	}
@@ -28,7 +28,7 @@ func (s Service) named(request api.Errand) (Service, error) {
 }
 
 // standing is how a work.Request stands.
-type standing struct {
+type requestStatus struct {
 	api.Pending
 	store.Receipt
 	begun bool
@@ -38,7 +38,7 @@ type standing struct {
 
 // runRequest commits begin, unless this request is already committed. It then waits up to a
 // second for the request's end. If that has not come, the client asks again.
-func runRequest[O work.Owner](ctx context.Context, s Service, request api.Errand, begin func(O) error) (now standing, err error) {
+func runRequest[O work.Owner](ctx context.Context, s Service, request api.Intent, begin func(O) error) (now requestStatus, err error) {
 	if s, err = s.named(request); err != nil {
 		return now, err
 	}
@@ -66,14 +66,14 @@ func runRequest[O work.Owner](ctx context.Context, s Service, request api.Errand
 	}
 }
 
-func standingOf[O work.Owner](s Service, written string) (standing, error) {
-	return view(s, func(tx *cluster.Tx) (now standing, err error) {
+func standingOf[O work.Owner](s Service, written string) (requestStatus, error) {
+	return view(s, func(tx *cluster.Tx) (now requestStatus, err error) {
 		now.Receipt, now.begun = s.receipt(tx)
 		now.Done = now.begun && !now.Progress.InProgress()
 		if now.Done { // The request may be the one that deleted its owner.
 			return now, nil
 		}
-		return with(s, written, func(tx *cluster.Tx, o O) (standing, error) {
+		return with(s, written, func(tx *cluster.Tx, o O) (requestStatus, error) {
 			now.occupied = o.Core().Request().InProgress()
 			if now.occupied {
 				now.Waiting = s.describe(tx).holdUp(o)

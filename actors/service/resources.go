@@ -70,7 +70,7 @@ func (s Service) ListResources(_ context.Context, request api.ListResources) ([]
 	return view(s, func(tx *cluster.Tx) ([]api.Resource, error) {
 		list := []api.Resource{}
 		for _, r := range store.Resources.Scan(tx, "") {
-			if !r.Removing && (request.Session == "" || r.In(request.Session) && strangerIn(tx, store.LoadResource(tx, r.Name), request.Session) == "") {
+			if !r.Removing && (request.Session == "" || r.In(request.Session) && otherRunIn(tx, store.LoadResource(tx, r.Name), request.Session) == "") {
 				list = append(list, describeResource(r))
 			}
 		}
@@ -94,8 +94,8 @@ func (s Service) ShowResource(_ context.Context, ref api.Ref) (api.Resource, err
 	})
 }
 
-// PreviewTend implements api.Service.
-func (s Service) PreviewTend(_ context.Context, request api.Tend) (api.Resource, error) {
+// PreviewManage implements api.Service.
+func (s Service) PreviewManage(_ context.Context, request api.ResourceAction) (api.Resource, error) {
 	return view(s, func(tx *cluster.Tx) (api.Resource, error) {
 		m, err := loadResource(tx, request.ID)
 		if err == nil {
@@ -105,13 +105,13 @@ func (s Service) PreviewTend(_ context.Context, request api.Tend) (api.Resource,
 	})
 }
 
-var tendFailures = map[container.Verb]string{container.Stop: "Stop failed", container.Rebuild: "Rebuild failed", container.Remove: "Remove failed"}
+var manageFailures = map[container.Verb]string{container.Stop: "Stop failed", container.Rebuild: "Rebuild failed", container.Remove: "Remove failed"}
 
-// TendResource implements api.Service.
-func (s Service) TendResource(ctx context.Context, request api.Tend) (api.Tended, error) {
-	failed, known := tendFailures[request.Verb]
+// ManageResource implements api.Service.
+func (s Service) ManageResource(ctx context.Context, request api.ResourceAction) (api.ResourceManaged, error) {
+	failed, known := manageFailures[request.Verb]
 	if !known {
-		return api.Tended{}, fault.New(fault.Invalid, "`verb` must be stop, rebuild or remove")
+		return api.ResourceManaged{}, fault.New(fault.Invalid, "`verb` must be stop, rebuild or remove")
 	}
 	var now progress
 	var err error
@@ -119,17 +119,17 @@ func (s Service) TendResource(ctx context.Context, request api.Tend) (api.Tended
 		err = s.changeResource(request.ID, func(m *container.Machine) error { m.Erased = true; return m.Refusal(container.Remove) })
 		now.request.Done = true
 	} else {
-		now, err = s.ask(ctx, request.Errand, container.Request{Verb: request.Verb}, "", request.Env)
+		now, err = s.ask(ctx, request.Intent, container.Request{Verb: request.Verb}, "", request.Env)
 	}
 	switch gone := fault.Is(err, fault.NotFound); {
 	case gone && request.Verb == container.Remove:
-		return api.Tended{Pending: api.Pending{Done: true}}, nil
+		return api.ResourceManaged{Pending: api.Pending{Done: true}}, nil
 	case fault.Is(err, fault.Unreachable) || fault.From(err) != nil && fault.From(err).Reason == system.TerminalRemoved:
 		err = fmt.Errorf("%s: %w", failed, err)
 	case now.request.Failure != "":
 		err = fault.New(fault.Failed, "%s: %s", failed, now.request.Failure)
 	}
-	return api.Tended{Pending: api.Pending{Done: now.request.Done, Waiting: now.waiting}, Resource: describeResource(now.resource)}, err
+	return api.ResourceManaged{Pending: api.Pending{Done: now.request.Done, Waiting: now.waiting}, Resource: describeResource(now.resource)}, err
 }
 
 func (s Service) changeResource(name string, transition func(*container.Machine) error) error {
@@ -155,23 +155,23 @@ type progress struct {
 
 // ask has a request committed, unless it was, and waits a while for its end or its container. One for
 // a terminal that is down is refused, since it would otherwise be carried out at some later time, unwatched.
-func (s Service) ask(ctx context.Context, errand api.Errand, request container.Request, session string, env []string) (progress, error) {
-	s, err := s.named(errand)
+func (s Service) ask(ctx context.Context, intent api.Intent, request container.Request, session string, env []string) (progress, error) {
+	s, err := s.named(intent)
 	if err := cmp.Or(err, container.CheckSession(session), s.System.Superseded()); err != nil {
 		return progress{}, err
 	}
 	look := func(tx *cluster.Tx) (now progress, err error) {
-		m, err := loadResource(tx, errand.ID)
+		m, err := loadResource(tx, intent.ID)
 		_, now.known = s.receipt(tx)
-		now.resource, now.request = m.Resource, m.Resource.Requests[errand.Request]
-		now.waiting = cmp.Or(s.System.Status.Terminal(m.Resource.Terminal).Closed(m.Resource.Terminal), fmt.Sprintf("%s is %s", errand.ID, m.Resource.State))
+		now.resource, now.request = m.Resource, m.Resource.Requests[intent.Request]
+		now.waiting = cmp.Or(s.System.Status.Terminal(m.Resource.Terminal).Closed(m.Resource.Terminal), fmt.Sprintf("%s is %s", intent.ID, m.Resource.State))
 		switch {
 		case err != nil:
 			return now, err
 		case !now.known:
 			return now, m.Refusal(request.Verb)
 		case now.request.Verb == "":
-			return now, fault.New(fault.Refused, "this request about %s was made too long ago for its result to be known; `agentsctl resource show %[1]s` says how things stand", errand.ID)
+			return now, fault.New(fault.Refused, "this request about %s was made too long ago for its result to be known; `agentsctl resource show %[1]s` says how things stand", intent.ID)
 		}
 		return now, nil
 	}
@@ -181,11 +181,11 @@ func (s Service) ask(ctx context.Context, errand api.Errand, request container.R
 			err = s.checkReachable(ctx, now.resource.Terminal)
 		}
 		if err == nil && now.resource.Terminal == config.Local {
-			s.System.Envs.Set(system.KeyOfResource(errand.ID), env) // Before the commit, which may start it.
+			s.System.Envs.Set(system.KeyOfResource(intent.ID), env) // Before the commit, which may start it.
 		}
 		if err == nil {
 			err = s.commitOnce(func(tx *cluster.Tx) error {
-				return changeResourceIn(tx, errand.ID, func(m *container.Machine) error { return m.Ask(errand.Request, request, session) })
+				return changeResourceIn(tx, intent.ID, func(m *container.Machine) error { return m.Ask(intent.Request, request, session) })
 			})
 		}
 	}
@@ -205,7 +205,7 @@ func (s Service) ExecInResource(ctx context.Context, request api.Exec) (api.Exec
 		return api.Executed{}, err
 	}
 	wanted := container.Request{Verb: container.Exec, Timeout: cmp.Or(request.Timeout, current.Containers.ExecTimeout.Duration)}
-	now, err := s.ask(ctx, request.Errand, wanted, request.Session, request.Env)
+	now, err := s.ask(ctx, request.Intent, wanted, request.Session, request.Env)
 	leave := func(m *container.Machine) error { m.Leave(request.Request); return nil }
 	q := now.request
 	switch {

@@ -16,15 +16,15 @@ import (
 
 // RollbackPlan implements api.Service.
 func (s Service) RollbackPlan(ctx context.Context, request api.Rollback) (api.RollbackReply, error) {
-	return rollBack[*plan.Machine](ctx, s, request.Errand, request.Target)
+	return rollBack[*plan.Machine](ctx, s, request.Intent, request.Target)
 }
 
 // RollbackIssue implements api.Service.
 func (s Service) RollbackIssue(ctx context.Context, request api.IssueRollback) (api.RollbackReply, error) {
-	return rollBack[*issue.Machine](ctx, s, request.Errand, work.Target{Checkpoint: request.Checkpoint})
+	return rollBack[*issue.Machine](ctx, s, request.Intent, work.Target{Checkpoint: request.Checkpoint})
 }
 
-func rollBack[O work.Owner](ctx context.Context, s Service, request api.Errand, target work.Target) (api.RollbackReply, error) {
+func rollBack[O work.Owner](ctx context.Context, s Service, request api.Intent, target work.Target) (api.RollbackReply, error) {
 	now, err := runRequest(ctx, s, request, func(o O) error { return o.Core().RollBack(request.Request, target) })
 	reply, made := api.RollbackReply{Pending: now.Pending}, now.Progress
 	if err != nil || !now.Done {
@@ -34,7 +34,7 @@ func rollBack[O work.Owner](ctx context.Context, s Service, request api.Errand, 
 	var changes runner.Compared
 	workspace, err := s.workspaceOf(now.Owner)
 	if err == nil {
-		changes, err = s.compare(ctx, runner.Compare{Workspace: workspace, Span: checkpoint.Span{From: made.Move.From, To: made.Move.To, WithGit: true}})
+		changes, err = s.compare(ctx, runner.Compare{Workspace: workspace, Span: checkpoint.Span{From: made.TreeChange.From, To: made.TreeChange.To, WithGit: true}})
 	}
 	if err != nil {
 		return reply, fmt.Errorf("%s was rolled back to %s, which %s undoes, but the paths cannot be listed: %w", now.Owner, made.CheckpointID, made.UndoID, err)

@@ -107,7 +107,8 @@ func resolve(tx *cluster.Tx, prefix string) (string, error) {
 	}
 	var matches []string
 	for id := range store.Plans.Scan(tx, prefix) {
-		if matches = append(matches, id); len(matches) == shown {
+		matches = append(matches, id)
+		if len(matches) == shown {
 			break
 		}
 	}

@@ -44,7 +44,7 @@ func (s Service) ListSessions(context.Context, api.None) ([]api.Session, error) 
 
 // CloseSession implements api.Service.
 func (s Service) CloseSession(ctx context.Context, request api.CloseSession) (api.Closed, error) {
-	s, err := s.named(request.Errand)
+	s, err := s.named(request.Intent)
 	if err := cmp.Or(err, container.CheckSession(request.ID), s.System.Superseded()); err != nil {
 		return api.Closed{}, err
 	}
@@ -65,8 +65,8 @@ func (s Service) CloseSession(ctx context.Context, request api.CloseSession) (ap
 		func(closed api.Closed) bool { return closed.Done })
 }
 
-// strangerIn names a run that keeps the closing of a session, or with none of all, from stopping a container.
-func strangerIn(tx *cluster.Tx, m *container.Machine, session string) string {
+// otherRunIn names a run that keeps the closing of a session, or with none of all, from stopping a container.
+func otherRunIn(tx *cluster.Tx, m *container.Machine, session string) string {
 	for _, r := range m.Runs {
 		if p, _ := store.Plans.Get(tx, r.Owner); r.HoldsSlot() && session != "" && p.Session != session {
 			return r.ID()
@@ -84,10 +84,10 @@ func (s Service) closing(tx *cluster.Tx, request api.CloseSession, begin bool) a
 			continue
 		}
 		m := store.LoadResource(tx, name)
-		stranger := strangerIn(tx, m, request.ID)
+		otherRun := otherRunIn(tx, m, request.ID)
 		switch link := s.System.Status.Terminal(r.Terminal); {
-		case !asked && stranger != "":
-			closed.Spared = append(closed.Spared, api.Unstopped{Name: name, Reason: "run " + stranger + ", which is not of this session, is alive in it"})
+		case !asked && otherRun != "":
+			closed.Spared = append(closed.Spared, api.Unstopped{Name: name, Reason: "run " + otherRun + ", which is not of this session, is alive in it"})
 		case !asked:
 			if begin && m.Ask(request.Request, container.Request{Verb: container.Stop}, "") == nil {
 				store.SaveResource(tx, m)

@@ -16,7 +16,7 @@ import (
 	"agentsctl/transport/api"
 )
 
-// describer turns plans and items into what clients see, within one transaction.
+// describer turns plans and issues into what clients see, within one transaction.
 type describer struct {
 	Service
 	tx *cluster.Tx

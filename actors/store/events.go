@@ -27,7 +27,8 @@ func EventsAfter(tx *cluster.Tx, owner string, seq uint64) iter.Seq[event.Event]
 		if owner != "" {
 			for id, e := range Events.ScanFrom(tx, Under(owner), from) {
 				_, number := Split(id)
-				if e.Seq = cluster.ParseNumber(number); !yield(e) {
+				e.Seq = cluster.ParseNumber(number)
+				if !yield(e) {
 					return
 				}
 			}
@@ -35,7 +36,8 @@ func EventsAfter(tx *cluster.Tx, owner string, seq uint64) iter.Seq[event.Event]
 		}
 		for number, owner := range Timeline.ScanFrom(tx, "", from) {
 			e, _ := Events.Get(tx, ID(owner, number))
-			if e.Seq = cluster.ParseNumber(number); !yield(e) {
+			e.Seq = cluster.ParseNumber(number)
+			if !yield(e) {
 				return
 			}
 		}

@@ -9,8 +9,8 @@ import (
 	"agentsctl/domain/issue"
 )
 
-// itemsInBatch keeps an entry of the log small, however many items change at once.
-const itemsInBatch = 100
+// recordsInBatch keeps an entry of the log small, however many issues change at once.
+const recordsInBatch = 100
 
 type storedIssue struct{ stored }
 
@@ -98,9 +98,9 @@ func (s Store) ChangeIssue(tx *cluster.Tx, key string, transition func(*issue.Ma
 	})
 }
 
-// ChangeIssues commits a transition of each of some items, in their order. Like any, it may be called again.
+// ChangeIssues commits a transition of each of some issues, in their order. Like any, it may be called again.
 func (s Store) ChangeIssues(keys []string, transition func(key string, m *issue.Machine)) error {
-	for batch := range slices.Chunk(keys, itemsInBatch) {
+	for batch := range slices.Chunk(keys, recordsInBatch) {
 		if err := s.Update(func(tx *cluster.Tx) error {
 			for _, key := range batch {
 				_ = s.ChangeIssue(tx, key, func(m *issue.Machine) { transition(key, m) }) // One that panics is parked, and holds up no other.
@@ -113,7 +113,7 @@ func (s Store) ChangeIssues(keys []string, transition func(key string, m *issue.
 	return nil
 }
 
-// LiveKeys returns the keys of those live items of a project or, given none, of all, that keep says to.
+// LiveKeys returns the keys of those live issues of a project or, given none, of all, that keep says to.
 func (s Store) LiveKeys(project string, keep func(issue.Digest) bool) (keys []string, err error) {
 	err = s.View(func(tx *cluster.Tx) error {
 		for key, digest := range LiveIssues.Scan(tx, OfProject(project)) {
@@ -126,7 +126,7 @@ func (s Store) LiveKeys(project string, keep func(issue.Digest) bool) (keys []st
 	return keys, err
 }
 
-// ChangeLiveIssues is ChangeIssues for the live items of a project or, given none, of all.
+// ChangeLiveIssues is ChangeIssues for the live issues of a project or, given none, of all.
 func (s Store) ChangeLiveIssues(project string, transition func(*issue.Machine)) error {
 	keys, err := s.LiveKeys(project, nil)
 	if err != nil {

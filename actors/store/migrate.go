@@ -50,7 +50,7 @@ func rewriteEach[T any](s Store, table cluster.Table[T], rewrite func(tx *cluste
 		}
 		return nil
 	})
-	for batch := range slices.Chunk(ids, itemsInBatch) {
+	for batch := range slices.Chunk(ids, recordsInBatch) {
 		if err != nil {
 			break
 		}

@@ -103,7 +103,7 @@ func (s Store) TrimResources(tx *cluster.Tx) {
 	}
 }
 
-// mayGoOn reports whether a sandbox's plan or item is unfinished, and so may still need its container's volumes and threads.
+// mayGoOn reports whether a sandbox's plan or issue is unfinished, and so may still need its container's volumes and threads.
 func mayGoOn(tx *cluster.Tx, r container.Resource) bool {
 	owner, _, _ := strings.Cut(strings.TrimPrefix(r.Name, container.SandboxPrefix), ".")
 	if p, found := Plans.Get(tx, owner); found {

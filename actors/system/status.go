@@ -53,11 +53,11 @@ type ProjectStatus struct {
 	Failure  string
 	// ForgeFailure is why its pull requests could not be looked at.
 	ForgeFailure string
-	// Items holds, by key, why the last request about an item failed.
+	// Issues holds, by key, why the last request about an issue failed.
 	Items map[string]string
 }
 
-// Trouble returns why an item's tracker cannot be used now; empty if it can.
+// Trouble returns why an issue's tracker cannot be used now; empty if it can.
 func (s ProjectStatus) Trouble(key string) string {
 	if s.PolledAt.IsZero() && s.Failure == "" {
 		return "its tracker has not been polled yet"

@@ -22,22 +22,23 @@ import (
 func catchUp(ctx context.Context, records store.Store, target terminal.Target, conn *terminal.Conn) error {
 	ctx, cancel := context.WithTimeout(ctx, launchAllowance*target.LinkTimeout.Duration)
 	defer cancel()
-	c := catcher{Store: records, terminal: target.Name}
+	c := catchUpState{Store: records, terminal: target.Name}
 	for {
 		question, err := c.commitOrAskAgain()
 		if err != nil || question == nil {
 			return err
 		}
-		if c.findings, err = conn.Census(ctx, question); err != nil {
+		c.findings, err = conn.Inventory(ctx, question)
+		if err != nil {
 			return err
 		}
 		c.asked = question
-		c.unknown = append(c.unknown, c.findings.Strangers...)
+		c.unknown = append(c.unknown, c.findings.UnknownRuns...)
 	}
 }
 
-// catcher is one terminal's catching up.
-type catcher struct {
+// catchUpState is one terminal's catching up.
+type catchUpState struct {
 	store.Store
 	terminal string
 	// findings answers asked, which has the last run that the store knows of each plan's workspace there.
@@ -49,7 +50,7 @@ type catcher struct {
 
 // commitOrAskAgain commits the findings if they answer the question as it now stands, and otherwise returns that
 // question. It changes when a plan is found to have moved, here or by another terminal's catching up.
-func (c catcher) commitOrAskAgain() (question map[string]int, err error) {
+func (c catchUpState) commitOrAskAgain() (question map[string]int, err error) {
 	err = c.Update(func(tx *cluster.Tx) error {
 		question = nil
 		if !c.Unscanned(tx, c.terminal) {
@@ -67,7 +68,7 @@ func (c catcher) commitOrAskAgain() (question map[string]int, err error) {
 }
 
 // question names the plans that are on the terminal, and those that the store has elsewhere but whose later runs are here.
-func (c catcher) question(tx *cluster.Tx) map[string]int {
+func (c catchUpState) question(tx *cluster.Tx) map[string]int {
 	known := map[string]int{}
 	for id, p := range store.Plans.Scan(tx, "") {
 		if p.Terminal == c.terminal {
@@ -89,7 +90,7 @@ func (c catcher) question(tx *cluster.Tx) map[string]int {
 
 // lastStarted returns the number of the last run that the store knows to have started. A marker
 // is not enough, since that run may have gone on to another directory.
-func (c catcher) lastStarted(tx *cluster.Tx, id string) int {
+func (c catchUpState) lastStarted(tx *cluster.Tx, id string) int {
 	o := c.Load(tx, id)
 	for number := o.Core().Base().Runs; number > 0; number-- {
 		if r, _ := store.RunOf(tx, o, number); !r.StartedAt.IsZero() {
@@ -100,7 +101,7 @@ func (c catcher) lastStarted(tx *cluster.Tx, id string) int {
 }
 
 // takeIn ignores the errors of owners whose rules panic. Those are parked, and the others catch up all the same.
-func (c catcher) takeIn(tx *cluster.Tx) {
+func (c catchUpState) takeIn(tx *cluster.Tx) {
 	was := map[string]plan.Plan{}
 	for id := range c.findings.Owners {
 		was[id], _ = store.Plans.Get(tx, id)
@@ -123,9 +124,9 @@ func (c catcher) takeIn(tx *cluster.Tx) {
 }
 
 // takeInUnknown is for the launches of issues, and of plans that were made after the backup.
-func (c catcher) takeInUnknown(tx *cluster.Tx) {
+func (c catchUpState) takeInUnknown(tx *cluster.Tx) {
 	var lostPlans []string
-	for _, launched := range c.findings.Strangers {
+	for _, launched := range c.findings.UnknownRuns {
 		r := launched.Run
 		r.Terminal = c.terminal
 		if issue.IsKey(r.Owner) {
@@ -148,7 +149,7 @@ func (c catcher) takeInUnknown(tx *cluster.Tx) {
 	}
 }
 
-func (c catcher) takeInIssue(tx *cluster.Tx, launched run.Run, bookkeeping json.RawMessage) {
+func (c catchUpState) takeInIssue(tx *cluster.Tx, launched run.Run, bookkeeping json.RawMessage) {
 	then, err := store.DecodeIssue(bookkeeping)
 	if err != nil {
 		return

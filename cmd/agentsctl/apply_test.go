@@ -71,7 +71,7 @@ func TestAPlanFromAGitURLIsPushedAsABranch(t *testing.T) {
 	equal(t, "the remote", b.Shell("remote", "git show-ref"), refs)
 
 	// The push is made, and its answer lost.
-	point := b.PauseAt("after-Apply")
+	point := b.PauseAt("after-Push")
 	apply := b.Start("plan", "apply", p.ID, "--yes")
 	point.Reached()
 	b.Kill(b.Status().Controller.PID)

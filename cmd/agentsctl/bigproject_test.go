@@ -14,9 +14,9 @@ import (
 	"agentsctl/deploy/testbed/planefake"
 )
 
-var wholeLoad = flag.Bool("plane.whole", false, "start and finish all 50 items under Plane's own rate limit, which takes a quarter of an hour")
+var wholeLoad = flag.Bool("plane.whole", false, "start and finish all 50 issues under Plane's own rate limit, which takes a quarter of an hour")
 
-// Unless the whole load is asked for, the items are started while the limit is out of reach. A new
+// Unless the whole load is asked for, the issues are started while the limit is out of reach. A new
 // controller then has to find them among the others, and to report on some, within the limit.
 func TestABigPlaneProjectKeepsWithinTheRateLimit(t *testing.T) {
 	const inFlight = 50
@@ -73,7 +73,8 @@ func TestABigPlaneProjectKeepsWithinTheRateLimit(t *testing.T) {
 		busiest = max(busiest, last-first+1)
 		equal(t, "a request was refused for its rate", request.Status == http.StatusTooManyRequests, false)
 	}
-	if t.Logf("at most %d requests in a minute", busiest); busiest >= planefake.RealRateLimit {
+	t.Logf("at most %d requests in a minute", busiest)
+	if busiest >= planefake.RealRateLimit {
 		t.Error("that is not under the limit")
 	}
 }

@@ -24,22 +24,22 @@ const scriptedAgent = `agents:
 type board struct {
 	testbed.Tracker
 	bed   *testbed.Bed
-	front *testbed.Front
+	proxy *testbed.Proxy
 	name  string
 }
 
 func newBoard(b *testbed.Bed, name string, tracker testbed.Tracker) board {
-	return board{tracker, b, b.Front(tracker), name}
+	return board{tracker, b, b.Proxy(tracker), name}
 }
 
 // project is its entry under `projects`. route is that of testbed.Bot.
 func (p board) project(route string, settings ...string) string {
-	settings = append(settings, "tracker: "+p.Setting(p.front.URL()), "poll: 50ms", "owner: "+testbed.Maintainer, "reviewer: "+testbed.Reviewer,
+	settings = append(settings, "tracker: "+p.Setting(p.proxy.URL()), "poll: 50ms", "owner: "+testbed.Maintainer, "reviewer: "+testbed.Reviewer,
 		"routes: {"+testbed.Bot+": {"+route+"}}")
 	return "  " + p.name + ":\n    " + strings.Join(settings, "\n    ") + "\n"
 }
 
-// serve has a server work the project with the scripted agent, two items at a time.
+// serve has a server work the project with the scripted agent, two issues at a time.
 func (p board) serve(settings ...string) *testbed.Process {
 	p.bed.Configure(quick + scriptedAgent + "terminals: {local: {concurrency: 2}}\nprojects:\n" + p.project("agent: script", settings...))
 	p.bed.Must("project", "setup", p.name)
@@ -108,6 +108,6 @@ func (p board) untilTold(number int, want string) {
 
 // untilAsked waits until the tracker has been asked some more times.
 func (p board) untilAsked(times int) {
-	from := len(p.front.Requests())
-	p.bed.Until("the tracker has been asked again", func() bool { return len(p.front.Requests()) >= from+times })
+	from := len(p.proxy.Requests())
+	p.bed.Until("the tracker has been asked again", func() bool { return len(p.proxy.Requests()) >= from+times })
 }

@@ -79,7 +79,8 @@ func holdSecondStep(b *testbed.Bed, s site, boundary string) (id string, release
 	b.Write("second", "")
 	point := b.PauseAt(boundary)
 	resume := b.Start("plan", "resume", id, "--detach") // Its own commit has the marker.
-	if point.Reached(); boundary != "before-marker" {
+	point.Reached()
+	if boundary != "before-marker" {
 		resume.Succeed()
 		return id, point.Release
 	}

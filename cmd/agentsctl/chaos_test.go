@@ -175,7 +175,8 @@ func runChaos(t *testing.T, b *testbed.Bed) (violations []string) {
 		faults[round[0]](c)
 		round = round[1:]
 		c.UntilWhole()
-		if violations, _ = c.audit(); len(violations) > 0 {
+		violations, _ = c.audit()
+		if len(violations) > 0 {
 			return violations
 		}
 	}

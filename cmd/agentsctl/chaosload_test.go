@@ -120,7 +120,8 @@ func (l *load) readAndWrite(ctx context.Context, env []string, client int) {
 		}
 		_ = json.Unmarshal(out, &shown) // A read of nothing is one that no write explains.
 		value, _ := time.ParseDuration(shown.Runs.Value)
-		if op.Output, op.Return = access(value), l.now(); err != nil {
+		op.Output, op.Return = access(value), l.now()
+		if err != nil {
 			op.Return = math.MaxInt64 // It may yet take effect.
 		}
 		if err == nil || write != 0 {
@@ -186,7 +187,8 @@ func (l *load) audit() (violations []string, starts int) {
 			} else if step != ended[plan]+1 {
 				violations = append(violations, fmt.Sprintf("step %d of %s started after step %d had ended", step, plan, ended[plan]))
 			}
-			if running, starts, started[plan] = running+1, starts+1, max(step, started[plan]); running > concurrency {
+			running, starts, started[plan] = running+1, starts+1, max(step, started[plan])
+			if running > concurrency {
 				violations = append(violations, fmt.Sprintf("%d steps ran at once with step %d of %s", running, step, plan))
 			}
 		}

@@ -76,7 +76,8 @@ func TestThreeServersInAnyOrderMakeAClusterThatAnyNodeServes(t *testing.T) {
 	waiting := b.Plan("run", b.Path(last.Name+".yaml"), "--detach").ID
 	for range 3 {
 		before, leader := len(b.Events(waiting)), c.Leader()
-		if leader.Stop(); len(b.Events(waiting)) == before {
+		leader.Stop()
+		if len(b.Events(waiting)) == before {
 			return
 		}
 		leader.Start()

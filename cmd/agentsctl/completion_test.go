@@ -50,7 +50,7 @@ func TestCompletionKnowsPlansAndWhatTheyUse(t *testing.T) {
 	})
 }
 
-func TestCompletionKnowsProjectsAndItems(t *testing.T) {
+func TestCompletionKnowsProjectsAndIssues(t *testing.T) {
 	b, p := onPlane(t)
 	p.serve()
 	n := p.queue("Paint the shed")

@@ -131,11 +131,11 @@ func TestAStopThatFailsKeepsItsSlotAndIsTriedAgain(t *testing.T) {
 	p := b.Plan("run", inAPI(b, "plan", logged("a", gate("never"))), "--detach")
 	step := b.PID("never.pid")
 	b.Until("the run is in flight", func() bool { return len(b.Status().Inflight) == 1 })
-	mend := engine.Break("exec")
+	fix := engine.Break("exec")
 	b.Start("plan", "cancel", p.ID)
 	b.Until("the stop has failed", func() bool { return strings.Contains(strings.Join(b.Status().Errors, ""), "engine trouble") })
 	equal(t, "runs in flight, and the step is alive", fmt.Sprint(len(b.Status().Inflight), b.Alive(step)), "1 true")
-	mend()
+	fix()
 	b.Until("the slot is free", func() bool { return len(b.Status().Inflight) == 0 })
 	equal(t, "the step is alive", b.Alive(step), false)
 }
@@ -179,12 +179,12 @@ func TestStopAndRebuild(t *testing.T) {
 	first := b.Resource("local/api").ContainerID
 	exits(t, do("rebuild", "local/api"), 1, "Cannot rebuild", "running")
 	exits(t, b.Run("resource", "stop", "local/api"), 2, "--yes")
-	mend := engine.Break("stop")
+	fix := engine.Break("stop")
 	exits(t, do("stop", "local/api"), 1, "Stop failed", "engine trouble")
-	mend()
-	mend = engine.Break("up")
+	fix()
+	fix = engine.Break("up")
 	exits(t, do("rebuild", "local/api"), 1, "Rebuild failed", "engine trouble")
-	mend()
+	fix()
 	exits(t, b.Run("resource", "rebuild", "local/api"), 2, "--yes")
 	exits(t, do("rebuild", "local/api"), 0, "Rebuilt")
 	exits(t, do("stop", "local/api"), 0, "Stopped")
@@ -211,9 +211,9 @@ func TestAUseThatComesBeforeTheHealthCheckRebuildsARemovedContainer(t *testing.T
 func TestAnEngineThatFailsForAMomentCostsNoContainer(t *testing.T) {
 	b, engine := withFakeEngine(t, "")
 	b.Must("resource", "exec", "local/api", "--", "true")
-	mend := engine.Break("inspect")
+	fix := engine.Break("inspect")
 	exits(t, b.Run("resource", "exec", "local/api", "--", "true"), 1, "engine trouble")
-	mend()
+	fix()
 	b.Configure(quick + "terminals:\n  local:\n    concurrency: 0\n" + engine.Settings())
 	b.Must("resource", "stop", "local/api", "--yes")
 	b.Must("resource", "exec", "local/api", "--", "true") // On a terminal that is drained, too.
@@ -229,10 +229,10 @@ func TestHealthChecksFindADeadContainerAndEndWithIt(t *testing.T) {
 	}
 	b.Must("resource", "rebuild", "local/api", "--yes")
 	b.Must("resource", "stop", "local/api", "--yes")
-	mend := engine.Break("inspect")
+	fix := engine.Break("inspect")
 	checks := engine.Calls("inspect")
 	b.Must("run", planFile(b, logged("a", "sleep 0.3")))
-	mend()
+	fix()
 	equal(t, "more than a last check of a stopped container", engine.Calls("inspect") > checks+1, false)
 }
 
@@ -261,12 +261,12 @@ func TestClosingASessionStopsItsContainersAndThoseOfNone(t *testing.T) {
 	closing := b.Start("session", "close", "nightly", "--yes")
 	slow.Reached()
 	b.Until("the others have stopped", func() bool { return len(engine.Running()) == 3 })
-	mend := engine.Break("stop")
+	fix := engine.Break("stop")
 	slow.Release()
 	result := closing.Wait()
 	exits(t, result, 1, "Stop failed for", "engine trouble", "Spared local/busy")
 	equal(t, "stopped", strings.Count(result.Stdout, "Stopped "), 2)
-	mend()
+	fix()
 
 	b.Write("go", "")
 	untilState(b, "local/busy", "stopped")
@@ -290,7 +290,7 @@ func TestOldRecordsOfSandboxesContainersAreDropped(t *testing.T) {
 	b.Until("a deleted plan's container is gone", func() bool { return len(engine.Containers()) == 1 })
 }
 
-func TestAnItemsContainerStopsWhenItIsHandedOver(t *testing.T) {
+func TestAnIssuesContainerStopsWhenItIsHandedOver(t *testing.T) {
 	needsProc(t)
 	b, p := onPlane(t)
 	engine := b.FakeEngine()

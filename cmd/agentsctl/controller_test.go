@@ -128,7 +128,7 @@ func TestAPanicInOnePlansActorDisturbsNothing(t *testing.T) {
 			b.PID("other.pid")
 			controller := b.Status().Controller.PID
 
-			injected := b.Write("failpoints/plan-"+victim.ID+"."+mode, "")
+			injected := b.Write("failpoints/owner-"+victim.ID+"."+mode, "")
 			b.Must("plan", "resume", victim.ID, "--detach") // Any change wakes the actor.
 			b.Until("the panic is logged", func() bool { return strings.Contains(b.Read(b.Home+"/controller.log"), "an actor panicked") })
 			if mode == "panic" {

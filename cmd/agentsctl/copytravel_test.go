@@ -117,7 +117,7 @@ func TestAMirrorGetsNothingThatGitIgnoresAndItsPlanCanBeRolledBack(t *testing.T)
 	equal(t, "the source", b.Shell("app", "cat src/a .env"), "one\ntwo\nsecret\n")
 }
 
-func TestAnItemsCopyAndMirrorFollowItsProjectsRules(t *testing.T) {
+func TestAnIssuesCopyAndMirrorFollowItsProjectsRules(t *testing.T) {
 	b := newBed(t)
 	b.Shell("app", withIgnored+"; rm src/a.swp; echo notes > notes")
 	p := newBoard(b, "GW", b.GitHub())

@@ -95,7 +95,7 @@ func TestAPlanIsSteeredFromTheDashboard(t *testing.T) {
 	looksRight(t, page, "plan")
 
 	page.Press("header", "Overview")
-	page.Shows("#needs", "Plan errored", "upgrade-deps", "Mend the cause")
+	page.Shows("#needs", "Plan errored", "upgrade-deps", "Fix the cause")
 	staysText(t, page)
 	b.Write("mended", "")
 	agree(page, "#needs", "Resume", "1/3")
@@ -154,7 +154,7 @@ func TestTheDashboardOpensOnWhatNeedsAPerson(t *testing.T) {
 			b.Write("reply-"+p.run(number, 1), fmt.Sprintf(`{"type":"result","subtype":"success","session_id":"s","result":%q,"total_cost_usd":%v,`+
 				`"modelUsage":{"m":{"inputTokens":182000,"outputTokens":9400}}}`+"\n", reply, cost))
 		}
-		equal(t, "the item's number", p.queue(title), number)
+		equal(t, "the issue's number", p.queue(title), number)
 	}
 	queue(1, "Expire sessions after a password change", "[question] Should API tokens be revoked as well, or only browser sessions?", 0.84)
 	queue(2, "Retry uploads that time out", "[review] Uploads are now retried three times, with back-off.", 1.37)
@@ -174,7 +174,7 @@ func TestTheDashboardOpensOnWhatNeedsAPerson(t *testing.T) {
 	page.Shows("#needs", "Blocked")
 	staysText(t, page)
 	page.Press("header", "Issues")
-	page.Shows("#state-waiting", "2 items", "$0.84")
+	page.Shows("#state-waiting", "2 issues", "$0.84")
 	staysText(t, page)
 	looksRight(t, page, "issues")
 	page.Press("main", "GW-4")

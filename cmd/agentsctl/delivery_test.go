@@ -9,7 +9,7 @@ import (
 	"agentsctl/deploy/testbed"
 )
 
-// delivery is one item on its way to a pull request, whose agent's work the test does.
+// delivery is one issue on its way to a pull request, whose agent's work the test does.
 type delivery struct {
 	board
 	forge        testbed.Forge
@@ -53,24 +53,24 @@ func (d *delivery) work(script string) string {
 	return prompt
 }
 
-// round is work for an item that a person sends to the agent.
+// round is work for an issue that a person sends to the agent.
 func (d *delivery) round(script string) string {
 	d.t.Helper()
 	d.sendBack(d.number)
 	return d.work(script)
 }
 
-// ends waits until the item is with a person, and returns the comment that says so.
+// ends waits until the issue is with a person, and returns the comment that says so.
 func (d *delivery) ends(state string) string {
 	d.t.Helper()
 	var now string
-	d.bed.Until("the item is with a person", func() bool {
+	d.bed.Until("the issue is with a person", func() bool {
 		now = d.Item(d.number).State
 		return (now == "review" || now == "waiting") && d.bed.Issue(d.key(d.number)).Outbox == 0
 	})
 	comment := d.lastComment(d.number)
 	if now != state {
-		d.t.Fatalf("the item is in %s, not %s:\n%s", now, state, comment)
+		d.t.Fatalf("the issue is in %s, not %s:\n%s", now, state, comment)
 	}
 	return comment
 }
@@ -243,7 +243,7 @@ if git rev-list --objects "$new" --not --all | grep -q huge; then echo 'huge is 
 	d.ends("review")
 }
 
-func TestAnItemThatIsReopenedAfterASquashMergeStartsFromTodaysBase(t *testing.T) {
+func TestAnIssueThatIsReopenedAfterASquashMergeStartsFromTodaysBase(t *testing.T) {
 	for _, history := range []string{"freed", "forgotten", "kept"} {
 		t.Run(history, func(t *testing.T) {
 			b := newBed(t)

@@ -92,7 +92,7 @@ sed -i 's/=a:7400/=127.0.0.1:7401/; s/=b:7400/=127.0.0.1:7402/; s/=c:7400/=127.0
 	host.Shell("podman start " + killed)
 	untilNodesAnswer(b)
 
-	// Unlike `podman kill`, a crash is for the restart policy to mend.
+	// Unlike `podman kill`, a crash is for the restart policy to fix.
 	host.Shell("kill -KILL $(podman inspect -f '{{.State.Pid}}' " + killed + ")")
 	b.Until("the container is restarted", func() bool {
 		return host.Shell("podman inspect -f '{{.State.Running}} {{.RestartCount}}' "+killed) == "true 1"

@@ -172,19 +172,19 @@ func TestAnOldBackupOverrulesNobodyWhoHasActedSince(t *testing.T) {
 		return id
 	}
 	cancelled := start("cancelled", logged("a", "touch kept; "+gate("cancelled"))+"    retries: 2\n")
-	mended := start("mended", logged("b", gate("mended")), logged("c", "test -e fix"))
+	fixed := start("mended", logged("b", gate("mended")), logged("c", "test -e fix"))
 	paused := start("paused", logged("d", gate("paused")), logged("e", gate("later")), logged("f", "true"))
 	b.Must("cluster", "backup", "old.backup")
 	b.Must("plan", "cancel", cancelled)
 	b.Write("mended", "")
-	b.Write(b.Plan("plan", "wait", mended).Sandbox+"/fix", "by hand")
+	b.Write(b.Plan("plan", "wait", fixed).Sandbox+"/fix", "by hand")
 	b.Write("paused", "")
 	b.PID("later.pid")
 
 	sshd.Link.Cut()
 	contains(t, b.Must("cluster", "restore", "old.backup", "--yes").Stdout, "were not reached", "box")
 	b.Must("plan", "pause", paused)
-	b.Must("plan", "resume", mended, "--detach")
+	b.Must("plan", "resume", fixed, "--detach")
 	b.Server()
 	b.Write("later", "")
 	sshd.Link.Heal()
@@ -192,8 +192,8 @@ func TestAnOldBackupOverrulesNobodyWhoHasActedSince(t *testing.T) {
 	p := b.Plan("plan", "wait", cancelled)
 	equal(t, "the cancelled plan's work", b.Exists(p.Sandbox+"/kept"), true)
 	contains(t, p.Error, "stopped after the backup")
-	exits(t, b.Run("plan", "wait", mended), 1, "was undone")
-	b.Must("plan", "resume", mended)
+	exits(t, b.Run("plan", "wait", fixed), 1, "was undone")
+	b.Must("plan", "resume", fixed)
 	equal(t, "starts", starts(b), "a b d c e c")
 }
 

@@ -94,7 +94,8 @@ func atEachWrite(t *testing.T, fault string, strike func(*testing.T, *testbed.Be
 				sameTree(t, fmt.Sprint("with the fault at write ", writes), b.Tree(try.dir), try.after)
 				try.check()
 			}
-			if t.Logf("%d writes", writes-1); writes < 5 {
+			t.Logf("%d writes", writes-1)
+			if writes < 5 {
 				t.Error("the fault was hardly reached")
 			}
 			expectNoDebris(t, b, b.Home+"/local")
@@ -149,11 +150,11 @@ func TestKillingTheRunnerAtAnyWriteOfASweepLosesNothing(t *testing.T) {
 	expectNoDebris(t, b, b.Home+"/local")
 }
 
-func TestARollbackAndAnApplyOutliveEveryBoundary(t *testing.T) { errandsAtEveryBoundary(t, localSite) }
+func TestARollbackAndAnApplyOutliveEveryBoundary(t *testing.T) { requestsAtEveryBoundary(t, localSite) }
 
-// errandsAtEveryBoundary kills the controller, and separately cuts the link, at each point of
+// requestsAtEveryBoundary kills the controller, and separately cuts the link, at each point of
 // a rollback, its undo, an apply and a deletion. The command itself must still succeed.
-func errandsAtEveryBoundary(t *testing.T, open func(*testing.T, *testbed.Bed) site) {
+func requestsAtEveryBoundary(t *testing.T, open func(*testing.T, *testbed.Bed) site) {
 	t.Helper()
 	t.Parallel()
 	for _, fault := range []string{"controller killed", "link cut"} {
@@ -163,7 +164,8 @@ func errandsAtEveryBoundary(t *testing.T, open func(*testing.T, *testbed.Bed) si
 			through := func(boundary string, args ...string) testbed.Result {
 				point := b.PauseAt(boundary)
 				command := b.Start(append(args, "--yes", "--json")...)
-				if point.Reached(); fault == "link cut" {
+				point.Reached()
+				if fault == "link cut" {
 					s.cut()
 					s.heal()
 				} else {

@@ -27,7 +27,7 @@ func onPlane(t *testing.T) (*testbed.Bed, board) {
 	return b, newBoard(b, "GW", b.Plane())
 }
 
-func TestAnItemGoesFromTodoToReview(t *testing.T) {
+func TestAnIssueGoesFromTodoToReview(t *testing.T) {
 	onEachFake(t, func(t *testing.T, b *testbed.Bed, p board) {
 		b.Shell("source", "git init -q; echo one > file; git add file; git commit -qm one")
 		p.serve("source: file://" + b.Path("source"))
@@ -61,7 +61,7 @@ func TestAnItemGoesFromTodoToReview(t *testing.T) {
 
 		p.Move(n, "done")
 		b.Must("events", key, "-f")
-		contains(t, b.Must("issue", "list").Stdout, "No item")
+		contains(t, b.Must("issue", "list").Stdout, "No issue")
 		contains(t, b.Must("issue", "list", "--all").Stdout, key)
 	})
 }
@@ -85,7 +85,7 @@ func arrivesAsText(t *testing.T, b *testbed.Bed, p board) (number int) {
 	return n
 }
 
-func TestAnItemsTextStaysText(t *testing.T) {
+func TestAnIssuesTextStaysText(t *testing.T) {
 	onEachFake(t, func(t *testing.T, b *testbed.Bed, p board) { arrivesAsText(t, b, p) })
 }
 
@@ -103,11 +103,11 @@ func TestAPersonsMoveStopsARunAndFreesItsGroup(t *testing.T) {
 		equal(t, "its state", p.Item(first).State, "backlog")
 
 		p.Delete(second)
-		b.Until("a deleted item's run has ended", func() bool { return !b.Alive(b.PID(p.run(second, 1) + ".pid")) })
+		b.Until("a deleted issue's run has ended", func() bool { return !b.Alive(b.PID(p.run(second, 1) + ".pid")) })
 	})
 }
 
-func TestWhySaysWhatAnItemWaitsFor(t *testing.T) {
+func TestWhySaysWhatAnIssueWaitsFor(t *testing.T) {
 	b, p := onPlane(t)
 	dead := fmt.Sprintf("terminals:\n  local: {concurrency: 1}\n  far: {ssh: '127.0.0.1:%d', ssh_config: /dev/null, capabilities: [gpu]}\n", b.DeadPort())
 	b.Configure("tick: 50ms\n" + scriptedAgent + dead + "projects:\n" + p.project("agent: script, terminals: [local, far]"))
@@ -122,7 +122,7 @@ func TestWhySaysWhatAnItemWaitsFor(t *testing.T) {
 	contains(t, p.untilWaitingFor(unrouted, "person").Remedy, "Move it to Todo")
 	p.Move(unrouted, "todo")
 	contains(t, p.untilWaitingFor(unrouted, "no_route").Remedy, testbed.Bot)
-	contains(t, p.untilWaitingFor(999, "person").Detail, "no such item")
+	contains(t, p.untilWaitingFor(999, "person").Detail, "no such issue")
 	p.untilWaitingFor(p.queue("Incapable", "cap:fpga"), "cap")
 	p.untilWaitingFor(p.queue("Mislabelled", "budget:soon"), "label")
 	contains(t, p.untilWaitingFor(p.queue("Far", "cap:gpu"), "terminal_down").Remedy, "terminal abandon far")
@@ -143,7 +143,7 @@ func TestWhySaysWhatAnItemWaitsFor(t *testing.T) {
 	exits(t, b.Run("issue", "show", "GW-999"), 1, "issue why GW-999")
 }
 
-func TestAnItemIsRolledBackAndForgotten(t *testing.T) {
+func TestAnIssueIsRolledBackAndForgotten(t *testing.T) {
 	b, p := onPlane(t)
 	p.serve()
 	n := p.queue("Work")
@@ -201,7 +201,7 @@ func TestATokenReachesNoTerminalLogStoreOrComment(t *testing.T) {
 	p.Comment(testbed.Maintainer, n, "Use "+token)
 	p.answer(n, 1, "[progress]")
 	contains(t, p.started(n, 2), "The key is [redacted]", "Use [redacted]")
-	p.front.Nonsense()
+	p.proxy.Nonsense()
 	p.untilAsked(2 * len(testbed.AllNonsense))
 	b.Must("run", planFile(b, logged("a", `env > "$BED/env-plan"`)))
 	shown := b.Must("status").Output() + b.Must("config", "show").Output() + b.Must("events").Output() + b.Run("project", "setup", "GW").Output()
@@ -224,7 +224,7 @@ func TestSetupNamesWhatIsWrong(t *testing.T) {
 	})
 }
 
-func TestAConfigThatWouldStrandAnItemIsRefused(t *testing.T) {
+func TestAConfigThatWouldStrandAnIssueIsRefused(t *testing.T) {
 	b, p := onPlane(t)
 	p.serve()
 	n := p.queue("Work")

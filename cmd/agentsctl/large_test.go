@@ -30,7 +30,7 @@ func TestGosOwnSourceGoesThroughAPlansWholeLife(t *testing.T) {
 	sameTree(t, "before the first step", b.Tree(p.Sandbox), original)
 	b.RollBack(p.ID, "c4")
 	sameTree(t, "before the last", b.Tree(p.Sandbox), strings.Replace(edited, `"/io/io.go" -rw-r--r--`, `"/io/io.go" -rwxr-xr-x`, 1))
-	equal(t, "starts", starts(b), "edit break mend regret")
+	equal(t, "starts", starts(b), "edit break fix regret")
 
 	before := b.Size(s.root + "/checkpoints")
 	b.Shell(p.Sandbox, "echo '// more' >> cmd/go/testdata/script/README")
@@ -69,7 +69,8 @@ func TestAHugeFileIsCheckpointedAndRestoredInLittleMemory(t *testing.T) {
 	equal(t, "the file", b.Shell(p.Sandbox, "cksum huge"), sum)
 	for name, pid := range map[string]int{"runner": b.Descendants("runner-serve")[0], "controller": b.Status().Controller.PID} {
 		peak := b.PeakMemory(pid)
-		if t.Logf("the %s took %d MB", name, peak/1e6); peak > limit {
+		t.Logf("the %s took %d MB", name, peak/1e6)
+		if peak > limit {
 			t.Errorf("the %s took %d bytes", name, peak)
 		}
 	}

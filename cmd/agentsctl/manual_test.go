@@ -41,7 +41,8 @@ func TestTheReadmesPlanGoesThroughTheReadmesCommands(t *testing.T) {
 	var id string
 	for _, command := range commandsOf(testbed.Blocks(t, "README.md", "sh")[1]) {
 		args := strings.Fields(strings.ReplaceAll(command, " ID", " "+id))[1:]
-		if b.Must(append(args, "--yes")...); args[0] == "run" {
+		b.Must(append(args, "--yes")...)
+		if args[0] == "run" {
 			id = testbed.Decode[[]testbed.Plan](b, b.Must("plan", "list", "--json"))[0].ID
 		}
 	}

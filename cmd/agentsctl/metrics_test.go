@@ -69,14 +69,14 @@ runs_started_total 4`)
 	equal(t, "readiness", status, http.StatusOK)
 }
 
-func TestMetricsShowAnOutboxAndNameNoItemOrPlan(t *testing.T) {
+func TestMetricsShowAnOutboxAndNameNoIssueOrPlan(t *testing.T) {
 	b, p := onPlane(t)
 	monitor := b.Monitor()
 	p.serve()
 	n := p.queue("Paint the shed")
 	p.untilTold(n, "1:Started")
 	p.until(n, "in_progress", testbed.Bot)
-	p.front.Down()
+	p.proxy.Down()
 	p.answer(n, 1, "[review] Painted.")
 	monitor.UntilMetric(`agentsctl_outbox_depth{project="GW"}`, "1")
 	monitor.UntilMetric(`agentsctl_tracker_down{project="GW"}`, "1")
@@ -85,7 +85,7 @@ func TestMetricsShowAnOutboxAndNameNoItemOrPlan(t *testing.T) {
 	_, page := monitor.Get("/metrics")
 	equal(t, "what it gives away", regexp.MustCompile(`\bshed|`+p.key(n)+"|"+plan.ID).FindString(page), "")
 
-	p.front.Pass()
+	p.proxy.Pass()
 	monitor.UntilMetric(`agentsctl_outbox_depth{project="GW"}`, "0")
 	equal(t, "rounds saved", monitor.Metric(`agentsctl_checkpoints_total{kind="round"}`), "1")
 	b.Configure(quick)

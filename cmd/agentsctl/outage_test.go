@@ -9,8 +9,8 @@ import (
 
 func TestABrokenTrackerStopsNoRunAndHoldsUpNoOtherProject(t *testing.T) {
 	t.Parallel()
-	for name, breaks := range map[string]func(*testbed.Front, ...testbed.Match){
-		"down": (*testbed.Front).Down, "slow": (*testbed.Front).Hang, "nonsense": (*testbed.Front).Nonsense,
+	for name, breaks := range map[string]func(*testbed.Proxy, ...testbed.Match){
+		"down": (*testbed.Proxy).Down, "slow": (*testbed.Proxy).Hang, "nonsense": (*testbed.Proxy).Nonsense,
 	} {
 		t.Run(name, func(t *testing.T) {
 			b, broken := onPlane(t)
@@ -22,7 +22,7 @@ func TestABrokenTrackerStopsNoRunAndHoldsUpNoOtherProject(t *testing.T) {
 			lasting, ending := broken.queue("Lasting"), broken.queue("Ending")
 			broken.until(lasting, "in_progress", testbed.Bot)
 			broken.until(ending, "in_progress", testbed.Bot)
-			breaks(broken.front)
+			breaks(broken.proxy)
 			broken.answer(ending, 1, "[progress]")
 			if name != "slow" {
 				broken.untilAsked(60) // Among which is a sweep.
@@ -36,7 +36,7 @@ func TestABrokenTrackerStopsNoRunAndHoldsUpNoOtherProject(t *testing.T) {
 			equal(t, "the lasting run is alive", b.Alive(b.PID(broken.run(lasting, 1)+".pid")), true)
 			equal(t, "it was started again meanwhile", b.Exists("prompt-"+broken.run(ending, 2)), false)
 
-			broken.front.Pass()
+			broken.proxy.Pass()
 			broken.untilTold(ending, "1:Started 1:Result 2:Started")
 			equal(t, "the lasting run's comments", broken.told(lasting), "1:Started")
 		})
@@ -67,11 +67,11 @@ func TestACommentThatLandsAfterItsRepeatIsDeleted(t *testing.T) {
 	server := p.serve()
 	n := p.queue("Work")
 	p.untilTold(n, "1:Started")
-	late := p.front.HoldRequest(testbed.PostsComment)
+	late := p.proxy.HoldRequest(testbed.PostsComment)
 	p.answer(n, 1, "[review]")
 	late.Reached()
 	server.Kill()
-	repeat := p.front.HoldReply(testbed.PostsComment)
+	repeat := p.proxy.HoldReply(testbed.PostsComment)
 	b.Server()
 	repeat.Reached()
 	late.Release()
@@ -80,18 +80,18 @@ func TestACommentThatLandsAfterItsRepeatIsDeleted(t *testing.T) {
 	p.untilTold(n, "1:Started 1:Result")
 }
 
-func TestOnlyAServerStartsItems(t *testing.T) {
+func TestOnlyAServerStartsIssues(t *testing.T) {
 	b, p := onPlane(t)
 	point := b.PauseAt("after-marker")
 	server := p.serve()
 	n := p.queue("Work")
 	point.Reached()
 	server.Kill()
-	asked := len(p.front.Requests())
+	asked := len(p.proxy.Requests())
 	b.Until("the marker is fenced", func() bool { return len(b.Status().Launching) == 0 })
 	b.Must("run", planFile(b, logged("a", "true")))
 	equal(t, "starts", starts(b), "a")
-	equal(t, "requests", len(p.front.Requests()), asked)
+	equal(t, "requests", len(p.proxy.Requests()), asked)
 	b.Server()
 	contains(t, p.until(n, "in_progress", testbed.Bot).Comments[0].Text, p.run(n, 1)+"-r2")
 }
@@ -120,7 +120,7 @@ func TestARestoredStoreRunsAndSaysNothingAgain(t *testing.T) {
 	})
 }
 
-func TestAnItemWhoseActorKeepsFailingIsParked(t *testing.T) {
+func TestAnIssueWhoseActorKeepsFailingIsParked(t *testing.T) {
 	b, p := onPlane(t)
 	p.serve()
 	b.Write("failpoints/owner-GW-1.panic", "")

@@ -26,7 +26,7 @@ func TestAPersonsOwnDevcontainerOfTheSameDirectoryIsNeverTouched(t *testing.T) {
 	equal(t, "containers, and running ones", fmt.Sprint(engine.Containers(), engine.Running()), fmt.Sprintf("[%s] [%[1]s]", theirs))
 }
 
-func TestAnItemLeavesAPersonsDevcontainerAlone(t *testing.T) {
+func TestAnIssueLeavesAPersonsDevcontainerAlone(t *testing.T) {
 	needsProc(t)
 	b, p := onPlane(t)
 	engine := b.FakeEngine()

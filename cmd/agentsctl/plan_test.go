@@ -33,8 +33,8 @@ func TestTheExampleFailsAndIsResumed(t *testing.T) {
 	equal(t, "failure", p.State+" "+p.Steps[1].Failure, "errored crash")
 	equal(t, "the undone file", b.Read(p.Sandbox+"/notes.txt"), "Release notes\n")
 
-	outlook := testbed.Decode[testbed.Outlook](b, b.Must("plan", "resume", p.ID[:5], "--dry-run", "--json"))
-	equal(t, "dry run", outlook, testbed.Outlook{Eligible: true, NextStep: 1, TotalSteps: 3, DecisionID: p.Steps[0].DecisionID, CheckpointID: p.LastCheckpointID})
+	outlook := testbed.Decode[testbed.ResumePreview](b, b.Must("plan", "resume", p.ID[:5], "--dry-run", "--json"))
+	equal(t, "dry run", outlook, testbed.ResumePreview{Eligible: true, NextStep: 1, TotalSteps: 3, DecisionID: p.Steps[0].DecisionID, CheckpointID: p.LastCheckpointID})
 	equal(t, "state after a dry run", b.Show(p.ID).State, "errored")
 
 	const secret = "only-in-the-environment"

@@ -50,7 +50,7 @@ func (p board) untilFreed(number int) {
 	})
 }
 
-func TestAPlaneItemDeliversToGitHub(t *testing.T) {
+func TestAPlaneIssueDeliversToGitHub(t *testing.T) {
 	b := newBed(t)
 	deliversFromPlane(t, b, b.GitHub())
 }
@@ -161,20 +161,22 @@ func TestAnIdlePollCostsTheSameHoweverManyPullRequestsAreOpen(t *testing.T) {
 	const open, polls, requestsOfALook = 6, 10, 5
 	b := newBed(t)
 	forge := b.GitHub()
-	p, front := newBoard(b, "GW", b.Plane()), b.Front(forge)
-	p.serveWith(forge, "pull_request: {forge: "+forge.Setting(front.URL())+"}")
+	p, proxy := newBoard(b, "GW", b.Plane()), b.Proxy(forge)
+	p.serveWith(forge, "pull_request: {forge: "+forge.Setting(proxy.URL())+"}")
 	for range open {
 		n := p.queue("Work")
 		p.answer(n, 1, "[review]")
 		p.until(n, "review", testbed.Reviewer)
 	}
-	from, looks, most := len(front.Requests()), 0, 0
+	from, looks, most := len(proxy.Requests()), 0, 0
 	b.Until("there have been polls in which nothing changed", func() bool {
 		quiet := 0
 		looks, most = 0, 0
-		for _, request := range front.Requests()[from:] {
-			if looks++; strings.HasSuffix(request.Path, "/pulls") {
-				if most, quiet = max(most, looks-1), quiet+1; looks-1 > requestsOfALook {
+		for _, request := range proxy.Requests()[from:] {
+			looks++
+			if strings.HasSuffix(request.Path, "/pulls") {
+				most, quiet = max(most, looks-1), quiet+1
+				if looks-1 > requestsOfALook {
 					most, quiet = 0, 0
 				}
 				looks = 0
@@ -205,7 +207,8 @@ func TestAnOlderWorkspaceTakesBackNothingThatAnotherHasPushed(t *testing.T) {
 		p.sendBack(n)
 		p.answer(n, round+1, "[review]")
 		p.untilNotices(n, "pull request", round+1)
-		if p.until(n, "review", testbed.Reviewer); round == 0 {
+		p.until(n, "review", testbed.Reviewer)
+		if round == 0 {
 			forge.Commit(testbed.Reviewer, branch, "theirs", "mine\n")
 		}
 	}
@@ -237,7 +240,7 @@ func TestAMergeAfterARestoreKeepsWorkThatTheBackupLacks(t *testing.T) {
 	equal(t, "the work is there", b.Exists(workspace+"/work"), true)
 }
 
-func TestAPullRequestThatIsReopenedAndMergedWhileNoServerRunsEndsItsItem(t *testing.T) {
+func TestAPullRequestThatIsReopenedAndMergedWhileNoServerRunsEndsItsIssue(t *testing.T) {
 	b := newBed(t)
 	forge := b.GitHub()
 	p := newBoard(b, "GW", forge)
@@ -253,7 +256,7 @@ func TestAPullRequestThatIsReopenedAndMergedWhileNoServerRunsEndsItsItem(t *test
 	forge.Merge(number)
 	// Only the first list is answered. Later ones reach back a minute, and so would show a merge this recent.
 	var lists atomic.Int32
-	p.front.Down(func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/pulls") && lists.Add(1) > 1 })
+	p.proxy.Down(func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/pulls") && lists.Add(1) > 1 })
 	b.Server()
 	p.untilFreed(n)
 }

@@ -13,7 +13,7 @@ import (
 	"agentsctl/deploy/testbed"
 )
 
-// hopeless is an agent that does what its item's title says, every time.
+// hopeless is an agent that does what its issue's title says, every time.
 const hopeless = `agents:
   script:
     kind: command
@@ -56,7 +56,8 @@ func TestHopelessAgentsAreParkedAndStayParked(t *testing.T) {
 	c.FailOver()
 	for round, failed := 0, ""; round < 4; round++ {
 		b.Until("there is a new commit to check", func() bool { return len(forge.Pulls()) > 0 && forge.Pulls()[0].Head != failed })
-		if failed = forge.Pulls()[0].Head; round == 2 {
+		failed = forge.Pulls()[0].Head
+		if round == 2 {
 			restart()
 		}
 		forge.Status(failed, "ci", "failure", "No.")
@@ -67,9 +68,9 @@ func TestHopelessAgentsAreParkedAndStayParked(t *testing.T) {
 
 	for _, upset := range []func(){restart, c.FailOver} {
 		upset()
-		from := len(p.front.Requests())
+		from := len(p.proxy.Requests())
 		b.Until("the tracker has been polled 100 times", func() bool {
-			return len(slices.DeleteFunc(p.front.Requests()[from:], func(r testbed.FrontRequest) bool { return !strings.HasSuffix(r.Path, "/issues") })) >= 100
+			return len(slices.DeleteFunc(p.proxy.Requests()[from:], func(r testbed.ProxyRequest) bool { return !strings.HasSuffix(r.Path, "/issues") })) >= 100
 		})
 	}
 	for _, tc := range cases {
@@ -147,12 +148,12 @@ func TestTokensAndCostAddUpToTheModelsOwn(t *testing.T) {
 		item := b.Issue(p.key(n))
 		replies("a first run", item.History[0].Usage, 2)
 		replies("a second run", item.History[1].Usage, 3)
-		replies("an item", item.Usage, 5)
+		replies("an issue", item.Usage, 5)
 		return item
 	}
 	priced, unpriced, reported := work(testbed.Bot), work(testbed.Bot, "model:gpt-6.2-sol"), work(testbed.OtherBot)
 	near("a run with a price", priced.History[1].Usage.CostUSD, 3*replyCost)
-	near("an item with a price", priced.Usage.CostUSD, 5*replyCost)
+	near("an issue with a price", priced.Usage.CostUSD, 5*replyCost)
 	equal(t, "the cost with no price", unpriced.Usage.CostUSD, nil)
 	contains(t, b.Must("issue", "show", unpriced.Key).Stdout, "550 tokens, cost unknown")
 	contains(t, b.Must("logs", priced.Key).Stdout, "220 tokens, $0.0006", "330 tokens, $0.0009")
@@ -162,7 +163,8 @@ func TestTokensAndCostAddUpToTheModelsOwn(t *testing.T) {
 	var days testbed.Usage // There are two, around midnight.
 	cost := 0.0
 	for _, day := range testbed.Decode[[]testbed.Day](b, b.Must("project", "usage", "GW", "--json")) {
-		if days.InputTokens, days.OutputTokens = days.InputTokens+day.Usage.InputTokens, days.OutputTokens+day.Usage.OutputTokens; day.Usage.CostUSD != nil {
+		days.InputTokens, days.OutputTokens = days.InputTokens+day.Usage.InputTokens, days.OutputTokens+day.Usage.OutputTokens
+		if day.Usage.CostUSD != nil {
 			cost += *day.Usage.CostUSD
 		}
 	}

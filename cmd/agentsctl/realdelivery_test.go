@@ -9,7 +9,7 @@ import (
 	"agentsctl/deploy/testbed"
 )
 
-func TestAnItemThatIsReopenedAfterASquashMergeOnGiteaStartsFromTodaysBase(t *testing.T) {
+func TestAnIssueThatIsReopenedAfterASquashMergeOnGiteaStartsFromTodaysBase(t *testing.T) {
 	b := newBed(t)
 	reopensAfterASquash(newDelivery(t, b, b.Gitea()), "freed")
 }
@@ -79,7 +79,7 @@ func TestOurCommitIsSignedWithTheAddressThatTheRemoteHasInTheUsersConfig(t *test
 	d.round("echo > one")
 	d.ends("review")
 	signature := func(branch string) string { return d.person("git log -1 --format='%G? %ae %ce' origin/" + branch) }
-	equal(t, "an item's commit", signature(d.branch()), "G work@example.com work@example.com")
+	equal(t, "an issue's commit", signature(d.branch()), "G work@example.com work@example.com")
 
 	pushed := b.PauseAt("after-Push")
 	p := b.Plan("run", b.Write("plan.yaml", "source: "+forge.Source()+"\nsteps: [{run: echo > two}]"))

@@ -135,11 +135,11 @@ func TestAMountFromAboveTheSandboxShowsNoOtherWhoeverAsksForIt(t *testing.T) {
 func TestAStartThatEndsBeforeItsHooksIsNotTakenForAFinishedOne(t *testing.T) {
 	b, engine, plan := withShop(t, "  - run: echo step >> hooks\n")
 	b.Write("shop/.devcontainer/devcontainer.json", `{"image": "localhost/testbed:1", "postCreateCommand": "echo create >> hooks", `+withoutNetwork+"}")
-	mend := engine.Break("run-user-commands")
+	fix := engine.Break("run-user-commands")
 	p := b.Plan("run", plan)
 	contains(t, p.Error, "(env)", "engine trouble")
 	equal(t, "running containers", len(engine.Running()), 0)
-	mend()
+	fix()
 	p = b.Plan("plan", "resume", p.ID)
 	equal(t, "what ran", p.State+" "+b.Read(p.Sandbox+"/hooks"), "complete create\nstep\n")
 }

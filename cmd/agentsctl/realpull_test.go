@@ -49,7 +49,7 @@ func goesThroughReview(t *testing.T, b *testbed.Bed, c *testbed.Cluster, forge t
 		b.Until("the outbox is empty", func() bool { return b.Issue(p.key(n)).Outbox == 0 })
 	}
 
-	opened := p.front.HoldReply(testbed.OpensPull)
+	opened := p.proxy.HoldReply(testbed.OpensPull)
 	killAt(func() { n = p.queue("Paint the shed") }, "after-PushBranch")
 	opened.Reached()
 	c.FailOver()
@@ -82,7 +82,7 @@ func goesThroughReview(t *testing.T, b *testbed.Bed, c *testbed.Cluster, forge t
 	equal(t, "times that the check was given", strings.Count(requests[5].Body, "The paint is wet."), 1)
 }
 
-func TestAPlaneItemDeliversToGitea(t *testing.T) {
+func TestAPlaneIssueDeliversToGitea(t *testing.T) {
 	b := newBed(t)
 	deliversFromPlane(t, b, b.Gitea())
 }

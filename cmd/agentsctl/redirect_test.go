@@ -123,7 +123,7 @@ func TestPythonStartsAsItWouldOutsideAStep(t *testing.T) {
 	equal(t, "the sandbox", printedBy(b, "source: app", "$BED/venv/bin/python -c pass; find . -type f"), "mine\n./src/shop.py\n")
 }
 
-func TestAnItemImportsItsWorkspaceUnlessItWorksInPlace(t *testing.T) {
+func TestAnIssueImportsItsWorkspaceUnlessItWorksInPlace(t *testing.T) {
 	for name, tc := range map[string]struct{ scheme, workdir, want string }{
 		"a copy":    {want: "False\n"},
 		"a clone":   {scheme: "file://", want: "False\n"},

@@ -89,7 +89,7 @@ func TestFinishedWorkGoesAfterTheRetentionPeriodAndUnappliedWorkStays(t *testing
 	reopened := unpushed + 1
 	p.sendBack(reopened)
 	p.until(reopened, "review", testbed.Reviewer)
-	equal(t, "the id of a removed item's next round", b.Issue(p.key(reopened)).History[0].Run, p.run(reopened, 4))
+	equal(t, "the id of a removed issue's next round", b.Issue(p.key(reopened)).History[0].Run, p.run(reopened, 4))
 }
 
 // Each plan stores the same content, which only the one before it still holds while that is being removed.

@@ -26,7 +26,7 @@ func sshSite(_ *testing.T, b *testbed.Bed) site {
 func TestEachStepStartsOnceOverSSH(t *testing.T) { atEveryBoundary(t, sshSite) }
 
 func TestARollbackAndAnApplyOutliveEveryBoundaryOverSSH(t *testing.T) {
-	errandsAtEveryBoundary(t, sshSite)
+	requestsAtEveryBoundary(t, sshSite)
 }
 
 func TestAShimDelayedPastItsFenceStartsNothingOverSSH(t *testing.T) {

@@ -92,7 +92,8 @@ func flatten(into map[string]string, path string, value json.RawMessage) {
 		}
 	default:
 		var text string // Escapes may differ.
-		if into[path] = string(value); json.Unmarshal(value, &text) == nil && text != "" {
+		into[path] = string(value)
+		if json.Unmarshal(value, &text) == nil && text != "" {
 			into[path] = fmt.Sprintf("%q", text)
 		}
 	}
@@ -105,7 +106,7 @@ func goesOn(t *testing.T, b *testbed.Bed, m storedManifest) {
 	equal(t, "the failed step was undone", b.Read(storedSandbox(b, m.Errored)+"/file"), "kept\n")
 	b.Env = append(b.Env, "MENDED=yes")
 	b.Must("plan", "resume", m.Errored)
-	equal(t, "starts", starts(b), "after mended")
+	equal(t, "starts", starts(b), "after fixed")
 }
 
 // The first release's plans were written for a shell in which only the last command decides.

@@ -172,7 +172,7 @@ func check(b *testbed.Bed, args ...string) (outcomes, said string) {
 	return outcomes, said
 }
 
-func TestACheckSaysWhatToMendAndLiftsAPause(t *testing.T) {
+func TestACheckSaysWhatToFixAndLiftsAPause(t *testing.T) {
 	b := newBed(t)
 	const reply = `{"type":"thread.started","thread_id":"t"}\n{"type":"%s","error":{"message":"unexpected status 401 Unauthorized"}}\n`
 	b.Write("bin/codex", fmt.Sprintf("#!/bin/sh\ncat >/dev/null\nif [ -e \"$BED/login\" ]; then printf '%s' turn.completed; else printf '%[1]s' turn.failed; exit 1; fi", reply))

@@ -104,9 +104,9 @@ func TestAnUploadThatIsCutGoesOnFromThere(t *testing.T) {
 	p := b.Plan("plan", "create", b.Write("plan.yaml", "source: app\nterminal: one\nsteps: [{run: 'true'}]"))
 	passes := func(bytes int) {
 		for one.Link.Sent() < int64(bytes) {
-			parcel := b.PauseAt("after-parcel")
-			parcel.Reached()
-			parcel.Release()
+			objects := b.PauseAt("after-objects")
+			objects.Reached()
+			objects.Release()
 		}
 	}
 	b.Must("run", b.Write("first.yaml", "terminal: one\nsteps: [{run: 'true'}]"))
@@ -152,7 +152,7 @@ func TestAPlanMovesWithItsCheckpointsAndGoesOn(t *testing.T) {
 	first := b.PID("go.pid")
 	exits(t, b.Run("plan", "move", p.ID, "--to", "two"), 2, "This stops run", "--yes")
 	exits(t, b.Run("plan", "move", p.ID, "--to", "one", "--yes"), 1, "on one already")
-	points := []testbed.Failpoint{b.PauseAt("after-parcel"), b.PauseAt("after-arrival")}
+	points := []testbed.Failpoint{b.PauseAt("after-objects"), b.PauseAt("after-arrival")}
 	b.Must("plan", "move", p.ID, "--to", "two", "--yes", "--detach")
 	for _, point := range points {
 		point.Reached()
@@ -196,7 +196,8 @@ func TestAMovedPlansAgentGetsANewThreadAndASummary(t *testing.T) {
 // destroy ends a terminal's link and its processes, and removes its root.
 func destroy(b *testbed.Bed, sshd *testbed.SSHD, pids ...int) {
 	sshd.Link.Cut()
-	if pids = append(b.Descendants(sshd.Root()), pids...); len(pids) > 0 { // An idle runner ends with its link.
+	pids = append(b.Descendants(sshd.Root()), pids...)
+	if len(pids) > 0 { // An idle runner ends with its link.
 		b.Kill(pids...)
 	}
 	b.Until("its root is gone", func() bool { return os.RemoveAll(sshd.Root()) == nil && len(b.Descendants(sshd.Root())) == 0 })
@@ -236,7 +237,7 @@ func TestAPlanSurvivesTheLossOfItsTerminal(t *testing.T) {
 	equal(t, "the source", treeOf(b, "app"), treeOf(b, undisturbed.Sandbox))
 }
 
-func TestAnItemSurvivesTheLossOfItsTerminalWhoseRunIsStoppedIfItReturns(t *testing.T) {
+func TestAnIssueSurvivesTheLossOfItsTerminalWhoseRunIsStoppedIfItReturns(t *testing.T) {
 	b := newBed(t)
 	p := newBoard(b, "GW", b.GitHub())
 	one, two := twoTerminals(b, scriptedAgent+"projects:\n"+p.project("terminal: one, agent: script", "mirror: two"))

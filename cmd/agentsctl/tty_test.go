@@ -67,7 +67,7 @@ func completed(t *testing.T, b *testbed.Bed, words ...string) {
 	harmless(t, result)
 }
 
-func TestNoControlCodeOfAnItemReachesAPerson(t *testing.T) {
+func TestNoControlCodeOfAnIssueReachesAPerson(t *testing.T) {
 	b := newBed(t)
 	p := newBoard(b, "GW", b.GitHub())
 	p.serve()

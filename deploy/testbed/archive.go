@@ -51,7 +51,8 @@ func (b *Bed) Unpack(archive string) {
 			return
 		}
 		b.check(err)
-		switch b.Mkdir(filepath.Dir(header.Name)); header.Typeflag {
+		b.Mkdir(filepath.Dir(header.Name))
+		switch header.Typeflag {
 		case tar.TypeSymlink:
 			b.check(os.Symlink(header.Linkname, b.Path(header.Name)))
 			continue

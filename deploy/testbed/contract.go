@@ -42,8 +42,8 @@ type (
 		CostUSD      *float64 `json:"cost_usd"`
 	}
 
-	// Outlook is the JSON of `plan resume --dry-run`.
-	Outlook struct {
+	// ResumePreview is the JSON of `plan resume --dry-run`.
+	ResumePreview struct {
 		Eligible     bool   `json:"eligible"`
 		Reason       string `json:"reason"`
 		NextStep     int    `json:"next_step"`
@@ -189,7 +189,7 @@ func (b *Bed) Show(id string) Plan {
 	return b.Plan("plan", "show", id)
 }
 
-// Issue returns an item as the controller knows it.
+// Issue returns an issue as the controller knows it.
 func (b *Bed) Issue(key string) Issue {
 	b.t.Helper()
 	return Decode[Issue](b, b.Must("issue", "show", key, "--json"))
@@ -201,7 +201,7 @@ func (b *Bed) Resource(name string) Resource {
 	return Decode[Resource](b, b.Must("resource", "show", name, "--json"))
 }
 
-// Why returns what an item is waiting for.
+// Why returns what an issue is waiting for.
 func (b *Bed) Why(key string) Why {
 	b.t.Helper()
 	return Decode[Why](b, b.Must("issue", "why", key, "--json"))

@@ -22,6 +22,6 @@ type Engine interface {
 
 	// Hold has the next `devcontainer up`, or the engine's next such command as "stop", wait before it does anything.
 	Hold(command string) Failpoint
-	// Break has each such command fail with "engine trouble", until mend is called.
-	Break(command string) (mend func())
+	// Break has each such command fail with "engine trouble", until fix is called.
+	Break(command string) (fix func())
 }

@@ -166,9 +166,9 @@ func commandsEndWithTheContainer(e engineTest) {
 
 func callsCanBeHeldAndBroken(e engineTest) {
 	e.Devcontainer("ws")
-	mend := e.Break("ps")
+	fix := e.Break("ps")
 	e.equal("up with a broken engine", e.up().Outcome, "error")
-	mend()
+	fix()
 
 	hold := e.Hold("up")
 	up := e.startUp()
@@ -177,10 +177,10 @@ func callsCanBeHeldAndBroken(e engineTest) {
 	hold.Release()
 	id := Decode[upResult](e.bed, up.Succeed()).ContainerID
 
-	mend = e.Break("stop")
+	fix = e.Break("stop")
 	e.fails(e.engine("stop", id), 125, "engine trouble")
 	e.equal("running after a broken stop", e.Running(), []string{id})
-	mend()
+	fix()
 	e.engine("stop", id)
-	e.equal("running after a mended stop", e.Running(), "[]")
+	e.equal("running after a fixed stop", e.Running(), "[]")
 }

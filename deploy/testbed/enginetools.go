@@ -97,7 +97,7 @@ func (e engineTools) Hold(command string) Failpoint {
 }
 
 // Break implements Engine.
-func (e engineTools) Break(command string) (mend func()) {
+func (e engineTools) Break(command string) (fix func()) {
 	e.bed.t.Helper()
 	broken := e.bed.Write(e.gate(command)+".broken", "")
 	return func() { e.bed.check(os.Remove(broken)) }

@@ -114,7 +114,8 @@ func listForge[Entry any](f *forge, path string, filters ...string) (all []Entry
 	for page := 1; ; page++ {
 		query := strings.Join(append(filters, fmt.Sprintf("page=%d&limit=%d&per_page=%[2]d", page, forgePageLimit)), "&")
 		entries := askForge[[]Entry](f, Maintainer, http.MethodGet, path+"?"+query, nil)
-		if all = append(all, entries...); len(entries) < forgePageLimit {
+		all = append(all, entries...)
+		if len(entries) < forgePageLimit {
 			return all
 		}
 	}
@@ -242,7 +243,8 @@ func (f *forge) Item(number int) (item Item) {
 			states = append(states, strings.ReplaceAll(state, "-", "_"))
 		}
 	}
-	if item.State = cmp.Or(strings.Join(states, "+"), "backlog"); issue.State == "closed" {
+	item.State = cmp.Or(strings.Join(states, "+"), "backlog")
+	if issue.State == "closed" {
 		item.State = "done"
 	}
 	for _, user := range issue.Assignees {

@@ -51,7 +51,8 @@ func (l *Link) relay(client net.Conn, to string, ending <-chan struct{}) {
 func (l *Link) admit(client net.Conn, to string) *relayed {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.dials++; l.cut {
+	l.dials++
+	if l.cut {
 		return nil
 	}
 	server, err := net.Dial("tcp", to)

@@ -38,7 +38,8 @@ func (b *Bed) Plane() *Plane {
 		Maintainer: planefake.Admin, Outsider: planefake.Guest, Controller: planefake.Member,
 		Reviewer: planefake.Member, Bot: planefake.Member, OtherBot: planefake.Member, Stranger: planefake.Member,
 	} {
-		if p.users[account] = p.Server.AddUser(account, account+"@example.test", role); account != Stranger {
+		p.users[account] = p.Server.AddUser(account, account+"@example.test", role)
+		if account != Stranger {
 			p.Project.Join(p.users[account])
 		}
 	}
@@ -74,7 +75,7 @@ func (p *Plane) item(number int) *planefake.Item {
 	p.bed.t.Helper()
 	item := p.Project.Item(number)
 	if item == nil {
-		p.bed.t.Fatalf("Plane has no item %d", number)
+		p.bed.t.Fatalf("Plane has no issue %d", number)
 	}
 	return item
 }
@@ -84,7 +85,7 @@ func (p *Plane) Create(by, title, description string) int {
 	return p.Project.Create(p.User(by), title, typedInPlane(description)).Number
 }
 
-// Seed quickly opens n items in a state, as if that had been done a day ago.
+// Seed quickly opens n issues in a state, as if that had been done a day ago.
 func (p *Plane) Seed(n int, state string) {
 	p.bed.t.Helper()
 	p.bed.check(p.Project.Seed(p.User(Maintainer), n, planeStates[state]))

@@ -8,7 +8,7 @@ const (
 	Reviewer   = "reviewer"
 	Bot        = "build-bot"
 	OtherBot   = "test-bot"
-	// Outsider can open items, edit its own and comment, and no more.
+	// Outsider can open issues, edit its own and comment, and no more.
 	Outsider = "outsider"
 	// Stranger has an account and no access, so it cannot be assigned.
 	Stranger = "stranger"
@@ -24,7 +24,7 @@ type Tracker interface {
 	// Setting is the value of a project's `tracker`, on one line, for the server at url.
 	Setting(url string) string
 
-	// Create opens an item in backlog, and returns its number. Text is what a person types into the
+	// Create opens an issue in backlog, and returns its number. Text is what a person types into the
 	// tracker's editor: Plane takes it as plain text, and the others store it as Markdown.
 	Create(by, title, description string) int
 	Edit(by string, number int, title, description string)

@@ -15,8 +15,8 @@ type Synced struct {
 	// Advice is what a fetch found that the agent has to deal with.
 	Advice []string
 
-	// Footing is that of the branch which was pushed.
-	Footing Footing
+	// ForkPoint is that of the branch which was pushed.
+	ForkPoint ForkPoint
 	// Landed is the commit at which the branch was last merged; empty if it never was.
 	Landed string
 	// Kept describes the commits that stayed on the branch when a rollback took back the agent's.
@@ -28,8 +28,8 @@ type Synced struct {
 	Elsewhere []Ref
 }
 
-// Footing is the newest commit of the base's that a branch contains. If the base loses it, the branch would bring it back.
-type Footing struct {
+// ForkPoint is the newest commit of the base's that a branch contains. If the base loses it, the branch would bring it back.
+type ForkPoint struct {
 	Base   string `json:"base"`
 	Commit string `json:"commit"`
 }

@@ -40,7 +40,7 @@ func (p Path) String() string {
 // List names the first few paths, each on a line of its own.
 func List(paths []Path) string { return indented(Names(paths)) }
 
-// Names names the first few items, and then says how many more there are.
+// Names names the first few issues, and then says how many more there are.
 func Names[T fmt.Stringer](items []T) []string { return firstNames(items, 20) }
 
 func firstNames[T fmt.Stringer](items []T, shown int) (names []string) {

@@ -17,7 +17,7 @@ const (
 	PreExecute Kind = "pre_execute"
 	// Step is the workspace after a step that succeeded.
 	Step Kind = "step"
-	// Round is an item's workspace after a run of its agent.
+	// Round is an issue's workspace after a run of its agent.
 	Round Kind = "round"
 	// Failure is what a failed step left, kept before it is undone.
 	Failure Kind = "failure"
@@ -55,11 +55,11 @@ type Record struct {
 	DecisionID string    `json:"decision_id,omitempty"`
 	CreatedAt  time.Time `json:"created_at"`
 	// LastCompleted is the index of the last step that was complete, and Follows is that
-	// step's checkpoint. A rollback to this one takes its owner back to there. For an item's
+	// step's checkpoint. A rollback to this one takes its owner back to there. For an issue's
 	// pre_rollback, Follows is the checkpoint that it went back to.
 	LastCompleted int    `json:"last_completed_step"`
 	Follows       string `json:"follows,omitempty"`
-	// Workspace is set for an item, which can have had several. Its steps are its runs.
+	// Workspace is set for an issue, which can have had several. Its steps are its runs.
 	Workspace string `json:"workspace,omitempty"`
 	// Mirror is another terminal that has the content.
 	Mirror string `json:"mirror,omitempty"`

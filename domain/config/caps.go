@@ -9,14 +9,14 @@ import (
 	"agentsctl/domain/run"
 )
 
-// Caps bound what a project's items spend without a person's word.
+// Caps bound what a project's issues spend without a person's word.
 type Caps struct {
-	// Runs counts every start of an item's agent.
+	// Runs counts every start of an issue's agent.
 	Runs int `json:"runs"`
 	// UnchangedRounds counts those in a row that change no file.
 	UnchangedRounds int `json:"unchanged_rounds"`
 	Spending
-	// Day is for all items together, from midnight UTC.
+	// Day is for all issues together, from midnight UTC.
 	Day Spending `json:"day,omitzero"`
 }
 
@@ -44,7 +44,8 @@ func (s *Spending) fields() document.Fields {
 	return document.Fields{
 		"tokens": func(v document.Value) { s.Tokens = int64(v.Int(1, math.MaxInt)) },
 		"cost": func(v document.Value) {
-			if s.Cost = v.Dollars(); s.Cost == 0 && v.Sound() {
+			s.Cost = v.Dollars()
+			if s.Cost == 0 && v.Sound() {
 				v.Failf("a `cost` of 0 would let nothing run; give more, or remove it to have no limit")
 			}
 		},

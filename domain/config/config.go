@@ -182,7 +182,8 @@ func (c Config) OnHost(host Host) Config {
 		local.Concurrency = host.Cores
 	}
 	c.Terminals = maps.Clone(c.Terminals)
-	if c.Terminals[Local] = local; host == (Host{}) {
+	c.Terminals[Local] = local
+	if host == (Host{}) {
 		delete(c.Terminals, Local)
 	}
 	return c
@@ -203,7 +204,8 @@ func (c Config) SetsLocal() bool {
 // each after a `$`. A terminal whose host key is pinned needs no known_hosts.
 func (c Config) KeyFiles(pinned func(terminal string) bool) (files []string) {
 	for name, t := range c.Terminals {
-		if files = append(files, t.IdentityFile, t.SSHConfig); !pinned(name) {
+		files = append(files, t.IdentityFile, t.SSHConfig)
+		if !pinned(name) {
 			files = append(files, t.KnownHosts)
 		}
 	}

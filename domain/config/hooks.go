@@ -6,7 +6,7 @@ import (
 	"agentsctl/domain/document"
 )
 
-// Hook names a point in an item's life at which a project can run a script of its own.
+// Hook names a point in an issue's life at which a project can run a script of its own.
 type Hook string
 
 // The hooks.
@@ -17,7 +17,7 @@ const (
 	BeforeRemove Hook = "before_remove"
 )
 
-// Closes reports whether a hook tidies up: it runs whatever people do with the item, and its failure stops nothing.
+// Closes reports whether a hook tidies up: it runs whatever people do with the issue, and its failure stops nothing.
 func (h Hook) Closes() bool { return h == AfterRun || h == BeforeRemove }
 
 // Hooks holds shell scripts.

@@ -133,7 +133,8 @@ func readTerminal(entry document.Entry, dir string) Terminal {
 			}
 		},
 		"root": func(v document.Value) {
-			if t.Root = v.Filled(); name == Local {
+			t.Root = v.Filled()
+			if name == Local {
 				t.Root = readPath(v, dir)
 			}
 		},

@@ -27,15 +27,15 @@ func (c *Config) readProjects(entries []document.Entry, dir string) {
 	for _, entry := range entries {
 		name := entry.Key.Filled()
 		if !projectPattern.MatchString(name) {
-			entry.Key.Failf("%q cannot name a project, whose items get keys such as GW-12; use a letter, then up to 31 letters, digits and `_`", name)
+			entry.Key.Failf("%q cannot name a project, whose issues get keys such as GW-12; use a letter, then up to 31 letters, digits and `_`", name)
 		}
 		p := c.readProject(entry, dir)
 		for other, earlier := range c.Projects {
 			if strings.EqualFold(name, other) {
-				entry.Key.Failf("%s and %s differ only in case, so some disks would give their items the same directories; rename one", other, name)
+				entry.Key.Failf("%s and %s differ only in case, so some disks would give their issues the same directories; rename one", other, name)
 			}
 			if account, shared := p.sharedRoute(earlier); shared {
-				entry.Key.Failf("%s also routes %s in %s, so each item would be worked twice; keep that route in one of them", other, account, p.Tracker)
+				entry.Key.Failf("%s also routes %s in %s, so each issue would be worked twice; keep that route in one of them", other, account, p.Tracker)
 			}
 		}
 		if c.Projects == nil {
@@ -112,7 +112,7 @@ func (c *Config) readProject(entry document.Entry, dir string) Project {
 	case p.Tracker.Kind == "":
 		entry.Key.Failf("project %s has no tracker; add, say, `tracker: {kind: github, repo: team/app, token_env: GITHUB_TOKEN}`", entry.Key.Text())
 	case p.Container == container.Own && slices.ContainsFunc(slices.Collect(maps.Values(p.Routes)), func(r Route) bool { return r.Workdir != "" }):
-		entry.Key.Failf("the items of a `workdir` would each have a container on the one directory; add that directory as a resource, and name it as the `container`")
+		entry.Key.Failf("the issues of a `workdir` would each have a container on the one directory; add that directory as a resource, and name it as the `container`")
 	case len(p.Routes) == 0:
 		entry.Key.Failf("project %s has no routes, so nothing would start; add, say, `routes: {ACCOUNT: {agent: codex}}`", entry.Key.Text())
 	}
@@ -183,7 +183,8 @@ func (c *Config) readRoute(entry document.Entry, dir string) (route Route) {
 		if route.Terminals != nil {
 			v.Failf("a route has either `terminal` or `terminals`; remove one")
 		}
-		if route.Terminals = document.List(v, func(v document.Value) string { return readKnown(v, "terminal", c.Terminals) }); route.Terminals == nil {
+		route.Terminals = document.List(v, func(v document.Value) string { return readKnown(v, "terminal", c.Terminals) })
+		if route.Terminals == nil {
 			v.Failf("the route has no terminal; name at least one")
 		}
 	}
@@ -220,7 +221,8 @@ func readTracker(v document.Value, project, dir string) (t Tracker) {
 		"kind": func(v document.Value) { t.Kind = document.OneOf(v, TrackerKinds()...) },
 		"url":  func(v document.Value) { t.URL = readURL(v) },
 		"repo": func(v document.Value) {
-			if t.Repo = v.Filled(); !repoPattern.MatchString(t.Repo) && v.Sound() {
+			t.Repo = v.Filled()
+			if !repoPattern.MatchString(t.Repo) && v.Sound() {
 				v.Failf("`repo` is the owner and the name alone, such as team/app; the server goes in `url`")
 			}
 		},
@@ -232,12 +234,14 @@ func readTracker(v document.Value, project, dir string) (t Tracker) {
 			v.Failf("the config is stored, so it holds no token; name a file with `token_file`, or a variable with `token_env`")
 		},
 		"token_file": func(v document.Value) {
-			if t.TokenFile = readPath(v, dir); looksLikeToken(v.Text()) {
+			t.TokenFile = readPath(v, dir)
+			if looksLikeToken(v.Text()) {
 				v.Failf("this looks like a token; put it in a file, and give that file's path")
 			}
 		},
 		"token_env": func(v document.Value) {
-			if t.TokenEnv = v.Filled(); !envNamePattern.MatchString(t.TokenEnv) || looksLikeToken(t.TokenEnv) {
+			t.TokenEnv = v.Filled()
+			if !envNamePattern.MatchString(t.TokenEnv) || looksLikeToken(t.TokenEnv) {
 				v.Failf("`token_env` is the name of a variable of the controller's, such as PLANE_KEY, with no `$`")
 			}
 		},

@@ -11,7 +11,7 @@ import (
 	"agentsctl/domain/run"
 )
 
-// Project is a tracker's project, and how its items are worked.
+// Project is a tracker's project, and how its issues are worked.
 type Project struct {
 	// Name is set only for a tracker's adapter, whose errors give it.
 	Name    string   `json:"-"`
@@ -21,9 +21,9 @@ type Project struct {
 	Source string `json:"source,omitempty"`
 	// Container is where its agents run.
 	Container container.Choice `json:"container,omitempty"`
-	// Routes are by the account that an item is assigned to.
+	// Routes are by the account that an issue is assigned to.
 	Routes map[string]Route `json:"routes"`
-	// Owner gets questions and failures, and Reviewer finished work. With none, an item keeps its assignees.
+	// Owner gets questions and failures, and Reviewer finished work. With none, an issue keeps its assignees.
 	Owner    string `json:"owner,omitempty"`
 	Reviewer string `json:"reviewer,omitempty"`
 	// Trusted, if it is given, replaces those who can write to the project.
@@ -44,14 +44,14 @@ type Project struct {
 	Hooks Hooks           `json:"hooks,omitzero"`
 	// Shell runs the hooks, in place of one that stops at the first command that fails.
 	Shell string `json:"shell,omitempty"`
-	// Mirror has terminals, of which the first that is not an item's own gets copies of its checkpoints.
+	// Mirror has terminals, of which the first that is not an issue's own gets copies of its checkpoints.
 	Mirror []string `json:"mirror,omitempty"`
 	// PullRequest is nil if nothing is pushed.
 	PullRequest *PullRequest `json:"pull_request,omitempty"`
 	run.Rules
 }
 
-// Tracker says where a project's items are, and where the token for them is.
+// Tracker says where a project's issues are, and where the token for them is.
 type Tracker struct {
 	Kind TrackerKind `json:"kind"`
 	// URL has no slash at its end.
@@ -80,11 +80,11 @@ type States struct {
 	Waiting    string `json:"waiting"`
 }
 
-// Route says who works an account's items, and where.
+// Route says who works an account's issues, and where.
 type Route struct {
 	Terminals []string `json:"terminals"`
 	Agent     string   `json:"agent"`
-	// Workdir is a directory that all of its items share, in place of workspaces.
+	// Workdir is a directory that all of its issues share, in place of workspaces.
 	Workdir string `json:"workdir,omitempty"`
 }
 
@@ -110,13 +110,14 @@ func (c Checkpoint) MarshalJSON() ([]byte, error) {
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (c *Checkpoint) UnmarshalJSON(data []byte) error {
-	if c.Off = string(data) == "false"; c.Off {
+	c.Off = string(data) == "false"
+	if c.Off {
 		return nil
 	}
 	return json.Unmarshal(data, &c.Policy)
 }
 
-// Assignees lists the accounts that items are handed to.
+// Assignees lists the accounts that issues are handed to.
 func (p Project) Assignees() []string {
 	accounts := append(slices.Collect(maps.Keys(p.Routes)), p.Owner, p.Reviewer)
 	slices.Sort(accounts)
@@ -135,7 +136,8 @@ func (c Config) RulesFor(project string) run.Rules {
 // trackers has the projects' forges too.
 func (c Config) trackers() (all []Tracker) {
 	for _, p := range c.Projects {
-		if all = append(all, p.Tracker); p.PullRequest != nil {
+		all = append(all, p.Tracker)
+		if p.PullRequest != nil {
 			all = append(all, p.PullRequest.Forge)
 		}
 	}

@@ -16,7 +16,7 @@ type PullRequest struct {
 	Draft bool   `json:"draft,omitempty"`
 	// Trusted, if it is given, replaces those who can write to the repository.
 	Trusted []string `json:"trusted,omitempty"`
-	// MaxFixes is how often failed checks and change requests send an item back.
+	// MaxFixes is how often failed checks and change requests send an issue back.
 	MaxFixes int `json:"max_fixes"`
 }
 
@@ -37,7 +37,8 @@ func (p Project) readPullRequest(v document.Value, dir string) *PullRequest {
 		v.Read(document.Fields{
 			"forge": func(v document.Value) { pr.Forge = readTracker(v, "", dir) },
 			"base": func(v document.Value) {
-				if pr.Base = v.Filled(); IsBadBranch(pr.Base) {
+				pr.Base = v.Filled()
+				if IsBadBranch(pr.Base) {
 					v.Failf("%q cannot name a branch; use one such as main", pr.Base)
 				}
 			},

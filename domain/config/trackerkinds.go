@@ -41,7 +41,7 @@ type TrackerProduct struct {
 	HostedAPI, HostedPages string
 	// HasWorkspaces says that it takes the keys `workspace` and `project` in place of `repo`.
 	HasWorkspaces bool
-	// States is zero for a product that keeps an item's state in a label.
+	// States is zero for a product that keeps an issue's state in a label.
 	States States
 	// IsForge says that it has pull requests.
 	IsForge bool

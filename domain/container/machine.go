@@ -45,7 +45,8 @@ func (m *Machine) Use(owner, session string) {
 	if !slices.Contains(r.Users, owner) {
 		r.Users = append(r.Users, owner)
 	}
-	if r.Released = false; r.State != Starting && r.State != Running {
+	r.Released = false
+	if r.State != Starting && r.State != Running {
 		r.Session = session
 	}
 }
@@ -62,7 +63,8 @@ func (m *Machine) Release(owner string) {
 // Drop has the container removed, and then its record.
 func (m *Machine) Drop() {
 	if r := &m.Resource; !r.Removing {
-		if r.Removing, r.Released = true, true; !r.State.Active() {
+		r.Removing, r.Released = true, true
+		if !r.State.Active() {
 			m.newIntent()
 		}
 	}
@@ -176,7 +178,8 @@ func (m *Machine) fail(cause string) {
 	r := &m.Resource
 	was := r.State
 	m.enter(Failed)
-	if r.Error = cause; was != Starting {
+	r.Error = cause
+	if was != Starting {
 		m.answer(Stop, cause)
 		return
 	}
@@ -237,7 +240,8 @@ func (m *Machine) Lose(id, trouble string) {
 func (m *Machine) Abandon() {
 	r := &m.Resource
 	cause := "terminal " + r.Terminal + " was abandoned"
-	if m.Runs = nil; r.State.Active() {
+	m.Runs = nil
+	if r.State.Active() {
 		m.fail(cause)
 	}
 	m.answer(Exec, cause)

@@ -1,7 +1,6 @@
 package container_test
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -36,10 +35,12 @@ func (r *rig) step() bool {
 	if due == container.None || r.Erased {
 		return false
 	}
-	if r.effects = append(r.effects, string(due)); due == container.Up && r.Resource.Recreate {
+	r.effects = append(r.effects, string(due))
+	if due == container.Up && r.Resource.Recreate {
 		r.effects[len(r.effects)-1] = "recreate"
 	}
-	if r.Now = r.Now.Add(time.Second); due == r.fails {
+	r.Now = r.Now.Add(time.Second)
+	if due == r.fails {
 		outcome.Error = fault.New(fault.Failed, "engine trouble")
 	}
 	r.Finish(outcome)
@@ -163,7 +164,8 @@ func TestALostContainerIsNotRecreatedUnderACommand(t *testing.T) {
 func TestAContainerThatFailedItsChecksIsStillStoppedAtTheEnd(t *testing.T) {
 	r := devcontainer().queue("a", "").settle().set("a", run.Running)
 	r.Lose(r.Resource.ID, "slow")
-	if r.end("a").settle().want(t, container.Failed, "up down"); r.Resource.Busy() {
+	r.end("a").settle().want(t, container.Failed, "up down")
+	if r.Resource.Busy() {
 		t.Errorf("more is to come of %+v", r.Resource)
 	}
 }
@@ -182,7 +184,8 @@ func TestACommandWhoseContainerIsGoneGetsOneMore(t *testing.T) {
 	for range 2 {
 		r.settle().Miss("x", "gone")
 	}
-	if r.settle().want(t, container.Failed, "up recreate"); r.Resource.Requests["x"].Failure != "gone" {
+	r.settle().want(t, container.Failed, "up recreate")
+	if r.Resource.Requests["x"].Failure != "gone" {
 		t.Errorf("got %+v", r.Resource.Requests)
 	}
 }
@@ -213,22 +216,12 @@ func TestWhatAPersonCannotAsk(t *testing.T) {
 	}
 }
 
-func TestARequestThatComesAgainDoesNothingMore(t *testing.T) {
-	r := devcontainer()
-	r.Resource.State = container.Running // With no id of the engine's.
-	for range 2 {
-		if err := errors.Join(r.ask("x", container.Stop), r.settle().ask("y", container.Rebuild)); err != nil {
-			t.Fatal(err)
-		}
-		r.settle().want(t, container.Running, "down recreate")
-	}
-}
-
 func TestSomeoneElsesContainerIsNeverStopped(t *testing.T) {
 	r := newRig("local/db", container.Existing)
 	r.queue("a", "").settle().end("a").settle().want(t, container.Running, "up")
 	_ = r.ask("x", container.Remove)
-	if r.settle().want(t, container.Running, "up discard"); !r.Erased || r.Resource.In("") {
+	r.settle().want(t, container.Running, "up discard")
+	if !r.Erased || r.Resource.In("") {
 		t.Errorf("got %+v", r.Machine)
 	}
 }

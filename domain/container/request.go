@@ -112,7 +112,8 @@ func (m *Machine) Ask(id string, q Request, session string) error {
 	if err := m.Refusal(q.Verb); err != nil {
 		return err
 	}
-	switch m.put(id, q); {
+	m.put(id, q)
+	switch {
 	case q.Verb == Stop:
 		m.enter(Stopping)
 	case q.Verb == Remove && r.State == Inactive:
@@ -141,7 +142,8 @@ func (m *Machine) Miss(id, trouble string) {
 		return
 	}
 	gone := q.In.ID
-	if q.In, q.Until, q.Misses = (Started{}), (time.Time{}), q.Misses+1; q.Misses > 1 {
+	q.In, q.Until, q.Misses = (Started{}), (time.Time{}), q.Misses+1
+	if q.Misses > 1 {
 		m.close(id, q, trouble)
 	} else {
 		m.put(id, q)

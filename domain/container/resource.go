@@ -6,7 +6,7 @@
 //	                               +-----------+-----------+-> error
 //
 // A container starts when a queued run or a person's request needs it, and stops when the
-// last plan or item that used it is done with it.
+// last plan or issue that used it is done with it.
 package container
 
 import (
@@ -81,7 +81,7 @@ type Resource struct {
 	Intent   uint64 `json:"intent,omitempty"`
 	Recreate bool   `json:"recreate,omitempty"`
 
-	// Users are the plans and items that have asked for it, and are not done.
+	// Users are the plans and issues that have asked for it, and are not done.
 	Users []string `json:"users,omitempty"`
 	// Released says that the last of them has gone, so it stops once nothing runs in it.
 	Released bool `json:"released,omitempty"`

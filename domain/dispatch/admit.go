@@ -9,8 +9,8 @@ import (
 	"agentsctl/domain/run"
 )
 
-// Ticket is an item's bid for a seat. A seat lets an item read its tracker, make its workspace
-// and queue a run; only that run's marker then takes a slot. Seats keep a backlog of thousands
+// Ticket is an issue's bid for a reservation. A reservation lets an issue read its tracker, make its workspace
+// and queue a run; only that run's marker then takes a slot. Reservations keep a backlog of thousands
 // from doing all that at once, and settle order and groups, which span terminals.
 type Ticket struct {
 	Key      string `json:"key"`
@@ -18,13 +18,13 @@ type Ticket struct {
 	Number   int    `json:"number"`
 	Priority int    `json:"priority,omitempty"`
 	Agent    string `json:"agent,omitempty"`
-	// Terminals are where it may run. With none, it wants no seat.
+	// Terminals are where it may run. With none, it wants no reservation.
 	Terminals []string `json:"terminals,omitempty"`
 	// Groups are its serialize labels.
 	Groups    []string  `json:"groups,omitempty"`
 	NotBefore time.Time `json:"not_before,omitzero"`
-	// Seat is the terminal that it has been given.
-	Seat string `json:"seat,omitempty"`
+	// Reservation is the terminal that it has been given.
+	Reservation string `json:"seat,omitempty"`
 	// Shut lists the groups in which it lets nothing start.
 	Shut []string `json:"shut,omitempty"`
 	// Parked says that nothing will take in its run, which so counts only while it holds a slot.
@@ -36,21 +36,21 @@ func (t Ticket) Before(other Ticket) int {
 	return cmp.Or(cmp.Compare(other.Priority, t.Priority), cmp.Compare(t.Number, other.Number), cmp.Compare(t.Key, other.Key))
 }
 
-// Fleet is all that decides which items are seated.
+// Fleet is all that decides which issues are seated.
 type Fleet struct {
 	Tickets   []Ticket
 	Terminals map[string]Terminal
-	// Trouble returns why an item's tracker cannot be used now; empty if it can.
+	// Trouble returns why an issue's tracker cannot be used now; empty if it can.
 	Trouble func(Ticket) string
 }
 
-// Admission is the outcome of one look at the fleet. A seat whose run has not been marked
+// Admission is the outcome of one look at the fleet. A reservation whose run has not been marked
 // is not owned: it goes to a better bid as soon as there is one.
 type Admission struct {
-	// Seats gives the terminal of each item that is to have one, by key.
-	Seats   map[string]string
-	Waiting map[string]Wait
-	// Wanted holds the terminals whose links items need.
+	// Reservations gives the terminal of each issue that is to have one, by key.
+	Reservations map[string]string
+	Waiting      map[string]Wait
+	// Wanted holds the terminals whose links issues need.
 	Wanted map[string]bool
 	// Again is when the passing of time alone changes the admission; zero for never.
 	Again time.Time
@@ -63,25 +63,25 @@ type admitter struct {
 	Fleet
 	Admission
 	now time.Time
-	// free counts the slots that no run holds and no seat is meant for.
+	// free counts the slots that no run holds and no reservation is meant for.
 	free map[string]int
-	// running and seated count the items whose runs are marked, and those whose are not.
-	running, seated map[place]int
-	groups          map[string]Wait
+	// running and seated count the issues whose runs are marked, and those whose are not.
+	running, reserved map[place]int
+	groups            map[string]Wait
 }
 
-// Admit seats items in order. One that must wait does not hold up those behind it.
+// Admit reservations issues in order. One that must wait does not hold up those behind it.
 func (f Fleet) Admit(now time.Time) Admission {
 	a := admitter{
-		Fleet: f, now: now, free: map[string]int{}, running: map[place]int{}, seated: map[place]int{}, groups: map[string]Wait{},
-		Admission: Admission{Seats: map[string]string{}, Waiting: map[string]Wait{}, Wanted: map[string]bool{}},
+		Fleet: f, now: now, free: map[string]int{}, running: map[place]int{}, reserved: map[place]int{}, groups: map[string]Wait{},
+		Admission: Admission{Reservations: map[string]string{}, Waiting: map[string]Wait{}, Wanted: map[string]bool{}},
 	}
 	queue := a.takeStock()
 	slices.SortFunc(queue, Ticket.Before)
-	queue = slices.DeleteFunc(queue, func(t Ticket) bool { return a.seat(t, a.hasFreeSlot) })
+	queue = slices.DeleteFunc(queue, func(t Ticket) bool { return a.reserve(t, a.hasFreeSlot) })
 	// Plans and other projects would keep a terminal full for ever, unless each project can join its queue.
 	for _, t := range queue {
-		a.seat(t, a.mayJoinQueue)
+		a.reserve(t, a.mayJoinQueue)
 	}
 	return a.Admission
 }
@@ -92,7 +92,8 @@ func (a *admitter) takeStock() (queue []Ticket) {
 	for name, terminal := range a.Terminals {
 		a.free[name] = terminal.Concurrency
 		for _, r := range terminal.Runs {
-			if runs[r.Owner] = r; r.HoldsSlot() {
+			runs[r.Owner] = r
+			if r.HoldsSlot() {
 				a.free[name]--
 			}
 		}
@@ -100,8 +101,8 @@ func (a *admitter) takeStock() (queue []Ticket) {
 	for _, t := range a.Tickets {
 		switch r, has := runs[t.Key]; {
 		case r.HoldsSlot() || has && r.Binding() && !t.Parked:
-			a.Seats[t.Key] = t.Seat
-			a.running[place{t.Seat, t.Project}]++
+			a.Reservations[t.Key] = t.Reservation
+			a.running[place{t.Reservation, t.Project}]++
 			a.takeGroups(t)
 		case len(t.Terminals) > 0:
 			queue = append(queue, t)
@@ -109,7 +110,7 @@ func (a *admitter) takeStock() (queue []Ticket) {
 	}
 	for _, t := range a.Tickets {
 		for _, group := range t.Shut {
-			a.groups[group] = Waits(Group, "Mend the cause that "+t.Key+" reports, and move that item out of Waiting.",
+			a.groups[group] = Waits(Group, "Fix the cause that "+t.Key+" reports, and move that issue out of Waiting.",
 				"%s failed on its environment, so nothing labelled %s starts", t.Key, group)
 		}
 	}
@@ -118,41 +119,41 @@ func (a *admitter) takeStock() (queue []Ticket) {
 
 func (a *admitter) takeGroups(t Ticket) {
 	for _, group := range t.Groups {
-		a.groups[group] = Waits(Group, "Nothing, or remove that label to let it run alongside.", "items labelled %s run one at a time, and it is the turn of %s", group, t.Key)
+		a.groups[group] = Waits(Group, "Nothing, or remove that label to let it run alongside.", "issues labelled %s run one at a time, and it is the turn of %s", group, t.Key)
 	}
 }
 
 func (a *admitter) hasFreeSlot(at place) bool {
-	return a.free[at.terminal] > 0 && a.running[at]+a.seated[at] < a.Terminals[at.terminal].Concurrency
+	return a.free[at.terminal] > 0 && a.running[at]+a.reserved[at] < a.Terminals[at.terminal].Concurrency
 }
 
 func (a *admitter) mayJoinQueue(at place) bool {
-	return a.seated[at] == 0 && a.running[at] < a.Terminals[at.terminal].Concurrency
+	return a.reserved[at] == 0 && a.running[at] < a.Terminals[at.terminal].Concurrency
 }
 
-// seat reports whether a ticket's turn has come.
-func (a *admitter) seat(t Ticket, hasRoom func(place) bool) bool {
+// reservation reports whether a ticket's turn has come.
+func (a *admitter) reserve(t Ticket, hasRoom func(place) bool) bool {
 	if wait, held := a.heldBack(t); held {
 		a.Waiting[t.Key] = wait
 		return false
 	}
 	// Where it sits already comes first, and then the most room.
 	choices := slices.SortedStableFunc(slices.Values(t.Terminals), func(x, y string) int {
-		return cmp.Or(cmp.Compare(oneIf(y == t.Seat), oneIf(x == t.Seat)), cmp.Compare(a.free[y], a.free[x]))
+		return cmp.Or(cmp.Compare(oneIf(y == t.Reservation), oneIf(x == t.Reservation)), cmp.Compare(a.free[y], a.free[x]))
 	})
 	var waits []Wait
 	for _, name := range choices {
 		wait, blocked := a.obstacle(t, name, hasRoom)
 		if !blocked {
 			delete(a.Waiting, t.Key)
-			a.Seats[t.Key] = name
+			a.Reservations[t.Key] = name
 			a.take(t, name)
 			return true
 		}
 		waits = append(waits, wait)
 	}
 	a.Waiting[t.Key] = together(waits)
-	// A link takes a moment to be tried, in which the item must not lose its turn.
+	// A link takes a moment to be tried, in which the issue must not lose its turn.
 	for i, name := range choices {
 		if waits[i].Reason == TerminalDown && a.Terminals[name].Connecting && hasRoom(place{name, t.Project}) {
 			a.Waiting[t.Key] = Waits(Nothing, ByItself, "%s", a.Terminals[name].Closed)
@@ -173,7 +174,7 @@ func oneIf(holds bool) int {
 func (a *admitter) take(t Ticket, terminal string) {
 	a.Wanted[terminal] = true
 	a.free[terminal]--
-	a.seated[place{terminal, t.Project}]++
+	a.reserved[place{terminal, t.Project}]++
 	a.takeGroups(t)
 }
 
@@ -189,7 +190,7 @@ func (a *admitter) heldBack(t Ticket) (Wait, bool) {
 	for _, name := range t.Terminals {
 		if terminal := a.Terminals[name]; terminal.Unscanned && terminal.Concurrency > 0 {
 			return Waits(TerminalDown, "It goes on when the terminal does. If that is gone for good, take it out of the route.",
-				"the store was restored, and %s has yet to say whether it ran this item since", name), true
+				"the store was restored, and %s has yet to say whether it ran this issue since", name), true
 		}
 	}
 	for _, group := range t.Groups {
@@ -206,14 +207,14 @@ func TrackerTrouble(project, trouble string) Wait {
 }
 
 func (a *admitter) obstacle(t Ticket, name string, hasRoom func(place) bool) (Wait, bool) {
-	const raise = "Nothing, or raise the terminal's `concurrency`, or the item's priority."
+	const raise = "Nothing, or raise the terminal's `concurrency`, or the issue's priority."
 	terminal := a.Terminals[name]
 	switch hold, held := terminal.holdOn(t.Agent, a.now); {
 	case held && hold.NeedsPerson():
-		return Waits(AgentPaused, "Mend the login, then: agentsctl terminal check "+name, "%s is paused on %s (auth)", t.Agent, name), true
+		return Waits(AgentPaused, "Fix the login, then: agentsctl terminal check "+name, "%s is paused on %s (auth)", t.Agent, name), true
 	case held:
 		a.Again = Sooner(a.Again, hold.Until)
-		return Waits(AgentPaused, "Nothing; it goes on at the reset. If the limit has lifted sooner, move the item that met it to Todo, or: agentsctl terminal check "+name, "%s", hold), true
+		return Waits(AgentPaused, "Nothing; it goes on at the reset. If the limit has lifted sooner, move the issue that met it to Todo, or: agentsctl terminal check "+name, "%s", hold), true
 	case terminal.Concurrency == 0:
 		return Waits(Slot, "Raise the terminal's `concurrency`.", "terminal %s has concurrency 0", name), true
 	case terminal.Drain.InForce():

@@ -1,4 +1,4 @@
-// Package dispatch decides which items may go on to queue a run, and which queued runs
+// Package dispatch decides which issues may go on to queue a run, and which queued runs
 // get a terminal's free slots. It can say of any other what it is waiting for.
 package dispatch
 

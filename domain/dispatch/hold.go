@@ -46,7 +46,7 @@ func (h Hold) InForce(now time.Time) bool { return h.NeedsPerson() || h.Until.Af
 
 func (h Hold) String() string {
 	if h.NeedsPerson() {
-		return fmt.Sprintf("%s is paused on %s (auth): mend its login there, then `agentsctl terminal check %[2]s`",
+		return fmt.Sprintf("%s is paused on %s (auth): fix its login there, then `agentsctl terminal check %[2]s`",
 			h.Agent, h.Terminal)
 	}
 	return fmt.Sprintf("%s is paused on %s (usage_limit) until %s", h.Agent, h.Terminal, h.Until.UTC().Format(time.RFC3339))

@@ -2,12 +2,12 @@ package dispatch
 
 import "fmt"
 
-// Reason names, for scripts, what an item is waiting for.
+// Reason names, for scripts, what an issue is waiting for.
 type Reason string
 
 // The reasons.
 const (
-	// Nothing is for an item that is being worked.
+	// Nothing is for an issue that is being worked.
 	Nothing         Reason = "nothing"
 	Person          Reason = "person"
 	NoRoute         Reason = "no_route"
@@ -23,10 +23,10 @@ const (
 	TerminalDrained Reason = "terminal_drained"
 	Tracker         Reason = "tracker"
 	PullRequest     Reason = "pull_request"
-	Errand          Reason = "errand"
+	Requested       Reason = "errand"
 )
 
-// Wait is what holds an item up, and what a person can do about it.
+// Wait is what holds an issue up, and what a person can do about it.
 type Wait struct {
 	Reason Reason `json:"reason"`
 	Detail string `json:"detail"`

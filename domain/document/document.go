@@ -173,7 +173,8 @@ func (r *reader) withinLimit(root *yaml.Node) *yaml.Node {
 		}
 		size := len(n.Value) + 1
 		for _, child := range n.Content {
-			if size += measure(child); len(r.problems) > 0 {
+			size += measure(child)
+			if len(r.problems) > 0 {
 				break
 			}
 			if size > MaxBytes {

@@ -78,7 +78,8 @@ func (v Value) isTagged() bool {
 		return false // A generated one-line file: a search for each value would be quadratic.
 	}
 	for _, c := range line {
-		if column++; column == v.node.Column {
+		column++
+		if column == v.node.Column {
 			return c == '!'
 		}
 	}

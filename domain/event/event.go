@@ -69,7 +69,7 @@ const (
 	Warning           Type = "warning"
 )
 
-// Cluster is the Owner of the events that concern no plan or item.
+// Cluster is the Owner of the events that concern no plan or issue.
 const Cluster = "cluster"
 
 // Event is one line of history.

@@ -159,7 +159,8 @@ func ParseNode(file document.File, dir string) (n NodeFile, err error) {
 			top.Failf("a node needs `listen`, and its own name among `founders` or `peers`; put back what `agentsctl cluster` wrote")
 		}
 	})
-	if n.Data = cmp.Or(n.Data, "data"); !filepath.IsAbs(n.Data) {
+	n.Data = cmp.Or(n.Data, "data")
+	if !filepath.IsAbs(n.Data) {
 		n.Data = filepath.Join(dir, n.Data)
 	}
 	n.ElectionTimeout = cmp.Or(n.ElectionTimeout, DefaultElectionTimeout)

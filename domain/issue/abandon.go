@@ -14,7 +14,7 @@ import (
 func (m *Machine) Abandon(terminal string) (loss work.Loss) {
 	i := &m.Issue
 	hasFiles := slices.ContainsFunc(i.Workspaces, func(w Workspace) bool { return w.Terminal == terminal && !w.Abandoned })
-	if !hasFiles && (i.Heir == nil || i.Heir.Heritage.Mirror != terminal) {
+	if !hasFiles && (i.Replacement == nil || i.Replacement.RestoreSource.Mirror != terminal) {
 		return loss
 	}
 	hasWork := slices.ContainsFunc(i.Workspaces, func(w Workspace) bool { return w.Terminal == terminal && w.usable() })
@@ -27,7 +27,7 @@ func (m *Machine) Abandon(terminal string) (loss work.Loss) {
 
 	tidying := i.Activity == Freeing && i.vacated().Terminal == terminal || i.Activity == Searching && i.merged().Terminal == terminal
 	for n, w := range i.Workspaces {
-		awaitsMirror := w.Dir == "" && w.Heritage != nil && w.Heritage.Mirror == terminal
+		awaitsMirror := w.Dir == "" && w.RestoreSource != nil && w.RestoreSource.Mirror == terminal
 		i.Workspaces[n].Abandoned = w.Abandoned || w.Terminal == terminal || awaitsMirror
 	}
 	loss.Run = m.abandonTurn()
@@ -96,18 +96,18 @@ func (m *Machine) runsSince(record checkpoint.Record) (runs []string) {
 func (m *Machine) planRescue(terminal string, how *work.Rescue) {
 	i := &m.Issue
 	if how == nil {
-		if i.Heir != nil && i.Heir.Heritage.Mirror == terminal {
-			i.Heir = nil
+		if i.Replacement != nil && i.Replacement.RestoreSource.Mirror == terminal {
+			i.Replacement = nil
 		}
 		return
 	}
 	record, _ := m.Checkpoint(how.CheckpointID)
 	lost := i.Workspace()
-	i.Heir = &Workspace{
-		Policy: lost.Policy, Commit: lost.Commit, Pushed: lost.Pushed, Unoffered: record.Kind != checkpoint.PreExecute || lost.Heritage != nil,
-		Heritage: &Heritage{Lost: terminal, Mirror: how.Terminal, CheckpointID: record.ID, Tree: record.Tree, Workspace: lost.Name},
+	i.Replacement = &Workspace{
+		Policy: lost.Policy, Commit: lost.Commit, Pushed: lost.Pushed, Unoffered: record.Kind != checkpoint.PreExecute || lost.RestoreSource != nil,
+		RestoreSource: &RestoreSource{Lost: terminal, Mirror: how.Terminal, CheckpointID: record.ID, Tree: record.Tree, Workspace: lost.Name},
 	}
-	if lost.Heritage != nil {
-		i.Heir.Heritage.Lost = lost.Heritage.Lost
+	if lost.RestoreSource != nil {
+		i.Replacement.RestoreSource.Lost = lost.RestoreSource.Lost
 	}
 }

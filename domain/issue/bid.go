@@ -12,7 +12,7 @@ import (
 	"agentsctl/domain/work"
 )
 
-// Takes reports whether a project takes an item up.
+// Takes reports whether a project takes an issue up.
 func Takes(p config.Project, item Item) bool { return item.State == Todo && routed(p, item, "") != "" }
 
 // routed returns an assignee that has a route, if any has: the preferred one, or else the first.
@@ -25,13 +25,13 @@ func routed(p config.Project, item Item, preferred string) (account string) {
 	return account
 }
 
-// Unwanted returns why a project does not take an item up. account is who had it last, if anyone did.
+// Unwanted returns why a project does not take an issue up. account is who had it last, if anyone did.
 func Unwanted(p config.Project, item Item, account string) dispatch.Wait {
 	agents := strings.Join(slices.Sorted(maps.Keys(p.Routes)), " or ")
 	sendBack := fmt.Sprintf("Move it to %s, and assign it to %s.", p.States.Todo, cmp.Or(account, agents))
 	switch {
 	case item.State == Gone:
-		return dispatch.Waits(dispatch.Person, "Check its number, or bring it back there.", "the tracker has no such item: it was deleted, archived or moved, or never was")
+		return dispatch.Waits(dispatch.Person, "Check its number, or bring it back there.", "the tracker has no such issue: it was deleted, archived or moved, or never was")
 	case item.State != Todo && item.State.withPerson() && account != "":
 		sendBack += " Or comment, beginning with " + continueCommand + "."
 		fallthrough
@@ -43,7 +43,7 @@ func Unwanted(p config.Project, item Item, account string) dispatch.Wait {
 	return dispatch.Waits(dispatch.NoRoute, "Assign it to "+agents+", or add to the project's `routes`.", "there is no route for %s", strings.Join(item.Assignees, ", "))
 }
 
-// wanted returns the account that people want the item worked for, or why there is none.
+// wanted returns the account that people want the issue worked for, or why there is none.
 func (m *Machine) wanted() (string, *dispatch.Wait) {
 	i := m.Issue
 	p, configured := m.Stored.Config().Projects[i.Project]
@@ -57,12 +57,12 @@ func (m *Machine) wanted() (string, *dispatch.Wait) {
 	case !Takes(p, item):
 		return "", new(m.explain(Unwanted(p, item, i.Account), item.State))
 	case i.Halted || i.Stuck && i.Again == nil:
-		return "", new(dispatch.Waits(dispatch.Person, "Mend that, then move it out of "+p.States.Todo+" and back.", "%s", i.Problem))
+		return "", new(dispatch.Waits(dispatch.Person, "Fix that, then move it out of "+p.States.Todo+" and back.", "%s", i.Problem))
 	}
 	return routed(p, item, i.Account), nil
 }
 
-// explain adds what only the controller knows of why an item is with a person.
+// explain adds what only the controller knows of why an issue is with a person.
 func (m *Machine) explain(wait dispatch.Wait, state State) dispatch.Wait {
 	switch i := m.Issue; {
 	case state == Waiting && len(i.Spent.Reached) > 0:
@@ -73,7 +73,7 @@ func (m *Machine) explain(wait dispatch.Wait, state State) dispatch.Wait {
 	return wait
 }
 
-// bid returns how the item would run next, or what it waits for before it can want a seat.
+// bid returns how the issue would run next, or what it waits for before it can want a reservation.
 func (m *Machine) bid() (Choice, *dispatch.Wait) {
 	i := m.Issue
 	if i.Request.Activity != work.Idle {
@@ -108,7 +108,7 @@ func (m *Machine) bid() (Choice, *dispatch.Wait) {
 	switch home := i.Workspace(); {
 	case home.Dir != "" && home.usable() && slices.Contains(choice.Terminals, home.Terminal):
 		choice.Terminals = []string{home.Terminal}
-	case wait == nil && i.Activity == work.Saving: // A seat elsewhere would stand empty for as long as that terminal is down.
+	case wait == nil && i.Activity == work.Saving: // A reservation elsewhere would stand empty for as long as that terminal is down.
 		wait = new(dispatch.Unreachable(home.Terminal, "its last run is yet to be checkpointed on "+home.Terminal))
 	case wait == nil && i.Activity == Noting && i.Turn == nil:
 		wait = new(dispatch.Unreachable(home.Terminal, "what its hook made is yet to be noted on "+home.Terminal))
@@ -128,7 +128,7 @@ func (b *Blocked) String() string {
 	return strings.Join(names, ", ")
 }
 
-// Obstacle returns what the item waits for, if that is not a seat, a terminal or its tracker.
+// Obstacle returns what the issue waits for, if that is not a reservation, a terminal or its tracker.
 func (m *Machine) Obstacle() *dispatch.Wait {
 	if m.Marked() {
 		return nil
@@ -137,12 +137,12 @@ func (m *Machine) Obstacle() *dispatch.Wait {
 	return wait
 }
 
-// Digest is the little that is needed of every live item at once.
+// Digest is the little that is needed of every live issue at once.
 type Digest struct {
 	dispatch.Ticket
 	// Terminal is where it has a run, or work to save or push.
 	Terminal string `json:"terminal,omitempty"`
-	// BlockedBy lists items of its own project.
+	// BlockedBy lists issues of its own project.
 	BlockedBy []int  `json:"blocked_by,omitempty"`
 	Outbox    int    `json:"outbox,omitempty"`
 	Problem   string `json:"problem,omitempty"`
@@ -158,11 +158,11 @@ func (d Digest) Park(i Issue) Digest {
 	return d
 }
 
-// Digest returns the item's, and whether it is live: anything may happen to it that no poll brings.
+// Digest returns the issue's, and whether it is live: anything may happen to it that no poll brings.
 func (m *Machine) Digest() (d Digest, live bool) {
 	i := m.Issue
 	d = Digest{Ticket: i.Item.Rank(), Outbox: len(i.Outbox), Problem: i.Problem, Offering: i.Offer != nil}
-	d.Key, d.Project, d.Seat, d.Shut, d.Parked = i.Key, i.Project, i.Seat, i.Shut, i.Halted
+	d.Key, d.Project, d.Reservation, d.Shut, d.Parked = i.Key, i.Project, i.Reservation, i.Shut, i.Halted
 	if m.Marked() {
 		if i.Turn.Hook != config.BeforeRemove { // That is no part of a round, and was given no turn.
 			d.Groups = slices.Concat(i.Turn.Groups, groupsOf(m.project(), i.Item.Labels)) // A label can be added during a run.

@@ -20,7 +20,7 @@ const (
 	maxComments    = 512 << 10
 )
 
-// Text is what an item says.
+// Text is what an issue says.
 type Text struct {
 	Title       string `json:"title"`
 	Description string `json:"description"`
@@ -49,7 +49,7 @@ type Withheld struct {
 	// Comments counts those of people who are not trusted, and Crowded those for which there was no room.
 	Comments int `json:"comments,omitempty"`
 	Crowded  int `json:"crowded,omitempty"`
-	// Edit is an outsider's, to the item itself.
+	// Edit is an outsider's, to the issue itself.
 	Edit bool `json:"edit,omitempty"`
 }
 
@@ -67,16 +67,17 @@ func (w Withheld) in(locale config.Locale) string {
 	return strings.Join(notes, " ")
 }
 
-// brief makes the turn of a seated item, and its prompt.
+// brief makes the turn of a seated issue, and its prompt.
 func (m *Machine) brief(text Text, comments []Comment) {
 	i := &m.Issue
-	choice, _ := m.bid() // A seated item waits for nothing.
+	choice, _ := m.bid() // A seated issue waits for nothing.
 	if !m.hasContainer(choice) {
 		return
 	}
 	turn := &Turn{Choice: choice, Workspace: m.workspaceFor(choice)}
 	m.follow(turn)
-	if turn.Withheld.Edit = i.Item.Outsider && text.digest() != i.Vetted; turn.Withheld.Edit {
+	turn.Withheld.Edit = i.Item.Outsider && text.digest() != i.Vetted
+	if turn.Withheld.Edit {
 		pinned := m.Stored.Pinned()
 		if pinned.digest() != i.Vetted { // As after a restore.
 			i.Unvetted = true
@@ -140,7 +141,8 @@ func (m *Machine) word(turn *Turn, text Text, comments []Comment) (string, error
 		}
 	}
 	slices.Reverse(facts.Comments)
-	if facts.Withheld = turn.Withheld.in(config.English); turn.Continues != "" {
+	facts.Withheld = turn.Withheld.in(config.English)
+	if turn.Continues != "" {
 		return prompt.Later(facts)
 	}
 	return prompt.First(m.project().Prompt, facts)

@@ -22,7 +22,7 @@ const (
 	capDayCost   Cap = "caps.day.cost"
 )
 
-// Spent is what an item has used of each cap since a person last granted more.
+// Spent is what an issue has used of each cap since a person last granted more.
 type Spent struct {
 	Runs      int     `json:"runs,omitempty"`
 	Tokens    int64   `json:"tokens,omitempty"`
@@ -37,7 +37,7 @@ type Spent struct {
 	Excused string `json:"excused,omitempty"`
 }
 
-// Day is what the runs of a project's items that ended on one date have used.
+// Day is what the runs of a project's issues that ended on one date have used.
 type Day struct {
 	Date  string    `json:"date"`
 	Runs  int       `json:"runs"`
@@ -64,7 +64,7 @@ func (m *Machine) today() Day {
 	return m.Stored.Day(m.Issue.Project, DateOf(m.Now))
 }
 
-// enforceCaps parks an item that would otherwise start. Every kind of start passes here.
+// enforceCaps parks an issue that would otherwise start. Every kind of start passes here.
 func (m *Machine) enforceCaps() {
 	i := &m.Issue
 	if i.Turn != nil || i.Activity != work.Idle {
@@ -105,15 +105,15 @@ func (m *Machine) reached() (caps []Cap, reasons []string) {
 		note(capUnchanged, m.say(spentUnchanged, spent.Unchanged)+m.say(grantsAgain))
 	}
 	noteSpending(limits.Spending, spent.Tokens, spent.Cost, capTokens, capCost, grantsAgain)
-	// Until it has a seat, its turn may not come before tomorrow.
-	if m.Issue.Seat != "" && limits.Day != (config.Spending{}) && spent.Excused != DateOf(m.Now) {
+	// Until it has a reservation, its turn may not come before tomorrow.
+	if m.Issue.Reservation != "" && limits.Day != (config.Spending{}) && spent.Excused != DateOf(m.Now) {
 		used := m.today().Usage
 		noteSpending(limits.Day, used.Tokens(), used.KnownCost(), capDayTokens, capDayCost, grantsToday)
 	}
 	return caps, reasons
 }
 
-// grant is for an item that a person has sent back. An answer to a question renews no budget.
+// grant is for an issue that a person has sent back. An answer to a question renews no budget.
 func (m *Machine) grant() {
 	spent := &m.Issue.Spent
 	for _, c := range spent.Reached {

@@ -17,7 +17,7 @@ func (w *world) spends(number int, message string, thousands int64) {
 	w.end(number, run.Exit{}, run.Report{Finished: true, Message: message, Totals: run.Usage{InputTokens: 1000 * thousands}})
 }
 
-// wantParked is about item 1. It lets a day and a failover pass first.
+// wantParked is about issue 1. It lets a day and a failover pass first.
 func (w *world) wantParked(starts, times int, parts ...string) {
 	w.t.Helper()
 	w.epoch.Term++
@@ -27,7 +27,7 @@ func (w *world) wantParked(starts, times int, parts ...string) {
 	w.equal("starts, and comments of a cap", fmt.Sprint(len(w.starts), strings.Count(strings.Join(w.ours(1), ""), "Parked")), fmt.Sprint(starts, times))
 }
 
-func TestRoundsThatChangeNothingParkTheItem(t *testing.T) {
+func TestRoundsThatChangeNothingParkTheIssue(t *testing.T) {
 	for _, setting := range []string{"checkpoint: true", "checkpoint: false"} {
 		w := newWorld(t, setting, "max_progress_rounds: 50")
 		w.queue(1, "bot")
@@ -89,7 +89,7 @@ func TestOnlyAPersonWhoWasToldGrantsMoreRuns(t *testing.T) {
 	w.wantItem(1, issue.InProgress, "bot")
 }
 
-func TestAnItemsTokensAndCostAreCapped(t *testing.T) {
+func TestAnIssuesTokensAndCostAreCapped(t *testing.T) {
 	for setting, reason := range map[string]string{
 		"caps: {tokens: 2500}": "`caps.tokens`: 3000 tokens are used, of 2500",
 		"caps: {cost: $0.005}": "`caps.cost`: $0.0060 is spent, of $0.0050",
@@ -149,12 +149,12 @@ func TestAPersonCanSayThatAUsageLimitHasLifted(t *testing.T) {
 	w.queue(2, "bot")
 	w.end(2, run.Exit{Code: 1}, run.Report{Class: run.UsageLimit, ResetAt: w.now.Add(50 * time.Hour)})
 	w.sendBack(1, "bot")
-	w.wantWait(1, dispatch.AgentPaused, "move the item that met it to Todo")
+	w.wantWait(1, dispatch.AgentPaused, "move the issue that met it to Todo")
 	w.move(2, issue.Todo)
 	w.wantStarts("GW-1-1 GW-2-1 GW-1-2")
 }
 
-func TestAnItemThatIsSentBackOnALaterDayIsBoundByThatDaysCap(t *testing.T) {
+func TestAnIssueThatIsSentBackOnALaterDayIsBoundByThatDaysCap(t *testing.T) {
 	w := newWorld(t, "caps: {day: {tokens: 2500}}")
 	w.queue(1, "bot")
 	w.spends(1, "[progress]", 3)

@@ -66,7 +66,7 @@ func (m *Machine) NeededTrees() []string { return nil }
 // an agent's work in its first checkpoint, which therefore says nothing about after_create.
 func (m *Machine) clone(w Workspace) work.Clone {
 	clone := work.Clone{Base: w.Commit}
-	if m.project().Hooks.AfterCreate == "" || w.Heritage != nil {
+	if m.project().Hooks.AfterCreate == "" || w.RestoreSource != nil {
 		return clone
 	}
 	for number := 1; number <= m.Issue.Checkpoints && clone.Fresh == ""; number++ {

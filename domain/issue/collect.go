@@ -20,12 +20,13 @@ func (m *Machine) Collectable() bool {
 	return r != nil && !m.Issue.Halted && (r.Phase == run.Ended || r.Phase == run.Running && !m.Issue.Turn.Announced)
 }
 
-// Collect takes in the start of the item's run, and its end, once each.
+// Collect takes in the start of the issue's run, and its end, once each.
 func (m *Machine) Collect() {
 	if !m.Collectable() {
 		return
 	}
-	if m.announce(); m.Run.Phase == run.Ended {
+	m.announce()
+	if m.Run.Phase == run.Ended {
 		m.collect()
 		m.Settle()
 	}
@@ -36,8 +37,9 @@ func (m *Machine) announce() {
 	if turn.Announced || r.StartedAt.IsZero() {
 		return
 	}
-	var move Move
-	if turn.Announced = true; turn.Overruled == nil && m.Issue.standing().State != InProgress {
+	var move StateChange
+	turn.Announced = true
+	if turn.Overruled == nil && m.Issue.standing().State != InProgress {
 		move.To = InProgress
 	}
 	if withheld := turn.Withheld.in(config.English); withheld != "" {
@@ -50,11 +52,13 @@ func (m *Machine) collect() {
 	i, r, turn := &m.Issue, *m.Run, *m.Issue.Turn
 	owed, pending := i.Again, len(i.Outbox)
 	i.Turn, m.Run, m.Changes.Finished = nil, nil, &r
-	if m.Begin(work.Idle); turn.Hook != "" {
+	m.Begin(work.Idle)
+	if turn.Hook != "" {
 		m.hookEnded(r, turn)
 		return
 	}
-	if i.Again = nil; r.StartedAt.IsZero() {
+	i.Again = nil
+	if r.StartedAt.IsZero() {
 		m.neverStarted(r, turn, owed)
 		return
 	}
@@ -106,9 +110,9 @@ func (m *Machine) conclude(r run.Run, turn Turn, tag Tag, written bool) {
 	i.Rebuilt, i.Retries = false, 0
 	switch {
 	case turn.Overruled != nil:
-		m.post(resultKey(r), Move{}, append(comment, m.say(leftAlone))...)
+		m.post(resultKey(r), StateChange{}, append(comment, m.say(leftAlone))...)
 	case tag == TagReview && m.delivers(i.Workspace()):
-		m.post(resultKey(r), Move{}, comment...)
+		m.post(resultKey(r), StateChange{}, comment...)
 		m.offer(r, turn)
 	case tag == TagReview:
 		m.handOver(resultKey(r), Review, comment...)
@@ -118,7 +122,7 @@ func (m *Machine) conclude(r run.Run, turn Turn, tag Tag, written bool) {
 		m.handOver(resultKey(r), Waiting, append(comment, m.notice(tooMuchProgress, i.Streak+1))...)
 	default:
 		i.Streak++
-		m.post(resultKey(r), Move{To: Todo}, comment...)
+		m.post(resultKey(r), StateChange{To: Todo}, comment...)
 	}
 }
 
@@ -128,23 +132,23 @@ func (m *Machine) fail(r run.Run, turn Turn) {
 	switch {
 	case turn.Overruled != nil:
 		m.overruled(r, *turn.Overruled)
-	case i.Workspace().Abandoned && i.Heir != nil:
+	case i.Workspace().Abandoned && i.Replacement != nil:
 		i.Again = &Again{}
-		m.post(key, Move{}, m.notice(rescued, r.ID(), r.Terminal, i.Heir.Heritage.CheckpointID, i.Heir.Heritage.Mirror))
+		m.post(key, StateChange{}, m.notice(rescued, r.ID(), r.Terminal, i.Replacement.RestoreSource.CheckpointID, i.Replacement.RestoreSource.Mirror))
 	case i.Workspace().Abandoned:
 		i.Again = &Again{}
-		m.post(key, Move{}, m.notice(abandoned, r.ID(), r.Terminal))
+		m.post(key, StateChange{}, m.notice(abandoned, r.ID(), r.Terminal))
 	case class == run.UsageLimit: // The dispatcher's hold on the agent does the waiting.
 		i.Again = &Again{CutOff: class}
-		m.post(key, Move{}, m.failure(r, m.say(waitsForLimit, turn.Agent, r.Terminal))...)
+		m.post(key, StateChange{}, m.failure(r, m.say(waitsForLimit, turn.Agent, r.Terminal))...)
 	case class.IsCutOff() && i.Retries < len(delays):
 		delay := delays[i.Retries].Duration
 		i.Again = &Again{CutOff: class, NotBefore: m.Now.Add(delay)}
 		i.Retries++
-		m.post(key, Move{}, m.failure(r, m.say(retrying, i.Retries, len(delays), short(delay)))...)
+		m.post(key, StateChange{}, m.failure(r, m.say(retrying, i.Retries, len(delays), short(delay)))...)
 	case (class == run.Crash || class == run.ThreadLost) && turn.Continues != "" && !i.Rebuilt:
 		i.Again, i.Rebuilt, i.Thread.Ended = &Again{}, true, cmp.Or(i.Thread.Ended, Crashed)
-		m.post(key, Move{}, m.failure(r, m.say(rebuilding))...)
+		m.post(key, StateChange{}, m.failure(r, m.say(rebuilding))...)
 	default:
 		m.handOver(key, Waiting, m.failure(r, m.remedy(r, turn)...)...)
 		if class == run.Env {
@@ -156,10 +160,10 @@ func (m *Machine) fail(r run.Run, turn Turn) {
 func (m *Machine) overruled(r run.Run, how Overruled) {
 	switch {
 	case r.Result.Class != run.Stopped:
-		m.post(resultKey(r), Move{}, m.failure(r, m.say(leftAlone))...)
+		m.post(resultKey(r), StateChange{}, m.failure(r, m.say(leftAlone))...)
 	case how.MovedTo != "":
-		m.post(resultKey(r)+asideSuffix, Move{}, m.notice(stoppedByMove, r.ID(), inline(how.MovedTo)))
+		m.post(resultKey(r)+asideSuffix, StateChange{}, m.notice(stoppedByMove, r.ID(), inline(how.MovedTo)))
 	case how.Unassigned:
-		m.post(resultKey(r)+asideSuffix, Move{}, m.notice(stoppedByUnassign, r.ID()))
+		m.post(resultKey(r)+asideSuffix, StateChange{}, m.notice(stoppedByUnassign, r.ID()))
 	}
 }

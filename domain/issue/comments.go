@@ -18,7 +18,8 @@ func (m *Machine) notice(p phrase, args ...any) string { return "[worker] " + m.
 func ticks(text string, least int) string {
 	longest, current := 0, 0
 	for _, c := range text {
-		if current++; c != '`' {
+		current++
+		if c != '`' {
 			current = 0
 		}
 		longest = max(longest, current)
@@ -109,11 +110,11 @@ func (m *Machine) remedy(r run.Run, turn Turn) []string {
 	case class == run.Timeout:
 		return []string{m.say(overBudget, short(turn.Budget))}
 	case class == run.Auth:
-		return []string{m.say(mendLogin, turn.Agent, r.Terminal)}
+		return []string{m.say(fixLogin, turn.Agent, r.Terminal)}
 	case class == run.Env && len(turn.Groups) > 0:
-		return []string{m.say(mendEnv, r.Terminal), m.say(groupsShut, inline(strings.Join(turn.Groups, ", ")), inline(m.project().States.Waiting))}
+		return []string{m.say(fixEnv, r.Terminal), m.say(groupsShut, inline(strings.Join(turn.Groups, ", ")), inline(m.project().States.Waiting))}
 	case class == run.Env:
-		return []string{m.say(mendEnv, r.Terminal)}
+		return []string{m.say(fixEnv, r.Terminal)}
 	}
 	return []string{m.say(seeLog, inline("agentsctl logs "+r.ID()))}
 }

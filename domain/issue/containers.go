@@ -7,7 +7,7 @@ import (
 	"agentsctl/domain/work"
 )
 
-// contained sends an item to the container that its project names. A devcontainer's folder serves as a workdir.
+// contained sends an issue to the container that its project names. A devcontainer's folder serves as a workdir.
 func (m *Machine) contained(choice Choice) Choice {
 	if !choice.Container.IsNamed() {
 		return choice
@@ -22,12 +22,12 @@ func (m *Machine) contained(choice Choice) Choice {
 	return choice
 }
 
-// hasContainer hands a seated item to a person if it cannot use the container that its project names.
+// hasContainer hands a seated issue to a person if it cannot use the container that its project names.
 func (m *Machine) hasContainer(choice Choice) bool {
 	if !choice.Container.IsNamed() {
 		return true
 	}
-	r, err := container.Lookup(m.Stored.Resource).Usable(choice.Container, m.Issue.Seat)
+	r, err := container.Lookup(m.Stored.Resource).Usable(choice.Container, m.Issue.Reservation)
 	if source := m.project().Source; err == nil && r.Type == container.Devcontainer && source != "" && source != r.Location {
 		err = container.ErrOwnSandbox(r.Name)
 	}
@@ -37,7 +37,7 @@ func (m *Machine) hasContainer(choice Choice) bool {
 	return err == nil
 }
 
-// UsesContainers is false once the item has left In Progress for good.
+// UsesContainers is false once the issue has left In Progress for good.
 func (m *Machine) UsesContainers() bool {
 	if m.Issue.Activity != work.Idle {
 		return true

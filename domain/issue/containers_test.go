@@ -9,7 +9,7 @@ import (
 	"agentsctl/domain/work"
 )
 
-func TestAnItemKeepsItsContainerUntilItLeavesInProgressForGood(t *testing.T) {
+func TestAnIssueKeepsItsContainerUntilItLeavesInProgressForGood(t *testing.T) {
 	w := newWorld(t)
 	project := w.config.Projects["GW"]
 	project.Container = container.Own
@@ -27,7 +27,7 @@ func TestAnItemKeepsItsContainerUntilItLeavesInProgressForGood(t *testing.T) {
 	w.equal("it uses one in Waiting", uses(), "false")
 }
 
-func TestAnItemWorksInTheFolderOfANamedDevcontainer(t *testing.T) {
+func TestAnIssueWorksInTheFolderOfANamedDevcontainer(t *testing.T) {
 	w := newWorld(t, "container: spare/api")
 	w.queue(1, "pool-bot")
 	w.wantComment(1, 1, "Not started", "Resource not found: spare/api")

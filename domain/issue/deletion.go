@@ -32,7 +32,7 @@ func (m *Machine) CheckAtRest(recordsOnly bool) error {
 func (m *Machine) EndWork() {
 	i := &m.Issue
 	m.dropTurn()
-	i.Seat, i.Groups, i.Heir = "", nil, nil
+	i.Reservation, i.Groups, i.Replacement = "", nil, nil
 	m.rest()
 	for n := range i.Workspaces {
 		m.dropMirrors(&i.Workspaces[n])
@@ -81,8 +81,8 @@ func (m *Machine) DescribeFinished(f *work.Finished) bool {
 			f.Reason = "it has work that was never pushed"
 		}
 	}
-	if i.Heir != nil && i.Heir.Unoffered {
-		f.Terminal, f.Reason = i.Heir.Heritage.Mirror, "it has work that was never pushed, in its mirror's checkpoints"
+	if i.Replacement != nil && i.Replacement.Unoffered {
+		f.Terminal, f.Reason = i.Replacement.RestoreSource.Mirror, "it has work that was never pushed, in its mirror's checkpoints"
 	}
 	return i.Known() && i.Item.State.Closed() && i.Activity == work.Idle
 }

@@ -39,7 +39,7 @@ func TestARunThatWasCutOffIsRetriedTwiceOnItsThread(t *testing.T) {
 	w.wantComment(1, -1, "retry 1/2")
 }
 
-func TestAnItemThatBacksOffLeavesItsSlotToOthers(t *testing.T) {
+func TestAnIssueThatBacksOffLeavesItsSlotToOthers(t *testing.T) {
 	w := newWorld(t)
 	w.queue(1, "bot")
 	w.queue(2, "bot")
@@ -108,13 +108,13 @@ func TestARunPastItsBudgetGoesToTheOwner(t *testing.T) {
 	w.wantComment(2, -1, "class timeout", "time budget of 30m.")
 }
 
-func TestAFailureOfTheEnvironmentShutsItsGroupsUntilTheItemLeavesWaiting(t *testing.T) {
+func TestAFailureOfTheEnvironmentShutsItsGroupsUntilTheIssueLeavesWaiting(t *testing.T) {
 	w := newWorld(t)
 	w.queue(1, "bot", "db")
 	w.queue(2, "spare-bot", "db")
 	w.fail(1, "write: no space left on device")
 	w.wantItem(1, issue.Waiting, "owner")
-	w.wantComment(1, -1, "class env", "Nothing in the group `db` starts until this item leaves `Waiting`.")
+	w.wantComment(1, -1, "class env", "Nothing in the group `db` starts until this issue leaves `Waiting`.")
 	w.queue(3, "bot")
 	w.wantWait(2, dispatch.Group, "GW-1 failed on its environment")
 	w.move(1, issue.Backlog)
@@ -136,19 +136,19 @@ func TestAUsageLimitIsWaitedOutWhileOtherAgentsWork(t *testing.T) {
 	w.wantComment(1, -1, "retry 1/2")
 }
 
-func TestAFailedLoginPausesTheAgentUntilAnItemIsSentBack(t *testing.T) {
+func TestAFailedLoginPausesTheAgentUntilAnIssueIsSentBack(t *testing.T) {
 	w := newWorld(t)
 	w.queue(1, "bot")
 	w.end(1, run.Exit{Code: 1}, run.Report{Class: run.Auth})
-	w.wantComment(1, -1, "class auth", "Mend its login")
+	w.wantComment(1, -1, "class auth", "Fix its login")
 	w.queue(2, "bot")
-	w.wantWait(2, dispatch.AgentPaused, "Mend the login")
+	w.wantWait(2, dispatch.AgentPaused, "Fix the login")
 	w.comment(1, "owner", "/continue")
 	w.answer(1, "[review]")
 	w.running(2)
 }
 
-func TestAnItemWhoseActorIsGivenUpOnWaitsForAPerson(t *testing.T) {
+func TestAnIssueWhoseActorIsGivenUpOnWaitsForAPerson(t *testing.T) {
 	w := newWorld(t)
 	w.queue(1, "bot")
 	w.must(w.ask(1, func(m *issue.Machine) error { m.Park("a bug"); return nil }))

@@ -11,7 +11,7 @@ import (
 	"agentsctl/domain/work"
 )
 
-// working reports whether the item has a run that a person's move would stop.
+// working reports whether the issue has a run that a person's move would stop.
 func (m *Machine) working() bool { return m.Marked() && !m.Issue.Turn.Hook.Closes() }
 
 // queueHook makes a hook the run of the turn in hand, in place of its agent.
@@ -32,7 +32,7 @@ func (m *Machine) setUpWith(hook config.Hook, w Workspace) {
 		m.Begin(Noting)
 		return
 	}
-	m.queueHook(hook, m.Issue.Seat)
+	m.queueHook(hook, m.Issue.Reservation)
 }
 
 // notesHookFiles reports whether the project has hooks whose files must be kept out of pull requests.
@@ -106,10 +106,10 @@ func (m *Machine) reportHook(hook config.Hook, notice, detail string) {
 		e.Warning = fmt.Sprintf("the hook %s failed: %s", hook, detail)
 		return
 	}
-	m.post(m.noticeKey()+asideSuffix, Move{}, notice, fenced(detail))
+	m.post(m.noticeKey()+asideSuffix, StateChange{}, notice, fenced(detail))
 }
 
-// hookEnded goes on from a hook. After one that opens a round, the item is read again for its prompt.
+// hookEnded goes on from a hook. After one that opens a round, the issue is read again for its prompt.
 func (m *Machine) hookEnded(r run.Run, turn Turn) {
 	i, w := &m.Issue, m.Issue.workspace(turn.Workspace)
 	notice := m.notice(hookFailed, inline(string(turn.Hook)), r.Terminal, r.Result.Class, m.exitCode(r)) + m.say(seeLog, inline("agentsctl logs "+r.ID()))

@@ -55,14 +55,14 @@ func TestHooksAreRunsAroundTheAgents(t *testing.T) {
 	w.equal("starts", fmt.Sprint(len(w.starts)), "8")
 }
 
-func TestNoHookRunsTwiceWhenTheItemLosesItsSeat(t *testing.T) {
+func TestNoHookRunsTwiceWhenTheIssueLosesItsReservation(t *testing.T) {
 	w := newWorld(t, allHooks)
 	w.queue(1, "bot")
 	for _, script := range []string{"make deps", "make up"} {
 		w.epoch.Term++
 		w.setTrackerDown(true) // As for a new leader, until its first poll.
 		w.passes(1, script)
-		w.equal("the seat", w.load(1).Issue.Seat, "")
+		w.equal("the seat", w.load(1).Issue.Reservation, "")
 		w.setTrackerDown(false)
 	}
 	w.wantPrompt(1, "Title 1")

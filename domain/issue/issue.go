@@ -1,12 +1,12 @@
-// Package issue decides what happens to a tracker's item next. It reads no clock, disk or
+// Package issue decides what happens to a tracker's issue next. It reads no clock, disk or
 // network, and only describes effects: the leader performs them, possibly more than once.
 //
-// An item that people have put in Todo bids for a seat on a terminal. With one, it goes through:
+// An issue that people have put in Todo bids for a reservation on a terminal. With one, it goes through:
 //
 //	reading the tracker -> Preparing (once) -> Fetching -> Working -> Saving -> Pushing -> asking the forge
 //
 // A project's hooks are runs too, around that of its agent. Only one with pull requests fetches and pushes.
-// Until its run is marked it can lose the seat, and leaves no trace. Whatever it has to tell the
+// Until its run is marked it can lose the reservation, and leaves no trace. Whatever it has to tell the
 // tracker goes in its outbox, and it starts nothing more until that is empty.
 package issue
 
@@ -23,7 +23,7 @@ import (
 	"agentsctl/domain/work"
 )
 
-// Key names an item wherever a plan would have its id.
+// Key names an issue wherever a plan would have its id.
 func Key(project string, number int) string { return fmt.Sprintf("%s-%d", project, number) }
 
 // SplitKey undoes Key. No plan's id is a key.
@@ -36,13 +36,13 @@ func SplitKey(key string) (project string, number int, ok bool) {
 	return project, number, true
 }
 
-// IsKey tells an item from a plan, among the owners of runs.
+// IsKey tells an issue from a plan, among the owners of runs.
 func IsKey(owner string) bool {
 	_, _, ok := SplitKey(owner)
 	return ok
 }
 
-// Issue is what the controller knows of an item.
+// Issue is what the controller knows of an issue.
 type Issue struct {
 	Key     string `json:"key"`
 	Project string `json:"project"`
@@ -76,7 +76,7 @@ type Issue struct {
 	Blocked *Blocked `json:"blocked,omitempty"`
 	// Complaint is the trouble with its labels that it has had a comment about.
 	Complaint string `json:"complaint,omitempty"`
-	// Problem is a write that the tracker refused, or an internal error, until a person next moves the item.
+	// Problem is a write that the tracker refused, or an internal error, until a person next moves the issue.
 	Problem string `json:"problem,omitempty"`
 	// Stuck says that it may be in Todo only because it could not be moved, and Halted that its actor was given up on.
 	Stuck  bool `json:"stuck,omitempty"`
@@ -84,10 +84,10 @@ type Issue struct {
 	// Shut lists the groups that its failure has stopped.
 	Shut []string `json:"shut,omitempty"`
 
-	// Seat is a terminal, and Groups are those in which the seat gives it the turn.
-	Seat   string   `json:"seat,omitempty"`
-	Groups []string `json:"groups,omitempty"`
-	Turn   *Turn    `json:"turn,omitempty"`
+	// Reservation is a terminal, and Groups are those in which the reservation gives it the turn.
+	Reservation string   `json:"seat,omitempty"`
+	Groups      []string `json:"groups,omitempty"`
+	Turn        *Turn    `json:"turn,omitempty"`
 	// Terminal is that of its last run.
 	Terminal string `json:"terminal,omitempty"`
 	// Again is set while it is to run again without going through Todo.
@@ -111,8 +111,8 @@ type Issue struct {
 	Workspaces []Workspace `json:"workspaces,omitempty"`
 	// Current names the workspace that was last used.
 	Current string `json:"current,omitempty"`
-	// Heir is what its next workspace begins as, from the loss of one that had a mirror until that is made.
-	Heir *Workspace `json:"heir,omitempty"`
+	// Replacement is what its next workspace begins as, from the loss of one that had a mirror until that is made.
+	Replacement *Workspace `json:"heir,omitempty"`
 	// Request is the last rollback or deletion that a person asked for.
 	Request work.Request `json:"errand,omitzero"`
 }
@@ -124,15 +124,15 @@ type Counters struct {
 	Notice uint64 `json:"notice,omitempty"`
 }
 
-// Remote is what is known of an item's branch on its forge. It outlasts `issue forget`, as the branch may.
+// Remote is what is known of an issue's branch on its forge. It outlasts `issue forget`, as the branch may.
 type Remote struct {
 	// Merged says that it has been merged, and not pushed since. Landed is the commit at which it last was.
-	Merged  bool               `json:"merged,omitempty"`
-	Landed  string             `json:"landed,omitempty"`
-	Footing checkpoint.Footing `json:"footing,omitzero"`
+	Merged    bool                 `json:"merged,omitempty"`
+	Landed    string               `json:"landed,omitempty"`
+	ForkPoint checkpoint.ForkPoint `json:"footing,omitzero"`
 }
 
-// Blocked is the items that have to be done first.
+// Blocked is the issues that have to be done first.
 type Blocked struct {
 	By    []Blocker `json:"by"`
 	Since time.Time `json:"since"`
@@ -147,7 +147,7 @@ type Again struct {
 	NotBefore time.Time `json:"not_before,omitzero"`
 }
 
-// Turn is one run of an item, from its prompt to its result.
+// Turn is one run of an issue, from its prompt to its result.
 type Turn struct {
 	Choice
 	Workspace string `json:"workspace"`
@@ -155,7 +155,7 @@ type Turn struct {
 	Hook config.Hook `json:"hook,omitempty"`
 	// Noted says that the workspace's files were noted for its hook.
 	Noted bool `json:"noted,omitempty"`
-	// Title is the item's, as its prompt has it, and Answers has the ids of the change requests that stood then.
+	// Title is the issue's, as its prompt has it, and Answers has the ids of the change requests that stood then.
 	Title   string   `json:"title,omitempty"`
 	Answers []string `json:"answers,omitempty"`
 	// Round counts from 1 on each thread. A Retry has that of the run before it.
@@ -181,7 +181,7 @@ type Overruled struct {
 	Unassigned bool   `json:"unassigned,omitempty"`
 }
 
-// Entry is one run in an item's history.
+// Entry is one run in an issue's history.
 type Entry struct {
 	Run      string `json:"run"`
 	Round    int    `json:"round"`
@@ -205,18 +205,19 @@ func (e Entry) Outcome() string {
 	return string(e.Failure)
 }
 
-// standing returns the item as it will be once the outbox is delivered.
+// standing returns the issue as it will be once the outbox is delivered.
 func (i Issue) standing() Item {
 	item := i.Item
 	for _, w := range i.Outbox {
-		if item.State = cmp.Or(w.Move.To, item.State); w.Move.Assignee != "" {
-			item.Assignees = []string{w.Move.Assignee}
+		item.State = cmp.Or(w.StateChange.To, item.State)
+		if w.StateChange.Assignee != "" {
+			item.Assignees = []string{w.StateChange.Assignee}
 		}
 	}
 	return item
 }
 
-// Closed reports whether nothing more is expected of an item.
+// Closed reports whether nothing more is expected of an issue.
 func (s State) Closed() bool { return s == Done || s == Gone }
 
 func (s State) withPerson() bool { return s == Waiting || s == Review }

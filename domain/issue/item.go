@@ -7,10 +7,10 @@ import (
 	"agentsctl/domain/dispatch"
 )
 
-// State is where an item stands in its tracker.
+// State is where an issue stands in its tracker.
 type State string
 
-// The states. An item in any other of the tracker's own counts as in Backlog, or as Done if that closes it.
+// The states. An issue in any other of the tracker's own counts as in Backlog, or as Done if that closes it.
 const (
 	Backlog    State = "backlog"
 	Todo       State = "todo"
@@ -34,14 +34,14 @@ const (
 	Urgent
 )
 
-// Ref names an item to its tracker.
+// Ref names an issue to its tracker.
 type Ref struct {
 	Number int `json:"number"`
-	// ID is the tracker's own, where it has another than Number. It is empty until the item has been seen.
+	// ID is the tracker's own, where it has another than Number. It is empty until the issue has been seen.
 	ID string `json:"id,omitempty"`
 }
 
-// Item is an item as its tracker showed it. Accounts are spelled as the project's config spells them.
+// Item is an entry in a tracker's listing: an issue as the tracker showed it. Accounts are spelled as the project's config spells them.
 type Item struct {
 	Ref
 	Title string `json:"title"`
@@ -56,16 +56,16 @@ type Item struct {
 	Priority  Priority `json:"priority,omitempty"`
 	// Outsider says that its author is not trusted.
 	Outsider bool `json:"outsider,omitempty"`
-	// Version changes when the item does, or gets a comment.
+	// Version changes when the issue does, or gets a comment.
 	Version string `json:"version,omitempty"`
 }
 
-// Rank returns a ticket that has only the item's place in the order of starting.
+// Rank returns a ticket that has only the issue's place in the order of starting.
 func (item Item) Rank() dispatch.Ticket {
 	return dispatch.Ticket{Number: item.Number, Priority: int(item.Priority)}
 }
 
-// Comment is one on an item.
+// Comment is one on an issue.
 type Comment struct {
 	ID     string
 	Author string
@@ -77,15 +77,15 @@ type Comment struct {
 	Body string
 }
 
-// Blocker is an item that has to be done first, and is not.
+// Blocker is an issue that has to be done first, and is not.
 type Blocker struct {
-	// Number is zero for an item of another project.
+	// Number is zero for an issue of another project.
 	Number int `json:"number,omitempty"`
 	// Name is what people call it.
 	Name string `json:"name"`
 }
 
-// Queueing is the last time that an item was put in Todo or assigned.
+// Queueing is the last time that an issue was put in Todo or assigned.
 type Queueing struct {
 	// Trusted is about whoever did that.
 	Trusted bool
@@ -94,7 +94,7 @@ type Queueing struct {
 }
 
 // Move is a change of state. With an Assignee, that account replaces all others.
-type Move struct {
+type StateChange struct {
 	To       State  `json:"to"`
 	Assignee string `json:"assignee,omitempty"`
 }
@@ -104,7 +104,7 @@ func Named(names config.States, state State) string {
 	return map[State]string{Todo: names.Todo, InProgress: names.InProgress, Review: names.Review, Waiting: names.Waiting}[state]
 }
 
-// Workflow lists those four, in the order that an item meets them.
+// Workflow lists those four, in the order that an issue meets them.
 var Workflow = [...]State{Todo, InProgress, Waiting, Review}
 
 // StateNamed undoes Named, whatever the case.

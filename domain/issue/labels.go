@@ -16,7 +16,7 @@ import (
 	"agentsctl/domain/run"
 )
 
-// Choice is how an item is to be run: its route, as its labels have changed it.
+// Choice is how an issue is to be run: its route, as its labels have changed it.
 type Choice struct {
 	Account string   `json:"account"`
 	Agent   string   `json:"agent"`
@@ -63,7 +63,7 @@ func (e *labelError) in(locale config.Locale) string {
 	return badLabel.in(locale, inline(e.label), e.advice.in(locale, e.choices))
 }
 
-// settings is what an item's labels say.
+// settings is what an issue's labels say.
 type settings struct {
 	model, effort, tier string
 	budget              time.Duration
@@ -95,7 +95,8 @@ func readLabels(labels []string, agent config.Agent) (s settings, bad *labelErro
 // read returns advice for a value that will not do.
 func (s *settings) read(name, value string, agent config.Agent) (advice phrase, choices string) {
 	oneOf := func(into *string, known []string) (phrase, string) {
-		if *into = strings.ToLower(value); slices.Contains(known, *into) && value != "" {
+		*into = strings.ToLower(value)
+		if slices.Contains(known, *into) && value != "" {
 			return phrase{}, ""
 		}
 		slices.Sort(known)
@@ -111,7 +112,8 @@ func (s *settings) read(name, value string, agent config.Agent) (advice phrase, 
 	case "tier":
 		return oneOf(&s.tier, slices.AppendSeq(slices.Clone(tiers), maps.Values(agent.TierDefaults)))
 	case "model":
-		if s.model = value; !modelPattern().MatchString(value) {
+		s.model = value
+		if !modelPattern().MatchString(value) {
 			return writeLike, "`model:NAME`"
 		}
 		for _, short := range slices.Sorted(maps.Keys(agent.Models)) {
@@ -121,18 +123,20 @@ func (s *settings) read(name, value string, agent config.Agent) (advice phrase, 
 		}
 	case "budget":
 		var err error
-		if s.budget, err = time.ParseDuration(value); err != nil || s.budget <= 0 {
+		s.budget, err = time.ParseDuration(value)
+		if err != nil || s.budget <= 0 {
 			return writeLike, "`budget:30m`, `budget:1h30m`"
 		}
 	default:
-		if s.needs = append(s.needs, value); value == "" {
+		s.needs = append(s.needs, value)
+		if value == "" {
 			return writeLike, "`cap:gpu`"
 		}
 	}
 	return phrase{}, ""
 }
 
-// choose returns how an item is run for one of its project's accounts.
+// choose returns how an issue is run for one of its project's accounts.
 func choose(c config.Config, p config.Project, account string, labels []string) (Choice, *labelError) {
 	route := p.Routes[account]
 	agent := c.Agents[route.Agent]
@@ -172,7 +176,7 @@ func containsFold(list []string, word string) bool {
 	return slices.ContainsFunc(list, func(listed string) bool { return strings.EqualFold(listed, word) })
 }
 
-// complainOfLabels says once what keeps a queued item from being understood.
+// complainOfLabels says once what keeps a queued issue from being understood.
 func (m *Machine) complainOfLabels() {
 	i := &m.Issue
 	account, wait := m.wanted()
@@ -186,6 +190,6 @@ func (m *Machine) complainOfLabels() {
 	case bad.label != i.Complaint:
 		i.Complaint = bad.label
 		m.Emit(event.Warning, "%s", bad.in(config.English))
-		m.post(m.noticeKey(), Move{}, m.notice(notStarted, bad.in(m.project().Locale)))
+		m.post(m.noticeKey(), StateChange{}, m.notice(notStarted, bad.in(m.project().Locale)))
 	}
 }

@@ -10,11 +10,11 @@ import (
 	"agentsctl/domain/run"
 )
 
-// markOnly takes an item as far as its marker.
+// markOnly takes an issue as far as its marker.
 func (w *world) markOnly(number int, assignee string, labels ...string) {
 	w.paused = true
 	w.queue(number, assignee, labels...)
-	for _, stage := range []func() bool{w.poll, w.admit, w.each(w.chore), w.each(w.operate), w.grant} {
+	for _, stage := range []func() bool{w.poll, w.admit, w.each(w.task), w.each(w.operate), w.grant} {
 		stage()
 	}
 	w.equal("the run", string(w.load(number).Run.Phase), string(run.Launching))
@@ -39,7 +39,7 @@ func TestALaunchThatLeftNoEvidenceIsFencedAndNamesItsNewDirectory(t *testing.T) 
 	w.wantComment(1, 1, "run GW-1-1,", "directory GW-1-1-r3")
 }
 
-func TestAnItemWhoseEveryLaunchFailsGoesToTheOwner(t *testing.T) {
+func TestAnIssueWhoseEveryLaunchFailsGoesToTheOwner(t *testing.T) {
 	w := newWorld(t)
 	w.launches = slices.Repeat([]launch{unheard}, 20)
 	w.queue(1, "bot")
@@ -118,7 +118,7 @@ func TestARunOnATerminalThatIsDownStaysInFlightAndDelaysNoOther(t *testing.T) {
 	w.running(2)
 }
 
-func TestAControllerThatIsThereOnDemandLaunchesNoItem(t *testing.T) {
+func TestAControllerThatIsThereOnDemandLaunchesNoIssue(t *testing.T) {
 	w := newWorld(t)
 	w.markOnly(1, "bot")
 	w.commit(1, (*issue.Machine).Rest)
@@ -145,7 +145,7 @@ func TestAStoreFromABackupCatchesUpWithTheLastLaunch(t *testing.T) {
 	w.wantItem(1, issue.Review, "reviewer")
 }
 
-func TestAStoreThatLostAnItemCountsOnFromItsComments(t *testing.T) {
+func TestAStoreThatLostAnIssueCountsOnFromItsComments(t *testing.T) {
 	w := newWorld(t)
 	w.queue(1, "bot")
 	w.answer(1, "[question]")

@@ -75,19 +75,19 @@ func (m *Machine) Ended() bool { return m.Issue.Item.State.Closed() }
 // Source implements work.Owner.
 func (m *Machine) Source() string { return m.project().Source }
 
-// Known reports whether there is more to the item than its counters.
+// Known reports whether there is more to the issue than its counters.
 func (i Issue) Known() bool { return i.Project != "" && !i.Forgotten }
 
 func (m *Machine) project() config.Project { return m.Stored.Config().Projects[m.Issue.Project] }
 
-// Marked reports whether the item has a run that may have started, or is bound to.
+// Marked reports whether the issue has a run that may have started, or is bound to.
 func (m *Machine) Marked() bool { return m.Run != nil && m.Run.Binding() }
 
-// Sit gives the item a seat on a terminal, and its turn in some groups. Given none, it takes its seat away.
+// Sit gives the issue a reservation on a terminal, and its turn in some groups. Given none, it takes its reservation away.
 func (m *Machine) Sit(terminal string, groups ...string) {
-	if !m.Marked() && terminal != m.Issue.Seat {
+	if !m.Marked() && terminal != m.Issue.Reservation {
 		m.dropTurn()
-		m.Issue.Seat, m.Issue.Groups = terminal, groups
+		m.Issue.Reservation, m.Issue.Groups = terminal, groups
 		m.Settle()
 	}
 }
@@ -105,7 +105,7 @@ func (m *Machine) dropTurn() {
 	m.Begin(work.Idle)
 }
 
-// Settle brings the item into line with its labels and the config. Every transition ends with it.
+// Settle brings the issue into line with its labels and the config. Every transition ends with it.
 func (m *Machine) Settle() {
 	i := &m.Issue
 	if i.standing().State != Waiting {
@@ -117,19 +117,19 @@ func (m *Machine) Settle() {
 	}
 	m.complainOfLabels()
 	m.pursueOffer()
-	m.heedFeedback()
+	m.handleFeedback()
 	m.enforceCaps()
 	choice, wait := m.bid()
-	if wait != nil || !slices.Contains(choice.Terminals, i.Seat) || !slices.Equal(choice.Groups, i.Groups) {
+	if wait != nil || !slices.Contains(choice.Terminals, i.Reservation) || !slices.Equal(choice.Groups, i.Groups) {
 		m.dropTurn()
-		i.Seat, i.Groups = "", nil
+		i.Reservation, i.Groups = "", nil
 	} else if i.Turn != nil && !i.Turn.sameAs(choice) {
 		m.dropTurn()
 	}
 	m.vacate()
 }
 
-// Rest is for a controller that starts no item. A run that has started goes on.
+// Rest is for a controller that starts no issue. A run that has started goes on.
 func (m *Machine) Rest() {
 	m.Sit("")
 	if m.Run != nil && !m.Run.Owed {

@@ -67,7 +67,7 @@ func (m *Machine) endSearch(reasonToKeep string) {
 
 func (m *Machine) keep(w *Workspace, reason string) {
 	w.Merged = false
-	m.post(m.noticeKey()+asideSuffix, Move{}, m.notice(workspaceKept, inline(w.Dir), w.Terminal, inline("agentsctl issue forget "+m.Issue.Key)), fenced(reason))
+	m.post(m.noticeKey()+asideSuffix, StateChange{}, m.notice(workspaceKept, inline(w.Dir), w.Terminal, inline("agentsctl issue forget "+m.Issue.Key)), fenced(reason))
 }
 
 // vacated returns a workspace that is ready to be freed; an empty one if there is none.

@@ -7,9 +7,9 @@ import (
 	"agentsctl/domain/work"
 )
 
-// Heritage is what a workspace takes from one that was lost with its terminal.
-type Heritage struct {
-	// Lost is that terminal, for which the item's route takes this one's.
+// RestoreSource is what a workspace takes from one that was lost with its terminal.
+type RestoreSource struct {
+	// Lost is that terminal, for which the issue's route takes this one's.
 	Lost string `json:"lost"`
 	// Mirror is the terminal that has the checkpoint.
 	Mirror       string `json:"mirror"`
@@ -45,17 +45,17 @@ func (m *Machine) dropMirrors(w *Workspace) {
 	w.Mirrors = nil
 }
 
-// inherited sends an item to where its work has survived. The mirror stands in for the lost terminal, if it can run the item.
+// inherited sends an issue to where its work has survived. The mirror stands in for the lost terminal, if it can run the issue.
 func (m *Machine) inherited(choice Choice, route []string) []string {
 	terminals := m.Stored.Config().Terminals
-	if home := m.Issue.Workspace(); home.own() && home.Heritage != nil && slices.Contains(route, home.Heritage.Lost) && canRun(terminals, home.Terminal, choice.Needs) {
+	if home := m.Issue.Workspace(); home.own() && home.RestoreSource != nil && slices.Contains(route, home.RestoreSource.Lost) && canRun(terminals, home.Terminal, choice.Needs) {
 		return []string{home.Terminal}
 	}
-	heir := m.Issue.Heir
-	if heir == nil || choice.Workdir != "" || choice.Container.IsNamed() || !slices.Contains(route, heir.Heritage.Lost) {
+	replacement := m.Issue.Replacement
+	if replacement == nil || choice.Workdir != "" || choice.Container.IsNamed() || !slices.Contains(route, replacement.RestoreSource.Lost) {
 		return choice.Terminals
 	}
-	if mirror := heir.Heritage.Mirror; canRun(terminals, mirror, choice.Needs) && terminals[mirror].Concurrency > 0 {
+	if mirror := replacement.RestoreSource.Mirror; canRun(terminals, mirror, choice.Needs) && terminals[mirror].Concurrency > 0 {
 		return []string{mirror}
 	}
 	return choice.Terminals

@@ -31,7 +31,7 @@ func (w *world) wantRescue(number int, terminal, want string) {
 	w.equal("the rescue", strings.TrimSpace(how.Terminal+" "+how.CheckpointID+" "+strings.Join(how.Again, " ")), want)
 }
 
-func TestAnItemGoesOnFromItsMirrorAndStaysThere(t *testing.T) {
+func TestAnIssueGoesOnFromItsMirrorAndStaysThere(t *testing.T) {
 	w := newWorld(t, "mirror: spare")
 	w.queue(1, "bot")
 	w.wantRescue(1, "box", "")
@@ -45,13 +45,13 @@ func TestAnItemGoesOnFromItsMirrorAndStaysThere(t *testing.T) {
 	w.abandon("box")
 	w.wantTerminal(1, "spare")
 	w.wantThread(1, "")
-	w.equal("what its workspace is made from", w.load(1).Issue.Workspace().Heritage.CheckpointID, "GW-1-c2")
+	w.equal("what its workspace is made from", w.load(1).Issue.Workspace().RestoreSource.CheckpointID, "GW-1-c2")
 	w.setDown("box", false)
 	w.answer(1, "[progress] Three.")
 	w.wantTerminal(1, "spare")
 }
 
-func TestAnItemsRescueDoesNotBringBackWhatWasRolledBack(t *testing.T) {
+func TestAnIssuesRescueDoesNotBringBackWhatWasRolledBack(t *testing.T) {
 	w := newWorld(t, "mirror: spare")
 	w.queue(1, "bot")
 	w.answer(1, "[progress] Good.")
@@ -62,7 +62,7 @@ func TestAnItemsRescueDoesNotBringBackWhatWasRolledBack(t *testing.T) {
 	w.equal("the checkpoint", how.CheckpointID, "GW-1-c2")
 }
 
-func TestAnItemStartsAfreshWhenItsMirrorIsLostToo(t *testing.T) {
+func TestAnIssueStartsAfreshWhenItsMirrorIsLostToo(t *testing.T) {
 	w := newWorld(t, "mirror: spare")
 	w.queue(1, "bot")
 	w.answer(1, "[review]")
@@ -71,8 +71,8 @@ func TestAnItemStartsAfreshWhenItsMirrorIsLostToo(t *testing.T) {
 	w.abandon("spare")
 	w.sendBack(1, "bot")
 	w.wantTerminal(1, "box")
-	if heritage := w.load(1).Issue.Workspace().Heritage; heritage != nil {
-		t.Errorf("its workspace is made from %+v", heritage)
+	if restoreSource := w.load(1).Issue.Workspace().RestoreSource; restoreSource != nil {
+		t.Errorf("its workspace is made from %+v", restoreSource)
 	}
 }
 
@@ -97,11 +97,11 @@ func TestRetentionKeepsUnpushedWorkThatOnlyAMirrorHas(t *testing.T) {
 	before, _ := w.load(1).Finished()
 	w.abandon("box")
 	if f, finished := w.load(1).Finished(); finished && f.Reason == "" {
-		t.Fatalf("it was kept because %q, and now nothing keeps %+v", before.Reason, *w.load(1).Issue.Heir)
+		t.Fatalf("it was kept because %q, and now nothing keeps %+v", before.Reason, *w.load(1).Issue.Replacement)
 	}
 }
 
-func TestAnItemStartsAfreshIfItsMirrorIsLostBeforeItArrives(t *testing.T) {
+func TestAnIssueStartsAfreshIfItsMirrorIsLostBeforeItArrives(t *testing.T) {
 	w := newWorld(t, "mirror: spare")
 	spare := w.config.Terminals["spare"]
 	spare.Concurrency = 0

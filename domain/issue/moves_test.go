@@ -15,13 +15,13 @@ func TestAPersonsMoveStopsTheRunAndKeepsItsThread(t *testing.T) {
 	w.queue(2, "bot", "db")
 	w.move(1, issue.Backlog)
 	w.wantItem(1, issue.Backlog, "bot")
-	w.wantComment(1, -1, "[worker] Run GW-1-1 was stopped, because the item was moved to `backlog`.")
+	w.wantComment(1, -1, "[worker] Run GW-1-1 was stopped, because the issue was moved to `backlog`.")
 	w.answer(2, "[review]")
 	w.move(1, issue.Todo)
 	w.wantThread(1, "thread-of-GW-1-1")
 }
 
-func TestTakingAnItemFromItsAgentStopsTheRun(t *testing.T) {
+func TestTakingAnIssueFromItsAgentStopsTheRun(t *testing.T) {
 	w := newWorld(t)
 	w.queue(1, "bot")
 	w.edit(1, func(it *item) { it.Assignees = []string{"bot", "owner"} })
@@ -47,7 +47,7 @@ func TestAResultThatAPersonsMoveOvertookIsPostedAndMovesNothing(t *testing.T) {
 			w.answer(1, "[progress] Half way.")
 			w.move(1, issue.Done)
 			w.trackerDown = false
-			w.chore(1)
+			w.task(1)
 			w.settle()
 		},
 	} {
@@ -72,7 +72,7 @@ func TestAPersonsMoveEndsTheWaitForARetry(t *testing.T) {
 	w.wantStarts("GW-1-1")
 }
 
-func TestADeletedItemsRunIsStopped(t *testing.T) {
+func TestADeletedIssuesRunIsStopped(t *testing.T) {
 	w := newWorld(t)
 	w.queue(1, "bot")
 	w.edit(1, func(it *item) { it.Item = issue.Item{Ref: it.Ref, State: issue.Gone} })
@@ -98,7 +98,7 @@ func TestOurOwnWriteIsNoPersonsMoveThoughItsAnswerWasLost(t *testing.T) {
 	w.queue(1, "bot")
 	w.setTrackerDown(true)
 	w.answer(1, "[review] Done.")
-	w.write(1, *w.load(1).Chore().Write)
+	w.write(1, *w.load(1).Task().Write)
 	w.setTrackerDown(false)
 	w.wantItem(1, issue.Review, "reviewer")
 	w.wantComments(1, 2)
@@ -144,7 +144,7 @@ func TestADroppedAssigneeIsReportedAndSkipped(t *testing.T) {
 	w.equal("the problem", w.load(1).Issue.Problem, "")
 }
 
-func TestAnItemThatCannotBeMovedOutOfTodoIsNotStartedAgain(t *testing.T) {
+func TestAnIssueThatCannotBeMovedOutOfTodoIsNotStartedAgain(t *testing.T) {
 	w := newWorld(t)
 	w.frozen = true
 	w.queue(1, "bot")
@@ -171,7 +171,7 @@ func TestAWriteFromBeforeARestoreDoesNotUndoAPersonsAnswer(t *testing.T) {
 func TestAPersonsMoveOutranksAnEarlierContinue(t *testing.T) {
 	w := newWorld(t)
 	w.queue(1, "bot")
-	w.comment(1, "owner", "/continue, and also mend the gate")
+	w.comment(1, "owner", "/continue, and also fix the gate")
 	w.move(1, issue.Waiting)
 	w.comment(1, "owner", "Let me think.")
 	w.wantStarts("GW-1-1")

@@ -18,7 +18,7 @@ import (
 type Offer struct {
 	Run string    `json:"run"`
 	At  time.Time `json:"at"`
-	// Title is the item's, and Summary the agent's final message.
+	// Title is the issue's, and Summary the agent's final message.
 	Title   string `json:"title"`
 	Summary string `json:"summary,omitempty"`
 	// Answers has the ids of the feedback that the round knew of.
@@ -84,7 +84,7 @@ func (m *Machine) sync(w Workspace) work.Sync {
 	i, project := m.Issue, m.project()
 	sync := work.Sync{
 		Workspace: m.target(w), Clone: m.clone(w), URL: config.SourceAt(project.Source).URL, Branch: i.Branch(),
-		Pushed: w.Pushed, Merged: i.Merged, Landed: i.Landed, Footing: i.Footing, Issue: m.ownNumber(),
+		Pushed: w.Pushed, Merged: i.Merged, Landed: i.Landed, ForkPoint: i.ForkPoint, Issue: m.ownNumber(),
 	}
 	sync.Message, sync.At = i.Commit()
 	if project.PullRequest != nil {
@@ -105,7 +105,7 @@ func (m *Machine) pushed(pushed work.BranchPushed) {
 	switch {
 	case pushed.Commit != "":
 		i.Pull.Commit, w.Pushed, i.Offer.Pushed = pushed.Commit, pushed.Commit, true
-		i.Remote = Remote{Landed: pushed.Landed, Footing: pushed.Footing}
+		i.Remote = Remote{Landed: pushed.Landed, ForkPoint: pushed.ForkPoint}
 		m.Emit(event.IssuePushed, "pushed %.12s to %s", pushed.Commit, i.Branch())
 	case !i.Offer.Dropped:
 		m.endOffer(Review, m.notice(nothingToOffer))
@@ -137,7 +137,7 @@ func (m *Machine) reportPush(synced checkpoint.Synced) (report []string) {
 	return report
 }
 
-// refused sends the item straight back to its agent, if that can deal with the reason and has fixes left.
+// refused sends the issue straight back to its agent, if that can deal with the reason and has fixes left.
 func (m *Machine) refused(reason *fault.Error) {
 	i, w := &m.Issue, m.Issue.Workspace()
 	i.Refusal = fit(reason.Message, maxRefusal)
@@ -147,16 +147,16 @@ func (m *Machine) refused(reason *fault.Error) {
 		most := m.project().PullRequest.MaxFixes
 		if i.Spent.Fixes < most {
 			i.Spent.Fixes++
-			m.post(i.Offer.Run+":offer", Move{To: Todo}, append(comment, m.say(fixing, i.Spent.Fixes, most))...)
+			m.post(i.Offer.Run+":offer", StateChange{To: Todo}, append(comment, m.say(fixing, i.Spent.Fixes, most))...)
 			i.Offer = nil
 			return
 		}
 		comment = append(comment, m.say(tooManyFixes, most))
 	}
-	m.endOffer(Waiting, append(comment, m.say(mendPush, inline(w.Dir), w.Terminal))...)
+	m.endOffer(Waiting, append(comment, m.say(fixPush, inline(w.Dir), w.Terminal))...)
 }
 
-// ownNumber returns the item's number on the forge that its work goes to; zero if it is tracked elsewhere.
+// ownNumber returns the issue's number on the forge that its work goes to; zero if it is tracked elsewhere.
 func (m *Machine) ownNumber() int {
 	if p := m.project(); p.PullRequest != nil && p.PullRequest.Forge.URL == p.Tracker.URL && strings.EqualFold(p.PullRequest.Forge.Repo, p.Tracker.Repo) {
 		return m.Issue.Item.Number
@@ -169,7 +169,7 @@ func (m *Machine) endOffer(to State, comment ...string) {
 	o := *m.Issue.Offer
 	m.Issue.Offer, comment = nil, append(comment, o.Report...)
 	if o.Overruled {
-		m.post(o.Run+":offer"+asideSuffix, Move{}, append(comment, m.say(leftAlone))...)
+		m.post(o.Run+":offer"+asideSuffix, StateChange{}, append(comment, m.say(leftAlone))...)
 	} else {
 		m.handOver(o.Run+":offer", to, comment...)
 	}
@@ -182,7 +182,8 @@ func (m *Machine) proposal() *Proposal {
 		return nil
 	}
 	p := Proposal{Branch: i.Branch(), Key: o.Run, Title: o.Title, Body: []string{o.Summary, m.say(pullFooter, i.Key, i.Item.URL)}}
-	if p.Body = slices.DeleteFunc(p.Body, func(part string) bool { return part == "" }); m.watches() {
+	p.Body = slices.DeleteFunc(p.Body, func(part string) bool { return part == "" })
+	if m.watches() {
 		p.Number = i.Pull.Number
 	}
 	return &p
@@ -204,7 +205,8 @@ func (m *Machine) Proposed(key string, forge config.Tracker, found PullRequest, 
 	if !m.watches() || p.Number != found.Number {
 		*p, news = Pull{Commit: p.Commit, Forge: forge.String()}, pullOpened
 	}
-	switch p.PullRequest, p.At = found, m.Now; found.State {
+	p.PullRequest, p.At = found, m.Now
+	switch found.State {
 	case PullMerged: // Perhaps before the push.
 		m.merged("")
 	case PullClosed:

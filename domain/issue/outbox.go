@@ -15,16 +15,16 @@ type Write struct {
 	// Key lets a second try find the comment of the first.
 	Key string `json:"key"`
 	// Comment holds paragraphs of Markdown.
-	Comment []string `json:"comment,omitempty"`
-	Move    Move     `json:"move,omitzero"`
+	Comment     []string    `json:"comment,omitempty"`
+	StateChange StateChange `json:"move,omitzero"`
 	// NotBefore holds a result back until its checkpoint is taken, or is slow to be.
 	NotBefore time.Time `json:"not_before,omitzero"`
 }
 
-func (m *Machine) post(key string, move Move, comment ...string) {
+func (m *Machine) post(key string, move StateChange, comment ...string) {
 	if m.Issue.Item.State != Gone {
 		comment = slices.DeleteFunc(comment, func(part string) bool { return part == "" })
-		m.Issue.Outbox = append(m.Issue.Outbox, Write{Key: key, Comment: comment, Move: move})
+		m.Issue.Outbox = append(m.Issue.Outbox, Write{Key: key, Comment: comment, StateChange: move})
 	}
 }
 
@@ -34,10 +34,10 @@ func (m *Machine) noticeKey() string {
 	return fmt.Sprintf("%s:%d", m.Issue.Key, m.Issue.Notice)
 }
 
-// handOver gives the item to a person, and says how to send it back.
+// handOver gives the issue to a person, and says how to send it back.
 func (m *Machine) handOver(key string, to State, comment ...string) {
 	i, p := &m.Issue, m.project()
-	move := Move{To: to, Assignee: p.Owner}
+	move := StateChange{To: to, Assignee: p.Owner}
 	if to == Review {
 		move.Assignee = p.Reviewer
 	}
@@ -47,14 +47,14 @@ func (m *Machine) handOver(key string, to State, comment ...string) {
 	m.Emit(event.IssueHandedOver, "%s", strings.TrimSuffix("to "+Named(p.States, to)+", for "+move.Assignee, ", for "))
 }
 
-func (i Issue) nextMove() Move {
+func (i Issue) nextMove() StateChange {
 	if len(i.Outbox) == 0 {
-		return Move{}
+		return StateChange{}
 	}
-	return i.Outbox[0].Move
+	return i.Outbox[0].StateChange
 }
 
-// MayMove reports whether the first write of the outbox is still to change an item that has just
+// MayMove reports whether the first write of the outbox is still to change an issue that has just
 // been read. echo says that its comment was there before it was first tried, as after a restore.
 func (i Issue) MayMove(key string, now Item, echo bool) bool {
 	switch move := i.nextMove(); {
@@ -84,9 +84,9 @@ const tidyAfter = 6
 // Delivered takes the first write out of the outbox.
 func (m *Machine) Delivered(d Delivery) {
 	i := &m.Issue
-	var move Move
+	var move StateChange
 	if len(i.Outbox) > 0 && i.Outbox[0].Key == d.Key { // If not, a person's move has dropped it.
-		move, i.Outbox = i.Outbox[0].Move, i.Outbox[1:]
+		move, i.Outbox = i.Outbox[0].StateChange, i.Outbox[1:]
 	}
 	if !i.Known() {
 		return
@@ -105,11 +105,12 @@ func (m *Machine) Delivered(d Delivery) {
 }
 
 // moved books our part of what has changed, and returns what the tracker dropped.
-func (m *Machine) moved(move Move, item Item, asked bool) (dropped []string) {
+func (m *Machine) moved(move StateChange, item Item, asked bool) (dropped []string) {
 	i := &m.Issue
 	switch {
 	case item.State == move.To:
-		if i.Item.State, i.Stuck = move.To, false; move.Assignee != "" {
+		i.Item.State, i.Stuck = move.To, false
+		if move.Assignee != "" {
 			i.Item.Assignees = item.orAsLastSeen(i.Item).Assignees
 		}
 		if asked && move.Assignee != "" && !slices.Contains(item.Assignees, move.Assignee) {

@@ -36,7 +36,7 @@ var (
 	withheldComments = phrase{"Comments withheld from the agent, as their authors are not trusted: %d.", "有 %d 条评论因作者不受信任而未提供给代理。"}
 	withheldCrowded  = phrase{"Older comments withheld from the agent, for lack of room in its prompt: %d.", "有 %d 条较早的评论因提示词容量不足而未提供给代理。"}
 	withheldEdit     = phrase{
-		"An edit to the item was withheld from the agent: its author is not trusted, so it runs as it read when it was queued.",
+		"An edit to the issue was withheld from the agent: its author is not trusted, so it runs as it read when it was queued.",
 		"该事项的一次修改未提供给代理：其作者不受信任，因此按排队时的内容执行。",
 	}
 
@@ -58,7 +58,7 @@ var (
 	unknown     = phrase{"unknown", "未知"}
 	tagMissing  = phrase{"The tag was missing from the message's first line, so it counts as `[review]`.", "消息首行缺少标签，按 `[review]` 处理。"}
 	denied      = phrase{"The agent was denied the following. If it needs that, raise its `permissions`.", "代理的以下操作被拒绝。如有需要，请提高其 `permissions`。"}
-	leftAlone   = phrase{"A person has changed the item meanwhile, so its state is left alone.", "期间已有人更改该事项，因此其状态保持不变。"}
+	leftAlone   = phrase{"A person has changed the issue meanwhile, so its state is left alone.", "期间已有人更改该事项，因此其状态保持不变。"}
 	sendBack    = phrase{
 		"To send it back, move it to %s and assign it to %s, or write a comment that starts with %s.",
 		"如需交回，请将其移至 %s 并指派给 %s，或发表一条以 %s 开头的评论。",
@@ -80,16 +80,16 @@ var (
 	rebuilding    = phrase{"It starts again at once on a new thread, which spends no retry.", "将立即在新会话中重新开始，不计入重试次数。"}
 	waitsForLimit = phrase{"%s is paused on %s until its usage limit resets. It then goes on, which spends no retry.", "%s 在 %s 上暂停，待用量限额重置后继续，不计入重试次数。"}
 	overBudget    = phrase{"It was stopped at its time budget of %s. A label such as `budget:4h` sets another.", "已因达到 %s 的时间预算而停止。可用 `budget:4h` 之类的标签另行设置。"}
-	mendLogin     = phrase{"%s is paused on %s. Mend its login there first.", "%s 已在 %s 上暂停。请先修复它在该终端上的登录。"}
-	mendEnv       = phrase{"The cause is in how terminal %s is set up. Mend that first.", "原因在于终端 %s 的环境配置，请先修复。"}
-	groupsShut    = phrase{"Nothing in the group %s starts until this item leaves %s.", "分组 %s 中的事项均不会启动，直到本事项离开 %s。"}
+	fixLogin      = phrase{"%s is paused on %s. Fix its login there first.", "%s 已在 %s 上暂停。请先修复它在该终端上的登录。"}
+	fixEnv        = phrase{"The cause is in how terminal %s is set up. Fix that first.", "原因在于终端 %s 的环境配置，请先修复。"}
+	groupsShut    = phrase{"Nothing in the group %s starts until this issue leaves %s.", "分组 %s 中的事项均不会启动，直到本事项离开 %s。"}
 	seeLog        = phrase{"For its whole output: %s", "查看完整输出：%s"}
 	rescued       = phrase{
-		"Run %s was lost when terminal %s was abandoned. The item goes on from checkpoint %s, which the mirror %s has.",
+		"Run %s was lost when terminal %s was abandoned. The issue goes on from checkpoint %s, which the mirror %s has.",
 		"运行 %s 因终端 %s 被放弃而丢失。该事项将从检查点 %s（镜像 %s 上）继续。",
 	}
 	abandoned = phrase{
-		"Run %s was lost, with its workspace, when terminal %s was abandoned. The item starts afresh.",
+		"Run %s was lost, with its workspace, when terminal %s was abandoned. The issue starts afresh.",
 		"运行 %s 及其工作区因终端 %s 被放弃而丢失。该事项将重新开始。",
 	}
 )
@@ -102,7 +102,7 @@ var (
 	spentTokens    = phrase{"%d tokens are used, of %d. ", "已使用 %d 个 token，上限为 %d。"}
 	spentCost      = phrase{"$%.4f is spent, of $%.4f. ", "已花费 $%.4f，上限为 $%.4f。"}
 	grantsAgain    = phrase{"Sending it back grants as much again.", "交回后将重新计数。"}
-	grantsToday    = phrase{"That is the whole project's, since midnight UTC. Sending it back lets this item go on today.", "这是整个项目自 UTC 零点以来的用量。交回后，该事项今天可以继续。"}
+	grantsToday    = phrase{"That is the whole project's, since midnight UTC. Sending it back lets this issue go on today.", "这是整个项目自 UTC 零点以来的用量。交回后，该事项今天可以继续。"}
 	noPrice        = phrase{
 		"Not started. The project caps its cost, and the model %s has no entry in the `prices` of %s.",
 		"未启动。该项目设有费用上限，但模型 %s 不在 %s 的 `prices` 中。",
@@ -113,7 +113,7 @@ var (
 var (
 	hookFailed      = phrase{"The hook %s failed on terminal %s: class %s, exit code %s. ", "钩子 %s 在终端 %s 上失败：类别 %s，退出码 %s。"}
 	hookSkipped     = phrase{"The hook %s could not be run.", "钩子 %s 无法运行。"}
-	agentNotStarted = phrase{"The agent was not started. The hook runs again when the item is sent back.", "代理未启动。事项交回后将再次运行该钩子。"}
+	agentNotStarted = phrase{"The agent was not started. The hook runs again when the issue is sent back.", "代理未启动。事项交回后将再次运行该钩子。"}
 )
 
 // Of a pull request.
@@ -126,7 +126,7 @@ var (
 	nothingToOffer = phrase{"Nothing was pushed, so there is no pull request.", "没有推送任何内容，因此没有拉取请求。"}
 	onlyPushed     = phrase{"The branch %s was pushed, but the project no longer has `pull_request`.", "分支 %s 已推送，但该项目已不再设有 `pull_request`。"}
 	notPushed      = phrase{"The branch %s could not be pushed.", "无法推送分支 %s。"}
-	mendPush       = phrase{
+	fixPush        = phrase{
 		"The work is kept in %s on terminal %s, and is pushed after the next finished round. In that round the agent is told why this push failed.",
 		"工作保留在 %s（终端 %s）中，将在下一轮完成后推送。届时会告知代理本次推送失败的原因。",
 	}
@@ -156,8 +156,8 @@ var (
 
 // Of all else.
 var (
-	stoppedByMove     = phrase{"Run %s was stopped, because the item was moved to %s. Its work and its thread are kept.", "运行 %s 已停止，因为该事项已被移至 %s。其工作和会话均已保留。"}
-	stoppedByUnassign = phrase{"Run %s was stopped, because the item was reassigned. Its work and its thread are kept.", "运行 %s 已停止，因为该事项已被重新指派。其工作和会话均已保留。"}
+	stoppedByMove     = phrase{"Run %s was stopped, because the issue was moved to %s. Its work and its thread are kept.", "运行 %s 已停止，因为该事项已被移至 %s。其工作和会话均已保留。"}
+	stoppedByUnassign = phrase{"Run %s was stopped, because the issue was reassigned. Its work and its thread are kept.", "运行 %s 已停止，因为该事项已被重新指派。其工作和会话均已保留。"}
 	stoppedByRollback = phrase{"Work was stopped, so that the workspace can be rolled back.", "工作已停止，以便回滚工作区。"}
 	rolledBack        = phrase{"The workspace was rolled back to checkpoint %s. The next round starts a new thread.", "工作区已回滚到检查点 %s。下一轮将使用新会话。"}
 
@@ -168,11 +168,11 @@ var (
 	writeLike  = phrase{"write it like %s", "请按此格式书写：%s"}
 
 	alteredSinceQueued = phrase{
-		"Not started. The item's author is not trusted, and may have changed it since it was queued. Read it again first.",
+		"Not started. The issue's author is not trusted, and may have changed it since it was queued. Read it again first.",
 		"未启动。该事项的作者不受信任，且可能在排队之后修改过内容。请先重新阅读。",
 	}
 	queuedByOutsider = phrase{
-		"Not started. Neither the item's author nor whoever queued it is trusted. A trusted person has to read it, and send it back.",
+		"Not started. Neither the issue's author nor whoever queued it is trusted. A trusted person has to read it, and send it back.",
 		"未启动。该事项的作者和将其排队的人均不受信任。需由受信任的人阅读后交回。",
 	}
 	noPrompt      = phrase{"Not started. The prompt could not be made; check the project's `prompt`.", "未启动。无法生成提示词，请检查项目的 `prompt`。"}
@@ -180,5 +180,5 @@ var (
 	noWorkspace   = phrase{"Not started. The workspace could not be made on terminal %s.", "未启动。无法在终端 %s 上创建工作区。"}
 	notNoted      = phrase{"Not started. Git could not list the workspace's files, so those of a hook could have been pushed as work.", "未启动。Git 无法列出工作区的文件，钩子生成的文件可能会被当作工作推送。"}
 	noCheckpoint  = phrase{"No checkpoint could be taken after the last run, so a rollback cannot return to it.", "上一次运行之后未能创建检查点，因此无法回滚到该位置。"}
-	internalError = phrase{"The controller has met an internal error on this item. A run that has started goes on.", "控制器处理该事项时发生内部错误。已开始的运行将继续。"}
+	internalError = phrase{"The controller has met an internal error on this issue. A run that has started goes on.", "控制器处理该事项时发生内部错误。已开始的运行将继续。"}
 )

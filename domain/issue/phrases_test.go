@@ -21,7 +21,8 @@ func TestEachPhraseTakesTheSameArgumentsInBothLocales(t *testing.T) {
 			continue
 		}
 		en, zh := pair.Elts[0].(*ast.BasicLit).Value, pair.Elts[1].(*ast.BasicLit).Value
-		if phrases++; !slices.Equal(verbs.FindAllString(en, -1), verbs.FindAllString(zh, -1)) || !chinese.MatchString(zh) {
+		phrases++
+		if !slices.Equal(verbs.FindAllString(en, -1), verbs.FindAllString(zh, -1)) || !chinese.MatchString(zh) {
 			t.Errorf("%s does not go with %s", zh, en)
 		}
 	}

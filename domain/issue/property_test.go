@@ -55,12 +55,12 @@ func TestNoOrderOfEventsBreaksAPromise(t *testing.T) {
 			},
 			"a write whose answer is lost": func(*rapid.T) {
 				n := number()
-				if write := w.load(n).Chore().Write; write != nil {
+				if write := w.load(n).Task().Write; write != nil {
 					w.write(n, *write)
 				}
 			},
 			"a proposal whose answer is lost": func(*rapid.T) {
-				if proposal := w.load(number()).Chore().Proposal; proposal != nil {
+				if proposal := w.load(number()).Task().Proposal; proposal != nil {
 					w.propose(*proposal)
 				}
 			},

@@ -11,7 +11,7 @@ import (
 	"agentsctl/domain/work"
 )
 
-// Pull is the item's last pull request.
+// Pull is the issue's last pull request.
 type Pull struct {
 	PullRequest
 	// Forge is the repository that Number belongs to.
@@ -34,8 +34,8 @@ type Feedback struct {
 	Author string `json:"author,omitempty"`
 	// Text is worded for the agent.
 	Text string `json:"text"`
-	// Heeded says that it has moved the item, which it does once.
-	Heeded bool `json:"heeded,omitempty"`
+	// Handled says that it has moved the issue, which it does once.
+	Handled bool `json:"heeded,omitempty"`
 }
 
 // What is kept of feedback. Change requests that find no room wait for the next push.
@@ -58,7 +58,7 @@ func (w Watch) Due(looked time.Time, poll time.Duration) time.Time {
 	return looked.Add(min(looked.Sub(w.Since)/share, latestLook*poll))
 }
 
-// Has reports whether a number on the project's forge is that of the item's pull request.
+// Has reports whether a number on the project's forge is that of the issue's pull request.
 func (m *Machine) Has(number int) bool {
 	p, settings := m.Issue.Pull, m.project().PullRequest
 	return settings != nil && p.Number == number && p.State != PullMerged && strings.EqualFold(p.Forge, settings.Forge.String())
@@ -66,7 +66,7 @@ func (m *Machine) Has(number int) bool {
 
 func (m *Machine) watches() bool { return m.Issue.Pull.State == PullOpen && m.Has(m.Issue.Pull.Number) }
 
-// Inspected takes in a look at the item's pull request.
+// Inspected takes in a look at the issue's pull request.
 func (m *Machine) Inspected(seen Inspection) {
 	p := &m.Issue.Pull
 	if !m.Has(seen.Number) {
@@ -103,8 +103,8 @@ func (m *Machine) gather(seen Inspection) {
 	}
 	for _, old := range before {
 		if n := slices.IndexFunc(p.Feedback, func(f Feedback) bool { return f.ID == old.ID }); n >= 0 {
-			p.Feedback[n].Heeded = old.Heeded
-		} else if old.Heeded && state == Todo { // The agent is still to be told why it was sent back.
+			p.Feedback[n].Handled = old.Handled
+		} else if old.Handled && state == Todo { // The agent is still to be told why it was sent back.
 			p.Feedback = append(p.Feedback, old)
 		}
 	}
@@ -129,10 +129,10 @@ func (p *Pull) answer(ids []string) {
 	p.Answered = append(p.Answered, ids...)
 }
 
-// heedFeedback sends an item in review back to its agent, or to a person once that has been done too often.
-func (m *Machine) heedFeedback() {
+// handleFeedback sends an issue in review back to its agent, or to a person once that has been done too often.
+func (m *Machine) handleFeedback() {
 	i, p := &m.Issue, &m.Issue.Pull
-	if !slices.ContainsFunc(p.Feedback, func(f Feedback) bool { return !f.Heeded }) {
+	if !slices.ContainsFunc(p.Feedback, func(f Feedback) bool { return !f.Handled }) {
 		return
 	}
 	_, routed := m.project().Routes[i.Account]
@@ -141,7 +141,8 @@ func (m *Machine) heedFeedback() {
 	}
 	var list []string
 	for n, f := range p.Feedback {
-		if p.Feedback[n].Heeded = true; f.Check != "" {
+		p.Feedback[n].Handled = true
+		if f.Check != "" {
 			list = append(list, "- "+m.say(checkFailed, inline(f.Check)))
 		} else {
 			list = append(list, "- "+m.say(changesRequested, inline(f.Author)))
@@ -154,14 +155,15 @@ func (m *Machine) heedFeedback() {
 	}
 	i.Spent.Fixes++
 	i.Unvetted = false // It runs as it was pinned: the history would show only our own move, which vouches for nothing.
-	m.post(m.noticeKey(), Move{To: Todo, Assignee: i.Account}, append(comment, m.say(fixing, i.Spent.Fixes, most))...)
+	m.post(m.noticeKey(), StateChange{To: Todo, Assignee: i.Account}, append(comment, m.say(fixing, i.Spent.Fixes, most))...)
 	m.queued(fmt.Sprintf("sent back by its pull request (%d/%d)", i.Spent.Fixes, most))
 }
 
 // giveUpWork ends all that was to follow, because the pull request has ended.
 func (m *Machine) giveUpWork() {
 	i := &m.Issue
-	if i.Again, i.Retries, i.Ready = nil, 0, (Ready{}); i.Offer != nil {
+	i.Again, i.Retries, i.Ready = nil, 0, (Ready{})
+	if i.Offer != nil {
 		i.Offer.Dropped = true
 	}
 	m.stopRun(Overruled{})
@@ -176,7 +178,7 @@ func (m *Machine) merged(head string) {
 		i.Workspaces[n].Pushed = "" // The branch may be deleted, and begun anew.
 	}
 	m.giveUpWork()
-	var move Move
+	var move StateChange
 	if !i.standing().State.Closed() {
 		move.To = Done
 	}
@@ -185,7 +187,7 @@ func (m *Machine) merged(head string) {
 	m.post(m.noticeKey(), move, m.notice(pullMerged, p.Number, p.URL))
 }
 
-// closed leaves alone an item that a person has sent back since: they want another try.
+// closed leaves alone an issue that a person has sent back since: they want another try.
 func (m *Machine) closed() {
 	i, p := &m.Issue, &m.Issue.Pull
 	p.State, p.Feedback = PullClosed, nil

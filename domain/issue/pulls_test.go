@@ -13,7 +13,7 @@ import (
 	"agentsctl/domain/work"
 )
 
-// inReview has item 1 with pull request 1.
+// inReview has issue 1 with pull request 1.
 func inReview(t *testing.T) *world {
 	t.Helper()
 	w := newWorld(t, delivering...)
@@ -40,7 +40,7 @@ func TestAFinishedRoundEndsInOnePullRequest(t *testing.T) {
 	w.wantPulls("open")
 }
 
-func TestOnlyAFinishedRoundInTheItemsOwnWorkspaceIsPushed(t *testing.T) {
+func TestOnlyAFinishedRoundInTheIssuesOwnWorkspaceIsPushed(t *testing.T) {
 	w := newWorld(t, delivering...)
 	w.queue(1, "bot")
 	w.wantPrompt(1, "pushed for you")
@@ -89,7 +89,7 @@ func TestAChangeRequestMadeDuringARoundIsNotLost(t *testing.T) {
 	w.wantPrompt(1, "Too blue.", "!ci/test")
 }
 
-func TestAChangeRequestWaitsWithAnItemThatAPersonHas(t *testing.T) {
+func TestAChangeRequestWaitsWithAnIssueThatAPersonHas(t *testing.T) {
 	w := inReview(t)
 	w.move(1, issue.Waiting)
 	w.requestChanges(1, "reviewer", "Too blue.")
@@ -141,7 +141,7 @@ func TestAnAgentThatAlwaysFailsTheChecksIsParked(t *testing.T) {
 	}
 }
 
-func TestAMergeEndsTheItemAndFreesItsWorkspace(t *testing.T) {
+func TestAMergeEndsTheIssueAndFreesItsWorkspace(t *testing.T) {
 	w := inReview(t)
 	w.merge(1)
 	w.wantItem(1, issue.Done, "reviewer")
@@ -160,7 +160,7 @@ func TestAMergeEndsTheItemAndFreesItsWorkspace(t *testing.T) {
 	w.equal("known", fmt.Sprint(w.load(1).Issue.Known()), "false")
 }
 
-func TestAMergeFreesTheWorkspaceOfAnItemThatIsAlreadyClosed(t *testing.T) {
+func TestAMergeFreesTheWorkspaceOfAnIssueThatIsAlreadyClosed(t *testing.T) {
 	w := inReview(t)
 	w.move(1, issue.Done)
 	w.merge(1)
@@ -176,7 +176,7 @@ func TestAMergeKeepsWorkThatItLacks(t *testing.T) {
 			w.answer(1, "[review]")
 			w.merge(1)
 			w.forgeDown = false
-			w.chore(1)
+			w.task(1)
 			w.settle()
 		},
 	} {
@@ -192,7 +192,7 @@ func TestAMergeKeepsWorkThatItLacks(t *testing.T) {
 	}
 }
 
-func TestAPullRequestThatIsClosedHandsTheItemToItsOwner(t *testing.T) {
+func TestAPullRequestThatIsClosedHandsTheIssueToItsOwner(t *testing.T) {
 	w := inReview(t)
 	w.failCheck(1)
 	w.closePull(1)
@@ -208,7 +208,7 @@ func TestAPullRequestThatIsClosedHandsTheItemToItsOwner(t *testing.T) {
 	w.wantPulls("closed closed open")
 }
 
-func TestARefusedPushParksTheItemAndTheNextRoundIsToldToMerge(t *testing.T) {
+func TestARefusedPushParksTheIssueAndTheNextRoundIsToldToMerge(t *testing.T) {
 	w := inReview(t)
 	w.sendBack(1, "bot")
 	w.conflict = true
@@ -230,7 +230,7 @@ func TestAFailedFetchHoldsUpNoRound(t *testing.T) {
 	w.wantStarts("GW-1-1 GW-1-2")
 }
 
-func TestAForgeThatIsDownIsWaitedForAndOneThatRefusesParksTheItem(t *testing.T) {
+func TestAForgeThatIsDownIsWaitedForAndOneThatRefusesParksTheIssue(t *testing.T) {
 	w := newWorld(t, delivering...)
 	w.forgeDown = true
 	w.queue(1, "bot")
@@ -268,7 +268,7 @@ func TestAnOfferWhoseTerminalIsAbandonedGoesToAPerson(t *testing.T) {
 	w.wantComment(1, -1, "lost before it was pushed")
 }
 
-func TestANumberOnAnotherForgeIsNotTheItemsPullRequest(t *testing.T) {
+func TestANumberOnAnotherForgeIsNotTheIssuesPullRequest(t *testing.T) {
 	w := inReview(t)
 	w.configure(delivering[0], strings.Replace(delivering[1], "team/app", "team/other", 1))
 	w.merge(1)
@@ -333,7 +333,7 @@ func TestFeedbackEndsWithItsPullRequest(t *testing.T) {
 	w.answer(1, "[review]")
 	w.closePull(1)
 	w.forgeDown = false
-	w.chore(1)
+	w.task(1)
 	w.sendBack(1, "bot")
 	w.wantPrompt(1, "!needs work")
 }

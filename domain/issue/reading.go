@@ -12,35 +12,35 @@ import (
 	"agentsctl/domain/work"
 )
 
-// continueCommand begins a comment that sends an item back.
+// continueCommand begins a comment that sends an issue back.
 const continueCommand = "/continue"
 
 var continuePattern = regexp.MustCompile(`(?i)^\s*` + continueCommand + `([^\w/-]|$)`)
 
-// Chore is what an item needs of its tracker next.
-type Chore struct {
+// Task is what an issue needs of its tracker next.
+type Task struct {
 	// At is when it is due; zero if there is none.
 	At time.Time
-	// With neither a Write nor a Proposal it is a Reading, which has the item, its comments, and what else is asked for.
+	// With neither a Write nor a Proposal it is a Reading, which has the issue, its comments, and what else is asked for.
 	Write              *Write
 	Proposal           *Proposal
 	Blockers, Queueing bool
 	// seated and rank say whose goes first.
-	seated bool
-	rank   dispatch.Ticket
+	reserved bool
+	rank     dispatch.Ticket
 }
 
-// Before orders chores, so that none for a backlog holds up an item that can start.
-func (c Chore) Before(other Chore) int {
-	if c.seated != other.seated {
-		return map[bool]int{true: -1, false: 1}[c.seated]
+// Before orders tasks, so that none for a backlog holds up an issue that can start.
+func (c Task) Before(other Task) int {
+	if c.reserved != other.reserved {
+		return map[bool]int{true: -1, false: 1}[c.reserved]
 	}
 	return c.rank.Before(other.rank)
 }
 
-// Reading answers a Chore. The item is read first, so all else is at least as new.
+// Reading answers a Task. The issue is read first, so all else is at least as new.
 type Reading struct {
-	Chore
+	Task
 	Began       time.Time
 	Item        Item
 	Description string
@@ -49,32 +49,32 @@ type Reading struct {
 	Queued      Queueing
 }
 
-// Chore returns the next one.
-func (m *Machine) Chore() Chore {
-	c := m.chore()
-	c.seated, c.rank = m.Issue.Seat != "", m.Issue.Item.Rank()
+// Task returns the next one.
+func (m *Machine) Task() Task {
+	c := m.task()
+	c.reserved, c.rank = m.Issue.Reservation != "", m.Issue.Item.Rank()
 	return c
 }
 
-func (m *Machine) chore() Chore {
+func (m *Machine) task() Task {
 	i := m.Issue
 	switch {
 	case len(i.Outbox) > 0:
-		return Chore{At: cmp.Or(i.Outbox[0].NotBefore, m.Now), Write: &i.Outbox[0]}
+		return Task{At: cmp.Or(i.Outbox[0].NotBefore, m.Now), Write: &i.Outbox[0]}
 	case !i.Known():
-		return Chore{}
+		return Task{}
 	case m.proposal() != nil:
-		return Chore{At: m.Now, Proposal: m.proposal()}
+		return Task{At: m.Now, Proposal: m.proposal()}
 	case m.needsVetting():
-		return Chore{At: m.Now, Queueing: true}
+		return Task{At: m.Now, Queueing: true}
 	case m.needsPrompt():
-		return Chore{At: m.Now, Blockers: i.Again == nil}
+		return Task{At: m.Now, Blockers: i.Again == nil}
 	case i.Unread:
-		return Chore{At: m.Now}
+		return Task{At: m.Now}
 	case i.Blocked != nil:
-		return Chore{At: dispatch.Sooner(i.Blocked.LookAt, i.TidyAt), Blockers: true}
+		return Task{At: dispatch.Sooner(i.Blocked.LookAt, i.TidyAt), Blockers: true}
 	}
-	return Chore{At: i.TidyAt}
+	return Task{At: i.TidyAt}
 }
 
 func (m *Machine) needsVetting() bool {
@@ -84,7 +84,7 @@ func (m *Machine) needsVetting() bool {
 
 func (m *Machine) needsPrompt() bool {
 	i := m.Issue
-	return i.Seat != "" && i.Activity == work.Idle && len(i.Outbox) == 0
+	return i.Reservation != "" && i.Activity == work.Idle && len(i.Outbox) == 0
 }
 
 // Duplicates returns the comments of ours that repeat an earlier one.
@@ -111,7 +111,7 @@ func (m *Machine) Read(r Reading) bool {
 	}
 	text := Text{r.Item.Title, r.Description}.fitted()
 	if i.Unread {
-		m.heedContinue(text, r.Comments)
+		m.handleContinue(text, r.Comments)
 		i.Unread, i.Shelved = false, false
 	}
 	if r.Queueing && m.needsVetting() {
@@ -120,15 +120,16 @@ func (m *Machine) Read(r Reading) bool {
 	if r.Blockers && (i.Blocked != nil || m.needsPrompt()) {
 		m.block(r.BlockedBy)
 	}
-	if m.Settle(); m.needsPrompt() && (r.Blockers || i.Again != nil) {
+	m.Settle()
+	if m.needsPrompt() && (r.Blockers || i.Again != nil) {
 		m.brief(text, r.Comments)
 		m.Settle()
 	}
 	return true
 }
 
-// heedContinue sends the item back if a trusted person has asked for that since it was handed over.
-func (m *Machine) heedContinue(text Text, comments []Comment) {
+// handleContinue sends the issue back if a trusted person has asked for that since it was handed over.
+func (m *Machine) handleContinue(text Text, comments []Comment) {
 	i := &m.Issue
 	if _, has := m.project().Routes[i.Account]; !has || !i.Item.State.withPerson() {
 		return
@@ -146,7 +147,8 @@ func (m *Machine) heedContinue(text Text, comments []Comment) {
 
 func (m *Machine) continued(text Text, by Comment) {
 	i := &m.Issue
-	if i.Continued = by.ID; i.Shelved {
+	i.Continued = by.ID
+	if i.Shelved {
 		return
 	}
 	// The history would show only our own move, which vouches for nothing.
@@ -154,7 +156,7 @@ func (m *Machine) continued(text Text, by Comment) {
 		return
 	}
 	i.Problem, i.Halted = "", false
-	m.post(m.noticeKey(), Move{To: Todo, Assignee: i.Account})
+	m.post(m.noticeKey(), StateChange{To: Todo, Assignee: i.Account})
 	m.sentBack("sent back by " + by.Author)
 }
 
@@ -176,7 +178,7 @@ func (m *Machine) vet(text Text, queued Queueing) bool {
 	return false
 }
 
-// How many polls pass between looks at an item's blockers: more, the longer it has been blocked.
+// How many polls pass between looks at an issue's blockers: more, the longer it has been blocked.
 const soonestLook, latestLook = 30, 360
 
 func (m *Machine) block(by []Blocker) {

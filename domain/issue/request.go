@@ -27,11 +27,11 @@ func (m *Machine) failRequest(cause *fault.Error) {
 func (m *Machine) requestWait() dispatch.Wait {
 	switch r := m.Issue.Request; {
 	case r.Failure != nil:
-		return dispatch.Waits(dispatch.Errand, fmt.Sprintf("Mend that, then: agentsctl issue rollback %s %s", m.Issue.Key, r.CheckpointID), "%v", r.Failure)
+		return dispatch.Waits(dispatch.Requested, fmt.Sprintf("Fix that, then: agentsctl issue rollback %s %s", m.Issue.Key, r.CheckpointID), "%v", r.Failure)
 	case r.Activity == work.Deleting:
-		return dispatch.Waits(dispatch.Errand, dispatch.ByItself, "it is being forgotten")
+		return dispatch.Waits(dispatch.Requested, dispatch.ByItself, "it is being forgotten")
 	default:
-		return dispatch.Waits(dispatch.Errand, dispatch.ByItself, "it is being rolled back to %s", r.CheckpointID)
+		return dispatch.Waits(dispatch.Requested, dispatch.ByItself, "it is being rolled back to %s", r.CheckpointID)
 	}
 }
 
@@ -61,7 +61,7 @@ func (m *Machine) rollbackPrepared(prepared work.RollbackPrepared) {
 }
 
 func (m *Machine) restore() work.Restore {
-	return work.Restore{Workspace: m.Workspace(), Move: m.Issue.Request.Move}
+	return work.Restore{Workspace: m.Workspace(), TreeChange: m.Issue.Request.TreeChange}
 }
 
 func (m *Machine) rolledBack(restored work.Restored) {
@@ -70,5 +70,5 @@ func (m *Machine) rolledBack(restored work.Restored) {
 	m.WarnOfKept(restored)
 	m.FinishRollback(restored)
 	m.Emit(event.IssueRolledBack, "rolled back to %s; %s", request.CheckpointID, m.HowToUndoRollback())
-	m.post(m.noticeKey()+asideSuffix, Move{}, m.notice(rolledBack, request.CheckpointID))
+	m.post(m.noticeKey()+asideSuffix, StateChange{}, m.notice(rolledBack, request.CheckpointID))
 }

@@ -11,7 +11,7 @@ import (
 
 const howToSendBack = "To send it back, move it to `Todo` and assign it to `bot`, or write a comment that starts with `/continue`."
 
-func TestTheTagDecidesWhoGetsTheItem(t *testing.T) {
+func TestTheTagDecidesWhoGetsTheIssue(t *testing.T) {
 	for message, want := range map[string]struct {
 		state    issue.State
 		assignee string
@@ -29,7 +29,7 @@ func TestTheTagDecidesWhoGetsTheItem(t *testing.T) {
 	}
 }
 
-func TestProgressIsPickedUpAgainAtOnceAheadOfLaterItems(t *testing.T) {
+func TestProgressIsPickedUpAgainAtOnceAheadOfLaterIssues(t *testing.T) {
 	w := newWorld(t)
 	w.queue(1, "bot")
 	w.queue(2, "bot")
@@ -43,7 +43,7 @@ func TestProgressIsPickedUpAgainAtOnceAheadOfLaterItems(t *testing.T) {
 	w.wantHistory(1, "[progress] [review]")
 }
 
-func TestATrustedCommentSendsAnItemBackOnce(t *testing.T) {
+func TestATrustedCommentSendsAnIssueBackOnce(t *testing.T) {
 	w := newWorld(t)
 	w.queue(1, "bot")
 	w.comment(1, "owner", "/continue was said before there was a question")

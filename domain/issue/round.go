@@ -13,11 +13,11 @@ import (
 	"agentsctl/domain/work"
 )
 
-// Ready is what has been done in a workspace for the agent's next run. It outlasts a seat, which
-// an item loses at every failover, so that none of it is done twice.
+// Ready is what has been done in a workspace for the agent's next run. It outlasts a reservation, which
+// an issue loses at every failover, so that none of it is done twice.
 type Ready struct {
 	Workspace string `json:"workspace"`
-	// Fetched is about the item's branch. Advice is what that found for the agent to deal with.
+	// Fetched is about the issue's branch. Advice is what that found for the agent to deal with.
 	Fetched bool     `json:"fetched,omitempty"`
 	Advice  []string `json:"advice,omitempty"`
 	// Hooked says that before_run has succeeded.
@@ -47,7 +47,7 @@ func (m *Machine) advance() {
 		m.setUpWith(config.BeforeRun, *w)
 	default:
 		m.queue(run.Run{
-			Title: fmt.Sprint("round ", turn.Round), Terminal: i.Seat, Kind: turn.Kind, Agent: turn.Agent, Thread: turn.Continues,
+			Title: fmt.Sprint("round ", turn.Round), Terminal: i.Reservation, Kind: turn.Kind, Agent: turn.Agent, Thread: turn.Continues,
 			Price: m.Stored.Config().Agents[turn.Agent].PriceOf(turn.Model),
 		})
 	}
@@ -66,7 +66,7 @@ func (m *Machine) queue(r run.Run) {
 
 func (m *Machine) prepare() work.Returns[work.Prepared] {
 	i, w, project := m.Issue, m.inUse(), m.project()
-	if from := w.Heritage; from != nil && w.Dir == "" {
+	if from := w.RestoreSource; from != nil && w.Dir == "" {
 		return work.Recover{Workspace: m.target(*w), Mirror: from.Mirror, Lost: from.Workspace, Tree: from.Tree}
 	}
 	source := config.SourceAt(project.Source)
@@ -83,8 +83,8 @@ func (m *Machine) prepared(made work.Prepared) {
 	i.Current, w.Stage, w.Work = w.Name, InUse, made.Work
 	if w.Dir == "" {
 		w.Dir, w.Commit = made.Dir, cmp.Or(w.Commit, made.Commit)
-		i.readied(w.Name).Fetched = w.Heritage == nil // A new clone is up to date.
-		i.Heir = nil
+		i.readied(w.Name).Fetched = w.RestoreSource == nil // A new clone is up to date.
+		i.Replacement = nil
 		if m.project().Hooks.AfterCreate != "" {
 			w.Stage = Bare
 		}
@@ -177,6 +177,6 @@ func (m *Machine) notSaved(cause *fault.Error) {
 	case wait == nil:
 		m.handOver(m.noticeKey(), Waiting, m.notice(noCheckpoint), fenced(reason))
 	default:
-		m.post(m.noticeKey()+asideSuffix, Move{}, m.notice(noCheckpoint), fenced(reason))
+		m.post(m.noticeKey()+asideSuffix, StateChange{}, m.notice(noCheckpoint), fenced(reason))
 	}
 }

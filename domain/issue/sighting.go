@@ -9,7 +9,7 @@ import (
 	"agentsctl/domain/run"
 )
 
-// See takes in an item as a look that began at some time showed it. It reports false if that
+// See takes in an issue as a look that began at some time showed it. It reports false if that
 // look may be older than what is known, so that another is needed.
 func (m *Machine) See(project string, item Item, began time.Time) bool {
 	i := &m.Issue
@@ -25,7 +25,7 @@ func (m *Machine) See(project string, item Item, began time.Time) bool {
 	case !began.After(i.SeenAt):
 		return false
 	case item.State != i.Item.State && item.State == i.nextMove().To:
-		// It may be our own write, whose answer has yet to come. That will read the item again.
+		// It may be our own write, whose answer has yet to come. That will read the issue again.
 	case item.State == InProgress && i.Item.State == Todo && m.Marked() && !i.Turn.Announced:
 		// So may this, from before a restore; and the run's start will write the same.
 	default:
@@ -35,7 +35,7 @@ func (m *Machine) See(project string, item Item, began time.Time) bool {
 	return true
 }
 
-// orAsLastSeen keeps what is known of an item that is gone, and gives an empty list the form that a stored one has.
+// orAsLastSeen keeps what is known of an issue that is gone, and gives an empty list the form that a stored one has.
 func (item Item) orAsLastSeen(last Item) Item {
 	if item.State == Gone {
 		last.State, last.StateName = Gone, string(Gone)
@@ -45,7 +45,7 @@ func (item Item) orAsLastSeen(last Item) Item {
 	return item
 }
 
-// see takes whatever differs from the known item for a person's doing.
+// see takes whatever differs from the known issue for a person's doing.
 func (m *Machine) see(item Item) {
 	i := &m.Issue
 	was := i.Item
@@ -69,7 +69,8 @@ func (m *Machine) see(item Item) {
 		i.Unvetted = true
 	}
 	m.dropTurn() // Its prompt may be out of date.
-	if i.Unread = item.State.withPerson() && i.Account != ""; i.Blocked != nil {
+	i.Unread = item.State.withPerson() && i.Account != ""
+	if i.Blocked != nil {
 		i.Blocked.LookAt = m.Now
 	}
 }
@@ -82,10 +83,11 @@ func (i Issue) lostAccount(was, now Item) bool {
 func (m *Machine) overrule(how Overruled) {
 	i := &m.Issue
 	for n := range i.Outbox {
-		i.Outbox[n].Move = Move{}
+		i.Outbox[n].StateChange = StateChange{}
 	}
 	i.Outbox = slices.DeleteFunc(i.Outbox, func(w Write) bool { return len(w.Comment) == 0 || i.Item.State == Gone })
-	if i.Again, i.Retries, i.Blocked, i.Ready = nil, 0, nil, (Ready{}); i.Offer != nil {
+	i.Again, i.Retries, i.Blocked, i.Ready = nil, 0, nil, (Ready{})
+	if i.Offer != nil {
 		i.Offer.Overruled = true
 	}
 	i.Problem, i.Stuck, i.Halted = "", false, false
@@ -94,7 +96,8 @@ func (m *Machine) overrule(how Overruled) {
 
 // stopRun ends the turn in hand. A run that has ended by itself still has its result posted.
 func (m *Machine) stopRun(why Overruled) {
-	if m.dropTurn(); !m.working() {
+	m.dropTurn()
+	if !m.working() {
 		return
 	}
 	if m.Issue.Turn.Overruled == nil {
@@ -120,13 +123,14 @@ func (m *Machine) sentBack(how string) {
 	}
 }
 
-// Unblock notes that other items of the project are done. The tracker is asked again before a start.
+// Unblock notes that other issues of the project are done. The tracker is asked again before a start.
 func (m *Machine) Unblock(done func(number int) bool) {
 	i := &m.Issue
 	if i.Blocked == nil {
 		return
 	}
-	if i.Blocked.By = slices.DeleteFunc(i.Blocked.By, func(b Blocker) bool { return done(b.Number) }); len(i.Blocked.By) == 0 {
+	i.Blocked.By = slices.DeleteFunc(i.Blocked.By, func(b Blocker) bool { return done(b.Number) })
+	if len(i.Blocked.By) == 0 {
 		i.Blocked = nil
 	}
 }

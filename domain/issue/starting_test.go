@@ -26,7 +26,7 @@ func TestItemsStartByPriorityAndThenByNumber(t *testing.T) {
 	w.wantStarts("GW-12-1 GW-10-1 GW-4-1 GW-9-1")
 }
 
-func TestAnItemThatIsNotInTodoOrHasNoRouteIsLeftAlone(t *testing.T) {
+func TestAnIssueThatIsNotInTodoOrHasNoRouteIsLeftAlone(t *testing.T) {
 	w := newWorld(t)
 	w.open(1, "bot")
 	w.queue(2, "owner")
@@ -42,7 +42,7 @@ func TestAnItemThatIsNotInTodoOrHasNoRouteIsLeftAlone(t *testing.T) {
 	}
 }
 
-func TestAnItemWaitsForItsBlockersAndHoldsNobodyUp(t *testing.T) {
+func TestAnIssueWaitsForItsBlockersAndHoldsNobodyUp(t *testing.T) {
 	w := newWorld(t)
 	w.open(3, "owner")
 	w.open(1, "bot").blockers = []int{3}
@@ -60,14 +60,14 @@ func TestABlockerThatWentUnnoticedIsLookedAtAgain(t *testing.T) {
 	w.open(2, "owner")
 	w.open(1, "bot").blockers = []int{2}
 	w.move(1, issue.Todo)
-	w.items[1].blockers = nil // Which moves no item's time.
+	w.items[1].blockers = nil // Which moves no issue's time.
 	w.after(4 * time.Minute)
 	w.wantStarts("")
 	w.after(time.Minute)
 	w.wantStarts("GW-1-1")
 }
 
-func TestAConfirmedLaunchMovesTheItemAndSaysHowItRuns(t *testing.T) {
+func TestAConfirmedLaunchMovesTheIssueAndSaysHowItRuns(t *testing.T) {
 	w := newWorld(t)
 	w.setDown("box", true)
 	w.queue(1, "bot")
@@ -94,7 +94,7 @@ func TestItemsThatShareAGroupRunOneAtATimeAcrossTerminals(t *testing.T) {
 	w.wantStarts("GW-1-1 GW-3-1 GW-2-1")
 }
 
-func TestAnItemWhoseTerminalIsDownDoesNotHoldItsGroup(t *testing.T) {
+func TestAnIssueWhoseTerminalIsDownDoesNotHoldItsGroup(t *testing.T) {
 	w := newWorld(t)
 	w.setDown("box", true)
 	w.queue(1, "bot", "db")
@@ -142,7 +142,7 @@ func TestACapabilityThatNoTerminalHasContactsNone(t *testing.T) {
 	w.wantTerminal(2, "gpu")
 }
 
-func TestAPoolKeepsAnItemWhereItsWorkspaceIs(t *testing.T) {
+func TestAPoolKeepsAnIssueWhereItsWorkspaceIs(t *testing.T) {
 	w := newWorld(t)
 	w.queue(1, "bot")
 	w.queue(2, "pool-bot")
@@ -167,7 +167,7 @@ func TestAPoolPassesOverATerminalThatIsDown(t *testing.T) {
 	w.wantTerminal(2, "gpu")
 }
 
-func TestAnUrgentItemOvertakesOneThatHasNotBeenMarked(t *testing.T) {
+func TestAnUrgentIssueOvertakesOneThatHasNotBeenMarked(t *testing.T) {
 	w := newWorld(t)
 	w.slow = work.Preparing
 	w.queue(1, "bot")
@@ -179,7 +179,7 @@ func TestAnUrgentItemOvertakesOneThatHasNotBeenMarked(t *testing.T) {
 	w.wantStarts("GW-2-1 GW-1-1")
 }
 
-func TestAPromptIsMadeAgainIfTheItemChangesBeforeItsLaunch(t *testing.T) {
+func TestAPromptIsMadeAgainIfTheIssueChangesBeforeItsLaunch(t *testing.T) {
 	w := newWorld(t)
 	w.slow = work.Preparing
 	w.queue(1, "bot")
@@ -198,7 +198,7 @@ func TestALabelThatIsAddedDuringARunJoinsItsGroup(t *testing.T) {
 	w.wantWait(2, dispatch.Group, "GW-1")
 }
 
-func TestAnItemThatWaitsForACheckpointTakesNoSeatElsewhere(t *testing.T) {
+func TestAnIssueThatWaitsForACheckpointReservesNoOtherTerminal(t *testing.T) {
 	w := newWorld(t)
 	w.slow = work.Saving
 	w.queue(1, "bot")

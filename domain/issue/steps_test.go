@@ -16,7 +16,7 @@ import (
 
 // What people do.
 
-// open makes an item, and leaves it in Backlog.
+// open makes an issue, and leaves it in Backlog.
 func (w *world) open(number int, assignee string, labels ...string) *item {
 	w.items[number] = &item{
 		Item:        issue.Item{Ref: issue.Ref{Number: number}, Title: fmt.Sprint("Title ", number), State: issue.Backlog, Assignees: strings.Fields(assignee), Labels: labels},

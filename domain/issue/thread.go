@@ -9,7 +9,7 @@ import (
 	"agentsctl/domain/run"
 )
 
-// Thread is the conversation that an item's rounds continue. An agent of kind command keeps
+// Thread is the conversation that an issue's rounds continue. An agent of kind command keeps
 // none, and has only its rounds counted.
 type Thread struct {
 	run.Thread
@@ -44,7 +44,7 @@ func (m *Machine) follow(turn *Turn) {
 	turn.Retry = i.Again != nil && i.Again.CutOff != ""
 	switch {
 	case thread.Agent == "":
-	case thread.Terminal != i.Seat:
+	case thread.Terminal != i.Reservation:
 		turn.Cause = TerminalChanged
 	case thread.Agent != turn.Agent:
 		turn.Cause = AgentChanged
@@ -102,11 +102,12 @@ func (m *Machine) note(turn Turn) string {
 	}
 	var outcomes, results []string
 	for _, e := range i.History {
-		if outcomes = append(outcomes, e.Outcome()); e.Message != "" {
+		outcomes = append(outcomes, e.Outcome())
+		if e.Message != "" {
 			results = append(results, fmt.Sprintf("\nThe result of run %s:\n%s", e.Run, e.Message))
 		}
 	}
-	lines = append(lines, "The earlier runs on this item ended so, oldest first: "+strings.Join(outcomes, ", ")+".")
+	lines = append(lines, "The earlier runs on this issue ended so, oldest first: "+strings.Join(outcomes, ", ")+".")
 	return strings.Join(append(lines, results...), "\n")
 }
 
@@ -122,7 +123,8 @@ func (m *Machine) remember(e Entry) {
 	history[len(history)-1].Message = fit(e.Message, keptBytes)
 	messages := 0
 	for n := len(history) - 1; n >= 0; n-- {
-		if messages += min(len(history[n].Message), 1); messages > keptMessages {
+		messages += min(len(history[n].Message), 1)
+		if messages > keptMessages {
 			history[n].Message = ""
 		}
 	}

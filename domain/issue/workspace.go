@@ -9,9 +9,9 @@ import (
 	"agentsctl/domain/work"
 )
 
-// Workspace is where an item's runs work on one terminal.
+// Workspace is where an issue's runs work on one terminal.
 type Workspace struct {
-	// Name is the item's key, with a number after a dot for each but its first. None is used
+	// Name is the issue's key, with a number after a dot for each but its first. None is used
 	// twice, so a run that was abandoned, or a late deletion, cannot reach its successor.
 	Name     string `json:"name"`
 	Terminal string `json:"terminal"`
@@ -30,8 +30,8 @@ type Workspace struct {
 	Work      string `json:"work,omitempty"`
 	Unoffered bool   `json:"unoffered,omitempty"`
 	// Mirrors are the terminals that may have copies of its checkpoints.
-	Mirrors  []string  `json:"mirrors,omitempty"`
-	Heritage *Heritage `json:"heritage,omitempty"`
+	Mirrors       []string       `json:"mirrors,omitempty"`
+	RestoreSource *RestoreSource `json:"heritage,omitempty"`
 	// Edited says that its files have changed between two rounds. If git ignores those, no pull request has them.
 	Edited bool `json:"edited,omitempty"`
 	// Unnoted says that a hook has set it up, and what that made is yet to be noted.
@@ -59,15 +59,15 @@ func (w Workspace) usable() bool {
 	return !w.Abandoned && (w.Stage == Bare || w.Stage == Furnished || w.Stage == InUse)
 }
 
-// own reports whether it is there, and is the item's alone.
+// own reports whether it is there, and is the issue's alone.
 func (w Workspace) own() bool { return w.Dir != "" && !w.Shared && w.usable() }
 
 func (w Workspace) checkpointed() bool { return w.own() && !w.Policy.Off }
 
-// Branch is the one that an item's workspace is on, if it is a repository.
+// Branch is the one that an issue's workspace is on, if it is a repository.
 func (i Issue) Branch() string { return checkpoint.BranchPrefix + i.Key }
 
-// OwnerOf returns the key of the item that a branch would belong to.
+// OwnerOf returns the key of the issue that a branch would belong to.
 func OwnerOf(branch string) (key string, ok bool) {
 	key, ok = strings.CutPrefix(branch, Issue{}.Branch())
 	return key, ok && IsKey(key)
@@ -88,20 +88,21 @@ func (i Issue) firstWorkspace(matches func(Workspace) bool) *Workspace {
 	return &Workspace{}
 }
 
-// workspaceFor names the item's workspace at its seat, and records a new one if it has none there.
+// workspaceFor names the issue's workspace at its reservation, and records a new one if it has none there.
 func (m *Machine) workspaceFor(choice Choice) string {
 	i, shared := &m.Issue, choice.Workdir != ""
 	for _, w := range i.Workspaces {
-		if w.Terminal == i.Seat && w.usable() && w.Shared == shared && (i.Heir == nil || shared || w.Dir == "" && w.Heritage != nil) && (!shared || w.Dir == choice.Workdir) {
+		if w.Terminal == i.Reservation && w.usable() && w.Shared == shared && (i.Replacement == nil || shared || w.Dir == "" && w.RestoreSource != nil) && (!shared || w.Dir == choice.Workdir) {
 			return w.Name
 		}
 	}
 	w := Workspace{Policy: m.project().Checkpoint.Policy}
-	if i.Heir != nil && !shared {
-		w = *i.Heir
+	if i.Replacement != nil && !shared {
+		w = *i.Replacement
 	}
-	w.Name, w.Terminal, w.Dir, w.Shared = i.Key, i.Seat, choice.Workdir, shared
-	if i.Made++; i.Made > 1 {
+	w.Name, w.Terminal, w.Dir, w.Shared = i.Key, i.Reservation, choice.Workdir, shared
+	i.Made++
+	if i.Made > 1 {
 		w.Name = fmt.Sprintf("%s.%d", i.Key, i.Made)
 	}
 	i.Workspaces = append(i.Workspaces, w)

@@ -9,7 +9,7 @@ import (
 	"agentsctl/domain/work"
 )
 
-func TestAnItemsOwnWorkspaceIsCheckpointedBeforeItsFirstRoundAndAfterEach(t *testing.T) {
+func TestAnIssuesOwnWorkspaceIsCheckpointedBeforeItsFirstRoundAndAfterEach(t *testing.T) {
 	w := newWorld(t)
 	w.queue(1, "bot")
 	w.equal("where it works", w.command(1).Dir+" "+w.load(1).Issue.Branch(), "GW-1 agents/GW-1")
@@ -70,7 +70,7 @@ func TestARollbackStopsTheRunAndEndsItsThread(t *testing.T) {
 	w.wantPrompt(1, "the workspace was rolled back", "may not be in the working directory")
 }
 
-func TestARollbackLeavesAnItemThatIsWithAPersonWhereItIs(t *testing.T) {
+func TestARollbackLeavesAnIssueThatIsWithAPersonWhereItIs(t *testing.T) {
 	w := newWorld(t)
 	w.queue(1, "bot")
 	w.answer(1, "[review]")
@@ -87,13 +87,13 @@ func TestNothingRunsAfterARollbackThatWasCutShort(t *testing.T) {
 	w.fails = work.RollingBack
 	w.must(w.rollBack(1, "c1"))
 	w.sendBack(1, "bot")
-	w.wantWait(1, dispatch.Errand, "the disk is full", "issue rollback GW-1 GW-1-c1")
+	w.wantWait(1, dispatch.Requested, "the disk is full", "issue rollback GW-1 GW-1-c1")
 	w.fails = work.Idle
 	w.must(w.rollBack(1, "c1"))
 	w.wantStarts("GW-1-1 GW-1-2")
 }
 
-func TestAForgottenItemUsesNoNameAgain(t *testing.T) {
+func TestAForgottenIssueUsesNoNameAgain(t *testing.T) {
 	w := newWorld(t)
 	w.queue(1, "bot")
 	w.wantRefusal(w.forget(1), "is running")

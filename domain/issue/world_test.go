@@ -247,7 +247,7 @@ func (w *world) numbers() []int { return slices.Sorted(maps.Keys(w.items)) }
 
 // stages are what the actors do. Each reports whether it did anything.
 func (w *world) stages() []func() bool {
-	return []func() bool{w.poll, w.each(w.watch), w.each(w.drive), w.each(w.collect), w.each(w.operate), w.each(w.chore), w.admit, w.grant}
+	return []func() bool{w.poll, w.each(w.watch), w.each(w.drive), w.each(w.collect), w.each(w.operate), w.each(w.task), w.admit, w.grant}
 }
 
 func (w *world) each(do func(number int) bool) func() bool {
@@ -288,20 +288,20 @@ func (w *world) poll() bool {
 	})()
 }
 
-func (w *world) chore(number int) bool {
-	chore, it := w.load(number).Chore(), w.items[number]
-	if w.trackerDown || chore.At.IsZero() || chore.At.After(w.now) {
+func (w *world) task(number int) bool {
+	task, it := w.load(number).Task(), w.items[number]
+	if w.trackerDown || task.At.IsZero() || task.At.After(w.now) {
 		return false
 	}
-	if chore.Write != nil {
-		delivery := w.write(number, *chore.Write)
+	if task.Write != nil {
+		delivery := w.write(number, *task.Write)
 		return w.commit(number, func(m *issue.Machine) { m.Delivered(delivery) })
 	}
-	if p := chore.Proposal; p != nil {
+	if p := task.Proposal; p != nil {
 		at := w.config.Projects["GW"].PullRequest.Forge
 		return !w.forgeDown && w.commit(number, func(m *issue.Machine) { m.Proposed(p.Key, at, w.propose(*p), w.forgeRefuses) })
 	}
-	reading := issue.Reading{Chore: chore, Began: w.tick(), Item: w.look(number), Description: it.description, Comments: slices.Clone(it.comments), Queued: it.queued}
+	reading := issue.Reading{Task: task, Began: w.tick(), Item: w.look(number), Description: it.description, Comments: slices.Clone(it.comments), Queued: it.queued}
 	for _, blocker := range it.blockers {
 		if !w.items[blocker].State.Closed() {
 			reading.BlockedBy = append(reading.BlockedBy, issue.Blocker{Number: blocker, Name: key(blocker)})
@@ -317,12 +317,14 @@ func (w *world) write(number int, write issue.Write) issue.Delivery {
 	if len(write.Comment) > 0 && !slices.ContainsFunc(it.comments, func(c issue.Comment) bool { return c.Key == write.Key }) {
 		it.add(issue.Comment{Author: "controller", Trusted: true, Key: write.Key, Body: strings.Join(write.Comment, "\n\n")})
 	}
-	if write.Move.To == "" {
+	if write.StateChange.To == "" {
 		return delivery
 	}
-	if delivery.Moved = w.load(number).Issue.MayMove(write.Key, w.look(number), false); delivery.Moved && !w.frozen {
-		if it.State, it.changes = write.Move.To, it.changes+1; write.Move.Assignee != "" && write.Move.Assignee != w.refuses {
-			it.Assignees = []string{write.Move.Assignee}
+	delivery.Moved = w.load(number).Issue.MayMove(write.Key, w.look(number), false)
+	if delivery.Moved && !w.frozen {
+		it.State, it.changes = write.StateChange.To, it.changes+1
+		if write.StateChange.Assignee != "" && write.StateChange.Assignee != w.refuses {
+			it.Assignees = []string{write.StateChange.Assignee}
 		}
 	}
 	delivery.Item = new(w.look(number))
@@ -368,8 +370,8 @@ func (w *world) admit() (did bool) {
 	admission := f.Admit(w.now)
 	maps.Copy(w.contacted, admission.Wanted)
 	for _, ticket := range f.Tickets {
-		if seat := admission.Seats[ticket.Key]; seat != ticket.Seat {
-			did = w.commit(ticket.Number, func(m *issue.Machine) { m.Sit(seat, ticket.Groups...) }) || did
+		if reservation := admission.Reservations[ticket.Key]; reservation != ticket.Reservation {
+			did = w.commit(ticket.Number, func(m *issue.Machine) { m.Sit(reservation, ticket.Groups...) }) || did
 		}
 	}
 	return did
@@ -393,7 +395,8 @@ func (w *world) drive(number int) bool {
 	dir, effect := w.dirs[r.Dir()], r.Due(w.epoch, w.tried[r.Dir()])
 	var fate launch
 	if effect == run.Launch {
-		if w.tried[r.Dir()] = true; len(w.launches) > 0 {
+		w.tried[r.Dir()] = true
+		if len(w.launches) > 0 {
 			fate, w.launches = w.launches[0], w.launches[1:]
 		}
 	}
@@ -406,7 +409,8 @@ func (w *world) drive(number int) bool {
 	case effect == run.Stop && dir.seen.State == run.Alive:
 		dir.seen = run.Observation{State: run.Exited, Exit: run.Exit{Code: 143, Stopped: run.ByRequest}, Report: run.Report{Thread: dir.thread(*r)}}
 	}
-	if w.dirs[r.Dir()] = dir; fate != 0 {
+	w.dirs[r.Dir()] = dir
+	if fate != 0 {
 		return true
 	}
 	seen := dir.seen

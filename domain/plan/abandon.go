@@ -96,7 +96,8 @@ func (m *Machine) rescue(how work.Rescue) {
 			m.leave(e.To)
 		}
 		e.Activity, e.Failure = work.Idle, fault.New(fault.Failed, "terminal %s was abandoned, and the plan has gone to %s; ask again", p.Terminal, how.Terminal)
-		if p.Phase, p.Paused = e.Was.Phase, e.Was.Paused; e.Was.State != Processing {
+		p.Phase, p.Paused = e.Was.Phase, e.Was.Paused
+		if e.Was.State != Processing {
 			p.State = e.Was.State
 		}
 	}

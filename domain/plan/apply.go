@@ -162,7 +162,7 @@ func (m *Machine) stage() work.Stage { return work.Stage{Delivery: m.Delivery(m.
 func (m *Machine) staged(staged work.Delivered) {
 	p := &m.Plan
 	p.Delivered = staged.Delivered
-	if staged.Move.From == "" {
+	if staged.TreeChange.From == "" {
 		m.applied()
 		return
 	}
@@ -172,7 +172,7 @@ func (m *Machine) staged(staged work.Delivered) {
 }
 
 func (m *Machine) write() work.Apply {
-	return work.Apply{Workspace: m.Workspace(), Move: m.Plan.Delivered.Move, Dir: m.SourceHere()}
+	return work.Apply{Workspace: m.Workspace(), TreeChange: m.Plan.Delivered.TreeChange, Dir: m.SourceHere()}
 }
 
 func (m *Machine) written(applied work.Applied) {

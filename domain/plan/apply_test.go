@@ -51,7 +51,8 @@ func TestAnApplyThatWasUndoneCanBeTriedAgain(t *testing.T) {
 	}
 	h.expectError(h.rollback(work.Target{Checkpoint: "c4"}), "paths of the source")
 	h.must(func(m *plan.Machine) error { return m.Apply("again", plan.ApplyOptions{}) })
-	if h.settle(); h.plan.State != plan.Applied {
+	h.settle()
+	if h.plan.State != plan.Applied {
 		t.Errorf("got %s", h)
 	}
 }
@@ -106,11 +107,13 @@ func TestAPlanIsDeletedOnlyAtRestAndAfterItsFiles(t *testing.T) {
 	h.play(success, crash)
 	h.must(remove)
 	h.expectError(h.resume(nil), "while it is deleting")
-	if h.act("permission denied"); h.erased || h.plan.State != plan.Cancelled {
+	h.act("permission denied")
+	if h.erased || h.plan.State != plan.Cancelled {
 		t.Fatalf("got %s", h)
 	}
 	h.must(remove)
-	if h.act(""); !h.erased {
+	h.act("")
+	if !h.erased {
 		t.Errorf("got %s", h)
 	}
 }

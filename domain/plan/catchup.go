@@ -145,7 +145,8 @@ func (m *Machine) CaughtUp(was Plan, remains Remains) {
 	}
 	changed, byRequest := remains.Intent > p.Intent, remains.Requested > p.Intent
 	stopped := remains.Stopped && m.HoldsSlot() && !m.Run.Unwanted
-	if p.Paused, p.Halting = p.Paused || was.Paused, p.Halting || was.Halting; stopped || p.Halting {
+	p.Paused, p.Halting = p.Paused || was.Paused, p.Halting || was.Halting
+	if stopped || p.Halting {
 		m.WithdrawRun()
 	}
 	if changed {

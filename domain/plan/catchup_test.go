@@ -47,7 +47,8 @@ func TestAnyBackupCatchesUpWithTheLastLaunch(t *testing.T) {
 				_ = h.resume(nil)
 			}
 			queued := h.run != nil && h.run.Phase == run.Queued
-			if h.move(t, rapid.SampledFrom(classes).Draw(t, "class")); queued {
+			h.move(t, rapid.SampledFrom(classes).Draw(t, "class"))
+			if queued {
 				kept := launch{run: *h.run}
 				if err := json.Unmarshal(h.machine().Bookkeeping(), &kept.then); err != nil {
 					t.Fatal(err)

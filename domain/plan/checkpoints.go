@@ -66,7 +66,7 @@ func (m *Machine) CheckHoldsWorkspace(record checkpoint.Record) error {
 // Span implements work.Owner. An apply's checkpoint is compared with what that apply wrote.
 func (m *Machine) Span(from, to string) (checkpoint.Span, error) {
 	if record, err := m.Checkpoint(from); err == nil && to == "" && record.ID == m.Plan.Delivered.CheckpointID {
-		return checkpoint.Span{From: record.Tree, To: m.Plan.Delivered.Move.To}, nil
+		return checkpoint.Span{From: record.Tree, To: m.Plan.Delivered.TreeChange.To}, nil
 	}
 	return m.Machine.Span(from, to)
 }
@@ -92,7 +92,7 @@ func (m *Machine) Release(record checkpoint.Record) (need string) {
 	case record.ID == p.Delivered.CheckpointID && p.Request.Activity == work.Applying:
 		return "an apply that is not finished needs it"
 	case record.ID == p.Delivered.CheckpointID:
-		p.Delivered.Move, p.Delivered.CheckpointID = checkpoint.Move{}, ""
+		p.Delivered.TreeChange, p.Delivered.CheckpointID = checkpoint.TreeChange{}, ""
 	}
 	return ""
 }
@@ -100,12 +100,12 @@ func (m *Machine) Release(record checkpoint.Record) (need string) {
 // NeededTrees implements work.CheckpointRules.
 func (m *Machine) NeededTrees() []string {
 	p := m.Plan
-	trees := []string{p.Baseline, p.Delivered.Move.To}
+	trees := []string{p.Baseline, p.Delivered.TreeChange.To}
 	if p.State != Applied && p.State != Cancelled {
 		trees = append(trees, p.LastGood.Tree)
 	}
 	if p.Activity == Restoring || p.Activity == work.RollingBack {
-		trees = append(trees, p.Undo.Move.From, p.Undo.Move.To)
+		trees = append(trees, p.Undo.TreeChange.From, p.Undo.TreeChange.To)
 	}
 	return trees
 }

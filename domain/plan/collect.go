@@ -100,7 +100,7 @@ func (m *Machine) cutOff(r run.Run) {
 		m.advance(0) // The dispatcher's hold on the agent does the waiting.
 	case result.Class == run.Auth:
 		m.Begin(work.Idle)
-		m.Fail(fmt.Sprintf("%s\nIts work so far is kept. Mend the login of %s on %s.", what, r.Agent, r.Terminal))
+		m.Fail(fmt.Sprintf("%s\nIts work so far is kept. Fix the login of %s on %s.", what, r.Agent, r.Terminal))
 	case p.Try.CutOffs < len(delays):
 		delay := delays[p.Try.CutOffs].Duration
 		p.Try.CutOffs++

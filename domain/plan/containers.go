@@ -29,13 +29,15 @@ func (p *parser) terminalOf(v *document.Value) string {
 
 // readContainer returns a choice, and the folder of the devcontainer that it names, if it names one.
 func (p *parser) readContainer(v document.Value) (choice container.Choice, folder string) {
-	if choice = container.ReadChoice(v); !choice.IsNamed() || p.world.Resources == nil || !v.Sound() {
+	choice = container.ReadChoice(v)
+	if !choice.IsNamed() || p.world.Resources == nil || !v.Sound() {
 		return choice, ""
 	}
 	r, err := p.world.Resources.Usable(choice, p.Terminal)
 	source := p.Settings.Source.String()
 	if err == nil && r.Type == container.Devcontainer {
-		if folder = r.Location; source != "" && source != folder {
+		folder = r.Location
+		if source != "" && source != folder {
 			err = container.ErrOwnSandbox(r.Name)
 		}
 	}
@@ -45,7 +47,8 @@ func (p *parser) readContainer(v document.Value) (choice container.Choice, folde
 
 func (p *parser) readPlansContainer(v document.Value, setsCheckpoint bool) {
 	s := &p.Settings
-	if s.Container, s.Place = p.readContainer(v); s.Place != "" {
+	s.Container, s.Place = p.readContainer(v)
+	if s.Place != "" {
 		s.Source, s.Checkpoint.Off = config.Source{}, s.Checkpoint.Off || !setsCheckpoint
 	}
 }
@@ -72,7 +75,8 @@ func (p *parser) sourceIn(v document.Value) bool {
 	location, err := r.Source()
 	p.Settings.Source = config.SourceAt(location)
 	p.Settings.Source.InFile = name
-	if v.Check(err); p.Settings.Source.Dir != "" && r.Terminal != p.Terminal {
+	v.Check(err)
+	if p.Settings.Source.Dir != "" && r.Terminal != p.Terminal {
 		v.Failf("resource %s is on terminal %s, but the plan runs on %s; run it there", name, r.Terminal, p.Terminal)
 	}
 	return true

@@ -108,10 +108,12 @@ func TestAPlanLetsGoOfItsContainersWhenItEndsOrFails(t *testing.T) {
 		"failed in an apply": func(h *harness) { apply(h); h.act("the source is gone") },
 	} {
 		h := started(t, "container: true\n"+withSource)
-		if h.play(success); !h.plan.UsesContainers() {
+		h.play(success)
+		if !h.plan.UsesContainers() {
 			t.Fatal("it let go between two steps")
 		}
-		if end(h); h.plan.UsesContainers() {
+		end(h)
+		if h.plan.UsesContainers() {
 			t.Errorf("%s: it holds on as %s", name, h)
 		}
 	}

@@ -20,7 +20,8 @@ func (m *Machine) Start(approve bool) error {
 	case p.Phase == Action && p.Seed == "" && m.settings().Source.Uploaded:
 		return fault.Refusal(NotUploaded, "plan %s cannot start until its source is uploaded; on the machine that has that: agentsctl plan start %[1]s", p.ID)
 	case p.Phase == Action:
-		if p.Phase, p.State = Execute, Processing; p.Proposing() {
+		p.Phase, p.State = Execute, Processing
+		if p.Proposing() {
 			p.Phase = Strategize
 		}
 		m.Begin(work.Preparing)
@@ -132,7 +133,7 @@ func (m *Machine) giveUpApply() {
 		p.Error += "\nTo take that back, on the machine that has " + p.Request.Dir + ": agentsctl plan cancel " + p.ID
 		return
 	}
-	apply := work.UnfinishedApply{Workspace: p.WorkspaceName(), Dir: m.SourceHere(), Move: p.Delivered.Move, Intent: p.Intent}
+	apply := work.UnfinishedApply{Workspace: p.WorkspaceName(), Dir: m.SourceHere(), TreeChange: p.Delivered.TreeChange, Intent: p.Intent}
 	m.CleanUpLater(work.Cleanup{Terminal: p.Terminal, Apply: &apply})
 }
 

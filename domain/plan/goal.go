@@ -14,7 +14,7 @@ import (
 )
 
 // newProposal returns the step in hand of a plan that has a goal and, as yet, no steps. It is
-// tried and undone like any other. Its one retry is for mending an answer that is not valid.
+// tried and undone like any other. Its one retry is for fixing an answer that is not valid.
 func newProposal(agent string) Step {
 	return Step{Index: -1, State: Queued, Spec: StepSpec{Name: "propose steps", Agent: agent, Retries: 1}}
 }
@@ -94,8 +94,9 @@ func (m *Machine) review(saved work.Saved) {
 		m.constrain("the agent changed the sandbox while it was only to propose steps", "")
 		return
 	}
-	if p.Undo = (Undo{}); p.Undoable && saved.Content.Tree != p.LastGood.Tree {
-		p.Undo.Move = checkpoint.Move{From: saved.Content.Tree, To: p.LastGood.Tree}
+	p.Undo = (Undo{})
+	if p.Undoable && saved.Content.Tree != p.LastGood.Tree {
+		p.Undo.TreeChange = checkpoint.TreeChange{From: saved.Content.Tree, To: p.LastGood.Tree}
 	}
 	if changed {
 		p.Undo.Notice = "the agent changed the sandbox while it was only to propose steps; that is undone, and kept in checkpoint " +
@@ -106,7 +107,7 @@ func (m *Machine) review(saved work.Saved) {
 		m.settle(i, step)
 	}
 	m.Emit(event.PlanProposed, "%s proposed:\n%s", Count(len(steps), "step"), describeSteps(steps))
-	if p.Undo.Move.From != "" {
+	if p.Undo.TreeChange.From != "" {
 		m.Begin(Restoring)
 	} else {
 		m.advance(0)

@@ -8,18 +8,20 @@ import (
 	"agentsctl/domain/run"
 )
 
-const withGoal = "agent: codex\nargs: {what: tests}\ngoal: Mend the {{.what}}."
+const withGoal = "agent: codex\nargs: {what: tests}\ngoal: Fix the {{.what}}."
 
 func answer(message string) run.Result { return run.Result{Thread: "planning", Message: message} }
 
 func TestProposedStepsWaitForAStart(t *testing.T) {
 	h := started(t, withGoal)
-	if h.expectText(h.command.Input, "change nothing", "Mend the tests."); h.command.Permissions != run.ReadOnly {
+	h.expectText(h.command.Input, "change nothing", "Fix the tests.")
+	if h.command.Permissions != run.ReadOnly {
 		t.Errorf("the agent may do %q", h.command.Permissions)
 	}
 	h.play(answer("steps: [{name: a, run: make}, {name: b, prompt: Fix it., verify: make test}]"))
 	h.goOn()
-	if h.expect("complete 0/2 [] pre_execute()"); h.plan.Phase != plan.Strategize || h.run != nil {
+	h.expect("complete 0/2 [] pre_execute()")
+	if h.plan.Phase != plan.Strategize || h.run != nil {
 		t.Fatalf("phase %s, run %v", h.plan.Phase, h.run)
 	}
 	h.expectText(h.said(event.PlanProposed), "run: make", "codex: Fix it.", "verify: make test")
@@ -27,11 +29,13 @@ func TestProposedStepsWaitForAStart(t *testing.T) {
 
 	h.must(start)
 	h.play(success)
-	if h.expectText(h.command.Input, "Mend the tests.", "Fix it."); h.command.Thread != "" || h.command.Permissions != run.Workspace {
+	h.expectText(h.command.Input, "Fix the tests.", "Fix it.")
+	if h.command.Thread != "" || h.command.Permissions != run.Workspace {
 		t.Errorf("got %+v", h.command)
 	}
 	h.play(success, success)
-	if h.expect("complete 2/2 [ab] pre_execute() step(a) step(ab)"); h.plan.Phase != plan.Execute {
+	h.expect("complete 2/2 [ab] pre_execute() step(a) step(ab)")
+	if h.plan.Phase != plan.Execute {
 		t.Errorf("phase %s", h.plan.Phase)
 	}
 }
@@ -53,7 +57,7 @@ func TestAProposalIsReadInTheFormsThatAgentsGive(t *testing.T) {
 	}
 }
 
-func TestAnAgentGetsOneChanceToMendItsProposal(t *testing.T) {
+func TestAnAgentGetsOneChanceToFixItsProposal(t *testing.T) {
 	for message, problem := range map[string]string{
 		"I could not decide.":                           "no steps",
 		"steps: [{run: x, promt: y}]":                   `did you mean "prompt"`,
@@ -65,7 +69,8 @@ func TestAnAgentGetsOneChanceToMendItsProposal(t *testing.T) {
 		h.play(answer(message))
 		h.expectText(h.command.Input, problem)
 		h.play(answer(message))
-		if h.expectText(h.plan.Error, "not valid", problem); h.plan.State != plan.Errored || h.plan.TotalSteps != 0 {
+		h.expectText(h.plan.Error, "not valid", problem)
+		if h.plan.State != plan.Errored || h.plan.TotalSteps != 0 {
 			t.Errorf("got %s", h)
 		}
 	}

@@ -293,9 +293,9 @@ func (h *harness) perform(due work.Operation) work.Result {
 			}
 			return strings.ReplaceAll(onto, string(op.Paths[0]), "")
 		}
-		return work.RollbackPrepared{Rehearsal: checkpoint.Rehearsal{Safety: saved.Content, Move: checkpoint.Move{From: h.sandbox, To: take(h.sandbox)}, Good: take(op.Good)}}
+		return work.RollbackPrepared{PreparedRollback: checkpoint.PreparedRollback{Safety: saved.Content, TreeChange: checkpoint.TreeChange{From: h.sandbox, To: take(h.sandbox)}, Good: take(op.Good)}}
 	case work.Stage:
-		return work.Delivered{Delivered: checkpoint.Delivered{Before: checkpoint.Content{Tree: "before"}, Move: checkpoint.Move{From: "before", To: h.sandbox}, Changes: 1}}
+		return work.Delivered{Delivered: checkpoint.Delivered{Before: checkpoint.Content{Tree: "before"}, TreeChange: checkpoint.TreeChange{From: "before", To: h.sandbox}, Changes: 1}}
 	case work.Apply:
 		h.source = op.To
 		return work.Applied{}

@@ -50,7 +50,7 @@ func TestNoRollbackGivesBackSpentTokens(t *testing.T) {
 	h.expectText(h.plan.Error, "101 tokens (budget.tokens: 100)")
 	h.rollBackTo("c2")
 	h.expectError(h.resume(nil), "budget is spent", "--file")
-	if outlook, err := h.machine().Foresee(nil); err != nil || outlook.Eligible || outlook.Reason != "budget_spent" {
+	if outlook, err := h.machine().DryRun(nil); err != nil || outlook.Eligible || outlook.Reason != "budget_spent" {
 		t.Errorf("a dry run gives %+v and %v", outlook, err)
 	}
 	h.must(func(m *plan.Machine) error { return m.Resume(h.spec("budget: {tokens: 200}\n" + twoAgents)) })

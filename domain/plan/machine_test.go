@@ -30,8 +30,8 @@ func TestAStepIsCompleteWithItsCheckpointAndDecision(t *testing.T) {
 	h := started(t, twoSteps)
 	h.expect("processing 0/2 [] pre_execute()")
 	h.play(success)
-	want := plan.Outlook{Eligible: true, NextStep: 1, TotalSteps: 2, DecisionID: h.steps[0].DecisionID, CheckpointID: h.checkpoints[1].ID}
-	if got := h.plan.Outlook(); got != want || want.DecisionID == h.steps[1].DecisionID {
+	want := plan.ResumePreview{Eligible: true, NextStep: 1, TotalSteps: 2, DecisionID: h.steps[0].DecisionID, CheckpointID: h.checkpoints[1].ID}
+	if got := h.plan.ResumePreview(); got != want || want.DecisionID == h.steps[1].DecisionID {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 	h.play(success)
@@ -260,7 +260,7 @@ func TestWhichPlansCanBeResumed(t *testing.T) {
 	} {
 		h := started(t, twoSteps)
 		edit(&h.plan)
-		if err := h.resume(nil); !fault.Is(err, fault.Refused) || fault.From(err).Reason != reason || h.plan.Outlook().Reason != reason {
+		if err := h.resume(nil); !fault.Is(err, fault.Refused) || fault.From(err).Reason != reason || h.plan.ResumePreview().Reason != reason {
 			t.Errorf("%s: got %v", reason, err)
 		}
 	}

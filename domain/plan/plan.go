@@ -131,7 +131,7 @@ type Position struct {
 
 // Undo is the journal of Restoring and RollingBack, and what follows them.
 type Undo struct {
-	Move checkpoint.Move `json:"move"`
+	TreeChange checkpoint.TreeChange `json:"move"`
 	// Notice is said once it is done.
 	Notice string `json:"notice,omitempty"`
 	// Complete says that the plan was, and stays so.

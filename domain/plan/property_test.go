@@ -50,7 +50,8 @@ func TestAnyHistoryLeavesAPlanThatCanFinish(t *testing.T) {
 		check := func(t *rapid.T) {
 			if last := len(h.checkpoints) - 1; last >= 0 && history[h.checkpoints[last].ID] == "" {
 				taken := h.checkpoints[last]
-				if history[taken.ID] = h.completed(); taken.Kind == checkpoint.PreRollback {
+				history[taken.ID] = h.completed()
+				if taken.Kind == checkpoint.PreRollback {
 					history[taken.ID] = history["now"]
 				}
 			}

@@ -11,8 +11,8 @@ import (
 	"agentsctl/domain/work"
 )
 
-// Outlook is what a resume would do.
-type Outlook struct {
+// ResumePreview is what a resume would do.
+type ResumePreview struct {
 	Eligible bool   `json:"eligible"`
 	Reason   string `json:"reason"`
 	// NextStep counts from 0.
@@ -22,18 +22,18 @@ type Outlook struct {
 	CheckpointID string `json:"checkpoint_id"`
 }
 
-// Outlook says whether the plan can be resumed, and from where.
-func (p Plan) Outlook() Outlook {
-	return Outlook{
+// ResumePreview says whether the plan can be resumed, and from where.
+func (p Plan) ResumePreview() ResumePreview {
+	return ResumePreview{
 		Eligible: p.obstacle() == "", Reason: p.obstacle(),
 		NextStep: p.NextStep(), TotalSteps: p.TotalSteps,
 		DecisionID: p.LastGood.DecisionID, CheckpointID: p.LastGood.CheckpointID,
 	}
 }
 
-// Foresee is Outlook for a resume with a corrected file, if one is given. It uses the machine up.
-func (m *Machine) Foresee(fixed *Spec) (Outlook, error) {
-	outlook := m.Plan.Outlook()
+// DryRun is ResumePreview for a resume with a corrected file, if one is given. It uses the machine up.
+func (m *Machine) DryRun(fixed *Spec) (ResumePreview, error) {
+	outlook := m.Plan.ResumePreview()
 	err := m.Resume(fixed)
 	if refusal := fault.From(err); refusal != nil && refusal.Reason != "" {
 		outlook.Eligible, outlook.Reason, err = false, refusal.Reason, nil
@@ -68,7 +68,8 @@ func (m *Machine) Resume(fixed *Spec) error {
 	if spent := m.spent(); spent != "" && p.State == Queued && p.hasStepInHand() {
 		return fault.Refusal("budget_spent", "plan %s cannot be resumed: %s. Raise it in the file, then: agentsctl plan resume %[1]s --file FILE", p.ID, spent)
 	}
-	if p.Request.Failure = nil; p.Request.Activity == work.Idle {
+	p.Request.Failure = nil
+	if p.Request.Activity == work.Idle {
 		p.Request = Request{} // It can be large, and the plan is stored again at each step.
 	}
 	if fixed != nil && len(fixed.Steps) > 0 && p.awaitsApproval() {
@@ -107,7 +108,8 @@ func (m *Machine) Resume(fixed *Spec) error {
 func (m *Machine) discardTry() {
 	p := &m.Plan
 	tried := p.Try.Dirty || p.Try.Note != "" || m.Run != nil && m.Run.Phase != run.Queued
-	if p.Try = (Try{Dirty: p.Try.Dirty, Abandoned: p.Try.Abandoned}); tried {
+	p.Try = (Try{Dirty: p.Try.Dirty, Abandoned: p.Try.Abandoned})
+	if tried {
 		m.tellAgent("This step replaces an earlier version of it.")
 	}
 	switch p.Activity {
@@ -134,7 +136,8 @@ func (m *Machine) replace(fixed Spec) (inHand bool, err error) {
 	if fixed.Settings.Protect != nil {
 		settings.Protect = fixed.Settings.Protect
 	}
-	if m.Changes.Settings = &settings; fixed.Settings.Goal != "" {
+	m.Changes.Settings = &settings
+	if fixed.Settings.Goal != "" {
 		return false, nil
 	}
 	for i := p.NextStep(); i < len(fixed.Steps); i++ {

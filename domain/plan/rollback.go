@@ -31,7 +31,8 @@ func (m *Machine) ResolveRollback(target work.Target) (rollback work.Rollback, e
 	if err := m.checkRollback(target); err != nil {
 		return rollback, err
 	}
-	if rollback.Paths, err = cleanPaths(target.Paths, m.Plan.Sandbox); err != nil {
+	rollback.Paths, err = cleanPaths(target.Paths, m.Plan.Sandbox)
+	if err != nil {
 		return rollback, err
 	}
 	if target.Before != "" {
@@ -118,7 +119,7 @@ func (m *Machine) rewind(prepared work.RollbackPrepared) {
 	}
 	m.CommitRollback(prepared)
 	leaving := m.bookmark()
-	p.Undo = Undo{Move: request.Move}
+	p.Undo = Undo{TreeChange: request.TreeChange}
 	p.Unchecked = len(m.settings().Protect) > 0
 	if len(request.Rewind.Paths) == 0 {
 		to, _ := m.Checkpoint(request.CheckpointID) // It cannot be deleted meanwhile.

@@ -56,7 +56,8 @@ func TestUndoingARollbackBringsBackTheCorrectedStepsThatItDisplaced(t *testing.T
 	h.rollBackTo("c4")
 	h.rollBackTo(h.plan.Request.UndoID)
 	h.goOn()
-	if h.play(success); h.plan.State != plan.Complete || h.sandbox != "az" {
+	h.play(success)
+	if h.plan.State != plan.Complete || h.sandbox != "az" {
 		t.Errorf("got %s", h)
 	}
 }
@@ -93,7 +94,8 @@ func TestARollbackStopsTheRunningStepFirstAndKeepsItsWork(t *testing.T) {
 	h.rollBackTo("c3")
 	h.expect("queued+paused 1/2 [ab] pre_execute() step(a) pre_rollback(ab) pre_rollback()")
 	h.goOn()
-	if h.play(success); h.sandbox != "ab" {
+	h.play(success)
+	if h.sandbox != "ab" {
 		t.Errorf("got %s", h)
 	}
 }
@@ -110,7 +112,8 @@ func TestARollbackOfPathsLeavesThePositionAndOutlastsAFailedStep(t *testing.T) {
 	}
 	h.goOn()
 	h.play(success)
-	if h.rollBackTo("c1", "b"); h.plan.State != plan.Complete || h.plan.Paused {
+	h.rollBackTo("c1", "b")
+	if h.plan.State != plan.Complete || h.plan.Paused {
 		t.Errorf("got %s", h)
 	}
 }

@@ -120,7 +120,8 @@ func (p *parser) read(top document.Value) {
 		"budget": func(v document.Value) { p.Settings.Budget = readBudget(v) },
 	})
 	chosen := cmp.Or(p.draft.Terminal, p.Settings.TerminalInFile, p.terminalOf(within), p.terminalOf(source))
-	if p.Terminal = cmp.Or(chosen, config.Local); p.world.Config != nil && chosen == "" && !p.world.Config.HasLocal() {
+	p.Terminal = cmp.Or(chosen, config.Local)
+	if p.world.Config != nil && chosen == "" && !p.world.Config.HasLocal() {
 		top.Failf("the plan names no terminal, and a cluster has no `local`; add `terminal:`, or --terminal. `agentsctl terminal list` shows them")
 	}
 	checkArgTypos(top, p.Settings.Args, p.draft)
@@ -183,7 +184,8 @@ func (p *parser) readSource(v document.Value) {
 		on, isDir = config.Local, p.world.IsDirHere
 	}
 	source := config.ReadSource(v, p.draft.Dir, on)
-	if source.Uploaded = on != p.Terminal; on == config.Local && isDir != nil && path.IsAbs(source.Dir) && !isDir(source.Dir) {
+	source.Uploaded = on != p.Terminal
+	if on == config.Local && isDir != nil && path.IsAbs(source.Dir) && !isDir(source.Dir) {
 		v.Failf("%s is not a directory; correct `source`, which if relative starts beside the plan file", source.Dir)
 	}
 	p.Settings.Source = source

@@ -23,14 +23,14 @@ func (m *Machine) failureSaved(saved work.Saved) {
 	kept := m.Record(checkpoint.Failure, saved.Content)
 	m.step().CheckpointID = kept.ID
 	m.Plan.Undo = Undo{
-		Move:   checkpoint.Move{From: kept.Tree, To: m.Plan.LastGood.Tree, Littered: len(kept.Skipped) > 0},
-		Notice: fmt.Sprintf("%s undone; what it left is in checkpoint %s", m.title(), kept.ID),
+		TreeChange: checkpoint.TreeChange{From: kept.Tree, To: m.Plan.LastGood.Tree, Littered: len(kept.Skipped) > 0},
+		Notice:     fmt.Sprintf("%s undone; what it left is in checkpoint %s", m.title(), kept.ID),
 	}
 	m.Begin(Restoring)
 }
 
 func (m *Machine) restore() work.Restore {
-	return work.Restore{Workspace: m.Workspace(), Move: m.Plan.Undo.Move}
+	return work.Restore{Workspace: m.Workspace(), TreeChange: m.Plan.Undo.TreeChange}
 }
 
 func (m *Machine) undone(restored work.Restored) {

@@ -33,7 +33,8 @@ func TestWhatIsDue(t *testing.T) {
 		"a queued run needs nothing":             {func(r *run.Run) { r.Phase = run.Queued }, false, run.None},
 	} {
 		r := marker()
-		if tc.edit(&r); r.Due(epoch, tc.tried) != tc.want {
+		tc.edit(&r)
+		if r.Due(epoch, tc.tried) != tc.want {
 			t.Errorf("%s: got %q, want %q", name, r.Due(epoch, tc.tried), tc.want)
 		}
 	}
@@ -62,7 +63,8 @@ func TestAnswersMoveARun(t *testing.T) {
 			for _, e := range events {
 				notices += "|" + e.Message
 			}
-			if r = next; r.Phase == run.Queued {
+			r = next
+			if r.Phase == run.Queued {
 				r = r.Mark(epoch, "root")
 			}
 		}
@@ -86,7 +88,8 @@ func TestAnUnwantedMarkerIsFencedAndDropped(t *testing.T) {
 func TestLaunchesThatAlwaysFailEndTheRun(t *testing.T) {
 	r := marker()
 	for range 100 {
-		if r, _ = r.Observe(run.Observation{Dir: r.Dir(), State: run.Fenced, LaunchError: "cannot fork"}, run.Rules{}, now); r.Phase == run.Queued {
+		r, _ = r.Observe(run.Observation{Dir: r.Dir(), State: run.Fenced, LaunchError: "cannot fork"}, run.Rules{}, now)
+		if r.Phase == run.Queued {
 			r = r.Mark(epoch, "root")
 		}
 	}

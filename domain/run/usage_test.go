@@ -18,7 +18,8 @@ func TestAPriceGivesACostOnlyWhereTheCLIGivesNone(t *testing.T) {
 	if got := used.At(nil).CostUSD; got != nil {
 		t.Errorf("with no price it costs %v", *got)
 	}
-	if used.CostUSD = new(0.25); used.At(price).KnownCost() != 0.25 {
+	used.CostUSD = new(0.25)
+	if used.At(price).KnownCost() != 0.25 {
 		t.Errorf("the CLI's cost became %v", used.At(price).KnownCost())
 	}
 }

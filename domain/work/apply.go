@@ -45,7 +45,7 @@ func (Delivered) isResult()     {}
 // operation fails, the source may hold a part of the move.
 type Apply struct {
 	Workspace
-	checkpoint.Move
+	checkpoint.TreeChange
 	Dir string
 }
 
@@ -58,7 +58,7 @@ func (Applied) isResult()     {}
 // RemoveTemporaries removes from the source the temporary files of an Apply that will never be finished.
 type RemoveTemporaries struct {
 	Workspace
-	checkpoint.Move
+	checkpoint.TreeChange
 	Dir string
 }
 

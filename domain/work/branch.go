@@ -26,8 +26,8 @@ type Sync struct {
 	// Merged says that Branch has been merged since the last push. Landed is the commit at which it last was, if that is known.
 	Merged bool
 	Landed string
-	// Footing is what the last push of Branch answered with.
-	Footing checkpoint.Footing
+	// ForkPoint is what the last push of Branch answered with.
+	ForkPoint checkpoint.ForkPoint
 	// Issue is the number of the one issue at URL that a commit may close; zero if there is none.
 	Issue int
 	// Message and At are for the commit of what was left uncommitted.

@@ -26,10 +26,10 @@ type Cleanup struct {
 
 // UnfinishedApply is an apply that was cut short and then given up.
 type UnfinishedApply struct {
-	Workspace string          `json:"workspace"`
-	Dir       string          `json:"dir"`
-	Move      checkpoint.Move `json:"move"`
-	Intent    uint64          `json:"intent"`
+	Workspace  string                `json:"workspace"`
+	Dir        string                `json:"dir"`
+	TreeChange checkpoint.TreeChange `json:"move"`
+	Intent     uint64                `json:"intent"`
 }
 
 // CleanUpLater has a clean-up stored with the transition.
@@ -57,7 +57,7 @@ func (c Cleanup) Operation() Operation {
 		return StopRun{Workspace: w, Run: *c.Run, IfSameRoot: true}
 	case c.Apply != nil:
 		w.Name, w.Intent = c.Apply.Workspace, c.Apply.Intent
-		return RemoveTemporaries{Workspace: w, Move: c.Apply.Move, Dir: c.Apply.Dir}
+		return RemoveTemporaries{Workspace: w, TreeChange: c.Apply.TreeChange, Dir: c.Apply.Dir}
 	case c.Keep:
 		return Forward{Workspace: w, Forwarding: c.Forwarding}
 	}

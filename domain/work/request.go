@@ -24,8 +24,8 @@ type Request struct {
 	CheckpointID string            `json:"checkpoint_id,omitempty"`
 	Rewind       checkpoint.Rewind `json:"rewind,omitzero"`
 	// UndoID is the checkpoint of how things were before the rollback.
-	UndoID string          `json:"undo_id,omitempty"`
-	Move   checkpoint.Move `json:"move,omitzero"`
+	UndoID     string                `json:"undo_id,omitempty"`
+	TreeChange checkpoint.TreeChange `json:"move,omitzero"`
 	// Discarded names the steps that a rollback took back, and Kept the paths that it left alone.
 	Discarded []string          `json:"discarded,omitempty"`
 	Kept      []checkpoint.Path `json:"kept,omitempty"`

@@ -42,7 +42,7 @@ type PrepareRollback struct {
 }
 
 // RollbackPrepared is a rollback that is ready to be made.
-type RollbackPrepared struct{ checkpoint.Rehearsal }
+type RollbackPrepared struct{ checkpoint.PreparedRollback }
 
 func (PrepareRollback) returns(RollbackPrepared) {}
 func (RollbackPrepared) isResult()               {}
@@ -50,7 +50,7 @@ func (RollbackPrepared) isResult()               {}
 // Restore takes a workspace from one saved tree to another.
 type Restore struct {
 	Workspace
-	checkpoint.Move
+	checkpoint.TreeChange
 }
 
 // Restored lists the paths that a Restore left alone, because they matched neither tree.
@@ -93,7 +93,7 @@ func (m *Machine) PrepareRollback() PrepareRollback {
 // be undone, and the move that it is about to make, so that a rollback which is cut short can be finished.
 func (m *Machine) CommitRollback(prepared RollbackPrepared) {
 	m.request.UndoID = m.Record(checkpoint.PreRollback, prepared.Safety).ID
-	m.request.Move = prepared.Move
+	m.request.TreeChange = prepared.TreeChange
 	m.request.Activity = RollingBack
 	m.NewIntent()
 }

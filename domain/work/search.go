@@ -66,6 +66,8 @@ func (s Search) Judge(e Evidence) Found {
 		return Found{"it has work that exists nowhere else: " + strings.Join(checkpoint.Names(e.Refs), ", ")}
 	case s.Edited:
 		return Found{"it was changed by hand between two rounds"}
+	case len(output) > 0 && s.Delivery == nil:
+		return Found{"it has files that git ignores, which no pull request has: " + checkpoint.Inline(output)}
 	case len(output) > 0:
 		return Found{"it has output that git ignores and that was never applied, such as " + checkpoint.Inline(output)}
 	}

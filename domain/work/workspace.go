@@ -68,7 +68,7 @@ type Prepared struct {
 
 // StartsWork implements Operation. A workspace that was worked in elsewhere is no new work.
 func (p Prepare) StartsWork() bool { return !p.Resumes }
-func (Prepare) returns(Prepared) {}
+func (Prepare) returns(Prepared)   {}
 
 // Save stores a workspace as it is. The content is durable on the terminal when the operation returns.
 type Save struct {

@@ -8,7 +8,7 @@ import (
 	drivers "agentsctl/domain/agent"
 	"agentsctl/domain/config"
 	"agentsctl/domain/document"
-	"agentsctl/domain/fitness"
+	"agentsctl/domain/preflight"
 	"agentsctl/domain/run"
 	"agentsctl/transport/agent"
 )
@@ -47,11 +47,11 @@ func canBeConfigured(t *testing.T, d drivers.Driver) {
 			t.Errorf("agent %s is %+v", name, a)
 		}
 	}
-	probes, err := fitness.Probes(c, config.Local, []string{"mine"}, false)
+	probes, err := preflight.Probes(c, config.Local, []string{"mine"}, false)
 	if err != nil {
 		t.Fatal(err)
 	}
-	probe := probes[slices.IndexFunc(probes, func(p fitness.Probe) bool { return p.Agent == "mine" })]
+	probe := probes[slices.IndexFunc(probes, func(p preflight.Probe) bool { return p.Agent == "mine" })]
 	finding := probe.Judge(run.Observation{State: run.Exited, Exit: run.Exit{Code: 1}, Report: run.Report{Class: run.Auth}}, run.Rules{})
 	if !strings.HasSuffix(finding.Remedy, ": "+d.Binary+" "+d.Login) || !slices.Equal(probe.Command.Env, d.CheckEnv) {
 		t.Errorf("a check with the variables %q advises %q", probe.Command.Env, finding.Remedy)

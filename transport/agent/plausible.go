@@ -24,7 +24,8 @@ func plausible(report run.Report) run.Report {
 	if id := report.Thread; len(id) > longestThread || strings.HasPrefix(id, "-") || strings.ContainsFunc(id, unicode.IsControl) {
 		report.Thread = ""
 	}
-	if report.ResetAt = report.ResetAt.UTC(); report.ResetAt.Year() < firstYear || report.ResetAt.Year() > lastYear {
+	report.ResetAt = report.ResetAt.UTC()
+	if report.ResetAt.Year() < firstYear || report.ResetAt.Year() > lastYear {
 		report.ResetAt = time.Time{}
 	}
 	totals := &report.Totals

@@ -27,7 +27,8 @@ const (
 func Read(kind run.Kind, stdout, stderr *io.SectionReader, ended time.Time) (run.Report, error) {
 	report := run.Report{Silent: stdout.Size()+stderr.Size() == 0}
 	var err error
-	if report.Stderr, err = tail(stderr); err != nil {
+	report.Stderr, err = tail(stderr)
+	if err != nil {
 		return report, err
 	}
 	switch driver := drivers.For(kind); {
@@ -53,7 +54,8 @@ func valid(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
 // fit measures text twice, since making it valid can make it longer or shorter.
 func fit(text string, limit int) string {
 	whole := len(text) <= limit
-	if text = valid(text); whole && len(text) <= limit {
+	text = valid(text)
+	if whole && len(text) <= limit {
 		return strings.TrimSpace(text)
 	}
 	return strings.TrimSpace(strings.ToValidUTF8(text[:min(limit, len(text))], "")) + "\n" + cutNotice

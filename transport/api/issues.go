@@ -9,14 +9,14 @@ import (
 	"agentsctl/domain/work"
 )
 
-// ListIssues asks for the items that have been taken up: of one project, or of all.
+// ListIssues asks for the issues that have been taken up: of one project, or of all.
 type ListIssues struct {
 	Project string `json:"project"`
 	// All adds those that are closed or gone.
 	All bool `json:"all"`
 }
 
-// Issue is an item as people and scripts see it. Its lists are never null.
+// Issue is an issue as people and scripts see it. Its lists are never null.
 type Issue struct {
 	Key     string `json:"key"`
 	Project string `json:"project"`
@@ -49,15 +49,15 @@ type Issue struct {
 	History []issue.Entry      `json:"history,omitzero"`
 }
 
-// Why is what an item is waiting for.
+// Why is what an issue is waiting for.
 type Why struct {
 	Key string `json:"key"`
 	dispatch.Wait
 }
 
-// IssueRollback asks for an item's workspace to be taken back.
+// IssueRollback asks for an issue's workspace to be taken back.
 type IssueRollback struct {
-	Errand
+	Intent
 	Checkpoint string `json:"checkpoint"`
 }
 
@@ -70,7 +70,7 @@ type Project struct {
 	State    string    `json:"state"`
 	Reason   string    `json:"reason"`
 	PolledAt time.Time `json:"polled_at,omitzero"`
-	// Queued counts the items that want only their turn.
+	// Queued counts the issues that want only their turn.
 	Running int `json:"running"`
 	Queued  int `json:"queued"`
 	Outbox  int `json:"outbox"`

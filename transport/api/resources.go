@@ -21,7 +21,7 @@ type Resource struct {
 	Image        string `json:"image"`
 	RemoteUser   string `json:"remote_user"`
 	RemoteFolder string `json:"remote_folder"`
-	// Users are the plans and items that keep it running.
+	// Users are the plans and issues that keep it running.
 	Users       []string               `json:"users"`
 	Transitions []container.Transition `json:"transitions"`
 }
@@ -41,9 +41,9 @@ type ListResources struct {
 	Session string `json:"session"`
 }
 
-// Tend asks for a resource to be stopped, rebuilt or removed.
-type Tend struct {
-	Errand
+// ResourceAction asks for a resource to be stopped, rebuilt or removed.
+type ResourceAction struct {
+	Intent
 	Verb container.Verb `json:"verb"`
 	// RecordsOnly has a removal leave the container on its terminal.
 	RecordsOnly bool `json:"records_only"`
@@ -51,15 +51,15 @@ type Tend struct {
 	Env []string `json:"env,omitempty"`
 }
 
-// Tended answers Tend.
-type Tended struct {
+// ResourceManaged answers ResourceAction.
+type ResourceManaged struct {
 	Pending
 	Resource Resource `json:"resource"`
 }
 
 // Exec asks for a command to be run in a resource's container, and for its output from the given offsets.
 type Exec struct {
-	Errand
+	Intent
 	Command []string `json:"command"`
 	// Timeout is zero for the config's.
 	Timeout time.Duration `json:"timeout"`
@@ -93,7 +93,7 @@ type Session struct {
 
 // CloseSession asks for the containers of the session that it names, or of All, to be stopped.
 type CloseSession struct {
-	Errand
+	Intent
 	All    bool `json:"all"`
 	DryRun bool `json:"dry_run"`
 }

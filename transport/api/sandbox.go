@@ -6,8 +6,8 @@ import (
 	"agentsctl/domain/work"
 )
 
-// Errand begins each request that changes a plan's sandbox, source or checkpoints.
-type Errand struct {
+// Intent begins each request that changes a plan's sandbox, source or checkpoints.
+type Intent struct {
 	Ref
 	// Request is chosen by the client, like a plan's id. Sending the same one again does
 	// nothing more, and gets the same answer.
@@ -26,7 +26,7 @@ func (p Pending) Standing() Pending { return p }
 
 // Rollback asks for a plan, or some of its paths, to be taken back.
 type Rollback struct {
-	Errand
+	Intent
 	work.Target
 }
 
@@ -58,7 +58,7 @@ type RollbackPreview struct {
 
 // Apply asks for a plan's changes to be brought to its source.
 type Apply struct {
-	Errand
+	Intent
 	plan.ApplyOptions
 	// Env is for git on the local terminal. It is kept in memory only.
 	Env []string `json:"env,omitempty"`
@@ -74,16 +74,16 @@ type ApplyPreview struct {
 	Unfinished []string `json:"unfinished"`
 }
 
-// Delete asks for a plan or an item to be removed.
+// Delete asks for a plan or an issue to be removed.
 type Delete struct {
-	Errand
+	Intent
 	// RecordsOnly leaves its files on the terminal, and so works if that is gone.
 	RecordsOnly bool `json:"records_only"`
 }
 
 // DeleteCheckpoint asks for one of a plan's checkpoints to be removed.
 type DeleteCheckpoint struct {
-	Errand
+	Intent
 	Checkpoint string `json:"checkpoint"`
 }
 

@@ -6,10 +6,10 @@ import (
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/config"
-	"agentsctl/domain/fitness"
 	"agentsctl/domain/identity"
 	"agentsctl/domain/issue"
 	"agentsctl/domain/plan"
+	"agentsctl/domain/preflight"
 	"agentsctl/domain/work"
 	objects "agentsctl/transport/checkpoint"
 	"agentsctl/transport/tracker"
@@ -22,7 +22,7 @@ type Service interface {
 	StartPlan(context.Context, Drive) (Driven, error)
 	ResumePlan(context.Context, Drive) (Driven, error)
 	// PreviewResume changes nothing.
-	PreviewResume(context.Context, Drive) (plan.Outlook, error)
+	PreviewResume(context.Context, Drive) (plan.ResumePreview, error)
 	PausePlan(context.Context, Ref) (Plan, error)
 	// HaltPlan is Ctrl-C: the step in hand is stopped and undone.
 	HaltPlan(context.Context, Ref) (Plan, error)
@@ -45,13 +45,13 @@ type Service interface {
 	ReadPatch(context.Context, ReadPatch) (PatchChunk, error)
 
 	ListCheckpoints(context.Context, Ref) ([]checkpoint.Record, error)
-	CreateCheckpoint(context.Context, Errand) (checkpoint.Record, error)
+	CreateCheckpoint(context.Context, Intent) (checkpoint.Record, error)
 	PreviewDeleteCheckpoint(context.Context, DeleteCheckpoint) (checkpoint.Record, error)
 	DeleteCheckpoint(context.Context, DeleteCheckpoint) (Deleted, error)
 
 	ListIssues(context.Context, ListIssues) ([]Issue, error)
 	ShowIssue(context.Context, Ref) (Issue, error)
-	// ExplainIssue asks the tracker about an item that has not been taken up.
+	// ExplainIssue asks the tracker about an issue that has not been taken up.
 	ExplainIssue(context.Context, Ref) (Why, error)
 	PreviewIssueRollback(context.Context, IssueRollback) (RollbackPreview, error)
 	RollbackIssue(context.Context, IssueRollback) (RollbackReply, error)
@@ -63,8 +63,8 @@ type Service interface {
 	AddResource(context.Context, AddResource) (Resource, error)
 	ListResources(context.Context, ListResources) ([]Resource, error)
 	ShowResource(context.Context, Ref) (Resource, error)
-	PreviewTend(context.Context, Tend) (Resource, error)
-	TendResource(context.Context, Tend) (Tended, error)
+	PreviewManage(context.Context, ResourceAction) (Resource, error)
+	ManageResource(context.Context, ResourceAction) (ResourceManaged, error)
 	ExecInResource(context.Context, Exec) (Executed, error)
 	ListSessions(context.Context, None) ([]Session, error)
 	CloseSession(context.Context, CloseSession) (Closed, error)
@@ -72,8 +72,8 @@ type Service interface {
 	MovePlan(context.Context, Move) (Driven, error)
 	// These three carry objects between a client and a plan's terminal.
 	ListLacking(context.Context, Lacks) (objects.Wanted, error)
-	TakeParcel(context.Context, Parcel) (None, error)
-	SupplyParcel(context.Context, Wants) (Supplied, error)
+	TakeObjects(context.Context, ObjectBatch) (None, error)
+	SupplyObjects(context.Context, Wants) (Supplied, error)
 	ExportPlan(context.Context, Export) (Exported, error)
 	BeginApply(context.Context, BeginApply) (Begun, error)
 	EndApply(context.Context, EndApply) (Plan, error)
@@ -87,7 +87,7 @@ type Service interface {
 	// OfferedKey asks a terminal for its host key, and trusts nothing.
 	OfferedKey(context.Context, Ref) (HostKey, error)
 	TrustKey(context.Context, HostKey) (HostKey, error)
-	CheckTerminal(context.Context, Check) ([]fitness.Finding, error)
+	CheckTerminal(context.Context, Check) ([]preflight.Finding, error)
 	DrainTerminal(context.Context, Drain) (Terminal, error)
 	// ListKept takes a terminal's name, or none for all.
 	ListKept(context.Context, Ref) ([]work.Finished, error)
@@ -128,8 +128,8 @@ var (
 	ApplyPlan             = route("plan/apply", Writes, Service.ApplyPlan)
 	MovePlan              = route("plan/move", Writes, Service.MovePlan)
 	ListLacking           = route("plan/lacks", Writes, Service.ListLacking)
-	TakeParcel            = route("plan/take", Writes, Service.TakeParcel)
-	SupplyParcel          = route("plan/supply", Reads, Service.SupplyParcel)
+	TakeObjects           = route("plan/take", Writes, Service.TakeObjects)
+	SupplyObjects         = route("plan/supply", Reads, Service.SupplyObjects)
 	ExportPlan            = route("plan/export", Reads, Service.ExportPlan)
 	BeginApplying         = route("plan/begin-apply", Writes, Service.BeginApply)
 	EndApplying           = route("plan/end-apply", Writes, Service.EndApply)
@@ -153,8 +153,8 @@ var (
 	CreateResource        = route("resource/add", Writes, Service.AddResource)
 	ListAllResources      = route("resource/list", ReadsStore, Service.ListResources)
 	ShowResource          = route("resource/show", ReadsStore, Service.ShowResource)
-	PreviewTend           = route("resource/preview-tend", Reads, Service.PreviewTend)
-	TendResource          = route("resource/tend", Writes, Service.TendResource)
+	PreviewManage         = route("resource/preview-tend", Reads, Service.PreviewManage)
+	ManageResource        = route("resource/tend", Writes, Service.ManageResource)
 	ExecInResource        = route("resource/exec", Writes, Service.ExecInResource)
 	ListSessions          = route("session/list", ReadsStore, Service.ListSessions)
 	EndSession            = route("session/close", Writes, Service.CloseSession)

@@ -37,7 +37,7 @@ type Abandoned struct {
 	Plans    []string `json:"plans"`
 	// Issues lose their workspaces.
 	Issues []string `json:"issues"`
-	// Rescued are the plans and items that go on from their mirrors instead.
+	// Rescued are the plans and issues that go on from their mirrors instead.
 	Rescued []work.Rescue `json:"rescued"`
 }
 

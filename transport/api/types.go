@@ -16,7 +16,7 @@ import (
 // None is the request or the reply of a call that needs none.
 type None struct{}
 
-// Ref names a plan by its id or a unique prefix of it, an item by its key, or anything else by its name.
+// Ref names a plan by its id or a unique prefix of it, an issue by its key, or anything else by its name.
 type Ref struct {
 	ID string `json:"id"`
 }
@@ -162,7 +162,7 @@ type Progress struct {
 	More   bool          `json:"more"`
 }
 
-// ListEvents asks for the events after the one whose Seq is After: a plan's, an item's, or all.
+// ListEvents asks for the events after the one whose Seq is After: a plan's, an issue's, or all.
 type ListEvents struct {
 	Plan  *Ref   `json:"plan,omitempty"`
 	After uint64 `json:"after"`
@@ -174,11 +174,11 @@ type ListEvents struct {
 type Events struct {
 	Events []event.Event `json:"events"`
 	More   bool          `json:"more"`
-	// Ended says that the plan is complete, or in a final state; or that the item is closed.
+	// Ended says that the plan is complete, or in a final state; or that the issue is closed.
 	Ended bool `json:"ended"`
 }
 
-// ListRuns asks for a plan's or an item's runs that have started, from the one numbered From. Its
+// ListRuns asks for a plan's or an issue's runs that have started, from the one numbered From. Its
 // ID may be a run's, which selects that run alone.
 type ListRuns struct {
 	Ref
@@ -187,7 +187,7 @@ type ListRuns struct {
 
 // Runs answers ListRuns.
 type Runs struct {
-	// Plan is left out for an item.
+	// Plan is left out for an issue.
 	Plan Plan  `json:"plan,omitzero"`
 	Runs []Run `json:"runs"`
 	// Only says that one run was asked for, and Moving that more may come with no help from a person.
@@ -195,7 +195,7 @@ type Runs struct {
 	Moving bool `json:"moving"`
 }
 
-// Run is one run of a plan or an item.
+// Run is one run of a plan or an issue.
 type Run struct {
 	ID       string    `json:"id"`
 	Number   int       `json:"number"`
@@ -240,7 +240,7 @@ type Status struct {
 	Errors    []string   `json:"errors"`
 	Terminals []Terminal `json:"terminals"`
 	Projects  []Project  `json:"projects"`
-	// Kept counts the finished plans and items that outlast the retention period.
+	// Kept counts the finished plans and issues that outlast the retention period.
 	Kept int `json:"kept"`
 	// PausedAgents are those that a usage limit or a failed login holds back.
 	PausedAgents []dispatch.Hold `json:"paused_agents"`

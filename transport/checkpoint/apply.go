@@ -39,7 +39,7 @@ func (w Workspace) Preview(ctx context.Context, delivery Delivery, patch io.Writ
 }
 
 // weigh returns the changes that the source still lacks. keep is given what they replace.
-func (w Workspace) weigh(ctx context.Context, delivery Delivery, keep keeper) (d *delta, c record.Comparison, err error) {
+func (w Workspace) weigh(ctx context.Context, delivery Delivery, keep objectSink) (d *delta, c record.Comparison, err error) {
 	if err := w.resolve(&delivery.Baseline); err != nil {
 		return nil, c, err
 	}
@@ -60,11 +60,12 @@ func (w Workspace) weigh(ctx context.Context, delivery Delivery, keep keeper) (d
 	return delivery.weigh(ctx, d.narrowNew(w.Dir), keep)
 }
 
-func (delivery Delivery) weigh(ctx context.Context, d *delta, keep keeper) (_ *delta, c record.Comparison, err error) {
+func (delivery Delivery) weigh(ctx context.Context, d *delta, keep objectSink) (_ *delta, c record.Comparison, err error) {
 	c.Protected = d.breaches(delivery.Patterns)
 	d = d.without("", func(_ string, d *delta) bool { return isGit(d.name) })
 	if delivery.Bumps != nil {
-		if c.Submodules, err = delivery.Bumps(d.changes()); err != nil {
+		c.Submodules, err = delivery.Bumps(d.changes())
+		if err != nil {
 			return nil, c, err
 		}
 	}
@@ -147,7 +148,8 @@ func (w Workspace) Stage(ctx context.Context, delivery Delivery) (staged record.
 		if err == nil {
 			err = c.Obstacle()
 		}
-		if staged.Changes, staged.Ignored = len(c.Changes), len(c.Ignored); err != nil || d == nil {
+		staged.Changes, staged.Ignored = len(c.Changes), len(c.Ignored)
+		if err != nil || d == nil {
 			return err
 		}
 		if delivery.Source == "" {
@@ -156,14 +158,14 @@ func (w Workspace) Stage(ctx context.Context, delivery Delivery) (staged record.
 		if err := w.storeWrites(ctx, d, b.put); err != nil {
 			return err
 		}
-		staged.Before, staged.Move, err = b.sides(d)
+		staged.Before, staged.TreeChange, err = b.sides(d)
 		return err
 	})
 	return staged, err
 }
 
 // sides adds the two trees that hold just the paths of d.
-func (b *batch) sides(d *delta) (before record.Content, move record.Move, err error) {
+func (b *batch) sides(d *delta) (before record.Content, move record.TreeChange, err error) {
 	var sides [2]record.Content
 	for i, pick := range []func(*delta) entry{func(d *delta) entry { return d.old }, func(d *delta) entry { return d.new }} {
 		side, err := d.side(pick, b.put)
@@ -174,11 +176,11 @@ func (b *batch) sides(d *delta) (before record.Content, move record.Move, err er
 			return before, move, err
 		}
 	}
-	return sides[0], record.Move{From: sides[0].Tree, To: sides[1].Tree}, nil
+	return sides[0], record.TreeChange{From: sides[0].Tree, To: sides[1].Tree}, nil
 }
 
 // storeWrites reads from the workspace the files that d is to write.
-func (w Workspace) storeWrites(ctx context.Context, d *delta, keep keeper) error {
+func (w Workspace) storeWrites(ctx context.Context, d *delta, keep objectSink) error {
 	return withRoot(w.Dir, func(root *os.Root) (err error) {
 		d.eachWrite(func(at string, want entry) {
 			if err != nil {
@@ -204,9 +206,9 @@ type Undone struct {
 
 func (u Undone) Error() string { return u.Cause.Error() }
 
-// Apply makes a staged Move in the source, whole, or else takes back all of it that has
+// Apply makes a staged TreeChange in the source, whole, or else takes back all of it that has
 // been made. If it is cut short, calling it again with the same intent does one or the other.
-func (w Workspace) Apply(ctx context.Context, source string, move record.Move, intent uint64) error {
+func (w Workspace) Apply(ctx context.Context, source string, move record.TreeChange, intent uint64) error {
 	j, err := w.openJournal(intent)
 	if err != nil {
 		return err
@@ -224,9 +226,9 @@ func (w Workspace) Apply(ctx context.Context, source string, move record.Move, i
 	return err
 }
 
-// TakeBack undoes as much of a Move as the Apply with that intent has made. Like Apply, it returns an Undone,
+// TakeBack undoes as much of a TreeChange as the Apply with that intent has made. Like Apply, it returns an Undone,
 // with the cause that it was given, once the source is as it was.
-func (w Workspace) TakeBack(ctx context.Context, source string, move record.Move, intent uint64, cause error) error {
+func (w Workspace) TakeBack(ctx context.Context, source string, move record.TreeChange, intent uint64, cause error) error {
 	j, err := w.openJournal(intent)
 	if err != nil {
 		return err
@@ -242,12 +244,12 @@ func (w Workspace) TakeBack(ctx context.Context, source string, move record.Move
 	})
 }
 
-// Tidy removes the temporary files that an Apply of a Move has left in the source, and changes nothing else.
-func (w Workspace) Tidy(ctx context.Context, source string, move record.Move) error {
+// Tidy removes the temporary files that an Apply of a TreeChange has left in the source, and changes nothing else.
+func (w Workspace) Tidy(ctx context.Context, source string, move record.TreeChange) error {
 	return w.rewriteSource(ctx, source, move, func(r *rewrite, d *delta) error { return r.tidy(r.root, d) })
 }
 
-func (w Workspace) rewriteSource(ctx context.Context, source string, move record.Move, use func(*rewrite, *delta) error) error {
+func (w Workspace) rewriteSource(ctx context.Context, source string, move record.TreeChange, use func(*rewrite, *delta) error) error {
 	return withSource(source, func(root *os.Root) error {
 		// Another plan may be applying to the same directory. Not every file system has such locks.
 		if lock, err := w.Store.applyLock(root); err == nil {

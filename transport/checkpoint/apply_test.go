@@ -30,10 +30,10 @@ func copyOf(source *fixture) pair {
 
 func (p pair) apply() error {
 	staged, err := p.sandbox.Stage(context.Background(), p.Delivery)
-	if err != nil || staged.Move.From == "" {
+	if err != nil || staged.TreeChange.From == "" {
 		return err
 	}
-	return p.sandbox.Apply(context.Background(), p.Source, staged.Move, 1)
+	return p.sandbox.Apply(context.Background(), p.Source, staged.TreeChange, 1)
 }
 
 func inGit(name string) bool { return slices.Contains(strings.Split(name, "/"), ".git") }
@@ -60,7 +60,8 @@ func TestAnApplyMergesByPathOrWritesNothing(t *testing.T) {
 		clash, holdsGit := "", false
 		for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(old)), maps.Keys(mine)) {
 			if now := files(theirs.content)[name]; old[name] != mine[name] && !inGit(name) {
-				if want[name] = mine[name]; now != old[name] && now != mine[name] {
+				want[name] = mine[name]
+				if now != old[name] && now != mine[name] {
 					clash = name
 				}
 			}
@@ -108,10 +109,10 @@ func TestAnApplyThatMeetsALateConflictIsUndoneWhole(t *testing.T) {
 	must(t, err)
 
 	// As if a first try had died just before its end, and then a person had edited the last file.
-	must(t, p.sandbox.Apply(t.Context(), p.Source, staged.Move, 1))
+	must(t, p.sandbox.Apply(t.Context(), p.Source, staged.TreeChange, 1))
 	source.write("by hand", "z")
 	want["z"] = source.look().content["z"]
-	err = p.sandbox.Apply(t.Context(), p.Source, staged.Move, 1)
+	err = p.sandbox.Apply(t.Context(), p.Source, staged.TreeChange, 1)
 	if _, undone := errors.AsType[checkpoint.Undone](err); !undone {
 		t.Errorf("got %v", err)
 	}
@@ -136,11 +137,11 @@ func TestAnApplyTakesBackNothingThatAnotherMade(t *testing.T) {
 			same(source)
 			want := source.look().content
 			if hadBegun {
-				must(t, p.sandbox.Apply(t.Context(), p.Source, staged.Move, 1))
+				must(t, p.sandbox.Apply(t.Context(), p.Source, staged.TreeChange, 1))
 			}
 			source.write("theirs", "z")
 			want["z"] = source.look().content["z"]
-			expectError(t, p.sandbox.Apply(t.Context(), p.Source, staged.Move, 1), "conflict")
+			expectError(t, p.sandbox.Apply(t.Context(), p.Source, staged.TreeChange, 1), "conflict")
 			expectSame(t, "after the conflict", source.look().content, want)
 		})
 	}

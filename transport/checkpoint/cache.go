@@ -130,7 +130,8 @@ func (cs *caches) keep(c cache) {
 	cs.recent = slices.Insert(cs.recent, 0, c)
 	names := int64(0)
 	for i, c := range cs.recent {
-		if names += max(c.names, maxRemembered/100); names > maxRemembered && i > 0 {
+		names += max(c.names, maxRemembered/100)
+		if names > maxRemembered && i > 0 {
 			cs.recent = slices.Delete(cs.recent, i, len(cs.recent))
 			break
 		}

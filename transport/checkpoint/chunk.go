@@ -23,12 +23,12 @@ const (
 	cutBits = 14
 )
 
-// keeper is given each object of some content, which it must not hold on to.
-type keeper func(name hash, data []byte) error
+// objectSink is given each object of some content, which it must not hold on to.
+type objectSink func(name hash, data []byte) error
 
 func keepNothing(hash, []byte) error { return nil }
 
-func (keep keeper) object(data []byte) (hash, error) {
+func (keep objectSink) object(data []byte) (hash, error) {
 	name := hashOf(data)
 	return name, keep(name, data)
 }
@@ -41,7 +41,7 @@ type readError struct{ error }
 func (e readError) Unwrap() error { return e.error }
 
 // digest reads content to its end, and returns its size and its name.
-func (keep keeper) digest(content io.Reader) (size int64, name hash, err error) {
+func (keep objectSink) digest(content io.Reader) (size int64, name hash, err error) {
 	in, _ := readers.Get().(*bufio.Reader)
 	defer readers.Put(in)
 	in.Reset(content)
@@ -70,12 +70,13 @@ func (keep keeper) digest(content io.Reader) (size int64, name hash, err error) 
 }
 
 // listing sets a directory's size and hash from its children.
-func (keep keeper) listing(dir *node) (err error) {
+func (keep objectSink) listing(dir *node) (err error) {
 	var listing []byte
 	for _, child := range dir.children {
 		listing = child.entry.append(listing)
 	}
-	if dir.size = int64(len(listing)); dir.size > smallChunk {
+	dir.size = int64(len(listing))
+	if dir.size > smallChunk {
 		_, dir.hash, err = keep.digest(bytes.NewReader(listing))
 	} else {
 		dir.hash, err = keep.object(listing)
@@ -84,9 +85,9 @@ func (keep keeper) listing(dir *node) (err error) {
 }
 
 // top stores the object that names a whole tree.
-func (keep keeper) top(root *node) (hash, error) { return keep.topNamed(root, rootName) }
+func (keep objectSink) top(root *node) (hash, error) { return keep.topNamed(root, rootName) }
 
-func (keep keeper) topNamed(root *node, name string) (hash, error) {
+func (keep objectSink) topNamed(root *node, name string) (hash, error) {
 	named := root.entry
 	named.name = name
 	return keep.object(named.append(nil))
@@ -109,7 +110,8 @@ func nextChunk(in *bufio.Reader, offset int64) ([]byte, error) {
 	data, err := in.Peek(smallChunk)
 	table, rolling := gear(), uint64(0)
 	for i := leastChunk; i < len(data); i++ {
-		if rolling = rolling<<1 + table[data[i]]; rolling>>(64-cutBits) == 0 {
+		rolling = rolling<<1 + table[data[i]]
+		if rolling>>(64-cutBits) == 0 {
 			return data[:i+1], err
 		}
 	}

@@ -105,7 +105,7 @@ func (d *delta) reversed() *delta {
 }
 
 // side builds a tree that holds just the paths of d, as pick has them.
-func (d *delta) side(pick func(*delta) entry, keep keeper) (*node, error) {
+func (d *delta) side(pick func(*delta) entry, keep objectSink) (*node, error) {
 	n := &node{entry: pick(d)}
 	if n.kind != directory {
 		return n, nil

@@ -24,7 +24,7 @@ func (s *Store) CheckOut(ctx context.Context, tree, dir string) error {
 			if err != nil || d == nil {
 				return err
 			}
-			r := newRewrite(survey{ctx: ctx, keep: keepNothing}, s, root, record.Move{To: tree})
+			r := newRewrite(survey{ctx: ctx, keep: keepNothing}, s, root, record.TreeChange{To: tree})
 			if err := r.look(d); err != nil {
 				return err
 			}
@@ -36,9 +36,9 @@ func (s *Store) CheckOut(ctx context.Context, tree, dir string) error {
 	})
 }
 
-// Export stores the workspace's changes as a Move, for a source on another machine to Weigh. It has no
+// Export stores the workspace's changes as a TreeChange, for a source on another machine to Weigh. It has no
 // trees if there are none. Of the Comparison, it knows only what is protected, and what the workspace ignores.
-func (w Workspace) Export(ctx context.Context, delivery Delivery) (move record.Move, c record.Comparison, err error) {
+func (w Workspace) Export(ctx context.Context, delivery Delivery) (move record.TreeChange, c record.Comparison, err error) {
 	err = w.storing(func(b *batch) (err error) {
 		var d *delta
 		if d, c, err = w.weigh(ctx, delivery, keepNothing); err != nil || d == nil {
@@ -55,9 +55,9 @@ func (w Workspace) Export(ctx context.Context, delivery Delivery) (move record.M
 	return move, c, err
 }
 
-// Weigh is Stage for the Move of an Export, of which the store needs only the listings. It takes nothing on trust
+// Weigh is Stage for the TreeChange of an Export, of which the store needs only the listings. It takes nothing on trust
 // from the machine that made it. What it stages is to be applied only if the Comparison has no Obstacle.
-func (w Workspace) Weigh(ctx context.Context, exported record.Move, delivery Delivery) (staged record.Delivered, c record.Comparison, err error) {
+func (w Workspace) Weigh(ctx context.Context, exported record.TreeChange, delivery Delivery) (staged record.Delivered, c record.Comparison, err error) {
 	err = w.storing(func(b *batch) error {
 		d, err := w.Store.compareTrees(exported.From, exported.To)
 		if d != nil {
@@ -66,17 +66,18 @@ func (w Workspace) Weigh(ctx context.Context, exported record.Move, delivery Del
 		if err == nil {
 			d, c, err = delivery.weigh(ctx, d, b.put)
 		}
-		if staged.Changes, staged.Ignored = len(c.Changes), len(c.Ignored); err != nil || d == nil {
+		staged.Changes, staged.Ignored = len(c.Changes), len(c.Ignored)
+		if err != nil || d == nil {
 			return err
 		}
-		staged.Before, staged.Move, err = b.sides(d)
+		staged.Before, staged.TreeChange, err = b.sides(d)
 		return err
 	})
 	return staged, c, err
 }
 
-// Patch writes a stored Move as a unified diff.
-func (s *Store) Patch(move record.Move, to io.Writer) error {
+// Patch writes a stored TreeChange as a unified diff.
+func (s *Store) Patch(move record.TreeChange, to io.Writer) error {
 	return s.use(func() error {
 		d, err := s.compareTrees(move.From, move.To)
 		if err != nil {

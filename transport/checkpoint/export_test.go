@@ -1,8 +1,8 @@
 package checkpoint
 
-// NamesIn returns the names of a sound parcel's objects.
-func NamesIn(parcel []byte) (names []string) {
-	objects, _ := unpack(parcel)
+// NamesIn returns the names of a sound batch's objects.
+func NamesIn(packed []byte) (names []string) {
+	objects, _ := unpack(packed)
 	for _, o := range objects {
 		names = append(names, o.name.String())
 	}

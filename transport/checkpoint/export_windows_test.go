@@ -20,7 +20,7 @@ func (w Workspace) SaveForeign(paths ...string) (tree string, err error) {
 	return tree, err
 }
 
-func foreign(keep keeper, name, at string, paths []string) (n *node, err error) {
+func foreign(keep objectSink, name, at string, paths []string) (n *node, err error) {
 	if paths[0] == "" {
 		n = &node{entry: entry{name: name, kind: file, mode: 0o755}}
 		n.size, n.hash, err = keep.digest(strings.NewReader(at[1:]))

@@ -54,7 +54,7 @@ func FuzzPack(f *testing.F) {
 					if err != nil && !errors.Is(err, errDamaged) || err == nil && hashOf(data) != name {
 						t.Errorf("object %s was read as %q, with %v", name, data, err)
 					}
-					if used := allocated() - before; used > uint64(maxParcel+len(pack)*(maxRatio+1)) {
+					if used := allocated() - before; used > uint64(maxObjectBatch+len(pack)*(maxRatio+1)) {
 						t.Fatalf("a pack of %d bytes took %d of memory", len(pack), used)
 					}
 				}
@@ -129,7 +129,8 @@ func FuzzTree(f *testing.F) {
 func checksOutInPlace(t *testing.T, entries []entry) {
 	w, f, fits := receiver(t), forgery{}, true
 	for i, e := range entries {
-		switch fits = fits && len(e.name) <= 255; e.kind {
+		fits = fits && len(e.name) <= 255
+		switch e.kind {
 		case symlink:
 			entries[i] = linkEntry(e.name, outside(w))
 		case directory:
@@ -184,7 +185,8 @@ func FuzzStatCache(f *testing.F) {
 			t.Fatalf("%+v read back as %+v, with %v", root, back, err)
 		}
 		at := bit / 8 % uint(len(saved))
-		if saved[at] ^= 1 << (bit % 8); load(saved) != nothing || load(saved[:at]) != nothing {
+		saved[at] ^= 1 << (bit % 8)
+		if load(saved) != nothing || load(saved[:at]) != nothing {
 			t.Fatalf("damage at byte %d was not seen", at)
 		}
 	})

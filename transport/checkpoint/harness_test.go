@@ -66,15 +66,15 @@ func (f *fixture) save() string {
 
 // rollBack returns the tree that undoes it.
 func (f *fixture) rollBack(tree string, paths ...record.Path) (undo string, err error) {
-	rehearsal, err := f.Rehearse(context.Background(), record.Rewind{Tree: tree, Good: tree, Paths: paths})
+	dryRun, err := f.PrepareRollback(context.Background(), record.Rewind{Tree: tree, Good: tree, Paths: paths})
 	if err != nil {
 		return "", err
 	}
-	kept, err := f.Restore(context.Background(), rehearsal.Move)
+	kept, err := f.Restore(context.Background(), dryRun.TreeChange)
 	if len(kept) > 0 {
 		f.t.Fatalf("%q were left alone", kept)
 	}
-	return rehearsal.Safety.Tree, err
+	return dryRun.Safety.Tree, err
 }
 
 func (f *fixture) restore(tree string, paths ...record.Path) (undo string) {

@@ -60,13 +60,15 @@ func (w Workspace) Lacks(trees []string, listings bool) (wanted Wanted, err erro
 			return err
 		}
 		search := newGaps(w.Store)
-		if search.waiting, search.listings = in.waiting, listings; !listings {
+		search.waiting, search.listings = in.waiting, listings
+		if !listings {
 			search.complete = in.complete
 		}
 		for _, top := range tops {
 			wanted.Present += search.tree(top).bytes
 		}
-		if wanted.List = search.list; search.failure != nil {
+		wanted.List = search.list
+		if search.failure != nil {
 			return search.failure
 		}
 		if len(wanted.List) > 0 {
@@ -112,9 +114,9 @@ func (w Workspace) expect(tops []hash) error {
 	return os.WriteFile(path, list, 0o600)
 }
 
-// Take takes in a parcel, if each of its objects matches its hash.
-func (w Workspace) Take(parcel []byte) error {
-	objects, err := unpack(parcel)
+// Take takes in a batch, if each of its objects matches its hash.
+func (w Workspace) Take(packed []byte) error {
+	objects, err := unpack(packed)
 	if err != nil {
 		return err
 	}
@@ -125,7 +127,8 @@ func (w Workspace) Take(parcel []byte) error {
 		for _, o := range objects {
 			in.waiting[o.name] = o
 		}
-		if in.bytes += len(parcel); in.bytes < maxWaiting && time.Since(in.since) < longestWait {
+		in.bytes += len(packed)
+		if in.bytes < maxWaiting && time.Since(in.since) < longestWait {
 			return nil
 		}
 		return w.flush(in)
@@ -143,7 +146,8 @@ func (w Workspace) flush(in *intake) (err error) {
 	if err == nil {
 		err = pack.commit()
 	}
-	if clear(in.waiting); err != nil {
+	clear(in.waiting)
+	if err != nil {
 		clear(in.complete)
 	}
 	in.bytes = 0
@@ -255,7 +259,8 @@ func (g *gaps) content(e entry) (chunks []hash, here extent) {
 		for name := range slices.Chunk(list, len(hash{})) {
 			chunks = append(chunks, hash(name))
 		}
-		if most = smallChunk; e.size > fineSpan {
+		most = smallChunk
+		if e.size > fineSpan {
 			most = largeChunk
 		}
 	}
@@ -278,7 +283,8 @@ func (g *gaps) directory(e entry, depth int) extent {
 		here, known = g.partial[e]
 	}
 	if !known && depth <= maxDepth {
-		if here = g.below(e, depth); here.whole {
+		here = g.below(e, depth)
+		if here.whole {
 			g.complete[e] = here
 		} else {
 			g.partial[e] = here

@@ -108,27 +108,27 @@ func (f forgery) doubling(levels int, leaf entry) entry {
 // push gives a workspace every object, asked for or not.
 func (f forgery) push(t *testing.T, w Workspace) {
 	t.Helper()
-	var parcel []byte
+	var objects []byte
 	for _, data := range f {
-		parcel = mustPack(t, data).append(parcel)
+		objects = mustPack(t, data).append(objects)
 	}
-	if err := cmp.Or(w.Take(parcel), w.Flush()); err != nil {
+	if err := cmp.Or(w.Take(objects), w.Flush()); err != nil {
 		t.Fatal(err)
 	}
 }
 
 func (f forgery) send(w Workspace, trees ...string) error {
-	return Ferry{
+	return Copier{
 		Lacks: func(context.Context) (Wanted, error) { return w.Lacks(trees, false) },
-		Take:  func(_ context.Context, parcel []byte) error { return w.Take(parcel) },
-		Supply: func(_ context.Context, list []byte) (parcel []byte, err error) {
+		Take:  func(_ context.Context, objects []byte) error { return w.Take(objects) },
+		Supply: func(_ context.Context, list []byte) (objects []byte, err error) {
 			wants, err := readWants(list)
 			for _, w := range wants {
-				parcel = object{w.name, f[w.name], uint32(len(f[w.name]))}.append(parcel)
+				objects = object{w.name, f[w.name], uint32(len(f[w.name]))}.append(objects)
 			}
-			return parcel, err
+			return objects, err
 		},
-	}.Carry(context.Background())
+	}.Copy(context.Background())
 }
 
 // apply takes the steps of an apply at a client.
@@ -136,11 +136,11 @@ func (f forgery) apply(w Workspace, from, to string) error {
 	if err := f.send(w, from, to); err != nil {
 		return err
 	}
-	staged, c, err := w.Weigh(context.Background(), record.Move{From: from, To: to}, Delivery{Source: w.Dir})
-	if err = cmp.Or(err, c.Obstacle()); err != nil || staged.Move == (record.Move{}) {
+	staged, c, err := w.Weigh(context.Background(), record.TreeChange{From: from, To: to}, Delivery{Source: w.Dir})
+	if err = cmp.Or(err, c.Obstacle()); err != nil || staged.TreeChange == (record.TreeChange{}) {
 		return err
 	}
-	return w.Apply(context.Background(), w.Dir, staged.Move, 1)
+	return w.Apply(context.Background(), w.Dir, staged.TreeChange, 1)
 }
 
 func expectRefused(t *testing.T, w Workspace, err error) {
@@ -182,7 +182,7 @@ func TestANameThatLeadsOutIsRefusedOnArrivalAndAgainAtUse(t *testing.T) {
 				if where == "below" {
 					children = []entry{f.dir("dir", children...)}
 				}
-				move := record.Move{From: f.tree(), To: f.tree(children...)}
+				move := record.TreeChange{From: f.tree(), To: f.tree(children...)}
 				expectUntouched(t, w, sandbox)
 				expectRefused(t, w, f.send(w, move.To))
 

@@ -30,7 +30,8 @@ func (w Workspace) openJournal(intent uint64) (*journal, error) {
 		return j, nil
 	}
 	entries := strings.Split(string(text), "\x00")
-	if j.begun = entries[0] == j.intent; j.begun {
+	j.begun = entries[0] == j.intent
+	if j.begun {
 		for _, at := range entries[1:] {
 			j.theirs[at] = true
 		}

@@ -88,7 +88,8 @@ func (w Workspace) notedTimes(tree string) (map[string]int64, error) {
 				continue
 			}
 			modified := list[0]
-			if list = list[1:]; child.kind == file {
+			list = list[1:]
+			if child.kind == file {
 				files[at+child.name] = modified
 			} else {
 				err = visit(at+child.name+"/", child)

@@ -68,8 +68,8 @@ func (s *Store) newPack(dir string) *packWriter {
 	return &packWriter{store: s, path: filepath.Join(dir, "pack.tmp"), taken: map[hash]bool{}}
 }
 
-// put is a keeper for the objects of which the store has no sound copy. It reads the
-// store's own, so content that is met again mends any damage.
+// put is a objectSink for the objects of which the store has no sound copy. It reads the
+// store's own, so content that is met again fixes any damage.
 func (w *packWriter) put(name hash, data []byte) error {
 	for _, at := range w.store.copies(name) {
 		if _, err := w.store.read(name, at); err == nil {
@@ -89,7 +89,8 @@ func (w *packWriter) add(name hash, data []byte) error {
 	}
 	buffer, _ := buffers.Get().(*[]byte)
 	defer buffers.Put(buffer)
-	if *buffer = encoder.EncodeAll(data, (*buffer)[:0]); len(*buffer) >= len(data) {
+	*buffer = encoder.EncodeAll(data, (*buffer)[:0])
+	if len(*buffer) >= len(data) {
 		return w.write(name, data, len(data))
 	}
 	return w.write(name, *buffer, len(data))
@@ -107,7 +108,8 @@ func (w *packWriter) write(name hash, stored []byte, size int) (err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.file == nil {
-		if w.file, err = disk.OpenFile(w.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC); err != nil {
+		w.file, err = disk.OpenFile(w.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
+		if err != nil {
 			return err
 		}
 		w.out = bufio.NewWriterSize(faulty{w.file}, 256<<10)

@@ -138,7 +138,7 @@ func (p patcher) content(dir, at string, e entry) ([]byte, error) {
 			return err
 		}
 		defer in.Close()
-		_, name, err := keeper(keepNothing).digest(io.TeeReader(io.LimitReader(in, e.size+1), &content))
+		_, name, err := objectSink(keepNothing).digest(io.TeeReader(io.LimitReader(in, e.size+1), &content))
 		if err == nil && name != e.hash {
 			return errNotKept
 		}

@@ -14,15 +14,16 @@ import (
 	"agentsctl/transport/runner/disk"
 )
 
-// Rehearse saves the workspace, and from the same scan works out the Move to a saved
-// tree. It fails if content that the Move needs is damaged. It changes nothing.
-func (w Workspace) Rehearse(ctx context.Context, rewind record.Rewind) (r record.Rehearsal, err error) {
+// PrepareRollback saves the workspace, and from the same scan works out the TreeChange to a saved
+// tree. It fails if content that the TreeChange needs is damaged. It changes nothing.
+func (w Workspace) PrepareRollback(ctx context.Context, rewind record.Rewind) (r record.PreparedRollback, err error) {
 	err = w.storing(func(b *batch) error {
 		now, err := w.scan(ctx, b.packWriter)
 		if err != nil {
 			return err
 		}
-		if r.Safety, err = b.tree(now); err != nil {
+		r.Safety, err = b.tree(now)
+		if err != nil {
 			return err
 		}
 		w.noteOrder(r.Safety.Tree, now)
@@ -37,27 +38,27 @@ func (w Workspace) Rehearse(ctx context.Context, rewind record.Rewind) (r record
 			return err
 		}
 		// The undo will read these listings, and the scan took the store's word for them.
-		if err := mendListings(now, d, b.put); err != nil {
+		if err := repairListings(now, d, b.put); err != nil {
 			return err
 		}
-		r.Move, r.Good = record.Move{From: r.Safety.Tree, To: rewind.Tree, Littered: len(r.Safety.Skipped) > 0}, rewind.Tree
+		r.TreeChange, r.Good = record.TreeChange{From: r.Safety.Tree, To: rewind.Tree, Littered: len(r.Safety.Skipped) > 0}, rewind.Tree
 		if len(rewind.Paths) > 0 {
-			r.Move.Littered = false
-			r.Move.To, r.Good, err = w.storeGrafts(b, target, rewind)
+			r.TreeChange.Littered = false
+			r.TreeChange.To, r.Good, err = w.storeGrafts(b, target, rewind)
 		}
 		return err
 	})
 	return r, err
 }
 
-func mendListings(dir *node, d *delta, mend keeper) error {
+func repairListings(dir *node, d *delta, fix objectSink) error {
 	if d == nil || dir.kind != directory {
 		return nil
 	}
-	if err := mend.listing(dir); err != nil {
+	if err := fix.listing(dir); err != nil {
 		return err
 	}
-	return eachChild(d, func(child *delta) error { return mendListings(named(dir.children, child.name), child, mend) })
+	return eachChild(d, func(child *delta) error { return repairListings(named(dir.children, child.name), child, fix) })
 }
 
 func (w Workspace) storeGrafts(b *batch, target *node, rewind record.Rewind) (to, good string, err error) {
@@ -78,7 +79,7 @@ func (w Workspace) storeGrafts(b *batch, target *node, rewind record.Rewind) (to
 }
 
 // aim returns the tree that a rewind makes of the workspace, and how that differs.
-func (w Workspace) aim(now *node, rewind record.Rewind, keep keeper) (*node, *delta, error) {
+func (w Workspace) aim(now *node, rewind record.Rewind, keep objectSink) (*node, *delta, error) {
 	if err := w.resolve(&rewind.Tree); err != nil {
 		return nil, nil, err
 	}
@@ -119,7 +120,7 @@ func (s *Store) find(n *node, at record.Path) (*node, error) {
 }
 
 // take returns onto with what the rewind takes from its tree.
-func (s *Store) take(onto *node, rewind record.Rewind, keep keeper) (*node, error) {
+func (s *Store) take(onto *node, rewind record.Rewind, keep objectSink) (*node, error) {
 	from, err := s.root(rewind.Tree)
 	if err != nil || len(rewind.Paths) == 0 {
 		return from, err
@@ -132,7 +133,7 @@ func (s *Store) take(onto *node, rewind record.Rewind, keep keeper) (*node, erro
 	return onto, nil
 }
 
-func (s *Store) graft(onto, from *node, names []string, keep keeper) (*node, error) {
+func (s *Store) graft(onto, from *node, names []string, keep objectSink) (*node, error) {
 	if len(names) == 0 {
 		return from, nil
 	}
@@ -197,12 +198,12 @@ func (d *delta) eachWrite(visit func(at string, e entry)) {
 	})
 }
 
-// Restore makes a Move in the workspace, and returns the paths that it left alone
+// Restore makes a TreeChange in the workspace, and returns the paths that it left alone
 // because they match neither tree. If it is cut short, calling it again finishes it.
 //
 // Before it touches anything, it checks by hash both what it will write and the store's
-// copy of what it will destroy, and mends the second from the workspace.
-func (w Workspace) Restore(ctx context.Context, move record.Move) (kept []record.Path, err error) {
+// copy of what it will destroy, and fixes the second from the workspace.
+func (w Workspace) Restore(ctx context.Context, move record.TreeChange) (kept []record.Path, err error) {
 	err = withRoot(w.Dir, func(root *os.Root) error {
 		return w.storing(func(b *batch) error {
 			d, err := w.compareTrees(move.From, move.To)
@@ -232,8 +233,8 @@ func (w Workspace) Restore(ctx context.Context, move record.Move) (kept []record
 	return kept, err
 }
 
-// Strays returns what Restore did, for a Move that is already made. It only reads.
-func (w Workspace) Strays(ctx context.Context, move record.Move) (kept []record.Path, err error) {
+// Strays returns what Restore did, for a TreeChange that is already made. It only reads.
+func (w Workspace) Strays(ctx context.Context, move record.TreeChange) (kept []record.Path, err error) {
 	err = withRoot(w.Dir, func(root *os.Root) error {
 		return w.Store.use(func() error {
 			d, err := w.compareTrees(move.From, move.To)

@@ -29,10 +29,10 @@ func TestAPathThatMatchesNeitherTreeIsReportedAndLeftAlone(t *testing.T) {
 	f.write("old", "edited", "other")
 	tree := f.save()
 	f.write("new", "edited", "other", "added/file")
-	rehearsal, err := f.Rehearse(t.Context(), record.Rewind{Tree: tree})
+	dryRun, err := f.PrepareRollback(t.Context(), record.Rewind{Tree: tree})
 	must(t, err)
 	f.write("by hand", "edited", "added/mine")
-	kept, err := f.Restore(t.Context(), rehearsal.Move)
+	kept, err := f.Restore(t.Context(), dryRun.TreeChange)
 	if err != nil || !slices.Equal(kept, []record.Path{"edited"}) {
 		t.Errorf("got %q and %v", kept, err)
 	}
@@ -55,7 +55,7 @@ func TestAnExcludedPathInTheWayStopsARollbackBeforeAnyChange(t *testing.T) {
 	expectSame(t, "after the refusal", f.look().identity, want.identity)
 }
 
-func TestARollbackMendsTheOnlyCopyOfWhatItDestroys(t *testing.T) {
+func TestARollbackRepairsTheOnlyCopyOfWhatItDestroys(t *testing.T) {
 	f := in(t, t.TempDir(), "work")
 	tree := f.save()
 	f.write("precious", "dir/the-name")
@@ -97,7 +97,8 @@ func TestAChangeToOneFileAddsLittleToTheStore(t *testing.T) {
 	} {
 		before := f.stored()
 		change()
-		if f.save(); f.stored()-before > limit {
+		f.save()
+		if f.stored()-before > limit {
 			t.Errorf("%s added %d bytes", name, f.stored()-before)
 		}
 	}

@@ -49,7 +49,7 @@ type rewrite struct {
 	syncs    *errgroup.Group
 }
 
-func newRewrite(s survey, store *Store, root *os.Root, move record.Move) *rewrite {
+func newRewrite(s survey, store *Store, root *os.Root, move record.TreeChange) *rewrite {
 	s.resuming = true
 	prefix := fmt.Sprintf(".agentsctl-%.12s-", hashOf([]byte(move.From+move.To)))
 	return &rewrite{survey: s, store: store, root: root, prefix: prefix}

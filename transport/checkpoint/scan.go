@@ -20,7 +20,7 @@ type scan struct {
 	skip     map[string]bool
 	isSource bool
 	// listings is given the directories, and contents the files.
-	listings, contents keeper
+	listings, contents objectSink
 	// listed and kept report whether they can do without one that has not changed.
 	listed func(entry) bool
 	kept   func(entry) bool
@@ -90,7 +90,7 @@ func (s *scan) directory(parent descriptor, name, rel string, n, cached *node) e
 		return s.failed(n, rel, err)
 	}
 
-	work, found := crew{busy: s.busy}, make([]node, len(names))
+	work, found := workerPool{busy: s.busy}, make([]node, len(names))
 	defer work.running.Wait() // The runner survives a panic here, and no worker may outlast dir or the locks.
 	s.seen.Add(int64(len(names)))
 	for i, name := range names {
@@ -116,7 +116,7 @@ func (s *scan) directory(parent descriptor, name, rel string, n, cached *node) e
 }
 
 // visit fills in n, and leaves to work whatever must be read for it. What is excluded stays absent.
-func (s *scan) visit(dir descriptor, parentRel string, n, cached *node, work *crew) error {
+func (s *scan) visit(dir descriptor, parentRel string, n, cached *node, work *workerPool) error {
 	name := n.name
 	rel := func() string { return path.Join(parentRel, name) }
 	if len(s.skip) > 0 && s.skip[rel()] {

@@ -29,7 +29,7 @@ type Store struct {
 	mu      sync.RWMutex
 	loaded  map[string]bool
 	objects map[hash]location
-	// spares holds the further copies of an object, one of which may have mended it.
+	// spares holds the further copies of an object, one of which may have fixed it.
 	spares map[hash][]location
 	// whole holds the lists whose chunks are known to be here too.
 	whole map[hash]bool

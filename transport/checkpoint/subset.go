@@ -42,7 +42,8 @@ func (s *Store) open(tree string) (*Tree, error) {
 func (w Workspace) Snapshot(ctx context.Context) (*Tree, error) {
 	t := &Tree{store: w.Store, scanned: true}
 	return t, w.storing(func(b *batch) (err error) {
-		if t.top, err = w.scan(ctx, b.packWriter); err != nil {
+		t.top, err = w.scan(ctx, b.packWriter)
+		if err != nil {
 			return err
 		}
 		content, err := b.tree(t.top)
@@ -131,7 +132,7 @@ type Subset struct {
 // Without returns the tree less some paths, and with no link that leads into dir, where it was saved from.
 func (t *Tree) Without(omitted map[string]bool, dir string) (*Subset, error) {
 	s := &Subset{Tree: t.name, whole: t.name, objects: map[hash][]byte{}}
-	keep := keeper(func(name hash, data []byte) error {
+	keep := objectSink(func(name hash, data []byte) error {
 		s.objects[name] = slices.Clone(data)
 		return nil
 	})
@@ -151,7 +152,7 @@ func (t *Tree) Without(omitted map[string]bool, dir string) (*Subset, error) {
 }
 
 // prune returns n itself if nothing changes in it.
-func (t *Tree) prune(n *node, at string, omitted map[string]bool, dir string, keep keeper) (*node, error) {
+func (t *Tree) prune(n *node, at string, omitted map[string]bool, dir string, keep objectSink) (*node, error) {
 	if n.kind == symlink {
 		if target, changes := Relink(dir, at, n.target); changes {
 			return &node{entry: entry{name: n.name, kind: symlink, target: target}}, nil

@@ -33,7 +33,7 @@ type verdict struct {
 type survey struct {
 	ctx context.Context
 	// keep is given the content of each file that is read.
-	keep keeper
+	keep objectSink
 	// resuming allows for a crash between removing an entry and putting in its place one
 	// that could not be renamed over it.
 	resuming bool
@@ -72,7 +72,8 @@ func (s survey) top(root *os.Root, d *delta) error {
 func (s survey) visit(dir *os.Root, names []string, d *delta) (err error) {
 	d.verdict = verdict{}
 	if _, listed := slices.BinarySearch(names, d.name); listed {
-		if d.found, d.info, err = s.probe(dir, d.name); err != nil {
+		d.found, d.info, err = s.probe(dir, d.name)
+		if err != nil {
 			return err
 		}
 		if s.ofSource {
@@ -111,7 +112,8 @@ func (s survey) enter(dir *os.Root, names []string, d *delta) error {
 			going++
 		}
 	}
-	if d.stays = d.due && going < len(names); d.stays && d.new.kind != absent {
+	d.stays = d.due && going < len(names)
+	if d.stays && d.new.kind != absent {
 		d.due, d.conflict = false, true
 	}
 	return checkNames(dir.Name(), names, d)

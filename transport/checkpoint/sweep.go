@@ -134,7 +134,8 @@ func (s *Store) sortOut(live map[hash]bool) map[string]*packUse {
 		}
 		for i, at := range copies {
 			pack := packs[at.pack]
-			if pack.total += int64(at.stored); live[name] && i == chosen {
+			pack.total += int64(at.stored)
+			if live[name] && i == chosen {
 				pack.live[name] = at
 			} else {
 				pack.dead += int64(at.stored)

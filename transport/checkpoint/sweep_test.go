@@ -49,10 +49,12 @@ func TestASweepFreesWhatOnlyDeletedTreesHeld(t *testing.T) {
 	f.write(noise(2, size), "goes")
 	f.save()
 	must(t, os.Remove(f.path("goes")))
-	if f.keepOnly(f.save()); f.stored() < size || f.stored() > size*11/10 {
+	f.keepOnly(f.save())
+	if f.stored() < size || f.stored() > size*11/10 {
 		t.Errorf("the store holds %d bytes", f.stored())
 	}
-	if f.keepOnly(); len(f.packs()) > 0 {
+	f.keepOnly()
+	if len(f.packs()) > 0 {
 		t.Errorf("%q are left", f.packs())
 	}
 }
@@ -78,9 +80,9 @@ func TestAListOfChunksThatOutlastsThemIsNotTrusted(t *testing.T) {
 	f.write(other, "other")
 	f.waitForTheClock()
 	f.save()
-	keeper := in(t, f.base, "keeper")
-	keeper.write(other, "other")
-	keeper.save()
+	objectSink := in(t, f.base, "keeper")
+	objectSink.write(other, "other")
+	objectSink.save()
 	f.keepOnly()
 	fresh := in(t, f.base, "fresh")
 	fresh.restore(f.save())
@@ -93,7 +95,8 @@ func TestASweepRemovesNothingIfATreeCannotBeRead(t *testing.T) {
 	f.save()
 	f.damage("the-name")
 	before := f.stored()
-	if expectError(t, f.Store.Sweep(), "damaged", "work"); f.stored() != before {
+	expectError(t, f.Store.Sweep(), "damaged", "work")
+	if f.stored() != before {
 		t.Errorf("%d bytes are left of %d", f.stored(), before)
 	}
 }

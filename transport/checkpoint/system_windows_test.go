@@ -76,7 +76,7 @@ func TestATreeThatWindowsCannotHaveIsRefusedBeforeAnyChange(t *testing.T) {
 		tree, err := f.SaveForeign(strings.Fields(paths)...)
 		must(t, err)
 		expectError(t, errorOf(f.rollBack(tree)), why)
-		expectError(t, errorOf(f.Restore(t.Context(), record.Move{From: f.save(), To: tree})), why)
+		expectError(t, errorOf(f.Restore(t.Context(), record.TreeChange{From: f.save(), To: tree})), why)
 		expectSame(t, "after "+paths, f.look().identity, want.identity)
 	}
 	if now := beside(); !slices.Equal(now, outside) {
@@ -89,7 +89,7 @@ func TestATreeFromLinuxIsRestoredWithoutItsModes(t *testing.T) {
 	f.write("old", "bin/tool")
 	tree, err := f.SaveForeign("bin/tool")
 	must(t, err)
-	move := record.Move{From: f.save(), To: tree}
+	move := record.TreeChange{From: f.save(), To: tree}
 	want := in(t, f.base, "want")
 	want.write("bin/tool", "bin/tool")
 	for range 2 { // The second is a try after a crash.
@@ -124,7 +124,7 @@ func TestAReadOnlyFileIsReplacedEvenAfterACrashHalfWay(t *testing.T) {
 	tree, want := f.save(), f.look()
 	f.write("new", "whole", "half")
 	must(t, errors.Join(os.Chmod(f.path("whole"), 0o400), os.Chmod(f.path("half"), 0o400)))
-	move := record.Move{From: f.save(), To: tree}
+	move := record.TreeChange{From: f.save(), To: tree}
 	must(t, os.Remove(f.path("half")))
 	if kept, err := f.Restore(t.Context(), move); err != nil || len(kept) > 0 {
 		t.Errorf("got %q and %v", kept, err)

@@ -38,7 +38,7 @@ func (n *node) timeList() []byte {
 }
 
 // times returns the tree of a scanned one's times, and gives its objects to keep.
-func (n *node) times(keep keeper, note []byte) (hash, error) {
+func (n *node) times(keep objectSink, note []byte) (hash, error) {
 	top := &node{entry: entry{kind: directory, mode: ownerAll}}
 	add := func(name string, data []byte) error {
 		size, content, err := keep.digest(bytes.NewReader(data))

@@ -92,7 +92,8 @@ type decoder struct {
 }
 
 func (d *decoder) take(n uint64) []byte {
-	if d.failed = d.failed || n > uint64(len(d.data)); d.failed {
+	d.failed = d.failed || n > uint64(len(d.data))
+	if d.failed {
 		return make([]byte, len(hash{}))
 	}
 	taken := d.data[:n]
@@ -102,7 +103,8 @@ func (d *decoder) take(n uint64) []byte {
 
 func (d *decoder) number() uint64 {
 	value, n := binary.Uvarint(d.data)
-	if d.failed = d.failed || n <= 0; d.failed {
+	d.failed = d.failed || n <= 0
+	if d.failed {
 		return 0
 	}
 	d.data = d.data[n:]

@@ -93,10 +93,10 @@ func (w Workspace) storing(fill func(*batch) error) error {
 
 // tree adds a tree whose listings and contents the batch has been given.
 func (b *batch) tree(root *node) (record.Content, error) {
-	top, err := keeper(b.put).top(root)
+	top, err := objectSink(b.put).top(root)
 	// Steps can make again just what a move left behind. That tree needs a name which does not stand for the lesser one.
 	for name := rootName + "+"; err == nil && b.aliases.Of(top.String()) != top.String(); name += "+" {
-		top, err = keeper(b.put).topNamed(root, name)
+		top, err = objectSink(b.put).topNamed(root, name)
 	}
 	b.trees = append(b.trees, top)
 	content := record.Content{Tree: top.String()}

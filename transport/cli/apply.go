@@ -19,7 +19,7 @@ func (a *app) applyCommand() *cobra.Command {
 	cmd := a.command("apply ID", "Copy a plan's changes to its source directory, or push them as a branch",
 		"agentsctl plan apply k3v9\nagentsctl plan apply k3v9 --partial --yes\nagentsctl plan apply k3v9 --branch upgrade-deps",
 		func(ctx context.Context, args []string) error {
-			request.Errand, request.Env = newErrand(args[0]), a.environment()
+			request.Intent, request.Env = newIntent(args[0]), a.environment()
 			if err := a.apply(ctx, request, to); err != nil {
 				return err
 			}

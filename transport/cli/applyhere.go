@@ -11,11 +11,11 @@ import (
 	"agentsctl/domain/fault"
 	"agentsctl/domain/plan"
 	"agentsctl/transport/api"
-	"agentsctl/transport/original"
+	"agentsctl/transport/localsource"
 )
 
 // export asks for a plan's changes, and opens them if they are for a directory on this machine. to names another than the source.
-func (a *app) export(ctx context.Context, request api.Export, to string) (exported api.Exported, changes *original.Changes, err error) {
+func (a *app) export(ctx context.Context, request api.Export, to string) (exported api.Exported, changes *localsource.Changes, err error) {
 	request.Anywhere, request.Env = to != "", a.environment()
 	if exported, err = call(ctx, a, api.ExportPlan, request); err != nil || !exported.AtClient {
 		return exported, nil, err
@@ -39,8 +39,8 @@ func (a *app) export(ctx context.Context, request api.Export, to string) (export
 	return exported, changes, err
 }
 
-func weigh(ctx context.Context, changes *original.Changes, exported api.Exported, options plan.ApplyOptions) (checkpoint.Delivered, checkpoint.Comparison, error) {
-	staged, c, err := changes.Weigh(ctx, exported.Move, options.IncludeIgnored || exported.Begun != "")
+func weigh(ctx context.Context, changes *localsource.Changes, exported api.Exported, options plan.ApplyOptions) (checkpoint.Delivered, checkpoint.Comparison, error) {
+	staged, c, err := changes.Weigh(ctx, exported.TreeChange, options.IncludeIgnored || exported.Begun != "")
 	c.Ignored, c.Protected = slices.Compact(slices.Sorted(slices.Values(append(c.Ignored, exported.Ignored...)))), exported.Protected
 	c.Refs = exported.Refs
 	staged.Ignored, staged.Notes = len(c.Ignored), c.Notes()
@@ -50,7 +50,7 @@ func weigh(ctx context.Context, changes *original.Changes, exported api.Exported
 	return staged, c.Listed(), err
 }
 
-func diffHere(ctx context.Context, changes *original.Changes, exported api.Exported, request api.DiffPlan, use diffUser) error {
+func diffHere(ctx context.Context, changes *localsource.Changes, exported api.Exported, request api.DiffPlan, use diffUser) error {
 	defer changes.Close()
 	staged, c, err := weigh(ctx, changes, exported, request.ApplyOptions)
 	if err != nil {
@@ -58,25 +58,25 @@ func diffHere(ctx context.Context, changes *original.Changes, exported api.Expor
 	}
 	var patch func(io.Writer) error
 	if request.Patch {
-		patch = func(to io.Writer) error { return changes.Patch(ctx, staged.Move, to) }
+		patch = func(to io.Writer) error { return changes.Patch(ctx, staged.TreeChange, to) }
 	}
 	return use(api.Diff{Comparison: c}, patch)
 }
 
 // applyHere writes nothing until the plan has a checkpoint of what it will replace.
-func (a *app) applyHere(ctx context.Context, changes *original.Changes, exported api.Exported, options plan.ApplyOptions) error {
+func (a *app) applyHere(ctx context.Context, changes *localsource.Changes, exported api.Exported, options plan.ApplyOptions) error {
 	defer changes.Close()
-	ref, move, begun := api.Ref{ID: exported.ID}, exported.Move, api.Begun{CheckpointID: exported.Begun}
+	ref, move, begun := api.Ref{ID: exported.ID}, exported.TreeChange, api.Begun{CheckpointID: exported.Begun}
 	if exported.Begun == "" {
 		staged, err := a.stageHere(ctx, changes, exported, options)
 		if err != nil {
 			return fmt.Errorf("nothing was applied: %w", err)
 		}
 		request := api.BeginApply{Ref: ref, ApplyOptions: options, Staged: plan.Staged{Intent: exported.Intent, Dir: exported.Dir, Delivered: staged}}
-		if begun, err = call(ctx, a, api.BeginApplying, request); err != nil || staged.Move == (checkpoint.Move{}) {
+		if begun, err = call(ctx, a, api.BeginApplying, request); err != nil || staged.TreeChange == (checkpoint.TreeChange{}) {
 			return err
 		}
-		move, changes.Unfinished = staged.Move, true
+		move, changes.Unfinished = staged.TreeChange, true
 	}
 	ctx = context.WithoutCancel(ctx) // It is sooner finished than left in parts.
 	try, _ := checkpoint.Number(begun.CheckpointID)
@@ -87,13 +87,14 @@ func (a *app) applyHere(ctx context.Context, changes *original.Changes, exported
 	if err != nil {
 		return fmt.Errorf("the apply was cut short, and %s may hold a part of it: %w\nTo finish it: agentsctl plan apply %s", exported.Dir, err, exported.ID)
 	}
-	if changes.Unfinished = false; undone != nil {
+	changes.Unfinished = false
+	if undone != nil {
 		return fmt.Errorf("nothing was applied: %w", undone)
 	}
 	return nil
 }
 
-func (a *app) stageHere(ctx context.Context, changes *original.Changes, exported api.Exported, options plan.ApplyOptions) (checkpoint.Delivered, error) {
+func (a *app) stageHere(ctx context.Context, changes *localsource.Changes, exported api.Exported, options plan.ApplyOptions) (checkpoint.Delivered, error) {
 	staged, c, err := weigh(ctx, changes, exported, options)
 	if err == nil {
 		err = c.Obstacle()
@@ -102,10 +103,10 @@ func (a *app) stageHere(ctx context.Context, changes *original.Changes, exported
 		err = a.confirm(ctx, describeApply(exported.ID, api.ApplyPreview{Comparison: c, Source: exported.Dir, Unfinished: exported.Unfinished}))
 	}
 	if err == nil {
-		err = changes.Fetch(ctx, staged.Move)
+		err = changes.Fetch(ctx, staged.TreeChange)
 	}
 	if err == nil {
-		err = changes.Deposit(ctx, staged.Move)
+		err = changes.Deposit(ctx, staged.TreeChange)
 	}
 	return staged, err
 }

@@ -60,7 +60,7 @@ func (a *app) takeBack(ctx context.Context, request api.Export, exported api.Exp
 		return err
 	}
 	try, _ := checkpoint.Number(exported.Begun)
-	undone, err := changes.TakeBack(context.WithoutCancel(ctx), exported.Move, uint64(try))
+	undone, err := changes.TakeBack(context.WithoutCancel(ctx), exported.TreeChange, uint64(try))
 	if err != nil {
 		return err
 	}

@@ -17,13 +17,13 @@ import (
 
 func (a *app) checkpointCommand() *cobra.Command {
 	return group("checkpoint", "Take, compare and delete the saved states of a sandbox",
-		a.command("list ID", "List a plan's or an item's checkpoints, oldest first", "agentsctl checkpoint list k3v9",
+		a.command("list ID", "List a plan's or an issue's checkpoints, oldest first", "agentsctl checkpoint list k3v9",
 			func(ctx context.Context, args []string) error {
 				return query(ctx, a, api.ListCheckpoints, api.Ref{ID: args[0]}, writeCheckpoints)
 			}),
-		a.command("create ID", "Save a plan's sandbox, or an item's workspace, as it is now", "agentsctl checkpoint create k3v9",
+		a.command("create ID", "Save a plan's sandbox, or an issue's workspace, as it is now", "agentsctl checkpoint create k3v9",
 			func(ctx context.Context, args []string) error {
-				return query(ctx, a, api.CreateCheckpoint, newErrand(args[0]), writeTaken)
+				return query(ctx, a, api.CreateCheckpoint, newIntent(args[0]), writeTaken)
 			}),
 		a.checkpointDiffCommand(),
 		a.command("delete ID CHECKPOINT", "Delete a checkpoint, and free the space that only it needs", "agentsctl checkpoint delete k3v9 c4", a.deleteCheckpoint),
@@ -36,8 +36,10 @@ func (a *app) checkpointDiffCommand() *cobra.Command {
 	cmd := a.command("diff ID A [B]", "Show the changes from checkpoint A to B, or to the sandbox as it is",
 		"agentsctl checkpoint diff k3v9 c1 c2\nagentsctl checkpoint diff k3v9 c2 --name-status",
 		func(ctx context.Context, args []string) error {
-			if request.ID, request.From, request.Patch = args[0], args[1], !namesOnly; len(args) > 2 {
-				if request.To = args[2]; request.To == "" {
+			request.ID, request.From, request.Patch = args[0], args[1], !namesOnly
+			if len(args) > 2 {
+				request.To = args[2]
+				if request.To == "" {
 					return fault.New(fault.Invalid, "the second checkpoint's id is empty; leave it out to compare with the sandbox")
 				}
 			}
@@ -48,7 +50,7 @@ func (a *app) checkpointDiffCommand() *cobra.Command {
 }
 
 func (a *app) deleteCheckpoint(ctx context.Context, args []string) error {
-	request := api.DeleteCheckpoint{Errand: newErrand(args[0]), Checkpoint: args[1]}
+	request := api.DeleteCheckpoint{Intent: newIntent(args[0]), Checkpoint: args[1]}
 	record, err := call(ctx, a, api.PreviewDropCheckpoint, request)
 	if err != nil {
 		return err

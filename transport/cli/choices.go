@@ -26,7 +26,7 @@ func planChoices(ctx context.Context, client *api.Client, _ []string) (choices [
 	return choices
 }
 
-func itemChoices(ctx context.Context, client *api.Client, _ []string) []choice {
+func issueChoices(ctx context.Context, client *api.Client, _ []string) []choice {
 	items, _ := api.ListAllIssues.Call(ctx, client, api.ListIssues{All: true})
 	var open, closed []choice
 	for _, i := range items {

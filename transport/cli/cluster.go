@@ -123,7 +123,8 @@ func parseFounders(args []string, out string) (founders []identity.Member, err e
 func writeCluster(out string, founders []identity.Member, valid time.Duration) (files written, err error) {
 	files = written{filepath.Join(out, "admin.yaml"), map[string]string{}}
 	admin := identity.Context{Nodes: founders}
-	if admin.Authority, admin.AuthorityKey, err = identity.NewAuthority(time.Now()); err != nil {
+	admin.Authority, admin.AuthorityKey, err = identity.NewAuthority(time.Now())
+	if err != nil {
 		return files, err
 	}
 	authority, err := admin.Signer()
@@ -135,7 +136,8 @@ func writeCluster(out string, founders []identity.Member, valid time.Duration) (
 	}
 	for _, founder := range founders {
 		node, err := newNode(authority, founder, valid)
-		if node.Founders, files.Nodes[founder.Name] = founders, nodePath(out, founder); err == nil {
+		node.Founders, files.Nodes[founder.Name] = founders, nodePath(out, founder)
+		if err == nil {
 			err = writeNode(files.Nodes[founder.Name], node)
 		}
 		if err != nil {
@@ -253,7 +255,8 @@ func withoutNode(nodes []identity.Member, name string) []identity.Member {
 
 // noteNodes keeps the context's own list up to date.
 func (a *app) noteNodes(context identity.Context, nodes []identity.Member) {
-	if context.Nodes = nodes; len(nodes) == 0 {
+	context.Nodes = nodes
+	if len(nodes) == 0 {
 		return
 	}
 	if err := writeContext(a.context, context); err != nil {

@@ -65,9 +65,9 @@ func (a *app) completerOfArgument(cmd *cobra.Command, position int) cobra.Comple
 		if cmd.Parent().Name() == "plan" {
 			return a.live(planChoices)
 		}
-		return a.live(planChoices, itemChoices)
+		return a.live(planChoices, issueChoices)
 	case "KEY":
-		return a.live(itemChoices)
+		return a.live(issueChoices)
 	case "CHECKPOINT", "A", "B":
 		return a.live(checkpointChoices)
 	case "NAME":

@@ -65,7 +65,8 @@ func (a *app) issue(ctx context.Context, subject identity.Subject, out string, v
 		return fault.New(fault.Refused, "%s exists, and may hold a key; choose another --out", out)
 	}
 	issued := identity.Context{Nodes: admin.Nodes}
-	if issued.Keys, err = authority.Issue(subject, time.Now(), valid); err != nil {
+	issued.Keys, err = authority.Issue(subject, time.Now(), valid)
+	if err != nil {
 		return err
 	}
 	proof, err := issued.Load()
@@ -114,7 +115,8 @@ func (a *app) renewCommand() *cobra.Command {
 				return err
 			}
 			now := time.Now()
-			if admin.Certificate, err = authority.Renew(admin.Certificate, now, valid); err != nil {
+			admin.Certificate, err = authority.Renew(admin.Certificate, now, valid)
+			if err != nil {
 				return err
 			}
 			if err := writeContext(a.context, admin); err != nil {

@@ -17,7 +17,7 @@ import (
 
 func (a *app) eventsCommand() *cobra.Command {
 	var follow bool
-	cmd := a.command("events [ID]", "Print the history of a plan, of an item, or of all", "agentsctl events k3v9\nagentsctl events -f",
+	cmd := a.command("events [ID]", "Print the history of a plan, of an issue, or of all", "agentsctl events k3v9\nagentsctl events -f",
 		func(ctx context.Context, args []string) error {
 			var request api.ListEvents
 			if len(args) > 0 {
@@ -28,7 +28,7 @@ func (a *app) eventsCommand() *cobra.Command {
 			array[event.Event]{a, out}.end(err)
 			return errors.Join(err, out.Flush())
 		})
-	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until Ctrl-C, or until the plan has ended or the item is closed")
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until Ctrl-C, or until the plan has ended or the issue is closed")
 	return cmd
 }
 
@@ -40,7 +40,8 @@ func (a *app) printEvents(ctx context.Context, out *bufio.Writer, request api.Li
 			return err
 		}
 		for _, e := range list.Events {
-			if request.After = e.Seq; a.json {
+			request.After = e.Seq
+			if a.json {
 				array[event.Event]{a, out}.add(e)
 				continue
 			}

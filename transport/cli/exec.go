@@ -31,7 +31,7 @@ func (a *app) execCommand() *cobra.Command {
 	cmd := a.command("exec NAME COMMAND...", "Run a command in a resource's container, which is started if need be",
 		"agentsctl resource exec local/api -- go version\nagentsctl resource exec local/api --timeout 20m -- sh -c 'make test | tail'",
 		func(ctx context.Context, args []string) error {
-			request.Errand, request.Command, request.Env = newErrand(args[0]), args[1:], a.environment()
+			request.Intent, request.Command, request.Env = newIntent(args[0]), args[1:], a.environment()
 			return a.exec(ctx, request)
 		})
 	cmd.Long = cmd.Short + ".\n\nPut `--` before the command. It gets no input. Ctrl-C ends it; the container goes on running."

@@ -28,7 +28,8 @@ func writeStatus(w io.Writer, s api.Status) {
 		kind = "node " + s.Controller.Node
 	}
 	fmt.Fprintf(w, "Controller: pid %d, %s\n\n", s.Controller.PID, kind)
-	if writeTerminals(w, s.Terminals); len(s.Projects) > 0 {
+	writeTerminals(w, s.Terminals)
+	if len(s.Projects) > 0 {
 		fmt.Fprintln(w)
 		writeProjects(w, s.Projects)
 	}
@@ -41,7 +42,8 @@ func writeStatus(w io.Writer, s api.Status) {
 	}
 	add("running", s.Inflight)
 	add("launching", s.Launching)
-	if fmt.Fprintln(w); len(runs) == 1 {
+	fmt.Fprintln(w)
+	if len(runs) == 1 {
 		fmt.Fprintln(w, "Nothing is running.")
 	} else {
 		table(w, runs)

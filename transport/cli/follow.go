@@ -97,7 +97,7 @@ func (f *follower) applyHere(ctx context.Context) error {
 		return err
 	}
 	f.yes = true // The flag has asked for it.
-	if err := f.apply(ctx, api.Apply{Errand: newErrand(p.ID)}, ""); err != nil {
+	if err := f.apply(ctx, api.Apply{Intent: newIntent(p.ID)}, ""); err != nil {
 		return fmt.Errorf("%w\n%s", err, plan.ToApply(p.ID))
 	}
 	return f.follow(ctx)
@@ -163,7 +163,8 @@ func (f *follower) showPresent(ctx context.Context, p api.Plan) {
 		f.waiting, f.waitingSince = p.Waiting, time.Now()
 	}
 	if f.waiting != f.told && time.Since(f.waitingSince) >= noticeable {
-		if f.told = f.waiting; f.told != "" {
+		f.told = f.waiting
+		if f.told != "" {
 			f.screen.print(yellow, "waiting: "+f.told)
 		}
 	}

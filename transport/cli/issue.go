@@ -18,13 +18,13 @@ import (
 )
 
 func (a *app) issueCommand() *cobra.Command {
-	return group("issue", "Look after the items that agents work from trackers",
+	return group("issue", "Look after the issues that agents work from trackers",
 		a.issueListCommand(),
-		a.command("show KEY", "Show an item, its workspace and its history", "agentsctl issue show GW-12",
+		a.command("show KEY", "Show an issue, its workspace and its history", "agentsctl issue show GW-12",
 			func(ctx context.Context, args []string) error {
 				return query(ctx, a, api.ShowIssue, api.Ref{ID: args[0]}, writeIssue)
 			}),
-		a.command("why KEY", "Say what an item is waiting for, and what to do", "agentsctl issue why GW-12",
+		a.command("why KEY", "Say what an issue is waiting for, and what to do", "agentsctl issue why GW-12",
 			func(ctx context.Context, args []string) error {
 				return query(ctx, a, api.ExplainIssue, api.Ref{ID: args[0]}, func(w io.Writer, why api.Why) {
 					fmt.Fprintf(w, "%s: %s\nWhat to do: %s\n", why.Key, why.Detail, why.Remedy)
@@ -37,26 +37,26 @@ func (a *app) issueCommand() *cobra.Command {
 
 func (a *app) issueListCommand() *cobra.Command {
 	var request api.ListIssues
-	cmd := a.command("list", "List the items that have been taken up", "agentsctl issue list\nagentsctl issue list --project GW --all",
+	cmd := a.command("list", "List the issues that have been taken up", "agentsctl issue list\nagentsctl issue list --project GW --all",
 		func(ctx context.Context, _ []string) error {
 			return query(ctx, a, api.ListAllIssues, request, writeIssues)
 		})
-	cmd.Flags().StringVar(&request.Project, "project", "", "list only the items of project `NAME`")
+	cmd.Flags().StringVar(&request.Project, "project", "", "list only the issues of project `NAME`")
 	cmd.Flags().BoolVar(&request.All, "all", false, "also list those that are closed")
 	return cmd
 }
 
 func (a *app) issueRollbackCommand() *cobra.Command {
 	var dryRun bool
-	cmd := a.command("rollback KEY CHECKPOINT", "Take an item's workspace back to a checkpoint", "agentsctl issue rollback GW-12 c2\nagentsctl issue rollback GW-12 c1 --dry-run",
+	cmd := a.command("rollback KEY CHECKPOINT", "Take an issue's workspace back to a checkpoint", "agentsctl issue rollback GW-12 c2\nagentsctl issue rollback GW-12 c1 --dry-run",
 		func(ctx context.Context, args []string) error {
-			request := api.IssueRollback{Errand: newErrand(args[0]), Checkpoint: args[1]}
+			request := api.IssueRollback{Intent: newIntent(args[0]), Checkpoint: args[1]}
 			if dryRun {
 				return query(ctx, a, api.PreviewIssueRollback, request, writeRollbackPreview)
 			}
 			return a.rollBackIssue(ctx, request)
 		})
-	cmd.Long = cmd.Short + ".\n\nAn item that is being worked is stopped, and goes to Waiting. Its next round starts a new thread.\n" +
+	cmd.Long = cmd.Short + ".\n\nAn issue that is being worked is stopped, and goes to Waiting. Its next round starts a new thread.\n" +
 		"The workspace is saved first, so a rollback can itself be undone."
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "list every change, and make none")
 	return cmd
@@ -81,7 +81,7 @@ func (a *app) rollBackIssue(ctx context.Context, request api.IssueRollback) erro
 
 func (a *app) forgetCommand() *cobra.Command {
 	var request api.Delete
-	cmd := a.command("forget KEY", "Remove an item's workspace, checkpoints, logs and history; the tracker is not touched", "agentsctl issue forget GW-12",
+	cmd := a.command("forget KEY", "Remove an issue's workspace, checkpoints, logs and history; the tracker is not touched", "agentsctl issue forget GW-12",
 		func(ctx context.Context, args []string) error {
 			request.ID = args[0]
 			i, err := call(ctx, a, api.PreviewForget, request)
@@ -98,7 +98,7 @@ func (a *app) forgetCommand() *cobra.Command {
 			if err := a.confirm(ctx, what); err != nil {
 				return err
 			}
-			request.Errand = newErrand(i.Key)
+			request.Intent = newIntent(i.Key)
 			deleted, err := seeThrough(ctx, a, api.ForgetIssue, request)
 			if err != nil {
 				return err
@@ -112,7 +112,7 @@ func (a *app) forgetCommand() *cobra.Command {
 func writeIssues(w io.Writer, issues []api.Issue) {
 	const titleWidth = 40
 	if len(issues) == 0 {
-		fmt.Fprintln(w, "No item has been taken up. To start one, assign it to an agent's account and move it to Todo.")
+		fmt.Fprintln(w, "No issue has been taken up. To start one, assign it to an agent's account and move it to Todo.")
 		return
 	}
 	rows := [][]string{{"KEY", "STATE", "RUNS", "TITLE", "NOW"}}

@@ -32,7 +32,7 @@ type logPrinter struct {
 
 func (a *app) logsCommand() *cobra.Command {
 	p := logPrinter{app: a}
-	cmd := a.command("logs ID", "Print the output of a plan's or an item's runs, or of one run",
+	cmd := a.command("logs ID", "Print the output of a plan's or an issue's runs, or of one run",
 		"agentsctl logs k3v9 -f\nagentsctl logs k3v9-2 --raw > events.jsonl",
 		func(ctx context.Context, args []string) error {
 			p.out, p.errOut = bufio.NewWriter(readable.PassThrough(a.stdout)), readable.PassThrough(a.stderr)
@@ -40,7 +40,7 @@ func (a *app) logsCommand() *cobra.Command {
 			array[logLine]{a, p.out}.end(err)
 			return errors.Join(err, p.out.Flush())
 		})
-	cmd.Flags().BoolVarP(&p.follow, "follow", "f", false, "go on until the plan, the item or the run stops")
+	cmd.Flags().BoolVarP(&p.follow, "follow", "f", false, "go on until the plan, the issue or the run stops")
 	cmd.Flags().BoolVar(&p.raw, "raw", false, "print each log to its own stream; a pipe or a file gets the exact bytes")
 	return cmd
 }
@@ -82,7 +82,8 @@ func (p *logPrinter) printRun(ctx context.Context, r api.Run) error {
 		if down && !wasDown {
 			fmt.Fprintln(p.stderr, "waiting:", readable.Text(err.Error()))
 		}
-		if wasDown = down; err != nil && !down {
+		wasDown = down
+		if err != nil && !down {
 			return err
 		}
 		if err := p.out.Flush(); err != nil || ended || !p.follow {

@@ -39,7 +39,8 @@ func (a *app) create(ctx context.Context, path string, flags *draftFlags) (api.P
 		draft.Args[name] = value
 	}
 	var err error
-	if draft.File, draft.Dir, err = readFile(path); err != nil {
+	draft.File, draft.Dir, err = readFile(path)
+	if err != nil {
 		return api.Plan{}, err
 	}
 	// The controller checks it again, with its config. This spares starting one for a bad file.
@@ -61,7 +62,8 @@ func (a *app) drive(ctx context.Context, route api.Route[api.Drive, api.Driven],
 	request.Env, request.Approve = a.environment(), a.yes
 	driven, err := call(context.WithoutCancel(ctx), a, route, request)
 	if err != nil && fault.From(err).Reason == plan.NotUploaded {
-		if request.Uploaded, request.Times, err = a.upload(ctx, request.Ref); err == nil {
+		request.Uploaded, request.Times, err = a.upload(ctx, request.Ref)
+		if err == nil {
 			driven, err = call(context.WithoutCancel(ctx), a, route, request)
 		}
 	}
@@ -165,7 +167,8 @@ func (a *app) resumeCommand() *cobra.Command {
 			request := api.Drive{Ref: api.Ref{ID: args[0]}}
 			if fixed != "" {
 				request.Fixed = &plan.Draft{}
-				if request.Fixed.File, request.Fixed.Dir, err = readFile(fixed); err != nil {
+				request.Fixed.File, request.Fixed.Dir, err = readFile(fixed)
+				if err != nil {
 					return err
 				}
 			}

@@ -116,7 +116,7 @@ func writeSteps(w io.Writer, p api.Plan) {
 	table(w, rows)
 }
 
-func writeOutlook(w io.Writer, o plan.Outlook) {
+func writeOutlook(w io.Writer, o plan.ResumePreview) {
 	if !o.Eligible {
 		fmt.Fprintf(w, "The plan would not be resumed: %s\n", o.Reason)
 		return

@@ -70,12 +70,13 @@ func (a *app) setUp(ctx context.Context, args []string) error {
 	var rows [][]string
 	var failed []string
 	for _, f := range findings {
-		if rows = append(rows, []string{string(f.Outcome), f.Subject, f.Detail}); f.Outcome == tracker.Failed {
+		rows = append(rows, []string{string(f.Outcome), f.Subject, f.Detail})
+		if f.Outcome == tracker.Failed {
 			failed = append(failed, f.Subject)
 		}
 	}
 	if err := show(a, findings, func(w io.Writer) { table(w, rows) }); err != nil || len(failed) == 0 {
 		return err
 	}
-	return fault.New(fault.Failed, "%s is not ready (%s); mend that, and run this again", args[0], strings.Join(failed, ", "))
+	return fault.New(fault.Failed, "%s is not ready (%s); fix that, and run this again", args[0], strings.Join(failed, ", "))
 }

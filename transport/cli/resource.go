@@ -23,9 +23,9 @@ func (a *app) resourceCommand() *cobra.Command {
 				return query(ctx, a, api.ShowResource, api.Ref{ID: args[0]}, writeResource)
 			}),
 		a.execCommand(),
-		a.tendCommand(container.Stop, "Stop a running devcontainer", "Stopped"),
-		a.tendCommand(container.Rebuild, "Make a devcontainer that is stopped or has failed anew, and start it", "Rebuilt"),
-		a.tendCommand(container.Remove, "Remove a resource, and its devcontainer; its directory stays", "Removed"),
+		a.manageCommand(container.Stop, "Stop a running devcontainer", "Stopped"),
+		a.manageCommand(container.Rebuild, "Make a devcontainer that is stopped or has failed anew, and start it", "Rebuilt"),
+		a.manageCommand(container.Remove, "Remove a resource, and its devcontainer; its directory stays", "Removed"),
 	)
 }
 
@@ -35,7 +35,8 @@ func (a *app) addResourceCommand() *cobra.Command {
 		"agentsctl resource add devcontainer-instance local/api --location ./api\nagentsctl resource add container-instance build1/db --location postgres --terminal build1",
 		func(ctx context.Context, args []string) (err error) {
 			request.Type, request.Name = container.Type(args[0]), args[1]
-			if request.Dir, err = os.Getwd(); err != nil {
+			request.Dir, err = os.Getwd()
+			if err != nil {
 				return err
 			}
 			return query(ctx, a, api.CreateResource, request, func(w io.Writer, r api.Resource) { fmt.Fprintf(w, "Added %s (%s) on %s\n", r.Name, r.Type, r.Terminal) })
@@ -55,29 +56,29 @@ func (a *app) listResourcesCommand() *cobra.Command {
 	return cmd
 }
 
-var tendWarnings = map[container.Verb]string{
+var manageWarnings = map[container.Verb]string{
 	container.Stop:    "This stops the container of %s, and whatever runs in it.",
 	container.Rebuild: "This replaces the container of %s. What it holds outside its folder is lost, such as agents' threads.",
 	container.Remove:  "This removes the resource %s, and any container that was made for it.",
 }
 
-func (a *app) tendCommand(verb container.Verb, short, done string) *cobra.Command {
-	request := api.Tend{Verb: verb}
+func (a *app) manageCommand(verb container.Verb, short, done string) *cobra.Command {
+	request := api.ResourceAction{Verb: verb}
 	cmd := a.command(string(verb)+" NAME", short, "agentsctl resource "+string(verb)+" local/api",
 		func(ctx context.Context, args []string) error {
-			request.Errand, request.Env = newErrand(args[0]), a.environment()
-			r, err := call(ctx, a, api.PreviewTend, request)
+			request.Intent, request.Env = newIntent(args[0]), a.environment()
+			r, err := call(ctx, a, api.PreviewManage, request)
 			if err != nil {
 				return err
 			}
-			what := fmt.Sprintf(tendWarnings[verb], r.Name)
+			what := fmt.Sprintf(manageWarnings[verb], r.Name)
 			if len(r.Users) > 0 {
 				what += "\nIt is in use by " + plan.NameSome(r.Users) + "."
 			}
 			if err := a.confirm(ctx, what); err != nil {
 				return err
 			}
-			tended, err := seeThrough(ctx, a, api.TendResource, request)
+			managed, err := seeThrough(ctx, a, api.ManageResource, request)
 			if err != nil {
 				return err
 			}
@@ -85,7 +86,7 @@ func (a *app) tendCommand(verb container.Verb, short, done string) *cobra.Comman
 			if verb == container.Remove {
 				return show(a, deletion{ID: r.Name, Deleted: true}, say)
 			}
-			return show(a, tended.Resource, say)
+			return show(a, managed.Resource, say)
 		})
 	if verb == container.Remove {
 		cmd.Flags().BoolVar(&request.RecordsOnly, "records-only", false, "leave its container on the terminal, as when that is gone")

@@ -21,7 +21,8 @@ func (a *app) rollbackCommand() *cobra.Command {
 	cmd := a.command("rollback ID [CHECKPOINT]", "Take a plan's sandbox and position back to a checkpoint",
 		"agentsctl plan rollback k3v9 --before fix\nagentsctl plan rollback k3v9 c2 --dry-run\nagentsctl plan rollback k3v9 c1 --path go.mod --path docs",
 		func(ctx context.Context, args []string) error {
-			if request.Errand = newErrand(args[0]); len(args) > 1 {
+			request.Intent = newIntent(args[0])
+			if len(args) > 1 {
 				request.Checkpoint = args[1]
 			}
 			if (request.Checkpoint == "") == (request.Before == "") {

@@ -19,7 +19,7 @@ func (a *app) sessionCommand() *cobra.Command {
 	var request api.CloseSession
 	closeCommand := a.command("close [NAME]", "Stop a session's containers, and those that belong to no session", "agentsctl session close nightly\nagentsctl session close --all",
 		func(ctx context.Context, args []string) error {
-			request.Errand = newErrand(strings.Join(args, ""))
+			request.Intent = newIntent(strings.Join(args, ""))
 			return a.closeSession(ctx, request)
 		})
 	closeCommand.Flags().BoolVar(&request.All, "all", false, "close every session")

@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentsctl/domain/fault"
-	"agentsctl/domain/fitness"
 	"agentsctl/domain/issue"
 	"agentsctl/domain/plan"
+	"agentsctl/domain/preflight"
 	"agentsctl/domain/work"
 	"agentsctl/transport/api"
 )
@@ -114,17 +114,18 @@ func (a *app) checkCommand() *cobra.Command {
 			var rows [][]string
 			var failed []string
 			for _, f := range findings {
-				if rows = append(rows, []string{string(f.Outcome), f.Subject, strings.Join(strings.Fields(f.Detail), " ")}); f.Outcome == fitness.Failed {
+				rows = append(rows, []string{string(f.Outcome), f.Subject, strings.Join(strings.Fields(f.Detail), " ")})
+				if f.Outcome == preflight.Failed {
 					failed = append(failed, f.Subject)
 				}
-				if f.Outcome == fitness.Failed && f.Remedy != "" {
+				if f.Outcome == preflight.Failed && f.Remedy != "" {
 					rows = append(rows, []string{"", "", f.Remedy})
 				}
 			}
 			if err := show(a, findings, func(w io.Writer) { table(w, rows) }); err != nil || len(failed) == 0 {
 				return err
 			}
-			return fault.New(fault.Failed, "%s is not ready (%s); mend that, and run this again", args[0], strings.Join(failed, ", "))
+			return fault.New(fault.Failed, "%s is not ready (%s); fix that, and run this again", args[0], strings.Join(failed, ", "))
 		})
 	cmd.Long = cmd.Short + ".\n\nCodex and Claude Code each make one small request to their model, which costs some tokens.\n" +
 		"One that answers is no longer paused for its login or its usage limit."
@@ -164,7 +165,8 @@ func (a *app) untilDrained(ctx context.Context, t api.Terminal) (api.Terminal, e
 			return t, err
 		}
 		n := slices.IndexFunc(status.Terminals, func(other api.Terminal) bool { return other.Name == t.Name })
-		if t.Drained = false; n >= 0 {
+		t.Drained = false
+		if n >= 0 {
 			t = status.Terminals[n]
 		}
 	}

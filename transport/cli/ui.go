@@ -84,7 +84,7 @@ func (d dashboardCommands) Perform(ctx context.Context, action web.Action) (ques
 
 func (a *app) perform(ctx context.Context, action web.Action) error {
 	if action.Verb == web.RollBack && issue.IsKey(action.ID) {
-		return a.rollBackIssue(ctx, api.IssueRollback{Errand: newErrand(action.ID), Checkpoint: action.Checkpoint})
+		return a.rollBackIssue(ctx, api.IssueRollback{Intent: newIntent(action.ID), Checkpoint: action.Checkpoint})
 	}
 	p, err := call(ctx, a, api.ShowPlan, api.Ref{ID: action.ID})
 	if err != nil {
@@ -112,9 +112,9 @@ func (a *app) perform(ctx context.Context, action web.Action) error {
 		return after("This stops "+p.Name+" for good: it can then be neither resumed nor applied. Its sandbox and checkpoints stay.",
 			func() error { return a.cancel(ctx, []string{p.ID}) })
 	case web.RollBack:
-		return a.rollBack(ctx, api.Rollback{Errand: newErrand(p.ID), Target: work.Target{Checkpoint: action.Checkpoint}})
+		return a.rollBack(ctx, api.Rollback{Intent: newIntent(p.ID), Target: work.Target{Checkpoint: action.Checkpoint}})
 	case web.Apply:
-		if err := a.apply(ctx, api.Apply{Errand: newErrand(p.ID), Env: a.environment()}, ""); err != nil {
+		if err := a.apply(ctx, api.Apply{Intent: newIntent(p.ID), Env: a.environment()}, ""); err != nil {
 			return err
 		}
 		return query(ctx, a, api.ShowPlan, ref, writeBrief)
@@ -125,7 +125,8 @@ func (a *app) perform(ctx context.Context, action web.Action) error {
 // Diff implements web.Commands.
 func (d dashboardCommands) Diff(ctx context.Context, request api.DiffCheckpoints, patch io.Writer) (diff api.Diff, err error) {
 	take := func(found api.Diff, writePatch func(io.Writer) error) error {
-		if diff = found; writePatch == nil {
+		diff = found
+		if writePatch == nil {
 			return nil
 		}
 		return writePatch(patch)

@@ -16,7 +16,7 @@ import (
 	"agentsctl/domain/plan"
 	"agentsctl/transport/api"
 	"agentsctl/transport/checkpoint"
-	"agentsctl/transport/original"
+	"agentsctl/transport/localsource"
 )
 
 // planTerminal reaches a plan's terminal through the controller.
@@ -44,19 +44,19 @@ func (t planTerminal) Lacks(ctx context.Context, trees []string) (checkpoint.Wan
 	return ask(ctx, t, api.ListLacking, api.Lacks{Ref: t.plan, Trees: trees})
 }
 
-func (t planTerminal) Take(ctx context.Context, parcel []byte) error {
-	_, err := ask(ctx, t, api.TakeParcel, api.Parcel{Ref: t.plan, Attachment: api.Attachment{Bytes: parcel}})
+func (t planTerminal) Take(ctx context.Context, objects []byte) error {
+	_, err := ask(ctx, t, api.TakeObjects, api.ObjectBatch{Ref: t.plan, Attachment: api.Attachment{Bytes: objects}})
 	return err
 }
 
 func (t planTerminal) Supply(ctx context.Context, list []byte) ([]byte, error) {
-	supplied, err := ask(ctx, t, api.SupplyParcel, api.Wants{Ref: t.plan, List: list})
+	supplied, err := ask(ctx, t, api.SupplyObjects, api.Wants{Ref: t.plan, List: list})
 	return supplied.Objects, err
 }
 
-func directory(path string, terminal planTerminal) (original.Directory, error) {
+func directory(path string, terminal planTerminal) (localsource.Directory, error) {
 	home, err := api.FindHome()
-	return original.Directory{Path: path, Home: string(home), Env: os.Environ(), Terminal: terminal}, err
+	return localsource.Directory{Path: path, Home: string(home), Env: os.Environ(), Terminal: terminal}, err
 }
 
 // upload sends a plan's source to its terminal, and returns its tree and that of its times.
@@ -81,7 +81,7 @@ func (a *app) upload(ctx context.Context, ref api.Ref) (tree, times string, err 
 		return "", "", err
 	}
 	screen.show("reading "+p.Source, began)
-	sent, err := source.Upload(ctx, p.Copy, func(sent original.Sent) {
+	sent, err := source.Upload(ctx, p.Copy, func(sent localsource.Sent) {
 		screen.update(fmt.Sprintf("uploading %s %s of %s", bar(sent.Present, sent.Bytes), size(sent.Present), size(sent.Bytes)))
 	})
 	if again := "\nTo go on from there: agentsctl plan start " + p.ID; ctx.Err() != nil {

@@ -55,7 +55,8 @@ var counting sync.Mutex
 // write.full each hold a number of writes to let pass. Then the first has the process
 // killed, once; the second fails every write as a full disk would, until it is removed.
 func Write() error {
-	if Overwrite(); countDown("write.full") {
+	Overwrite()
+	if countDown("write.full") {
 		return syscall.ENOSPC
 	}
 	return nil

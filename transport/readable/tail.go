@@ -92,7 +92,8 @@ func (t *Tail) take(stream Stream, at *position, chunk api.Chunk, kind run.Kind,
 		if !whole && !last && len(line) < longest {
 			return
 		}
-		if at.partial = rest; at.torn {
+		at.partial = rest
+		if at.torn {
 			at.torn = !whole
 			continue
 		}

@@ -49,7 +49,7 @@ func (s *Service) sync(c Call, sync work.Sync, push bool) (checkpoint.Synced, er
 		branch.MaxNewFiles = maxNewFiles
 		synced, err := branch.Sync(ctx, git.Sync{
 			Push: git.Push{URL: sync.URL, Name: sync.Branch, Message: sync.Message, At: sync.At},
-			From: sync.From, Merged: sync.Merged, Landed: sync.Landed, Footing: sync.Footing, Issue: sync.Issue,
+			From: sync.From, Merged: sync.Merged, Landed: sync.Landed, ForkPoint: sync.ForkPoint, Issue: sync.Issue,
 			Pushed: sync.Pushed, FetchOnly: !push, Intent: sync.Intent,
 		})
 		if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {

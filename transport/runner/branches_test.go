@@ -70,8 +70,8 @@ func TestAWorkspaceIsClonedPushedAndRolledBack(t *testing.T) {
 	first, err := f.push(f.ctx, f.pushing(cloned.Commit, 1))
 	must(t, err)
 
-	move := checkpoint.Move{From: f.save(), To: cloned.Content.Tree}
-	must(t, errorOf(perform(f.link, work.Restore{Workspace: work.Workspace{Name: owner, Intent: 2}, Move: move})))
+	move := checkpoint.TreeChange{From: f.save(), To: cloned.Content.Tree}
+	must(t, errorOf(perform(f.link, work.Restore{Workspace: work.Workspace{Name: owner, Intent: 2}, TreeChange: move})))
 	f.write("second", "")
 	again := f.pushing(cloned.Commit, 3)
 	again.Pushed = first.Commit

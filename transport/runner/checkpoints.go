@@ -19,7 +19,8 @@ func (s *Service) saveLocked(w *workspace, guard checkpoint.Guard) (saved work.S
 	if err := w.revive(); err != nil {
 		return saved, err
 	}
-	if saved.Content, saved.Work, err = w.Save(s.ctx); err != nil {
+	saved.Content, saved.Work, err = w.Save(s.ctx)
+	if err != nil {
 		return saved, err
 	}
 	saved.Breaches, err = w.Breaches(guard, saved.Content.Tree)
@@ -35,7 +36,7 @@ func (s *Service) prepareRollback(_ Call, prepare work.PrepareRollback) (work.Ro
 		if err := w.revive(); err != nil {
 			return prepared, err
 		}
-		prepared.Rehearsal, err = w.Rehearse(s.ctx, prepare.Rewind)
+		prepared.PreparedRollback, err = w.PrepareRollback(s.ctx, prepare.Rewind)
 		return prepared, err
 	})
 }
@@ -46,7 +47,7 @@ func (s *Service) restore(_ Call, restore work.Restore) (work.Restored, error) {
 			return nil, errOvertaken
 		}
 		if restore.Intent == w.intent {
-			return w.Strays(s.ctx, restore.Move)
+			return w.Strays(s.ctx, restore.TreeChange)
 		}
 		if err := w.revive(); err != nil {
 			return nil, err
@@ -54,7 +55,7 @@ func (s *Service) restore(_ Call, restore work.Restore) (work.Restored, error) {
 		if restore.Place == "" { // In a person's own folder, only what has changed is touched.
 			w.Outputs = s.outputsOf(w)
 		}
-		if kept, err = w.Restore(s.ctx, restore.Move); err != nil {
+		if kept, err = w.Restore(s.ctx, restore.TreeChange); err != nil {
 			return nil, err
 		}
 		return kept, w.finish(restore.Intent, done)

@@ -19,7 +19,7 @@ import (
 // call may or may not have taken effect.
 type Client struct {
 	rpc  *rpc.Client
-	life context.Context
+	link context.Context
 }
 
 // exitPatience is how long after a runner's streams break its exit status may take to arrive.
@@ -27,7 +27,7 @@ const exitPatience = 5 * time.Second
 
 // NewClient waits for a runner's greeting on from. Closing to ends the runner. The caller ends life when
 // the runner or the link is gone. If its cause has the Reason Crashed, calls fail with that cause.
-func NewClient(life context.Context, from io.Reader, to io.WriteCloser) (*Client, error) {
+func NewClient(link context.Context, from io.Reader, to io.WriteCloser) (*Client, error) {
 	lines := bufio.NewReader(from)
 	for {
 		line, err := lines.ReadSlice('\n')
@@ -36,7 +36,7 @@ func NewClient(life context.Context, from io.Reader, to io.WriteCloser) (*Client
 		}
 		switch greeting := strings.TrimSpace(string(line)); {
 		case greeting == Greeting:
-			return &Client{rpc.NewClient(stream{lines, to, to}), life}, nil
+			return &Client{rpc.NewClient(stream{lines, to, to}), link}, nil
 		case strings.HasPrefix(greeting, greetingPrefix):
 			return nil, fault.New(fault.Refused, "the agents-runner beside agentsctl is of another version; install the two together")
 		}
@@ -55,8 +55,8 @@ func call[Result, Request any](ctx context.Context, c *Client, method string, re
 	select {
 	case <-ctx.Done():
 		return none, c.unanswered("no answer from the runner", context.Cause(ctx))
-	case <-c.life.Done():
-		return none, c.unanswered("the link to the runner broke", context.Cause(c.life))
+	case <-c.link.Done():
+		return none, c.unanswered("the link to the runner broke", context.Cause(c.link))
 	case err := <-done:
 		if err != nil {
 			c.awaitEnd(ctx, err)
@@ -75,7 +75,7 @@ func (c *Client) awaitEnd(ctx context.Context, err error) {
 		return
 	}
 	select {
-	case <-c.life.Done():
+	case <-c.link.Done():
 	case <-ctx.Done():
 	case <-time.After(exitPatience):
 	}
@@ -83,7 +83,7 @@ func (c *Client) awaitEnd(ctx context.Context, err error) {
 
 // unanswered is the error of a call that got no reply.
 func (c *Client) unanswered(what string, why error) error {
-	if cause := fault.From(context.Cause(c.life)); cause != nil && cause.Reason == Crashed {
+	if cause := fault.From(context.Cause(c.link)); cause != nil && cause.Reason == Crashed {
 		return cause
 	}
 	return fault.New(fault.Unreachable, "%s: %v", what, why)
@@ -99,10 +99,10 @@ func (c *Client) Survey(ctx context.Context, survey Survey) (Condition, error) {
 	return call[Condition](ctx, c, "Survey", survey)
 }
 
-// Census returns each owner's launches that are later than the given number, and the last
+// Inventory returns each owner's launches that are later than the given number, and the last
 // of each owner that is not named.
-func (c *Client) Census(ctx context.Context, known map[string]int) (Findings, error) {
-	return call[Findings](ctx, c, "Census", known)
+func (c *Client) Inventory(ctx context.Context, known map[string]int) (Findings, error) {
+	return call[Findings](ctx, c, "Inventory", known)
 }
 
 // Launch starts a run unless its directory is taken, and returns what is there.

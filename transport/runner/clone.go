@@ -10,7 +10,7 @@ import (
 )
 
 var errNoFirstCommit = errors.New("the repository's default branch has no commit yet, so there is nothing to open a pull request against; " +
-	"push a first commit to it, such as a README, and send the item back")
+	"push a first commit to it, such as a README, and send the issue back")
 
 func clone(ctx context.Context, maker sandbox.Maker, url string, start work.Start, dir string) error {
 	continued := start.Branch

@@ -18,19 +18,19 @@ import (
 	"agentsctl/transport/runner/zone"
 )
 
-// entrance is the way into a container that was running a moment ago.
-type entrance struct {
+// containerAccess is the way into a container that was running a moment ago.
+type containerAccess struct {
 	devcontainer.Container
 	engine devcontainer.Engine
 }
 
 // enter is refused with container.Gone unless id is the resource's container, and is running. An
 // engine that fails proves neither, and must not have a sound container recreated.
-func (s *Service) enter(tools Tools, resource, id string) (entrance, error) {
+func (s *Service) enter(tools Tools, resource, id string) (containerAccess, error) {
 	s.tools.Store(&tools)
 	record, err := s.root.readContainer(resource)
 	if err != nil {
-		return entrance{}, err
+		return containerAccess{}, err
 	}
 	engine, err := s.engine(tools)
 	switch {
@@ -43,17 +43,17 @@ func (s *Service) enter(tools Tools, resource, id string) (entrance, error) {
 		err = engine.Check(s.ctx, id)
 	}
 	if err == nil {
-		return entrance{record.Container, engine}, nil
+		return containerAccess{record.Container, engine}, nil
 	}
 	failure := fault.New(fault.Failed, "nothing can start in container %.12s of %s: %v", id, resource, err)
 	if errors.Is(err, devcontainer.ErrMissing) || errors.Is(err, devcontainer.ErrNotRunning) {
 		failure.Code, failure.Reason = fault.Refused, container.Gone
 	}
-	return entrance{}, failure
+	return containerAccess{}, failure
 }
 
 // order has a shim run a command in the container, by way of the engine's client.
-func (e entrance) order(dir rundir.Dir, command devcontainer.Command, paths container.Paths) shim.Order {
+func (e containerAccess) order(dir rundir.Dir, command devcontainer.Command, paths container.Paths) shim.Order {
 	client := e.engine.Client(e.Container, command)
 	return shim.Order{
 		Dir: dir, Argv: client.Argv, Env: append(client.Env, dir.Marker()), WorkDir: "/", Stdin: command.Stdin, Grace: command.Grace,

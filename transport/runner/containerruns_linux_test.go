@@ -98,11 +98,11 @@ func TestARunIsNotOverUntilTheEngineConfirmsIt(t *testing.T) {
 	d := fakeDock(t)
 	d.up()
 	r, _, left := d.sleeping()
-	mend := d.engine.Break("exec")
+	fix := d.engine.Break("exec")
 	if seen, err := d.Stop(d.ctx, r); err == nil || left() != 2 {
 		t.Fatalf("with a broken engine, got %+v", seen)
 	}
-	mend()
+	fix()
 
 	later := d.another(run.Epoch{Generation: epoch.Generation, Term: epoch.Term + 1})
 	if seen, err := later.Stop(later.ctx, r); err == nil {

@@ -107,7 +107,7 @@ func (s *Service) apply(_ Call, apply work.Apply) (work.Applied, error) {
 		case apply.Intent == w.intent:
 			return work.Applied{}, nil
 		}
-		err := w.Apply(s.ctx, disk.ExpandHome(apply.Dir), apply.Move, apply.Intent)
+		err := w.Apply(s.ctx, disk.ExpandHome(apply.Dir), apply.TreeChange, apply.Intent)
 		if undid, is := errors.AsType[checkpoint.Undone](err); is {
 			return work.Applied{Undone: fault.From(explainFullDisk(undid.Cause))}, w.finish(apply.Intent, undone)
 		}
@@ -124,7 +124,7 @@ func (s *Service) removeTemporaries(_ Call, remove work.RemoveTemporaries) (work
 		if err := w.finish(remove.Intent, undone); err != nil {
 			return work.Done{}, err
 		}
-		return work.Done{}, w.Tidy(s.ctx, disk.ExpandHome(remove.Dir), remove.Move)
+		return work.Done{}, w.Tidy(s.ctx, disk.ExpandHome(remove.Dir), remove.TreeChange)
 	})
 }
 

@@ -40,7 +40,8 @@ func (s *Service) ReadLog(read ReadLog, reply *Reply[LogPart]) error {
 		return reply.set(part, err)
 	}
 	defer log.Close()
-	if part.Size, err = log.Seek(0, io.SeekEnd); err == nil && part.Size > read.Offset {
+	part.Size, err = log.Seek(0, io.SeekEnd)
+	if err == nil && part.Size > read.Offset {
 		part.Data, err = io.ReadAll(io.NewSectionReader(log, read.Offset, min(int64(read.Limit), part.Size-read.Offset)))
 	}
 	return reply.set(part, err)

@@ -39,7 +39,8 @@ func (p *patches) spool(dir string, wanted bool, compare func(patch io.Writer) (
 	if err != nil {
 		return c, err
 	}
-	if c.Comparison, err = compare(file); err != nil {
+	c.Comparison, err = compare(file)
+	if err != nil {
 		return c, errors.Join(err, file.Close())
 	}
 	name := rand.Text()

@@ -41,14 +41,15 @@ func TestACommandGetsWhatDevcontainerExecGives(t *testing.T) {
 
 	execs, inspects := podman.Calls("exec"), podman.Calls("inspect")
 	d.finish(d.step("true"))
-	if execs, inspects = podman.Calls("exec")-execs, podman.Calls("inspect")-inspects; execs != 1 || inspects != 1 {
+	execs, inspects = podman.Calls("exec")-execs, podman.Calls("inspect")-inspects
+	if execs != 1 || inspects != 1 {
 		t.Errorf("a step took %d execs and %d inspects", execs, inspects)
 	}
 }
 
 func TestARealHookThatFailsIsExplainedAndRunAgain(t *testing.T) {
 	d, podman := podmanDock(t, `"remoteEnv": {"A": "remote-secret"}`, `"containerEnv": {"B": "container-secret"}`,
-		`"postCreateCommand": "echo trying $A $B; test -e mended && touch created"`)
+		`"postCreateCommand": "echo trying $A $B; test -e fixed && touch created"`)
 	d.bed.Spawn("git", "init", "-q", d.bed.Dir).Succeed()
 	d.named.Sandbox = true
 	_, err := d.StartContainer(d.ctx, starting(d.next()))

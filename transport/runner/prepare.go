@@ -35,12 +35,14 @@ func (s *Service) prepare(c Call, prepare work.Prepare) (work.Prepared, error) {
 			return err
 		}
 		if prepare.URL != "" {
-			if saved.Commit, err = (git.Git{Env: s.environ(c.Env)}).Head(ctx, w.Dir); err != nil {
+			saved.Commit, err = (git.Git{Env: s.environ(c.Env)}).Head(ctx, w.Dir)
+			if err != nil {
 				return err
 			}
 		}
 		if !prepare.Resumes && prepare.URL == "" && prepare.Place == "" {
-			if saved.Copied, err = s.describeCopy(ctx, w, c.Env); err != nil {
+			saved.Copied, err = s.describeCopy(ctx, w, c.Env)
+			if err != nil {
 				return err
 			}
 		}

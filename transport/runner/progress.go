@@ -36,7 +36,7 @@ const (
 )
 
 // errOvertaken answers a delayed copy of a call, for which nobody should be waiting.
-var errOvertaken = errors.New("the sandbox has seen a later change than this one, so the controller's store may be an old copy; start afresh: run a plan's file again, or `agentsctl issue forget` an item")
+var errOvertaken = errors.New("the sandbox has seen a later change than this one, so the controller's store may be an old copy; start afresh: run a plan's file again, or `agentsctl issue forget` an issue")
 
 func startProgress(scratch string) error {
 	if _, err := readProgress(scratch); !errors.Is(err, os.ErrNotExist) {

@@ -65,7 +65,7 @@ type Launch struct {
 	Source string
 	// Tools is for a Run that has a Container. If that is not running, the launch is refused with container.Gone.
 	Tools Tools
-	// Bookkeeping is JSON of the owner's, kept with the marker for a Census.
+	// Bookkeeping is JSON of the owner's, kept with the marker for an Inventory.
 	Bookkeeping []byte
 }
 
@@ -83,14 +83,14 @@ type Trial struct {
 	Env     Environment
 }
 
-// Findings answers a Census.
+// Findings answers an Inventory.
 type Findings struct {
 	// Launches are those of the named owners, in the order of their numbers.
 	Launches []Launched
 	// Owners has each that was named.
 	Owners map[string]Remains
-	// Strangers has the last launch of each owner that was not named.
-	Strangers []Launched
+	// UnknownRuns has the last launch of each owner that was not named.
+	UnknownRuns []Launched
 }
 
 // Launched is a run directory that was claimed. Its Run is the marker.

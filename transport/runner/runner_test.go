@@ -145,15 +145,15 @@ func TestARunnerThatLostItsRootChangesNothing(t *testing.T) {
 			l := open(t)
 			empty := l.save()
 			l.write("work", "kept")
-			move := checkpoint.Move{From: l.save(), To: empty}
+			move := checkpoint.TreeChange{From: l.save(), To: empty}
 			l.start(l.script(l.marked(1), idle))
 			c.lose(l)
 			expectRefusals(l, l.rootID, c.want)
 			workspace := work.Workspace{Name: owner, Intent: 1}
 			for call, err := range map[string]error{
 				"rehearse": errorOf(perform(l, work.PrepareRollback{Workspace: workspace, Rewind: checkpoint.Rewind{Tree: empty}})),
-				"restore":  errorOf(perform(l, work.Restore{Workspace: workspace, Move: move})),
-				"apply":    errorOf(perform(l, work.Apply{Workspace: workspace, Move: move, Dir: t.TempDir()})),
+				"restore":  errorOf(perform(l, work.Restore{Workspace: workspace, TreeChange: move})),
+				"apply":    errorOf(perform(l, work.Apply{Workspace: workspace, TreeChange: move, Dir: t.TempDir()})),
 				"push":     errorOf(perform(l, work.Push{Delivery: work.Delivery{Workspace: workspace}})),
 				"prune":    errorOf(perform(l, work.Prune{Workspace: workspace})),
 				"delete":   errorOf(perform(l, work.Delete{Workspace: workspace})),
@@ -280,7 +280,7 @@ func TestADelayedCopyOfARestoreDoesNothing(t *testing.T) {
 	}{{2, "saved"}, {2, "edited"}, {1, "edited"}, {3, "saved"}} {
 		l.write("file", "edited")
 		l = l.another(epoch) // What was finished must be known to the root, not to one runner.
-		restore := work.Restore{Workspace: work.Workspace{Name: owner, Intent: c.intent}, Move: checkpoint.Move{From: l.save(), To: saved}}
+		restore := work.Restore{Workspace: work.Workspace{Name: owner, Intent: c.intent}, TreeChange: checkpoint.TreeChange{From: l.save(), To: saved}}
 		_, err := perform(l, restore)
 		if got := l.read("file"); got != c.want || (err != nil) != (c.intent == 1) {
 			t.Errorf("intent %d: got %q and %v, want %q", c.intent, got, err, c.want)
@@ -292,7 +292,7 @@ func TestAnUndoThatARollbackHasOvertakenDoesNothing(t *testing.T) {
 	l := open(t)
 	empty := l.save()
 	l.write("file", "kept")
-	late := work.Restore{Workspace: work.Workspace{Name: owner, Intent: 4}, Move: checkpoint.Move{From: l.save(), To: empty}}
+	late := work.Restore{Workspace: work.Workspace{Name: owner, Intent: 4}, TreeChange: checkpoint.TreeChange{From: l.save(), To: empty}}
 	must(t, errorOf(perform(l, work.PrepareRollback{Workspace: work.Workspace{Name: owner, Intent: 5}, Rewind: checkpoint.Rewind{Tree: empty}})))
 	if _, err := perform(l, late); err == nil || l.read("file") != "kept" {
 		t.Errorf("got %v and %q", err, l.read("file"))
@@ -307,7 +307,7 @@ func TestADamagedRecordOfIntentsSkipsNoRestore(t *testing.T) {
 	must(t, err)
 	line[19]++
 	must(t, os.WriteFile(record, line, 0o600))
-	must(t, errorOf(perform(l, work.Restore{Workspace: work.Workspace{Name: owner, Intent: 1}, Move: checkpoint.Move{From: l.save(), To: empty}})))
+	must(t, errorOf(perform(l, work.Restore{Workspace: work.Workspace{Name: owner, Intent: 1}, TreeChange: checkpoint.TreeChange{From: l.save(), To: empty}})))
 	if l.save() != empty {
 		t.Error("nothing was restored")
 	}
@@ -337,7 +337,7 @@ func TestADelayedCopyOfAnApplyGetsTheFirstAnswerAndDoesNothing(t *testing.T) {
 		if c.theirs != "" {
 			must(t, os.WriteFile(file, []byte(c.theirs), 0o600))
 		}
-		applied, err := perform(l, work.Apply{Workspace: work.Workspace{Name: owner, Intent: c.intent}, Move: staged.Move, Dir: source})
+		applied, err := perform(l, work.Apply{Workspace: work.Workspace{Name: owner, Intent: c.intent}, TreeChange: staged.TreeChange, Dir: source})
 		if got, _ := os.ReadFile(file); err != nil || string(got) != c.want || (applied.Undone != nil) != c.undone {
 			t.Errorf("%+v: got %q, %v and %v", c, got, applied.Undone, err)
 		}

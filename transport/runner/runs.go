@@ -187,7 +187,7 @@ func (s *Service) sweep(dir rundir.Dir, shimPID int, grace time.Duration) error 
 	ctx, cancel := context.WithTimeout(s.ctx, grace+killAllowance)
 	defer cancel()
 	// An engine's client goes first, or it might start its command after the sweep inside.
-	if err := dir.Leftovers(shimPID).Stop(ctx, grace); err != nil {
+	if err := dir.Orphans(shimPID).Stop(ctx, grace); err != nil {
 		return err
 	}
 	return s.sweepInside(dir, grace)

@@ -32,16 +32,19 @@ func (s *Service) gather(ctx context.Context, w *workspace, search work.Search, 
 	}
 	refs := s.refsOf(w, search.Source, env)
 	refs.Delivered, refs.FilesDelivered = search.Pushed, search.AppliedAt != ""
-	if e.Refs, err = refs.Unique(ctx); err != nil {
+	e.Refs, err = refs.Unique(ctx)
+	if err != nil {
 		return e, err
 	}
 	if search.AppliedAt != "" {
-		if e.Since, err = w.Compare(ctx, checkpoint.Span{From: search.AppliedAt}, nil); err != nil {
+		e.Since, err = w.Compare(ctx, checkpoint.Span{From: search.AppliedAt}, nil)
+		if err != nil {
 			return e, err
 		}
 	}
 	if search.Delivery != nil && search.NeedsPreview(e.Since) {
-		if e.Preview, err = s.preview(ctx, w, Delivery{Delivery: *search.Delivery, Env: env}, nil); err != nil {
+		e.Preview, err = s.preview(ctx, w, Delivery{Delivery: *search.Delivery, Env: env}, nil)
+		if err != nil {
 			return e, err
 		}
 		e.Ignored = e.Preview.Ignored

@@ -147,7 +147,8 @@ func (s *Service) environ(env Environment, pairs ...string) []string {
 
 // place returns the path of a directory that is given by its path, or by a workspace's name.
 func (s *Service) place(dir string) string {
-	if dir = disk.ExpandHome(dir); filepath.IsAbs(dir) {
+	dir = disk.ExpandHome(dir)
+	if filepath.IsAbs(dir) {
 		return dir
 	}
 	return s.root.path(workspacesDir, dir)

@@ -26,8 +26,8 @@ type Arrival struct {
 	Origin sandbox.Origin
 }
 
-// Parcel is a part of what a workspace is being sent.
-type Parcel struct {
+// ObjectBatch is a part of what a workspace is being sent.
+type ObjectBatch struct {
 	work.Workspace
 	Objects []byte
 }
@@ -35,7 +35,7 @@ type Parcel struct {
 // Exported answers Export.
 type Exported struct {
 	record.Comparison
-	Move record.Move
+	TreeChange record.TreeChange
 }
 
 // Lacks returns what to send next. When that is nothing, the trees are durable and pinned.
@@ -43,13 +43,13 @@ func (c *Client) Lacks(ctx context.Context, arrival Arrival) (checkpoint.Wanted,
 	return call[checkpoint.Wanted](ctx, c, "Lacks", arrival)
 }
 
-// Take checks a parcel by its hashes, and takes it in.
-func (c *Client) Take(ctx context.Context, parcel Parcel) error {
-	_, err := call[bool](ctx, c, "Take", parcel)
+// Take checks a batch by its hashes, and takes it in.
+func (c *Client) Take(ctx context.Context, objects ObjectBatch) error {
+	_, err := call[bool](ctx, c, "Take", objects)
 	return err
 }
 
-// Supply returns a parcel of the objects in a list. It waits for no workspace.
+// Supply returns a batch of the objects in a list. It waits for no workspace.
 func (c *Client) Supply(ctx context.Context, list []byte) ([]byte, error) {
 	return call[[]byte](ctx, c, "Supply", list)
 }
@@ -77,10 +77,10 @@ func (s *Service) Lacks(arrival Arrival, reply *Reply[checkpoint.Wanted]) error 
 }
 
 // Take implements Client.Take.
-func (s *Service) Take(parcel Parcel, reply *Reply[bool]) error {
-	defer failpoint.Reach("after-parcel")
-	w := s.locate(parcel.Workspace)
-	return reply.set(true, s.making(w, func() error { return w.Take(parcel.Objects) }))
+func (s *Service) Take(objects ObjectBatch, reply *Reply[bool]) error {
+	defer failpoint.Reach("after-objects")
+	w := s.locate(objects.Workspace)
+	return reply.set(true, s.making(w, func() error { return w.Take(objects.Objects) }))
 }
 
 // making is locked for a workspace that may be new, but must not have been deleted.
@@ -115,7 +115,7 @@ func (s *Service) Export(delivery Delivery, reply *Reply[Exported]) error {
 		delivery.Dir = ""
 		exported := s.toDirectory(ctx, w, delivery)
 		exported.Bumps = func(changes []record.Change) ([]record.Bump, error) { return s.bumps(ctx, w, delivery, changes) }
-		e.Move, e.Comparison, err = w.Export(ctx, exported)
+		e.TreeChange, e.Comparison, err = w.Export(ctx, exported)
 		e.Refs = s.undelivered(ctx, w, delivery)
 		return e, err
 	}))

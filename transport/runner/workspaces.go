@@ -56,14 +56,15 @@ func explainFullDisk(err error) error {
 }
 
 func errNeverMade(w checkpoint.Workspace) error {
-	return fmt.Errorf("the sandbox %s was never made in this root; point the terminal back at the one that has it, or start afresh: run a plan's file again, or `agentsctl issue forget` an item", w.Dir)
+	return fmt.Errorf("the sandbox %s was never made in this root; point the terminal back at the one that has it, or start afresh: run a plan's file again, or `agentsctl issue forget` an issue", w.Dir)
 }
 
 // withWorkspace is locked for a sandbox that was made in this root.
 func withWorkspace[T any](s *Service, named work.Workspace, use func(*workspace) (T, error)) (result T, err error) {
 	w := &workspace{Workspace: s.locate(named), borrowed: named.Place != ""}
 	err = s.locked(w.Workspace, func() error {
-		if w.progress, err = readProgress(w.Scratch()); errors.Is(err, os.ErrNotExist) {
+		w.progress, err = readProgress(w.Scratch())
+		if errors.Is(err, os.ErrNotExist) {
 			return errNeverMade(w.Workspace)
 		}
 		if err == nil {

@@ -47,7 +47,7 @@ func notOurCrash(cause error) error {
 	return cause
 }
 
-// fatalLine keeps the first line of a Go panic or fatal error, which the stacks after it push out of lastWords.
+// fatalLine keeps the first line of a Go panic or fatal error, which the stacks after it push out of stderrTail.
 type fatalLine struct {
 	mu      sync.Mutex
 	current []byte

@@ -58,8 +58,8 @@ func dialLocal(t *testing.T) *rig {
 	return dial(t, b, Target{})
 }
 
-func (r *rig) census(conn *Conn) error {
-	_, err := conn.Census(r.ctx, nil)
+func (r *rig) inventory(conn *Conn) error {
+	_, err := conn.Inventory(r.ctx, nil)
 	return err
 }
 
@@ -85,23 +85,23 @@ func (r *rig) expect(err error, code fault.Code, reason string, texts ...string)
 	}
 }
 
-// inFlight holds a Census in its runner, and returns a function that waits for call's error.
+// inFlight holds an Inventory in its runner, and returns a function that waits for call's error.
 func (r *rig) inFlight(call func() error) func() error {
-	point, done := r.PauseAt("runner-Census"), make(chan error, 1)
+	point, done := r.PauseAt("runner-Inventory"), make(chan error, 1)
 	go func() { done <- call() }()
 	point.Reached()
 	return func() error { return <-done }
 }
 
-func (r *rig) separateCensus() error { return r.conn.Separately(r.ctx, r.census) }
+func (r *rig) separateInventory() error { return r.conn.Separately(r.ctx, r.inventory) }
 
 var crashScenarios = map[string]func(*rig){
 	"a panic fails its call alone": func(r *rig) {
-		other := r.inFlight(func() error { return r.census(r.conn) })
+		other := r.inFlight(func() error { return r.inventory(r.conn) })
 		r.Write("failpoints/runner-Survey.panic-once", "")
 		r.expect(r.survey(r.conn), fault.Failed, runner.Crashed, "internal error", "failpoint runner-Survey", "failpoint.Reach (on.go:")
 		r.must(r.survey(r.conn))
-		r.must(os.Remove(r.Path("failpoints/runner-Census.paused")))
+		r.must(os.Remove(r.Path("failpoints/runner-Inventory.paused")))
 		r.must(other())
 	},
 	"a panic frees the workspace's lock": func(r *rig) {
@@ -128,14 +128,14 @@ var crashScenarios = map[string]func(*rig){
 		}
 	},
 	"a kill reaches every call in flight": func(r *rig) {
-		other := r.inFlight(func() error { return r.census(r.conn) })
+		other := r.inFlight(func() error { return r.inventory(r.conn) })
 		r.Write("failpoints/runner-Survey.kill", "")
-		for _, err := range []error{r.survey(r.conn), other(), context.Cause(r.conn.Context()), r.census(r.conn)} {
+		for _, err := range []error{r.survey(r.conn), other(), context.Cause(r.conn.Context()), r.inventory(r.conn)} {
 			r.expect(err, fault.Unreachable, runner.Crashed, "SIGKILL", "memory")
 		}
 	},
 	"a runner that is told to end says so": func(r *rig) {
-		call := r.inFlight(func() error { return r.census(r.conn) })
+		call := r.inFlight(func() error { return r.inventory(r.conn) })
 		r.must(syscall.Kill(r.runners()[0], syscall.SIGTERM))
 		r.expect(call(), fault.Unreachable, runner.Crashed, "exit code 0")
 	},
@@ -143,41 +143,41 @@ var crashScenarios = map[string]func(*rig){
 		// Only Linux lets a test write to the runner's stderr. SIGABRT then has Go print its stacks and exit with 2.
 		pid := r.runners()[0]
 		r.must(os.WriteFile(fmt.Sprintf("/proc/%d/fd/2", pid), []byte("fatal error: out of memory\n"), 0))
-		call := r.inFlight(func() error { return r.census(r.conn) })
+		call := r.inFlight(func() error { return r.inventory(r.conn) })
 		r.must(syscall.Kill(pid, syscall.SIGABRT))
 		r.expect(call(), fault.Unreachable, runner.Crashed, "exit code 2: fatal error: out of memory")
 	},
 	"a closed connection is no crash": func(r *rig) {
-		call := r.inFlight(func() error { return r.census(r.conn) })
+		call := r.inFlight(func() error { return r.inventory(r.conn) })
 		r.conn.Close()
 		r.expect(call(), fault.Unreachable, "")
-		r.expect(r.separateCensus(), fault.Unreachable, "")
+		r.expect(r.separateInventory(), fault.Unreachable, "")
 	},
 	"another connection's crash is not this one's": func(r *rig) {
 		r.conn.Fail(exitStatus{code: 2}.crash(""))
-		r.expect(r.census(r.conn), fault.Unreachable, "")
+		r.expect(r.inventory(r.conn), fault.Unreachable, "")
 	},
 	"a separate runner dies alone": func(r *rig) {
-		r.Write("failpoints/runner-Census.kill", "")
-		r.expect(r.separateCensus(), fault.Failed, runner.Crashed, "SIGKILL")
+		r.Write("failpoints/runner-Inventory.kill", "")
+		r.expect(r.separateInventory(), fault.Failed, runner.Crashed, "SIGKILL")
 		r.must(r.survey(r.conn))
 	},
 	"the first runner's death is not a separate one's crash": func(r *rig) {
 		first := r.runners()
-		call := r.inFlight(r.separateCensus)
+		call := r.inFlight(r.separateInventory)
 		r.Kill(first...)
 		r.expect(call(), fault.Unreachable, "")
 	},
 	"a separate runner is told of the tools": func(r *rig) {
 		r.must(r.survey(r.conn))
 		r.Write("failpoints/runner-Survey.panic", "")
-		r.expect(r.separateCensus(), fault.Failed, runner.Crashed, "runner-Survey")
+		r.expect(r.separateInventory(), fault.Failed, runner.Crashed, "runner-Survey")
 	},
 	"many separate runners take turns, and end": func(r *rig) {
 		var all sync.WaitGroup
 		for range 15 {
 			all.Go(func() {
-				if err := r.separateCensus(); err != nil {
+				if err := r.separateInventory(); err != nil {
 					r.t.Error(err)
 				}
 			})

@@ -44,7 +44,7 @@ func TestABrokenLinkIsNoCrash(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r, link := dialSSHD(t, tc.timeout)
-			first := r.inFlight(func() error { return r.census(r.conn) })
+			first := r.inFlight(func() error { return r.inventory(r.conn) })
 			point, separate := r.PauseAt("runner-Survey"), make(chan error, 1)
 			go func() { separate <- r.conn.Separately(r.ctx, r.survey) }()
 			point.Reached()
@@ -61,6 +61,6 @@ func TestABrokenLinkIsNoCrash(t *testing.T) {
 
 func TestASeparateRunnerThatSSHDRefusesLeavesTheLinkAlone(t *testing.T) {
 	r, _ := dialSSHD(t, time.Minute, "MaxSessions 2")
-	r.expect(r.separateCensus(), fault.Failed, "", "MaxSessions")
+	r.expect(r.separateInventory(), fault.Failed, "", "MaxSessions")
 	r.must(r.survey(r.conn))
 }

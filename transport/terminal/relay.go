@@ -44,18 +44,18 @@ func (rs *Relays) Tick() {
 // reached its relay, so after that its terminal may be the one that hangs.
 const commandPatience = time.Second
 
-// passage is one terminal's use of its relay. It is that program's standard error.
-type passage struct {
+// relayUse is one terminal's use of its relay. It is that program's standard error.
+type relayUse struct {
 	relays *Relays
 	relay  relay
 	// trial is nil if another terminal's came first.
 	trial *trial
-	said  lastWords
+	said  stderrTail
 }
 
 // enter fails with no attempt of its own if the relay has failed another terminal in this tick.
-func (rs *Relays) enter(l *link, r route) (*passage, error) {
-	p := &passage{relays: rs, relay: r.relay}
+func (rs *Relays) enter(l *link, r route) (*relayUse, error) {
+	p := &relayUse{relays: rs, relay: r.relay}
 	if rs == nil || r.relay == (relay{}) {
 		return p, nil
 	}
@@ -63,7 +63,8 @@ func (rs *Relays) enter(l *link, r route) (*passage, error) {
 	first, tried := rs.trials[r.relay]
 	if !tried {
 		known := make(chan struct{})
-		if p.trial = (&trial{known: known, tell: sync.OnceFunc(func() { close(known) })}); rs.trials == nil {
+		p.trial = (&trial{known: known, tell: sync.OnceFunc(func() { close(known) })})
+		if rs.trials == nil {
 			rs.trials = map[relay]*trial{}
 		}
 		rs.trials[r.relay] = p.trial
@@ -86,7 +87,7 @@ func (rs *Relays) enter(l *link, r route) (*passage, error) {
 }
 
 // settle ends the trial, unless that is over.
-func (p *passage) settle(failure error) {
+func (p *relayUse) settle(failure error) {
 	if t := p.trial; t != nil {
 		p.relays.mu.Lock()
 		defer p.relays.mu.Unlock()
@@ -104,7 +105,7 @@ var (
 	smallTalk    = regexp.MustCompile(`(?m)^(Authenticated to |Transferred: |Bytes per second: |OpenSSH_).*\n`)
 )
 
-func (p *passage) Write(text []byte) (int, error) {
+func (p *relayUse) Write(text []byte) (int, error) {
 	if reachedRelay.Match(text) {
 		p.settle(nil)
 	}
@@ -113,7 +114,7 @@ func (p *passage) Write(text []byte) (int, error) {
 }
 
 // watch takes the terminal's first byte as proof of the relay.
-func (p *passage) watch(conn net.Conn) net.Conn {
+func (p *relayUse) watch(conn net.Conn) net.Conn {
 	return firstByte{conn, sync.OnceFunc(func() { p.settle(nil) })}
 }
 
@@ -131,7 +132,7 @@ func (c firstByte) Read(p []byte) (int, error) {
 }
 
 // leave blames the relay if nothing has shown it to work, and the attempt was not just given up.
-func (p *passage) leave(l *link) {
+func (p *relayUse) leave(l *link) {
 	var failure error
 	if said := p.said.String(); missedRelay.MatchString(said) || p.relay.ours && l.fellSilent() {
 		failure = fmt.Errorf("its relay, %s, is down: %s", p.relay.name, cmp.Or(said, "it gives no answer"))

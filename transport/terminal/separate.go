@@ -71,7 +71,8 @@ func (c *Conn) startBeside(first *Conn) (err error) {
 	if err != nil {
 		return c.link.explain(err)
 	}
-	if c.RootID, err = c.Hello(c.link, c.hello); err != nil {
+	c.RootID, err = c.Hello(c.link, c.hello)
+	if err != nil {
 		return err
 	}
 	if c.RootID != first.RootID {

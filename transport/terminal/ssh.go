@@ -46,22 +46,22 @@ func dialSSH(l *link, target Target) (machine, error) {
 }
 
 func (r route) handshake(l *link, config *ssh.ClientConfig) (*ssh.Client, error) {
-	passage, err := r.relays.enter(l, r)
+	relayUse, err := r.relays.enter(l, r)
 	if err != nil {
 		return nil, err
 	}
-	defer passage.leave(l)
-	conn, err := r.connect(l, passage)
+	defer relayUse.leave(l)
+	conn, err := r.connect(l, relayUse)
 	if err != nil {
 		return nil, err
 	}
 	l.closing(conn)
-	session, channels, requests, err := ssh.NewClientConn(heardConn{passage.watch(conn), l}, r.keyAddress(), config)
+	session, channels, requests, err := ssh.NewClientConn(heardConn{relayUse.watch(conn), l}, r.keyAddress(), config)
 	if refusal, ok := errors.AsType[*fault.Error](err); ok {
 		return nil, refusal
 	}
-	if err != nil && passage.said.String() != "" {
-		return nil, fmt.Errorf("%w; its relay said: %s", err, &passage.said)
+	if err != nil && relayUse.said.String() != "" {
+		return nil, fmt.Errorf("%w; its relay said: %s", err, &relayUse.said)
 	}
 	if err != nil {
 		return nil, err
@@ -123,24 +123,25 @@ func (m remote) files() (*sftp.Client, error) {
 	if err := session.RequestSubsystem("sftp"); err != nil {
 		return nil, fmt.Errorf("%w; its sshd_config needs `Subsystem sftp internal-sftp`", err)
 	}
-	return sftp.NewClientPipe(&afterChatter{Reader: bufio.NewReader(from)}, to)
+	return sftp.NewClientPipe(&sftpStart{Reader: bufio.NewReader(from)}, to)
 }
 
-// afterChatter skips to the server's first SFTP packet. An external sftp-server is
+// sftpStart skips to the server's first SFTP packet. An external sftp-server is
 // started by the login shell, whose start-up files may print.
-type afterChatter struct {
+type sftpStart struct {
 	*bufio.Reader
 	found bool
 }
 
-func (r *afterChatter) Read(p []byte) (int, error) {
+func (r *sftpStart) Read(p []byte) (int, error) {
 	for !r.found {
 		// A length below 64 KiB, SSH_FXP_VERSION, and version 3.
 		next, err := r.Peek(9)
 		if err != nil {
 			return 0, err
 		}
-		if r.found = bytes.HasPrefix(next, []byte{0, 0}) && bytes.HasSuffix(next, []byte{2, 0, 0, 0, 3}); !r.found {
+		r.found = bytes.HasPrefix(next, []byte{0, 0}) && bytes.HasSuffix(next, []byte{2, 0, 0, 0, 3})
+		if !r.found {
 			_, _ = r.Discard(1)
 		}
 	}

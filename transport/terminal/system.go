@@ -85,7 +85,8 @@ func describe(ask func(line string) ([]byte, error)) (system, error) {
 func (s system) place(root string) (string, error) {
 	written := root
 	if s.isWindows() {
-		if root = strings.ReplaceAll(root, `\`, "/"); config.OnDrive(strings.TrimPrefix(root, "/")) {
+		root = strings.ReplaceAll(root, `\`, "/")
+		if config.OnDrive(strings.TrimPrefix(root, "/")) {
 			root = strings.TrimPrefix(root, "/") // As sftp shows it.
 			return root[:2] + path.Clean(root[2:]), nil
 		}

@@ -174,18 +174,22 @@ func Dial(ctx context.Context, target Target, runners *Runners, cluster string, 
 func (c *Conn) open() (err error) {
 	c.machine = local{c.link}
 	if c.target.SSH != "" {
-		if c.machine, err = dialSSH(c.link, c.target); err != nil {
+		c.machine, err = dialSSH(c.link, c.target)
+		if err != nil {
 			return err
 		}
 	}
 	c.stage = AtRunner
-	if c.system, err = c.machine.describe(); err != nil {
+	c.system, err = c.machine.describe()
+	if err != nil {
 		return err
 	}
-	if c.root, err = c.system.place(c.target.Root); err != nil {
+	c.root, err = c.system.place(c.target.Root)
+	if err != nil {
 		return err
 	}
-	if c.files, err = c.machine.files(); err != nil {
+	c.files, err = c.machine.files()
+	if err != nil {
 		return fmt.Errorf("starting SFTP: %w", err)
 	}
 	return c.startRunner()
@@ -197,7 +201,7 @@ func (c *Conn) startRunner() error {
 	if err != nil {
 		return err
 	}
-	stderr, fatal := &lastWords{}, &fatalLine{}
+	stderr, fatal := &stderrTail{}, &fatalLine{}
 	from, to, err := c.machine.start(c.link, c.system, program, io.MultiWriter(stderr, fatal), func(status *exitStatus) {
 		if status == nil {
 			c.link.cut(errRunnerEnded)
@@ -208,7 +212,8 @@ func (c *Conn) startRunner() error {
 	if err != nil {
 		return fmt.Errorf("starting %s: %w", program, err)
 	}
-	if c.Client, err = runner.NewClient(c.link, from, to); err != nil {
+	c.Client, err = runner.NewClient(c.link, from, to)
+	if err != nil {
 		return stderr.after(c.link, err)
 	}
 	return nil
@@ -238,7 +243,8 @@ func (c *Conn) ReadLog(dir, file string, offset int64, limit int) (data []byte, 
 	if err != nil {
 		return nil, 0, c.link.explain(err)
 	}
-	if size = info.Size(); size <= offset {
+	size = info.Size()
+	if size <= offset {
 		return nil, size, nil
 	}
 	log, err := c.files.Open(name)
@@ -254,13 +260,13 @@ func (c *Conn) ReadLog(dir, file string, offset int64, limit int) (data []byte, 
 	return data[:n], size, nil
 }
 
-// lastWords keeps the end of a helper's stderr, to explain its failure.
-type lastWords struct {
+// stderrTail keeps the end of a helper's stderr, to explain its failure.
+type stderrTail struct {
 	mu   sync.Mutex
 	text []byte
 }
 
-func (w *lastWords) Write(p []byte) (int, error) {
+func (w *stderrTail) Write(p []byte) (int, error) {
 	const kept = 1 << 10
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -269,18 +275,19 @@ func (w *lastWords) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (w *lastWords) String() string {
+func (w *stderrTail) String() string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return strings.Join(strings.Fields(string(w.text)), " ")
 }
 
 // after adds the last words to err, once the runner has ended and so has said them all.
-func (w *lastWords) after(l *link, err error) error {
+func (w *stderrTail) after(l *link, err error) error {
 	if fault.Is(err, fault.Refused) {
 		return err
 	}
-	if <-l.Done(); w.String() == "" {
+	<-l.Done()
+	if w.String() == "" {
 		return err
 	}
 	return fmt.Errorf("%w: %s", err, w)

@@ -75,7 +75,8 @@ func (r *limitRig) limitLikeGitHub(limit int) {
 	r.answer = func(w http.ResponseWriter) {
 		now := time.Now().Add(24 * time.Hour)
 		reset := now.Truncate(time.Hour).Add(time.Hour)
-		if used[reset]++; used[reset] > limit {
+		used[reset]++
+		if used[reset] > limit {
 			r.refused++
 		}
 		w.Header().Set("Date", now.UTC().Format(http.TimeFormat))
@@ -227,7 +228,8 @@ func TestAServerThatIsDownUsesNoAllowance(t *testing.T) {
 func TestGiteaHasNoLimit(t *testing.T) {
 	withRig(t, config.Gitea, "http://gitea.test", func(r *limitRig) {
 		r.latency = time.Millisecond
-		if r.flood(time.Second, tracker.Polling); len(r.arrivals) < 1000 {
+		r.flood(time.Second, tracker.Polling)
+		if len(r.arrivals) < 1000 {
 			r.t.Errorf("only %d requests", len(r.arrivals))
 		}
 	})
@@ -244,7 +246,8 @@ func TestGitHubsHourIsSpreadAndKeptForWrites(t *testing.T) {
 		if took := r.timed(tracker.Writing); took > 0 {
 			r.t.Errorf("a write waited %v", took)
 		}
-		if r.flood(2*time.Hour, tracker.Writing); r.refused > 0 || r.count(tracker.Writing, 2*time.Hour, 3*time.Hour) != 1000 {
+		r.flood(2*time.Hour, tracker.Writing)
+		if r.refused > 0 || r.count(tracker.Writing, 2*time.Hour, 3*time.Hour) != 1000 {
 			r.t.Errorf("%d refused, and %d writes in the next hour", r.refused, r.count(tracker.Writing, 2*time.Hour, 3*time.Hour))
 		}
 	})

@@ -42,7 +42,7 @@ func (c *Clients) For(driver Driver, settings config.Tracker) *http.Client {
 	if next == nil {
 		next = c.network
 	}
-	return &http.Client{Transport: &courier{authorize: driver.Authorize, credential: key, allowance: c.allowances[key], secrets: &c.secrets, next: next}}
+	return &http.Client{Transport: &httpTransport{authorize: driver.Authorize, credential: key, allowance: c.allowances[key], secrets: &c.secrets, next: next}}
 }
 
 // newNetwork sets no bound on connections, so that those that hang for one project hold up no other.

@@ -82,7 +82,8 @@ func TestTokenIsReadForEachRequest(t *testing.T) {
 		{content: "\xff\xfeh\x00u\x00", complaint: "~/token should hold the token alone"},
 		{content: strings.Repeat("hush", 5000), complaint: "too large"},
 	} {
-		if sent = ""; step.content != "" {
+		sent = ""
+		if step.content != "" {
 			if err := os.WriteFile(filepath.Join(home, "token"), []byte(step.content), 0o600); err != nil {
 				t.Fatal(err)
 			}

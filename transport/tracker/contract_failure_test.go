@@ -34,13 +34,15 @@ func calls(adapter tracker.Tracker, item issue.Item, commentID string) []call {
 			return errorOf(adapter.Post(ctx, item.Ref, "result", []string{"Done."}))
 		}},
 		{"DeleteComment", true, func(ctx context.Context) error { return adapter.DeleteComment(ctx, item.Ref, commentID) }},
-		{"Move", true, func(ctx context.Context) error { return errorOf(adapter.Move(ctx, item, issue.Move{To: issue.Review})) }},
+		{"Move", true, func(ctx context.Context) error {
+			return errorOf(adapter.Move(ctx, item, issue.StateChange{To: issue.Review}))
+		}},
 	}
 }
 
 func errorOf[T any](_ T, err error) error { return err }
 
-// subject is an item with a comment of ours, and an adapter that has read both.
+// subject is an issue with a comment of ours, and an adapter that has read both.
 type subject struct {
 	adapter   tracker.Tracker
 	item      issue.Item
@@ -114,21 +116,21 @@ func badTokenIsAnError(r *rig) {
 
 func outageIsAnError(r *rig) {
 	s := r.newSubject()
-	r.front.Down()
+	r.proxy.Down()
 	r.expectAllFail("down", s, r.connect())
-	r.front.Pass()
+	r.proxy.Pass()
 	r.expectRecovery(s)
 }
 
 func nonsenseIsAnError(r *rig) {
 	s := r.newSubject()
 	for _, nonsense := range testbed.AllNonsense {
-		r.front.Answer(nonsense)
+		r.proxy.Answer(nonsense)
 		r.expectAllFail("given "+nonsense.Name, s, r.connect())
 	}
-	r.front.Nonsense()
+	r.proxy.Nonsense()
 	r.expectAllFail("given each in turn", s, r.connect())
-	r.front.Pass()
+	r.proxy.Pass()
 	r.expectRecovery(s)
 }
 
@@ -136,25 +138,25 @@ func nonsenseIsAnError(r *rig) {
 func nonsenseForWriteIsAnError(r *rig) {
 	s := r.newSubject()
 	for _, nonsense := range testbed.AllNonsense {
-		r.front.Answer(nonsense, testbed.AnyWrite)
+		r.proxy.Answer(nonsense, testbed.AnyWrite)
 		for _, call := range calls(s.adapter, s.item, s.commentID) {
 			if call.writes {
 				r.expectPassing(fmt.Sprintf("given %s, %s", nonsense.Name, call.name), call.make(r.Context()))
 			}
 		}
 	}
-	r.front.Pass()
+	r.proxy.Pass()
 	r.expectRecovery(s)
 }
 
 func hangEndsWithContext(r *rig) {
 	s := r.newSubject()
-	r.front.Hang()
+	r.proxy.Hang()
 	for _, call := range calls(s.adapter, s.item, s.commentID) {
 		ctx, cancel := context.WithCancel(r.Context())
-		before, ended := len(r.front.Requests()), make(chan error, 1)
+		before, ended := len(r.proxy.Requests()), make(chan error, 1)
 		go func() { ended <- call.make(ctx) }()
-		r.bed.Until(call.name+" makes a request", func() bool { return len(r.front.Requests()) > before })
+		r.bed.Until(call.name+" makes a request", func() bool { return len(r.proxy.Requests()) > before })
 		cancel()
 		err := <-ended
 		r.expectPassing(call.name, err)

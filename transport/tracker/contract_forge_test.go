@@ -52,7 +52,7 @@ func keepsForgeContract(t *testing.T, open func(*testbed.Bed) forgeServer) {
 			t.Parallel()
 			b := testbed.New(t)
 			s := open(b)
-			check(&forgeRig{&rig{T: t, bed: b, server: s.server, front: b.Front(s.Forge)}, s})
+			check(&forgeRig{&rig{T: t, bed: b, server: s.server, proxy: b.Proxy(s.Forge)}, s})
 		})
 	}
 }
@@ -136,7 +136,7 @@ func (r *forgeRig) expectStates(want ...string) {
 
 // cost is how many requests a call makes.
 func (r *forgeRig) cost(call func()) int {
-	before := len(r.front.Requests())
+	before := len(r.proxy.Requests())
 	call()
-	return len(r.front.Requests()) - before
+	return len(r.proxy.Requests()) - before
 }

@@ -18,7 +18,7 @@ var plainly config.PullRequest
 
 func openPullIsUpdated(r *forgeRig) {
 	head, adapter := r.push(branch, "one"), r.adapter(plainly)
-	r.front.LoseReply(testbed.OpensPull)
+	r.proxy.LoseReply(testbed.OpensPull)
 	r.expectPassing("with its reply lost", errorOf(adapter.Propose(r.Context(), proposal("first", 0))))
 	r.expectPull("the retry", r.propose(r.adapter(plainly), proposal("first", 0)), 1, issue.PullOpen)
 	got := r.forge.Pulls()[0]
@@ -28,7 +28,8 @@ func openPullIsUpdated(r *forgeRig) {
 	r.forge.Edit(testbed.Maintainer, 1, "A better title", got.Body)
 	r.forge.Assign(1, testbed.Reviewer)
 	expect(r.rig, "requests for a new body", r.cost(func() { r.propose(adapter, proposal("second", 1)) }), 2)
-	if got = r.forge.Pulls()[0]; got.Title != "A better title" || !strings.HasPrefix(got.Body, "Work of second.") || strings.Contains(got.Body, "first") {
+	got = r.forge.Pulls()[0]
+	if got.Title != "A better title" || !strings.HasPrefix(got.Body, "Work of second.") || strings.Contains(got.Body, "first") {
 		r.Errorf("updated to %+v", got)
 	}
 	expect(r.rig, "assignees after the update", r.forge.Item(1).Assignees, []string{testbed.Reviewer})
@@ -38,7 +39,8 @@ func openPullIsUpdated(r *forgeRig) {
 	edited := got.Body + "\n\nDeploy on Monday."
 	r.forge.Edit(testbed.Maintainer, 1, got.Title, edited)
 	r.expectPull("retargeted", r.propose(adapter, proposal("third", 0)), 1, issue.PullOpen)
-	if got = r.forge.Pulls()[0]; got.Body != edited || got.Base != "release" {
+	got = r.forge.Pulls()[0]
+	if got.Body != edited || got.Base != "release" {
 		r.Errorf("a person's changes became %+v", got)
 	}
 	r.forge.ClosePull(1)
@@ -51,10 +53,11 @@ func overlappingProposalsLeaveOne(r *forgeRig) {
 	var calls sync.WaitGroup
 	results := make([]issue.PullRequest, 3)
 	start := func(i int) *testbed.Held {
-		held, adapter := r.front.HoldRequest(testbed.OpensPull), r.adapter(plainly)
+		held, adapter := r.proxy.HoldRequest(testbed.OpensPull), r.adapter(plainly)
 		calls.Go(func() {
 			var err error
-			if results[i], err = adapter.Propose(r.Context(), proposal("key", 0)); err != nil {
+			results[i], err = adapter.Propose(r.Context(), proposal("key", 0))
+			if err != nil {
 				r.Error(err)
 			}
 		})

@@ -62,12 +62,12 @@ func labelsAndAssigneesReadBack(r *rig) {
 
 func accountsAreSpelledAsConfigured(r *rig) {
 	adapter, number := r.ready("owner: REVIEWER"), r.queue(testbed.Maintainer)
-	moved := r.move(adapter, number, issue.Move{To: issue.Review, Assignee: "REVIEWER"})
+	moved := r.move(adapter, number, issue.StateChange{To: issue.Review, Assignee: "REVIEWER"})
 	expect(r, "assignees", moved.Assignees, []string{"REVIEWER"})
 	expect(r, "the tracker's assignees", r.server.Item(number).Assignees, []string{testbed.Reviewer})
 }
 
-// fillPages opens more items than one request can list.
+// fillPages opens more issues than one request can list.
 func (r *rig) fillPages() (numbers []int) {
 	for i := range r.server.pageSize + 3 {
 		number := r.server.Create(testbed.Maintainer, fmt.Sprint("Item ", i), "")
@@ -80,17 +80,17 @@ func (r *rig) fillPages() (numbers []int) {
 func longListingIsWhole(r *rig) {
 	adapter := r.ready()
 	empty, _ := r.list(adapter, everything)
-	expect(r, "items of a new project", len(empty.Items), 0)
+	expect(r, "issues of a new project", len(empty.Items), 0)
 	numbers := r.fillPages()
 	for _, since := range []time.Time{everything, empty.Next} {
-		before := len(r.front.Requests())
+		before := len(r.proxy.Requests())
 		listing, listed := r.list(adapter, since)
-		if requests := len(r.front.Requests()) - before; listing.Pages < 2 || listing.Pages > requests {
+		if requests := len(r.proxy.Requests()) - before; listing.Pages < 2 || listing.Pages > requests {
 			r.Errorf("it counted %d pages in %d requests", listing.Pages, requests)
 		}
 		for i, number := range numbers {
 			if got, want := listed[number].State, issue.Workflow[i%len(issue.Workflow)]; got != want {
-				r.Fatalf("since %v, item %d is listed in %q, not %q", since, number, got, want)
+				r.Fatalf("since %v, issue %d is listed in %q, not %q", since, number, got, want)
 			}
 		}
 	}
@@ -133,12 +133,12 @@ func idleListingIsCheap(r *rig) {
 	}
 	listing, _ := r.list(adapter, everything)
 	const polls = 5
-	before := len(r.front.Requests())
+	before := len(r.proxy.Requests())
 	for range polls {
 		listing, _ = r.list(adapter, listing.Next)
 		expect(r, "pages", listing.Pages, 1)
 	}
-	if requests := r.front.Requests()[before:]; len(requests) > polls+1 {
+	if requests := r.proxy.Requests()[before:]; len(requests) > polls+1 {
 		r.Errorf("%d idle polls took %v", polls, requests)
 	}
 }
@@ -154,7 +154,7 @@ func deletedItemIsGone(r *rig) {
 		expect(r, "its number", item.Number, ref.Number)
 	}
 	listing, _ := r.list(adapter, everything)
-	expect(r, "items listed", len(listing.Items), 0)
+	expect(r, "issues listed", len(listing.Items), 0)
 }
 
 func blockersLeaveOutDone(r *rig) {

@@ -66,7 +66,7 @@ func statesCanBeRenamed(r *rig) {
 	expect(r, "the state that is no longer Todo", r.item(adapter, number).State, issue.Backlog)
 
 	for _, state := range issue.Workflow {
-		r.move(adapter, number, issue.Move{To: state})
+		r.move(adapter, number, issue.StateChange{To: state})
 		_, listed := r.list(r.connect(renamed), everything)
 		expect(r, "state", listed[number].State, state)
 		expect(r, "its name", listed[number].StateName, issue.Named(names, state))

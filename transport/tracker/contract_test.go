@@ -18,7 +18,7 @@ import (
 	"agentsctl/transport/tracker/plane"
 )
 
-// contract is what every adapter promises. Each case has a new project, which it reaches through a Front.
+// contract is what every adapter promises. Each case has a new project, which it reaches through a Proxy.
 var contract = map[string]func(*rig){
 	"setup creates what is missing once":           setupCreatesOnce,
 	"setup names a bad token":                      setupNamesBadToken,
@@ -31,7 +31,7 @@ var contract = map[string]func(*rig){
 	"a listing of several pages is whole":          longListingIsWhole,
 	"a listing shows what has changed":             listingShowsChanges,
 	"an idle listing is cheap":                     idleListingIsCheap,
-	"a deleted item is gone":                       deletedItemIsGone,
+	"a deleted issue is gone":                       deletedItemIsGone,
 	"blockers leave out those that are done":       blockersLeaveOutDone,
 	"move sets state and assignee and no more":     moveSetsStateAndAssignee,
 	"move can be repeated after a lost reply":      moveSurvivesLostReply,
@@ -61,7 +61,7 @@ var contract = map[string]func(*rig){
 type server struct {
 	testbed.Tracker
 	adapter func(config.Project, *http.Client) tracker.Tracker
-	// pageSize is the most items that one request can list.
+	// pageSize is the most issues that one request can list.
 	pageSize int
 	// hide takes the project away from the controller.
 	hide func()
@@ -100,7 +100,7 @@ func keepsContract(t *testing.T, open func(*testbed.Bed) server) {
 			t.Parallel()
 			b := testbed.New(t)
 			s := open(b)
-			check(&rig{T: t, bed: b, server: s, front: b.Front(s)})
+			check(&rig{T: t, bed: b, server: s, proxy: b.Proxy(s)})
 		})
 	}
 }
@@ -109,14 +109,14 @@ type rig struct {
 	*testing.T
 	bed    *testbed.Bed
 	server server
-	front  *testbed.Front
+	proxy  *testbed.Proxy
 }
 
 // project reads a config that has these further lines in its project.
 func (r *rig) project(lines ...string) config.Project {
 	r.Helper()
 	// The rate limit has tests of its own.
-	setting := strings.Replace(r.server.Setting(r.front.URL()), "{", "{requests_per_minute: 1000000, ", 1)
+	setting := strings.Replace(r.server.Setting(r.proxy.URL()), "{", "{requests_per_minute: 1000000, ", 1)
 	text := fmt.Sprintf("projects:\n  GW:\n    tracker: %s\n    routes: {%s: {agent: codex}}\n    %s\n", setting, testbed.Bot, strings.Join(lines, "\n    "))
 	parsed, err := config.Parse(document.File{Name: "agents.yaml", Data: []byte(text)}, r.bed.Dir)
 	r.must(err)
@@ -140,7 +140,7 @@ func (r *rig) ready(lines ...string) tracker.Tracker {
 	return adapter
 }
 
-// queue opens an item, and gives it to the bot in Todo.
+// queue opens an issue, and gives it to the bot in Todo.
 func (r *rig) queue(by string) int {
 	r.Helper()
 	number := r.server.Create(by, "Fix the build", "It is red.")
@@ -165,7 +165,7 @@ func (r *rig) list(adapter tracker.Tracker, since time.Time) (tracker.Listing, m
 		byNumber[item.Number] = item
 	}
 	if len(byNumber) != len(listing.Items) || listing.Next.IsZero() {
-		r.Fatalf("the listing has %d entries for %d items, and goes on from %v", len(listing.Items), len(byNumber), listing.Next)
+		r.Fatalf("the listing has %d entries for %d issues, and goes on from %v", len(listing.Items), len(byNumber), listing.Next)
 	}
 	return listing, byNumber
 }
@@ -184,7 +184,7 @@ func (r *rig) post(adapter tracker.Tracker, ref issue.Ref, key string, parts ...
 	return existed
 }
 
-func (r *rig) move(adapter tracker.Tracker, number int, move issue.Move) issue.Item {
+func (r *rig) move(adapter tracker.Tracker, number int, move issue.StateChange) issue.Item {
 	r.Helper()
 	moved, err := adapter.Move(r.Context(), r.item(adapter, number), move)
 	r.must(err)

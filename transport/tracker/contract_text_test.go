@@ -31,7 +31,7 @@ var hostileTexts = []hostile{
 	{"disguised mentions", "\\@reviewer &#64;test-bot **@reviewer** `open @test-bot", []string{"reviewer", "test-bot"}},
 	{"a script link", "[click](javascript:alert(1))", []string{"click"}},
 	{"an open fence", "```go\nfunc main() {", []string{"func main() {"}},
-	{"an open fence in a list", "- item\n\n  ~~~~\n  code\n<b title=\"live\">x</b>", []string{"code", `<b title="live">x</b>`}},
+	{"an open fence in a list", "- issue\n\n  ~~~~\n  code\n<b title=\"live\">x</b>", []string{"code", `<b title="live">x</b>`}},
 }
 
 // Nobody can type these into every tracker, but an agent can say them.

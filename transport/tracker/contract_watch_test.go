@@ -125,10 +125,10 @@ func forgeFailuresPass(r *forgeRig) {
 	r.push(branch, "one")
 	used, ctx := r.adapter(plainly), r.Context()
 	for _, nonsense := range testbed.AllNonsense {
-		r.front.Answer(nonsense, testbed.AnyWrite)
+		r.proxy.Answer(nonsense, testbed.AnyWrite)
 		r.expectPassing("opening, given "+nonsense.Name, errorOf(used.Propose(ctx, proposal("key", 0))))
 	}
-	r.front.Pass()
+	r.proxy.Pass()
 	r.propose(used, proposal("key", 0))
 	r.forge.RequestChanges(testbed.Reviewer, 1, "No.", testbed.Remark{Path: "work.txt", Line: 1, Body: "Here."})
 
@@ -149,21 +149,21 @@ func forgeFailuresPass(r *forgeRig) {
 		return func(request *http.Request) bool { return strings.HasSuffix(request.URL.Path, suffix) }
 	}
 	for _, nonsense := range testbed.AllNonsense {
-		r.front.Answer(nonsense)
+		r.proxy.Answer(nonsense)
 		allFail("given " + nonsense.Name)
 		// The requests before each of these succeed, or their failure would hide how it is checked.
 		for _, suffix := range []string{"/status", "/reviews", "/comments"} {
-			r.front.Answer(nonsense, endsIn(suffix))
+			r.proxy.Answer(nonsense, endsIn(suffix))
 			r.expectPassing("given "+nonsense.Name+" for "+suffix, errorOf(used.Inspect(ctx, 1)))
 		}
-		r.front.Answer(nonsense, endsIn("/pulls"))
+		r.proxy.Answer(nonsense, endsIn("/pulls"))
 		r.expectPassing("given "+nonsense.Name+" for the list", errorOf(used.Propose(ctx, proposal("key", 0))))
-		r.front.Answer(nonsense, testbed.AnyWrite)
+		r.proxy.Answer(nonsense, testbed.AnyWrite)
 		r.expectPassing("updating, given "+nonsense.Name, errorOf(used.Propose(ctx, proposal("next", 1))))
 	}
-	r.front.Down()
+	r.proxy.Down()
 	allFail("down")
-	r.front.Pass()
+	r.proxy.Pass()
 
 	file := r.project().Tracker.TokenFile
 	r.bed.Write(file, wrongToken)

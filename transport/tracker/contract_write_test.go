@@ -29,23 +29,23 @@ func moveSetsStateAndAssignee(r *rig) {
 	r.server.Prioritize(number, "high")
 	before := r.item(adapter, number)
 
-	r.expectAt(r.move(adapter, number, issue.Move{To: issue.InProgress}), issue.InProgress, testbed.Bot, testbed.OtherBot)
+	r.expectAt(r.move(adapter, number, issue.StateChange{To: issue.InProgress}), issue.InProgress, testbed.Bot, testbed.OtherBot)
 	for _, state := range []issue.State{issue.Review, issue.Review, issue.Waiting, issue.Todo} {
-		moved := r.move(adapter, number, issue.Move{To: state, Assignee: testbed.Reviewer})
+		moved := r.move(adapter, number, issue.StateChange{To: state, Assignee: testbed.Reviewer})
 		r.expectAt(moved, state, testbed.Reviewer)
 		expect(r, "labels", moved.Labels, before.Labels)
 		expect(r, "priority", moved.Priority, issue.High)
-		expect(r, "the item as read again", r.item(adapter, number), moved)
+		expect(r, "the issue as read again", r.item(adapter, number), moved)
 	}
 }
 
 func moveSurvivesLostReply(r *rig) {
 	adapter, number := r.ready("owner: "+testbed.Reviewer), r.queue(testbed.Maintainer)
-	item, move := r.item(adapter, number), issue.Move{To: issue.Review, Assignee: testbed.Reviewer}
-	r.front.LoseReply(testbed.AnyWrite)
+	item, move := r.item(adapter, number), issue.StateChange{To: issue.Review, Assignee: testbed.Reviewer}
+	r.proxy.LoseReply(testbed.AnyWrite)
 	_, err := adapter.Move(r.Context(), item, move)
 	r.expectPassing("Move", err)
-	// Cut off anywhere, it must not leave the item in Todo under another account.
+	// Cut off anywhere, it must not leave the issue in Todo under another account.
 	if seen := r.server.Item(number); seen.State == "todo" && !slices.Equal(seen.Assignees, []string{testbed.Bot}) {
 		r.Errorf("the assignee changed before the state: %+v", seen)
 	}
@@ -57,7 +57,7 @@ func moveToStrangerKeepsAssignees(r *rig) {
 	for _, account := range []string{testbed.Stranger, "no-such-account"} {
 		adapter, number := r.connect("owner: "+account), r.queue(testbed.Maintainer)
 		r.server.Assign(number, testbed.Bot, testbed.OtherBot)
-		r.expectAt(r.move(adapter, number, issue.Move{To: issue.Waiting, Assignee: account}), issue.Waiting, testbed.Bot, testbed.OtherBot)
+		r.expectAt(r.move(adapter, number, issue.StateChange{To: issue.Waiting, Assignee: account}), issue.Waiting, testbed.Bot, testbed.OtherBot)
 	}
 }
 
@@ -76,13 +76,13 @@ func keyIsPostedOnce(r *rig) {
 	expect(r, "what people read", seen, []string{"controller: Done.", "controller: Started."})
 
 	other := r.item(adapter, r.queue(testbed.Maintainer)).Ref
-	expect(r, "existed on another item", r.post(adapter, other, "GW-1-1", "Started."), false)
+	expect(r, "existed on another issue", r.post(adapter, other, "GW-1-1", "Started."), false)
 }
 
 func postSurvivesLostReply(r *rig) {
 	adapter := r.ready()
 	ref := r.item(adapter, r.queue(testbed.Maintainer)).Ref
-	r.front.LoseReply(testbed.PostsComment)
+	r.proxy.LoseReply(testbed.PostsComment)
 	_, err := adapter.Post(r.Context(), ref, "result", []string{"Done."})
 	r.expectPassing("Post", err)
 	expect(r, "existed", r.post(adapter, ref, "result", "Done."), true)
@@ -93,7 +93,7 @@ func postSurvivesLostReply(r *rig) {
 func racingPostsCanBeTidied(r *rig) {
 	old, current := r.ready(), r.connect()
 	ref := r.item(old, r.queue(testbed.Maintainer)).Ref
-	held := r.front.HoldRequest(testbed.PostsComment)
+	held := r.proxy.HoldRequest(testbed.PostsComment)
 	var late errgroup.Group
 	var lateExisted bool
 	late.Go(func() (err error) {
@@ -121,7 +121,7 @@ func racingPostsCanBeTidied(r *rig) {
 	expect(r, "existed once deleted", r.post(current, ref, "result", "Again."), false)
 }
 
-// sourceOf returns what the tracker would store for a comment of ours on an item, and leaves none there.
+// sourceOf returns what the tracker would store for a comment of ours on an issue, and leaves none there.
 func (r *rig) sourceOf(ref issue.Ref, key string) string {
 	r.Helper()
 	adapter := r.connect()
@@ -179,7 +179,7 @@ func callsCanOverlap(r *rig) {
 	r.must(workers.Wait())
 	for _, number := range numbers {
 		if seen := r.server.Item(number); seen.State != "review" || len(seen.Comments) != 1 {
-			r.Errorf("item %d is %+v", number, seen)
+			r.Errorf("issue %d is %+v", number, seen)
 		}
 	}
 }

@@ -26,7 +26,8 @@ type minuteLimit struct {
 }
 
 func (m *minuteLimit) state(project string, perMinute int) {
-	if m.stated[project] = perMinute; perMinute == 0 {
+	m.stated[project] = perMinute
+	if perMinute == 0 {
 		delete(m.stated, project)
 	}
 }

@@ -12,23 +12,23 @@ import (
 // Tracker is one project of a tracker. It is safe for concurrent use, and every call is safe to repeat.
 //
 // An answer is whole and was checked, or it is an error: nonsense never passes for an empty
-// list, nor a project that cannot be read for an item that is gone. An error with the code
+// list, nor a project that cannot be read for an issue that is gone. An error with the code
 // fault.Refused is about that one request, and asking again would not help. Any other may
 // pass, as when a person replaces the token; a write that fails so may have been made.
 // No error holds the token.
 type Tracker interface {
-	// List returns the items that have changed since an earlier Listing's Next, in any state,
-	// and may repeat others. Given zero, it returns every item in a state of issue.Workflow,
+	// List returns the issues that have changed since an earlier Listing's Next, in any state,
+	// and may repeat others. Given zero, it returns every issue in a state of issue.Workflow,
 	// and may add others.
 	List(ctx context.Context, since time.Time) (Listing, error)
-	// Item returns an item and its description, as Markdown. One that is not there has
+	// Item returns an issue and its description, as Markdown. One that is not there has
 	// the state issue.Gone, and is no error.
 	Item(ctx context.Context, ref issue.Ref) (item issue.Item, description string, err error)
-	// Comments returns all of an item's, oldest first.
+	// Comments returns all of an issue's, oldest first.
 	Comments(ctx context.Context, ref issue.Ref) ([]issue.Comment, error)
 	// Blockers leaves out those that are done.
 	Blockers(ctx context.Context, ref issue.Ref) ([]issue.Blocker, error)
-	// Queueing reads an item's history. It takes the item afresh, or later than Item did.
+	// Queueing reads an issue's history. It takes the issue afresh, or later than Item did.
 	Queueing(ctx context.Context, ref issue.Ref) (issue.Queueing, error)
 
 	// Post adds a comment, unless one of ours has the key. Each part is Markdown that anyone
@@ -36,10 +36,10 @@ type Tracker interface {
 	// the next. Two posts that overlap may both be made.
 	Post(ctx context.Context, ref issue.Ref, key string, parts []string) (existed bool, err error)
 	DeleteComment(ctx context.Context, ref issue.Ref, id string) error
-	// Move changes an item that was just read, its state before its assignee, and returns
+	// Move changes an issue that was just read, its state before its assignee, and returns
 	// it as it then is. That shows whatever was dropped. An account that cannot be assigned
-	// is no error, and costs the item none of its assignees.
-	Move(ctx context.Context, item issue.Item, move issue.Move) (issue.Item, error)
+	// is no error, and costs the issue none of its assignees.
+	Move(ctx context.Context, item issue.Item, move issue.StateChange) (issue.Item, error)
 
 	// Setup creates the states that the project lacks, and checks the token and each
 	// account of the config. What is wrong is among its findings, not an error.
@@ -48,7 +48,7 @@ type Tracker interface {
 
 // Listing answers List.
 type Listing struct {
-	// Items has no item twice.
+	// Items has no issue twice.
 	Items []issue.Item
 	// Next is by the tracker's own clock, with some overlap, and is never zero.
 	Next time.Time

@@ -21,7 +21,7 @@ const (
 	Apply    Verb = "Apply"
 )
 
-// Action is a press of a button, for a plan or an item.
+// Action is a press of a button, for a plan or an issue.
 type Action struct {
 	Verb       Verb
 	ID         string
@@ -63,7 +63,8 @@ func (d *dashboard) serveAction(w http.ResponseWriter, r *http.Request) {
 	action := Action{Verb(r.PostFormValue("verb")), r.PostFormValue("id"), r.PostFormValue("checkpoint"), r.PostFormValue("agreed") == "yes"}
 	question, err := d.commands.Perform(r.Context(), action)
 	reply := answer{Question: question}
-	if w.Header().Set("Content-Type", "application/json"); err != nil {
+	w.Header().Set("Content-Type", "application/json")
+	if err != nil {
 		reply = answer{Error: explain(err)}
 	}
 	_ = json.NewEncoder(w).Encode(reply) // The browser has gone.

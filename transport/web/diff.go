@@ -63,7 +63,8 @@ func (d *dashboard) serveDiff(w http.ResponseWriter, r *http.Request) {
 		page.Obstacle = obstacle.Error()
 	}
 	var whole bool
-	if page.Files, whole = splitPatch(patch.text.String()); errors.Is(err, errPatchTooLong) {
+	page.Files, whole = splitPatch(patch.text.String())
+	if errors.Is(err, errPatchTooLong) {
 		whole, err = false, nil
 	}
 	if !whole && request.From == "" {
@@ -78,7 +79,8 @@ func (d *dashboard) serveDiff(w http.ResponseWriter, r *http.Request) {
 func splitPatch(patch string) (files []fileDiff, whole bool) {
 	inHunk, room := false, maxDiffLines
 	for line := range strings.Lines(patch) {
-		if room--; room < 0 {
+		room--
+		if room < 0 {
 			return files, false
 		}
 		if names, begins := strings.CutPrefix(line, "diff --git "); begins { // It has the one name twice.
@@ -89,7 +91,8 @@ func splitPatch(patch string) (files []fileDiff, whole bool) {
 			continue
 		}
 		file, class := &files[len(files)-1], "note"
-		switch inHunk = inHunk || line[0] == '@'; {
+		inHunk = inHunk || line[0] == '@'
+		switch {
 		case !inHunk && (strings.HasPrefix(line, "--- ") || strings.HasPrefix(line, "+++ ") || strings.HasPrefix(line, "index ")):
 			continue
 		case line[0] == '+':

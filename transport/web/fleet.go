@@ -18,7 +18,7 @@ const mostSlots = 32
 
 // machines is the nodes, the terminals and their work.
 type machines struct {
-	// plans are newest first, and items are those that are not closed.
+	// plans are newest first, and issues are those that are not closed.
 	plans []api.Plan
 	items []api.Issue
 
@@ -39,7 +39,7 @@ type terminalCard struct {
 type flight struct {
 	api.Flight
 	Launching bool
-	// Owner names its plan or item, and Link is the page of that.
+	// Owner names its plan or issue, and Link is the page of that.
 	Owner, Link string
 }
 

@@ -23,7 +23,7 @@ type issuesPage struct {
 	Unused bool
 }
 
-// stateGroup counts and sums all of a state's items, and lists those on this page.
+// stateGroup counts and sums all of a state's issues, and lists those on this page.
 type stateGroup struct {
 	State string
 	Count int
@@ -87,7 +87,7 @@ func issueTimeline(r *http.Request) look {
 		}
 		records, err := api.ListCheckpoints.Call(ctx, c, api.Ref{ID: item.Key})
 		page := issuePage{Issue: item, Log: log.read(ctx, c, item.Key)}
-		page.Need, _ = itemNeed(item)
+		page.Need, _ = issueNeed(item)
 		for _, entry := range item.History {
 			each := round{Entry: entry, Said: said(entry), Tone: good, LogLink: linkTo(r.URL, "run", shortID(entry.Run))}
 			switch entry.Tag {

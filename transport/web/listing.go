@@ -41,7 +41,8 @@ func paginate[T any](all []T, at *url.URL, size, focus int) ([]T, paging) {
 // linkTo is the same page with one setting changed or, for no value, left out.
 func linkTo(at *url.URL, name, value string) string {
 	query := at.Query()
-	if query.Set(name, value); value == "" {
+	query.Set(name, value)
+	if value == "" {
 		query.Del(name)
 	}
 	return (&url.URL{Path: strings.TrimPrefix(at.Path, "/"), RawQuery: query.Encode()}).String()
@@ -69,7 +70,8 @@ func narrow[T any](all []T, at *url.URL, describe func(T) (state, text string)) 
 			continue
 		}
 		counts[""]++
-		if counts[state]++; f.State == "" || f.State == state {
+		counts[state]++
+		if f.State == "" || f.State == state {
 			rows = append(rows, row)
 		}
 	}

@@ -57,7 +57,8 @@ func (l *logReader) read(ctx context.Context, c *api.Client, owner string) logPa
 	if err == nil && l.tail.Run != "" && !l.ended {
 		l.ended, err = l.tail.CatchUp(readLog(ctx, c))
 	}
-	if l.panel.Trouble = ""; err != nil {
+	l.panel.Trouble = ""
+	if err != nil {
 		l.panel.Trouble = explain(err)
 	}
 	return l.panel
@@ -81,7 +82,8 @@ func (l *logReader) choose(ctx context.Context, c *api.Client, owner string) err
 	if l.tail.Run != l.runs[n].ID {
 		l.tail, l.ended, l.panel = readable.Tail{Run: l.runs[n].ID, Keeps: keptBytes, SkipsEvents: true, Emit: l.add}, false, logPanel{}
 	}
-	if l.panel.Run = l.runs[n]; n > 0 {
+	l.panel.Run = l.runs[n]
+	if n > 0 {
 		l.panel.Previous = linkTo(l.at, "run", strconv.Itoa(l.runs[n-1].Number))
 	}
 	switch last := len(l.runs) - 1; {
@@ -95,7 +97,8 @@ func (l *logReader) choose(ctx context.Context, c *api.Client, owner string) err
 
 func (l *logReader) add(stream readable.Stream, text string) {
 	line := logLine{l.panel.Earlier + len(l.panel.Lines), stream, readable.Clip(readable.Text(text), longestLine)}
-	if l.panel.Lines = append(l.panel.Lines, line); len(l.panel.Lines) > shownLines {
+	l.panel.Lines = append(l.panel.Lines, line)
+	if len(l.panel.Lines) > shownLines {
 		l.panel.Lines, l.panel.Earlier = l.panel.Lines[1:], l.panel.Earlier+1
 	}
 }

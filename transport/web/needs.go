@@ -30,7 +30,7 @@ func needs(m machines) []need {
 	var stopped, finished []need
 	for _, item := range m.items {
 		m.Status.Errors = slices.DeleteFunc(m.Status.Errors, func(told string) bool { return told == item.Key+": "+item.Problem })
-		if n, has := itemNeed(item); has && n.Tone == good {
+		if n, has := issueNeed(item); has && n.Tone == good {
 			finished = append(finished, n)
 		} else if has {
 			stopped = append(stopped, n)
@@ -79,7 +79,7 @@ func planNeed(p api.Plan) (need, bool) {
 	switch {
 	case p.State == plan.Errored:
 		n.Said = strings.TrimSuffix(strings.TrimSpace(p.Error), plan.ToGoOn(p.ID))
-		n.Remedy, n.Buttons = "Mend the cause, and resume it. For other steps: agentsctl plan resume "+p.ID+" --file FILE", []button{{Resume, p.ID, ""}}
+		n.Remedy, n.Buttons = "Fix the cause, and resume it. For other steps: agentsctl plan resume "+p.ID+" --file FILE", []button{{Resume, p.ID, ""}}
 	case p.Interrupted:
 		n.Remedy, n.Buttons = "Its controller stopped. Completed steps stand, and one that is running is adopted.", []button{{Resume, p.ID, ""}}
 	case p.State == plan.Constrained:
@@ -92,13 +92,13 @@ func planNeed(p api.Plan) (need, bool) {
 	return n, true
 }
 
-func itemNeed(i api.Issue) (need, bool) {
+func issueNeed(i api.Issue) (need, bool) {
 	n := need{Tone: warn, Title: i.Key + " " + i.Title, Link: ownerLink(i.Key), URL: i.URL, Detail: i.Waiting.Detail, Remedy: i.Waiting.Remedy, item: i}
 	var last issue.Entry
 	if len(i.History) > 0 {
 		last = i.History[len(i.History)-1]
 	}
-	switch mendable := []dispatch.Reason{dispatch.Person, dispatch.BadLabel, dispatch.NoRoute, dispatch.Capability}; {
+	switch fixable := []dispatch.Reason{dispatch.Person, dispatch.BadLabel, dispatch.NoRoute, dispatch.Capability}; {
 	case i.Problem != "":
 		n.Tone, n.Kind, n.Detail = bad, "Error", i.Problem
 	case i.State == issue.Waiting && last.Tag == issue.TagQuestion:
@@ -110,12 +110,13 @@ func itemNeed(i api.Issue) (need, bool) {
 	case i.State == issue.Waiting:
 		n.Kind, n.Remedy = "Parked", "The last comment says why. "+n.Remedy
 	case i.State == issue.Review:
-		if n.Tone, n.Kind, n.Detail = good, "To review", ""; i.PullRequest != nil && i.PullRequest.State == issue.PullOpen {
+		n.Tone, n.Kind, n.Detail = good, "To review", ""
+		if i.PullRequest != nil && i.PullRequest.State == issue.PullOpen {
 			n.URL = i.PullRequest.URL
 		} else {
 			n.Remedy = "If it is done, close it. For another round: " + n.Remedy
 		}
-	case i.State == issue.Todo && slices.Contains(mendable, i.Waiting.Reason):
+	case i.State == issue.Todo && slices.Contains(fixable, i.Waiting.Reason):
 		n.Kind = "Cannot start"
 	default:
 		return need{}, false

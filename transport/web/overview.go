@@ -54,7 +54,7 @@ func overview(r *http.Request) look {
 				continue
 			}
 			if item, err := api.ShowIssue.Call(ctx, c, api.Ref{ID: each.item.Key}); err == nil { // Lists have no history.
-				page.Needs[n], _ = itemNeed(item)
+				page.Needs[n], _ = issueNeed(item)
 			}
 		}
 		return page, nil

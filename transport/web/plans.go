@@ -69,7 +69,8 @@ func planTimeline(r *http.Request) look {
 		}
 		page, marks := planPage{Plan: p, Buttons: buttonsFor(p), Log: log.read(ctx, c, p.ID)}, planMarks(p, records)
 		var steps []api.Step
-		if steps, page.Paging = paginate(p.Steps, r.URL, rowsPerPage, p.LastCompletedStep+1); page.Paging.First == 1 {
+		steps, page.Paging = paginate(p.Steps, r.URL, rowsPerPage, p.LastCompletedStep+1)
+		if page.Paging.First == 1 {
 			page.Before = marks[-1]
 		}
 		for n, step := range steps {

@@ -1,4 +1,4 @@
-// Command demo shows an item going from Todo to Review. The tracker is a stand-in for Plane on
+// Command demo shows an issue going from Todo to Review. The tracker is a stand-in for Plane on
 // loopback and the agent is a script; agentsctl is the real one. Nothing is left behind.
 package main
 
@@ -48,14 +48,16 @@ func main() {
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := d.run(ctx)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)
 		os.Exit(1)
 	}
 }
 
 func (d *demo) run(ctx context.Context) (err error) {
-	if d.dir, err = os.MkdirTemp("", "agentsctl-demo-"); err != nil {
+	d.dir, err = os.MkdirTemp("", "agentsctl-demo-")
+	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(d.dir)
@@ -115,14 +117,15 @@ func (d *demo) show(ctx context.Context, lines ...string) error {
 	for _, line := range lines {
 		fmt.Println("\n$ agentsctl", line)
 		cmd := d.command(ctx, line)
-		if cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr; cmd.Run() != nil {
+		cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+		if cmd.Run() != nil {
 			return fmt.Errorf("`agentsctl %s` failed", line)
 		}
 	}
 	return nil
 }
 
-// watch prints the item's comments as they come, until it is in a state.
+// watch prints the issue's comments as they come, until it is in a state.
 func (d *demo) watch(ctx context.Context, state string) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
@@ -135,13 +138,14 @@ func (d *demo) watch(ctx context.Context, state string) error {
 			}
 			fmt.Printf("\n  Comment by %s:\n    %s\n", comment.Author, strings.NewReplacer("\n\n", "\n    ", `\`, "").Replace(text))
 		}
-		if d.shown = len(view.Comments); view.State == state {
+		d.shown = len(view.Comments)
+		if view.State == state {
 			fmt.Printf("\nGW-1 is in %s, assigned to %s.\n", state, strings.Join(view.Assignees, ", "))
 			return nil
 		}
 		select {
 		case <-ctx.Done():
-			return fmt.Errorf("the item is still in %s: %w", view.State, ctx.Err())
+			return fmt.Errorf("the issue is still in %s: %w", view.State, ctx.Err())
 		case <-time.After(20 * time.Millisecond):
 		}
 	}

@@ -1,4 +1,4 @@
-# Work the items of a Plane project. Put an API key of a member's in the file, then:
+# Work the issues of a Plane project. Put an API key of a member's in the file, then:
 #
 #   agentsctl config apply -f deploy/examples/trackers/plane.yaml
 #   agentsctl project setup GW    # creates Review and Waiting, and checks the accounts

@@ -55,7 +55,8 @@ func (s store) runIn(name string, cmd *exec.Cmd) error {
 		if cmd.Dir == "" {
 			cmd.Dir = c.Config.WorkingDir
 		}
-		if cmd.Path, err = lookPath(cmd); err == nil {
+		cmd.Path, err = lookPath(cmd)
+		if err == nil {
 			err = cmd.Start()
 		}
 		if err != nil {

@@ -70,7 +70,8 @@ func (s store) up(flags *flag.FlagSet, args []string) error {
 	}
 	result, err := s.bringUp(*engine, filepath.Clean(*folder), *labels, *recreate)
 	if err == nil && !*skipHooks {
-		if result.Description, err = s.runHooks(result.ContainerID, *folder); err != nil {
+		result.Description, err = s.runHooks(result.ContainerID, *folder)
+		if err != nil {
 			result = outcome{ContainerID: result.ContainerID, Description: result.Description}
 		}
 	}

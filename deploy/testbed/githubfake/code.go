@@ -68,7 +68,8 @@ type branchJSON struct {
 
 func getBranch(c *call) reply {
 	shown := branchJSON{Name: c.PathValue("branch")}
-	if shown.Commit.SHA = c.repo.branches[shown.Name]; shown.Commit.SHA == "" {
+	shown.Commit.SHA = c.repo.branches[shown.Name]
+	if shown.Commit.SHA == "" {
 		return failure(http.StatusNotFound, "Branch not found")
 	}
 	return answer(http.StatusOK, shown)

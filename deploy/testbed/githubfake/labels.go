@@ -29,7 +29,8 @@ func createLabel(c *call) reply {
 			return invalid(fieldError{Resource: "Label", Field: "name", Code: "already_exists"})
 		}
 		l := c.labelNamed(input.Name)
-		if l.Description = input.Description; input.Color != "" {
+		l.Description = input.Description
+		if input.Color != "" {
 			l.Color = input.Color
 		}
 		return answer(http.StatusCreated, l)

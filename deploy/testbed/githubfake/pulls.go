@@ -94,7 +94,8 @@ func (c *call) showPull(i *issue) pullJSON {
 
 func onPull(serve handler) handler {
 	return withCode(func(c *call) reply {
-		if c.issue = find(c.repo.pulls(), func(i *issue) bool { return fmt.Sprint(i.number) == c.PathValue("number") }); c.issue == nil {
+		c.issue = find(c.repo.pulls(), func(i *issue) bool { return fmt.Sprint(i.number) == c.PathValue("number") })
+		if c.issue == nil {
 			return notFound()
 		}
 		return serve(c)

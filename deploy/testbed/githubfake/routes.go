@@ -97,7 +97,8 @@ func onIssue(serve handler) handler {
 		if err != nil || number < 1 || number > len(c.repo.issues) {
 			return notFound()
 		}
-		switch c.issue = c.repo.issues[number-1]; {
+		c.issue = c.repo.issues[number-1]
+		switch {
 		case c.issue.deleted:
 			return failure(http.StatusGone, "This issue was deleted")
 		case c.issue.repo.roles[c.user] == None:

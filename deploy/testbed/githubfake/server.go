@@ -164,7 +164,8 @@ func (s *Server) serve(c *call, serve handler) reply {
 	c.header.Set("Content-Type", "application/json; charset=utf-8")
 	_, token, _ := strings.Cut(c.Header.Get("Authorization"), " ")
 	result, login := failure(http.StatusUnauthorized, "Bad credentials"), ""
-	if c.user = find(s.accounts, func(a *account) bool { return a.token == token }); c.user != nil {
+	c.user = find(s.accounts, func(a *account) bool { return a.token == token })
+	if c.user != nil {
 		result, login = limited(cached(serve))(c), c.user.login
 	}
 	s.log = append(s.log, Request{time.Now(), login, c.Method, c.URL.RequestURI(), result.status})

@@ -41,7 +41,8 @@ func (s site) request(login, method, path, body string) *http.Request {
 func (s site) send(status int, r *http.Request) *httptest.ResponseRecorder {
 	s.t.Helper()
 	reply := httptest.NewRecorder()
-	if s.ServeHTTP(reply, r); reply.Code != status {
+	s.ServeHTTP(reply, r)
+	if reply.Code != status {
 		s.t.Fatalf("%s %s: got %d, want %d\n%s", r.Method, r.URL, reply.Code, status, reply.Body)
 	}
 	return reply

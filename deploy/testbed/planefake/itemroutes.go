@@ -78,7 +78,8 @@ func (c *call) listItems(p *Project) {
 		c.crash()
 		return
 	}
-	if slices.SortFunc(items, orders[field]); descending {
+	slices.SortFunc(items, orders[field])
+	if descending {
 		slices.Reverse(items)
 	}
 	sendPage(c, items, c.shaped)

@@ -93,7 +93,8 @@ func (c *call) shape(value any, expansions func() object) object {
 	}
 	for name := range strings.SplitSeq(query.Get("expand"), ",") {
 		if shaped[name] != nil {
-			if shaped[name] = nil; expansions != nil {
+			shaped[name] = nil
+			if expansions != nil {
 				shaped[name] = expansions()[name]
 			}
 		}

@@ -181,7 +181,8 @@ func (c *call) meet() {
 	if meeting == nil {
 		return
 	}
-	if meeting.missing--; meeting.missing <= 0 {
+	meeting.missing--
+	if meeting.missing <= 0 {
 		s.overlap = nil
 		close(meeting.met)
 	}

@@ -1,4 +1,4 @@
-// Package prompt words what an item's agent is told. People's text is only ever data to
+// Package prompt words what an issue's agent is told. People's text is only ever data to
 // a template, so nothing in it is expanded.
 package prompt
 
@@ -13,10 +13,10 @@ import (
 )
 
 // Protocol tells an agent how to answer.
-const Protocol = `Your final message is posted as a comment on the item. Begin its first line with one of these tags:
+const Protocol = `Your final message is posted as a comment on the issue. Begin its first line with one of these tags:
 [review]   The work is done, and a person should review it.
 [question] You need an answer in order to go on. Ask it in the message.
-[blocked]  Something that only a person can mend is in the way. Say what.
+[blocked]  Something that only a person can fix is in the way. Say what.
 [progress] Part of the work is done. Say what is left; you will be started again at once.
 Nobody reads anything but that message, and nobody can answer before you end.`
 
@@ -31,7 +31,7 @@ type Facts struct {
 	Note string
 	// Withheld says what was left out, and why.
 	Withheld string
-	// Feedback is what the item's pull request needs.
+	// Feedback is what the issue's pull request needs.
 	Feedback string
 	// Pushes says that finished work is pushed for the agent.
 	Pushes bool
@@ -66,7 +66,7 @@ const (
 
 	first = item + comments
 
-	later = `{{if .Edited}}The item was edited, and now reads:
+	later = `{{if .Edited}}The issue was edited, and now reads:
 
 ` + item + `{{end}}` + comments + `{{if not (or .Comments .Feedback)}}There are no new comments. Go on with the work.
 {{end}}`
@@ -74,7 +74,7 @@ const (
 
 // First returns the prompt of a new thread, from a project's own template if it has one.
 func First(own string, facts Facts) (string, error) {
-	return compose(cmp.Or(own, first), "You are working on "+facts.Key+", an item in an issue tracker.", facts.Protocol(), facts)
+	return compose(cmp.Or(own, first), "You are working on "+facts.Key+", an issue in an issue tracker.", facts.Protocol(), facts)
 }
 
 // Later returns the prompt of a thread that is continued.
@@ -119,7 +119,7 @@ func (p *page) Write(text []byte) (int, error) {
 	return p.Builder.Write(text)
 }
 
-// Check returns what is wrong with a project's template, for an item with everything and one with nothing.
+// Check returns what is wrong with a project's template, for an issue with everything and one with nothing.
 func Check(own string) error {
 	const x = "x"
 	full := Facts{Key: x, Title: x, Description: x, URL: x, Labels: []string{x}, Comments: []Comment{{x, x}}, Round: 1, Note: x, Withheld: x, Feedback: x}

@@ -79,38 +79,42 @@ func (c Claim) devcontainerID() string {
 	return fmt.Sprintf("%052s", new(big.Int).SetBytes(sum[:]).Text(32))
 }
 
-// holdings are the containers of a claim.
-type holdings struct {
+// ownedContainers are the containers of a claim.
+type ownedContainers struct {
 	// devcontainers have our label, and services are the rest of our Compose project.
 	devcontainers, services []string
-	earlier                 earlierHoldings
+	earlier                 earlierContainers
 }
 
-// earlierHoldings are the containers that a release without labels made, the devcontainer first.
-type earlierHoldings struct {
+// earlierContainers are the containers that a release without labels made, the devcontainer first.
+type earlierContainers struct {
 	ids []string
 	// project is their Compose project, if any. shared says that somebody else has containers in it too.
 	project string
 	shared  bool
 }
 
-func (h holdings) all() []string { return slices.Concat(h.devcontainers, h.services, h.earlier.ids) }
+func (h ownedContainers) all() []string {
+	return slices.Concat(h.devcontainers, h.services, h.earlier.ids)
+}
 
-func (e Engine) holdings(ctx context.Context, claim Claim) (h holdings, err error) {
-	if h.devcontainers, err = e.labelled(ctx, ownerLabel+"="+claim.Owner); err != nil {
+func (e Engine) ownedContainers(ctx context.Context, claim Claim) (h ownedContainers, err error) {
+	h.devcontainers, err = e.labelled(ctx, ownerLabel+"="+claim.Owner)
+	if err != nil {
 		return h, err
 	}
-	if h.services, err = e.labelled(ctx, projectLabel+"="+claim.project(), replicaLabel); err != nil {
+	h.services, err = e.labelled(ctx, projectLabel+"="+claim.project(), replicaLabel)
+	if err != nil {
 		return h, err
 	}
 	h.services = slices.DeleteFunc(h.services, func(id string) bool { return slices.Contains(h.devcontainers, id) })
 	if claim.Earlier != nil {
-		h.earlier, err = e.earlierHoldings(ctx, claim)
+		h.earlier, err = e.earlierContainers(ctx, claim)
 	}
 	return h, err
 }
 
-func (e Engine) earlierHoldings(ctx context.Context, claim Claim) (h earlierHoldings, err error) {
+func (e Engine) earlierContainers(ctx context.Context, claim Claim) (h earlierContainers, err error) {
 	candidates, err := e.inspectLabelled(ctx, folderLabel+"="+claim.Folder)
 	if err != nil {
 		return h, err
@@ -170,7 +174,7 @@ func (e Engine) CheckFolder(ctx context.Context, id, folder string) error {
 
 // Image returns that of the claim's devcontainer; empty if it has none.
 func (e Engine) Image(ctx context.Context, claim Claim) (string, error) {
-	held, err := e.holdings(ctx, claim)
+	held, err := e.ownedContainers(ctx, claim)
 	ids := slices.Concat(held.devcontainers, held.earlier.ids)
 	if err != nil || len(ids) == 0 {
 		return "", err

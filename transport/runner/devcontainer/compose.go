@@ -30,7 +30,8 @@ func (c CLI) isolateCompose(ctx context.Context, up Up, config configFile) error
 		return err
 	}
 	if up.needsBroughtMounts() {
-		if config.brought, err = c.broughtMounts(ctx, up, config, up.composeEnv()); err != nil {
+		config.brought, err = c.broughtMounts(ctx, up, config, up.composeEnv())
+		if err != nil {
 			return err
 		}
 	}
@@ -104,7 +105,8 @@ var composeFileLine = regexp.MustCompile(`(?m)^COMPOSE_FILE=(.+)$`)
 // composeFiles returns the files that the CLI would use, and Compose's options for them.
 func (f configFile) composeFiles() (files, options []string) {
 	dir := f.dir
-	if files = f.texts(f.fields["dockerComposeFile"]); len(files) == 0 {
+	files = f.texts(f.fields["dockerComposeFile"])
+	if len(files) == 0 {
 		dir = f.claim.Folder
 		envFile := filepath.Join(dir, ".env")
 		listed := f.env["COMPOSE_FILE"]
@@ -135,7 +137,8 @@ func (c CLI) readCompose(ctx context.Context, up Up, options []string) (model co
 	version, err := c.Engine.run(ctx, answerLimit, "compose", "version", "--short")
 	if err != nil {
 		var found bool
-		if program, found = findProgram("docker-compose", c.Engine.Env); !found {
+		program, found = findProgram("docker-compose", c.Engine.Env)
+		if !found {
 			return model, fmt.Errorf("devcontainer.json uses Compose, and the terminal has neither `%s compose` nor docker-compose; install one there", filepath.Base(c.Engine.Program))
 		}
 		args = nil

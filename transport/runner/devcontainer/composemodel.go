@@ -187,9 +187,9 @@ func (m composeModel) aliases(service composeService) map[string]networkAliases 
 }
 
 // blueprints returns those of all the services, the devcontainer's first. Their changes go into the override, or into config.
-func (m composeModel) blueprints(override composeOverride, config configFile, projectDir string) []blueprint {
+func (m composeModel) blueprints(override composeOverride, config configFile, projectDir string) []mountSpec {
 	primary := config.expand(field[string](config, "service"))
-	first := m.blueprint(override, primary, projectDir)
+	first := m.mountSpec(override, primary, projectDir)
 	first.workspaceFolder = config.workspaceFolder()
 	for _, asked := range config.listedMounts() {
 		// The CLI hands these to Compose as SOURCE:TARGET, whatever else they say.
@@ -197,17 +197,17 @@ func (m composeModel) blueprints(override composeOverride, config configFile, pr
 		short.relative = asked.relative
 		first.mounts = append(first.mounts, askedMount{m.resolve(override, short, projectDir), asked.replace})
 	}
-	all := []blueprint{first}
+	all := []mountSpec{first}
 	for _, name := range slices.Sorted(maps.Keys(m.Services)) {
 		if name != primary {
-			all = append(all, m.blueprint(override, name, projectDir))
+			all = append(all, m.mountSpec(override, name, projectDir))
 		}
 	}
 	return all
 }
 
-func (m composeModel) blueprint(override composeOverride, name, projectDir string) blueprint {
-	b := blueprint{name: containerName(name)}
+func (m composeModel) mountSpec(override composeOverride, name, projectDir string) mountSpec {
+	b := mountSpec{name: containerName(name)}
 	for _, written := range m.Services[name].Volumes {
 		asked := mount{Type: written.Type, Source: unescape(written.Source), Destination: unescape(written.Target), RW: !written.ReadOnly, subpath: written.Volume.Subpath}
 		asked.relative = written.relative
@@ -221,7 +221,7 @@ func (m composeModel) blueprint(override composeOverride, name, projectDir strin
 		}})
 	}
 	for _, from := range m.Services[name].VolumesFrom {
-		if lender, isOutside := strings.CutPrefix(from, "container:"); isOutside { // A service has a blueprint of its own.
+		if lender, isOutside := strings.CutPrefix(from, "container:"); isOutside { // A service has a mountSpec of its own.
 			b.lenders = append(b.lenders, lender)
 		}
 	}
@@ -232,7 +232,8 @@ func (m composeModel) blueprint(override composeOverride, name, projectDir strin
 func (m composeModel) resolve(override composeOverride, asked mount, projectDir string) mount {
 	if volume, declared := m.Volumes[asked.Source]; declared && asked.Type == typeVolume {
 		asked.Name = cmp.Or(override.Volumes[asked.Source].Name, volume.Name, asked.Source)
-		if asked = volume.DriverOpts.behind(asked); asked.Type == typeBind {
+		asked = volume.DriverOpts.behind(asked)
+		if asked.Type == typeBind {
 			asked.Source = unescape(asked.Source)
 		}
 	}

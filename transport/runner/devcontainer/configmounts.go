@@ -52,10 +52,10 @@ func (f configFile) listedMounts() (mounts []askedMount) {
 // mountFlag matches an engine's option that mounts something, and its value if that is in the same argument.
 var mountFlag = regexp.MustCompile(`(?s)^(?:(--mount|--volume|--volumes-from)(?:=(.*))?|(-[ditPq]*v)=?(.*))$`)
 
-// blueprint is for a configuration without Compose, once mountWorkspace has seen it.
-func (f configFile) blueprint() blueprint {
+// mountSpec is for a configuration without Compose, once mountWorkspace has seen it.
+func (f configFile) mountSpec() mountSpec {
 	folder := f.claim.Folder
-	b := blueprint{name: containerName(""), workspaceFolder: f.workspaceFolder()}
+	b := mountSpec{name: containerName(""), workspaceFolder: f.workspaceFolder()}
 	b.mounts = f.listedMounts()
 	if written := field[*string](f, "workspaceMount"); written != nil {
 		b.mounts = append(b.mounts, askedMount{f.read(*written, parseMount), func(m mount) { f.fields["workspaceMount"] = encode(m.option()) }})

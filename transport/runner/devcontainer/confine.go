@@ -19,8 +19,8 @@ type askedMount struct {
 	replace func(mount)
 }
 
-// blueprint is what a configuration says of one container's mounts.
-type blueprint struct {
+// mountSpec is what a configuration says of one container's mounts.
+type mountSpec struct {
 	// name is what an error calls the container.
 	name   string
 	mounts []askedMount
@@ -30,7 +30,7 @@ type blueprint struct {
 	workspaceFolder string
 }
 
-func (b blueprint) plain() (mounts []mount) {
+func (b mountSpec) plain() (mounts []mount) {
 	for _, asked := range b.mounts {
 		mounts = append(mounts, asked.mount)
 	}
@@ -38,8 +38,8 @@ func (b blueprint) plain() (mounts []mount) {
 }
 
 // confine narrows the mounts that would show other sandboxes, and refuses those that lead to the source or away from the folder.
-// It comes before `up`, since entrypoints and services write as soon as they start. The devcontainer's blueprint is the first.
-func (e Engine) confine(ctx context.Context, up Up, blueprints []blueprint, isCompose bool) error {
+// It comes before `up`, since entrypoints and services write as soon as they start. The devcontainer's mountSpec is the first.
+func (e Engine) confine(ctx context.Context, up Up, blueprints []mountSpec, isCompose bool) error {
 	if err := e.lookBehind(ctx, blueprints); err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func (up Up) showsOthers(m mount) bool {
 }
 
 // narrow puts the sandbox alone in the place of each directory around it.
-func (up Up) narrow(b blueprint, places map[string]string) {
+func (up Up) narrow(b mountSpec, places map[string]string) {
 	for i, asked := range b.mounts {
 		if asked.Type != typeBind || asked.replace == nil {
 			continue
@@ -139,7 +139,7 @@ func isWithin(name, dir string) bool {
 }
 
 // lookBehind adds what only the engine knows: the mounts of lenders, and the directories that existing volumes are binds of.
-func (e Engine) lookBehind(ctx context.Context, blueprints []blueprint) error {
+func (e Engine) lookBehind(ctx context.Context, blueprints []mountSpec) error {
 	var names []string
 	for i := range blueprints {
 		b := &blueprints[i]
@@ -185,7 +185,8 @@ func (e Engine) optionsOfVolumes(ctx context.Context, names []string) (map[strin
 	if err != nil {
 		return nil, notAnswering(err)
 	}
-	if existing = slices.DeleteFunc(existing, func(name string) bool { return !slices.Contains(names, name) }); len(existing) == 0 {
+	existing = slices.DeleteFunc(existing, func(name string) bool { return !slices.Contains(names, name) })
+	if len(existing) == 0 {
 		return options, nil
 	}
 	printed, err := e.run(ctx, answerLimit, append([]string{"volume", "inspect"}, existing...)...)
@@ -207,17 +208,17 @@ func (e Engine) optionsOfVolumes(ctx context.Context, names []string) (map[strin
 
 // findSourceMount describes a mount of the source that a container has already; empty if none has one.
 // A container outlasts the files that it was made from.
-func (e Engine) findSourceMount(ctx context.Context, up Up, held holdings) (string, error) {
+func (e Engine) findSourceMount(ctx context.Context, up Up, held ownedContainers) (string, error) {
 	if up.Source == "" {
 		return "", nil
 	}
-	var blueprints []blueprint
+	var blueprints []mountSpec
 	for _, id := range held.all() {
 		details, err := e.Inspect(ctx, id)
 		if err != nil && !errors.Is(err, ErrMissing) {
 			return "", notAnswering(err)
 		}
-		blueprints = append(blueprints, blueprint{name: containerName(details.Config.Labels[serviceLabel]), mounts: details.asked(true)})
+		blueprints = append(blueprints, mountSpec{name: containerName(details.Config.Labels[serviceLabel]), mounts: details.asked(true)})
 	}
 	if err := e.lookBehind(ctx, blueprints); err != nil {
 		return "", err
@@ -235,7 +236,7 @@ func (e Engine) refuseSourceMount(ctx context.Context, up Up) error {
 	if up.Source == "" {
 		return nil
 	}
-	held, err := e.holdings(ctx, up.Claim)
+	held, err := e.ownedContainers(ctx, up.Claim)
 	if err != nil {
 		return notAnswering(err)
 	}

@@ -133,7 +133,7 @@ func TestAMountOfTheSourceThatNoFileShowsFailsTheStartAndIsNotStartedAgain(t *te
 	if want := names.Replace("before any hook or step, but its entrypoint has run, so look for changes in SRC"); err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("got %v, want %q", err, want)
 	}
-	if _, _, err := cli.prepare(t.Context(), up, holdings{devcontainers: []string{"lender"}}); err != nil {
+	if _, _, err := cli.prepare(t.Context(), up, ownedContainers{devcontainers: []string{"lender"}}); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := os.Stat(names.Replace("HOME/made")); err == nil {

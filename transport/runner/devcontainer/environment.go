@@ -72,7 +72,8 @@ func (c Container) changes(command Command) []string {
 	delete(terminal, "HOME")
 	lay(terminal)
 	for name, value := range c.RemoteEnv {
-		if byName[name] = name; value != nil {
+		byName[name] = name
+		if value != nil {
 			byName[name] += "=" + *value
 		}
 	}

@@ -125,7 +125,8 @@ func readEnd(path string) string {
 func lastLines(text string, count int) string {
 	var lines []string
 	for line := range strings.FieldsFuncSeq(text, isLineEnd) {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			lines = append(lines, fmt.Sprintf("%.*s", longestLine, line))
 		}
 	}

@@ -46,7 +46,7 @@ func (c CLI) isolate(ctx context.Context, up Up) (args, env []string, err error)
 			config.brought, err = c.broughtMounts(ctx, up, config, nil)
 		}
 		if err == nil && up.Private {
-			err = c.Engine.confine(ctx, up, []blueprint{config.blueprint()}, false)
+			err = c.Engine.confine(ctx, up, []mountSpec{config.mountSpec()}, false)
 		}
 		if err == nil && up.Private {
 			err = c.Engine.noteVolumes(ctx, up.Claim, config.volumesOfFolder())

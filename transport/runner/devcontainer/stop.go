@@ -10,7 +10,7 @@ const stopLimit = 2 * time.Minute
 
 // Stop stops a claim's containers. Finding none is a success.
 func (e Engine) Stop(ctx context.Context, claim Claim) error {
-	held, err := e.holdings(ctx, claim)
+	held, err := e.ownedContainers(ctx, claim)
 	if err != nil {
 		return err
 	}
@@ -20,7 +20,7 @@ func (e Engine) Stop(ctx context.Context, claim Claim) error {
 // Remove deletes a claim's containers, which have been stopped, and then its networks, volumes and images.
 // Those are found without the containers, so a removal that was cut short can be repeated.
 func (e Engine) Remove(ctx context.Context, claim Claim) error {
-	held, err := e.holdings(ctx, claim)
+	held, err := e.ownedContainers(ctx, claim)
 	if err != nil {
 		return err
 	}
@@ -36,7 +36,7 @@ func (e Engine) removeContainers(ctx context.Context, ids []string) error {
 }
 
 // removeEarlier leaves the project's named volumes and images, since a person's own checkout gives the same names.
-func (e Engine) removeEarlier(ctx context.Context, held earlierHoldings) error {
+func (e Engine) removeEarlier(ctx context.Context, held earlierContainers) error {
 	if len(held.ids) == 0 {
 		return nil
 	}

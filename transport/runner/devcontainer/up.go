@@ -106,7 +106,7 @@ func (c CLI) up(ctx context.Context, up Up) (ready Container, err error) {
 		limited, cancel = context.WithTimeoutCause(ctx, up.Timeout, errTimedOut)
 		defer cancel()
 	}
-	held, err := c.Engine.holdings(ctx, up.Claim)
+	held, err := c.Engine.ownedContainers(ctx, up.Claim)
 	if err == nil {
 		err = c.Engine.noteImages(ctx, up.Claim)
 	}
@@ -162,7 +162,7 @@ func (c CLI) folderOptions(up Up) []string {
 }
 
 // prepare returns the CLI's options and variables, and removes the containers that the start replaces.
-func (c CLI) prepare(ctx context.Context, up Up, held holdings) (args, env []string, err error) {
+func (c CLI) prepare(ctx context.Context, up Up, held ownedContainers) (args, env []string, err error) {
 	args = c.folderOptions(up)
 	if !up.Recreate {
 		found, err := c.Engine.findSourceMount(ctx, up, held)
@@ -194,7 +194,7 @@ func (c CLI) prepare(ctx context.Context, up Up, held holdings) (args, env []str
 
 // keepsEarlier reports whether to start the container of a release without labels. It holds
 // its agents' threads, so it is kept for as long as that can touch nothing of anybody else's.
-func (c CLI) keepsEarlier(ctx context.Context, up Up, earlier earlierHoldings) (bool, error) {
+func (c CLI) keepsEarlier(ctx context.Context, up Up, earlier earlierContainers) (bool, error) {
 	switch {
 	case len(earlier.ids) == 0 || up.Recreate:
 		return false, nil
@@ -241,7 +241,8 @@ func parseOutcome(stdout string) (last outcome) {
 	for line := range strings.Lines(stdout) {
 		var parsed outcome
 		// A field of the wrong type, which the CLI lets through, is an error that leaves the rest filled in.
-		if _ = json.Unmarshal([]byte(line), &parsed); parsed.Outcome != "" {
+		_ = json.Unmarshal([]byte(line), &parsed)
+		if parsed.Outcome != "" {
 			last = parsed
 		}
 	}

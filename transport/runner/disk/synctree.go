@@ -27,7 +27,8 @@ func SyncAll(path string) error {
 // SyncRun makes durable a run's directory, and what was written under workDir since it began.
 // workDir is empty for a run in a container.
 func SyncRun(dir, workDir string, began time.Time) error {
-	if beginSyncOfAll(); workDir == "" {
+	beginSyncOfAll()
+	if workDir == "" {
 		return SyncAll(dir)
 	}
 	return cmp.Or(flushTree(workDir, began.Add(-clockSlack)), SyncAll(dir))

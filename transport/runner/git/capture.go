@@ -17,7 +17,8 @@ func (b Branch) capture(ctx context.Context, s *snapshot) (err error) {
 	if err := b.adoptIndex(ctx, s); err != nil {
 		return err
 	}
-	if s.submodules, err = s.dissolve(ctx); err != nil {
+	s.submodules, err = s.dissolve(ctx)
+	if err != nil {
 		return err
 	}
 	if err := s.checkFilters(ctx, s.submodules); err != nil {
@@ -37,7 +38,8 @@ func (b Branch) capture(ctx context.Context, s *snapshot) (err error) {
 	if err := s.holdBack(ctx); err != nil {
 		return err
 	}
-	if s.tree, err = s.Run(ctx, "write-tree"); err != nil {
+	s.tree, err = s.Run(ctx, "write-tree")
+	if err != nil {
 		return err
 	}
 	return s.checkNested(ctx, repositories)
@@ -155,7 +157,7 @@ func (s *snapshot) holdBack(ctx context.Context) error {
 	if staged, err = s.withoutMerged(ctx, staged); err != nil {
 		return err
 	}
-	credentials, err := s.credentials(ctx, staged, head, s.base, s.footing(ctx))
+	credentials, err := s.credentials(ctx, staged, head, s.base, s.forkPoint(ctx))
 	if err != nil {
 		return err
 	}

@@ -52,7 +52,7 @@ func (y *syncer) buildsOnBranch(ctx context.Context, tip string) (bool, error) {
 
 // checkRelated refuses a history that was begun afresh, which no forge could merge.
 func (y *syncer) checkRelated(ctx context.Context) error {
-	if y.branch.Base == "" || y.footing(ctx) != "" {
+	if y.branch.Base == "" || y.forkPoint(ctx) != "" {
 		return nil
 	}
 	if _, err := y.Run(ctx, "merge-base", y.head, y.branch.Base); !Exited(err, answeredNo) {

@@ -27,7 +27,8 @@ func (y *syncer) deliver(ctx context.Context) (synced checkpoint.Synced, err err
 	}
 	synced.Held = y.held
 	refs := Refs{Git: y.branch.Git, Sandbox: y.branch.Sandbox, Records: y.branch.Records, Delivered: y.ledger.Rewritten, FilesDelivered: true}
-	if synced.Elsewhere, err = refs.Unique(ctx); err != nil {
+	synced.Elsewhere, err = refs.Unique(ctx)
+	if err != nil {
 		return synced, err
 	}
 	if nothing || y.head == y.Pushed {
@@ -40,7 +41,7 @@ func (y *syncer) deliver(ctx context.Context) (synced checkpoint.Synced, err err
 			return synced, err
 		}
 	}
-	synced.Commit, synced.Footing = y.head, checkpoint.Footing{Base: y.baseBranch, Commit: y.footing(ctx)}
+	synced.Commit, synced.ForkPoint = y.head, checkpoint.ForkPoint{Base: y.baseBranch, Commit: y.forkPoint(ctx)}
 	synced.Landed, synced.Kept = y.Landed, y.ledger.Kept[y.Pushed]
 	synced.Added, err = y.added(ctx)
 	return synced, err
@@ -53,7 +54,7 @@ func (y *syncer) checkBranchIsSound(ctx context.Context) error {
 		return err
 	}
 	return fault.New(fault.Refused, "the branch %s has commit %.12s, which a force-push has removed from %s, and merging it would bring that back.\n"+
-		"Nothing was pushed, and no push is forced. A person has to delete that branch, or rebase it; then send the item back.", y.Name, commit, y.baseBranch)
+		"Nothing was pushed, and no push is forced. A person has to delete that branch, or rebase it; then send the issue back.", y.Name, commit, y.baseBranch)
 }
 
 // nothingToOffer reports whether the sandbox has only what the base has, and there is no open branch to bring into line.
@@ -64,8 +65,8 @@ func (y *syncer) nothingToOffer(ctx context.Context) (bool, error) {
 	if clean, err := y.hasTreeOf(ctx, cmp.Or(y.head, y.base)); err != nil || !clean || y.head == "" {
 		return clean, err
 	}
-	if footing := y.footing(ctx); y.Merged && footing != "" { // The commits that were squashed are not the base's, but their files are.
-		return y.hasTreeOf(ctx, footing)
+	if forkPoint := y.forkPoint(ctx); y.Merged && forkPoint != "" { // The commits that were squashed are not the base's, but their files are.
+		return y.hasTreeOf(ctx, forkPoint)
 	}
 	own, err := y.between(ctx, []string{y.branch.Base, y.baseTip()}, []string{y.head}, "--max-count=1")
 	return len(own) == 0, err
@@ -127,7 +128,7 @@ func (y *syncer) added(ctx context.Context) (paths []checkpoint.Path, err error)
 	if err != nil {
 		return nil, err
 	}
-	changes, err := y.changesOf(ctx, slices.DeleteFunc(commits, func(commit string) bool { return !slices.Contains(y.ledger.Leftovers, commit) })...)
+	changes, err := y.changesOf(ctx, slices.DeleteFunc(commits, func(commit string) bool { return !slices.Contains(y.ledger.AutoCommits, commit) })...)
 	for _, c := range changes {
 		if c.added() && exists(y.Dir, c.path) {
 			paths = append(paths, checkpoint.Path(c.path))

@@ -51,7 +51,7 @@ func (i Ignores) Among(ctx context.Context, changes []checkpoint.Change) ([]chec
 		return nil, nil
 	}
 	if err != nil {
-		return nil, fmt.Errorf("asking git what it ignores: %w; mend that, or add --include-ignored", err)
+		return nil, fmt.Errorf("asking git what it ignores: %w; fix that, or add --include-ignored", err)
 	}
 	slices.Sort(ignored)
 	return slices.Compact(ignored), nil

@@ -25,7 +25,7 @@ func (y *syncer) commitWork(ctx context.Context, others ...string) error {
 		return err
 	}
 	if !slices.Contains(parents, work) {
-		y.ledger.Leftovers = withNew(y.ledger.Leftovers, work)
+		y.ledger.AutoCommits = withNew(y.ledger.AutoCommits, work)
 		y.ledger.noteUnpushed(y.untracked)
 		if err := errors.Join(y.noteWritten(ctx, []string{work}), y.saveLedger()); err != nil {
 			return err

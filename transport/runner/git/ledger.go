@@ -33,8 +33,8 @@ type ledger struct {
 	Unpushed []checkpoint.Path `json:"unpushed,omitempty"`
 	// Kept describes the commits that stayed on the branch when the rest was taken back, by the last push before that.
 	Kept map[string][]string `json:"kept"`
-	// Leftovers are the commits that we made of uncommitted work.
-	Leftovers []string `json:"leftovers,omitempty"`
+	// AutoCommits are the commits that we made of uncommitted work.
+	AutoCommits []string `json:"leftovers,omitempty"`
 	// Seen has the commits at which the base branch and our own have stood, by name.
 	Seen map[string][]string `json:"seen"`
 	// Told maps each commit that was left on another ref to the call that told the agent of it.
@@ -80,7 +80,8 @@ var writtenHere = sync.OnceValue(func() *regexp.Regexp {
 // openLedger also finds the commits that were not pushed through it: those that an agent has pushed
 // itself, and those from before there was a ledger, as on a terminal that was since lost.
 func (y *syncer) openLedger(ctx context.Context) (err error) {
-	if y.ledger, err = y.branch.readLedger(); err != nil {
+	y.ledger, err = y.branch.readLedger()
+	if err != nil {
 		return err
 	}
 	var made []string

@@ -69,7 +69,7 @@ func (s snapshot) checkPrivate(ctx context.Context, branch string, changes []cha
 	if made := s.hookFiles.committedIn(changes); len(made) > 0 {
 		return refuse("what the project's hooks made to set the workspace up", made, " "+checkpoint.PushAdvice)
 	}
-	credentials, err := s.credentials(ctx, changes, s.origin[originRefs+branch], s.base, s.footing(ctx))
+	credentials, err := s.credentials(ctx, changes, s.origin[originRefs+branch], s.base, s.forkPoint(ctx))
 	if len(credentials) > 0 {
 		return refuse("new files that look like credentials", credentials, " "+checkpoint.PushAdvice)
 	}

@@ -24,7 +24,8 @@ func (s *snapshot) fetch(ctx context.Context, base string) (err error) {
 	if _, err := online.Run(ctx, "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-auto-gc", "--", s.url, "+refs/heads/*:"+originRefs+"*"); err != nil {
 		return err
 	}
-	if s.origin, err = s.tips(ctx); err != nil || base != "" {
+	s.origin, err = s.tips(ctx)
+	if err != nil || base != "" {
 		return err
 	}
 	listed, err := online.Run(ctx, "ls-remote", "--symref", "--", s.url, "HEAD")
@@ -38,7 +39,7 @@ func (s *snapshot) fetch(ctx context.Context, base string) (err error) {
 func (s snapshot) baseTip() string { return s.origin[originRefs+s.baseBranch] }
 
 // footing returns the newest commit of the base's that the sandbox contains; empty if there is none.
-func (s snapshot) footing(ctx context.Context) string {
+func (s snapshot) forkPoint(ctx context.Context) string {
 	if s.baseTip() == "" {
 		return ""
 	}

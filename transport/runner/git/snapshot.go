@@ -57,20 +57,24 @@ func (b Branch) snapshot(ctx context.Context, use func(snapshot) error) (err err
 // open returns a snapshot that has no tree yet. The caller removes the scratch.
 func (b Branch) open(ctx context.Context) (s snapshot, err error) {
 	s.base = b.Base
-	if s.head, err = b.Head(ctx, b.Sandbox); err != nil {
+	s.head, err = b.Head(ctx, b.Sandbox)
+	if err != nil {
 		return s, errNoRepository(err)
 	}
-	if s.settings, err = b.readSettings(ctx); err != nil {
+	s.settings, err = b.readSettings(ctx)
+	if err != nil {
 		return s, err
 	}
-	if s.online, err = b.borrowObjects(ctx); err != nil {
+	s.online, err = b.borrowObjects(ctx)
+	if err != nil {
 		return s, err
 	}
 	s.online.Flags = append(s.online.Flags, s.settings.flags...)
 	s.scratch = b.Scratch
 	s.Git = s.online.offline()
 	s.online.Dir = "" // As for the clone. What git starts for a remote must find nothing of a step's there.
-	if s.hookFiles, err = s.readHookFiles(ctx); err != nil {
+	s.hookFiles, err = s.readHookFiles(ctx)
+	if err != nil {
 		return s, err
 	}
 	if s.base == "" {

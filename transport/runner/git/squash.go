@@ -30,7 +30,7 @@ func (y *syncer) squashed(ctx context.Context) (string, error) {
 		return "", ctx.Err() // They have nothing in common.
 	}
 	fork, err := y.Run(ctx, "merge-base", ours, y.baseTip())
-	if err != nil || fork == ours || fork != y.footing(ctx) {
+	if err != nil || fork == ours || fork != y.forkPoint(ctx) {
 		return "", ctx.Err() // It was a true merge, or the sandbox has taken in the base since.
 	}
 	// A forge may name a commit that was pushed after the merge, so the base's history has to bear it out.

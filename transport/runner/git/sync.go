@@ -22,8 +22,8 @@ type Sync struct {
 	// Merged says that the branch has been merged since the last push. Landed is the commit at which it last was, if that is known.
 	Merged bool
 	Landed string
-	// Footing is what the last push answered with, perhaps in another sandbox.
-	Footing checkpoint.Footing
+	// ForkPoint is what the last push answered with, perhaps in another sandbox.
+	ForkPoint checkpoint.ForkPoint
 	// Issue is the number of the one issue on the remote's forge that a commit may close; zero if there is none.
 	Issue int
 	// FetchOnly pushes nothing, and changes the work tree only to bring in other people's commits.
@@ -33,7 +33,7 @@ type Sync struct {
 }
 
 const (
-	// conflict is the reason of a refusal that a merge or a rebase in the sandbox would mend.
+	// conflict is the reason of a refusal that a merge or a rebase in the sandbox would fix.
 	conflict = "conflict"
 	// pushTries bounds the race with somebody who pushes between our fetch and our push.
 	pushTries = 3
@@ -71,7 +71,8 @@ func (b Branch) Sync(ctx context.Context, sync Sync) (synced checkpoint.Synced, 
 }
 
 func (y *syncer) try(ctx context.Context) (synced checkpoint.Synced, err error) {
-	if y.snapshot, err = y.branch.open(ctx); err != nil {
+	y.snapshot, err = y.branch.open(ctx)
+	if err != nil {
 		return synced, err
 	}
 	y.setRemote(y.URL)
@@ -101,7 +102,7 @@ func (y *syncer) update(ctx context.Context) error {
 		return err
 	}
 	seen := y.ledger.Seen
-	seen[y.Footing.Base] = withNew(seen[y.Footing.Base], y.Footing.Commit)
+	seen[y.ForkPoint.Base] = withNew(seen[y.ForkPoint.Base], y.ForkPoint.Commit)
 	seen[y.baseBranch] = withNew(seen[y.baseBranch], append(y.branch.seenInSandbox(ctx, y.baseBranch), y.baseTip())...)
 	seen[y.Name] = withNew(seen[y.Name], y.remote)
 	if y.remote == "" { // A branch that was deleted is begun anew.
@@ -150,7 +151,7 @@ func (y *syncer) catchUp(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		// The round may mend it, and the push will name what it does not.
+		// The round may fix it, and the push will name what it does not.
 		return fault.Refusal(conflict, "people's commits in origin/%s could not be merged for you: %v", y.followed(), err)
 	}
 	if !y.Merged {
@@ -195,7 +196,8 @@ func (y *syncer) behind(ctx context.Context) (bool, error) {
 // gather sets the snapshot's tree, if the work is fit for a commit.
 func (y *syncer) gather(ctx context.Context) (err error) {
 	y.merged = y.merging(ctx)
-	if y.shared, err = y.sharedBelow(ctx, withNew(nil, append(y.merged, y.head)...)); err != nil {
+	y.shared, err = y.sharedBelow(ctx, withNew(nil, append(y.merged, y.head)...))
+	if err != nil {
 		return err
 	}
 	if err := y.branch.capture(ctx, &y.snapshot); err != nil {

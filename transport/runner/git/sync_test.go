@@ -14,7 +14,7 @@ import (
 	"agentsctl/transport/runner/git"
 )
 
-// item is a clone on the branch "work", with what a controller remembers of it.
+// issue is a clone on the branch "work", with what a controller remembers of it.
 type item struct {
 	world
 	branch git.Branch
@@ -71,7 +71,8 @@ func answer(synced checkpoint.Synced, err error) string {
 			words = append(words, word)
 		}
 	}
-	if slices.Sort(words); err != nil {
+	slices.Sort(words)
+	if err != nil {
 		return fault.From(err).Reason + ": " + err.Error()
 	}
 	return strings.Join(words, " ")

@@ -29,7 +29,8 @@ func (y *syncer) findTakenBack(ctx context.Context, last string) (t takenBack, e
 	}
 	if tip := y.baseTip(); tip != "" {
 		args = append(args, "^"+tip)
-		if t.base, err = y.Run(ctx, "merge-base", tip, last); err != nil && !Exited(err, answeredNo) {
+		t.base, err = y.Run(ctx, "merge-base", tip, last)
+		if err != nil && !Exited(err, answeredNo) {
 			return t, err
 		}
 		if has, err := y.contains(ctx, y.head, t.base); err != nil {

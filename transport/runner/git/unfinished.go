@@ -41,7 +41,8 @@ func (d gitDir) operation() string {
 func (d gitDir) holdsWorkBack() bool {
 	steps := func(name string) (n int) {
 		for line := range strings.Lines(d.text(name)) {
-			if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+			line = strings.TrimSpace(line)
+			if line != "" && line[0] != '#' {
 				n++
 			}
 		}

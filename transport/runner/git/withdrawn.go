@@ -20,7 +20,7 @@ func (y *syncer) withoutWithdrawn(ctx context.Context) (head string, err error) 
 	formerly, rewritten := map[entry]entry{}, map[string]string{}
 	head = y.head
 	for _, commit := range commits {
-		ours := slices.Contains(y.ledger.Leftovers, commit)
+		ours := slices.Contains(y.ledger.AutoCommits, commit)
 		if ours {
 			if err := y.noteFormer(ctx, commit, formerly); err != nil {
 				return "", err
@@ -31,7 +31,7 @@ func (y *syncer) withoutWithdrawn(ctx context.Context) (head string, err error) 
 		}
 		rewritten[commit] = head
 		if ours {
-			y.ledger.Leftovers = withNew(y.ledger.Leftovers, head)
+			y.ledger.AutoCommits = withNew(y.ledger.AutoCommits, head)
 		}
 	}
 	return head, nil

@@ -54,7 +54,8 @@ func batchLine(file string, args []string) (program, line string, err error) {
 				"leave that out, or name the program that the batch file starts", arg, filepath.Base(file))
 		}
 	}
-	if line = strings.Join(words, " "); len(line) > longestBatchLine {
+	line = strings.Join(words, " ")
+	if len(line) > longestBatchLine {
 		return "", "", fmt.Errorf("the arguments of %s are too long for cmd.exe; name the program that the batch file starts", filepath.Base(file))
 	}
 	system, err := windows.GetSystemDirectory()

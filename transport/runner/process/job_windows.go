@@ -61,7 +61,8 @@ func (j Job) Start(cmd *exec.Cmd) error {
 	}
 	var refused error
 	err := cmd.Process.WithHandle(func(handle uintptr) {
-		if refused = windows.AssignProcessToJobObject(j.handle, windows.Handle(handle)); refused != nil {
+		refused = windows.AssignProcessToJobObject(j.handle, windows.Handle(handle))
+		if refused != nil {
 			return
 		}
 		if status, _, _ := ntResumeProcess.Call(handle); status != 0 {

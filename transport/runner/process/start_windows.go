@@ -87,7 +87,8 @@ func commandLine(env []string, dir string, argv []string) (program, line string,
 	line = `"` + program + `"`
 	for _, arg := range args {
 		// MSYS programs, such as Git's sh, would read ' and * outside of quotes.
-		if arg = windows.EscapeArg(arg); !strings.HasPrefix(arg, `"`) && strings.ContainsAny(arg, "'*?[{~\r\n") {
+		arg = windows.EscapeArg(arg)
+		if !strings.HasPrefix(arg, `"`) && strings.ContainsAny(arg, "'*?[{~\r\n") {
 			arg = `"` + arg + strings.Repeat(`\`, len(arg)-len(strings.TrimRight(arg, `\`))) + `"`
 		}
 		line += " " + arg

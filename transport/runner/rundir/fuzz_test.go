@@ -71,8 +71,8 @@ func FuzzRecord(f *testing.F) {
 		must(t, err)
 		must(t, errors.Join(claim.Started(command), claim.Finish(want), dir.Empty()))
 		status, err := dir.Probe()
-		if err != nil || status != (rundir.Status{State: run.Exited, Shim: os.Getpid(), Exit: want}) || dir.Leftovers(0).Command != command {
-			t.Fatalf("got %+v, %+v and %v", status, dir.Leftovers(0), err)
+		if err != nil || status != (rundir.Status{State: run.Exited, Shim: os.Getpid(), Exit: want}) || dir.Orphans(0).Command != command {
+			t.Fatalf("got %+v, %+v and %v", status, dir.Orphans(0), err)
 		}
 	})
 }

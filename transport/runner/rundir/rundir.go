@@ -224,15 +224,16 @@ func (d Dir) ended(shim int) (Status, error) {
 func parseExit(text string) (exit run.Exit, readable bool) {
 	first, detail, _ := strings.Cut(strings.TrimSpace(text), "\n")
 	code, err := strconv.Atoi(first)
-	if exit.Code = code; err == nil && detail != "" {
+	exit.Code = code
+	if err == nil && detail != "" {
 		err = json.Unmarshal([]byte(detail), &exit)
 	}
 	exit.At = exit.At.UTC() // JSON takes offsets that gob does not.
 	return exit, err == nil && exit.Code == code
 }
 
-// Leftovers describes the processes that a vanished shim may have left.
-func (d Dir) Leftovers(shim int) process.Family {
+// Orphans describes the processes that a vanished shim may have left.
+func (d Dir) Orphans(shim int) process.Family {
 	family := process.Family{Marker: d.Marker(), Session: shim}
 	if text, err := os.ReadFile(d.Path(PIDFile)); err == nil {
 		_, _ = fmt.Sscan(string(text), &family.Command.PID, &family.Command.Birth) // A partial identity matches nothing.

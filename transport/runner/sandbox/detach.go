@@ -164,7 +164,8 @@ func (m Maker) copyBorrowed(ctx context.Context, from, to string, depth int) err
 		return nil // Most repositories borrow nothing.
 	}
 	for line := range strings.Lines(string(list)) {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		lender := resolve(from, line)

@@ -102,7 +102,7 @@ func (r *repository) ignores(files []ignoreFile, at string, isDir bool) (ignored
 func (r *repository) tracks(at string) (bool, error) {
 	r.ask()
 	if r.err != nil {
-		return false, fmt.Errorf("asking git what it ignores: %w; mend that, or have everything sent, with `copy: {include: [\"*\"]}`", r.err)
+		return false, fmt.Errorf("asking git what it ignores: %w; fix that, or have everything sent, with `copy: {include: [\"*\"]}`", r.err)
 	}
 	if _, found := slices.BinarySearch(r.Tracked, from(r.dir, at)); found || r.sharedWith() == nil {
 		return found, nil

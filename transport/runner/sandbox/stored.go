@@ -16,9 +16,9 @@ import (
 	"agentsctl/transport/runner/git"
 )
 
-// Sifter decides which paths of a sandbox's stored trees go to another terminal. Each tree is judged by the
+// FileFilter decides which paths of a sandbox's stored trees go to another terminal. Each tree is judged by the
 // .gitignore files and the index that it holds itself, since the sandbox may have moved on.
-type Sifter struct {
+type FileFilter struct {
 	Env   []string
 	Rules record.Copy
 	// Dir is the sandbox, and Origin that of its source.
@@ -36,7 +36,7 @@ type Sifter struct {
 }
 
 // Select decides for one tree.
-func (s *Sifter) Select(ctx context.Context, tree *checkpoint.Tree) (Selection, error) {
+func (s *FileFilter) Select(ctx context.Context, tree *checkpoint.Tree) (Selection, error) {
 	selector := newSelector(tree, s.Rules)
 	selector.leaves = true
 	selector.rulesOf = func(dir string) (git.Rules, error) { return s.rulesOf(ctx, tree, dir) }
@@ -47,7 +47,7 @@ func (s *Sifter) Select(ctx context.Context, tree *checkpoint.Tree) (Selection, 
 	return selection, errors.Join(err, ctx.Err())
 }
 
-func (s *Sifter) fateOf(at string) (fate, error) {
+func (s *FileFilter) fateOf(at string) (fate, error) {
 	if there, err := s.Baseline.Has(at); !there {
 		return unknown, err
 	}
@@ -59,7 +59,7 @@ func (s *Sifter) fateOf(at string) (fate, error) {
 	return went, nil
 }
 
-func (s *Sifter) rulesOf(ctx context.Context, tree *checkpoint.Tree, dir string) (git.Rules, error) {
+func (s *FileFilter) rulesOf(ctx context.Context, tree *checkpoint.Tree, dir string) (git.Rules, error) {
 	rules, err := s.storedRules(ctx, tree, dir)
 	if err != nil {
 		return rules, err
@@ -74,7 +74,7 @@ func (s *Sifter) rulesOf(ctx context.Context, tree *checkpoint.Tree, dir string)
 	return s.Origin.over(rules, dir, s.excludes[dir]), nil
 }
 
-func (s *Sifter) storedRules(ctx context.Context, tree *checkpoint.Tree, dir string) (git.Rules, error) {
+func (s *FileFilter) storedRules(ctx context.Context, tree *checkpoint.Tree, dir string) (git.Rules, error) {
 	shown, err := gitFiles(tree, dir)
 	if err != nil {
 		return git.Rules{}, err
@@ -127,7 +127,7 @@ func gitFiles(tree *checkpoint.Tree, dir string) (found []gitFile, err error) {
 }
 
 // ask shows git a repository that has just those files.
-func (s *Sifter) ask(ctx context.Context, shown []gitFile) (git.Rules, error) {
+func (s *FileFilter) ask(ctx context.Context, shown []gitFile) (git.Rules, error) {
 	g := git.Git{Env: s.Env}
 	if len(shown) == 0 {
 		return g.UsersRules(ctx), nil

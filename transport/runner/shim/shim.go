@@ -129,10 +129,12 @@ func (s *shim) start() (pid int, err error) {
 	createLog := func(name string) (*os.File, error) {
 		return disk.OpenFile(s.Dir.Path(name), os.O_WRONLY|os.O_CREATE|logFlag)
 	}
-	if s.stdout, err = createLog(rundir.StdoutFile); err != nil {
+	s.stdout, err = createLog(rundir.StdoutFile)
+	if err != nil {
 		return 0, err
 	}
-	if s.stderr, err = createLog(rundir.StderrFile); err != nil {
+	s.stderr, err = createLog(rundir.StderrFile)
+	if err != nil {
 		return 0, err
 	}
 	input := s.Dir.Path(rundir.PromptFile)

@@ -81,7 +81,8 @@ func mapping[T any](b *builder, described keys, required ...string) *shape {
 	}
 	s.PropertyOrder = slices.Sorted(maps.Keys(s.Properties))
 	s.PatternProperties = map[string]*shape{"^x-": {Description: "Ignored: a place for anchors."}}
-	if s.Required = required; len(required) == 0 {
+	s.Required = required
+	if len(required) == 0 {
 		s.Type, s.Types = "", []string{"object", "null"}
 	}
 	return s

@@ -18,7 +18,7 @@ func configSchema() ([]byte, error) {
 		"containers": {about: "Limits on every container."},
 		"terminals":  {about: "The machines that run steps, by name. local is the controller's own."},
 		"agents":     {about: "The agents, by name. " + config.InWords(agentNames(), "and") + " exist by default."},
-		"projects":   {about: "Trackers' projects, by the name that begins their items' keys."},
+		"projects":   {about: "Trackers' projects, by the name that begins their issues' keys."},
 	}))
 }
 
@@ -56,7 +56,7 @@ func defineTerminal(b *builder) {
 		"jump":             {about: "Jump hosts, as for ssh -J."},
 		"root":             {about: "Where runs, sandboxes and checkpoints are kept. Default: ~/.agentsctl."},
 		"concurrency":      {"Runs at a time. Default: 1, and on local one a core.", atLeast(0)},
-		"capabilities":     {about: "What it has, for items labelled cap:X."},
+		"capabilities":     {about: "What it has, for issues labelled cap:X."},
 		"env":              {"Variables for every run.", byName(textOrNothing())},
 		"busy_processes":   {about: "Nothing new starts while a process with one of these names runs there."},
 		"min_free_disk":    {"Nothing new starts with less free. Default: 256MiB.", size},

@@ -12,10 +12,10 @@ func defineProject(b *builder) {
 	defineCopy(b)
 	define[config.Checkpoint](b, "checkpoint", checkpointShape(b))
 	define[config.Route](b, "route", mapping[config.Route](b, keys{
-		"agent":     {about: "The agent that works the account's items."},
+		"agent":     {about: "The agent that works the account's issues."},
 		"terminal":  {"Where it runs. Default: local.", oneOrList(ref("text"))},
 		"terminals": {about: "In place of terminal: a pool."},
-		"workdir":   {about: "A directory that all of its items share, in place of workspaces."},
+		"workdir":   {about: "A directory that all of its issues share, in place of workspaces."},
 	}, "agent"))
 	define[config.Hooks](b, "hooks", mapping[config.Hooks](b, keys{
 		string(config.AfterCreate):  {about: "A script for a workspace that was just made."},
@@ -29,18 +29,18 @@ func defineProject(b *builder) {
 		"base":      {about: "The branch that pull requests go to. Default: the repository's."},
 		"draft":     {about: "Whether they are opened as drafts. Default: false."},
 		"trusted":   {about: "The forge's logins whose change requests count."},
-		"max_fixes": {"How often checks and reviews send an item back. Default: 3.", atLeast(0)},
+		"max_fixes": {"How often checks and reviews send an issue back. Default: 3.", atLeast(0)},
 	})))
 	define[config.Project](b, "project", mapping[config.Project](b, keys{
-		"tracker":             {about: "Where the items are, and where the token for them is."},
+		"tracker":             {about: "Where the issues are, and where the token for them is."},
 		"poll":                {about: "How often the tracker is asked what has changed. Default: 10s."},
 		"source":              {about: "A git URL, or a directory on the terminal. Default: an empty workspace."},
 		"container":           {about: "Where agents run: true for the workspace's devcontainer, or a resource's name. Default: the host."},
-		"routes":              {about: "By the account that an item is assigned to."},
+		"routes":              {about: "By the account that an issue is assigned to."},
 		"owner":               {about: "The account that gets questions and failures."},
 		"reviewer":            {about: "The account that gets finished work. Default: the owner."},
 		"trusted":             {about: "The accounts whose text reaches an agent. Default: those who can write."},
-		"serialize":           {about: "Labels whose items run one at a time."},
+		"serialize":           {about: "Labels whose issues run one at a time."},
 		"states":              {about: "The tracker's names for the states."},
 		"locale":              {"The language of comments. Default: en.", oneOf(config.English, config.Chinese)},
 		"prompt":              {about: "A template for the first prompt of a thread."},
@@ -49,10 +49,10 @@ func defineProject(b *builder) {
 		"max_progress_rounds": {"The most rounds in a row that report only progress. Default: 10.", atLeast(1)},
 		"checkpoint":          {about: "What checkpoints leave out. With false, nothing can be undone."},
 		"copy":                {about: "Changes what a copy of a directory, and a mirror, take."},
-		"caps":                {about: "What items may spend without a person's word."},
-		"hooks":               {about: "Shell scripts that run in an item's workspace."},
+		"caps":                {about: "What issues may spend without a person's word."},
+		"hooks":               {about: "Shell scripts that run in an issue's workspace."},
 		"shell":               {about: "The program that runs hooks, such as /bin/sh, with no option added. Default: bash -eo pipefail, or sh -e."},
-		"mirror":              {about: "A terminal that gets copies of the checkpoints. Of a list, the first that is not the item's own."},
+		"mirror":              {about: "A terminal that gets copies of the checkpoints. Of a list, the first that is not the issue's own."},
 		"pull_request":        {"Whether, or where, finished work is offered. Default: nothing is pushed.", pullRequest},
 		"transient_patterns":  transientPatterns,
 		"env_patterns":        envPatterns,
@@ -85,9 +85,9 @@ func defineCaps(b *builder) {
 		"cost":   {"In US dollars. Default: no limit.", dollars()},
 	}
 	caps := keys{
-		"runs":             {"Every start of an item's agent. Default: 20.", atLeast(1)},
+		"runs":             {"Every start of an issue's agent. Default: 20.", atLeast(1)},
 		"unchanged_rounds": {"Rounds in a row that change no file. Default: 5.", atLeast(1)},
-		"day":              {"For all items together, from midnight UTC.", mapping[config.Spending](b, spending)},
+		"day":              {"For all issues together, from midnight UTC.", mapping[config.Spending](b, spending)},
 	}
 	maps.Copy(caps, spending)
 	define[config.Caps](b, "caps", mapping[config.Caps](b, caps))

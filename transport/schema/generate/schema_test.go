@@ -97,7 +97,8 @@ func TestEachMappingHasTheKeysThatItsParserReads(t *testing.T) {
 				visit(s.AdditionalProperties, fmt.Sprintf(place, "{name: %s}"))
 			}
 		}
-		if visit(top, "%s"); compared < 4 {
+		visit(top, "%s")
+		if compared < 4 {
 			t.Errorf("only %d mappings of %q were compared", compared, top.Title)
 		}
 	}

@@ -23,7 +23,8 @@ func (t *Tracker) Comments(ctx context.Context, ref issue.Ref) ([]issue.Comment,
 		return nil, err
 	}
 	for i := range comments {
-		if comments[i].Trusted, err = t.people.trusts(ctx, comments[i].Author); err != nil {
+		comments[i].Trusted, err = t.people.trusts(ctx, comments[i].Author)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -62,7 +62,7 @@ func TestTheVersionShowsChangesWithinOneSecond(t *testing.T) {
 }
 
 func TestAMoveThatIsCutShortShowsNoThirdStateAndCanBeRepeated(t *testing.T) {
-	move := issue.Move{To: issue.Review, Assignee: "reviewer"}
+	move := issue.StateChange{To: issue.Review, Assignee: "reviewer"}
 	for _, labels := range [][]string{{"bug", "doing"}, {"bug", "todo", "doing"}, {"bug", "review", "todo", "doing"}} {
 		for cutAt := 1; cutAt <= 4; cutAt++ {
 			s, tracker := newMemoryServer(labels...)
@@ -71,7 +71,8 @@ func TestAMoveThatIsCutShortShowsNoThirdStateAndCanBeRepeated(t *testing.T) {
 				if now := read(t, tracker); now.State != move.To && (now.State != issue.InProgress || now.Assignees != nil) {
 					t.Errorf("from %q, it passed through %+v", labels, now)
 				}
-				if writes++; writes == cutAt {
+				writes++
+				if writes == cutAt {
 					return errCutOff
 				}
 				return nil
@@ -87,19 +88,19 @@ func TestAMoveThatIsCutShortShowsNoThirdStateAndCanBeRepeated(t *testing.T) {
 	}
 }
 
-func TestADroppedLabelLeavesTheItemAsItWas(t *testing.T) {
+func TestADroppedLabelLeavesTheIssueAsItWas(t *testing.T) {
 	s, tracker := newMemoryServer("todo")
 	s.dropsLabels = true
-	moved, err := tracker.Move(t.Context(), read(t, tracker), issue.Move{To: issue.Review, Assignee: "reviewer"})
+	moved, err := tracker.Move(t.Context(), read(t, tracker), issue.StateChange{To: issue.Review, Assignee: "reviewer"})
 	if err != nil || moved.State != issue.Todo || moved.Assignees != nil {
 		t.Errorf("got %+v: %v", moved, err)
 	}
 }
 
-func TestAnItemCanBeMovedToAnyStateFromAny(t *testing.T) {
+func TestAnIssueCanBeMovedToAnyStateFromAny(t *testing.T) {
 	_, tracker := newMemoryServer()
 	for _, to := range []issue.State{issue.Todo, issue.Done, issue.Waiting, issue.Backlog, issue.Review, issue.Done, issue.Backlog} {
-		if moved, err := tracker.Move(t.Context(), read(t, tracker), issue.Move{To: to}); err != nil || moved.State != to {
+		if moved, err := tracker.Move(t.Context(), read(t, tracker), issue.StateChange{To: to}); err != nil || moved.State != to {
 			t.Fatalf("moving to %s gave %+v: %v", to, moved, err)
 		}
 	}

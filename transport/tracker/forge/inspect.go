@@ -35,7 +35,8 @@ func (p *Pulls) Inspect(ctx context.Context, number int) (issue.Inspection, erro
 		return issue.Inspection{}, failed(p.project, fmt.Sprintf("read the checks of pull request #%d", number), err)
 	}
 	inspection.Failed = slices.SortedStableFunc(slices.Values(checks.Failed), func(a, b issue.Check) int { return strings.Compare(a.Name, b.Name) })
-	if inspection.Requests, err = p.requests(ctx, number); err != nil {
+	inspection.Requests, err = p.requests(ctx, number)
+	if err != nil {
 		return issue.Inspection{}, failed(p.project, fmt.Sprintf("read the reviews of pull request #%d", number), err)
 	}
 	return inspection, nil
@@ -48,7 +49,8 @@ func (p *Pulls) pull(ctx context.Context, number int) (Pull, error) {
 
 func (p *Pulls) requests(ctx context.Context, number int) (requests []issue.ChangeRequest, err error) {
 	reviews, err := p.server.Reviews(ctx, number)
-	if reviews = standing(reviews); err != nil || len(reviews) == 0 {
+	reviews = standing(reviews)
+	if err != nil || len(reviews) == 0 {
 		return nil, err
 	}
 	remarks, err := p.server.Remarks(ctx, number, reviews)
@@ -57,7 +59,8 @@ func (p *Pulls) requests(ctx context.Context, number int) (requests []issue.Chan
 	}
 	for _, review := range reviews {
 		request := issue.ChangeRequest{ID: strconv.FormatInt(review.ID, 10), Author: p.people.spell(review.Author), Body: review.Body}
-		if request.Trusted, err = p.people.trusts(ctx, review.Author); err != nil {
+		request.Trusted, err = p.people.trusts(ctx, review.Author)
+		if err != nil {
 			return nil, err
 		}
 		for _, remark := range remarks {

@@ -15,7 +15,7 @@ var priorities = map[string]issue.Priority{
 	"urgent": issue.Urgent, "critical": issue.Urgent, "high": issue.High, "medium": issue.Medium, "low": issue.Low,
 }
 
-// item says what an issue amounts to.
+// issue says what an issue amounts to.
 func (t *Tracker) item(ctx context.Context, found Issue) (issue.Item, error) {
 	trusted, err := t.people.trusts(ctx, found.Author)
 	if err != nil {
@@ -45,7 +45,8 @@ func (t *Tracker) item(ctx context.Context, found Issue) (issue.Item, error) {
 	case len(states) == 0:
 		item.State, item.StateName = issue.Backlog, "Backlog"
 	default:
-		if item.StateName, err = t.ruling(ctx, item, states); err != nil {
+		item.StateName, err = t.ruling(ctx, item, states)
+		if err != nil {
 			return issue.Item{}, err
 		}
 		item.State, _ = issue.StateNamed(t.project.States, item.StateName)
@@ -79,7 +80,7 @@ func version(found Issue) string {
 	return fmt.Sprintf("%d-%d-%x", found.Updated.Unix(), found.Comments, digest[:8])
 }
 
-// ruling picks, of an item's state labels, the one that was added last.
+// ruling picks, of an issue's state labels, the one that was added last.
 func (t *Tracker) ruling(ctx context.Context, item issue.Item, states []string) (string, error) {
 	if len(states) == 1 {
 		t.ties.forget(item)
@@ -97,7 +98,7 @@ func (t *Tracker) ruling(ctx context.Context, item issue.Item, states []string) 
 	return label, nil
 }
 
-// ties remembers how each item with several state labels was settled, for as long as it does not change.
+// ties remembers how each issue with several state labels was settled, for as long as it does not change.
 type ties struct {
 	mu       sync.Mutex
 	byNumber map[int]tie

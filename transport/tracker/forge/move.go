@@ -11,14 +11,14 @@ import (
 )
 
 // Move implements tracker.Tracker. To be done is to be closed, and to be in the backlog is to have no state label.
-func (t *Tracker) Move(ctx context.Context, item issue.Item, move issue.Move) (issue.Item, error) {
+func (t *Tracker) Move(ctx context.Context, item issue.Item, move issue.StateChange) (issue.Item, error) {
 	moved, err := t.move(ctx, item, move)
 	return moved, t.explain(ctx, "move", item.Ref, err)
 }
 
-func (t *Tracker) move(ctx context.Context, item issue.Item, move issue.Move) (issue.Item, error) {
+func (t *Tracker) move(ctx context.Context, item issue.Item, move issue.StateChange) (issue.Item, error) {
 	took, err := t.setState(ctx, item, move.To)
-	// An item left in its old state must not reach the new assignee, who may be an agent.
+	// An issue left in its old state must not reach the new assignee, who may be an agent.
 	if err == nil && took && move.Assignee != "" {
 		err = t.assign(ctx, item, move.Assignee)
 	}
@@ -52,7 +52,7 @@ func (t *Tracker) setState(ctx context.Context, item issue.Item, to issue.State)
 	return took, err
 }
 
-// relabel adds before it removes. The label added last rules, so the item is never in a third state.
+// relabel adds before it removes. The label added last rules, so the issue is never in a third state.
 func (t *Tracker) relabel(ctx context.Context, item issue.Item, name string) (took bool, err error) {
 	known, err := t.server.Labels(ctx)
 	if err != nil {

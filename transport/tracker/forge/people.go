@@ -30,8 +30,8 @@ type people struct {
 	login      string
 	loginUntil time.Time
 	writers    []string
-	// strangers were not among the writers when those were read on their account.
-	strangers    []string
+	// nonWriters were not among the writers when those were read on their account.
+	nonWriters   []string
 	writersUntil time.Time
 }
 
@@ -84,8 +84,8 @@ func (p *people) trusts(ctx context.Context, login string) (bool, error) {
 func (p *people) writersFor(ctx context.Context, login string) ([]string, error) {
 	p.mu.Lock()
 	writers, fresh := p.writers, p.now().Before(p.writersUntil)
-	settled := slices.ContainsFunc(writers, sameAs(login)) || slices.ContainsFunc(p.strangers, sameAs(login)) ||
-		len(p.strangers) >= secondLooks
+	settled := slices.ContainsFunc(writers, sameAs(login)) || slices.ContainsFunc(p.nonWriters, sameAs(login)) ||
+		len(p.nonWriters) >= secondLooks
 	p.mu.Unlock()
 	if fresh && settled {
 		return writers, nil
@@ -98,10 +98,10 @@ func (p *people) writersFor(ctx context.Context, login string) ([]string, error)
 	defer p.mu.Unlock()
 	p.writers = writers
 	if !fresh {
-		p.strangers, p.writersUntil = nil, p.now().Add(memory)
+		p.nonWriters, p.writersUntil = nil, p.now().Add(memory)
 	}
 	if !slices.ContainsFunc(writers, sameAs(login)) {
-		p.strangers = append(p.strangers, login)
+		p.nonWriters = append(p.nonWriters, login)
 	}
 	return writers, nil
 }

@@ -170,7 +170,7 @@ func (o *offer) turnedAway(ctx context.Context, cause error) (Pull, error) {
 	}
 	switch answer, _ := errors.AsType[*statusError](cause); {
 	case errors.Is(cause, ErrNoCommits):
-		return refuse(cause.Error(), "commit something to it, or close the item if its work is merged already")
+		return refuse(cause.Error(), "commit something to it, or close the issue if its work is merged already")
 	case lasting(cause):
 		return refuse(answer.Error(), "a person has to see to it in the repository, or in the project's `pull_request`")
 	}

@@ -60,7 +60,8 @@ func (t *Tracker) setUpLabels(ctx context.Context) (findings []tracker.Finding) 
 		result := finding("state "+name, "the label exists", nil)
 		if _, exists := LabelNamed(labels, name); !exists {
 			err := t.server.CreateLabel(ctx, name, looks[state].color, looks[state].description)
-			if result = finding(result.Subject, "the label is new", failed(t.project, "create the label", err)); err == nil {
+			result = finding(result.Subject, "the label is new", failed(t.project, "create the label", err))
+			if err == nil {
 				result.Outcome = tracker.Created
 			}
 		}

@@ -1,4 +1,4 @@
-// Package gitea keeps a project's items in the issues of a Gitea repository, and offers its work there in pull requests.
+// Package gitea is the tracker for a Gitea repository, and offers its work there in pull requests.
 package gitea
 
 import (
@@ -66,7 +66,8 @@ func linked[Entry any](read func(sdk.ListOptions) ([]*Entry, *sdk.Response, erro
 				return nil, 0, err
 			}
 			before := total
-			if total, _ = strconv.Atoi(response.Header.Get("X-Total-Count")); total < before {
+			total, _ = strconv.Atoi(response.Header.Get("X-Total-Count"))
+			if total < before {
 				return nil, 0, errShrunk
 			}
 			return entries, response.NextPage, nil

@@ -27,7 +27,7 @@ type repository struct {
 	*testbed.Gitea
 	t       *testing.T
 	bed     *testbed.Bed
-	front   *testbed.Front
+	proxy   *testbed.Proxy
 	tracker *gitea.Tracker
 }
 
@@ -37,21 +37,21 @@ func TestOnARealGitea(t *testing.T) {
 		"of labels that are not exclusive the last added rules": plainLabels,
 		"a missing label is for setup to create":                missingLabel,
 		"an organization's labels serve":                        organizationLabels,
-		"a pull request is no item":                             pullRequest,
+		"a pull request is no issue":                             pullRequest,
 		"blockers are paged, and may be elsewhere or off":       blockers,
 		"closing an issue during a listing hides no other":      shiftingList,
 		"a team that can read pull requests passes for writers": readingTeam,
 		"a long history is read to its end":                     longHistory,
 		"what cannot be written to is refused":                  refusals,
 		"issues that are switched off are not gone":             issuesOff,
-		"a renamed repository keeps its items":                  renamed,
+		"a renamed repository keeps its issues":                  renamed,
 		"calls keep their own contexts":                         contexts,
 		"hostile text renders as text and notifies nobody":      hostileText,
 	} {
 		t.Run(name, func(t *testing.T) {
 			bed := testbed.New(t)
 			r := repository{Gitea: server.Another(bed), t: t, bed: bed}
-			r.front = bed.Front(r.Gitea)
+			r.proxy = bed.Proxy(r.Gitea)
 			r.tracker = r.adapter(r.Token())
 			test(t, r)
 		})
@@ -59,7 +59,7 @@ func TestOnARealGitea(t *testing.T) {
 }
 
 func (r repository) adapter(token string) *gitea.Tracker {
-	settings := config.Tracker{Kind: config.Gitea, URL: r.front.URL(), Repo: r.Repo(), TokenFile: r.bed.Write("token", token)}
+	settings := config.Tracker{Kind: config.Gitea, URL: r.proxy.URL(), Repo: r.Repo(), TokenFile: r.bed.Write("token", token)}
 	return gitea.New(config.Project{Tracker: settings, States: config.DefaultStates(config.Gitea)}, new(tracker.Clients).For(gitea.Driver, settings))
 }
 
@@ -87,11 +87,11 @@ func plainLabels(t *testing.T, r repository) {
 		r.addLabel(ref, name)
 	}
 	item := r.read(ref)
-	before := len(r.front.Requests())
-	if again := r.read(ref); item.State != issue.Todo || again.State != issue.Todo || len(r.front.Requests()) != before+1 {
-		t.Fatalf("it is in %s, and then in %s after %v", item.State, again.State, r.front.Requests()[before:])
+	before := len(r.proxy.Requests())
+	if again := r.read(ref); item.State != issue.Todo || again.State != issue.Todo || len(r.proxy.Requests()) != before+1 {
+		t.Fatalf("it is in %s, and then in %s after %v", item.State, again.State, r.proxy.Requests()[before:])
 	}
-	moved, err := r.tracker.Move(t.Context(), item, issue.Move{To: issue.Waiting})
+	moved, err := r.tracker.Move(t.Context(), item, issue.StateChange{To: issue.Waiting})
 	if err != nil || moved.StateName != "State/Waiting" || !slices.Equal(moved.Labels, []string{"bug"}) {
 		t.Fatalf("moved to %+v: %v", moved, err)
 	}
@@ -102,7 +102,7 @@ func plainLabels(t *testing.T, r repository) {
 
 func missingLabel(t *testing.T, r repository) {
 	item := r.read(r.open())
-	_, err := r.tracker.Move(t.Context(), item, issue.Move{To: issue.Review, Assignee: testbed.Reviewer})
+	_, err := r.tracker.Move(t.Context(), item, issue.StateChange{To: issue.Review, Assignee: testbed.Reviewer})
 	if err == nil || fault.Is(err, fault.Refused) || !strings.Contains(err.Error(), "agentsctl project setup") {
 		t.Fatalf("got %v", err)
 	}
@@ -134,7 +134,7 @@ func organizationLabels(t *testing.T, r repository) {
 	if findings := r.tracker.Setup(t.Context()); strings.Contains(string(r.Administer(http.MethodGet, "labels", "")), "state/review") {
 		t.Errorf("setup made a duplicate: %v", findings)
 	}
-	if moved, err := r.tracker.Move(t.Context(), r.read(r.open()), issue.Move{To: issue.Review}); err != nil || moved.State != issue.Review {
+	if moved, err := r.tracker.Move(t.Context(), r.read(r.open()), issue.StateChange{To: issue.Review}); err != nil || moved.State != issue.Review {
 		t.Errorf("moved to %+v: %v", moved, err)
 	}
 }
@@ -178,7 +178,7 @@ func shiftingList(t *testing.T, r repository) {
 	for range open {
 		r.open()
 	}
-	second := r.front.HoldRequest(func(request *http.Request) bool { return request.URL.Query().Get("page") == "2" })
+	second := r.proxy.HoldRequest(func(request *http.Request) bool { return request.URL.Query().Get("page") == "2" })
 	var listing tracker.Listing
 	var err error
 	var call sync.WaitGroup
@@ -188,7 +188,7 @@ func shiftingList(t *testing.T, r repository) {
 	second.Release()
 	call.Wait()
 	if err != nil || len(listing.Items) != open-1 || listing.Items[0].Number != 1 {
-		t.Errorf("listed %d items: %v", len(listing.Items), err)
+		t.Errorf("listed %d issues: %v", len(listing.Items), err)
 	}
 }
 
@@ -238,7 +238,7 @@ func refusals(t *testing.T, r repository) {
 			t.Errorf("%s: got %v", what, err)
 		}
 	}
-	_, err := r.tracker.Move(t.Context(), r.read(blocked), issue.Move{To: issue.Done})
+	_, err := r.tracker.Move(t.Context(), r.read(blocked), issue.StateChange{To: issue.Done})
 	refused("closing a blocked issue", err)
 	_, err = r.tracker.Post(t.Context(), deleted, "key", []string{"text"})
 	refused("commenting on a deleted issue", err)
@@ -276,7 +276,7 @@ func contexts(t *testing.T, r repository) {
 		})
 	}
 	calls.Wait()
-	if slices.ContainsFunc(r.front.Requests(), func(request testbed.FrontRequest) bool { return strings.HasSuffix(request.Path, "/version") }) {
+	if slices.ContainsFunc(r.proxy.Requests(), func(request testbed.ProxyRequest) bool { return strings.HasSuffix(request.Path, "/version") }) {
 		t.Error("the server was asked for its version")
 	}
 }

@@ -58,7 +58,7 @@ func TestWhatEachCallCosts(t *testing.T) {
 			"GET labels 200, POST issues/1/labels 200, DELETE issues/1/labels/state%2Ftodo 200, " +
 				"GET assignees/reviewer 204, PATCH issues/1 200, GET issues/1 200",
 			func() error {
-				_, err := adapter.Move(ctx, item, issue.Move{To: issue.Review, Assignee: testbed.Reviewer})
+				_, err := adapter.Move(ctx, item, issue.StateChange{To: issue.Review, Assignee: testbed.Reviewer})
 				return err
 			},
 		},
@@ -97,7 +97,7 @@ func TestALabelAddedBesideAnotherRules(t *testing.T) {
 	if err != nil || item.State != issue.Review {
 		t.Fatalf("read %+v: %v", item, err)
 	}
-	moved, err := adapter.Move(t.Context(), item, issue.Move{To: issue.Todo})
+	moved, err := adapter.Move(t.Context(), item, issue.StateChange{To: issue.Todo})
 	if state := hub.Item(1).State; err != nil || state != "todo" || !slices.Equal(moved.Labels, []string{"bug"}) {
 		t.Errorf("it is in %s, as %+v: %v", state, moved, err)
 	}

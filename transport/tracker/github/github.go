@@ -1,4 +1,4 @@
-// Package github keeps a project's items in the issues of a repository on GitHub, or on an Enterprise Server,
+// Package github is the tracker for a repository on GitHub, or on an Enterprise Server,
 // and offers its work there in pull requests.
 package github
 

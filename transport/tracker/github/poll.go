@@ -53,7 +53,8 @@ func (s *server) ChangedIssues(ctx context.Context, since time.Time) ([]forge.Is
 	if err != nil {
 		return nil, err
 	}
-	if current.issues = issues; current.etag == "" || len(issues) > fewChanges {
+	current.issues = issues
+	if current.etag == "" || len(issues) > fewChanges {
 		current = nil
 	}
 	s.poll.Store(current)

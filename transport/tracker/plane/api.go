@@ -102,7 +102,8 @@ func (a api) send(ctx context.Context, r request) (response, error) {
 	defer answer.Body.Close()
 	got := response{status: answer.StatusCode}
 	got.date, _ = http.ParseTime(answer.Header.Get("Date"))
-	if got.body, err = io.ReadAll(answer.Body); err != nil {
+	got.body, err = io.ReadAll(answer.Body)
+	if err != nil {
 		return got, fmt.Errorf("reading Plane's answer to %s: %w", r, err)
 	}
 	if got.status >= http.StatusMultipleChoices {
@@ -160,7 +161,8 @@ func readAll[T checked](ctx context.Context, a api, p path, size int, fields str
 			if number > 0 && got.Total != total {
 				break
 			}
-			if all, total = append(all, got.Results...), got.Total; !*got.More {
+			all, total = append(all, got.Results...), got.Total
+			if !*got.More {
 				return all, nil
 			}
 			if len(all) >= total || number == maxPages {

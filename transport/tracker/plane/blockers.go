@@ -76,7 +76,7 @@ func (t *Tracker) blocker(ctx context.Context, r relation) (blocker issue.Blocke
 			continue
 		case says(err, http.StatusForbidden) && p.ID != w.ours.ID:
 			// Whether it is done cannot be known, and waiting is the lesser harm.
-			return issue.Blocker{Name: "an item of " + cmp.Or(p.Identifier, "a project") + " that the token cannot read"}, true, nil
+			return issue.Blocker{Name: "an issue of " + cmp.Or(p.Identifier, "a project") + " that the token cannot read"}, true, nil
 		case err != nil:
 			return blocker, false, err
 		case p.ID == w.ours.ID:

@@ -117,7 +117,8 @@ func (c *cache[T]) run(ctx context.Context, f *fetching[T]) (T, error) {
 	f.abandoned = ctx.Err() != nil
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.current = nil; f.err == nil {
+	c.current = nil
+	if f.err == nil {
 		c.latest = f
 	}
 	close(f.done)

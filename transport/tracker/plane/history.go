@@ -56,7 +56,7 @@ func (t *Tracker) Queueing(ctx context.Context, ref issue.Ref) (q issue.Queueing
 		}
 		q.Altered = q.Altered || a.Field == "name" || a.Field == "description"
 	}
-	if !queued { // An imported item has no history of its creation.
+	if !queued { // An imported issue has no history of its creation.
 		w, err := t.readExisting(ctx, ref)
 		if err != nil {
 			return issue.Queueing{}, err

@@ -32,7 +32,7 @@ func (w workItem) sound() bool {
 	return w.ID != "" && w.Number > 0 && w.State.sent && w.Assignees != nil && w.Labels != nil && !w.Updated.IsZero()
 }
 
-// stateID tells null, which an item can have, from a reply that lacks the key.
+// stateID tells null, which an issue can have, from a reply that lacks the key.
 type stateID struct {
 	id   string
 	sent bool
@@ -89,16 +89,16 @@ func (w workItem) is(ref issue.Ref) bool {
 	return w.ID == ref.ID || ref.ID == "" && w.Number == ref.Number
 }
 
-// readExisting is for calls that make no sense for an item that is gone.
+// readExisting is for calls that make no sense for an issue that is gone.
 func (t *Tracker) readExisting(ctx context.Context, ref issue.Ref) (workItem, error) {
 	w, found, err := t.read(ctx, ref, itemFields)
 	if err == nil && !found {
-		return w, fault.New(fault.Refused, "Plane has no item %s-%d; it may have been deleted or archived", t.config.Tracker.Project, ref.Number)
+		return w, fault.New(fault.Refused, "Plane has no issue %s-%d; it may have been deleted or archived", t.config.Tracker.Project, ref.Number)
 	}
 	return w, err
 }
 
-// inItem costs a request if the item has not been seen.
+// inItem costs a request if the issue has not been seen.
 func (t *Tracker) inItem(ctx context.Context, ref issue.Ref, parts ...string) (path, error) {
 	if ref.ID == "" {
 		w, err := t.readExisting(ctx, ref)

@@ -15,11 +15,11 @@ const (
 	firstPage = 50
 	// timeOverlap covers changes that were stamped before a listing, and committed after it.
 	timeOverlap = 10 * time.Second
-	// pageOverlap is how many items can be deleted between two pages at no cost.
+	// pageOverlap is how many issues can be deleted between two pages at no cost.
 	pageOverlap = 20
 )
 
-// List implements tracker.Tracker. Given zero, it returns every item, as Plane cannot leave any out.
+// List implements tracker.Tracker. Given zero, it returns every issue, as Plane cannot leave any out.
 func (t *Tracker) List(ctx context.Context, since time.Time) (tracker.Listing, error) {
 	p, err := t.inProject(ctx, "work-items")
 	if err != nil {
@@ -50,7 +50,7 @@ type lister struct {
 	began time.Time
 }
 
-// reaching returns the items that have changed since a time, among others.
+// reaching returns the issues that have changed since a time, among others.
 //
 // It never turns a page in the order of change, which every change upsets and a bulk edit leaves undefined.
 // If the largest page does not reach back far enough, it reads everything.
@@ -67,7 +67,7 @@ func (l *lister) reaching(ctx context.Context, since time.Time) ([]workItem, err
 	return l.everything(ctx)
 }
 
-// everything reads by number. Pages are offsets, so each deletion moves an item from the next page
+// everything reads by number. Pages are offsets, so each deletion moves an issue from the next page
 // to the last, unseen. Pages therefore overlap, and one that does not join on is asked for from further back.
 func (l *lister) everything(ctx context.Context) ([]workItem, error) {
 	byNumber := func(a, b workItem) int { return a.Number - b.Number }

@@ -29,7 +29,7 @@ func TestWhatEachCallCosts(t *testing.T) {
 		r.costs(1, "a comment", func() { r.post(item.Ref, "key") })
 		r.costs(2, "the same comment", func() { r.post(item.Ref, "key") })
 		r.costs(1, "reading comments", func() { r.comments(item.Ref) })
-		r.costs(2, "finding an item gone", func() { r.item(issue.Ref{Number: 5001}) })
+		r.costs(2, "finding an issue gone", func() { r.item(issue.Ref{Number: 5001}) })
 	})
 }
 
@@ -42,17 +42,19 @@ func TestABurstOfChangesAgesOut(t *testing.T) {
 				r.project.Item(number+1).Prioritize(r.owner, "high")
 			}
 			time.Sleep(time.Minute)
-			if listing = r.list(listing.Next); len(listing.Items) != changed {
+			listing = r.list(listing.Next)
+			if len(listing.Items) != changed {
 				r.Errorf("%d of %d changes were listed", len(listing.Items), changed)
 			}
-			if listing = r.list(listing.Next); len(listing.Items) != 0 || listing.Pages != 1 {
-				r.Errorf("the next poll had %d items in %d pages", len(listing.Items), listing.Pages)
+			listing = r.list(listing.Next)
+			if len(listing.Items) != 0 || listing.Pages != 1 {
+				r.Errorf("the next poll had %d issues in %d pages", len(listing.Items), listing.Pages)
 			}
 		}
 	})
 }
 
-func TestNoItemIsSkippedWhenOthersChangeBetweenPages(t *testing.T) {
+func TestNoIssueIsSkippedWhenOthersChangeBetweenPages(t *testing.T) {
 	for name, deletions := range map[string]int{"a few are deleted": 3, "more than pages overlap by": 150} {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, func(r *rig) {
@@ -60,7 +62,8 @@ func TestNoItemIsSkippedWhenOthersChangeBetweenPages(t *testing.T) {
 				deleted, pages := 0, 0
 				r.intercept = func(_ http.ResponseWriter, request *http.Request) bool {
 					if strings.HasSuffix(request.URL.Path, "/work-items/") {
-						if pages++; pages > 1 && pages < 8 {
+						pages++
+						if pages > 1 && pages < 8 {
 							for range deletions {
 								deleted++
 								r.project.Item(deleted).Delete()
@@ -78,7 +81,7 @@ func TestNoItemIsSkippedWhenOthersChangeBetweenPages(t *testing.T) {
 				first := slices.Index(numbers, deleted+1)
 				for i := range 5000 - deleted {
 					if first < 0 || first+i >= len(numbers) || numbers[first+i] != deleted+1+i {
-						r.Fatalf("item %d was skipped or repeated", deleted+1+i)
+						r.Fatalf("issue %d was skipped or repeated", deleted+1+i)
 					}
 				}
 			})
@@ -86,7 +89,7 @@ func TestNoItemIsSkippedWhenOthersChangeBetweenPages(t *testing.T) {
 	}
 }
 
-func TestFiftyItemsInFlightKeepWithinTheRateLimit(t *testing.T) {
+func TestFiftyIssuesInFlightKeepWithinTheRateLimit(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.check(r.project.Seed(r.owner, 5000, "Todo"))
 		r.project.AddState("Review", "started")
@@ -104,7 +107,7 @@ func TestFiftyItemsInFlightKeepWithinTheRateLimit(t *testing.T) {
 		}
 		for start, reviewed := time.Now(), map[int]bool{}; len(reviewed) < 50; time.Sleep(100 * time.Millisecond) {
 			if time.Since(start) > 15*time.Minute {
-				r.Errorf("only %d items were seen in Review", len(reviewed))
+				r.Errorf("only %d issues were seen in Review", len(reviewed))
 				break
 			}
 			listing = r.list(listing.Next)

@@ -17,7 +17,7 @@ type change struct {
 }
 
 // Move implements tracker.Tracker.
-func (t *Tracker) Move(ctx context.Context, item issue.Item, move issue.Move) (issue.Item, error) {
+func (t *Tracker) Move(ctx context.Context, item issue.Item, move issue.StateChange) (issue.Item, error) {
 	p, err := t.inItem(ctx, item.Ref)
 	if err != nil {
 		return issue.Item{}, err
@@ -34,14 +34,16 @@ func (t *Tracker) Move(ctx context.Context, item issue.Item, move issue.Move) (i
 	return t.translateOne(ctx, w)
 }
 
-func (t *Tracker) move(ctx context.Context, p path, item issue.Item, move issue.Move) (w workItem, err error) {
+func (t *Tracker) move(ctx context.Context, p path, item issue.Item, move issue.StateChange) (w workItem, err error) {
 	var wanted change
 	var former []string
-	if wanted.State, err = t.stateFor(ctx, move.To); err != nil {
+	wanted.State, err = t.stateFor(ctx, move.To)
+	if err != nil {
 		return w, err
 	}
 	if move.Assignee != "" {
-		if wanted.Assignees, former, err = t.assigneesFor(ctx, item, move.Assignee); err != nil {
+		wanted.Assignees, former, err = t.assigneesFor(ctx, item, move.Assignee)
+		if err != nil {
 			return w, err
 		}
 	}
@@ -52,7 +54,8 @@ func (t *Tracker) move(ctx context.Context, p path, item issue.Item, move issue.
 		if err = t.checkReadable(ctx); err != nil {
 			return w, err
 		}
-		if wanted.State, err = t.stateFor(ctx, move.To); err != nil {
+		wanted.State, err = t.stateFor(ctx, move.To)
+		if err != nil {
 			return w, err
 		}
 		w, err = patch(wanted)
@@ -82,7 +85,7 @@ func (t *Tracker) stateFor(ctx context.Context, to issue.State) (id string, err 
 		t.config.Tracker.Project, cmp.Or(issue.Named(t.config.States, to), string(to)), t.config.Name)
 }
 
-// assigneesFor returns the ids to ask for, or nil for an account that Plane is known to drop, and those that the item has.
+// assigneesFor returns the ids to ask for, or nil for an account that Plane is known to drop, and those that the issue has.
 func (t *Tracker) assigneesFor(ctx context.Context, item issue.Item, account string) (wanted, former []string, err error) {
 	for _, look := range []func(context.Context) (people, error){t.people.get, t.people.fresh} {
 		who, err := look(ctx)

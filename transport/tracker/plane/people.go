@@ -13,7 +13,7 @@ import (
 
 type role int
 
-// memberRole is the least that can change an item, or be assigned one.
+// memberRole is the least that can change an issue, or be assigned one.
 const memberRole role = 15
 
 type user struct {
@@ -139,12 +139,12 @@ func (p people) resolve(account string) (user, error) {
 	return user{}, fmt.Errorf("no member of the workspace has the email, id or display name %q; invite that user, or correct the config", account)
 }
 
-// assignable is resolve for a user that items can be given to, as far as Plane tells:
+// assignable is resolve for a user that issues can be given to, as far as Plane tells:
 // it goes on listing those who have been removed from a project.
 func (p people) assignable(account string) (user, error) {
 	u, err := p.resolve(account)
 	if err == nil && !p.canWrite(u.ID) {
-		return u, fmt.Errorf("%s cannot be assigned items; add that user to the project as a member, not a guest", account)
+		return u, fmt.Errorf("%s cannot be assigned issues; add that user to the project as a member, not a guest", account)
 	}
 	return u, err
 }

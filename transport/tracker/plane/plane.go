@@ -1,6 +1,6 @@
 // Package plane is the tracker adapter for Plane, 1.3.0 and later.
 //
-// Plane allows a key 60 requests a minute and filters nothing, and its items name their states,
+// Plane allows a key 60 requests a minute and filters nothing, and its issues name their states,
 // labels and people only by id. So the adapter asks for few fields, and remembers what ids mean.
 package plane
 
@@ -55,7 +55,8 @@ func (p project) sound() bool { return p.ID != "" && p.Identifier != "" }
 func (p project) key(number int) string { return fmt.Sprintf("%s-%d", p.Identifier, number) }
 
 func (t *Tracker) fetchWorkspace(ctx context.Context) (w workspace, err error) {
-	if w.all, err = readAll[project](ctx, t.api, t.inWorkspace("projects"), maxPage, "id,identifier,is_member,member_role,archived_at"); err != nil {
+	w.all, err = readAll[project](ctx, t.api, t.inWorkspace("projects"), maxPage, "id,identifier,is_member,member_role,archived_at")
+	if err != nil {
 		return w, err
 	}
 	settings := t.config.Tracker
@@ -72,7 +73,7 @@ func (t *Tracker) fetchWorkspace(ctx context.Context) (w workspace, err error) {
 		}
 	}
 	return w, fmt.Errorf("the Plane workspace %s shows the token no project %s; check `project` in the config, "+
-		"which is the prefix of its items' keys, and that the token's user is a member", settings.Workspace, settings.Project)
+		"which is the prefix of its issues' keys, and that the token's user is a member", settings.Workspace, settings.Project)
 }
 
 func (t *Tracker) archived() error {
@@ -84,7 +85,7 @@ func (t *Tracker) project(ctx context.Context) (project, error) {
 	return w.ours, err
 }
 
-// checkReadable is asked before believing that something is not there: an archived project, too, has no items.
+// checkReadable is asked before believing that something is not there: an archived project, too, has no issues.
 func (t *Tracker) checkReadable(ctx context.Context) error {
 	_, err := t.states.fresh(ctx)
 	return err

@@ -16,7 +16,7 @@ import (
 	"agentsctl/transport/tracker"
 )
 
-func TestAnItemIsReportedInTheConfigsTerms(t *testing.T) {
+func TestAnIssueIsReportedInTheConfigsTerms(t *testing.T) {
 	withRig(t, func(r *rig) {
 		item, ref := r.open(r.guest)
 		item.Edit(r.guest, "标题", fmt.Sprintf(`<p>Ask <mention-component entity_identifier=%q></mention-component> first</p><p>Then go</p>`, r.me.ID))
@@ -50,7 +50,7 @@ func TestALookAlikeIsNobody(t *testing.T) {
 	})
 }
 
-func TestAnAssigneeWhoCannotBeOneCostsTheItemNone(t *testing.T) {
+func TestAnAssigneeWhoCannotBeOneCostsTheIssueNone(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.server.AddUser("stranger", "stranger@example.test", planefake.Member)
 		r.project.Deactivate(r.owner) // Which the list of members does not show.
@@ -68,18 +68,19 @@ func TestAnAssigneeWhoCannotBeOneCostsTheItemNone(t *testing.T) {
 func TestAMoveNeedsItsState(t *testing.T) {
 	withRig(t, func(r *rig) {
 		item, ref := r.open(r.owner)
-		_, err := r.Move(r.Context(), r.item(ref), issue.Move{To: issue.Review})
+		_, err := r.Move(r.Context(), r.item(ref), issue.StateChange{To: issue.Review})
 		r.mayPass(err, "agentsctl project setup")
 
 		r.project.AddState("Review", "started")
 		r.move(r.move(r.item(ref), issue.Review, ""), issue.Todo, "")
 		r.check(r.project.DeleteState("Review"))
-		_, err = r.Move(r.Context(), r.item(ref), issue.Move{To: issue.Review})
+		_, err = r.Move(r.Context(), r.item(ref), issue.StateChange{To: issue.Review})
 		r.mayPass(err, "agentsctl project setup")
 
 		read := r.item(ref)
-		if item.Delete(); r.move(read, issue.InProgress, "").State != issue.Gone {
-			r.Error("a deleted item is not gone")
+		item.Delete()
+		if r.move(read, issue.InProgress, "").State != issue.Gone {
+			r.Error("a deleted issue is not gone")
 		}
 	})
 }
@@ -119,7 +120,8 @@ func TestSomeoneElseCannotTakeAKey(t *testing.T) {
 		for _, c := range r.comments(ref) {
 			got = append(got, fmt.Sprint(c.Author, ":", c.Key, ":", c.Trusted))
 		}
-		if slices.Sort(got); !slices.Equal(got, []string{"controller:elsewhere:true", "controller:here:true", "guest::false"}) {
+		slices.Sort(got)
+		if !slices.Equal(got, []string{"controller:elsewhere:true", "controller:here:true", "guest::false"}) {
 			r.Errorf("got %q", got)
 		}
 	})
@@ -183,7 +185,7 @@ func TestBlockers(t *testing.T) {
 		for _, blocker := range []*planefake.Item{open, done, archived, abroad, hidden} {
 			item.BlockedBy(blocker)
 		}
-		want := []issue.Blocker{{Name: "OPS-1"}, {Name: "an item of HR that the token cannot read"}, {Number: 2, Name: "GW-2"}}
+		want := []issue.Blocker{{Name: "OPS-1"}, {Name: "an issue of HR that the token cannot read"}, {Number: 2, Name: "GW-2"}}
 		if got, err := r.Blockers(r.Context(), ref); err != nil || !slices.Equal(got, want) {
 			r.Errorf("got %+v, %v", got, err)
 		}
@@ -268,7 +270,7 @@ func TestNonsenseIsAnError(t *testing.T) {
 			"Post":          func() error { _, err := r.Post(ctx, ref, "key", nil); return err },
 			"DeleteComment": func() error { return r.DeleteComment(ctx, ref, "id") },
 			"Move": func() error {
-				_, err := r.Move(ctx, issue.Item{Ref: ref}, issue.Move{To: issue.Todo, Assignee: "Bot"})
+				_, err := r.Move(ctx, issue.Item{Ref: ref}, issue.StateChange{To: issue.Todo, Assignee: "Bot"})
 				return err
 			},
 		} {
@@ -280,7 +282,8 @@ func TestNonsenseIsAnError(t *testing.T) {
 				for spoiled, made := 1, 1; made >= spoiled; spoiled++ {
 					made = 0
 					r.intercept = func(w http.ResponseWriter, _ *http.Request) bool {
-						if made++; made == spoiled {
+						made++
+						if made == spoiled {
 							w.WriteHeader(status)
 							_, _ = io.WriteString(w, body)
 						}
@@ -292,7 +295,8 @@ func TestNonsenseIsAnError(t *testing.T) {
 						r.check(err)
 						break
 					}
-					if r.mayPass(err, "Plane"); r.Failed() {
+					r.mayPass(err, "Plane")
+					if r.Failed() {
 						r.Fatalf("that was %s, with request %d answered by %d %.40q", name, spoiled, status, body)
 					}
 				}

@@ -66,7 +66,8 @@ func (r *rig) as(u *planefake.User, method, path, body string) {
 	r.Helper()
 	request, w := httptest.NewRequest(method, "/api/v1/workspaces/acme/projects/"+r.project.ID+path, strings.NewReader(body)), httptest.NewRecorder()
 	request.Header.Set("X-API-Key", u.NewKey())
-	if r.server.ServeHTTP(w, request); w.Code >= http.StatusMultipleChoices {
+	r.server.ServeHTTP(w, request)
+	if w.Code >= http.StatusMultipleChoices {
 		r.Fatalf("%s %s: %d %s", method, path, w.Code, w.Body)
 	}
 }
@@ -121,7 +122,7 @@ func (r *rig) post(ref issue.Ref, key string) (existed bool) {
 
 func (r *rig) move(item issue.Item, to issue.State, assignee string) issue.Item {
 	r.Helper()
-	moved, err := r.Move(tracker.For(r.Context(), tracker.Writing), item, issue.Move{To: to, Assignee: assignee})
+	moved, err := r.Move(tracker.For(r.Context(), tracker.Writing), item, issue.StateChange{To: to, Assignee: assignee})
 	r.check(err)
 	return moved
 }

@@ -25,7 +25,8 @@ func (t *Tracker) Setup(ctx context.Context) []tracker.Finding {
 		return findings
 	}
 	known, err := t.checkProject(ctx)
-	if findings = append(findings, finding("project "+t.config.Tracker.Project, "the token can write to it", err)); err != nil {
+	findings = append(findings, finding("project "+t.config.Tracker.Project, "the token can write to it", err))
+	if err != nil {
 		return findings
 	}
 	for _, wanted := range issue.Workflow {
@@ -55,7 +56,7 @@ func (t *Tracker) checkProject(ctx context.Context) (states, error) {
 		return nil, err
 	}
 	if w.ours.Role != 0 && w.ours.Role < memberRole {
-		return nil, fmt.Errorf("the token's user is a guest of %s, and cannot move items; make that user a member", w.ours.Identifier)
+		return nil, fmt.Errorf("the token's user is a guest of %s, and cannot move issues; make that user a member", w.ours.Identifier)
 	}
 	return t.states.fresh(ctx)
 }

@@ -61,7 +61,7 @@ func (all states) has(id string) bool {
 	return ok
 }
 
-// standingFor returns the state that an item is moved to.
+// standingFor returns the state that an issue is moved to.
 func (all states) standingFor(wanted issue.State, names config.States) (state, bool) {
 	name := issue.Named(names, wanted)
 	if name == "" {

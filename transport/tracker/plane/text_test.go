@@ -100,7 +100,8 @@ func TestWhateverIsTypedArrivesAsTyped(t *testing.T) {
 	// A browser shows neither a space at the edge of a line, nor how many lines are blank.
 	lines := func(text string) (kept []string) {
 		for line := range strings.Lines(text) {
-			if line = strings.TrimSpace(line); line != "" {
+			line = strings.TrimSpace(line)
+			if line != "" {
 				kept = append(kept, line)
 			}
 		}

@@ -38,7 +38,8 @@ func (c Comment) String() string {
 	var parts []string
 	longest := 0
 	for _, part := range c.Parts {
-		if part = normalize(part); part != "" {
+		part = normalize(part)
+		if part != "" {
 			parts, longest = append(parts, part), max(longest, utf8.RuneCountInString(part))
 		}
 	}
@@ -80,7 +81,8 @@ func (c Comment) join(whole []string, keep int) string {
 
 func head(text string, characters int) string {
 	for i := range text {
-		if characters--; characters < 0 {
+		characters--
+		if characters < 0 {
 			return text[:i]
 		}
 	}

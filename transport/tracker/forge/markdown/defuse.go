@@ -23,7 +23,8 @@ func defuse(text, others string) string {
 		document := parse(withoutHTML, edited)
 		edits := hazards(document, others)
 		if len(edits) == 0 {
-			if edited += document.missingFence(); harmless(edited, others) {
+			edited += document.missingFence()
+			if harmless(edited, others) {
 				return edited
 			}
 			break

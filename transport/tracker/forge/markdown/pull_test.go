@@ -23,7 +23,8 @@ func TestOnlyKeywordsBeforeAReferenceAreParted(t *testing.T) {
 		"Fix the build, close the file and see #7 or https://git.example.test/team/fix/issues/7; fix[0]",
 	} {
 		got, _, _ := strings.Cut(describe(1000, strings.ReplaceAll(want, "|", "")), "\n\n"+markerStart)
-		if got = strings.ReplaceAll(got, gap, "|"); got != want {
+		got = strings.ReplaceAll(got, gap, "|")
+		if got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

@@ -20,13 +20,13 @@ type Lacks struct {
 	Trees []string `json:"trees"`
 }
 
-// Parcel holds objects for a plan's terminal.
-type Parcel struct {
+// ObjectBatch holds objects for a plan's terminal.
+type ObjectBatch struct {
 	Ref
 	Attachment
 }
 
-// Wants asks a plan's terminal for a parcel of the objects in a list.
+// Wants asks a plan's terminal for a batch of the objects in a list.
 type Wants struct {
 	Ref
 	List []byte `json:"list"`
@@ -56,16 +56,16 @@ type Exported struct {
 	AtClient bool   `json:"at_client"`
 	Dir      string `json:"dir"`
 	Intent   uint64 `json:"intent"`
-	// Move has trees that the terminal supplies; none if there is no change.
-	Move checkpoint.Move `json:"move"`
+	// TreeChange has trees that the terminal supplies; none if there is no change.
+	TreeChange checkpoint.TreeChange `json:"move"`
 	// Comparison has what is protected, and what the sandbox's git ignores.
 	checkpoint.Comparison
 	Unfinished []string `json:"unfinished"`
-	// Begun is the checkpoint of an apply that was cut short. Move is then what that was to make.
+	// Begun is the checkpoint of an apply that was cut short. TreeChange is then what that was to make.
 	Begun string `json:"begun"`
 }
 
-// BeginApply says that a client is about to write to its directory. The terminal has both trees of the Move by then.
+// BeginApply says that a client is about to write to its directory. The terminal has both trees of the TreeChange by then.
 type BeginApply struct {
 	Ref
 	plan.ApplyOptions

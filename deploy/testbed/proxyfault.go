@@ -6,20 +6,20 @@ import (
 	"time"
 )
 
-// frontFault befalls the next request that matches, and no other.
-type frontFault struct {
+// proxyFault befalls the next request that matches, and no other.
+type proxyFault struct {
 	match Match
 	serve http.HandlerFunc
 }
 
-func (f *Front) arm(match Match, serve http.HandlerFunc) {
+func (f *Proxy) arm(match Match, serve http.HandlerFunc) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.faults = append(f.faults, frontFault{match, serve})
+	f.faults = append(f.faults, proxyFault{match, serve})
 }
 
 // LoseReply carries out the next request that matches, and then drops its connection.
-func (f *Front) LoseReply(match Match) {
+func (f *Proxy) LoseReply(match Match) {
 	f.arm(match, func(_ http.ResponseWriter, r *http.Request) {
 		f.carryOut(r)
 		dropConnection()
@@ -28,7 +28,7 @@ func (f *Front) LoseReply(match Match) {
 
 // HoldRequest keeps the next request that matches from the tracker. Once it is
 // released it is carried out, even if its client has gone.
-func (f *Front) HoldRequest(match Match) *Held {
+func (f *Proxy) HoldRequest(match Match) *Held {
 	held := f.newHeld()
 	f.arm(match, func(w http.ResponseWriter, r *http.Request) {
 		defer close(held.finished)
@@ -39,7 +39,7 @@ func (f *Front) HoldRequest(match Match) *Held {
 }
 
 // HoldReply carries out the next request that matches, and keeps the reply from its client.
-func (f *Front) HoldReply(match Match) *Held {
+func (f *Proxy) HoldReply(match Match) *Held {
 	held := f.newHeld()
 	f.arm(match, func(w http.ResponseWriter, r *http.Request) {
 		defer close(held.finished)
@@ -50,44 +50,44 @@ func (f *Front) HoldReply(match Match) *Held {
 	return held
 }
 
-// Held is a request or a reply that a Front holds, or is about to.
+// Held is a request or a reply that a Proxy holds, or is about to.
 type Held struct {
-	front                       *Front
+	proxy                       *Proxy
 	reached, released, finished chan struct{}
 	release                     sync.Once
 }
 
-func (f *Front) newHeld() *Held {
-	return &Held{front: f, reached: make(chan struct{}), released: make(chan struct{}), finished: make(chan struct{})}
+func (f *Proxy) newHeld() *Held {
+	return &Held{proxy: f, reached: make(chan struct{}), released: make(chan struct{}), finished: make(chan struct{})}
 }
 
 func (h *Held) wait() {
 	close(h.reached)
 	select {
 	case <-h.released:
-	case <-h.front.testing.Done():
+	case <-h.proxy.testing.Done():
 		dropConnection()
 	}
 }
 
 // Reached waits until it is held.
 func (h *Held) Reached() {
-	h.front.bed.t.Helper()
+	h.proxy.bed.t.Helper()
 	h.until("a request is held", h.reached)
 }
 
 // Release lets it go on, and waits until the tracker has answered it.
 func (h *Held) Release() {
-	h.front.bed.t.Helper()
+	h.proxy.bed.t.Helper()
 	h.release.Do(func() { close(h.released) })
 	h.until("the held request is carried out", h.finished)
 }
 
 func (h *Held) until(what string, happened <-chan struct{}) {
-	h.front.bed.t.Helper()
+	h.proxy.bed.t.Helper()
 	select {
 	case <-happened:
 	case <-time.After(patience):
-		h.front.bed.t.Fatalf("gave up waiting until %s", what)
+		h.proxy.bed.t.Fatalf("gave up waiting until %s", what)
 	}
 }

@@ -16,12 +16,12 @@ func mustPack(tb testing.TB, data []byte) object {
 	return o
 }
 
-func TestAParcelThatUnpacksToTooMuchIsRefused(t *testing.T) {
+func TestABatchThatUnpacksToTooMuchIsRefused(t *testing.T) {
 	largest, vast := mustPack(t, make([]byte, maxObject)), mustPack(t, make([]byte, maxObject+1))
 	understated, wrong := vast, largest
 	understated.size, wrong.name = uint32(len(vast.stored)+1), hash{}
 	for name, c := range map[string]struct {
-		parcel []byte
+		packed []byte
 		want   string
 	}{
 		"one vast object":           {vast.append(nil), "malformed"},
@@ -30,7 +30,7 @@ func TestAParcelThatUnpacksToTooMuchIsRefused(t *testing.T) {
 		// Opening the first would have found it damaged.
 		"before any is opened": {slices.Concat(wrong.append(nil), bytes.Repeat(largest.append(nil), 1000)), "malformed"},
 	} {
-		if _, err := unpack(c.parcel); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := unpack(c.packed); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", name, err, c.want)
 		}
 	}
@@ -39,7 +39,7 @@ func TestAParcelThatUnpacksToTooMuchIsRefused(t *testing.T) {
 	}
 }
 
-func TestNoListOfWantsMakesAVastParcel(t *testing.T) {
+func TestNoListOfWantsMakesAVastBatch(t *testing.T) {
 	w, data := receiver(t), make([]byte, smallChunk)
 	writeFile(t, w.Dir, "zeros", string(data))
 	found, err := w.Scan(t.Context())
@@ -62,9 +62,9 @@ func FuzzUnpack(f *testing.F) {
 	for _, seed := range [][]byte{nil, mustPack(f, nil).append(nil), plain.append(nil), compressed.append(nil), both, both[:len(both)-1]} {
 		f.Add(seed)
 	}
-	f.Fuzz(func(t *testing.T, parcel []byte) {
-		counted := contentOf(parcel) // It is given what has not been checked.
-		objects, err := unpack(parcel)
+	f.Fuzz(func(t *testing.T, packed []byte) {
+		counted := contentOf(packed) // It is given what has not been checked.
+		objects, err := unpack(packed)
 		if err != nil {
 			if objects != nil {
 				t.Fatalf("%d objects came with %v", len(objects), err)
@@ -77,11 +77,12 @@ func FuzzUnpack(f *testing.F) {
 			if len(data) < int(o.size) { // As a store would read it.
 				data, err = decompress(data, o.size)
 			}
-			if size += int64(len(data)); err != nil || hashOf(data) != o.name {
+			size += int64(len(data))
+			if err != nil || hashOf(data) != o.name {
 				t.Fatalf("object %s was accepted, and does not match its hash (%v)", o.name, err)
 			}
 		}
-		if size != counted || size > maxParcel {
+		if size != counted || size > maxObjectBatch {
 			t.Fatalf("it holds %d bytes, and was counted as %d", size, counted)
 		}
 	})

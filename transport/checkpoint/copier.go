@@ -12,32 +12,32 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// Ferry copies to one store the objects that it lacks. The two ends never speak to each other,
+// Copier copies to one store the objects that it lacks. The two ends never speak to each other,
 // and may each be any number of hops away. Each call is safe to repeat, and so is Carry.
-type Ferry struct {
+type Copier struct {
 	Lacks  func(context.Context) (Wanted, error)
-	Supply func(ctx context.Context, list []byte) (parcel []byte, err error)
-	Take   func(ctx context.Context, parcel []byte) error
-	// Gentle keeps to one small parcel at a time, so that other calls on the same links wait for little.
+	Supply func(ctx context.Context, list []byte) (objects []byte, err error)
+	Take   func(ctx context.Context, objects []byte) error
+	// Gentle keeps to one small batch at a time, so that other calls on the same links wait for little.
 	Gentle bool
 	// Progress, if it is set, is told about how many bytes of files are across, and exactly how many were sent.
 	Progress func(present, sent int64)
 }
 
-// A parcel's content grows while the link keeps up, so that on a slow one no call waits long behind it.
+// A batch's content grows while the link keeps up, so that on a slow one no call waits long behind it.
 const (
-	smallParcel  = 256 << 10
-	largeParcel  = 2 << 20
-	briskTrip    = 500 * time.Millisecond
-	parcelsAtSea = 4
+	smallBatch      = 256 << 10
+	largeBatch      = 2 << 20
+	quickSend       = 500 * time.Millisecond
+	batchesInFlight = 4
 	// maxFruitless rounds are allowed in a row. A broken link can lose what one had brought.
 	maxFruitless = 5
 )
 
 // Carry returns once the trees are whole at the other end.
-func (f Ferry) Carry(ctx context.Context) error {
-	c := crossing{Ferry: f}
-	c.limit.Store(smallParcel)
+func (f Copier) Copy(ctx context.Context) error {
+	c := copying{Copier: f}
+	c.limit.Store(smallBatch)
 	var last []byte
 	for fruitless := 0; fruitless < maxFruitless; fruitless++ {
 		wanted, err := f.Lacks(ctx)
@@ -45,7 +45,8 @@ func (f Ferry) Carry(ctx context.Context) error {
 			return err
 		}
 		c.present = wanted.Present
-		if c.report(0, 0); len(wanted.List) == 0 {
+		c.report(0, 0)
+		if len(wanted.List) == 0 {
 			return nil
 		}
 		if !bytes.Equal(wanted.List, last) {
@@ -58,63 +59,65 @@ func (f Ferry) Carry(ctx context.Context) error {
 	return errors.New("the other end keeps asking for objects that it has been sent; its disk may be failing")
 }
 
-type crossing struct {
-	Ferry
+type copying struct {
+	Copier
 	limit atomic.Int64
 
 	mu            sync.Mutex
 	present, sent int64
 }
 
-func (c *crossing) report(present, sent int64) {
+func (c *copying) report(present, sent int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.present, c.sent = c.present+present, c.sent+sent; c.Progress != nil {
+	c.present, c.sent = c.present+present, c.sent+sent
+	if c.Progress != nil {
 		c.Progress(c.present, c.sent)
 	}
 }
 
-func (c *crossing) round(ctx context.Context, list []byte) error {
+func (c *copying) round(ctx context.Context, list []byte) error {
 	wants, err := readWants(list)
-	trips, ctx := errgroup.WithContext(ctx)
-	if trips.SetLimit(parcelsAtSea); c.Gentle {
-		trips.SetLimit(1)
+	sends, ctx := errgroup.WithContext(ctx)
+	sends.SetLimit(batchesInFlight)
+	if c.Gentle {
+		sends.SetLimit(1)
 	}
 	// A short round is shared out too, or one core would compress it while the other end waits.
-	share := max(mostOf(wants)/parcelsAtSea, smallParcel)
+	share := max(mostOf(wants)/batchesInFlight, smallBatch)
 	for len(wants) > 0 && ctx.Err() == nil {
 		var some []byte
 		var most int64
 		for limit := min(c.limit.Load(), share); len(wants) > 0 && (some == nil || most+wants[0].most <= limit); wants = wants[1:] {
 			some, most = wants[0].append(some), most+wants[0].most+int64(len(hash{}))
 		}
-		trips.Go(func() error { return c.trip(ctx, some, most) })
+		sends.Go(func() error { return c.send(ctx, some, most) })
 	}
-	return cmp.Or(err, trips.Wait())
+	return cmp.Or(err, sends.Wait())
 }
 
-func (c *crossing) trip(ctx context.Context, list []byte, most int64) error {
+func (c *copying) send(ctx context.Context, list []byte, most int64) error {
 	began := time.Now()
-	parcel, err := c.Supply(ctx, list)
+	objects, err := c.Supply(ctx, list)
 	if err == nil {
-		err = c.Take(ctx, parcel)
+		err = c.Take(ctx, objects)
 	}
 	if err != nil {
 		return err
 	}
 	switch limit := c.limit.Load(); {
-	case time.Since(began) > 2*briskTrip:
-		c.limit.Store(max(limit/2, smallParcel))
-	case time.Since(began) < briskTrip && 2*most > limit && !c.Gentle:
-		c.limit.Store(min(limit*2, largeParcel))
+	case time.Since(began) > 2*quickSend:
+		c.limit.Store(max(limit/2, smallBatch))
+	case time.Since(began) < quickSend && 2*most > limit && !c.Gentle:
+		c.limit.Store(min(limit*2, largeBatch))
 	}
-	c.report(contentOf(parcel), int64(len(parcel)))
+	c.report(contentOf(objects), int64(len(objects)))
 	return nil
 }
 
-// contentOf counts the bytes that a parcel's objects stand for.
-func contentOf(parcel []byte) (size int64) {
-	for d := (decoder{data: parcel}); len(d.data) > 0 && !d.failed; {
+// contentOf counts the bytes that a batch's objects stand for.
+func contentOf(objects []byte) (size int64) {
+	for d := (decoder{data: objects}); len(d.data) > 0 && !d.failed; {
 		d.take(uint64(len(hash{})))
 		length := d.number()
 		size += int64(d.number())

@@ -18,8 +18,8 @@ import (
 	"agentsctl/transport/runner/sandbox"
 )
 
-// Sift asks what of a workspace's trees is to go to another terminal: not what git ignores.
-type Sift struct {
+// Filter asks what of a workspace's trees is to go to another terminal: not what git ignores.
+type Filter struct {
 	work.Selection
 	Abortable
 	Trees []string
@@ -28,8 +28,8 @@ type Sift struct {
 	Env  Environment
 }
 
-// Sifted answers Sift. Its trees are durable and pinned.
-type Sifted struct {
+// Filtered answers Filter. Its trees are durable and pinned.
+type Filtered struct {
 	// Aliases has each tree that was asked about, and LeftOut the first few paths that stay of it.
 	Aliases checkpoint.Aliases
 	LeftOut map[string][]record.Path
@@ -42,9 +42,9 @@ type Sifted struct {
 	Origin sandbox.Origin
 }
 
-// Sift changes nothing in the sandbox. Unless it is Live, it holds up a checkpoint only while it stores its result.
-func (c *Client) Sift(ctx context.Context, sift Sift) (Sifted, error) {
-	return abortable[Sifted](ctx, c, "Sift", &sift, &sift.Abortable)
+// Filter changes nothing in the sandbox. Unless it is Live, it holds up a checkpoint only while it stores its result.
+func (c *Client) Filter(ctx context.Context, filter Filter) (Filtered, error) {
+	return abortable[Filtered](ctx, c, "Filter", &filter, &filter.Abortable)
 }
 
 // Aliases returns the trees that came to a workspace with paths left out.
@@ -74,11 +74,11 @@ func (s *Service) Origin(named work.Workspace, reply *Reply[sandbox.Origin]) err
 	return reply.set(notes.origin(), err)
 }
 
-// Sift implements Client.Sift.
-func (s *Service) Sift(request Sift, reply *Reply[Sifted]) error {
+// Filter implements Client.Filter.
+func (s *Service) Filter(request Filter, reply *Reply[Filtered]) error {
 	ctx, end := s.abortable(request.Abortable)
 	defer end()
-	job := &sifting{Sift: request, w: s.locate(request.Workspace), sifter: sandbox.Sifter{Env: s.environ(request.Env), Rules: request.Rules}}
+	job := &filtering{Filter: request, w: s.locate(request.Workspace), sifter: sandbox.FileFilter{Env: s.environ(request.Env), Rules: request.Rules}}
 	err := s.root.authorize()
 	if err == nil && request.Live {
 		job.live, err = withWorkspace(s, request.Workspace, func(w *workspace) (*checkpoint.Tree, error) {
@@ -98,25 +98,26 @@ func (s *Service) Sift(request Sift, reply *Reply[Sifted]) error {
 	return reply.set(job.result, err)
 }
 
-// sifting is one Sift under way.
-type sifting struct {
-	Sift
+// filtering is one Filter under way.
+type filtering struct {
+	Filter
 	w      checkpoint.Workspace
-	sifter sandbox.Sifter
+	sifter sandbox.FileFilter
 	live   *checkpoint.Tree
 	notes  copyNotes
 	// decided says that notes has something new.
 	decided bool
 	subsets []*checkpoint.Subset
-	result  Sifted
+	result  Filtered
 }
 
-func (s *sifting) decide(ctx context.Context) error {
+func (s *filtering) decide(ctx context.Context) error {
 	aliases, err := s.w.Aliases()
 	if err != nil {
 		return err
 	}
-	if s.notes, err = readCopyNotes(s.w); err != nil {
+	s.notes, err = readCopyNotes(s.w)
+	if err != nil {
 		return err
 	}
 	s.sifter.Dir, s.sifter.Origin = s.w.Dir, s.notes.origin()
@@ -125,7 +126,7 @@ func (s *sifting) decide(ctx context.Context) error {
 			return err
 		}
 	}
-	s.result = Sifted{Aliases: checkpoint.Aliases{}, LeftOut: map[string][]record.Path{}, Origin: s.sifter.Origin}
+	s.result = Filtered{Aliases: checkpoint.Aliases{}, LeftOut: map[string][]record.Path{}, Origin: s.sifter.Origin}
 	for _, name := range s.Trees {
 		if s.result.Aliases[name] != "" {
 			continue
@@ -150,7 +151,7 @@ func (s *sifting) decide(ctx context.Context) error {
 }
 
 // settleBaseline decides only once which of its paths stay, since the user's own ignore file may change between two copies.
-func (s *sifting) settleBaseline(ctx context.Context, name string) error {
+func (s *filtering) settleBaseline(ctx context.Context, name string) error {
 	baseline, err := s.w.Open(name)
 	if err != nil {
 		return err
@@ -169,7 +170,7 @@ func (s *sifting) settleBaseline(ctx context.Context, name string) error {
 	return nil
 }
 
-func (s *sifting) one(ctx context.Context, tree *checkpoint.Tree) (*checkpoint.Subset, []record.Omission, error) {
+func (s *filtering) one(ctx context.Context, tree *checkpoint.Tree) (*checkpoint.Subset, []record.Omission, error) {
 	selection, err := s.sifter.Select(ctx, tree)
 	if err != nil {
 		return nil, nil, err
@@ -181,7 +182,7 @@ func (s *sifting) one(ctx context.Context, tree *checkpoint.Tree) (*checkpoint.S
 	return subset, selection.Omitted, err
 }
 
-func (s *sifting) decideLive(ctx context.Context) error {
+func (s *filtering) decideLive(ctx context.Context) error {
 	subset, omitted, err := s.one(ctx, s.live)
 	if err != nil {
 		return err
@@ -199,7 +200,7 @@ func (s *sifting) decideLive(ctx context.Context) error {
 	return nil
 }
 
-func (s *sifting) store() error {
+func (s *filtering) store() error {
 	if s.decided {
 		if err := s.notes.write(s.w); err != nil {
 			return err

@@ -1,4 +1,4 @@
-package original
+package localsource
 
 import (
 	"context"
@@ -38,7 +38,8 @@ func (d Directory) Open(plan string) (*Changes, error) {
 	if err := disk.MakeDir(filepath.Dir(c.dir)); err != nil {
 		return nil, err
 	}
-	if c.lock, err = disk.Lock(filepath.Join(d.Home, changesDir, "lock")); err != nil {
+	c.lock, err = disk.Lock(filepath.Join(d.Home, changesDir, "lock"))
+	if err != nil {
 		return nil, err
 	}
 	return c, disk.MakeDir(c.workspace.Scratch())
@@ -53,16 +54,16 @@ func (c *Changes) Close() {
 }
 
 func (c *Changes) fetch(ctx context.Context, listings bool, trees ...string) error {
-	return checkpoint.Ferry{
+	return checkpoint.Copier{
 		Lacks:  func(context.Context) (checkpoint.Wanted, error) { return c.workspace.Lacks(trees, listings) },
-		Take:   func(_ context.Context, parcel []byte) error { return c.workspace.Take(parcel) },
+		Take:   func(_ context.Context, objects []byte) error { return c.workspace.Take(objects) },
 		Supply: c.Terminal.Supply,
-	}.Carry(ctx)
+	}.Copy(ctx)
 }
 
-// Weigh holds an exported Move against the directory. It fetches no file.
-func (c *Changes) Weigh(ctx context.Context, exported record.Move, includeIgnored bool) (record.Delivered, record.Comparison, error) {
-	if exported == (record.Move{}) {
+// Weigh holds an exported TreeChange against the directory. It fetches no file.
+func (c *Changes) Weigh(ctx context.Context, exported record.TreeChange, includeIgnored bool) (record.Delivered, record.Comparison, error) {
+	if exported == (record.TreeChange{}) {
 		return record.Delivered{}, record.Comparison{}, nil
 	}
 	if err := c.fetch(ctx, true, exported.From, exported.To); err != nil {
@@ -82,40 +83,40 @@ func (c *Changes) Unmade(ctx context.Context, bumps []record.Bump) ([]record.Bum
 	return git.Git{Env: c.gitEnv()}.Unmade(ctx, c.workspace.Dir, bumps)
 }
 
-// Fetch gets the files that a weighed Move writes.
-func (c *Changes) Fetch(ctx context.Context, move record.Move) error {
-	if move == (record.Move{}) {
+// Fetch gets the files that a weighed TreeChange writes.
+func (c *Changes) Fetch(ctx context.Context, move record.TreeChange) error {
+	if move == (record.TreeChange{}) {
 		return nil
 	}
 	return c.fetch(ctx, false, move.To)
 }
 
-// Patch writes a weighed Move as a unified diff.
-func (c *Changes) Patch(ctx context.Context, move record.Move, to io.Writer) error {
-	if err := c.Fetch(ctx, move); err != nil || move == (record.Move{}) {
+// Patch writes a weighed TreeChange as a unified diff.
+func (c *Changes) Patch(ctx context.Context, move record.TreeChange, to io.Writer) error {
+	if err := c.Fetch(ctx, move); err != nil || move == (record.TreeChange{}) {
 		return err
 	}
 	_ = c.fetch(ctx, false, move.From) // For the paths that conflict. With `checkpoint: false`, nothing has them.
 	return c.workspace.Store.Patch(move, to)
 }
 
-// Deposit gives the terminal what a weighed Move replaces, so that this can be a checkpoint of the plan's.
-func (c *Changes) Deposit(ctx context.Context, move record.Move) error {
-	if move == (record.Move{}) {
+// Deposit gives the terminal what a weighed TreeChange replaces, so that this can be a checkpoint of the plan's.
+func (c *Changes) Deposit(ctx context.Context, move record.TreeChange) error {
+	if move == (record.TreeChange{}) {
 		return nil
 	}
-	return checkpoint.Ferry{
+	return checkpoint.Copier{
 		Lacks: func(ctx context.Context) (checkpoint.Wanted, error) {
 			return c.Terminal.Lacks(ctx, []string{move.From, move.To})
 		},
 		Supply: func(_ context.Context, list []byte) ([]byte, error) { return c.workspace.Store.Supply(list) },
 		Take:   c.Terminal.Take,
-	}.Carry(ctx)
+	}.Copy(ctx)
 }
 
-// Apply makes a deposited Move, whole, or returns why it was undone whole. After an error, a part may be
+// Apply makes a deposited TreeChange, whole, or returns why it was undone whole. After an error, a part may be
 // made. try is the same in each attempt at one apply.
-func (c *Changes) Apply(ctx context.Context, move record.Move, try uint64, resumed bool) (undone, err error) {
+func (c *Changes) Apply(ctx context.Context, move record.TreeChange, try uint64, resumed bool) (undone, err error) {
 	if err := c.fetch(ctx, false, move.From, move.To); err != nil { // Unless the store was lost, it has them.
 		return nil, err
 	}
@@ -130,7 +131,7 @@ func (c *Changes) Apply(ctx context.Context, move record.Move, try uint64, resum
 
 // TakeBack undoes what an Apply that was cut short has made, and returns why nothing is applied. With
 // no journal here it cannot tell what is the apply's own doing, so it only removes the temporary files, and fails.
-func (c *Changes) TakeBack(ctx context.Context, move record.Move, try uint64) (undone, err error) {
+func (c *Changes) TakeBack(ctx context.Context, move record.TreeChange, try uint64) (undone, err error) {
 	if err := c.fetch(ctx, false, move.From, move.To); err != nil { // Unless the store was lost, it has them.
 		return nil, err
 	}
@@ -146,7 +147,7 @@ func (c *Changes) TakeBack(ctx context.Context, move record.Move, try uint64) (u
 		return nil, err
 	}
 	// If every path is still as it was, the apply never came to its first write.
-	if left, _, err := c.workspace.Weigh(ctx, move, checkpoint.Delivery{Source: c.workspace.Dir}); err != nil || left.Move == move {
+	if left, _, err := c.workspace.Weigh(ctx, move, checkpoint.Delivery{Source: c.workspace.Dir}); err != nil || left.TreeChange == move {
 		return back.Cause, err
 	}
 	return nil, errors.New("this machine has no record of what it wrote, so only its temporary files were removed")

@@ -13,19 +13,19 @@ import (
 )
 
 const (
-	// seatWait is how long the last controller is given to finish stopping.
-	seatWait  = 20 * time.Second
+	// lockWait is how long the last controller is given to finish stopping.
+	lockWait  = 20 * time.Second
 	lockRetry = 2 * time.Millisecond
 )
 
-// seat is the right to be the one controller of a home.
-type seat struct{ serving, starting *flock.Flock }
+// homeLock is the right to be the one controller of a home.
+type homeLock struct{ serving, starting *flock.Flock }
 
-// takeSeat waits for the home to be free. A server first asks a controller that is
+// lockHome waits for the home to be free. A server first asks a controller that is
 // there on demand to hand over, and keeps commands from starting another meanwhile.
-func (n *node) takeSeat(ctx context.Context, socket string) (seat, error) {
-	s := seat{flock.New(n.Home.Path(api.ServingLock)), flock.New(n.Home.Path(api.StartingLock))}
-	ctx, cancel := context.WithTimeout(ctx, seatWait)
+func (n *node) lockHome(ctx context.Context, socket string) (homeLock, error) {
+	s := homeLock{flock.New(n.Home.Path(api.ServingLock)), flock.New(n.Home.Path(api.StartingLock))}
+	ctx, cancel := context.WithTimeout(ctx, lockWait)
 	defer cancel()
 	var err error
 	if !n.onDemand() { // On demand, the command that started us holds that lock.
@@ -63,9 +63,9 @@ func (n *node) takeOver(ctx context.Context, socket string) error {
 	return err
 }
 
-func (s seat) listening() { _ = s.starting.Unlock() }
+func (s homeLock) listening() { _ = s.starting.Unlock() }
 
-func (s seat) leave() {
+func (s homeLock) leave() {
 	_ = s.starting.Unlock()
 	_ = s.serving.Unlock()
 }

@@ -11,8 +11,8 @@ import (
 
 var errStopping = fault.New(fault.Unavailable, "the controller is stopping")
 
-// door admits requests to the current term's service, and knows when there are none.
-type door struct {
+// gate admits requests to the current term's service, and knows when there are none.
+type gate struct {
 	// wait is how long a request waits for a term to begin, and late what it is then told.
 	wait time.Duration
 	late error
@@ -20,7 +20,7 @@ type door struct {
 	mu      sync.Mutex
 	service *service.Service
 	term    context.Context
-	// changed is closed when the door opens or is locked.
+	// changed is closed when the gate opens or is locked.
 	changed  chan struct{}
 	locked   bool
 	inside   sync.WaitGroup
@@ -28,12 +28,12 @@ type door struct {
 	lastSeen time.Time
 }
 
-func newDoor(wait time.Duration, late error) *door {
-	return &door{wait: wait, late: late, changed: make(chan struct{}), lastSeen: time.Now()}
+func newGate(wait time.Duration, late error) *gate {
+	return &gate{wait: wait, late: late, changed: make(chan struct{}), lastSeen: time.Now()}
 }
 
 // admit calls serve with a context that also ends with the term.
-func (d *door) admit(ctx context.Context, serve func(context.Context, service.Service) error) error {
+func (d *gate) admit(ctx context.Context, serve func(context.Context, service.Service) error) error {
 	service, term, err := d.enter(ctx)
 	if err != nil {
 		return err
@@ -48,7 +48,7 @@ func (d *door) admit(ctx context.Context, serve func(context.Context, service.Se
 	return err
 }
 
-func (d *door) enter(ctx context.Context) (*service.Service, context.Context, error) {
+func (d *gate) enter(ctx context.Context) (*service.Service, context.Context, error) {
 	timeout := time.After(d.wait)
 	for {
 		d.mu.Lock()
@@ -74,7 +74,7 @@ func (d *door) enter(ctx context.Context) (*service.Service, context.Context, er
 	}
 }
 
-func (d *door) leave() {
+func (d *gate) leave() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.visitors--
@@ -82,12 +82,12 @@ func (d *door) leave() {
 	d.inside.Done()
 }
 
-func (d *door) announce() {
+func (d *gate) announce() {
 	close(d.changed)
 	d.changed = make(chan struct{})
 }
 
-func (d *door) open(term context.Context, s service.Service) {
+func (d *gate) open(term context.Context, s service.Service) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.service, d.term = &s, term
@@ -95,7 +95,7 @@ func (d *door) open(term context.Context, s service.Service) {
 }
 
 // close returns once the term's last request is over.
-func (d *door) close() {
+func (d *gate) close() {
 	d.mu.Lock()
 	d.service = nil
 	d.mu.Unlock()
@@ -103,7 +103,7 @@ func (d *door) close() {
 }
 
 // lock turns every later request away.
-func (d *door) lock() {
+func (d *gate) lock() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.locked = true
@@ -111,7 +111,7 @@ func (d *door) lock() {
 }
 
 // touch counts as a request.
-func (d *door) touch() {
+func (d *gate) touch() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.lastSeen = time.Now()
@@ -119,7 +119,7 @@ func (d *door) touch() {
 
 // lockIfIdleFor decides and locks in one step, so that no request can start a plan
 // between the two.
-func (d *door) lockIfIdleFor(idle time.Duration) bool {
+func (d *gate) lockIfIdleFor(idle time.Duration) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.locked = d.locked || d.visitors == 0 && time.Since(d.lastSeen) >= idle

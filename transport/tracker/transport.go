@@ -22,8 +22,8 @@ const (
 	maxRepeats = 4
 )
 
-// courier takes requests to one server. Its rules are here, not in http.Client, whose settings an SDK may replace.
-type courier struct {
+// httpTransport takes requests to one server. Its rules are here, not in http.Client, whose settings an SDK may replace.
+type httpTransport struct {
 	authorize  func(header http.Header, token string)
 	credential credential
 	allowance  *allowance
@@ -39,7 +39,7 @@ type reply struct {
 }
 
 // RoundTrip implements http.RoundTripper.
-func (c *courier) RoundTrip(r *http.Request) (*http.Response, error) {
+func (c *httpTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	body, err := drain(r.Body)
 	if err != nil {
 		return nil, err
@@ -64,7 +64,7 @@ func (c *courier) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 // attempt waits for a turn, and uses it.
-func (c *courier) attempt(r *http.Request, body []byte) (got reply, limited bool, err error) {
+func (c *httpTransport) attempt(r *http.Request, body []byte) (got reply, limited bool, err error) {
 	turn, err := c.allowance.take(r.Context(), r.Method)
 	if err != nil {
 		return reply{}, false, err
@@ -95,7 +95,7 @@ func (c *courier) attempt(r *http.Request, body []byte) (got reply, limited bool
 
 var errNoAnswer = fmt.Errorf("the server did not answer within %v", requestTimeout)
 
-func (c *courier) exchange(original *http.Request, body []byte, token string) (reply, error) {
+func (c *httpTransport) exchange(original *http.Request, body []byte, token string) (reply, error) {
 	ctx, cancel := context.WithTimeoutCause(original.Context(), requestTimeout, errNoAnswer)
 	defer cancel()
 	r, err := http.NewRequestWithContext(ctx, original.Method, original.URL.String(), bytes.NewReader(body))

@@ -1,6 +1,6 @@
-// Package original is a plan's source on the machine of the command line: it is sent to the
+// Package localsource is a plan's source on the machine of the command line: it is sent to the
 // plan's terminal, and the plan's changes come back to it. The checks are those that a terminal makes.
-package original
+package localsource
 
 import (
 	"context"
@@ -23,7 +23,7 @@ import (
 // Terminal is a plan's, as a client reaches it.
 type Terminal interface {
 	Lacks(ctx context.Context, trees []string) (checkpoint.Wanted, error)
-	Take(ctx context.Context, parcel []byte) error
+	Take(ctx context.Context, objects []byte) error
 	Supply(ctx context.Context, list []byte) ([]byte, error)
 }
 
@@ -114,7 +114,8 @@ func (d Directory) upload(ctx context.Context, w checkpoint.Workspace, rules rec
 		return err
 	}
 	w.Skip, sent.Omitted = selection.Paths(), selection.Omitted
-	if w.Note, err = maker.OriginOf(ctx, w.Dir, selection).Encode(); err != nil {
+	w.Note, err = maker.OriginOf(ctx, w.Dir, selection).Encode()
+	if err != nil {
 		return err
 	}
 	w.IsSource = true
@@ -144,7 +145,7 @@ func (d Directory) upload(ctx context.Context, w checkpoint.Workspace, rules rec
 		}
 	}
 	sent.Content, sent.Times = found.Content, found.Times
-	return checkpoint.Ferry{
+	return checkpoint.Copier{
 		Lacks: func(ctx context.Context) (checkpoint.Wanted, error) {
 			return d.Terminal.Lacks(ctx, []string{found.Tree, found.Times})
 		},
@@ -153,5 +154,5 @@ func (d Directory) upload(ctx context.Context, w checkpoint.Workspace, rules rec
 			sent.Present, sent.Carried = min(present, found.Bytes), carried
 			progress(*sent)
 		},
-	}.Carry(ctx)
+	}.Copy(ctx)
 }

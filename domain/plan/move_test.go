@@ -69,7 +69,8 @@ func startedWithUpload(t *testing.T) *harness {
 
 func TestALateUploadChangesNothing(t *testing.T) {
 	h := startedWithUpload(t)
-	if h.do(func(m *plan.Machine) { m.Uploaded("later", "times") }); h.plan.Seed != "tree" {
+	h.do(func(m *plan.Machine) { m.Uploaded("later", "times") })
+	if h.plan.Seed != "tree" {
 		t.Errorf("the plan is made from %q", h.plan.Seed)
 	}
 }
@@ -77,7 +78,7 @@ func TestALateUploadChangesNothing(t *testing.T) {
 func TestAnApplyAtAClientHoldsThePlanUntilItIsSeenToEnd(t *testing.T) {
 	h := startedWithUpload(t)
 	h.play(success, success)
-	staged := plan.Staged{Intent: h.plan.Intent, Dir: "/plans/app", Delivered: checkpoint.Delivered{Move: checkpoint.Move{From: "before", To: "ab"}, Changes: 1}}
+	staged := plan.Staged{Intent: h.plan.Intent, Dir: "/plans/app", Delivered: checkpoint.Delivered{TreeChange: checkpoint.TreeChange{From: "before", To: "ab"}, Changes: 1}}
 	begin := func(m *plan.Machine) error { return m.BeginAtClient(plan.ApplyOptions{}, staged) }
 	h.rollBackTo("c2")
 	h.rollBackTo(h.plan.Request.UndoID)
@@ -107,7 +108,8 @@ func TestAMoveStopsAndUndoesTheRunningStepFirst(t *testing.T) {
 	h.play(onThread("t1", ""))
 	h.launch()
 	h.must(func(m *plan.Machine) error { return m.Move("build1") })
-	if h.settle(); !h.run.Unwanted || h.plan.Terminal != "local" {
+	h.settle()
+	if !h.run.Unwanted || h.plan.Terminal != "local" {
 		t.Fatalf("the plan is on %s while its run is %+v", h.plan.Terminal, h.run)
 	}
 	h.exit(stopped)
@@ -142,7 +144,8 @@ func TestAPlanThatLeftItsSourceSaysHowToApplyIt(t *testing.T) {
 	h.settle()
 	h.expectError(h.machine().OutOfReach(), "plan move p --to build1", "--to DIR")
 	h.must(func(m *plan.Machine) error { return m.Move("build1") })
-	if h.settle(); h.machine().OutOfReach() != nil || h.machine().SourceHere() != "/src" {
+	h.settle()
+	if h.machine().OutOfReach() != nil || h.machine().SourceHere() != "/src" {
 		t.Errorf("back at its source: %v", h.machine().OutOfReach())
 	}
 }
@@ -164,7 +167,8 @@ func TestARescueGoesOnFromTheLastMirroredCheckpoint(t *testing.T) {
 	h.expectText(h.said(event.PlanMoved), "p-c2 on build1", "run again: b, c")
 	h.expectLeft("local: run " + lost)
 	h.settle()
-	if h.play(success, success); h.plan.State != plan.Complete || h.sandbox != "abc" || h.machine().MirrorStatus().Terminal != "build2" {
+	h.play(success, success)
+	if h.plan.State != plan.Complete || h.sandbox != "abc" || h.machine().MirrorStatus().Terminal != "build2" {
 		t.Errorf("got %s, mirrored on %+v", h, h.machine().MirrorStatus())
 	}
 }
@@ -175,7 +179,8 @@ func TestARescueDoesNotBringBackWhatWasRolledBack(t *testing.T) {
 	h.rollBackTo("c2")
 	h.mirror()
 	h.abandon()
-	if h.settle(); h.sandbox != "a" || !h.plan.Paused || h.run != nil {
+	h.settle()
+	if h.sandbox != "a" || !h.plan.Paused || h.run != nil {
 		t.Errorf("got %s", h)
 	}
 }
@@ -192,7 +197,8 @@ func TestARescueInTheMiddleOfARollbackStartsNoStep(t *testing.T) {
 	h.must(func(m *plan.Machine) error { return m.RollBack("request", work.Target{Before: "b"}) })
 	h.act("")
 	h.lose()
-	if h.settle(); h.run != nil || h.sandbox != "a" {
+	h.settle()
+	if h.run != nil || h.sandbox != "a" {
 		t.Errorf("got %s, with the run %+v", h, h.run)
 	}
 }
@@ -204,7 +210,8 @@ func TestARescueSaysThatARollbackOfPathsIsLostAndWaits(t *testing.T) {
 	h.goOn()
 	h.lose()
 	h.expectText(h.said(event.PlanMoved), "a later rollback changed its files")
-	if h.settle(); h.run != nil || h.sandbox != "ab" {
+	h.settle()
+	if h.run != nil || h.sandbox != "ab" {
 		t.Errorf("got %s, with the run %+v", h, h.run)
 	}
 }
@@ -218,7 +225,8 @@ func TestARescueKeepsAPersonsCheckpoint(t *testing.T) {
 	}
 	h.rollBackTo("c5")
 	h.lose()
-	if h.settle(); h.sandbox != "abcM" {
+	h.settle()
+	if h.sandbox != "abcM" {
 		t.Errorf("it went on from %s: %s", h.plan.LastGood.CheckpointID, h)
 	}
 }
@@ -227,7 +235,8 @@ func TestAConstrainedPlanIsRescuedAndStaysConstrained(t *testing.T) {
 	h := started(t, "protect: [b]\n"+mirrored)
 	h.play(success, success)
 	h.lose()
-	if h.settle(); h.plan.Terminal != "build1" || h.plan.State != plan.Constrained {
+	h.settle()
+	if h.plan.Terminal != "build1" || h.plan.State != plan.Constrained {
 		t.Errorf("on %s: %s", h.plan.Terminal, h)
 	}
 }

@@ -1,5 +1,5 @@
-// Package fitness says what to run on a terminal to learn whether work would, and what the results mean.
-package fitness
+// Package preflight says what to run on a terminal to learn whether work would, and what the results mean.
+package preflight
 
 import (
 	"cmp"
@@ -47,8 +47,8 @@ type Probe struct {
 	Agent string
 	// needed says that the config sends work there which depends on it.
 	needed bool
-	// install and mend are the remedies for when it is missing, and when it fails.
-	install, mend string
+	// install and fix are the remedies for when it is missing, and when it fails.
+	install, fix string
 }
 
 const (
@@ -92,7 +92,7 @@ func Probes(c config.Config, name string, agents []string, hasContainers bool) (
 	return append(probes, Probe{
 		Subject: "container engine", needed: devcontainers || hasContainers || t.ContainerEngine != "",
 		Command: script(`engine=${ENGINE:-$(command -v docker || command -v podman)} || exit 127; "$engine" ps >/dev/null && "$engine" --version`, "ENGINE="+t.ContainerEngine),
-		install: "Install Docker or podman there, or name one in `container_engine`.", mend: "Start the engine, and let this user use it.",
+		install: "Install Docker or podman there, or name one in `container_engine`.", fix: "Start the engine, and let this user use it.",
 	}, Probe{
 		Subject: "devcontainer", needed: devcontainers || t.Devcontainer != "",
 		Command: program(cmp.Or(t.Devcontainer, "devcontainer"), "--version"), install: "There: npm install -g @devcontainers/cli",
@@ -112,7 +112,7 @@ func agentProbe(name string, agent config.Agent, needed bool) Probe {
 	p.Command.Input = "This is a test of the connection. Use no tool, and answer with the one word OK."
 	p.Command.Env = slices.Clone(agent.Driver().CheckEnv)
 	p.install = fmt.Sprintf("Install %s there, on the PATH of a login shell, or give the agent's `binary` as a whole path.", agent.Binary)
-	p.mend = "Log in there, as this user: " + agent.Binary + " " + agent.Driver().Login
+	p.fix = "Log in there, as this user: " + agent.Binary + " " + agent.Driver().Login
 	return p
 }
 
@@ -131,9 +131,9 @@ func (p Probe) Judge(seen run.Observation, rules run.Rules) Finding {
 	case missing:
 		return Failure(p.Subject, cmp.Or(seen.Exit.StartError, seen.Report.Stderr, "not found"), p.install)
 	case p.Agent == "" && !p.needed:
-		return Finding{p.Subject, Absent, "it does not work: " + result.Detail, p.mend}
+		return Finding{p.Subject, Absent, "it does not work: " + result.Detail, p.fix}
 	case p.Agent == "" || result.Class == run.Auth:
-		return Failure(p.Subject, result.Detail, p.mend)
+		return Failure(p.Subject, result.Detail, p.fix)
 	case result.Class == run.UsageLimit:
 		return Failure(p.Subject, result.Detail, "Wait for its usage limit to reset, or log in there with another account.")
 	case result.Class.IsCutOff() || result.Class == run.Timeout:

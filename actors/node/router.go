@@ -33,12 +33,12 @@ var errNotLeading = fault.New(fault.Unavailable, "the node that was leading no l
 
 // front is a member's HTTP side. It is the one place that says who is asking, and that
 // passes requests on to the leader.
-type front struct {
+type router struct {
 	*node
 	network *cluster.Network
 }
 
-func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (f *router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if strings.HasPrefix(r.URL.Path, cluster.PeerPrefix) {
 		f.network.ServeHTTP(w, r)
 	} else if err := f.route(w, r); err != nil {
@@ -46,7 +46,7 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (f *front) route(w http.ResponseWriter, r *http.Request) error {
+func (f *router) route(w http.ResponseWriter, r *http.Request) error {
 	caller, replica := identity.HolderOf(r.TLS.PeerCertificates[0]), f.replica.Load()
 	passedOn := caller.Role == identity.Node && r.Header.Get(callerHeader) != ""
 	if passedOn {
@@ -79,7 +79,7 @@ func (f *front) route(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func (f *front) renew(caller identity.Holder, body io.Reader) error {
+func (f *router) renew(caller identity.Holder, body io.Reader) error {
 	if caller.Name != identity.Founder || caller.Role != identity.Admin {
 		return fault.New(fault.Refused, "only the founder's context renews certificates")
 	}
@@ -99,7 +99,7 @@ func awaitLeader(ctx context.Context, replica *cluster.Node) identity.Member {
 }
 
 // forward does not try again: the client does, and its request is applied once.
-func (f *front) forward(w http.ResponseWriter, r *http.Request, caller identity.Holder, leader identity.Member) {
+func (f *router) forward(w http.ResponseWriter, r *http.Request, caller identity.Holder, leader identity.Member) {
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	go func() { // A leader that has frozen would never answer.
@@ -124,9 +124,9 @@ func (f *front) forward(w http.ResponseWriter, r *http.Request, caller identity.
 
 // admit serves a request as the leader. It makes sure of still being that first, so what the
 // request reads, its own credential included, is current.
-func (f *front) admit(caller identity.Holder) api.Admit {
+func (f *router) admit(caller identity.Holder) api.Admit {
 	return func(ctx context.Context, visit api.Visit, serve func(context.Context, api.Service) error) error {
-		return f.door.admit(ctx, func(ctx context.Context, s service.Service) error {
+		return f.gate.admit(ctx, func(ctx context.Context, s service.Service) error {
 			if err := s.System.Store.Confirm(ctx); err != nil {
 				return fault.New(fault.Unavailable, "%v", err)
 			}
@@ -135,7 +135,7 @@ func (f *front) admit(caller identity.Holder) api.Admit {
 	}
 }
 
-func (f *front) admitStale(caller identity.Holder, replica *cluster.Node) api.Admit {
+func (f *router) admitStale(caller identity.Holder, replica *cluster.Node) api.Admit {
 	return func(ctx context.Context, visit api.Visit, serve func(context.Context, api.Service) error) error {
 		s := service.Service{System: system.ReadOnly(store.New(replica.Replica(), config.Host{}, f.Log)), Stale: true}
 		return servePermitted(ctx, s, caller, visit, serve)

@@ -13,7 +13,7 @@ import (
 	"agentsctl/transport/readable"
 )
 
-func newErrand(id string) api.Errand { return api.Errand{Ref: api.Ref{ID: id}, Request: newID()} }
+func newIntent(id string) api.Intent { return api.Intent{Ref: api.Ref{ID: id}, Request: newID()} }
 
 // seeThrough repeats a request until it is done. Ctrl-C ends only the waiting.
 func seeThrough[Request any, Reply interface{ Standing() api.Pending }](ctx context.Context, a *app, route api.Route[Request, Reply], request Request) (Reply, error) {
@@ -72,7 +72,7 @@ func (a *app) deleteCommand() *cobra.Command {
 			if err := a.withdrawApply(ctx, api.Ref{ID: p.ID}); err != nil {
 				return err
 			}
-			request.Errand = newErrand(p.ID)
+			request.Intent = newIntent(p.ID)
 			deleted, err := seeThrough(ctx, a, api.DeletePlan, request)
 			if err != nil {
 				return err

@@ -15,8 +15,8 @@ import (
 	"time"
 )
 
-// Front is a way to a Tracker that can be broken. It starts by passing every request.
-type Front struct {
+// Proxy is a way to a Tracker that can be broken. It starts by passing every request.
+type Proxy struct {
 	bed    *Bed
 	server *httptest.Server
 	proxy  *httputil.ReverseProxy
@@ -24,13 +24,13 @@ type Front struct {
 	testing context.Context
 
 	mu     sync.Mutex
-	mode   frontMode
-	faults []frontFault
-	log    []FrontRequest
+	mode   proxyMode
+	faults []proxyFault
+	log    []ProxyRequest
 }
 
-// frontMode is what becomes of the requests that match, until it is replaced.
-type frontMode struct {
+// proxyMode is what becomes of the requests that match, until it is replaced.
+type proxyMode struct {
 	only []Match
 	// serve is nil for passing them on.
 	serve http.HandlerFunc
@@ -38,8 +38,8 @@ type frontMode struct {
 	replace func()
 }
 
-// FrontRequest is one that came to a Front, whatever became of it.
-type FrontRequest struct {
+// ProxyRequest is one that came to a Proxy, whatever became of it.
+type ProxyRequest struct {
 	At           time.Time
 	Method, Path string
 }
@@ -60,14 +60,14 @@ func OpensPull(r *http.Request) bool {
 	return r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/pulls")
 }
 
-// Front starts a reverse proxy before a tracker. Give its URL to the tracker's Setting.
-func (b *Bed) Front(t Tracker) *Front {
+// Proxy starts a reverse proxy before a tracker. Give its URL to the tracker's Setting.
+func (b *Bed) Proxy(t Tracker) *Proxy {
 	b.t.Helper()
 	target, err := url.Parse(t.URL())
 	b.check(err)
 	testing, end := context.WithCancel(context.Background())
 	transport := &http.Transport{}
-	f := &Front{bed: b, testing: testing}
+	f := &Proxy{bed: b, testing: testing}
 	f.proxy = &httputil.ReverseProxy{
 		Transport: transport,
 		Rewrite: func(r *httputil.ProxyRequest) {
@@ -95,27 +95,27 @@ func (b *Bed) Front(t Tracker) *Front {
 }
 
 // URL is the address to use in place of the tracker's.
-func (f *Front) URL() string { return f.server.URL }
+func (f *Proxy) URL() string { return f.server.URL }
 
 // Requests returns all so far, oldest first.
-func (f *Front) Requests() []FrontRequest {
+func (f *Proxy) Requests() []ProxyRequest {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return slices.Clone(f.log)
 }
 
 // Pass ends Down, Hang, Nonsense or Answer.
-func (f *Front) Pass() { f.switchTo(frontMode{}) }
+func (f *Proxy) Pass() { f.switchTo(proxyMode{}) }
 
 // Down drops the connection of each request or, given any matches, of those that fit one.
-func (f *Front) Down(only ...Match) {
-	f.switchTo(frontMode{only: only, serve: func(http.ResponseWriter, *http.Request) { dropConnection() }})
+func (f *Proxy) Down(only ...Match) {
+	f.switchTo(proxyMode{only: only, serve: func(http.ResponseWriter, *http.Request) { dropConnection() }})
 }
 
 // Hang keeps such requests waiting. At the next switch, those whose clients are still there go on.
-func (f *Front) Hang(only ...Match) {
+func (f *Proxy) Hang(only ...Match) {
 	replaced := make(chan struct{})
-	f.switchTo(frontMode{only: only, replace: func() { close(replaced) }, serve: func(w http.ResponseWriter, r *http.Request) {
+	f.switchTo(proxyMode{only: only, replace: func() { close(replaced) }, serve: func(w http.ResponseWriter, r *http.Request) {
 		select {
 		case <-replaced:
 			f.dispatch(w, r)
@@ -127,7 +127,7 @@ func (f *Front) Hang(only ...Match) {
 	}})
 }
 
-func (f *Front) switchTo(mode frontMode) {
+func (f *Proxy) switchTo(mode proxyMode) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.mode.replace != nil {
@@ -136,9 +136,9 @@ func (f *Front) switchTo(mode frontMode) {
 	f.mode = mode
 }
 
-func (f *Front) serve(w http.ResponseWriter, r *http.Request) {
+func (f *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	f.mu.Lock()
-	f.log = append(f.log, FrontRequest{time.Now(), r.Method, r.URL.Path})
+	f.log = append(f.log, ProxyRequest{time.Now(), r.Method, r.URL.Path})
 	f.mu.Unlock()
 	// Read now, so that the request outlives its client, and the server notices that leaving.
 	body, err := io.ReadAll(r.Body)
@@ -149,10 +149,10 @@ func (f *Front) serve(w http.ResponseWriter, r *http.Request) {
 	f.dispatch(w, r)
 }
 
-func (f *Front) dispatch(w http.ResponseWriter, r *http.Request) { f.handlerFor(r)(w, r) }
+func (f *Proxy) dispatch(w http.ResponseWriter, r *http.Request) { f.handlerFor(r)(w, r) }
 
 // handlerFor spends a fault only on a request that the mode lets through.
-func (f *Front) handlerFor(r *http.Request) http.HandlerFunc {
+func (f *Proxy) handlerFor(r *http.Request) http.HandlerFunc {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	fits := func(match Match) bool { return match(r) }
@@ -169,7 +169,7 @@ func (f *Front) handlerFor(r *http.Request) http.HandlerFunc {
 }
 
 // carryOut has the tracker answer a request, even if its client has gone.
-func (f *Front) carryOut(r *http.Request) *httptest.ResponseRecorder {
+func (f *Proxy) carryOut(r *http.Request) *httptest.ResponseRecorder {
 	reply := httptest.NewRecorder()
 	f.proxy.ServeHTTP(reply, r.WithContext(f.testing))
 	return reply

@@ -8,9 +8,9 @@ import (
 
 func workers() int { return min(runtime.GOMAXPROCS(0), 8) }
 
-// crew runs one directory's tasks on idle workers, or on the caller if there are
+// workerPool runs one directory's tasks on idle workers, or on the caller if there are
 // none, so a deep tree can neither deadlock nor start a goroutine for each file.
-type crew struct {
+type workerPool struct {
 	// busy holds a token for each goroutine at work, the caller among them.
 	busy    chan struct{}
 	running sync.WaitGroup
@@ -18,7 +18,7 @@ type crew struct {
 	first   atomic.Pointer[error]
 }
 
-func (c *crew) do(task func() error) {
+func (c *workerPool) do(task func() error) {
 	if c.first.Load() != nil {
 		return
 	}
@@ -34,14 +34,14 @@ func (c *crew) do(task func() error) {
 	}
 }
 
-func (c *crew) fail(err error) {
+func (c *workerPool) fail(err error) {
 	if err != nil {
 		c.first.CompareAndSwap(nil, new(err))
 	}
 }
 
 // wait lends the caller's token meanwhile, or one large directory would be left to one worker.
-func (c *crew) wait() error {
+func (c *workerPool) wait() error {
 	if c.shared {
 		<-c.busy
 		c.running.Wait()

@@ -24,8 +24,8 @@ type marker struct {
 // runDirName matches an owner, a run's number, and the suffix of a later try.
 var runDirName = regexp.MustCompile(`^(.+)-(\d+)(-r\d+)?$`)
 
-// Census implements Client.Census.
-func (s *Service) Census(workspaces map[string]int, reply *Reply[Findings]) error {
+// Inventory implements Client.Inventory.
+func (s *Service) Inventory(workspaces map[string]int, reply *Reply[Findings]) error {
 	findings := Findings{Owners: map[string]Remains{}}
 	if err := s.root.authorize(); err != nil {
 		return reply.set(findings, err)
@@ -36,7 +36,7 @@ func (s *Service) Census(workspaces map[string]int, reply *Reply[Findings]) erro
 		known[owner] = last
 	}
 	dirs, err := os.ReadDir(s.root.path(runsDir))
-	strangers, newest, stopped := map[string]Launched{}, map[string]int{}, map[string]bool{}
+	unknown, newest, stopped := map[string]Launched{}, map[string]int{}, map[string]bool{}
 	for _, entry := range dirs {
 		parts := runDirName.FindStringSubmatch(entry.Name())
 		if parts == nil {
@@ -54,12 +54,12 @@ func (s *Service) Census(workspaces map[string]int, reply *Reply[Findings]) erro
 		// A directory with no marker that can be read is met, and adopted or passed over, by its own launch.
 		if found, readable := launchIn(dir); readable && ours {
 			findings.Launches = append(findings.Launches, found)
-		} else if readable && number > strangers[owner].Run.Number {
-			strangers[owner] = found
+		} else if readable && number > unknown[owner].Run.Number {
+			unknown[owner] = found
 		}
 	}
 	slices.SortFunc(findings.Launches, func(a, b Launched) int { return cmp.Compare(a.Run.Number, b.Run.Number) })
-	findings.Strangers = slices.Collect(maps.Values(strangers))
+	findings.UnknownRuns = slices.Collect(maps.Values(unknown))
 	for workspace := range workspaces {
 		owner, _, _ := strings.Cut(workspace, ".")
 		p, _ := readProgress(s.locate(work.Workspace{Name: workspace}).Scratch()) // With no sandbox, nothing was changed.

@@ -14,7 +14,7 @@ type Nonsense struct {
 	echoesHeaders     bool
 }
 
-// AllNonsense is what Front.Nonsense goes through.
+// AllNonsense is what Proxy.Nonsense goes through.
 var AllNonsense = []Nonsense{
 	{"a sign-in page", http.StatusOK, "text/html", "<!doctype html><title>Sign in</title><h1>Sign in to this network</h1>", false},
 	{"null", http.StatusOK, "application/json", "null", false},
@@ -35,14 +35,14 @@ func (n Nonsense) serve(w http.ResponseWriter, r *http.Request) {
 }
 
 // Nonsense answers with each of AllNonsense in turn: every request or, given any matches, those that fit one.
-func (f *Front) Nonsense(only ...Match) {
+func (f *Proxy) Nonsense(only ...Match) {
 	var answered atomic.Int64
-	f.switchTo(frontMode{only: only, serve: func(w http.ResponseWriter, r *http.Request) {
+	f.switchTo(proxyMode{only: only, serve: func(w http.ResponseWriter, r *http.Request) {
 		AllNonsense[int(answered.Add(1)-1)%len(AllNonsense)].serve(w, r)
 	}})
 }
 
 // Answer is Nonsense of one kind.
-func (f *Front) Answer(with Nonsense, only ...Match) {
-	f.switchTo(frontMode{only: only, serve: with.serve})
+func (f *Proxy) Answer(with Nonsense, only ...Match) {
+	f.switchTo(proxyMode{only: only, serve: with.serve})
 }

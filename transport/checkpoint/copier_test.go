@@ -60,7 +60,8 @@ func linkTo(to *fixture) *link { return &link{to: to, arrived: map[string]bool{}
 func (l *link) pass() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.moments--; l.moments == 0 || l.cut {
+	l.moments--
+	if l.moments == 0 || l.cut {
 		l.cut = true
 		return errCut
 	}
@@ -77,14 +78,14 @@ func (l *link) call(effect func() error) error {
 	return l.pass()
 }
 
-func (l *link) take(parcel []byte) error {
-	if err := l.to.Take(parcel); err != nil {
+func (l *link) take(objects []byte) error {
+	if err := l.to.Take(objects); err != nil {
 		return err
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.sent += len(parcel)
-	for _, name := range checkpoint.NamesIn(parcel) {
+	l.sent += len(objects)
+	for _, name := range checkpoint.NamesIn(objects) {
 		if l.arrived[name] {
 			l.repeated++
 		}
@@ -95,17 +96,17 @@ func (l *link) take(parcel []byte) error {
 
 func (l *link) carry(tree string, supply supplier) error {
 	l.cut, l.sent, l.repeated = false, 0, 0
-	return checkpoint.Ferry{
+	return checkpoint.Copier{
 		Lacks: func(context.Context) (wanted checkpoint.Wanted, err error) {
 			err = l.call(func() (err error) { wanted, err = l.to.Lacks([]string{tree}, false); return err })
 			return wanted, err
 		},
-		Supply: func(ctx context.Context, list []byte) (parcel []byte, err error) {
-			err = l.call(func() (err error) { parcel, err = supply(ctx, list); return err })
-			return parcel, err
+		Supply: func(ctx context.Context, list []byte) (objects []byte, err error) {
+			err = l.call(func() (err error) { objects, err = supply(ctx, list); return err })
+			return objects, err
 		},
-		Take: func(_ context.Context, parcel []byte) error { return l.call(func() error { return l.take(parcel) }) },
-	}.Carry(context.Background())
+		Take: func(_ context.Context, objects []byte) error { return l.call(func() error { return l.take(objects) }) },
+	}.Copy(context.Background())
 }
 
 // expectTree checks out a tree as a new runner would, after a sweep: it must be durable and pinned.
@@ -122,7 +123,7 @@ func (f *fixture) expectTree(tree string, want view) {
 func TestATransferThatIsCutAnywhereGoesOnFromThere(t *testing.T) {
 	eachCase(t, func(t *rapid.T, base string) {
 		from, to := apart(t, base)
-		if rapid.Bool().Draw(t, "several parcels at once") {
+		if rapid.Bool().Draw(t, "several batches at once") {
 			from.write(noise(3, 10*chunk), "x/y/large")
 		}
 		editSome(t, from)
@@ -148,7 +149,8 @@ func TestATransferThatIsCutAnywhereGoesOnFromThere(t *testing.T) {
 				must(t, to.Flush())
 			}
 			if rapid.Bool().Draw(t, "new runner") {
-				if to.reopen(); !durable {
+				to.reopen()
+				if !durable {
 					l.arrived = to.Store.Names()
 				}
 			}
@@ -166,11 +168,11 @@ func TestARunnerThatDiesLosesOnlyTheLastFewMegabytes(t *testing.T) {
 	tree, supply := from.fromFiles()
 	l, supplied := linkTo(to), new(atomic.Int64)
 	err := l.carry(tree, func(ctx context.Context, list []byte) ([]byte, error) {
-		parcel, err := supply(ctx, list)
-		if supplied.Add(int64(len(parcel))) > cutAfter {
+		objects, err := supply(ctx, list)
+		if supplied.Add(int64(len(objects))) > cutAfter {
 			return nil, errCut
 		}
-		return parcel, err
+		return objects, err
 	})
 	if !errors.Is(err, errCut) {
 		t.Fatalf("got %v", err)
@@ -178,7 +180,8 @@ func TestARunnerThatDiesLosesOnlyTheLastFewMegabytes(t *testing.T) {
 	first := l.sent
 	to.reopen()
 	must(t, to.Store.Sweep())
-	if must(t, l.carry(from.fromFiles())); first+l.sent > size*101/100+mostLost {
+	must(t, l.carry(from.fromFiles()))
+	if first+l.sent > size*101/100+mostLost {
 		t.Errorf("%d bytes were sent and then %d, for a file of %d", first, l.sent, size)
 	}
 	to.expectTree(tree, from.look())
@@ -226,7 +229,8 @@ func TestAfterAnEditLittleIsSent(t *testing.T) {
 			} {
 				c.edit()
 				tree, supply := origin(from)
-				if must(t, l.carry(tree, supply)); l.sent > c.most {
+				must(t, l.carry(tree, supply))
+				if l.sent > c.most {
 					t.Errorf("%s sent %d bytes, want at most %d", c.what, l.sent, c.most)
 				}
 				to.expectTree(tree, from.look())
@@ -247,7 +251,7 @@ func TestAFileThatChangesAfterTheScanIsNotSent(t *testing.T) {
 	}
 }
 
-func TestADamagedParcelLeavesNothingThatIsTrusted(t *testing.T) {
+func TestADamagedBatchLeavesNothingThatIsTrusted(t *testing.T) {
 	eachCase(t, func(t *rapid.T, base string) {
 		from, to := apart(t, base)
 		from.write(noise(1, 100), "plain")
@@ -256,23 +260,25 @@ func TestADamagedParcelLeavesNothingThatIsTrusted(t *testing.T) {
 		l, refused := linkTo(to), false
 		for !refused {
 			wanted, err := to.Lacks([]string{tree}, false)
-			if must(t, err); len(wanted.List) == 0 {
+			must(t, err)
+			if len(wanted.List) == 0 {
 				break
 			}
-			parcel, err := supply(context.Background(), wanted.List)
+			objects, err := supply(context.Background(), wanted.List)
 			must(t, err)
-			at := rapid.IntRange(1, len(parcel)-1).Draw(t, "offset")
+			at := rapid.IntRange(1, len(objects)-1).Draw(t, "offset")
 			switch rapid.SampledFrom([]string{"none", "flip", "truncate"}).Draw(t, "damage") {
 			case "flip":
-				parcel[at] ^= 1 << rapid.IntRange(0, 7).Draw(t, "bit")
+				objects[at] ^= 1 << rapid.IntRange(0, 7).Draw(t, "bit")
 			case "truncate":
-				parcel = parcel[:at]
+				objects = objects[:at]
 			}
 			// One that is cut between objects is sound, as is one with a bit flipped that zstd does not read.
-			if refused = l.take(parcel) != nil; refused {
+			refused = l.take(objects) != nil
+			if refused {
 				must(t, to.Flush())
 				if still, err := to.Lacks([]string{tree}, false); err != nil || !slices.Equal(still.List, wanted.List) {
-					t.Fatalf("a part of a refused parcel was kept (%v)", err)
+					t.Fatalf("a part of a refused batch was kept (%v)", err)
 				}
 			}
 		}

@@ -1,8 +1,8 @@
 package checkpoint
 
-// Move takes a directory from one stored tree to another. The two trees give each
-// path's old and new hash, so a Move that is committed is its own journal.
-type Move struct {
+// TreeChange takes a directory from one stored tree to another. The two trees give each
+// path's old and new hash, so a TreeChange that is committed is its own journal.
+type TreeChange struct {
 	From string `json:"from"`
 	To   string `json:"to"`
 	// Littered asks for sockets, pipes and devices, which no tree lists, to be removed.
@@ -18,11 +18,11 @@ type Rewind struct {
 	Good string `json:"-"`
 }
 
-// Rehearsal is a rollback that is ready to be made.
-type Rehearsal struct {
+// PreparedRollback is a rollback that is ready to be made.
+type PreparedRollback struct {
 	// Safety is the workspace as it is.
-	Safety Content
-	Move   Move
+	Safety     Content
+	TreeChange TreeChange
 	// Good takes the place of Rewind.Good.
 	Good string
 }
@@ -40,8 +40,8 @@ type Span struct {
 type Delivered struct {
 	// Before holds the paths of a directory that it touches, as they were.
 	Before Content `json:"before,omitzero"`
-	// Move is empty for a push, and if there is nothing to do.
-	Move Move `json:"move,omitzero"`
+	// TreeChange is empty for a push, and if there is nothing to do.
+	TreeChange TreeChange `json:"move,omitzero"`
 	// CheckpointID is the record of Before.
 	CheckpointID string `json:"checkpoint_id,omitempty"`
 	Branch       string `json:"branch,omitempty"`

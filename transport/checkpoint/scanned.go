@@ -15,8 +15,8 @@ import (
 	record "agentsctl/domain/checkpoint"
 )
 
-// Original is a directory as a scan found it. It supplies that tree from the files themselves, so nothing is stored twice.
-type Original struct {
+// Scanned is a directory as a scan found it. It supplies that tree from the files themselves, so nothing is stored twice.
+type Scanned struct {
 	record.Content
 	// Times names the tree that says when its files were last changed.
 	Times string
@@ -42,19 +42,19 @@ func (p place) path() string { return path.Join(p.dir, p.name) }
 var ErrChanged = errors.New("changed while it was being sent")
 
 // Scan hashes the workspace, and stores nothing but its stat cache.
-func (w Workspace) Scan(ctx context.Context) (*Original, error) {
+func (w Workspace) Scan(ctx context.Context) (*Scanned, error) {
 	root, err := w.scan(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
-	o := &Original{dir: w.Dir, root: root, made: map[hash][]byte{}, places: map[hash]place{}, large: map[hash]place{}}
-	top, err := keeper(o.remember).top(root)
+	o := &Scanned{dir: w.Dir, root: root, made: map[hash][]byte{}, places: map[hash]place{}, large: map[hash]place{}}
+	top, err := objectSink(o.remember).top(root)
 	o.Tree = top.String()
 	times, errTimes := root.times(o.remember, w.Note)
 	o.Times, err = times.String(), errors.Join(err, errTimes)
 	root.tally("", &o.Content)
 	root.walk("", func(at string, dir *node) {
-		err = errors.Join(err, keeper(o.remember).listing(new(*dir)))
+		err = errors.Join(err, objectSink(o.remember).listing(new(*dir)))
 		for _, child := range dir.children {
 			if found := (place{dir: at, name: child.name, size: child.size}); child.kind == file && child.size <= smallChunk {
 				o.places[child.hash] = found
@@ -66,13 +66,13 @@ func (w Workspace) Scan(ctx context.Context) (*Original, error) {
 	return o, err
 }
 
-func (o *Original) remember(name hash, data []byte) error {
+func (o *Scanned) remember(name hash, data []byte) error {
 	o.made[name] = slices.Clone(data)
 	return nil
 }
 
 // Named returns the paths of the entries that have a name.
-func (o *Original) Named(name string) (paths []string) {
+func (o *Scanned) Named(name string) (paths []string) {
 	o.root.walk("", func(at string, dir *node) {
 		if named(dir.children, name) != nothing {
 			paths = append(paths, path.Join(at, name))
@@ -82,19 +82,20 @@ func (o *Original) Named(name string) (paths []string) {
 }
 
 // Supply is Store.Supply for the directory.
-func (o *Original) Supply(ctx context.Context, list []byte) (parcel []byte, err error) {
+func (o *Scanned) Supply(ctx context.Context, list []byte) (objects []byte, err error) {
 	wants, err := readWants(list)
 	if err != nil {
 		return nil, err
 	}
-	files := &reading{Original: o}
+	files := &reading{Scanned: o}
 	defer files.close()
-	parcel = make([]byte, 0, min(mostOf(wants), largeParcel)/2) // Most content shrinks to that.
+	objects = make([]byte, 0, min(mostOf(wants), largeBatch)/2) // Most content shrinks to that.
 	var compressed []byte
 	total := 0
 	for _, w := range wants {
 		data, err := o.read(ctx, w.name, files)
-		if total += len(data); total > maxParcel {
+		total += len(data)
+		if total > maxObjectBatch {
 			return nil, errTooManyWants
 		}
 		var sent object
@@ -104,12 +105,12 @@ func (o *Original) Supply(ctx context.Context, list []byte) (parcel []byte, err 
 		if err != nil {
 			return nil, err
 		}
-		parcel = sent.append(parcel)
+		objects = sent.append(objects)
 	}
-	return parcel, nil
+	return objects, nil
 }
 
-func (o *Original) read(ctx context.Context, name hash, files *reading) ([]byte, error) {
+func (o *Scanned) read(ctx context.Context, name hash, files *reading) ([]byte, error) {
 	for ctx.Err() == nil {
 		o.mu.Lock()
 		data, made := o.made[name]
@@ -138,7 +139,7 @@ func (o *Original) read(ctx context.Context, name hash, files *reading) ([]byte,
 	return nil, ctx.Err()
 }
 
-func (o *Original) open(at place) (*os.File, error) {
+func (o *Scanned) open(at place) (*os.File, error) {
 	in, err := os.OpenFile(path.Join(o.dir, at.path()), os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, o.changed(at)
@@ -146,13 +147,13 @@ func (o *Original) open(at place) (*os.File, error) {
 	return in, nil
 }
 
-func (o *Original) changed(at place) error {
+func (o *Scanned) changed(at place) error {
 	return fmt.Errorf("%q %w", path.Join(o.dir, at.path()), ErrChanged)
 }
 
 // reading is one Supply's. Wants come a directory at a time, so it keeps the last one open.
 type reading struct {
-	*Original
+	*Scanned
 	at     string
 	folder *descriptor
 	room   []byte
@@ -206,14 +207,14 @@ func (r *reading) fillFromOffset(at place) error {
 	return err
 }
 
-func (o *Original) cut(whole place, name hash) error {
+func (o *Scanned) cut(whole place, name hash) error {
 	in, err := o.open(whole)
 	if err != nil {
 		return err
 	}
 	defer in.Close()
 	chunks, list, next := map[hash]place{}, []byte(nil), whole
-	_, found, err := keeper(func(name hash, data []byte) error {
+	_, found, err := objectSink(func(name hash, data []byte) error {
 		if next.offset < whole.size {
 			next.size = int64(len(data))
 			chunks[name], next.offset = next, next.offset+next.size

@@ -8,18 +8,18 @@ import (
 	"testing"
 )
 
-// fronted is an issue of a tracker that is behind a Front.
-type fronted struct {
-	*Front
+// proxied is an issue of a tracker that is behind a Proxy.
+type proxied struct {
+	*Proxy
 	t      *testing.T
 	github *GitHub
 }
 
-func newFronted(t *testing.T) fronted {
+func newProxied(t *testing.T) proxied {
 	b := New(t)
 	github := b.GitHub()
 	github.Create(Maintainer, "An issue", "")
-	return fronted{b.Front(github), t, github}
+	return proxied{b.Proxy(github), t, github}
 }
 
 // answered has the status zero if there was no reply.
@@ -29,7 +29,7 @@ type answered struct {
 }
 
 // start sends a request for the issue's comments, and does not wait.
-func (f fronted) start(ctx context.Context, method string) <-chan answered {
+func (f proxied) start(ctx context.Context, method string) <-chan answered {
 	url := f.URL() + "/api/v3/repos/team/app/issues/1/comments?per_page=1"
 	request, err := http.NewRequestWithContext(ctx, method, url, strings.NewReader(`{"body":"Hello"}`))
 	f.bed.check(err)
@@ -47,17 +47,17 @@ func (f fronted) start(ctx context.Context, method string) <-chan answered {
 	return result
 }
 
-func (f fronted) ask(method string) answered { return <-f.start(f.t.Context(), method) }
+func (f proxied) ask(method string) answered { return <-f.start(f.t.Context(), method) }
 
-func (f fronted) expect(got answered, status, comments int) {
+func (f proxied) expect(got answered, status, comments int) {
 	f.t.Helper()
 	if made := len(f.github.Item(1).Comments); got.status != status || made != comments {
 		f.t.Errorf("got the status %d with %d comments made, want %d with %d", got.status, made, status, comments)
 	}
 }
 
-func TestFrontIsDownForWhatMatches(t *testing.T) {
-	f := newFronted(t)
+func TestProxyIsDownForWhatMatches(t *testing.T) {
+	f := newProxied(t)
 	f.Down(AnyWrite)
 	f.expect(f.ask(http.MethodPost), 0, 0)
 	f.expect(f.ask(http.MethodGet), 200, 0)
@@ -68,8 +68,8 @@ func TestFrontIsDownForWhatMatches(t *testing.T) {
 	}
 }
 
-func TestFrontHangsUntilItIsSwitched(t *testing.T) {
-	f := newFronted(t)
+func TestProxyHangsUntilItIsSwitched(t *testing.T) {
+	f := newProxied(t)
 	f.Hang()
 	reply := f.start(t.Context(), http.MethodPost)
 	f.bed.Until("the request has come", func() bool { return len(f.Requests()) == 1 })
@@ -78,8 +78,8 @@ func TestFrontHangsUntilItIsSwitched(t *testing.T) {
 	f.expect(<-reply, 201, 1)
 }
 
-func TestFrontGoesThroughItsNonsense(t *testing.T) {
-	f := newFronted(t)
+func TestProxyGoesThroughItsNonsense(t *testing.T) {
+	f := newProxied(t)
 	f.Nonsense()
 	for range 2 {
 		for _, want := range AllNonsense {
@@ -92,8 +92,8 @@ func TestFrontGoesThroughItsNonsense(t *testing.T) {
 	}
 }
 
-func TestFrontLosesOneReplyAndKeepsPagingBehindIt(t *testing.T) {
-	f := newFronted(t)
+func TestProxyLosesOneReplyAndKeepsPagingBehindIt(t *testing.T) {
+	f := newProxied(t)
 	f.LoseReply(PostsComment)
 	f.expect(f.ask(http.MethodGet), 200, 0)
 	f.expect(f.ask(http.MethodPost), 0, 1)
@@ -103,8 +103,8 @@ func TestFrontLosesOneReplyAndKeepsPagingBehindIt(t *testing.T) {
 	}
 }
 
-func TestFrontCarriesOutAHeldRequestWhoseClientHasGone(t *testing.T) {
-	f := newFronted(t)
+func TestProxyCarriesOutAHeldRequestWhoseClientHasGone(t *testing.T) {
+	f := newProxied(t)
 	held := f.HoldRequest(PostsComment)
 	ctx, leave := context.WithCancel(t.Context())
 	reply := f.start(ctx, http.MethodPost)
@@ -115,8 +115,8 @@ func TestFrontCarriesOutAHeldRequestWhoseClientHasGone(t *testing.T) {
 	f.expect(f.ask(http.MethodGet), 200, 1)
 }
 
-func TestFrontHoldsAReply(t *testing.T) {
-	f := newFronted(t)
+func TestProxyHoldsAReply(t *testing.T) {
+	f := newProxied(t)
 	held := f.HoldReply(PostsComment)
 	reply := f.start(t.Context(), http.MethodPost)
 	held.Reached()

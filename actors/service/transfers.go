@@ -57,20 +57,20 @@ func (s Service) ListLacking(ctx context.Context, request api.Lacks) (wanted che
 	return wanted, err
 }
 
-// TakeParcel implements api.Service.
-func (s Service) TakeParcel(ctx context.Context, request api.Parcel) (api.None, error) {
+// TakeObjects implements api.Service.
+func (s Service) TakeObjects(ctx context.Context, request api.ObjectBatch) (api.None, error) {
 	return api.None{}, s.onTerminalOf(ctx, request.Ref, func(conn *terminal.Conn, workspace work.Workspace) error {
-		return conn.Take(ctx, runner.Parcel{Workspace: workspace, Objects: request.Bytes})
+		return conn.Take(ctx, runner.ObjectBatch{Workspace: workspace, Objects: request.Bytes})
 	})
 }
 
-// SupplyParcel implements api.Service.
-func (s Service) SupplyParcel(ctx context.Context, request api.Wants) (parcel api.Supplied, err error) {
+// SupplyObjects implements api.Service.
+func (s Service) SupplyObjects(ctx context.Context, request api.Wants) (objects api.Supplied, err error) {
 	err = s.onTerminalOf(ctx, request.Ref, func(conn *terminal.Conn, _ work.Workspace) (err error) {
-		parcel.Objects, err = conn.Supply(ctx, request.List)
+		objects.Objects, err = conn.Supply(ctx, request.List)
 		return err
 	})
-	return parcel, err
+	return objects, err
 }
 
 // ExportPlan implements api.Service.
@@ -81,7 +81,7 @@ func (s Service) ExportPlan(ctx context.Context, request api.Export) (exported a
 		exported = api.Exported{ID: p.ID, Intent: p.Intent, Unfinished: m.Unfinished()}
 		switch {
 		case p.AwaitsClient() || request.OnlyBegun && p.CancelledAtClient():
-			exported.AtClient, exported.Dir, exported.Move, exported.Begun = true, p.Request.Dir, p.Delivered.Move, p.Delivered.CheckpointID
+			exported.AtClient, exported.Dir, exported.TreeChange, exported.Begun = true, p.Request.Dir, p.Delivered.TreeChange, p.Delivered.CheckpointID
 			return "", nil
 		case request.OnlyBegun || p.State == plan.Applied || !request.Anywhere && !m.SourceAtClient():
 			return "", nil
@@ -100,7 +100,7 @@ func (s Service) ExportPlan(ctx context.Context, request api.Export) (exported a
 	}
 	err = s.System.Links.Ask(ctx, name, func(conn *terminal.Conn) error {
 		found, err := conn.Export(ctx, delivery)
-		exported.Move, exported.Comparison = found.Move, found.Comparison
+		exported.TreeChange, exported.Comparison = found.TreeChange, found.Comparison
 		return err
 	})
 	return exported, err
@@ -127,13 +127,13 @@ func (s Service) EndApply(_ context.Context, request api.EndApply) (api.Plan, er
 	})
 }
 
-func (d describer) mirror(owner, of string, standing *work.MirrorStatus) *work.MirrorStatus {
+func (d describer) mirror(owner, of string, requestStatus *work.MirrorStatus) *work.MirrorStatus {
 	switch {
-	case standing == nil || standing.Behind == 0 || d.Stale:
+	case requestStatus == nil || requestStatus.Behind == 0 || d.Stale:
 	case d.store().Upgrading():
-		standing.Error = "copies wait until every node of the cluster is upgraded"
+		requestStatus.Error = "copies wait until every node of the cluster is upgraded"
 	default:
-		standing.Error = d.System.Status.MirrorFailure(owner, store.ID(of, standing.Terminal))
+		requestStatus.Error = d.System.Status.MirrorFailure(owner, store.ID(of, requestStatus.Terminal))
 	}
-	return standing
+	return requestStatus
 }

@@ -8,14 +8,14 @@ import (
 	"agentsctl/domain/fault"
 )
 
-// Objects travel as they are stored. A parcel has, for each, an entry as in a pack's index and then its bytes.
+// Objects travel as they are stored. A batch has, for each, an entry as in a pack's index and then its bytes.
 // A list of wants has, for each, a hash and then as a varint the most that its size can be.
 
 const (
-	// maxObject is that of the list of a file of about 200 GB. It keeps a parcel within one request.
+	// maxObject is that of the list of a file of about 200 GB. It keeps a batch within one request.
 	maxObject = 7 << 20
-	// maxParcel bounds what a parcel unpacks to, since a few bytes can stand for megabytes.
-	maxParcel = 2 * maxObject
+	// maxObjectBatch bounds what a batch unpacks to, since a few bytes can stand for megabytes.
+	maxObjectBatch = 2 * maxObject
 )
 
 var errTooManyWants = fault.New(fault.Invalid, "too many objects were asked for at once")
@@ -37,7 +37,8 @@ func packed(name hash, data []byte, room *[]byte) (object, error) {
 	if err != nil {
 		return object{}, err
 	}
-	if *room = encoder.EncodeAll(data, (*room)[:0]); len(*room) < len(data) {
+	*room = encoder.EncodeAll(data, (*room)[:0])
+	if len(*room) < len(data) {
 		return object{name, *room, uint32(len(data))}, nil
 	}
 	return object{name, data, uint32(len(data))}, nil
@@ -61,13 +62,14 @@ func (o object) open(room *[]byte) ([]byte, error) {
 }
 
 // unpack returns objects that are all sound, or none.
-func unpack(parcel []byte) (objects []object, err error) {
+func unpack(packed []byte) (objects []object, err error) {
 	var total uint64
-	for d := (decoder{data: parcel}); len(d.data) > 0; {
+	for d := (decoder{data: packed}); len(d.data) > 0; {
 		name, length, size := hash(d.take(uint64(len(hash{})))), d.number(), d.number()
 		objects = append(objects, object{name, d.take(length), uint32(size)})
-		if total += size; d.failed || size > maxObject || length > size || total > maxParcel {
-			return nil, fault.New(fault.Invalid, "a parcel of objects is %v", errMalformed)
+		total += size
+		if d.failed || size > maxObject || length > size || total > maxObjectBatch {
+			return nil, fault.New(fault.Invalid, "a batch of objects is %v", errMalformed)
 		}
 	}
 	var room []byte
@@ -97,15 +99,16 @@ func mostOf(wants []want) (most int64) {
 
 func readWants(list []byte) (wants []want, err error) {
 	for d := (decoder{data: list}); len(d.data) > 0; {
-		if wants = append(wants, want{hash(d.take(uint64(len(hash{})))), int64(min(d.number(), maxObject))}); d.failed {
+		wants = append(wants, want{hash(d.take(uint64(len(hash{})))), int64(min(d.number(), maxObject))})
+		if d.failed {
 			return nil, fault.New(fault.Invalid, "a list of objects is %v", errMalformed)
 		}
 	}
 	return wants, nil
 }
 
-// Supply returns a parcel of the objects that another store wants. It holds up no checkpoint.
-func (s *Store) Supply(list []byte) (parcel []byte, err error) {
+// Supply returns a batch of the objects that another store wants. It holds up no checkpoint.
+func (s *Store) Supply(list []byte) (objects []byte, err error) {
 	wants, err := readWants(list)
 	if err != nil {
 		return nil, err
@@ -117,14 +120,15 @@ func (s *Store) Supply(list []byte) (parcel []byte, err error) {
 			if err != nil {
 				return err
 			}
-			if total += int(o.size); total > maxParcel {
+			total += int(o.size)
+			if total > maxObjectBatch {
 				return errTooManyWants
 			}
-			parcel = o.append(parcel)
+			objects = o.append(objects)
 		}
 		return nil
 	})
-	return parcel, err
+	return objects, err
 }
 
 // sound returns a copy of an object that matches its hash.
