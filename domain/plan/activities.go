@@ -15,7 +15,7 @@ const (
 	Restoring work.Activity = "restoring"
 	// Reviewing looks whether an agent that was only to propose steps has changed the sandbox.
 	Reviewing work.Activity = "reviewing"
-	// Checking looks for changes to protected paths that a rollback has left.
+	// Checking looks for a person's edits, and for changes to protected paths, before the next step starts.
 	Checking work.Activity = "checking"
 	// Reclaiming makes sure that a run on an abandoned terminal is over.
 	Reclaiming work.Activity = "reclaiming"
@@ -31,7 +31,7 @@ var activities = work.Activities[*Machine]{
 	SavingFailure:  work.Handle((*Machine).saveFailure, (*Machine).failureSaved, failsStepWith("the checkpoint after")),
 	Restoring:      work.Handle((*Machine).restore, (*Machine).undone, failsStepWith("undoing")),
 	Reviewing:      work.Handle((*Machine).save, (*Machine).review, failsStepWith("the checkpoint after")),
-	Checking:       work.Handle((*Machine).save, (*Machine).checked, failsWith("looking at the protected paths")),
+	Checking:       work.Handle((*Machine).save, (*Machine).checked, failsWith("looking for changes in the sandbox")),
 	Reclaiming:     work.Handle((*Machine).reclaim, (*Machine).reclaimed, failsWith("stopping the abandoned run")),
 	Arriving:       work.Handle((*Machine).recover, (*Machine).recovered, failsWith("making the sandbox")),
 

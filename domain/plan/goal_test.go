@@ -93,6 +93,7 @@ func TestAPersonCanReplaceTheProposedSteps(t *testing.T) {
 	h.expectError(h.resume(h.spec(twoSteps)), "`goal`")
 	h.play(answer("steps: [{run: x}]"))
 	h.must(func(m *plan.Machine) error { return m.Resume(h.spec(twoSteps)) })
+	h.settle()
 	h.play(success, success)
 	h.expect("complete 2/2 [ab] pre_execute() step(a) step(ab)")
 }

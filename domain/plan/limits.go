@@ -79,7 +79,16 @@ func (m *Machine) constrainIfBreached(breaches []checkpoint.Breach) bool {
 func (m *Machine) checked(saved work.Saved) {
 	m.Plan.Unchecked = false
 	if !m.constrainIfBreached(saved.Breaches) {
+		m.keepEdits(saved.Content)
 		m.advance(0)
+	}
+}
+
+// keepEdits makes what a person changed while the plan was stopped a part of the state that a failed step goes back to.
+func (m *Machine) keepEdits(found checkpoint.Content) {
+	p := &m.Plan
+	if p.Undoable && !p.Try.Dirty && p.hasStepInHand() && found.Tree != p.LastGood.Tree {
+		p.LastGood = positionOf(m.Record(checkpoint.Manual, found))
 	}
 }
 

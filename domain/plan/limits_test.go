@@ -54,6 +54,7 @@ func TestNoRollbackGivesBackSpentTokens(t *testing.T) {
 		t.Errorf("a dry run gives %+v and %v", outlook, err)
 	}
 	h.must(func(m *plan.Machine) error { return m.Resume(h.spec("budget: {tokens: 200}\n" + twoAgents)) })
+	h.settle()
 	h.play(spend(100))
 	h.expect("constrained 2/2 [ab] pre_execute() step(a) pre_rollback(a) step(ab)")
 }

@@ -274,6 +274,7 @@ func TestResumeWithACorrectedFile(t *testing.T) {
 		h.must(func(m *plan.Machine) error {
 			return m.Resume(h.spec("steps: [{name: a, run: x}, {name: c, run: z}, {name: d, run: z}]"))
 		})
+		h.settle()
 		h.play(success, success)
 		h.expect("complete 3/3 [acd] pre_execute() step(a) failure(ab) step(ac) step(acd)")
 		if h.steps[0].DecisionID != before.DecisionID || h.steps[1].DecisionID == h.checkpoints[2].DecisionID {

@@ -87,7 +87,7 @@ type Plan struct {
 	work.Base
 	Try  Try  `json:"try,omitzero"`
 	Undo Undo `json:"undo,omitzero"`
-	// Unchecked says that protected paths may have changed since they were last looked at.
+	// Unchecked says that the sandbox may have changed since it was last saved, by hand or by a rollback.
 	Unchecked bool `json:"unchecked,omitempty"`
 	// Request is the last one that a person made.
 	Request Request `json:"errand,omitzero"`

@@ -31,16 +31,16 @@ func (p Plan) ResumePreview() ResumePreview {
 	}
 }
 
-// DryRun is ResumePreview for a resume with a corrected file, if one is given. It uses the machine up.
+// DryRun is ResumePreview for a resume with a corrected file, if one is given. It changes the machine, which must not be stored afterwards.
 func (m *Machine) DryRun(fixed *Spec) (ResumePreview, error) {
-	outlook := m.Plan.ResumePreview()
+	preview := m.Plan.ResumePreview()
 	err := m.Resume(fixed)
 	if refusal := fault.From(err); refusal != nil && refusal.Reason != "" {
-		outlook.Eligible, outlook.Reason, err = false, refusal.Reason, nil
+		preview.Eligible, preview.Reason, err = false, refusal.Reason, nil
 	} else if fixed != nil {
-		outlook.Eligible, outlook.Reason, outlook.TotalSteps = true, "", m.Plan.TotalSteps
+		preview.Eligible, preview.Reason, preview.TotalSteps = true, "", m.Plan.TotalSteps
 	}
-	return outlook, err
+	return preview, err
 }
 
 // Resume drives a plan again from where it stopped; a run that it has is kept.
@@ -75,6 +75,9 @@ func (m *Machine) Resume(fixed *Spec) error {
 	if fixed != nil && len(fixed.Steps) > 0 && p.awaitsApproval() {
 		p.Approved = true
 	}
+	if p.State != Processing && m.isBetweenSteps() {
+		p.Unchecked = true // A person may have edited the sandbox, and a failed step must not undo that.
+	}
 	if p.State == Errored {
 		p.Try.renew()
 	}
@@ -102,6 +105,12 @@ func (m *Machine) Resume(fixed *Spec) error {
 		}
 	}
 	return nil
+}
+
+// isBetweenSteps reports whether the sandbox should be as its last good checkpoint has it, with a step still to run.
+func (m *Machine) isBetweenSteps() bool {
+	p := m.Plan
+	return p.Undoable && p.Sandbox != "" && p.Activity == work.Idle && !p.Try.Dirty && p.hasStepInHand()
 }
 
 // discardTry drops whatever the step in hand did before it was replaced.

@@ -37,6 +37,7 @@ func TestARollbackIntoAnEarlierHistoryBringsBackItsSteps(t *testing.T) {
 	first := h.completed()
 	h.rollBackTo("c1")
 	h.must(func(m *plan.Machine) error { return m.Resume(h.spec("steps: [{name: z, run: other}]")) })
+	h.settle()
 	h.play(success)
 	h.rollBackTo("c3")
 	if h.completed() != first || h.steps[0].Spec.Name != "a" {
@@ -52,6 +53,7 @@ func TestUndoingARollbackBringsBackTheCorrectedStepsThatItDisplaced(t *testing.T
 	h.must(func(m *plan.Machine) error {
 		return m.Resume(h.spec("steps: [{name: a, run: x}, {name: z, run: other}]"))
 	})
+	h.settle()
 	h.play(crash)
 	h.rollBackTo("c4")
 	h.rollBackTo(h.plan.Request.UndoID)

@@ -1,0 +1,31 @@
+package actors_test
+
+import (
+	"testing"
+
+	"agentsctl/domain/container"
+	"agentsctl/domain/plan"
+	"agentsctl/transport/api"
+)
+
+func TestARequestAboutAContainerThatComesAgainDoesNothingMore(t *testing.T) {
+	r := newRig(t)
+	engine := r.FakeEngine()
+	file := r.configFile("")
+	file.Data = []byte("tick: 50ms\nterminals:\n  local:\n" + engine.Settings())
+	call(r, r.ApplyConfig, file)
+	engine.Devcontainer("api")
+	call(r, r.AddResource, api.AddResource{Name: "local/api", Type: container.Devcontainer, Location: r.Path("api")})
+	r.untilPlanIs(r.run("container: local/api\nsteps: [{run: 'true'}]"), plan.Complete)
+	state := func() container.State { return call(r, r.ShowResource, api.Ref{ID: "local/api"}).State }
+	r.Until("the plan has let go of its container", func() bool { return state() == container.Stopped })
+
+	rebuild := api.ResourceAction{Intent: newRequest("local/api"), Verb: container.Rebuild}
+	stop := api.ResourceAction{Intent: newRequest("local/api"), Verb: container.Stop}
+	for range 2 {
+		finish(r, r.ManageResource, rebuild)
+		finish(r, r.ManageResource, stop)
+		equal(t, "its state", state(), container.Stopped)
+		equal(t, "starts of the container", engine.Ups(), 2)
+	}
+}
