@@ -74,5 +74,6 @@ linters:
             - { pkg: agentsctl/deploy, desc: the testbed is for tests }
         everywhere:
           deny:
+            - { pkg: encoding/json, desc: use github.com/go-json-experiment/json/v1; it has the same API and decodes faster }
             - { pkg: github.com/asynkron/protoactor-go/cluster, desc: raft alone decides who leads }
             - { pkg: github.com/asynkron/protoactor-go/remote, desc: raft alone decides who leads }

@@ -12,7 +12,7 @@ func TestARequestAboutAContainerThatComesAgainDoesNothingMore(t *testing.T) {
 	r := newRig(t)
 	engine := r.FakeEngine()
 	file := r.configFile("")
-	file.Data = []byte("tick: 50ms\nterminals:\n  local:\n" + engine.Settings())
+	file.File.Data = []byte("tick: 50ms\nterminals:\n  local:\n" + engine.Settings())
 	call(r, r.ApplyConfig, file)
 	engine.Devcontainer("api")
 	call(r, r.AddResource, api.AddResource{Name: "local/api", Type: container.Devcontainer, Location: r.Path("api")})

@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"context"
 	"encoding/gob"
-	"encoding/json"
 	"errors"
 	"io"
 	"strings"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
+	json "github.com/go-json-experiment/json/v1"
 
 	"agentsctl/domain/fault"
 	"agentsctl/domain/run"

@@ -2,10 +2,11 @@ package store
 
 import (
 	_ "embed" // For format1JSON.
-	"encoding/json"
 	"slices"
 	"strings"
 	"sync"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"agentsctl/cluster"
 	"agentsctl/domain/checkpoint"

@@ -2,9 +2,10 @@ package store
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"time"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"agentsctl/cluster"
 	"agentsctl/domain/checkpoint"

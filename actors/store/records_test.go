@@ -1,13 +1,14 @@
 package store
 
 import (
-	"encoding/json"
 	"flag"
 	"os"
 	"path/filepath"
 	"reflect"
 	"testing"
 	"time"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"agentsctl/cluster"
 )

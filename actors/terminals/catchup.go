@@ -2,10 +2,11 @@ package terminals
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"agentsctl/actors/store"
 	"agentsctl/cluster"

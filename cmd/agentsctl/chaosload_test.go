@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"math"
 	"os"
@@ -17,6 +16,7 @@ import (
 	"time"
 
 	"github.com/anishathalye/porcupine"
+	json "github.com/go-json-experiment/json/v1"
 
 	"agentsctl/deploy/testbed"
 )

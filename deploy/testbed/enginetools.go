@@ -1,12 +1,13 @@
 package testbed
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"strings"
+
+	json "github.com/go-json-experiment/json/v1"
 )
 
 // engineTools is what every Engine has: an engine and a CLI, each behind a script that counts, holds or breaks calls.

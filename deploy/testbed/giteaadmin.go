@@ -1,8 +1,9 @@
 package testbed
 
 import (
-	"encoding/json"
 	"strings"
+
+	json "github.com/go-json-experiment/json/v1"
 )
 
 // Administer makes a request of the API as the site's administrator, for what no Tracker can do.

@@ -1,12 +1,13 @@
 package testbed
 
 import (
-	"encoding/json"
 	"fmt"
 	"net"
 	"net/http/httptest"
 	"net/url"
 	"path/filepath"
+
+	json "github.com/go-json-experiment/json/v1"
 )
 
 // image is the one that an Engine's containers are made of.

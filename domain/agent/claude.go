@@ -2,11 +2,12 @@ package agent
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"iter"
 	"strings"
 	"time"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"agentsctl/domain/run"
 )

@@ -2,9 +2,10 @@ package config
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"slices"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/container"

@@ -1,9 +1,10 @@
 package issue
 
 import (
-	"encoding/json"
 	"slices"
 	"time"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"agentsctl/domain/config"
 	"agentsctl/domain/event"

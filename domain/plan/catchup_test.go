@@ -1,11 +1,11 @@
 package plan_test
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 	"testing"
 
+	json "github.com/go-json-experiment/json/v1"
 	"pgregory.net/rapid"
 
 	"agentsctl/domain/plan"

@@ -2,9 +2,10 @@ package plan
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"strconv"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/event"

@@ -1,7 +1,7 @@
 package work
 
 import (
-	"encoding/json"
+	json "github.com/go-json-experiment/json/v1"
 
 	"agentsctl/domain/checkpoint"
 )

@@ -1,7 +1,6 @@
 package agent_test
 
 import (
-	"encoding/json"
 	"io"
 	"os"
 	"path/filepath"
@@ -11,6 +10,8 @@ import (
 	"testing"
 	"unicode"
 	"unicode/utf8"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	drivers "agentsctl/domain/agent"
 	"agentsctl/domain/run"

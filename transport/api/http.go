@@ -4,10 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"agentsctl/domain/fault"
 	"agentsctl/transport/failpoint"

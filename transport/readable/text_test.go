@@ -1,11 +1,11 @@
 package readable
 
 import (
-	"encoding/json"
 	"strings"
 	"testing"
 	"unicode/utf8"
 
+	json "github.com/go-json-experiment/json/v1"
 	"pgregory.net/rapid"
 )
 

@@ -1,11 +1,12 @@
 package runner
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
 	"os"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"agentsctl/domain/fault"
 	"agentsctl/transport/runner/devcontainer"

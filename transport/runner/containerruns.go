@@ -1,11 +1,12 @@
 package runner
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"agentsctl/domain/container"
 	"agentsctl/domain/fault"

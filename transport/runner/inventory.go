@@ -2,13 +2,14 @@ package runner
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"os"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"agentsctl/domain/run"
 	"agentsctl/domain/work"

@@ -2,12 +2,13 @@ package runner_test
 
 import (
 	_ "embed" // For the launchers.
-	"encoding/json"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"agentsctl/domain/run"
 	"agentsctl/transport/runner"

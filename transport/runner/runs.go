@@ -3,7 +3,6 @@ package runner
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"os"
@@ -11,6 +10,8 @@ import (
 	"runtime"
 	"strings"
 	"time"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"agentsctl/domain/fault"
 	"agentsctl/domain/run"

@@ -1,8 +1,9 @@
 package web
 
 import (
-	"encoding/json"
 	"net/http"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"agentsctl/domain/plan"
 	"agentsctl/transport/api"

@@ -2,11 +2,12 @@ package main
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
+
+	json "github.com/go-json-experiment/json/v1"
 )
 
 // config is the part of devcontainer.json that the fake acts on. Unlike the real CLI, it takes only strict JSON.

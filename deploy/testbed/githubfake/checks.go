@@ -1,10 +1,11 @@
 package githubfake
 
 import (
-	"encoding/json"
 	"net/http"
 	"slices"
 	"strings"
+
+	json "github.com/go-json-experiment/json/v1"
 )
 
 type status struct {

@@ -1,9 +1,10 @@
 package githubfake
 
 import (
-	"encoding/json"
 	"net/http"
 	"strconv"
+
+	json "github.com/go-json-experiment/json/v1"
 )
 
 const documentation = "https://docs.github.com/rest"

@@ -1,10 +1,11 @@
 package githubfake
 
 import (
-	"encoding/json"
 	"net/http"
 	"slices"
 	"unicode/utf8"
+
+	json "github.com/go-json-experiment/json/v1"
 )
 
 const maxLabelName = 50

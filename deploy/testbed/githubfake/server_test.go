@@ -1,13 +1,14 @@
 package githubfake_test
 
 import (
-	"encoding/json"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
 	"strings"
 	"testing"
 	"time"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"agentsctl/deploy/testbed/githubfake"
 )

@@ -2,11 +2,12 @@ package planefake
 
 import (
 	"cmp"
-	"encoding/json"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
+
+	json "github.com/go-json-experiment/json/v1"
 )
 
 var priorities = []string{"urgent", "high", "medium", "low", "none"}

@@ -2,10 +2,11 @@ package devcontainer
 
 import (
 	"context"
-	"encoding/json"
 	"path"
 	"slices"
 	"strings"
+
+	json "github.com/go-json-experiment/json/v1"
 )
 
 // needsBroughtMounts is false for a container that exists, whose mounts the engine shows without asking any registry.

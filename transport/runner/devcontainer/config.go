@@ -3,13 +3,13 @@ package devcontainer
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"os"
 	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
 
+	json "github.com/go-json-experiment/json/v1"
 	"github.com/tailscale/hujson"
 )
 

@@ -1,11 +1,12 @@
 package devcontainer
 
 import (
-	"encoding/json"
 	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	json "github.com/go-json-experiment/json/v1"
 )
 
 // writtenMount is an entry of `mounts`, as the value of a --mount.

@@ -2,9 +2,10 @@ package devcontainer
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"slices"
+
+	json "github.com/go-json-experiment/json/v1"
 )
 
 // hooks are the commands that run in a container, from its image, its Features and its devcontainer.json.

@@ -2,7 +2,6 @@ package devcontainer
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"os"
 	"path"
@@ -10,6 +9,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	json "github.com/go-json-experiment/json/v1"
 )
 
 // The suffixes of the files that lie over a folder's configuration for the length of one start.

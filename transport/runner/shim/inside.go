@@ -1,9 +1,10 @@
 package shim
 
 import (
-	"encoding/json"
 	"errors"
 	"os"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"agentsctl/domain/container"
 	"agentsctl/transport/runner/devcontainer"

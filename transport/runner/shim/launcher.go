@@ -1,11 +1,12 @@
 package shim
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"agentsctl/transport/runner/process"
 )

@@ -4,7 +4,6 @@ package gitea_test
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -13,6 +12,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"agentsctl/deploy/testbed"
 	"agentsctl/domain/config"
@@ -37,14 +38,14 @@ func TestOnARealGitea(t *testing.T) {
 		"of labels that are not exclusive the last added rules": plainLabels,
 		"a missing label is for setup to create":                missingLabel,
 		"an organization's labels serve":                        organizationLabels,
-		"a pull request is no issue":                             pullRequest,
+		"a pull request is no issue":                            pullRequest,
 		"blockers are paged, and may be elsewhere or off":       blockers,
 		"closing an issue during a listing hides no other":      shiftingList,
 		"a team that can read pull requests passes for writers": readingTeam,
 		"a long history is read to its end":                     longHistory,
 		"what cannot be written to is refused":                  refusals,
 		"issues that are switched off are not gone":             issuesOff,
-		"a renamed repository keeps its issues":                  renamed,
+		"a renamed repository keeps its issues":                 renamed,
 		"calls keep their own contexts":                         contexts,
 		"hostile text renders as text and notifies nobody":      hostileText,
 	} {

@@ -3,9 +3,10 @@ package plane
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"net/http"
 	"slices"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"agentsctl/domain/issue"
 )

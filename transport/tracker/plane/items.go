@@ -3,10 +3,11 @@ package plane
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"net/http"
 	"slices"
 	"time"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"agentsctl/domain/fault"
 	"agentsctl/domain/issue"

@@ -2,11 +2,12 @@ package plane
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"strings"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"agentsctl/domain/fault"
 )
