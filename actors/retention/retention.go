@@ -5,7 +5,6 @@ package retention
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"agentsctl/actors/operations"
@@ -38,39 +37,48 @@ var Kind = system.Kind{
 type actor struct {
 	*system.Incarnation
 	started, lastPass time.Time
-	passing           bool
+	// busy counts the parts of the current pass that have not ended.
+	busy int
 }
 
 func (a *actor) Reconcile(system.Wake) {
 	var current config.Config
-	if a.passing || !a.Read(func(tx *cluster.Tx) { current = a.Store.Config(tx) }) {
+	if a.busy > 0 || !a.Read(func(tx *cluster.Tx) { current = a.Store.Config(tx) }) {
 		return
 	}
 	interval := work.RetentionInterval(current.Retention.Duration)
 	if time.Since(a.lastPass) < interval || time.Since(a.started) < min(interval, firstPass) {
 		return
 	}
-	a.passing = true
+	a.busy++
 	a.Go(a.Ctx, func() func() {
-		a.pass(current)
-		return func() { a.passing, a.lastPass = false, time.Now() }
+		expired := a.expired(current)
+		return func() {
+			for terminal, owners := range expired {
+				a.passOver(terminal, owners)
+			}
+			a.endPart()
+		}
 	})
 }
 
-// pass takes each terminal's owners one at a time, so that the checkpoints of live work get their turn.
-func (a *actor) pass(current config.Config) {
-	var terminals sync.WaitGroup
-	for name, expired := range a.expired(current) {
-		terminals.Go(func() {
-			for _, f := range expired {
-				if err := a.deleteOrKeep(f); err != nil {
-					a.Log.Warn("finished work waits to be removed", "terminal", name, "reason", err)
-					return
-				}
+func (a *actor) endPart() {
+	a.busy--
+	a.lastPass = time.Now()
+}
+
+// passOver takes a terminal's owners one at a time, so that the checkpoints of live work get their turn.
+func (a *actor) passOver(terminal string, owners []work.Finished) {
+	a.busy++
+	a.Go(a.Ctx, func() func() {
+		for _, f := range owners {
+			if err := a.deleteOrKeep(f); err != nil {
+				a.Log.Warn("finished work waits to be removed", "terminal", terminal, "reason", err)
+				break
 			}
-		})
-	}
-	terminals.Wait()
+		}
+		return a.endPart
+	})
 }
 
 // expired lists, by terminal, the owners that are yet to be looked at.

@@ -27,7 +27,7 @@ func (s Service) named(request api.Intent) (Service, error) {
 	return s, nil
 }
 
-// standing is how a work.Request stands.
+// requestStatus says how far a work.Request has got.
 type requestStatus struct {
 	api.Pending
 	store.Receipt

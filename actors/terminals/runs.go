@@ -34,8 +34,8 @@ type attempt struct {
 	// failure is the terminal's last refusal. While resting, nothing is asked.
 	failure error
 	resting bool
-	// suspect says that a runner died during one of its calls. They are then made in a runner of their own.
-	suspect bool
+	// suspect has the calls during which a runner died. Each is made again in a runner of its own.
+	suspect map[run.Effect]bool
 }
 
 // runCall is one of the calls of the run protocol.
@@ -58,13 +58,13 @@ func (a *actor) driveRuns() {
 		}
 		at := a.attempts[r.Dir()]
 		if at == nil {
-			at = &attempt{asking: map[run.Effect]int{}}
+			at = &attempt{asking: map[run.Effect]int{}, suspect: map[run.Effect]bool{}}
 			a.attempts[r.Dir()] = at
 		}
 		switch effect := r.Due(a.Store.Epoch, at.launched); {
 		case at.resting || at.asking[effect] > 0:
 		case effect == run.Fence && at.asking[run.Launch] > 0: // The launch may yet answer.
-		case effect == run.Await && at.suspect: // That would take up a runner for the whole run, so a survey finds its end.
+		case effect == run.Await && at.suspect[run.Await]: // That would take up a runner for the whole run, so a survey finds its end.
 		default:
 			a.ask(r, effect, at)
 		}
@@ -75,10 +75,14 @@ func (a *actor) driveRuns() {
 func (a *actor) collect(over []string) {
 	for _, r := range a.runs {
 		at := a.attempts[r.Dir()]
-		if at == nil || !slices.Contains(over, r.Dir()) {
+		if at == nil {
 			continue
 		}
-		if awaits := at.asking[run.Await]; awaits == 1 && !at.suspect || awaits == 0 && at.suspect && !at.resting {
+		awaits, suspect := at.asking[run.Await], at.suspect[run.Await]
+		switch {
+		case !slices.Contains(over, r.Dir()):
+			delete(at.suspect, run.Await) // An Await does no work until its run ends, so this one did not kill the runner.
+		case awaits == 1 && !suspect, awaits == 0 && suspect && !at.resting:
 			a.ask(r, run.Await, at)
 		}
 	}
@@ -95,7 +99,7 @@ func (a *actor) ask(r run.Run, effect run.Effect, at *attempt) {
 		at.launched = true
 	}
 	at.asking[effect]++
-	conn, separately := a.conn, at.suspect
+	conn, separately := a.conn, at.suspect[effect]
 	a.Go(a.Ctx, func() func() {
 		if effect == run.Stop {
 			failpoint.Reach("before-stop")
@@ -108,7 +112,7 @@ func (a *actor) ask(r run.Run, effect run.Effect, at *attempt) {
 		return func() {
 			at.asking[effect]--
 			if err != nil {
-				a.failed(r, at, err)
+				a.failed(r, effect, at, err)
 			} else {
 				a.answered(r, effect, at, seen)
 			}
@@ -155,8 +159,8 @@ func launcher(launch runner.Launch, timeout time.Duration) runCall {
 }
 
 // failed takes in a call that got no answer about the run.
-func (a *actor) failed(r run.Run, at *attempt, err error) {
-	at.suspect = at.suspect || crashed(err)
+func (a *actor) failed(r run.Run, effect run.Effect, at *attempt, err error) {
+	at.suspect[effect] = at.suspect[effect] || crashed(err)
 	switch {
 	case fault.Is(err, fault.Unreachable): // The link is down, which is not this run's error.
 	case fault.Is(err, fault.Busy):
@@ -178,7 +182,7 @@ func (a *actor) failed(r run.Run, at *attempt, err error) {
 }
 
 func (a *actor) answered(r run.Run, effect run.Effect, at *attempt, seen run.Observation) {
-	if seen.State == run.Alive && a.conn != nil && at.asking[run.Await] == 0 && !at.suspect {
+	if seen.State == run.Alive && a.conn != nil && at.asking[run.Await] == 0 && !at.suspect[run.Await] {
 		a.ask(r, run.Await, at) // Before the commit below, which a short run need not wait for.
 	}
 	if effect == run.Fence && at.failure != nil {

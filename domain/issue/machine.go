@@ -186,7 +186,7 @@ func (m *Machine) Bookkeeping() json.RawMessage {
 func (m *Machine) CatchUp(launched run.Run, then Issue) {
 	m.AdoptRun(launched, false)
 	then.Base = m.Issue.CaughtUpWith(then.Base)
-	then.Request = work.Request{}
+	then.Request = m.OvertakeRequest()
 	m.Issue = then
 	m.Begin(work.Working)
 	m.Emit(event.IssueCaughtUp, "took in run %s from after the backup", launched.ID())

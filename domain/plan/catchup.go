@@ -72,7 +72,8 @@ func (m *Machine) skipTo(now Plan, at time.Time) {
 		m.put(&step)
 	}
 	now.Base = was.CaughtUpWith(now.Base)
-	now.Request, now.Interrupted, now.State = Request{}, was.Interrupted, Processing
+	now.Request = Request{Request: m.OvertakeRequest()}
+	now.Interrupted, now.State = was.Interrupted, Processing
 	if was.State == Cancelled { // Since the restore.
 		now.State = Cancelled
 	}

@@ -3,6 +3,7 @@ package work
 import (
 	"cmp"
 
+	"agentsctl/domain/fault"
 	"agentsctl/domain/run"
 )
 
@@ -34,6 +35,16 @@ func (m *Machine) OvertakeRun(succeeded bool) {
 	}
 	m.Run = nil
 	m.changes.Finished = &r
+}
+
+// OvertakeRequest gives up a request that was in progress in the backup, so that its client gets an answer.
+// It returns the request that the owner is to keep.
+func (m *Machine) OvertakeRequest() Request {
+	if !m.request.InProgress() {
+		return Request{}
+	}
+	m.GiveUpRequest(fault.New(fault.Refused, "the store was restored from a backup, and the %s has gone on since; look at it, and ask again if need be", m.rules.Noun()))
+	return *m.request
 }
 
 // CaughtUpWith returns the later of two copies of a base, with counters that are behind neither.
