@@ -12,12 +12,12 @@ import (
 func TestAPlanIsCheckpointedUndoneAndApplied(t *testing.T) {
 	r := newRig(t)
 	r.Write("app/file", "old\n")
-	ref := r.run(`{source: ` + r.Path("app") + `, steps: [{run: "echo new > file"}, {run: "echo junk > junk; test -e $BED/mended"}]}`)
+	ref := r.run(`{source: ` + r.Path("app") + `, steps: [{run: "echo new > file"}, {run: "echo junk > junk; test -e $BED/fixed"}]}`)
 	p := r.untilPlanIs(ref, plan.Errored)
 	equal(t, "checkpoints", r.checkpoints(ref.ID), "pre_execute step failure")
 	equal(t, "the failed step's file is left", r.Exists(p.Sandbox+"/junk"), false)
 
-	r.Write("mended", "")
+	r.Write("fixed", "")
 	call(r, r.ResumePlan, api.Drive{Ref: ref})
 	r.untilPlanIs(ref, plan.Complete)
 	finish(r, r.ApplyPlan, api.Apply{Intent: newRequest(ref.ID)})

@@ -6,7 +6,7 @@ import (
 	"os"
 )
 
-// spool returns a file with no name, so that nothing is left of it after a crash.
+// spool returns a temporary file that is already unlinked, so that a crash leaves nothing behind.
 func (n *Node) spool() (*os.File, error) {
 	file, err := os.CreateTemp(n.fsm.scratch, "spool-")
 	if err != nil {

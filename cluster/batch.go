@@ -9,9 +9,9 @@ import (
 	"agentsctl/domain/run"
 )
 
-// LatestFormat is the version of log entries, stored records and snapshots. A reader
-// refuses a higher one: skipping what it does not know would let replicas diverge.
-// So a leader writes the store's own, until every member knows a later one.
+// LatestFormat is the version of log entries, stored records and snapshots. A reader refuses a higher version, because skipping
+// what it does not understand would let replicas diverge. So a leader keeps writing the store's current format until every
+// member can read a later one.
 const LatestFormat = 2
 
 var (
@@ -22,7 +22,7 @@ var (
 	errConflict = errors.New("a record changed after it was read")
 )
 
-// batch is one log entry: the outcome of a decision, not the decision.
+// batch is one log entry. It holds the writes that a decision produced, so replicas never repeat the decision.
 type batch struct {
 	Format int       `json:"format"`
 	Epoch  run.Epoch `json:"epoch"`
@@ -30,16 +30,15 @@ type batch struct {
 	Reads   map[string]uint64 `json:"reads,omitempty"`
 	Writes  []write           `json:"writes,omitempty"`
 	Appends []write           `json:"appends,omitempty"`
-	// Restore stands in place of writes.
+	// Restore is set, instead of Writes, in the entry that replaces the store with a backup.
 	Restore *swap `json:"restore,omitempty"`
 }
 
-// write stores Value under Key, or deletes Key if there is none. In Appends, the
-// next sequence number is added to Key.
+// write stores Value under Key, or deletes Key if Value is nil. In Appends, the next sequence number is appended to Key.
 type write struct {
 	Key   string          `json:"key"`
 	Value json.RawMessage `json:"value,omitempty"`
-	// Beside gives an append the number of the one before it.
+	// Beside makes an append reuse the sequence number of the previous append.
 	Beside bool `json:"beside,omitempty"`
 }
 

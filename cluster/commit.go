@@ -10,12 +10,12 @@ import (
 // Commit is a transaction that has been committed.
 type Commit struct {
 	tx *Tx
-	// Took is the time from proposing it until it was applied here.
+	// Took is the time from proposing the transaction until this node applied it.
 	Took time.Duration
 }
 
-// Changed yields, in no order, each record of the table that a commit changed: as it was, and
-// as it is. An absent one is zero.
+// Changed yields the old and the new value of each record of the table that a commit changed, in no particular order. An absent
+// record is the zero value.
 func (t Table[T]) Changed(c Commit) iter.Seq2[T, T] {
 	decode := func(value []byte) (record T) {
 		if value != nil {

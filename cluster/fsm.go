@@ -29,12 +29,12 @@ type meta struct {
 	Applied uint64    `json:"applied"`
 	Epoch   run.Epoch `json:"epoch"`
 	Seq     uint64    `json:"seq"`
-	// Restored is the request of the last restore.
+	// Restored is the request ID of the last restore.
 	Restored string `json:"restored,omitempty"`
 }
 
-// fsm keeps records in pebble, each behind its revision: the index of the entry
-// that last wrote it. It never syncs an entry, because the log already has.
+// fsm keeps records in pebble. Each value is prefixed with its revision, which is the index of the log entry that last wrote
+// it. Applying an entry does not sync to disk, because raft has already synced the entry to its log.
 type fsm struct {
 	db *pebble.DB
 	// scratch is a directory on the same disk, for building a restore.
@@ -43,7 +43,7 @@ type fsm struct {
 	knows atomic.Int64
 	// meta belongs to raft's apply goroutine.
 	meta meta
-	// changed is told the keys of each commit, or nil if any may have changed.
+	// changed is called with the keys of each commit, or with nil if any key may have changed.
 	changed func(keys []string)
 }
 
@@ -52,8 +52,8 @@ func openFSM(dir string, log *slog.Logger, changed func([]string)) (*fsm, error)
 		Logger: pebbleLogger{log.With("part", "pebble")},
 		// Pinned, so that a newer pebble does not quietly change what is on disk.
 		FormatMajorVersion: pebble.FormatColumnarBlocks,
-		// A scan steps over every version of a deleted key that is still in memory, and a
-		// run's key is rewritten at each step.
+		// The memtable is small because a scan steps over every version of a deleted key that is still in memory, and a run's
+		// key is rewritten at each step.
 		MemTableSize: 1 << 20,
 	}
 	// Most reads are of keys that are about to be written for the first time.
@@ -104,11 +104,11 @@ func readRecord(from pebble.Reader, key string) (revision uint64, value []byte, 
 	return revision, value, closer.Close()
 }
 
-// Apply returns the batch's refusal, if any. It panics if it cannot tell what the
-// other replicas will do with the entry.
+// Apply returns the error with which the batch was refused, or nil. It panics if it cannot apply the entry, because this
+// replica could then diverge from the others.
 func (f *fsm) Apply(entry *raft.Log) any {
 	if entry.Index <= f.meta.Applied {
-		return nil // Replayed at start-up over a state that already holds it.
+		return nil // Raft replays entries at start-up, and the state already holds this one.
 	}
 	refusal, err := f.apply(entry)
 	if err != nil {

@@ -14,24 +14,24 @@ import (
 	"agentsctl/domain/identity"
 )
 
-// A node with no data cannot tell whether it is new or has lost its disk, and one that has
-// forgotten its votes and its log must not vote. So it speaks no raft until either every
-// founder says that the cluster has never had a leader, or the leader has taken its vote
-// away. It gets that back once it has caught up.
+// A node with no data cannot tell whether it is new or has lost its disk. A node that has forgotten its votes and its log must
+// not vote. So a node with no data does not start raft until one of two things happens: every founder says that the cluster has
+// never had a leader, or the leader demotes the node to a non-voter. The node gets its vote back once it has caught up.
 
 const (
 	lookForClusterEvery = 100 * time.Millisecond
 	changeTimeout       = 5 * time.Second
 )
 
-// welcome is a leader's answer to a node with no data.
+// welcome is the leader's answer to a node with no data that asks to join.
 type welcome struct {
 	Lineage string `json:"lineage"`
 	// Term keeps the node from following an earlier leader.
 	Term uint64 `json:"term"`
 }
 
-// findCluster returns no welcome if the founders are to start the cluster.
+// findCluster waits until a leader lets this node join. It returns nil if there is no cluster yet and the founders should start
+// one.
 func (w *Network) findCluster(ctx context.Context, log *slog.Logger) (*welcome, error) {
 	w.blank.Store(true)
 	defer w.blank.Store(false)
@@ -39,7 +39,7 @@ func (w *Network) findCluster(ctx context.Context, log *slog.Logger) (*welcome, 
 	founder := slices.ContainsFunc(w.Founders, func(m identity.Member) bool { return m.Name == self })
 	for {
 		var obstacles []string
-		// A lone founder has nobody to tell it that it has founded the cluster before.
+		// A lone founder has no peer that could tell it whether the cluster already existed, so it needs the marker file.
 		if _, err := os.Stat(w.FirstStartFile()); err != nil && founder && len(w.Founders) == 1 {
 			obstacles = append(obstacles, "it may have lost its data, so name the other nodes under `peers`; or, to found an empty cluster, create "+w.FirstStartFile())
 		}
@@ -84,7 +84,8 @@ func (w *Network) Waiting() string {
 	return "it is starting"
 }
 
-// welcome commits without the node that asks, which proves that this one leads.
+// welcome demotes the joining node to a non-voter. That change commits without the joining node's vote, which proves that this
+// node is still the leader.
 func (n *Node) welcome(name string) (welcome, error) {
 	if _, known := n.server(name); !known {
 		return welcome{}, fault.New(fault.Refused, "%s is not a member; add it with `agentsctl cluster add`", name)
@@ -98,7 +99,7 @@ func (n *Node) welcome(name string) (welcome, error) {
 	return welcome{n.lineage, n.raft.CurrentTerm()}, nil
 }
 
-// AdmitPeer returns why a certificate's holder may not act as a node. n may be nil.
+// AdmitPeer returns an error if a certificate's holder may not act as a node. n may be nil.
 func (n *Node) AdmitPeer(peer identity.Holder) error {
 	if peer.Role != identity.Node {
 		return fault.New(fault.Refused, "only a node may do that, and %s is not one", peer.Name)

@@ -23,25 +23,26 @@ type Leader struct {
 	*Node
 	ClusterID string
 	Epoch     run.Epoch
-	// Format is the one that this term writes. It is below LatestFormat until every node has been upgraded.
+	// Format is the store format that this term writes. It is below LatestFormat until every node has been upgraded.
 	Format int
-	// Committed, if it is set before any Update, is told of each that is known to have
-	// committed. It must not block.
+	// Committed, if set, is called for each transaction that is known to have committed. It must be set before the first
+	// Update, and must not block.
 	Committed func(Commit)
-	// retired says that the store has been replaced under it.
+	// retired says that a restore has replaced the store, so this Leader may no longer use it.
 	retired atomic.Bool
 	scans   scanGuard
-	// turns is held for reading by each try at an Update, and for writing by a try that is to have no rival.
+	// turns is read-locked by each attempt at an Update, and write-locked by an attempt that has to run alone.
 	turns sync.RWMutex
 }
 
-// optimisticTries is how often an Update may lose to others before they have to wait for it.
+// optimisticTries is how many conflicts an Update may have before it runs alone, with other updates waiting.
 const optimisticTries = 3
 
-// Replica returns the right to read this node's own copy of the store, which may be behind.
+// Replica returns a Leader that is only for reading this node's own copy of the store, which may be behind.
 func (n *Node) Replica() *Leader { return &Leader{Node: n, Format: LatestFormat} }
 
-// establish waits until every earlier entry is applied: elected is not ready.
+// establish prepares a newly elected leader. It first waits until every earlier log entry is applied, because until then the
+// store may be behind.
 func (n *Node) establish(ctx context.Context) (*Leader, error) {
 	l := &Leader{Node: n, Epoch: run.Epoch{Term: n.raft.CurrentTerm()}}
 	if err := n.raft.Barrier(0).Error(); err != nil {
@@ -54,7 +55,7 @@ func (n *Node) establish(ctx context.Context) (*Leader, error) {
 	l.Epoch.Generation = max(stored.Epoch.Generation, 1)
 	l.Format = max(stored.Format, 1)
 	if l.Format < n.fsm.latest() {
-		// A member that is down must not hold the term up. ManageMembers asks again.
+		// A member that is down must not delay the start of the term. ManageMembers asks again later.
 		brief, cancel := context.WithTimeout(ctx, formatPatience)
 		defer cancel()
 		l.Format, err = l.raiseFormat(n.Poll(brief, nil))
@@ -63,7 +64,7 @@ func (n *Node) establish(ctx context.Context) (*Leader, error) {
 		}
 	}
 	err = l.Update(func(tx *Tx) error {
-		staged.DeleteAll(tx, "") // Of a restore that was cut short.
+		staged.DeleteAll(tx, "") // These pieces are left from an interrupted restore.
 		var known bool
 		l.ClusterID, known = clusterIDs.Get(tx, "id")
 		if !known {
@@ -106,9 +107,9 @@ func (l *Leader) View(read func(*Tx) error) error {
 	return err
 }
 
-// Update calls decide and commits what it wrote, provided that nothing it got or scanned has
-// changed since; otherwise it calls decide again. So decide must have no effect outside the
-// transaction. After a few conflicts it runs alone, so a slow transaction cannot be starved by quick ones.
+// Update calls decide and commits what decide wrote, provided that nothing it read or scanned has changed since. Otherwise
+// Update calls decide again, so decide must have no effect outside the transaction. After a few conflicts the transaction runs
+// alone, so that quick transactions cannot starve a slow one.
 func (l *Leader) Update(decide func(*Tx) error) error {
 	l.open.RLock()
 	defer l.open.RUnlock()
@@ -160,7 +161,7 @@ func (l *Leader) propose(b batch) error {
 		return err
 	}
 	future := l.raft.Apply(entry, 0)
-	// A hand-over that fails leaves this node leading, with actors that must not have given up.
+	// If a hand-over fails, this node stays the leader and its actors must still be working. So retry, and do not fail.
 	for errors.Is(future.Error(), raft.ErrLeadershipTransferInProgress) {
 		time.Sleep(5 * time.Millisecond)
 		future = l.raft.Apply(entry, 0)

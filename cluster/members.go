@@ -16,11 +16,12 @@ import (
 // manageEvery is how often a leader looks at its members while one has no vote.
 const manageEvery = 100 * time.Millisecond
 
-// The tables of who may take part. A restore keeps them, since they go with the authority.
+// These tables say which clients and nodes have access. A restore leaves them unchanged, because they belong with this
+// cluster's certificate authority.
 var (
-	// Credentials are by name.
+	// Credentials holds the clients' credentials, by name.
 	Credentials = Table[identity.Credential]{Name: accessPrefix + "credential"}
-	// memberKeys has each node's key by its name, and removedKeys a name by each key that is shut out.
+	// memberKeys maps each node's name to its key. removedKeys maps the key of each removed node to its name.
 	memberKeys  = Table[string]{Name: accessPrefix + "member"}
 	removedKeys = Table[string]{Name: accessPrefix + "removed"}
 )
@@ -37,16 +38,16 @@ func (n *Node) server(name string) (raft.Server, bool) {
 	return raft.Server{}, false
 }
 
-// Name is this node's.
+// Name returns this node's name.
 func (n *Node) Name() string { return n.self.Name }
 
-// KnownLeader has no name while this node knows of none.
+// KnownLeader returns the leader as far as this node knows. The name is empty if it knows of no leader.
 func (n *Node) KnownLeader() identity.Member {
 	address, _ := n.raft.LeaderWithID()
 	return memberAt(address)
 }
 
-// Standing is how a node itself stands.
+// Standing is a node's own view of its raft state.
 type Standing struct {
 	Leader          string
 	Leads, Voter    bool
@@ -55,7 +56,7 @@ type Standing struct {
 	Applied, Commit uint64
 }
 
-// Standing asks no other node.
+// Standing returns this node's raft state, without asking any other node.
 func (n *Node) Standing() Standing {
 	self, member := n.server(n.self.Name)
 	leader := n.KnownLeader().Name
@@ -65,9 +66,8 @@ func (n *Node) Standing() Standing {
 	}
 }
 
-// ManageMembers gives a vote to each member that has caught up, notes the members' keys, and moves
-// to a later format once all know it, until ctx ends. It calls polled with what they said,
-// at least once a period.
+// ManageMembers runs until ctx ends. It gives a vote to each member that has caught up, records the members' keys, and moves
+// the store to a later format once every member can read it. At least once a period, it calls polled with the members' reports.
 func (l *Leader) ManageMembers(ctx context.Context, period time.Duration, files func() []string, polled func([]Report)) {
 	for last := (time.Time{}); ctx.Err() == nil; {
 		if time.Since(last) >= period || slices.ContainsFunc(l.servers(), func(s raft.Server) bool { return s.Suffrage != raft.Voter }) {
@@ -81,7 +81,7 @@ func (l *Leader) ManageMembers(ctx context.Context, period time.Duration, files 
 	}
 }
 
-// manageMembers leaves whatever fails to the next time.
+// manageMembers makes one pass over the members. Whatever fails is tried again in the next pass.
 func (l *Leader) manageMembers(ctx context.Context, files []string) []Report {
 	l.welcoming.Lock()
 	committed, welcomed := l.raft.CommitIndex(), l.welcomed
@@ -92,7 +92,7 @@ func (l *Leader) manageMembers(ctx context.Context, files []string) []Report {
 			continue
 		}
 		l.welcoming.Lock()
-		// It may have lost its disk again since it answered, or been removed.
+		// Since it answered, the member may have lost its disk again or been removed.
 		if _, member := l.server(r.Name); member && l.welcomed == welcomed {
 			_ = l.raft.AddVoter(raft.ServerID(r.Name), raft.ServerAddress(r.String()), 0, changeTimeout).Error()
 		}
@@ -105,7 +105,7 @@ func (l *Leader) manageMembers(ctx context.Context, files []string) []Report {
 	return reports
 }
 
-// noteKeys learns the founders' keys, which no request brought.
+// noteKeys records the members' keys that are not yet known. Those are the founders' keys, since founders never go through Add.
 func (l *Leader) noteKeys(reports []Report) error {
 	return l.Update(func(tx *Tx) error {
 		for _, r := range reports {
@@ -154,8 +154,8 @@ func (l *Leader) Add(member identity.Member, key string) error {
 	return explain(l.raft.AddNonvoter(server.ID, server.Address, 0, changeTimeout).Error())
 }
 
-// Remove ends a node's membership, and shuts its certificate out. The leader first hands
-// over, and returns ErrNotLeader for the next to do it.
+// Remove ends a node's membership, and refuses its certificate from then on. If that node is the leader, it hands the
+// leadership over and returns ErrNotLeader, so that the next leader does the removal.
 func (l *Leader) Remove(ctx context.Context, name string) error {
 	if err := l.onlyInACluster(); err != nil {
 		return err
@@ -223,7 +223,7 @@ func (n *Node) HandOver(ctx context.Context, name string) error {
 			if failure == nil {
 				return nil
 			}
-			code = fault.Unavailable // It is there, and only behind or slow, so another try may do.
+			code = fault.Unavailable // The node is up, and only behind or slow, so a retry may succeed.
 		}
 		if n.raft.State() != raft.Leader {
 			return ErrNotLeader

@@ -20,23 +20,23 @@ import (
 )
 
 const (
-	// raftProtocol is followed by a lineage. Any other protocol is HTTP.
+	// raftProtocol, followed by a lineage, is the ALPN name of raft connections. Any other protocol is HTTP.
 	raftProtocol     = "agentsctl-raft/"
 	handshakeTimeout = 3 * time.Second
-	// redialFor is how long one try of raft's to reach a peer lasts. Raft's own pauses grow
-	// to ten seconds, which a node that comes back would spend as good as absent.
+	// redialFor is how long one dial for raft keeps trying to reach a peer. Raft's own back-off grows to ten seconds, and a
+	// node that had come back would be left out for that long.
 	redialFor, redialEvery = 30 * time.Second, 100 * time.Millisecond
 	// renewedFile holds a certificate that replaces the one in node.yaml, which may be read-only.
 	renewedFile = "certificate.pem"
 )
 
-// Network is a node's one port, and its way to the others. Everything on it is mutual TLS.
+// Network is a node's single listening port, and its connections to the other nodes. All traffic uses mutual TLS.
 type Network struct {
 	identity.NodeFile
 	proof atomic.Pointer[identity.Proof]
 	// node is nil until the store is open.
 	node atomic.Pointer[Node]
-	// blank says that the node has no data, and waiting why it has not yet found its cluster.
+	// blank says that the node has no data. waiting says why the node has not yet found its cluster.
 	blank   atomic.Bool
 	waiting atomic.Pointer[string]
 
@@ -71,7 +71,7 @@ func Listen(file identity.NodeFile) (*Network, error) {
 	return w, nil
 }
 
-// Self is who this node is.
+// Self returns this node's identity.
 func (w *Network) Self() identity.Holder { return w.proof.Load().Holder }
 
 func (w *Network) proofWith(certificate string) (identity.Proof, error) {
@@ -125,7 +125,8 @@ func (w *Network) accept() {
 	}
 }
 
-// sort hands a connection to raft or to HTTP, or closes it.
+// sort completes the TLS handshake and passes the connection to raft or to HTTP. If the handshake fails, it closes the
+// connection.
 func (w *Network) sort(raw net.Conn) {
 	node, protocols := w.node.Load(), []string{"h2", "http/1.1"}
 	if node != nil {
@@ -239,7 +240,7 @@ func (w *Network) hangUpOnRemoved(n *Node) {
 	}
 }
 
-// To returns the way to make HTTP requests of another node, in this one's name.
+// To returns a transport for HTTP requests to another node. It authenticates as this node.
 func (w *Network) To(peer identity.Member) http.RoundTripper {
 	stored, found := w.clients.Load(peer)
 	if !found {

@@ -1,8 +1,7 @@
 // Package cluster is the replicated store: a raft log over records in pebble.
 //
-// It knows no rules. A leader reads records, decides, and proposes a batch of
-// writes that holds only if those records are unchanged, so replicas agree
-// whatever version of the rules each one has.
+// It knows no domain rules. A leader reads records, decides, and proposes a batch of writes that commits only if those records
+// are unchanged. So replicas agree, whatever version of the rules each one has.
 package cluster
 
 import (
@@ -58,10 +57,11 @@ type Node struct {
 	restoring sync.Mutex
 	// handingOver counts the hand-overs under way.
 	handingOver atomic.Int32
-	// restarts asks for the term to be established afresh.
+	// restarts receives requests to establish the current term afresh.
 	restarts chan struct{}
 
-	// welcoming is held while a member's vote is taken or given. welcomed counts the takings.
+	// welcoming is held while a member's vote is removed or granted. welcomed counts the votes that were removed from joining
+	// nodes.
 	welcoming sync.Mutex
 	welcomed  int
 
@@ -87,7 +87,7 @@ func Open(dir string, log *slog.Logger) (*Node, error) {
 	if err := n.start(dir, transport, func() error { return n.found(transport, raft.Server{ID: alone, Address: alone}) }); err != nil {
 		return nil, err
 	}
-	// A lone voter has nobody to wait for. If this fails, the usual timeout elects it.
+	// A lone voter need not wait for an election timeout. If this call fails, the usual timeout elects the node.
 	now := raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: n.config.ProtocolVersion}}
 	_ = transport.TimeoutNow(alone, address, &now, &raft.TimeoutNowResponse{})
 	return n, nil
@@ -184,7 +184,7 @@ func open(dir string, self identity.Member, log *slog.Logger) (n *Node, err erro
 	return n, nil
 }
 
-// start calls ifBlank first if the node has no log. If it fails, the node is closed.
+// start starts raft. If the node has no log, it calls ifBlank first. If start fails, it closes the node.
 func (n *Node) start(dir string, transport raft.Transport, ifBlank func() error) (err error) {
 	defer func() {
 		if err != nil {
@@ -204,7 +204,7 @@ func (n *Node) start(dir string, transport raft.Transport, ifBlank func() error)
 	if err != nil {
 		return err
 	}
-	lineage, _ := n.logs.Get([]byte(lineageKey)) // The first has no name.
+	lineage, _ := n.logs.Get([]byte(lineageKey)) // A cluster that was never recovered has an empty lineage.
 	n.lineage = string(lineage)
 	n.config.NoSnapshotRestoreOnStart, err = n.fsm.covers(n.snapshots)
 	if err != nil {
@@ -226,15 +226,15 @@ func (n *Node) found(transport raft.Transport, founders ...raft.Server) error {
 	return raft.BootstrapCluster(n.config, n.logs, n.logs, n.snapshots, transport, raft.Configuration{Servers: founders})
 }
 
-// Snapshot writes a snapshot now, and cuts the log behind it.
+// Snapshot writes a snapshot now, and truncates the log up to it.
 func (n *Node) Snapshot() error { return n.raft.Snapshot().Error() }
 
 // Close stops the node. Transactions that come later fail with ErrNotLeader.
 func (n *Node) Close() error {
 	if n.network != nil {
-		_ = n.network.listener.Close() // Peers wait for a port that is closed, but back off from one that refuses them.
+		_ = n.network.listener.Close() // Peers keep redialling a closed port, but back off from one that rejects them.
 	}
-	_ = n.transport.Close() // First: raft waits for its calls, and so for their dials.
+	_ = n.transport.Close() // This comes first, because raft's Shutdown waits for its calls, and so for their dials.
 	stopped := n.raft.Shutdown().Error()
 	n.open.Lock()
 	defer n.open.Unlock()
@@ -242,9 +242,8 @@ func (n *Node) Close() error {
 	return errors.Join(stopped, n.logs.Close(), n.fsm.db.Close())
 }
 
-// Lead calls lead for each term in which this node leads, until ctx ends or lead
-// fails. Its context ends with the term, and it must have returned before the next
-// term's begins.
+// Lead calls lead for each term in which this node is the leader, until ctx ends or lead fails. The context that lead gets ends
+// with the term. Lead waits for one call to return before it makes the call for the next term.
 func (n *Node) Lead(ctx context.Context, lead func(context.Context, *Leader) error) error {
 	for leading := false; ctx.Err() == nil; {
 		if !leading {
@@ -259,14 +258,14 @@ func (n *Node) Lead(ctx context.Context, lead func(context.Context, *Leader) err
 		go func() { done <- n.leadTerm(term, lead) }()
 		var err error
 		select {
-		case leading = <-n.raft.LeaderCh(): // Even true means that the term is over: signals get dropped.
+		case leading = <-n.raft.LeaderCh(): // Raft drops signals, so even true means that the previous term is over.
 			end()
 			err = <-done
 		case <-n.restarts:
 			end()
 			err = <-done
 		case err = <-done:
-			// It can fail to be established and yet lead on, as across a hand-over that fails.
+			// The node can still be the leader after the term failed to start, as when a hand-over fails.
 			leading = errors.Is(err, ErrNotLeader) && n.raft.State() == raft.Leader
 			end()
 		}

@@ -21,30 +21,30 @@ import (
 // PeerPrefix begins the paths that nodes call on one another.
 const PeerPrefix = "/node/"
 
-// peerTimeout is how long a node has to answer another, which takes it no disk write.
+// peerTimeout is how long a node has to answer another. It is short, because answering needs no disk write.
 const peerTimeout = time.Second
 
 // Report is what a node says of itself.
 type Report struct {
 	identity.Member
-	// Error is why it did not answer. The rest is then empty.
+	// Error says why the node did not answer. The fields that the node fills in are then empty.
 	Error string `json:"-"`
-	// Voter is the asker's own view.
+	// Voter comes from the asking node's raft configuration, not from the node that answers.
 	Voter bool `json:"-"`
 
-	// Started says that it runs raft. Fresh says that it knows of no election ever, which
-	// one that has yet to open its data cannot say.
+	// Started says that the node runs raft. Fresh says that the node knows that it has never seen an election, so Fresh is
+	// false until the node has opened its data.
 	Started bool `json:"started"`
 	Fresh   bool `json:"fresh"`
-	// Lineage changes with each recovery. Nodes of two lineages do not speak raft.
+	// Lineage changes with each recovery. Nodes with different lineages refuse each other's raft connections.
 	Lineage string          `json:"lineage"`
 	Term    uint64          `json:"term"`
 	Applied uint64          `json:"applied"`
 	Leader  identity.Member `json:"leader"`
-	// Format is the latest that it can read.
+	// Format is the latest store format that the node can read.
 	Format      int    `json:"format"`
 	Certificate string `json:"certificate"`
-	// Unreadable has the trouble with each of the files that it was asked about.
+	// Unreadable has an error message for each file that the node was asked about and cannot read.
 	Unreadable []string `json:"unreadable"`
 }
 
@@ -52,7 +52,8 @@ type question struct {
 	Files []string `json:"files"`
 }
 
-// Unreadable returns why this process cannot read each of some files, or variables that are named with a `$`.
+// Unreadable returns a message for each of the files that this process cannot read. A name that starts with `$` stands for an
+// environment variable, which must be set.
 func Unreadable(files []string) (problems []string) {
 	for _, name := range files {
 		if variable, is := strings.CutPrefix(name, "$"); is {
@@ -160,7 +161,7 @@ func (w *Network) poll(ctx context.Context, peers []identity.Member, files []str
 	return reports
 }
 
-// Poll asks each member how it stands, and whether it can read some files.
+// Poll asks each member for its Report, which includes whether it can read the given files.
 func (n *Node) Poll(ctx context.Context, files []string) []Report {
 	if n.network == nil {
 		self := identity.Member{Name: n.self.Name}
@@ -182,11 +183,10 @@ func (n *Node) Poll(ctx context.Context, files []string) []Report {
 	return reports
 }
 
-// Confirm returns nil only if no later leader had been elected when it was called, so
-// that a read which follows is current.
+// Confirm returns nil only if no later leader had been elected when it was called, so that a read which follows is current.
 //
-// Raft's VerifyLeader also counts answers to heartbeats that were sent earlier, as by a
-// leader that was frozen with those on their way.
+// Raft's VerifyLeader is not enough, because it also counts answers to heartbeats that were sent before the call. A leader that
+// was frozen while such answers were on their way would pass.
 func (l *Leader) Confirm(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

@@ -17,14 +17,14 @@ import (
 // Survivor is a node that is not running, opened to rebuild a cluster from.
 type Survivor struct {
 	node *Node
-	// Members are those that it last knew of.
+	// Members are the cluster's members as this node last knew them.
 	Members []identity.Member
-	// LastWrite is when the last entry that it has was made; zero if that is not known.
+	// LastWrite is the time of the node's last log entry, or zero if that is not known.
 	LastWrite time.Time
 	LastIndex uint64
 }
 
-// OpenSurvivor changes nothing. The caller makes sure that no other process has the data open.
+// OpenSurvivor opens a stopped node's data, and changes nothing. The caller makes sure that no other process has the data open.
 func OpenSurvivor(file identity.NodeFile, log *slog.Logger) (*Survivor, error) {
 	proof, err := file.Load()
 	if err != nil {
@@ -79,7 +79,7 @@ func (s *Survivor) Recover() error {
 		}
 		members.Servers = append(members.Servers, serverFor(member, suffrage))
 	}
-	// First, so that a crash in between leaves a node that is alone, not one that misleads others.
+	// The lineage is changed first. A crash right after that leaves a node that is isolated, and cannot mislead the others.
 	if err := n.logs.Set([]byte(lineageKey), []byte(rand.Text())); err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func (s *Survivor) Recover() error {
 	state := &recovering{fsm: n.fsm}
 	err := raft.RecoverCluster(n.config, state, n.logs, n.logs, n.snapshots, transport, members)
 	if state.taken != nil {
-		state.taken.Release() // Raft does not.
+		state.taken.Release() // RecoverCluster does not release the snapshot.
 	}
 	return err
 }
@@ -106,7 +106,7 @@ func (r *recovering) Snapshot() (_ raft.FSMSnapshot, err error) {
 	return r.taken, err
 }
 
-// Name is the node's.
+// Name returns the node's name.
 func (s *Survivor) Name() string { return s.node.Name() }
 
 // Close closes the node's data.

@@ -16,11 +16,11 @@ import (
 	"agentsctl/domain/run"
 )
 
-// A restore goes through the log: the backup is committed in pieces, and then one entry has
-// each node swap it in. Raft's own Restore changes the leader before any other node, and a
-// leader that is cut off just then stays apart from them for good.
+// A restore goes through the log: the backup is committed in pieces, and then one entry makes each node swap it in. Raft's own
+// Restore is not used, because it changes the leader's state before any other node's. A leader that was cut off at that moment
+// would differ from the other nodes for good.
 
-// staged holds the pieces, by number.
+// staged holds the pieces of the backup that is being restored, by number.
 var staged = Table[[]byte]{Name: "staged-backup"}
 
 const pieceSize = 512 << 10
@@ -31,8 +31,8 @@ type swap struct {
 	Request    string `json:"request"`
 }
 
-// nextGeneration is above that of any earlier restore or recovery, also of one that this
-// store never heard of and of terminals that cannot be asked now, because it is the time.
+// nextGeneration returns a generation above that of any earlier restore or recovery. It is based on the clock, so it is also
+// above generations that this store never heard of, such as those on terminals that cannot be reached now.
 func nextGeneration(known ...uint64) uint64 {
 	next := uint64(time.Now().UnixMilli())
 	for _, generation := range known {
@@ -41,16 +41,16 @@ func nextGeneration(known ...uint64) uint64 {
 	return next
 }
 
-// Restore replaces the state of every node with a backup's, under a new generation, unless
-// the same request already has. Only who may take part stays as it is. This Leader can then
-// read and write no more, and its term starts afresh.
+// Restore replaces the state of every node with a backup, under a new generation. It does nothing if the same request has
+// already been carried out. Only the access tables keep their contents. Afterwards this Leader can no longer read or write, and
+// its term starts afresh.
 func (l *Leader) Restore(ctx context.Context, backup io.Reader, request string) error {
 	file, err := l.spool()
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	// Each node will have to read it, and cannot refuse then.
+	// Check the backup now: every node will have to apply it, and cannot refuse it at that point.
 	theirs, err := checkBackup(io.TeeReader(backup, file), l.Format)
 	if err != nil {
 		return fault.New(fault.Invalid, "the file is not a whole backup, and nothing was changed: %v", err)
@@ -104,7 +104,7 @@ func checkBackup(backup io.Reader, format int) (theirs meta, err error) {
 	return theirs, err
 }
 
-// swapIn replaces the state with the staged backup in one step, so a crash leaves one or the other.
+// swapIn replaces the state with the staged backup atomically, so a crash leaves either the old state or the new.
 func (f *fsm) swapIn(b batch, index uint64) error {
 	own := f.db.NewSnapshot()
 	defer own.Close()
@@ -114,7 +114,7 @@ func (f *fsm) swapIn(b batch, index uint64) error {
 		defer close(fed)
 		tx := &Tx{view: own}
 		for _, piece := range staged.Scan(tx, "") {
-			_, _ = feed.Write(piece) // The reader has said why it stopped.
+			_, _ = feed.Write(piece) // If the reader stops early, it reports its own error.
 		}
 		feed.CloseWithError(tx.err)
 	}()
@@ -142,7 +142,7 @@ func (f *fsm) metaAfter(b batch, index uint64, backedUp []byte) ([]byte, error) 
 	if err := json.Unmarshal(backedUp, &theirs); err != nil {
 		return nil, err
 	}
-	// Numbers of events go on rising, for whoever is following them.
+	// Event numbers must keep rising, because clients may be following the events.
 	return json.Marshal(meta{
 		Format: b.Format, Applied: index, Epoch: run.Epoch{Generation: b.Restore.Generation}, Seq: max(theirs.Seq, f.meta.Seq), Restored: b.Restore.Request,
 	})

@@ -7,14 +7,15 @@ import (
 	"sync"
 )
 
-// The state machine checks that each record which a transaction got is unchanged. It cannot check
-// a scan that way, because a record that was added meanwhile has no revision to compare. So the
-// leader checks scans itself, before it proposes. That is enough, since only the leader proposes.
+// The state machine checks that each record which a transaction read is unchanged. It cannot check a scan that way, because a
+// record that was added meanwhile has no revision to compare. So the leader checks scans itself, before it proposes. That is
+// enough, since only the leader proposes.
 
-// scanGuard keeps a transaction from committing if another has written where it scanned.
+// scanGuard keeps a transaction from committing if another transaction has written to a range that it scanned.
 type scanGuard struct {
 	mu sync.Mutex
-	// deciding has, for each transaction that has yet to propose, the proposals that its view may lack.
+	// deciding has a watch for each open transaction. The watch lists the proposals that the transaction's view may not
+	// include.
 	deciding map[*watch]struct{}
 	inFlight map[*proposal]struct{}
 }
@@ -44,7 +45,8 @@ func (g *scanGuard) watch() (w *watch, stop func()) {
 	}
 }
 
-// propose calls send, unless the transaction conflicts with another. It then waits for that one, and returns errConflict.
+// propose calls send, unless the transaction conflicts with another proposal. In that case it waits for the other proposal to
+// settle, and returns errConflict.
 func (g *scanGuard) propose(w *watch, tx *Tx, send func() error) error {
 	own := &proposal{written: slices.Collect(maps.Keys(tx.writes)), scanned: tx.scanned, settled: make(chan struct{})}
 	for _, appended := range tx.appends {
@@ -58,7 +60,7 @@ func (g *scanGuard) propose(w *watch, tx *Tx, send func() error) error {
 	return send()
 }
 
-// admit returns a proposal that stands in the way; nil if there is none.
+// admit registers own as in flight and returns nil, or else returns a proposal that conflicts with own.
 func (g *scanGuard) admit(w *watch, own *proposal) *proposal {
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -33,7 +33,7 @@ type snapshot struct {
 
 // Snapshot pins a view. Applies go on while Persist streams it.
 func (f *fsm) Snapshot() (raft.FSMSnapshot, error) {
-	// The log is about to be cut. Syncing first spares the next start a restore.
+	// The log is about to be truncated. Syncing first saves the next start from having to restore the snapshot.
 	if err := f.db.LogData(nil, pebble.Sync); err != nil {
 		return nil, err
 	}
@@ -94,11 +94,11 @@ func readSnapshot(from io.ReadCloser, knows int, use func(snapshotHeader, *gob.D
 // Restore implements raft.FSM.
 func (f *fsm) Restore(from io.ReadCloser) error { return f.replaceAll(from, eachRecord) }
 
-// copier reads a snapshot's records, and sets those that are to be stored, in order.
+// copier reads a snapshot's records, and calls set, in key order, for each record that should be stored.
 type copier func(in *gob.Decoder, set func(snapshotRecord) error) error
 
-// replaceAll builds one table file aside, and ingests it only once the whole
-// snapshot has been read. That swaps all old state for the new in one atomic step.
+// replaceAll builds one SSTable outside the database, and ingests it only once the whole snapshot has been read. Ingesting
+// replaces all of the old state with the new in one atomic step.
 func (f *fsm) replaceAll(from io.ReadCloser, fill copier) error {
 	path := filepath.Join(f.scratch, "restore.sst")
 	err := readSnapshot(from, f.latest(), func(_ snapshotHeader, in *gob.Decoder) error { return f.buildTable(path, in, fill) })

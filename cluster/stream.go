@@ -30,7 +30,7 @@ func (s raftStream) Dial(address raft.ServerAddress, _ time.Duration) (net.Conn,
 	defer cancel()
 	for {
 		conn, err := s.network.dial(ctx, memberAt(address), raftProtocol+s.node.lineage)
-		if err == nil || s.node.handingOver.Load() > 0 { // Nothing is written until a hand-over has its answer.
+		if err == nil || s.node.handingOver.Load() > 0 { // Do not redial in a hand-over: all writes wait for its outcome.
 			return conn, err
 		}
 		select {

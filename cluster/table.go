@@ -29,20 +29,20 @@ type Tx struct {
 	// scanned has the key prefixes that the transaction depends on.
 	scanned []string
 	peeking bool
-	// undo takes back each write, in reverse order.
+	// undo has a function that undoes each write. They are run in reverse order.
 	undo []func()
 	err  error
 }
 
-// Peek calls read, whose scans the transaction will not depend on. It is for a busy range
-// where the caller has another reason to know that a concurrent write does no harm.
+// Peek calls read without making the transaction depend on the ranges that read scans. It is for a busy range, where the caller
+// has another reason to know that a concurrent write does no harm.
 func (tx *Tx) Peek(read func()) {
 	defer func(was bool) { tx.peeking = was }(tx.peeking)
 	tx.peeking = true
 	read()
 }
 
-// Savepoint returns a function that takes back all that the transaction writes from now on.
+// Savepoint returns a function that undoes everything that the transaction writes from now on.
 func (tx *Tx) Savepoint() (rollBack func()) {
 	writes, appends := len(tx.undo), len(tx.appends)
 	return func() {
@@ -140,8 +140,8 @@ func SplitKey(key string) (table, id string) {
 	return table, id
 }
 
-// Memo keeps one record decoded, for one that is read often and seldom changed.
-// Callers must not change what they get from it.
+// Memo caches the decoded form of one record that is read often and seldom changed. Callers must not modify the record that
+// they get from it.
 type Memo[T any] struct{ last atomic.Pointer[decoded[T]] }
 
 type decoded[T any] struct {
@@ -149,7 +149,8 @@ type decoded[T any] struct {
 	record T
 }
 
-// Get is Table.Get, with prepare applied to the result when that is not the kept one.
+// Get is like Table.Get, but returns the cached record if the stored bytes are unchanged. Otherwise it decodes the record,
+// passes it through prepare, and caches the result.
 func (m *Memo[T]) Get(tx *Tx, table Table[T], id string, prepare func(record T, found bool) T) T {
 	value := tx.read(table.key(id))
 	if last := m.last.Load(); last != nil && bytes.Equal(last.value, value) {
@@ -162,7 +163,7 @@ func (m *Memo[T]) Get(tx *Tx, table Table[T], id string, prepare func(record T, 
 	return record
 }
 
-// Put writes a record, unless it is already so.
+// Put writes a record, unless the stored record is already identical.
 func (t Table[T]) Put(tx *Tx, id string, record T) {
 	if value, err := json.Marshal(record); tx.check(err) {
 		tx.write(t.key(id), value)
@@ -176,7 +177,7 @@ func (t Table[T]) Delete(tx *Tx, id string) { tx.write(t.key(id), nil) }
 // all tables share.
 func (t Table[T]) Append(tx *Tx, prefix string, record T) { t.append(tx, prefix, record, false) }
 
-// AppendBeside is Append with the same Number as the last, as for an index.
+// AppendBeside is like Append, but reuses the Number of the previous append, as an index entry needs to.
 func (t Table[T]) AppendBeside(tx *Tx, prefix string, record T) { t.append(tx, prefix, record, true) }
 
 func (t Table[T]) append(tx *Tx, prefix string, record T, beside bool) {
@@ -219,8 +220,7 @@ func (t Table[T]) ScanFrom(tx *Tx, prefix, from string) iter.Seq2[string, T] {
 	}
 }
 
-// All returns, in order, the records whose ids start with prefix, as the transaction's
-// own writes have left them.
+// All returns, in order, the records whose ids start with prefix. Unlike Scan, it includes the transaction's own writes.
 func (t Table[T]) All(tx *Tx, prefix string) []T {
 	byID := maps.Collect(t.Scan(tx, prefix))
 	for key := range tx.writes {

@@ -85,7 +85,7 @@ groups:
         for: 1m
         labels: {severity: warning}
         annotations:
-          summary: An agent is paused until its login is mended.
+          summary: An agent is paused until its login is fixed.
           remedy: "`agentsctl status` names it and its terminal."
       # Not `crash` or `timeout`, which are the work's own failures.
       - alert: AgentsctlRunsFailing

@@ -69,7 +69,7 @@ func TestAFailedLoginPausesTheAgentUntilAResume(t *testing.T) {
 	equal(t, "outcome", first.State+" "+first.Steps[0].Failure, "errored auth")
 	contains(t, strings.Join(b.Status().Errors, "\n"), "codex is paused on local (auth)")
 	second := b.Plan("run", file, "--detach")
-	untilWaiting(b, second.ID, "mend its login")
+	untilWaiting(b, second.ID, "fix its login")
 	equal(t, "starts", starts(b), "codex")
 	b.Must("plan", "resume", second.ID)
 	equal(t, "errors", len(b.Status().Errors), 0)

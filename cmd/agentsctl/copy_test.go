@@ -149,13 +149,13 @@ func TestAnApplyThatWasCancelledOutOfItsSourcesReachIsTakenBackLater(t *testing.
 func TestAStepNeverRunsOnTopOfItsOwnWorkAfterARollback(t *testing.T) {
 	b := newBed(t)
 	b.Configure(quick)
-	p := b.Plan("run", planFile(b, logged("a", "echo a >> log"), logged("b", "echo b >> log; "+gate("go")+`; test -e "$BED/mended"`)), "--detach")
+	p := b.Plan("run", planFile(b, logged("a", "echo a >> log"), logged("b", "echo b >> log; "+gate("go")+`; test -e "$BED/fixed"`)), "--detach")
 	b.PID("go.pid")
 	midStep := b.Checkpoint(p.ID).ID
 	b.Write("go", "")
 	exits(t, b.Run("plan", "wait", p.ID), 1)
 	failed := b.Show(p.ID)
-	b.Write("mended", "")
+	b.Write("fixed", "")
 	for _, id := range []string{midStep, b.Checkpoints(p.ID)[3].ID} {
 		b.RollBack(p.ID, id)
 		equal(t, "after the rollback to "+id, b.Read(failed.Sandbox+"/log"), "a\nb\n")

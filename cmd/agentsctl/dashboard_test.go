@@ -72,7 +72,7 @@ func TestAPlanIsSteeredFromTheDashboard(t *testing.T) {
 	b.Write("hostile", "\x1b[31m"+markup+"\x1b[m\u202e\n")
 	id := b.Plan("plan", "create", b.Write("plan.yaml", "name: upgrade-deps\nsource: ./app\nterminal: build1\nsteps:\n"+
 		logged("bump", `cat "$BED/hostile" | tee -a notes.txt; echo downloading >&2; `+gate("more")+"; seq 100; echo bumped; "+gate("go"))+
-		logged("test", `cat "$BED/hostile"; test -e "$BED/mended"`)+logged("tidy", "sed -i 1d notes.txt"))).ID
+		logged("test", `cat "$BED/hostile"; test -e "$BED/fixed"`)+logged("tidy", "sed -i 1d notes.txt"))).ID
 	page.Press("header", "Plans")
 	page.Press("main", "upgrade-deps")
 	agree(page, ".title", "Start", "This starts upgrade-deps on build1")
@@ -97,7 +97,7 @@ func TestAPlanIsSteeredFromTheDashboard(t *testing.T) {
 	page.Press("header", "Overview")
 	page.Shows("#needs", "Plan errored", "upgrade-deps", "Fix the cause")
 	staysText(t, page)
-	b.Write("mended", "")
+	b.Write("fixed", "")
 	agree(page, "#needs", "Resume", "1/3")
 	page.Shows("#needs", "Nothing needs you")
 	finishes(t, b, id)

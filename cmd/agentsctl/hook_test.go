@@ -10,13 +10,13 @@ import (
 func TestAHookThatFailsOrOverrunsIsReported(t *testing.T) {
 	b := newBed(t)
 	p := newBoard(b, "GW", b.GitHub())
-	p.serve(`hooks: {timeout: 1s, before_run: 'test -e "$BED/mended" || { echo no database >&2; exit 3; }', after_run: sleep 600, before_remove: 'echo busy >&2; false'}`)
+	p.serve(`hooks: {timeout: 1s, before_run: 'test -e "$BED/fixed" || { echo no database >&2; exit 3; }', after_run: sleep 600, before_remove: 'echo busy >&2; false'}`)
 	n := p.queue("Paint the shed")
 	p.until(n, "waiting", testbed.Maintainer)
 	contains(t, p.lastComment(n), "before_run", "exit code 3", "no database")
 	equal(t, "starts", starts(b), "")
 
-	b.Write("mended", "")
+	b.Write("fixed", "")
 	p.answer(n, 3, "[review]")
 	p.sendBack(n)
 	p.until(n, "review", testbed.Reviewer)

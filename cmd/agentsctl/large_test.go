@@ -25,7 +25,7 @@ func TestGosOwnSourceGoesThroughAPlansWholeLife(t *testing.T) {
 	p := b.Plan("run", b.Write("plan.yaml", header+logged("break", "rm -rf net .git; false")))
 	equal(t, "after the failure", p.State+" "+b.Shell(p.Sandbox, "git fsck --no-dangling; git status --short"), "errored ?? fmt/new.go\n")
 	edited := b.Tree(p.Sandbox)
-	b.Must("plan", "resume", p.ID, "--file", b.Write("fixed.yaml", header+logged("mend", "chmod +x io/io.go")+logged("regret", "rm -r os; git gc -q")))
+	b.Must("plan", "resume", p.ID, "--file", b.Write("fixed.yaml", header+logged("fix", "chmod +x io/io.go")+logged("regret", "rm -r os; git gc -q")))
 	b.RollBack(p.ID, "--before", "edit")
 	sameTree(t, "before the first step", b.Tree(p.Sandbox), original)
 	b.RollBack(p.ID, "c4")

@@ -112,10 +112,10 @@ func TestADevcontainerThatIsBrokenSaysWhy(t *testing.T) {
 	exits(t, b.Run("run", file), 1, "build", "out of cheese")
 
 	// The CLI would take the container that this leaves for a sound one.
-	engine.Devcontainer("api", `"postCreateCommand": "test -e $BED/mended && echo made > made"`)
+	engine.Devcontainer("api", `"postCreateCommand": "test -e $BED/fixed && echo made > made"`)
 	exits(t, b.Run("run", file), 1, "postCreateCommand")
 	equal(t, "running containers and starts", fmt.Sprint(len(engine.Running()), starts(b)), "0")
-	b.Write("mended", "")
+	b.Write("fixed", "")
 	b.Must("run", file)
 	equal(t, "the command ran again", b.Read("api/made"), "made\n")
 }

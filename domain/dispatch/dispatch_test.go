@@ -46,7 +46,7 @@ func TestWhoGetsASlot(t *testing.T) {
 		},
 		"a limit that has reset pauses nobody": {terminal: dispatch.Terminal{Concurrency: 1, Runs: []run.Run{a}, Holds: limit(now)}, granted: "a"},
 		"a failed login waits for a person": {
-			terminal: dispatch.Terminal{Concurrency: 1, Runs: []run.Run{a}, Holds: []dispatch.Hold{{Agent: "codex", Class: run.Auth}}}, waiting: "mend its login",
+			terminal: dispatch.Terminal{Concurrency: 1, Runs: []run.Run{a}, Holds: []dispatch.Hold{{Agent: "codex", Class: run.Auth}}}, waiting: "fix its login",
 		},
 	} {
 		decision, granted := tc.terminal.Decide(now), ""

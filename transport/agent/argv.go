@@ -1,5 +1,5 @@
-// Package agent starts any kind of agent and reads its logs, within bounds. It leaves
-// all that is particular to one CLI to that CLI's driver in domain/agent.
+// Package agent builds the command line of any kind of agent, and reads its logs in bounded memory. Everything that is specific
+// to one CLI is in that CLI's driver in domain/agent.
 package agent
 
 import (
@@ -17,7 +17,7 @@ func Argv(command run.Command, dir string) []string {
 	if driver := drivers.For(command.Kind); driver.Exists() {
 		return append(argv, driver.Args(command, dir)...)
 	}
-	if runtime.GOOS == "windows" { // There the shim chooses the shell.
+	if runtime.GOOS == "windows" { // On Windows the shim chooses the shell.
 		return argv
 	}
 	return script.ForAgent(argv)

@@ -8,7 +8,7 @@ import (
 	"agentsctl/domain/run"
 )
 
-// These are far past any real run's, and far short of what would overflow a sum.
+// These limits are far above the values of any real run, and far below what would overflow a sum.
 const (
 	mostTokens    = 1 << 40
 	mostDollars   = 1e9
@@ -17,8 +17,8 @@ const (
 	lastYear      = 2200
 )
 
-// plausible drops what no CLI would report. A run's tools can write to its log too, and a time or a
-// sum that JSON cannot hold would fail every commit of the run's result.
+// plausible removes from a report the values that no agent CLI would give. A run's tools can write to its log too, and a time
+// or a sum that JSON cannot encode would make every commit of the run's result fail.
 func plausible(report run.Report) run.Report {
 	// The thread becomes an argument of the next run.
 	if id := report.Thread; len(id) > longestThread || strings.HasPrefix(id, "-") || strings.ContainsFunc(id, unicode.IsControl) {

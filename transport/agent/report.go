@@ -22,8 +22,8 @@ const (
 	cutNotice = "[cut to fit; the whole text is in the log]"
 )
 
-// Read says what an ended run's logs report, in memory that does not grow with them.
-// ended is the time of the exit in the terminal's zone, which matters if the kind NeedsZone.
+// Read builds a report from the logs of a run that has ended. Its memory use does not grow with the logs. ended is the time of
+// the exit in the terminal's time zone, which matters if NeedsZone is true for the kind.
 func Read(kind run.Kind, stdout, stderr *io.SectionReader, ended time.Time) (run.Report, error) {
 	report := run.Report{Silent: stdout.Size()+stderr.Size() == 0}
 	var err error
@@ -51,7 +51,8 @@ func NeedsZone(kind run.Kind) bool { return drivers.For(kind).NeedsZone }
 
 func valid(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
 
-// fit measures text twice, since making it valid can make it longer or shorter.
+// fit makes text valid UTF-8 and cuts it to limit bytes, with a notice. It checks the length both before and after the first
+// step, which can make the text longer or shorter.
 func fit(text string, limit int) string {
 	whole := len(text) <= limit
 	text = valid(text)
@@ -75,7 +76,7 @@ func tail(log *io.SectionReader) (string, error) {
 	return cutNotice + "\n" + strings.TrimSpace(end), err
 }
 
-// eachLine skips lines over MaxEvent, which are tools' output, not results.
+// eachLine calls use with each line. It skips lines longer than MaxEvent, which are tools' output and not results.
 func eachLine(from io.Reader, use func(line []byte) (more bool)) error {
 	reader := bufio.NewReaderSize(from, 64<<10)
 	var line []byte

@@ -29,7 +29,7 @@ func NewClient(dial func(context.Context) (net.Conn, error)) *Client {
 	}}
 }
 
-// HangUp has the next call connect afresh.
+// HangUp closes the idle connections, so that the next call connects afresh.
 func (c *Client) HangUp() { c.transport.CloseIdleConnections() }
 
 type requestKey struct{}
@@ -39,7 +39,7 @@ func Once(ctx context.Context, request string) context.Context {
 	return context.WithValue(ctx, requestKey{}, request)
 }
 
-// post returns the body of a reply that says all is well. If no answer comes, the error is a fault.Unavailable.
+// post sends a request and returns the body of a successful reply. If no answer comes, the error is a fault.Unavailable.
 func (c *Client) post(ctx context.Context, path string, body io.Reader) (io.ReadCloser, error) {
 	post, err := http.NewRequestWithContext(ctx, http.MethodPost, c.scheme+"://controller"+path, body)
 	if err != nil {
@@ -60,7 +60,7 @@ func (c *Client) post(ctx context.Context, path string, body io.Reader) (io.Read
 	}
 	defer response.Body.Close()
 	refusal := fault.New(fault.Unavailable, "the controller answered %s, and no more", response.Status)
-	_ = json.NewDecoder(response.Body).Decode(refusal) // If it gave no reason, the status stands.
+	_ = json.NewDecoder(response.Body).Decode(refusal) // If the body gives no reason, the error reports the status.
 	return nil, refusal
 }
 
@@ -91,31 +91,32 @@ func (r Route[Request, Reply]) Call(ctx context.Context, c *Client, request Requ
 		return reply, err
 	}
 	defer answer.Close()
-	// Without the older errors, a reply is decoded as it comes, in one pass.
-	err = jsonv2.UnmarshalRead(cutShort{ctx, answer}, &reply, json.DefaultOptionsV1(), json.ReportErrorsWithLegacySemantics(false))
+	// With the legacy error semantics switched off, the reply is decoded as it arrives, in one pass.
+	err = jsonv2.UnmarshalRead(replyReader{ctx, answer}, &reply, json.DefaultOptionsV1(), json.ReportErrorsWithLegacySemantics(false))
 	if cut, was := errors.AsType[*fault.Error](err); was {
 		return reply, cut
 	}
 	return reply, err
 }
 
-// Backup writes a backup to a file. After an error, that may hold a part of one.
+// Backup writes a backup of the store and returns its size. After an error, the writer may hold a partial backup.
 func (c *Client) Backup(ctx context.Context, to io.Writer) (int64, error) {
 	backup, err := c.post(ctx, backupPath, nil)
 	if err != nil {
 		return 0, err
 	}
 	defer backup.Close()
-	return io.Copy(to, cutShort{ctx, backup})
+	return io.Copy(to, replyReader{ctx, backup})
 }
 
-// cutShort tells a failure to read a reply from one to write it down.
-type cutShort struct {
+// replyReader reports a failure to read a reply as "the controller did not answer". That lets callers tell such a failure from
+// a failure to decode or save the reply.
+type replyReader struct {
 	ctx context.Context
 	io.Reader
 }
 
-func (r cutShort) Read(into []byte) (int, error) {
+func (r replyReader) Read(into []byte) (int, error) {
 	n, err := r.Reader.Read(into)
 	if err != nil && err != io.EOF { //nolint:errorlint // Only the bare value is a clean end.
 		err = unanswered(r.ctx, err)

@@ -7,7 +7,7 @@ import (
 	"agentsctl/domain/identity"
 )
 
-// Cluster is how the controller's nodes stand. Its lists are never null.
+// Cluster is the status of the controller's nodes. Its lists are never null.
 type Cluster struct {
 	// Leader is a node's name; empty if there is none.
 	Leader   string   `json:"leader"`
@@ -22,7 +22,7 @@ type Node struct {
 	Role      NodeRole `json:"role"`
 	Reachable bool     `json:"reachable"`
 	Error     string   `json:"error"`
-	// Applied is the last log entry that its store holds, and Format the latest format that it reads.
+	// Applied is the index of the last log entry in the node's store. Format is the latest store format that the node can read.
 	Applied uint64    `json:"applied"`
 	Format  int       `json:"format"`
 	Expires time.Time `json:"certificate_expires,omitzero"`
@@ -38,7 +38,7 @@ const (
 	Joining  NodeRole = "joining"
 )
 
-// WarnOfExpiry adds a warning if a certificate's end is near.
+// WarnOfExpiry adds a warning if a certificate has expired or soon will.
 func (c *Cluster) WarnOfExpiry(what string, expires time.Time, remedy string) {
 	if left := time.Until(expires); left < identity.ExpiryWarning {
 		verb := map[bool]string{true: "expires", false: "expired"}[left > 0]
@@ -49,18 +49,18 @@ func (c *Cluster) WarnOfExpiry(what string, expires time.Time, remedy string) {
 // AddNode asks for a new member.
 type AddNode struct {
 	identity.Member
-	// Key is the fingerprint of its key.
+	// Key is the fingerprint of the new node's key.
 	Key string `json:"key"`
 }
 
-// RenewPath takes a node's new certificate, in PEM. Each node answers it for itself.
+// RenewPath is the route that takes a node's new certificate, in PEM. Each node handles it locally, without the leader.
 const RenewPath = "/v1/node/renew"
 
 // Survivor is a stopped node that a cluster could be recovered from.
 type Survivor struct {
 	Name    string            `json:"name"`
 	Members []identity.Member `json:"members"`
-	// LastIndex and LastWrite are those of the last log entry that it has.
+	// LastIndex and LastWrite are the index and the time of the node's last log entry.
 	LastIndex uint64    `json:"last_index"`
 	LastWrite time.Time `json:"last_write,omitzero"`
 }

@@ -22,8 +22,8 @@ const (
 	dialTimeout = 3 * time.Second
 )
 
-// NewClusterClient returns a client that uses whichever node answers first. Each new
-// connection begins with the next one, so a node that is cut off is not asked for ever.
+// NewClusterClient returns a client that uses whichever node answers first. Each new connection tries a different node first,
+// so that the client does not keep asking a node that is cut off from the others.
 func NewClusterClient(nodes []identity.Member, settings *tls.Config) *Client {
 	settings = settings.Clone()
 	settings.NextProtos = []string{"h2"}
@@ -33,7 +33,7 @@ func NewClusterClient(nodes []identity.Member, settings *tls.Config) *Client {
 			first := int((turn.Add(1) - 1) % uint64(len(nodes)))
 			return dialAny(ctx, append(nodes[first:len(nodes):len(nodes)], nodes[:first]...), settings)
 		},
-		// A request may take any time, so only pings show that a node has frozen under it.
+		// Requests have no timeout, so only pings can show that a node has frozen during a request.
 		ForceAttemptHTTP2: true, HTTP2: &http.HTTP2Config{SendPingTimeout: time.Second, PingTimeout: 2 * time.Second},
 	}}
 }

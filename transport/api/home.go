@@ -10,7 +10,7 @@ import (
 	"agentsctl/domain/fault"
 )
 
-// Home is the directory of a local controller, as it and its clients both know it.
+// Home is the data directory of a local controller. The controller and its clients find each other through it.
 type Home string
 
 // FindHome returns $AGENTSCTL_HOME, or else agentsctl in the user's state directory.
@@ -37,16 +37,16 @@ func (h Home) Path(name string) string { return filepath.Join(string(h), name) }
 const (
 	// ServingLock is held by the controller for its whole life.
 	ServingLock = "controller.lock"
-	// StartingLock is held by whoever is starting one, until it listens.
+	// StartingLock is held by the command that is starting a controller, until that controller listens.
 	StartingLock = "starting.lock"
 	// LogFile takes the output of a controller that a command started.
 	LogFile = "controller.log"
-	// HeartbeatFile gets the Status on each tick.
+	// HeartbeatFile holds the controller's Status, and is rewritten on each tick.
 	HeartbeatFile = "heartbeat.json"
 )
 
-// Socket creates the home, and returns the path of the API's socket. Whoever can
-// open that can run commands as this user, so its directory must be private.
+// Socket creates the home directory, and returns the path of the API's socket. Anyone who can open the socket can run commands
+// as this user, so the socket's directory must be private.
 func (h Home) Socket() (string, error) {
 	const longestSocketPath = 100
 	if err := os.MkdirAll(string(h), 0o700); err != nil {
@@ -58,7 +58,7 @@ func (h Home) Socket() (string, error) {
 	}
 	socket := filepath.Join(resolved, "run", "api.sock")
 	if len(socket) > longestSocketPath {
-		// Not $TMPDIR, which two commands of one user may not agree on.
+		// $TMPDIR is not used, because two commands of the same user may have different values for it.
 		sum := sha256.Sum256([]byte(resolved))
 		socket = fmt.Sprintf("/tmp/agentsctl-%d/%x.sock", os.Getuid(), sum[:12])
 	}

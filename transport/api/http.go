@@ -19,7 +19,7 @@ const MaxRequest = 8 << 20
 
 var errTooLarge = fault.New(fault.Invalid, "the request passes the limit of 8 MiB; send less at once")
 
-// Access is what a route does.
+// Access says whether a route reads or writes, which decides who may call it and which node may answer.
 type Access int
 
 const (
@@ -34,7 +34,7 @@ const (
 const (
 	requestHeader = "Agentsctl-Request"
 	staleHeader   = "Agentsctl-Stale"
-	// maxRequestID keeps a key of the store short.
+	// maxRequestID limits the length of a request ID, because the ID becomes part of a key in the store.
 	maxRequestID = 64
 
 	backupPath  = "/v1/cluster/backup"
@@ -44,9 +44,9 @@ const (
 // Visit is what is known of a request before its body is read.
 type Visit struct {
 	Access Access
-	// Stale says that any node may answer it.
+	// Stale says that any node may answer the request from its own copy of the store.
 	Stale bool
-	// Request is the same in each copy of it; empty if the client gave none.
+	// Request is the request ID, which stays the same in every retry. It is empty if the client sent none.
 	Request string
 }
 
@@ -61,21 +61,21 @@ func requestOf(r *http.Request) string {
 	return id[:min(len(id), maxRequestID)]
 }
 
-// Admit calls serve with the Service that is to answer, and a context that also ends with
-// its term; or it returns why there is none.
+// Admit calls serve with the Service that should answer a request, and with a context that also ends when that Service's
+// leadership term ends. If no Service can answer, Admit returns the reason.
 type Admit func(ctx context.Context, visit Visit, serve func(context.Context, Service) error) error
 
-// Route ties a path to a method of Service, and so to its two types.
+// Route ties a path to a method of Service, and so to that method's request and reply types.
 type Route[Request, Reply any] struct{ path string }
 
-// handler returns the body of a reply, which is written after the request has left the
-// Service, so that a slow client cannot hold up the end of a term.
+// handler serves one route. Its handle function returns the reply's body instead of writing it. The body is written after the
+// call to the Service has returned, so that a slow client cannot delay the end of a leadership term.
 type handler struct {
 	access Access
 	handle func(Admit, http.ResponseWriter, *http.Request) (io.ReadCloser, error)
 }
 
-// handlers is filled as the routes are declared. These two carry a file, of any size.
+// handlers is filled in as the routes are declared. The two listed here stream a file of any size instead of JSON.
 var handlers = map[string]handler{
 	backupPath: {Writes, func(admit Admit, _ http.ResponseWriter, r *http.Request) (backup io.ReadCloser, err error) {
 		err = admit(r.Context(), Visit{Access: Writes}, func(ctx context.Context, service Service) (err error) {
@@ -118,7 +118,7 @@ func route[Request, Reply any](name string, access Access, method func(Service, 
 	return Route[Request, Reply]{path}
 }
 
-// Attachment is part of a request whose bytes follow its JSON as they are.
+// Attachment is binary data in a request. It is sent unencoded, after the request's JSON.
 type Attachment struct {
 	Bytes []byte `json:"-"`
 }
@@ -177,7 +177,7 @@ func Handler(admit Admit) http.Handler {
 			failpoint.Reach("before-answer")
 		}
 		if _, err := io.Copy(w, body); err != nil {
-			panic(http.ErrAbortHandler) // A part must not pass for the whole.
+			panic(http.ErrAbortHandler) // Abort, so that the client does not take a partial reply for a whole one.
 		}
 	})
 }

@@ -9,10 +9,10 @@ import (
 	"agentsctl/domain/work"
 )
 
-// ListIssues asks for the issues that have been taken up: of one project, or of all.
+// ListIssues asks for the issues that agentsctl has taken up, in one project or in all of them.
 type ListIssues struct {
 	Project string `json:"project"`
-	// All adds those that are closed or gone.
+	// All also lists the issues that are closed or gone.
 	All bool `json:"all"`
 }
 
@@ -23,7 +23,7 @@ type Issue struct {
 	Number  int    `json:"number"`
 	Title   string `json:"title"`
 	URL     string `json:"url"`
-	// State is as the tracker last showed it, and StateName what it is called there.
+	// State is the state that the tracker last showed, and StateName is the tracker's own name for that state.
 	State     issue.State   `json:"state"`
 	StateName string        `json:"state_name"`
 	Assignees []string      `json:"assignees"`
@@ -38,11 +38,11 @@ type Issue struct {
 	Run     string `json:"run"`
 	Runs    int    `json:"runs"`
 	Retries int    `json:"retries"`
-	// Outbox counts the writes that the tracker has yet to take, and Problem is one that it refused.
+	// Outbox counts the writes that the tracker has not yet accepted. Problem describes a write that the tracker refused.
 	Outbox  int       `json:"outbox"`
 	Problem string    `json:"problem"`
 	Usage   run.Usage `json:"usage"`
-	// PullRequest is its last one, or null.
+	// PullRequest is the issue's latest pull request, or null.
 	PullRequest *issue.PullRequest `json:"pull_request"`
 	// History and Mirror are left out of lists.
 	Mirror  *work.MirrorStatus `json:"mirror,omitempty"`
@@ -55,13 +55,13 @@ type Why struct {
 	dispatch.Wait
 }
 
-// IssueRollback asks for an issue's workspace to be taken back.
+// IssueRollback asks for an issue's workspace to be rolled back to a checkpoint.
 type IssueRollback struct {
 	Intent
 	Checkpoint string `json:"checkpoint"`
 }
 
-// Project is how a project stands.
+// Project is the status of a project.
 type Project struct {
 	Name    string `json:"name"`
 	Tracker string `json:"tracker"`
@@ -70,10 +70,10 @@ type Project struct {
 	State    string    `json:"state"`
 	Reason   string    `json:"reason"`
 	PolledAt time.Time `json:"polled_at,omitzero"`
-	// Queued counts the issues that want only their turn.
+	// Queued counts the issues that are ready, and wait only for their turn to run.
 	Running int `json:"running"`
 	Queued  int `json:"queued"`
 	Outbox  int `json:"outbox"`
-	// Today is what the runs that have ended since midnight UTC used.
+	// Today is the total usage of the runs that have ended since midnight UTC.
 	Today run.Usage `json:"today"`
 }

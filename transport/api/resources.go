@@ -16,12 +16,12 @@ type Resource struct {
 	State    container.State `json:"state"`
 	Error    string          `json:"error"`
 	Session  string          `json:"session"`
-	// The next four are of the container that it last had.
+	// The next four fields describe the resource's latest container.
 	ContainerID  string `json:"container_id"`
 	Image        string `json:"image"`
 	RemoteUser   string `json:"remote_user"`
 	RemoteFolder string `json:"remote_folder"`
-	// Users are the plans and issues that keep it running.
+	// Users are the plans and issues that keep the container running.
 	Users       []string               `json:"users"`
 	Transitions []container.Transition `json:"transitions"`
 }
@@ -32,11 +32,11 @@ type AddResource struct {
 	Type     container.Type `json:"type"`
 	Terminal string         `json:"terminal"`
 	Location string         `json:"location"`
-	// Dir is where a relative Location starts.
+	// Dir is the directory against which a relative Location is resolved.
 	Dir string `json:"dir"`
 }
 
-// ListResources asks for all resources or, given a session, for those that closing it would stop.
+// ListResources asks for all resources or, if Session is set, for those that closing that session would stop.
 type ListResources struct {
 	Session string `json:"session"`
 }
@@ -45,7 +45,7 @@ type ListResources struct {
 type ResourceAction struct {
 	Intent
 	Verb container.Verb `json:"verb"`
-	// RecordsOnly has a removal leave the container on its terminal.
+	// RecordsOnly makes a removal delete only the record, and leave the container on its terminal.
 	RecordsOnly bool `json:"records_only"`
 	// Env is for the tools on the local terminal. It is kept in memory only.
 	Env []string `json:"env,omitempty"`
@@ -61,12 +61,12 @@ type ResourceManaged struct {
 type Exec struct {
 	Intent
 	Command []string `json:"command"`
-	// Timeout is zero for the config's.
+	// A zero Timeout means the timeout in the config.
 	Timeout time.Duration `json:"timeout"`
 	Session string        `json:"session"`
 	Stdout  int64         `json:"stdout"`
 	Stderr  int64         `json:"stderr"`
-	// Stop has the command ended.
+	// Stop asks for the running command to be stopped.
 	Stop bool     `json:"stop"`
 	Env  []string `json:"env,omitempty"`
 }
@@ -82,16 +82,16 @@ type Executed struct {
 	Exit *run.Exit `json:"exit"`
 }
 
-// Session is a name that plans, and the containers that they started, share. Its lists are never null.
+// Session is a named group of plans and of the containers that those plans started. Its lists are never null.
 type Session struct {
-	// Name is empty for the containers that belong to none.
+	// Name is empty for the group of containers that belong to no session.
 	Name string `json:"name"`
 	// Both lists hold only what is running.
 	Containers []string `json:"containers"`
 	Plans      []string `json:"plans"`
 }
 
-// CloseSession asks for the containers of the session that it names, or of All, to be stopped.
+// CloseSession asks for the containers of the named session to be stopped or, with All, those of every session.
 type CloseSession struct {
 	Intent
 	All    bool `json:"all"`

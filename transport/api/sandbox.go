@@ -6,25 +6,24 @@ import (
 	"agentsctl/domain/work"
 )
 
-// Intent begins each request that changes a plan's sandbox, source or checkpoints.
+// Intent is embedded in each request that changes a plan's sandbox, source or checkpoints.
 type Intent struct {
 	Ref
-	// Request is chosen by the client, like a plan's id. Sending the same one again does
-	// nothing more, and gets the same answer.
+	// Request is an ID that the client chooses. Sending the same ID again has no further effect, and gets the same answer.
 	Request string `json:"request"`
 }
 
-// Pending begins the reply to a request that may take long. Until Done, send it again.
+// Pending is embedded in the reply to a request that may take long. The client repeats the request until Done is set.
 type Pending struct {
 	Done bool `json:"done"`
-	// Waiting is what holds it up, if anything does.
+	// Waiting says what the request is waiting for, if anything.
 	Waiting string `json:"waiting"`
 }
 
-// Standing lets a client treat all such replies alike.
+// Standing returns the embedded Pending, so that a client can handle all such replies in one way.
 func (p Pending) Standing() Pending { return p }
 
-// Rollback asks for a plan, or some of its paths, to be taken back.
+// Rollback asks for a plan, or some of its paths, to be rolled back to a checkpoint.
 type Rollback struct {
 	Intent
 	work.Target
@@ -37,7 +36,7 @@ type RolledBack struct {
 	UndoCheckpointID string            `json:"undo_checkpoint_id"`
 	Restored         []checkpoint.Path `json:"restored"`
 	Removed          []checkpoint.Path `json:"removed"`
-	// Kept were left alone, because something changed them during the rollback.
+	// Kept lists the paths that were left alone, because something changed them during the rollback.
 	Kept           []checkpoint.Path `json:"kept"`
 	DiscardedSteps []string          `json:"discarded_steps"`
 }
@@ -48,7 +47,7 @@ type RollbackReply struct {
 	RolledBack
 }
 
-// RollbackPreview has what a person needs to agree to a Rollback.
+// RollbackPreview is what a person is shown before confirming a Rollback.
 type RollbackPreview struct {
 	RolledBack
 	Checkpoint checkpoint.Record `json:"checkpoint"`
@@ -64,10 +63,10 @@ type Apply struct {
 	Env []string `json:"env,omitempty"`
 }
 
-// ApplyPreview has what a person needs to agree to an Apply.
+// ApplyPreview is what a person is shown before confirming an Apply.
 type ApplyPreview struct {
 	checkpoint.Comparison
-	// Begun says that the apply was agreed to before. The rest is then empty.
+	// Begun says that the apply was confirmed earlier and has already begun. The other fields are then empty.
 	Begun      bool     `json:"begun"`
 	Source     string   `json:"source"`
 	Branch     string   `json:"branch"`
@@ -77,7 +76,7 @@ type ApplyPreview struct {
 // Delete asks for a plan or an issue to be removed.
 type Delete struct {
 	Intent
-	// RecordsOnly leaves its files on the terminal, and so works if that is gone.
+	// RecordsOnly leaves the files on the terminal, and so works even if the terminal no longer exists.
 	RecordsOnly bool `json:"records_only"`
 }
 
@@ -102,7 +101,7 @@ type DiffPlan struct {
 	Patch bool     `json:"patch"`
 }
 
-// DiffCheckpoints asks how two checkpoints differ or, without To, one and the sandbox.
+// DiffCheckpoints asks how two checkpoints differ. Without To, it compares From with the sandbox.
 type DiffCheckpoints struct {
 	Ref
 	From       string `json:"from"`
@@ -111,12 +110,12 @@ type DiffCheckpoints struct {
 	Patch      bool   `json:"patch"`
 }
 
-// Diff answers both. Its lists are never null.
+// Diff answers DiffPlan and DiffCheckpoints. Its lists are never null.
 type Diff struct {
 	checkpoint.Comparison
-	// Applied says that these changes are not to come, but were made.
+	// Applied says that these changes have already been made.
 	Applied bool `json:"applied"`
-	// PatchID names the unified diff, if one was asked for, to ReadPatch.
+	// PatchID is the ID to pass to ReadPatch for the unified diff. It is set only if a patch was asked for.
 	PatchID string `json:"patch_id"`
 }
 

@@ -24,7 +24,7 @@ type Service interface {
 	// PreviewResume changes nothing.
 	PreviewResume(context.Context, Drive) (plan.ResumePreview, error)
 	PausePlan(context.Context, Ref) (Plan, error)
-	// HaltPlan is Ctrl-C: the step in hand is stopped and undone.
+	// HaltPlan is what Ctrl-C does: the current step is stopped and undone.
 	HaltPlan(context.Context, Ref) (Plan, error)
 	CancelPlan(context.Context, Ref) (Plan, error)
 	ShowPlan(context.Context, Ref) (Plan, error)
@@ -32,14 +32,14 @@ type Service interface {
 	FollowPlan(context.Context, Follow) (Progress, error)
 	ListEvents(context.Context, ListEvents) (Events, error)
 
-	// Each Preview refuses what its request would, and changes nothing.
+	// Each Preview method changes nothing, and fails in the cases in which the real request would be refused.
 	PreviewRollback(context.Context, Rollback) (RollbackPreview, error)
 	RollbackPlan(context.Context, Rollback) (RollbackReply, error)
 	PreviewApply(context.Context, Apply) (ApplyPreview, error)
 	ApplyPlan(context.Context, Apply) (Pending, error)
 	PreviewDelete(context.Context, Ref) (Plan, error)
 	DeletePlan(context.Context, Delete) (Deleted, error)
-	// DiffPlan gives, for a plan that was applied to a directory, what that changed.
+	// For a plan that was already applied to a directory, DiffPlan returns what the apply changed.
 	DiffPlan(context.Context, DiffPlan) (Diff, error)
 	DiffCheckpoints(context.Context, DiffCheckpoints) (Diff, error)
 	ReadPatch(context.Context, ReadPatch) (PatchChunk, error)
@@ -84,19 +84,19 @@ type Service interface {
 	ApplyConfig(context.Context, ConfigFile) (config.Config, error)
 	ShowConfig(context.Context, None) (config.Config, error)
 
-	// OfferedKey asks a terminal for its host key, and trusts nothing.
+	// OfferedKey asks a terminal for its host key, but does not trust the key.
 	OfferedKey(context.Context, Ref) (HostKey, error)
 	TrustKey(context.Context, HostKey) (HostKey, error)
 	CheckTerminal(context.Context, Check) ([]preflight.Finding, error)
 	DrainTerminal(context.Context, Drain) (Terminal, error)
-	// ListKept takes a terminal's name, or none for all.
+	// ListKept takes a terminal's name. An empty name means all terminals.
 	ListKept(context.Context, Ref) ([]work.Finished, error)
 	AbandonTerminal(context.Context, Abandon) (Abandoned, error)
 
 	ShowCluster(context.Context, None) (Cluster, error)
 	AddNode(context.Context, AddNode) (None, error)
 	RemoveNode(context.Context, Ref) (None, error)
-	// Transfer takes a node's name, or none for any.
+	// Transfer hands the leadership to the named node. An empty name means any other node.
 	Transfer(context.Context, Ref) (None, error)
 	ListCredentials(context.Context, None) ([]identity.Credential, error)
 	GrantCredential(context.Context, identity.Holder) (identity.Credential, error)

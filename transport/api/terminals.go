@@ -2,7 +2,7 @@ package api
 
 import "agentsctl/domain/work"
 
-// Terminal is how a terminal stands.
+// Terminal is the status of a terminal.
 type Terminal struct {
 	Name    string `json:"name"`
 	Address string `json:"address"`
@@ -11,9 +11,9 @@ type Terminal struct {
 	Reason      string `json:"reason"`
 	Running     int    `json:"running"`
 	Concurrency int    `json:"concurrency"`
-	// Unscanned says that, since a restore or a recovery, it has not yet said what ran there.
+	// Unscanned says that the terminal has not yet reported its runs since the last restore or recovery.
 	Unscanned bool `json:"unscanned"`
-	// Drained stays true while it is down.
+	// Drained stays true even while State is down.
 	Drained bool `json:"drained"`
 }
 
@@ -35,22 +35,22 @@ type Abandoned struct {
 	Terminal string   `json:"terminal"`
 	Runs     []string `json:"runs"`
 	Plans    []string `json:"plans"`
-	// Issues lose their workspaces.
+	// Issues lists the issues that lose their workspaces.
 	Issues []string `json:"issues"`
-	// Rescued are the plans and issues that go on from their mirrors instead.
+	// Rescued lists the plans and issues that are not lost, because they continue from their mirrors.
 	Rescued []work.Rescue `json:"rescued"`
 }
 
 // Check asks whether work would run on a terminal.
 type Check struct {
 	Terminal string `json:"terminal"`
-	// Agents names those to try; with none, all are.
+	// Agents names the agents to try. If it is empty, all are tried.
 	Agents []string `json:"agents,omitempty"`
 	// Env is as in Drive.
 	Env []string `json:"env,omitempty"`
 }
 
-// Drain asks for a terminal to start nothing more or, with Undo, to work again.
+// Drain asks for a terminal to start no more runs or, with Undo, to take work again.
 type Drain struct {
 	Terminal string `json:"terminal"`
 	Undo     bool   `json:"undo"`

@@ -6,7 +6,7 @@ import (
 	"agentsctl/domain/plan"
 )
 
-// Move asks for a plan to go on on another terminal.
+// Move asks for a plan to continue on another terminal.
 type Move struct {
 	Ref
 	To string `json:"to"`
@@ -14,7 +14,7 @@ type Move struct {
 	Env []string `json:"env,omitempty"`
 }
 
-// Lacks asks what a plan's terminal lacks of some trees.
+// Lacks asks which objects of the given trees are missing on a plan's terminal.
 type Lacks struct {
 	Ref
 	Trees []string `json:"trees"`
@@ -41,43 +41,45 @@ type Supplied struct {
 type Export struct {
 	Ref
 	plan.ApplyOptions
-	// Anywhere asks for them wherever the source is, and Apply only if the plan can be applied.
+	// Anywhere asks for the changes even if the controller can reach the source. Apply makes the request fail unless the plan
+	// can be applied.
 	Anywhere bool     `json:"anywhere"`
 	Apply    bool     `json:"apply"`
 	Env      []string `json:"env,omitempty"`
-	// OnlyBegun asks for nothing but an apply that was cut short, which a cancelled plan can have too.
+	// OnlyBegun asks only for an apply that was interrupted. A cancelled plan can have one too.
 	OnlyBegun bool `json:"only_begun,omitempty"`
 }
 
 // Exported answers Export.
 type Exported struct {
 	ID string `json:"id"`
-	// AtClient is false if the controller can compare and apply the plan. The rest is then empty.
+	// AtClient is false if the controller itself can compare and apply the plan. The fields below are then empty.
 	AtClient bool   `json:"at_client"`
 	Dir      string `json:"dir"`
 	Intent   uint64 `json:"intent"`
-	// TreeChange has trees that the terminal supplies; none if there is no change.
+	// TreeChange names the trees that the client can fetch from the terminal. It is zero if nothing changed.
 	TreeChange checkpoint.TreeChange `json:"move"`
-	// Comparison has what is protected, and what the sandbox's git ignores.
+	// Comparison lists the protected paths, and the paths that the sandbox's git ignores.
 	checkpoint.Comparison
 	Unfinished []string `json:"unfinished"`
-	// Begun is the checkpoint of an apply that was cut short. TreeChange is then what that was to make.
+	// Begun is the checkpoint ID of an apply that was interrupted. TreeChange is then the change which that apply was making.
 	Begun string `json:"begun"`
 }
 
-// BeginApply says that a client is about to write to its directory. The terminal has both trees of the TreeChange by then.
+// BeginApply says that a client is about to write to its directory. The terminal must already have both trees of the
+// TreeChange.
 type BeginApply struct {
 	Ref
 	plan.ApplyOptions
 	plan.Staged
 }
 
-// Begun answers BeginApply. It has no checkpoint if there was nothing to write, and the plan is applied.
+// Begun answers BeginApply. If there was nothing to write, CheckpointID is empty and the plan is already applied.
 type Begun struct {
 	CheckpointID string `json:"checkpoint_id"`
 }
 
-// EndApply says that a client has made its changes, or taken them all back.
+// EndApply says that a client has finished writing its changes, or has undone all of them.
 type EndApply struct {
 	Ref
 	Begun

@@ -46,7 +46,7 @@ type Plan struct {
 	CreatedAt time.Time `json:"created_at"`
 	UpdatedAt time.Time `json:"updated_at"`
 
-	// The rest is left out of lists and of progress.
+	// The fields below are left out of lists and of Progress.
 	Source string `json:"source,omitempty"`
 	// Uploaded says that Source is on the machine that started the plan.
 	Uploaded bool               `json:"uploaded,omitempty"`
@@ -57,13 +57,13 @@ type Plan struct {
 	Steps    []Step             `json:"steps,omitzero"`
 }
 
-// Applied is what became of an applied Plan's changes.
+// Applied describes the result of applying a Plan.
 type Applied struct {
 	Message string `json:"message"`
-	// Changes counts the paths that were changed, and Ignored those left out because git ignores them.
+	// Changes counts the paths that were changed. Ignored counts the paths that were left out because git ignores them.
 	Changes int `json:"changes"`
 	Ignored int `json:"ignored"`
-	// CheckpointID holds what a directory had at those paths before.
+	// CheckpointID names the checkpoint of what the source directory had at the changed paths before the apply.
 	CheckpointID string   `json:"checkpoint_id"`
 	Branch       string   `json:"branch"`
 	Commit       string   `json:"commit"`
@@ -88,7 +88,7 @@ type Step struct {
 	Agent        string    `json:"agent"`
 	Denied       []string  `json:"denied,omitempty"`
 	CheckpointID string    `json:"checkpoint_id"`
-	// Run is the id of the last run that did its work, or else of the check that failed it.
+	// Run is the id of the last run that did the step's work, or else of the check that failed the step.
 	Run       string    `json:"run"`
 	Usage     run.Usage `json:"usage"`
 	StartedAt time.Time `json:"started_at,omitzero"`
@@ -98,7 +98,7 @@ type Step struct {
 	Spec *plan.StepSpec `json:"spec,omitempty"`
 }
 
-// Contained says in which container a run was; the first two are empty for the host.
+// Contained says in which container a run took place. ContainerID and Image are empty for a run on the host.
 type Contained struct {
 	ContainerID string `json:"container_id"`
 	Image       string `json:"image"`
@@ -113,9 +113,9 @@ type Create struct {
 	// ID is chosen by the client, so that sending the request again creates nothing more.
 	ID    string     `json:"id"`
 	Draft plan.Draft `json:"draft"`
-	// Session is the one that the containers that it starts belong to.
+	// Session names the session that will own the containers which the plan starts.
 	Session string `json:"session,omitempty"`
-	// Attends says that the client stays until the plan's end, and then applies a source that it has uploaded.
+	// Attends says that the client follows the plan to its end, and so can then apply the result to an uploaded source.
 	Attends bool `json:"attends,omitempty"`
 	// Apply has the plan applied as soon as its steps are complete.
 	Apply bool `json:"apply,omitempty"`
@@ -124,24 +124,26 @@ type Create struct {
 // Drive asks for a plan to be started or resumed.
 type Drive struct {
 	Ref
-	// Uploaded is the tree of the source, for a start that needs one. The plan's terminal has all of it.
+	// Uploaded is the tree of the uploaded source, if the plan needs one to start. The plan's terminal must already have all of
+	// the tree's objects.
 	Uploaded string `json:"uploaded,omitempty"`
-	// Times is the tree of its files' times.
+	// Times is the tree that holds the modification times of the uploaded files.
 	Times string `json:"times,omitempty"`
 	// Env is for runs on the local terminal. It is kept in memory only.
 	Env []string `json:"env,omitempty"`
-	// Fixed replaces, in a resume, the steps that are not complete.
+	// Fixed is for a resume. It replaces the steps that are not complete.
 	Fixed *plan.Draft `json:"fixed,omitempty"`
-	// Approve lets, in a start, the steps that an agent proposes run unseen.
+	// Approve is for a start. It lets the steps that an agent proposes run without a person's review.
 	Approve bool `json:"approve,omitempty"`
 }
 
 // Driven answers Drive.
 type Driven struct {
 	Plan Plan `json:"plan"`
-	// After is the Follow.After that gives the events from this request on.
+	// After is the value to pass as Follow.After to get the events from this request on.
 	After uint64 `json:"after"`
-	// NeedsAwake says that the controller is on the client's machine, and the terminal is not.
+	// NeedsAwake says that the controller is on the client's machine but the terminal is not. Later steps then start only while
+	// the client's machine is awake.
 	NeedsAwake bool `json:"needs_awake"`
 }
 
@@ -149,7 +151,7 @@ type Driven struct {
 type Follow struct {
 	Ref
 	After uint64 `json:"after"`
-	// NoEvents leaves the events out, so that only the plan's stopping ends the wait.
+	// NoEvents leaves the events out, so that the call returns early only if the plan stops.
 	NoEvents bool `json:"no_events"`
 	// Wait is how long to wait for an event if there is none.
 	Wait time.Duration `json:"wait"`
@@ -162,7 +164,7 @@ type Progress struct {
 	More   bool          `json:"more"`
 }
 
-// ListEvents asks for the events after the one whose Seq is After: a plan's, an issue's, or all.
+// ListEvents asks for the events whose Seq is greater than After. Plan may name a plan or an issue; nil means all events.
 type ListEvents struct {
 	Plan  *Ref   `json:"plan,omitempty"`
 	After uint64 `json:"after"`
@@ -174,12 +176,12 @@ type ListEvents struct {
 type Events struct {
 	Events []event.Event `json:"events"`
 	More   bool          `json:"more"`
-	// Ended says that the plan is complete, or in a final state; or that the issue is closed.
+	// Ended says that the plan is complete or in a final state, or that the issue is closed.
 	Ended bool `json:"ended"`
 }
 
-// ListRuns asks for a plan's or an issue's runs that have started, from the one numbered From. Its
-// ID may be a run's, which selects that run alone.
+// ListRuns asks for the started runs of a plan or an issue, beginning with run number From. If ID names a run, only that run is
+// listed.
 type ListRuns struct {
 	Ref
 	From int `json:"from"`
@@ -190,7 +192,7 @@ type Runs struct {
 	// Plan is left out for an issue.
 	Plan Plan  `json:"plan,omitzero"`
 	Runs []Run `json:"runs"`
-	// Only says that one run was asked for, and Moving that more may come with no help from a person.
+	// Only says that a single run was asked for. Moving says that more runs may start with no help from a person.
 	Only   bool `json:"only"`
 	Moving bool `json:"moving"`
 }
@@ -240,9 +242,9 @@ type Status struct {
 	Errors    []string   `json:"errors"`
 	Terminals []Terminal `json:"terminals"`
 	Projects  []Project  `json:"projects"`
-	// Kept counts the finished plans and issues that outlast the retention period.
+	// Kept counts the finished plans and issues that have been kept past the retention period.
 	Kept int `json:"kept"`
-	// PausedAgents are those that a usage limit or a failed login holds back.
+	// PausedAgents lists the agents that are paused by a usage limit or a failed login.
 	PausedAgents []dispatch.Hold `json:"paused_agents"`
 	Controller   Controller      `json:"controller"`
 }
@@ -264,13 +266,13 @@ type Wait struct {
 
 // Controller describes the process that answered.
 type Controller struct {
-	// Node is its name in a cluster, or `local`.
+	// Node is the controller's name in its cluster, or `local`.
 	Node string `json:"node"`
 	PID  int    `json:"pid"`
-	// OnDemand marks one that a command started, and that ends when it is idle.
+	// OnDemand marks a controller that a command started, and that exits when it is idle.
 	OnDemand bool      `json:"on_demand"`
 	Epoch    run.Epoch `json:"epoch"`
-	// Superseded says that a terminal has seen a later epoch, so it has stopped all effects.
+	// Superseded says that a terminal has seen a later epoch, so this controller has stopped all effects.
 	Superseded bool `json:"superseded"`
 }
 
@@ -282,12 +284,12 @@ type ConfigFile struct {
 
 // Stop asks the controller to end.
 type Stop struct {
-	// HandOver says that a server will take its place at once.
+	// HandOver says that a server will replace this controller at once.
 	HandOver bool `json:"hand_over"`
 }
 
 // Stopping answers Stop.
 type Stopping struct {
-	// Envs holds, in a hand-over, the Drive.Env of each plan, which no store has.
+	// Envs is set in a hand-over. It holds each plan's Drive.Env, which is never stored and would otherwise be lost.
 	Envs map[string][]string `json:"envs,omitempty"`
 }

@@ -23,7 +23,7 @@ func (a *app) applyCommand() *cobra.Command {
 			if err := a.apply(ctx, request, to); err != nil {
 				return err
 			}
-			return query(ctx, a, api.ShowPlan, request.Ref, func(w io.Writer, p api.Plan) { fmt.Fprintln(w, nextMove(p)) })
+			return query(ctx, a, api.ShowPlan, request.Ref, func(w io.Writer, p api.Plan) { fmt.Fprintln(w, nextAction(p)) })
 		})
 	cmd.Long = cmd.Short + ".\n\nIt is applied whole or not at all. If a path has also changed in the source, nothing is written."
 	cmd.Flags().BoolVar(&request.Partial, "partial", false, "apply a paused or errored plan, whose steps are not all complete")
@@ -42,7 +42,7 @@ func (a *app) apply(ctx context.Context, request api.Apply, to string) error {
 		err = a.confirmApply(ctx, request)
 	}
 	if err == nil {
-		_, err = seeThrough(ctx, a, api.ApplyPlan, request)
+		_, err = callUntilDone(ctx, a, api.ApplyPlan, request)
 	}
 	return err
 }

@@ -14,7 +14,8 @@ import (
 	"agentsctl/transport/localsource"
 )
 
-// export asks for a plan's changes, and opens them if they are for a directory on this machine. to names another than the source.
+// export asks for a plan's changes, and opens them if their destination is a directory on this machine. If to is set, that
+// directory is the destination instead of the plan's source.
 func (a *app) export(ctx context.Context, request api.Export, to string) (exported api.Exported, changes *localsource.Changes, err error) {
 	request.Anywhere, request.Env = to != "", a.environment()
 	if exported, err = call(ctx, a, api.ExportPlan, request); err != nil || !exported.AtClient {
@@ -39,7 +40,7 @@ func (a *app) export(ctx context.Context, request api.Export, to string) (export
 	return exported, changes, err
 }
 
-func weigh(ctx context.Context, changes *localsource.Changes, exported api.Exported, options plan.ApplyOptions) (checkpoint.Delivered, checkpoint.Comparison, error) {
+func compareLocal(ctx context.Context, changes *localsource.Changes, exported api.Exported, options plan.ApplyOptions) (checkpoint.Delivered, checkpoint.Comparison, error) {
 	staged, c, err := changes.Weigh(ctx, exported.TreeChange, options.IncludeIgnored || exported.Begun != "")
 	c.Ignored, c.Protected = slices.Compact(slices.Sorted(slices.Values(append(c.Ignored, exported.Ignored...)))), exported.Protected
 	c.Refs = exported.Refs
@@ -52,7 +53,7 @@ func weigh(ctx context.Context, changes *localsource.Changes, exported api.Expor
 
 func diffHere(ctx context.Context, changes *localsource.Changes, exported api.Exported, request api.DiffPlan, use diffUser) error {
 	defer changes.Close()
-	staged, c, err := weigh(ctx, changes, exported, request.ApplyOptions)
+	staged, c, err := compareLocal(ctx, changes, exported, request.ApplyOptions)
 	if err != nil {
 		return err
 	}
@@ -63,7 +64,8 @@ func diffHere(ctx context.Context, changes *localsource.Changes, exported api.Ex
 	return use(api.Diff{Comparison: c}, patch)
 }
 
-// applyHere writes nothing until the plan has a checkpoint of what it will replace.
+// applyHere applies a plan to a directory on this machine. It writes nothing until the plan has a checkpoint of the files that
+// will be replaced.
 func (a *app) applyHere(ctx context.Context, changes *localsource.Changes, exported api.Exported, options plan.ApplyOptions) error {
 	defer changes.Close()
 	ref, move, begun := api.Ref{ID: exported.ID}, exported.TreeChange, api.Begun{CheckpointID: exported.Begun}
@@ -78,7 +80,7 @@ func (a *app) applyHere(ctx context.Context, changes *localsource.Changes, expor
 		}
 		move, changes.Unfinished = staged.TreeChange, true
 	}
-	ctx = context.WithoutCancel(ctx) // It is sooner finished than left in parts.
+	ctx = context.WithoutCancel(ctx) // Finishing is better than leaving the directory half changed, so Ctrl-C is ignored.
 	try, _ := checkpoint.Number(begun.CheckpointID)
 	undone, err := changes.Apply(ctx, move, uint64(try), exported.Begun != "")
 	if err == nil {
@@ -95,7 +97,7 @@ func (a *app) applyHere(ctx context.Context, changes *localsource.Changes, expor
 }
 
 func (a *app) stageHere(ctx context.Context, changes *localsource.Changes, exported api.Exported, options plan.ApplyOptions) (checkpoint.Delivered, error) {
-	staged, c, err := weigh(ctx, changes, exported, options)
+	staged, c, err := compareLocal(ctx, changes, exported, options)
 	if err == nil {
 		err = c.Obstacle()
 	}

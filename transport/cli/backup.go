@@ -27,8 +27,8 @@ type backedUp struct {
 }
 
 func (a *app) backup(ctx context.Context, args []string) error {
-	size, err := persist(ctx, a, func(ctx context.Context, client *api.Client) (size int64, err error) {
-		err = writeSecretly(args[0], func(file *os.File) error {
+	size, err := withRetries(ctx, a, func(ctx context.Context, client *api.Client) (size int64, err error) {
+		err = writePrivateFile(args[0], func(file *os.File) error {
 			size, err = client.Backup(ctx, file)
 			return err
 		})
@@ -43,7 +43,7 @@ func (a *app) backup(ctx context.Context, args []string) error {
 // restored is the JSON of `cluster restore`.
 type restored struct {
 	Plans int `json:"plans"`
-	// Stranded are those on the terminal `local`, which a cluster lacks.
+	// Stranded lists the plans on the terminal `local`, which does not exist in a cluster.
 	Stranded []string `json:"stranded"`
 	// Unscanned are the terminals that could not be asked what ran there since the backup.
 	Unscanned []string `json:"unscanned"`
@@ -67,7 +67,7 @@ func (a *app) restore(ctx context.Context, args []string) error {
 		"The controller that it was taken from will be refused by each terminal that this one reaches.", plan.Count(len(plans), "plan"), args[0])); err != nil {
 		return err
 	}
-	if _, err := persist(ctx, a, func(ctx context.Context, client *api.Client) (api.None, error) {
+	if _, err := withRetries(ctx, a, func(ctx context.Context, client *api.Client) (api.None, error) {
 		return api.None{}, client.Restore(ctx, io.NewSectionReader(file, 0, info.Size()))
 	}); err != nil {
 		return err
@@ -97,7 +97,7 @@ func (a *app) restore(ctx context.Context, args []string) error {
 	})
 }
 
-// awaitScans returns once each terminal has been asked what ran there, with those that cannot be.
+// awaitScans waits until every reachable terminal has reported its runs. It returns the terminals that could not be asked.
 func (a *app) awaitScans(ctx context.Context) ([]string, error) {
 	for {
 		status, err := call(ctx, a, api.ShowStatus, api.None{})
@@ -111,15 +111,16 @@ func (a *app) awaitScans(ctx context.Context) ([]string, error) {
 		if err != nil || !pending {
 			return unscanned, err
 		}
-		if err := sleep(ctx, gather); err != nil {
+		if err := sleep(ctx, batchPause); err != nil {
 			return nil, err
 		}
 	}
 }
 
-// warnOfNodes follows a change of the config, which may name files that some node lacks.
+// warnOfNodes prints the cluster's warnings. It is called after a change of the config, which may name files that some node
+// lacks.
 func (a *app) warnOfNodes(ctx context.Context) {
-	status, _ := call(ctx, a, api.ShowCluster, api.None{}) // `status` says it too.
+	status, _ := call(ctx, a, api.ShowCluster, api.None{}) // An error is ignored: `status` shows the same warnings.
 	for _, warning := range status.Warnings {
 		fmt.Fprintln(a.stderr, "warning:", readable.Text(warning))
 	}

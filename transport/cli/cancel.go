@@ -25,8 +25,8 @@ func (a *app) cancel(ctx context.Context, args []string) error {
 	return query(ctx, a, api.ShowPlan, ref, writeBrief)
 }
 
-// withdrawApply takes back an apply to this machine that was cut short, if the plan has one. If that fails,
-// it is only reported: a plan can be ended even where its source cannot be reached.
+// withdrawApply undoes an interrupted apply to this machine, if the plan has one. A failure to undo it is only printed, because
+// it must be possible to end a plan whose source cannot be reached.
 func (a *app) withdrawApply(ctx context.Context, ref api.Ref) error {
 	request := api.Export{Ref: ref, OnlyBegun: true}
 	exported, err := call(ctx, a, api.ExportPlan, request)
@@ -36,13 +36,13 @@ func (a *app) withdrawApply(ctx context.Context, ref api.Ref) error {
 	if exported.Begun == "" { // After any other error, the request that follows says what is wrong.
 		return nil
 	}
-	if err := a.takeBack(ctx, request, exported); err != nil {
+	if err := a.undoApply(ctx, request, exported); err != nil {
 		fmt.Fprintf(a.stderr, "note: the apply to %s that was cut short could not be taken back: %s\n", exported.Dir, readable.Text(err.Error()))
 	}
 	return nil
 }
 
-func (a *app) takeBack(ctx context.Context, request api.Export, exported api.Exported) error {
+func (a *app) undoApply(ctx context.Context, request api.Export, exported api.Exported) error {
 	ref := api.Ref{ID: exported.ID}
 	source, err := directory(exported.Dir, planTerminal{app: a, plan: ref})
 	if err != nil {
@@ -54,7 +54,7 @@ func (a *app) takeBack(ctx context.Context, request api.Export, exported api.Exp
 	}
 	defer changes.Close()
 	changes.Unfinished = true
-	// Open has waited for any apply that was still at work, which may have come to its end.
+	// Open waited for any apply that was still running. That apply may have finished, so ask again.
 	if now, err := call(ctx, a, api.ExportPlan, request); err != nil || now.Begun != exported.Begun {
 		changes.Unfinished = err != nil || now.Begun != ""
 		return err

@@ -65,7 +65,7 @@ func (a *app) deleteCheckpoint(ctx context.Context, args []string) error {
 	return a.showDeletion("deleted checkpoint", record.ID, deleted)
 }
 
-// describeCheckpoint gives its kind, step and age.
+// describeCheckpoint gives a checkpoint's kind, step and age.
 func describeCheckpoint(r checkpoint.Record) string {
 	step := "before the first step"
 	switch {

@@ -12,10 +12,10 @@ import (
 	"agentsctl/transport/readable"
 )
 
-// choice is a word that completion offers. Only about may hold other people's text.
+// choice is a word that completion offers, with its description. Only the description may hold untrusted text.
 type choice struct{ word, about string }
 
-// source lists choices, the likeliest first, given the arguments so far. If its call fails, it has none.
+// source lists choices for completion, the likeliest first, given the arguments so far. It returns none if its API call fails.
 type source func(ctx context.Context, client *api.Client, args []string) []choice
 
 func planChoices(ctx context.Context, client *api.Client, _ []string) (choices []choice) {
@@ -118,7 +118,8 @@ func credentialChoices(ctx context.Context, client *api.Client, _ []string) (cho
 	return choices
 }
 
-// nodeChoices falls back on the context's list: the answer waits for a node that hangs, which is when one is removed.
+// nodeChoices falls back on the context's list of nodes. The cluster's status is slow while a node hangs, and that is just when
+// a person wants to remove a node.
 func (a *app) nodeChoices(ctx context.Context, client *api.Client, _ []string) (choices []choice) {
 	known, err := a.loadContext()
 	if err != nil {

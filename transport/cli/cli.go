@@ -33,7 +33,8 @@ const (
 
 // Controllers is what the command line needs of the controller's own code.
 type Controllers struct {
-	// ServeLocal runs the local controller until ctx ends. With idleExit set, it is one on demand.
+	// ServeLocal runs the local controller until ctx ends. If idleExit is set, the controller is an on-demand one, and exits
+	// after being idle for that long.
 	ServeLocal func(ctx context.Context, home api.Home, idleExit time.Duration) error
 	// ServeMember runs one node of a cluster until ctx ends.
 	ServeMember func(ctx context.Context, node identity.NodeFile) error
@@ -49,11 +50,11 @@ type app struct {
 	context          string
 
 	client *api.Client
-	// ask, if it is set, puts questions in place of the terminal.
+	// ask, if it is set, is called to confirm an action, instead of prompting on the TTY.
 	ask func(what string) error
 	// applies says that the plan which is being followed is to be applied at its end.
 	applies bool
-	// running says that the command line was accepted; printed, that stdout has its value.
+	// running says that the command line was accepted. printed says that the command's result has been written to stdout.
 	running, printed bool
 }
 
@@ -99,8 +100,8 @@ func (a *app) root() *cobra.Command {
 	return root
 }
 
-// command makes a leaf. The words after its name in use are its arguments; those
-// in brackets may be left out.
+// command makes a command that has no subcommands. In use, the words after the command's name are its arguments. Those in
+// brackets are optional.
 func (a *app) command(use, short, example string, run func(ctx context.Context, args []string) error) *cobra.Command {
 	names := strings.Fields(use)[1:]
 	return &cobra.Command{
@@ -121,7 +122,7 @@ func (a *app) command(use, short, example string, run func(ctx context.Context, 
 	}
 }
 
-// group makes a command that only holds others. Its examples are the first of each.
+// group makes a command that only holds subcommands. Its examples are the first example of each subcommand.
 func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 	var firsts []string
 	for _, command := range commands {
@@ -146,7 +147,7 @@ func helpOrSuggest(cmd *cobra.Command, args []string) error {
 // interrupted is an error that follows from Ctrl-C.
 type interrupted struct{ error }
 
-// fail is the one place where an error becomes words and an exit code.
+// fail prints an error and returns its exit code. No other place chooses exit codes.
 func (a *app) fail(err error) int {
 	if errors.Is(err, context.Canceled) {
 		err = interrupted{errors.New("interrupted")}
@@ -154,7 +155,7 @@ func (a *app) fail(err error) int {
 	flat := fault.From(err)
 	fmt.Fprintln(a.stderr, "agentsctl:", readable.Text(flat.Message))
 	if a.json && !a.printed {
-		_ = show(a, flat, nil) // The exit code still tells.
+		_ = show(a, flat, nil) // If this fails, the exit code still reports the error.
 	}
 	if _, is := errors.AsType[interrupted](err); is {
 		return exitInterrupted
@@ -169,7 +170,7 @@ func (a *app) fail(err error) int {
 	}
 }
 
-// show prints a command's result: value for scripts, or what text writes for people.
+// show prints a command's result. With --json it prints value, and otherwise whatever text writes.
 func show[T any](a *app, value T, text func(io.Writer)) error {
 	a.printed = true
 	var page strings.Builder
@@ -203,7 +204,8 @@ func (a array[T]) add(element T) {
 	fmt.Fprintf(a.out, "%s\n  %s", separator, readable.JSON(string(encoded)))
 }
 
-// end leaves an array that was never begun to the error, if there is one.
+// end closes the array. If the command failed before the first element, end prints nothing, so that the error can be the JSON
+// value.
 func (a array[T]) end(err error) {
 	switch {
 	case a.printed:
@@ -213,7 +215,7 @@ func (a array[T]) end(err error) {
 	}
 }
 
-// progress is where a command says what it is doing.
+// progress returns the file to which a command writes its progress.
 func (a *app) progress() *os.File {
 	if a.json {
 		return a.stderr
@@ -230,7 +232,7 @@ func (a *app) confirm(ctx context.Context, what string) error {
 		return a.ask(what)
 	}
 	if !term.IsTerminal(int(os.Stdin.Fd())) {
-		return fault.New(fault.Invalid, "%s\nThere is no terminal to ask on; to go ahead, add --yes", what)
+		return fault.New(fault.Invalid, "%s\nThere is no TTY to ask on; to go ahead, add --yes", what)
 	}
 	fmt.Fprintf(a.stderr, "%s\nGo ahead? [y/N] ", readable.Text(what))
 	answer := make(chan string, 1)

@@ -153,7 +153,7 @@ func writeCluster(out string, founders []identity.Member, valid time.Duration) (
 	return files, writeContext(files.Context, admin)
 }
 
-// clusterStatus shows, where there is no leader, what one node can see.
+// clusterStatus prints the cluster's status. If there is no leader, it prints what a single node can see.
 func (a *app) clusterStatus(ctx context.Context, _ []string) error {
 	status, err := call(ctx, a, api.ShowCluster, api.None{})
 	if fault.Is(err, fault.Unavailable) && a.context != "" {
@@ -253,7 +253,7 @@ func withoutNode(nodes []identity.Member, name string) []identity.Member {
 	return slices.DeleteFunc(slices.Clone(nodes), func(node identity.Member) bool { return node.Name == name })
 }
 
-// noteNodes keeps the context's own list up to date.
+// noteNodes rewrites the list of nodes in the context file.
 func (a *app) noteNodes(context identity.Context, nodes []identity.Member) {
 	context.Nodes = nodes
 	if len(nodes) == 0 {
@@ -285,7 +285,7 @@ func (a *app) transfer(ctx context.Context, args []string) error {
 	if len(args) > 0 {
 		to.ID = args[0]
 	}
-	// With a name, repeating the request moves nothing further.
+	// Always name the target, so that a repeated request does not move the leadership a second time.
 	status, err := call(ctx, a, api.ShowCluster, api.None{})
 	if err != nil {
 		return err

@@ -23,7 +23,7 @@ var shellExamples = map[string]string{
 	"powershell": "agentsctl completion powershell | Out-String | Invoke-Expression",
 }
 
-// addCompletion adds the `completion` command, and tells every other what its arguments and flags take.
+// addCompletion adds the `completion` command, and sets up completion for the arguments and flags of every other command.
 func (a *app) addCompletion(root *cobra.Command) {
 	root.InitDefaultCompletionCmd()
 	cmd, _, _ := root.Find([]string{"completion"}) // It was just added.
@@ -46,7 +46,7 @@ func (a *app) complete(cmd *cobra.Command) {
 	}
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 		if takesValue := flag.NoOptDefVal == ""; takesValue {
-			_ = cmd.RegisterFlagCompletionFunc(flag.Name, a.completerOfFlag(cmd, flag.Name)) // It exists, and has no other.
+			_ = cmd.RegisterFlagCompletionFunc(flag.Name, a.completerOfFlag(cmd, flag.Name)) // The flag exists, and has no completer yet.
 		}
 	})
 	for _, child := range cmd.Commands() {
@@ -54,7 +54,7 @@ func (a *app) complete(cmd *cobra.Command) {
 	}
 }
 
-// completerOfArgument goes by the argument's name in the usage line.
+// completerOfArgument chooses a completer by the argument's name in the usage line.
 func (a *app) completerOfArgument(cmd *cobra.Command, position int) cobra.CompletionFunc {
 	names := strings.Fields(cmd.Use)[1:]
 	if position >= len(names) {
@@ -133,12 +133,13 @@ func oneOf[Word ~string](words ...Word) cobra.CompletionFunc {
 	return cobra.FixedCompletions(completions, cobra.ShellCompDirectiveNoFileComp)
 }
 
-// live offers what a controller knows. A failure offers nothing: the command itself will say what is wrong.
+// live returns a completer that asks a running controller. After a failure it offers nothing, since the command itself will say
+// what is wrong.
 func (a *app) live(sources ...source) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) (completions []cobra.Completion, _ cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(cmd.Context(), completionTime)
 		defer cancel()
-		client, err := a.onlooker()
+		client, err := a.passiveClient()
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}

@@ -66,7 +66,7 @@ func (a *app) showConfig(ctx context.Context, _ []string) error {
 	if err != nil {
 		return err
 	}
-	// JSON is YAML, and going through it keeps one set of names and their order.
+	// JSON is valid YAML. Converting from JSON gives the YAML the same field names, in the same order.
 	encoded, err := json.Marshal(current)
 	if err != nil {
 		return err

@@ -20,29 +20,30 @@ import (
 )
 
 const (
-	// patience is how long a command waits for a controller to start or be replaced.
-	patience = 30 * time.Second
-	// restartTime and electionTime are how long a request is repeated: for the local controller, and for a cluster.
+	// controllerTimeout is how long a command waits for a controller to start or be replaced.
+	controllerTimeout = 30 * time.Second
+	// restartTime is how long a request to the local controller is retried. electionTime is the same for a cluster.
 	restartTime, electionTime = 1500 * time.Millisecond, 8 * time.Second
 	longestPause              = 200 * time.Millisecond
-	// lookAgain is the pause between looks at one that is starting or stopping.
-	lookAgain = 2 * time.Millisecond
+	// probeInterval is the pause between checks on a controller that is starting or stopping.
+	probeInterval = 2 * time.Millisecond
 	// maxLog is the size at which the log of on-demand controllers starts afresh.
 	maxLog = 4 << 20
 	// maxInherited is above any descriptor that a shell or a build tool passes on.
 	maxInherited = 256
 )
 
-// cannotStart is a failure that asking again would only repeat.
+// cannotStart is the reason of a failure to start the local controller. Such a request is not retried.
 const cannotStart = "cannot_start"
 
-// call makes a request, and makes it again if the controller went away under it.
+// call makes a request, and retries it if the controller goes away before it answers.
 func call[Request, Reply any](ctx context.Context, a *app, route api.Route[Request, Reply], request Request) (Reply, error) {
-	return persist(ctx, a, func(ctx context.Context, client *api.Client) (Reply, error) { return route.Call(ctx, client, request) })
+	return withRetries(ctx, a, func(ctx context.Context, client *api.Client) (Reply, error) { return route.Call(ctx, client, request) })
 }
 
-// persist repeats a request through a restart or an election. It is applied once.
-func persist[Reply any](ctx context.Context, a *app, request func(context.Context, *api.Client) (Reply, error)) (reply Reply, err error) {
+// withRetries retries a request during a restart or an election. Every try has the same request ID, so the request is applied
+// at most once.
+func withRetries[Reply any](ctx context.Context, a *app, request func(context.Context, *api.Client) (Reply, error)) (reply Reply, err error) {
 	client, err := a.connect()
 	if err != nil {
 		return reply, err
@@ -104,12 +105,12 @@ func dialOrStart(ctx context.Context) (net.Conn, error) {
 	return conn, nil
 }
 
-// start starts a controller in the background, unless another command is first.
+// start starts a controller in the background, unless another command has just started one, and connects to it.
 func start(ctx context.Context, home api.Home) (net.Conn, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, errors.New("it took too long; see "+home.Path(api.LogFile)))
+	ctx, cancel := context.WithTimeoutCause(ctx, controllerTimeout, errors.New("it took too long; see "+home.Path(api.LogFile)))
 	defer cancel()
 	starting := flock.New(home.Path(api.StartingLock))
-	if _, err := starting.TryLockContext(ctx, lookAgain); err != nil {
+	if _, err := starting.TryLockContext(ctx, probeInterval); err != nil {
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
 	defer starting.Close()
@@ -125,7 +126,7 @@ func start(ctx context.Context, home api.Home) (net.Conn, error) {
 		case err = <-ended:
 		case <-ctx.Done():
 			err = context.Cause(ctx)
-		case <-time.After(lookAgain):
+		case <-time.After(probeInterval):
 		}
 		if conn, refused := dial(ctx, home); refused == nil {
 			return conn, nil
@@ -136,7 +137,7 @@ func start(ctx context.Context, home api.Home) (net.Conn, error) {
 	}
 }
 
-// spawn returns a channel that gets the controller's last words if it ends.
+// spawn starts an on-demand controller. If the controller exits, the channel receives an error with what it logged.
 func spawn(home api.Home) (<-chan error, error) {
 	self, err := os.Executable()
 	if err != nil {
@@ -151,8 +152,8 @@ func spawn(home api.Home) (<-chan error, error) {
 		return nil, err
 	}
 	from, _ := log.Seek(0, io.SeekEnd)
-	// A pipe that this command inherited, as from make, would keep its reader waiting
-	// for as long as the controller lived.
+	// The controller must not inherit this command's descriptors. An inherited pipe, as from make, would keep its reader
+	// waiting for as long as the controller lived.
 	for fd := 3; fd < maxInherited; fd++ {
 		syscall.CloseOnExec(fd)
 	}

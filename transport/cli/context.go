@@ -52,8 +52,8 @@ func (a *app) connect() (*api.Client, error) {
 	return a.client, nil
 }
 
-// onlooker is connect for one who must start nothing and wait for no election.
-func (a *app) onlooker() (*api.Client, error) {
+// passiveClient is like connect, but its client never starts a controller and never waits for an election.
+func (a *app) passiveClient() (*api.Client, error) {
 	if a.context != "" {
 		a.stale = true
 		return a.connect()
@@ -65,7 +65,7 @@ func (a *app) onlooker() (*api.Client, error) {
 	return clientOfRunning(home), err
 }
 
-// environment is for runs on the local terminal. A cluster has none, and is not sent it.
+// environment returns the variables for runs on the local terminal. A cluster has no local terminal, so it is sent none.
 func (a *app) environment() []string {
 	if a.context != "" {
 		return nil
@@ -73,8 +73,8 @@ func (a *app) environment() []string {
 	return os.Environ()
 }
 
-// writeSecretly replaces a file, whole and durably, with one that only its owner can read.
-func writeSecretly(path string, write func(*os.File) error) error {
+// writePrivateFile atomically and durably replaces a file with one that only its owner can read.
+func writePrivateFile(path string, write func(*os.File) error) error {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		path = resolved
 	}
@@ -103,7 +103,7 @@ func writeYAML[File identity.NodeFile | identity.Context](path, comment string, 
 	if err := errors.Join(out.Encode(content), os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
 		return err
 	}
-	return writeSecretly(path, func(file *os.File) error {
+	return writePrivateFile(path, func(file *os.File) error {
 		_, err := file.Write(page.Bytes())
 		return err
 	})

@@ -144,7 +144,7 @@ func (a *app) renewCommand() *cobra.Command {
 	return addValidity(cmd, &valid)
 }
 
-// renewNode signs again the certificate that the node shows, so no key leaves it.
+// renewNode re-signs the certificate that the node presents, so the node's private key never leaves the node.
 func renewNode(ctx context.Context, proof identity.Proof, node identity.Member, sign func(string) (string, error)) error {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()

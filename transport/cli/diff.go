@@ -39,7 +39,7 @@ func (a *app) diffCommand() *cobra.Command {
 	return addNameStatus(cmd, &namesOnly)
 }
 
-// diffUser is given a comparison and, if a patch was asked for, the way to write that.
+// diffUser is a callback that gets a comparison and, if a patch was asked for, a function that writes the patch.
 type diffUser func(diff api.Diff, writePatch func(io.Writer) error) error
 
 func (a *app) diffPlan(ctx context.Context, request api.DiffPlan, to string, use diffUser) error {
@@ -52,7 +52,7 @@ func (a *app) diffPlan(ctx context.Context, request api.DiffPlan, to string, use
 	return diffThrough(ctx, a, api.ComparePlan, request.Ref, request, use)
 }
 
-// diffThrough has the terminal of the owner that ref names make the comparison.
+// diffThrough asks the controller for a comparison, which is made on the terminal of the plan or issue that ref names.
 func diffThrough[Request any](ctx context.Context, a *app, route api.Route[Request, api.Diff], ref api.Ref, request Request, use diffUser) error {
 	diff, err := call(ctx, a, route, request)
 	if err != nil {
@@ -63,7 +63,7 @@ func diffThrough[Request any](ctx context.Context, a *app, route api.Route[Reque
 	return use(diff, func(to io.Writer) error { return a.copyPatch(ctx, to, ref, diff.PatchID) })
 }
 
-// showComparison keeps stdout for the diff alone. With no way to write a patch, it lists the paths.
+// showComparison prints the diff to stdout and any notes to stderr. If writePatch is nil, it lists the changed paths instead.
 func (a *app) showComparison(diff api.Diff, writePatch func(io.Writer) error) (err error) {
 	switch {
 	case a.json || writePatch == nil:
@@ -114,7 +114,7 @@ func (a *app) copyPatch(ctx context.Context, to io.Writer, ref api.Ref, id strin
 	}
 }
 
-// patchPainter shows a patch to a person, a line at a time.
+// patchPainter colours a patch for a TTY, a line at a time.
 type patchPainter struct {
 	screen  *screen
 	partial string

@@ -22,7 +22,7 @@ type executed struct {
 	Stderr      string `json:"stderr"`
 	ContainerID string `json:"container_id"`
 	Image       string `json:"image"`
-	// Error is as on stderr.
+	// Error repeats the error message that is printed on stderr.
 	Error string `json:"error"`
 }
 
@@ -71,7 +71,7 @@ func (a *app) exec(ctx context.Context, request api.Exec) error {
 	return fault.New(fault.Failed, "%s", result.Error)
 }
 
-// describeExit is empty for a success.
+// describeExit says why a command failed. It returns "" for a success.
 func describeExit(exit run.Exit) string {
 	switch {
 	case exit.StartError != "":

@@ -15,8 +15,9 @@ import (
 // descriptorPath matches what a shell gives for a process substitution.
 var descriptorPath = regexp.MustCompile(`^/(dev|proc/[^/]+)/fd/\d+$`)
 
-// readFile returns a file, and the directory in which its relative paths start: its own or, for a stream, which is
-// in none, the current one. It reads one byte past the limit, which is enough for the parser to refuse a file of any size.
+// readFile returns a file, and the directory against which relative paths in it are resolved. That is the file's own directory
+// or, for a stream, the current one. It reads at most one byte past the size limit, which is enough for the parser to refuse a
+// file that is too large.
 func readFile(path string) (file document.File, dir string, err error) {
 	file.Name, dir = path, filepath.Dir(path)
 	in := os.Stdin

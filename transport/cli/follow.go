@@ -22,15 +22,15 @@ import (
 const (
 	// refresh is how long a follower waits for an event before it looks at the logs.
 	refresh = 200 * time.Millisecond
-	// gather is a follower's pause between looks, so that it takes the events of quick
-	// steps in batches and does not compete with them.
-	gather = 50 * time.Millisecond
-	// noticeable is how long a wait lasts before it is worth a line.
+	// batchPause is a follower's pause between requests. It lets the follower fetch the events of quick steps in batches, and
+	// keeps it from slowing those steps down.
+	batchPause = 50 * time.Millisecond
+	// noticeable is how long a plan has to wait before the follower prints the reason.
 	noticeable = time.Second
-	// maxRevivals bounds the restarts of a controller that keeps crashing.
-	maxRevivals = 5
-	// keptOfFlood is how much is shown of output that comes too fast to read.
-	keptOfFlood = 4 << 10
+	// maxAutoResumes limits how often a follower resumes a plan whose controller keeps crashing.
+	maxAutoResumes = 5
+	// floodTailBytes is how much is shown of output that comes too fast to read.
+	floodTailBytes = 4 << 10
 )
 
 var eventStyles = map[event.Type]style{
@@ -57,10 +57,10 @@ type follower struct {
 	waitingSince  time.Time
 }
 
-// attend follows a plan that this command set going, until it stops.
-func (a *app) attend(ctx context.Context, driven api.Driven) error {
+// followToEnd follows a plan that this command started or resumed, until the plan stops.
+func (a *app) followToEnd(ctx context.Context, driven api.Driven) error {
 	f := &follower{app: a, screen: newScreen(a.progress()), plan: api.Ref{ID: driven.Plan.ID}, after: driven.After, since: time.Now()}
-	// Ctrl-C also ends a `| tee`, and dying of that would leave the step running.
+	// Ctrl-C also ends a `| tee`. If the resulting SIGPIPE killed this process, the step would be left running.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	err := f.follow(ctx)
 	halted := ctx.Err() != nil
@@ -96,7 +96,7 @@ func (f *follower) applyHere(ctx context.Context) error {
 	if err != nil || !p.Uploaded || p.State != plan.Complete || p.Phase != plan.Execute {
 		return err
 	}
-	f.yes = true // The flag has asked for it.
+	f.yes = true // --apply counts as the confirmation.
 	if err := f.apply(ctx, api.Apply{Intent: newIntent(p.ID)}, ""); err != nil {
 		return fmt.Errorf("%w\n%s", err, plan.ToApply(p.ID))
 	}
@@ -105,7 +105,7 @@ func (f *follower) applyHere(ctx context.Context) error {
 
 func (f *follower) follow(ctx context.Context) error {
 	defer f.screen.show("", time.Time{})
-	for revivals := 0; ; {
+	for autoResumes := 0; ; {
 		progress, err := call(ctx, f.app, api.FollowPlan, api.Follow{Ref: f.plan, After: f.after, Wait: refresh})
 		if err != nil {
 			return err
@@ -117,11 +117,11 @@ func (f *follower) follow(ctx context.Context) error {
 		switch p := progress.Plan; {
 		case progress.More:
 		case p.Moving():
-			f.showPresent(ctx, p)
-			err = sleep(ctx, gather)
-		case f.orphaned && p.State == plan.Processing && !p.Paused && revivals < maxRevivals:
-			// Whoever started the plan is still here, and still wants it.
-			revivals, f.orphaned = revivals+1, false
+			f.showActivity(ctx, p)
+			err = sleep(ctx, batchPause)
+		case f.orphaned && p.State == plan.Processing && !p.Paused && autoResumes < maxAutoResumes:
+			// The user who started the plan is still following it, so resume it for them.
+			autoResumes, f.orphaned = autoResumes+1, false
 			_, err = call(ctx, f.app, api.ResumePlan, api.Drive{Ref: f.plan, Env: f.environment()})
 		default:
 			return nil
@@ -141,7 +141,7 @@ func (f *follower) showEvent(ctx context.Context, e event.Event) {
 		}
 		return
 	case event.PlanErrored, event.PlanInterrupted, event.PlanPausing, event.ApplyBegun, event.PlanPaused, event.PlanCancelled, event.PlanConstrained, event.ApplyFailed, event.MoveFailed:
-		return // The command's last words say it.
+		return // The command's final message reports these.
 	case event.RunStarted:
 		f.title = e.Message
 	case event.PlanOrphaned:
@@ -153,12 +153,12 @@ func (f *follower) showEvent(ctx context.Context, e event.Event) {
 
 func (f *follower) showOutput(ctx context.Context, id string) {
 	if f.tail == nil || f.tail.Run != id {
-		f.tail = &readable.Tail{Run: id, Keeps: keptOfFlood, Emit: func(_ readable.Stream, text string) { f.screen.print(plain, indent(text)) }}
+		f.tail = &readable.Tail{Run: id, Keeps: floodTailBytes, Emit: func(_ readable.Stream, text string) { f.screen.print(plain, indent(text)) }}
 	}
-	_, _ = f.tail.CatchUp(f.logReader(ctx)) // A terminal that is down shows as the plan's wait.
+	_, _ = f.tail.CatchUp(f.logReader(ctx)) // If the terminal is down, the plan's Waiting reports that.
 }
 
-func (f *follower) showPresent(ctx context.Context, p api.Plan) {
+func (f *follower) showActivity(ctx context.Context, p api.Plan) {
 	if p.Waiting != f.waiting {
 		f.waiting, f.waitingSince = p.Waiting, time.Now()
 	}
@@ -213,7 +213,7 @@ func (a *app) conclude(ctx context.Context, ref api.Ref, text func(io.Writer, ap
 		switch {
 		case p.State != plan.Complete || p.Error != "":
 		case p.Phase == plan.Strategize:
-			fmt.Fprintln(w, nextMove(p))
+			fmt.Fprintln(w, nextAction(p))
 		case p.Source != "":
 			fmt.Fprintln(w, plan.ToApply(p.ID))
 		}
@@ -226,5 +226,5 @@ func (a *app) conclude(ctx context.Context, ref api.Ref, text func(io.Writer, ap
 	case p.State == plan.Complete || p.State == plan.Applied:
 		return nil
 	}
-	return fault.New(fault.Failed, "%s", strings.TrimSpace(fmt.Sprintf("plan %s is %s\n%s", p.ID, readable.State(p), nextMove(p))))
+	return fault.New(fault.Failed, "%s", strings.TrimSpace(fmt.Sprintf("plan %s is %s\n%s", p.ID, readable.State(p), nextAction(p))))
 }

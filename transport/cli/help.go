@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// usage ends in the examples, which so stay on the screen however long the rest is.
+// usage is the help template. The examples come last, so that they stay on the screen however long the rest is.
 const usage = `Usage:
 {{- if or .Args (not .HasAvailableSubCommands)}}
   {{.UseLine}}

@@ -78,7 +78,8 @@ func writeStarter(dir string) (initialized, error) {
 	return result, nil
 }
 
-// writeNew leaves no part of a file behind, which the next `init` would keep.
+// writeNew creates a file that must not exist yet. After a failure it removes the partial file, which the next `init` would
+// otherwise keep.
 func writeNew(path, content string) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {

@@ -15,8 +15,8 @@ import (
 
 func newIntent(id string) api.Intent { return api.Intent{Ref: api.Ref{ID: id}, Request: newID()} }
 
-// seeThrough repeats a request until it is done. Ctrl-C ends only the waiting.
-func seeThrough[Request any, Reply interface{ Standing() api.Pending }](ctx context.Context, a *app, route api.Route[Request, Reply], request Request) (Reply, error) {
+// callUntilDone repeats a request until the reply says that it is done. Ctrl-C stops the waiting, but not the operation.
+func callUntilDone[Request any, Reply interface{ Standing() api.Pending }](ctx context.Context, a *app, route api.Route[Request, Reply], request Request) (Reply, error) {
 	for told := ""; ; {
 		reply, err := call(ctx, a, route, request)
 		if ctx.Err() != nil && err != nil {
@@ -29,7 +29,7 @@ func seeThrough[Request any, Reply interface{ Standing() api.Pending }](ctx cont
 	}
 }
 
-// sayWaiting says what holds a command up, unless that is what it last told.
+// sayWaiting prints what a command is waiting for, unless that is the same as *told, the reason that was last printed.
 func (a *app) sayWaiting(told *string, waiting string) {
 	if waiting != *told && waiting != "" {
 		*told = waiting
@@ -73,7 +73,7 @@ func (a *app) deleteCommand() *cobra.Command {
 				return err
 			}
 			request.Intent = newIntent(p.ID)
-			deleted, err := seeThrough(ctx, a, api.DeletePlan, request)
+			deleted, err := callUntilDone(ctx, a, api.DeletePlan, request)
 			if err != nil {
 				return err
 			}

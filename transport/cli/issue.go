@@ -72,7 +72,7 @@ func (a *app) rollBackIssue(ctx context.Context, request api.IssueRollback) erro
 			return err
 		}
 	}
-	reply, err := seeThrough(ctx, a, api.RollbackIssue, request)
+	reply, err := callUntilDone(ctx, a, api.RollbackIssue, request)
 	if err != nil {
 		return err
 	}
@@ -99,7 +99,7 @@ func (a *app) forgetCommand() *cobra.Command {
 				return err
 			}
 			request.Intent = newIntent(i.Key)
-			deleted, err := seeThrough(ctx, a, api.ForgetIssue, request)
+			deleted, err := callUntilDone(ctx, a, api.ForgetIssue, request)
 			if err != nil {
 				return err
 			}

@@ -43,7 +43,7 @@ func (a *app) create(ctx context.Context, path string, flags *draftFlags) (api.P
 	if err != nil {
 		return api.Plan{}, err
 	}
-	// The controller checks it again, with its config. This spares starting one for a bad file.
+	// The controller checks the plan again, against its config. Checking here avoids starting a controller for a bad file.
 	if _, err := plan.Parse(draft, plan.World{IsDirHere: isDir}); err != nil {
 		return api.Plan{}, err
 	}
@@ -57,7 +57,8 @@ func isDir(path string) bool {
 
 func newID() string { return strings.ToLower(rand.Text()[:api.IDLength]) }
 
-// drive is not cut short by Ctrl-C, which could leave it unknown whether the plan is going.
+// drive starts or resumes a plan. Ctrl-C does not cancel that request, because it would then be unknown whether the plan is
+// running.
 func (a *app) drive(ctx context.Context, route api.Route[api.Drive, api.Driven], request api.Drive, detach bool) error {
 	request.Env, request.Approve = a.environment(), a.yes
 	driven, err := call(context.WithoutCancel(ctx), a, route, request)
@@ -70,16 +71,17 @@ func (a *app) drive(ctx context.Context, route api.Route[api.Drive, api.Driven],
 	if err != nil {
 		return err
 	}
-	return a.accompany(ctx, driven, detach)
+	return a.followOrDetach(ctx, driven, detach)
 }
 
-// accompany follows a plan that was just set going, unless it is not to.
-func (a *app) accompany(ctx context.Context, driven api.Driven, detach bool) error {
-	if driven.NeedsAwake && driven.Plan.Doing == "" { // In a move, its terminal is the one that it leaves.
+// followOrDetach follows a plan that was just started, resumed or moved. With detach, or if the plan is not running, it only
+// prints the plan's state.
+func (a *app) followOrDetach(ctx context.Context, driven api.Driven, detach bool) error {
+	if driven.NeedsAwake && driven.Plan.Doing == "" { // During a move, Plan.Terminal is still the old terminal.
 		fmt.Fprintf(a.stderr, "note: a step on %s outlives this machine's sleep, but later steps start only while it is awake\n", driven.Plan.Terminal)
 	}
 	if !detach && driven.Plan.Moving() {
-		return a.attend(ctx, driven)
+		return a.followToEnd(ctx, driven)
 	}
 	p, err := call(ctx, a, api.ShowPlan, api.Ref{ID: driven.Plan.ID})
 	if err != nil {
@@ -173,7 +175,7 @@ func (a *app) resumeCommand() *cobra.Command {
 				}
 			}
 			if dryRun {
-				return query(ctx, a, api.PreviewResume, request, writeOutlook)
+				return query(ctx, a, api.PreviewResume, request, writeResumePreview)
 			}
 			return a.drive(ctx, api.ResumePlan, request, detach)
 		})
@@ -200,7 +202,7 @@ func (a *app) moveCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.accompany(ctx, driven, detach)
+			return a.followOrDetach(ctx, driven, detach)
 		})
 	cmd.Long = cmd.Short + ".\n\nIts sandbox and its checkpoints go along. Agents start new threads, with a summary of the completed steps.\n" +
 		"To let the step in hand finish first: agentsctl plan pause ID"

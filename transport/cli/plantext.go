@@ -18,8 +18,8 @@ import (
 // messageWidth is how much of a step's message fits in a table.
 const messageWidth = 60
 
-// nextMove is what a person is likely to want next.
-func nextMove(p api.Plan) string {
+// nextAction suggests what a person is likely to want to do next with a plan.
+func nextAction(p api.Plan) string {
 	switch {
 	case p.Phase == plan.Action && p.State == plan.Queued:
 		return "To start it: agentsctl plan start " + p.ID
@@ -45,7 +45,7 @@ func nextMove(p api.Plan) string {
 
 func writeBrief(w io.Writer, p api.Plan) {
 	fmt.Fprintf(w, "plan %s (%s) is %s\n", p.ID, p.Name, readable.State(p))
-	if next := nextMove(p); next != "" {
+	if next := nextAction(p); next != "" {
 		fmt.Fprintln(w, next)
 	}
 }
@@ -68,7 +68,7 @@ func writePlans(w io.Writer, plans []api.Plan) {
 
 func writePlan(w io.Writer, p api.Plan) {
 	writeSteps(w, p)
-	if next := cmp.Or(p.Error, nextMove(p)); next != "" {
+	if next := cmp.Or(p.Error, nextAction(p)); next != "" {
 		fmt.Fprintf(w, "\n%s\n", next)
 	}
 }
@@ -107,7 +107,7 @@ func writeSteps(w io.Writer, p api.Plan) {
 		if step.State == plan.Complete {
 			took = plan.Elapsed(step.EndedAt.Sub(step.StartedAt)).String()
 		}
-		if step.Agent == "" { // An agent sums up first, and a command last.
+		if step.Agent == "" { // An agent puts its summary on the first line, and a command on the last.
 			step.Message = step.Message[strings.LastIndex(step.Message, "\n")+1:]
 		}
 		message := readable.Clip(firstLine(readable.Text(cmp.Or(step.Detail, step.Message))), messageWidth)
@@ -116,7 +116,7 @@ func writeSteps(w io.Writer, p api.Plan) {
 	table(w, rows)
 }
 
-func writeOutlook(w io.Writer, o plan.ResumePreview) {
+func writeResumePreview(w io.Writer, o plan.ResumePreview) {
 	if !o.Eligible {
 		fmt.Fprintf(w, "The plan would not be resumed: %s\n", o.Reason)
 		return

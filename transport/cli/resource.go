@@ -78,7 +78,7 @@ func (a *app) manageCommand(verb container.Verb, short, done string) *cobra.Comm
 			if err := a.confirm(ctx, what); err != nil {
 				return err
 			}
-			managed, err := seeThrough(ctx, a, api.ManageResource, request)
+			managed, err := callUntilDone(ctx, a, api.ManageResource, request)
 			if err != nil {
 				return err
 			}

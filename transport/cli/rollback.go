@@ -44,7 +44,7 @@ func (a *app) rollbackCommand() *cobra.Command {
 }
 
 func (a *app) rollBack(ctx context.Context, request api.Rollback) error {
-	if !a.yes || len(request.Paths) > 0 { // A mistyped path must not cost a running step.
+	if !a.yes || len(request.Paths) > 0 { // Preview even with --yes, so that a mistyped path does not stop a running step.
 		preview, err := call(ctx, a, api.PreviewRollback, request)
 		if err != nil {
 			return err
@@ -54,7 +54,7 @@ func (a *app) rollBack(ctx context.Context, request api.Rollback) error {
 		}
 		request.Checkpoint, request.Before = preview.CheckpointID, ""
 	}
-	reply, err := seeThrough(ctx, a, api.RollbackPlan, request)
+	reply, err := callUntilDone(ctx, a, api.RollbackPlan, request)
 	if err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func (a *app) rollBack(ctx context.Context, request api.Rollback) error {
 	})
 }
 
-// writeRolledBack is given the command that rolls the same owner back.
+// writeRolledBack prints the result of a rollback. command is the command line, without the checkpoint, that would undo it.
 func writeRolledBack(w io.Writer, r api.RolledBack, command string) {
 	fmt.Fprintf(w, "rolled back to %s: %s restored, %d removed\n", r.CheckpointID, plan.Count(len(r.Restored), "path"), len(r.Removed))
 	if len(r.DiscardedSteps) > 0 {

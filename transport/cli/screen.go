@@ -31,8 +31,8 @@ const (
 
 var spinner = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 
-// screen prints lines. On a terminal it keeps one more below them, with what is
-// going on and for how long.
+// screen prints lines. On a TTY it also keeps a status line below them, which shows the current activity and how long it has
+// lasted.
 type screen struct {
 	out          *os.File
 	live, colour bool
@@ -61,7 +61,7 @@ func (s *screen) print(with style, text string) {
 	fmt.Fprint(s.out, s.erase(), s.styled(with, readable.Text(text)), "\n", s.footer())
 }
 
-// show sets what is going on; "" for nothing.
+// show sets the current activity. An empty string means that there is none.
 func (s *screen) show(doing string, since time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -78,7 +78,7 @@ func (s *screen) show(doing string, since time.Time) {
 	s.schedule()
 }
 
-// update rewords what is going on. The next frame shows it.
+// update changes the text of the current activity, and keeps its start time. The next frame shows the new text.
 func (s *screen) update(doing string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -74,10 +74,11 @@ func (a *app) stopServer(ctx context.Context, _ []string) error {
 		return err
 	}
 
-	// It is gone when its lock is free; or its socket answers again, which is a successor.
+	// The controller has stopped when its lock is free, or when the socket answers again, which means that a new one has
+	// started.
 	serving := flock.New(home.Path(api.ServingLock))
 	defer serving.Close()
-	for deadline := time.Now().Add(patience); ; {
+	for deadline := time.Now().Add(controllerTimeout); ; {
 		free, err := serving.TryLock()
 		if err != nil {
 			return err
@@ -88,7 +89,7 @@ func (a *app) stopServer(ctx context.Context, _ []string) error {
 		if time.Now().After(deadline) {
 			return fault.New(fault.Unavailable, "the controller does not stop; end the process whose pid is in %s", home.Path(api.HeartbeatFile))
 		}
-		if err := sleep(ctx, lookAgain); err != nil {
+		if err := sleep(ctx, probeInterval); err != nil {
 			return err
 		}
 	}

@@ -45,7 +45,7 @@ func (a *app) closeSession(ctx context.Context, request api.CloseSession) error 
 	closed, err := call(ctx, a, api.EndSession, preview)
 	if err == nil && len(closed.Stopped) > 0 {
 		if err = a.confirm(ctx, "This stops these containers, and whatever runs in them: "+plan.NameSome(closed.Stopped)); err == nil {
-			closed, err = seeThrough(ctx, a, api.EndSession, request)
+			closed, err = callUntilDone(ctx, a, api.EndSession, request)
 		}
 	}
 	if err != nil {

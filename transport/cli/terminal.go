@@ -87,7 +87,7 @@ func (a *app) abandon(ctx context.Context, args []string) error {
 				fmt.Fprintf(&rescued, "%s: that checkpoint is there %s\n", r.Owner, work.DescribeLeftOut(r.LeftOut))
 			}
 		}
-		return rescued.String() + fmt.Sprintf("runs given up as lost: %s\nplans errored: %s\nitems that lose their workspace: %s",
+		return rescued.String() + fmt.Sprintf("runs given up as lost: %s\nplans errored: %s\nissues that lose their workspace: %s",
 			cmp.Or(strings.Join(lost.Runs, ", "), "none"), cmp.Or(strings.Join(lost.Plans, ", "), "none"), cmp.Or(plan.NameSome(lost.Issues), "none"))
 	}
 	lost, err := call(ctx, a, api.AbandonTerminal, api.Abandon{Terminal: args[0], DryRun: true})
@@ -104,7 +104,7 @@ func (a *app) abandon(ctx context.Context, args []string) error {
 
 func (a *app) checkCommand() *cobra.Command {
 	var request api.Check
-	cmd := a.command("check NAME", "Try a terminal the way that a launch would, and say what to mend", "agentsctl terminal check build1\nagentsctl terminal check local --agent codex",
+	cmd := a.command("check NAME", "Try a terminal the way that a launch would, and say what to fix", "agentsctl terminal check build1\nagentsctl terminal check local --agent codex",
 		func(ctx context.Context, args []string) error {
 			request.Terminal, request.Env = args[0], a.environment()
 			findings, err := call(ctx, a, api.CheckTerminal, request)

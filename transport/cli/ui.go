@@ -29,8 +29,8 @@ func (a *app) uiCommand() *cobra.Command {
 	return cmd
 }
 
-// invitation is the JSON of `ui`.
-type invitation struct {
+// dashboardLink is the JSON of `ui`.
+type dashboardLink struct {
 	URL string `json:"url"`
 }
 
@@ -38,7 +38,8 @@ func (a *app) serveDashboard(ctx context.Context, address string) error {
 	if host, _, _ := net.SplitHostPort(address); !web.IsLoopback(host) {
 		return fault.New(fault.Invalid, "--listen %s is not a loopback address with a port; give one such as 127.0.0.1:7480, and from another machine use `ssh -L`", address)
 	}
-	// A cluster that does not answer is worth a page; a credential that it refuses is not.
+	// Serve the dashboard even if the cluster is unavailable, since the page shows that. Any other error, such as a refused
+	// credential, is fatal.
 	if _, err := call(ctx, a, api.ShowConfig, api.None{}); err != nil && (a.context == "" || !fault.Is(err, fault.Unavailable)) {
 		return err
 	}
@@ -55,7 +56,7 @@ func (a *app) serveDashboard(ctx context.Context, address string) error {
 			fmt.Fprintln(a.stderr, "For another browser:", link)
 			return
 		}
-		_ = show(a, invitation{link}, func(w io.Writer) {
+		_ = show(a, dashboardLink{link}, func(w io.Writer) {
 			fmt.Fprintf(w, "The dashboard is at %s\nThat link works once. To stop: Ctrl-C\n", link)
 		})
 	})

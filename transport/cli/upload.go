@@ -23,7 +23,7 @@ import (
 type planTerminal struct {
 	*app
 	plan api.Ref
-	// waiting, if it is set, is told why the terminal is down, and has the call made again.
+	// waiting, if it is set, is called with the reason whenever the terminal is down, and the request is then retried.
 	waiting func(reason string)
 }
 
@@ -59,7 +59,7 @@ func directory(path string, terminal planTerminal) (localsource.Directory, error
 	return localsource.Directory{Path: path, Home: string(home), Env: os.Environ(), Terminal: terminal}, err
 }
 
-// upload sends a plan's source to its terminal, and returns its tree and that of its times.
+// upload sends a plan's source to its terminal. It returns the tree of the files, and the tree of their modification times.
 func (a *app) upload(ctx context.Context, ref api.Ref) (tree, times string, err error) {
 	p, err := call(ctx, a, api.ShowPlan, ref)
 	if err != nil {

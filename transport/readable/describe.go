@@ -31,7 +31,7 @@ func State(p api.Plan) string {
 	return string(p.State)
 }
 
-// Usage is empty if no tokens were used.
+// Usage describes the tokens that were used and their cost. It returns "" if no tokens were used.
 func Usage(u run.Usage) string {
 	if u.Tokens() == 0 {
 		return ""
@@ -46,7 +46,7 @@ func Usage(u run.Usage) string {
 	}
 }
 
-// Mirror is empty for none.
+// Mirror describes the status of a mirror. It returns "" if there is no mirror.
 func Mirror(m *work.MirrorStatus) string {
 	switch {
 	case m == nil:

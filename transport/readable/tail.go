@@ -21,9 +21,9 @@ const (
 )
 
 const (
-	// maxPlainLine is where a line with no end is broken.
+	// maxPlainLine is the length at which an unfinished line of plain output is emitted anyway.
 	maxPlainLine = 64 << 10
-	// maxLag is how far behind a tail that skips may fall.
+	// maxLag is how many bytes a Tail with Keeps set may fall behind before it skips ahead.
 	maxLag = 1 << 20
 )
 
@@ -33,11 +33,11 @@ type Tail struct {
 	// Raw passes bytes on as they come. Otherwise Emit gets a line at a time, with an agent's
 	// events put into words. Either may hold control codes.
 	Raw bool
-	// Keeps, if it is set, lets a flood of plain output be passed over, but for that many bytes.
-	// SkipsEvents lets an agent's be.
+	// Keeps, if it is set, lets the Tail skip plain output that comes too fast, and keep only the last Keeps bytes. SkipsEvents
+	// lets it skip an agent's events in the same way.
 	Keeps       int64
 	SkipsEvents bool
-	// Once says that there will be no later look, so a line with no end yet is shown too.
+	// Once says that CatchUp will not be called again, so an unfinished last line is emitted too.
 	Once bool
 	Emit func(stream Stream, text string)
 
@@ -47,11 +47,11 @@ type Tail struct {
 type position struct {
 	offset  int64
 	partial []byte
-	// torn says that the start of the present line was passed over.
+	// torn says that the start of the current line was skipped.
 	torn bool
 }
 
-// CatchUp reads to the present end of both logs, and reports whether that is their last.
+// CatchUp reads to the current end of both logs, and reports whether the logs are complete.
 func (t *Tail) CatchUp(read func(api.ReadLog) (api.Log, error)) (ended bool, err error) {
 	for {
 		log, err := read(api.ReadLog{Run: t.Run, Stdout: t.stdout.offset, Stderr: t.stderr.offset})
@@ -61,7 +61,7 @@ func (t *Tail) CatchUp(read func(api.ReadLog) (api.Log, error)) (ended bool, err
 		t.take(Stdout, &t.stdout, log.Stdout, log.Kind, log.Ended)
 		t.take(Stderr, &t.stderr, log.Stderr, run.Shell, log.Ended)
 		behind := t.stdout.offset < log.Stdout.Size || t.stderr.offset < log.Stderr.Size
-		// A follower has more to show than this, so a run that prints for ever must not keep it here.
+		// A caller that sets Keeps has other things to show, so a run that never stops printing must not keep it in this loop.
 		if !behind || t.Keeps > 0 && !log.Ended {
 			return log.Ended, nil
 		}

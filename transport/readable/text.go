@@ -14,33 +14,34 @@ import (
 	"golang.org/x/term"
 )
 
-// The sequences that set colours, move the cursor, choose characters and set titles, each but for its end.
-// The first and the last can also begin with one C1 code.
+// These match the escape sequences that set colours, move the cursor, choose character sets and set titles, each without its
+// terminator. The first and the last can also begin with a single C1 code.
 const (
 	openControl = `(\x1b\[|\x{9b})[0-?]*[ -/]*`
 	openCharset = `\x1b[(-+]`
 	openCommand = `(\x1b\]|\x{9d})[^\a\x1b\x{9c}\n]*`
 )
 
-// Dropping control characters is what makes text safe. Matching whole sequences only keeps their remains from littering it.
+// Dropping control characters is what makes text safe. Whole sequences are matched only so that their printable parts do not
+// clutter the text.
 var (
 	escapes          = onFirstUse(openControl + `[@-~]|` + openCharset + `[0-~]|` + openCommand + `(\a|\x1b\\|\x{9c})`)
 	unfinishedEscape = onFirstUse(`(` + openControl + `|` + openCharset + `|` + openCommand + `\x1b?|\x1b)$`)
 )
 
-// onFirstUse spares every other command the compiling of a pattern.
+// onFirstUse compiles a pattern lazily, so that commands which never use it start faster.
 func onFirstUse(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
 
-// Text keeps an agent's or a tool's text from driving the reader's terminal. Bytes that are not
-// UTF-8 become U+FFFD, since a terminal may take a lone one for a C1 code.
+// Text removes control codes, so that an agent's or a tool's text cannot control the reader's TTY. Bytes that are not UTF-8
+// become U+FFFD, since a TTY may take a lone byte for a C1 code.
 func Text(text string) string {
 	if mayHoldEscape(text) {
 		text = escapes().ReplaceAllString(text, "")
 	}
 	return strings.Map(func(c rune) rune {
-		if drivesTerminal(c) {
+		if controlsTTY(c) {
 			return -1
 		}
 		return c
@@ -51,7 +52,7 @@ func mayHoldEscape(text string) bool {
 	return strings.Contains(text, "\x1b") || strings.Contains(text, "\u009b") || strings.Contains(text, "\u009d")
 }
 
-func drivesTerminal(c rune) bool {
+func controlsTTY(c rune) bool {
 	return c != '\n' && c != '\t' && unicode.IsControl(c) || c > unicode.MaxASCII && unicode.Is(unicode.Bidi_Control, c)
 }
 
@@ -61,7 +62,7 @@ func JSON(encoded string) string {
 	var escaped strings.Builder
 	done := 0
 	for at, c := range encoded {
-		if c > '~' && drivesTerminal(c) {
+		if c > '~' && controlsTTY(c) {
 			fmt.Fprintf(&escaped, `%s\u%04x`, encoded[done:at], c)
 			done = at + utf8.RuneLen(c)
 		}
@@ -69,7 +70,7 @@ func JSON(encoded string) string {
 	return escaped.String() + encoded[done:]
 }
 
-// PassThrough gives a pipe or a file the exact bytes, and a person's terminal no control codes.
+// PassThrough returns a writer that passes the exact bytes to a pipe or a file, but removes control codes for a TTY.
 func PassThrough(to *os.File) io.Writer {
 	if term.IsTerminal(int(to.Fd())) {
 		return &textStream{to: to}
@@ -77,8 +78,8 @@ func PassThrough(to *os.File) io.Writer {
 	return to
 }
 
-// textStream is Text for text that comes in pieces. A character or a sequence that
-// is cut waits for its rest, and is never shown if none comes.
+// textStream applies Text to text that comes in pieces. An incomplete character or escape sequence is held back until the rest
+// arrives, and is never shown if the rest does not arrive.
 type textStream struct {
 	to   io.Writer
 	held string
@@ -92,7 +93,7 @@ func (s *textStream) Write(piece []byte) (int, error) {
 	return len(piece), err
 }
 
-// finishedLength is how much of text reads the same whatever follows it.
+// finishedLength returns the length of the prefix of text whose meaning cannot be changed by what follows.
 func finishedLength(text string) int {
 	const longestEscape = 1 << 10
 	end := len(text)
@@ -105,7 +106,7 @@ func finishedLength(text string) int {
 	return end - len(unfinishedEscape().FindString(tail))
 }
 
-// Clip cuts text to a number of characters, and shows that it did.
+// Clip cuts text to at most the given number of characters, and marks a cut with an ellipsis.
 func Clip(text string, most int) string {
 	if utf8.RuneCountInString(text) > most {
 		return string([]rune(text)[:most-1]) + "…"

@@ -55,7 +55,7 @@ func TestNoPiecesAddUpToAControlCode(t *testing.T) {
 		encoded, _ := json.Marshal(text)
 		escaped := JSON(string(encoded))
 		for _, shown := range []string{Text(strings.Join(pieces, "")), streamed(pieces...), escaped} {
-			if !utf8.ValidString(shown) || strings.ContainsFunc(shown, drivesTerminal) {
+			if !utf8.ValidString(shown) || strings.ContainsFunc(shown, controlsTTY) {
 				t.Fatalf("%q was shown", shown)
 			}
 		}

@@ -61,7 +61,7 @@ func TestARealHookThatFailsIsExplainedAndRunAgain(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	t.Log(err)
-	d.bed.Write("app/mended", "")
+	d.bed.Write("app/fixed", "")
 	if started := d.up(); !d.bed.Exists("app/created") || started.Folder != "/workspaces/app" {
 		t.Errorf("got %+v, want a new container that has only the sandbox", started)
 	}

@@ -11,41 +11,40 @@ import (
 	"agentsctl/domain/config"
 )
 
-// Clients makes HTTP clients. Those with the same server and token share one allowance of requests.
-// The zero value is ready for use.
+// Clients makes HTTP clients. Clients with the same server and token share one rate limit. The zero value is ready for use.
 type Clients struct {
-	// Transport carries the requests. If nil, it is the network, through the environment's proxy.
+	// Transport carries the requests. If it is nil, they go over the network, through the environment's proxy.
 	Transport http.RoundTripper
 
 	mu         sync.Mutex
 	network    *http.Transport
-	allowances map[credential]*allowance
+	schedulers map[credential]*scheduler
 	secrets    secrets
 }
 
-// For returns a client that adds the token to each request, and keeps within the tracker's rate limit:
-// a request waits for its turn, and is repeated if the server turns it away for coming too soon.
-// The client talks to no other server, and takes tokens out of whatever it sends or receives.
+// For returns a client that adds the token to each request, and keeps within the tracker's rate limit: a request waits for its
+// turn, and is retried if the server rejects it as rate-limited. The client talks to no other server, and redacts tokens from
+// whatever it sends or receives.
 func (c *Clients) For(driver Driver, settings config.Tracker) *http.Client {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.allowances == nil {
-		c.allowances, c.network = map[credential]*allowance{}, newNetwork()
+	if c.schedulers == nil {
+		c.schedulers, c.network = map[credential]*scheduler{}, newNetwork()
 	}
 	key := credential{server: strings.ToLower(settings.URL), file: settings.TokenFile, variable: settings.TokenEnv}
-	if c.allowances[key] == nil {
-		c.allowances[key] = &allowance{limits: newLimits(driver.Limits(key.server))}
+	if c.schedulers[key] == nil {
+		c.schedulers[key] = &scheduler{limits: newLimits(driver.Limits(key.server))}
 	}
-	c.allowances[key].state(settings.String(), settings.RequestsPerMinute)
+	c.schedulers[key].state(settings.String(), settings.RequestsPerMinute)
 
 	next := c.Transport
 	if next == nil {
 		next = c.network
 	}
-	return &http.Client{Transport: &httpTransport{authorize: driver.Authorize, credential: key, allowance: c.allowances[key], secrets: &c.secrets, next: next}}
+	return &http.Client{Transport: &httpTransport{authorize: driver.Authorize, credential: key, scheduler: c.schedulers[key], secrets: &c.secrets, next: next}}
 }
 
-// newNetwork sets no bound on connections, so that those that hang for one project hold up no other.
+// newNetwork does not limit the number of connections, so that one project's hanging requests cannot block another project's.
 func newNetwork() *http.Transport {
 	return &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
@@ -56,7 +55,7 @@ func newNetwork() *http.Transport {
 	}
 }
 
-// Purpose says who goes first when requests have to wait.
+// Purpose is why a request is made. It sets the request's priority when requests have to wait.
 type Purpose int
 
 // The purposes. A request with none is for Reading.
@@ -69,7 +68,7 @@ const (
 
 type purposeKey struct{}
 
-// For marks the requests that are made with a context.
+// For returns a context whose requests have the given purpose.
 func For(ctx context.Context, purpose Purpose) context.Context {
 	return context.WithValue(ctx, purposeKey{}, purpose)
 }

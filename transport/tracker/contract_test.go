@@ -31,7 +31,7 @@ var contract = map[string]func(*rig){
 	"a listing of several pages is whole":          longListingIsWhole,
 	"a listing shows what has changed":             listingShowsChanges,
 	"an idle listing is cheap":                     idleListingIsCheap,
-	"a deleted issue is gone":                       deletedItemIsGone,
+	"a deleted issue is gone":                      deletedItemIsGone,
 	"blockers leave out those that are done":       blockersLeaveOutDone,
 	"move sets state and assignee and no more":     moveSetsStateAndAssignee,
 	"move can be repeated after a lost reply":      moveSurvivesLostReply,

@@ -7,24 +7,25 @@ import (
 	"agentsctl/domain/config"
 )
 
-// Driver is all that is particular to reaching one kind of tracker.
+// Driver holds everything that is specific to one kind of tracker.
 type Driver struct {
 	Kind config.TrackerKind
-	// New makes no request. Its client adds the token, and keeps within the limits.
+	// New returns a project's Tracker, and makes no request. The client that it is given adds the token, and keeps within the
+	// limits.
 	New func(config.Project, *http.Client) Tracker
-	// NewForge is New for a project as AtForge gives it. It is nil if the product has no pull requests.
+	// NewForge is like New, for the project that Project.AtForge returns. It is nil if the product has no pull requests.
 	NewForge func(config.Project, *http.Client) Forge
 	// Authorize puts the token in a request's header.
 	Authorize func(header http.Header, token string)
-	// Limits returns those of a server, whose address is in lower case.
+	// Limits returns the rate limits of a server, given its address in lower case.
 	Limits func(server string) Limits
 }
 
 // Bearer is the usual way to Authorize.
 func Bearer(header http.Header, token string) { header.Set("Authorization", "Bearer "+token) }
 
-// Limits is what a server asks of those who use one token. With the zero value,
-// requests wait only after a reply with the status 429, or for a project's requests_per_minute.
+// Limits describes the rate limits that a server sets for one token. With the zero value, requests wait only after a reply with
+// the status 429, or for a project's requests_per_minute.
 type Limits struct {
 	// PerMinute is the limit as far as we know without asking.
 	PerMinute int
@@ -35,9 +36,10 @@ type Limits struct {
 	// WriteGap is the least time between the end of one write and the start of the next.
 	WriteGap     time.Duration
 	PostsPerHour int
-	// TurnsAway recognises the replies, besides those with the status 429, that say a request came too soon.
+	// TurnsAway recognises rate-limit rejections that have a status other than 429.
 	TurnsAway func(status int, header http.Header, body []byte) bool
-	// FirstPause follows such a reply if it names no time, and doubles with each further one. The default is two seconds.
+	// FirstPause is the wait after a rate-limit rejection that names no time to retry. It doubles with each further rejection.
+	// The default is two seconds.
 	FirstPause time.Duration
 }
 

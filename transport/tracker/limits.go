@@ -10,7 +10,7 @@ import (
 // maxPause bounds what a server can ask for, so that one wrong header does not stop a project for days.
 const maxPause = time.Hour
 
-// limits is all that is known of when a server will take a request. A time that has passed means now.
+// limits tracks when a server will accept the next request. Where a method returns a time in the past, that means now.
 type limits struct {
 	rules  Limits
 	minute minuteLimit
@@ -21,7 +21,7 @@ type limits struct {
 	posts     window
 
 	pausedUntil time.Time
-	// strikes counts the pauses since a request last got through.
+	// strikes counts the rate-limit pauses since a request was last accepted.
 	strikes int
 }
 
@@ -35,12 +35,13 @@ func newLimits(rules Limits) limits {
 // busy reports whether a request has to end before another starts.
 func (l *limits) busy() bool { return l.rules.OneAtATime && l.inFlight > 0 }
 
-// opensFor says when there is room for a purpose. Only the privileged may use what is kept for writes.
+// opensFor returns when the quota allows a request with the given purpose. Only a privileged request may use the quota that is
+// reserved for writes.
 func (l *limits) opensFor(purpose Purpose, privileged bool, now time.Time) time.Time {
 	return latest(l.pausedUntil, l.minute.opensFor(purpose, privileged, now), l.hour.opensFor(purpose, privileged, now))
 }
 
-// opensTo says when there is room for a method.
+// opensTo returns when the limits on writes allow a request with the given HTTP method.
 func (l *limits) opensTo(method string, now time.Time) time.Time {
 	switch {
 	case !mutates(method):
@@ -67,7 +68,8 @@ func (l *limits) refund(t *turn) {
 	l.posts.remove(t)
 }
 
-// learn takes in how a request ended, and reports whether the rate limit turned it away.
+// learn updates the limits from a request's reply. It reports whether the server rejected the request because of its rate
+// limit.
 func (l *limits) learn(t *turn, got reply, now time.Time) (limited bool) {
 	l.inFlight--
 	if mutates(t.method) {
@@ -84,19 +86,19 @@ func (l *limits) learn(t *turn, got reply, now time.Time) (limited bool) {
 		l.hour.learn(t, got, now)
 	case Uncounted:
 	}
-	if !l.turnedAway(got) {
+	if !l.rateLimited(got) {
 		l.strikes = 0
 		return false
 	}
 	l.minute.refund(t)
-	if !l.pausedUntil.After(now) { // Requests that were under way together are one strike.
+	if !l.pausedUntil.After(now) { // Requests that were in flight together count as one strike.
 		l.strikes++
 	}
 	l.pausedUntil = latest(l.pausedUntil, now.Add(min(max(l.pause(got, now), time.Second), maxPause)))
 	return true
 }
 
-func (l *limits) turnedAway(got reply) bool {
+func (l *limits) rateLimited(got reply) bool {
 	return got.status == http.StatusTooManyRequests || l.rules.TurnsAway != nil && l.rules.TurnsAway(got.status, got.header, got.body)
 }
 
@@ -120,13 +122,13 @@ func (got reply) number(header string) (int, bool) {
 
 func (got reply) exhausted() bool { return got.header.Get("X-RateLimit-Remaining") == "0" }
 
-// reset is by our clock, and a second late because the header is rounded.
+// reset returns the time in X-RateLimit-Reset, by our clock. It adds a second, because the header is rounded.
 func (got reply) reset(now time.Time) (time.Time, bool) {
 	epoch, ok := got.number("X-RateLimit-Reset")
 	return now.Add(min(got.until(time.Unix(int64(epoch), 0), now), maxPause) + time.Second), ok
 }
 
-// until measures to a time that the server named by its own clock, which may differ from ours.
+// until returns the time that is left until at, which is by the server's clock. That clock may differ from ours.
 func (got reply) until(at, now time.Time) time.Duration {
 	if date, err := http.ParseTime(got.header.Get("Date")); err == nil {
 		now = date

@@ -7,17 +7,18 @@ import (
 	"agentsctl/domain/issue"
 )
 
-// Forge is the repository in which a project's pull requests are. It promises what a Tracker does.
+// Forge is the repository that holds a project's pull requests. It makes the same promises as a Tracker.
 type Forge interface {
-	// Propose returns the branch's pull request. That is the open one, or else one that has
-	// the proposal's number or key, though it has ended; only if there is neither is one opened.
-	// The body of an open one is brought up to date, unless a person has edited it.
+	// Propose returns the branch's pull request. It prefers the open one, and next an ended one that has the proposal's number
+	// or key. It opens a new pull request only if there is neither. The body of an open pull request is updated, unless a
+	// person has edited it.
 	Propose(ctx context.Context, proposal issue.Proposal) (issue.PullRequest, error)
-	// Inspect gives a pull request that was deleted as closed.
+	// Inspect reads a pull request, with its failed checks and its requests for changes. It reports a deleted pull request as
+	// closed.
 	Inspect(ctx context.Context, number int) (issue.Inspection, error)
-	// Changed lists the pull requests that were merged, closed, reopened or reviewed since an
-	// earlier call's next, and may add others. Given zero, it need list none. It makes one request,
-	// unless very many have changed. Checks do not count as a change.
+	// Changed lists the pull requests that were merged, closed, reopened or reviewed since a time that an earlier call returned
+	// as next. It may include others. If since is zero, it need not list any. It makes one request, unless very many have
+	// changed. A new result of a check does not count as a change.
 	Changed(ctx context.Context, since time.Time) (changed []Changed, next time.Time, err error)
 	// Check looks at the token, the repository and the base branch.
 	Check(ctx context.Context) []Finding
@@ -27,6 +28,6 @@ type Forge interface {
 type Changed struct {
 	Number int
 	Branch string
-	// Version is the same when an overlap lists a change again, or two came within a second.
+	// Version stays the same if overlapping calls list one change twice, or if two changes came within a second.
 	Version int64
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// pollShare is the part of a limit that polls may take, however often they ask.
+// pollShare is the fraction of a rate limit that polls may use, however often they are made.
 const pollShare = 0.4
 
 // minuteLimit keeps requests within a number for any minute.
@@ -20,7 +20,7 @@ type minuteLimit struct {
 	stated map[string]int
 	// proven is the most that the server has been seen to allow.
 	proven int
-	// shown is the limit, less what others had used, by a reply at shownAt.
+	// shown is the server's limit minus what other clients had used, as worked out from a reply at shownAt.
 	shown   int
 	shownAt time.Time
 }
@@ -32,13 +32,13 @@ func (m *minuteLimit) state(project string, perMinute int) {
 	}
 }
 
-// limit is zero for none. It may rise at the time returned.
+// limit returns the current limit, or zero if there is none. If until is set, the limit may rise at that time.
 func (m *minuteLimit) limit(now time.Time) (perMinute int, until time.Time) {
 	stated := 0
 	for _, n := range m.stated {
 		stated = min(n, cmp.Or(stated, n))
 	}
-	// What others used is forgotten after a minute. A limit that was raised stays so.
+	// What other clients used is forgotten after a minute. But if the server has shown a higher limit, that limit is kept.
 	capacity := max(cmp.Or(stated, m.usual), m.shown)
 	if expiry := m.shownAt.Add(time.Minute); expiry.After(now) {
 		capacity, until = m.shown, expiry
@@ -46,7 +46,7 @@ func (m *minuteLimit) limit(now time.Time) (perMinute int, until time.Time) {
 	if stated > 0 {
 		return min(stated, capacity), until
 	}
-	return capacity - capacity/12, until // 55 of 60: someone else may want the key too.
+	return capacity - capacity/12, until // Use 55 of 60, in case another client uses the same key.
 }
 
 func (m *minuteLimit) opensFor(purpose Purpose, privileged bool, now time.Time) time.Time {
@@ -80,7 +80,8 @@ func (m *minuteLimit) refund(t *turn) {
 	m.polls.refund(t)
 }
 
-// learn works out how many requests are ours to make: those that remain, and those of ours that the server had counted.
+// learn works out our share of the limit from a reply: the requests that remain, plus those of ours that the server had already
+// counted.
 func (m *minuteLimit) learn(t *turn, got reply, now time.Time) {
 	remaining, ok := got.number("X-RateLimit-Remaining")
 	place := slices.Index(m.used.turns, t)
@@ -88,7 +89,7 @@ func (m *minuteLimit) learn(t *turn, got reply, now time.Time) {
 		return
 	}
 	if slices.ContainsFunc(m.used.turns[place+1:], func(later *turn) bool { return !later.answered.IsZero() }) {
-		return // There is fresher news.
+		return // A later request has already been answered, with a newer count.
 	}
 	// Requests that were under way together may have arrived in any order.
 	likely := min(remaining, 1<<30) + 1
@@ -105,7 +106,7 @@ func (m *minuteLimit) learn(t *turn, got reply, now time.Time) {
 	m.shown, m.shownAt = min(likely, max(m.usual, m.proven)), now
 }
 
-// hourLimit follows a server's count, which starts afresh at a time that it names.
+// hourLimit follows a server's hourly count, which resets at a time that the server names.
 type hourLimit struct {
 	limit, remaining int
 	reset            time.Time
@@ -144,7 +145,7 @@ func (h *hourLimit) refund(t *turn) {
 }
 
 func (h *hourLimit) learn(t *turn, got reply, now time.Time) {
-	if got.status == http.StatusNotModified { // It is free.
+	if got.status == http.StatusNotModified { // A 304 does not count against the limit.
 		h.refund(t)
 	}
 	remaining, counted := got.number("X-RateLimit-Remaining")
@@ -160,7 +161,8 @@ type window struct {
 	turns []*turn
 }
 
-// expiry runs from the answer, since the server may have counted the request as late as that.
+// expiry returns when a turn leaves the window. It counts from the answer, since the server may have counted the request as
+// late as that.
 func (w *window) expiry(t *turn) time.Time { return latest(t.sent, t.answered).Add(w.span) }
 
 func (w *window) add(t *turn, now time.Time) {
@@ -174,7 +176,7 @@ func (w *window) remove(t *turn) {
 	w.turns = slices.DeleteFunc(w.turns, func(other *turn) bool { return other == t })
 }
 
-// under says when the window will hold fewer than limit.
+// under returns when the window will hold fewer than limit turns.
 func (w *window) under(limit int, now time.Time) time.Time {
 	for _, t := range w.turns[:max(len(w.turns)-limit+1, 0)] {
 		now = latest(now, w.expiry(t))
@@ -191,7 +193,7 @@ type pace struct {
 
 func (p *pace) next(perSecond float64, burst int, now time.Time) time.Time {
 	p.level, p.drained = max(p.level-perSecond*now.Sub(p.drained).Seconds(), 0), now
-	p.level = min(p.level, float64(burst)) // A debt from when the limit was higher would take too long to pay.
+	p.level = min(p.level, float64(burst)) // A level that built up under a higher limit would take too long to drain.
 	wait := (p.level + 1 - float64(burst)) / perSecond
 	return now.Add(time.Duration(max(wait, 0) * float64(time.Second)).Truncate(time.Millisecond))
 }

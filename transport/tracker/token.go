@@ -21,7 +21,7 @@ const (
 // credential is a server, and where the token for it is kept.
 type credential struct{ server, file, variable string }
 
-// token reads it afresh, so that it can be replaced while the controller runs.
+// token reads the token each time, so that it can be replaced while the controller runs.
 func (c credential) token() (string, error) {
 	text, place, remedy := os.Getenv(c.variable), "$"+c.variable, "set it in the controller's environment and restart the controller"
 	if c.file != "" {
@@ -64,13 +64,14 @@ func readTokenFile(path string) ([]byte, error) {
 	return os.ReadFile(path)
 }
 
-// secrets holds the latest token of every credential: one project's is as unwelcome in another's comments.
+// secrets holds the latest token of every credential, because one project's token must not appear in another project's comments
+// either.
 type secrets struct {
 	mu     sync.Mutex
 	tokens map[credential]string
 }
 
-// with notes a token, and returns a redactor for it and the others.
+// with records a credential's token, and returns a redactor for all known tokens.
 func (s *secrets) with(c credential, token string) (r redactor) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -86,7 +87,7 @@ func (s *secrets) with(c credential, token string) (r redactor) {
 	return r
 }
 
-// redactor lists the tokens to take out.
+// redactor lists the tokens to redact.
 type redactor []string
 
 func (r redactor) bytes(content []byte) []byte {
@@ -100,7 +101,8 @@ func (r redactor) bytes(content []byte) []byte {
 
 func (r redactor) text(text string) string { return string(r.bytes([]byte(text))) }
 
-// err gives up the chain of an error that holds a token, as unwrapping would bring it back.
+// err redacts an error's message. If the message held a token, the result wraps nothing, since unwrapping would expose the
+// token again.
 func (r redactor) err(err error) error {
 	if clean := r.text(err.Error()); clean != err.Error() {
 		return errors.New(clean)

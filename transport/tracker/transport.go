@@ -15,18 +15,19 @@ import (
 )
 
 const (
-	// requestTimeout starts when a request's turn comes.
+	// requestTimeout counts from when a request is sent, not from when it starts to wait for its turn.
 	requestTimeout = 30 * time.Second
 	maxReplyBytes  = 64 << 20
-	// maxRepeats is how often a request is sent again after the rate limit turned it away.
+	// maxRepeats is how often a request is retried after a rate-limit rejection.
 	maxRepeats = 4
 )
 
-// httpTransport takes requests to one server. Its rules are here, not in http.Client, whose settings an SDK may replace.
+// httpTransport sends requests to one server. It enforces timeouts and the rules for redirects itself, because an SDK may
+// replace the settings of an http.Client.
 type httpTransport struct {
 	authorize  func(header http.Header, token string)
 	credential credential
-	allowance  *allowance
+	scheduler  *scheduler
 	secrets    *secrets
 	next       http.RoundTripper
 }
@@ -56,31 +57,31 @@ func (c *httpTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 		case limited && repeats < maxRepeats:
 			continue
 		case mutates(r.Method) && got.status >= http.StatusMovedPermanently && got.status <= http.StatusSeeOther:
-			// Following it would send a GET, whose success would pass for the write's.
+			// Following the redirect would send a GET, whose success would be mistaken for the write's.
 			return nil, fmt.Errorf("the server redirected a write to %.200q, so it was not made; check the tracker's address in the config", got.header.Get("Location"))
 		}
 		return got.response(r), nil
 	}
 }
 
-// attempt waits for a turn, and uses it.
+// attempt waits for a turn, and sends the request once.
 func (c *httpTransport) attempt(r *http.Request, body []byte) (got reply, limited bool, err error) {
-	turn, err := c.allowance.take(r.Context(), r.Method)
+	turn, err := c.scheduler.take(r.Context(), r.Method)
 	if err != nil {
 		return reply{}, false, err
 	}
 	token, err := c.credential.token()
 	if err != nil {
-		c.allowance.giveBack(turn)
+		c.scheduler.giveBack(turn)
 		return reply{}, false, err
 	}
 	redact := c.secrets.with(c.credential, token)
 	got, err = c.exchange(r, redact.bytes(body), token)
 	if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" {
-		c.allowance.giveBack(turn)
+		c.scheduler.giveBack(turn)
 		return reply{}, false, redact.err(err)
 	}
-	limited = c.allowance.finish(turn, got)
+	limited = c.scheduler.finish(turn, got)
 	if err != nil {
 		return reply{}, false, redact.err(err)
 	}

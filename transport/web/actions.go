@@ -36,7 +36,7 @@ type button struct {
 	ID, Checkpoint string
 }
 
-// buttonsFor offers what is likely to be allowed. The controller decides.
+// buttonsFor returns the buttons for the actions that a plan is likely to allow. The controller has the final say.
 func buttonsFor(p api.Plan) (buttons []button) {
 	offer := func(verb Verb, when bool) {
 		if when {
@@ -54,7 +54,7 @@ func buttonsFor(p api.Plan) (buttons []button) {
 	return buttons
 }
 
-// answer has neither field set when the action is done.
+// answer is the reply to an action. Both fields are empty if the action was carried out.
 type answer struct {
 	Question string `json:"question"`
 	Error    string `json:"error"`
@@ -68,5 +68,5 @@ func (d *dashboard) serveAction(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		reply = answer{Error: explain(err)}
 	}
-	_ = json.NewEncoder(w).Encode(reply) // The browser has gone.
+	_ = json.NewEncoder(w).Encode(reply) // An error only means that the browser has gone.
 }

@@ -9,7 +9,7 @@ import (
 	"agentsctl/transport/readable"
 )
 
-// How much of a diff a page has. The command line gives all of it.
+// These limit how much of a diff a page shows. The command line shows all of it.
 const (
 	maxPatch     = 512 << 10
 	maxDiffLines = 5000
@@ -24,7 +24,7 @@ type diffPage struct {
 	Back, Obstacle string
 	Total          int
 	Files          []fileDiff
-	// Rest is the command that shows it all, if the page does not.
+	// Rest is the command that shows the whole diff. It is empty if the page shows all of it.
 	Rest string
 }
 
@@ -39,10 +39,10 @@ type fileDiff struct {
 	Lines          []diffLine
 }
 
-// diffLine has a class of the style sheet.
+// diffLine is a line of a diff, with its CSS class.
 type diffLine struct{ Class, Text string }
 
-// patchStart keeps the start of a patch, and then ends its copying.
+// patchStart keeps the first maxPatch bytes of a patch. It then returns an error, which stops the copying.
 type patchStart struct{ text strings.Builder }
 
 func (p *patchStart) Write(data []byte) (int, error) {
@@ -75,7 +75,7 @@ func (d *dashboard) serveDiff(w http.ResponseWriter, r *http.Request) {
 	d.write(w, d.render(page, err), false)
 }
 
-// splitPatch leaves out what comes before the first file, which is about directories.
+// splitPatch splits a patch by file. It leaves out the text before the first file, which is about directories.
 func splitPatch(patch string) (files []fileDiff, whole bool) {
 	inHunk, room := false, maxDiffLines
 	for line := range strings.Lines(patch) {
@@ -83,7 +83,7 @@ func splitPatch(patch string) (files []fileDiff, whole bool) {
 		if room < 0 {
 			return files, false
 		}
-		if names, begins := strings.CutPrefix(line, "diff --git "); begins { // It has the one name twice.
+		if names, begins := strings.CutPrefix(line, "diff --git "); begins { // The line has the same name twice.
 			files, inHunk = append(files, fileDiff{Name: strings.Replace(names[:max(len(names)/2-1, 0)], "a/", "", 1)}), false
 			continue
 		}

@@ -13,12 +13,12 @@ import (
 	"agentsctl/transport/api"
 )
 
-// mostSlots is as many as a terminal's card draws one by one.
+// mostSlots is the most slots that a terminal's card draws individually.
 const mostSlots = 32
 
 // machines is the nodes, the terminals and their work.
 type machines struct {
-	// plans are newest first, and issues are those that are not closed.
+	// plans are newest first. items has the issues that are not closed.
 	plans []api.Plan
 	items []api.Issue
 
@@ -32,14 +32,14 @@ type machines struct {
 
 type terminalCard struct {
 	api.Terminal
-	// Slots says of each whether it is taken. It is empty if there are too many to draw.
+	// Slots says, for each slot, whether it is taken. It is empty if there are too many to draw.
 	Slots []bool
 }
 
 type flight struct {
 	api.Flight
 	Launching bool
-	// Owner names its plan or issue, and Link is the page of that.
+	// Owner names the run's plan or issue, and Link is the owner's page.
 	Owner, Link string
 }
 
@@ -63,7 +63,7 @@ func readMachines(ctx context.Context, c *api.Client) (m machines, err error) {
 	return m, err
 }
 
-// drawTerminals puts those in trouble first.
+// drawTerminals makes a card for each terminal, and puts the terminals with problems first.
 func (m *machines) drawTerminals() {
 	for _, t := range m.Status.Terminals {
 		card := terminalCard{Terminal: t}
@@ -79,7 +79,7 @@ func (m *machines) drawTerminals() {
 	})
 }
 
-// nameFlights puts the oldest first.
+// nameFlights lists the runs with their owners' names, oldest first.
 func (m *machines) nameFlights() {
 	names := map[string]string{}
 	for _, p := range m.plans {
@@ -104,7 +104,7 @@ type fleetPage struct {
 
 func (fleetPage) heading() heading { return heading{"fleet", "Fleet", "fleet"} }
 
-func fleet(r *http.Request) look {
+func fleet(r *http.Request) loader {
 	return func(ctx context.Context, c *api.Client) (content, error) {
 		m, err := readMachines(ctx, c)
 		page := fleetPage{machines: m, Terminal: r.URL.Query().Get("terminal")}

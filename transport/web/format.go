@@ -17,7 +17,7 @@ import (
 )
 
 func parseTemplates() *template.Template {
-	// What ends in a command, or has one in backticks.
+	// This matches a command in backticks, or one that ends a line.
 	command := regexp.MustCompile("`([^`\n]+)`|(?m:(?:^|: )(agentsctl [^\n]+))")
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"text":   readable.Text,
@@ -50,7 +50,7 @@ func spans(command *regexp.Regexp, text string) (parts []span) {
 
 func count(n int, noun string) string { return english.Plural(n, noun, "") }
 
-// cost is short, for a table. A plus says that some tokens have no price.
+// cost formats a cost briefly, for a table. A plus sign says that some tokens have no price.
 func cost(u run.Usage) string {
 	switch {
 	case u.Tokens() == 0:
@@ -65,13 +65,13 @@ func cost(u run.Usage) string {
 	return fmt.Sprintf("$%.2f", *u.CostUSD)
 }
 
-// shortID leaves out a checkpoint's owner.
+// shortID strips the owner from the id of a checkpoint or a run.
 func shortID(id string) string { return id[strings.LastIndex(id, "-")+1:] }
 
-// words spaces a name that is written for scripts.
+// words turns a snake_case name into words.
 func words(name string) string { return strings.ReplaceAll(name, "_", " ") }
 
-// tone is the colour of a state, and a class of the style sheet.
+// tone is the CSS class that gives a state its colour.
 type tone string
 
 const (
@@ -82,7 +82,7 @@ const (
 	bad    tone = "bad"
 )
 
-// toneOf takes the state of anything, as it is shown.
+// toneOf returns the tone for the displayed state of a plan, an issue, a terminal or a node.
 func toneOf(state string) tone {
 	switch state {
 	case "processing", "in_progress", "applying", "rolling back", "moving", "deleting", "joining":

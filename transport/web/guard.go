@@ -18,8 +18,8 @@ const (
 
 // guard admits only a browser that has opened a link which the command printed.
 type guard struct {
-	// prefix begins every path. A cookie goes to all ports of a host, so only a path that
-	// nobody can guess keeps it from another server on this machine, such as an agent's.
+	// prefix is a random start of every path, and the cookie is limited to it. Browsers send a cookie to all ports of a host.
+	// Only a path that nobody can guess keeps the cookie from another server on this machine, such as an agent's.
 	prefix, session string
 	invite          func(token string)
 
@@ -42,7 +42,7 @@ func (g *guard) protect(inner http.Handler) http.Handler {
 		w.Header().Set("Cache-Control", "no-store")
 		origin := r.Header.Get("Origin")
 		switch {
-		case !IsLoopback((&url.URL{Host: r.Host}).Hostname()): // A name that someone has pointed at this machine.
+		case !IsLoopback((&url.URL{Host: r.Host}).Hostname()): // This stops DNS rebinding: a name that someone has pointed at this machine.
 			http.Error(w, "The dashboard answers only as localhost. Open the link that `agentsctl ui` printed.", http.StatusForbidden)
 		case origin != "http://"+r.Host && (origin != "" || r.Method != http.MethodGet):
 			http.Error(w, "The dashboard takes requests only from its own pages.", http.StatusForbidden)

@@ -13,7 +13,7 @@ import (
 	"agentsctl/transport/api"
 )
 
-// stateOrder has first what a person must see to.
+// stateOrder lists the states that need a person's attention first.
 var stateOrder = []issue.State{issue.Waiting, issue.Review, issue.InProgress, issue.Todo, issue.Backlog, issue.Done, issue.Gone}
 
 type issuesPage struct {
@@ -33,7 +33,7 @@ type stateGroup struct {
 
 func (issuesPage) heading() heading { return heading{"issues", "Issues", "issues"} }
 
-func issueList(r *http.Request) look {
+func issueList(r *http.Request) loader {
 	return func(ctx context.Context, c *api.Client) (content, error) {
 		items, err := api.ListAllIssues.Call(ctx, c, api.ListIssues{All: true})
 		page := issuesPage{Unused: len(items) == 0}
@@ -60,7 +60,7 @@ func issueList(r *http.Request) look {
 
 type issuePage struct {
 	api.Issue
-	// Need has no Kind if it needs nobody.
+	// Need has an empty Kind if the issue needs nobody's attention.
 	Need need
 	// Before has the checkpoints that follow no run in the history.
 	Before   []mark
@@ -78,7 +78,7 @@ type round struct {
 	Marks   []mark
 }
 
-func issueTimeline(r *http.Request) look {
+func issueTimeline(r *http.Request) loader {
 	log := newLogReader(r.URL)
 	return func(ctx context.Context, c *api.Client) (content, error) {
 		item, err := api.ShowIssue.Call(ctx, c, api.Ref{ID: r.PathValue("id")})
@@ -89,7 +89,7 @@ func issueTimeline(r *http.Request) look {
 		page := issuePage{Issue: item, Log: log.read(ctx, c, item.Key)}
 		page.Need, _ = issueNeed(item)
 		for _, entry := range item.History {
-			each := round{Entry: entry, Said: said(entry), Tone: good, LogLink: linkTo(r.URL, "run", shortID(entry.Run))}
+			each := round{Entry: entry, Said: entryMessage(entry), Tone: good, LogLink: linkTo(r.URL, "run", shortID(entry.Run))}
 			switch entry.Tag {
 			case "":
 				each.Tone = bad
@@ -101,7 +101,7 @@ func issueTimeline(r *http.Request) look {
 		}
 		since := ""
 		for _, record := range records {
-			if record.Kind == checkpoint.PreExecute { // A workspace of its own.
+			if record.Kind == checkpoint.PreExecute { // This checkpoint starts a new workspace.
 				since = ""
 			}
 			marks := &page.Before

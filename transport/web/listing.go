@@ -20,7 +20,7 @@ type paging struct {
 	Previous, Next     string
 }
 
-// paginate shows the page that the address asks for or, by default, the one with the element at focus.
+// paginate returns the page of a list that the URL asks for. By default, that is the page which has the element at index focus.
 func paginate[T any](all []T, at *url.URL, size, focus int) ([]T, paging) {
 	number, err := strconv.Atoi(at.Query().Get("page"))
 	if err != nil {
@@ -38,7 +38,7 @@ func paginate[T any](all []T, at *url.URL, size, focus int) ([]T, paging) {
 	return all[from:p.Last], p
 }
 
-// linkTo is the same page with one setting changed or, for no value, left out.
+// linkTo returns a link to the same page with one query parameter changed. An empty value removes the parameter.
 func linkTo(at *url.URL, name, value string) string {
 	query := at.Query()
 	query.Set(name, value)
@@ -60,7 +60,7 @@ type choice struct {
 	Chosen     bool
 }
 
-// narrow is given each row's state, and the text to search.
+// narrow filters rows by the state and the search text in the URL. describe returns a row's state, and the text to search in.
 func narrow[T any](all []T, at *url.URL, describe func(T) (state, text string)) (rows []T, f filter) {
 	f = filter{Path: strings.TrimPrefix(at.Path, "/"), State: at.Query().Get("state"), Search: strings.TrimSpace(at.Query().Get("q"))}
 	counts := map[string]int{"": 0, f.State: 0}

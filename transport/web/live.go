@@ -15,12 +15,12 @@ import (
 )
 
 const (
-	// refresh is the least pause between two looks at a page's data. After a slow look it is
-	// restShare times as long as that, so that an open window takes little of the leader.
+	// refresh is the shortest pause between two loads of a page's data. After a slow load, the pause is restShare times as long
+	// as the load took, so that an open window puts little load on the leader.
 	refresh   = 500 * time.Millisecond
 	restShare = 10
-	// patience bounds one look, and the pause after it.
-	patience = 10 * time.Second
+	// loadTimeout limits one load, and also the pause after it.
+	loadTimeout = 10 * time.Second
 )
 
 // content is the data of a page.
@@ -31,8 +31,8 @@ type content interface {
 // heading names a page's template, its title, and its place in the navigation.
 type heading struct{ Template, Title, Tab string }
 
-// look reads a page's data afresh. It may remember how far it has read.
-type look func(context.Context, *api.Client) (content, error)
+// loader loads a page's current data. It may keep state between calls, such as how much of a log it has read.
+type loader func(context.Context, *api.Client) (content, error)
 
 // view is a page without its frame.
 type view struct {
@@ -50,13 +50,13 @@ type frame struct {
 	Live bool
 }
 
-// live serves a page, and to an EventSource each later state of it.
-func (d *dashboard) live(open func(*http.Request) look) http.HandlerFunc {
+// live returns a handler that serves a page or, to an EventSource, a stream of the page's updates.
+func (d *dashboard) live(open func(*http.Request) loader) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Accept") == "text/event-stream" {
 			d.stream(r.Context(), w, open(r))
 		} else {
-			d.write(w, d.take(r.Context(), open(r)), true)
+			d.write(w, d.load(r.Context(), open(r)), true)
 		}
 	}
 }
@@ -64,21 +64,21 @@ func (d *dashboard) live(open func(*http.Request) look) http.HandlerFunc {
 func (d *dashboard) write(w http.ResponseWriter, v view, live bool) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(v.status)
-	_ = d.templates.ExecuteTemplate(w, "frame", frame{v, d.guard.prefix + "/", live}) // The browser has gone.
+	_ = d.templates.ExecuteTemplate(w, "frame", frame{v, d.guard.prefix + "/", live}) // An error only means that the browser has gone.
 }
 
-// update is one server-sent event. With no Main, what is shown stays.
+// update is one server-sent event. If Main is empty, the browser keeps what it shows.
 type update struct {
 	Title   string        `json:"title"`
 	Main    template.HTML `json:"main"`
 	Trouble string        `json:"trouble"`
 }
 
-func (d *dashboard) stream(ctx context.Context, w http.ResponseWriter, read look) {
+func (d *dashboard) stream(ctx context.Context, w http.ResponseWriter, read loader) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	for last := (view{}); ; {
 		began := time.Now()
-		if now := d.take(ctx, read); now != last {
+		if now := d.load(ctx, read); now != last {
 			last = now
 			data, _ := json.Marshal(update{now.Title, now.Main, now.Trouble}) // Strings always encode.
 			fmt.Fprintf(w, "retry: 1000\ndata: %s\n\n", data)
@@ -89,15 +89,16 @@ func (d *dashboard) stream(ctx context.Context, w http.ResponseWriter, read look
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(min(max(refresh, restShare*time.Since(began)), patience)):
+		case <-time.After(min(max(refresh, restShare*time.Since(began)), loadTimeout)):
 		}
 	}
 }
 
-// take falls back on any node's own copy when there is no leader, which is when a dashboard is most wanted.
-func (d *dashboard) take(ctx context.Context, read look) view {
+// load loads and renders a page. If there is no leader, which is when a dashboard is most needed, it falls back on any node's
+// own copy of the store.
+func (d *dashboard) load(ctx context.Context, read loader) view {
 	within := func(client api.Client) (content, error) {
-		ctx, cancel := context.WithTimeout(ctx, patience)
+		ctx, cancel := context.WithTimeout(ctx, loadTimeout)
 		defer cancel()
 		return read(ctx, &client)
 	}

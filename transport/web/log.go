@@ -13,13 +13,13 @@ import (
 	"agentsctl/transport/readable"
 )
 
-// A page has the end of a log, and a link to all of it.
+// A page shows only the end of a log, with a link to all of it.
 const (
 	shownLines  = 500
 	longestLine = 2000
 	keptBytes   = 256 << 10
-	// logPatience keeps a terminal that hangs from holding up the rest of the page.
-	logPatience = 3 * time.Second
+	// logTimeout keeps a terminal that hangs from holding up the rest of the page.
+	logTimeout = 3 * time.Second
 )
 
 // logPanel is one run's output. Run is zero if none has started.
@@ -33,13 +33,13 @@ type logPanel struct {
 }
 
 type logLine struct {
-	// Number lets the page drop a line, and leave the others as they are.
+	// Number identifies the line, so that the page can drop old lines without redrawing the others.
 	Number int
 	Stream readable.Stream
 	Text   string
 }
 
-// logReader follows the run that a page's address names, or else its owner's latest.
+// logReader follows the log of the run that a page's URL names, or else of the latest run of the plan or issue.
 type logReader struct {
 	at    *url.URL
 	runs  []api.Run
@@ -51,7 +51,7 @@ type logReader struct {
 func newLogReader(at *url.URL) *logReader { return &logReader{at: at} }
 
 func (l *logReader) read(ctx context.Context, c *api.Client, owner string) logPanel {
-	ctx, cancel := context.WithTimeout(ctx, logPatience)
+	ctx, cancel := context.WithTimeout(ctx, logTimeout)
 	defer cancel()
 	err := l.choose(ctx, c, owner)
 	if err == nil && l.tail.Run != "" && !l.ended {
@@ -88,7 +88,7 @@ func (l *logReader) choose(ctx context.Context, c *api.Client, owner string) err
 	}
 	switch last := len(l.runs) - 1; {
 	case n+1 == last:
-		l.panel.Next = linkTo(l.at, "run", "") // The latest, and whatever follows it.
+		l.panel.Next = linkTo(l.at, "run", "") // With no run named, the page follows the latest run.
 	case n < last:
 		l.panel.Next = linkTo(l.at, "run", strconv.Itoa(l.runs[n+1].Number))
 	}

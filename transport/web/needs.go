@@ -12,11 +12,11 @@ import (
 	"agentsctl/transport/readable"
 )
 
-// need is something that goes no further without a person.
+// need is something that is stuck until a person acts.
 type need struct {
 	Tone        tone
 	Kind, Title string
-	// Link is a page of ours, and URL one of the tracker's.
+	// Link points to a page of the dashboard, and URL to a page of the tracker.
 	Link, URL string
 	// Detail is in the controller's words, and Said in an agent's or a step's.
 	Detail, Said, Remedy string
@@ -25,7 +25,8 @@ type need struct {
 	item api.Issue
 }
 
-// needs puts first what holds up the most: machines, then work that has stopped, then work that is done.
+// needs lists what needs a person, with what blocks the most first: machines, then work that has stopped, then work that is
+// done.
 func needs(m machines) []need {
 	var stopped, finished []need
 	for _, item := range m.items {
@@ -54,7 +55,7 @@ func machineNeeds(m machines) (all []need) {
 	for _, t := range m.Status.Terminals {
 		if slices.Contains(m.Status.Down, t.Name) {
 			all = append(all, need{Tone: bad, Kind: "Terminal down", Title: t.Name, Link: "fleet?terminal=" + t.Name, Detail: t.Reason,
-				Remedy: fmt.Sprintf("Its work goes on when it is back. To see what to mend: agentsctl terminal check %s\n"+
+				Remedy: fmt.Sprintf("Its work goes on when it is back. To see what to fix: agentsctl terminal check %s\n"+
 					"If it is gone for good: agentsctl terminal abandon %[1]s", t.Name)})
 		}
 	}
@@ -63,7 +64,7 @@ func machineNeeds(m machines) (all []need) {
 			all = append(all, need{Tone: warn, Kind: "Not polled", Title: p.Name, Remedy: "Only a server polls trackers. Start one: agentsctl server"})
 		}
 	}
-	// These end in their remedies. A node's warning is among both.
+	// These messages already end with their remedies. A node's warning is in both lists, so duplicates are dropped.
 	for _, problem := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(m.Status.Errors, m.Cluster.Warnings)))) {
 		all = append(all, need{Tone: bad, Kind: "Error", Remedy: problem})
 	}
@@ -102,9 +103,9 @@ func issueNeed(i api.Issue) (need, bool) {
 	case i.Problem != "":
 		n.Tone, n.Kind, n.Detail = bad, "Error", i.Problem
 	case i.State == issue.Waiting && last.Tag == issue.TagQuestion:
-		n.Kind, n.Detail, n.Said, n.Remedy = "Question", "", said(last), "Answer in a comment, and send it back. "+n.Remedy
+		n.Kind, n.Detail, n.Said, n.Remedy = "Question", "", entryMessage(last), "Answer in a comment, and send it back. "+n.Remedy
 	case i.State == issue.Waiting && last.Tag == issue.TagBlocked:
-		n.Kind, n.Detail, n.Said = "Blocked", "", said(last)
+		n.Kind, n.Detail, n.Said = "Blocked", "", entryMessage(last)
 	case i.State == issue.Waiting && last.Failure != "":
 		n.Tone, n.Kind, n.Detail, n.Said = bad, "Parked", "run "+last.Run+" ended: "+string(last.Failure)+"; "+n.Detail, last.Message
 	case i.State == issue.Waiting:
@@ -124,5 +125,5 @@ func issueNeed(i api.Issue) (need, bool) {
 	return n, true
 }
 
-// said leaves out the tag, which is shown beside it.
-func said(e issue.Entry) string { return strings.TrimPrefix(e.Message, e.Tag.String()) }
+// entryMessage returns an entry's message without its tag, which the page shows separately.
+func entryMessage(e issue.Entry) string { return strings.TrimPrefix(e.Message, e.Tag.String()) }

@@ -20,7 +20,7 @@ type overviewPage struct {
 	machines
 	Needs  []need
 	Paging paging
-	// Running and AllTerminals count what the lists are cut from.
+	// Running and AllTerminals are the full counts, since the page shows only the start of each list.
 	Running, AllTerminals int
 	HeldUp                int
 	Today                 run.Usage
@@ -36,7 +36,7 @@ func (p overviewPage) heading() heading {
 	return heading{"overview", title, "overview"}
 }
 
-func overview(r *http.Request) look {
+func overview(r *http.Request) loader {
 	return func(ctx context.Context, c *api.Client) (content, error) {
 		m, err := readMachines(ctx, c)
 		if err != nil {

@@ -21,7 +21,7 @@ type plansPage struct {
 
 func (plansPage) heading() heading { return heading{"plans", "Plans", "plans"} }
 
-func planList(r *http.Request) look {
+func planList(r *http.Request) loader {
 	return func(ctx context.Context, c *api.Client) (content, error) {
 		plans, err := api.ListPlans.Call(ctx, c, api.None{})
 		page := plansPage{Unused: len(plans) == 0}
@@ -51,12 +51,12 @@ type stage struct {
 	api.Step
 	Number       int
 	Took, Script string
-	// LogLink shows its last run.
+	// LogLink is the link to the log of the step's last run.
 	LogLink string
 	Marks   []mark
 }
 
-func planTimeline(r *http.Request) look {
+func planTimeline(r *http.Request) loader {
 	log := newLogReader(r.URL)
 	return func(ctx context.Context, c *api.Client) (content, error) {
 		p, err := api.ShowPlan.Call(ctx, c, api.Ref{ID: r.PathValue("id")})
@@ -96,14 +96,14 @@ func planTimeline(r *http.Request) look {
 // mark is a checkpoint on a timeline.
 type mark struct {
 	checkpoint.Record
-	// Since is the checkpoint that it grew from, if that is still there.
+	// Since is the checkpoint that this one follows, if that checkpoint still exists.
 	Since string
-	// Current is where a resume would go on from.
+	// Current marks the checkpoint from which a resume would continue.
 	Current  bool
 	RollBack *button
 }
 
-// planMarks sorts a plan's checkpoints by their step's index.
+// planMarks groups a plan's checkpoints by their step's index.
 func planMarks(p api.Plan, records []checkpoint.Record) map[int][]mark {
 	marks, after := map[int][]mark{}, map[int]string{}
 	for _, r := range records {

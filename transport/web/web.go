@@ -18,11 +18,12 @@ import (
 //go:embed templates static
 var files embed.FS
 
-// Commands is what the dashboard leaves to the command line, since it may touch this machine's files.
+// Commands are the operations that the dashboard leaves to the command line, because they may touch this machine's files.
 type Commands interface {
-	// Perform carries an action out. Unless that is Agreed, it returns the question to ask first, if there is one.
+	// Perform carries out an action. If the action needs confirmation and Agreed is not set, Perform only returns the question
+	// to ask.
 	Perform(ctx context.Context, action Action) (question string, err error)
-	// Diff writes a unified diff. With no From, it is of what an apply would do.
+	// Diff writes a unified diff. If From is empty, the diff shows what an apply would do.
 	Diff(ctx context.Context, request api.DiffCheckpoints, patch io.Writer) (api.Diff, error)
 }
 
@@ -33,8 +34,8 @@ type dashboard struct {
 	guard     *guard
 }
 
-// Serve serves the dashboard until ctx ends. It calls invite with a link that lets one browser in,
-// and with the next whenever that has been used.
+// Serve serves the dashboard until ctx ends. It calls invite with a single-use link that lets one browser in, and again with a
+// new link each time a link is used.
 func Serve(ctx context.Context, listener net.Listener, client *api.Client, commands Commands, invite func(link string)) error {
 	d := &dashboard{client: client, commands: commands, templates: parseTemplates()}
 	d.guard = newGuard(func(token string) { invite(fmt.Sprintf("http://%s/?token=%s", listener.Addr(), token)) })

@@ -16,8 +16,8 @@ var all = []tracker.Driver{
 	github.Driver,
 }
 
-// For returns a kind's driver. The parser admits no kind that lacks one, but a config
-// that a later version stored may have such a kind, which is then taken for GitHub.
+// For returns the driver for a kind of tracker. The config parser accepts only kinds that have a driver. But a config that a
+// later version stored may have an unknown kind, which gets GitHub's driver.
 func For(kind config.TrackerKind) tracker.Driver {
 	for _, driver := range all {
 		if driver.Kind == kind {
@@ -27,13 +27,13 @@ func For(kind config.TrackerKind) tracker.Driver {
 	return github.Driver
 }
 
-// Tracker returns the way to a project's tracker. It makes no request.
+// Tracker returns the client of a project's tracker. It makes no request.
 func Tracker(project config.Project, clients *tracker.Clients) tracker.Tracker {
 	driver := For(project.Tracker.Kind)
 	return driver.New(project, clients.For(driver, project.Tracker))
 }
 
-// Forge is Tracker for a project's pull requests; nil if it has none.
+// Forge returns the client for a project's pull requests, or nil if the project uses none.
 func Forge(project config.Project, clients *tracker.Clients) tracker.Forge {
 	if project.PullRequest == nil {
 		return nil

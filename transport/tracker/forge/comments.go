@@ -31,12 +31,12 @@ func (t *Tracker) Comments(ctx context.Context, ref issue.Ref) ([]issue.Comment,
 	return comments, nil
 }
 
-// comments leaves out who is trusted, which Post has no need to ask.
+// comments reads an issue's comments without looking up which authors are trusted, which Post does not need.
 func (t *Tracker) comments(ctx context.Context, ref issue.Ref) ([]issue.Comment, error) {
 	ctx, tally := withTally(ctx)
 	stored, err := t.server.Comments(ctx, ref.Number)
 	if err == nil && tally.redirected {
-		// Either the repository has a new name, or these are now another repository's.
+		// After a redirect, either the repository was renamed or the issue has moved to another repository.
 		_, err = t.issue(ctx, ref.Number)
 	}
 	if err != nil || len(stored) == 0 {
@@ -56,7 +56,7 @@ func (t *Tracker) comments(ctx context.Context, ref issue.Ref) ([]issue.Comment,
 	return comments, nil
 }
 
-// keyShape is printable ASCII that cannot end the marker.
+// keyShape matches printable ASCII other than ">", which could end the HTML comment that holds the key.
 var keyShape = regexp.MustCompile(`^[!-=?-~]+$`)
 
 // Post implements tracker.Tracker.
@@ -89,7 +89,7 @@ func (t *Tracker) DeleteComment(ctx context.Context, ref issue.Ref, id string) e
 		return fault.New(fault.Refused, "%q is not the id of a comment; nothing was deleted", id)
 	}
 	if err = t.server.DeleteComment(ctx, number); absent(err) {
-		// It is taken to be gone only if a reading agrees.
+		// Believe that the comment is gone only if the issue's list of comments agrees.
 		left, unread := t.server.Comments(ctx, ref.Number)
 		if !slices.ContainsFunc(left, func(c Comment) bool { return c.ID == number }) {
 			err = t.unlessAbsent(ctx, unread)

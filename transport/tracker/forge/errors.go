@@ -18,15 +18,16 @@ import (
 	"agentsctl/domain/issue"
 )
 
-// maxQuote is how many characters of a server's or an SDK's words an error repeats.
+// maxQuote is how many characters of a message from a server or an SDK are quoted in an error.
 const maxQuote = 250
 
 var (
-	// ErrNonsense is a success whose content cannot be the answer to its request.
+	// ErrNonsense means that a reply had a success status, but its content cannot be the answer to the request.
 	ErrNonsense = errors.New("the answer is not one of this tracker's API; check the tracker's url, and any proxy in front of it")
 	// ErrNoCommits is why a pull request with nothing to merge was not opened.
 	ErrNoCommits = errors.New("the branch has no commits that the base lacks")
-	// ErrPullExists is why a second one was not. It is shown only if the first cannot be found.
+	// ErrPullExists means that the branch already has an open pull request. Users see it only if that pull request cannot be
+	// found.
 	ErrPullExists = errors.New("the server says that one is open, and does not list it yet; this should pass")
 
 	errNoPulls  = errors.New("they are switched off or hidden from the token's user, or the repository is empty or a mirror; check its settings")
@@ -51,27 +52,27 @@ func (e *statusError) Error() string {
 }
 
 var (
-	shutToWrites = regexp.MustCompile(`(?i)\b(locked|archived|commenting is disabled)\b`)
-	// GitHub says this of a burst of comments, under the status of a bad one.
-	tooHasty = regexp.MustCompile(`(?i)submitted too quickly`)
+	readOnlyMessage = regexp.MustCompile(`(?i)\b(locked|archived|commenting is disabled)\b`)
+	// GitHub rejects a burst of comments with this message, and with the same status as an invalid comment.
+	submittedTooQuickly = regexp.MustCompile(`(?i)submitted too quickly`)
 )
 
-// lasting reports whether the same request about an issue that is there would get the same answer.
-func (e *statusError) lasting() bool {
+// permanent reports whether retrying the request would get the same answer, given that the issue exists.
+func (e *statusError) permanent() bool {
 	switch e.status {
 	case http.StatusPreconditionFailed, http.StatusRequestEntityTooLarge, http.StatusLocked:
 		return true
 	case http.StatusUnprocessableEntity:
-		return !tooHasty.MatchString(e.message)
+		return !submittedTooQuickly.MatchString(e.message)
 	case http.StatusForbidden:
-		return shutToWrites.MatchString(e.message)
+		return readOnlyMessage.MatchString(e.message)
 	}
 	return false
 }
 
-func lasting(err error) bool {
+func permanent(err error) bool {
 	answer, ok := errors.AsType[*statusError](err)
-	return ok && answer.lasting()
+	return ok && answer.permanent()
 }
 
 func (e *statusError) advice() string {
@@ -89,8 +90,8 @@ func (e *statusError) advice() string {
 	return "if this lasts, check the server"
 }
 
-// failure is an error that has been put into words. It hides any statusError, so that a 404
-// for the list of writers, say, is not taken further up to be about an issue.
+// failure is an error that already has its message for the user. It does not wrap a statusError. Otherwise a caller could take
+// a 404 for something else, such as the list of writers, to mean that the issue is gone.
 type failure struct {
 	message string
 	cause   error
@@ -99,7 +100,7 @@ type failure struct {
 func (f *failure) Error() string { return f.message }
 func (f *failure) Unwrap() error { return f.cause }
 
-// failed words an error as one that may pass. It leaves alone nil, and what has been worded.
+// failed turns an error into a temporary failure with a message for the user. It returns nil and existing failures unchanged.
 func failed(project config.Project, doing string, err error) error {
 	if _, worded := errors.AsType[*failure](err); worded || err == nil {
 		return err
@@ -111,18 +112,19 @@ func failed(project config.Project, doing string, err error) error {
 	if _, misshapen := errors.AsType[*json.UnmarshalTypeError](err); misshapen {
 		err = ErrNonsense
 	}
-	// The address says nothing that the prefix does not, and each client on the way adds it again.
+	// Strip the url.Error layers. The prefix already names the server, and each nested HTTP client adds the URL again.
 	for located, ok := errors.AsType[*url.Error](err); ok; located, ok = errors.AsType[*url.Error](err) {
 		err = located.Err
 	}
 	return &failure{prefix + clip(err.Error()), err}
 }
 
-// explain words an error from a request about one issue, which is Refused if it would not pass.
+// explain gives a message for the user to an error from a request about one issue. The result is fault.Refused if retrying
+// would not help.
 func (t *Tracker) explain(ctx context.Context, verb string, ref issue.Ref, err error) error {
 	doing := fmt.Sprintf("%s issue #%d", verb, ref.Number)
 	if absent(err) {
-		// A proxy can answer 404 too, so it is believed only of an issue that is gone.
+		// A proxy can answer 404 too, so read the issue to confirm that it is gone.
 		if _, again := t.issue(ctx, ref.Number); !absent(again) {
 			return failed(t.project, doing, cmp.Or(again, err))
 		}
@@ -131,14 +133,14 @@ func (t *Tracker) explain(ctx context.Context, verb string, ref issue.Ref, err e
 		}
 		return fault.New(fault.Refused, "%s: cannot %s: it has been deleted or moved, or is no issue", t.project.Tracker, doing)
 	}
-	if answer, ok := errors.AsType[*statusError](err); ok && answer.lasting() {
+	if answer, ok := errors.AsType[*statusError](err); ok && answer.permanent() {
 		return fault.New(fault.Refused, "%s: cannot %s: %v; a person has to see to it in the tracker", t.project.Tracker, doing, answer)
 	}
 	return failed(t.project, doing, err)
 }
 
-// unlessAbsent drops an error that says that something is not there. A repository that the token
-// cannot see gives the same answer, so it asks for that too.
+// unlessAbsent turns a "not found" error into nil. A repository that the token cannot see gives the same error, so it first
+// checks that the repository can be read.
 func (t *Tracker) unlessAbsent(ctx context.Context, err error) error {
 	if absent(err) {
 		_, err = t.repository(ctx)

@@ -1,6 +1,6 @@
-// Package forge makes a tracker of a repository's issues, with labels for states, and a forge of its
-// pull requests. It holds all that Gitea and GitHub have in common, and leaves to a Server and
-// a PullServer how each of them is asked.
+// Package forge implements tracker.Tracker on a repository's issues, with labels for states, and tracker.Forge on its pull
+// requests. It holds all that Gitea and GitHub have in common. The API calls of each product are behind the interfaces Server
+// and PullServer.
 package forge
 
 import (
@@ -45,7 +45,7 @@ func (t *Tracker) Item(ctx context.Context, ref issue.Ref) (issue.Item, string, 
 	return issue.Item{Ref: ref, State: issue.Gone, StateName: "Gone"}, "", nil
 }
 
-// issue reads one. A pull request is errNoIssue, and so is what a redirect found in another repository.
+// issue reads an issue. It returns errNoIssue for a pull request, and for an issue that has moved to another repository.
 func (t *Tracker) issue(ctx context.Context, number int) (Issue, error) {
 	found, err := t.server.Issue(ctx, number)
 	if err != nil {
@@ -72,7 +72,7 @@ func (t *Tracker) holds(ctx context.Context, found Issue) (bool, error) {
 	return strings.EqualFold(found.Repository, repository.Name), err
 }
 
-// repository reads it, and fails unless its issues can be read too.
+// repository reads the repository, and fails unless its issues can be read too.
 func (t *Tracker) repository(ctx context.Context) (Repository, error) {
 	repository, err := t.server.Repository(ctx)
 	if err == nil && !repository.HasIssues {

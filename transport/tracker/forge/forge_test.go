@@ -155,10 +155,10 @@ func TestWritersAreRememberedButANewOneIsSoonKnown(t *testing.T) {
 	expect("outsider", false, 3)
 	expect("outsider", false, 3)
 	for i := range 50 {
-		expect(fmt.Sprint("crowd", i), false, min(4+i, 2+secondLooks))
+		expect(fmt.Sprint("crowd", i), false, min(4+i, 2+maxWriterRereads))
 	}
-	s.writers, now = nil, now.Add(memory)
-	expect("newcomer", false, 3+secondLooks)
+	s.writers, now = nil, now.Add(peopleTTL)
+	expect("newcomer", false, 3+maxWriterRereads)
 }
 
 func TestAListReplacesTheWritersButNotTheTokensUser(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"agentsctl/domain/issue"
 )
 
-// stampGap is how far an issue's time may lie after that of the event which changed it.
-// The two are taken one after the other, and in whole seconds.
+// stampGap is how much later an issue's update time may be than the time of the event that changed the issue. The server takes
+// the two timestamps one after the other, and in whole seconds.
 const stampGap = time.Second
 
 // Queueing implements tracker.Tracker.
@@ -19,11 +19,11 @@ func (t *Tracker) Queueing(ctx context.Context, ref issue.Ref) (issue.Queueing, 
 	return queueing, t.explain(ctx, "read the history of", ref, err)
 }
 
-// queueing has to infer edits of the description, which no history shows. One leaves the issue
-// newer than its last event, until another event hides that. So any later event counts as an
-// edit, unless it is by the one who queued the issue, who often goes on to comment.
+// queueing has to infer edits of the description, because the history does not show them. An edit leaves the issue's update
+// time later than its last event, but the next event hides that sign. So any event after the queueing counts as an edit, unless
+// it is by the person who queued the issue, who often goes on to comment.
 func (t *Tracker) queueing(ctx context.Context, number int) (issue.Queueing, error) {
-	// In this order, a comment that lands between the two reads does not pass for an edit.
+	// The issue is read before its history, so that a comment that lands between the two reads is not mistaken for an edit.
 	found, err := t.issue(ctx, number)
 	if err != nil {
 		return issue.Queueing{}, err
@@ -54,8 +54,8 @@ func sinceQueued(history []Event, todo string) []Event {
 	return nil
 }
 
-// addedLast picks among several labels. If the history knows none of them, as when they
-// have been renamed, it picks one that starts no work.
+// addedLast returns the label, of those given, that was added last. If the history has none of them, as when they have been
+// renamed, it prefers a label other than todo, so that no work starts.
 func addedLast(history []Event, labels []string, todo string) string {
 	for _, event := range slices.Backward(history) {
 		i := slices.IndexFunc(labels, func(label string) bool { return strings.EqualFold(label, event.Label) })

@@ -13,11 +13,11 @@ import (
 	json "github.com/go-json-experiment/json/v1"
 )
 
-// maxPages bounds a list whose server always promises more.
+// maxPages limits the reading of a list whose server always names another page.
 const maxPages = 400
 
-// Checked returns a client for an SDK, so that both products fail in the same words: an answer
-// that is not a success becomes an error that HasStatus knows, and one that is not JSON, ErrNonsense.
+// Checked wraps a client for use by an SDK, so that Gitea and GitHub give the same errors. A reply without a success status
+// becomes an error that HasStatus recognises. A reply that is not JSON becomes ErrNonsense.
 func Checked(client *http.Client) *http.Client { return &http.Client{Transport: checker{client}} }
 
 type checker struct{ client *http.Client }
@@ -37,7 +37,7 @@ func (c checker) RoundTrip(request *http.Request) (*http.Response, error) {
 	case err != nil:
 		return nil, err
 	case response.StatusCode/100 != 2:
-		return nil, &statusError{response.StatusCode, complaint(body)}
+		return nil, &statusError{response.StatusCode, errorMessage(body)}
 	case response.StatusCode != http.StatusNoContent && !json.Valid(body):
 		return nil, ErrNonsense
 	}
@@ -46,13 +46,13 @@ func (c checker) RoundTrip(request *http.Request) (*http.Response, error) {
 	return &checked, nil
 }
 
-// complaint finds the reason in the body of an error.
-func complaint(body []byte) string {
+// errorMessage extracts the server's message from the body of an error reply.
+func errorMessage(body []byte) string {
 	var reply struct {
 		Message string
 		Errors  []struct{ Message string }
 	}
-	_ = json.Unmarshal(body, &reply) // Whatever fits is used: a proxy's page has no reason to give.
+	_ = json.Unmarshal(body, &reply) // A body that is not JSON, such as a proxy's page, gives no message.
 	if len(reply.Errors) > 0 && reply.Errors[0].Message != "" {
 		return reply.Message + ": " + reply.Errors[0].Message
 	}
@@ -65,17 +65,18 @@ func HasStatus(err error, statuses ...int) bool {
 	return ok && slices.Contains(statuses, answer.status)
 }
 
-// Says reports whether an error of a Checked client is an answer with the status, and these words, in lower case, in its reason.
+// Says reports whether an error of a Checked client is a reply that has the status, and whose message contains words. The match
+// ignores the message's case, so words must be in lower case.
 func Says(err error, status int, words string) bool {
 	answer, ok := errors.AsType[*statusError](err)
 	return ok && answer.status == status && strings.Contains(strings.ToLower(answer.message), words)
 }
 
-// tally follows the requests that one goroutine makes with a context.
+// tally records facts about the requests that are made with one context. Only one goroutine may use that context.
 type tally struct {
 	requests   int
 	redirected bool
-	// began is, by the server's clock, no later than the first of them.
+	// began is a time, by the server's clock, that is no later than the start of the first request.
 	began time.Time
 }
 
@@ -94,7 +95,7 @@ func (t *tally) add(request *http.Request, response *http.Response, took time.Du
 	}
 }
 
-// Pages reads a list from its first page until the next is zero. A page or an entry that is null is nonsense.
+// Pages reads a list page by page, until read returns the zero Page as the next. A null page or entry gives ErrNonsense.
 func Pages[Entry any, Page comparable](at Page, read func(Page) (entries []*Entry, next Page, err error)) ([]*Entry, error) {
 	var all []*Entry
 	var end Page
@@ -115,7 +116,8 @@ func Pages[Entry any, Page comparable](at Page, read func(Page) (entries []*Entr
 	return all, nil
 }
 
-// Translate turns the entries of a list into ours. One that is null, or not sound, is nonsense.
+// Translate converts the entries of a list from an SDK's type to ours. It returns ErrNonsense if an entry is null, or if
+// translate reports that it is not valid.
 func Translate[Theirs, Ours any](entries []*Theirs, translate func(*Theirs) (ours Ours, sound bool)) ([]Ours, error) {
 	var all []Ours
 	for _, entry := range entries {
@@ -131,7 +133,7 @@ func Translate[Theirs, Ours any](entries []*Theirs, translate func(*Theirs) (our
 	return all, nil
 }
 
-// Sound returns the error of a request, or else ErrNonsense unless its answer is sound.
+// Sound returns a request's error if there is one. Otherwise it returns ErrNonsense if the reply is not valid.
 func Sound(err error, sound bool) error {
 	if err == nil && !sound {
 		return ErrNonsense

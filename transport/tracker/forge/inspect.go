@@ -29,7 +29,7 @@ func (p *Pulls) Inspect(ctx context.Context, number int) (issue.Inspection, erro
 	if pull.State != issue.PullOpen {
 		return inspection, nil
 	}
-	// By commit and not by branch, which may have moved since.
+	// Ask by commit, because the branch may have moved since the pull request was read.
 	checks, err := p.server.Checks(ctx, pull.Head)
 	if err != nil {
 		return issue.Inspection{}, failed(p.project, fmt.Sprintf("read the checks of pull request #%d", number), err)
@@ -49,7 +49,7 @@ func (p *Pulls) pull(ctx context.Context, number int) (Pull, error) {
 
 func (p *Pulls) requests(ctx context.Context, number int) (requests []issue.ChangeRequest, err error) {
 	reviews, err := p.server.Reviews(ctx, number)
-	reviews = standing(reviews)
+	reviews = openChangeRequests(reviews)
 	if err != nil || len(reviews) == 0 {
 		return nil, err
 	}
@@ -74,9 +74,10 @@ func (p *Pulls) requests(ctx context.Context, number int) (requests []issue.Chan
 	return requests, nil
 }
 
-// standing keeps the requests for changes that nothing has cleared. A dismissal clears its author's
-// earlier ones too: both products go by each author's last word, and GitHub does not say what a dismissed review was.
-func standing(reviews []Review) (kept []Review) {
+// openChangeRequests returns the reviews that request changes and have not been cleared. A dismissal also clears the same
+// author's earlier requests: both products go by each author's latest verdict, and GitHub does not say what a dismissed
+// review's verdict was.
+func openChangeRequests(reviews []Review) (kept []Review) {
 	for _, review := range reviews {
 		switch review.Verdict {
 		case Objects:

@@ -15,7 +15,7 @@ var priorities = map[string]issue.Priority{
 	"urgent": issue.Urgent, "critical": issue.Urgent, "high": issue.High, "medium": issue.Medium, "low": issue.Low,
 }
 
-// issue says what an issue amounts to.
+// item converts a server's issue to an issue.Item.
 func (t *Tracker) item(ctx context.Context, found Issue) (issue.Item, error) {
 	trusted, err := t.people.trusts(ctx, found.Author)
 	if err != nil {
@@ -45,7 +45,7 @@ func (t *Tracker) item(ctx context.Context, found Issue) (issue.Item, error) {
 	case len(states) == 0:
 		item.State, item.StateName = issue.Backlog, "Backlog"
 	default:
-		item.StateName, err = t.ruling(ctx, item, states)
+		item.StateName, err = t.effectiveLabel(ctx, item, states)
 		if err != nil {
 			return issue.Item{}, err
 		}
@@ -68,7 +68,8 @@ func priorityOf(label string) issue.Priority {
 	return issue.NoPriority
 }
 
-// version takes in more than the time, which is in whole seconds.
+// version returns a string that changes whenever the issue does. The update time alone is not enough, because it is in whole
+// seconds.
 func version(found Issue) string {
 	var labels []string
 	for _, label := range found.Labels {
@@ -80,8 +81,8 @@ func version(found Issue) string {
 	return fmt.Sprintf("%d-%d-%x", found.Updated.Unix(), found.Comments, digest[:8])
 }
 
-// ruling picks, of an issue's state labels, the one that was added last.
-func (t *Tracker) ruling(ctx context.Context, item issue.Item, states []string) (string, error) {
+// effectiveLabel picks, of an issue's state labels, the one that was added last.
+func (t *Tracker) effectiveLabel(ctx context.Context, item issue.Item, states []string) (string, error) {
 	if len(states) == 1 {
 		t.ties.forget(item)
 		return states[0], nil
@@ -98,7 +99,7 @@ func (t *Tracker) ruling(ctx context.Context, item issue.Item, states []string) 
 	return label, nil
 }
 
-// ties remembers how each issue with several state labels was settled, for as long as it does not change.
+// ties caches the effective label of each issue that has several state labels. An entry holds until the issue changes.
 type ties struct {
 	mu       sync.Mutex
 	byNumber map[int]tie

@@ -9,8 +9,8 @@ import (
 	"agentsctl/transport/tracker"
 )
 
-// List implements tracker.Tracker. Given zero it reads every open issue, since Gitea ignores
-// a filter for a label that it does not know, and neither product can filter for one of several.
+// List implements tracker.Tracker. If since is zero, it reads every open issue without filtering by label. Gitea ignores a
+// filter for a label that it does not know, and neither product can filter for any one of several labels.
 func (t *Tracker) List(ctx context.Context, since time.Time) (tracker.Listing, error) {
 	ctx, tally := withTally(ctx)
 	issues, err := t.issues(ctx, since)

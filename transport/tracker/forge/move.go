@@ -10,7 +10,7 @@ import (
 	"agentsctl/domain/issue"
 )
 
-// Move implements tracker.Tracker. To be done is to be closed, and to be in the backlog is to have no state label.
+// Move implements tracker.Tracker. Done means that the issue is closed, and Backlog that it has no state label.
 func (t *Tracker) Move(ctx context.Context, item issue.Item, move issue.StateChange) (issue.Item, error) {
 	moved, err := t.move(ctx, item, move)
 	return moved, t.explain(ctx, "move", item.Ref, err)
@@ -52,7 +52,8 @@ func (t *Tracker) setState(ctx context.Context, item issue.Item, to issue.State)
 	return took, err
 }
 
-// relabel adds before it removes. The label added last rules, so the issue is never in a third state.
+// relabel adds the new state label before it removes the old ones. The label added last decides the state, so the issue is
+// always in either its old state or its new one.
 func (t *Tracker) relabel(ctx context.Context, item issue.Item, name string) (took bool, err error) {
 	known, err := t.server.Labels(ctx)
 	if err != nil {
@@ -69,21 +70,22 @@ func (t *Tracker) relabel(ctx context.Context, item issue.Item, name string) (to
 	return true, t.removeStates(ctx, item, slices.DeleteFunc(labels, func(other Label) bool { return other == label }))
 }
 
-// removeStates leaves the label that ruled until last, or an older one would rule for a moment.
+// removeStates removes state labels. It removes the effective label last, or else an older label would decide the state for a
+// moment.
 func (t *Tracker) removeStates(ctx context.Context, item issue.Item, labels []Label) error {
-	var older, ruling []Label
+	var older, effective []Label
 	for _, label := range labels {
 		if label.Name == item.StateName {
-			ruling = append(ruling, label)
+			effective = append(effective, label)
 		} else {
 			older = append(older, label)
 		}
 	}
-	for _, label := range slices.Concat(older, ruling) {
+	for _, label := range slices.Concat(older, effective) {
 		if !t.isState(label) {
 			continue
 		}
-		// A 404 says that someone else was quicker. If the issue is gone, the next request will tell.
+		// A 404 means that someone else has removed the label. If the issue itself is gone, the next request will show that.
 		if err := t.server.RemoveLabel(ctx, item.Number, label); err != nil && !HasStatus(err, http.StatusNotFound) {
 			return err
 		}
@@ -91,7 +93,8 @@ func (t *Tracker) removeStates(ctx context.Context, item issue.Item, labels []La
 	return nil
 }
 
-// assign asks first, since both products remove the old assignees before they find fault with the new.
+// assign first checks that the account can be assigned, because both products remove the old assignees before they reject the
+// new one.
 func (t *Tracker) assign(ctx context.Context, item issue.Item, login string) error {
 	if len(item.Assignees) == 1 && strings.EqualFold(item.Assignees[0], login) {
 		return nil

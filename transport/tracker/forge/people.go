@@ -11,18 +11,19 @@ import (
 )
 
 const (
-	// memory is how long the token's user and the repository's writers are taken to be the same.
-	memory = 5 * time.Minute
-	// secondLooks is how often in that time a new face has the writers read again.
-	secondLooks = 3
+	// peopleTTL is how long the token's user and the repository's writers are cached.
+	peopleTTL = 5 * time.Minute
+	// maxWriterRereads limits how often, within that time, an unknown login causes the writers to be read again.
+	maxWriterRereads = 3
 )
 
-// people knows who is who. Its errors are about the project, and never about one issue.
+// people caches the token's user, and decides which accounts are trusted. Its errors are about the project, and never about one
+// issue.
 type people struct {
 	project config.Project
 	server  Directory
 	now     func() time.Time
-	// named are the accounts of the config.
+	// named lists the accounts that the config names.
 	named []string
 
 	// mu is not held during a request, which may wait long for its turn. At worst, two callers both ask.
@@ -30,7 +31,7 @@ type people struct {
 	login      string
 	loginUntil time.Time
 	writers    []string
-	// nonWriters were not among the writers when those were read on their account.
+	// nonWriters lists the logins that caused the writers to be read, and were not among them.
 	nonWriters   []string
 	writersUntil time.Time
 }
@@ -39,7 +40,7 @@ func newPeople(project config.Project, server Directory, now func() time.Time) *
 	return &people{project: project, server: server, now: now, named: slices.Concat(project.Assignees(), project.Trusted)}
 }
 
-// spell returns a login as the config has it, if it does.
+// spell returns a login in the case that the config uses. A login that is not in the config is returned unchanged.
 func (p *people) spell(login string) string {
 	if i := slices.IndexFunc(p.named, sameAs(login)); i >= 0 {
 		return p.named[i]
@@ -61,7 +62,7 @@ func (p *people) self(ctx context.Context) (string, error) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.login, p.loginUntil = login, p.now().Add(memory)
+	p.login, p.loginUntil = login, p.now().Add(peopleTTL)
 	return login, nil
 }
 
@@ -85,7 +86,7 @@ func (p *people) writersFor(ctx context.Context, login string) ([]string, error)
 	p.mu.Lock()
 	writers, fresh := p.writers, p.now().Before(p.writersUntil)
 	settled := slices.ContainsFunc(writers, sameAs(login)) || slices.ContainsFunc(p.nonWriters, sameAs(login)) ||
-		len(p.nonWriters) >= secondLooks
+		len(p.nonWriters) >= maxWriterRereads
 	p.mu.Unlock()
 	if fresh && settled {
 		return writers, nil
@@ -98,7 +99,7 @@ func (p *people) writersFor(ctx context.Context, login string) ([]string, error)
 	defer p.mu.Unlock()
 	p.writers = writers
 	if !fresh {
-		p.nonWriters, p.writersUntil = nil, p.now().Add(memory)
+		p.nonWriters, p.writersUntil = nil, p.now().Add(peopleTTL)
 	}
 	if !slices.ContainsFunc(writers, sameAs(login)) {
 		p.nonWriters = append(p.nonWriters, login)

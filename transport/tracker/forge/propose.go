@@ -18,13 +18,13 @@ import (
 // maxTitle, in characters, leaves room within Gitea's 255 for the prefix of a draft.
 const maxTitle = 250
 
-// offer is one call of Propose.
-type offer struct {
+// proposeCall holds the state of one call of Propose.
+type proposeCall struct {
 	*Pulls
 	proposal issue.Proposal
 	search   Search
 	body     string
-	// numbered is the pull request that has the proposal's number, if that is the branch's.
+	// numbered is the pull request with the proposal's number, provided that it belongs to the proposal's branch.
 	numbered Pull
 }
 
@@ -37,7 +37,7 @@ func (p *Pulls) Propose(ctx context.Context, proposal issue.Proposal) (issue.Pul
 	if err != nil {
 		return issue.PullRequest{}, err
 	}
-	o := &offer{Pulls: p, proposal: proposal, search: Search{Branch: proposal.Branch, Author: self}}
+	o := &proposeCall{Pulls: p, proposal: proposal, search: Search{Branch: proposal.Branch, Author: self}}
 	o.body = markdown.Description{Parts: proposal.Body, Key: proposal.Key, Limit: maxComment, CutNote: descriptionCutNote(p.project.Locale)}.String()
 	pull, err := o.findOrOpen(ctx)
 	if err != nil {
@@ -53,7 +53,7 @@ func descriptionCutNote(locale config.Locale) string {
 	return "*(The rest was cut: it is too long for a pull request.)*"
 }
 
-func (o *offer) findOrOpen(ctx context.Context) (Pull, error) {
+func (o *proposeCall) findOrOpen(ctx context.Context) (Pull, error) {
 	if number := o.proposal.Number; number != 0 {
 		pull, err := o.pull(ctx, number)
 		if err != nil && !absent(err) {
@@ -77,8 +77,9 @@ func (o *offer) findOrOpen(ctx context.Context) (Pull, error) {
 	return o.open(ctx)
 }
 
-// find reads the open ones first, so that one which ends meanwhile is in the second list.
-func (o *offer) find(ctx context.Context) (pull Pull, found bool, err error) {
+// find looks for the branch's pull request. It lists the open ones before the ended ones, so that it cannot miss a pull request
+// that ends between the two requests.
+func (o *proposeCall) find(ctx context.Context) (pull Pull, found bool, err error) {
 	if pull, found, err = o.findOpen(ctx); found || err != nil {
 		return pull, found, err
 	}
@@ -88,68 +89,71 @@ func (o *offer) find(ctx context.Context) (pull Pull, found bool, err error) {
 	ended, err := o.server.EndedPulls(ctx, o.search)
 	ended = o.ofBranch(ended, func(pull Pull) bool { return pull.Number == o.proposal.Number || o.keyOf(pull) == o.proposal.Key })
 	if err != nil || len(ended) == 0 {
-		return Pull{}, false, o.unlisted(ctx, err)
+		return Pull{}, false, o.explainListError(ctx, err)
 	}
 	return ended[0], true, nil
 }
 
-// findOpen also closes the twins of the one that it finds: Gitea takes no lock
-// between looking for a pull request and making one, so calls that overlap may each make one.
-func (o *offer) findOpen(ctx context.Context) (pull Pull, found bool, err error) {
+// findOpen finds the branch's open pull request, and closes any duplicates of it. Gitea takes no lock between checking for a
+// pull request and creating one, so overlapping calls may each create one.
+func (o *proposeCall) findOpen(ctx context.Context) (pull Pull, found bool, err error) {
 	open, err := o.server.OpenPulls(ctx, o.search)
-	// Anyone who can read the branch can offer it to some other base, and that does not stand for ours.
+	// Anyone who can read the branch can open a pull request from it to another base. Such a pull request does not count as
+	// ours.
 	open = o.ofBranch(open, func(pull Pull) bool { return o.wrote(pull) || pull.Base == o.search.Base })
 	if err != nil || len(open) == 0 {
-		return Pull{}, false, o.unlisted(ctx, err)
+		return Pull{}, false, o.explainListError(ctx, err)
 	}
 	pull = open[max(0, slices.IndexFunc(open, o.wrote))]
-	for _, twin := range open {
-		if twin.Number > pull.Number && twin.Base == pull.Base && o.keyOf(twin) != "" {
-			if err := o.server.ClosePull(ctx, twin.Number); err != nil {
-				return Pull{}, false, failed(o.project, fmt.Sprintf("close pull request #%d, which repeats #%d", twin.Number, pull.Number), err)
+	for _, duplicate := range open {
+		if duplicate.Number > pull.Number && duplicate.Base == pull.Base && o.keyOf(duplicate) != "" {
+			if err := o.server.ClosePull(ctx, duplicate.Number); err != nil {
+				return Pull{}, false, failed(o.project, fmt.Sprintf("close pull request #%d, which repeats #%d", duplicate.Number, pull.Number), err)
 			}
 		}
 	}
 	return pull, true, nil
 }
 
-// ofBranch keeps those of the branch that fit, oldest first.
-func (o *offer) ofBranch(pulls []Pull, fits func(Pull) bool) []Pull {
+// ofBranch returns the branch's pull requests for which fits is true, oldest first.
+func (o *proposeCall) ofBranch(pulls []Pull, fits func(Pull) bool) []Pull {
 	pulls = slices.DeleteFunc(pulls, func(pull Pull) bool { return pull.Branch != o.proposal.Branch || !fits(pull) })
 	slices.SortFunc(pulls, func(a, b Pull) int { return a.Number - b.Number })
 	return pulls
 }
 
-func (o *offer) wrote(pull Pull) bool { return strings.EqualFold(pull.Author, o.search.Author) }
+func (o *proposeCall) wrote(pull Pull) bool { return strings.EqualFold(pull.Author, o.search.Author) }
 
-// keyOf is empty for a pull request of anyone else's, whatever its body says.
-func (o *offer) keyOf(pull Pull) (key string) {
+// keyOf returns the key in a pull request's body. It returns "" if another account opened the pull request, whatever the body
+// says.
+func (o *proposeCall) keyOf(pull Pull) (key string) {
 	if o.wrote(pull) {
 		key, _ = markdown.ReadDescription(pull.Body)
 	}
 	return key
 }
 
-func (o *offer) open(ctx context.Context) (Pull, error) {
+func (o *proposeCall) open(ctx context.Context) (Pull, error) {
 	title := func(text string) string { return markdown.Title(text, o.body, maxTitle) }
 	opened, err := o.server.OpenPull(ctx, NewPull{
 		Branch: o.proposal.Branch, Base: o.search.Base, Draft: o.project.PullRequest.Draft,
 		Title: cmp.Or(title(o.proposal.Title), title(o.proposal.Branch)), Body: o.body,
 	})
 	if err != nil {
-		return o.turnedAway(ctx, err)
+		return o.handleOpenError(ctx, err)
 	}
 	if first, found, err := o.findOpen(ctx); found || err != nil {
 		return first, err
 	}
-	return opened, nil // The list lags, or it has ended already.
+	return opened, nil // The list is behind, or the pull request has already ended.
 }
 
-// turnedAway looks again, since another call may have opened one meanwhile, and only then asks what was wrong.
-func (o *offer) turnedAway(ctx context.Context, cause error) (Pull, error) {
+// handleOpenError handles a failure to open a pull request. It first searches again, since another call may have opened one
+// meanwhile. Only then does it work out what was wrong.
+func (o *proposeCall) handleOpenError(ctx context.Context, cause error) (Pull, error) {
 	branch, base := o.proposal.Branch, o.search.Base
 	doing := fmt.Sprintf("open a pull request from %s to %s", branch, base)
-	if !errors.Is(cause, ErrPullExists) && !errors.Is(cause, ErrNoCommits) && !HasStatus(cause, http.StatusNotFound) && !lasting(cause) {
+	if !errors.Is(cause, ErrPullExists) && !errors.Is(cause, ErrNoCommits) && !HasStatus(cause, http.StatusNotFound) && !permanent(cause) {
 		return Pull{}, failed(o.project, doing, cause)
 	}
 	if pull, found, err := o.find(ctx); found || err != nil {
@@ -171,21 +175,21 @@ func (o *offer) turnedAway(ctx context.Context, cause error) (Pull, error) {
 	switch answer, _ := errors.AsType[*statusError](cause); {
 	case errors.Is(cause, ErrNoCommits):
 		return refuse(cause.Error(), "commit something to it, or close the issue if its work is merged already")
-	case lasting(cause):
+	case permanent(cause):
 		return refuse(answer.Error(), "a person has to see to it in the repository, or in the project's `pull_request`")
 	}
 	return Pull{}, failed(o.project, doing, cause)
 }
 
-// update writes the body, unless it is a person's. An edit that is made between our read
-// and our write is lost all the same, since neither product has a conditional write.
-func (o *offer) update(ctx context.Context, pull Pull) (issue.PullRequest, error) {
+// update rewrites a pull request's body, unless a person wrote or edited it. An edit that is made between our read and our
+// write is still lost, since neither product has a conditional write.
+func (o *proposeCall) update(ctx context.Context, pull Pull) (issue.PullRequest, error) {
 	if _, edited := markdown.ReadDescription(pull.Body); edited || !o.wrote(pull) || pull.State != issue.PullOpen || pull.Body == o.body {
 		return pull.PullRequest, nil
 	}
 	updated, err := o.server.SetPullBody(ctx, pull.Number, o.body)
-	if lasting(err) {
-		return pull.PullRequest, nil // It is locked, say, and offers the work no less for that.
+	if permanent(err) {
+		return pull.PullRequest, nil // It may be locked, for example. It still offers the work, with its old body.
 	}
 	if err = Sound(err, updated.Number == pull.Number); err != nil {
 		return issue.PullRequest{}, failed(o.project, fmt.Sprintf("update pull request #%d", pull.Number), err)

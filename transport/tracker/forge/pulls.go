@@ -21,7 +21,7 @@ type Pulls struct {
 
 var _ tracker.Forge = (*Pulls)(nil)
 
-// NewPulls returns the forge of a project as AtForge gives it, and makes no request.
+// NewPulls returns the forge of a project, which must come from Project.AtForge. It makes no request.
 func NewPulls(project config.Project, server PullServer) *Pulls {
 	return &Pulls{project: project, server: server, people: newPeople(project, server, time.Now)}
 }
@@ -34,7 +34,7 @@ func (p *Pulls) Changed(ctx context.Context, since time.Time) (changed []tracker
 		err = errNoClock
 	}
 	if err != nil {
-		return nil, time.Time{}, p.unlisted(ctx, err)
+		return nil, time.Time{}, p.explainListError(ctx, err)
 	}
 	for _, pull := range pulls {
 		entry := tracker.Changed{Number: pull.Number, Branch: pull.Branch, Version: pull.Updated.Unix()}
@@ -45,11 +45,11 @@ func (p *Pulls) Changed(ctx context.Context, since time.Time) (changed []tracker
 	return changed, tally.began.Add(-p.server.Lag()).Truncate(time.Second), nil
 }
 
-// ReachesBack reports whether RecentPulls need read no further than an entry that was updated then.
+// ReachesBack reports whether RecentPulls can stop reading at an entry with the given update time.
 func ReachesBack(updated, since time.Time) bool { return since.IsZero() || updated.Before(since) }
 
-// unlisted words an error from a list of pull requests.
-func (p *Pulls) unlisted(ctx context.Context, err error) error {
+// explainListError gives a message for the user to an error from listing pull requests.
+func (p *Pulls) explainListError(ctx context.Context, err error) error {
 	if HasStatus(err, http.StatusNotFound) {
 		if _, unreadable := p.repository(ctx); unreadable != nil {
 			return unreadable
@@ -62,7 +62,7 @@ func (p *Pulls) unlisted(ctx context.Context, err error) error {
 // listable fails unless the token can read pull requests.
 func (p *Pulls) listable(ctx context.Context) error {
 	_, err := p.server.RecentPulls(ctx, time.Time{})
-	return p.unlisted(ctx, err)
+	return p.explainListError(ctx, err)
 }
 
 func (p *Pulls) repository(ctx context.Context) (Repository, error) {
@@ -74,7 +74,7 @@ func (p *Pulls) base(repository Repository) string {
 	return cmp.Or(p.project.PullRequest.Base, repository.DefaultBranch)
 }
 
-// Check implements tracker.Forge. It stops at a failure that all else would only repeat.
+// Check implements tracker.Forge. It stops at a failure that every later check would only repeat.
 func (p *Pulls) Check(ctx context.Context) (findings []tracker.Finding) {
 	passes := func(subject, fine string, err error) bool {
 		findings = append(findings, finding(subject, fine, err))

@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// Server is one repository in one product's API. It asks and translates, and decides nothing.
-// Its requests go through a Checked client, and an answer that makes no sense is ErrNonsense.
+// Server is one product's API for one repository. It makes requests and converts the replies, and decides nothing. Its requests
+// go through a Checked client, and it returns ErrNonsense for a reply that makes no sense.
 type Server interface {
 	Directory
 	Repository(ctx context.Context) (Repository, error)
@@ -14,10 +14,11 @@ type Server interface {
 
 	// Labels are those that an issue can be given.
 	Labels(ctx context.Context) ([]Label, error)
-	// CreateLabel makes one that excludes the other states, if the product can. The color is RRGGBB.
+	// CreateLabel creates a state label. If the product supports it, the label excludes the other state labels. The color is
+	// RRGGBB.
 	CreateLabel(ctx context.Context, name, color, description string) error
 
-	// OpenIssues and ChangedIssues may add pull requests, and repeat themselves.
+	// OpenIssues and ChangedIssues may include pull requests, and may list an issue more than once.
 	OpenIssues(ctx context.Context) ([]Issue, error)
 	ChangedIssues(ctx context.Context, since time.Time) ([]Issue, error)
 	// Lag is how long a change may take to show in ChangedIssues.
@@ -26,10 +27,10 @@ type Server interface {
 	// History and Comments are oldest first.
 	History(ctx context.Context, number int) ([]Event, error)
 	Comments(ctx context.Context, number int) ([]Comment, error)
-	// Dependencies has the closed ones too.
+	// Dependencies returns the issues that an issue depends on, including closed ones.
 	Dependencies(ctx context.Context, number int) ([]Issue, error)
 
-	// AddLabel returns all that the issue then has.
+	// AddLabel returns all labels that the issue has afterwards.
 	AddLabel(ctx context.Context, number int, label Label) ([]Label, error)
 	RemoveLabel(ctx context.Context, number int, label Label) error
 	// Assign replaces the assignees.
@@ -39,19 +40,19 @@ type Server interface {
 	DeleteComment(ctx context.Context, id int64) error
 }
 
-// Directory is the part of a server that knows people.
+// Directory is the part of a server's API that deals with accounts.
 type Directory interface {
 	// Self is the login of the token's user.
 	Self(ctx context.Context) (string, error)
 	// Writers are the logins of those who can write to the repository.
 	Writers(ctx context.Context) ([]string, error)
-	// FindAccount fails with a 404 if there is none.
+	// FindAccount fails with a 404 if there is no such account.
 	FindAccount(ctx context.Context, login string) error
 }
 
-// Repository is one as the token sees it.
+// Repository describes a repository as the token sees it.
 type Repository struct {
-	// Name is owner/name, which is not the config's after a renaming.
+	// Name is owner/name. It differs from the config if the repository has been renamed.
 	Name                          string
 	DefaultBranch                 string
 	HasIssues, Writable, Archived bool
@@ -71,13 +72,13 @@ type Issue struct {
 	Updated             time.Time
 }
 
-// Label is one of a repository's. On Gitea, two may have the same name.
+// Label is a label of a repository. On Gitea, two labels may have the same name.
 type Label struct {
 	ID   int64
 	Name string
 }
 
-// Comment is one as it is stored.
+// Comment is a comment on an issue, as the server stores it.
 type Comment struct {
 	ID           int64
 	Author, Body string
@@ -88,7 +89,7 @@ type Event struct {
 	Kind  EventKind
 	Actor string
 	At    time.Time
-	// Label is the name of the one that was added.
+	// Label is the name of the label that a Labeled event added.
 	Label string
 }
 

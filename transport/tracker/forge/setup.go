@@ -11,15 +11,15 @@ import (
 	"agentsctl/transport/tracker"
 )
 
-// looks is how the labels that Setup creates appear to people.
-var looks = map[issue.State]struct{ color, description string }{
+// labelStyles has the colour and the description of each label that Setup creates.
+var labelStyles = map[issue.State]struct{ color, description string }{
 	issue.Todo:       {"1d76db", "Ready for its assignee to start"},
 	issue.InProgress: {"fbca04", "An agent is working on it"},
 	issue.Waiting:    {"d93f0b", "Needs an answer or a decision"},
 	issue.Review:     {"0e8a16", "Finished, and ready for review"},
 }
 
-// Setup implements tracker.Tracker. It stops at a failure that all else would only repeat.
+// Setup implements tracker.Tracker. It stops at a failure that every later check would only repeat.
 func (t *Tracker) Setup(ctx context.Context) []tracker.Finding {
 	self, err := t.server.Self(ctx)
 	findings := []tracker.Finding{finding("token", "belongs to "+self, failed(t.project, "learn whose the token is", err))}
@@ -44,7 +44,7 @@ func (p *people) checkWritable(ctx context.Context, repository Repository, self 
 	case !repository.Writable:
 		return fmt.Errorf("%s cannot write to it; give that account write access", self)
 	case len(p.project.Trusted) == 0:
-		// This takes a permission of its own, and without it no poll would work.
+		// Listing the writers needs a separate permission, without which every poll would fail.
 		_, err = p.server.Writers(ctx)
 	}
 	return failed(p.project, "learn who can write to the repository", err)
@@ -59,7 +59,7 @@ func (t *Tracker) setUpLabels(ctx context.Context) (findings []tracker.Finding) 
 		name := issue.Named(t.project.States, state)
 		result := finding("state "+name, "the label exists", nil)
 		if _, exists := LabelNamed(labels, name); !exists {
-			err := t.server.CreateLabel(ctx, name, looks[state].color, looks[state].description)
+			err := t.server.CreateLabel(ctx, name, labelStyles[state].color, labelStyles[state].description)
 			result = finding(result.Subject, "the label is new", failed(t.project, "create the label", err))
 			if err == nil {
 				result.Outcome = tracker.Created

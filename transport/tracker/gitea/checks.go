@@ -12,7 +12,7 @@ import (
 	"agentsctl/transport/tracker/forge"
 )
 
-// Checks are all statuses, those of Gitea's own Actions too.
+// Checks reads only commit statuses, because Gitea reports every check as a status, including its own Actions.
 func (s *server) Checks(ctx context.Context, commit string) (checks forge.Checks, err error) {
 	type combined struct {
 		Total *int `json:"total_count"`

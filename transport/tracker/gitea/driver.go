@@ -7,7 +7,7 @@ import (
 	"agentsctl/transport/tracker"
 )
 
-// Driver is Gitea's, which has no rate limit of its own.
+// Driver is the driver for Gitea, which has no rate limit of its own.
 var Driver = tracker.Driver{
 	Kind:      config.Gitea,
 	New:       func(project config.Project, client *http.Client) tracker.Tracker { return New(project, client) },

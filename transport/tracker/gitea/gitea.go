@@ -1,4 +1,4 @@
-// Package gitea is the tracker for a Gitea repository, and offers its work there in pull requests.
+// Package gitea is the tracker adapter for a Gitea repository's issues and pull requests.
 package gitea
 
 import (
@@ -18,8 +18,8 @@ import (
 const (
 	// pageSize is the most that Gitea gives, unless its operator has changed that.
 	pageSize = 50
-	// readings is how often a list that shifts is begun.
-	readings = 3
+	// maxListAttempts is how many times the reading of a list is started, if the list keeps shrinking.
+	maxListAttempts = 3
 )
 
 // Tracker is one repository.
@@ -30,7 +30,7 @@ func New(project config.Project, client *http.Client) *Tracker {
 	return &Tracker{forge.New(project, newServer(project, client))}
 }
 
-// NewForge is New for the pull requests of a project as AtForge gives it.
+// NewForge is like New, for pull requests. The project must come from Project.AtForge.
 func NewForge(project config.Project, client *http.Client) tracker.Forge {
 	return forge.NewPulls(project, newServer(project, client))
 }
@@ -48,7 +48,7 @@ type server struct {
 	client           *http.Client
 }
 
-// api returns an SDK client for one call, since that is where the SDK keeps its context.
+// api returns a new SDK client for each call, because the SDK keeps the context in the client.
 func (s *server) api(ctx context.Context) *sdk.Client {
 	// Only asking for the server's version can fail, and an empty one turns that off.
 	api, _ := sdk.NewClient(s.url, sdk.SetHTTPClient(s.client), sdk.SetContext(ctx), sdk.SetGiteaVersion(""))
@@ -58,7 +58,7 @@ func (s *server) api(ctx context.Context) *sdk.Client {
 // linked reads a list whose Link header names the next page. Only the page's number is taken
 // from it: the rest is the server's ROOT_URL, which need not be the address that we were given.
 func linked[Entry any](read func(sdk.ListOptions) ([]*Entry, *sdk.Response, error)) (all []*Entry, err error) {
-	for range readings {
+	for range maxListAttempts {
 		total := 0
 		all, err = forge.Pages(1, func(page int) ([]*Entry, int, error) {
 			entries, response, err := read(sdk.ListOptions{Page: page, PageSize: pageSize})
@@ -79,11 +79,12 @@ func linked[Entry any](read func(sdk.ListOptions) ([]*Entry, *sdk.Response, erro
 	return all, err
 }
 
-// errShrunk means that an entry may have slipped onto a page that had been read, since pages are offsets.
+// errShrunk means that a list got shorter while it was read. Pages are offsets, so an entry may have moved onto a page that had
+// already been read.
 var errShrunk = errors.New("the list kept getting shorter while it was read; this should pass")
 
-// unlinked reads a list that has no Link header. Only an empty page ends it: a short one
-// may have had entries hidden, or be all that the operator allows.
+// unlinked reads a list that has no Link header. Only an empty page ends the list. A page can be short because the server hid
+// some entries, or because its operator set a smaller page size.
 func unlinked[Entry any](read func(sdk.ListOptions) ([]*Entry, *sdk.Response, error)) ([]*Entry, error) {
 	return forge.Pages(1, func(page int) ([]*Entry, int, error) {
 		entries, _, err := read(sdk.ListOptions{Page: page, PageSize: pageSize})

@@ -46,7 +46,7 @@ func (s *server) Dependencies(ctx context.Context, number int) ([]forge.Issue, e
 	if err != nil {
 		return nil, err
 	}
-	// One that the token may not see comes with little or nothing filled in, and still blocks.
+	// A dependency that the token may not see comes with few or no fields. It still blocks the issue.
 	return forge.Translate(issues, func(found *sdk.Issue) (forge.Issue, bool) {
 		ours, _ := issueOf(found)
 		return ours, true
@@ -94,7 +94,8 @@ func issueOf(found *sdk.Issue) (forge.Issue, bool) {
 	return ours, ours.Number > 0 && (ours.Closed || found.State == sdk.StateOpen) && badLabel == nil && badAssignee == nil
 }
 
-// authorOf does not credit what a migration brought to the account that ran it, as Gitea does.
+// authorOf returns the author's login. Gitea credits migrated content to the account that ran the migration, so for such
+// content authorOf returns the original author, marked as migrated.
 func authorOf(poster *sdk.User, original string) string {
 	if original != "" {
 		return original + " (migrated)"

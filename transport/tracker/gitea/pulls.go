@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// draftPrefix is how Gitea knows a draft, unless its operator has chosen other prefixes.
+	// draftPrefix is the title prefix that marks a draft on Gitea, unless its operator has chosen other prefixes.
 	draftPrefix = "WIP: "
 	// recentPageSize is small because every poll reads a page, and each entry costs the server some work in git.
 	recentPageSize = 20
@@ -35,15 +35,16 @@ func (s *server) Pull(ctx context.Context, number int) (forge.Pull, error) {
 	return onePull(s.api(ctx).GetPullRequest(s.owner, s.repo, int64(number)))
 }
 
-// OpenPulls reads them all. Gitea can look up a branch only together with a base, and then gives any one of its pull requests.
+// OpenPulls reads all open pull requests. Gitea can look up a branch only together with a base, and then returns an arbitrary
+// one of the matching pull requests.
 func (s *server) OpenPulls(ctx context.Context, _ forge.Search) ([]forge.Pull, error) {
 	return pullsOf(linked(func(page sdk.ListOptions) ([]*sdk.PullRequest, *sdk.Response, error) {
 		return s.api(ctx).ListRepoPullRequests(s.owner, s.repo, sdk.ListPullRequestsOptions{ListOptions: page, State: sdk.StateOpen})
 	}))
 }
 
-// EndedPulls reads past the author's latest page only for a branch that has had a pull request to
-// the base, as few have. So it misses one that was both retargeted and followed by a page of others.
+// EndedPulls reads the first page of the author's closed pull requests. It reads further only if the branch has ever had a pull
+// request to the base, which is rare. So it misses a pull request that was retargeted and is also beyond the first page.
 func (s *server) EndedPulls(ctx context.Context, search forge.Search) ([]forge.Pull, error) {
 	return pullsOf(forge.Pages(1, func(page int) ([]*sdk.PullRequest, int, error) {
 		pulls, next, err := s.latest(ctx, page, pageSize, "state=closed&poster="+url.QueryEscape(search.Author))
@@ -69,7 +70,7 @@ func (s *server) RecentPulls(ctx context.Context, since time.Time) ([]forge.Pull
 	}))
 }
 
-// latest reads a page in the order of their last updates.
+// latest reads a page of pull requests, most recently updated first.
 func (s *server) latest(ctx context.Context, page, size int, filter string) (pulls []*sdk.PullRequest, next int, err error) {
 	pulls, header, err := get[[]*sdk.PullRequest](ctx, s, "pulls", filter, "sort=recentupdate", paging(page, size))
 	if err == nil && strings.Contains(header.Get("Link"), `rel="next"`) {
@@ -78,7 +79,7 @@ func (s *server) latest(ctx context.Context, page, size int, filter string) (pul
 	return pulls, next, err
 }
 
-// OpenPull compares first, because Gitea would open one that has nothing to merge.
+// OpenPull compares the branches first, because Gitea would open a pull request that has nothing to merge.
 func (s *server) OpenPull(ctx context.Context, wanted forge.NewPull) (forge.Pull, error) {
 	type comparison struct {
 		Commits *int `json:"total_commits"`

@@ -40,7 +40,7 @@ func (s *server) Repository(ctx context.Context) (forge.Repository, error) {
 	if err != nil {
 		return forge.Repository{}, err
 	}
-	// has_issues would not tell of a team that sees the code and not the issues.
+	// The has_issues field would be true even if the token's team can see the code but not the issues, so try to list them.
 	_, _, err = s.api(ctx).ListRepoIssues(s.owner, s.repo, sdk.ListIssueOption{Type: sdk.IssueTypeIssue, ListOptions: sdk.ListOptions{PageSize: 1}})
 	if err != nil && !forge.HasStatus(err, http.StatusNotFound) {
 		return forge.Repository{}, err
@@ -49,7 +49,8 @@ func (s *server) Repository(ctx context.Context) (forge.Repository, error) {
 	return repository, nil
 }
 
-// Writers are those whom Gitea offers as assignees. Only an administrator may ask for anyone's permission.
+// Writers returns the accounts that Gitea offers as assignees. It cannot ask for permissions, because only an administrator
+// may.
 func (s *server) Writers(ctx context.Context) ([]string, error) {
 	users, _, err := s.api(ctx).GetAssignees(s.owner, s.repo)
 	if err = forge.Sound(err, users != nil); err != nil {
@@ -58,13 +59,13 @@ func (s *server) Writers(ctx context.Context) ([]string, error) {
 	return forge.Translate(users, loginOf)
 }
 
-// Assignable keeps to the writers. Gitea takes some readers too, but only trying would tell which.
+// Assignable accepts only writers. Gitea also accepts some readers, but the only way to learn which is to try.
 func (s *server) Assignable(ctx context.Context, login string) (bool, error) {
 	writers, err := s.Writers(ctx)
 	return slices.ContainsFunc(writers, func(writer string) bool { return strings.EqualFold(writer, login) }), err
 }
 
-// Labels takes in the organization's, if the repository's own lack a state.
+// Labels returns the repository's labels. If a state's label is not among them, it adds the organization's labels.
 func (s *server) Labels(ctx context.Context) ([]forge.Label, error) {
 	own, err := labelsOf(unlinked(func(page sdk.ListOptions) ([]*sdk.Label, *sdk.Response, error) {
 		return s.api(ctx).ListRepoLabels(s.owner, s.repo, sdk.ListLabelsOptions{ListOptions: page})

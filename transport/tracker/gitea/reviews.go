@@ -13,8 +13,8 @@ import (
 	"agentsctl/transport/tracker/forge"
 )
 
-// Reviews undoes a habit of Gitea's: it marks a review as dismissed when its author gives another verdict.
-// If both ask for changes then both still stand, and only the timeline tells whether a person dismissed the first.
+// Reviews corrects for a quirk: Gitea marks a review as dismissed when its author submits another verdict. If both reviews ask
+// for changes, then both still stand. Only the timeline shows whether a person really dismissed the first.
 func (s *server) Reviews(ctx context.Context, number int) ([]forge.Review, error) {
 	stored, err := counted(func(paging string) ([]*sdk.PullReview, http.Header, error) {
 		return get[[]*sdk.PullReview](ctx, s, fmt.Sprintf("pulls/%d/reviews", number), paging)

@@ -33,7 +33,7 @@ func (s *server) DeleteComment(ctx context.Context, id int64) error {
 	return noContent(s.api(ctx).DeleteIssueComment(s.owner, s.repo, id))
 }
 
-// orMissing turns into a 404 the 500 that Gitea answers for the comments of an issue that is not there.
+// orMissing returns a 404 in place of the 500 that Gitea answers when asked for the comments of an issue that does not exist.
 func (s *server) orMissing(ctx context.Context, number int, err error) error {
 	if forge.HasStatus(err, http.StatusInternalServerError) {
 		if _, missing := s.Issue(ctx, number); forge.HasStatus(missing, http.StatusNotFound) {
@@ -43,7 +43,8 @@ func (s *server) orMissing(ctx context.Context, number int, err error) error {
 	return err
 }
 
-// event stands in for the SDK's type, which takes the label for a list and so fails on any that has one.
+// event replaces the SDK's timeline type. That type declares the label as a list, and so fails to decode any event that has a
+// label.
 type event struct {
 	Type            string     `json:"type"`
 	User            *sdk.User  `json:"user"`
@@ -65,7 +66,7 @@ func (s *server) History(ctx context.Context, number int) ([]forge.Event, error)
 func (s *server) events(ctx context.Context, number int) ([]*event, error) {
 	return unlinked(func(page sdk.ListOptions) ([]*event, *sdk.Response, error) {
 		events, header, err := get[[]*event](ctx, s, fmt.Sprintf("issues/%d/timeline", number), paging(page.Page, page.PageSize))
-		// This list alone is null when it is empty, which its count confirms.
+		// Unlike other lists, this one is null when it is empty. The count confirms that it is empty.
 		if events == nil && header.Get("X-Total-Count") == "0" {
 			events = []*event{}
 		}

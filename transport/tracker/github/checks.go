@@ -19,7 +19,7 @@ func (s *server) Checks(ctx context.Context, commit string) (forge.Checks, error
 		return forge.Checks{}, err
 	}
 	runs, err := s.failedRuns(ctx, commit)
-	// A rate limit is a 403 too, and passes.
+	// A rate limit is also a 403, but a temporary one, so check the message too.
 	if forge.Says(err, http.StatusForbidden, "not accessible by") {
 		return forge.Checks{Failed: statuses, RunsHidden: true}, nil
 	}
@@ -38,8 +38,8 @@ func (s *server) failedStatuses(ctx context.Context, commit string) (failed []is
 
 var failures = []string{"failure", "timed_out", "startup_failure", "action_required"}
 
-// failedRuns goes by an app's newest run of each name. GitHub keeps the latest of each suite, and
-// a workflow that is set off again, as by a reopening, leaves its old failure in the suite before.
+// failedRuns looks only at the newest check run for each app and name. GitHub returns the latest run of each check suite. A
+// workflow that is triggered again, as by a reopening, gets a new suite and leaves its old failure in the earlier one.
 func (s *server) failedRuns(ctx context.Context, commit string) (failed []issue.Check, err error) {
 	runs, err := wrapped(ctx, s, s.path("commits/"+commit+"/check-runs"), func(reply sdk.ListCheckRunsResults) []*sdk.CheckRun { return reply.CheckRuns })
 	slices.SortFunc(runs, func(a, b *sdk.CheckRun) int { return cmp.Compare(b.GetID(), a.GetID()) })
@@ -59,7 +59,7 @@ func (s *server) failedRuns(ctx context.Context, commit string) (failed []issue.
 	return failed, err
 }
 
-// wrapped is list for one whose pages are objects.
+// wrapped is like list, for an endpoint that wraps each page's entries in an object.
 func wrapped[Reply, Entry any](ctx context.Context, s *server, path string, entries func(Reply) []*Entry) ([]*Entry, error) {
 	return forge.Pages(path, func(address string) ([]*Entry, string, error) {
 		reply, at, err := get[Reply](ctx, s, address, "")

@@ -27,8 +27,8 @@ func pullOnFake(t *testing.T) (*testbed.GitHub, string, tracker.Forge) {
 func TestOnlyTheNewestRunOfACheckCounts(t *testing.T) {
 	hub, head, adapter := pullOnFake(t)
 	for suite, runs := range [][]string{
-		{"a:failure", "b:timed_out", "c:startup_failure", "d:action_required", "e:cancelled", "f:skipped", "mended:failure", "again:failure", "broke:success"},
-		{"mended:success", "again:", "broke:failure"},
+		{"a:failure", "b:timed_out", "c:startup_failure", "d:action_required", "e:cancelled", "f:skipped", "fixed:failure", "again:failure", "broke:success"},
+		{"fixed:success", "again:", "broke:failure"},
 	} {
 		for _, run := range runs {
 			name, conclusion, _ := strings.Cut(run, ":")

@@ -9,7 +9,7 @@ import (
 	"agentsctl/transport/tracker"
 )
 
-// Driver is GitHub's.
+// Driver is the driver for GitHub.
 var Driver = tracker.Driver{
 	Kind:      config.GitHub,
 	New:       func(project config.Project, client *http.Client) tracker.Tracker { return New(project, client) },
@@ -18,9 +18,9 @@ var Driver = tracker.Driver{
 	Limits:    limits,
 }
 
-// limits adds to the hourly limit what GitHub asks of those who use its own servers.
+// limits returns the hourly limit and, for github.com, the secondary limits that GitHub sets there.
 func limits(server string) tracker.Limits {
-	l := tracker.Limits{Counts: tracker.FixedHour, TurnsAway: turnsAway, FirstPause: time.Minute}
+	l := tracker.Limits{Counts: tracker.FixedHour, TurnsAway: isRateLimited, FirstPause: time.Minute}
 	if server == "https://api.github.com" {
 		l.PerMinute = 600        // It allows 900 points a minute, and 60 writes cost 300.
 		l.WriteGap = time.Second // This also keeps writes within 80 a minute.
@@ -32,7 +32,7 @@ func limits(server string) tracker.Limits {
 
 var secondaryLimit = regexp.MustCompile(`(?i)rate.limit|abuse`)
 
-func turnsAway(status int, header http.Header, body []byte) bool {
+func isRateLimited(status int, header http.Header, body []byte) bool {
 	return status == http.StatusForbidden &&
 		(header.Get("Retry-After") != "" || header.Get("X-RateLimit-Remaining") == "0" || secondaryLimit.Match(body))
 }

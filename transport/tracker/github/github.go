@@ -1,5 +1,4 @@
-// Package github is the tracker for a repository on GitHub, or on an Enterprise Server,
-// and offers its work there in pull requests.
+// Package github is the tracker adapter for the issues and pull requests of a repository on GitHub or GitHub Enterprise Server.
 package github
 
 import (
@@ -27,7 +26,7 @@ func New(project config.Project, client *http.Client) *Tracker {
 	return &Tracker{forge.New(project, newServer(project, client))}
 }
 
-// NewForge is New for the pull requests of a project as AtForge gives it.
+// NewForge is like New, for pull requests. The project must come from Project.AtForge.
 func NewForge(project config.Project, client *http.Client) tracker.Forge {
 	return forge.NewPulls(project, newServer(project, client))
 }
@@ -41,7 +40,7 @@ func newServer(project config.Project, client *http.Client) *server {
 	return s
 }
 
-// apiRoot finds the API from its own address, or from that of the site.
+// apiRoot returns the root URL of the API, given either the API's address or the web site's.
 func apiRoot(address string) *url.URL {
 	root, err := url.Parse(cmp.Or(address, "https://github.com"))
 	if err != nil {
@@ -66,7 +65,7 @@ type server struct {
 	recent atomic.Pointer[page[sdk.PullRequest]]
 }
 
-// path returns that of a list of the repository's, with the largest pages. A filter is name=value.
+// path returns the path of one of the repository's lists, with the largest page size. A filter is name=value.
 func (s *server) path(list string, filters ...string) string {
 	return fmt.Sprintf("repos/%s/%s/%s?%s", s.owner, s.repo, list, strings.Join(append(filters, "per_page=100"), "&"))
 }
@@ -75,7 +74,8 @@ func (s *server) issuePath(number int, list string) string {
 	return s.path(fmt.Sprintf("issues/%d/%s", number, list))
 }
 
-// list reads every page. The SDK's own lists would keep only what they know of a Link.
+// list reads every page of a list. It avoids the SDK's list methods, which keep only the parameters of a Link header that they
+// know.
 func list[Entry any](ctx context.Context, s *server, path string) ([]*Entry, error) {
 	return forge.Pages(path, func(address string) ([]*Entry, string, error) {
 		p, err := readPage[Entry](ctx, s, address, "")
@@ -85,19 +85,19 @@ func list[Entry any](ctx context.Context, s *server, path string) ([]*Entry, err
 
 type page[Entry any] struct {
 	entries []*Entry
-	place
+	pageInfo
 }
 
-// place is what the headers of an answer say of it.
-type place struct{ next, etag string }
+// pageInfo holds what a reply's headers say: the next page's URL, and the ETag.
+type pageInfo struct{ next, etag string }
 
 func readPage[Entry any](ctx context.Context, s *server, address, etag string) (p page[Entry], err error) {
-	p.entries, p.place, err = get[[]*Entry](ctx, s, address, etag)
+	p.entries, p.pageInfo, err = get[[]*Entry](ctx, s, address, etag)
 	return p, err
 }
 
-// get fails with a 304 if the answer still has the ETag.
-func get[Reply any](ctx context.Context, s *server, address, etag string) (reply Reply, at place, err error) {
+// get reads one reply. If etag is set and the reply has not changed, it fails with a 304.
+func get[Reply any](ctx context.Context, s *server, address, etag string) (reply Reply, at pageInfo, err error) {
 	request, err := s.api.NewRequest(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return reply, at, err
@@ -116,7 +116,8 @@ func get[Reply any](ctx context.Context, s *server, address, etag string) (reply
 
 var nextLink = regexp.MustCompile(`<([^>]*)>\s*;\s*rel="?next\b`)
 
-// nextPage follows a Link, but stays on this host: the token goes wherever a request does.
+// nextPage returns the next page's URL from the Link header. It never returns another host, because every request carries the
+// token.
 func nextPage(current *url.URL, header http.Header) (string, error) {
 	link := nextLink.FindStringSubmatch(strings.Join(header.Values("Link"), ","))
 	if link == nil {
@@ -127,7 +128,7 @@ func nextPage(current *url.URL, header http.Header) (string, error) {
 		return "", forge.ErrNonsense
 	}
 	if next.Scheme != current.Scheme || next.Host != current.Host {
-		// Behind a proxy, a server gives the name that it knows itself by.
+		// A server behind a proxy gives its own internal name, so take only the query.
 		here := *current
 		here.RawQuery = next.RawQuery
 		next = &here

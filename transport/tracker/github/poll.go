@@ -15,8 +15,8 @@ import (
 // fewChanges is how many issues an answer may hold before the next poll starts from a later time.
 const fewChanges = 30
 
-// poll is the last answer to ChangedIssues, if that is worth asking for again. An ETag belongs to one URL,
-// and a 304 is free of the hourly limit, so polls keep to an old since for as long as little changes.
+// poll holds the last answer to ChangedIssues, if repeating that request is worthwhile. An ETag is valid for only one URL, and
+// a 304 does not count against the hourly limit. So polls keep using an old `since` for as long as few issues change.
 type poll = atomic.Pointer[answer]
 
 type answer struct {
@@ -33,12 +33,12 @@ func (s *server) ChangedIssues(ctx context.Context, since time.Time) ([]forge.Is
 	if last == nil || since.Before(last.since) {
 		last = &answer{since: since}
 	}
-	// The order is that of creation, in which a change moves no issue to a page that has been read.
+	// The list is in order of creation, so a change cannot move an issue onto a page that has already been read.
 	first := s.path("issues", "state=all", "since="+last.since.UTC().Format(time.RFC3339))
 	current := &answer{since: last.since}
 	issues, err := issuesOf(forge.Pages(first, func(address string) ([]*sdk.Issue, string, error) {
 		if address != first {
-			current.etag = "" // It vouches for the first page alone.
+			current.etag = "" // The ETag covers only the first page.
 			p, err := readPage[sdk.Issue](ctx, s, address, "")
 			return p.entries, p.next, err
 		}
@@ -47,7 +47,7 @@ func (s *server) ChangedIssues(ctx context.Context, since time.Time) ([]forge.Is
 		return p.entries, p.next, err
 	}))
 	if last.etag != "" && forge.HasStatus(err, http.StatusNotModified) {
-		// The caller may not have had that answer, as when the rest of its call failed.
+		// Return the cached issues: the caller may never have used them, as when the rest of its call failed.
 		return slices.DeleteFunc(slices.Clone(last.issues), func(found forge.Issue) bool { return found.Updated.Before(since) }), nil
 	}
 	if err != nil {

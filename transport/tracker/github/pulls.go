@@ -14,7 +14,7 @@ import (
 	"agentsctl/transport/tracker/forge"
 )
 
-// Tip takes a branch that has been renamed, and so redirects, to be gone.
+// Tip treats a renamed branch as missing, although GitHub redirects to the new name.
 func (s *server) Tip(ctx context.Context, branch string) (string, error) {
 	address := url.URL{Path: fmt.Sprintf("repos/%s/%s/branches/%s", s.owner, s.repo, branch)}
 	found, _, err := get[*sdk.Branch](ctx, s, address.EscapedPath(), "")
@@ -44,7 +44,7 @@ func (s *server) search(ctx context.Context, search forge.Search, state string) 
 	return pullsOf(list[sdk.PullRequest](ctx, s, s.path("pulls", state, "head="+head)))
 }
 
-// RecentPulls always starts at the same address, so an idle poll gets a 304, which is free of the hourly limit.
+// RecentPulls always starts at the same URL, so an idle poll gets a 304, which does not count against the hourly limit.
 func (s *server) RecentPulls(ctx context.Context, since time.Time) ([]forge.Pull, error) {
 	first := fmt.Sprintf("repos/%s/%s/pulls?state=all&sort=updated&direction=desc&per_page=%d", s.owner, s.repo, fewChanges)
 	return pullsOf(forge.Pages(first, func(address string) (_ []*sdk.PullRequest, _ string, err error) {
@@ -61,7 +61,8 @@ func (s *server) RecentPulls(ctx context.Context, since time.Time) ([]forge.Pull
 	}))
 }
 
-// reread returns the last answer again if it still holds, since the caller's since may be an earlier one.
+// reread reads a page with its last ETag. After a 304 it returns the cached page, not an empty one, because this caller's
+// `since` may be earlier than the last caller's.
 func (s *server) reread(ctx context.Context, address string) (page[sdk.PullRequest], error) {
 	var last page[sdk.PullRequest]
 	if stored := s.recent.Load(); stored != nil {
@@ -112,7 +113,7 @@ func pullsOf(pulls []*sdk.PullRequest, err error) ([]forge.Pull, error) {
 
 func pullOf(found *sdk.PullRequest) (forge.Pull, bool) {
 	state := map[string]issue.PullState{"open": issue.PullOpen, "closed": issue.PullClosed}[found.GetState()]
-	// A list has the time of the merge, and not the flag.
+	// Entries in a list have the time of the merge, but not the `merged` flag.
 	if !found.GetMergedAt().IsZero() {
 		state = issue.PullMerged
 	}

@@ -32,7 +32,7 @@ func (s *server) Repository(ctx context.Context) (forge.Repository, error) {
 
 func (s *server) Code(ctx context.Context) (forge.Repository, error) { return s.Repository(ctx) }
 
-// Writers takes in those who are so through a team, or as the organization's owners.
+// Writers includes the accounts that can write through a team, or as owners of the organization.
 func (s *server) Writers(ctx context.Context) ([]string, error) {
 	users, err := list[sdk.User](ctx, s, s.path("collaborators"))
 	if err != nil {

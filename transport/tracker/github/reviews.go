@@ -24,7 +24,8 @@ func (s *server) Reviews(ctx context.Context, number int) ([]forge.Review, error
 	})
 }
 
-// Remarks reads the whole pull request's. The list of one review's has places in the diff, and no lines.
+// Remarks reads the remarks of the whole pull request. The endpoint for a single review gives positions in the diff, but no
+// line numbers.
 func (s *server) Remarks(ctx context.Context, number int, _ []forge.Review) ([]forge.Remark, error) {
 	remarks, err := list[sdk.PullRequestComment](ctx, s, s.path(fmt.Sprintf("pulls/%d/comments", number)))
 	if err != nil {
@@ -33,7 +34,7 @@ func (s *server) Remarks(ctx context.Context, number int, _ []forge.Review) ([]f
 	return forge.Translate(remarks, func(found *sdk.PullRequestComment) (forge.Remark, bool) {
 		remark := issue.Remark{Path: found.GetPath(), Body: found.GetBody()}
 		if found.GetSubjectType() != "file" {
-			// A line that has been changed since has only the number that it had.
+			// If the line has changed since the remark, only its original number is given.
 			remark.Line = cmp.Or(found.GetLine(), found.GetOriginalLine())
 		}
 		return forge.Remark{Remark: remark, Review: found.GetPullRequestReviewID(), Author: found.GetUser().GetLogin()}, found.GetID() != 0

@@ -29,16 +29,16 @@ func (s *server) DeleteComment(ctx context.Context, id int64) error {
 	return noContent(s.api.Issues.DeleteComment(ctx, s.owner, s.repo, id))
 }
 
-// asides are events that change nothing in an issue, and so cannot account for its time.
-// The actor of the first two is whoever was named, and did nothing.
-var asides = []string{"mentioned", "subscribed", "unsubscribed", "cross-referenced", "referenced"}
+// ignoredEvents change nothing in an issue, and so cannot explain its update time. For the first two, the actor is the person
+// who was mentioned, who did nothing.
+var ignoredEvents = []string{"mentioned", "subscribed", "unsubscribed", "cross-referenced", "referenced"}
 
 func (s *server) History(ctx context.Context, number int) ([]forge.Event, error) {
 	events, err := list[sdk.Timeline](ctx, s, s.issuePath(number, "timeline"))
 	if err != nil {
 		return nil, err
 	}
-	return forge.Translate(slices.DeleteFunc(events, func(e *sdk.Timeline) bool { return slices.Contains(asides, e.GetEvent()) }), eventOf)
+	return forge.Translate(slices.DeleteFunc(events, func(e *sdk.Timeline) bool { return slices.Contains(ignoredEvents, e.GetEvent()) }), eventOf)
 }
 
 func eventOf(e *sdk.Timeline) (forge.Event, bool) {

@@ -19,20 +19,21 @@ import (
 
 const (
 	maxPage = 1000
-	// maxPages ends a list that a broken server never would.
+	// maxPages limits the reading of a list that a broken server never ends.
 	maxPages = 1000
 	// maxRereads is how often a list is read again because it changed between two pages.
 	maxRereads = 5
 )
 
-var errRestless = errors.New("a list in Plane kept changing while it was read; it will be read again")
+var errListUnstable = errors.New("a list in Plane kept changing while it was read; it will be read again")
 
 type api struct {
 	client *http.Client
 	server string
 }
 
-// checked is a reply that can tell whether it has what it must. Any JSON object decodes into any struct.
+// checked is a reply that can check that its required fields are present. Decoding alone proves nothing, since any JSON object
+// decodes into any struct.
 type checked interface{ sound() bool }
 
 type request struct {
@@ -63,7 +64,7 @@ func (r request) with(name, value string) request {
 	return r
 }
 
-// page asks for one by its number, from 0. Plane needs its size twice.
+// page asks for the page with the given number, counted from 0. Plane needs the page size in both parameters.
 func (r request) page(size, number int) request {
 	return r.with("per_page", strconv.Itoa(size)).with("cursor", fmt.Sprintf("%d:%d:0", size, number))
 }
@@ -149,7 +150,7 @@ func (p page[T]) sound() bool {
 	return p.Results.sound() && p.More != nil && (!*p.More || len(p.Results) > 0)
 }
 
-// readAll reads every page. They are offsets, so it starts again if the list grows or shrinks on the way.
+// readAll reads every page of a list. Pages are offsets, so it starts again if the list grows or shrinks meanwhile.
 func readAll[T checked](ctx context.Context, a api, p path, size int, fields string) ([]T, error) {
 	for range maxRereads {
 		var all []T
@@ -171,5 +172,5 @@ func readAll[T checked](ctx context.Context, a api, p path, size int, fields str
 			}
 		}
 	}
-	return nil, errRestless
+	return nil, errListUnstable
 }

@@ -33,7 +33,7 @@ func (r *relation) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*fields)(r))
 }
 
-// relatedItem has its state expanded, since that may be another project's.
+// relatedItem is a related issue. It is read with its state expanded, because the state may belong to another project.
 type relatedItem struct {
 	Number int    `json:"sequence_id"`
 	State  *state `json:"state"`
@@ -64,7 +64,7 @@ func (t *Tracker) Blockers(ctx context.Context, ref issue.Ref) (open []issue.Blo
 	return open, nil
 }
 
-// blocker looks one up, since Plane lists those that are done too.
+// blocker reads a related issue to learn whether it still blocks, since Plane also lists blockers that are done.
 func (t *Tracker) blocker(ctx context.Context, r relation) (blocker issue.Blocker, blocks bool, err error) {
 	w, err := t.workspace.covering(ctx, []string{r.Project}, workspace.has)
 	if err != nil {
@@ -93,7 +93,7 @@ func (w workspace) has(id string) bool {
 	return slices.ContainsFunc(w.all, func(p project) bool { return p.ID == id })
 }
 
-// candidates returns the project with an id or, given none, all that can be read, ours first.
+// candidates returns the project with the given id. If id is empty, it returns all projects that can be read, ours first.
 func (w workspace) candidates(id string) []project {
 	if id == "" {
 		others := slices.DeleteFunc(slices.Clone(w.all), func(p project) bool { return !p.IsMember || p.ID == w.ours.ID })

@@ -16,10 +16,11 @@ type cache[T any] struct {
 
 	mu     sync.Mutex
 	latest *fetching[T]
-	// current is nil unless a fetch is under way, and started counts them.
+	// current is the fetch that is under way, or nil. started counts the fetches that have begun.
 	current *fetching[T]
 	started int
-	// absent holds the ids that a fetch did not explain, such as a former member's, so that each costs only one.
+	// absent holds the ids that a fetch did not find, such as a former member's, so that each such id causes only one extra
+	// fetch.
 	absent map[string]bool
 }
 
@@ -29,14 +30,14 @@ type fetching[T any] struct {
 	done   chan struct{}
 	value  T
 	err    error
-	// abandoned says that the error is only that of its caller's context.
+	// abandoned says that the fetching caller's context ended, so other callers should not share the error.
 	abandoned bool
 }
 
-// get returns a value that is at most maxAge old, or little more while someone else replaces it.
+// get returns a value that is at most maxAge old, or up to twice that while another caller is fetching a new one.
 func (c *cache[T]) get(ctx context.Context) (T, error) {
 	return c.obtain(ctx, func(f *fetching[T]) bool {
-		// A write should not wait for a read's fetch, which is last in line.
+		// A write should not wait for a fetch that a read started, because reads have the lowest priority.
 		return time.Since(f.began) < maxAge || c.current != nil && time.Since(f.began) < 2*maxAge
 	})
 }
@@ -49,7 +50,8 @@ func (c *cache[T]) fresh(ctx context.Context) (T, error) {
 	return c.obtain(ctx, func(f *fetching[T]) bool { return f.serial > before })
 }
 
-// covering returns a value that has the ids, unless the server does not.
+// covering returns a value that contains all of the ids, fetching again if any is missing. It may still lack ids that the
+// server does not know.
 func (c *cache[T]) covering(ctx context.Context, ids []string, has func(T, string) bool) (T, error) {
 	c.mu.Lock()
 	before := c.started
@@ -84,7 +86,8 @@ func (c *cache[T]) covering(ctx context.Context, ids []string, has func(T, strin
 	return value, nil
 }
 
-// obtain fetches, or waits for another's fetch, until the latest will do. It asks that under the lock.
+// obtain returns the latest value if willDo accepts it. Otherwise it fetches one, or waits for another caller's fetch and tries
+// again. willDo is called with the lock held.
 func (c *cache[T]) obtain(ctx context.Context, willDo func(*fetching[T]) bool) (none T, err error) {
 	for {
 		c.mu.Lock()

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// ourSource is the external_source of our comments. It gets a suffix when a key has been taken.
+	// ourSource is the external_source of our comments. It gets a suffix if someone else's comment already has the key.
 	ourSource   = "agentsctl"
 	keyFields   = "id,actor,external_source,external_id"
 	commentPage = 250
@@ -20,7 +20,7 @@ const (
 type comment struct {
 	ID   string `json:"id,omitempty"`
 	HTML string `json:"comment_html"`
-	// Actor is the author. The other candidate, created_by, can be set by whoever posts.
+	// Actor is the author. The field created_by is not used, because whoever posts can set it.
 	Actor  string `json:"actor,omitempty"`
 	Source string `json:"external_source,omitempty"`
 	Key    string `json:"external_id,omitempty"`
@@ -28,7 +28,7 @@ type comment struct {
 
 func (c comment) sound() bool { return c.ID != "" }
 
-// ourKey is empty unless we wrote the comment: anyone can give theirs our source and a key.
+// ourKey returns a comment's key only if we wrote the comment. Anyone can put our source and a key on their own comment.
 func (c comment) ourKey(me user) string {
 	if source, _, _ := strings.Cut(c.Source, "/"); source == ourSource && c.Actor == me.ID {
 		return c.Key

@@ -10,7 +10,7 @@ import (
 // perMinute is Plane's limit unless its operator has changed it.
 const perMinute = 60
 
-// Driver is Plane's.
+// Driver is the driver for Plane.
 var Driver = tracker.Driver{
 	Kind:      config.Plane,
 	New:       func(project config.Project, client *http.Client) tracker.Tracker { return New(project, client) },

@@ -12,7 +12,7 @@ import (
 type activity struct {
 	Verb  string `json:"verb"`
 	Field string `json:"field"`
-	// Value is a name as it was then, and ID is the id of what it names. Both are empty for a removal.
+	// Value is the name that the new value had at the time, and ID is its id. Both are empty for a removal.
 	Value string    `json:"new_value"`
 	ID    string    `json:"new_identifier"`
 	Actor string    `json:"actor"`

@@ -33,7 +33,7 @@ func (w workItem) sound() bool {
 	return w.ID != "" && w.Number > 0 && w.State.sent && w.Assignees != nil && w.Labels != nil && !w.Updated.IsZero()
 }
 
-// stateID tells null, which an issue can have, from a reply that lacks the key.
+// stateID distinguishes a null state, which an issue can have, from a reply that lacks the field.
 type stateID struct {
 	id   string
 	sent bool
@@ -90,7 +90,7 @@ func (w workItem) is(ref issue.Ref) bool {
 	return w.ID == ref.ID || ref.ID == "" && w.Number == ref.Number
 }
 
-// readExisting is for calls that make no sense for an issue that is gone.
+// readExisting reads an issue, and fails with fault.Refused if the issue is gone.
 func (t *Tracker) readExisting(ctx context.Context, ref issue.Ref) (workItem, error) {
 	w, found, err := t.read(ctx, ref, itemFields)
 	if err == nil && !found {
@@ -99,7 +99,7 @@ func (t *Tracker) readExisting(ctx context.Context, ref issue.Ref) (workItem, er
 	return w, err
 }
 
-// inItem costs a request if the issue has not been seen.
+// inItem returns an API path under an issue. If ref has no ID, it makes a request to find the ID.
 func (t *Tracker) inItem(ctx context.Context, ref issue.Ref, parts ...string) (path, error) {
 	if ref.ID == "" {
 		w, err := t.readExisting(ctx, ref)
@@ -120,7 +120,7 @@ func (t *Tracker) translateOne(ctx context.Context, w workItem) (issue.Item, err
 	return items[0], nil
 }
 
-// translate puts names in the place of ids.
+// translate converts Plane's issues to ours, replacing ids with names.
 func (t *Tracker) translate(ctx context.Context, all []workItem) ([]issue.Item, error) {
 	if len(all) == 0 {
 		return nil, nil

@@ -11,15 +11,15 @@ import (
 )
 
 const (
-	// firstPage holds what changes between two polls of a busy project.
+	// firstPage is a page size that is large enough for what changes between two polls of a busy project.
 	firstPage = 50
 	// timeOverlap covers changes that were stamped before a listing, and committed after it.
 	timeOverlap = 10 * time.Second
-	// pageOverlap is how many issues can be deleted between two pages at no cost.
+	// pageOverlap is how many issues can be deleted between two page requests without causing an extra request.
 	pageOverlap = 20
 )
 
-// List implements tracker.Tracker. Given zero, it returns every issue, as Plane cannot leave any out.
+// List implements tracker.Tracker. If since is zero, it returns every issue, because Plane cannot filter them.
 func (t *Tracker) List(ctx context.Context, since time.Time) (tracker.Listing, error) {
 	p, err := t.inProject(ctx, "work-items")
 	if err != nil {
@@ -41,19 +41,20 @@ func (t *Tracker) List(ctx context.Context, since time.Time) (tracker.Listing, e
 	return tracker.Listing{Items: items, Next: l.began.Add(-timeOverlap), Pages: l.pages}, nil
 }
 
-// lister makes one listing.
+// lister holds the state of one call of List.
 type lister struct {
 	api   api
 	path  path
 	pages int
-	// began is no later than the first page was made, by the server's clock.
+	// began is a time, by the server's clock, that is no later than when the server made the first page.
 	began time.Time
 }
 
-// reaching returns the issues that have changed since a time, among others.
+// reaching returns the issues that have changed since a time, and perhaps others.
 //
-// It never turns a page in the order of change, which every change upsets and a bulk edit leaves undefined.
-// If the largest page does not reach back far enough, it reads everything.
+// It reads only the first page of the list that is sorted by update time. Paging through that list is not safe: every change
+// reorders it, and the order after a bulk edit is undefined. If the largest page does not reach back far enough, it reads
+// everything.
 func (l *lister) reaching(ctx context.Context, since time.Time) ([]workItem, error) {
 	if since.IsZero() {
 		return l.everything(ctx)
@@ -67,8 +68,9 @@ func (l *lister) reaching(ctx context.Context, since time.Time) ([]workItem, err
 	return l.everything(ctx)
 }
 
-// everything reads by number. Pages are offsets, so each deletion moves an issue from the next page
-// to the last, unseen. Pages therefore overlap, and one that does not join on is asked for from further back.
+// everything reads all issues in order of their numbers. Pages are offsets, so each deletion moves an issue from the next page
+// onto one that was already read. Pages therefore overlap. If a page does not overlap what has been read, reading restarts from
+// an earlier offset.
 func (l *lister) everything(ctx context.Context) ([]workItem, error) {
 	byNumber := func(a, b workItem) int { return a.Number - b.Number }
 	seen := map[int]workItem{}
@@ -96,7 +98,7 @@ func (l *lister) everything(ctx context.Context) ([]workItem, error) {
 		}
 		offset = size*(number+1) - pageOverlap
 	}
-	return nil, errRestless
+	return nil, errListUnstable
 }
 
 // pageFrom returns a large page that starts at an offset, or a little before it.

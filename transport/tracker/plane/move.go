@@ -10,7 +10,7 @@ import (
 	"agentsctl/domain/issue"
 )
 
-// change is a PATCH. What it leaves out is left alone, and an empty list clears the assignees.
+// change is the body of a PATCH. Omitted fields are left alone, and an empty list clears the assignees.
 type change struct {
 	State     string   `json:"state,omitzero"`
 	Assignees []string `json:"assignees,omitzero"`
@@ -50,7 +50,7 @@ func (t *Tracker) move(ctx context.Context, p path, item issue.Item, move issue.
 	patch := func(c change) (workItem, error) { return call[workItem](ctx, t.api, write(http.MethodPatch, p, c)) }
 
 	w, err = patch(wanted)
-	if blames(err, "state") { // It has been deleted since we looked, and perhaps made again.
+	if blames(err, "state") { // The state was deleted after we cached it, and perhaps created again.
 		if err = t.checkReadable(ctx); err != nil {
 			return w, err
 		}
@@ -85,7 +85,8 @@ func (t *Tracker) stateFor(ctx context.Context, to issue.State) (id string, err 
 		t.config.Tracker.Project, cmp.Or(issue.Named(t.config.States, to), string(to)), t.config.Name)
 }
 
-// assigneesFor returns the ids to ask for, or nil for an account that Plane is known to drop, and those that the issue has.
+// assigneesFor returns the assignee ids to ask for, and the ids of the issue's current assignees. Both are nil for an account
+// that Plane is known not to assign.
 func (t *Tracker) assigneesFor(ctx context.Context, item issue.Item, account string) (wanted, former []string, err error) {
 	for _, look := range []func(context.Context) (people, error){t.people.get, t.people.fresh} {
 		who, err := look(ctx)

@@ -13,7 +13,7 @@ import (
 
 type role int
 
-// memberRole is the least that can change an issue, or be assigned one.
+// memberRole is the lowest role that can change an issue, or be assigned one.
 const memberRole role = 15
 
 type user struct {
@@ -29,8 +29,8 @@ func (u user) sound() bool { return u.ID != "" && u.Name+u.Email != "" }
 
 func (u user) shownAs() string { return oneLine(u.Name, 100) }
 
-// people is who is who. Plane has no login names, and anyone can take any display name,
-// so trust goes by id, and no two users are ever given the same name here.
+// people maps user ids to names, and records who is trusted. Plane has no login names, and anyone can take any display name. So
+// trust goes by id, and no two users are ever given the same name here.
 type people struct {
 	me user
 	// inProject and inWorkspace are by id. The second includes the first.
@@ -57,7 +57,7 @@ func (t *Tracker) fetchPeople(ctx context.Context) (people, error) {
 	if err != nil {
 		return people{}, err
 	}
-	if len(members) == 0 || len(everyone) == 0 { // Both have the token's user.
+	if len(members) == 0 || len(everyone) == 0 { // Both lists must at least have the token's user.
 		return people{}, t.api.nonsense(r)
 	}
 	return newPeople(t.config, me, members, everyone), nil
@@ -106,7 +106,8 @@ func newPeople(project config.Project, me user, members, everyone []user) people
 	return p
 }
 
-// accounts lists those of a config, each once. Of two that name one user, the earlier is how it is reported.
+// accounts lists the accounts that a config names, each once. If two of them name the same user, that user is reported under
+// the earlier one.
 func accounts(project config.Project) (all []string) {
 	for _, account := range slices.Concat(slices.Sorted(maps.Keys(project.Routes)), []string{project.Owner, project.Reviewer}, project.Trusted) {
 		if account != "" && !slices.Contains(all, account) {
@@ -139,8 +140,8 @@ func (p people) resolve(account string) (user, error) {
 	return user{}, fmt.Errorf("no member of the workspace has the email, id or display name %q; invite that user, or correct the config", account)
 }
 
-// assignable is resolve for a user that issues can be given to, as far as Plane tells:
-// it goes on listing those who have been removed from a project.
+// assignable is like resolve, but also fails if the user cannot be assigned issues. It can pass wrongly, because Plane goes on
+// listing users who have been removed from a project.
 func (p people) assignable(account string) (user, error) {
 	u, err := p.resolve(account)
 	if err == nil && !p.canWrite(u.ID) {
@@ -163,7 +164,7 @@ func (p people) name(id string) string {
 	return strings.TrimSpace("former member " + id)
 }
 
-// ids undoes name, leaving out any that no longer means anyone.
+// ids is the inverse of name. It leaves out names that no longer belong to anyone.
 func (p people) ids(names []string) []string {
 	ids := []string{}
 	for id, name := range p.names {

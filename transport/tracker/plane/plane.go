@@ -85,13 +85,14 @@ func (t *Tracker) project(ctx context.Context) (project, error) {
 	return w.ours, err
 }
 
-// checkReadable is asked before believing that something is not there: an archived project, too, has no issues.
+// checkReadable fails if the project cannot be read. Call it before believing that something is missing, because an archived
+// project also appears to have no issues.
 func (t *Tracker) checkReadable(ctx context.Context) error {
 	_, err := t.states.fresh(ctx)
 	return err
 }
 
-// path is one of the API's, with no slash at its end.
+// path is a path in the API, with no slash at its end.
 type path string
 
 func (p path) join(parts ...string) path {
@@ -110,7 +111,7 @@ func (t *Tracker) inProject(ctx context.Context, parts ...string) (path, error) 
 	return t.inWorkspace("projects", p.ID).join(parts...), err
 }
 
-// site is where people's pages are, which on Plane's own servers is not where the API is.
+// site returns the address of Plane's web pages. On Plane's hosted service, that differs from the API's address.
 func (t *Tracker) site() string {
 	return cmp.Or(map[string]string{"https://api.plane.so": "https://app.plane.so"}[t.api.server], t.api.server)
 }

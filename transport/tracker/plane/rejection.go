@@ -71,7 +71,7 @@ func blames(err error, field string) bool {
 	return says(err, http.StatusBadRequest) && strings.Contains(strings.ToLower(err.Error()), field)
 }
 
-// refusal marks the error of a write that would fail again however long we waited.
+// refusal turns the error of a write into fault.Refused if a retry would never succeed.
 func refusal(err error) error {
 	if r, ok := errors.AsType[*rejection](err); ok && r.status == http.StatusRequestEntityTooLarge || says(err, http.StatusBadRequest) {
 		return fault.New(fault.Refused, "%v", err)

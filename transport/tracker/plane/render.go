@@ -20,14 +20,14 @@ import (
 )
 
 const (
-	// maxPartBytes is of Markdown. Nobody reads more in a comment, and Plane's editor is slow with it.
+	// maxPartBytes limits the Markdown of one part. Nobody reads more in a comment, and Plane's editor is slow with more.
 	maxPartBytes = 100_000
-	// maxCommentBytes is of HTML, and is as much as Plane is known to take.
+	// maxCommentBytes limits a comment's HTML. It is the most that Plane is known to accept.
 	maxCommentBytes = 1_000_000
 )
 
-// markdown lacks the parsers for raw HTML and for link definitions, so that `<b>` and
-// `[review]: done` stay text, and the one for task lists, so that `[x]` does.
+// markdown omits the parsers for raw HTML, link definitions and task lists, so that `<b>`, `[review]: done` and `[x]` stay
+// text.
 var markdown = goldmark.New(
 	goldmark.WithParser(parser.NewParser(
 		parser.WithBlockParsers(
@@ -66,8 +66,8 @@ var editorPolicy = sync.OnceValue(func() *bluemonday.Policy {
 	return p
 })
 
-// render makes a comment's HTML. Each part is a document of its own, so that none can reach into
-// the next, and only the longest are cut, so that a closing instruction is kept.
+// render makes a comment's HTML. Each part is rendered separately, so that its markup cannot affect the next part. Only the
+// longest parts are cut, so that a short instruction at the end is kept.
 func render(parts []string, locale config.Locale) string {
 	for limit := maxPartBytes; ; limit /= 2 {
 		var rendered bytes.Buffer
@@ -91,7 +91,8 @@ func cutNotice(locale config.Locale) string {
 	return "(Cut to fit. The whole text is in the log.)"
 }
 
-// cut ends between words if it can: half of a token would no longer be recognised and taken out.
+// cut shortens text to at most limit bytes. It cuts between words if it can, because half of a secret token would not be
+// recognised and redacted.
 func cut(text string, limit int) (kept string, shortened bool) {
 	if len(text) <= limit {
 		return text, false

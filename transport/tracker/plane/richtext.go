@@ -34,7 +34,7 @@ func (r richText) nodes() []*html.Node {
 	return slices.Collect(r.root.Descendants())
 }
 
-// mentioned returns the ids of users.
+// mentioned returns the ids of the users that the text mentions.
 func (r richText) mentioned() (ids []string) {
 	for _, n := range r.nodes() {
 		if n.Data == "mention-component" {
@@ -44,7 +44,8 @@ func (r richText) mentioned() (ids []string) {
 	return ids
 }
 
-// markdown escapes nothing: it is read by an agent, who should see the text as it was typed. It uses r up.
+// markdown converts the text to Markdown. It escapes nothing, because an agent reads the result and should see the text as it
+// was typed. It modifies r, so call it only once.
 func (r richText) markdown(who people) string {
 	if r.root != nil {
 		for _, n := range r.nodes() {
@@ -57,7 +58,8 @@ func (r richText) markdown(who people) string {
 	return html.UnescapeString(bluemonday.StrictPolicy().Sanitize(r.source))
 }
 
-// The editor shows runs of spaces, and the converter would collapse them. Noncharacters stand in meanwhile.
+// The editor shows runs of spaces, and the converter would collapse them. Unicode noncharacters replace them during the
+// conversion.
 var (
 	runOfSpaces = regexp.MustCompile(`[ \t]{2,}|\t`)
 	hideSpaces  = strings.NewReplacer(" ", "\ufdd0", "\t", "\ufdd1")
@@ -66,7 +68,7 @@ var (
 
 // simplify rewrites what the converter would lose or garble.
 func simplify(n *html.Node, who people) {
-	if n.Type == html.TextNode && !strings.Contains(n.Data, "\n") { // With a line break, it is only how the HTML was laid out.
+	if n.Type == html.TextNode && !strings.Contains(n.Data, "\n") { // White space in text with a line break is only the HTML's layout.
 		n.Data = runOfSpaces.ReplaceAllStringFunc(n.Data, hideSpaces.Replace)
 	}
 	if n.Type != html.ElementNode {
@@ -105,7 +107,8 @@ func tick(item *html.Node, box string) {
 	}
 }
 
-// prepend keeps what the element holds: after one that closes itself, that is the rest of the paragraph.
+// prepend puts text before an element's children. The children must be kept: for a self-closing custom element, the parser
+// makes the rest of the paragraph its children.
 func prepend(n *html.Node, text string) {
 	n.InsertBefore(&html.Node{Type: html.TextNode, Data: text}, n.FirstChild)
 }

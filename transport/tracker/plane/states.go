@@ -30,7 +30,7 @@ func (s state) meaning(names config.States) issue.State {
 	return issue.Backlog
 }
 
-// states are a project's.
+// states lists a project's states.
 type states []state
 
 func (t *Tracker) fetchStates(ctx context.Context) (states, error) {
@@ -40,7 +40,7 @@ func (t *Tracker) fetchStates(ctx context.Context) (states, error) {
 	}
 	all, err := readAll[state](ctx, t.api, p, maxPage, "id,name,group")
 	if err == nil && len(all) == 0 {
-		return nil, t.archived() // Any other has at least its default state.
+		return nil, t.archived() // A project that is not archived has at least its default state.
 	}
 	return all, err
 }
@@ -61,7 +61,7 @@ func (all states) has(id string) bool {
 	return ok
 }
 
-// standingFor returns the state that an issue is moved to.
+// standingFor returns the Plane state that represents one of our states.
 func (all states) standingFor(wanted issue.State, names config.States) (state, bool) {
 	name := issue.Named(names, wanted)
 	if name == "" {
@@ -81,7 +81,7 @@ type label struct {
 
 func (l label) sound() bool { return l.ID != "" && l.Name != "" }
 
-// labels are a project's names for them, by id.
+// labels maps the ids of a project's labels to their names.
 type labels map[string]string
 
 func (t *Tracker) fetchLabels(ctx context.Context) (labels, error) {

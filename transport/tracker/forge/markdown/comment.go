@@ -1,8 +1,8 @@
-// Package markdown writes comments and pull requests out of Markdown that anyone may have written.
-// Ordinary text is kept as it is and still renders; HTML is shown as text, nobody is mentioned and no image loads.
+// Package markdown builds the bodies of comments and pull requests from untrusted Markdown. Ordinary text is kept as it is and
+// still renders. HTML is shown as text, nobody is mentioned and no image loads.
 //
-// It edits the source, parses the result in each dialect that a server may use, and shows
-// a text as a block of code if any of them leaves a doubt.
+// The package edits the source, and then parses the result in each dialect that a server may use. If the result may be unsafe
+// in any dialect, the whole text is shown as a code block instead.
 package markdown
 
 import (
@@ -15,13 +15,13 @@ import (
 const (
 	markerStart = "<!-- agentsctl:"
 	markerEnd   = " -->"
-	// gap is invisible, and parts what would otherwise be read as one.
+	// gap is a zero-width space. It invisibly splits text that a server would otherwise act on, such as a mention.
 	gap = "\u200b"
 	// partition renders as nothing, and ends any list or paragraph.
 	partition = "<!-- -->"
 )
 
-// Comment is one that is about to be posted.
+// Comment is a comment that is about to be posted.
 type Comment struct {
 	Parts []string
 	// Key goes into a marker at the very end, which is not rendered.
@@ -29,8 +29,8 @@ type Comment struct {
 	// Limit is in characters. The longest parts are cut to meet it, and are followed by CutNote.
 	Limit   int
 	CutNote string
-	// disarms is set for a Description.
-	disarms bool
+	// breaksKeywords is set for a Description, whose text must not close or reopen an issue.
+	breaksKeywords bool
 }
 
 // String returns the body to post.
@@ -43,7 +43,7 @@ func (c Comment) String() string {
 			parts, longest = append(parts, part), max(longest, utf8.RuneCountInString(part))
 		}
 	}
-	// Escaping adds to a text, so only trying tells how much of it fits.
+	// Escaping makes a text longer, so the only way to find how much fits is to try.
 	for keep := min(longest, c.Limit); ; {
 		body := c.join(parts, keep)
 		length := utf8.RuneCountInString(body)
@@ -63,11 +63,12 @@ func (c Comment) join(whole []string, keep int) string {
 	var blocks []string
 	for i, part := range parts {
 		text, following := part, strings.Join(parts[i+1:], "\n")
-		if c.disarms {
-			text = disarm(text, following)
+		if c.breaksKeywords {
+			text = breakKeywords(text, following)
 		}
-		safe := defuse(text, strings.Join(parts[:i], "\n")+following)
-		// Indented, it would go on with a list of the part before; a colon would define that part's last line.
+		safe := sanitize(text, strings.Join(parts[:i], "\n")+following)
+		// An indented part would continue a list in the part before. A leading colon would make it the definition of that
+		// part's last line.
 		if i > 0 && strings.IndexAny(safe, " \t:") == 0 {
 			blocks = append(blocks, partition)
 		}
@@ -91,7 +92,7 @@ func head(text string, characters int) string {
 
 var finalMarker = regexp.MustCompile(`(?:^|\s+)` + markerStart + `([^\s>]+)` + markerEnd + `\s*$`)
 
-// CutKey takes the marker off the end of a body. With none there, the key is empty.
+// CutKey removes the marker from the end of a body, and returns the marker's key. If there is no marker, the key is empty.
 func CutKey(body string) (text, key string) {
 	match := finalMarker.FindStringSubmatch(body)
 	if match == nil {
@@ -105,11 +106,11 @@ var (
 	oddCharacters = strings.NewReplacer("\x00", "␀", "\r\n", "\n", "\r", "\n", "\ufeff", "")
 	leadingLines  = regexp.MustCompile(`^\s*\n`)
 	markerLike    = regexp.MustCompile(`(?i)<!--\s*agentsctl`)
-	// GitHub's parser stops counting at these lengths, and would pair longer runs in its own way.
+	// GitHub's parser stops counting backticks and tildes at these lengths, and would pair longer runs differently from ours.
 	longRun = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("`{78}|~{250}") })
 )
 
-// normalize makes the changes that hold in code too.
+// normalize makes the edits that apply everywhere, including inside code.
 func normalize(text string) string {
 	text = oddCharacters.Replace(strings.ToValidUTF8(text, "\ufffd"))
 	text = strings.TrimRight(leadingLines.ReplaceAllString(text, ""), " \t\n")

@@ -83,7 +83,7 @@ func (d *document) markCode(e extent) {
 	}
 }
 
-// escaped reports whether a backslash takes the meaning from the byte at i.
+// escaped reports whether the byte at i is escaped by a backslash.
 func (d document) escaped(i int) bool {
 	backslashes := 0
 	for backslashes < i && d.source[i-backslashes-1] == '\\' {

@@ -11,7 +11,7 @@ import (
 	"github.com/yuin/goldmark/util"
 )
 
-// edit replaces some bytes of a source, or none.
+// edit replaces a range of a source's bytes. An empty range makes it an insertion.
 type edit struct {
 	extent
 	with string
@@ -30,8 +30,8 @@ func apply(source string, edits []edit) string {
 	return out.String() + source[from:]
 }
 
-// hazards returns an edit for each thing outside code that could do harm. It goes by how a thing
-// looks and not by what it parses as, which differs from server to server.
+// hazards returns an edit for each unsafe construct outside code. It finds them by pattern rather than in the parsed tree,
+// because servers parse them differently.
 func hazards(d document, others string) []edit {
 	return slices.Concat(d.tags(), d.images(), d.mentions(), d.wikiImages(), d.unendingBlocks(), d.definitions(others))
 }
@@ -54,7 +54,7 @@ var (
 	blockTag = regexp.MustCompile(lineStart + `(<)(?:[/!?]|[A-Za-z][A-Za-z0-9-]*(?:[\s\v/>]|$))`)
 )
 
-// tags spares a<b, which needs an end to be a tag unless it starts a line.
+// tags escapes HTML tags. It leaves a<b alone if no ">" follows, since only a tag that starts a line needs no end.
 func (d document) tags() (edits []edit) {
 	lastEnd := strings.LastIndexByte(d.source, '>')
 	inline := slices.DeleteFunc(d.find(tag), func(at extent) bool { return at.start > lastEnd || d.escaped(at.start) })
@@ -66,7 +66,8 @@ func (d document) tags() (edits []edit) {
 
 var image = regexp.MustCompile(`(!)\[`)
 
-// images become links. vec![1] is spared, if there is no address that it could have.
+// images turns images into links. It leaves text such as vec![1] alone if the source has no address that could make it an
+// image.
 func (d document) images() (edits []edit) {
 	lastAddress, defines := strings.LastIndex(d.source, "]("), strings.Contains(d.source, "]:")
 	for _, at := range d.find(image) {
@@ -78,7 +79,7 @@ func (d document) images() (edits []edit) {
 }
 
 var (
-	// A server looks for mentions in what it has rendered, where an entity is a character like any other.
+	// A server looks for mentions in the rendered text, where an entity for "@" counts as the character itself.
 	mention = regexp.MustCompile(`(?i)(@|&commat;|&#0*64;|&#x0*40;)`)
 	// inAddress matches the start of a word such as git@host or https://host.example/@scope.
 	inAddress = regexp.MustCompile(`^[^@]*[A-Za-z0-9]$|^[^@]*https?://[\w.-]+\.[a-z]+/([\w.@/-]*[A-Za-z0-9/])?$`)
@@ -112,7 +113,7 @@ var (
 	imageName = regexp.MustCompile(`(?i)\\?\.(jpe?g|png|tiff?|webp|gif|bmp|ico|svg|avif)`)
 )
 
-// wikiImages are Gitea's [[picture.png]], which it too finds in what it has rendered.
+// wikiImages breaks up Gitea's [[picture.png]] syntax. As with mentions, Gitea looks for that in the rendered text.
 func (d document) wikiImages() (edits []edit) {
 	if !imageName.MatchString(html.UnescapeString(d.source)) {
 		return nil
@@ -130,7 +131,8 @@ var (
 	frontMatter = regexp.MustCompile(`^\s*(---+)[ \t]*(?:\n|$)`)
 )
 
-// unendingBlocks are those that Gitea has and our dialects lack. Each runs on to an end of its own, past any fence.
+// unendingBlocks escapes math blocks and front matter, which Gitea has and our dialects lack. Such a block runs on until its
+// own closing marker, even past a code fence.
 func (d document) unendingBlocks() (edits []edit) {
 	for _, at := range d.find(mathBlock) {
 		edits = append(edits, edit{at, map[byte]string{'$': `\$$`, '\\': "&#91;"}[d.source[at.start]]})
@@ -146,7 +148,8 @@ var (
 	labelEnd = regexp.MustCompile(`(?s)^[^\[]*\[(?:\\.|[^\]\\])*\](:)`)
 )
 
-// definitions hold for a whole comment, and are not shown. One is kept if its own part uses it and no other could.
+// definitions escapes footnote and link definitions, which are invisible and apply to the whole comment. A link definition is
+// kept if its own part uses it and no other part could.
 func (d document) definitions(others string) (edits []edit) {
 	for _, at := range d.find(footnote) {
 		edits = append(edits, insert(at.start, `\`))
@@ -171,7 +174,7 @@ func (d document) definitions(others string) (edits []edit) {
 	return edits
 }
 
-// asLabels drops the differences that labels ignore.
+// asLabels normalizes case and spacing, which are ignored when link labels are matched.
 func asLabels(text string) string {
 	return strings.ReplaceAll(util.ToLinkReference([]byte(text)), " ", "")
 }

@@ -12,21 +12,21 @@ import (
 const longestReference = 500
 
 var (
-	// keyword has GitHub's, and those that Gitea has unless its operator has chosen others.
+	// keyword matches the words that close or reopen an issue: GitHub's, and Gitea's defaults.
 	keyword = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?i)close[sd]?|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?`)
 	})
-	// reference takes in any link, whose address may be defined elsewhere.
+	// reference matches a reference to an issue. It also matches any link, because a link's address may be defined elsewhere.
 	reference = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?i)^(?:[\w./-]*[#!]\d|gh-\d|\S*/(?:issues|pulls?)/\d|\[)`)
 	})
 	entity = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^&#?\w{1,32};`) })
 )
 
-// disarm parts each keyword that would close or reopen an issue, and leaves the reference to link as before.
-// It does so in code too: a merge may copy the text into a commit's message, where nothing is code.
-func disarm(text, following string) string {
-	plain, ends := reading(text + "\n" + following)
+// breakKeywords inserts a gap into each keyword that would close or reopen an issue. The reference after the keyword still
+// links. It edits code too, because a merge may copy the text into a commit message, where nothing counts as code.
+func breakKeywords(text, following string) string {
+	plain, ends := renderedText(text + "\n" + following)
 	var edits []edit
 	for _, at := range keyword().FindAllStringIndex(plain, -1) {
 		rest := strings.TrimLeftFunc(plain[at[1]:], func(r rune) bool { return unicode.IsSpace(r) || r == ':' || r == '>' })
@@ -38,8 +38,9 @@ func disarm(text, following string) string {
 	return apply(text, edits)
 }
 
-// reading is roughly what a source renders as. For each of its bytes, ends has where that ends in the source.
-func reading(source string) (plain string, ends []int) {
+// renderedText returns roughly the text that a source renders as. For each byte of that text, ends has the offset in the source
+// at which the byte's spelling ends.
+func renderedText(source string) (plain string, ends []int) {
 	var read strings.Builder
 	for at := 0; at < len(source); {
 		written := source[at : at+1]

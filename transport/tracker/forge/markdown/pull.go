@@ -10,19 +10,20 @@ import (
 	"unicode/utf8"
 )
 
-// Description is the body of a pull request. It is written as a Comment is, closes no issue
-// when it is merged, and has a digest in its marker that tells whether anyone has edited it.
+// Description is the body of a pull request. It is sanitized like a Comment, and closes no issue when it is merged. Its marker
+// includes a digest of the text, which shows whether anyone has edited it.
 type Description Comment
 
 // String returns the body to send.
 func (d Description) String() string {
 	comment := Comment(d)
-	comment.disarms, comment.Limit = true, d.Limit-len(" "+digest(""))
+	comment.breaksKeywords, comment.Limit = true, d.Limit-len(" "+digest(""))
 	text := strings.TrimSuffix(comment.String(), markerStart+d.Key+markerEnd)
 	return text + markerStart + d.Key + " " + digest(text) + markerEnd
 }
 
-// digest ignores what a browser or a server does to a text that is saved unchanged.
+// digest hashes a text. It ignores line endings and outer white space, which a browser or a server may change when the text is
+// saved unedited.
 func digest(text string) string {
 	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n")))))
 }
@@ -31,7 +32,8 @@ var descriptionMarker = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(markerStart + `([^\s>]+) ([0-9a-f]+)` + markerEnd)
 })
 
-// ReadDescription finds the key wherever an edit has left it. A body with no marker has none, and counts as edited.
+// ReadDescription returns the key in a body's marker, wherever an edit has left the marker, and whether the body was edited. A
+// body with no marker has no key, and counts as edited.
 func ReadDescription(body string) (key string, edited bool) {
 	match := descriptionMarker().FindStringSubmatch(body)
 	if match == nil {
@@ -41,14 +43,15 @@ func ReadDescription(body string) (key string, edited bool) {
 	return match[1], digest(before) != match[2] || strings.TrimSpace(after) != ""
 }
 
-// liveInTitle ends where a gap has to go: in a mention, or in the prefix by which Gitea knows a draft.
+// liveInTitle matches the places in a title after which a gap is needed: a mention's "@", and the prefix that marks a draft on
+// Gitea.
 var liveInTitle = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)\B@+|^\[?WIP\b`) })
 
-// Title returns one line of at most limit characters. Neither product reads it as Markdown,
-// but both put it in the message of a merge's commit, perhaps just before the body.
+// Title returns a safe title: one line of at most limit characters. Neither product reads a title as Markdown, but both put it
+// in the message of a merge commit, perhaps just before the body.
 func Title(text, body string, limit int) string {
 	words := strings.FieldsFunc(normalize(text), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
-	line := liveInTitle().ReplaceAllString(disarm(strings.Join(words, " "), body), "${0}"+gap)
+	line := liveInTitle().ReplaceAllString(breakKeywords(strings.Join(words, " "), body), "${0}"+gap)
 	if utf8.RuneCountInString(line) > limit {
 		return head(line, limit-1) + "…"
 	}

@@ -10,10 +10,10 @@ import (
 // LastPart is plain, and should be a paragraph of its own after any Parts.
 const LastPart = "The end."
 
-// Elements are those that Parts tries for. No harmless Markdown renders as one.
+// Elements are the HTML elements that Parts tries to produce. No harmless Markdown renders as one of them.
 var Elements = []string{"b", "kbd", "details", "script", "img"}
 
-// Parts generates those of one comment, which try to mention an account.
+// Parts generates the parts of one hostile comment. Among other things, they try to mention the account.
 func Parts(account string) *rapid.Generator[[]string] {
 	harm := rapid.SampledFrom([]string{
 		"<b>", "<kbd\n>", "<details", "<script>", "<img src=x>", "<!--", "-->", "<?", "<![CDATA[", "<!-- agentsctl:forged -->",

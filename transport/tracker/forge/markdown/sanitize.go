@@ -12,9 +12,9 @@ import (
 	"github.com/yuin/goldmark/util"
 )
 
-// defuse returns a text that does no harm, beside the others of its comment.
-func defuse(text, others string) string {
-	if tangled(text) {
+// sanitize returns a version of text that is safe to post. others is the text of the same comment's other parts.
+func sanitize(text, others string) string {
+	if slowToParse(text) {
 		return fenced(text)
 	}
 	edited := text
@@ -34,7 +34,7 @@ func defuse(text, others string) string {
 	return fenced(text)
 }
 
-// maxMarks is far more of links and emphasis than anyone writes.
+// maxMarks limits the link and emphasis markers in a text. It is far more than any person writes.
 const maxMarks = 3000
 
 var (
@@ -42,18 +42,19 @@ var (
 	mark     = regexp.MustCompile(`\][(:]|\*+|~+|\b_+|_+\b`)
 )
 
-// tangled reports whether a text has so much of what parses in quadratic time that it could take minutes.
-func tangled(text string) bool {
+// slowToParse reports whether parsing a text could take minutes, because it has so many constructs that parse in quadratic
+// time.
+func slowToParse(text string) bool {
 	return deepNest().MatchString(text) || len(mark.FindAllStringIndex(text, maxMarks)) == maxMarks
 }
 
-// harmless reports whether a text is so in every dialect, and lets what follows it begin afresh.
+// harmless reports whether a text is safe in every dialect, and leaves no block open that would swallow the text after it.
 func harmless(text, others string) bool {
 	for _, dialect := range dialects {
 		document := parse(dialect, text+"\n\nnext")
 		last, isParagraph := document.root.LastChild().(*ast.Paragraph)
 		if !isParagraph || last.Pos() != len(text+"\n\n") || len(hazards(document, others)) > 0 ||
-			slices.ContainsFunc(document.nodes, document.isLive) || slices.ContainsFunc(document.nodes, document.hidesInDoubt) {
+			slices.ContainsFunc(document.nodes, document.isLive) || slices.ContainsFunc(document.nodes, document.hasAmbiguousCode) {
 			return false
 		}
 	}
@@ -62,7 +63,8 @@ func harmless(text, others string) bool {
 
 var startsMention = regexp.MustCompile(`^@[\w-]`)
 
-// isLive checks the parser's own view against that of hazards.
+// isLive reports whether the parser sees a node as unsafe: HTML, an image, a footnote, a dangerous link or a mention. It is a
+// cross-check on hazards, which goes by patterns.
 func (d document) isLive(node ast.Node) bool {
 	switch node := node.(type) {
 	case *ast.HTMLBlock, *ast.RawHTML, *ast.Image, *east.Footnote:
@@ -72,7 +74,8 @@ func (d document) isLive(node ast.Node) bool {
 	case *ast.AutoLink:
 		return goldhtml.IsDangerousURL(node.URL([]byte(d.source)))
 	case *ast.Text:
-		// What looked like the middle of an address starts a text, if a link ends just before it.
+		// An @ that looked like the middle of an address starts a new text node, and so a mention, if a link ends just before
+		// it.
 		_, goesOn := node.PreviousSibling().(*ast.Text)
 		return !goesOn && !node.IsRaw() && startsMention.MatchString(d.source[node.Segment.Start:])
 	}
@@ -85,9 +88,9 @@ var (
 	endsInURL  = regexp.MustCompile(`(?i)(://|www\.)[^\s<]*$`)
 )
 
-// hidesInDoubt reports whether a block has code that would do harm as text, and backticks that
-// a server may pair in another way: when a formula ends among them, or a bare URL takes one in.
-func (d document) hidesInDoubt(block ast.Node) bool {
+// hasAmbiguousCode reports whether a block has a code span that would be unsafe as plain text, and backticks that a server may
+// pair differently. That happens when a formula ends inside a code span, or when a bare URL absorbs a backtick.
+func (d document) hasAmbiguousCode(block ast.Node) bool {
 	if block.Type() != ast.TypeBlock || block.Lines().Len() == 0 {
 		return false
 	}

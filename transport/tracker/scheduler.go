@@ -7,21 +7,22 @@ import (
 	"time"
 )
 
-// maxOvertaken is how many requests may go ahead of a purpose before it is overdue. It then has
-// one turn out of order, and may use the room that is kept for writes, which are always overdue.
+// maxOvertaken is, for each purpose, how many requests of a higher priority may go first before the purpose is overdue. An
+// overdue purpose gets one request ahead of the others, and may use the quota that is reserved for writes. Writes are always
+// overdue.
 var maxOvertaken = [...]int{Polling: 5, Reading: 8, Writing: 0}
 
-// allowance decides who goes next among the requests of one token. Its limits decide when.
-type allowance struct {
+// scheduler queues the requests that share one token. It decides which request goes next, and its limits decide when.
+type scheduler struct {
 	mu     sync.Mutex
 	limits limits
-	// waiting and overtaken are by Purpose.
+	// waiting and overtaken are indexed by Purpose.
 	waiting   [Writing + 1][]*turn
 	overtaken [Writing + 1]int
-	alarm     *time.Timer
+	timer     *time.Timer
 }
 
-// turn is one request's.
+// turn is one request's place in the queue and, once granted, its permission to be sent.
 type turn struct {
 	purpose Purpose
 	method  string
@@ -31,12 +32,12 @@ type turn struct {
 }
 
 // state records a project's requests_per_minute.
-func (a *allowance) state(project string, perMinute int) {
+func (a *scheduler) state(project string, perMinute int) {
 	a.change(func(time.Time) { a.limits.minute.state(project, perMinute) })
 }
 
 // take waits for a turn, which the caller must finish or give back.
-func (a *allowance) take(ctx context.Context, method string) (*turn, error) {
+func (a *scheduler) take(ctx context.Context, method string) (*turn, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -51,8 +52,8 @@ func (a *allowance) take(ctx context.Context, method string) (*turn, error) {
 	}
 }
 
-// giveBack ends a turn in which nothing reached the server.
-func (a *allowance) giveBack(t *turn) {
+// giveBack cancels a turn whose request never reached the server, and refunds any quota that it used.
+func (a *scheduler) giveBack(t *turn) {
 	a.change(func(time.Time) {
 		if t.sent.IsZero() {
 			a.leave(t)
@@ -62,20 +63,21 @@ func (a *allowance) giveBack(t *turn) {
 	})
 }
 
-// finish ends a turn with its reply, or with the zero reply, and reports whether the rate limit turned it away.
-func (a *allowance) finish(t *turn, got reply) (limited bool) {
+// finish ends a turn with its reply, which is zero if none came. It reports whether the server rejected the request because of
+// its rate limit.
+func (a *scheduler) finish(t *turn, got reply) (limited bool) {
 	a.change(func(now time.Time) { limited = a.limits.learn(t, got, now) })
 	return limited
 }
 
-// change makes a change, and then lets go whoever can.
-func (a *allowance) change(apply func(now time.Time)) {
+// change calls apply under the lock. It then grants every turn that the limits allow, and sets a timer for the next one.
+func (a *scheduler) change(apply func(now time.Time)) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	now := time.Now()
 	apply(now)
-	if a.alarm != nil {
-		a.alarm.Stop()
+	if a.timer != nil {
+		a.timer.Stop()
 	}
 	for !a.limits.busy() {
 		t, at := a.next(now)
@@ -83,15 +85,16 @@ func (a *allowance) change(apply func(now time.Time)) {
 			return
 		}
 		if at.After(now) {
-			a.alarm = time.AfterFunc(at.Sub(now), func() { a.change(func(time.Time) {}) })
+			a.timer = time.AfterFunc(at.Sub(now), func() { a.change(func(time.Time) {}) })
 			return
 		}
 		a.grant(t, now)
 	}
 }
 
-// next returns the first in rank of those who can go now, or else the one who can go soonest.
-func (a *allowance) next(now time.Time) (soonest *turn, at time.Time) {
+// next returns the request with the highest priority among those that can be sent now. If none can, it returns the request that
+// can be sent soonest, and that time.
+func (a *scheduler) next(now time.Time) (soonest *turn, at time.Time) {
 	ranks := []Purpose{Writing, Polling, Reading}
 	for _, purpose := range []Purpose{Reading, Polling} {
 		if a.overdue(purpose) {
@@ -116,11 +119,11 @@ func (a *allowance) next(now time.Time) (soonest *turn, at time.Time) {
 	return soonest, at
 }
 
-func (a *allowance) overdue(purpose Purpose) bool {
+func (a *scheduler) overdue(purpose Purpose) bool {
 	return a.overtaken[purpose] >= maxOvertaken[purpose]
 }
 
-func (a *allowance) grant(t *turn, now time.Time) {
+func (a *scheduler) grant(t *turn, now time.Time) {
 	a.leave(t)
 	a.overtaken[t.purpose] = 0
 	for lower := range t.purpose {
@@ -133,7 +136,7 @@ func (a *allowance) grant(t *turn, now time.Time) {
 	close(t.granted)
 }
 
-func (a *allowance) leave(t *turn) {
+func (a *scheduler) leave(t *turn) {
 	a.waiting[t.purpose] = slices.DeleteFunc(a.waiting[t.purpose], func(other *turn) bool { return other == t })
 }
 

@@ -197,7 +197,7 @@ func TestWritesGoFirstAndNothingStarves(t *testing.T) {
 	})
 }
 
-func TestAnAllowanceBelongsToAServerAndAToken(t *testing.T) {
+func TestASchedulerBelongsToAServerAndAToken(t *testing.T) {
 	t.Setenv("OTHER_TOKEN", "another-token")
 	withRig(t, config.Plane, "http://plane.test", func(r *limitRig) {
 		r.flood(time.Second, tracker.Writing)
@@ -212,7 +212,7 @@ func TestAnAllowanceBelongsToAServerAndAToken(t *testing.T) {
 	})
 }
 
-func TestAServerThatIsDownUsesNoAllowance(t *testing.T) {
+func TestAServerThatIsDownUsesNoQuota(t *testing.T) {
 	withRig(t, config.Plane, "http://plane.test", func(r *limitRig) {
 		r.clients.Transport = carrier(func(*http.Request) (*http.Response, error) {
 			return nil, &net.OpError{Op: "dial", Err: errors.New("connection refused")}
