@@ -131,7 +131,7 @@ func (rules Rules) classify(r Run, exit Exit, report Report) (Class, string) {
 	if exit.Code == 0 {
 		detail = "ended without finishing its turn"
 	}
-	if exit.Code == exitBrokenPipe && r.Kind == Shell {
+	if exit.Code == exitBrokenPipe && (r.Kind == Shell || r.Kind == Custom) {
 		detail += brokenPipeAdvice
 	}
 	if evidence != "" {
