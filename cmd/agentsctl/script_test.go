@@ -44,11 +44,13 @@ func TestAFilterAfterAnAgentDoesNotHideItsFailure(t *testing.T) {
   failing: {kind: command, command: "(exit 8) | cat"}
   passing: {kind: command, command: "false; cat | tr a-z A-Z"}
   as-given: {kind: command, command: [sh, -c, "false | cat"]}
+  cut-short: {kind: command, command: "yes | head -1"}
 `)
 	p := b.Plan("run", b.Write("plan.yaml", `steps: [{agent: passing, prompt: hi}, {agent: as-given, prompt: hi}, {agent: failing, prompt: hi}]`))
 	equal(t, "steps", p.Steps[0].State+" "+p.Steps[1].State+" "+p.Steps[2].State, "complete complete errored")
 	contains(t, p.Steps[0].Message, "HI")
 	contains(t, p.Error, "exit code 8")
+	contains(t, b.Plan("run", b.Write("plan.yaml", `steps: [{agent: cut-short, prompt: hi}]`)).Error, "as `| head`")
 }
 
 func TestAHookStopsAtItsFirstFailureUnlessTheProjectNamesAShell(t *testing.T) {

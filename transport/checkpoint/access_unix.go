@@ -19,11 +19,11 @@ const (
 	nfsACL   = "system.nfs4_acl"
 )
 
-// ofOldContent are the attributes that vouch for a file's content, and so must not outlast it.
-var ofOldContent = []string{"security.capability", "security.ima", "security.evm", "com.apple.decmpfs", "com.apple.ResourceFork"}
+// contentAttributes are the extended attributes that describe or sign a file's content. They must not be copied to new content.
+var contentAttributes = []string{"security.capability", "security.ima", "security.evm", "com.apple.decmpfs", "com.apple.ResourceFork"}
 
-// keepAccess gives a file the owner, group, access control list and extended attributes of the one that it replaces.
-// It does all that this user may, and fails only if the file would be open to people who could not read the old one.
+// keepAccess gives out the owner, group, access control list and extended attributes of the file that it replaces. It copies as
+// much as this user is allowed to. It fails only if the new file could be open to people who could not read the old file.
 func keepAccess(out, replaced *os.File) error {
 	return errors.Join(keepOwner(out, replaced), keepAttributes(out, replaced))
 }
@@ -51,14 +51,14 @@ func keepOwner(out, replaced *os.File) error {
 
 func keepAttributes(out, replaced *os.File) error {
 	from, to := int(replaced.Fd()), int(out.Fd())
-	// A disk that has no attributes lists none.
+	// A file system without extended attributes returns an error, which counts as an empty list.
 	listed, _ := readSized(func(into []byte) (int, error) { return unix.Flistxattr(from, into) })
 	names := strings.FieldsFunc(string(listed), func(c rune) bool { return c == 0 })
 	if !slices.Contains(names, posixACL) {
-		_ = unix.Fremovexattr(to, posixACL) // It has one only if its directory hands one down.
+		_ = unix.Fremovexattr(to, posixACL) // The new file may have inherited an ACL from its directory.
 	}
 	for _, name := range names {
-		if slices.Contains(ofOldContent, name) {
+		if slices.Contains(contentAttributes, name) {
 			continue
 		}
 		value, err := readSized(func(into []byte) (int, error) { return unix.Fgetxattr(from, name, into) })
@@ -72,7 +72,7 @@ func keepAttributes(out, replaced *os.File) error {
 	return nil
 }
 
-// readSized makes a call that, given no room, says how much it needs.
+// readSized calls read twice: with no buffer to learn the size, and then with a buffer of that size.
 func readSized(read func(into []byte) (int, error)) ([]byte, error) {
 	size, err := read(nil)
 	if err != nil || size == 0 {
@@ -85,7 +85,7 @@ func readSized(read func(into []byte) (int, error)) ([]byte, error) {
 	return data[:size], nil
 }
 
-// readACL returns the list that a file has in an attribute.
+// readACL returns the ACL that is stored in an extended attribute of a file.
 func readACL(name, attribute string) acl {
 	list, _ := readSized(func(into []byte) (int, error) { return unix.Getxattr(name, attribute, into) }) // Most files have none.
 	return list
@@ -93,8 +93,8 @@ func readACL(name, attribute string) acl {
 
 func aclAt(name string) acl { return readACL(name, posixACL) }
 
-// handsDownACL reports whether a directory gives a list to all that is made in it.
-func handsDownACL(dir string) bool { return len(readACL(dir, "system.posix_acl_default")) > 0 }
+// hasDefaultACL reports whether a directory has a default ACL, which everything created in it inherits.
+func hasDefaultACL(dir string) bool { return len(readACL(dir, "system.posix_acl_default")) > 0 }
 
 // hasOtherNames reports whether a file is a hard link.
 func hasOtherNames(info os.FileInfo) bool {

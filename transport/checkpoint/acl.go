@@ -7,9 +7,9 @@ import (
 	"path/filepath"
 )
 
-// With an access control list, the group bits of a mode are its mask: the most that anyone in the list may do.
-// A tree holds no lists, so it gets a source's modes with what the group itself may do. Whatever a step then
-// renames or copies is open to nobody new.
+// When a file has an access control list (ACL), the group bits of its mode are the ACL's mask: the most that anyone in the ACL
+// may do. A tree stores no ACLs, so for a source's file it stores the rights of the owning group in those bits instead. A file
+// that a step then renames or copies is therefore open to nobody new.
 const groupBits, otherBits = 0o070, 0o007
 
 // acl is an access control list as Linux stores it. It is empty if a file has none.
@@ -36,8 +36,8 @@ func groupEntry(name string) (bits uint32, listed bool) {
 	return list.least(ownGroup, otherBits) << 3, len(list) > 0
 }
 
-// narrow returns a mode that, without the list, gives nobody more than they have with it.
-// A user whom the list holds back may be in the file's group, or among the others.
+// narrow returns a mode that, without the ACL, gives nobody more rights than they have with the ACL. A user whom the ACL
+// restricts may be in the file's group or among the others, so both sets of bits are narrowed.
 func (list acl) narrow(mode uint32) uint32 {
 	mask := mode & groupBits >> 3
 	users := list.least(namedUser, mask)
@@ -45,10 +45,11 @@ func (list acl) narrow(mode uint32) uint32 {
 	return mode & (^uint32(groupBits|otherBits) | group<<3 | others)
 }
 
-// narrowNew keeps the mask of a list that a step set from being applied as group bits. It drops the changes that were only that.
+// narrowNew narrows the new modes in d, so that the mask of an ACL that a step set is not applied as group bits. It drops the
+// changes in which nothing else differs.
 func (d *delta) narrowNew(sandbox string) *delta {
-	// Where every file gets a list from above the sandbox, that is no reason to take rights from the source's.
-	inherited := handsDownACL(filepath.Dir(sandbox))
+	// If every file inherits an ACL from above the sandbox, that ACL is no reason to take rights from the source's files.
+	inherited := hasDefaultACL(filepath.Dir(sandbox))
 	return d.without("", func(at string, d *delta) bool {
 		if at == topName || d.new.kind != file && d.new.kind != directory {
 			return false
@@ -62,7 +63,7 @@ func (d *delta) narrowNew(sandbox string) *delta {
 	})
 }
 
-// WithoutACL returns the mode that gives a file's group as much as it has, and no more, with no access control list.
+// WithoutACL returns the mode that, with no access control list, gives a file's group exactly the rights that it has now.
 func WithoutACL(name string, mode fs.FileMode) fs.FileMode {
 	return mode&^fs.ModePerm | fs.FileMode(plainMode(name, uint32(mode.Perm())))
 }
@@ -77,7 +78,8 @@ func plainMode(name string, mode uint32) uint32 {
 	return mode
 }
 
-// seeThroughACL gives what was found in a source the mode by which the trees know it.
+// seeThroughACL corrects d.found.mode for a source's file that has an ACL, so that it can be compared with
+// the modes in the trees.
 func (d *delta) seeThroughACL(dir string) {
 	if d.found.kind != file && d.found.kind != directory {
 		return
@@ -91,15 +93,15 @@ func (d *delta) seeThroughACL(dir string) {
 	same := func(e entry) bool { return e.kind == d.found.kind && (e.kind == directory || e.hash == d.found.hash) }
 	switch {
 	case same(d.old) && d.old.mode == d.found.mode:
-	case same(d.old) && d.old.mode == masked: // As in a tree that was made with no regard to lists.
+	case same(d.old) && d.old.mode == masked: // The old tree was made without regard to ACLs.
 		d.found.mode = masked
 	case same(d.new) && (d.new.mode^masked)&^groupBits == 0 && d.new.mode&^masked == 0 && d.found.mode&^d.new.mode == 0:
-		d.found.mode = d.new.mode // It is what maskedMode makes of that.
+		d.found.mode = d.new.mode // maskedMode turns the new mode into the mode that was found.
 	}
 }
 
-// maskedMode returns the mode to set on a file in a source for it to have one from a tree. If it has a list, the mask
-// changes by as much as the group bits do, so that those whom the list names keep their rights.
+// maskedMode returns the mode to set on a source's file when a tree gives it the mode wanted. If the file has an ACL, the mask
+// changes only by as much as the group's own rights do, so that the users named in the ACL keep their rights.
 func maskedMode(name string, has, wanted uint32) uint32 {
 	own, listed := groupEntry(name)
 	if !listed {

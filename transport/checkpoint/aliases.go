@@ -10,20 +10,20 @@ import (
 	"agentsctl/transport/runner/disk"
 )
 
-// aliasesFile lists the trees that came to a workspace with paths left out. Each entry is the hash that the
-// controller's records have, then that of the tree which arrived in its place. A later entry overrides an earlier one.
+// aliasesFile lists the trees that were copied to a workspace with some paths left out. Each entry is the hash in the
+// controller's records, followed by the hash of the tree that arrived instead. A later entry overrides an earlier one.
 //
-// The first checkpoint is among them, so nothing that is measured from it takes a path that stayed behind for deleted.
-// No record changes, so those of a restored backup fit too.
+// The first checkpoint has an alias too, so a comparison with it does not report the omitted paths as deleted. The controller's
+// records never change, so the records of a restored backup also work.
 const (
 	aliasesFile = "aliases"
 	aliasSize   = 2 * len(hash{})
 )
 
-// Aliases maps trees, as the records name them, to those that stand for them.
+// Aliases maps a tree's hash in the controller's records to the hash of the tree that replaces it in this workspace.
 type Aliases map[string]string
 
-// Of returns the tree itself, unless another stands for it.
+// Of returns the alias of a tree, or the tree itself if it has no alias.
 func (a Aliases) Of(tree string) string {
 	if other, found := a[tree]; found {
 		return other
@@ -33,7 +33,7 @@ func (a Aliases) Of(tree string) string {
 
 func (w Workspace) aliasesPath() string { return filepath.Join(w.Scratch(), aliasesFile) }
 
-// Aliases returns the workspace's. A last entry that is cut short was never reported to anyone.
+// Aliases reads the workspace's aliases. It ignores a truncated last entry, whose write was never acknowledged.
 func (w Workspace) Aliases() (Aliases, error) {
 	data, err := disk.ReadFile(w.aliasesPath())
 	if errors.Is(err, os.ErrNotExist) {
@@ -46,7 +46,7 @@ func (w Workspace) Aliases() (Aliases, error) {
 	return aliases, err
 }
 
-// resolve replaces each name with that of the tree which this workspace has for it.
+// resolve replaces each tree's hash with its alias in this workspace, if it has one.
 func (w Workspace) resolve(trees ...*string) error {
 	aliases, err := w.Aliases()
 	for _, tree := range trees {
@@ -55,7 +55,7 @@ func (w Workspace) resolve(trees ...*string) error {
 	return err
 }
 
-// compareTrees is the store's, for trees as the records name them.
+// compareTrees is Store.compareTrees after resolving aliases.
 func (w Workspace) compareTrees(from, to string) (*delta, error) {
 	if err := w.resolve(&from, &to); err != nil {
 		return nil, err
@@ -63,7 +63,7 @@ func (w Workspace) compareTrees(from, to string) (*delta, error) {
 	return w.Store.compareTrees(from, to)
 }
 
-// Adopt durably adds aliases, whose trees have arrived.
+// Adopt durably adds aliases. The trees that they point to must have arrived.
 func (w Workspace) Adopt(added Aliases) error {
 	known, err := w.Aliases()
 	if err != nil {
@@ -83,7 +83,7 @@ func (w Workspace) Adopt(added Aliases) error {
 	if len(entries)+len(known) == 0 {
 		return nil
 	}
-	// With nothing new the syncs stay: the writer may have died before them.
+	// Sync even if there is no new entry, because an earlier writer may have died before it synced.
 	file, err := os.OpenFile(w.aliasesPath(), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return err

@@ -14,19 +14,19 @@ import (
 
 // Delivery says which of a workspace's changes go where.
 type Delivery struct {
-	// Guard has the tree since which changes count.
+	// Guard has the baseline tree, from which changes are measured.
 	record.Guard
 	// Source is the directory to change. Without one, changes are only listed.
 	Source string
 	// Ignored picks the changes to leave out. It may be nil.
 	Ignored func([]record.Change) ([]record.Path, error)
-	// Environments says what becomes of those that steps made. If it is nil, they are changes like any other.
+	// Environments decides whether to apply the environments and builds that steps made. If it is nil, they are ordinary changes.
 	Environments *Environments
-	// Bumps is given the changes to files, and returns those to submodules that the source lacks. It may be nil.
+	// Bumps is given the changes to files, and returns the submodule changes that the source lacks. It may be nil.
 	Bumps func([]record.Change) ([]record.Bump, error)
 }
 
-// Preview returns what an apply would do now, and writes that to patch, unless it is nil.
+// Preview returns what an apply would do now. If patch is not nil, Preview also writes the diff to it.
 func (w Workspace) Preview(ctx context.Context, delivery Delivery, patch io.Writer) (c record.Comparison, err error) {
 	err = w.Store.use(func() error {
 		var d *delta
@@ -38,7 +38,7 @@ func (w Workspace) Preview(ctx context.Context, delivery Delivery, patch io.Writ
 	return c, err
 }
 
-// weigh returns the changes that the source still lacks. keep is given what they replace.
+// weigh returns the changes that the source still lacks. keep is given the source's content that they would replace.
 func (w Workspace) weigh(ctx context.Context, delivery Delivery, keep objectSink) (d *delta, c record.Comparison, err error) {
 	if err := w.resolve(&delivery.Baseline); err != nil {
 		return nil, c, err
@@ -102,7 +102,7 @@ func (d *delta) withoutIgnored(paths []record.Path) *delta {
 	}
 	return d.without("", func(at string, d *delta) bool {
 		if ignored[at+"/"] && d.old.kind == d.new.kind {
-			d.new.mode = d.old.mode // What it holds is asked about path by path: some may be tracked.
+			d.new.mode = d.old.mode // The directory's contents are checked path by path, since some may be tracked.
 		}
 		return ignored[at] || ignored[at+"/"] && len(d.children) == 0 && (d.old.kind == d.new.kind || len(d.own(at)) == 1)
 	})
@@ -140,8 +140,8 @@ func withSource(source string, use func(*os.Root) error) error {
 	return use(root)
 }
 
-// Stage stores both sides of each path that an apply will touch. It writes nothing to
-// the source, and refuses if there is a conflict or a protected path has changed.
+// Stage stores the old and new content of each path that an apply will touch. It writes nothing to the source, and refuses if
+// there is a conflict or a protected path has changed.
 func (w Workspace) Stage(ctx context.Context, delivery Delivery) (staged record.Delivered, err error) {
 	err = w.storing(func(b *batch) error {
 		d, c, err := w.weigh(ctx, delivery, b.put)
@@ -164,7 +164,7 @@ func (w Workspace) Stage(ctx context.Context, delivery Delivery) (staged record.
 	return staged, err
 }
 
-// sides adds the two trees that hold just the paths of d.
+// sides adds two trees to the batch: the old and the new versions of just the paths in d.
 func (b *batch) sides(d *delta) (before record.Content, move record.TreeChange, err error) {
 	var sides [2]record.Content
 	for i, pick := range []func(*delta) entry{func(d *delta) entry { return d.old }, func(d *delta) entry { return d.new }} {
@@ -188,7 +188,7 @@ func (w Workspace) storeWrites(ctx context.Context, d *delta, keep objectSink) e
 			}
 			var found entry
 			found, _, err = survey{ctx: ctx, keep: keep}.probe(root, at)
-			found.mode &= want.mode | ^uint32(groupBits|otherBits) // A list may have narrowed the mode that is wanted.
+			found.mode &= want.mode | ^uint32(groupBits|otherBits) // An ACL may have narrowed the wanted mode.
 			if err == nil && !found.matches(want) {
 				err = fmt.Errorf("%s changed in the sandbox while it was being read; apply again", record.Path(at))
 			}
@@ -200,14 +200,14 @@ func (w Workspace) storeWrites(ctx context.Context, d *delta, keep objectSink) e
 // Undone is an error of Apply that leaves the source as it was before.
 type Undone struct {
 	Cause error
-	// Unbegun says that there was no journal, and so nothing to take back.
+	// Unbegun says that there was no journal, so there was nothing to undo.
 	Unbegun bool
 }
 
 func (u Undone) Error() string { return u.Cause.Error() }
 
-// Apply makes a staged TreeChange in the source, whole, or else takes back all of it that has
-// been made. If it is cut short, calling it again with the same intent does one or the other.
+// Apply makes a staged TreeChange in the source. If it cannot make all of the change, it undoes the part that it made. After an
+// interruption, calling Apply again with the same intent either finishes the change or undoes it.
 func (w Workspace) Apply(ctx context.Context, source string, move record.TreeChange, intent uint64) error {
 	j, err := w.openJournal(intent)
 	if err != nil {
@@ -226,8 +226,8 @@ func (w Workspace) Apply(ctx context.Context, source string, move record.TreeCha
 	return err
 }
 
-// TakeBack undoes as much of a TreeChange as the Apply with that intent has made. Like Apply, it returns an Undone,
-// with the cause that it was given, once the source is as it was.
+// TakeBack undoes whatever part of a TreeChange was made by the Apply with the same intent. Once the source is as it was,
+// TakeBack returns an Undone that holds cause.
 func (w Workspace) TakeBack(ctx context.Context, source string, move record.TreeChange, intent uint64, cause error) error {
 	j, err := w.openJournal(intent)
 	if err != nil {
@@ -268,7 +268,7 @@ func (w Workspace) rewriteSource(ctx context.Context, source string, move record
 	})
 }
 
-// whole starts nothing that it can tell it would not finish.
+// whole makes all of d. It checks for conflicts and damaged content first, so that it does not start what it cannot finish.
 func (r *rewrite) whole(d *delta, j *journal) error {
 	conflicted := func() error { return record.Comparison{Conflicts: d.conflicts()}.Obstacle() }
 	for _, step := range []func() error{

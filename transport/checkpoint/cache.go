@@ -9,18 +9,18 @@ import (
 	"sync"
 )
 
-// node is an entry with what is below it. One from a scan has all its children, and the
-// last scan's nodes are the stat cache. One from the store has them read when needed.
+// node is an entry and everything below it. A node from a scan has all its children, and the last scan's nodes are the stat
+// cache. The children of a node from the store are read on demand.
 type node struct {
 	entry
 	stamp    stamp
-	children []*node // By name.
-	// modified is in nanoseconds since 1970. Only a scan knows it.
+	children []*node // Sorted by name.
+	// modified is in nanoseconds since 1970. It is set only in nodes from a scan.
 	modified int64
 
-	// litter names what a scan met in this directory and cannot keep: sockets, pipes, devices,
-	// and names that Windows' own programs cannot use.
-	litter []string
+	// unstorable names the entries of this directory that a tree cannot hold: sockets, pipes, devices, and
+	// names that Windows' own programs cannot use.
+	unstorable []string
 }
 
 // stamp changes whenever a file's content does. The zero stamp matches no file.
@@ -38,8 +38,8 @@ func named(nodes []*node, name string) *node {
 	return nothing
 }
 
-// The cache file is cacheMagic, the nodes depth first, and the hash of all that. It
-// only saves work, so it is never synced, and one that fails its hash is not used.
+// The cache file holds cacheMagic, the nodes depth first, and the hash of both. The cache only saves work, so the file is never
+// synced, and it is ignored if the hash does not match.
 const cacheMagic = "agentsctl stat cache 1\n"
 
 func (n *node) append(to []byte) []byte {
@@ -83,7 +83,7 @@ func loadCache(path string) *node {
 }
 
 const (
-	// costOfOpening a file, and costOfSaving a name in the cache, are in bytes read.
+	// The costs of opening a file and of saving a name in the cache, each as an equivalent number of bytes read.
 	costOfOpening = 16 << 10
 	costOfSaving  = 256
 	// maxRemembered bounds the names that caches holds, at about 200 bytes each.
@@ -95,12 +95,12 @@ type cache struct {
 	path  string
 	root  *node
 	names int64
-	// unsaved is what a scan with only the file would have to read again.
+	// unsaved is how many bytes a scan would have to read again if it had only the cache file.
 	unsaved int64
 }
 
-// caches holds in memory those used last. A stamp speaks for itself, so it does not
-// matter if another process has scanned since.
+// caches keeps the most recently used caches in memory. Each stamp is checked against its file, so it does not matter if another
+// process has scanned since.
 type caches struct {
 	mu     sync.Mutex
 	recent []cache
@@ -119,7 +119,7 @@ func (cs *caches) take(path string) cache {
 	return c
 }
 
-// keep writes the file only once that would save more than it costs.
+// keep returns c to the caches in memory. It writes the cache file only when that would save more work than it costs.
 func (cs *caches) keep(c cache) {
 	if c.unsaved > c.names*costOfSaving {
 		saveCache(c.path, c.root)

@@ -9,9 +9,9 @@ import (
 	"sync"
 )
 
-// Content of up to smallChunk bytes is one object. Longer content is cut where its own
-// bytes say, so an edit stores again only the chunks around it. Past fineSpan the chunks
-// are large and fixed, which keeps the index of a huge file small.
+// Content of up to smallChunk bytes is one object. Longer content is cut at content-defined boundaries, so
+// after an edit only the chunks around it are stored again. Past fineSpan the chunks are large and of fixed
+// size, which keeps the index of a huge file small.
 //
 // These figures decide every hash, so they are part of the format.
 const (
@@ -23,7 +23,7 @@ const (
 	cutBits = 14
 )
 
-// objectSink is given each object of some content, which it must not hold on to.
+// objectSink receives each object of some content. It must not retain data after it returns.
 type objectSink func(name hash, data []byte) error
 
 func keepNothing(hash, []byte) error { return nil }
@@ -35,12 +35,12 @@ func (keep objectSink) object(data []byte) (hash, error) {
 
 var readers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, largeChunk) }}
 
-// readError marks a failure to read content, as against one to keep it.
+// readError marks a failure to read content, as opposed to a failure to store it.
 type readError struct{ error }
 
 func (e readError) Unwrap() error { return e.error }
 
-// digest reads content to its end, and returns its size and its name.
+// digest reads content to its end, passes its objects to keep, and returns its size and hash.
 func (keep objectSink) digest(content io.Reader) (size int64, name hash, err error) {
 	in, _ := readers.Get().(*bufio.Reader)
 	defer readers.Put(in)

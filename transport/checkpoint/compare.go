@@ -7,7 +7,7 @@ import (
 	record "agentsctl/domain/checkpoint"
 )
 
-// Compare lists what differs, and writes that to patch, unless it is nil.
+// Compare lists the changes in a span. If patch is not nil, Compare also writes the diff to it.
 func (w Workspace) Compare(ctx context.Context, span record.Span, patch io.Writer) (changes []record.Change, err error) {
 	err = w.Store.use(func() error {
 		d, err := w.delta(ctx, span)
@@ -31,7 +31,7 @@ func (w Workspace) delta(ctx context.Context, span record.Span) (*delta, error) 
 	if err != nil {
 		return nil, err
 	}
-	_, d, err := w.aim(now, record.Rewind{Tree: span.From + span.To, Paths: span.Paths}, keepNothing)
+	_, d, err := w.rewindTarget(now, record.Rewind{Tree: span.From + span.To, Paths: span.Paths}, keepNothing)
 	if d != nil && span.To == "" {
 		d = d.reversed()
 	}

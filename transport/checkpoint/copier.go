@@ -12,29 +12,29 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// Copier copies to one store the objects that it lacks. The two ends never speak to each other,
-// and may each be any number of hops away. Each call is safe to repeat, and so is Carry.
+// Copier copies to one store the objects that it lacks. The two ends never talk to each other directly, and each may be any
+// number of hops away. Each of the three calls is safe to repeat, and so is Copy.
 type Copier struct {
 	Lacks  func(context.Context) (Wanted, error)
 	Supply func(ctx context.Context, list []byte) (objects []byte, err error)
 	Take   func(ctx context.Context, objects []byte) error
-	// Gentle keeps to one small batch at a time, so that other calls on the same links wait for little.
+	// Gentle sends one small batch at a time, so that other calls on the same links are not held up for long.
 	Gentle bool
-	// Progress, if it is set, is told about how many bytes of files are across, and exactly how many were sent.
+	// Progress, if it is set, is given an estimate of the file bytes at the receiver, and the exact number of bytes sent.
 	Progress func(present, sent int64)
 }
 
-// A batch's content grows while the link keeps up, so that on a slow one no call waits long behind it.
+// Batches grow only while they are sent quickly, so that on a slow link no other call waits long behind a batch.
 const (
 	smallBatch      = 256 << 10
 	largeBatch      = 2 << 20
 	quickSend       = 500 * time.Millisecond
 	batchesInFlight = 4
-	// maxFruitless rounds are allowed in a row. A broken link can lose what one had brought.
+	// maxFruitless is how many rounds in a row may make no progress. A broken link can lose the objects that a round sent.
 	maxFruitless = 5
 )
 
-// Carry returns once the trees are whole at the other end.
+// Copy returns once the receiver has the complete trees.
 func (f Copier) Copy(ctx context.Context) error {
 	c := copying{Copier: f}
 	c.limit.Store(smallBatch)
@@ -83,7 +83,7 @@ func (c *copying) round(ctx context.Context, list []byte) error {
 	if c.Gentle {
 		sends.SetLimit(1)
 	}
-	// A short round is shared out too, or one core would compress it while the other end waits.
+	// Split even a small round into several batches. Otherwise one core would compress it all while the receiver waits.
 	share := max(mostOf(wants)/batchesInFlight, smallBatch)
 	for len(wants) > 0 && ctx.Err() == nil {
 		var some []byte
@@ -115,7 +115,7 @@ func (c *copying) send(ctx context.Context, list []byte, most int64) error {
 	return nil
 }
 
-// contentOf counts the bytes that a batch's objects stand for.
+// contentOf returns the total uncompressed size of a batch's objects.
 func contentOf(objects []byte) (size int64) {
 	for d := (decoder{data: objects}); len(d.data) > 0 && !d.failed; {
 		d.take(uint64(len(hash{})))

@@ -13,9 +13,9 @@ import (
 type delta struct {
 	name     string
 	old, new entry
-	children []*delta // By name.
+	children []*delta // Sorted by name.
 
-	verdict // What a survey made of it.
+	verdict // Set by a survey.
 }
 
 // compare reads only the directories that differ.
@@ -78,8 +78,8 @@ func (d *delta) walk(parent string, visit func(at string, d *delta) bool) {
 	}
 }
 
-// without drops changes, with all below them, and then any directory that changed
-// only by holding them.
+// without removes the changes for which drop is true, with everything below them. It then removes each directory that was in the
+// delta only because it held those changes.
 func (d *delta) without(parent string, drop func(at string, d *delta) bool) *delta {
 	if d == nil {
 		return nil
@@ -104,7 +104,7 @@ func (d *delta) reversed() *delta {
 	return back
 }
 
-// side builds a tree that holds just the paths of d, as pick has them.
+// side builds a tree that holds just the paths of d. pick chooses the old or the new entry of each path.
 func (d *delta) side(pick func(*delta) entry, keep objectSink) (*node, error) {
 	n := &node{entry: pick(d)}
 	if n.kind != directory {
@@ -146,7 +146,7 @@ func (d *delta) leaves() (list []leaf) {
 	return list
 }
 
-// own returns the lines for d's own path.
+// own returns the leaves for d's own path, without those of its children.
 func (d *delta) own(at string) []leaf {
 	whole := leaf{at, d.old, d.new}
 	if !whole.isDir() || d.old.kind == d.new.kind && d.old.mode != d.new.mode {

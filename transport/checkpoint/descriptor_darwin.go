@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// names goes through package os. ReadDirent is only imitated here, and reads a directory
-// from its start at each call.
+// names lists a directory through package os. On macOS ReadDirent is emulated, and rereads the directory from
+// its start at each call.
 func (fd descriptor) names() ([]string, error) {
 	again, err := fd.openDir(".")
 	if err != nil {

@@ -10,18 +10,18 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// descriptor reads a file with none of an os.File's calls to the poller, which for
-// small files are a third of all calls.
+// descriptor is a raw file descriptor. It avoids the poller calls of an os.File, which are a third of all
+// system calls for small files.
 type descriptor int
 
-// anywhere takes whole paths for names.
+// anywhere is the descriptor to use when a name is a full path.
 const anywhere descriptor = unix.AT_FDCWD
 
 func (fd descriptor) openDir(name string) (descriptor, error) { return fd.open(name, unix.O_DIRECTORY) }
 
 func (fd descriptor) openFile(name string) (descriptor, error) { return fd.open(name, 0) }
 
-// open does not wait, in case a pipe has just taken a file's place.
+// open does not block, in case a pipe has just replaced the file.
 func (fd descriptor) open(name string, flags int) (descriptor, error) {
 	for {
 		opened, err := unix.Openat(int(fd), name, flags|unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
@@ -73,8 +73,8 @@ func (fd descriptor) readLink(name string) (string, error) {
 	return string(target[:length]), nil
 }
 
-// now reads the file system's clock, which is coarser than the process's and, on a
-// network disk, another machine's.
+// now reads the file system's clock. That clock is coarser than the process's, and on a network disk it
+// belongs to another machine.
 func (w Workspace) now() (uint64, error) {
 	var stat unix.Stat_t
 	err := unix.Utimes(w.Scratch(), nil)

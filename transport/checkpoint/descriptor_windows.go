@@ -18,11 +18,11 @@ import (
 	"agentsctl/transport/runner/disk"
 )
 
-// descriptor is an open file or directory. Names are opened by the kernel's own call, which
-// takes them as they are and relative to a handle.
+// descriptor is an open file or directory. Names are opened with NtCreateFile, which takes them literally and
+// relative to a handle.
 type descriptor struct{ *os.File }
 
-// anywhere takes whole paths for names.
+// anywhere is the descriptor to use when a name is a full path.
 var anywhere descriptor
 
 func (fd descriptor) handle() windows.Handle { return windows.Handle(fd.Fd()) }
@@ -32,7 +32,7 @@ func (fd descriptor) open(name string, access, options uint32) (descriptor, erro
 		dir, err := disk.OpenDir(name)
 		return descriptor{dir}, err
 	}
-	wide, err := syscall.UTF16FromString(name) // Unlike that of package windows, it keeps a lone surrogate.
+	wide, err := syscall.UTF16FromString(name) // Unlike windows.UTF16FromString, this keeps a lone surrogate.
 	if err != nil {
 		return descriptor{}, err
 	}
@@ -57,7 +57,7 @@ func (fd descriptor) openDir(name string) (descriptor, error) {
 	return fd.open(name, windows.FILE_LIST_DIRECTORY, windows.FILE_DIRECTORY_FILE)
 }
 
-// openFile lets a filter, such as OneDrive's, supply the content that it stands in for.
+// openFile lets a file system filter, such as OneDrive's, supply the content of a placeholder file.
 func (fd descriptor) openFile(name string) (descriptor, error) {
 	opened, err := fd.open(name, windows.FILE_READ_DATA, windows.FILE_NON_DIRECTORY_FILE)
 	if err != nil {
@@ -98,8 +98,7 @@ func (fd descriptor) basics() (b basics, err error) {
 	return b, err
 }
 
-// stat opens the file, because what a listing says is stale for one that is open or has
-// another hard link.
+// stat opens the file, because a directory listing is stale for a file that is open or has another hard link.
 func (fd descriptor) stat(name string) (status, error) {
 	if fd != anywhere && !disk.CanName(name) {
 		return status{kind: special}, nil
@@ -130,17 +129,18 @@ func (fd descriptor) stamp() (stamp, error) {
 	var id windows.ByHandleFileInformation
 	basic, err := fd.basics()
 	err = errors.Join(err, windows.GetFileInformationByHandle(fd.handle(), &id))
-	if basic.changed == 0 { // FAT keeps no such time, so nothing vouches for its files.
+	if basic.changed == 0 { // FAT has no change time, so its files are never cached.
 		basic.changed = math.MaxUint64
 	}
-	// Here a program can set the time of a change too, and a copy may bring its original's.
+	// On Windows a program can set the change time too, and a copy may keep the change time of its original. So the stamp also
+	// includes the file's last journal entry.
 	index := uint64(id.FileIndexHigh)<<32 | uint64(id.FileIndexLow)
 	return stamp{basic.written, basic.changed, index ^ bits.RotateLeft64(fd.lastJournalEntry(), 32)}, err
 }
 
 // lastJournalEntry returns the number of the file's last change; 0 if its volume keeps no journal.
 func (fd descriptor) lastJournalEntry() uint64 {
-	const readFileUSNData, usnOffset = 0x900eb, 24 // In a USN_RECORD_V2, which is what comes unless another is asked for.
+	const readFileUSNData, usnOffset = 0x900eb, 24 // The offset is for a USN_RECORD_V2, the default format.
 	var record [1 << 10]byte
 	if windows.DeviceIoControl(fd.handle(), readFileUSNData, nil, 0, &record[0], uint32(len(record)), new(uint32), nil) != nil {
 		return 0
@@ -158,8 +158,8 @@ func (fd descriptor) readLink(name string) (string, error) {
 	return disk.LinkTarget(written, info), err
 }
 
-// now reads the file system's clock, which is coarser than the process's and, on a
-// network disk, another machine's.
+// now reads the file system's clock. That clock is coarser than the process's, and on a network disk it
+// belongs to another machine.
 func (w Workspace) now() (uint64, error) {
 	if err := os.Chtimes(w.Scratch(), time.Time{}, time.Now()); err != nil {
 		return 0, err

@@ -9,7 +9,7 @@ import (
 	record "agentsctl/domain/checkpoint"
 )
 
-// CheckOut makes a new directory that holds a stored tree, wherever that came from. It writes nowhere else.
+// CheckOut creates dir and writes a stored tree into it. Whichever machine the tree came from, nothing is written outside dir.
 func (s *Store) CheckOut(ctx context.Context, tree, dir string) error {
 	if err := os.Mkdir(dir, ownerAll); err != nil {
 		return err
@@ -36,15 +36,15 @@ func (s *Store) CheckOut(ctx context.Context, tree, dir string) error {
 	})
 }
 
-// Export stores the workspace's changes as a TreeChange, for a source on another machine to Weigh. It has no
-// trees if there are none. Of the Comparison, it knows only what is protected, and what the workspace ignores.
+// Export stores the workspace's changes as a TreeChange, which the machine that has the source passes to Weigh. The TreeChange is
+// empty if there are no changes. The Comparison reports only what is protected and what the workspace ignores.
 func (w Workspace) Export(ctx context.Context, delivery Delivery) (move record.TreeChange, c record.Comparison, err error) {
 	err = w.storing(func(b *batch) (err error) {
 		var d *delta
 		if d, c, err = w.weigh(ctx, delivery, keepNothing); err != nil || d == nil {
 			return err
 		}
-		d.due = true // All that is new is to be written.
+		d.due = true // Every new file is to be stored.
 		if err := w.storeWrites(ctx, d, b.put); err != nil {
 			return err
 		}
@@ -55,8 +55,8 @@ func (w Workspace) Export(ctx context.Context, delivery Delivery) (move record.T
 	return move, c, err
 }
 
-// Weigh is Stage for the TreeChange of an Export, of which the store needs only the listings. It takes nothing on trust
-// from the machine that made it. What it stages is to be applied only if the Comparison has no Obstacle.
+// Weigh is Stage for a TreeChange that came from Export. The store needs only the directory listings of the two trees. Weigh does
+// not trust the machine that exported them. Apply the staged result only if the Comparison has no Obstacle.
 func (w Workspace) Weigh(ctx context.Context, exported record.TreeChange, delivery Delivery) (staged record.Delivered, c record.Comparison, err error) {
 	err = w.storing(func(b *batch) error {
 		d, err := w.Store.compareTrees(exported.From, exported.To)

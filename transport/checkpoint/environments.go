@@ -10,18 +10,18 @@ import (
 	record "agentsctl/domain/checkpoint"
 )
 
-// Environments decides about the Python and conda environments, and the CMake and Meson builds, that steps made.
-// Their files name the sandbox, so they are left out like what git ignores.
+// Environments decides whether to apply the Python and conda environments, and the CMake and Meson builds, that steps made. Their
+// files contain the sandbox's path, so by default they are left out, like the files that git ignores.
 type Environments struct {
-	// Wanted has them applied, but never over one that the source has.
+	// Wanted applies them all, but never over an environment that the source already has.
 	Wanted bool
-	// Named has the same effect on those that it matches.
+	// Named is like Wanted, but only for the environments whose directories it matches.
 	Named Patterns
 	// Tracked returns the paths below a directory of the sandbox that git tracks, which are always applied. It may be nil.
 	Tracked func(dir string) map[string]bool
 }
 
-// NamedIn returns those of `copy.include`'s patterns that end in a plain name.
+// NamedIn returns the `copy.include` patterns whose last element has no wildcard.
 func NamedIn(include []string) Patterns {
 	return ParsePatterns(slices.DeleteFunc(slices.Clone(include), func(pattern string) bool { return strings.ContainsAny(path.Base(pattern), "*?[") }))
 }
@@ -29,10 +29,11 @@ func NamedIn(include []string) Patterns {
 // CMakeFiles is in each directory that CMake has configured.
 const CMakeFiles = "CMakeFiles"
 
-// CMakeParts returns the names that `cmake .` adds to a directory of a project, given those in its CMakeFiles.
+// CMakeParts returns the names that `cmake .` adds to a project's directory. inCMakeFiles reports whether
+// that directory's CMakeFiles holds a name.
 func CMakeParts(inCMakeFiles func(name string) bool) []string {
 	parts := []string{CMakeFiles, "CMakeCache.txt", "cmake_install.cmake", "CTestTestfile.cmake", "CPackConfig.cmake", "CPackSourceConfig.cmake"}
-	if inCMakeFiles("progress.marks") { // With another generator, a Makefile is a person's.
+	if inCMakeFiles("progress.marks") { // With another generator, a Makefile is the user's own.
 		parts = append(parts, "Makefile")
 	}
 	if inCMakeFiles("rules.ninja") {
@@ -50,7 +51,8 @@ func (d *delta) added(name string) *delta {
 	return d.children[i]
 }
 
-// environment returns the name by which d is known to add one, and the changes that make it up.
+// environment detects whether d adds an environment. It returns the file name that identifies the
+// environment, and the changes that make it up.
 func (d *delta) environment() (marker string, parts []*delta) {
 	adds := func(name string) bool { return d.added(name) != nil }
 	addsBelow := func(name string) bool {
@@ -76,7 +78,7 @@ func (d *delta) environment() (marker string, parts []*delta) {
 	return "", nil
 }
 
-// leftOut returns the changes that are not to be applied to source, which is empty if it is on another machine.
+// leftOut returns the paths of environments that are not to be applied. source is empty if the source is on another machine.
 func (e Environments) leftOut(d *delta, source string) (paths []record.Path) {
 	judged := map[*delta]bool{}
 	d.walk("", func(dir string, d *delta) bool {

@@ -19,7 +19,7 @@ var (
 	)
 )
 
-// glob is a pattern of git's in doublestar's syntax. It is empty if that is malformed.
+// glob is a git pattern translated to doublestar's syntax. It is empty if the pattern is malformed.
 type glob string
 
 func parseGlob(written string) glob {
@@ -52,7 +52,7 @@ func parseGlob(written string) glob {
 	return glob(translated.String())
 }
 
-// translateSet keeps a negated set from matching a slash, and takes a first `]` for a member.
+// translateSet keeps a negated set from matching a slash, and treats a leading `]` as a member of the set.
 func translateSet(set string) string {
 	opening, members := "[", set[1:]
 	if members[0] == '!' || members[0] == '^' {
@@ -68,7 +68,7 @@ func (g glob) matches(path string) bool {
 	return doublestar.MatchUnvalidated(string(g), byteByByte(path))
 }
 
-// byteByByte makes a character of each byte, since git's `?` and sets go by bytes.
+// byteByByte turns each byte into a rune of its own, since git's `?` and sets match single bytes.
 func byteByByte(text string) string {
 	if !strings.ContainsFunc(text, func(c rune) bool { return c >= utf8.RuneSelf }) {
 		return text

@@ -13,39 +13,42 @@ import (
 )
 
 const (
-	// incomingFile lists the trees that a workspace is being sent. A sweep keeps whatever of them has
-	// arrived, so a transfer that is cut short goes on from there.
+	// incomingFile lists the trees that a workspace is receiving. A sweep keeps the parts that have arrived,
+	// so an interrupted transfer can resume.
 	incomingFile = "incoming"
-	// Objects wait in memory up to these limits, or each level of a tree would make a pack.
+	// Received objects are buffered in memory up to these limits. Otherwise each level of a tree would make a pack of its own.
 	maxWaiting  = 4 << 20
 	longestWait = 2 * time.Second
 	maxWants    = 1 << 14
-	// These are far past any real tree's. A few objects that name each other can stand for any number of paths.
+	// These limits are far above any real tree. They are needed because a few objects that refer to each
+	// other can expand to any number of paths.
 	maxListing = 256 << 20
 	maxPaths   = 1 << 24
 	maxDepth   = 1 << 12
 )
 
-// intake is what a store knows of the trees that it is being sent. Losing it costs only work.
+// intake is a store's in-memory state for the trees that it is receiving. If it is lost, some work is only repeated.
 type intake struct {
 	sync.Mutex
 	waiting map[hash]object
 	bytes   int
 	since   time.Time
-	// complete holds the directories that have all arrived. A sweep voids it.
+	// complete holds the directories that have arrived in full. A sweep invalidates it.
 	complete map[entry]extent
 	sweeps   int64
 }
 
 // Wanted is what a store lacks of some trees.
 type Wanted struct {
-	// List is empty once they are whole, durable and pinned. More may be wanted when these have come.
+	// List names the objects to send next. More may be wanted once they have arrived. It is empty when the
+	// trees are complete, durable and pinned.
 	List []byte `json:"list"`
 	// Present counts the bytes of the files that are there.
 	Present int64 `json:"present"`
 }
 
-// Lacks says what to send next, from the top of the trees down. With listings, no file's content is wanted.
+// Lacks returns the objects to send next, from the top of the trees down. If listings is set, it asks only
+// for directory listings.
 func (w Workspace) Lacks(trees []string, listings bool) (wanted Wanted, err error) {
 	var tops []hash
 	for _, tree := range trees {
@@ -100,7 +103,8 @@ func (w Workspace) receiving(use func(*intake) error) error {
 	})
 }
 
-// expect does not sync: without the file, a sweep only makes more be sent again.
+// expect records the trees in incomingFile. It does not sync: if the file is lost, a sweep only causes some
+// objects to be sent again.
 func (w Workspace) expect(tops []hash) error {
 	var list []byte
 	for _, top := range tops {
@@ -114,7 +118,7 @@ func (w Workspace) expect(tops []hash) error {
 	return os.WriteFile(path, list, 0o600)
 }
 
-// Take takes in a batch, if each of its objects matches its hash.
+// Take accepts a batch of objects, provided that every object matches its hash.
 func (w Workspace) Take(packed []byte) error {
 	objects, err := unpack(packed)
 	if err != nil {
@@ -154,20 +158,20 @@ func (w Workspace) flush(in *intake) (err error) {
 	return err
 }
 
-// extent is as much of a file or a directory as has arrived.
+// extent measures how much of a file or a directory has arrived.
 type extent struct {
 	bytes, paths int64
 	depth        int
 	whole        bool
 }
 
-// gaps walks as much of a tree as has arrived, and each distinct directory once.
+// gaps finds the missing objects of a tree. It walks the part that has arrived, and visits each distinct directory once.
 type gaps struct {
 	store             *Store
 	waiting           map[hash]object
 	complete, partial map[entry]extent
 	listings          bool
-	// found, if it is set, is told of each object that is there, and nothing is wanted.
+	// found, if it is set, is called for each object that is present, and missing objects are not listed.
 	found func(hash)
 
 	wanted  map[hash]bool
@@ -185,7 +189,7 @@ func (g *gaps) want(name hash, most int64) {
 	}
 }
 
-// has returns the size of an object that is there, and wants one that is not.
+// has returns the size of an object that is present. It adds a missing object to the wanted list.
 func (g *gaps) has(name hash, most int64) (size int64, there bool) {
 	if o, waits := g.waiting[name]; waits {
 		size = int64(o.size)
@@ -201,7 +205,7 @@ func (g *gaps) has(name hash, most int64) (size int64, there bool) {
 	return size, true
 }
 
-// read wants again an object that is damaged.
+// read returns an object's content. It adds a missing or damaged object to the wanted list.
 func (g *gaps) read(name hash, most int64) (data []byte, ok bool) {
 	if _, there := g.has(name, most); !there {
 		return nil, false
@@ -243,7 +247,8 @@ func (g *gaps) tree(top hash) extent {
 	return g.directory(root[0].entry, 0)
 }
 
-// content returns an entry's chunks. It holds them to the entry's size, by which others decide what to read into memory.
+// content returns an entry's chunks. It checks their total against the entry's size, because other code trusts that size when it
+// decides what to read into memory.
 func (g *gaps) content(e entry) (chunks []hash, here extent) {
 	chunks, most := []hash{e.hash}, max(e.size, 0)
 	if e.size > smallChunk {
@@ -340,7 +345,7 @@ func (g *gaps) children(e entry) ([]*node, bool) {
 	return children, err == nil
 }
 
-// incoming marks what a workspace has been sent so far.
+// incoming marks as live the objects that a workspace has received so far.
 func (m marker) incoming(w Workspace) {
 	list, _ := disk.ReadFile(filepath.Join(w.Scratch(), incomingFile))
 	search := newGaps(m.store)

@@ -11,9 +11,8 @@ import (
 	"agentsctl/transport/runner/disk"
 )
 
-// journalFile says that an apply may have written to its source. It holds the apply's
-// intent, then the paths that someone else had already changed in the same way, which
-// are not the apply's to take back. Each ends in a NUL.
+// journalFile records that an apply may have written to its source. It holds the apply's intent, and then the paths that someone
+// else had already changed in the same way. Undoing the apply must leave those paths alone. Each field ends in a NUL.
 const journalFile = "applying"
 
 type journal struct {
@@ -39,7 +38,7 @@ func (w Workspace) openJournal(intent uint64) (*journal, error) {
 	return j, err
 }
 
-// begin comes before the first write of a surveyed delta.
+// begin writes the journal. It must be called after d is surveyed, and before the first write to the source.
 func (j *journal) begin(d *delta) error {
 	if j.begun {
 		return nil

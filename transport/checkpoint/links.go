@@ -11,8 +11,8 @@ import (
 // JunctionPrefix begins the target of a Windows junction, which cannot be relative.
 const JunctionPrefix = `\??\`
 
-// Relink returns the relative target that the link at a path within top must have, if a copy of top is not to lead
-// back to it. It reports false if the link can stay as it is: it leads elsewhere, or never leaves top.
+// Relink returns a relative target for the link at the path at within top, so that in a copy of top the link does not lead back
+// to the original. It reports false if the link can stay as it is, because it points outside top or never leaves top.
 func Relink(top, at, target string) (string, bool) {
 	if strings.HasPrefix(target, JunctionPrefix) {
 		return target, false
@@ -29,13 +29,14 @@ func Relink(top, at, target string) (string, bool) {
 		return target, false
 	}
 	relative, err := filepath.Rel(from, within)
-	if strings.HasSuffix(target, "/") { // On Windows, that tells a link to a directory.
+	if strings.HasSuffix(target, "/") { // On Windows, a trailing slash marks a link to a directory.
 		relative += "/"
 	}
 	return filepath.ToSlash(relative), err == nil
 }
 
-// pathWithin also finds a path that reaches top by another name, as through a link to one of its parents.
+// pathWithin returns target relative to top, if it is inside top. It also recognizes a target that reaches top by another name,
+// such as through a link to one of top's parents.
 func pathWithin(top, target string) (string, bool) {
 	if within, err := filepath.Rel(top, target); err == nil && filepath.IsLocal(within) {
 		return within, true
@@ -58,7 +59,7 @@ func pathWithin(top, target string) (string, bool) {
 	return "", false
 }
 
-// relinkNew keeps the links that steps made from leading, once they are applied, into the sandbox.
+// relinkNew rewrites the links that steps made, so that they do not point into the sandbox once they are applied.
 func (d *delta) relinkNew(sandbox string) {
 	d.walk("", func(at string, d *delta) bool {
 		if d.new.kind == symlink {
@@ -70,8 +71,8 @@ func (d *delta) relinkNew(sandbox string) {
 	})
 }
 
-// unlinkOld puts back the targets that the source's links had before the copy rewrote them, or
-// a step that changed such a link would seem to conflict with the source.
+// unlinkOld restores in d the targets that the source's links had before the copy rewrote them. Otherwise a step that changed
+// such a link would seem to conflict with the source.
 func (d *delta) unlinkOld(source *os.Root) {
 	d.walk("", func(at string, d *delta) bool {
 		if d.old.kind != symlink {

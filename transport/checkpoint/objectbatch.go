@@ -8,19 +8,19 @@ import (
 	"agentsctl/domain/fault"
 )
 
-// Objects travel as they are stored. A batch has, for each, an entry as in a pack's index and then its bytes.
-// A list of wants has, for each, a hash and then as a varint the most that its size can be.
+// Objects are sent in their stored form. For each object, a batch has an entry like that of a pack's index, followed by the
+// object's bytes. For each object, a list of wants has the hash, followed by the largest possible size as a varint.
 
 const (
-	// maxObject is that of the list of a file of about 200 GB. It keeps a batch within one request.
+	// maxObject is the size of the chunk list of a file of about 200 GB. It keeps a batch within one request.
 	maxObject = 7 << 20
-	// maxObjectBatch bounds what a batch unpacks to, since a few bytes can stand for megabytes.
+	// maxObjectBatch bounds the uncompressed size of a batch, since a few bytes can decompress to megabytes.
 	maxObjectBatch = 2 * maxObject
 )
 
 var errTooManyWants = fault.New(fault.Invalid, "too many objects were asked for at once")
 
-// object is one that is on its way.
+// object is a stored object in transit.
 type object struct {
 	name   hash
 	stored []byte
@@ -31,7 +31,7 @@ func (o object) append(to []byte) []byte {
 	return append(binary.AppendUvarint(binary.AppendUvarint(append(to, o.name[:]...), uint64(len(o.stored))), uint64(o.size)), o.stored...)
 }
 
-// packed returns an object that is good until room, or data, is used again.
+// packed compresses data, if that makes it smaller. The result is valid until room or data is reused.
 func packed(name hash, data []byte, room *[]byte) (object, error) {
 	encoder, err := compressor()
 	if err != nil {
@@ -44,7 +44,7 @@ func packed(name hash, data []byte, room *[]byte) (object, error) {
 	return object{name, data, uint32(len(data))}, nil
 }
 
-// open returns the object's bytes, checked against its hash. They are good until room is used again.
+// open returns the object's bytes, checked against its hash. They are valid until room is reused.
 func (o object) open(room *[]byte) ([]byte, error) {
 	decoder, err := decompressor()
 	if err != nil {
@@ -61,7 +61,7 @@ func (o object) open(room *[]byte) ([]byte, error) {
 	return data, nil
 }
 
-// unpack returns objects that are all sound, or none.
+// unpack decodes a batch. It returns no objects unless all of them match their hashes.
 func unpack(packed []byte) (objects []object, err error) {
 	var total uint64
 	for d := (decoder{data: packed}); len(d.data) > 0; {
@@ -107,7 +107,7 @@ func readWants(list []byte) (wants []want, err error) {
 	return wants, nil
 }
 
-// Supply returns a batch of the objects that another store wants. It holds up no checkpoint.
+// Supply returns a batch of the objects that another store wants. It does not block checkpoints.
 func (s *Store) Supply(list []byte) (objects []byte, err error) {
 	wants, err := readWants(list)
 	if err != nil {

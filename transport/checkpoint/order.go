@@ -15,27 +15,30 @@ import (
 	record "agentsctl/domain/checkpoint"
 )
 
-// A restore gives what it rewrites the current time, which would make an output that was stale look newer than its
-// input. So a workspace notes the times of each tree that it saves and pins, in a file each: the list, and its hash.
-// Like the stat cache they are never synced, and a restore does without one that is missing or damaged.
+// A restore gives the files that it rewrites the current time, which could make a stale build output look
+// newer than its input. So a workspace records the modification times of each tree that it saves and pins.
+// Each tree has one file in ordersDir, which holds the list of times and the list's hash. Like the stat cache
+// these files are never synced, and a restore still works if one is missing or damaged.
 const (
 	ordersDir = "times"
-	// madeFile is empty. Its time is that of the workspace's first note, just after the sandbox was made.
+	// madeFile is an empty file. It is written with the workspace's first list of times, so its time is just
+	// after the sandbox was made.
 	madeFile = "made"
-	// orderStep sets apart two times that differed.
+	// orderStep is the gap between the new times of two files whose old times differed.
 	orderStep = time.Microsecond
 	// clockTick is the most by which a disk's clock lags.
 	clockTick = 10 * time.Millisecond
 )
 
-// longAgo is older than any source, and is still a time that a zip file can hold.
+// longAgo is older than any source file, and is still a time that a zip file can hold.
 var longAgo = time.Date(1980, time.January, 3, 0, 0, 0, 0, time.UTC)
 
 // Outputs tells a Restore which files a build may have made.
 type Outputs struct {
 	// Ignored picks the paths that git ignores.
 	Ignored func([]record.Path) []record.Path
-	// Tracked returns each tracked file's time as git last saw it, or the zero time if it was staged or committed since a moment.
+	// Tracked returns each tracked file's modification time as git last saw it. The time is zero for a file
+	// that was staged or committed after since.
 	Tracked func(since time.Time) map[string]time.Time
 	// Untracked returns the files that git neither tracks nor ignores.
 	Untracked func() []string
@@ -54,7 +57,7 @@ func (w Workspace) noteOrder(tree string, scanned *node) {
 	_ = os.WriteFile(filepath.Join(dir, tree), append(list, sum[:]...), 0o600)
 }
 
-// dropOrders removes the notes of the trees that are not among pins.
+// dropOrders removes the recorded times of the trees that are not in pins.
 func (w Workspace) dropOrders(pins [][]byte) {
 	dir, pinned := filepath.Join(w.Scratch(), ordersDir), map[string]bool{}
 	for _, pin := range pins {
@@ -78,7 +81,7 @@ func (w Workspace) notedTimes(tree string) (map[string]int64, error) {
 	if end < 0 || hashOf(data[:end]) != hash(data[end:]) {
 		return nil, os.ErrNotExist
 	}
-	list, _ := decodeTimes(data[:end]) // Its hash vouches for it.
+	list, _ := decodeTimes(data[:end]) // The hash has been checked.
 	files := make(map[string]int64, len(list))
 	var visit func(at string, dir *node) error
 	visit = func(at string, dir *node) error {
@@ -112,7 +115,7 @@ func (w Workspace) made() time.Time {
 	return time.Unix(0, 0)
 }
 
-// knownOrder is what keepOrder goes by. It is read while the restore waits for the disk.
+// knownOrder is the input of keepOrder. It is loaded in the background while the restore waits for the disk.
 type knownOrder struct {
 	reading sync.WaitGroup
 	noted   map[string]int64
@@ -137,11 +140,12 @@ func (w Workspace) lookUpOrder(tree string, d *delta) *knownOrder {
 	return k
 }
 
-// keepOrder follows a restore by d. It gives current times, in the order that they had, to the files that were
-// rewritten and to those that must stay newer than them. Where it knows no order, it has what git ignores built again.
+// keepOrder sets modification times after a restore has made the changes in d. The rewritten files, and the files that must stay
+// newer than them, get current times in their original order. If that order is unknown, keepOrder backdates the rewritten files
+// that git ignores, so that they are built again.
 func (w Workspace) keepOrder(root *os.Root, d *delta, known *knownOrder) error {
 	var rewritten []record.Path
-	var now time.Time // By the disk's clock, which is the one that later writes get.
+	var now time.Time // This is by the disk's clock, which also stamps later writes.
 	d.walk("", func(at string, d *delta) bool {
 		if info, err := root.Lstat(at); err == nil && info.Mode().IsRegular() && !inGitDir(at) && !d.conflict {
 			rewritten = append(rewritten, record.Path(at))
@@ -157,7 +161,8 @@ func (w Workspace) keepOrder(root *os.Root, d *delta, known *knownOrder) error {
 	began := time.Now()
 	tracked := known.tracked()
 	known.wait()
-	// A damaged listing that the restore did not need must not fail it. A path that was left alone has no place in the order.
+	// Fall back to backdating in two cases. The times may be unreadable, and a damaged listing that the restore did not need must
+	// not fail it. Or a conflicting path was left alone, and so has no place in the order.
 	if known.noted == nil || len(d.conflicts()) > 0 {
 		return makeOld(root, w.Outputs.Ignored(rewritten))
 	}
@@ -176,9 +181,10 @@ func (w Workspace) keepOrder(root *os.Root, d *delta, known *knownOrder) error {
 	return nil
 }
 
-// toOrder returns the files that need new times, by the times that they had. Any file that was no older than a rewritten one
-// may be its input. But the order among committed files is git's and means nothing, and keeping it for a tracked
-// file would touch half of a tree after one edit. So there only files that are uncommitted, or were written here, count.
+// toOrder returns the files that need new times, grouped by their old times. Any file that was no older than a rewritten file may
+// be that file's input. But the order among committed files comes from git's checkout and means nothing, and keeping it for a
+// tracked file would touch half of a tree after one edit. So for a rewritten file that is tracked, only the files that are
+// uncommitted or were written in the sandbox count.
 func (o *Outputs) toOrder(rewritten []record.Path, noted map[string]int64, tracked map[string]time.Time, made time.Time) map[int64][]string {
 	oldest, oldestUntracked := int64(math.MaxInt64), int64(math.MaxInt64)
 	for _, at := range rewritten {
@@ -223,7 +229,8 @@ func makeOld(root *os.Root, paths []record.Path) (err error) {
 
 func inGitDir(at string) bool { return strings.Contains("/"+at, "/.git/") }
 
-// touch leaves alone a hard link, which may be to a file elsewhere, and a file that is another user's.
+// touch sets a file's modification time. It skips another user's file, and a hard link, which may share its
+// file with a path elsewhere.
 func touch(root *os.Root, at string, to time.Time) error {
 	info, err := root.Lstat(at)
 	if err == nil && info.Mode().IsRegular() && !hasOtherNames(info) {

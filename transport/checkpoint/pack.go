@@ -17,11 +17,10 @@ import (
 	"agentsctl/transport/runner/disk"
 )
 
-// A pack is packMagic, a format byte, the objects, their index, and the index's
-// length in 8 bytes. An index entry is a hash, then as varints the object's stored
-// length and its size; it is zstd if the first is smaller. A pack is named for the
-// hash of its index. A later format must be named otherwise: a pack whose name fits
-// is read whatever its header says, since that may be a flipped bit.
+// A pack is packMagic, a format byte, the objects, their index, and the index's length in 8 bytes. An index entry is a hash,
+// followed by the object's stored length and its size as varints. The object is compressed with zstd if its stored length is less
+// than its size. A pack is named after the hash of its index. A later format must use another naming scheme: a pack whose name
+// matches its index is read whatever its header says, since an unknown format byte may be a flipped bit.
 const (
 	packMagic  = "agentsctl pack\n"
 	packFormat = 1
@@ -50,11 +49,10 @@ var (
 	buffers = sync.Pool{New: func() any { return new([]byte) }}
 )
 
-// packWriter collects objects into one new pack. Given none, it touches no file.
-// It is safe for concurrent use.
+// packWriter collects objects into one new pack. It creates no file until it is given an object. It is safe for concurrent use.
 type packWriter struct {
 	store *Store
-	// path is the same for each pack of a workspace, so a crash leaves one leftover at most.
+	// path is the same for each pack of a workspace, so a crash leaves at most one temporary file.
 	path string
 
 	mu    sync.Mutex
@@ -68,8 +66,8 @@ func (s *Store) newPack(dir string) *packWriter {
 	return &packWriter{store: s, path: filepath.Join(dir, "pack.tmp"), taken: map[hash]bool{}}
 }
 
-// put is a objectSink for the objects of which the store has no sound copy. It reads the
-// store's own, so content that is met again fixes any damage.
+// put is an objectSink that adds an object unless the store has an undamaged copy. It verifies the stored copy, so saving the
+// same content again repairs any damage.
 func (w *packWriter) put(name hash, data []byte) error {
 	for _, at := range w.store.copies(name) {
 		if _, err := w.store.read(name, at); err == nil {
@@ -130,7 +128,7 @@ func (w faulty) Write(data []byte) (int, error) {
 	return w.Writer.Write(data)
 }
 
-// commit makes the pack durable, and only then a part of the store.
+// commit makes the pack durable, and only then adds it to the store.
 func (w *packWriter) commit() error {
 	if w.file == nil {
 		return nil
@@ -150,7 +148,7 @@ func (w *packWriter) commit() error {
 	return err
 }
 
-// close removes the pack if it was not committed, or else what a crash left of an earlier one.
+// close removes the temporary file, which is either this pack if it was not committed, or an earlier pack that a crash left.
 func (w *packWriter) close() {
 	if w.file != nil {
 		_ = w.file.Close()
@@ -177,14 +175,14 @@ func readIndex(path string) ([]byte, error) {
 		return index, checkSizes(index, size)
 	}
 	var header [headerSize]byte
-	_, _ = pack.ReadAt(header[:], 0) // One that is too short is damaged.
+	_, _ = pack.ReadAt(header[:], 0) // A pack that is too short counts as damaged.
 	if version := header[headerSize-1]; string(header[:headerSize-1]) == packMagic && version > packFormat {
 		return nil, fmt.Errorf("%s has format %d, and this runner reads up to %d; upgrade agentsctl", path, version, packFormat)
 	}
 	return nil, errMalformed
 }
 
-// checkSizes refuses sizes that the pack could not hold, since a read allocates by them.
+// checkSizes refuses sizes that the pack could not hold, since reads allocate buffers of those sizes.
 func checkSizes(index []byte, packSize int64) error {
 	for d := (decoder{data: index}); len(d.data) > 0; {
 		d.take(uint64(len(hash{})))
@@ -195,7 +193,7 @@ func checkSizes(index []byte, packSize int64) error {
 	return nil
 }
 
-// findIndex returns none if the footer makes no sense.
+// findIndex reads the index that the footer points to. It returns nil if the footer is invalid.
 func findIndex(pack *os.File, size int64) ([]byte, error) {
 	end := size - footerSize
 	if end < int64(headerSize) {

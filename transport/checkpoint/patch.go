@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// maxPatched bounds a file whose lines are compared, and so the memory that takes.
+	// maxPatched is the size of the largest file that is compared line by line. It bounds the memory that a diff takes.
 	maxPatched = 4 << 20
-	// binaryProbe is how far git, too, looks for a NUL.
+	// binaryProbe is how many bytes are searched for a NUL, as in git.
 	binaryProbe = 8000
 	// noFile is spelt so on Windows too.
 	noFile = "/dev/null"
@@ -39,7 +39,7 @@ func (p patcher) write(to io.Writer, d *delta) error {
 		return err
 	}
 	out, leaves := bufio.NewWriter(to), d.leaves()
-	// The form has no place for directories, and its readers skip what comes before the first file.
+	// Git's diff format cannot describe directories. They are listed first, since readers skip the text before the first file.
 	for _, l := range leaves {
 		switch name := quote(l.at + "/"); {
 		case !l.isDir():
@@ -106,7 +106,7 @@ func (p patcher) file(out io.Writer, l leaf) error {
 
 func isBinary(data []byte) bool { return bytes.IndexByte(data[:min(len(data), binaryProbe)], 0) >= 0 }
 
-// ended marks where a name with spaces stops.
+// ended appends a tab to a name with spaces, to mark where the name ends.
 func ended(name string) string {
 	if strings.Contains(name, " ") {
 		return name + "\t"

@@ -10,12 +10,12 @@ type patterns []pattern
 
 type pattern struct {
 	written string
-	// lead is what the pattern begins with that is no wildcard, and rest is what follows.
+	// lead is the pattern up to its first wildcard, and rest is the remainder.
 	lead string
 	rest glob
 	// plain says that it has no wildcard at all.
 	plain bool
-	// anywhere is set if the pattern is about a path's last name alone.
+	// anywhere is set if the pattern is matched against only the last element of a path.
 	anywhere, negated, dirOnly bool
 }
 
@@ -57,7 +57,7 @@ func (p pattern) applies(path string, isDir bool) bool {
 	if p.anywhere {
 		path = path[strings.LastIndexByte(path, '/')+1:]
 	}
-	// Git takes off the plain beginning first, so a `**` that follows it counts as the start of a pattern.
+	// Git strips the literal prefix first, so a `**` that follows the prefix counts as the start of a pattern.
 	rest, found := strings.CutPrefix(foldCase(path), p.lead)
 	return found && (p.plain && rest == "" || p.rest != "" && p.rest.matches(rest))
 }
@@ -83,7 +83,8 @@ type Patterns patterns
 // ParsePatterns skips blank lines and comments.
 func ParsePatterns(lines []string) Patterns { return Patterns(parsePatterns(lines)) }
 
-// Match lets the last pattern that applies to the path itself decide. If none does, it returns otherwise.
+// Match lets the last pattern that applies to the path itself decide. If no pattern applies, Match returns
+// the argument otherwise.
 func (rules Patterns) Match(path string, isDir, otherwise bool) bool {
 	for _, rule := range slices.Backward(rules) {
 		if rule.applies(path, isDir) {

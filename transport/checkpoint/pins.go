@@ -12,9 +12,8 @@ import (
 	"agentsctl/transport/runner/disk"
 )
 
-// pinsFile lists the trees that a workspace keeps alive. Each entry is a tree's hash
-// and, in 8 bytes, the era in which it was saved. A last entry that is cut short was
-// never reported to anyone, and is written over.
+// pinsFile lists the trees that a workspace protects from sweeps. Each entry is a tree's hash and, in 8 bytes, the era in which
+// the tree was saved. A truncated last entry was never acknowledged, and is overwritten.
 const (
 	pinsFile = "pins"
 	pinSize  = len(hash{}) + 8
@@ -42,7 +41,8 @@ func (w Workspace) pin(trees []hash) error {
 		return err
 	}
 	end -= end % int64(pinSize)
-	// A step that changed nothing costs no write. The sync stays: the writer may have died before it.
+	// Skip the write if the last entries are the same, as after a step that changed nothing. Still sync, because the earlier
+	// writer may have died before it did.
 	last := make([]byte, len(entries))
 	if _, err := pins.ReadAt(last, end-int64(len(last))); err != nil || !bytes.Equal(last, entries) {
 		if _, err := (faulty{io.NewOffsetWriter(pins, end)}).Write(entries); err != nil {
@@ -64,8 +64,8 @@ func readPins(path string) ([][]byte, error) {
 	return slices.Collect(slices.Chunk(data[:len(data)-len(data)%pinSize], pinSize)), err
 }
 
-// Release lets go of the trees that were saved before this era and are not in keep. One
-// saved since may have a record on its way, which keep could not yet name.
+// Release unpins the trees that were saved before this era and are not in keep. A tree saved in this era stays pinned, because
+// its record may not be committed yet, and so keep could not name it.
 func (w Workspace) Release(keep []string) error {
 	pins, err := readPins(w.pinsPath())
 	if err != nil {
@@ -86,7 +86,7 @@ func (w Workspace) Release(keep []string) error {
 		delete(kept, hash(pin).String())
 	}
 	return w.Store.use(func() error {
-		for tree := range kept { // Its pin was damaged.
+		for tree := range kept { // These trees' pins were damaged, so pin them again.
 			if _, err := w.Store.root(tree); err == nil {
 				name, _ := parseHash(tree)
 				pins = append(pins, w.pinOf(name))

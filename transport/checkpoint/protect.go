@@ -23,8 +23,8 @@ func (w Workspace) Breaches(guard record.Guard, tree string) (found []record.Bre
 	return found, err
 }
 
-// breaches lets the last pattern that covers a path decide. So, unlike in git, `!` can
-// free a path within a protected directory.
+// breaches returns the protected paths that d changes. The last pattern that covers a path decides. So, unlike in git, `!` can
+// exempt a path within a protected directory.
 func (d *delta) breaches(protect []string) (found []record.Breach) {
 	rules := parsePatterns(protect)
 	if len(rules) == 0 {
@@ -32,7 +32,7 @@ func (d *delta) breaches(protect []string) (found []record.Breach) {
 	}
 	for _, l := range d.leaves() {
 		names := strings.Split(l.at, "/")
-		// Git rewrites its own files even when it only looks, so only a pattern that names .git counts there.
+		// Git rewrites its own files even in read-only commands, so inside .git only a pattern that names .git counts.
 		inGit := slices.ContainsFunc(names, isGit)
 		for _, rule := range slices.Backward(rules) {
 			if l.at == topName || inGit && !slices.ContainsFunc(strings.Split(rule.lead+string(rule.rest), "/"), isGit) || !rule.covers(names, l.isDir()) {

@@ -27,7 +27,7 @@ func (w Workspace) PrepareRollback(ctx context.Context, rewind record.Rewind) (r
 			return err
 		}
 		w.noteOrder(r.Safety.Tree, now)
-		target, d, err := w.aim(now, rewind, b.put)
+		target, d, err := w.rewindTarget(now, rewind, b.put)
 		if err != nil {
 			return err
 		}
@@ -37,7 +37,7 @@ func (w Workspace) PrepareRollback(ctx context.Context, rewind record.Rewind) (r
 		if err := w.Store.feasible(d); err != nil {
 			return err
 		}
-		// The undo will read these listings, and the scan took the store's word for them.
+		// Undoing the rollback will read these listings, and the scan assumed that the store's copies are undamaged.
 		if err := repairListings(now, d, b.put); err != nil {
 			return err
 		}
@@ -78,8 +78,8 @@ func (w Workspace) storeGrafts(b *batch, target *node, rewind record.Rewind) (to
 	return first.Tree, second.Tree, errors.Join(errFirst, errSecond)
 }
 
-// aim returns the tree that a rewind makes of the workspace, and how that differs.
-func (w Workspace) aim(now *node, rewind record.Rewind, keep objectSink) (*node, *delta, error) {
+// rewindTarget returns the tree that the workspace would be after a rewind, and the delta from now to that tree.
+func (w Workspace) rewindTarget(now *node, rewind record.Rewind, keep objectSink) (*node, *delta, error) {
 	if err := w.resolve(&rewind.Tree); err != nil {
 		return nil, nil, err
 	}
@@ -119,7 +119,8 @@ func (s *Store) find(n *node, at record.Path) (*node, error) {
 	return n, nil
 }
 
-// take returns onto with what the rewind takes from its tree.
+// take returns onto with the rewind's paths replaced from the rewind's tree. If the rewind names no paths, it
+// returns that whole tree.
 func (s *Store) take(onto *node, rewind record.Rewind, keep objectSink) (*node, error) {
 	from, err := s.root(rewind.Tree)
 	if err != nil || len(rewind.Paths) == 0 {
@@ -167,7 +168,8 @@ func withRoot(dir string, use func(*os.Root) error) error {
 	return use(root)
 }
 
-// feasible checks, by its hash, all the content that a surveyed delta is to write.
+// feasible fails if a surveyed delta cannot be made: a directory is in the way of a file, or content to be
+// written fails its hash.
 func (s *Store) feasible(d *delta) (err error) {
 	if blocked := d.where(func(d *delta) bool { return d.conflict && d.found.kind == directory && d.new.kind != absent }); len(blocked) > 0 {
 		return fmt.Errorf("%s is a directory with something in it that no checkpoint holds, where the checkpoint has a file; move it away", blocked[0])
@@ -198,17 +200,17 @@ func (d *delta) eachWrite(visit func(at string, e entry)) {
 	})
 }
 
-// Restore makes a TreeChange in the workspace, and returns the paths that it left alone
-// because they match neither tree. If it is cut short, calling it again finishes it.
+// Restore makes a TreeChange in the workspace, and returns the paths that it left alone because they match neither tree. If it is
+// interrupted, calling it again finishes the change.
 //
-// Before it touches anything, it checks by hash both what it will write and the store's
-// copy of what it will destroy, and fixes the second from the workspace.
+// Before it touches anything, Restore verifies by hash the content that it will write, and the store's copy of the content that
+// it will destroy. It repairs the latter from the workspace.
 func (w Workspace) Restore(ctx context.Context, move record.TreeChange) (kept []record.Path, err error) {
 	err = withRoot(w.Dir, func(root *os.Root) error {
 		return w.storing(func(b *batch) error {
 			d, err := w.compareTrees(move.From, move.To)
 			if err == nil && move.Littered {
-				err = w.removeLitter(ctx, root)
+				err = w.removeUnstorable(ctx, root)
 			}
 			if err != nil || d == nil {
 				return err
@@ -233,7 +235,7 @@ func (w Workspace) Restore(ctx context.Context, move record.TreeChange) (kept []
 	return kept, err
 }
 
-// Strays returns what Restore did, for a TreeChange that is already made. It only reads.
+// Strays returns the paths that Restore left alone, for a TreeChange that is already made. It only reads.
 func (w Workspace) Strays(ctx context.Context, move record.TreeChange) (kept []record.Path, err error) {
 	err = withRoot(w.Dir, func(root *os.Root) error {
 		return w.Store.use(func() error {
@@ -248,18 +250,18 @@ func (w Workspace) Strays(ctx context.Context, move record.TreeChange) (kept []r
 	return kept, err
 }
 
-func (w Workspace) removeLitter(ctx context.Context, root *os.Root) error {
+func (w Workspace) removeUnstorable(ctx context.Context, root *os.Root) error {
 	now, err := w.scan(ctx, nil)
 	if err != nil {
 		return err
 	}
 	now.walk(topName, func(at string, dir *node) {
-		if len(dir.litter) > 0 && dir.mode&ownerAll != ownerAll {
+		if len(dir.unstorable) > 0 && dir.mode&ownerAll != ownerAll {
 			err = errors.Join(err, root.Chmod(at, fileMode(dir.mode|ownerAll)))
 			defer func() { err = errors.Join(err, root.Chmod(at, fileMode(dir.mode))) }()
 		}
-		for _, name := range dir.litter {
-			if disk.CanName(name) { // The others may have content, which no checkpoint holds.
+		for _, name := range dir.unstorable {
+			if disk.CanName(name) { // A file with a name that Windows cannot use may have content that no checkpoint holds.
 				err = errors.Join(err, root.Remove(path.Join(at, name)))
 			}
 		}

@@ -26,23 +26,23 @@ const (
 	maxOpenSyncs = 512
 )
 
-// rewrite makes the changes that a survey found due, in two passes. The first builds
-// each new entry beside its place, under a temporary name, and makes it durable. Only
-// the second destroys anything, and it needs no space: it removes, and renames.
+// rewrite makes the changes that a survey found due, in two passes. The first pass builds each new entry
+// under a temporary name beside its destination, and makes it durable. Only the second pass destroys
+// anything. It removes and renames, so it needs no space.
 //
-// So at any moment a path holds its old entry, its new one or, if the one cannot be renamed
-// over the other, nothing. No file is written into, since it may be a hard link to one elsewhere.
+// So at any moment a path holds its old entry or its new entry. It can be briefly absent only if the new entry cannot be renamed
+// over the old. No file is modified in place, since it may be a hard link to a file elsewhere.
 type rewrite struct {
 	survey
 	store *Store
 	root  *os.Root
-	// prefix begins each temporary name. It comes from the hashes of both trees, so
-	// neither can hold such a name, and a later try knows what an earlier one left.
+	// prefix begins each temporary name. It is derived from the hashes of both trees, so neither tree can hold such a name, and a
+	// retry can recognize the files that an earlier attempt left.
 	prefix string
 	staged map[*delta]string
-	// guardsAccess fails a write that would let more people read a file. It is for a source: a sandbox is private.
+	// guardsAccess fails a write that would let more people read a file. It is set only for a source, since a sandbox is private.
 	guardsAccess bool
-	// removed has the paths of the files that go, by their content.
+	// removed maps the content hash of each file that is to be removed to its path. It is used to detect renames.
 	removed map[hash]string
 	// With syncEach, what is written is synced in the background, where the waits overlap.
 	syncEach bool
@@ -55,7 +55,7 @@ func newRewrite(s survey, store *Store, root *os.Root, move record.TreeChange) *
 	return &rewrite{survey: s, store: store, root: root, prefix: prefix}
 }
 
-// look clears away what an earlier try left, and surveys what is still to do.
+// look removes the temporary files of an earlier attempt, and surveys what is still to do.
 func (r *rewrite) look(d *delta) error {
 	if err := r.tidy(r.root, d); err != nil {
 		return err
@@ -63,7 +63,7 @@ func (r *rewrite) look(d *delta) error {
 	return r.top(r.root, d)
 }
 
-// make marks as a conflict, and leaves alone, a path that has changed since look.
+// make runs both passes. If a path has changed since look, make marks it as a conflict and leaves it alone.
 func (r *rewrite) make(d *delta) error {
 	changes := 0
 	r.removed = map[hash]string{}
@@ -97,11 +97,11 @@ func (r *rewrite) syncAll() error {
 	return disk.SyncAll(r.root.Name())
 }
 
-// tidy removes temporaries, and closes again the directories that were opened for them.
+// tidy removes temporary files, and restores the modes of the directories that were made writable for them.
 func (r *rewrite) tidy(parent *os.Root, d *delta) error {
 	info, err := parent.Lstat(d.name)
 	if err != nil || !info.IsDir() || d.old.kind != directory && d.new.kind != directory {
-		return nil //nolint:nilerr // Nothing of ours can be in it, and a survey says why it cannot be read.
+		return nil //nolint:nilerr // It cannot hold our temporary files, and a survey reports it if it is unreadable.
 	}
 	return within(parent, d.name, func(dir *os.Root, names []string) (err error) {
 		for _, name := range names {
@@ -121,8 +121,8 @@ func (r *rewrite) tidy(parent *os.Root, d *delta) error {
 	})
 }
 
-// ownsMode reports whether a directory's mode is still the trees' to set. One that a
-// person has since given it is theirs.
+// ownsMode reports whether the rewrite may set a directory's mode. A mode that matches neither tree was set
+// by the user, and is kept.
 func (d *delta) ownsMode() bool {
 	for _, e := range []entry{d.old, d.new} {
 		if e.kind == directory && (d.found.mode == e.mode || d.found.mode == e.mode|ownerAll) {
@@ -188,7 +188,7 @@ func eachChild(d *delta, do func(*delta) error) error {
 	return nil
 }
 
-// build creates d's new entry, with all that it holds, under a name that is free.
+// build creates d's new entry, and everything below it, under an unused name.
 func (r *rewrite) build(parent *os.Root, name string, d *delta) error {
 	if err := failpoint.Write(); err != nil {
 		return err
@@ -221,8 +221,8 @@ func (r *rewrite) build(parent *os.Root, name string, d *delta) error {
 	}
 }
 
-// inheritAccess takes it from the file that d replaces or, if d is a file that was renamed, from that under its old name.
-// A mode alone is not enough: with an access control list, its group bits are the most that anyone in the list may do.
+// inheritAccess copies access rights to out from the file that d replaces or, for a renamed file, from the file at its old path.
+// Copying the mode is not enough: with an ACL, the group bits are only the most that anyone in the ACL may do.
 func (r *rewrite) inheritAccess(out *os.File, parent *os.Root, d *delta) error {
 	name := d.name
 	if d.found.kind != file {
@@ -250,7 +250,8 @@ func (r *rewrite) sealDir(parent *os.Root, name string, mode uint32) error {
 	return r.seal(opened, mode)
 }
 
-// seal closes f. It sets only a mode that differs: a directory may be another user's.
+// seal sets f's mode, syncs f if syncEach is set, and closes it. It sets the mode only if it differs, since a
+// directory may belong to another user.
 func (r *rewrite) seal(f *os.File, mode uint32) error {
 	info, err := f.Stat()
 	if err == nil && r.ofSource {
@@ -278,8 +279,9 @@ func (r *rewrite) commit(parent *os.Root, d *delta) error {
 		if d.new.kind == directory && d.ownsMode() {
 			mode = d.new.mode
 		}
-		// Not by what is due: an earlier try may have made the changes, and died before syncing them.
-		if d.onlyLeadsOn() && mode == d.found.mode {
+		// Decide by the trees whether to sync, not by what is due. An earlier attempt may have made the
+		// changes and died before syncing them.
+		if d.differsOnlyBelow() && mode == d.found.mode {
 			return nil
 		}
 		if err := r.sealDir(parent, d.name, mode); err != nil {
@@ -312,14 +314,13 @@ func (r *rewrite) commit(parent *os.Root, d *delta) error {
 	return nil
 }
 
-// onlyLeadsOn reports whether a directory differs by nothing but what its subdirectories hold.
-func (d *delta) onlyLeadsOn() bool {
+// differsOnlyBelow reports whether a directory differs only within its subdirectories.
+func (d *delta) differsOnlyBelow() bool {
 	staysDir := func(d *delta) bool { return d.old.kind == directory && d.new.kind == directory }
 	return staysDir(d) && d.old.mode == d.new.mode && !slices.ContainsFunc(d.children, func(child *delta) bool { return !staysDir(child) })
 }
 
-// commitChildren removes first: on a disk that ignores case, a name that goes may be
-// one that comes.
+// commitChildren commits removals first. On a disk that ignores case, a removed name may be the same as an added name.
 func (r *rewrite) commitChildren(dir *os.Root, d *delta) error {
 	for _, removals := range []bool{true, false} {
 		for _, child := range d.children {
@@ -334,7 +335,7 @@ func (r *rewrite) commitChildren(dir *os.Root, d *delta) error {
 	return nil
 }
 
-// stillAsFound looks once more, just before a path is destroyed.
+// stillAsFound reports whether a path is still as the survey found it. It is called just before the path is destroyed.
 func (r *rewrite) stillAsFound(parent *os.Root, d *delta) (bool, error) {
 	info, err := parent.Lstat(d.name)
 	if err == nil && d.info != nil && os.SameFile(info, d.info) && info.ModTime().Equal(d.info.ModTime()) &&
@@ -342,7 +343,7 @@ func (r *rewrite) stillAsFound(parent *os.Root, d *delta) (bool, error) {
 		return true, nil
 	}
 	found, info, err := survey{ctx: r.ctx, keep: keepNothing}.probe(parent, d.name)
-	if info != nil && d.info != nil && info.Mode() == d.info.Mode() { // The survey may have seen through a list.
+	if info != nil && d.info != nil && info.Mode() == d.info.Mode() { // The survey may have corrected the mode for an ACL.
 		found.mode = d.found.mode
 	}
 	return found.matches(d.found), err

@@ -10,30 +10,29 @@ import (
 	"sync/atomic"
 )
 
-// scan hashes a workspace, in parallel, reading only the files that the cache does
-// not vouch for. It works through directory handles, so it follows no link and
-// meets no limit on the length of a path.
+// scan hashes a workspace in parallel, and reads only the files that the stat cache does not show to be unchanged. It works
+// through directory handles, so it follows no link and has no limit on the length of a path.
 type scan struct {
 	ctx      context.Context
 	root     string
 	exclude  patterns
 	skip     map[string]bool
 	isSource bool
-	// listings is given the directories, and contents the files.
+	// listings receives the objects of directories, and contents receives the objects of files.
 	listings, contents objectSink
-	// listed and kept report whether they can do without one that has not changed.
+	// listed and kept report whether an unchanged directory or file can be skipped, because its sink does not need it again.
 	listed func(entry) bool
 	kept   func(entry) bool
-	// began is on the file system's clock. A file that is not older could change
-	// again with no change to its stamp, so the next scan reads it again.
+	// began is the start of the scan, by the file system's clock. A file that is not older than began could change again without
+	// a change to its stamp, so the next scan reads that file again.
 	began uint64
 
 	busy chan struct{}
-	// seen counts the names, and read the bytes of the files that the cache did not vouch for.
+	// seen counts the names. read counts the bytes of the files that were not in the cache.
 	seen, read atomic.Int64
 }
 
-// status is what a descriptor says of a name in it, following no link.
+// status is the result of descriptor.stat, which follows no link.
 type status struct {
 	kind kind
 	mode uint32
@@ -66,8 +65,8 @@ func unreadable(name string, err error) error {
 	return fmt.Errorf("cannot read %q: %w; make it readable, or remove it", name, err)
 }
 
-// failed lets pass a path that has gone since its directory was read, as when a
-// step is running.
+// failed handles an error at a path. It ignores a path that has vanished since its directory was read, as
+// happens while a step runs.
 func (s *scan) failed(n *node, rel string, err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		n.kind = absent
@@ -103,7 +102,7 @@ func (s *scan) directory(parent descriptor, name, rel string, n, cached *node) e
 	n.children = make([]*node, 0, len(found))
 	for i := range found {
 		if child := &found[i]; child.kind == special {
-			n.litter = append(n.litter, child.name)
+			n.unstorable = append(n.unstorable, child.name)
 		} else if child.kind != absent {
 			n.children = append(n.children, child)
 		}
@@ -115,7 +114,7 @@ func (s *scan) directory(parent descriptor, name, rel string, n, cached *node) e
 	return s.listings.listing(n)
 }
 
-// visit fills in n, and leaves to work whatever must be read for it. What is excluded stays absent.
+// visit fills in n, and hands any reading to the worker pool. An excluded entry keeps the kind absent.
 func (s *scan) visit(dir descriptor, parentRel string, n, cached *node, work *workerPool) error {
 	name := n.name
 	rel := func() string { return path.Join(parentRel, name) }

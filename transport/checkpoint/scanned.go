@@ -15,7 +15,8 @@ import (
 	record "agentsctl/domain/checkpoint"
 )
 
-// Scanned is a directory as a scan found it. It supplies that tree from the files themselves, so nothing is stored twice.
+// Scanned is a directory as a scan found it. It supplies the tree's objects from the files themselves, so
+// nothing is stored twice.
 type Scanned struct {
 	record.Content
 	// Times names the tree that says when its files were last changed.
@@ -24,7 +25,7 @@ type Scanned struct {
 	root  *node
 
 	mu sync.Mutex
-	// made holds the listings and the lists of chunks, and places says where all else is.
+	// made holds the listings and the chunk lists in memory. places says where in the files every other object is.
 	made   map[hash][]byte
 	places map[hash]place
 	// large holds the files that have yet to be cut into chunks.
@@ -71,7 +72,7 @@ func (o *Scanned) remember(name hash, data []byte) error {
 	return nil
 }
 
-// Named returns the paths of the entries that have a name.
+// Named returns the paths of all entries with the given name.
 func (o *Scanned) Named(name string) (paths []string) {
 	o.root.walk("", func(at string, dir *node) {
 		if named(dir.children, name) != nothing {
@@ -117,7 +118,7 @@ func (o *Scanned) read(ctx context.Context, name hash, files *reading) ([]byte, 
 		at, placed := o.places[name]
 		whole, isLarge := o.large[name]
 		uncut := name
-		if !made && !placed && !isLarge { // A chunk of a file whose list an earlier try sent.
+		if !made && !placed && !isLarge { // The object is a chunk of a file whose chunk list an earlier attempt sent.
 			for uncut, whole = range o.large {
 				isLarge = true
 				break
@@ -151,7 +152,7 @@ func (o *Scanned) changed(at place) error {
 	return fmt.Errorf("%q %w", path.Join(o.dir, at.path()), ErrChanged)
 }
 
-// reading is one Supply's. Wants come a directory at a time, so it keeps the last one open.
+// reading is the state of one Supply call. Objects are requested a directory at a time, so it keeps the last directory open.
 type reading struct {
 	*Scanned
 	at     string
@@ -166,7 +167,7 @@ func (r *reading) close() {
 	}
 }
 
-// readAt sends only what matches its hash, so a link that has taken a file's place gives nothing away.
+// readAt returns only content that matches its hash, so a link that has replaced the file cannot leak another file.
 func (r *reading) readAt(at place, name hash) ([]byte, error) {
 	r.room = slices.Grow(r.room[:0], int(at.size))[:at.size]
 	fill := r.fillFromStart

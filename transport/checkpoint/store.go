@@ -14,8 +14,8 @@ import (
 	"agentsctl/transport/runner/disk"
 )
 
-// Store is the objects that all workspaces under one root share. Several processes
-// may use it at once: each holds its lock, shared, and only a sweep removes anything.
+// Store holds the objects that all workspaces under one root share. Several processes may use it at once, each with a shared
+// lock. Only a sweep removes anything.
 type Store struct {
 	dir, packs string
 	caches     caches
@@ -23,15 +23,15 @@ type Store struct {
 
 	// loading is held while the index is brought up to date.
 	loading sync.Mutex
-	// sweeps is how many there had been when the index was started.
+	// sweeps is the number of sweeps that had run when the index was last reset.
 	sweeps int64
 
 	mu      sync.RWMutex
 	loaded  map[string]bool
 	objects map[hash]location
-	// spares holds the further copies of an object, one of which may have fixed it.
+	// spares holds additional copies of an object. One may have been stored to replace a damaged first copy.
 	spares map[hash][]location
-	// whole holds the lists whose chunks are known to be here too.
+	// whole holds the chunk lists whose chunks are all known to be in the store.
 	whole map[hash]bool
 }
 
@@ -63,7 +63,7 @@ func (s *Store) lock(how int) (*os.File, error) {
 	return lock, nil
 }
 
-// use keeps sweeps away while it calls do.
+// use calls do under the shared lock, so that no sweep runs meanwhile.
 func (s *Store) use(do func() error) error {
 	lock, err := s.lock(disk.Shared)
 	if err != nil {
@@ -95,7 +95,7 @@ func (s *Store) startAfter(sweeps int64) error {
 	return err
 }
 
-// refresh takes in packs that another process added.
+// refresh loads the packs that other processes have added.
 func (s *Store) refresh() error {
 	packs, err := os.ReadDir(s.packs)
 	if err != nil {
@@ -107,7 +107,7 @@ func (s *Store) refresh() error {
 	if len(packs) == 0 {
 		return nil
 	}
-	// New checkpoints will lean on these packs, and their writer may have died before syncing.
+	// New checkpoints will depend on these packs, and their writer may have died before syncing.
 	if err := disk.Sync(s.packs); err != nil {
 		return err
 	}
@@ -116,7 +116,8 @@ func (s *Store) refresh() error {
 		if err == nil {
 			err = s.add(pack.Name(), index)
 		}
-		// A damaged pack's objects count as missing: saved again when met, reported when needed.
+		// A damaged pack's objects count as missing. They are stored again when a scan finds them, and
+		// reported when they are needed.
 		if err != nil && !errors.Is(err, errMalformed) {
 			return err
 		}
@@ -164,7 +165,7 @@ func (s *Store) has(name hash) bool {
 	return found
 }
 
-// holds is has for all of an entry's content. A list may outlast its chunks.
+// holds reports whether the store has all of an entry's content. A chunk list may be present without its chunks.
 func (s *Store) holds(e entry) bool {
 	if e.size <= smallChunk || !s.has(e.hash) {
 		return s.has(e.hash)
@@ -281,7 +282,7 @@ func (s *Store) copyContent(out io.Writer, e entry) error {
 	return nil
 }
 
-// children returns none for what is not a directory.
+// children returns the entries of a directory, and nil for anything else.
 func (s *Store) children(n *node) ([]*node, error) {
 	if n.kind != directory || n.size == 0 || n.children != nil {
 		return n.children, nil

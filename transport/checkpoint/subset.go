@@ -16,7 +16,7 @@ type Tree struct {
 	store *Store
 	name  string
 	top   *node
-	// scanned says that it came from the directory itself, and so knows its times.
+	// scanned is set if the tree came from a scan of the directory, and so has modification times.
 	scanned bool
 }
 
@@ -27,10 +27,10 @@ type Entry struct {
 	Type fs.FileMode
 }
 
-// Reading keeps sweeps away while read uses Trees. It does not need the workspace's lock.
+// Reading calls read, which may use Trees, and blocks sweeps meanwhile. It does not need the workspace's lock.
 func (w Workspace) Reading(read func() error) error { return w.Store.use(read) }
 
-// Open takes a tree's own name, never one that has an alias.
+// Open opens a stored tree by its own hash. It does not resolve aliases.
 func (w Workspace) Open(tree string) (*Tree, error) { return w.Store.open(tree) }
 
 func (s *Store) open(tree string) (*Tree, error) {
@@ -38,7 +38,7 @@ func (s *Store) open(tree string) (*Tree, error) {
 	return &Tree{store: s, name: tree, top: top}, err
 }
 
-// Snapshot is Save for a workspace that is to travel as it stands.
+// Snapshot is Save for a workspace that is to be copied to another machine in its current state.
 func (w Workspace) Snapshot(ctx context.Context) (*Tree, error) {
 	t := &Tree{store: w.Store, scanned: true}
 	return t, w.storing(func(b *batch) (err error) {
@@ -113,7 +113,7 @@ func (t *Tree) Has(at string) (bool, error) {
 	return err == nil && n.kind != absent, err
 }
 
-// Matches reports whether another tree has the same at a path, all the way down.
+// Matches reports whether another tree has the same content at a path, including everything below the path.
 func (t *Tree) Matches(other *Tree, at string) bool {
 	ours, errOurs := t.find(at)
 	theirs, errTheirs := other.find(at)
@@ -122,14 +122,15 @@ func (t *Tree) Matches(other *Tree, at string) bool {
 
 // Subset is a part of a Tree. Its own objects are in memory until Keep.
 type Subset struct {
-	// Tree names it, and Times the tree of its times, if it is of a Snapshot.
+	// Tree is the subset's hash. Times is the hash of the tree of its modification times, and is set only for
+	// a subset of a Snapshot.
 	Tree, Times string
 	whole       string
 	objects     map[hash][]byte
 	tops        []hash
 }
 
-// Without returns the tree less some paths, and with no link that leads into dir, where it was saved from.
+// Without returns the tree minus the omitted paths. dir is where the tree was saved from, and links into dir are made relative.
 func (t *Tree) Without(omitted map[string]bool, dir string) (*Subset, error) {
 	s := &Subset{Tree: t.name, whole: t.name, objects: map[hash][]byte{}}
 	keep := objectSink(func(name hash, data []byte) error {
@@ -141,7 +142,7 @@ func (t *Tree) Without(omitted map[string]bool, dir string) (*Subset, error) {
 		return nil, err
 	}
 	if top != t.top {
-		name, _ := keep.top(top) // Nothing is written yet.
+		name, _ := keep.top(top) // keep only writes to memory, so it cannot fail.
 		s.Tree, s.tops = name.String(), append(s.tops, name)
 	}
 	if t.scanned {
@@ -195,7 +196,7 @@ func (w Workspace) Keep(subsets []*Subset) error {
 	}
 	return w.storing(func(b *batch) error {
 		for _, s := range subsets {
-			if !pinned[s.whole] { // A sweep may have taken what the subset shares with it.
+			if !pinned[s.whole] { // A sweep may have removed objects that the subset shares with the whole tree.
 				return fmt.Errorf("the checkpoint with the tree %.12s was deleted while it was being copied", s.whole)
 			}
 			for name, data := range s.objects {

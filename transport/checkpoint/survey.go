@@ -13,8 +13,7 @@ import (
 	"agentsctl/transport/runner/disk"
 )
 
-// verdict is how a delta stands in a real directory. With none of its flags set, the
-// change is already made.
+// verdict is what a survey found at a delta's path in a real directory. If none of its flags is set, the change is already made.
 type verdict struct {
 	found entry
 	info  fs.FileInfo
@@ -22,22 +21,22 @@ type verdict struct {
 	due bool
 	// entered says that this is a directory whose children have verdicts of their own.
 	entered bool
-	// stays says that this directory is due to go, but holds something that is not.
+	// stays says that this directory is due for removal, but holds something that must not be removed.
 	stays bool
-	// conflict says that it matches neither the old entry nor the new.
+	// conflict says that what was found matches neither the old entry nor the new.
 	conflict bool
 }
 
-// survey holds a delta against a directory. It reads only the paths that the delta
-// names, follows no link and writes nothing.
+// survey compares a delta with a real directory. It reads only the paths that the delta names, follows no
+// link and writes nothing.
 type survey struct {
 	ctx context.Context
 	// keep is given the content of each file that is read.
 	keep objectSink
-	// resuming allows for a crash between removing an entry and putting in its place one
-	// that could not be renamed over it.
+	// resuming accepts a missing path where the new entry cannot be renamed over the old. An earlier attempt may have crashed
+	// between the removal and the rename.
 	resuming bool
-	// ofSource says that the directory is a person's, and not a sandbox.
+	// ofSource says that the directory is a user's source, not a sandbox.
 	ofSource bool
 }
 
@@ -67,8 +66,7 @@ func (s survey) top(root *os.Root, d *delta) error {
 	return s.visit(root, []string{topName}, d)
 }
 
-// visit goes by the directory's own listing: on a disk that ignores case, asking for
-// one name could find another.
+// visit looks for d's name in the directory's listing first. On a disk that ignores case, opening one name could find another.
 func (s survey) visit(dir *os.Root, names []string, d *delta) (err error) {
 	d.verdict = verdict{}
 	if _, listed := slices.BinarySearch(names, d.name); listed {
@@ -90,7 +88,7 @@ func (s survey) visit(dir *os.Root, names []string, d *delta) (err error) {
 		d.found.kind == absent && blocksRename(d.old, d.new) && s.resuming:
 		d.due = true
 	case d.found.kind == absent && oldDir && newDir:
-		// The directory has gone. That is in the way only of what should be in it.
+		// The directory has been removed. That is a conflict only for the entries that should be in it.
 		d.walk("", func(_ string, below *delta) bool {
 			holds := below.new.kind == directory && len(below.children) > 0
 			below.verdict = verdict{conflict: below.new.kind != absent && !holds}
@@ -174,7 +172,7 @@ func modeOf(info fs.FileInfo) uint32 {
 	return keptMode(bits, info.IsDir())
 }
 
-// asKept returns an entry as this system would have it on a disk.
+// asKept returns an entry with the mode that this system's disks would store.
 func (e entry) asKept() entry {
 	if e.kind == file || e.kind == directory {
 		e.mode = keptMode(e.mode, e.kind == directory)
@@ -192,7 +190,7 @@ func fileMode(bits uint32) fs.FileMode {
 	return mode
 }
 
-// where returns the paths of the surveyed changes for which is holds.
+// where returns the paths of the surveyed changes that satisfy the predicate.
 func (d *delta) where(is func(*delta) bool) (paths []record.Path) {
 	d.walk("", func(at string, d *delta) bool {
 		if is(d) {

@@ -12,11 +12,11 @@ import (
 	"agentsctl/transport/runner/disk"
 )
 
-// A pack is written again without its dead objects once they are this share of it.
+// A pack is rewritten without its dead objects once they make up this share of it.
 const worthRepacking = 10 // Percent.
 
-// Sweep removes what no workspace has pinned. Cut short anywhere, it leaves every
-// pinned tree whole. It removes nothing if it cannot tell what one of them holds.
+// Sweep removes the objects that no workspace has pinned. It can be interrupted at any point without damage to a pinned tree. If
+// it cannot read a pinned tree, it removes nothing.
 func (s *Store) Sweep() error {
 	lock, err := s.lock(disk.Exclusive)
 	if err != nil {
@@ -31,7 +31,7 @@ func (s *Store) Sweep() error {
 		return err
 	}
 	packs := s.sortOut(m.live)
-	// Dead packs go first, since that needs no space and makes some.
+	// Remove the packs with no live object first, since that needs no space and frees some.
 	for name, pack := range packs {
 		if len(pack.live) == 0 {
 			err = errors.Join(err, s.removePack(name))
@@ -118,7 +118,7 @@ type packUse struct {
 	dead, total int64
 }
 
-// sortOut keeps one copy of each live object: a sound one, if there is a choice.
+// sortOut works out which objects of each pack are live. It keeps one copy of each live object, and prefers an undamaged copy.
 func (s *Store) sortOut(live map[hash]bool) map[string]*packUse {
 	packs := map[string]*packUse{}
 	for name := range s.loaded {

@@ -18,7 +18,7 @@ const maxSingleSyncs = math.MaxInt
 
 const ownerWrites = 0o200
 
-// keptMode returns what a disk here keeps of a mode: whether a file is read-only.
+// keptMode returns the part of a mode that Windows stores: whether a file is read-only.
 func keptMode(mode uint32, isDir bool) uint32 {
 	if isDir {
 		return 0o755
@@ -26,8 +26,8 @@ func keptMode(mode uint32, isDir bool) uint32 {
 	return 0o444 | mode&ownerWrites
 }
 
-// foldCase is applied to patterns, and to the paths that they are held against, or
-// `protect: [.github/]` would let .GitHub pass.
+// foldCase is applied to patterns, and to the paths that they are matched against. Otherwise `protect:
+// [.github/]` would miss .GitHub.
 func foldCase(path string) string { return strings.ToLower(path) }
 
 // blocksRename reports whether a file or a link must be removed before another takes its
@@ -68,8 +68,8 @@ func checkNames(dir string, listed []string, d *delta) error {
 	return nil
 }
 
-// keepAccess gives a file the access control list of the one that it replaces, if that was cut off
-// from its directory's. Any other takes its rights from its directory, as the old one did.
+// keepAccess gives out the access control list of the file that it replaces, if that file did not inherit its rights. Otherwise
+// out inherits its rights from the directory, as the old file did.
 func keepAccess(out, replaced *os.File) error {
 	was, err := windows.GetSecurityInfo(windows.Handle(replaced.Fd()), windows.SE_FILE_OBJECT, windows.DACL_SECURITY_INFORMATION)
 	if err != nil || was == nil {
@@ -89,15 +89,15 @@ func keepAccess(out, replaced *os.File) error {
 	return nil
 }
 
-// applyLock opens what an apply locks. A directory cannot be, so a root's applies all take turns.
+// applyLock opens the file that an apply locks. Windows cannot lock a directory, so all applies under one root share a lock file.
 func (s *Store) applyLock(*os.Root) (*os.File, error) {
 	return disk.OpenFile(filepath.Join(s.dir, "apply.lock"), os.O_RDWR|os.O_CREATE)
 }
 
-// aclAt finds nothing, since a list here is no part of a mode.
+// aclAt returns nil, since an ACL on Windows does not affect the mode.
 func aclAt(string) acl { return nil }
 
-func handsDownACL(string) bool { return false }
+func hasDefaultACL(string) bool { return false }
 
-// hasOtherNames cannot tell from a listing.
+// hasOtherNames returns false, since a FileInfo on Windows has no link count.
 func hasOtherNames(os.FileInfo) bool { return false }

@@ -10,14 +10,15 @@ import (
 	"time"
 )
 
-// A tree holds no times, so that equal content has one hash. When a directory travels, its times go with it as a
-// second tree, of one file: a varint for each entry that hasTime, depth first, less the one before it.
+// A tree holds no times, so that equal content has one hash. When a directory is sent to another machine, its modification times
+// go with it as a second tree, in the file timesName. That file has a varint for each entry for which hasTime is true, depth
+// first. Each varint is the difference from the previous time.
 const timesName = "times"
 
 // noteName is a second file of that tree, which an upload may add.
 const noteName = "note"
 
-// hasTime leaves out what no build tool goes by.
+// hasTime is false for links and .git, whose times no build tool uses.
 func (e entry) hasTime() bool { return e.kind != symlink && !isGit(e.name) }
 
 // timeList encodes a scanned tree's times.
@@ -37,7 +38,7 @@ func (n *node) timeList() []byte {
 	return list
 }
 
-// times returns the tree of a scanned one's times, and gives its objects to keep.
+// times builds the tree that holds a scanned tree's times, passes its objects to keep, and returns its hash.
 func (n *node) times(keep objectSink, note []byte) (hash, error) {
 	top := &node{entry: entry{kind: directory, mode: ownerAll}}
 	add := func(name string, data []byte) error {
@@ -59,7 +60,7 @@ func (n *node) times(keep objectSink, note []byte) (hash, error) {
 	return keep.top(top)
 }
 
-// SetTimes gives what CheckOut made of a tree the times that it had where it came from.
+// SetTimes gives the files that CheckOut wrote to dir the modification times that they had on the sending machine.
 func (s *Store) SetTimes(tree, times, dir string) error {
 	return withRoot(dir, func(root *os.Root) error {
 		return s.use(func() error {
@@ -71,7 +72,7 @@ func (s *Store) SetTimes(tree, times, dir string) error {
 			if err != nil {
 				return err
 			}
-			made, err := root.Stat(topName) // By the disk's clock, which is the one that later writes get.
+			made, err := root.Stat(topName) // This is by the disk's clock, which also stamps later writes.
 			if err != nil {
 				return err
 			}
@@ -121,8 +122,8 @@ func decodeTimes(data []byte) (list []int64, err error) {
 	return list, err
 }
 
-// keepBefore moves back the times that a faster clock gave, and keeps their order. An edit
-// that a step makes would otherwise be older than what was built before it.
+// keepBefore moves future times, which come from a faster clock, to just before now, and keeps their order. Otherwise a step's
+// edit could look older than an output that was built before the edit.
 func keepBefore(times []int64, now int64) {
 	newestFirst := slices.Compact(slices.SortedFunc(slices.Values(times), func(a, b int64) int { return cmp.Compare(b, a) }))
 	moved := map[int64]int64{}

@@ -56,18 +56,18 @@ type entry struct {
 	mode uint32
 	size int64
 	hash hash
-	// target is a symlink's, which has no mode, size or hash.
+	// target is set only for a symlink. A symlink has no mode, size or hash.
 	target string
 }
 
-// matches leaves out what a directory holds, and its mode.
+// matches compares two entries apart from their names. Any two directories match, whatever their contents and modes.
 func (e entry) matches(other entry) bool {
 	e.name = other.name
 	return e == other || e.kind == directory && other.kind == directory
 }
 
-// rootName is the one entry of the object that names a checkpoint. Having such an
-// entry gives the workspace's own mode a place.
+// rootName is the name of the only entry in a checkpoint's top object. That entry exists to store the mode of
+// the workspace itself.
 const rootName = "root"
 
 func appendText(to []byte, text string) []byte {

@@ -40,7 +40,7 @@ func (c *workerPool) fail(err error) {
 	}
 }
 
-// wait lends the caller's token meanwhile, or one large directory would be left to one worker.
+// wait waits for the tasks, and releases the caller's token meanwhile. Otherwise one large directory would be left to one worker.
 func (c *workerPool) wait() error {
 	if c.shared {
 		<-c.busy

@@ -21,12 +21,12 @@ type Workspace struct {
 	Policy record.Policy
 	// Skip holds paths that a scan passes over, with all below them.
 	Skip map[string]bool
-	// Note travels with the times of a Scan.
+	// Note is sent along with the times of a Scan.
 	Note []byte
-	// IsSource has a scan take each mode WithoutACL, as a copy does.
+	// IsSource makes a scan record each mode as WithoutACL returns it, as a copy does.
 	IsSource bool
-	// Outputs, if it is set, has a Restore set the times of files, also of some that it
-	// has not rewritten, so that an output which was stale stays so.
+	// Outputs, if it is set, makes a Restore set modification times so that a stale build output stays stale. That can include
+	// files that the Restore did not rewrite.
 	Outputs *Outputs
 	// Era marks the pins of what is saved now. See Release.
 	Era uint64
@@ -54,7 +54,8 @@ func (w Workspace) Save(ctx context.Context) (content record.Content, work strin
 	return content, work, err
 }
 
-// work needs only the top listing, whose entries stand for all that is below them.
+// work hashes the tree without its top-level .git. It needs only the top listing, whose entries' hashes cover
+// everything below them.
 func (n *node) work() hash {
 	var listing []byte
 	for _, child := range n.children {
@@ -72,7 +73,7 @@ type batch struct {
 	aliases Aliases
 }
 
-// storing calls fill, and stores all that it gave the batch, or nothing.
+// storing calls fill, and then stores everything that fill added to the batch. If fill fails, nothing is stored.
 func (w Workspace) storing(fill func(*batch) error) error {
 	return w.Store.use(func() error {
 		aliases, err := w.Aliases()
@@ -94,7 +95,8 @@ func (w Workspace) storing(fill func(*batch) error) error {
 // tree adds a tree whose listings and contents the batch has been given.
 func (b *batch) tree(root *node) (record.Content, error) {
 	top, err := objectSink(b.put).top(root)
-	// Steps can make again just what a move left behind. That tree needs a name which does not stand for the lesser one.
+	// Steps can recreate exactly the paths that a move to this terminal left out. The tree's hash would then be an alias for the
+	// smaller tree, so vary the root's name until the hash has no alias.
 	for name := rootName + "+"; err == nil && b.aliases.Of(top.String()) != top.String(); name += "+" {
 		top, err = objectSink(b.put).topNamed(root, name)
 	}
@@ -104,8 +106,8 @@ func (b *batch) tree(root *node) (record.Content, error) {
 	return content, err
 }
 
-// scan stores nothing if pack is nil. So the cache may name objects that the store
-// never had, and a scan that keeps contents asks the store as well.
+// scan scans the workspace, and stores nothing if pack is nil. The cache may therefore name objects that the store never had, so
+// a scan that stores contents checks the store as well as the cache.
 func (w Workspace) scan(ctx context.Context, pack *packWriter) (*node, error) {
 	began, err := w.now()
 	if err != nil {
@@ -141,7 +143,7 @@ func (n *node) walk(at string, visit func(at string, dir *node)) {
 
 func (n *node) tally(at string, content *record.Content) {
 	n.walk(at, func(at string, dir *node) {
-		for _, name := range dir.litter {
+		for _, name := range dir.unstorable {
 			if len(content.Skipped) < maxSkipped {
 				content.Skipped = append(content.Skipped, record.Path(path.Join(at, name)))
 			}

@@ -16,8 +16,8 @@ import (
 
 const changesDir = "changes"
 
-// Changes is a plan's, on their way to a Directory. They have a store of their own, which outlasts a
-// command only while the directory may hold a part of them.
+// Changes holds a plan's changes while they are brought to a Directory. They have a store of their own. The store is kept after a
+// command only while the directory may be partly changed.
 type Changes struct {
 	Directory
 	dir       string
@@ -61,7 +61,7 @@ func (c *Changes) fetch(ctx context.Context, listings bool, trees ...string) err
 	}.Copy(ctx)
 }
 
-// Weigh holds an exported TreeChange against the directory. It fetches no file.
+// Weigh compares an exported TreeChange with the directory. It fetches only directory listings, not files.
 func (c *Changes) Weigh(ctx context.Context, exported record.TreeChange, includeIgnored bool) (record.Delivered, record.Comparison, error) {
 	if exported == (record.TreeChange{}) {
 		return record.Delivered{}, record.Comparison{}, nil
@@ -78,7 +78,7 @@ func (c *Changes) Weigh(ctx context.Context, exported record.TreeChange, include
 	return c.workspace.Weigh(ctx, exported, delivery)
 }
 
-// Unmade returns those of the plan's changes to submodules that the directory lacks.
+// Unmade returns the plan's submodule changes that the directory lacks.
 func (c *Changes) Unmade(ctx context.Context, bumps []record.Bump) ([]record.Bump, error) {
 	return git.Git{Env: c.gitEnv()}.Unmade(ctx, c.workspace.Dir, bumps)
 }
@@ -96,11 +96,11 @@ func (c *Changes) Patch(ctx context.Context, move record.TreeChange, to io.Write
 	if err := c.Fetch(ctx, move); err != nil || move == (record.TreeChange{}) {
 		return err
 	}
-	_ = c.fetch(ctx, false, move.From) // For the paths that conflict. With `checkpoint: false`, nothing has them.
+	_ = c.fetch(ctx, false, move.From) // This is for conflicting paths. With `checkpoint: false`, their content was never stored.
 	return c.workspace.Store.Patch(move, to)
 }
 
-// Deposit gives the terminal what a weighed TreeChange replaces, so that this can be a checkpoint of the plan's.
+// Deposit sends the terminal the content that a weighed TreeChange replaces, so that it can become one of the plan's checkpoints.
 func (c *Changes) Deposit(ctx context.Context, move record.TreeChange) error {
 	if move == (record.TreeChange{}) {
 		return nil
@@ -114,10 +114,10 @@ func (c *Changes) Deposit(ctx context.Context, move record.TreeChange) error {
 	}.Copy(ctx)
 }
 
-// Apply makes a deposited TreeChange, whole, or returns why it was undone whole. After an error, a part may be
-// made. try is the same in each attempt at one apply.
+// Apply makes all of a deposited TreeChange, or undoes all of it and returns the reason as undone. If err is set, the change may
+// be partly made. try must be the same in each attempt at one apply.
 func (c *Changes) Apply(ctx context.Context, move record.TreeChange, try uint64, resumed bool) (undone, err error) {
-	if err := c.fetch(ctx, false, move.From, move.To); err != nil { // Unless the store was lost, it has them.
+	if err := c.fetch(ctx, false, move.From, move.To); err != nil { // This fetches only if the store was lost.
 		return nil, err
 	}
 	err = c.workspace.Apply(ctx, c.workspace.Dir, move, try)
@@ -129,10 +129,11 @@ func (c *Changes) Apply(ctx context.Context, move record.TreeChange, try uint64,
 	return nil, err
 }
 
-// TakeBack undoes what an Apply that was cut short has made, and returns why nothing is applied. With
-// no journal here it cannot tell what is the apply's own doing, so it only removes the temporary files, and fails.
+// TakeBack undoes the changes of an interrupted Apply, and returns as undone the reason why nothing is applied. If this machine
+// has no journal, TakeBack cannot tell which changes the apply made. It then removes only the temporary files, and fails unless
+// every path is still unchanged.
 func (c *Changes) TakeBack(ctx context.Context, move record.TreeChange, try uint64) (undone, err error) {
-	if err := c.fetch(ctx, false, move.From, move.To); err != nil { // Unless the store was lost, it has them.
+	if err := c.fetch(ctx, false, move.From, move.To); err != nil { // This fetches only if the store was lost.
 		return nil, err
 	}
 	err = c.workspace.TakeBack(ctx, c.workspace.Dir, move, try, errors.New("the plan was cancelled"))

@@ -1,5 +1,5 @@
-// Package localsource is a plan's source on the machine of the command line: it is sent to the
-// plan's terminal, and the plan's changes come back to it. The checks are those that a terminal makes.
+// Package localsource handles a plan's source directory on the machine where the command line runs. It uploads the directory to
+// the plan's terminal, and applies the plan's changes to it. It makes the same checks as a terminal does.
 package localsource
 
 import (
@@ -20,14 +20,14 @@ import (
 	"agentsctl/transport/runner/sandbox"
 )
 
-// Terminal is a plan's, as a client reaches it.
+// Terminal is a client's access to a plan's terminal.
 type Terminal interface {
 	Lacks(ctx context.Context, trees []string) (checkpoint.Wanted, error)
 	Take(ctx context.Context, objects []byte) error
 	Supply(ctx context.Context, list []byte) ([]byte, error)
 }
 
-// Directory is a source.
+// Directory is a plan's source on this machine.
 type Directory struct {
 	Path string
 	// Home is where this machine keeps agentsctl's data, which is never sent.
@@ -36,7 +36,7 @@ type Directory struct {
 	Terminal Terminal
 }
 
-// Sent is an upload, so far.
+// Sent is the progress of an upload.
 type Sent struct {
 	record.Content
 	// Times is the tree of its files' times.
@@ -48,12 +48,12 @@ type Sent struct {
 
 const (
 	cachesDir = "uploads"
-	// cacheLife is how long the stat cache of a directory outlasts its last upload.
+	// cacheLife is how long a directory's stat cache is kept after its last upload.
 	cacheLife = 30 * 24 * time.Hour
 	scans     = 3
 )
 
-// gitEnv lacks the variables that, within a git hook, would aim git at that hook's repository and index.
+// gitEnv returns Env without the variables that, within a git hook, would point git at that hook's repository and index.
 func (d Directory) gitEnv() []string {
 	return slices.DeleteFunc(slices.Clone(d.Env), func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")
@@ -69,7 +69,7 @@ func (d Directory) resolve() (string, error) {
 	return dir, nil
 }
 
-// Upload sends what the terminal lacks of the directory as it stands, less what git ignores.
+// Upload sends the parts of the directory that the terminal lacks, apart from the files that git ignores.
 func (d Directory) Upload(ctx context.Context, rules record.Copy, progress func(Sent)) (sent Sent, err error) {
 	dir, err := d.resolve()
 	if err != nil {
@@ -119,7 +119,7 @@ func (d Directory) upload(ctx context.Context, w checkpoint.Workspace, rules rec
 		return err
 	}
 	w.IsSource = true
-	w.Policy.Exclude = []string{"**/.git/worktrees/"} // Those stay here.
+	w.Policy.Exclude = []string{"**/.git/worktrees/"} // Linked worktrees stay on this machine.
 	home, _ := disk.Resolve(d.Home)
 	if within, err := filepath.Rel(w.Dir, home); err == nil && filepath.IsLocal(within) {
 		w.Policy.Exclude = append(w.Policy.Exclude, "/"+checkpoint.Literal(within))
@@ -128,7 +128,8 @@ func (d Directory) upload(ctx context.Context, w checkpoint.Workspace, rules rec
 	if err != nil {
 		return err
 	}
-	// A linked worktree, or a repository that borrows from another, has to be made whole first. So has one with a link to rewrite.
+	// A linked worktree, or a repository that borrows objects from another, must first be copied into a self-contained directory.
+	// So must a source with a link to rewrite.
 	if !selection.OnlyOmits(w.Dir) || slices.ContainsFunc(found.Named(".git"), func(git string) bool { return !sandbox.StandsAlone(w.Dir, git) }) {
 		source := w.Dir
 		w.Dir, w.Policy.Exclude, w.Skip, w.IsSource = filepath.Join(w.Scratch(), "copy"), nil, nil, false

@@ -15,7 +15,7 @@ import (
 // syncLimit keeps a remote that hangs from holding a workspace for ever.
 const syncLimit = 10 * time.Minute
 
-// maxNewFiles is the most that are committed for an agent. Nobody reads an issue's diff before it is pushed.
+// maxNewFiles is the most new files that are committed for an agent. Nobody reads an issue's diff before it is pushed.
 const maxNewFiles = 199
 
 func (s *Service) fetchBranch(c Call, fetch work.FetchBranch) (work.BranchFetched, error) {
@@ -63,8 +63,8 @@ func (s *Service) sync(c Call, sync work.Sync, push bool) (checkpoint.Synced, er
 	})
 }
 
-// cloneOf returns a workspace as a branch. Where nothing records what after_create made, as in a
-// workspace from an earlier release, that is first worked out from its fresh tree.
+// cloneOf returns a workspace as a git.Branch. A workspace from an earlier release has no record of the files that after_create
+// made. In that case cloneOf first works them out from the tree of the fresh workspace.
 func (s *Service) cloneOf(ctx context.Context, w *workspace, clone work.Clone, env Environment) (git.Branch, error) {
 	branch := s.branchOf(w, clone.Base, env)
 	if clone.Fresh == "" || branch.HasHookFiles() {
@@ -79,7 +79,7 @@ func (s *Service) cloneOf(ctx context.Context, w *workspace, clone work.Clone, e
 
 func (s *Service) noteFiles(c Call, note work.NoteFiles) (work.Done, error) {
 	return withWorkspace(s, note.Workspace, func(w *workspace) (work.Done, error) {
-		// A delayed copy of the call before a hook would take the hook's files for work.
+		// A delayed duplicate of the call that precedes a hook would mistake the hook's files for the agent's work.
 		if err := w.claimIntent(note.Intent); err != nil {
 			return work.Done{}, err
 		}

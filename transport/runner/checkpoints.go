@@ -29,7 +29,7 @@ func (s *Service) saveLocked(w *workspace, guard checkpoint.Guard) (saved work.S
 
 func (s *Service) prepareRollback(_ Call, prepare work.PrepareRollback) (work.RollbackPrepared, error) {
 	return withWorkspace(s, prepare.Workspace, func(w *workspace) (prepared work.RollbackPrepared, err error) {
-		// An undo that this rollback has overtaken must not begin after the scan.
+		// Record the intent first, so that an older undo cannot begin after the scan.
 		if err := w.finishRequest(prepare.Intent, done); err != nil {
 			return prepared, err
 		}
@@ -52,7 +52,7 @@ func (s *Service) restore(_ Call, restore work.Restore) (work.Restored, error) {
 		if err := w.revive(); err != nil {
 			return nil, err
 		}
-		if restore.Place == "" { // In a person's own folder, only what has changed is touched.
+		if restore.Place == "" { // In a user's own folder, unchanged files keep their times.
 			w.Outputs = s.outputsOf(w)
 		}
 		if kept, err = w.Restore(s.ctx, restore.TreeChange); err != nil {
@@ -75,7 +75,7 @@ func (s *Service) outputsOf(w *workspace) *store.Outputs {
 				changes = append(changes, checkpoint.Change{Path: at, Action: checkpoint.Added})
 			}
 			ignores := git.Ignores{Git: g, Sandbox: w.Dir, Scratch: filepath.Join(w.Scratch(), gitScratch)}
-			ignored, _ := ignores.Among(s.ctx, changes) // Where git cannot say, none is made old, since it may be a source.
+			ignored, _ := ignores.Among(s.ctx, changes) // If git fails, no file is backdated, since any may be a source file.
 			return ignored
 		},
 	}

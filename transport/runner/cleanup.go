@@ -41,12 +41,12 @@ func (s *Service) leaveForwarding(workspace string, forwarding []byte) error {
 	return s.root.withReserve(func() error { return disk.Replace(s.tombstone(workspace), forwarding) })
 }
 
-// delete writes next to nothing until the sweep, so a full disk does not stop it.
+// delete writes almost nothing until the sweep, so a full disk does not stop it.
 func (s *Service) delete(_ Call, named work.Delete) (deleted work.Deleted, err error) {
 	named.Place = ""
 	w := s.locate(named.Workspace)
 	remove := func() error {
-		if len(named.Forwarding) > 0 { // First, since without it a restored store would take the sandbox to be here.
+		if len(named.Forwarding) > 0 { // Do this first, or a restored store would assume that the sandbox is still here.
 			if err := s.leaveForwarding(named.Name, named.Forwarding); err != nil {
 				return err
 			}
@@ -56,7 +56,7 @@ func (s *Service) delete(_ Call, named work.Delete) (deleted work.Deleted, err e
 		}
 		s.root.forgetWriter(w.Dir)
 		if len(named.Forwarding) == 0 {
-			_ = os.WriteFile(s.tombstone(named.Name), nil, 0o600) // Lacking it risks only a leftover.
+			_ = os.WriteFile(s.tombstone(named.Name), nil, 0o600) // Without it, the only risk is a stray sandbox.
 		}
 		return nil
 	}
@@ -69,7 +69,7 @@ func (s *Service) delete(_ Call, named work.Delete) (deleted work.Deleted, err e
 	if err == nil {
 		err = disk.RemoveAll(w.Scratch())
 	}
-	// Pins that a power cut brought back would name what the sweep has removed.
+	// Sync the removal. Otherwise a power cut could bring back pins for objects that the sweep has removed.
 	if synced := disk.Sync(filepath.Dir(w.Scratch())); err == nil && !errors.Is(synced, os.ErrNotExist) {
 		err = synced
 	}
@@ -82,7 +82,7 @@ func (s *Service) delete(_ Call, named work.Delete) (deleted work.Deleted, err e
 	return deleted, nil
 }
 
-// tombstone keeps a delayed Prepare from making a deleted owner's sandbox again.
+// tombstone returns the path of the file that keeps a delayed Prepare from recreating a deleted owner's sandbox.
 func (s *Service) tombstone(owner string) string { return s.root.path(runsDir, owner+".deleted") }
 
 func (s *Service) checkNotDeleted(owner string) error {

@@ -25,8 +25,8 @@ type Client struct {
 // exitPatience is how long after a runner's streams break its exit status may take to arrive.
 const exitPatience = 5 * time.Second
 
-// NewClient waits for a runner's greeting on from. Closing to ends the runner. The caller ends life when
-// the runner or the link is gone. If its cause has the Reason Crashed, calls fail with that cause.
+// NewClient waits for a runner's greeting on the stream from. Closing the stream to ends the runner. The caller must cancel link
+// when the runner or the connection is gone. If link's cause has the Reason Crashed, calls fail with that cause.
 func NewClient(link context.Context, from io.Reader, to io.WriteCloser) (*Client, error) {
 	lines := bufio.NewReader(from)
 	for {
@@ -69,7 +69,7 @@ func call[Result, Request any](ctx context.Context, c *Client, method string, re
 	return reply.Value, nil
 }
 
-// awaitEnd gives a runner's exit status time to follow the end of its streams. A cut link ends life at once.
+// awaitEnd waits for a runner's exit status, which arrives after its streams end. It returns at once if the link is cut.
 func (c *Client) awaitEnd(ctx context.Context, err error) {
 	if _, answered := errors.AsType[rpc.ServerError](err); answered {
 		return
@@ -89,33 +89,33 @@ func (c *Client) unanswered(what string, why error) error {
 	return fault.New(fault.Unreachable, "%s: %v", what, why)
 }
 
-// Hello claims the root for a leadership, and returns the root's id.
+// Hello claims the root for a leader, and returns the root's id.
 func (c *Client) Hello(ctx context.Context, hello Hello) (string, error) {
 	return call[string](ctx, c, "Hello", hello)
 }
 
-// Survey proves the link, and says whether the terminal takes work and which runs are over.
+// Survey checks that the link works, and reports whether the terminal accepts work and which runs have ended.
 func (c *Client) Survey(ctx context.Context, survey Survey) (Condition, error) {
 	return call[Condition](ctx, c, "Survey", survey)
 }
 
-// Inventory returns each owner's launches that are later than the given number, and the last
-// of each owner that is not named.
+// Inventory returns, for each owner in known, the launches with a higher number than the known one. For every
+// other owner it returns the last launch.
 func (c *Client) Inventory(ctx context.Context, known map[string]int) (Findings, error) {
 	return call[Findings](ctx, c, "Inventory", known)
 }
 
-// Launch starts a run unless its directory is taken, and returns what is there.
+// Launch starts a run unless its directory already exists, and returns the state of the run in that directory.
 func (c *Client) Launch(ctx context.Context, launch Launch) (run.Observation, error) {
 	return call[run.Observation](ctx, c, "Launch", launch)
 }
 
-// Fence returns evidence of a launch, or else makes sure that there never is one.
+// Fence returns the state of a run if it was launched. Otherwise it makes sure that the run can never be launched.
 func (c *Client) Fence(ctx context.Context, r run.Run) (run.Observation, error) {
 	return call[run.Observation](ctx, c, "Fence", r)
 }
 
-// Await returns the moment that a run is over: this is how exits are pushed.
+// Await blocks until a run has ended. This is how the controller learns of exits without polling.
 func (c *Client) Await(ctx context.Context, r run.Run) (run.Observation, error) {
 	return call[run.Observation](ctx, c, "Await", r)
 }
@@ -125,7 +125,7 @@ func (c *Client) Stop(ctx context.Context, r run.Run) (run.Observation, error) {
 	return call[run.Observation](ctx, c, "Stop", r)
 }
 
-// abortable ends the work on the terminal too when ctx ends, since git can hang for ever.
+// abortable makes a call, and aborts the work on the terminal if ctx ends, since git can hang for ever.
 func abortable[Result, Request any](ctx context.Context, c *Client, method string, request *Request, name *Abortable) (Result, error) {
 	name.Call = rand.Text()
 	defer func() {
@@ -136,17 +136,17 @@ func abortable[Result, Request any](ctx context.Context, c *Client, method strin
 	return call[Result](ctx, c, method, *request)
 }
 
-// Compare changes nothing.
+// Compare lists the changes in a span of a workspace's history. It changes nothing.
 func (c *Client) Compare(ctx context.Context, compare Compare) (Compared, error) {
 	return call[Compared](ctx, c, "Compare", compare)
 }
 
-// Preview changes nothing.
+// Preview returns what a delivery would do. It changes nothing.
 func (c *Client) Preview(ctx context.Context, preview Preview) (Compared, error) {
 	return abortable[Compared](ctx, c, "Preview", &preview, &preview.Abortable)
 }
 
-// ReadPatch returns nothing at the patch's end, and then forgets it.
+// ReadPatch returns the next part of a patch. At the end it returns no bytes, and the runner forgets the patch.
 func (c *Client) ReadPatch(ctx context.Context, read ReadPatch) ([]byte, error) {
 	return call[[]byte](ctx, c, "ReadPatch", read)
 }

@@ -6,7 +6,7 @@ import (
 	"agentsctl/domain/container"
 )
 
-// StartContainer brings a container up, or finds an existing one. After an error, none that it made is left running.
+// StartContainer brings a container up, or finds an existing one. After an error, no container that it created is left running.
 func (c *Client) StartContainer(ctx context.Context, start StartContainer) (container.Started, error) {
 	return call[container.Started](ctx, c, "StartContainer", start)
 }
@@ -17,7 +17,8 @@ func (c *Client) StopContainer(ctx context.Context, stop StopContainer) error {
 	return err
 }
 
-// CheckContainer changes nothing. An engine that fails is among the troubles, not an error.
+// CheckContainer reports a container's health, and changes nothing. A failing engine is reported in
+// Health.Trouble, not as an error.
 func (c *Client) CheckContainer(ctx context.Context, check CheckContainer) (container.Health, error) {
 	return call[container.Health](ctx, c, "CheckContainer", check)
 }

@@ -17,7 +17,7 @@ import (
 	"agentsctl/transport/runner/disk"
 )
 
-// writerSuffix names a folder's writer in containersDir.
+// writerSuffix ends the name of the file in containersDir that holds a folder's writer record.
 const writerSuffix = ".writer"
 
 const reclaimTries = 3
@@ -29,18 +29,18 @@ var engineVariables = []string{
 	"CONTAINER_HOST", "CONTAINER_CONNECTION", "CONTAINERS_CONF", "CONTAINERS_STORAGE_CONF",
 }
 
-// saysDenied matches git's word that it may not use a file, but not a remote's "Permission denied (publickey)".
+// saysDenied matches git's messages about file permissions, but not a remote's "Permission denied (publickey)".
 var saysDenied = regexp.MustCompile(`(?im)permission denied$|insufficient permission|operation not permitted`)
 
-// writer notes that a container can write in a folder, and has what it takes to get its files back.
-// The calls that need those files bring no Tools, and may come before any call that does.
+// writer records that a container can write in a folder, with the engine and image needed to reclaim the files that it wrote. The
+// calls that need those files carry no Tools, and may arrive before any call that does.
 type writer struct {
 	Engine string   `json:"engine"`
 	Env    []string `json:"env,omitempty"`
 	Image  string   `json:"image"`
 	// First is when one of our containers could first write there.
 	First time.Time `json:"first"`
-	// Since is when the last one started. It is zero once that has stopped and its root's files are taken back.
+	// Since is when the last container started. It is zero once that container has stopped and root's files have been reclaimed.
 	Since time.Time `json:"since,omitzero"`
 }
 
@@ -48,9 +48,10 @@ type writer struct {
 type scope int
 
 const (
-	// ofRoot is always safe, since root keeps its access.
+	// ofRoot reclaims only root's files. That is always safe, since root keeps its access.
 	ofRoot scope = iota
-	// ofAnyone can take a service's data from it, and so is for files that are in the way.
+	// ofAnyone reclaims every user's files. That can lock a service out of its data, so it is used only when
+	// files are in the way.
 	ofAnyone
 )
 
@@ -64,7 +65,7 @@ func (r *root) readWriter(folder string) (w writer, found bool) {
 	return w, found
 }
 
-// noteWriter keeps the times of an earlier note.
+// noteWriter records that a container can write in a folder. It keeps the times of an earlier record.
 func (r *root) noteWriter(folder string, engine devcontainer.Engine, image string, since time.Time) error {
 	earlier, found := r.readWriter(folder)
 	if image == "" || found && !earlier.Since.IsZero() && earlier.Image == image && earlier.Engine == engine.Program {
@@ -98,13 +99,13 @@ func (r *root) forgetWriter(folder string) {
 	_ = os.Remove(r.writerFile(folder)) // Most folders have none.
 }
 
-// isSandbox reports whether a folder is one that we made, and not a person's.
+// isSandbox reports whether a folder is a sandbox that we made, and not a user's directory.
 func (r *root) isSandbox(folder string) bool {
 	return filepath.Dir(devcontainer.Resolve(folder)) == devcontainer.Resolve(r.path(workspacesDir))
 }
 
-// writerOf reports whether a container may have left files in our way. It also serves a sandbox
-// whose container was last started by a release that left no note.
+// writerOf returns a folder's writer, and whether a container may have left files there that we cannot change. It also handles a
+// sandbox whose container was last started by a release that wrote no writer record.
 func (s *Service) writerOf(folder string) (writer, bool) {
 	if os.Geteuid() <= 0 { // Nothing is in root's way, and Windows has no containers.
 		return writer{}, false
@@ -145,7 +146,7 @@ func (s *Service) reclaim(folder string, whose scope) error {
 	}
 	engine := devcontainer.Engine{Program: w.Engine, Env: s.environ(Environment{}, w.Env...)}
 	var err error
-	// A file that is deleted meanwhile fails a try, so the next looks again.
+	// A file that is deleted meanwhile makes an attempt fail, so each attempt searches again.
 	for range reclaimTries {
 		foreign := request.Find()
 		if !foreign.Any() {
@@ -158,21 +159,24 @@ func (s *Service) reclaim(folder string, whose scope) error {
 	return err
 }
 
-// reclaimFromRoot comes before work on the host. That work says what is wrong if a file is then in its way.
+// reclaimFromRoot is called before work on the host. It ignores errors, since that work reports any file that
+// is still in its way.
 func (s *Service) reclaimFromRoot(folder string) { _ = s.reclaim(folder, ofRoot) }
 
-// reclaimAtStop is the last reclaimFromRoot until a container starts again. What root writes meanwhile is not our doing.
+// reclaimAtStop reclaims root's files for the last time until a container starts again. Files that root writes in between do not
+// come from our containers.
 func (s *Service) reclaimAtStop(folder string) {
 	w, found := s.root.readWriter(folder)
 	if err := s.reclaim(folder, ofRoot); found && err == nil {
 		w.Since = time.Time{}
-		_ = s.root.writeWriter(folder, w) // Without it, there is only another look.
+		_ = s.root.writeWriter(folder, w) // If this fails, the folder is only searched again.
 	}
 }
 
-// despiteContainers does work on a folder, and once more if it was refused access to files that a container wrote.
+// despiteContainers calls work. If work is denied access in a folder that a container wrote to, it reclaims
+// the files and calls work again.
 func (s *Service) despiteContainers(folder string, work func() error) error {
-	_, written := s.writerOf(folder) // The removal of a container may take its files back, and its note away, during the work.
+	_, written := s.writerOf(folder) // Check first: removing a container during the work may reclaim its files and delete the record.
 	failure := work()
 	if !written || failure == nil || !errors.Is(failure, os.ErrPermission) && !saysDenied.MatchString(failure.Error()) {
 		return failure

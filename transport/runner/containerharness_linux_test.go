@@ -82,9 +82,9 @@ func (d *dock) exec(exec runner.Exec) (all runner.Executed) {
 	exec.Container, exec.ID = d.named, d.started.ID
 	for all.Exit == nil {
 		exec.Stdout, exec.Stderr = int64(len(all.Stdout)), int64(len(all.Stderr))
-		news, err := d.Exec(d.ctx, exec)
+		result, err := d.Exec(d.ctx, exec)
 		must(d.t, err)
-		all = runner.Executed{Stdout: append(all.Stdout, news.Stdout...), Stderr: append(all.Stderr, news.Stderr...), Exit: news.Exit}
+		all = runner.Executed{Stdout: append(all.Stdout, result.Stdout...), Stderr: append(all.Stderr, result.Stderr...), Exit: result.Exit}
 	}
 	return all
 }

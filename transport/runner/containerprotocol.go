@@ -6,13 +6,13 @@ import (
 	"agentsctl/domain/run"
 )
 
-// Tools says how a terminal's containers are worked.
+// Tools names the programs that manage a terminal's containers.
 type Tools struct {
-	// Engine is a program that takes Docker's commands. With none it is docker or, if that is missing, podman.
+	// Engine is a program that takes Docker's commands. The default is docker or, if that is missing, podman.
 	Engine string
-	// CLI is the devcontainer program; with none, `devcontainer`.
+	// CLI is the devcontainer program. The default is `devcontainer`.
 	CLI string
-	// Env is what both run in.
+	// Env is the environment of both programs.
 	Env Environment
 }
 
@@ -24,25 +24,25 @@ type Container struct {
 	// Location is a devcontainer's directory or, with Existing, the engine's name for a container that is not ours.
 	Location string
 	Existing bool
-	// Sandbox says that nothing above Location may be mounted, as a repository around it otherwise is.
+	// Sandbox forbids mounting anything above Location. Otherwise an enclosing repository is mounted.
 	Sandbox bool
-	// Intent rises with each start and stop. One below the last is a delayed copy and changes
-	// nothing. The same again gets the same answer, and waits for it if need be.
+	// Intent increases with each start and stop. A request with a lower intent than the last is a delayed duplicate, and changes
+	// nothing. A request with the same intent gets the same answer, and waits for that answer if necessary.
 	Intent uint64
 }
 
 // StartContainer asks for a container that commands can run in. The work outlives the runner.
 type StartContainer struct {
 	Container
-	// Source is the directory that a sandbox was made from, wherever that was. The container must not write in one of that name.
+	// Source is the directory that a sandbox was made from, on whichever machine. The container must not be able to write in a
+	// directory with that path.
 	Source   string
 	Recreate bool
 	Timeout  time.Duration
 }
 
-// StopContainer asks for a devcontainer to be stopped, whether or not its id is known. With
-// Remove, nothing is left of it, nor of the images and volumes that were made for it.
-// An Existing one is only forgotten.
+// StopContainer asks for a devcontainer to be stopped, whether or not its id is known. Remove also deletes the container, and the
+// images and volumes that were made for it. An Existing container is only forgotten.
 type StopContainer struct {
 	Container
 	Remove bool
@@ -54,15 +54,15 @@ type CheckContainer struct {
 	ID string
 }
 
-// Exec asks for a person's command to be started in a container, unless this Request's was,
-// and for its output from two offsets on. It waits up to a second for there to be some.
+// Exec starts a user's command in a container, unless this Request has already started it. It returns the output from the offsets
+// Stdout and Stderr, and waits up to a second if there is none yet.
 type Exec struct {
 	Container
 	ID, Request    string
 	Argv           []string
 	Timeout, Grace time.Duration
 	Stdout, Stderr int64
-	// Stop has the command ended, or never started.
+	// Stop ends the command, or prevents it from ever starting.
 	Stop bool
 }
 

@@ -23,20 +23,21 @@ const (
 
 // containerRecord is what a terminal knows of a resource. It may hold secrets.
 type containerRecord struct {
-	// Intent is that of the last start or stop. A restored store, with its new Generation, counts afresh.
+	// Intent is the intent of the last start or stop. A restored store has a new Generation, in which intents
+	// count from the beginning.
 	Generation uint64 `json:"generation"`
 	Intent     uint64 `json:"intent"`
-	// Answered says that this intent was a start, which ended in Failure or else in Container.
+	// Answered is set if this intent was a start that has finished. Its result is Failure or, if that is nil, Container.
 	Answered bool         `json:"answered,omitempty"`
 	Failure  *fault.Error `json:"failure,omitempty"`
 	// Stopped says that Container has since been told to stop, and has lost its environment.
 	Stopped bool `json:"stopped,omitempty"`
-	// Unsound holds from the beginning of an `up` until one succeeds. The CLI would take
-	// a container whose set-up was cut short for a finished one.
+	// Unsound is set from the beginning of an `up` until an `up` succeeds. The CLI would treat a container
+	// whose set-up was interrupted as finished.
 	Unsound bool `json:"unsound,omitempty"`
 	// Up is the CLI's process, which outlives a starter that is killed.
 	Up process.Identity `json:"up,omitzero"`
-	// Ledger is nil until a release that labels its containers has started or stopped this one.
+	// Ledger is nil until this container is started or stopped by a release that labels its containers.
 	Ledger *devcontainer.Ledger `json:"ledger,omitempty"`
 	// Folder is the devcontainer's resolved location.
 	Folder    string                 `json:"folder,omitempty"`
@@ -55,7 +56,7 @@ func (r *root) readContainer(resource string) (containerRecord, error) {
 		return record, nil
 	}
 	if err == nil && json.Unmarshal(data, &record) != nil {
-		return containerRecord{Unsound: true}, nil //nolint:nilerr // A damaged record is done without: the label still finds its container.
+		return containerRecord{Unsound: true}, nil //nolint:nilerr // A damaged record is ignored, since the label still finds the container.
 	}
 	return record, err
 }
@@ -68,7 +69,7 @@ func (r *root) writeContainer(resource string, record *containerRecord) error {
 	return r.withReserve(func() error { return disk.Replace(r.containerFile(resource, recordSuffix), data) })
 }
 
-// openLedger gives a record its ledger, in which it notes the container of a release that kept none.
+// openLedger gives a record a ledger if it has none. The new ledger notes any container from a release that kept no ledger.
 func (r *root) openLedger(resource string, record *containerRecord) {
 	if record.Ledger != nil {
 		return
@@ -80,14 +81,14 @@ func (r *root) openLedger(resource string, record *containerRecord) {
 	}
 }
 
-// claim says which containers are those of a devcontainer whose resolved location is folder.
+// claim returns the Claim that identifies a devcontainer's containers. folder is its resolved location.
 func (r *root) claim(named Container, record *containerRecord, folder string) devcontainer.Claim {
 	owner := devcontainer.NewOwner(devcontainer.Resolve(r.Root), folder)
 	return devcontainer.Claim{Folder: folder, Owner: owner, Private: named.Sandbox && r.isSandbox(folder), Ledger: record.Ledger}
 }
 
-// changeContainer calls change under the resource's lock, with its record moved on to the
-// named intent, unless that is a delayed copy. Writing the record is left to change.
+// changeContainer locks the resource, advances its record to the named intent, and calls change. It fails instead if the intent
+// is older than the record's. change must write the record.
 func (r *root) changeContainer(named Container, change func(*containerRecord) error) error {
 	if err := r.authorize(); err != nil {
 		return err
@@ -100,7 +101,7 @@ func (r *root) changeContainer(named Container, change func(*containerRecord) er
 		return err
 	}
 	defer lock.Close()
-	// The wait may have been as long as an image's build.
+	// Check again, since the wait for the lock may have lasted as long as an image build.
 	if err := r.authorize(); err != nil {
 		return err
 	}

@@ -19,14 +19,14 @@ import (
 	"agentsctl/transport/runner/zone"
 )
 
-// containerAccess is the way into a container that was running a moment ago.
+// containerAccess is what is needed to run commands in a container that was just seen running.
 type containerAccess struct {
 	devcontainer.Container
 	engine devcontainer.Engine
 }
 
-// enter is refused with container.Gone unless id is the resource's container, and is running. An
-// engine that fails proves neither, and must not have a sound container recreated.
+// enter returns access to a container. It is refused with container.Gone unless id is the resource's container and is running. A
+// failure of the engine is a different error, since it must not cause a working container to be recreated.
 func (s *Service) enter(tools Tools, resource, id string) (containerAccess, error) {
 	s.tools.Store(&tools)
 	record, err := s.root.readContainer(resource)
@@ -53,7 +53,7 @@ func (s *Service) enter(tools Tools, resource, id string) (containerAccess, erro
 	return containerAccess{}, failure
 }
 
-// order has a shim run a command in the container, by way of the engine's client.
+// order returns the shim order that runs a command in the container, through the engine's client.
 func (e containerAccess) order(dir rundir.Dir, command devcontainer.Command, paths container.Paths) shim.Order {
 	client := e.engine.Client(e.Container, command)
 	return shim.Order{
@@ -104,7 +104,7 @@ func (s *Service) sweepInside(dir rundir.Dir, grace time.Duration) error {
 	}
 	tools := s.tools.Load()
 	if tools == nil {
-		// Another engine's word that it has no such container would prove nothing.
+		// The engine is not known yet, and a different engine would wrongly report that the container is gone.
 		return errors.New("the run's shim is gone, and its container cannot be swept before the terminal's next survey")
 	}
 	engine, err := s.engine(*tools)
@@ -114,7 +114,7 @@ func (s *Service) sweepInside(dir rundir.Dir, grace time.Duration) error {
 	return err
 }
 
-// inHostTerms gives the host's names to the paths in the report of a run in a container.
+// inHostTerms translates the container's paths in a run's report to the host's paths.
 func inHostTerms(report run.Report, dir rundir.Dir) (run.Report, error) {
 	placed, _, err := shim.ReadPlacement(dir)
 	out := placed.Paths.Out

@@ -48,7 +48,7 @@ func (s *Service) StartContainer(start StartContainer, reply *Reply[container.St
 	return nil
 }
 
-// serveStart is the starter: a process that sees one start through, whatever becomes of the runner.
+// serveStart is the main function of the starter, a process that completes one container start even if the runner dies.
 func serveStart(in io.Reader, out io.Writer) error {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE)
 	var order starterOrder
@@ -131,7 +131,7 @@ func (s *Service) bringUp(start StartContainer, record *containerRecord) (none d
 // StopContainer implements Client.StopContainer.
 func (s *Service) StopContainer(stop StopContainer, reply *Reply[bool]) error {
 	return reply.set(true, s.root.changeContainer(stop.Container, func(record *containerRecord) error {
-		// The intent comes first, so that no delayed start can follow a stop that is cut short.
+		// Write the intent first, so that no delayed start can follow an interrupted stop.
 		record.Answered, record.Stopped = false, true
 		record.Container = devcontainer.Container{Started: record.Container.Started}
 		s.tools.Store(&stop.Tools)
@@ -170,7 +170,7 @@ func (s *Service) halt(named Container, record *containerRecord, remove bool) er
 }
 
 func (s *Service) removeContainer(engine devcontainer.Engine, named Container, record *containerRecord, claim devcontainer.Claim) error {
-	// The folder may outlast the image, and without that its files cannot be taken back.
+	// Reclaim files now. The folder may outlast the image, and reclaiming needs the image.
 	whose := ofRoot
 	if claim.Private {
 		whose = ofAnyone

@@ -14,7 +14,7 @@ import (
 	"agentsctl/transport/runner/git"
 )
 
-// gitScratch is where git gets a repository of its own, for the length of one call.
+// gitScratch is the directory of a temporary git repository that lasts for one call.
 const gitScratch = "git"
 
 func (s *Service) toDirectory(ctx context.Context, w *workspace, d Delivery) checkpoint.Delivery {
@@ -38,7 +38,7 @@ func (s *Service) branchOf(w *workspace, base string, env Environment) git.Branc
 	}
 }
 
-// toBranch also returns the protected paths that have changed.
+// toBranch returns the branch that a delivery pushes, and the protected paths that have changed.
 func (s *Service) toBranch(ctx context.Context, w *workspace, d Delivery) (git.Branch, []record.Breach, error) {
 	branch := s.branchOf(w, d.Commit, d.Env)
 	branch.IncludeIgnored = d.IncludeIgnored
@@ -74,8 +74,8 @@ func (s *Service) preview(ctx context.Context, w *workspace, d Delivery, patch i
 	return c, err
 }
 
-// undelivered returns the refs that an apply leaves behind. A repository that git cannot read is no
-// reason not to apply its files: retention looks again, and keeps a sandbox that it cannot search.
+// undelivered returns the refs that an apply leaves behind. It ignores errors, so that files are applied even if git cannot read
+// the repository. Retention checks again later, and keeps a sandbox that it cannot search.
 func (s *Service) undelivered(ctx context.Context, w *workspace, d Delivery) []record.Ref {
 	if w.borrowed { // It is a person's own directory.
 		return nil

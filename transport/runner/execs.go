@@ -19,7 +19,7 @@ const (
 	maxExecOutput = 256 << 10
 	execWait      = time.Second
 	execLook      = 10 * time.Millisecond
-	// execMemory is how long after its end a request is known for a repeat.
+	// execMemory is how long a finished request is remembered, so that a repeat does not run it again.
 	execMemory = 24 * time.Hour
 	// exitUnknown stands for the exit code of a command that never started, or whose end nobody saw.
 	exitUnknown = 255
@@ -50,9 +50,9 @@ func (s *Service) exec(exec Exec) (Executed, error) {
 		return Executed{}, err
 	}
 	for giveUp := time.Now().Add(execWait); ; time.Sleep(execLook) {
-		news, err := s.execNews(dir, exec)
-		if err != nil || news.Exit != nil || len(news.Stdout)+len(news.Stderr) > 0 || time.Now().After(giveUp) {
-			return news, err
+		result, err := s.execProgress(dir, exec)
+		if err != nil || result.Exit != nil || len(result.Stdout)+len(result.Stderr) > 0 || time.Now().After(giveUp) {
+			return result, err
 		}
 	}
 }
@@ -77,8 +77,9 @@ func (s *Service) startExec(dir rundir.Dir, exec Exec) error {
 	return err
 }
 
-// execNews looks at the claim before the logs, so an exit comes with all that was printed.
-func (s *Service) execNews(dir rundir.Dir, exec Exec) (news Executed, err error) {
+// execProgress returns a command's new output and, once it has ended, its exit. It reads the status before the logs, so that an
+// exit is never reported before all of the output.
+func (s *Service) execProgress(dir rundir.Dir, exec Exec) (result Executed, err error) {
 	status, err := dir.Probe()
 	switch {
 	case err != nil:
@@ -89,15 +90,15 @@ func (s *Service) execNews(dir rundir.Dir, exec Exec) (news Executed, err error)
 		status.Exit, err = run.Exit{Code: exitUnknown, Stopped: run.ByShutdown}, s.sweep(dir, status.Shim, exec.Grace)
 	}
 	if err == nil {
-		news.Stdout, err = readFrom(dir.Path(rundir.StdoutFile), exec.Stdout)
+		result.Stdout, err = readFrom(dir.Path(rundir.StdoutFile), exec.Stdout)
 	}
 	if err == nil {
-		news.Stderr, err = readFrom(dir.Path(rundir.StderrFile), exec.Stderr)
+		result.Stderr, err = readFrom(dir.Path(rundir.StderrFile), exec.Stderr)
 	}
-	if status.State != run.Alive && max(len(news.Stdout), len(news.Stderr)) < maxExecOutput {
-		news.Exit = &status.Exit
+	if status.State != run.Alive && max(len(result.Stdout), len(result.Stderr)) < maxExecOutput {
+		result.Exit = &status.Exit
 	}
-	return news, err
+	return result, err
 }
 
 func readFrom(path string, offset int64) ([]byte, error) {

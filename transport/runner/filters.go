@@ -18,31 +18,32 @@ import (
 	"agentsctl/transport/runner/sandbox"
 )
 
-// Filter asks what of a workspace's trees is to go to another terminal: not what git ignores.
+// Filter asks for the parts of a workspace's trees that may be sent to another terminal. Files that git ignores are left out.
 type Filter struct {
 	work.Selection
 	Abortable
 	Trees []string
-	// Live asks about the sandbox as it stands too, with what its checkpoints exclude.
+	// Live also filters the sandbox in its current state, including the paths that its checkpoints exclude.
 	Live bool
 	Env  Environment
 }
 
 // Filtered answers Filter. Its trees are durable and pinned.
 type Filtered struct {
-	// Aliases has each tree that was asked about, and LeftOut the first few paths that stay of it.
+	// Aliases maps each requested tree to its filtered tree. LeftOut has the first few omitted paths of each requested tree.
 	Aliases checkpoint.Aliases
 	LeftOut map[string][]record.Path
-	// Tree, Times and Copied are of the sandbox as it stands.
+	// Tree, Times and Copied describe the sandbox in its current state. They are set only for a Live request.
 	Tree, Times string
 	Copied      record.Copied
-	// Inherited has the commits that it began with.
+	// Inherited has the commits that the sandbox began with.
 	Inherited []string
-	// Origin is for the Arrival.
+	// Origin is to be passed on in the Arrival.
 	Origin sandbox.Origin
 }
 
-// Filter changes nothing in the sandbox. Unless it is Live, it holds up a checkpoint only while it stores its result.
+// Filter filters a workspace's trees, and changes nothing in the sandbox. Unless the request is Live, it blocks checkpoints only
+// while it stores its result.
 func (c *Client) Filter(ctx context.Context, filter Filter) (Filtered, error) {
 	return abortable[Filtered](ctx, c, "Filter", &filter, &filter.Abortable)
 }
@@ -60,7 +61,7 @@ func (s *Service) Aliases(named work.Workspace, reply *Reply[checkpoint.Aliases]
 	return reply.set(s.locate(named).Aliases())
 }
 
-// Origin returns the rules that came to a workspace from its source.
+// Origin returns the ignore rules that a workspace got from its source.
 func (c *Client) Origin(ctx context.Context, workspace work.Workspace) (sandbox.Origin, error) {
 	return call[sandbox.Origin](ctx, c, "Origin", workspace)
 }
@@ -78,7 +79,7 @@ func (s *Service) Origin(named work.Workspace, reply *Reply[sandbox.Origin]) err
 func (s *Service) Filter(request Filter, reply *Reply[Filtered]) error {
 	ctx, end := s.abortable(request.Abortable)
 	defer end()
-	job := &filtering{Filter: request, w: s.locate(request.Workspace), sifter: sandbox.FileFilter{Env: s.environ(request.Env), Rules: request.Rules}}
+	job := &filtering{Filter: request, w: s.locate(request.Workspace), fileFilter: sandbox.FileFilter{Env: s.environ(request.Env), Rules: request.Rules}}
 	err := s.root.authorize()
 	if err == nil && request.Live {
 		job.live, err = withWorkspace(s, request.Workspace, func(w *workspace) (*checkpoint.Tree, error) {
@@ -98,14 +99,14 @@ func (s *Service) Filter(request Filter, reply *Reply[Filtered]) error {
 	return reply.set(job.result, err)
 }
 
-// filtering is one Filter under way.
+// filtering is the state of one Filter call.
 type filtering struct {
 	Filter
-	w      checkpoint.Workspace
-	sifter sandbox.FileFilter
-	live   *checkpoint.Tree
-	notes  copyNotes
-	// decided says that notes has something new.
+	w          checkpoint.Workspace
+	fileFilter sandbox.FileFilter
+	live       *checkpoint.Tree
+	notes      copyNotes
+	// decided says that notes has changed and must be written.
 	decided bool
 	subsets []*checkpoint.Subset
 	result  Filtered
@@ -120,13 +121,13 @@ func (s *filtering) decide(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.sifter.Dir, s.sifter.Origin = s.w.Dir, s.notes.origin()
+	s.fileFilter.Dir, s.fileFilter.Origin = s.w.Dir, s.notes.origin()
 	if s.Baseline != "" {
 		if err := s.settleBaseline(ctx, aliases.Of(s.Baseline)); err != nil {
 			return err
 		}
 	}
-	s.result = Filtered{Aliases: checkpoint.Aliases{}, LeftOut: map[string][]record.Path{}, Origin: s.sifter.Origin}
+	s.result = Filtered{Aliases: checkpoint.Aliases{}, LeftOut: map[string][]record.Path{}, Origin: s.fileFilter.Origin}
 	for _, name := range s.Trees {
 		if s.result.Aliases[name] != "" {
 			continue
@@ -150,28 +151,29 @@ func (s *filtering) decide(ctx context.Context) error {
 	return s.decideLive(ctx)
 }
 
-// settleBaseline decides only once which of its paths stay, since the user's own ignore file may change between two copies.
+// settleBaseline decides which paths of the baseline tree are left out. It records the decision and reuses it, since the user's
+// own ignore file may change between two copies.
 func (s *filtering) settleBaseline(ctx context.Context, name string) error {
 	baseline, err := s.w.Open(name)
 	if err != nil {
 		return err
 	}
 	if !s.Whole && s.notes.Baseline != name {
-		selection, err := s.sifter.Select(ctx, baseline)
+		selection, err := s.fileFilter.Select(ctx, baseline)
 		if err != nil {
 			return err
 		}
 		s.notes.Baseline, s.notes.Stayed, s.decided = name, selection.Paths(), true
 	}
-	s.sifter.Baseline = baseline
+	s.fileFilter.Baseline = baseline
 	if !s.Whole {
-		s.sifter.Stayed = s.notes.Stayed
+		s.fileFilter.Stayed = s.notes.Stayed
 	}
 	return nil
 }
 
 func (s *filtering) one(ctx context.Context, tree *checkpoint.Tree) (*checkpoint.Subset, []record.Omission, error) {
-	selection, err := s.sifter.Select(ctx, tree)
+	selection, err := s.fileFilter.Select(ctx, tree)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -192,7 +194,7 @@ func (s *filtering) decideLive(ctx context.Context) error {
 	copied := &s.result.Copied
 	copied.Notices = record.DescribeOmissions(omitted)
 	for _, o := range omitted {
-		inherited := s.sifter.Baseline != nil && s.live.Matches(s.sifter.Baseline, strings.TrimSuffix(string(o.Path), "/"))
+		inherited := s.fileFilter.Baseline != nil && s.live.Matches(s.fileFilter.Baseline, strings.TrimSuffix(string(o.Path), "/"))
 		if !inherited && len(copied.Stranded) < record.Few {
 			copied.Stranded = append(copied.Stranded, o.Path)
 		}
@@ -214,12 +216,12 @@ const copyNotesFile = "copy"
 
 // copyNotes is what a workspace remembers of how it was copied.
 type copyNotes struct {
-	// Notices say what the copy of its source left out. A repeated Prepare gives them again.
+	// Notices say what was left out when the source was copied. A repeated Prepare returns them again.
 	Notices []string
 	// Outer and Excludes are those of the source's sandbox.Origin.
 	Outer    *git.Rules
 	Excludes map[string]git.RuleFile
-	// Stayed holds the paths of the tree Baseline that go to no other terminal.
+	// Stayed holds the paths of the tree Baseline that are never sent to another terminal.
 	Baseline string
 	Stayed   map[string]bool
 }
@@ -228,7 +230,7 @@ func (n copyNotes) origin() sandbox.Origin {
 	return sandbox.Origin{Outer: n.Outer, Excludes: n.Excludes}
 }
 
-// noteOrigin keeps the first that a workspace is given, since a source's never changes.
+// noteOrigin records a workspace's Origin, unless it has one already. A source's Origin never changes.
 func noteOrigin(w checkpoint.Workspace, origin sandbox.Origin) error {
 	if origin.IsZero() {
 		return nil

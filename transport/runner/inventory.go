@@ -52,7 +52,7 @@ func (s *Service) Inventory(workspaces map[string]int, reply *Reply[Findings]) e
 		if number <= last {
 			continue
 		}
-		// A directory with no marker that can be read is met, and adopted or passed over, by its own launch.
+		// Skip a directory with no readable marker. The launch that later finds that directory adopts or skips it.
 		if found, readable := launchIn(dir); readable && ours {
 			findings.Launches = append(findings.Launches, found)
 		} else if readable && number > unknown[owner].Run.Number {

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// loginPatience is for each try. Start-up files that load nvm or conda take a few seconds.
+	// loginPatience is the time limit of each attempt. Start-up files that load nvm or conda take a few seconds.
 	loginPatience = 10 * time.Second
 	selfVariable  = "AGENTSCTL_RUNNER"
 	markVariable  = "AGENTSCTL_MARK"
@@ -30,11 +30,12 @@ const (
 // login is the environment that a person would have after logging in.
 type login struct {
 	environ []string
-	// failure is why it is only the session's own.
+	// failure is why the login shell's environment could not be read. environ is then only the SSH session's.
 	failure error
 }
 
-// logIn begins to read it. That overlaps with whatever needs none, such as adopting runs.
+// logIn starts reading the login environment in the background. Work that does not need it, such as adopting
+// runs, goes on meanwhile.
 func (s *Service) logIn() {
 	read := sync.OnceValue(func() login {
 		if !s.root.Login {
@@ -49,11 +50,11 @@ func (s *Service) logIn() {
 
 func (s *Service) loggedIn() login { return (*s.login.Load())() }
 
-// readLogin tries an interactive shell first, since installers such as nvm's write to files that only
-// those read. Start-up files that then replace the shell, as with tmux, leave the other kind.
+// readLogin tries an interactive login shell first, since installers such as nvm's write to files that only interactive shells
+// read. If the start-up files replace that shell, as with tmux, it falls back to a non-interactive login shell.
 func readLogin(ctx context.Context, self string) (environ []string, err error) {
 	shell := os.Getenv("SHELL")
-	if shell == "" || runtime.GOOS == "windows" { // There sshd has given the session the user's variables.
+	if shell == "" || runtime.GOOS == "windows" { // On Windows, sshd has already given the session the user's variables.
 		return nil, nil
 	}
 	for _, flags := range [][]string{{"-l", "-i"}, {"-l"}} {
@@ -101,10 +102,11 @@ func printEnviron(out io.Writer) error {
 	return gob.NewEncoder(out).Encode(os.Environ())
 }
 
-// ofThatShell are the variables that describe only the shell which was asked.
-var ofThatShell = []string{selfVariable, markVariable, "PWD", "OLDPWD", "SHLVL", "_", "PS1", "PROMPT_COMMAND"}
+// shellOnlyVariables describe only the shell that was asked, so they are not passed on.
+var shellOnlyVariables = []string{selfVariable, markVariable, "PWD", "OLDPWD", "SHLVL", "_", "PS1", "PROMPT_COMMAND"}
 
-// overSession loses nothing that `ssh host command` would have. Profiles often replace the whole PATH.
+// overSession merges the login environment over the session's own, so that nothing that `ssh host command` would have is lost. It
+// also keeps the session's PATH entries, since profiles often replace the whole PATH.
 func overSession(environ []string) []string {
 	merged := os.Environ()
 	for _, pair := range environ {
@@ -113,7 +115,7 @@ func overSession(environ []string) []string {
 			lost := slices.DeleteFunc(filepath.SplitList(os.Getenv(name)), func(dir string) bool { return slices.Contains(dirs, dir) })
 			pair = name + "=" + strings.Join(append(dirs, lost...), string(filepath.ListSeparator))
 		}
-		if !slices.Contains(ofThatShell, name) {
+		if !slices.Contains(shellOnlyVariables, name) {
 			merged = append(merged, pair)
 		}
 	}

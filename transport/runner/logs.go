@@ -23,7 +23,7 @@ type LogPart struct {
 	Size int64
 }
 
-// ReadLog is for a Windows terminal, whose SFTP server may refuse a file that is being
+// ReadLog reads part of a run's log. It is used for Windows terminals, whose SFTP server may refuse to open a file that is being
 // written. A log that does not exist is empty.
 func (c *Client) ReadLog(ctx context.Context, read ReadLog) (LogPart, error) {
 	return call[LogPart](ctx, c, "ReadLog", read)

@@ -12,8 +12,7 @@ import (
 	"agentsctl/transport/runner/shim"
 )
 
-// The first arguments that select a role. agentsctl answers to them too, so that it
-// can stand in for agents-runner.
+// These first arguments select the program's role. agentsctl accepts them too, so that it can be used in place of agents-runner.
 const (
 	ServeArg   = "runner-serve"
 	shimArg    = "runner-shim"
@@ -21,7 +20,7 @@ const (
 	environArg = "runner-environ"
 )
 
-// Main plays the role that args select, and reports whether they select one.
+// Main runs the role that args select, and reports whether they select one.
 func Main(args []string) (exitCode int, handled bool) {
 	var err error
 	switch {
@@ -45,8 +44,8 @@ func Main(args []string) (exitCode int, handled bool) {
 	return 0, true
 }
 
-// serve returns when the controller is gone, with calls perhaps unfinished: that is
-// no worse than the crash that each must survive anyway.
+// serve serves calls until the controller is gone. It may return with calls unfinished, which is safe because
+// every call must survive a crash anyway.
 func serve(in io.Reader, out io.Writer) error {
 	self, err := os.Executable()
 	if err != nil {

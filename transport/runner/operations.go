@@ -30,7 +30,7 @@ var operations = tableOf(
 	handle((*Service).delete),
 )
 
-// Call is what goes with every operation.
+// Call holds the arguments that are sent with every operation.
 type Call struct {
 	Abortable
 	Env Environment
@@ -76,7 +76,7 @@ func (c *Client) Perform(ctx context.Context, operation work.Operation, env Envi
 // Perform is Client.Perform for a caller that knows the operation's type.
 func Perform[R work.Result](ctx context.Context, c *Client, operation work.Returns[R], env Environment) (R, error) {
 	result, err := c.Perform(ctx, operation, env)
-	typed, _ := result.(R) // There is none after an error.
+	typed, _ := result.(R) // result is nil after an error.
 	return typed, err
 }
 

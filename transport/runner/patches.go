@@ -20,8 +20,7 @@ const (
 	patchPatience = 10 * time.Minute
 )
 
-// patches holds unified diffs while they are read. Their files have no names, so the
-// end of the runner leaves nothing behind.
+// patches holds unified diffs while they are read. Their files are unlinked, so nothing is left behind when the runner ends.
 type patches struct{ open sync.Map }
 
 type spooled struct {

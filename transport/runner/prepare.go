@@ -54,7 +54,7 @@ func (s *Service) prepare(c Call, prepare work.Prepare) (work.Prepared, error) {
 	return saved, err
 }
 
-// makeSandbox builds aside and renames, so a sandbox that exists is whole.
+// makeSandbox builds the sandbox under a temporary name and renames it, so a sandbox that exists is complete.
 func (s *Service) makeSandbox(ctx context.Context, dir string, prepare work.Prepare, env Environment) error {
 	partial := dir + partialSuffix
 	if err := disk.RemoveAll(partial); err != nil {
@@ -66,7 +66,7 @@ func (s *Service) makeSandbox(ctx context.Context, dir string, prepare work.Prep
 	case prepare.Tree != "":
 		err = s.store.CheckOut(ctx, prepare.Tree, partial)
 		if err == nil && prepare.Times != "" {
-			err = s.takeBeside(prepare, partial)
+			err = s.applyMetadata(prepare, partial)
 		}
 	case prepare.URL != "":
 		err = clone(ctx, maker, prepare.URL, prepare.Start, partial)
@@ -90,8 +90,8 @@ func (s *Service) makeSandbox(ctx context.Context, dir string, prepare work.Prep
 	return disk.Publish(partial, dir)
 }
 
-// takeBeside uses what travels beside a tree: its times and, from an upload, its source's rules.
-func (s *Service) takeBeside(prepare work.Prepare, dir string) error {
+// applyMetadata applies what was sent along with a tree: its modification times and, for an upload, the source's ignore rules.
+func (s *Service) applyMetadata(prepare work.Prepare, dir string) error {
 	if err := s.store.SetTimes(prepare.Tree, prepare.Times, dir); err != nil {
 		return err
 	}
@@ -106,7 +106,8 @@ func (s *Service) takeBeside(prepare work.Prepare, dir string) error {
 	return noteOrigin(s.locate(prepare.Workspace), origin)
 }
 
-// copySource writes its notes before the sandbox exists, so that no crash leaves one without them.
+// copySource copies source to dir. It writes the copy notes before the sandbox is published, so that no crash
+// leaves a sandbox without them.
 func copySource(ctx context.Context, maker sandbox.Maker, w checkpoint.Workspace, source, dir string) error {
 	selection, err := maker.Copy(ctx, source, dir)
 	if err != nil {

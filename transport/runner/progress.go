@@ -12,14 +12,14 @@ import (
 	"agentsctl/transport/runner/disk"
 )
 
-// intentFile holds a workspace's progress. It exists from the moment that the sandbox is
-// whole. Its length never changes, so it can be rewritten on a full disk, and it ends in a checksum.
+// intentFile holds a workspace's progress. It exists from the moment that the sandbox is complete. Its length never changes, so
+// it can be rewritten on a full disk, and it ends in a checksum.
 const (
 	intentFile   = "intent"
 	intentFormat = "%020d %c %020d %08x\n"
 )
 
-// progress is the last intent that was seen through in a workspace, and how that ended.
+// progress is the last intent that was completed in a workspace, and how it ended.
 type progress struct {
 	file   string
 	intent uint64
@@ -35,7 +35,7 @@ const (
 	undone ending = 'U'
 )
 
-// errOvertaken answers a delayed copy of a call, for which nobody should be waiting.
+// errOvertaken is the error for a delayed duplicate of a call. Normally nobody is still waiting for that reply.
 var errOvertaken = errors.New("the sandbox has seen a later change than this one, so the controller's store may be an old copy; start afresh: run a plan's file again, or `agentsctl issue forget` an issue")
 
 func startProgress(scratch string) error {
@@ -51,7 +51,7 @@ func readProgress(scratch string) (progress, error) {
 	if err != nil {
 		return p, err
 	}
-	// Believing a damaged number could skip a change. Forgetting it can only repeat one, which is safe.
+	// Trusting a damaged number could skip a change. Resetting it can only repeat a change, which is safe.
 	if _, err := fmt.Sscanf(string(text), "%d %c %d", &p.intent, &p.ending, &p.requested); err != nil || !bytes.Equal(text, p.line()) {
 		p.intent, p.ending, p.requested = 0, done, 0
 	}
@@ -62,7 +62,8 @@ func (p progress) line() []byte {
 	return fmt.Appendf(nil, intentFormat, p.intent, p.ending, p.requested, crc32.ChecksumIEEE(fmt.Append(nil, p.intent, p.ending, p.requested)))
 }
 
-// claimIntent refuses a delayed copy of a call, and keeps any earlier call that is still on its way from following this one.
+// claimIntent refuses a delayed duplicate of a call. Otherwise it records the intent, so that an earlier call that is still in
+// transit is refused later.
 func (p *progress) claimIntent(intent uint64) error {
 	if intent < p.intent {
 		return errOvertaken
@@ -75,7 +76,7 @@ func (p *progress) finishRequest(intent uint64, how ending) error {
 	return p.finish(intent, how)
 }
 
-// finish also makes every earlier intent a delayed copy.
+// finish records that an intent has ended. From then on, a call with an earlier intent counts as a delayed duplicate.
 func (p *progress) finish(intent uint64, how ending) error {
 	if intent <= p.intent {
 		return nil

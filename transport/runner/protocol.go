@@ -1,8 +1,7 @@
-// Package runner is what executes on a terminal, and the client that calls it.
+// Package runner is the program that runs on a terminal, and the client that calls it.
 //
-// A runner serves one controller over its stdin and stdout, and ends when they do.
-// It holds nothing of its own: runs belong to their shims and all state is in the
-// root, so any runner can go on from any other. Every call is safe to repeat.
+// A runner serves one controller over its stdin and stdout, and ends when they close. It has no state of its own: runs belong to
+// their shims and all state is in the root, so any runner can continue the work of any other. Every call is safe to repeat.
 package runner
 
 import (
@@ -14,8 +13,8 @@ import (
 	"agentsctl/domain/work"
 )
 
-// Greeting is a runner's first line. Whatever a login shell prints comes before it,
-// and calls follow it. Its number changes with the types of the calls.
+// Greeting is a runner's first line. Whatever a login shell prints comes before it, and calls follow it. Its number must change
+// whenever the types of the calls do.
 const Greeting = greetingPrefix + "8"
 
 const greetingPrefix = "agentsctl runner protocol "
@@ -26,7 +25,7 @@ type Reply[T any] struct {
 	Fault *fault.Error
 }
 
-// Hello opens a session. Every change that follows is made in its name.
+// Hello opens a session. Every later change is authorized by its Cluster and Epoch.
 type Hello struct {
 	// Root is an absolute path.
 	Root    string
@@ -46,30 +45,31 @@ type Gate struct {
 type Environment struct {
 	// Base replaces the runner's own environment, unless it is empty.
 	Base []string
-	// Extra is laid over it.
+	// Extra overrides variables of the base environment.
 	Extra map[string]string
-	// Without names variables of the controller's that hold secrets.
+	// Without names the controller's variables that hold secrets, which are removed.
 	Without []string
-	// Private lists directories of the controller's that a source may happen to hold, and that no workspace may copy.
+	// Private lists the controller's own directories. A source may happen to contain them, and they must
+	// never be copied to a workspace.
 	Private []string
 }
 
-// Launch asks for a marked run to be started.
+// Launch asks for a run to be started. The Run is written to the run's directory as its marker.
 type Launch struct {
 	Run     run.Run
 	Command run.Command
 	Env     Environment
 	Gate    Gate
-	// Source is the URL, or the directory on this terminal, that the owner's sandbox was made from, if any.
-	// A run in that sandbox, unless it is in a container, has the paths that lead there redirected.
+	// Source is the URL, or the directory on this terminal, that the owner's sandbox was made from, if any. For a run in that
+	// sandbox, paths that lead to the source are redirected to the sandbox, unless the run is in a container.
 	Source string
-	// Tools is for a Run that has a Container. If that is not running, the launch is refused with container.Gone.
+	// Tools is used if the Run has a Container. If that container is not running, the launch is refused with container.Gone.
 	Tools Tools
-	// Bookkeeping is JSON of the owner's, kept with the marker for an Inventory.
+	// Bookkeeping is the owner's own JSON. It is stored in the marker, and returned by Inventory.
 	Bookkeeping []byte
 }
 
-// Examined is what a terminal says of itself.
+// Examined is what a terminal reports about itself.
 type Examined struct {
 	Platform, Runner, Root string
 	Free                   uint64
@@ -77,7 +77,7 @@ type Examined struct {
 	Busy, LoginFailure string
 }
 
-// Trial asks for a command to be launched as a run is, in an empty directory, and awaited.
+// Trial asks for a command to be launched like a run, in an empty directory, and waits for it to end.
 type Trial struct {
 	Command run.Command
 	Env     Environment
@@ -87,7 +87,7 @@ type Trial struct {
 type Findings struct {
 	// Launches are those of the named owners, in the order of their numbers.
 	Launches []Launched
-	// Owners has each that was named.
+	// Owners has an entry for each owner that was named.
 	Owners map[string]Remains
 	// UnknownRuns has the last launch of each owner that was not named.
 	UnknownRuns []Launched
@@ -100,21 +100,23 @@ type Launched struct {
 	Alive       bool
 }
 
-// Remains is what a root shows of an owner besides its runs.
+// Remains is what a root records about an owner, apart from its runs.
 type Remains struct {
-	// Intent is that of the last change, and Requested of the last rollback or apply.
+	// Intent is the intent of the last change. Requested is the intent of the last rollback or apply.
 	Intent, Requested uint64
-	// Stopped says that its last run was asked to stop.
+	// Stopped says that the owner's last run was asked to stop.
 	Stopped bool
 	Deleted bool
-	// Forwarding is that of a work.Delete. The owner then lives on elsewhere, and is not Deleted.
+	// Forwarding is the value that a work.Delete left here. If it is set, the owner has moved to another
+	// terminal, and Deleted is false.
 	Forwarding []byte
 }
 
-// Survey is the tick's one request.
+// Survey is the one request that a terminal gets in each tick.
 type Survey struct {
 	Gate Gate
-	// Tools serves the calls that bring none, such as one that finds a shim gone and its processes in a container.
+	// Tools is remembered for the calls that carry no Tools, such as a call that must stop a dead shim's
+	// processes in a container.
 	Tools Tools
 	// Dirs are the directories of the runs in flight.
 	Dirs []string
@@ -128,7 +130,7 @@ type Condition struct {
 	Over []string
 }
 
-// Abortable names a request that waits on another machine, so that the client can end it.
+// Abortable identifies a request that may wait on another machine, so that the client can abort it.
 type Abortable struct{ Call string }
 
 // Compare asks how two states of a sandbox differ.
@@ -138,7 +140,7 @@ type Compare struct {
 	Patch bool
 }
 
-// Delivery is a work.Delivery, with what the runner needs to look at it.
+// Delivery is a work.Delivery, with what the runner needs to run git for it.
 type Delivery struct {
 	work.Delivery
 	Abortable
@@ -154,7 +156,7 @@ type Preview struct {
 // Compared answers Compare and Preview.
 type Compared struct {
 	checkpoint.Comparison
-	// Patch names the unified diff, if one was asked for, to ReadPatch.
+	// Patch is the name to pass to ReadPatch, if a unified diff was asked for.
 	Patch string
 }
 

@@ -31,16 +31,16 @@ const (
 	reserveSize = 64 << 10
 )
 
-// owner says whose root this is, and the latest leadership that it has seen.
+// owner records which cluster a root belongs to, and the latest leader epoch that the root has seen.
 type owner struct {
 	Format int `json:"format"`
-	// ID tells this root from one that was wiped, or is on another machine.
+	// ID distinguishes this root from an earlier one that was wiped, and from one on another machine.
 	ID      string    `json:"id"`
 	Cluster string    `json:"cluster"`
 	Epoch   run.Epoch `json:"epoch"`
 }
 
-// root is a terminal's root, as one leadership may use it.
+// root is a terminal's root directory, opened for the leader of one epoch.
 type root struct {
 	Hello
 	id string
@@ -78,15 +78,15 @@ func openRoot(hello Hello) (*root, error) {
 	return r, r.withReserve(func() error { return disk.Replace(r.path(ownerFile), data) })
 }
 
-// withReserve makes a small write that freeing space depends on. For a full disk, it keeps
-// a file that it can give up.
+// withReserve makes a small write that is needed before space can be freed. It keeps a reserve file, which it deletes to make
+// room when the disk is full.
 func (r *root) withReserve(write func() error) error {
 	err := write()
 	if disk.IsFull(err) && os.Remove(r.path(reserveFile)) == nil {
 		return write()
 	}
 	if info, missing := os.Stat(r.path(reserveFile)); missing != nil || info.Size() < reserveSize {
-		_ = os.WriteFile(r.path(reserveFile), make([]byte, reserveSize), 0o600) // What fits is better than none.
+		_ = os.WriteFile(r.path(reserveFile), make([]byte, reserveSize), 0o600) // A partial reserve is better than none.
 	}
 	return err
 }
@@ -109,8 +109,8 @@ func (r *root) readOwner() (owner, error) {
 	return o, nil
 }
 
-// authorize is called before each change. It reads the file each time, because a
-// later leader has a runner of its own.
+// authorize checks that this leader may still change the root, and is called before each change. It rereads the owner file each
+// time, because a later leader updates that file through a runner of its own.
 func (r *root) authorize() error {
 	current, err := r.readOwner()
 	if errors.Is(err, os.ErrNotExist) || err == nil && current.ID != r.id {
@@ -136,8 +136,8 @@ func (r *root) allowedBy(current owner) error {
 	return nil
 }
 
-// authorizeFor also refuses to speak for a run that was marked against another root.
-// Finding no trace of it here would prove nothing.
+// authorizeFor is authorize, but also refuses a run whose marker names another root. Finding no trace of that
+// run here would prove nothing.
 func (r *root) authorizeFor(marked run.Run) error {
 	if marked.Root != r.id {
 		return fmt.Errorf("%s is not the root that the run was launched in; point the terminal back at that one, "+

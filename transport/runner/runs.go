@@ -42,7 +42,7 @@ func (s *Service) launch(launch Launch) (run.Observation, error) {
 	}
 	order, err := s.order(launch)
 	if err != nil && s.root.runDir(launch.Run.Dir()).Taken() {
-		return s.observe(launch.Run, rundir.Dir.Probe) // A refusal would say that nothing started.
+		return s.observe(launch.Run, rundir.Dir.Probe) // An error would wrongly imply that nothing started.
 	}
 	if err != nil {
 		return run.Observation{}, err
@@ -94,7 +94,7 @@ func (s *Service) orderIn(dir rundir.Dir, launch Launch) (shim.Order, error) {
 	if len(order.Argv) > 0 {
 		order.Argv[0] = disk.ExpandHome(order.Argv[0])
 	}
-	if agent.NeedsZone(command.Kind) && runtime.GOOS != "windows" { // There a program has the machine's zone.
+	if agent.NeedsZone(command.Kind) && runtime.GOOS != "windows" { // On Windows a program uses the machine's zone.
 		order.Zone = &zone.Probe{Argv: zone.Argv(), Env: order.Env}
 	}
 	return order, err
@@ -115,7 +115,7 @@ func (s *Service) Fence(r run.Run, reply *Reply[run.Observation]) error {
 	return reply.set(s.observe(r, rundir.Dir.Probe))
 }
 
-// lookWithoutFencing is the mistake that the fence is there to prevent, for a test to catch.
+// lookWithoutFencing makes the mistake that the fence prevents. A failpoint enables it, to show that a test catches the mistake.
 func (s *Service) lookWithoutFencing(r run.Run) (run.Observation, error) {
 	if _, err := os.Lstat(s.root.runDir(r.Dir()).Path(rundir.ClaimFile)); err != nil {
 		return run.Observation{Dir: r.Dir(), State: run.Fenced}, nil //nolint:nilerr // No claim, so far.
@@ -173,7 +173,7 @@ func stop(dir rundir.Dir, grace time.Duration, mayYetStart bool) error {
 	if err := shim.Nudge(handle); err != nil && !errors.Is(err, os.ErrProcessDone) {
 		return err
 	}
-	// A shim that does not answer is killed, and its run swept up as a vanished one.
+	// Kill a shim that does not respond. Its run is then cleaned up like any other vanished run.
 	stuck := time.AfterFunc(grace+killAllowance, func() { _ = handle.Kill() })
 	defer stuck.Stop()
 	_, err = dir.Await()
@@ -187,7 +187,7 @@ func (s *Service) sweep(dir rundir.Dir, shimPID int, grace time.Duration) error 
 	}
 	ctx, cancel := context.WithTimeout(s.ctx, grace+killAllowance)
 	defer cancel()
-	// An engine's client goes first, or it might start its command after the sweep inside.
+	// Stop the engine's client first, or it might start its command after the container has been swept.
 	if err := dir.Orphans(shimPID).Stop(ctx, grace); err != nil {
 		return err
 	}
@@ -224,7 +224,7 @@ func (s *Service) observeIn(dir rundir.Dir, r run.Run, look func(rundir.Dir) (ru
 		}
 		logs[i] = io.NewSectionReader(log, 0, size)
 	}
-	// Every later look would panic too, so an error here would keep the run from ever ending.
+	// Every later observation would panic too, so returning an error would keep the run from ever ending.
 	if crash := catchPanic(func() { seen.Report, err = readReport(r, dir, logs[0], logs[1], status.Exit.At) }); crash != nil {
 		seen.Report = run.Report{Unreadable: crash.Message}
 	}

@@ -12,8 +12,8 @@ import (
 	"agentsctl/transport/failpoint"
 )
 
-// serveCalls is rpc.Server.ServeConn with two differences. A panic fails only its own call. And it
-// returns as soon as its input ends, where ServeConn would wait for every Await.
+// serveCalls is rpc.Server.ServeConn with two differences. A panic fails only its own call. And serveCalls returns as soon as its
+// input ends, whereas ServeConn would wait for every Await.
 func serveCalls(server *rpc.Server, in io.Reader, out io.Writer) {
 	requests, buffer := gob.NewDecoder(in), bufio.NewWriter(out)
 	answers := &answers{buffer: buffer, encoder: gob.NewEncoder(buffer)}
@@ -59,7 +59,7 @@ func (c *callCodec) ReadRequestHeader(header *rpc.Request) error {
 }
 
 func (c *callCodec) ReadRequestBody(body any) error {
-	// The failpoint comes last, so that a call that is paused there holds up no other.
+	// The failpoint runs last, so that a call that is paused there does not block other calls.
 	defer failpoint.Reach("runner-" + strings.TrimPrefix(c.header.ServiceMethod, serviceName+"."))
 	defer close(c.bodyRead)
 	return c.requests.Decode(body)
@@ -72,7 +72,7 @@ func (c *callCodec) WriteResponse(header *rpc.Response, body any) error {
 	if err != nil {
 		return err
 	}
-	// A header must have a body, so one that cannot be encoded is replaced by the reason.
+	// A header must be followed by a body, so a body that cannot be encoded is replaced by the encoding error.
 	if crash := catchPanic(func() { err = c.answers.encoder.Encode(body) }); crash != nil {
 		err = crash
 	}

@@ -22,8 +22,7 @@ import (
 
 const serviceName = "Runner"
 
-// Service holds the calls that net/rpc serves; Client documents them. Hello comes
-// first, and alone.
+// Service holds the calls that net/rpc serves; Client documents them. Hello must finish before any other call is made.
 type Service struct {
 	ctx context.Context
 	// self is this program's path.
@@ -36,7 +35,7 @@ type Service struct {
 	// aborts maps each Abortable call under way to its context.CancelFunc.
 	aborts  sync.Map
 	patches patches
-	// tools is the last that a call brought; nil before the first.
+	// tools is from the last call that carried Tools. It is nil before the first.
 	tools atomic.Pointer[Tools]
 	login atomic.Pointer[func() login]
 }
@@ -72,7 +71,7 @@ func (s *Service) Survey(survey Survey, reply *Reply[Condition]) error {
 	return reply.set(condition, nil)
 }
 
-// abortable returns the context of a call, and a function for its end.
+// abortable returns a context that Abort can cancel, and a function to call when the call ends.
 func (s *Service) abortable(named Abortable) (context.Context, func()) {
 	ctx, abort := context.WithCancel(s.ctx)
 	s.aborts.Store(named.Call, abort)
@@ -111,10 +110,10 @@ func (s *Service) busy(gate Gate) string {
 	return ""
 }
 
-// gitPointers would aim a sandbox's git at the repository of whoever started the plan.
+// gitPointers are the variables that would point a sandbox's git at the repository of whoever started the plan.
 var gitPointers = []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"}
 
-// environ lays pairs over an Environment. Each name appears once.
+// environ builds a command's environment from env, overridden by the NAME=value pairs. Each name appears once.
 func (s *Service) environ(env Environment, pairs ...string) []string {
 	if len(env.Base) == 0 {
 		env.Base = s.loggedIn().environ

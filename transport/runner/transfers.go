@@ -20,9 +20,9 @@ import (
 type Arrival struct {
 	work.Workspace
 	Trees []string
-	// Aliases is kept once they have arrived. It says which of them stands for each tree that a record names.
+	// Aliases is stored once the trees have arrived. It says which of them replaces each tree that a record names.
 	Aliases checkpoint.Aliases
-	// Origin is kept too, so that what stayed behind here would stay behind there.
+	// Origin is stored too, so that the paths that were left out of this copy are also left out of later copies.
 	Origin sandbox.Origin
 }
 
@@ -43,13 +43,13 @@ func (c *Client) Lacks(ctx context.Context, arrival Arrival) (checkpoint.Wanted,
 	return call[checkpoint.Wanted](ctx, c, "Lacks", arrival)
 }
 
-// Take checks a batch by its hashes, and takes it in.
+// Take verifies a batch of objects by their hashes, and stores it.
 func (c *Client) Take(ctx context.Context, objects ObjectBatch) error {
 	_, err := call[bool](ctx, c, "Take", objects)
 	return err
 }
 
-// Supply returns a batch of the objects in a list. It waits for no workspace.
+// Supply returns a batch of the objects in a list. It takes no workspace's lock.
 func (c *Client) Supply(ctx context.Context, list []byte) ([]byte, error) {
 	return call[[]byte](ctx, c, "Supply", list)
 }
@@ -83,7 +83,7 @@ func (s *Service) Take(objects ObjectBatch, reply *Reply[bool]) error {
 	return reply.set(true, s.making(w, func() error { return w.Take(objects.Objects) }))
 }
 
-// making is locked for a workspace that may be new, but must not have been deleted.
+// making is like locked, but creates the workspace's scratch directory if it is new. It refuses a workspace that was deleted.
 func (s *Service) making(w checkpoint.Workspace, use func() error) error {
 	if err := cmp.Or(s.root.authorize(), s.checkNotDeleted(w.Owner)); err != nil {
 		return err
@@ -138,7 +138,8 @@ func (s *Service) bumps(ctx context.Context, w *workspace, d Delivery, changes [
 	}), nil
 }
 
-// unmade returns those that the source lacks or, if that is elsewhere, those of the sandbox's own repository.
+// unmade returns the submodule changes that the source lacks. If the source is on another machine, it returns the changes in the
+// sandbox's own repository.
 func (s *Service) unmade(ctx context.Context, w *workspace, d Delivery, changes []record.Change) ([]record.Bump, error) {
 	bumps, err := s.bumps(ctx, w, d, changes)
 	if err != nil || d.Dir == "" {

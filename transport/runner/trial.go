@@ -33,7 +33,7 @@ func (s *Service) Try(trial Trial, reply *Reply[run.Observation]) error {
 	return reply.set(s.try(trial))
 }
 
-// try keeps its directories among those of commands in containers, so any that a broken link leaves go with those.
+// try puts its directories in execsDir, so that forgetOldExecs removes any that a broken link leaves behind.
 func (s *Service) try(trial Trial) (seen run.Observation, err error) {
 	if err := s.root.authorize(); err != nil {
 		return seen, err

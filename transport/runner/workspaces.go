@@ -28,7 +28,7 @@ func (s *Service) locate(named work.Workspace) checkpoint.Workspace {
 	}
 }
 
-// locked calls use under the workspace's lock, if this leadership still may. It may call it twice: see despiteContainers.
+// locked calls use under the workspace's lock, if this leader is still authorized. It may call use twice: see despiteContainers.
 func (s *Service) locked(w checkpoint.Workspace, use func() error) error {
 	if err := s.root.authorize(); err != nil {
 		return err
@@ -59,7 +59,7 @@ func errNeverMade(w checkpoint.Workspace) error {
 	return fmt.Errorf("the sandbox %s was never made in this root; point the terminal back at the one that has it, or start afresh: run a plan's file again, or `agentsctl issue forget` an issue", w.Dir)
 }
 
-// withWorkspace is locked for a sandbox that was made in this root.
+// withWorkspace is like locked, and also loads the workspace's progress. It fails unless the sandbox was made in this root.
 func withWorkspace[T any](s *Service, named work.Workspace, use func(*workspace) (T, error)) (result T, err error) {
 	w := &workspace{Workspace: s.locate(named), borrowed: named.Place != ""}
 	err = s.locked(w.Workspace, func() error {
@@ -75,7 +75,7 @@ func withWorkspace[T any](s *Service, named work.Workspace, use func(*workspace)
 	return result, err
 }
 
-// revive takes a sandbox that a step has removed for an empty one, which an undo can fill again.
+// revive recreates, empty, a sandbox that a step has removed, so that an undo can fill it again.
 func (w *workspace) revive() error {
 	if _, err := os.Lstat(w.Dir); w.borrowed || !errors.Is(err, os.ErrNotExist) {
 		return err

@@ -19,7 +19,8 @@ type exitStatus struct {
 // exitKilled is how a shell between sshd and the runner reports SIGKILL.
 const exitKilled = 137
 
-// crash is the error for the calls that were in flight. fatal is what Go said of the crash, if anything.
+// crash returns the error for the calls that were in flight when the runner died. fatal is the first line of
+// Go's crash report, if any.
 func (s exitStatus) crash(fatal string) *fault.Error {
 	how := s.signal
 	if how == "" {
@@ -47,7 +48,8 @@ func notOurCrash(cause error) error {
 	return cause
 }
 
-// fatalLine keeps the first line of a Go panic or fatal error, which the stacks after it push out of stderrTail.
+// fatalLine keeps the first line of a Go panic or fatal error. The stack traces that follow would push that
+// line out of stderrTail.
 type fatalLine struct {
 	mu      sync.Mutex
 	current []byte

@@ -17,7 +17,7 @@ import (
 	"agentsctl/domain/fault"
 )
 
-// trust decides whether a host key is the terminal's.
+// trust decides whether a host key belongs to the terminal.
 type trust struct {
 	terminal string
 	address  string
@@ -36,8 +36,8 @@ func loadTrust(target Target, r route) (trust, error) {
 	return t, err
 }
 
-// readKnownHosts skips the lines that it cannot read, as ssh does. The library
-// would refuse the whole file, and takes only files.
+// readKnownHosts skips the lines that it cannot parse, as ssh does. The library would reject the whole file and accepts only file
+// names, so the valid lines are copied to a temporary file.
 func readKnownHosts(files []string) (*knownhosts.HostKeyDB, error) {
 	var sound []byte
 	for _, file := range files {
@@ -63,12 +63,12 @@ func readKnownHosts(files []string) (*knownhosts.HostKeyDB, error) {
 	return knownhosts.NewDB(file.Name())
 }
 
-// plainAlgorithms leaves out certificates, which only a known authority makes useful.
+// plainAlgorithms leaves out certificates, which are useful only if their authority is known.
 var plainAlgorithms = []string{
 	ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256,
 }
 
-// algorithms asks first for the kinds of key that are trusted: a host has several.
+// algorithms lists the trusted kinds of key first, since a host has keys of several kinds.
 func (t trust) algorithms() []string {
 	if t.pinned == nil {
 		trusted := t.known.HostKeyAlgorithms(t.address)

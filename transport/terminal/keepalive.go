@@ -7,8 +7,8 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// keepAlive speaks on a link that has been quiet for half of timeout, which keeps firewalls and
-// relays from dropping it, and cuts one that stays quiet for the other half. A busy link costs nothing.
+// keepAlive sends a request when a link has been quiet for half of timeout, so that firewalls and relays do not drop it. It cuts
+// the link if it stays quiet for the other half. Nothing is sent on a busy link.
 func keepAlive(l *link, client *ssh.Client, timeout time.Duration) {
 	quiet := func() time.Duration { return time.Since(l.born) - time.Duration(l.heardAt.Load()) }
 	for asked := false; ; {
@@ -20,7 +20,7 @@ func keepAlive(l *link, client *ssh.Client, timeout time.Duration) {
 			l.cut(fmt.Errorf("silent for %s", timeout))
 			return
 		default:
-			// Any answer will do, and sshd's is a refusal.
+			// Any reply shows that the link is alive. sshd replies with a refusal.
 			go client.SendRequest("keepalive@openssh.com", true, nil) //nolint:errcheck // Silence is the failure.
 			wait, asked = timeout/2, true
 		}

@@ -15,7 +15,7 @@ import (
 	"agentsctl/domain/fault"
 )
 
-// keys are what a controller can log in with, and why others could not be used.
+// keys holds the keys that a controller can log in with, and the reasons why other keys could not be used.
 type keys struct {
 	signers  []ssh.Signer
 	problems []string
@@ -51,7 +51,7 @@ func loadKeys(l *link, r route) keys {
 	return k
 }
 
-// agentKeys is empty if no agent answers: like ssh, we go on without one.
+// agentKeys returns the keys in ssh-agent. If no agent answers it returns none, and we go on without an agent, as ssh does.
 func agentKeys(l *link, socket string) []ssh.Signer {
 	conn, err := new(net.Dialer).DialContext(l, "unix", socket)
 	if err != nil {
@@ -89,7 +89,7 @@ func (k *keys) identity(file string, inAgent []ssh.Signer) ssh.Signer {
 	return nil
 }
 
-// publicKey returns nil unless file holds one.
+// publicKey returns the public key in file, or nil if there is none.
 func publicKey(file string) ssh.PublicKey {
 	text, _ := os.ReadFile(file)
 	key, _, _, _, _ := ssh.ParseAuthorizedKey(text)

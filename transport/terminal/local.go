@@ -72,7 +72,7 @@ func localStatus(state *os.ProcessState) *exitStatus {
 	return &exitStatus{code: state.ExitCode()}
 }
 
-// heardConn tells its link of every sign of life.
+// heardConn calls link.heard after every read.
 type heardConn struct {
 	net.Conn
 	link *link

@@ -11,14 +11,16 @@ import (
 	"time"
 )
 
-// relay names the jump hosts, or the ProxyCommand, that terminals may share. The zero one is none.
+// relay identifies the jump hosts or the ProxyCommand through which a terminal is reached. Terminals may
+// share a relay. The zero value means no relay.
 type relay struct {
 	config, name string
-	// ours says that it is an ssh of our own, which tells when it has logged in.
+	// ours is set if the relay is an ssh command that we built, which reports when it has logged in.
 	ours bool
 }
 
-// Relays lets one terminal find out for all whether their relay works, once a tick. The zero value is ready for use.
+// Relays shares what is known about relays between terminals. In each tick, the first terminal to use a relay finds out whether
+// it works, and the others use that result. The zero value is ready for use.
 type Relays struct {
 	mu     sync.Mutex
 	trials map[relay]*trial
@@ -33,27 +35,27 @@ type trial struct {
 	over    bool
 }
 
-// Tick lets each relay be tried again, unless it is still being.
+// Tick forgets the finished trials, so that those relays are tried again.
 func (rs *Relays) Tick() {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	maps.DeleteFunc(rs.trials, func(_ relay, t *trial) bool { return t.over })
 }
 
-// commandPatience is how long others wait for a ProxyCommand to fail. It never says that it has
-// reached its relay, so after that its terminal may be the one that hangs.
+// commandPatience is how long other terminals wait for a ProxyCommand to fail. A ProxyCommand never reports that it has reached
+// its relay, so a longer silence may be the fault of the first terminal and not of the relay.
 const commandPatience = time.Second
 
-// relayUse is one terminal's use of its relay. It is that program's standard error.
+// relayUse is one terminal's use of its relay. It is also the writer for the relay program's standard error.
 type relayUse struct {
 	relays *Relays
 	relay  relay
-	// trial is nil if another terminal's came first.
+	// trial is nil if another terminal began this tick's trial.
 	trial *trial
 	said  stderrTail
 }
 
-// enter fails with no attempt of its own if the relay has failed another terminal in this tick.
+// enter begins a use of r's relay. If the relay has failed for another terminal in this tick, enter fails without trying it.
 func (rs *Relays) enter(l *link, r route) (*relayUse, error) {
 	p := &relayUse{relays: rs, relay: r.relay}
 	if rs == nil || r.relay == (relay{}) {
@@ -86,7 +88,7 @@ func (rs *Relays) enter(l *link, r route) (*relayUse, error) {
 	return p, first.failure
 }
 
-// settle ends the trial, unless that is over.
+// settle records the trial's result, unless it already has one.
 func (p *relayUse) settle(failure error) {
 	if t := p.trial; t != nil {
 		p.relays.mu.Lock()
@@ -98,22 +100,22 @@ func (p *relayUse) settle(failure error) {
 	}
 }
 
-// What OpenSSH says once it has come to a relay, and when it could not.
+// These match what OpenSSH prints when it has reached a relay, when it could not, and in its routine verbose output.
 var (
-	reachedRelay = regexp.MustCompile(`Authenticated to |open failed|forwarding (request )?failed|Permission denied|Host key verification failed`)
-	missedRelay  = regexp.MustCompile(`ssh: connect to host|Could not resolve hostname|kex_exchange_identification|banner exchange|Connection (closed|reset) by`)
-	smallTalk    = regexp.MustCompile(`(?m)^(Authenticated to |Transferred: |Bytes per second: |OpenSSH_).*\n`)
+	reachedRelay  = regexp.MustCompile(`Authenticated to |open failed|forwarding (request )?failed|Permission denied|Host key verification failed`)
+	missedRelay   = regexp.MustCompile(`ssh: connect to host|Could not resolve hostname|kex_exchange_identification|banner exchange|Connection (closed|reset) by`)
+	routineOutput = regexp.MustCompile(`(?m)^(Authenticated to |Transferred: |Bytes per second: |OpenSSH_).*\n`)
 )
 
 func (p *relayUse) Write(text []byte) (int, error) {
 	if reachedRelay.Match(text) {
 		p.settle(nil)
 	}
-	_, err := p.said.Write(smallTalk.ReplaceAll(text, nil))
+	_, err := p.said.Write(routineOutput.ReplaceAll(text, nil))
 	return len(text), err
 }
 
-// watch takes the terminal's first byte as proof of the relay.
+// watch wraps conn, so that the first byte from the terminal counts as proof that the relay works.
 func (p *relayUse) watch(conn net.Conn) net.Conn {
 	return firstByte{conn, sync.OnceFunc(func() { p.settle(nil) })}
 }
@@ -131,7 +133,8 @@ func (c firstByte) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// leave blames the relay if nothing has shown it to work, and the attempt was not just given up.
+// leave ends the use. If the trial has no result yet, the relay is blamed when ssh reported that it could not reach the relay, or
+// when our own ssh timed out. An attempt that was merely cancelled blames nothing.
 func (p *relayUse) leave(l *link) {
 	var failure error
 	if said := p.said.String(); missedRelay.MatchString(said) || p.relay.ours && l.fellSilent() {

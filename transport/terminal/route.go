@@ -102,7 +102,7 @@ func newRoute(target Target, address config.Address, options map[string][]string
 	return r
 }
 
-// through relays by `ssh -W`, as OpenSSH itself does for ProxyJump.
+// through returns the `ssh -W` command that relays through the jump hosts, as OpenSSH itself does for ProxyJump.
 func (r route) through(hops, flags []string) []string {
 	argv := append([]string{"ssh", "-o", "BatchMode=yes", "-o", "LogLevel=VERBOSE", "-W", net.JoinHostPort(r.host, r.port)}, flags...)
 	last := len(hops) - 1

@@ -25,7 +25,7 @@ const runnerName = "agents-runner"
 // Runners finds the runner for each platform: agents-runner from beside this
 // program, or else this program itself.
 type Runners struct {
-	// self stays open because `go run`, or an upgrade, removes the file under a controller.
+	// self stays open because `go run`, or an upgrade, can remove the file while a controller is running.
 	self *os.File
 	dir  string
 
@@ -92,7 +92,7 @@ func (r *Runners) install(files *sftp.Client, on system, root, terminal string) 
 	if b.isAt(files, on.forSFTP(program)) {
 		return program, nil
 	}
-	// Named for the terminal, so that uploads that are cut short leave one file at most.
+	// The partial file is named after the terminal, so that interrupted uploads leave at most one file.
 	err = b.upload(files, on, on.forSFTP(root), on.forSFTP(program+"."+url.PathEscape(terminal)+".partial"), on.forSFTP(program))
 	if _, answered := errors.AsType[*sftp.StatusError](err); answered || errors.Is(err, os.ErrPermission) ||
 		errors.Is(err, os.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
@@ -104,14 +104,15 @@ func (r *Runners) install(files *sftp.Client, on system, root, terminal string) 
 	return program, err
 }
 
-// removeOldRunners leaves the newest few, for controllers of other versions. One that lacks its own uploads it again.
+// removeOldRunners removes all but the newest few runners, which controllers of other versions may use. A controller whose runner
+// was removed uploads it again.
 func removeOldRunners(files *sftp.Client, dir string) {
 	const kept = 3
 	all, _ := files.ReadDir(dir)
 	all = slices.DeleteFunc(all, func(info os.FileInfo) bool { return !strings.HasPrefix(info.Name(), runnerName+"-") })
 	slices.SortFunc(all, func(a, b os.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	for _, old := range all[min(kept, len(all)):] {
-		_ = files.Remove(path.Join(dir, old.Name())) // Windows keeps one that is running.
+		_ = files.Remove(path.Join(dir, old.Name())) // Windows refuses to remove a running program.
 	}
 }
 
@@ -121,7 +122,7 @@ func (b binary) isAt(files *sftp.Client, program string) bool {
 }
 
 func (b binary) upload(files *sftp.Client, on system, root, partial, program string) error {
-	if _, err := files.Stat(root); err != nil && !on.isWindows() { // There a directory takes its rights from its parent.
+	if _, err := files.Stat(root); err != nil && !on.isWindows() { // On Windows a directory inherits its parent's rights.
 		// Prompts, logs and sources will be kept there.
 		if err := errors.Join(files.MkdirAll(root), files.Chmod(root, 0o700)); err != nil {
 			return err
@@ -151,8 +152,8 @@ func (b binary) upload(files *sftp.Client, on system, root, partial, program str
 	return files.PosixRename(partial, program)
 }
 
-// publishOnWindows needs no extension of SFTP. It cannot replace a runner that someone else has
-// just uploaded and started, nor need it.
+// publishOnWindows renames the upload without any SFTP extension. If someone else has just uploaded and started the same runner,
+// that file cannot be replaced, and does not need to be.
 func (b binary) publishOnWindows(files *sftp.Client, partial, program string) error {
 	if b.isAt(files, program) {
 		return files.Remove(partial)

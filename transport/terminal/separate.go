@@ -14,15 +14,15 @@ import (
 // maxSeparate leaves room in sshd's 10 sessions for SFTP, the first runner, and runners that are still ending.
 const maxSeparate = 3
 
-// Survey is Client.Survey. It also keeps the tools, which a separate runner must be told of.
+// Survey calls Client.Survey. It also remembers the tools, so that they can be passed to a separate runner.
 func (c *Conn) Survey(ctx context.Context, survey runner.Survey) (runner.Condition, error) {
 	c.tools.Store(&survey.Tools)
 	return c.Client.Survey(ctx, survey)
 }
 
-// Separately calls use with a runner process of its own, over the same link, and ends that process
-// afterwards. If the process dies under use, the error is fault.Failed with the Reason runner.Crashed,
-// and c is unharmed. Only a few run at once; the others wait. A patch that use asks for must be read in use.
+// Separately starts another runner process over the same link, calls use with it, and then ends that process. If the process dies
+// during use, the error is fault.Failed with the Reason runner.Crashed, and c still works. Only a few separate runners run at
+// once, and further calls wait. If use asks for a patch, it must read the patch before it returns.
 func (c *Conn) Separately(ctx context.Context, use func(*Conn) error) error {
 	if c.separate == nil { // This is a separate runner already, and waiting for another could deadlock.
 		return use(c)
@@ -51,12 +51,13 @@ func (c *Conn) Separately(ctx context.Context, use func(*Conn) error) error {
 	return err
 }
 
-// linkEnded drops the Reason, since a crash of the first runner says nothing of a separate one's calls.
+// linkEnded returns the error for a broken link. It drops the Reason, since a crash of the first runner was
+// not caused by a separate runner's calls.
 func (c *Conn) linkEnded() error {
 	return fault.New(fault.Unreachable, "the link to the runner broke: %v", context.Cause(c.link))
 }
 
-// startBeside starts c's runner, and brings it to where first's is.
+// startBeside starts c's runner, and repeats to it the Hello and the tools that first's runner was given.
 func (c *Conn) startBeside(first *Conn) (err error) {
 	started := make(chan error, 1)
 	go func() { started <- c.startRunner() }() // Over SSH, that returns only when sshd answers.

@@ -18,8 +18,7 @@ import (
 	"agentsctl/domain/fault"
 )
 
-// remote is a terminal behind sshd. Its login shell sees a few lines of ours, and
-// never a user's text.
+// remote is a terminal behind sshd. Its login shell is given only a few commands of ours, never a user's text.
 type remote struct{ client *ssh.Client }
 
 func dialSSH(l *link, target Target) (machine, error) {
@@ -76,7 +75,7 @@ func (r route) connect(l *link, proxyStderr io.Writer) (net.Conn, error) {
 	cmd := exec.CommandContext(l, r.proxy[0], r.proxy[1:]...)
 	near, far := net.Pipe()
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = far, proxyStderr, time.Second
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // It must not find a terminal to prompt on.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // The relay must have no TTY to prompt on.
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	stdin, err := cmd.StdinPipe()
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 	"agentsctl/transport/runner"
 )
 
-// system is what a terminal says of itself. Its paths have forward slashes, on Windows too: C:/Users/ann.
+// system is what a terminal reports about itself. Its paths have forward slashes, on Windows too: C:/Users/ann.
 type system struct {
 	// platform is os-arch.
 	platform string
@@ -26,7 +26,7 @@ type system struct {
 type shell int
 
 const (
-	// posix counts fish, and Git's bash on Windows.
+	// posix includes fish, and Git's bash on Windows.
 	posix shell = iota
 	cmdExe
 	powerShell
@@ -36,8 +36,8 @@ func (s system) isWindows() bool { return strings.HasPrefix(s.platform, "windows
 
 const (
 	probeMark = "agentsctl-terminal"
-	// probe is all that a Unix terminal is asked. The shells of Windows give themselves away by
-	// what they make of it: cmd.exe echoes it whole, and PowerShell ends its lines with CR LF.
+	// probe is the only command needed to describe a Unix terminal. Its output also identifies the Windows shells: cmd.exe echoes
+	// the whole line, and PowerShell ends its lines with CR LF.
 	probe = "echo " + probeMark + "; uname -s; uname -m; printenv HOME"
 )
 
@@ -110,8 +110,8 @@ func (s system) forSFTP(path string) string {
 	return path
 }
 
-// starting returns the line that has a program serve as a runner. In each shell the program
-// then has the session's own pipes: PowerShell recodes only what a pipeline carries.
+// starting returns the command line that starts program as a runner. In every shell the program gets the session's own pipes,
+// since PowerShell re-encodes only what passes through a pipeline.
 func (s shell) starting(program string) (string, error) {
 	switch s {
 	case cmdExe:
@@ -121,7 +121,7 @@ func (s shell) starting(program string) (string, error) {
 		// sshd puts a further pair of quotes round the line, which is the pair that cmd.exe strips.
 		return `"` + strings.ReplaceAll(program, "/", `\`) + `" ` + runner.ServeArg, nil
 	case powerShell:
-		// It takes curly quotes for straight ones. Double quotes would not survive its command line.
+		// PowerShell treats curly quotes as straight quotes. Double quotes would not survive its command line.
 		return "& '" + strings.NewReplacer("'", "''", "‘", "‘‘", "’", "’’", "‚", "‚‚", "‛", "‛‛").Replace(program) + "' " + runner.ServeArg, nil
 	default:
 		return "exec " + quote(program) + " " + runner.ServeArg, nil

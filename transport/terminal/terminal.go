@@ -31,7 +31,7 @@ type Target struct {
 	Relays *Relays
 }
 
-// SameWay reports whether a connection made for other also serves t.
+// SameWay reports whether a connection that was made for other can also be used for t.
 func (t Target) SameWay(other Target) bool {
 	way := func(t Target) [8]string {
 		return [...]string{t.SSH, t.SSHConfig, t.IdentityFile, t.KnownHosts, t.Jump, t.Root, t.Pinned, t.LinkTimeout.String()}
@@ -39,30 +39,31 @@ func (t Target) SameWay(other Target) bool {
 	return way(t) == way(other) && t.logsIn() == other.logsIn()
 }
 
-// logsIn is false for the local terminal, whose runs get the environment of whoever started them.
+// logsIn reports whether runs get the login shell's environment. It is false for the local terminal, whose runs get the
+// environment of whoever started them.
 func (t Target) logsIn() bool { return t.SSH != "" && (t.LoginShell == nil || *t.LoginShell) }
 
 // machine is a way to reach a terminal. Whatever it opens ends with the link.
 type machine interface {
 	describe() (system, error)
 	files() (*sftp.Client, error)
-	// start runs program as a runner, until l ends. ended is called when that is over, with nil if the link broke first.
+	// start runs program as a runner until l ends. It calls ended when the process exits, or with nil if the link broke first.
 	start(l *link, on system, program string, stderr io.Writer, ended func(*exitStatus)) (io.Reader, io.WriteCloser, error)
 }
 
-// link is the life of one connection. Its cause says why it ended.
+// link is a context that lasts as long as one connection. Its cause says why the connection ended.
 type link struct {
 	context.Context
 	cut context.CancelCauseFunc
 	// heard is called whenever the terminal shows a sign of life.
 	heard func()
-	// heardAt is the last of those, as time since born.
+	// heardAt is when heard was last called, as a duration since born.
 	born    time.Time
 	heardAt atomic.Int64
 }
 
-// newLink returns a link that is cut if, before settle is called, ctx ends or the
-// terminal is silent for timeout. Silence is the test because an upload may be slow.
+// newLink returns a new link. Until settle is called, the link is cut if ctx ends or if the terminal is silent for timeout. The
+// timeout measures silence and not total time, because an upload may be slow.
 func newLink(ctx context.Context, timeout time.Duration) (l *link, settle func()) {
 	l = &link{born: time.Now()}
 	l.Context, l.cut = context.WithCancelCause(context.Background())
@@ -91,10 +92,10 @@ var errNoAnswer = errors.New("no answer")
 
 func (l *link) fellSilent() bool { return errors.Is(context.Cause(l), errNoAnswer) }
 
-// closing has c closed when the link ends.
+// closing arranges for c to be closed when the link ends.
 func (l *link) closing(c io.Closer) { context.AfterFunc(l, func() { _ = c.Close() }) }
 
-// explain gives an error from connecting its code: Unreachable, unless it has one.
+// explain gives a connection error the fault code Unreachable, unless it already has a code.
 func (l *link) explain(err error) error {
 	if _, coded := errors.AsType[*fault.Error](err); coded && !fault.Is(err, fault.Unreachable) || isCrash(err) {
 		return err
@@ -142,7 +143,7 @@ const (
 	AtRoot   Stage = "root"
 )
 
-// DialError says how far Dial came.
+// DialError is an error of Dial, with the stage at which it failed.
 type DialError struct {
 	Stage Stage
 	Err   error
@@ -151,8 +152,8 @@ type DialError struct {
 func (e *DialError) Error() string { return e.Err.Error() }
 func (e *DialError) Unwrap() error { return e.Err }
 
-// Dial connects, uploads the runner if it is missing, and claims the root for a
-// leadership. An error with the code fault.Refused will not pass by itself.
+// Dial connects, uploads the runner if it is missing, and claims the root for the leader of the given epoch. An error with the
+// code fault.Refused is permanent: retrying will not help.
 func Dial(ctx context.Context, target Target, runners *Runners, cluster string, epoch run.Epoch) (*Conn, error) {
 	l, settle := newLink(ctx, target.LinkTimeout.Duration)
 	defer settle()
@@ -195,7 +196,7 @@ func (c *Conn) open() (err error) {
 	return c.startRunner()
 }
 
-// startRunner starts a runner that ends with c.link, and whose end cuts c.link.
+// startRunner starts a runner. The runner ends when c.link does, and c.link is cut when the runner ends.
 func (c *Conn) startRunner() error {
 	program, err := c.runners.install(c.files, c.system, c.root, c.target.Name)
 	if err != nil {
@@ -281,7 +282,7 @@ func (w *stderrTail) String() string {
 	return strings.Join(strings.Fields(string(w.text)), " ")
 }
 
-// after adds the last words to err, once the runner has ended and so has said them all.
+// after waits for the runner to end, so that its stderr is complete, and then adds the end of that output to err.
 func (w *stderrTail) after(l *link, err error) error {
 	if fault.Is(err, fault.Refused) {
 		return err

@@ -16,13 +16,13 @@ const listVariables = "cmd /d /u /c set"
 func describeWindows(ask func(line string) ([]byte, error), login shell) (system, error) {
 	line := listVariables
 	if login == posix {
-		line = "MSYS2_ARG_CONV_EXCL='*' " + line // Or it would take /d for a path.
+		line = "MSYS2_ARG_CONV_EXCL='*' " + line // Otherwise Git's bash would treat /d as a path.
 	}
 	output, err := ask(line)
 	if err != nil {
 		return system{}, err
 	}
-	// The first is set for a 32-bit shell, which is told that the machine is as small.
+	// A 32-bit shell sees x86 in PROCESSOR_ARCHITECTURE, and the real architecture in PROCESSOR_ARCHITEW6432.
 	arch := cmp.Or(wideVariable(output, "PROCESSOR_ARCHITEW6432"), wideVariable(output, "PROCESSOR_ARCHITECTURE"))
 	home := strings.ReplaceAll(wideVariable(output, "USERPROFILE"), `\`, "/")
 	if arch == "" || !config.OnDrive(home) { // The output is not shown, since variables hold secrets.
@@ -33,7 +33,8 @@ func describeWindows(ask func(line string) ([]byte, error), login shell) (system
 	return system{platform: "windows-" + cmp.Or(map[string]string{"x86": "386"}[arch], arch), home: home, shell: login}, nil
 }
 
-// wideVariable finds a value by its name's bytes, since start-up files may print any number before the list.
+// wideVariable returns a variable's value from a UTF-16 list. It searches for the name as bytes, since start-up files may print
+// an odd number of bytes before the list.
 func wideVariable(list []byte, name string) string {
 	var label []byte
 	for _, c := range []byte("\n" + name + "=") {

@@ -14,20 +14,21 @@ import (
 )
 
 const (
-	// ownerLabel is on each devcontainer that we make. folderLabel is also on those that a person makes of the same folder.
+	// ownerLabel is on each devcontainer that we make. folderLabel is also on the devcontainers that a user
+	// makes from the same folder.
 	ownerLabel  = "agentsctl.owner"
 	folderLabel = "devcontainer.local_folder"
 
 	projectLabel = "com.docker.compose.project"
 	serviceLabel = "com.docker.compose.service"
-	// replicaLabel is on Compose's containers alone. projectLabel also comes with any image that it built.
+	// replicaLabel is only on containers that Compose created. projectLabel is also inherited from any image that Compose built.
 	replicaLabel = "com.docker.compose.container-number"
 	// projectDirLabel is the directory of the file that a service was made from.
 	projectDirLabel = "com.docker.compose.project.working_dir"
 )
 
-// Claim tells what an engine holds for one resource from what it holds for anybody else.
-// Nothing outside a claim is started, stopped or removed.
+// Claim identifies the containers, networks, volumes and images that belong to one resource. Nothing outside
+// a claim is started, stopped or removed.
 type Claim struct {
 	// Folder has been through Resolve.
 	Folder string
@@ -35,15 +36,16 @@ type Claim struct {
 	Owner string
 	// Private says that Folder is a sandbox in our root, and not a person's directory.
 	Private bool
-	// Ledger is brought up to date by a start, and is the caller's to store.
+	// Ledger is updated by a start. The caller stores it.
 	*Ledger
 }
 
-// Ledger lists the part of a claim that carries no label of ours.
+// Ledger lists the parts of a claim that have no label of ours.
 type Ledger struct {
-	// Earlier is set if a release that labelled nothing has started a container for the folder.
+	// Earlier is set if a container was started for the folder by an earlier release, which set no labels.
 	Earlier *Earlier `json:"earlier,omitempty"`
-	// Surveyed says that TheirImages is known: those that a person had built of the folder before our first start.
+	// Surveyed says that TheirImages has been filled in. TheirImages are the images that the user had built
+	// from the folder before our first start.
 	Surveyed    bool     `json:"surveyed,omitempty"`
 	TheirImages []string `json:"their_images,omitempty"`
 	// Builds are the ids of our images, which lose their names when they are built again.
@@ -52,14 +54,14 @@ type Ledger struct {
 	Volumes []string `json:"volumes,omitempty"`
 }
 
-// Earlier is what is known of a start by a release that took any container which `up` returned.
+// Earlier records a start by an earlier release, which accepted any container that `up` returned.
 type Earlier struct {
 	ID string `json:"id,omitempty"`
-	// Since is when the resource was first used. A container that is older was there already.
+	// Since is when the resource was first used. An older container is not ours.
 	Since time.Time `json:"since"`
 }
 
-// NewOwner derives an Owner. The same parts give the same one, so a lost record loses no container.
+// NewOwner derives an Owner from parts. The result is deterministic, so containers can still be found if their record is lost.
 func NewOwner(parts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
 	return hex.EncodeToString(sum[:10])
@@ -68,7 +70,7 @@ func NewOwner(parts ...string) string {
 // project is the name of the claim's Compose project.
 func (c Claim) project() string { return "agentsctl-" + c.Owner }
 
-// labels are those by which the CLI finds our container and no other.
+// labels returns the labels by which the CLI finds our container and no other.
 func (c Claim) labels() []string {
 	return []string{ownerLabel + "=" + c.Owner, folderLabel + "=" + c.Folder}
 }
@@ -89,7 +91,7 @@ type ownedContainers struct {
 // earlierContainers are the containers that a release without labels made, the devcontainer first.
 type earlierContainers struct {
 	ids []string
-	// project is their Compose project, if any. shared says that somebody else has containers in it too.
+	// project is their Compose project, if any. shared says that somebody else also has containers in that project.
 	project string
 	shared  bool
 }
@@ -162,8 +164,8 @@ func (e Engine) inspectLabelled(ctx context.Context, labels ...string) (found []
 	return found, nil
 }
 
-// CheckFolder is Check for a container that an earlier release took on trust. One that was made of
-// another folder counts as not running, so that the resource gets its own.
+// CheckFolder is Check for a container that an earlier release accepted without checking its folder. A container that was made
+// from another folder counts as not running, so that the resource gets its own.
 func (e Engine) CheckFolder(ctx context.Context, id, folder string) error {
 	details, err := e.inspectRunning(ctx, id)
 	if err == nil && details.Config.Labels[folderLabel] != folder {
@@ -172,7 +174,7 @@ func (e Engine) CheckFolder(ctx context.Context, id, folder string) error {
 	return err
 }
 
-// Image returns that of the claim's devcontainer; empty if it has none.
+// Image returns the image of the claim's devcontainer, or "" if there is no devcontainer.
 func (e Engine) Image(ctx context.Context, claim Claim) (string, error) {
 	held, err := e.ownedContainers(ctx, claim)
 	ids := slices.Concat(held.devcontainers, held.earlier.ids)

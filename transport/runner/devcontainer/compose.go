@@ -16,7 +16,7 @@ import (
 
 const projectVariable = "COMPOSE_PROJECT_NAME="
 
-// isolateCompose adds a last Compose file to the configuration, for what a project's name does not keep apart.
+// isolateCompose appends an override file to the configuration's Compose files, to isolate what a separate project name does not.
 func (c CLI) isolateCompose(ctx context.Context, up Up, config configFile) error {
 	if err := c.initialize(ctx, up, config, up.composeEnv()); err != nil {
 		return err
@@ -29,14 +29,14 @@ func (c CLI) isolateCompose(ctx context.Context, up Up, config configFile) error
 	if err := c.markRelative(ctx, up, model, options); err != nil {
 		return err
 	}
-	if up.needsBroughtMounts() {
-		config.brought, err = c.broughtMounts(ctx, up, config, up.composeEnv())
+	if up.needsAddedMounts() {
+		config.added, err = c.addedMounts(ctx, up, config, up.composeEnv())
 		if err != nil {
 			return err
 		}
 	}
 	override := model.rename(up.project())
-	if err := c.Engine.confine(ctx, up, model.blueprints(override, config, filepath.Dir(files[0])), true); err != nil {
+	if err := c.Engine.confine(ctx, up, model.mountSpecs(override, config, filepath.Dir(files[0])), true); err != nil {
 		return err
 	}
 	if !override.changesAnything() {
@@ -51,7 +51,7 @@ func (c CLI) isolateCompose(ctx context.Context, up Up, config configFile) error
 	if err := os.WriteFile(file, text, 0o600); err != nil || model.tagged() == "" {
 		return err
 	}
-	// A Compose that is too old to take a list away may pass over the request.
+	// A Compose that is too old to reset a list may ignore the request, so check the result.
 	if model, err = c.readCompose(ctx, up, append(options, "-f", file)); err == nil && model.tagged() != "" {
 		return fmt.Errorf("the build of the service %s has tags, which would be taken from your own images, and the terminal's Compose cannot leave them out; "+
 			"install a later Docker Compose there, or remove build.tags", model.tagged())
@@ -59,8 +59,8 @@ func (c CLI) isolateCompose(ctx context.Context, up Up, config configFile) error
 	return err
 }
 
-// markRelative tells a relative path that leads out of our root from a directory that is named outright, such as HOME.
-// Compose prints whole paths, so the relative ones are those that change when the folder is in another place.
+// markRelative marks the mounts that lead out of our root by a relative path, as opposed to naming a directory such as HOME.
+// Compose prints absolute paths, so we find the relative ones by seeing which change when the folder is in another place.
 func (c CLI) markRelative(ctx context.Context, up Up, model composeModel, options []string) error {
 	var moved *composeModel
 	for name, service := range model.Services {
@@ -142,7 +142,7 @@ func (c CLI) readCompose(ctx context.Context, up Up, options []string) (model co
 			return model, fmt.Errorf("devcontainer.json uses Compose, and the terminal has neither `%s compose` nor docker-compose; install one there", filepath.Base(c.Engine.Program))
 		}
 		args = nil
-		version, _ = Engine{program, c.Engine.Env}.run(ctx, answerLimit, "version", "--short") // One that is broken fails below, and says why.
+		version, _ = Engine{program, c.Engine.Env}.run(ctx, answerLimit, "version", "--short") // A broken docker-compose fails below, with a reason.
 	}
 	if !strings.HasPrefix(version, "1.") {
 		args = append(args, "--profile", "*")

@@ -10,7 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// composeModel is the part of `compose config` in which two projects can meet.
+// composeModel is the part of `compose config` in which two projects can collide.
 type composeModel struct {
 	Services          map[string]composeService
 	Volumes, Networks map[string]composeResource
@@ -58,7 +58,7 @@ type composeMount struct {
 	Target   string
 	ReadOnly bool                     `yaml:"read_only,omitempty"`
 	Volume   struct{ Subpath string } `yaml:",omitempty"`
-	// relative says that Source was so before Compose completed it.
+	// relative says that Source was a relative path before Compose resolved it.
 	relative bool
 }
 
@@ -72,7 +72,7 @@ func (c *composeMount) UnmarshalYAML(node *yaml.Node) error {
 	return node.Decode((*plain)(c))
 }
 
-// composeOverride is a Compose file to go over the others.
+// composeOverride is a Compose file that overrides the others.
 type composeOverride struct {
 	Services map[string]*serviceOverride
 	Volumes  map[string]renamed `yaml:",omitempty"`
@@ -93,7 +93,7 @@ type networkAliases struct{ Aliases []string }
 
 type buildOverride struct{ Tags emptied }
 
-// emptied takes away a list of the earlier files, to which a plain one would only add.
+// emptied resets a list from the earlier files. Compose would merge a plain list with it instead.
 type emptied struct{}
 
 func (emptied) MarshalYAML() (any, error) {
@@ -111,8 +111,8 @@ func (o composeOverride) service(name string) *serviceOverride {
 	return o.Services[name]
 }
 
-// rename gives the project's names to what the files name outright: containers, built images, volumes and networks.
-// What they call external is meant to be shared, and stays.
+// rename returns an override that replaces the files' fixed names of containers, built images, volumes and networks with names
+// that belong to the project. External volumes and networks are meant to be shared, and keep their names.
 func (m composeModel) rename(project string) composeOverride {
 	override := composeOverride{map[string]*serviceOverride{}, map[string]renamed{}, map[string]renamed{}}
 	isFixed := func(name string) bool { return name != "" && !strings.HasPrefix(name, project) }
@@ -170,7 +170,8 @@ func withTag(image string) string {
 	return image + ":latest"
 }
 
-// aliases keep a service's container_name for the other services to reach it by, on the project's own networks.
+// aliases returns network aliases, so that other services on the project's own networks can still reach a
+// service by its container_name.
 func (m composeModel) aliases(service composeService) map[string]networkAliases {
 	var networks map[string]yaml.Node
 	_ = service.Networks.Decode(&networks) // A list, which only podman-compose prints, cannot be merged with aliases.
@@ -186,8 +187,9 @@ func (m composeModel) aliases(service composeService) map[string]networkAliases 
 	return aliases
 }
 
-// blueprints returns those of all the services, the devcontainer's first. Their changes go into the override, or into config.
-func (m composeModel) blueprints(override composeOverride, config configFile, projectDir string) []mountSpec {
+// mountSpecs returns the mountSpec of every service, the devcontainer's first. Replacing one of their mounts
+// changes override or config.
+func (m composeModel) mountSpecs(override composeOverride, config configFile, projectDir string) []mountSpec {
 	primary := config.expand(field[string](config, "service"))
 	first := m.mountSpec(override, primary, projectDir)
 	first.workspaceFolder = config.workspaceFolder()
@@ -221,14 +223,14 @@ func (m composeModel) mountSpec(override composeOverride, name, projectDir strin
 		}})
 	}
 	for _, from := range m.Services[name].VolumesFrom {
-		if lender, isOutside := strings.CutPrefix(from, "container:"); isOutside { // A service has a mountSpec of its own.
-			b.lenders = append(b.lenders, lender)
+		if ref, isOutside := strings.CutPrefix(from, "container:"); isOutside { // A service has a mountSpec of its own.
+			b.volumesFrom = append(b.volumesFrom, ref)
 		}
 	}
 	return b
 }
 
-// resolve gives a volume the name that the engine will know it by, and a bind its whole path.
+// resolve gives a volume the name that the engine will know it by, and a bind its absolute path.
 func (m composeModel) resolve(override composeOverride, asked mount, projectDir string) mount {
 	if volume, declared := m.Volumes[asked.Source]; declared && asked.Type == typeVolume {
 		asked.Name = cmp.Or(override.Volumes[asked.Source].Name, volume.Name, asked.Source)

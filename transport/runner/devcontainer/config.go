@@ -20,8 +20,8 @@ type configFile struct {
 	fields map[string]json.RawMessage
 	claim  Claim
 	env    map[string]string
-	// brought are the mounts that the image and the Features add.
-	brought []mount
+	// added are the mounts that the image and the Features add.
+	added []mount
 }
 
 // readConfig reports false for a configuration that is missing or broken, which `up` will explain.
@@ -34,7 +34,7 @@ func (c CLI) readConfig(ctx context.Context, claim Claim) (configFile, bool) {
 		}
 		config := configFile{dir: filepath.Dir(file), claim: claim, env: variables(c.Engine.Env)}
 		if json.Unmarshal(plainJSON(text), &config.fields) != nil {
-			// The CLI forgives more than comments, and what it would start has to be seen.
+			// The CLI tolerates more errors than our parser does. Ask the CLI, since we must check whatever it would start.
 			_ = json.Unmarshal(c.readConfiguration(ctx, claim.Folder), &config.fields)
 		}
 		return config, config.fields != nil
@@ -54,7 +54,7 @@ func (c CLI) readConfiguration(ctx context.Context, folder string) json.RawMessa
 
 // plainJSON drops the comments and the trailing commas that a devcontainer.json may have. It returns nil for one that is broken.
 func plainJSON(text []byte) []byte {
-	// The last line may be a comment, which has to end.
+	// Add a newline, in case the last line is a comment.
 	plain, err := hujson.Standardize(append(bytes.TrimPrefix(text, []byte("\uFEFF")), '\n'))
 	if err != nil {
 		return nil
@@ -121,7 +121,7 @@ func (f configFile) usesCompose() bool {
 	return uses
 }
 
-// arguments reads a string or a list of them. A number in a list stands for its digits, as it does for the CLI.
+// arguments reads a string or a list of strings. A number in a list is read as its digits, as the CLI does.
 func arguments(value json.RawMessage) (args []string) {
 	if text := decode[*string](value); text != nil {
 		return []string{*text}

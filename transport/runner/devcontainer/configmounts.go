@@ -13,7 +13,7 @@ import (
 type writtenMount string
 
 func (w *writtenMount) UnmarshalJSON(data []byte) error {
-	var parts struct{ Type, Source, Target string } // The CLI passes no other on.
+	var parts struct{ Type, Source, Target string } // The CLI passes on only these fields.
 	if json.Unmarshal(data, &parts) != nil {
 		return json.Unmarshal(data, (*string)(w))
 	}
@@ -21,14 +21,14 @@ func (w *writtenMount) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// read takes a mount as it was written, with its variables.
+// read parses a mount whose variables are not yet expanded.
 func (f configFile) read(written string, parse func(string) mount) mount {
 	m := parse(f.expand(written))
 	m.relative = strings.HasPrefix(parse(written).Source, "${localWorkspaceFolder}")
 	return m
 }
 
-// listedMounts returns those of `mounts`, and those that the image and the Features add to it.
+// listedMounts returns the entries of `mounts`, and the mounts that the image and the Features add.
 func (f configFile) listedMounts() (mounts []askedMount) {
 	entries := field[[]json.RawMessage](f, "mounts")
 	for i, entry := range entries {
@@ -37,10 +37,10 @@ func (f configFile) listedMounts() (mounts []askedMount) {
 			f.fields["mounts"] = encode(entries)
 		}})
 	}
-	for _, brought := range f.brought {
-		mounts = append(mounts, askedMount{brought, func(narrowed mount) {
-			// The configuration cannot take such a mount away, but its own mount for the same place wins.
-			entries = append(entries, encode(mount{Type: typeVolume, Destination: brought.Destination, RW: true}.option()))
+	for _, added := range f.added {
+		mounts = append(mounts, askedMount{added, func(narrowed mount) {
+			// The configuration cannot remove such a mount, but its own mount at the same target overrides it.
+			entries = append(entries, encode(mount{Type: typeVolume, Destination: added.Destination, RW: true}.option()))
 			if narrowed.Type == typeBind {
 				entries = append(entries, encode(narrowed.option()))
 			}
@@ -53,7 +53,7 @@ func (f configFile) listedMounts() (mounts []askedMount) {
 // mountFlag matches an engine's option that mounts something, and its value if that is in the same argument.
 var mountFlag = regexp.MustCompile(`(?s)^(?:(--mount|--volume|--volumes-from)(?:=(.*))?|(-[ditPq]*v)=?(.*))$`)
 
-// mountSpec is for a configuration without Compose, once mountWorkspace has seen it.
+// mountSpec returns the mounts of a configuration without Compose. Call mountWorkspace first.
 func (f configFile) mountSpec() mountSpec {
 	folder := f.claim.Folder
 	b := mountSpec{name: containerName(""), workspaceFolder: f.workspaceFolder()}
@@ -86,7 +86,7 @@ func (f configFile) mountSpec() mountSpec {
 		}
 		switch flag {
 		case "--volumes-from":
-			b.lenders = append(b.lenders, f.expand(value))
+			b.volumesFrom = append(b.volumesFrom, f.expand(value))
 		case "--mount":
 			b.mounts = append(b.mounts, askedMount{f.read(value, parseMount), func(m mount) { rewrite(m.option()) }})
 		default:

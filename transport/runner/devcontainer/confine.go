@@ -16,7 +16,8 @@ import (
 // askedMount is a mount that a configuration asks for.
 type askedMount struct {
 	mount
-	// replace has the configuration ask for another instead. It is nil for one that comes from another container.
+	// replace changes the configuration to ask for another mount instead. It is nil for a mount that comes
+	// from another container.
 	replace func(mount)
 }
 
@@ -25,8 +26,8 @@ type mountSpec struct {
 	// name is what an error calls the container.
 	name   string
 	mounts []askedMount
-	// lenders are the containers whose mounts it gets too, each as NAME or NAME:MODE.
-	lenders []string
+	// volumesFrom names the containers whose mounts this container also gets, each as NAME or NAME:MODE.
+	volumesFrom []string
 	// workspaceFolder is empty for a service that no command runs in.
 	workspaceFolder string
 }
@@ -38,14 +39,16 @@ func (b mountSpec) plain() (mounts []mount) {
 	return mounts
 }
 
-// confine narrows the mounts that would show other sandboxes, and refuses those that lead to the source or away from the folder.
-// It comes before `up`, since entrypoints and services write as soon as they start. The devcontainer's mountSpec is the first.
-func (e Engine) confine(ctx context.Context, up Up, blueprints []mountSpec, isCompose bool) error {
-	if err := e.lookBehind(ctx, blueprints); err != nil {
+// confine narrows the mounts that would expose other sandboxes, and refuses those that lead to the source or
+// away from the folder. It must run before `up`, since entrypoints and services write as soon as they start.
+// The first of specs is the devcontainer's.
+func (e Engine) confine(ctx context.Context, up Up, specs []mountSpec, isCompose bool) error {
+	if err := e.addEngineMounts(ctx, specs); err != nil {
 		return err
 	}
-	first := blueprints[0]
-	// places has, for a directory around the sandbox, where under its mount the configuration expects the project.
+	first := specs[0]
+	// places maps a mounted directory that contains the sandbox to the path under that mount where the
+	// configuration expects the project.
 	places := map[string]string{}
 	if workspace, found := covering(first.plain(), first.workspaceFolder); found {
 		// Compose has no workspaceMount, so there any mount that holds workspaceFolder stands for the project's.
@@ -55,7 +58,7 @@ func (e Engine) confine(ctx context.Context, up Up, blueprints []mountSpec, isCo
 			return err
 		}
 	}
-	for _, b := range blueprints {
+	for _, b := range specs {
 		up.narrow(b, places)
 		if m, found := up.mountOfSource(b.plain(), b.workspaceFolder); found {
 			return fmt.Errorf("%s, so nothing was started. %s", up.describeSourceMount(b.name, m), sourceRemedy)
@@ -64,14 +67,14 @@ func (e Engine) confine(ctx context.Context, up Up, blueprints []mountSpec, isCo
 	return nil
 }
 
-// showsOthers reports whether a mount holds the other sandboxes because of where this one is.
-// A directory above our root that is named outright, such as HOME, is what the person asked for.
+// showsOthers reports whether a mount exposes the other sandboxes only because of where this sandbox is. A directory above our
+// root that is named explicitly, such as HOME, does not count, since the user asked for it.
 func (up Up) showsOthers(m mount) bool {
 	root := filepath.Dir(filepath.Dir(up.Folder))
 	return up.Private && m.surrounds(up.Folder) && (m.relative || isWithin(m.Source, root))
 }
 
-// narrow puts the sandbox alone in the place of each directory around it.
+// narrow replaces each mount of a directory that contains the sandbox with a mount of the sandbox alone.
 func (up Up) narrow(b mountSpec, places map[string]string) {
 	for i, asked := range b.mounts {
 		if asked.Type != typeBind || asked.replace == nil {
@@ -95,7 +98,7 @@ func (up Up) narrow(b mountSpec, places map[string]string) {
 
 // mountOfSource finds, among one container's mounts, a bind of the source that is writable or that hides a part of the sandbox.
 func (up Up) mountOfSource(mounts []mount, workspaceFolder string) (mount, bool) {
-	// The sandbox itself lies in a source that holds our root.
+	// If the source contains our root, the sandbox is inside the source too. Mounts of the sandbox are allowed.
 	ofSandbox := func(m mount) bool { return m.Type == typeBind && isWithin(m.Source, up.Folder) }
 	for _, m := range mounts {
 		if up.Source == "" || m.Type != typeBind || ofSandbox(m) || !isWithin(m.Source, up.Source) {
@@ -124,7 +127,7 @@ func (up Up) describeSourceMount(container string, m mount) string {
 	return fmt.Sprintf("%s mounts %s at %s, %s", container, m.Source, m.Destination, harm)
 }
 
-// isWithin reports whether a path is dir or lies under it, by whatever name or case either goes.
+// isWithin reports whether a path is dir or lies under it, even if the two are spelt with different links or case.
 func isWithin(name, dir string) bool {
 	name, dir = Resolve(name), Resolve(dir)
 	if _, within := below(name, dir); within {
@@ -139,15 +142,16 @@ func isWithin(name, dir string) bool {
 	return false
 }
 
-// lookBehind adds what only the engine knows: the mounts of lenders, and the directories that existing volumes are binds of.
-func (e Engine) lookBehind(ctx context.Context, blueprints []mountSpec) error {
+// addEngineMounts adds to specs what only the engine knows: the mounts of the containers in volumesFrom, and
+// the directories that existing volumes bind.
+func (e Engine) addEngineMounts(ctx context.Context, specs []mountSpec) error {
 	var names []string
-	for i := range blueprints {
-		b := &blueprints[i]
-		for _, lender := range b.lenders {
-			name, mode, _ := strings.Cut(lender, ":")
+	for i := range specs {
+		b := &specs[i]
+		for _, ref := range b.volumesFrom {
+			name, mode, _ := strings.Cut(ref, ":")
 			details, err := e.Inspect(ctx, name)
-			if err != nil && !errors.Is(err, ErrMissing) { // `up` explains one that is missing.
+			if err != nil && !errors.Is(err, ErrMissing) { // `up` reports a missing container.
 				return notAnswering(err)
 			}
 			b.mounts = append(b.mounts, details.asked(mode != "ro")...)
@@ -159,7 +163,7 @@ func (e Engine) lookBehind(ctx context.Context, blueprints []mountSpec) error {
 		}
 	}
 	options, err := e.optionsOfVolumes(ctx, names)
-	for _, b := range blueprints {
+	for _, b := range specs {
 		for i, asked := range b.mounts {
 			b.mounts[i].mount = options[asked.Name].behind(asked.mount)
 		}
@@ -176,7 +180,7 @@ func (d Details) asked(writable bool) (mounts []askedMount) {
 	return mounts
 }
 
-// optionsOfVolumes leaves out the names that no volume has.
+// optionsOfVolumes returns the driver options of the named volumes. It skips volumes that do not exist.
 func (e Engine) optionsOfVolumes(ctx context.Context, names []string) (map[string]volumeOptions, error) {
 	options := map[string]volumeOptions{}
 	if len(names) == 0 {
@@ -207,24 +211,24 @@ func (e Engine) optionsOfVolumes(ctx context.Context, names []string) (map[strin
 	return options, nil
 }
 
-// findSourceMount describes a mount of the source that a container has already; empty if none has one.
-// A container outlasts the files that it was made from.
+// findSourceMount describes a mount of the source in one of the existing containers, or returns "" if there is none. A container
+// keeps its mounts even after its configuration files have changed.
 func (e Engine) findSourceMount(ctx context.Context, up Up, held ownedContainers) (string, error) {
 	if up.Source == "" {
 		return "", nil
 	}
-	var blueprints []mountSpec
+	var specs []mountSpec
 	for _, id := range held.all() {
 		details, err := e.Inspect(ctx, id)
 		if err != nil && !errors.Is(err, ErrMissing) {
 			return "", notAnswering(err)
 		}
-		blueprints = append(blueprints, mountSpec{name: containerName(details.Config.Labels[serviceLabel]), mounts: details.asked(true)})
+		specs = append(specs, mountSpec{name: containerName(details.Config.Labels[serviceLabel]), mounts: details.asked(true)})
 	}
-	if err := e.lookBehind(ctx, blueprints); err != nil {
+	if err := e.addEngineMounts(ctx, specs); err != nil {
 		return "", err
 	}
-	for _, b := range blueprints {
+	for _, b := range specs {
 		if m, found := up.mountOfSource(b.plain(), ""); found {
 			return up.describeSourceMount(b.name, m), nil
 		}
@@ -232,7 +236,7 @@ func (e Engine) findSourceMount(ctx context.Context, up Up, held ownedContainers
 	return "", nil
 }
 
-// refuseSourceMount is for containers that have just started, in case the engine has mounted more than was asked of it.
+// refuseSourceMount checks containers that have just started, in case the engine has mounted more than it was asked to.
 func (e Engine) refuseSourceMount(ctx context.Context, up Up) error {
 	if up.Source == "" {
 		return nil

@@ -12,16 +12,17 @@ import (
 	"agentsctl/domain/container"
 )
 
-// Container is all that is needed to run commands in one.
+// Container holds everything that is needed to run commands in a container.
 type Container struct {
 	container.Started
-	// Location is the directory that a devcontainer was made of, once its Folder is proven to be that or a part of it.
+	// Location is the directory that a devcontainer was made from. It is set once Folder is proven to be that
+	// directory or a part of it.
 	Location string `json:"location,omitempty"`
-	// Mounts are the host's directories that it sees, with no symlinks in their paths.
+	// Mounts are the host's directories that the container sees, with no symlinks in their paths.
 	Mounts []container.Paths `json:"mounts,omitempty"`
 	// ShellEnv is what the user's shell sets up.
 	ShellEnv map[string]string `json:"shell_env,omitempty"`
-	// RemoteEnv is the configuration's, in which nil unsets a variable.
+	// RemoteEnv is the configuration's remoteEnv. A nil value unsets a variable.
 	RemoteEnv map[string]*string `json:"remote_env,omitempty"`
 }
 
@@ -46,8 +47,8 @@ func (e Engine) Existing(ctx context.Context, name string) (Container, error) {
 	return found, nil
 }
 
-// Resolve gives a path its one spelling, by which the CLI knows a folder's container.
-// The part of it that no longer exists stays as it is.
+// Resolve returns the canonical form of a path, by which the CLI identifies a folder's container. Any part of the path that no
+// longer exists is left as it is.
 func Resolve(path string) string {
 	path = filepath.Clean(path)
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
@@ -59,8 +60,8 @@ func Resolve(path string) string {
 	return path
 }
 
-// Locate returns where the container sees a directory of the host's, and the mapping for a
-// command that works there. For a directory that it does not see, that is its Folder.
+// Locate returns the container's path for a directory on the host, and the path mapping for a command that works there. If the
+// container does not see the directory, workDir is the container's Folder.
 func (c Container) Locate(dir string) (workDir string, paths container.Paths) {
 	resolved := Resolve(dir)
 	for _, mount := range c.Mounts {
@@ -69,7 +70,7 @@ func (c Container) Locate(dir string) (workDir string, paths container.Paths) {
 		}
 	}
 	if workDir != "" {
-		// The texts that go with dir spell the host's paths as it does.
+		// Keep the spelling of dir, since the command's texts spell the host's paths the same way.
 		rest, _ := below(resolved, paths.Host)
 		if spelled, ok := strings.CutSuffix(filepath.Clean(dir), rest); ok && Resolve(spelled) == paths.Host {
 			paths.Host = spelled
@@ -97,7 +98,8 @@ func (c Container) Sees(dir string) bool {
 	})
 }
 
-// Names maps all the host's paths that the container sees. dir is one more spelling of a directory among them.
+// Names returns the mappings of all the host's paths that the container sees. It adds a mapping for dir, which may spell one of
+// those directories differently.
 func (c Container) Names(dir string) container.Mounts {
 	_, spelled := c.Locate(dir)
 	return append(container.Mounts{spelled}, c.Mounts...)

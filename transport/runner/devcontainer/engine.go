@@ -1,6 +1,6 @@
-// Package devcontainer works containers: it brings them up with the devcontainer CLI,
-// and does all else with an engine, in commands that Docker and podman have in common.
-// It changes only what a Claim covers. It keeps no state, and leaves the ordering of changes to its caller.
+// Package devcontainer manages containers. It brings them up with the devcontainer CLI, and does everything else through an
+// engine, with commands that Docker and podman have in common. It changes only what a Claim covers. It keeps no state, and leaves
+// the ordering of changes to its caller.
 package devcontainer
 
 import (

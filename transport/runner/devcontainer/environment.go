@@ -17,8 +17,8 @@ var probeScript string
 // probeFlags are a shell's options for each userEnvProbe but "none".
 var probeFlags = map[string]string{"loginInteractiveShell": "-lic", "loginShell": "-lc", "interactiveShell": "-ic"}
 
-// probe returns the environment that the user's shell sets up. As for the CLI, a shell that
-// fails or hangs is no reason to do without the container.
+// probe returns the environment that the user's shell sets up. As in the CLI, a shell that fails or hangs
+// does not fail the start.
 func (e Engine) probe(ctx context.Context, id, user, kind string) map[string]string {
 	flags, wanted := probeFlags[cmp.Or(kind, "loginInteractiveShell")]
 	if !wanted {
@@ -57,8 +57,8 @@ func substitute(remoteEnv map[string]*string, containerEnv map[string]string) ma
 // shellName matches the names that a shell can export.
 var shellName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
-// changes returns what a command's environment has over the container's own: NAME=value
-// to set a variable, and NAME alone to unset it.
+// changes returns how a command's environment differs from the container's own: NAME=value to set a variable,
+// and NAME alone to unset it.
 func (c Container) changes(command Command) []string {
 	byName := map[string]string{}
 	lay := func(env map[string]string) {

@@ -23,11 +23,11 @@ const (
 	shell = "/bin/sh"
 	// scriptName is our scripts' $0.
 	scriptName = "agentsctl"
-	// markVariable is inherited by a command's processes. Its values have one length,
-	// so that a search for one cannot match another. They are numbers, to serve as a limit too: see sweep.sh.
+	// markVariable is inherited by a command's processes, and identifies them. All its values have the same length, so that a
+	// search for one cannot match another. They are numbers, so that they can also serve as a resource limit: see sweep.sh.
 	markVariable = "AGENTS_RUN_MARK"
-	// carrierPrefix names the variables that take others through the engine's client,
-	// which a DOCKER_HOST or a PATH under its own name would misdirect.
+	// carrierPrefix begins the names of the variables that carry a command's variables through the engine's client. Under its own
+	// name, a variable such as DOCKER_HOST or PATH would affect the client itself.
 	carrierPrefix = "AGENTS_CARRY_"
 )
 
@@ -36,7 +36,7 @@ type Command struct {
 	Argv []string
 	// WorkDir is a path in the container.
 	WorkDir string
-	// TerminalEnv gives way to the configuration's remoteEnv, and that to Env.
+	// TerminalEnv is overridden by the configuration's remoteEnv, which is overridden by Env.
 	TerminalEnv map[string]string
 	Env         []string
 	// Stdin says that the client's input is to be passed on.
@@ -52,14 +52,14 @@ type Family struct {
 	Mark      string `json:"mark"`
 }
 
-// Client is a program for the host that runs a Command. If it succeeds, none of the
-// Family is left. However else it ends, only a Sweep can say so.
+// Client is the command line on the host that runs a Command in a container. If it succeeds, no process of the Family is left. If
+// it ends in any other way, only a Sweep can guarantee that.
 type Client struct {
 	Argv, Env []string
 	Family    Family
 }
 
-// Client starts nothing. No variable's value is in the Argv that it returns.
+// Client builds the Client for a command, and starts nothing. The Argv that it returns contains no variable's value.
 func (e Engine) Client(c Container, command Command) Client {
 	family := Family{Container: c.ID, User: c.User, Mark: newMark()}
 	env, options := slices.Clone(e.Env), append(execAs(c.User), "-w", command.WorkDir, "-e", family.Mark)
@@ -94,15 +94,16 @@ func execAs(user string) []string {
 
 func centiseconds(d time.Duration) string { return strconv.FormatInt(max(d.Milliseconds(), 0)/10, 10) }
 
-// Sweep sends TERM to a family, waits for grace, then sends KILL. With no error, none of it
-// is left; stopped says that this is because the container itself is no longer running.
+// Sweep sends TERM to a family, waits for grace, then sends KILL. If it returns no error, no process of the family is left.
+// stopped says that this is because the container itself is no longer running.
 func (e Engine) Sweep(ctx context.Context, family Family, grace time.Duration) (stopped bool, err error) {
 	sweepAs := func(user string, members []string) ([]string, error) {
 		args := []string{family.Container, shell, "-c", sweepScript + `sweep_or_list "$@"`, scriptName, family.Mark, centiseconds(grace)}
 		listed, err := e.run(ctx, grace+answerLimit, slices.Concat(execAs(user), args, members)...)
 		return strings.Fields(listed), err
 	}
-	// A container's root may not read other users' environments, so it must be told who belongs.
+	// A container's root may be unable to read other users' environments, so sweep as the user first and give
+	// root the list of what is left.
 	left, err := sweepAs(family.User, nil)
 	if err == nil && len(left) > 0 {
 		left, err = sweepAs("0", left)

@@ -18,15 +18,16 @@ const (
 	logLines    = 8
 	logBytes    = 256 << 10
 	longestLine = 240
-	// shortestSecret keeps a value such as "1" from blotting out the message.
+	// shortestSecret is the shortest value that is redacted. Redacting a value such as "1" would make the message unreadable.
 	shortestSecret = 4
 )
 
 var (
-	// decoration is the CLI's time stamps, and a terminal's control codes.
+	// decoration matches the CLI's time stamps, and TTY control codes.
 	decoration = regexp.MustCompile(`(?m)^\[\d{4}-\d\d-\d\dT[\d:.]+Z\] ?|\x1b\[[0-9;?]*[A-Za-z]`)
-	// chatter is a stack trace, a line that says nothing of a failure, or a command line, which holds variables.
-	chatter = regexp.MustCompile(`^\s+at .*(:\d+\)?|\))$|^(Start|Stop)\b.*: |Command failed: |^Retrying \(|^'$|` +
+	// noiseLine matches the log lines to leave out: stack traces, lines that say nothing of a failure, and
+	// command lines, which hold variables.
+	noiseLine = regexp.MustCompile(`^\s+at .*(:\d+\)?|\))$|^(Start|Stop)\b.*: |Command failed: |^Retrying \(|^'$|` +
 		`^@devcontainers/cli |^Failed to fetch control manifest|^Container started$|^Running the \w+ from `)
 	// assignment is a variable on an engine's command line.
 	assignment = regexp.MustCompile(` (?:-e|--env|--build-arg) [^ =]+=(\S+)`)
@@ -55,7 +56,7 @@ func (c CLI) explain(ctx context.Context, up Up, result outcome) error {
 		"\nCorrect the devcontainer's configuration; the next start recreates it. The whole log is " + up.Log + " on the terminal")
 }
 
-// explainCompose makes up for the CLI, which drops all that a failed `compose up` printed.
+// explainCompose looks for the cause of a failed `compose up`, since the CLI discards that command's output.
 func (e Engine) explainCompose(ctx context.Context, claim Claim) string {
 	services, _ := e.inspectLabelled(ctx, projectLabel+"="+claim.project(), replicaLabel) // Without them, there is still the advice.
 	var causes strings.Builder
@@ -67,25 +68,25 @@ func (e Engine) explainCompose(ctx context.Context, claim Claim) string {
 	return cmp.Or(causes.String(), "\nA port that a service publishes may be taken by another copy of the project. `docker compose up` on its files shows the cause")
 }
 
-// summarize gives the CLI's verdict and the telling end of its log, without the secrets.
+// summarize returns the CLI's error and the last relevant lines of its log, with secrets redacted.
 func summarize(result outcome, log string, secrets []string) string {
 	for _, found := range assignment.FindAllStringSubmatch(log, -1) {
 		secrets = append(secrets, found[1])
 	}
 	verdict := strings.TrimSuffix(result.Description, ".")
-	if result.Message != result.Description && result.Message != "" && !chatter.MatchString(result.Message) {
+	if result.Message != result.Description && result.Message != "" && !noiseLine.MatchString(result.Message) {
 		verdict += ": " + result.Message
 	}
 	var telling strings.Builder
 	for line := range strings.Lines(hide(decoration.ReplaceAllString(log, ""), secrets)) {
-		if !chatter.MatchString(strings.TrimRight(line, "\r\n")) {
+		if !noiseLine.MatchString(strings.TrimRight(line, "\r\n")) {
 			telling.WriteString(line)
 		}
 	}
 	return strings.TrimSpace("`devcontainer up` failed: " + hide(verdict, secrets) + "\n" + lastLines(telling.String(), logLines))
 }
 
-// hide goes line by line, since a log may end a value's lines differently.
+// hide redacts secrets in text. It matches each line of a secret separately, since a log may change the line ends.
 func hide(text string, secrets []string) string {
 	lines := strings.FieldsFunc(strings.Join(secrets, "\n"), isLineEnd)
 	slices.SortFunc(lines, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
@@ -97,10 +98,11 @@ func hide(text string, secrets []string) string {
 	return text
 }
 
-// configuredValues returns those of remoteEnv and containerEnv, which a failed `up` does not print.
+// configuredValues returns the values of remoteEnv and containerEnv, so that they can be redacted. A failed
+// `up` does not report them.
 func (c CLI) configuredValues(ctx context.Context, folder string) (values []string) {
 	var read configuration
-	_ = json.Unmarshal(c.readConfiguration(ctx, folder), &read) // One that cannot be read has given its values to no command.
+	_ = json.Unmarshal(c.readConfiguration(ctx, folder), &read) // An unreadable configuration has passed its values to no command.
 	for _, env := range []map[string]*string{read.RemoteEnv, read.ContainerEnv} {
 		for _, value := range env {
 			if value != nil {

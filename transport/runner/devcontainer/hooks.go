@@ -17,7 +17,8 @@ func (h hooks) hasHooks() bool {
 	return len(slices.Concat(h.OnCreateCommands, h.UpdateContentCommands, h.PostCreateCommands, h.PostStartCommands, h.PostAttachCommands)) > 0
 }
 
-// initialize runs the initializeCommand in the CLI's stead, since it often makes what has to be read before the start.
+// initialize runs the initializeCommand instead of the CLI, since that command often creates files that we
+// must read before the start.
 func (c CLI) initialize(ctx context.Context, up Up, config configFile, env []string) error {
 	const key = "initializeCommand"
 	commands := field[map[string]json.RawMessage](config, key)

@@ -13,7 +13,7 @@ import (
 	json "github.com/go-json-experiment/json/v1"
 )
 
-// The suffixes of the files that lie over a folder's configuration for the length of one start.
+// The suffixes of the temporary files that override a folder's configuration during one start.
 const (
 	configSuffix  = ".devcontainer.json"
 	composeSuffix = ".compose.yaml"
@@ -40,11 +40,11 @@ func (c CLI) isolate(ctx context.Context, up Up) (args, env []string, err error)
 		config.dropName()
 		config.dropTags()
 		err = config.mountWorkspace(up.Confined)
-		if err == nil && up.needsBroughtMounts() {
+		if err == nil && up.needsAddedMounts() {
 			err = c.initialize(ctx, up, config, nil)
 		}
-		if err == nil && up.needsBroughtMounts() {
-			config.brought, err = c.broughtMounts(ctx, up, config, nil)
+		if err == nil && up.needsAddedMounts() {
+			config.added, err = c.addedMounts(ctx, up, config, nil)
 		}
 		if err == nil && up.Private {
 			err = c.Engine.confine(ctx, up, []mountSpec{config.mountSpec()}, false)
@@ -60,10 +60,11 @@ func (c CLI) isolate(ctx context.Context, up Up) (args, env []string, err error)
 	return append(args, "--override-config", override), env, os.WriteFile(override, encode(config.fields), 0o600)
 }
 
-// composeEnv outranks a Compose file's `name`, and an .env file.
+// composeEnv sets the project's name. The variable overrides a Compose file's `name`, and an .env file.
 func (c Claim) composeEnv() []string { return []string{projectVariable + c.project()} }
 
-// dropName leaves the container's name to the engine. A fixed one belongs to the person's own, which --replace would remove.
+// dropName lets the engine choose the container's name. A fixed name belongs to the user's own container,
+// which --replace would remove.
 func (f configFile) dropName() {
 	args := arguments(f.fields["runArgs"])
 	kept := slices.DeleteFunc(withoutOption(args, "--name"), func(arg string) bool { return arg == "--replace" })
@@ -100,7 +101,7 @@ func withoutOption(args []string, option string) []string {
 	return kept
 }
 
-// mountWorkspace has workspaceFolder lead to the folder, whatever the folder is called.
+// mountWorkspace sets workspaceMount so that workspaceFolder leads to the folder, whatever the folder is called.
 func (f configFile) mountWorkspace(confined bool) error {
 	folder, workspaceFolder := f.claim.Folder, f.workspaceFolder()
 	written := field[*string](f, "workspaceMount")
@@ -112,13 +113,13 @@ func (f configFile) mountWorkspace(confined bool) error {
 	m, covers := covering([]mount{m}, workspaceFolder)
 	switch {
 	case !covers:
-		return nil // Another mount may serve, and the proof decides.
+		return nil // Another mount may cover it. Engine.prove checks that later.
 	case explicit && (!confined || !m.surrounds(folder)):
 		return m.refuseElsewhere(folder, workspaceFolder)
 	}
 	place := m.placeIn(folder, workspaceFolder)
 	if !explicit {
-		// For a person's directory the CLI mounts the repository around it, which has the name of one of its parents.
+		// For a user's directory the CLI mounts the enclosing repository, which is named after one of the directory's parents.
 		name, _, _ := strings.Cut(strings.TrimPrefix(workspaceFolder, defaultParent+"/"), "/")
 		if place == path.Join(defaultParent, filepath.Base(folder)) || !confined && slices.Contains(strings.Split(folder, "/"), name) {
 			return nil

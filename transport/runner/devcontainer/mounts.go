@@ -27,7 +27,7 @@ type mount struct {
 	RW   bool
 	// subpath is the part of a volume that is mounted.
 	subpath string
-	// relative says that Source was written as a way from the folder, and so means another directory in a sandbox.
+	// relative says that Source was written relative to the folder, and so means a different directory in a sandbox.
 	relative bool
 }
 
@@ -80,7 +80,7 @@ func parseVolume(text string) mount {
 	return mount{Type: typeVolume, Source: source, Name: source, Destination: destination, RW: !readOnly}
 }
 
-// from completes a bind whose Source starts in dir.
+// from resolves a bind's relative Source against dir.
 func (m mount) from(dir string) mount {
 	if m.Type == typeBind && m.Source != "" && !filepath.IsAbs(m.Source) {
 		m.Source, m.relative = filepath.Join(dir, m.Source), true
@@ -91,7 +91,7 @@ func (m mount) from(dir string) mount {
 // volumeOptions are those of a volume's driver.
 type volumeOptions map[string]string
 
-// behind returns the bind that a volume with these options amounts to, or else the mount as it is.
+// behind returns the equivalent bind if these options make a volume bind a host directory. Otherwise it returns m unchanged.
 func (o volumeOptions) behind(m mount) mount {
 	flags := append(strings.Split(o["o"], ","), o["type"])
 	if m.Type != typeVolume || o["device"] == "" || !slices.Contains(flags, "bind") && !slices.Contains(flags, "rbind") {
@@ -137,8 +137,8 @@ func (m mount) surrounds(folder string) bool {
 	return m.Type == typeBind && under && rest != ""
 }
 
-// placeIn says where a folder must be mounted, in place of a directory that surrounds it, for workspaceFolder to be
-// that folder or a part of it. A configuration may spell the name of its checkout out, and a sandbox has another.
+// placeIn returns where to mount folder, instead of the enclosing directory that m mounts, so that workspaceFolder is that folder
+// or a part of it. A configuration may hard-code the name of its checkout, and a sandbox has a different name.
 func (m mount) placeIn(folder, workspaceFolder string) string {
 	fromSource, _ := below(folder, Resolve(m.Source))
 	fromDestination, _ := below(workspaceFolder, m.Destination)
@@ -153,7 +153,8 @@ func (m mount) placeIn(folder, workspaceFolder string) string {
 	return path.Join(m.Destination, path.Join(names[:depth]...))
 }
 
-// refuseElsewhere keeps a container from starting on another directory, since its entrypoint could write there before any proof.
+// refuseElsewhere fails if workspaceFolder would be a directory outside the folder. It runs before the start, since the
+// container's entrypoint could write there before Engine.prove runs.
 func (m mount) refuseElsewhere(folder, workspaceFolder string) error {
 	if m.Type != typeBind || !filepath.IsAbs(m.Source) {
 		return nil

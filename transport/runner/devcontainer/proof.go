@@ -18,8 +18,9 @@ import (
 // desktopPrefix is what Docker Desktop may put before the host's path of a bind.
 const desktopPrefix = "/host_mnt"
 
-// prove returns where a container sees the claim's folder, once it has shown that workspaceFolder is that folder or a part of it.
-// What the engine says of its mounts is no proof: it may be on another machine, or hold a directory that was replaced since.
+// prove checks that workspaceFolder is the claim's folder or a part of it, and returns where the container
+// sees that folder. The engine's list of mounts is not enough: the engine may be on another machine, or the
+// mounted directory may have been replaced since.
 func (e Engine) prove(ctx context.Context, claim Claim, details Details, user, workspaceFolder string) (container.Paths, error) {
 	paths := container.Paths{Host: claim.Folder, Folder: workspaceFolder}
 	actual := "not mounted from the host"
@@ -42,7 +43,8 @@ func (e Engine) prove(ctx context.Context, claim Claim, details Details, user, w
 	return paths, errElsewhere(claim.Folder, workspaceFolder, actual, "no hook or step was run in it")
 }
 
-// sameDirectory compares inodes, which writes nothing. They differ across a virtual machine, and there a file has to show it.
+// sameDirectory reports whether a host directory and a container directory are the same. It compares inodes first, which writes
+// nothing. Inodes differ across a virtual machine, so it then writes a file on the host and reads it in the container.
 func (e Engine) sameDirectory(ctx context.Context, claim Claim, id, user, onHost, inside string) (bool, error) {
 	ask := func(script, name string) (string, error) {
 		printed, err := e.run(ctx, answerLimit, slices.Concat(execAs(user), []string{id, shell, "-c", script + " 2>/dev/null; :", scriptName, name})...)

@@ -19,7 +19,7 @@ const (
 	maxNameBytes = 96 << 10
 )
 
-// reclaimScript takes the owner from a directory of ours, since a container may know the host's user by other numbers.
+// reclaimScript copies the owner from a directory of ours, since the host's user may have other ids inside a container.
 const reclaimScript = `options=$1; shift
 owner() { echo "$3:$4"; }
 chown "$options" "$(owner $(ls -nd /agentsctl/reference))" "$@"`
@@ -31,13 +31,13 @@ type Reclaim struct {
 	Image string
 	// Reference is an empty directory of this user's.
 	Reference string
-	// RootsOnly leaves the files of users other than root, such as a running database's, which would lose its access.
+	// RootsOnly reclaims only root's files. Another user, such as a running database, would lose access to its files.
 	RootsOnly bool
-	// Since leaves what has not changed since then. In a person's directory, that is not our containers' doing.
+	// Since skips the files that have not changed since then. In a user's directory, our containers did not write those.
 	Since time.Time
 }
 
-// Foreign is what a Reclaim covers, by names within its folder.
+// Foreign lists the files that a Reclaim covers, by paths relative to its folder.
 type Foreign struct {
 	// trees are covered with all that is under them, and entries only by themselves.
 	trees, entries []string
@@ -46,7 +46,7 @@ type Foreign struct {
 // Any reports whether there is something to do.
 func (f Foreign) Any() bool { return len(f.trees)+len(f.entries) > 0 }
 
-// Find changes nothing, and needs no engine.
+// Find lists the files to reclaim. It changes nothing, and needs no engine.
 func (r Reclaim) Find() (found Foreign) {
 	if info, err := os.Lstat(r.Folder); err == nil && r.walk(".", info, &found) {
 		found.trees = append(found.trees, ".")
@@ -54,7 +54,7 @@ func (r Reclaim) Find() (found Foreign) {
 	return found
 }
 
-// walk reports whether all of a tree is covered. If only parts are, it adds those.
+// walk reports whether all of a tree is to be reclaimed. If only parts of it are, walk adds those parts to found.
 func (r Reclaim) walk(name string, info fs.FileInfo, found *Foreign) (whole bool) {
 	owner, changed := disk.Owner(info)
 	covered := owner != os.Geteuid() && (owner == 0 || !r.RootsOnly) && !changed.Before(r.Since)
@@ -63,7 +63,7 @@ func (r Reclaim) walk(name string, info fs.FileInfo, found *Foreign) (whole bool
 	}
 	whole = covered
 	var trees []string
-	entries, _ := os.ReadDir(filepath.Join(r.Folder, name)) // What cannot be seen goes with its directory.
+	entries, _ := os.ReadDir(filepath.Join(r.Folder, name)) // Unreadable contents are reclaimed along with their directory.
 	for _, entry := range entries {
 		info, err := entry.Info()
 		if err != nil {
@@ -85,8 +85,8 @@ func (r Reclaim) walk(name string, info fs.FileInfo, found *Foreign) (whole bool
 	return false
 }
 
-// Reclaim works through a short-lived container, which sees only the folder and has no network.
-// So it needs none of the folder's own to be running, or to exist.
+// Reclaim changes the files' owner from a short-lived container, which sees only the folder and has no network. So the folder's
+// own containers need not be running, or even exist.
 func (e Engine) Reclaim(ctx context.Context, r Reclaim, found Foreign) error {
 	const inside = "/agentsctl/folder"
 	helper := []string{

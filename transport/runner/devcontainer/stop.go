@@ -30,12 +30,13 @@ func (e Engine) Remove(ctx context.Context, claim Claim) error {
 	return errors.Join(e.removeNetworks(ctx, claim.project()), e.removeVolumes(ctx, claim), e.removeImages(ctx, claim))
 }
 
-// removeContainers takes their anonymous volumes along.
+// removeContainers also removes the containers' anonymous volumes.
 func (e Engine) removeContainers(ctx context.Context, ids []string) error {
 	return e.each(ctx, ids, "rm", "-f", "-v")
 }
 
-// removeEarlier leaves the project's named volumes and images, since a person's own checkout gives the same names.
+// removeEarlier removes the containers of an earlier release. It leaves the project's named volumes and images, since the user's
+// own checkout uses the same names.
 func (e Engine) removeEarlier(ctx context.Context, held earlierContainers) error {
 	if len(held.ids) == 0 {
 		return nil

@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-// saysSettled matches an engine's word that something is gone already, or that somebody else's container needs it.
+// saysSettled matches an engine's message that something is already gone, or that somebody else's container needs it.
 var saysSettled = regexp.MustCompile(`(?i)in use|being used|is using|dependent child|active endpoints|associated containers|no such|not known|not found`)
 
 // release removes networks, volumes or images. It never forces, so one that is in use stays.
@@ -34,7 +34,8 @@ func (e Engine) removeNetworks(ctx context.Context, project string) error {
 	return errors.Join(err, e.release(ctx, networks, "network", "rm"))
 }
 
-// removeVolumes leaves one that a configuration gives a fixed name, since that is how it asks for one to be shared.
+// removeVolumes removes the claim's volumes. It leaves a volume with a fixed name, since that is how a
+// configuration asks for a shared volume.
 func (e Engine) removeVolumes(ctx context.Context, claim Claim) error {
 	volumes, err := e.list(ctx, "volume", "ls", "-q")
 	id := claim.devcontainerID()
@@ -44,7 +45,7 @@ func (e Engine) removeVolumes(ctx context.Context, claim Claim) error {
 	return errors.Join(err, e.release(ctx, volumes, "volume", "rm"))
 }
 
-// noteVolumes enters in the ledger those of the names that no volume has yet.
+// noteVolumes adds to the ledger the named volumes that do not exist yet.
 func (e Engine) noteVolumes(ctx context.Context, claim Claim, names []string) error {
 	if len(names) == 0 {
 		return nil
@@ -61,7 +62,7 @@ func (e Engine) noteVolumes(ctx context.Context, claim Claim, names []string) er
 	return nil
 }
 
-// image is one name of an image. One that has lost all its names is listed once, with none.
+// image is one name of an image. An image with no names is listed once, with an empty name.
 type image struct{ id, name string }
 
 func (e Engine) images(ctx context.Context) (all []image, err error) {
@@ -93,7 +94,7 @@ func (c Claim) built(i image) bool {
 	return strings.HasPrefix(path.Base(i.name), c.project()+"-") || strings.HasPrefix(path.Base(i.name), c.project()+"_")
 }
 
-// superseded returns the ids of our builds that have no name left. One that a person has named is theirs.
+// superseded returns the ids of our builds that have no name left. A build that the user has named belongs to the user.
 func (c Claim) superseded(all []image) (ids []string) {
 	for _, i := range all {
 		if i.name == "" && slices.Contains(c.Builds, i.id) {
@@ -103,7 +104,8 @@ func (c Claim) superseded(all []image) (ids []string) {
 	return ids
 }
 
-// noteImages comes before a start, which may build. It also removes the builds that earlier starts replaced.
+// noteImages records the existing images in the ledger before a start, which may build new ones. It also
+// removes the builds that earlier starts replaced.
 func (e Engine) noteImages(ctx context.Context, claim Claim) error {
 	all, err := e.images(ctx)
 	if err != nil {
@@ -124,7 +126,8 @@ func (e Engine) noteImages(ctx context.Context, claim Claim) error {
 	return nil
 }
 
-// removeImages goes by name, since a build cache gives another's image the same id. Images that were pulled stay.
+// removeImages removes the claim's images by name, since the build cache can give somebody else's image the
+// same id. Pulled images are kept.
 func (e Engine) removeImages(ctx context.Context, claim Claim) error {
 	all, err := e.images(ctx)
 	var names []string
@@ -133,7 +136,8 @@ func (e Engine) removeImages(ctx context.Context, claim Claim) error {
 			names = append(names, i.name)
 		}
 	}
-	// An image that the CLI has built on another has that one's name and a suffix, and must go first.
+	// Remove longer names first. When the CLI builds one image on another, the new image has the base's name plus a suffix, and
+	// must be removed before the base.
 	slices.SortFunc(names, func(a, b string) int { return len(b) - len(a) })
 	return errors.Join(err, e.release(ctx, slices.Concat(names, claim.superseded(all)), "rmi"))
 }

@@ -45,7 +45,7 @@ func FindCLI(name string, engine Engine) (CLI, error) {
 // Up asks for a folder's devcontainer.
 type Up struct {
 	Claim
-	// Confined keeps what is around Folder from being mounted.
+	// Confined keeps the directories above Folder from being mounted.
 	Confined bool
 	// Source is the directory that a sandbox was made from, if any. No container may write there.
 	Source   string
@@ -55,11 +55,11 @@ type Up struct {
 	Log string
 	// Scratch is a private directory.
 	Scratch string
-	// Began is told each program that the start waits for, for Abort.
+	// Began is called with each process that the start waits for, so that the caller can pass it to Abort.
 	Began func(process.Identity)
-	// Store makes the Ledger durable. It is called before anything in it is created.
+	// Store makes the Ledger durable. It is called before anything that the Ledger lists is created.
 	Store func() error
-	// resumes says that the start finds its container made already.
+	// resumes says that the container already exists, and is reused.
 	resumes bool
 }
 
@@ -94,7 +94,7 @@ func (c CLI) Up(ctx context.Context, up Up) (Container, error) {
 	return Container{}, err
 }
 
-// up names the container, if there is one, even with an error.
+// up sets the container's ID in its result even when it fails, if a container exists.
 func (c CLI) up(ctx context.Context, up Up) (ready Container, err error) {
 	if err := os.WriteFile(up.Log, nil, 0o600); err != nil {
 		return ready, err
@@ -153,7 +153,7 @@ func (c CLI) call(ctx context.Context, up Up, env, args []string) (outcome, erro
 	return result, c.explain(ctx, up, result)
 }
 
-// folderOptions have each of the CLI's commands read the folder's configuration in the same way.
+// folderOptions returns the options that make all of the CLI's commands read the folder's configuration in the same way.
 func (c CLI) folderOptions(up Up) []string {
 	options := []string{"--docker-path", c.Engine.Program, "--workspace-folder", up.Folder}
 	if up.Confined {
@@ -193,21 +193,22 @@ func (c CLI) prepare(ctx context.Context, up Up, held ownedContainers) (args, en
 	return append(args, options...), env, err
 }
 
-// keepsEarlier reports whether to start the container of a release without labels. It holds
-// its agents' threads, so it is kept for as long as that can touch nothing of anybody else's.
+// keepsEarlier reports whether to reuse a container from a release that set no labels. That container holds its agents' threads,
+// so it is reused as long as doing so cannot affect anybody else's containers or volumes.
 func (c CLI) keepsEarlier(ctx context.Context, up Up, earlier earlierContainers) (bool, error) {
 	switch {
 	case len(earlier.ids) == 0 || up.Recreate:
 		return false, nil
 	case earlier.project != "":
-		// A sandbox's project had the name of its source's, and so the same volumes.
+		// In those releases a sandbox's project had the same name as its source's project, and so shared its volumes.
 		return !earlier.shared && !up.Confined, nil
 	}
 	ofFolder, err := c.Engine.labelled(ctx, folderLabel+"="+up.Folder)
 	return len(ofFolder) == 1, err
 }
 
-// runLogged runs a program in the folder. Its output goes to the log, but for its stdout if there is a place for that.
+// runLogged runs a program in the folder, and appends its output to the log. If stdout is not nil, the
+// standard output goes there instead.
 func (c CLI) runLogged(ctx context.Context, up Up, stdout io.Writer, env []string, program string, args ...string) error {
 	log, err := os.OpenFile(up.Log, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
@@ -237,11 +238,11 @@ func Abort(ctx context.Context, cli process.Identity) error {
 	return process.Family{Command: cli}.Stop(ctx, abortGrace)
 }
 
-// parseOutcome takes the last line that is one, since a wrapper or a hook may print others.
+// parseOutcome returns the last line that is an outcome, since a wrapper or a hook may print other lines.
 func parseOutcome(stdout string) (last outcome) {
 	for line := range strings.Lines(stdout) {
 		var parsed outcome
-		// A field of the wrong type, which the CLI lets through, is an error that leaves the rest filled in.
+		// Ignore the error. The CLI lets a field of the wrong type through, and Unmarshal still fills in the other fields.
 		_ = json.Unmarshal([]byte(line), &parsed)
 		if parsed.Outcome != "" {
 			last = parsed
@@ -250,7 +251,7 @@ func parseOutcome(stdout string) (last outcome) {
 	return last
 }
 
-// describe completes what a successful `up` said, but for the ShellEnv.
+// describe builds a Container from the outcome of a successful `up`. It does not fill in ShellEnv.
 func (e Engine) describe(ctx context.Context, claim Claim, result outcome) (Container, error) {
 	folder := cmp.Or(result.RemoteWorkspaceFolder, container.DefaultFolder)
 	switch {

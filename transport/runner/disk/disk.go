@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-// ErrLocked answers a Flock that was not to wait.
+// ErrLocked is returned by Flock with NoWait when the lock is held.
 var ErrLocked = errors.New("the file is locked")
 
 // ReadFile is os.ReadFile by way of OpenFile.

@@ -13,8 +13,8 @@ import (
 // OpenFile opens a private file that may be renamed or removed while it is open.
 func OpenFile(path string, flag int) (*os.File, error) { return os.OpenFile(path, flag, 0o600) }
 
-// Nameless returns an empty file in dir that goes with its last handle. The caller keeps
-// other callers away from dir.
+// Nameless returns an empty file in dir that is deleted when it is closed. The caller must prevent concurrent
+// calls for the same dir.
 func Nameless(dir string) (*os.File, error) {
 	file, err := OpenFile(filepath.Join(dir, "patch.tmp"), os.O_RDWR|os.O_CREATE|os.O_TRUNC)
 	if err != nil {
@@ -26,7 +26,7 @@ func Nameless(dir string) (*os.File, error) {
 	return file, nil
 }
 
-// Patiently makes a rename or a removal. Here no reader can be in its way.
+// Patiently calls change, which renames or removes a file. On Unix a reader cannot block that, so there is no retry.
 func Patiently(change func() error) error { return change() }
 
 // Sync makes a file, or a directory's entries, durable.
@@ -41,7 +41,7 @@ func Sync(path string) error {
 // SyncDir is Sync for a directory that is open.
 func SyncDir(dir *os.File) error { return dir.Sync() }
 
-// The ways to Flock. NoWait is added to either of the others.
+// The modes of Flock. NoWait can be combined with either of the others.
 const (
 	Shared    = unix.LOCK_SH
 	Exclusive = unix.LOCK_EX

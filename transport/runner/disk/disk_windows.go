@@ -14,13 +14,13 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// ShareAll keeps a handle out of everybody else's way. Those of package os block renames and removals.
+// ShareAll is the share mode with which a handle blocks no other process. The handles of package os block renames and removals.
 const ShareAll = windows.FILE_SHARE_READ | windows.FILE_SHARE_WRITE | windows.FILE_SHARE_DELETE
 
 func create(path string, access, disposition, flags uint32) (*os.File, error) {
 	name, err := windows.UTF16PtrFromString(path)
 	var handle windows.Handle
-	if err == nil { // Whoever is making or scanning it holds it for a moment.
+	if err == nil { // A process that is creating or scanning the file may hold it briefly.
 		err = outwait(func() (err error) {
 			handle, err = windows.CreateFile(name, access, ShareAll, nil, disposition, flags, 0)
 			return err
@@ -61,7 +61,7 @@ func OpenDir(path string) (*os.File, error) {
 	return dir, nil
 }
 
-// Nameless returns an empty file in dir that goes with its last handle.
+// Nameless returns an empty file in dir that is deleted when it is closed.
 func Nameless(dir string) (*os.File, error) {
 	return create(filepath.Join(dir, rand.Text()+".tmp"), windows.GENERIC_READ|windows.GENERIC_WRITE, windows.CREATE_NEW, windows.FILE_FLAG_DELETE_ON_CLOSE)
 }
@@ -71,8 +71,7 @@ func isAny(err error, codes ...syscall.Errno) bool {
 	return ok && slices.Contains(codes, code)
 }
 
-// Patiently makes a rename or a removal again while a reader of the file, such as a
-// virus scanner, is in its way.
+// Patiently calls change, which renames or removes a file. It retries while a reader, such as a virus scanner, blocks the change.
 func Patiently(change func() error) error {
 	return outwait(change, windows.ERROR_ACCESS_DENIED, windows.ERROR_SHARING_VIOLATION)
 }
@@ -97,14 +96,16 @@ func Sync(path string) error {
 	if err == nil {
 		err = errors.Join(file.Sync(), file.Close())
 	}
-	// A user may not write to the directory above their own, and a network disk flushes none.
+	// Ignore these errors for a directory: a user may not write to the parent of their own directory, and a
+	// network disk cannot flush directories.
 	if info.IsDir() && isAny(err, windows.ERROR_ACCESS_DENIED, windows.ERROR_INVALID_FUNCTION, windows.ERROR_NOT_SUPPORTED) {
 		return nil
 	}
 	return err
 }
 
-// openToFlush gets the right to write, which a flush takes. A handle keeps it when its file is read-only again.
+// openToFlush opens a file for writing, which a flush requires. A read-only file is made writable briefly,
+// and the handle keeps its access afterwards.
 func openToFlush(path string, info fs.FileInfo) (*os.File, error) {
 	if info.Mode().IsRegular() && info.Mode()&0o200 == 0 {
 		if err := os.Chmod(path, 0o600); err != nil {
@@ -118,14 +119,14 @@ func openToFlush(path string, info fs.FileInfo) (*os.File, error) {
 // SyncDir is Sync for a directory that is open.
 func SyncDir(dir *os.File) error { return Sync(dir.Name()) }
 
-// The ways to Flock. NoWait is added to either of the others.
+// The modes of Flock. NoWait can be combined with either of the others.
 const (
 	Shared    = 0
 	Exclusive = windows.LOCKFILE_EXCLUSIVE_LOCK
 	NoWait    = windows.LOCKFILE_FAIL_IMMEDIATELY
 )
 
-// Flock behaves as flock(2) does. A lock here bars reading, so it is on a byte that no file reaches.
+// Flock behaves as flock(2) does. A lock on Windows also blocks reads, so it is taken on a byte far past the end of any file.
 func Flock(file *os.File, how int) error {
 	err := windows.LockFileEx(windows.Handle(file.Fd()), uint32(how), 0, 1, 0, &windows.Overlapped{OffsetHigh: 1 << 30})
 	if errors.Is(err, windows.ERROR_LOCK_VIOLATION) {

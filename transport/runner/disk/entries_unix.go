@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 )
 
-// CanName reports whether programs can use a file of that name. Here they can use any.
+// CanName reports whether programs can use a file of that name. On Unix they can use any name.
 func CanName(string) bool { return true }
 
 // TypeOf returns the type bits of a mode.

@@ -26,8 +26,8 @@ func hasDirectoryAttribute(info fs.FileInfo) bool {
 	return ok && data.FileAttributes&windows.FILE_ATTRIBUTE_DIRECTORY != 0
 }
 
-// TypeOf returns the type bits of a mode. A junction is a link, and what a filter such as
-// OneDrive's stands in for is a file or a directory like any other.
+// TypeOf returns the type bits of a mode. A junction counts as a link. A placeholder of a filter such as OneDrive's counts as an
+// ordinary file or directory.
 func TypeOf(info fs.FileInfo) fs.FileMode {
 	if info.Mode().Type() == fs.ModeIrregular && hasDirectoryAttribute(info) {
 		return fs.ModeSymlink
@@ -35,7 +35,7 @@ func TypeOf(info fs.FileInfo) fs.FileMode {
 	return info.Mode().Type() &^ fs.ModeIrregular
 }
 
-// Resolve returns a path with no link in it, spelt as on the disk. filepath's leaves junctions.
+// Resolve returns a path with no link in it, spelt as on the disk. filepath.EvalSymlinks would leave junctions unresolved.
 func Resolve(path string) (string, error) {
 	file, err := create(path, 0, windows.OPEN_EXISTING, windows.FILE_FLAG_BACKUP_SEMANTICS)
 	if err != nil {
@@ -95,7 +95,7 @@ func MakeLink(dir *os.Root, name, target string) error {
 	return os.NewSyscallError("symlink "+path, err)
 }
 
-// makeJunction turns an empty directory into one.
+// makeJunction turns an empty directory into a junction.
 func makeJunction(path, target string) error {
 	substitute, err := windows.UTF16FromString(target)
 	if err != nil {

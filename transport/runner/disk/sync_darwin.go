@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// beginSyncOfAll is for what a run wrote elsewhere. sync(2) does not wait here.
+// beginSyncOfAll starts a sync of every disk, for what a run wrote outside its directories. On macOS sync(2) does not wait.
 func beginSyncOfAll() { _ = unix.Sync() }
 
 // flush hands a file to the drive. Emptying the drive's cache is slow, and is left to one Sync at the end.

@@ -6,12 +6,12 @@ import (
 	"time"
 )
 
-// beginSyncOfAll would take an administrator.
+// beginSyncOfAll does nothing, since only an administrator may sync a whole disk.
 func beginSyncOfAll() {}
 
 func flush(path string) error { return Sync(path) }
 
-// lastChange counts a file's making too, since a copy keeps the time of its original.
+// lastChange also considers a file's creation time, since a copy keeps the modification time of its original.
 func lastChange(info fs.FileInfo) time.Time {
 	if data, ok := info.Sys().(*syscall.Win32FileAttributeData); ok {
 		return time.Unix(0, max(data.CreationTime.Nanoseconds(), data.LastWriteTime.Nanoseconds()))

@@ -34,7 +34,8 @@ func SyncRun(dir, workDir string, began time.Time) error {
 	return cmp.Or(flushTree(workDir, began.Add(-clockSlack)), SyncAll(dir))
 }
 
-// flushTree fails only for a loss. What is gone, or closed to this user, it passes over.
+// flushTree flushes everything under top that has changed since the given time. It fails only if data was lost, and skips files
+// that are gone or that this user cannot open.
 func flushTree(top string, since time.Time) error {
 	var flushes errgroup.Group
 	flushes.SetLimit(flushesAtOnce)

@@ -14,11 +14,11 @@ import (
 	"agentsctl/domain/fault"
 )
 
-// Branch is a cloned sandbox as a line of commits: those that its steps made, then one
-// of whatever they left uncommitted.
+// Branch treats a cloned sandbox as a series of commits: those that its steps made, and then one commit of
+// whatever they left uncommitted.
 //
-// It works through a repository of its own that borrows the sandbox's objects. So git
-// only reads the sandbox's, and runs nothing that a step named in its git config.
+// It works through a scratch repository that borrows the sandbox's objects. So git only reads the sandbox's repository, and runs
+// no program that a step named in that repository's config.
 type Branch struct {
 	Git
 	Sandbox, Scratch string
@@ -29,7 +29,7 @@ type Branch struct {
 	// Exclude holds patterns of untracked paths to leave out.
 	Exclude        []string
 	IncludeIgnored bool
-	// MaxNewFiles is how many the steps may leave uncommitted; zero for any number.
+	// MaxNewFiles is how many new files the steps may leave uncommitted. Zero means no limit.
 	MaxNewFiles int
 }
 
@@ -42,8 +42,7 @@ func (g Git) Head(ctx context.Context, dir string) (string, error) {
 	return head, err
 }
 
-// Preview returns how the branch would differ from the base, and writes that to patch,
-// unless it is nil.
+// Preview returns how the branch would differ from the base. If patch is not nil, Preview also writes the diff to it.
 func (b Branch) Preview(ctx context.Context, patch io.Writer) (c checkpoint.Comparison, err error) {
 	err = b.snapshot(ctx, func(s snapshot) error {
 		if c, err = b.compare(ctx, s); err != nil || patch == nil {
@@ -77,8 +76,8 @@ type Push struct {
 	At                 time.Time
 }
 
-// Push never forces, and repeating it changes nothing. It returns no commit, and pushes
-// nothing, if there is nothing new.
+// Push pushes the sandbox's work as a branch. It never forces, and repeating it changes nothing. If there is nothing new, it
+// pushes nothing and returns no commit.
 func (b Branch) Push(ctx context.Context, push Push) (commit string, c checkpoint.Comparison, err error) {
 	err = b.snapshot(ctx, func(s snapshot) error {
 		if c, err = b.compare(ctx, s); err != nil {
@@ -93,7 +92,7 @@ func (b Branch) Push(ctx context.Context, push Push) (commit string, c checkpoin
 		case errors.Is(err, errNotForward):
 			return fault.Refusal(conflict, "the branch %s has commits that the sandbox lacks, and is never overwritten; name another with --branch", push.Name)
 		case err != nil && !fault.Is(err, fault.Refused):
-			return fmt.Errorf("%w\nMend that, and apply again", err)
+			return fmt.Errorf("%w\nFix that, and apply again", err)
 		}
 		return err
 	})
@@ -103,7 +102,7 @@ func (b Branch) Push(ctx context.Context, push Push) (commit string, c checkpoin
 	return commit, c, nil
 }
 
-// pushCommit returns the commit that the branch then has.
+// pushCommit pushes commit, unless an earlier attempt pushed an equivalent one. It returns the resulting tip of the branch.
 func (b Branch) pushCommit(ctx context.Context, s snapshot, push Push, commit string) (string, error) {
 	s.setRemote(push.URL)
 	if err := s.fetch(ctx, ""); err != nil {
@@ -113,7 +112,7 @@ func (b Branch) pushCommit(ctx context.Context, s snapshot, push Push, commit st
 		return "", fault.New(fault.Refused, "the repository is empty, so %s would become its default branch; name the branch that should be, as with --branch main", push.Name)
 	}
 	if tip := s.origin[originRefs+push.Name]; tip != "" {
-		// No two signatures are alike, so an earlier try's commit is known by its tree and its parents.
+		// Each signature is different, so an earlier attempt's commit is recognized by its tree and its parents.
 		same, err := s.Run(ctx, "rev-parse", tip+"^{tree}", tip+"^@", commit+"^{tree}", commit+"^@")
 		if half := len(same) / 2; err != nil || commit != s.head && same[:half] == same[half+1:] {
 			return tip, err

@@ -14,8 +14,8 @@ import (
 	"agentsctl/transport/runner/disk"
 )
 
-// SubmodulesOf lists those of every repository in dir, and theirs, and the repositories below dir that are
-// nobody's submodule. Without git there are none, since nothing could change one.
+// SubmodulesOf lists, recursively, the submodules of every repository in dir, and the repositories below dir that are not
+// submodules. If git is not installed it returns none, since nothing could then change a submodule.
 func (g Git) SubmodulesOf(ctx context.Context, dir string) ([]checkpoint.Submodule, error) {
 	all, err := g.submodulesBelow(ctx, dir, ".")
 	if err == nil {
@@ -45,12 +45,12 @@ func (g Git) withLoose(ctx context.Context, top string, known []checkpoint.Submo
 		}
 		return nil
 	})
-	slices.Sort(repositories) // Each before those within it.
+	slices.Sort(repositories) // A repository sorts before those within it.
 	for _, at := range repositories {
 		if slices.ContainsFunc(known, func(s checkpoint.Submodule) bool { return string(s.Path) == at }) {
 			continue
 		}
-		// One that is broken is only files, and no reason to refuse the rest.
+		// A broken repository counts as plain files, and does not fail the listing.
 		if head, err := g.inRepository(filepath.Join(top, at)).Run(ctx, "rev-parse", "--quiet", "--verify", "HEAD"); err == nil {
 			known = append(known, checkpoint.Submodule{Path: checkpoint.Path(at), Staged: head, Head: head, Holder: checkpoint.Holder{Loose: true}})
 		}
@@ -74,7 +74,7 @@ func (g Git) submodulesBelow(ctx context.Context, top, at string) (all []checkpo
 	return g.submodulesListed(ctx, g.inRepository(dir), top, at)
 }
 
-// submodulesListed returns those in the index that lister reads, below the directory at.
+// submodulesListed returns the submodules in the index that lister reads, below the directory at.
 func (g Git) submodulesListed(ctx context.Context, lister Git, top, at string) (all []checkpoint.Submodule, err error) {
 	dir := filepath.Join(top, at)
 	listed, err := lister.Run(ctx, "ls-files", "-z", "--stage")
@@ -88,7 +88,7 @@ func (g Git) submodulesListed(ctx context.Context, lister Git, top, at string) (
 		}
 		found := checkpoint.Submodule{Path: checkpoint.Path(path.Join(at, name)), Staged: strings.Fields(info)[1]}
 		if exists(filepath.Join(dir, name), ".git") {
-			// One whose repository is broken counts as not checked out.
+			// A submodule whose repository is broken counts as not checked out.
 			found.Head, _ = g.inRepository(filepath.Join(dir, name)).Run(ctx, "rev-parse", "--quiet", "--verify", "HEAD")
 		}
 		deeper, err := g.submodulesBelow(ctx, top, string(found.Path))
@@ -100,15 +100,15 @@ func (g Git) submodulesListed(ctx context.Context, lister Git, top, at string) (
 	return all, ctx.Err()
 }
 
-// Unmade returns those of a sandbox's changes to submodules that a directory lacks. Where it has no
-// repository, or one that git ignores, it lacks none.
+// Unmade returns the sandbox's submodule changes that dir lacks. A change does not count if dir has no repository at that place,
+// or has one that git ignores.
 func (g Git) Unmade(ctx context.Context, dir string, bumps []checkpoint.Bump) ([]checkpoint.Bump, error) {
 	if len(bumps) == 0 {
 		return nil, nil
 	}
 	dir, err := disk.Resolve(dir)
 	if err != nil {
-		return nil, nil //nolint:nilerr // The apply says that the source has gone.
+		return nil, nil //nolint:nilerr // The apply reports a missing source.
 	}
 	there, err := g.SubmodulesOf(ctx, dir)
 	if err != nil {
@@ -116,7 +116,7 @@ func (g Git) Unmade(ctx context.Context, dir string, bumps []checkpoint.Bump) ([
 	}
 	partOfMore := false
 	if WithinRepository(dir) {
-		partOfMore, _ = Ignores{Git: g, Source: dir}.partOfMore(ctx) // Asking what is ignored reports that.
+		partOfMore, _ = Ignores{Git: g, Source: dir}.partOfMore(ctx) // Ignores.Among reports this error.
 	}
 	if partOfMore {
 		outer, err := g.submodulesListed(ctx, g.in(dir), dir, ".")

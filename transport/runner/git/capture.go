@@ -11,7 +11,8 @@ import (
 	"agentsctl/domain/fault"
 )
 
-// capture fills the snapshot's index as `git add -A` would, but for what is held back, and sets its tree.
+// capture fills the snapshot's index as `git add -A` would, except for the files that are held back, and sets
+// the snapshot's tree.
 func (b Branch) capture(ctx context.Context, s *snapshot) (err error) {
 	s.held = checkpoint.Held{}
 	if err := b.adoptIndex(ctx, s); err != nil {
@@ -88,7 +89,7 @@ func (b Branch) untracked(ctx context.Context, s snapshot) ([]string, error) {
 	}), err
 }
 
-// dropReplaced stops tracking the files that are gone, since git would not list a repository that stands in the place of one.
+// dropReplaced stops tracking deleted files, since git would not list a repository that has replaced a tracked file.
 func (s snapshot) dropReplaced(ctx context.Context) error {
 	gone, err := s.Run(ctx, "diff-files", "-z", "--name-only", "--diff-filter=D", "--ignore-submodules=all")
 	if err != nil {
@@ -97,7 +98,7 @@ func (s snapshot) dropReplaced(ctx context.Context) error {
 	return s.updateIndex(ctx, fields(gone), "--force-remove")
 }
 
-// checkStrays refuses to commit a flood of files, which is more often a tool's output than work.
+// checkStrays refuses to commit more than MaxNewFiles new files, since so many are more often a tool's output than work.
 func (b Branch) checkStrays(ctx context.Context, s snapshot, untracked []string) error {
 	if b.MaxNewFiles == 0 {
 		return nil
@@ -153,7 +154,7 @@ func (s *snapshot) holdBack(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// What a merge brings in is somebody else's, and they have pushed it.
+	// Changes that a merge brings in are somebody else's, and are already pushed.
 	if staged, err = s.withoutMerged(ctx, staged); err != nil {
 		return err
 	}
@@ -173,7 +174,7 @@ func (s *snapshot) holdBack(ctx context.Context) error {
 	return s.setEntries(ctx, former)
 }
 
-// withoutMerged leaves out the staged changes that are as one of the commits being merged has them.
+// withoutMerged leaves out the staged changes that match one of the commits being merged.
 func (s snapshot) withoutMerged(ctx context.Context, staged []change) ([]change, error) {
 	for _, commit := range s.merged {
 		listed, err := s.Run(ctx, "diff-index", "--cached", "-z", "--name-only", commit)

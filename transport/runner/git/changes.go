@@ -35,7 +35,7 @@ func (g Git) changes(ctx context.Context, input, command string, args ...string)
 	return found, nil
 }
 
-// changesOf returns what each of some commits changed. Of a merge, that is what none of its parents had.
+// changesOf returns the changes that each of the commits made. For a merge, those are the changes that none of its parents had.
 func (g Git) changesOf(ctx context.Context, commits ...string) ([]change, error) {
 	if len(commits) == 0 {
 		return nil, nil
@@ -49,7 +49,7 @@ func (g Git) differing(ctx context.Context, from, to string, options ...string) 
 	return sortedPaths(listed), err
 }
 
-// blobStart is how much of a file readBlobs gives.
+// blobStart is how many bytes of each file readBlobs passes on.
 const blobStart = 256 << 10
 
 // readBlobs calls use with the start of each entry's content.

@@ -10,8 +10,8 @@ import (
 	"agentsctl/domain/fault"
 )
 
-// checkBranch makes sure that the work is what is checked out. If the agent has only looked
-// at something else, it checks the branch out again, and reports that.
+// checkBranch makes sure that the branch's work is checked out. If the agent has checked out something else and made no changes
+// there, checkBranch checks the branch out again and reports moved.
 func (y *syncer) checkBranch(ctx context.Context) (moved bool, err error) {
 	ref := "refs/heads/" + y.Name
 	if y.dir.text("HEAD") == "ref: "+ref || y.dir.text("rebase-merge/head-name") == ref || y.dir.text("rebase-apply/head-name") == ref {
@@ -35,8 +35,8 @@ func (y *syncer) checkBranch(ctx context.Context) (moved bool, err error) {
 	return true, y.take(ctx, tip, y.note)
 }
 
-// buildsOnBranch reports whether the branch can be moved to HEAD: that would drop none of its
-// work, and add none from another of the remote's branches.
+// buildsOnBranch reports whether the branch can be moved to HEAD without dropping any of its work, and without adding commits
+// from another of the remote's branches.
 func (y *syncer) buildsOnBranch(ctx context.Context, tip string) (bool, error) {
 	lacking, err := y.between(ctx, []string{y.head, y.baseTip()}, []string{tip}, "--max-count=1")
 	if err != nil || len(lacking) > 0 {
@@ -50,7 +50,7 @@ func (y *syncer) buildsOnBranch(ctx context.Context, tip string) (bool, error) {
 	return !slices.ContainsFunc(gained, func(commit string) bool { return !slices.Contains(own, commit) }), err
 }
 
-// checkRelated refuses a history that was begun afresh, which no forge could merge.
+// checkRelated refuses a history that is unrelated to the base, since no forge could merge it.
 func (y *syncer) checkRelated(ctx context.Context) error {
 	if y.branch.Base == "" || y.forkPoint(ctx) != "" {
 		return nil
@@ -66,8 +66,8 @@ func (y *syncer) errOffBranch() error {
 		"Bring all the work together on that branch, and leave it checked out.", y.Name)
 }
 
-// checkElsewhere is for a round that leaves nothing new to push. Its work may be on another ref,
-// of which the agent is told once.
+// checkElsewhere handles a round that leaves nothing new to push. The work may be on another ref, so it refuses once for each
+// such commit, to tell the agent.
 func (y *syncer) checkElsewhere(refs []checkpoint.Ref) error {
 	untold := false
 	for _, ref := range refs {

@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// commit returns a commit of the snapshot's tree that contains parents, of which any may
-// be empty. It makes none if one of them will do.
+// commit returns a commit that has the snapshot's tree and contains all of parents. Empty parents are ignored. If one of the
+// parents already qualifies, no new commit is made.
 func (s snapshot) commit(ctx context.Context, push Push, parents ...string) (string, error) {
 	parents, err := s.independent(ctx, parents)
 	if err != nil {
@@ -49,7 +49,7 @@ func (g Git) dated(at time.Time) Git {
 	return g.with("GIT_AUTHOR_DATE="+date, "GIT_COMMITTER_DATE="+date)
 }
 
-// identified gives a name and an address where the user's git has none.
+// identified returns a Git with a default name and e-mail address, if the user's git has none configured.
 func (g Git) identified(ctx context.Context) Git {
 	for _, who := range []string{"GIT_AUTHOR", "GIT_COMMITTER"} {
 		if _, err := g.configured("user.useConfigOnly=true").Run(ctx, "var", who+"_IDENT"); err != nil {

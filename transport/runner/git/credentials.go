@@ -11,7 +11,8 @@ import (
 	"agentsctl/domain/checkpoint"
 )
 
-// These catch accidents, and no determined agent. They are compiled on first use, since every command would pay for it.
+// These patterns catch accidents, not a determined agent. They are compiled on first use, so that they do not
+// slow the start of every command.
 var (
 	credentialName = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?i)(^|/)(\.env(\..+)?|[^/]+\.env|[._]netrc|\.git-credentials|\.pgpass|\.pypirc|\.htpasswd|\.vault-token|` +
@@ -25,7 +26,7 @@ var (
 	harmlessText = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`^\x00GITCRYPT\x00|^\$ANSIBLE_VAULT;|ENC\[AES256_GCM,|\{\{-? *\.Values\.`)
 	})
-	// assignedSecret is looked for in an .envrc, which more often holds none.
+	// assignedSecret is searched for in an .envrc, since most such files hold no secret.
 	assignedSecret = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?i)(password|secret|token|api_?key)\w*=["']?[^$"'\s]`)
 	})
@@ -36,8 +37,8 @@ var (
 	})
 )
 
-// credentials returns the changed files that look like credentials, and are new. One is not new if any of
-// bases has its path, or if they or head have its content under any name. Any but the first base may be empty.
+// credentials returns the changed files that look like credentials and are new. A file is not new if any of bases has its path,
+// or if a base or head has its content under any name. Every base but the first may be empty.
 func (s snapshot) credentials(ctx context.Context, changes []change, head string, bases ...string) (found []checkpoint.Path, err error) {
 	var files, suspects []entry
 	for _, c := range changes {

@@ -57,7 +57,7 @@ func (y *syncer) checkBranchIsSound(ctx context.Context) error {
 		"Nothing was pushed, and no push is forced. A person has to delete that branch, or rebase it; then send the issue back.", y.Name, commit, y.baseBranch)
 }
 
-// nothingToOffer reports whether the sandbox has only what the base has, and there is no open branch to bring into line.
+// nothingToOffer reports whether the sandbox has nothing that the base lacks, and there is no open branch to update.
 func (y *syncer) nothingToOffer(ctx context.Context) (bool, error) {
 	if y.remote != "" && !y.Merged || len(y.merged) > 0 {
 		return false, nil
@@ -65,14 +65,15 @@ func (y *syncer) nothingToOffer(ctx context.Context) (bool, error) {
 	if clean, err := y.hasTreeOf(ctx, cmp.Or(y.head, y.base)); err != nil || !clean || y.head == "" {
 		return clean, err
 	}
-	if forkPoint := y.forkPoint(ctx); y.Merged && forkPoint != "" { // The commits that were squashed are not the base's, but their files are.
+	if forkPoint := y.forkPoint(ctx); y.Merged && forkPoint != "" { // After a squash the base lacks our commits but has their files.
 		return y.hasTreeOf(ctx, forkPoint)
 	}
 	own, err := y.between(ctx, []string{y.branch.Base, y.baseTip()}, []string{y.head}, "--max-count=1")
 	return len(own) == 0, err
 }
 
-// publish tries a second time if our own commits may be what the first was refused for.
+// publish pushes the head. If the remote refuses it, publish tries once more without the files that we auto-committed and the
+// agent has since withdrawn.
 func (y *syncer) publish(ctx context.Context) error {
 	if err := y.checkPurged(ctx, y.head, y.ledger.Seen[y.baseBranch]); err != nil {
 		return err
@@ -100,7 +101,7 @@ func (y *syncer) pushHead(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// What goes out again after the branch was deleted has been checked, and may be people's.
+	// Skip the commits that are pushed again after the branch was deleted. They were checked before, and may be other people's.
 	fresh, err := y.between(ctx, []string{y.Pushed}, []string{y.head})
 	if err != nil {
 		return err
@@ -122,7 +123,7 @@ func (y *syncer) pushHead(ctx context.Context) error {
 	return errors.Join(y.saveLedger(), y.dir.setOrigin(y.origin))
 }
 
-// added returns the new files that our commits since the last push have, and the agent's did not.
+// added returns the new files that our auto-commits have added since the last push.
 func (y *syncer) added(ctx context.Context) (paths []checkpoint.Path, err error) {
 	commits, err := y.between(ctx, []string{y.Pushed, y.Landed, y.branch.Base}, []string{y.head})
 	if err != nil {

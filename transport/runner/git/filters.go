@@ -13,8 +13,8 @@ import (
 	"agentsctl/domain/fault"
 )
 
-// filtered is about the tracked files that git stores through a filter, such as git-crypt's.
-// Git stores a file as it is if its filter is not defined, and the scratch defines none of the sandbox's.
+// filtered lists the tracked files that git stores through a filter, such as git-crypt's. They need care because git stores a
+// file unfiltered if its filter is not defined, and the scratch repository defines none of the sandbox's filters.
 type filtered struct {
 	// unchanged files keep their blobs, and are not read.
 	unchanged map[string]bool
@@ -37,8 +37,8 @@ func (g Git) attribute(ctx context.Context, name string, paths []string, options
 	return values, err
 }
 
-// filtersOf also goes by the attributes that the sandbox was cloned with. A file that one of
-// its filters has decrypted stays so, though a step has removed the line that says so.
+// filtersOf maps paths to their filters. It also uses the attributes that the sandbox was cloned with, because a file that a
+// filter has decrypted stays decrypted even if a step removes its attribute.
 func (s snapshot) filtersOf(ctx context.Context, paths []string) (map[string]string, error) {
 	filters, err := s.attribute(ctx, "filter", paths)
 	if err != nil || len(s.settings.sandboxFilters) == 0 {
@@ -96,13 +96,14 @@ func (s *snapshot) findFiltered(ctx context.Context, entries []indexed) error {
 // gitCrypt is the name of git-crypt's filter. A hyphen and the name of a key may follow.
 const gitCrypt = "git-crypt"
 
-// holdsBlob reports whether a file whose times have changed is known to have the content that it is stored with.
+// holdsBlob reports whether a file whose times have changed is known to still match its stored blob.
 func (s snapshot) holdsBlob(ctx context.Context, e entry, filter string) bool {
 	key, encrypted := strings.CutPrefix(filter, gitCrypt)
 	if same := s.blobOf(e.path) == e.object; same || !encrypted || !s.onlyInSandbox(filter) {
 		return same
 	}
-	// The terminal's git-crypt always gives the same bytes for the same text, whatever command the sandbox's config has for it.
+	// Encrypt with the terminal's own git-crypt, not the command in the sandbox's config. The same text
+	// always gives the same bytes.
 	keyFile := filepath.Join(s.Dir, ".git", gitCrypt, "keys", cmp.Or(strings.TrimPrefix(key, "-"), "default"))
 	plain, err := os.ReadFile(filepath.Join(s.Dir, e.path))
 	var stored strings.Builder
@@ -113,8 +114,8 @@ func (s snapshot) holdsBlob(ctx context.Context, e entry, filter string) bool {
 	return blob == e.object
 }
 
-// cleaning returns a Git that stores files through their filters, and fails if a filter does.
-// It refuses the files whose filters are not the terminal's own.
+// cleaning returns a Git that stores files through their filters, and fails if a filter fails. It refuses files whose filters are
+// not defined by the terminal's own config.
 func (s snapshot) cleaning(ctx context.Context, filters map[string]string) (Git, error) {
 	g := s.Git
 	for _, filter := range slices.Compact(slices.Sorted(maps.Values(filters))) {
@@ -140,7 +141,8 @@ func (s snapshot) cleaning(ctx context.Context, filters map[string]string) (Git,
 	return g, nil
 }
 
-// smudging returns a Git that can check out some paths, and those of them that only the sandbox's own git can.
+// smudging returns a Git that can check out paths through their filters. cannot lists the paths that need a
+// filter from the sandbox's own config.
 func (s snapshot) smudging(ctx context.Context, paths []checkpoint.Path, from string) (g Git, cannot []checkpoint.Path, err error) {
 	aside, err := s.indexOf(ctx, from)
 	if err != nil {
@@ -157,7 +159,8 @@ func (s snapshot) smudging(ctx context.Context, paths []checkpoint.Path, from st
 		}
 	}
 	if len(large) > 0 && s.hasLFS(ctx) {
-		// The checkout tries again for any file that this misses. One that still cannot be fetched stays a pointer, or it would stop half way.
+		// The checkout retries any file that this fetch misses. A file that still cannot be fetched stays a pointer, so that the
+		// checkout does not stop half way.
 		_ = s.transferLFS(ctx, "fetch", from, "--include="+strings.Join(large, ","))
 		return withLFS(s.online.in(s.Dir)).configured("lfs.skipDownloadErrors=true"), cannot, err
 	}

@@ -1,6 +1,6 @@
-// Package git is what a runner asks of the terminal's own git: which paths it ignores,
-// to push a sandbox as a branch, and to keep a clone in step with one. It writes to no
-// repository of the user's but the remote, and runs none of their hooks.
+// Package git runs the terminal's own git for a runner. It finds out which paths git ignores, pushes a
+// sandbox as a branch, and keeps a clone in sync with a remote branch. It writes to none of the user's
+// repositories except the remote, and runs none of their hooks.
 package git
 
 import (
@@ -26,14 +26,14 @@ const literalPaths = "GIT_LITERAL_PATHSPECS=1"
 // pipeLimit is how long a helper that outlives git, in a session of its own, may hold up a call.
 const pipeLimit = 30 * time.Second
 
-// Git runs the program.
+// Git runs git commands.
 type Git struct {
 	Env []string
-	// Dir is the working directory; the root if it is empty.
+	// Dir is the working directory. If it is empty, / is used.
 	Dir string
 	// Flags come before each command.
 	Flags []string
-	// thorough makes a failure of a path that git passes over with only a warning.
+	// thorough makes a command fail if git skips a path with only a warning.
 	thorough bool
 }
 
@@ -42,7 +42,7 @@ func (g Git) with(env ...string) Git {
 	return g
 }
 
-// configured gives settings, each as key=value, that outrank every config file.
+// configured returns a Git with key=value settings that override every config file.
 func (g Git) configured(settings ...string) Git {
 	for _, setting := range settings {
 		g.Flags = slices.Concat(g.Flags, []string{"-c", setting})
@@ -70,7 +70,7 @@ func (g Git) feed(ctx context.Context, input string, args ...string) (string, er
 }
 
 func (g Git) stream(ctx context.Context, input string, out io.Writer, args ...string) error {
-	// Some messages are read, so they must be in English. Optional locks rewrite a submodule's index.
+	// We parse some messages, so they must be in English. Optional locks would rewrite a submodule's index.
 	env := append(slices.Clone(g.Env), "GIT_TERMINAL_PROMPT=0", "LC_ALL=C", "GIT_OPTIONAL_LOCKS=0")
 	cmd := process.Command(ctx, env, cmp.Or(g.Dir, "/"), slices.Concat(program(), g.Flags, args))
 	var said bytes.Buffer
@@ -89,7 +89,7 @@ func (g Git) stream(ctx context.Context, input string, out io.Writer, args ...st
 
 func program() []string {
 	argv := []string{"git", "-c", "core.fsmonitor=false"}
-	if runtime.GOOS == "windows" { // A sandbox lies deeper than its source did.
+	if runtime.GOOS == "windows" { // A sandbox's paths are longer than its source's.
 		argv = append(argv, "-c", "core.longpaths=true")
 	}
 	return argv
@@ -97,7 +97,7 @@ func program() []string {
 
 func passedOver(said string) bool {
 	for line := range strings.Lines(said) {
-		// A path in the work tree is relative; any other is one of git's settings.
+		// A path in the work tree is relative. An absolute path is one of git's config files.
 		denied := strings.HasSuffix(line, ": Permission denied\n") && !filepath.IsAbs(strings.TrimPrefix(line, "warning: unable to access '"))
 		if denied || strings.HasPrefix(line, "warning: could not open directory") || strings.HasPrefix(line, "Ignoring path") {
 			return true
@@ -112,7 +112,7 @@ func Exited(err error, code int) bool {
 	return ok && exit.ExitCode() == code || code == notInstalled && errors.Is(err, exec.ErrNotFound)
 }
 
-// The exit codes that are answers.
+// The exit codes that callers check for.
 const (
 	answeredNo   = 1
 	notInstalled = 127

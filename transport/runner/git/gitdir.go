@@ -17,7 +17,7 @@ import (
 	"agentsctl/transport/runner/disk"
 )
 
-// gitDir is a sandbox's .git, which is written as plain files: git would obey the config there.
+// gitDir is a sandbox's .git. We write to it as plain files, because running git there would obey the sandbox's config.
 type gitDir struct{ *os.Root }
 
 const originRefs = "refs/remotes/origin/"
@@ -63,7 +63,7 @@ func (d gitDir) has(name string) bool {
 	return err == nil
 }
 
-// partialFile is where each file is written first. One name leaves no litter after a crash.
+// partialFile is where each file is written before it is renamed. The name is fixed, so crashes leave at most one such file.
 const partialFile = "agentsctl-partial"
 
 // replace is atomic and durable.
@@ -96,7 +96,7 @@ func (d gitDir) write(name, text string) error {
 	return d.replace(name, strings.NewReader(text+"\n"))
 }
 
-// moveBranch also writes the branch's reflog, from which a person can get back what it was before.
+// moveBranch points a branch at a commit. It also writes the branch's reflog, so that the user can recover the previous commit.
 func (d gitDir) moveBranch(name, from, to string, at time.Time) error {
 	ref := "refs/heads/" + name
 	if from != "" && from != to {
@@ -117,12 +117,12 @@ func (d gitDir) copyIn(name, from string) error {
 	return d.replace(name, file)
 }
 
-// setOrigin makes the origin/* refs those given, by their full names. It packs them, since
-// that is one write for any number, and the only way to drop one that is packed.
+// setOrigin replaces the origin/* refs with tips, which is keyed by full ref name. It writes packed-refs, since that takes one
+// write for any number of refs, and is the only way to delete a packed ref.
 func (d gitDir) setOrigin(tips map[string]string) error {
 	var lines []string
 	for line := range strings.SplitSeq(d.text("packed-refs"), "\n") {
-		// The header promises an order and peeled tags. Without it, git works out both.
+		// Drop the header, which promises sorted refs and peeled tags. Without it, git works out both.
 		if _, name, is := strings.Cut(line, " "); is && line[0] != '#' && !strings.HasPrefix(name, originRefs) {
 			lines = append(lines, line)
 		}

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// isName reports whether text is an object's name. One that was read in a sandbox could be an option.
+// isName reports whether text is a full object name. Text that was read in a sandbox could otherwise be taken for an option.
 func isName(text string) bool {
 	return (len(text) == 40 || len(text) == 64) && strings.Trim(text, "0123456789abcdef") == ""
 }
@@ -18,7 +18,7 @@ func (g Git) has(ctx context.Context, commit string) bool {
 	return err == nil
 }
 
-// contains reports whether commit is tip or an ancestor of it. It may be one that the repository lacks.
+// contains reports whether commit is tip or an ancestor of tip. It reports false for a commit that the repository lacks.
 func (g Git) contains(ctx context.Context, tip, commit string) (bool, error) {
 	if tip == "" || commit == "" || tip == commit {
 		return tip != "" && tip == commit, nil
@@ -42,7 +42,7 @@ func (g Git) tips(ctx context.Context) (map[string]string, error) {
 	return tips, err
 }
 
-// sharedBelow returns the commits of the remote's that heads are built on, or are.
+// sharedBelow returns the remote's commits that heads are built on. A head that the remote already has is returned itself.
 func (g Git) sharedBelow(ctx context.Context, heads []string) (shared []string, err error) {
 	for _, head := range heads {
 		listed, err := g.Run(ctx, "rev-list", "--boundary", head, "--not", "--remotes")

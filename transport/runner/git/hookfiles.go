@@ -18,32 +18,32 @@ import (
 )
 
 const (
-	// hookFilesName is in .git, so that a rollback or a mirror takes it along with the files.
+	// hookFilesName is in .git, so that a rollback or a mirror keeps it consistent with the files.
 	hookFilesName = "agentsctl-hook-files"
-	// beforeHookFile is among the Records. It lists what was uncommitted, and no hook's, when the last hook began.
+	// beforeHookFile is in the Records directory. It lists the uncommitted paths that no hook had made when the last hook began.
 	beforeHookFile = "before-hook"
-	// manyFiles is how many a hook puts in a new directory for that to be named as a whole, as node_modules is.
+	// manyFiles is how many files a hook must put in a new directory, such as node_modules, for it to be recorded as a whole.
 	manyFiles = 100
 	// excludeHeading begins our lines in .git/info/exclude, and excludeEnding ends them.
 	excludeHeading = "# Made by the project's hooks. agentsctl rewrites these lines.\n"
 	excludeEnding  = "# End of what the hooks made.\n"
 )
 
-// hookFiles is what a project's hooks have done to set a workspace up, none of which is work.
-// It has ignored files too, since an agent may change what git ignores.
+// hookFiles records what a project's hooks did to set a workspace up. None of that counts as the agent's work. It includes
+// ignored files, since an agent may change what git ignores.
 type hookFiles struct {
-	// Files maps each path to the blob of the bytes that a hook left there; empty for one that it removed.
+	// Files maps each path to the blob of the content that a hook left there. The blob is empty for a file that a hook removed.
 	Files map[checkpoint.Path]string `json:"files"`
-	// Converted has the blob that git would store in its place, as with other line endings.
+	// Converted has the blob that git would store instead, where that differs, as with converted line endings.
 	Converted map[checkpoint.Path]string `json:"converted"`
 	// Directories each end in a slash. Those that are true count as a hook's whatever they hold,
 	// and have no entries in Files: they are repositories, or git ignores them.
 	Directories map[checkpoint.Path]bool `json:"directories"`
 }
 
-// readHookFiles leaves out the paths that are to be pushed all the same.
+// readHookFiles reads the record, without the paths whose attribute says to push them anyway.
 func (s snapshot) readHookFiles(ctx context.Context) (hookFiles, error) {
-	// There is none until a hook has run, and an agent can spoil it.
+	// Ignore errors: there is no record until a hook has run, and an agent can corrupt it.
 	var stored hookFiles
 	content, _ := os.ReadFile(filepath.Join(s.Dir, ".git", hookFilesName))
 	_ = json.Unmarshal(content, &stored)
@@ -74,7 +74,7 @@ func (h hookFiles) nameOf(at string) checkpoint.Path {
 	return checkpoint.Path(at)
 }
 
-// fromHook returns the name under which a path is held back, if only a hook has made it what it is.
+// fromHook returns the name under which a path is held back, or "" unless the path is just as a hook left it.
 func (s snapshot) fromHook(at string) checkpoint.Path {
 	name := s.hookFiles.nameOf(at)
 	if blob, made := s.hookFiles.Files[checkpoint.Path(at)]; s.hookFiles.Directories[name] || made && blob == s.blobOf(at) {
@@ -83,7 +83,7 @@ func (s snapshot) fromHook(at string) checkpoint.Path {
 	return ""
 }
 
-// committedIn returns what of the hooks' some commits hold.
+// committedIn returns the hooks' files and directories that appear in changes.
 func (h hookFiles) committedIn(changes []change) (made []checkpoint.Path) {
 	within := map[checkpoint.Path]int{}
 	for _, c := range changes {
@@ -115,8 +115,8 @@ func (b Branch) NoteFiles(ctx context.Context, afterHook bool) error {
 // HasHookFiles reports whether the sandbox has a record of what hooks made, even an empty one.
 func (b Branch) HasHookFiles() bool { return exists(b.Sandbox, filepath.Join(".git", hookFilesName)) }
 
-// NoteUnchanged makes that record after the fact, given the changes since the hook that set the clone up.
-// What is uncommitted, and has changed neither in a file nor in a commit since then, is the hook's.
+// NoteUnchanged creates the record of hook files after the fact, given the changes since the hook that set the clone up. An
+// uncommitted path counts as the hook's if neither the work tree nor a commit has changed it since.
 func (b Branch) NoteUnchanged(ctx context.Context, since []checkpoint.Change) error {
 	return b.withUncommitted(ctx, func(s snapshot, dir gitDir, now []checkpoint.Path) error {
 		committed, err := s.Run(ctx, "diff-tree", "-r", "-z", "--name-only", s.base, cmp.Or(s.head, s.base))

@@ -13,21 +13,21 @@ import (
 	"agentsctl/transport/runner/disk"
 )
 
-// Ignores knows which of a sandbox's changes git ignores.
+// Ignores finds out which of a sandbox's changes git ignores.
 type Ignores struct {
 	Git
-	// Either may be empty, if it is on another machine that is asked in its turn.
+	// Source or Sandbox is empty if it is on another machine, which is then asked separately.
 	Source, Sandbox string
 	// Scratch is a path at which a repository can be made, for a directory that has none.
 	Scratch string
 }
 
-// Among asks about each path where it exists. So a file that the source ignores is safe
-// even from a step that removed it together with .gitignore.
+// Among returns the changed paths that git ignores. Each path is checked in the directory where it exists. So a file that the
+// source ignores is safe even from a step that removed it together with .gitignore.
 func (i Ignores) Among(ctx context.Context, changes []checkpoint.Change) ([]checkpoint.Path, error) {
 	defer disk.RemoveAll(i.Scratch) //nolint:errcheck // The next call removes it too.
 	var inSource, inSandbox []string
-	// A directory within a repository is under rules that its copy has left behind.
+	// A source that is a subdirectory of a repository is subject to rules that its copy lacks.
 	partOfMore, err := i.partOfMore(ctx)
 	for _, change := range changes {
 		if i.Sandbox != "" && change.Action == checkpoint.Added {
@@ -82,8 +82,8 @@ func (i Ignores) mayHaveRules(changes []checkpoint.Change) bool {
 	return false
 }
 
-// partOfMore says no of a source that its repository ignores whole, as one for a
-// home's dot files does.
+// partOfMore reports whether the source is a subdirectory of a larger repository. It reports false if that repository ignores the
+// whole source, as a repository of a home directory's dot files does.
 func (i Ignores) partOfMore(ctx context.Context) (bool, error) {
 	if i.Source == "" || mayBeRepository(i.Source) {
 		return false, nil
@@ -99,7 +99,7 @@ func (i Ignores) partOfMore(ctx context.Context) (bool, error) {
 func (i Ignores) in(ctx context.Context, top string, partOfMore bool, paths []string) (ignored []checkpoint.Path, err error) {
 	owners, byRepository := map[string]string{".": "."}, map[string][]string{}
 	for _, at := range paths {
-		if ownerOf(top, path.Dir(at), owners) != "" { // With its slash, a directory is on its own way.
+		if ownerOf(top, path.Dir(at), owners) != "" { // With its trailing slash, a directory is itself checked for being a link.
 			owner := ownerOf(top, path.Dir(path.Clean(at)), owners)
 			byRepository[owner] = append(byRepository[owner], at)
 		}
@@ -139,8 +139,8 @@ func (i Ignores) in(ctx context.Context, top string, partOfMore bool, paths []st
 	return ignored, nil
 }
 
-// ownerOf returns the innermost repository that holds a directory, or "" if the way to it
-// leads through a link or a file, of which git will not speak.
+// ownerOf returns the innermost repository that holds a directory. It returns "" if the path passes through a link or a file,
+// since git refuses to answer for such paths.
 func ownerOf(top, dir string, known map[string]string) string {
 	owner, seen := known[dir]
 	if seen {
@@ -163,17 +163,18 @@ func (g Git) borrow(ctx context.Context, scratch, dir string, options ...string)
 	}
 	g.Flags = []string{
 		"-c", "core.hooksPath=" + os.DevNull, "-c", "core.ignoreStat=false", "-c", "status.showUntrackedFiles=normal",
-		"-c", "core.splitIndex=false", // A sync hands the index on, as one file.
+		"-c", "core.splitIndex=false", // A sync copies the index as a single file.
 	}
 	_, err := g.Run(ctx, slices.Concat([]string{"init", "--quiet", "--bare", "--template="}, options, []string{scratch})...)
 	g.Dir, g.Flags = dir, append(g.Flags, "--git-dir", scratch, "--work-tree", dir)
 	return g, err
 }
 
-// ignoredAndUntracked consults the index apart: check-ignore would search it for each path.
+// ignoredAndUntracked returns the paths that git ignores and does not track. It reads the index separately, since check-ignore
+// would search the index once for each path.
 func (g Git) ignoredAndUntracked(ctx context.Context, paths []string) ([]string, error) {
 	g.thorough = true
-	// The ./ keeps a name that starts with a colon from being read as an instruction.
+	// The ./ keeps a name that starts with a colon from being read as pathspec magic.
 	matched, err := g.feed(ctx, "./"+strings.Join(paths, "\x00./"), "check-ignore", "--no-index", "-z", "--stdin")
 	if Exited(err, answeredNo) {
 		return nil, nil

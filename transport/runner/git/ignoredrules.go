@@ -18,23 +18,23 @@ type Rules struct {
 	IgnoreCase bool
 	// Tracked is sorted. Git ignores none of these.
 	Tracked []string
-	// OwnRepository says that the directory is the top of one.
+	// OwnRepository says that the directory is the top of a repository.
 	OwnRepository bool
 }
 
 // RuleFile is a file in gitignore syntax.
 type RuleFile struct {
 	Text string
-	// Prefix leads from the directory that its patterns start at to the one that was asked about.
+	// Prefix is the path from the directory that the patterns are relative to, down to the directory that was asked about.
 	Prefix string
 }
 
-// inRepository names a directory's own repository, so that git takes none above it in its place.
+// inRepository returns a Git for the repository at dir, which never falls back to a repository above dir.
 func (g Git) inRepository(dir string) Git {
 	return Git{Env: append(slices.Clone(g.Env), "GIT_ALLOW_PROTOCOL=none"), Dir: dir, Flags: []string{"--git-dir", ".git", "--work-tree", "."}}
 }
 
-// isRepository says no of a directory whose .git is something else.
+// isRepository reports whether dir is the top of a repository. A .git that is not a git directory does not count.
 func (g Git) isRepository(ctx context.Context, dir string) (bool, error) {
 	if !exists(dir, ".git") {
 		return false, nil
@@ -47,7 +47,7 @@ func (g Git) isRepository(ctx context.Context, dir string) (bool, error) {
 	return err == nil, err
 }
 
-// mayBeRepository says no of a .git directory with no HEAD, which git passes over.
+// mayBeRepository is a check for a .git that needs no git. A .git directory with no HEAD does not count, since git skips it.
 func mayBeRepository(dir string) bool {
 	if info, err := os.Lstat(filepath.Join(dir, ".git")); err != nil || !info.IsDir() {
 		return err == nil
@@ -68,7 +68,7 @@ func WithinRepository(dir string) bool {
 	return false
 }
 
-// RulesOf takes the top of a repository, a directory within one, or one that has none.
+// RulesOf returns the Rules for dir, which may be the top of a repository, inside one, or outside any.
 func (g Git) RulesOf(ctx context.Context, dir string) (Rules, error) {
 	top, err := g.isRepository(ctx, dir)
 	within := false
@@ -108,7 +108,7 @@ func (g Git) RulesOf(ctx context.Context, dir string) (Rules, error) {
 	return rules, err
 }
 
-// UsersRules returns those that hold in any directory. They can be had without git.
+// UsersRules returns the user's global ignore rules, which apply in any directory. It works even without git.
 func (g Git) UsersRules(ctx context.Context) Rules {
 	file, err := g.Run(ctx, "config", "--path", "core.excludesFile")
 	switch {
@@ -130,7 +130,7 @@ func (g Git) variable(name string) string {
 	return ""
 }
 
-// ruleFile takes a file that cannot be read for an empty one, as git does.
+// ruleFile reads a file of rules. It treats an unreadable file as empty, as git does.
 func (g Git) ruleFile(file, prefix string) RuleFile {
 	if !filepath.IsAbs(file) {
 		file = filepath.Join(g.Dir, file)
@@ -139,8 +139,8 @@ func (g Git) ruleFile(file, prefix string) RuleFile {
 	return RuleFile{Text: string(text), Prefix: prefix}
 }
 
-// Overlook has the repository in dir take tracked paths to be unchanged, so that no commit there records how
-// a copy differs from its source. missing are paths that the copy lacks, and altered those that it has in another form.
+// Overlook makes the repository in dir treat some tracked paths as unchanged, so that no commit records how a copy differs from
+// its source. missing are the paths that the copy lacks, and altered are the paths that the copy has changed.
 func (g Git) Overlook(ctx context.Context, dir string, missing, altered []string) error {
 	g = g.inRepository(dir)
 	g.Flags = append(g.Flags, "-c", "core.hooksPath="+os.DevNull)
@@ -155,7 +155,7 @@ func (g Git) Overlook(ctx context.Context, dir string, missing, altered []string
 	return nil
 }
 
-// TrackedBelow returns, as paths from top, the tracked files below one of its directories. Where git cannot say, there are none.
+// TrackedBelow returns the tracked files below dir, as paths relative to top. If git fails, it returns none.
 func (g Git) TrackedBelow(ctx context.Context, top, dir string) map[string]bool {
 	tracked := map[string]bool{}
 	for owner := dir; ; owner = path.Dir(owner) {
@@ -172,7 +172,8 @@ func (g Git) TrackedBelow(ctx context.Context, top, dir string) map[string]bool 
 	}
 }
 
-// ExcludesOf returns the core.excludesFile of the repository in dir, which may depend on where that is. It is empty if there is none.
+// ExcludesOf returns the core.excludesFile of the repository in dir. The setting may depend on the repository's location. The
+// result is empty if there is no such file.
 func (g Git) ExcludesOf(ctx context.Context, dir string) RuleFile {
 	if !exists(dir, ".git") {
 		return g.UsersRules(ctx).Files[0]
@@ -180,8 +181,8 @@ func (g Git) ExcludesOf(ctx context.Context, dir string) RuleFile {
 	return g.inRepository(dir).UsersRules(ctx).Files[0]
 }
 
-// KeepHooksWithin has a copied repository, at the path at below both source and its copy, run its own hooks
-// if the original's core.hooksPath is a place in the source.
+// KeepHooksWithin makes a copied repository run its own hooks, if the original's core.hooksPath points into the source. at is the
+// repository's path below both source and copied.
 func (g Git) KeepHooksWithin(ctx context.Context, source, copied, at string) error {
 	hooks, _ := g.inRepository(filepath.Join(source, at)).Run(ctx, "config", "--path", "core.hooksPath") // It is seldom set.
 	if !filepath.IsAbs(hooks) {
@@ -195,7 +196,7 @@ func (g Git) KeepHooksWithin(ctx context.Context, source, copied, at string) err
 		if is, err := g.isRepository(ctx, filepath.Join(copied, at)); !is {
 			return err
 		}
-		// Git takes a relative path from the top of the work tree, so this one holds wherever the copy goes.
+		// Git resolves a relative path from the top of the work tree, so the setting stays valid if the copy moves.
 		relative, err := filepath.Rel(filepath.Join(source, at), name)
 		if err == nil {
 			_, err = g.inRepository(filepath.Join(copied, at)).Run(ctx, "config", "--worktree", "--replace-all", "core.hooksPath", filepath.ToSlash(relative))

@@ -60,16 +60,16 @@ func (g Git) readIndex(ctx context.Context) (entries []indexed, err error) {
 	return entries, nil
 }
 
-// untouched reports whether a file is as git last saw it, by times that git itself compares
-// only to the second. Git records a size of zero when it wants to read the file again.
+// untouched reports whether a file is as git last saw it. It compares exact times, whereas git compares only whole seconds. Git
+// records a size of zero when it wants to read the file again.
 func (e indexed) untouched(dir string) bool {
 	name := filepath.Join(dir, e.path)
 	info, err := os.Lstat(name)
 	return err == nil && info.ModTime().Equal(e.modified) && (e.size == 0 || e.size == uint32(info.Size())) && lastChangedAt(name, e.changed)
 }
 
-// adoptIndex gives the scratch what the steps staged, by force too. Of their flags, which can
-// hide changes, it keeps only those of the files that a sparse checkout leaves out.
+// adoptIndex copies into the scratch repository what the steps staged, including files added by force. Index flags can hide
+// changes, so it clears them, except on the files that a sparse checkout leaves out.
 func (b Branch) adoptIndex(ctx context.Context, s *snapshot) error {
 	written, err := b.copyIndex()
 	if errors.Is(err, fs.ErrNotExist) {
@@ -99,7 +99,8 @@ func (b Branch) adoptIndex(ctx context.Context, s *snapshot) error {
 	return s.setEntries(ctx, doubtful)
 }
 
-// copyIndex returns when the sandbox's index was written. A file of that age may have changed unseen.
+// copyIndex copies the sandbox's index, and returns when that was written. A file that is no older may have
+// changed without git noticing.
 func (b Branch) copyIndex() (written time.Time, err error) {
 	own := filepath.Join(b.Sandbox, ".git")
 	info, err := os.Stat(filepath.Join(own, "index"))
@@ -119,7 +120,7 @@ func (b Branch) copyIndex() (written time.Time, err error) {
 	return info.ModTime(), os.Chtimes(filepath.Join(b.Scratch, "index"), time.Time{}, info.ModTime())
 }
 
-// setEntries removes those whose mode is absentMode.
+// setEntries writes entries to the index. An entry whose mode is absentMode is removed.
 func (g Git) setEntries(ctx context.Context, entries []entry) error {
 	if len(entries) == 0 {
 		return nil

@@ -2,5 +2,5 @@ package git
 
 import "time"
 
-// lastChangedAt has nothing to compare, since git records the time of a file's creation here.
+// lastChangedAt always reports true, since git on Windows records a file's creation time as its ctime.
 func lastChangedAt(string, time.Time) bool { return true }

@@ -16,8 +16,8 @@ func (y *syncer) lastShared() string {
 	return y.Pushed
 }
 
-// commitWork settles the sandbox at a commit of what was gathered, which also contains some other commits.
-// That stands even if a merge then fails, so that an agent can make the merge from a clean work tree.
+// commitWork commits the gathered tree with others as further parents, and settles the sandbox at that commit. The commit stays
+// even if a later merge fails, so that an agent can make the merge from a clean work tree.
 func (y *syncer) commitWork(ctx context.Context, others ...string) error {
 	parents := slices.Concat([]string{y.head}, y.merged, others)
 	work, err := y.commit(ctx, y.Push, parents...)
@@ -59,17 +59,17 @@ func (y *syncer) join(ctx context.Context) error {
 	return y.bringIn(ctx, y.Name, "")
 }
 
-// lastOnBranch returns the commit of the remote's branch that has all that we have pushed; empty if there is none.
+// lastOnBranch returns the commit on the remote's branch that contains everything we have pushed, or "" if there is none.
 func (y *syncer) lastOnBranch(ctx context.Context) (string, error) {
 	last := y.lastShared()
 	if intact, err := y.contains(ctx, y.remote, last); err != nil || intact || last == "" {
 		return last, err
 	}
-	return y.remote, nil // It was rewritten, so our commits may be there under other names.
+	return y.remote, nil // The branch was rewritten, so our commits may be there with other hashes.
 }
 
-// buildOn commits the work on top of what was last pushed. What the agent pushed and is since
-// undone in the sandbox is so undone on the branch, and no merge brings it back.
+// buildOn commits the work on top of what was last pushed. If the agent's pushed work has since been undone in the sandbox, it is
+// thereby undone on the branch too, and no merge brings it back.
 func (y *syncer) buildOn(ctx context.Context, last string) error {
 	var t takenBack
 	merging, err := y.between(ctx, y.merged, []string{last}, "--max-count=1")
@@ -88,8 +88,8 @@ func (y *syncer) buildOn(ctx context.Context, last string) error {
 	return y.restore(ctx, t, last)
 }
 
-// supersedeMerged commits the work on top of a branch that has been merged, and takes none of
-// its files. After a squash, the base has them, and may have changed them since.
+// supersedeMerged commits the work on top of a branch that has been merged, without taking any files from that branch. After a
+// squash the base has those files, and may have changed them since.
 func (y *syncer) supersedeMerged(ctx context.Context) error {
 	landed, err := y.landed(ctx)
 	if err != nil {
@@ -99,7 +99,7 @@ func (y *syncer) supersedeMerged(ctx context.Context) error {
 	return y.commitWork(ctx, landed)
 }
 
-// droppedFromBranch returns the newest commit of the sandbox's that somebody has taken off our branch by force.
+// droppedFromBranch returns the sandbox's newest commit that a force-push has removed from our branch.
 func (y *syncer) droppedFromBranch(ctx context.Context) (string, error) {
 	if y.remote == "" {
 		return "", nil
@@ -107,7 +107,8 @@ func (y *syncer) droppedFromBranch(ctx context.Context) (string, error) {
 	return y.dropped(ctx, y.head, withNew(y.ledger.Seen[y.Name], y.lastShared()), y.remote, y.baseTip())
 }
 
-// followRewrite takes the remote's branch as it is, before a round, if nothing was done since it was rewritten.
+// followRewrite handles a remote branch that was force-pushed. Before a round, if the sandbox has no new work, it adopts the
+// remote's branch as it is. Otherwise it refuses, and asks for a rebase.
 func (y *syncer) followRewrite(ctx context.Context, dropped string) error {
 	if err := y.commitWork(ctx); err != nil {
 		return err

@@ -17,22 +17,22 @@ import (
 	"agentsctl/transport/runner/disk"
 )
 
-// noteFile is in .git, so that a rollback takes it back together with what it describes.
+// noteFile is in .git, so that a rollback restores it together with the state that it describes.
 const noteFile = "agentsctl-sync"
 
-// note is about the last time that other people's commits were brought in.
+// note records the last time that other people's commits were brought in.
 type note struct {
-	// Call names the Sync that did it, whose repeats give the same answer.
+	// Call identifies the Sync that brought them in, so that a repeat of that Sync gives the same answer.
 	Call string `json:"call,omitempty"`
 	// From and To are set while the work tree is between those two commits.
 	From string `json:"from,omitempty"`
 	To   string `json:"to,omitempty"`
-	// Replacement is a rewritten branch that was taken in place of the pushed commit Replaced.
+	// Replacement is the tip of a rewritten branch, which was adopted in place of the pushed commit Replaced.
 	Replaced    string `json:"replaced,omitempty"`
 	Replacement string `json:"replacement,omitempty"`
 }
 
-// sound is asked because an agent can write the note too.
+// sound validates the note, since an agent can write to it too.
 func (n note) sound() bool {
 	return (n.To == "" || isName(n.To)) && (n.Replaced == "" || isName(n.Replacement))
 }
@@ -75,8 +75,8 @@ func (y *syncer) store(ctx context.Context, commits ...string) error {
 	return err
 }
 
-// settle puts the sandbox on its branch, at a commit of the snapshot's index. Whichever of
-// these writes a crash leaves undone, the next snapshot has the same tree.
+// settle puts the sandbox on its branch at commit, which must have the tree of the snapshot's index. If a crash interrupts these
+// writes at any point, the next snapshot still has the same tree.
 func (y *syncer) settle(ctx context.Context, commit string) error {
 	if commit == "" {
 		return nil
@@ -99,8 +99,8 @@ func (y *syncer) settle(ctx context.Context, commit string) error {
 	return y.dir.endOperation()
 }
 
-// take moves a settled sandbox on to another commit, work tree and all. The note comes
-// first, or a repeat would take a work tree that is half way for new work.
+// take moves a settled sandbox to another commit, including its work tree. It writes the note first. Otherwise a repeat would
+// mistake a half-updated work tree for new work.
 func (y *syncer) take(ctx context.Context, commit string, n note) error {
 	if err := y.checkInTheWay(ctx, commit); err != nil {
 		return err
@@ -120,7 +120,7 @@ func (y *syncer) take(ctx context.Context, commit string, n note) error {
 	return y.arrive(ctx, y.tree)
 }
 
-// checkInTheWay refuses to write over an untracked file, which git does without a word if it ignores the file.
+// checkInTheWay refuses to overwrite an untracked file. Git would do that silently if it ignores the file.
 func (y *syncer) checkInTheWay(ctx context.Context, commit string) error {
 	added, err := y.changes(ctx, "", "diff-tree", "--diff-filter=A", y.tree, commit)
 	if err != nil {
@@ -165,7 +165,7 @@ func (y *syncer) checkOut(ctx context.Context, from, to string, options ...strin
 	return err
 }
 
-// arrive ends the move in the note, from the tree that the index holds.
+// arrive finishes the move that the note describes. tree is the tree that the index holds.
 func (y *syncer) arrive(ctx context.Context, tree string) error {
 	n := y.note
 	y.rewrote = true
@@ -186,7 +186,7 @@ func (y *syncer) arrive(ctx context.Context, tree string) error {
 	return y.record(n)
 }
 
-// resume reads the note, and finishes a move that was cut short, unless somebody has since worked on what it changes.
+// resume reads the note and finishes an interrupted move, unless somebody has since edited the files that the move changes.
 func (y *syncer) resume(ctx context.Context) error {
 	if json.Unmarshal([]byte(y.dir.text(noteFile)), &y.note) != nil || !y.note.sound() {
 		y.note = note{}
@@ -215,7 +215,8 @@ func (y *syncer) resume(ctx context.Context) error {
 	return y.record(n)
 }
 
-// halfWay takes the sandbox's index, and lays over it the files that a move changes, as they are now.
+// halfWay returns the tree of the sandbox's index, updated with the current content of the files that a move changes. undisturbed
+// says that only the interrupted move has changed those files.
 func (y *syncer) halfWay(ctx context.Context, from, to string) (tree string, undisturbed bool, err error) {
 	moving, err := y.differing(ctx, from, to)
 	if err != nil {
@@ -249,7 +250,8 @@ func (y *syncer) halfWay(ctx context.Context, from, to string) (tree string, und
 	return tree, undisturbed, err
 }
 
-// isBetween reports whether each file of tree is from's, to's, or the start of to's.
+// isBetween reports whether each file in tree has its content in from, its content in to, or a partly written
+// prefix of the latter.
 func (y *syncer) isBetween(ctx context.Context, from, tree, to string) (bool, error) {
 	notOld, err := y.differing(ctx, from, tree, "--diff-filter=d")
 	if err != nil {

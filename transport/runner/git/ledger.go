@@ -20,29 +20,30 @@ import (
 
 const ledgerFile = "branch-ledger"
 
-// ledger is what is known of a sandbox's dealings with its remote. It is kept outside the
-// sandbox, because a rollback there takes nothing back from the remote.
+// ledger records what a sandbox has exchanged with its remote. It is kept outside the sandbox, because a rollback of the sandbox
+// undoes nothing on the remote.
 type ledger struct {
-	// Ours are the commits that were made here. All others are people's, but for a copy of one that was
-	// written here, which is known by having one of the Fingerprints. A copy that was made here, as by
-	// a rebase, may be of a person's commit, and has none.
+	// Ours are the commits that were made here. Every other commit counts as another person's, unless it matches one of
+	// Fingerprints, and so is a copy of a commit that was written here. A commit that was only copied here, as by a rebase, gets
+	// no fingerprint, since its original may be another person's.
 	Ours         []string `json:"ours,omitempty"`
 	Fingerprints []string `json:"fingerprints,omitempty"`
 	// Rewritten are commits that were replaced before they were pushed.
 	Rewritten []string `json:"rewritten,omitempty"`
-	// Unpushed are the files that git did not know of until we committed them, since the last push.
+	// Unpushed are the untracked files that we have auto-committed since the last push.
 	Unpushed []checkpoint.Path `json:"unpushed,omitempty"`
-	// Kept describes the commits that stayed on the branch when the rest was taken back, by the last push before that.
+	// Kept describes the commits that stayed on the branch when the rest was taken back. Its key is the
+	// commit that was last pushed before that.
 	Kept map[string][]string `json:"kept"`
 	// AutoCommits are the commits that we made of uncommitted work.
 	AutoCommits []string `json:"leftovers,omitempty"`
-	// Seen has the commits at which the base branch and our own have stood, by name.
+	// Seen maps the names of the base branch and our branch to the tips that each has had.
 	Seen map[string][]string `json:"seen"`
 	// Told maps each commit that was left on another ref to the call that told the agent of it.
 	Told map[string]string `json:"told"`
 }
 
-// readLedger returns an empty one if there is none yet.
+// readLedger returns an empty ledger if there is none yet.
 func (b Branch) readLedger() (l ledger, err error) {
 	l = ledger{Seen: map[string][]string{}, Told: map[string]string{}, Kept: map[string][]string{}}
 	name := filepath.Join(b.Records, ledgerFile)
@@ -78,8 +79,8 @@ var writtenHere = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?m)^\w+ (\w+) [^\t]*\t(commit( \(initial\)| \(merge\))?:|revert:|[^:]*: Merge made by)`)
 })
 
-// openLedger also finds the commits that were not pushed through it: those that an agent has pushed
-// itself, and those from before there was a ledger, as on a terminal that was since lost.
+// openLedger reads the ledger, and adds our commits that it does not list: those that an agent pushed itself, and those from
+// before this ledger existed, as when a terminal was lost.
 func (y *syncer) openLedger(ctx context.Context) (err error) {
 	y.ledger, err = y.branch.readLedger()
 	if err != nil {

@@ -15,7 +15,7 @@ import (
 const (
 	// lfs is the name of Git LFS's filter.
 	lfs = "lfs"
-	// skipLFS has pointers checked out as they are.
+	// skipLFS makes git check out LFS pointers without downloading their files.
 	skipLFS = "GIT_LFS_SKIP_SMUDGE=1"
 )
 
@@ -29,8 +29,8 @@ func withLFS(g Git) Git {
 	return g.configured("filter.lfs.process=git-lfs filter-process", "filter.lfs.required=true")
 }
 
-// lfsConfig has git-lfs keep its files where the sandbox's own git does. It belongs in the scratch's
-// config file: as an option it would also reach a remote on this machine, which would then be sent nothing.
+// lfsConfig makes git-lfs keep its files where the sandbox's own git does. It must go in the scratch repository's config file. As
+// a -c option it would also apply to a remote on this machine, which would then be sent nothing.
 func lfsConfig(gitDir string) string {
 	quoted := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(filepath.Join(gitDir, "lfs"))
 	return "[lfs]\n\tstorage = \"" + quoted + "\"\n"
@@ -60,8 +60,8 @@ func (s snapshot) uploadLFS(ctx context.Context, commit string, filters map[stri
 	return nil
 }
 
-// transferLFS has git-lfs push or fetch the files of a commit. It runs within the scratch, and is
-// not told where that is: it would take a remote on this machine to be there too, and copy nothing.
+// transferLFS makes git-lfs push or fetch the files of a commit. It runs inside the scratch repository, without --git-dir. With
+// that option git-lfs would use the same directory for a remote on this machine, and copy nothing.
 func (s snapshot) transferLFS(ctx context.Context, command, commit string, options ...string) error {
 	// git-lfs needs a ref, and reads the project's .lfsconfig from HEAD.
 	const ref = "refs/heads/agentsctl-lfs"

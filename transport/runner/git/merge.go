@@ -21,7 +21,8 @@ func (c conflicts) Error() string { return "these paths conflict:" + checkpoint.
 
 // mergeTrees returns the tree of a three-way merge. Each side is a commit or a tree.
 func (s snapshot) mergeTrees(ctx context.Context, bases []string, ours, theirs string) (string, error) {
-	// Before 2.38, git cannot merge without a work tree. An empty one does: it writes only what changes.
+	// Before 2.38, git cannot merge without a work tree. An empty work tree is enough, since git writes only
+	// the files that change.
 	dir := filepath.Join(s.scratch, "merge")
 	if err := errors.Join(disk.RemoveAll(dir), os.Mkdir(dir, 0o700)); err != nil {
 		return "", err
@@ -42,8 +43,7 @@ func (s snapshot) mergeTrees(ctx context.Context, bases []string, ours, theirs s
 	return aside.Run(ctx, "write-tree")
 }
 
-// bringIn merges one of the remote's branches into a sandbox that is settled. Unless from is
-// empty, that commit stands for what the two have in common.
+// bringIn merges one of the remote's branches into a settled sandbox. If from is not empty, it is used as the merge base.
 func (y *syncer) bringIn(ctx context.Context, branch, from string) error {
 	tip := y.origin[originRefs+branch]
 	if has, err := y.contains(ctx, y.head, tip); err != nil || has || tip == "" {
@@ -59,7 +59,7 @@ func (y *syncer) bringIn(ctx context.Context, branch, from string) error {
 	return y.take(ctx, merged, y.taking())
 }
 
-// merge returns a commit that contains the sandbox's and a branch's.
+// merge returns a commit that contains both the sandbox's head and a branch's tip.
 func (y *syncer) merge(ctx context.Context, branch, tip, from string) (string, error) {
 	if y.head == "" {
 		return tip, nil

@@ -23,7 +23,8 @@ func (s snapshot) outgoing(ctx context.Context, tip string, options ...string) (
 	return s.between(ctx, slices.Collect(maps.Values(s.origin)), []string{tip}, options...)
 }
 
-// push checks every commit that it would publish: a later one that removes a file does not keep that from the remote.
+// push checks every commit that it would publish, and then pushes. Checking only the tip is not enough, since a file that a later
+// commit removes still reaches the remote.
 func (s snapshot) push(ctx context.Context, branch, tip string) error {
 	commits, err := s.outgoing(ctx, tip)
 	if err != nil {
@@ -59,7 +60,7 @@ func (s snapshot) push(ctx context.Context, branch, tip string) error {
 	return err
 }
 
-// checkPrivate refuses commits that hold what ours would have held back.
+// checkPrivate refuses commits that contain files which our own auto-commit would have held back.
 func (s snapshot) checkPrivate(ctx context.Context, branch string, changes []change, filters map[string]string) error {
 	refuse := func(what string, paths []checkpoint.Path, advice string) error {
 		return fault.Refusal(checkpoint.UnfitToPush, "commits in %s hold %s, so nothing was pushed:%s\n"+
@@ -83,7 +84,8 @@ func (s snapshot) checkPrivate(ctx context.Context, branch string, changes []cha
 	return err
 }
 
-// unencrypted finds what git stores in a clone that was never unlocked, where the filter is not defined.
+// unencrypted returns the git-crypt files that are stored in plain text. That happens in a clone that was never unlocked, where
+// the filter is not defined.
 func (s snapshot) unencrypted(ctx context.Context, changes []change, filters map[string]string) (plain []checkpoint.Path, err error) {
 	var secret []entry
 	for _, c := range changes {

@@ -32,11 +32,11 @@ type Refs struct {
 	FilesDelivered bool
 }
 
-// NoteInherited is called once, on a sandbox in which nothing has run.
+// NoteInherited records the commits that the sandbox's refs point to. Call it once, before anything has run in the sandbox.
 func (r Refs) NoteInherited(ctx context.Context) error {
 	var commits []string
 	for _, at := range repositoriesIn(r.Sandbox) {
-		// With a repository that git cannot read, Unique can only report too much.
+		// Ignore errors. If git cannot read a repository, the worst result is that Unique reports too much.
 		refs, _ := r.repository(at).refs(ctx)
 		for _, ref := range refs {
 			commits = append(commits, ref.Commit)
@@ -59,13 +59,13 @@ func (r Refs) Inherited() []string {
 	return strings.Fields(string(recorded))
 }
 
-// Unique returns each ref, stash and abandoned detached HEAD that leads to such a commit.
+// Unique returns each ref, stash and abandoned detached HEAD that leads to a commit which exists only in the sandbox.
 func (r Refs) Unique(ctx context.Context) ([]checkpoint.Ref, error) {
 	var unique []checkpoint.Ref
 	for _, at := range repositoriesIn(r.Sandbox) {
 		found, err := r.uniqueIn(ctx, at, slices.Concat(r.Inherited(), r.Delivered))
 		if Exited(err, notInstalled) {
-			return nil, nil // So no step has made a commit.
+			return nil, nil // Without git, no step can have made a commit.
 		}
 		if Exited(err, gaveUp) && (strings.Contains(err.Error(), "not a git repository") || strings.Contains(err.Error(), "invalid gitfile format")) {
 			continue // Any file may be named .git.
@@ -94,7 +94,7 @@ func (r Refs) uniqueIn(ctx context.Context, at string, shared []string) (unique 
 		return nil, err
 	}
 	if r.Source != "" && exists(filepath.Join(r.Source, at), ".git") {
-		// A source that cannot be read vouches for nothing.
+		// If the source cannot be read, none of its commits count as shared.
 		inSource, _ := Git{Env: r.Env, Dir: r.Source}.offline().within(at).refs(ctx)
 		for _, ref := range inSource {
 			shared = append(shared, ref.Commit)
@@ -122,7 +122,8 @@ func (r Refs) uniqueIn(ctx context.Context, at string, shared []string) (unique 
 	return unique, err
 }
 
-// uncommittedIn looks at a linked worktree. Agents put those where git ignores them, so no diff shows their files.
+// uncommittedIn reports uncommitted changes in a linked worktree. Agents put worktrees in ignored
+// directories, so no diff shows their files.
 func (r Refs) uncommittedIn(ctx context.Context, at, gitDir string) (unique []checkpoint.Ref, err error) {
 	scratch := filepath.Join(r.Records, "worktree-git")
 	defer func() { err = errors.Join(err, disk.RemoveAll(scratch)) }()
@@ -135,7 +136,7 @@ func (r Refs) uncommittedIn(ctx context.Context, at, gitDir string) (unique []ch
 	if err != nil {
 		return nil, err
 	}
-	// Its own config could name a filter, which comparing files would run.
+	// Use a scratch repository. The worktree's own config could name a filter, which comparing files would run.
 	files, err := Git{Env: r.Env}.borrow(ctx, scratch, linked.Dir, "--object-format="+format)
 	if err != nil {
 		return nil, err
@@ -148,8 +149,8 @@ func (r Refs) uncommittedIn(ctx context.Context, at, gitDir string) (unique []ch
 	return []checkpoint.Ref{{Repository: checkpoint.Path(filepath.ToSlash(at)), Name: "uncommitted changes to HEAD", Commit: head}}, err
 }
 
-// between returns the commits that tips lead to and shared do not, newest first. It passes over
-// those that the repository lacks.
+// between returns the commits that are reachable from tips and not from shared, newest first. It skips
+// commits that the repository lacks.
 func (g Git) between(ctx context.Context, shared, tips []string, options ...string) ([]string, error) {
 	var revisions strings.Builder
 	for prefix, commits := range map[string][]string{"": tips, "^": shared} {
@@ -163,7 +164,7 @@ func (g Git) between(ctx context.Context, shared, tips []string, options ...stri
 	return strings.Fields(listed), err
 }
 
-// refs returns all that a person could get commits back from.
+// refs returns everything from which a user could recover commits: refs, stashes, HEAD and abandoned detached HEADs.
 func (g Git) refs(ctx context.Context) (refs []checkpoint.Ref, err error) {
 	listed, err := g.Run(ctx, "for-each-ref", "--format=%(refname) %(objectname) %(*objectname)")
 	if err != nil {

@@ -11,15 +11,17 @@ import (
 	"agentsctl/domain/fault"
 )
 
-// setRemote also gives the remote a name. It so gets the settings that an `includeIf` has for its address, and git-lfs can find it.
+// setRemote sets the remote's URL, and names the remote origin. With a name, `includeIf` settings for its URL
+// apply, and git-lfs can find it.
 func (s *snapshot) setRemote(url string) {
 	s.url, s.online = url, s.online.configured("remote.origin.url="+url)
 }
 
-// fetch brings the remote's branches into the scratch. base may be empty, for the remote's default.
+// fetch brings the remote's branches into the scratch repository. An empty base means the remote's default branch.
 func (s *snapshot) fetch(ctx context.Context, base string) (err error) {
 	s.baseBranch = base
-	// Of the sandbox's refs, git needs only these to tell what it has. One of the agent's that is broken would fail the fetch.
+	// Show git only the sandbox's origin/* refs, which are enough to tell what it has. A broken ref of the
+	// agent's would fail the fetch.
 	online := s.online.configured("core.alternateRefsPrefixes=" + originRefs)
 	if _, err := online.Run(ctx, "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-auto-gc", "--", s.url, "+refs/heads/*:"+originRefs+"*"); err != nil {
 		return err
@@ -38,7 +40,7 @@ func (s *snapshot) fetch(ctx context.Context, base string) (err error) {
 // baseTip is empty if the remote has no base branch.
 func (s snapshot) baseTip() string { return s.origin[originRefs+s.baseBranch] }
 
-// footing returns the newest commit of the base's that the sandbox contains; empty if there is none.
+// forkPoint returns the newest commit of the base branch that the sandbox contains, or "" if there is none.
 func (s snapshot) forkPoint(ctx context.Context) string {
 	if s.baseTip() == "" {
 		return ""
@@ -47,7 +49,7 @@ func (s snapshot) forkPoint(ctx context.Context) string {
 	return commit
 }
 
-// seenInSandbox returns each commit at which the sandbox's own git has seen a branch of the remote's.
+// seenInSandbox returns every tip of a remote branch that the sandbox's own git has seen.
 func (b Branch) seenInSandbox(ctx context.Context, branch string) (seen []string) {
 	// The ref may be missing, and a clone begins no log for it.
 	now, _ := b.own().Run(ctx, "rev-parse", "--quiet", "--verify", originRefs+branch)
@@ -58,8 +60,8 @@ func (b Branch) seenInSandbox(ctx context.Context, branch string) (seen []string
 	return withNew(seen, now)
 }
 
-// dropped returns the newest commit of head's that a branch once had, and that none of some
-// tips has now: somebody took it out by force. It is empty if there is none.
+// dropped returns the newest commit in head's history that a force-push has removed from a branch: one that is reachable from
+// seen, the branch's earlier tips, but not from tips. It returns "" if there is none.
 func (g Git) dropped(ctx context.Context, head string, seen []string, tips ...string) (string, error) {
 	gone, err := g.between(ctx, tips, seen)
 	if err != nil || len(gone) == 0 {
@@ -72,7 +74,7 @@ func (g Git) dropped(ctx context.Context, head string, seen []string, tips ...st
 	return "", err
 }
 
-// purged is dropped for the base branch. A pull request would bring such a commit back, with whatever it was purged for.
+// purged is like dropped, for the base branch. A pull request would bring such a commit back, with whatever it was removed for.
 func (s snapshot) purged(ctx context.Context, head string, seen []string) (string, error) {
 	if s.baseTip() == "" {
 		return "", nil

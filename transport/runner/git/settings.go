@@ -6,11 +6,12 @@ import (
 	"strings"
 )
 
-// settings is the config that the user's own git would go by in a sandbox, with each `includeIf` applied.
+// settings is the config that the user's own git would use in a sandbox, with each `includeIf` applied.
 type settings struct {
-	// flags give the scratch those that decide what a commit holds and whose it is.
+	// flags pass to the scratch repository the settings that decide a commit's content and authorship.
 	flags []string
-	// terminalFilters holds the filters that the terminal's own config defines, and says whether each cleans.
+	// terminalFilters holds the filters that the terminal's own config defines. The value says whether the
+	// filter has a clean step.
 	terminalFilters map[string]bool
 	// sandboxFilters holds the filters that the sandbox's config defines, which are never run.
 	sandboxFilters map[string]bool

@@ -21,7 +21,7 @@ type snapshot struct {
 	base, head, tree string
 	// shared lists further commits that the remote has, whose content needs no check.
 	shared []string
-	// submodules maps the path of each that is checked out to the commit that was staged for it.
+	// submodules maps the path of each checked-out submodule to the commit that was staged for it.
 	submodules map[string]string
 	// merged lists the commits that an unfinished merge brings in.
 	merged    []string
@@ -54,7 +54,7 @@ func (b Branch) snapshot(ctx context.Context, use func(snapshot) error) (err err
 	return use(s)
 }
 
-// open returns a snapshot that has no tree yet. The caller removes the scratch.
+// open returns a snapshot that has no tree yet. The caller removes the scratch repository.
 func (b Branch) open(ctx context.Context) (s snapshot, err error) {
 	s.base = b.Base
 	s.head, err = b.Head(ctx, b.Sandbox)
@@ -72,7 +72,7 @@ func (b Branch) open(ctx context.Context) (s snapshot, err error) {
 	s.online.Flags = append(s.online.Flags, s.settings.flags...)
 	s.scratch = b.Scratch
 	s.Git = s.online.offline()
-	s.online.Dir = "" // As for the clone. What git starts for a remote must find nothing of a step's there.
+	s.online.Dir = "" // As for the clone, run outside the sandbox, so that the programs git starts for a remote find no step's files.
 	s.hookFiles, err = s.readHookFiles(ctx)
 	if err != nil {
 		return s, err
@@ -88,7 +88,8 @@ func (b Branch) open(ctx context.Context) (s snapshot, err error) {
 	return s, nil
 }
 
-// graft builds on the base if the steps started history afresh, since a branch with no commit of the remote's cannot be merged.
+// graft resets the snapshot's head to the base if the steps started a new history, since a branch that shares
+// no commit with the remote cannot be merged.
 func (b Branch) graft(ctx context.Context, s *snapshot) error {
 	if b.Base == "" {
 		return nil
@@ -107,7 +108,7 @@ func errNoRepository(cause error) error {
 	return fmt.Errorf("the sandbox is no longer a repository: %w; roll back to before .git was changed", cause)
 }
 
-// own is for the few questions that only the sandbox's repository can answer. None may read a file's content.
+// own returns a Git for the sandbox's own repository, for the few queries that need it. Those must not read any file's content.
 func (b Branch) own() Git {
 	return Git{Env: b.Env, Dir: b.Sandbox, Flags: []string{"--git-dir", ".git", "--work-tree", "."}}.offline()
 }
@@ -130,7 +131,7 @@ func (b Branch) borrowObjects(ctx context.Context) (Git, error) {
 	files := map[string][]byte{
 		"config":                  append(config, lfsConfig(own)...),
 		"objects/info/alternates": []byte(filepath.Join(own, "objects") + "\n"),
-		"info/exclude":            []byte(withoutHookFiles(string(ignoredHere))), // An agent may have worked on them since.
+		"info/exclude":            []byte(withoutHookFiles(string(ignoredHere))), // An agent may have changed the hooks' files since.
 	}
 	for _, name := range []string{"shallow", "info/attributes"} {
 		if content, err := os.ReadFile(filepath.Join(own, name)); err == nil {

@@ -6,7 +6,8 @@ import (
 	"strings"
 )
 
-// landed returns the commit at which our branch was merged, as far as that is known; empty if the scratch has none.
+// landed returns the commit at which our branch was merged, as far as that is known. It returns "" if the
+// scratch repository lacks it.
 func (y *syncer) landed(ctx context.Context) (string, error) {
 	if y.remote == "" && y.has(ctx, y.Landed) {
 		return y.Landed, nil
@@ -17,9 +18,8 @@ func (y *syncer) landed(ctx context.Context) (string, error) {
 	return y.remote, nil
 }
 
-// squashed returns the commit of the sandbox's whose changes the base has taken in without the
-// commit itself; empty if there is none. A merge that did not start from it would bring back
-// whatever people have undone on the base since.
+// squashed returns the sandbox's commit that was squash-merged into the base, or "" if there is none. That commit must be the
+// merge base, or a merge would bring back whatever people have since undone on the base.
 func (y *syncer) squashed(ctx context.Context) (string, error) {
 	landed, err := y.landed(ctx)
 	if err != nil || landed == "" {
@@ -33,7 +33,7 @@ func (y *syncer) squashed(ctx context.Context) (string, error) {
 	if err != nil || fork == ours || fork != y.forkPoint(ctx) {
 		return "", ctx.Err() // It was a true merge, or the sandbox has taken in the base since.
 	}
-	// A forge may name a commit that was pushed after the merge, so the base's history has to bear it out.
+	// A forge may name a commit that was pushed after the merge, so confirm the squash from the base's history.
 	const pathsAsked, commitsTried = 100, 50
 	paths, err := y.differing(ctx, fork, ours)
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 	"agentsctl/domain/fault"
 )
 
-// within is for questions to a nested repository. None may read a file's content.
+// within returns a Git for queries to a nested repository. Those must not read any file's content.
 func (g Git) within(at string) Git {
 	return Git{Env: g.Env, Dir: filepath.Join(g.Dir, at), Flags: []string{"--git-dir", ".git", "--work-tree", "."}}
 }
@@ -28,8 +28,8 @@ func (g Git) repositories(ctx context.Context) (map[string]string, error) {
 	return tracked, err
 }
 
-// checkFilters comes before git looks for changes in submodules. It does that under their
-// own config, and no option turns off the filters there.
+// checkFilters refuses submodules whose own config defines a filter. Call it before git looks for changes in submodules: git does
+// that with their own config, and no option turns off the filters there.
 func (g Git) checkFilters(ctx context.Context, submodules map[string]string) error {
 	for at := range submodules {
 		nested := g.within(at)
@@ -54,8 +54,8 @@ func (g Git) checkFilters(ctx context.Context, submodules map[string]string) err
 	return nil
 }
 
-// keepBumps takes a submodule's checkout that is behind what was staged for one that a merge
-// has not updated. To commit it would undo somebody's change.
+// keepBumps keeps the staged commit of each submodule whose checkout is behind it. Such a checkout was presumably not updated
+// after a merge, and committing it would undo somebody's change.
 func (s *snapshot) keepBumps(ctx context.Context) (err error) {
 	var kept strings.Builder
 	for at, staged := range s.submodules {
@@ -76,8 +76,8 @@ func (s *snapshot) keepBumps(ctx context.Context) (err error) {
 	return err
 }
 
-// dissolve stops tracking as a repository a directory that has files and no .git, since
-// git would not look into it. It returns those that have one.
+// dissolve removes the submodule entry of each directory that has files but no .git, since git would not look inside it. It
+// returns the submodules that do have a .git.
 func (s snapshot) dissolve(ctx context.Context) (map[string]string, error) {
 	tracked, err := s.repositories(ctx)
 	for at := range tracked {
@@ -142,7 +142,7 @@ func (s snapshot) published(ctx context.Context, at string) bool {
 	return err == nil && own == ""
 }
 
-// unshared leaves out the paths that are as somebody has already pushed them.
+// unshared leaves out the paths whose content is the same as in a commit that is already pushed.
 func (s snapshot) unshared(ctx context.Context, paths []checkpoint.Path) ([]checkpoint.Path, error) {
 	for _, commit := range s.shared {
 		if len(paths) == 0 {
@@ -157,7 +157,7 @@ func (s snapshot) unshared(ctx context.Context, paths []checkpoint.Path) ([]chec
 	return paths, nil
 }
 
-// staleSubmodules returns those whose checkouts are behind the commits that HEAD has for them.
+// staleSubmodules returns the submodules whose checkouts are behind the commits that HEAD has for them.
 func (s snapshot) staleSubmodules(ctx context.Context) (stale []checkpoint.Path, err error) {
 	if s.head == "" || !exists(s.Dir, ".gitmodules") {
 		return nil, nil

@@ -15,20 +15,21 @@ import (
 // Sync says which branch a clone is kept in step with.
 type Sync struct {
 	Push
-	// From is the branch that it is to be merged into; empty for the remote's default.
+	// From is the branch that our branch is to be merged into. Empty means the remote's default.
 	From string
-	// Pushed is the commit that the last push left there; empty if there was none.
+	// Pushed is the commit that the last push left on the branch, or "" if there was no push.
 	Pushed string
-	// Merged says that the branch has been merged since the last push. Landed is the commit at which it last was, if that is known.
+	// Merged says that the branch has been merged since the last push. Landed is the commit at which it was
+	// last merged, if that is known.
 	Merged bool
 	Landed string
-	// ForkPoint is what the last push answered with, perhaps in another sandbox.
+	// ForkPoint is the one that the last push returned, perhaps in another sandbox.
 	ForkPoint checkpoint.ForkPoint
 	// Issue is the number of the one issue on the remote's forge that a commit may close; zero if there is none.
 	Issue int
 	// FetchOnly pushes nothing, and changes the work tree only to bring in other people's commits.
 	FetchOnly bool
-	// Intent, with At, tells a repeat from the next Sync.
+	// Intent and At together distinguish a repeated Sync from a new one.
 	Intent uint64
 }
 
@@ -39,8 +40,8 @@ const (
 	pushTries = 3
 )
 
-// syncer is one try at a Sync. It works out each commit in the scratch, lands it in the
-// sandbox, and only then pushes: so a repeat finds it there, and makes no other.
+// syncer is one attempt at a Sync. It builds each commit in the scratch repository, stores it in the sandbox, and only then
+// pushes it. A repeat therefore finds the commit in the sandbox, and does not make another.
 type syncer struct {
 	snapshot
 	Sync
@@ -48,13 +49,14 @@ type syncer struct {
 	dir    gitDir
 	note   note
 	ledger ledger
-	// remote is the tip of our branch there; empty if it has none.
+	// remote is the tip of our branch on the remote, or "" if the remote lacks the branch.
 	remote string
 	// rewrote says that files of the work tree have been written.
 	rewrote bool
 }
 
-// Sync never forces, and leaves the remote's branches in the sandbox as origin/*.
+// Sync brings the remote branch's commits into the sandbox and, unless FetchOnly is set, pushes the work. It never forces, and
+// leaves the remote's branches in the sandbox as origin/*.
 func (b Branch) Sync(ctx context.Context, sync Sync) (synced checkpoint.Synced, err error) {
 	dir, err := openGitDir(b.Sandbox)
 	if err != nil {
@@ -92,7 +94,7 @@ func (y *syncer) try(ctx context.Context) (synced checkpoint.Synced, err error) 
 	return synced, err
 }
 
-// update fetches, and notes where the branches stand before the sandbox forgets where they stood.
+// update fetches, and records the branches' tips in the ledger before it overwrites the sandbox's origin/* refs.
 func (y *syncer) update(ctx context.Context) error {
 	if err := y.fetch(ctx, y.From); err != nil {
 		return err
@@ -121,7 +123,7 @@ func (y *syncer) update(ctx context.Context) error {
 	return y.dir.setOrigin(y.origin)
 }
 
-// prepareRound brings in what it can, and tells the agent of the rest.
+// prepareRound merges what it can before an agent's round, and returns advice for the agent about the rest.
 func (y *syncer) prepareRound(ctx context.Context) (synced checkpoint.Synced, err error) {
 	if operation := y.dir.operation(); operation != "" {
 		synced.Advice = append(synced.Advice, "git is in the middle of "+operation+". Continue that, or abort it: `git status` says how.")
@@ -151,7 +153,7 @@ func (y *syncer) catchUp(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		// The round may fix it, and the push will name what it does not.
+		// The agent's round may fix this. If it does not, the push reports it.
 		return fault.Refusal(conflict, "people's commits in origin/%s could not be merged for you: %v", y.followed(), err)
 	}
 	if !y.Merged {

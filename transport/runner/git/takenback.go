@@ -6,25 +6,24 @@ import (
 	"strings"
 )
 
-// takenBack is what a rollback, a reset or a rebase has taken out of the sandbox after it was
-// pushed, and was not ours to take back.
+// takenBack is other people's pushed work that a rollback, a reset or a rebase has removed from the sandbox. It must be restored.
 type takenBack struct {
-	// base is a commit of the base branch's that had been merged.
+	// base is a commit of the base branch that had been merged into ours.
 	base string
-	// commits are people's own, oldest first.
+	// commits are other people's commits, oldest first.
 	commits []string
 }
 
 func (t takenBack) none() bool { return t.base == "" && len(t.commits) == 0 }
 
-// findTakenBack looks among what the pushed commit last has, and the sandbox lacks.
+// findTakenBack searches the commits that are in last, a pushed commit, but not in the sandbox.
 func (y *syncer) findTakenBack(ctx context.Context, last string) (t takenBack, err error) {
 	if has, err := y.contains(ctx, y.head, last); err != nil || has || y.head == "" {
 		return t, err
 	}
 	// A commit that a rebase has copied is not missing.
 	args := []string{"rev-list", "--reverse", "--topo-order", "--cherry-pick", "--right-only", y.head + "..." + last}
-	if y.has(ctx, y.Landed) { // What was merged is the base's to keep or to undo.
+	if y.has(ctx, y.Landed) { // Commits that were merged now belong to the base.
 		args = append(args, "^"+y.Landed)
 	}
 	if tip := y.baseTip(); tip != "" {
@@ -50,7 +49,8 @@ func (y *syncer) findTakenBack(ctx context.Context, last string) (t takenBack, e
 	return t, err
 }
 
-// restore moves a settled sandbox to a commit that contains last, and lacks only our own part of it.
+// restore moves a settled sandbox to a commit that descends from last. Its tree keeps other people's changes,
+// and drops only ours.
 func (y *syncer) restore(ctx context.Context, t takenBack, last string) error {
 	tree, err := y.reapply(ctx, t)
 	if paths, is := errors.AsType[conflicts](err); is {
@@ -96,7 +96,8 @@ func (y *syncer) reapply(ctx context.Context, t takenBack) (tree string, err err
 	return tree, nil
 }
 
-// before returns what a commit's own changes were made to. For a merge, that is what git alone makes of its parents.
+// before returns the commit or tree that a commit's own changes apply to. For a merge, that is git's
+// automatic merge of its parents.
 func (y *syncer) before(ctx context.Context, commit string) (string, error) {
 	listed, err := y.Run(ctx, "rev-parse", commit+"^@")
 	parents := strings.Fields(listed)
@@ -119,7 +120,8 @@ func (y *syncer) before(ctx context.Context, commit string) (string, error) {
 	return merged, nil
 }
 
-// noteKept has the next push name the commits that stay. Where there is doubt, one of the agent's is among them.
+// noteKept records the commits that stay, for the next push to report. A commit of the agent's is among them
+// if its origin is in doubt.
 func (y *syncer) noteKept(ctx context.Context, commits []string) error {
 	if len(commits) == 0 {
 		return nil

@@ -10,8 +10,9 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// TrackedTimes returns each tracked file's time as git last saw it, or the zero time if it was staged or committed since
-// a moment. Where git cannot say, there are none. It has git read no file, which could run a filter that a step defined.
+// TrackedTimes returns each tracked file's modification time as git last saw it. The time is zero for a file
+// that was staged or committed after since. If git fails, the map is nil. Git is never made to read a file,
+// since that could run a filter that a step defined.
 func (g Git) TrackedTimes(ctx context.Context, dir string, since time.Time) (tracked map[string]time.Time) {
 	g = g.inRepository(dir)
 	var listed string
@@ -39,7 +40,7 @@ func (g Git) TrackedTimes(ctx context.Context, dir string, since time.Time) (tra
 	return tracked
 }
 
-// Untracked returns the files that git neither tracks nor ignores. Where git cannot say, there are none.
+// Untracked returns the files that git neither tracks nor ignores. If git fails, it returns none.
 func (g Git) Untracked(ctx context.Context, dir string) []string {
 	listed, _ := g.inRepository(dir).Run(ctx, "ls-files", "-z", "--others", "--exclude-standard")
 	return fields(listed)

@@ -24,7 +24,7 @@ func (d gitDir) endOperation() (err error) {
 	return err
 }
 
-// operation names the one that git is in the middle of; empty if there is none.
+// operation names the operation that git is in the middle of, or returns "" if there is none.
 func (d gitDir) operation() string {
 	switch {
 	case d.has("rebase-merge") || d.has("rebase-apply"):
@@ -66,8 +66,8 @@ func (y *syncer) checkFinished(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// A project may have markers of its own, as in its tests. Outside an operation, only
-	// those count that a merge of a remote's branch writes.
+	// A project may contain conflict markers of its own, as in its tests. So outside an operation, only the markers that a merge
+	// of a remote's branch writes count.
 	marked, err := y.marked(ctx, y.base, "^>{7,} (refs/remotes/)?origin/")
 	if err == nil && y.head != "" && (conflicted || slices.ContainsFunc(operationFiles, y.dir.has)) {
 		var more []checkpoint.Path

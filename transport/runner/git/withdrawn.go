@@ -8,9 +8,9 @@ import (
 	"agentsctl/domain/checkpoint"
 )
 
-// withoutWithdrawn returns the sandbox's history without the files that one of our unpushed
-// commits took up, and that the agent has since removed or changed. A remote that refuses such
-// a file, as for its size, would otherwise do so for ever. The last tree stays as it is.
+// withoutWithdrawn rewrites the unpushed history to drop the file versions that our auto-commits added and the agent has since
+// removed or changed. It returns the new head, whose tree is unchanged. Without this, a remote that refuses such a file, as for
+// its size, would refuse every later push too.
 func (y *syncer) withoutWithdrawn(ctx context.Context) (head string, err error) {
 	commits, err := y.outgoing(ctx, y.head, "--reverse")
 	if err != nil {
@@ -50,7 +50,8 @@ func (y *syncer) noteFormer(ctx context.Context, commit string, formerly map[ent
 	return err
 }
 
-// rewrite returns the commit itself if neither its tree nor its parents change.
+// rewrite returns a copy of commit without the withdrawn files. It returns commit itself if neither its tree
+// nor its parents change.
 func (y *syncer) rewrite(ctx context.Context, commit string, formerly map[entry]entry, rewritten map[string]string) (string, error) {
 	since, err := y.changes(ctx, "", "diff-tree", commit, y.head)
 	if err != nil {

@@ -18,8 +18,8 @@ const npmLauncher = `^@ECHO off GOTO start :find_dp0 SET dp0=%~dp0 EXIT /b :star
 	`endLocal & goto #_undefined_# 2>NUL \|\| title %COMSPEC% & (?:set PATHEXT=%PATHEXT:;\.JS;=;% & )?"%_prog%" "%dp0%\\([^"%]+)"` +
 	`|"%dp0%\\([^"%]+\.exe)") %\*$`
 
-// behindLauncher returns the command that one of npm's launchers stands for. Started
-// directly, that gets any argument unchanged, and no cmd.exe asks whether to end the batch.
+// behindLauncher returns the command that one of npm's .cmd launchers would run. When that command is started directly, it gets
+// every argument unchanged, and cmd.exe does not ask whether to end the batch job.
 func behindLauncher(env []string, launcher string) (argv []string, known bool) {
 	text, _ := os.ReadFile(launcher) // cmd.exe will say why it cannot be read.
 	parts := regexp.MustCompile(npmLauncher).FindStringSubmatch(strings.Join(strings.Fields(string(text)), " "))
@@ -38,7 +38,7 @@ func behindLauncher(env []string, launcher string) (argv []string, known bool) {
 	return append([]string{node}, argv...), err == nil
 }
 
-// longestBatchLine leaves a launcher some of the 8,191 characters that cmd.exe takes.
+// longestBatchLine is below cmd.exe's limit of 8,191 characters, to leave room for what a launcher adds.
 const longestBatchLine = 7500
 
 // batchLine has cmd.exe run a batch file, with no AutoRun command, no echo and no meaning for `!`.
@@ -48,7 +48,8 @@ func batchLine(file string, args []string) (program, line string, err error) {
 		words = append(words, batchWord(arg))
 	}
 	for _, arg := range append([]string{file}, args...) {
-		// cmd.exe expands % whatever the quotes, ends a command at a line's end, and would carry an open quote on.
+		// cmd.exe expands % even inside quotes, and ends a command at a line break. An unpaired quote would
+		// affect the following arguments.
 		if strings.Contains(arg, "%") || strings.ContainsFunc(arg, unicode.IsControl) || strings.Count(arg, `"`)%2 == 1 {
 			return "", "", fmt.Errorf("%q cannot be passed safely through cmd.exe to %s, since it holds %%, a control character or an unpaired quote; "+
 				"leave that out, or name the program that the batch file starts", arg, filepath.Base(file))
@@ -62,9 +63,9 @@ func batchLine(file string, args []string) (program, line string, err error) {
 	return filepath.Join(system, "cmd.exe"), `cmd.exe /d /q /e:on /v:off /s /c "` + line + `"`, err
 }
 
-// batchWord quotes for two readers: cmd.exe, however often a batch file hands %* on, and then
-// the program. Both turn quoting on or off at a bare quote, but only cmd.exe does at \". So a
-// bare one is put wherever the next character needs the other state.
+// batchWord quotes an argument for two parsers: cmd.exe, however often a batch file passes %* on, and then
+// the program. Both toggle quoting at a bare quote, but only cmd.exe toggles it at \". So a bare quote is
+// inserted wherever the next character needs the other state.
 func batchWord(arg string) string {
 	const operators = "&|<>^()"
 	if arg != "" && !strings.ContainsAny(arg, operators+`" ,;=`) {

@@ -57,7 +57,7 @@ func (f Family) Stop(ctx context.Context, grace time.Duration) error {
 		if err != nil {
 			return err
 		}
-		// One that lost its parent, and with it the proof that it belongs, still does.
+		// A process that was signalled stays a member, even if it has since lost the parent that identified it.
 		for id := range told {
 			if p, err := inspect(id.PID); err == nil && p.Identity == id {
 				members[p.PID] = p
@@ -68,7 +68,8 @@ func (f Family) Stop(ctx context.Context, grace time.Duration) error {
 		}
 		first := len(told) == 0
 		for _, p := range members {
-			// A newcomer with a living parent is that parent's clean-up, and gets the grace.
+			// A new process with a living parent is taken to be that parent's clean-up. It gets no TERM, and
+			// may run until the grace period ends.
 			_, hasParent := members[p.parent]
 			if time.Now().After(killAt) {
 				p.signal(syscall.SIGKILL)
@@ -86,8 +87,8 @@ func (f Family) Stop(ctx context.Context, grace time.Duration) error {
 	}
 }
 
-// signal takes a handle before it checks the identity, so where the system has such
-// handles a reused pid cannot be hit. A failure shows as a member that stays.
+// signal takes a process handle before it checks the identity. On systems that have such handles, it therefore cannot signal
+// another process that reused the pid. It ignores errors, since Stop notices a member that remains.
 func (id Identity) signal(signal syscall.Signal) {
 	handle, err := os.FindProcess(id.PID)
 	if err != nil {
@@ -99,7 +100,7 @@ func (id Identity) signal(signal syscall.Signal) {
 	}
 }
 
-// listedAs returns the name that a listing gives a program's processes.
+// listedAs returns the name under which a program appears in the process list.
 func listedAs(program string) string {
 	name := filepath.Base(program)
 	return name[:min(len(name), longestName)]

@@ -21,11 +21,11 @@ var (
 // killedCode is what a shell reports for SIGKILL, so that a killed run reads alike everywhere.
 const killedCode = 137
 
-// Job is a set of processes that no descendant of theirs can leave. They all end when it
-// is closed, as it is when its holder dies.
+// Job is a Windows job object: a set of processes that their descendants cannot leave. They all end when the job is closed, which
+// also happens when its holder dies.
 type Job struct{ handle windows.Handle }
 
-// NewJob returns an empty one.
+// NewJob returns an empty Job.
 func NewJob() (Job, error) {
 	handle, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
@@ -100,10 +100,10 @@ func inJob() bool {
 	return inside != 0
 }
 
-// Settle is for a process that StartDetached started. From now on every descendant ends with
-// it, even one that it has yet to put in a Job, and they share a console that speaks UTF-8.
+// Settle sets up a process that StartDetached started. Afterwards every descendant ends when this process does, even a descendant
+// that is not yet in a Job, and they all share a UTF-8 console.
 func Settle() error {
-	// Breaking away leaves the jobs that allow it, and says nothing of one further out that does not.
+	// Breaking away leaves only the jobs that allow it. It reports no error if an outer job does not, so check for such a job.
 	var outer windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
 	if inJob() && query(0, windows.JobObjectExtendedLimitInformation, uintptr(unsafe.Pointer(&outer)), unsafe.Sizeof(outer)) == nil &&
 		outer.BasicLimitInformation.LimitFlags&windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE != 0 {
@@ -111,7 +111,7 @@ func Settle() error {
 	}
 	const utf8 = 65001
 	_, _ = windows.SetConsoleCP(utf8), windows.SetConsoleOutputCP(utf8) // Only text beyond ASCII depends on it.
-	_, _, _ = setCtrlHandler.Call(0, 0)                                 // Deafness to Ctrl-C is inherited, and sshd's children have it.
+	_, _, _ = setCtrlHandler.Call(0, 0)                                 // Enable Ctrl-C. sshd's children ignore it, and that is inherited.
 	own, err := NewJob()
 	if err != nil {
 		return err

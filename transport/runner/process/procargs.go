@@ -7,9 +7,9 @@ import (
 	"strings"
 )
 
-// afterArguments returns the environment in macOS's kern.procargs2, which holds the number
-// of arguments, the program's path, padding, the arguments, and then the variables. An
-// argument that looks like a run's marker must not make a stranger one of its processes.
+// afterArguments returns the environment in macOS's kern.procargs2, which holds the number of arguments, the program's path,
+// padding, the arguments, and then the variables. The arguments are skipped, so that an unrelated process is not taken for part
+// of a run because an argument looks like the run's marker.
 func afterArguments(block []byte) []string {
 	const countSize = 4
 	if len(block) < countSize {

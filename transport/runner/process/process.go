@@ -1,5 +1,5 @@
-// Package process starts programs apart from their parent, and finds and stops the
-// processes of a run, and no others.
+// Package process starts programs detached from their parent. It also finds and stops a run's processes,
+// without touching any others.
 package process
 
 import (
@@ -17,14 +17,14 @@ type Identity struct {
 // Family describes the processes of one run: any that a field matches, and all
 // their descendants. The calling process is never a member.
 type Family struct {
-	// Ancestor is a process whose descendants belong.
+	// Ancestor is a process whose descendants are members.
 	Ancestor int
 	// Command is the run's first process.
 	Command Identity
 	// Marker is a NAME=value pair that the run's processes inherit.
 	Marker string
-	// Session is the run's session. Since an id may be reused, it counts only while
-	// the caller leads it, or a process that belongs for another reason is in it.
+	// Session is the run's session id. An id may be reused, so it counts only while the caller is the session leader, or while
+	// the session has a process that is a member for another reason.
 	Session int
 }
 

@@ -16,7 +16,7 @@ const (
 // AdoptOrphans reports false: macOS gives every orphan to launchd.
 func AdoptOrphans() bool { return false }
 
-// BlocksWrittenByChildren is not known: macOS does not count what is still in its cache.
+// BlocksWrittenByChildren returns -1 for unknown, since macOS does not count the writes that are still in its cache.
 func BlocksWrittenByChildren() int64 { return -1 }
 
 func list() ([]info, error) {

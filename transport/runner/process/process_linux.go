@@ -13,8 +13,7 @@ import (
 // longestName is how much of a program's name the kernel keeps.
 const longestName = 15
 
-// AdoptOrphans makes the calling process the parent of every descendant that loses
-// its own, and reports whether that is so.
+// AdoptOrphans makes the calling process the parent of every orphaned descendant, and reports whether that succeeded.
 func AdoptOrphans() bool { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == nil }
 
 // DisownOrphans undoes AdoptOrphans.

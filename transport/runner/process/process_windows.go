@@ -22,15 +22,15 @@ type info struct {
 // DisownOrphans has nothing to undo.
 func DisownOrphans() {}
 
-// BlocksWrittenByChildren is not known.
+// BlocksWrittenByChildren returns -1 for unknown.
 func BlocksWrittenByChildren() int64 { return -1 }
 
-// listedAs returns the name that a listing gives a program's processes.
+// listedAs returns the name under which a program appears in the process list.
 func listedAs(program string) string {
 	return strings.TrimSuffix(strings.ToLower(filepath.Base(program)), ".exe")
 }
 
-// list leaves out births, which take a handle that another user's process does not give.
+// list leaves Birth empty. Reading it needs a handle, which cannot be opened for another user's process.
 func list() ([]info, error) {
 	snapshot, err := windows.CreateToolhelp32Snapshot(windows.TH32CS_SNAPPROCESS, 0)
 	if err != nil {
@@ -63,9 +63,9 @@ func inspect(pid int) (info, error) {
 	if err := windows.GetProcessTimes(handle, &born, &unused, &unused, &unused); err != nil {
 		return info{}, err
 	}
-	var basic windows.PROCESS_BASIC_INFORMATION // Without it, the process has no parent.
+	var basic windows.PROCESS_BASIC_INFORMATION // If the query fails, the parent stays 0.
 	_ = windows.NtQueryInformationProcess(handle, windows.ProcessBasicInformation, unsafe.Pointer(&basic), uint32(unsafe.Sizeof(basic)), nil)
-	id := Identity{PID: pid, Birth: fmt.Sprintf("%020d", born.Nanoseconds())} // So births sort as text.
+	id := Identity{PID: pid, Birth: fmt.Sprintf("%020d", born.Nanoseconds())} // Padded so that births sort as text.
 	return info{Identity: id, parent: int(basic.InheritedFromUniqueProcessId)}, nil
 }
 
@@ -85,7 +85,7 @@ func (f Family) Stop(ctx context.Context, _ time.Duration) error {
 			if p.parent != members[i].PID || p.PID == os.Getpid() {
 				continue
 			}
-			// Either pid may have been reused, and a process goes on naming a parent that has ended.
+			// Either pid may have been reused, and a process keeps its parent's pid after the parent has ended.
 			if child, err := inspect(p.PID); err == nil && child.parent == p.parent && child.Birth >= members[i].Birth {
 				members = append(members, child.Identity)
 			}

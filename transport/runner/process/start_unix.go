@@ -8,18 +8,18 @@ import (
 	"syscall"
 )
 
-// VariableKey is the same for two names of one environment variable.
+// VariableKey returns a key that is equal for any two spellings of one environment variable's name.
 func VariableKey(name string) string { return name }
 
-// Command prepares argv for Run. Its program is found on env's PATH, where exec would search
-// the caller's. One that is missing exits with 127 or, on Windows, fails with exec.ErrNotFound.
+// Command prepares argv for Run. The program is looked up on env's PATH, whereas package exec would search the caller's. A
+// missing program exits with 127 or, on Windows, fails with exec.ErrNotFound.
 func Command(ctx context.Context, env []string, dir string, argv []string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "/usr/bin/env", argv...)
 	cmd.Env, cmd.Dir = env, dir
 	return cmd
 }
 
-// Run runs a Command with no terminal to prompt on. Its descendants too end with its context.
+// Run runs a Command with no TTY to prompt on. The command and its descendants are killed when its context ends.
 func Run(cmd *exec.Cmd) error {
 	OwnGroup(cmd)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

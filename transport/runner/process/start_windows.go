@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// VariableKey is the same for two names of one environment variable.
+// VariableKey returns a key that is equal for any two spellings of one environment variable's name.
 func VariableKey(name string) string { return strings.ToUpper(name) }
 
 // Variable returns a value from NAME=value pairs; "" if there is none.
@@ -31,14 +31,14 @@ func Variable(env []string, name string) string {
 // runnable are the extensions that need no file association.
 var runnable = []string{".com", ".exe", ".bat", ".cmd"}
 
-// Find returns the path of a program by env's PATH and PATHEXT. Only a name with a directory
-// in it is taken from dir, so that no file in a sandbox can stand in for git or an agent.
+// Find returns the path of a program, using env's PATH and PATHEXT. A name is resolved against dir only if it includes a
+// directory, so that a file in a sandbox cannot be run in place of git or an agent.
 func Find(env []string, dir, name string) (string, error) {
 	extensions := runnable
 	if listed := Variable(env, "PATHEXT"); listed != "" {
 		extensions = slices.DeleteFunc(strings.Split(strings.ToLower(listed), ";"), func(e string) bool { return !slices.Contains(runnable, e) })
 	}
-	// The bare name never counts otherwise: npm puts a script for sh beside each launcher.
+	// Try the bare name only if it has a runnable extension, since npm puts an sh script with no extension beside each launcher.
 	if slices.Contains(runnable, strings.ToLower(filepath.Ext(name))) {
 		extensions = []string{""}
 	}
@@ -63,8 +63,8 @@ func isFile(path string) bool {
 	return err == nil && !info.IsDir()
 }
 
-// Command prepares argv for Run, or for a Job. Its program is found on env's PATH, where exec
-// would search the caller's. One that is missing fails with exec.ErrNotFound.
+// Command prepares argv for Run, or for a Job. The program is looked up on env's PATH, whereas package exec would search the
+// caller's. A missing program fails with exec.ErrNotFound.
 func Command(ctx context.Context, env []string, dir string, argv []string) *exec.Cmd {
 	program, line, err := commandLine(env, dir, argv)
 	cmd := exec.CommandContext(ctx, program)
@@ -96,8 +96,8 @@ func commandLine(env []string, dir string, argv []string) (program, line string,
 	return program, line, nil
 }
 
-// Run runs a Command with no console to prompt on. Its descendants too end with its context,
-// and with the caller.
+// Run runs a Command with no console to prompt on. The command and its descendants are killed when its
+// context or the caller ends.
 func Run(cmd *exec.Cmd) error {
 	job, err := NewJob()
 	if err != nil {
@@ -105,7 +105,7 @@ func Run(cmd *exec.Cmd) error {
 	}
 	defer job.Close()
 	cmd.SysProcAttr.CreationFlags |= windows.CREATE_NO_WINDOW
-	cmd.Cancel = func() error { return errors.Join(job.Kill(), cmd.Process.Kill()) } // It may have yet to join.
+	cmd.Cancel = func() error { return errors.Join(job.Kill(), cmd.Process.Kill()) } // The process may not be in the job yet.
 	if err := job.Start(cmd); err != nil {
 		return err
 	}

@@ -17,8 +17,8 @@ import (
 //go:embed sitecustomize.py
 var startupModule []byte
 
-// installStartup returns the directory under root that holds startupModule. It looks at each
-// launch, because Python would pass over a missing module without a word.
+// installStartup returns the directory under root that holds startupModule. It checks the file at each launch, because Python
+// would silently ignore a missing module.
 func installStartup(root string) (dir string, err error) {
 	dir = filepath.Join(root, "python")
 	file := filepath.Join(dir, "sitecustomize.py")

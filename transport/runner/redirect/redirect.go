@@ -1,7 +1,8 @@
-// Package redirect keeps a run from using its source where it means its sandbox. A check that
-// imported or executed the source's files would pass whatever the run had done to its own.
+// Package redirect makes a run use its sandbox where its environment would lead it to the source. A check that imported or
+// executed the source's files would pass, whatever the run had done to the sandbox's files.
 //
-// It covers search paths, and what Python has installed in place. A path that a command spells out is left alone.
+// The package covers search paths, and Python packages that are installed in place. A path that a command
+// spells out is left alone.
 package redirect
 
 import (
@@ -14,7 +15,8 @@ import (
 	"agentsctl/transport/runner/process"
 )
 
-// searchPaths are the variables by which a shell that has activated something in the source would have steps use it.
+// searchPaths are the variables that can point into the source, as they do when the user's shell has
+// activated an environment there.
 var searchPaths = []string{
 	"PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT", "PYTHONPATH", "PYTHONHOME", "NODE_PATH",
 	"GEM_HOME", "GEM_PATH", "BUNDLE_GEMFILE", "RUBYLIB", "PERL5LIB", "CLASSPATH", "LD_LIBRARY_PATH", "GOBIN", "GOWORK", "CARGO_TARGET_DIR",
@@ -27,11 +29,11 @@ type Run struct {
 	// Source is a directory or a git URL. Only a file: URL leads to anything on this machine.
 	Source  string
 	Sandbox string
-	// Root is the terminal's. It may lie within the source, and is then no part of the copy.
+	// Root is the terminal's root. If it lies within the source, it is not part of the copy.
 	Root string
 }
 
-// Environ returns env as the run is to have it. It writes nothing outside the root.
+// Environ returns env with its paths redirected for the run. It writes nothing outside the root.
 func (r Run) Environ(env []string) ([]string, error) {
 	source := directoryOf(r.Source)
 	if !filepath.IsAbs(source) {
@@ -63,9 +65,9 @@ func directoryOf(source string) string {
 	return disk.ExpandHome(source)
 }
 
-// mapping leads from a source to a sandbox. sitecustomize.py follows the same rules.
+// mapping translates paths in a source to paths in a sandbox. sitecustomize.py follows the same rules.
 type mapping struct {
-	// source has each name of the source, and kept each name of the directories whose paths stay as they are.
+	// source has each spelling of the source's path. kept has each spelling of the directories whose paths are not redirected.
 	source, kept []string
 	sandbox      string
 }

@@ -1,9 +1,8 @@
-// Package rundir is the truth about a run, as files in one directory.
+// Package rundir keeps the authoritative state of a run, as files in one directory.
 //
-// Whoever first links a file to launch.pid owns the directory for ever: a shim,
-// which then starts the run, or a tombstone, which says that nothing ever will.
-// A shim locks its claim before it links it and holds the lock for life, so a
-// claim with a free lock is a run that is over. Nothing here removes a claim.
+// The first process to link a file to launch.pid decides the directory's use for ever. That file is either a shim's claim, and
+// the shim then starts the run, or a tombstone, which says that the run will never start. A shim locks its claim before it links
+// it, and holds the lock until it exits. So an unlocked claim means that the run is over. Nothing here removes a claim.
 package rundir
 
 import (
@@ -33,9 +32,9 @@ const (
 	StderrFile = "stderr.log"
 	StopFile   = "stop"
 	ExitFile   = "exit.txt"
-	// ContainerFile is there for a run in a container.
+	// ContainerFile exists only for a run in a container.
 	ContainerFile = "container.json"
-	// ZoneFile is there for a command that failed, and whose message may hold a local time.
+	// ZoneFile holds the time zone of a failed command whose message may contain a local time.
 	ZoneFile = "zone"
 )
 
@@ -54,10 +53,10 @@ type Dir string
 // Path returns the path of one of the directory's files.
 func (d Dir) Path(file string) string { return filepath.Join(string(d), file) }
 
-// Marker is the variable by which the run's processes are known if their shim dies.
+// Marker returns the environment variable that identifies the run's processes if their shim dies.
 func (d Dir) Marker() string { return "AGENTS_RUN_DIR=" + string(d) }
 
-// Empty removes all but what says whether a run started and how it ended. The run must be over.
+// Empty removes every file except those that record whether the run started and how it ended. The run must be over.
 func (d Dir) Empty() error {
 	entries, err := os.ReadDir(string(d))
 	for _, entry := range entries {
@@ -83,7 +82,7 @@ func (d Dir) Claim() (*Claim, error) {
 	return &Claim{d, lock}, nil
 }
 
-// Fence makes sure that no run can start here from now on. One that has is not touched.
+// Fence makes sure that no run can start here from now on. It does not affect a run that has already started.
 func (d Dir) Fence() error {
 	lock, err := d.publish(tombstone)
 	if errors.Is(err, ErrTaken) {
@@ -137,7 +136,7 @@ func (d Dir) has(file string) bool {
 	return err == nil
 }
 
-// RequestStop leaves word that the run is to be stopped.
+// RequestStop creates the file that asks the shim to stop the run.
 func (d Dir) RequestStop() error {
 	// An empty file needs no block, so this works on a disk that the run has filled.
 	return os.WriteFile(d.Path(StopFile), nil, 0o600)
@@ -197,7 +196,7 @@ func (d Dir) status(how int) (Status, error) {
 		return Status{State: run.Fenced}, nil
 	}
 	shim, _ := strconv.Atoi(strings.TrimSpace(owner))
-	// The lock comes first: the other order would miss an exit between the two looks.
+	// Check the lock before the exit file. The other order would miss an exit between the two checks.
 	switch err := disk.Flock(claim, how); {
 	case errors.Is(err, disk.ErrLocked):
 		return Status{State: run.Alive, Shim: shim}, nil
@@ -229,7 +228,7 @@ func parseExit(text string) (exit run.Exit, readable bool) {
 	if err == nil && detail != "" {
 		err = json.Unmarshal([]byte(detail), &exit)
 	}
-	exit.At = exit.At.UTC() // JSON takes offsets that gob does not.
+	exit.At = exit.At.UTC() // JSON accepts zone offsets that gob cannot encode.
 	return exit, err == nil && exit.Code == code
 }
 

@@ -24,8 +24,8 @@ func (m Maker) Clone(ctx context.Context, url, branch, dir string) error {
 	return m.git(ctx, append(args, "--", url, dir)...)
 }
 
-// StartOf returns what to clone for work on a branch that starts from another: the branch
-// itself, once the remote has it. With no other, it leaves the choice to the remote.
+// StartOf returns the branch to clone for work on branch, which starts from the branch from. That is branch itself if the remote
+// has it, and otherwise from. If from is empty, StartOf returns "" to select the remote's default.
 func (m Maker) StartOf(ctx context.Context, url, branch, from string) (string, error) {
 	if from == "" {
 		return "", nil
@@ -42,8 +42,8 @@ func (m Maker) StartOf(ctx context.Context, url, branch, from string) (string, e
 	return "", fmt.Errorf("the repository has no branch %q to start from; push that branch, or name one that it has", from)
 }
 
-// SwitchTo puts a repository on a branch: its own, a remote's of that name, or else a new one.
-// It leaves alone a directory that is not the top of a repository.
+// SwitchTo switches a repository to a branch: the local branch of that name, else the remote's, else a new one. It leaves alone a
+// directory that is not the top of a repository.
 func (m Maker) SwitchTo(ctx context.Context, dir, branch string) error {
 	if _, err := os.Lstat(filepath.Join(dir, ".git")); errors.Is(err, fs.ErrNotExist) {
 		return nil

@@ -13,9 +13,8 @@ import (
 	"agentsctl/transport/runner/git"
 )
 
-// detachRepositories cuts every tie from the repositories in a copy to the original:
-// a linked worktree or a submodule has a .git that only points at its real one, and
-// a main worktree lists the linked ones.
+// detachRepositories makes the repositories in a copy independent of the originals. A linked worktree or a submodule has a .git
+// file that only points at the real git directory, and a main worktree lists the linked worktrees.
 func (m Maker) detachRepositories(ctx context.Context, source, dir string) error {
 	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.Name() != ".git" {
@@ -53,7 +52,7 @@ func (m Maker) detach(ctx context.Context, source, top, original, copied string,
 		return err
 	}
 	if common != "" {
-		// What every worktree shares, then this one's own files over the main one's.
+		// Copy the files that all worktrees share. This worktree's own files are then copied over them.
 		common = resolve(gitDir, common)
 		if err := m.copyShared(ctx, common, copied); err != nil {
 			return err
@@ -68,7 +67,7 @@ func (m Maker) detach(ctx context.Context, source, top, original, copied string,
 	return m.standAlone(ctx, top, gitDir, copied, true)
 }
 
-// isLink counts a junction too.
+// isLink reports whether an entry is a symlink or a Windows junction.
 func isLink(entry fs.DirEntry) bool {
 	if entry.Type() != fs.ModeIrregular {
 		return entry.Type() == fs.ModeSymlink
@@ -83,8 +82,8 @@ func staysWithin(top, dir, written string) bool {
 	return err == nil && !filepath.IsAbs(written) && filepath.IsLocal(within)
 }
 
-// copyShared leaves out the main worktree's own state: its index, and a merge,
-// rebase or bisection under way.
+// copyShared copies a common git directory without the main worktree's own state: its index, and any merge,
+// rebase or bisection in progress.
 func (m Maker) copyShared(ctx context.Context, common, to string) error {
 	var omit []string
 	for _, pattern := range []string{
@@ -99,9 +98,9 @@ func (m Maker) copyShared(ctx context.Context, common, to string) error {
 	return m.copyTree(ctx, common, to, omit...)
 }
 
-// standAlone makes a copied git directory that of the directory it is in, and no other.
+// standAlone makes a copied git directory self-contained, so that it refers to no other worktree or repository.
 func (m Maker) standAlone(ctx context.Context, top, original, gitDir string, moved bool) error {
-	// First, or the changes below would reach the original through a link.
+	// Do this first, or the changes below would reach the original through a link.
 	if err := m.replaceLinks(ctx, top, original, gitDir, 0); err != nil {
 		return err
 	}
@@ -156,7 +155,7 @@ func (m Maker) replaceLinks(ctx context.Context, top, original, copied string, d
 	})
 }
 
-// copyBorrowed brings in the objects that a repository reads from others.
+// copyBorrowed copies in the objects that a repository reads from its alternates.
 func (m Maker) copyBorrowed(ctx context.Context, from, to string, depth int) error {
 	const alternates, gitsOwnLimit = "info/alternates", 5
 	list, err := os.ReadFile(filepath.Join(from, alternates))
@@ -168,11 +167,11 @@ func (m Maker) copyBorrowed(ctx context.Context, from, to string, depth int) err
 		if line == "" || line[0] == '#' {
 			continue
 		}
-		lender := resolve(from, line)
-		if err := m.mergeObjects(ctx, lender, to); err != nil {
+		alternate := resolve(from, line)
+		if err := m.mergeObjects(ctx, alternate, to); err != nil {
 			return err
 		}
-		if err := m.copyBorrowed(ctx, lender, to, depth+1); err != nil {
+		if err := m.copyBorrowed(ctx, alternate, to, depth+1); err != nil {
 			return err
 		}
 	}
@@ -192,7 +191,7 @@ func (m Maker) mergeObjects(ctx context.Context, from, to string) error {
 	return nil
 }
 
-// pointer returns the path in one of git's one-line files; "" if it is not one.
+// pointer returns the path that follows prefix in one of git's one-line files, or "" if the file is not of that form.
 func pointer(file, prefix string) string {
 	text, _ := os.ReadFile(file)
 	path, found := strings.CutPrefix(string(text), prefix)
@@ -214,8 +213,8 @@ func resolve(base, path string) string {
 
 var absoluteHooks = regexp.MustCompile(`(?i)hookspath\s*=\s*"?([/~]|[a-z]:)`)
 
-// StandsAlone reports whether a plain copy of a directory would need nothing done to one of its `.git` entries,
-// but for leaving out its list of worktrees.
+// StandsAlone reports whether a `.git` entry under top would work unchanged in a plain copy of top, once its
+// list of worktrees is left out.
 func StandsAlone(top, git string) bool {
 	git = filepath.Join(top, git)
 	if info, err := os.Lstat(git); err != nil || !info.IsDir() {

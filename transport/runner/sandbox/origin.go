@@ -11,8 +11,8 @@ import (
 	"agentsctl/transport/runner/git"
 )
 
-// Origin holds the rules that made git ignore paths in a source, and that its copy does not hold.
-// It goes wherever the sandbox does.
+// Origin holds the ignore rules that applied to a source but are stored outside it, and so are not in its copy. It moves with the
+// sandbox to any other terminal.
 type Origin struct {
 	// Outer has the rules of the repository that the source was a part of, if it was.
 	Outer *git.Rules
@@ -20,11 +20,11 @@ type Origin struct {
 	Excludes map[string]git.RuleFile
 }
 
-// OriginOf reads it from the source that a Selection was made of. The path must have no link in it.
+// OriginOf reads the Origin of the source for which s was made. The source's path must have no link in it.
 func (m Maker) OriginOf(ctx context.Context, source string, s Selection) Origin {
 	g, origin := git.Git{Env: m.Env}, Origin{Excludes: map[string]git.RuleFile{}}
 	if git.WithinRepository(source) {
-		// Where git cannot be asked, the copy's own .gitignore files are all that there is to go by.
+		// If git fails, only the copy's own .gitignore files apply.
 		if rules, err := g.RulesOf(ctx, source); err == nil {
 			origin.Outer = &rules
 		}
@@ -61,10 +61,11 @@ func DecodeOrigin(data []byte) (o Origin, err error) {
 	return o, nil
 }
 
-// over adds its rules for a directory to those that git gives for the copy. They outrank only this machine's own.
+// over adds the Origin's rules for a directory to the rules that git reports for the copy. They take precedence only over this
+// machine's own global rules.
 func (o Origin) over(rules git.Rules, dir string, live git.RuleFile) git.Rules {
 	files := []git.RuleFile{live, o.Excludes[dir]}
-	if dir == "." && o.Outer != nil { // Even once a step has made a repository of the copy.
+	if dir == "." && o.Outer != nil { // These apply even after a step has made the copy a repository.
 		files = append(files, o.Outer.Files...)
 		rules.IgnoreCase = rules.IgnoreCase || o.Outer.IgnoreCase
 		rules.Tracked = slices.Compact(slices.Sorted(slices.Values(slices.Concat(rules.Tracked, o.Outer.Tracked))))

@@ -9,14 +9,14 @@ import (
 	"agentsctl/transport/runner/git"
 )
 
-// repository is one that a selector has met. Git is asked about it only once that is needed.
-// Its methods take and return paths from the top of the copy.
+// repository is a git repository that a selector has found. Its rules are loaded from git on first use. Its methods take and
+// return paths relative to the top of the copy.
 type repository struct {
 	dir  string
 	load func(dir string) (git.Rules, error)
-	// outer is the one that holds it, if any does.
+	// outer is the enclosing repository, if there is one.
 	outer *repository
-	// filesAbove counts the .gitignore files on the way to it, which are not its own.
+	// filesAbove counts the .gitignore files in the directories above this repository, which do not apply to it.
 	filesAbove int
 
 	loaded bool
@@ -61,8 +61,8 @@ func from(dir, at string) string {
 	return strings.TrimPrefix(at, dir+"/")
 }
 
-// sharedWith returns the outer repository if the files here are its own too: git goes by
-// its rules in a directory whose files it tracks, or whose .git is no repository.
+// sharedWith returns the outer repository if the files here belong to it too, and otherwise nil. Git applies the outer
+// repository's rules in a directory whose files it tracks, or whose .git is not a repository.
 func (r *repository) sharedWith() *repository {
 	r.ask()
 	if r.outer == nil || r.OwnRepository && !r.outer.tracksBelow(r.dir) {
@@ -82,7 +82,7 @@ func (r *repository) tracksBelow(dir string) bool {
 	return outer != nil && outer.tracksBelow(dir)
 }
 
-// ignores reports whether the patterns match a path, tracked or not. If git could not be asked, every path may be ignored.
+// ignores reports whether the ignore patterns match a path, tracked or not. If git failed, it reports true for every path.
 func (r *repository) ignores(files []ignoreFile, at string, isDir bool) (ignored bool) {
 	if outer := r.sharedWith(); outer != nil && outer.ignores(files, at, isDir) {
 		return true
@@ -110,7 +110,7 @@ func (r *repository) tracks(at string) (bool, error) {
 	return r.outer.tracks(at)
 }
 
-// tracksAsFarAsKnown is for a decision that must not fail on a machine without git.
+// tracksAsFarAsKnown is tracks without the error, for decisions that must not fail on a machine without git.
 func (r *repository) tracksAsFarAsKnown(at string) bool {
 	tracked, _ := r.tracks(at)
 	return tracked

@@ -26,7 +26,7 @@ type Maker struct {
 	Env []string
 	// Omit lists directories to leave out of a copy, such as the one it is written to.
 	Omit []string
-	// Rules are the user's own.
+	// Rules are the user's `copy` settings.
 	Rules record.Copy
 	// Leaves says that a copy is for another machine, which does not get what git ignores.
 	Leaves bool
@@ -34,8 +34,8 @@ type Maker struct {
 	Final string
 }
 
-// Copy copies source to dir as it stands, but for sockets, pipes, devices and what its Selection omits.
-// No link in the copy leads back into the source.
+// Copy copies source to dir in its current state, except for sockets, pipes, devices and what the Selection omits. No link in the
+// copy leads back into the source.
 func (m Maker) Copy(ctx context.Context, source, dir string) (Selection, error) {
 	resolved, err := disk.Resolve(source)
 	if info, _ := os.Stat(resolved); err != nil || info == nil || !info.IsDir() {
@@ -73,7 +73,7 @@ func (m Maker) copyTree(ctx context.Context, from, to string, omit ...string) er
 		}
 	}
 	return copy.Copy(from, to, copy.Options{
-		PreserveTimes: true, // Build tools go by them.
+		PreserveTimes: true, // Build tools depend on modification times.
 		NumOfWorkers:  int64(runtime.GOMAXPROCS(0)),
 		PermissionControl: func(info fs.FileInfo, copied string) (func(*error), error) {
 			within, err := filepath.Rel(to, copied)
@@ -87,7 +87,7 @@ func (m Maker) copyTree(ctx context.Context, from, to string, omit ...string) er
 				return true, ctx.Err()
 			}
 			kind := disk.TypeOf(info)
-			if kind == fs.ModeSymlink && runtime.GOOS == "windows" { // The library knows one of the three kinds of link there.
+			if kind == fs.ModeSymlink && runtime.GOOS == "windows" { // The library handles only one of Windows' three kinds of link.
 				return true, cmp.Or(ctx.Err(), copyLink(from, to, info))
 			}
 			special := kind&^(fs.ModeDir|fs.ModeSymlink) != 0 || !disk.CanName(info.Name())

@@ -21,7 +21,7 @@ type files interface {
 // selector decides which paths of a directory go into a copy of it.
 type selector struct {
 	files files
-	// rulesOf is asked about the top, and about each directory with a .git.
+	// rulesOf is called for the top directory, and for each directory with a .git.
 	rulesOf          func(dir string) (git.Rules, error)
 	include, exclude checkpoint.Patterns
 	// named holds the patterns of include that end in a plain name.
@@ -30,13 +30,13 @@ type selector struct {
 	leaves bool
 	// ofSource says that the files are a source, and not yet a sandbox. Only then can a tracked file be excluded.
 	ofSource bool
-	// settled, if it is set, knows what became of the paths that a sandbox began with.
+	// settled, if it is set, reports whether a path that the sandbox began with was copied or left out.
 	settled func(at string) (fate, error)
 
 	Selection
 }
 
-// fate is what became of a path of a sandbox's first checkpoint.
+// fate says whether a path of a sandbox's first checkpoint was copied to another terminal or left out.
 type fate int
 
 const (
@@ -48,9 +48,9 @@ const (
 // Selection is how a copy differs from its original.
 type Selection struct {
 	Omitted []record.Omission
-	// links holds the links that go, and missing the tracked files that do not.
+	// links holds the links that are copied. missing holds the tracked files that are not copied.
 	links, missing []trackable
-	// repositories holds the top, and each directory with a .git that goes.
+	// repositories holds the top directory, and each copied directory that has a .git.
 	repositories []string
 }
 
@@ -60,7 +60,7 @@ type trackable struct {
 	repository *repository
 }
 
-// Paths returns those that are left out, with no slash at their end.
+// Paths returns the omitted paths, without trailing slashes.
 func (s Selection) Paths() map[string]bool {
 	paths := map[string]bool{}
 	for _, o := range s.Omitted {
@@ -76,12 +76,12 @@ func newSelector(from files, rules record.Copy) *selector {
 	}
 }
 
-// scope is what a directory hands down to its entries.
+// scope is the state that a directory's entries inherit from it.
 type scope struct {
 	repository *repository
 	// ignoreFiles are the .gitignore files from the top of the copy, or of a submodule, down to here.
 	ignoreFiles []ignoreFile
-	// barred is a reason that only a tracked file overrides. ignored yields to included too.
+	// barred is a reason to omit the entries, which only a tracked file overrides. ignored is also overridden by included.
 	barred            record.Reason
 	ignored, included bool
 }
@@ -101,7 +101,7 @@ func (s *selector) run() (Selection, error) {
 	return s.Selection, err
 }
 
-// directory reports whether any of its entries goes.
+// directory selects among a directory's entries, and reports whether any of them is copied.
 func (s *selector) directory(dir string, entries []checkpoint.Entry, within scope) (some bool, err error) {
 	if dir == "." || has(entries, ".git") && within.reason() == "" {
 		within.repository = &repository{dir: dir, load: s.rulesOf, outer: within.repository, filesAbove: len(within.ignoreFiles)}
@@ -138,7 +138,7 @@ func (s *selector) configuredInPlace(dir string, entries []checkpoint.Entry, wit
 	if within.barred != "" || !has(entries, checkpoint.CMakeFiles) || !has(entries, "CMakeLists.txt") {
 		return nil
 	}
-	inside, _ := s.files.List(path.Join(dir, checkpoint.CMakeFiles)) // What cannot be read is left out all the same.
+	inside, _ := s.files.List(path.Join(dir, checkpoint.CMakeFiles)) // CMakeFiles is left out even if it cannot be read.
 	return checkpoint.CMakeParts(func(name string) bool { return has(inside, name) })
 }
 
@@ -146,7 +146,7 @@ func has(entries []checkpoint.Entry, name string) bool {
 	return slices.ContainsFunc(entries, func(e checkpoint.Entry) bool { return e.Name == name })
 }
 
-// entry reports whether a path goes, or any part of it.
+// entry decides about one path, and reports whether it or anything below it is copied.
 func (s *selector) entry(at string, entry checkpoint.Entry, own scope) (bool, error) {
 	isDir, isGit := entry.Type.IsDir(), entry.Name == ".git"
 	if s.exclude.Match(at, isDir, false) && (s.ofSource || !isGit) { // A sandbox's repository holds its work.
@@ -174,7 +174,7 @@ func (s *selector) entry(at string, entry checkpoint.Entry, own scope) (bool, er
 		return false, err
 	}
 	reason, tracked := own.reason(), false
-	if before == stayed && reason == "" { // A step that rewrites .gitignore does not send a secret on its way.
+	if before == stayed && reason == "" { // A step must not cause a secret to be sent by rewriting .gitignore.
 		reason = record.GitIgnored
 	}
 	if reason != "" {
@@ -199,7 +199,7 @@ func (s *selector) entry(at string, entry checkpoint.Entry, own scope) (bool, er
 			if err != nil || goes || some {
 				return true, err
 			}
-			s.Omitted = s.Omitted[:omittedBefore] // Its own name says it all.
+			s.Omitted = s.Omitted[:omittedBefore] // Report only the directory, not its contents.
 		}
 	}
 	if !goes {
@@ -229,13 +229,13 @@ const pythonMarker = "pyvenv.cfg"
 // pythonParts are what `python -m venv .` adds to a directory.
 var pythonParts = []string{pythonMarker, "bin", "include", "lib", "lib64", "Include", "Lib", "Scripts"}
 
-// markers are the names by which a directory is known to be tied to its place.
+// markers are the file names that show that a directory works only at its original path.
 var markers = map[string]record.Reason{
 	pythonMarker: record.Virtualenv, "conda-meta": record.CondaEnv, "CMakeCache.txt": record.CMakeBuild, "meson-private": record.MesonBuild,
 }
 
-// tie returns why a copy of an entry would lead back to the original; empty if it would not.
-// One that is committed, or that `copy.include` gives by name, is taken to be wanted.
+// tie returns the reason why a copy of an entry would still refer to the original, or "" if it would not. An entry that is
+// committed, or that `copy.include` lists by name, is assumed to be wanted.
 func (s *selector) tie(at string, entry checkpoint.Entry, below []checkpoint.Entry, in *repository) record.Reason {
 	if entry.Type == fs.ModeSymlink { // An environment is often kept elsewhere, behind a link.
 		if _, err := s.files.Read(path.Join(at, pythonMarker)); err == nil && !s.named.Match(at, true, false) {

@@ -55,7 +55,7 @@ func (m Maker) Select(ctx context.Context, source string) (Selection, error) {
 	return s.run()
 }
 
-// OnlyOmits reports whether leaving paths out is all that there is to do to a copy of source.
+// OnlyOmits reports whether a copy of source needs no change other than leaving paths out.
 func (s Selection) OnlyOmits(source string) bool {
 	return len(s.missing) == 0 && !slices.ContainsFunc(s.links, func(link trackable) bool {
 		_, changes := newTarget(source, link.at, source)
@@ -63,7 +63,8 @@ func (s Selection) OnlyOmits(source string) bool {
 	})
 }
 
-// newTarget returns that of a link's copy, in a copy of source whose path is to be final.
+// newTarget returns the target for the copy of a link, and whether it must change. final is the path that the
+// copy of source will have.
 func newTarget(source, at, final string) (string, bool) {
 	info, errInfo := os.Lstat(filepath.Join(source, at))
 	written, errLink := os.Readlink(filepath.Join(source, at))
@@ -72,14 +73,14 @@ func newTarget(source, at, final string) (string, bool) {
 	}
 	written, isJunction := strings.CutPrefix(disk.LinkTarget(written, info), checkpoint.JunctionPrefix)
 	target, changes := checkpoint.Relink(source, at, written)
-	if isJunction { // It stays one, since not every user may make a symlink.
+	if isJunction { // It stays a junction, since not every user may make a symlink.
 		target = checkpoint.JunctionPrefix + filepath.Join(final, filepath.Dir(at), target)
 	}
 	return target, changes
 }
 
-// adapt makes the links and the hooks that lead into the source lead into its copy, and keeps the copy's git from taking
-// that, or a tracked file that was excluded, for a change.
+// adapt redirects the copy's links and hooks that lead into the source, so that they lead into the copy. It also keeps git in the
+// copy from reporting those links, or the tracked files that were excluded, as changes.
 func (m Maker) adapt(ctx context.Context, source, dir string, s Selection) error {
 	missing, altered := map[string][]string{}, map[string][]string{}
 	repositories := map[string]bool{}
@@ -105,7 +106,8 @@ func (m Maker) adapt(ctx context.Context, source, dir string, s Selection) error
 		if _, err := os.Lstat(filepath.Join(at, ".git")); err != nil { // It was excluded, or lies above the source.
 			continue
 		}
-		// An index that is locked, or in the middle of a merge, only makes `git status` show these. No apply goes by it.
+		// This fails if the index is locked or in the middle of a merge. `git status` then shows these paths,
+		// but no apply depends on that.
 		_ = git.Git{Env: m.Env}.Overlook(ctx, at, missing[repository], altered[repository])
 	}
 	for _, repository := range s.repositories {
@@ -116,7 +118,7 @@ func (m Maker) adapt(ctx context.Context, source, dir string, s Selection) error
 	return ctx.Err()
 }
 
-// retarget also works in a directory that is read-only.
+// retarget replaces a link's target. It also works in a read-only directory.
 func retarget(link, target string) error {
 	dir, err := os.OpenRoot(filepath.Dir(link))
 	if err != nil {

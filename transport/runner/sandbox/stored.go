@@ -16,20 +16,20 @@ import (
 	"agentsctl/transport/runner/git"
 )
 
-// FileFilter decides which paths of a sandbox's stored trees go to another terminal. Each tree is judged by the
-// .gitignore files and the index that it holds itself, since the sandbox may have moved on.
+// FileFilter decides which paths of a sandbox's stored trees are sent to another terminal. Each tree is judged by its own
+// .gitignore files and index, since those in the sandbox may have changed since.
 type FileFilter struct {
 	Env   []string
 	Rules record.Copy
-	// Dir is the sandbox, and Origin that of its source.
+	// Dir is the sandbox, and Origin holds its source's rules.
 	Dir    string
 	Origin Origin
-	// Baseline, if it is set, is the tree that changes are measured from, and Stayed the paths of it that do not go.
-	// Its other paths go in every tree, even once git ignores them, or they would seem to have been deleted.
+	// Baseline, if it is set, is the tree that changes are measured from. Stayed holds the paths of Baseline that are not sent.
+	// Its other paths are sent in every tree, even once git ignores them, or they would seem to have been deleted.
 	Baseline *checkpoint.Tree
 	Stayed   map[string]bool
 
-	// known holds git's answers, by a digest of the files that it was shown.
+	// known caches the rules that git reported, by a digest of the git files that they came from.
 	known map[string]git.Rules
 	// excludes holds the core.excludesFile of the sandbox's repositories, by directory.
 	excludes map[string]git.RuleFile
@@ -67,7 +67,8 @@ func (s *FileFilter) rulesOf(ctx context.Context, tree *checkpoint.Tree, dir str
 	if s.excludes == nil {
 		s.excludes = map[string]git.RuleFile{}
 	}
-	// The setting may be a relative path, or depend on the repository's place, which a stored tree has none of.
+	// Ask in the real sandbox. The setting may be a relative path or depend on the repository's location, and
+	// a stored tree has no location.
 	if _, asked := s.excludes[dir]; !asked {
 		s.excludes[dir] = git.Git{Env: s.Env}.ExcludesOf(ctx, filepath.Join(s.Dir, dir))
 	}
@@ -89,7 +90,7 @@ func (s *FileFilter) storedRules(ctx context.Context, tree *checkpoint.Tree, dir
 	}
 	rules, err := s.ask(ctx, shown)
 	if err == nil {
-		s.known = map[string]git.Rules{key: rules} // Trees come in order, and a list of tracked files can be long.
+		s.known = map[string]git.Rules{key: rules} // Keep only the last: trees come in order, and a list of tracked files can be long.
 	}
 	return rules, err
 }
@@ -102,7 +103,7 @@ type gitFile struct {
 // gitFiles returns those of a repository's own files that say what it tracks and ignores.
 func gitFiles(tree *checkpoint.Tree, dir string) (found []gitFile, err error) {
 	gitDir := path.Join(dir, ".git")
-	if pointer, err := tree.Read(gitDir); err == nil { // A submodule's is within its parent's.
+	if pointer, err := tree.Read(gitDir); err == nil { // A submodule's git directory is inside its parent's.
 		gitDir = path.Join(dir, strings.TrimSpace(strings.TrimPrefix(string(pointer), "gitdir:")))
 	}
 	entries, err := tree.List(gitDir)
@@ -126,7 +127,7 @@ func gitFiles(tree *checkpoint.Tree, dir string) (found []gitFile, err error) {
 	return found, nil
 }
 
-// ask shows git a repository that has just those files.
+// ask builds a temporary repository from just the given files, and asks git for its rules.
 func (s *FileFilter) ask(ctx context.Context, shown []gitFile) (git.Rules, error) {
 	g := git.Git{Env: s.Env}
 	if len(shown) == 0 {
@@ -149,7 +150,7 @@ func (s *FileFilter) ask(ctx context.Context, shown []gitFile) (git.Rules, error
 	if rules, err := g.RulesOf(ctx, dir); err == nil {
 		return rules, nil
 	}
-	// The terminal has no git, or a step has broken the repository. Its checkpoints must still be able to travel.
+	// The terminal has no git, or a step has broken the repository. It must still be possible to copy the checkpoints.
 	rules := g.UsersRules(ctx)
 	exclude, _ := os.ReadFile(filepath.Join(dir, ".git", "info", "exclude"))
 	rules.Files = append(rules.Files, git.RuleFile{Text: string(exclude)})

@@ -15,24 +15,23 @@ const (
 	maxInline = 64 << 10
 )
 
-// strictShell passes its arguments to a shell that stops at the first command that fails. It
-// chooses where the script runs, because a container may lack the bash that its host has.
-// Without --norc, a bash that finds itself under sshd reads ~/.bashrc.
-// Without inherit_errexit, which the bash of macOS lacks, it goes on after a failure within $(...).
+// strictShell passes its arguments to a shell that stops at the first command that fails. The shell is chosen where the script
+// runs, because a container may lack the bash that its host has. Without --norc, a bash started under sshd reads ~/.bashrc.
+// Without inherit_errexit, which the bash of macOS lacks, bash goes on after a failure within $(...).
 const strictShell = `bash --norc -O inherit_errexit -c : 2>/dev/null && exec bash --noprofile --norc -O inherit_errexit -eo pipefail "$@"
 command -v bash >/dev/null 2>&1 && exec bash --noprofile --norc -eo pipefail "$@"
 (set -o pipefail) 2>/dev/null && exec /bin/sh -eo pipefail "$@"
 exec /bin/sh -e "$@"`
 
-// pipefailShell passes its arguments to /bin/sh with pipefail set. Where that has no such option, as
-// dash long had not, bash stands in, with an echo that reads backslashes as dash's does.
+// pipefailShell passes its arguments to /bin/sh with pipefail set. If /bin/sh lacks that option, as older versions of dash do,
+// bash is used instead, with an echo that reads backslashes as dash's does.
 const pipefailShell = `(set -o pipefail) 2>/dev/null && exec /bin/sh -o pipefail "$@"
 command -v bash >/dev/null 2>&1 && exec bash --norc --posix -O xpg_echo -o pipefail "$@"
 exec /bin/sh "$@"`
 
-// shellOnInput gives its input to a program as a file, and leaves it nothing to read on stdin.
-// Some programs, such as node, cannot read a pipe, which so serves only where no file can be made.
-// That pipe is made here, since a container's user may not open the one that the engine made.
+// shellOnInput passes its input to a program as a file, and gives the program an empty stdin. Some programs, such as node, cannot
+// read a script from a pipe, so a pipe is used only if no file can be created. The script makes that pipe itself, since a
+// container's user may not be allowed to open the engine's pipe.
 const shellOnInput = `file=$(mktemp 2>/dev/null) || { cat | "$@" /dev/fd/3 3<&0 </dev/null; exit; }
 cat >"$file" && "$@" "$file" </dev/null
 status=$?
@@ -47,14 +46,14 @@ func OnHost(command run.Command, file string) []string {
 	return append(interpreter(command), "-c", "--", command.Input)
 }
 
-// InContainer returns the command line for a script in a place that has none of our files.
-// If stdin is true, the script's text must be its input.
+// InContainer returns the command line for a script in a container, which has none of our files. If stdin is true, the caller
+// must pass the script's text as the command's input.
 func InContainer(command run.Command) (argv []string, stdin bool) {
 	switch {
 	case command.Shell != "":
 		return slices.Concat([]string{sh, "-c", shellOnInput, "sh"}, interpreter(command)), true
 	case len(command.Input) > maxInline:
-		// It is read whole, or a command in it that reads stdin would swallow the rest.
+		// Read the whole script first, or a command in it that reads stdin would consume the rest.
 		return append(interpreter(command), "-c", `eval "$(cat)"`), true
 	}
 	return append(interpreter(command), "-c", "--", command.Input), false
@@ -68,7 +67,8 @@ func AgentLine(argv []string) (line string, is bool) {
 	return "", false
 }
 
-// ForAgent returns an agent's command line, such that a filter after the agent cannot hide its failure.
+// ForAgent returns an agent's command line. A pipeline gets pipefail, so that a filter after the agent cannot
+// hide the agent's failure.
 func ForAgent(argv []string) []string {
 	if line, is := AgentLine(argv); is && strings.Contains(strings.ReplaceAll(line, "||", ""), "|") {
 		return []string{sh, "-c", pipefailShell, "sh", "-c", line}

@@ -30,12 +30,12 @@ func ReadPlacement(dir rundir.Dir) (placed Placement, inside bool, err error) {
 	if errors.Is(err, os.ErrNotExist) {
 		return placed, false, nil
 	}
-	// Half a file is from a shim that died before it started anything.
+	// A partial file was left by a shim that died before it started anything.
 	inside = err == nil && json.Unmarshal(data, &placed) == nil
 	return placed, inside, err
 }
 
-// prepareInside comes before the client starts.
+// prepareInside records the Placement. It must be called before the engine's client starts.
 func (s *shim) prepareInside() error {
 	// What an engine leaves on the host, such as podman's conmon, serves the container and is not ours to stop.
 	process.DisownOrphans()

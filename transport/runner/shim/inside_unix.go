@@ -19,18 +19,19 @@ const (
 	firstRetry = 100 * time.Millisecond
 )
 
-// superviseInside is supervise for a client, whose end says nothing of the processes that it started.
+// superviseInside is supervise for an engine's client. The processes in the container may outlive the client.
 func (s *shim) superviseInside(client int) (run.Exit, error) {
 	ended := make(chan ending, 1)
 	go func() { ended <- ending{code: await(client)} }()
 
 	exit, end, done := s.watch(ended)
 	if done && end.code == 0 {
-		return exit, nil // The wrapper in the container has swept.
+		return exit, nil // The wrapper in the container has stopped any leftover processes.
 	}
 	killAt := time.Now().Add(s.Grace)
 	if !done {
-		// The sweep below gives the verdict. It also catches a command that the client had yet to start.
+		// Ignore the result, since the sweep below decides. That sweep also catches a command that the client
+		// had not yet started.
 		_, _ = s.Inside.Engine.Sweep(context.Background(), s.Inside.Family, s.Grace)
 		select {
 		case end = <-ended:
@@ -57,7 +58,7 @@ func (s *shim) sweepInside(killAt time.Time) (containerStopped bool, err error) 
 	}
 }
 
-// await reaps one child alone, since a sweep has children of its own.
+// await waits for one specific child, so that it does not reap the child processes of a sweep.
 func await(pid int) (code int) {
 	var status syscall.WaitStatus
 	for {

@@ -15,17 +15,17 @@ import (
 // shellVariable names the shell of a terminal's scripts.
 const shellVariable = "AGENTS_SHELL"
 
-// powerShellEnding makes the last command's failure the script's, as it is in the other shells.
+// powerShellEnding makes the script fail if its last command failed, as in the other shells.
 const powerShellEnding = "\nif (-not $?) { if ($LASTEXITCODE) { exit $LASTEXITCODE }; exit 1 }\n"
 
-// What comes before a strict script. Each stays on its first line, so that errors keep their line numbers.
+// The prefixes of a strict script. Each goes on the script's first line, so that errors keep their line numbers.
 const (
 	pipefail         = "(set -o pipefail) 2>/dev/null && set -o pipefail; "
 	strictPowerShell = "$ErrorActionPreference = 'Stop'; $PSNativeCommandUseErrorActionPreference = $true; "
 )
 
-// forWindows returns the order's command line. A script goes into a file for its shell,
-// since no way of quoting a user's text is sound for them all.
+// forWindows returns the order's command line. A script is written to a file for its shell, since no way of
+// quoting a user's text is safe in every shell.
 func (s *shim) forWindows() ([]string, error) {
 	line, ofAgent := script.AgentLine(s.Argv)
 	script, text := s.Script, s.Input
@@ -71,8 +71,8 @@ func (s *shim) forWindows() ([]string, error) {
 	return argv, os.WriteFile(file, []byte(text), 0o600)
 }
 
-// batchFile ends each line as cmd.exe needs, which otherwise loses its place. Since cmd.exe cannot
-// be told to stop at a failure, a strict file checks after each command or block of commands.
+// batchFile converts a script to CR LF line ends, without which cmd.exe loses its place. cmd.exe cannot be told to stop at a
+// failure, so a strict file checks the error level after each command or block of commands.
 func batchFile(text string, strict bool) string {
 	var file strings.Builder
 	depth := 0
@@ -93,8 +93,8 @@ func batchFile(text string, strict bool) string {
 	return file.String()
 }
 
-// findSh returns "" if there is none. It prefers Git's bin\sh.exe, which puts the usual tools
-// on the PATH, and which Git's installer leaves off it.
+// findSh returns the path of sh, or "" if there is none. It prefers Git's bin\sh.exe, which adds the usual tools to the PATH.
+// Git's installer does not put that program on the PATH.
 func findSh(env []string) string {
 	var places []string
 	if git, err := process.Find(env, "", "git.exe"); err == nil {

@@ -32,7 +32,7 @@ type Order struct {
 	Input                 string
 	Stdin                 bool
 	Timeout, Stall, Grace time.Duration
-	// Script, on Windows, stands for Argv: Input is a script, for which the shim finds a shell.
+	// Script, which is only for Windows, replaces Argv: Input is then a script, and the shim finds a shell for it.
 	Script *Script
 	// Inside is nil for a run on the host.
 	Inside *Inside
@@ -48,7 +48,7 @@ type Script struct {
 	Strict bool
 }
 
-// receipt answers an Order. Claimed is false for the loser of a claim.
+// receipt answers an Order. Claimed is false if the run directory was already taken.
 type receipt struct {
 	Claimed bool
 	Error   string
@@ -77,7 +77,7 @@ func Main(in io.Reader, out io.Writer) error {
 	return s.serve()
 }
 
-// answer may find nobody listening, and the run goes on regardless.
+// answer sends the receipt. It ignores errors, since the run goes on even if the runner is gone.
 func (s *shim) answer(r receipt) { _ = json.NewEncoder(s.out).Encode(r) }
 
 func (s *shim) serve() error {
@@ -103,15 +103,15 @@ func (s *shim) serve() error {
 	if err != nil {
 		exit.StartError = err.Error()
 	} else if exit, err = s.supervise(pid); err != nil {
-		return err // With processes perhaps left, no exit may be recorded.
+		return err // Processes may remain, so no exit is recorded.
 	}
-	// What a run wrote must not be less durable than its exit, or a power cut would
-	// leave a success with half of its files. If the disk lost them, the run is lost.
-	// A container's processes are not children, so their writes are not counted.
+	// Sync what the run wrote before recording its exit, or a power cut could leave a successful run with half of its files. If
+	// the disk lost the writes, no exit is recorded. A container's processes are not our children, so their writes are not
+	// counted and we always sync.
 	if now := process.BlocksWrittenByChildren(); now != written || now < 0 || s.Inside != nil {
 		workDir := s.WorkDir
 		if s.Inside != nil {
-			workDir = "" // It is the client's.
+			workDir = "" // WorkDir is only the engine client's directory.
 		}
 		if err := disk.SyncRun(string(s.Dir), workDir, began); disk.IsLoss(err) {
 			return err
@@ -121,7 +121,7 @@ func (s *shim) serve() error {
 	if s.Zone != nil && exit.Code != 0 && exit.Stopped == "" && exit.StartError == "" {
 		_ = s.Zone.Record(s.Dir.Path(rundir.ZoneFile)) // Without it, the reader guesses.
 	}
-	// On Windows they could keep whoever sees the exit from removing the directory.
+	// Close the logs first. On Windows, open logs could keep whoever sees the exit from removing the directory.
 	_, _ = s.stdout.Close(), s.stderr.Close()
 	return s.claim.Finish(exit)
 }

@@ -17,8 +17,8 @@ import (
 	"agentsctl/transport/runner/process"
 )
 
-// stopSignal has a shim look for a request to stop in its run's directory. Alone it
-// does nothing, so one that is late, or comes from the command, is harmless.
+// stopSignal makes a shim check its run's directory for a stop request. The signal alone does nothing, so it is harmless if it
+// arrives late or comes from the command.
 const stopSignal = syscall.SIGUSR1
 
 const logFlag = os.O_APPEND
@@ -28,10 +28,10 @@ func Nudge(shim *os.Process) error { return shim.Signal(stopSignal) }
 
 type system struct{ adoptsOrphans bool }
 
-// settle returns why this shim can own no run, if that is so.
+// settle sets up the shim's process. An error means that this shim cannot own a run.
 func (s *shim) settle() error {
 	s.adoptsOrphans = process.AdoptOrphans()
-	// Caught, not ignored: a command would inherit what is ignored.
+	// Catch these signals instead of ignoring them, since a command would inherit ignored signals.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE)
 	signal.Notify(s.signals, stopSignal, syscall.SIGTERM, syscall.SIGINT)
 	return nil

@@ -14,8 +14,8 @@ import (
 	"agentsctl/transport/runner/process"
 )
 
-// stopSignal has a shim look for a request to stop in its run's directory. The shim sends it
-// to itself at every stopLook: that needs no name which another user could take, or be denied.
+// stopSignal makes a shim check its run's directory for a stop request. The shim sends it to itself every stopLook. Polling needs
+// no named object, which another user could take or be denied access to.
 const stopSignal = syscall.Signal(0)
 
 const (
@@ -25,7 +25,7 @@ const (
 	logFlag = 0
 )
 
-// Nudge has nothing to do: a shim looks by itself.
+// Nudge does nothing, since a shim on Windows polls for stop requests.
 func Nudge(*os.Process) error { return nil }
 
 type system struct {
@@ -36,7 +36,7 @@ type system struct {
 // ending is the command's exit code.
 type ending struct{ code int }
 
-// settle returns why this shim can own no run, if that is so.
+// settle sets up the shim's process. An error means that this shim cannot own a run.
 func (s *shim) settle() (err error) {
 	// Ctrl-C goes to the whole console, whether the shim or the command sends it.
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
@@ -63,7 +63,7 @@ func (s *shim) spawn(stdin *os.File) (pid int, err error) {
 	} else if err != nil {
 		return 0, fmt.Errorf("starting %s: %w", argv[0], err)
 	}
-	_ = s.claim.Started(process.Identify(s.command.Process.Pid)) // The job ends it without this.
+	_ = s.claim.Started(process.Identify(s.command.Process.Pid)) // The job can end the command without this record.
 	return s.command.Process.Pid, nil
 }
 
@@ -99,7 +99,7 @@ func (s *shim) stopAll() error {
 		case err != nil || empty:
 			return err
 		case !told:
-			_ = process.Interrupt() // Without it they get the grace all the same.
+			_ = process.Interrupt() // If this fails, the processes still get the grace period.
 		case time.Now().After(killAt):
 			if err := s.job.Kill(); err != nil {
 				return err

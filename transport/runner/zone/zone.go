@@ -1,5 +1,5 @@
-// Package zone keeps the time zone that a command had. It keeps the zone's rules and not
-// its name, which a container and its host may each read differently, or not know.
+// Package zone records the time zone that a command ran in. It stores the zone's rules and not its name, since a container and
+// its host may interpret a name differently, or not know it.
 package zone
 
 import (
@@ -55,8 +55,8 @@ func Read(path string) (*time.Location, error) {
 	return time.LoadLocationFromTZData("", rules)
 }
 
-// fromPOSIX makes a rule such as JST-9 the footer of a TZif file with no transitions, the
-// only place where package time reads one. A rule that makes no sense leaves UTC, as in libc.
+// fromPOSIX wraps a POSIX rule such as JST-9 as the footer of a TZif file with no transitions, which is the only place where
+// package time reads such a rule. An invalid rule gives UTC, as in libc.
 func fromPOSIX(rule []byte) []byte {
 	const utc = "\x00\x00\x00\x00\x00\x00" + "UTC\x00" // One type of local time, and its name.
 	block := append([]byte("TZif2"), make([]byte, 15)...)

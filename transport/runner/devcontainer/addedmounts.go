@@ -9,13 +9,14 @@ import (
 	json "github.com/go-json-experiment/json/v1"
 )
 
-// needsBroughtMounts is false for a container that exists, whose mounts the engine shows without asking any registry.
-func (up Up) needsBroughtMounts() bool { return up.Private && !up.resumes }
+// needsAddedMounts is true for a sandbox whose container is yet to be created. For an existing container the engine shows the
+// mounts without asking a registry.
+func (up Up) needsAddedMounts() bool { return up.Private && !up.resumes }
 
-// broughtMounts returns the mounts that the image's metadata and the Features add to a configuration's own.
-// They have to be known before `up`, since the entrypoints that come with them run as the container starts.
-func (c CLI) broughtMounts(ctx context.Context, up Up, config configFile, env []string) ([]mount, error) {
-	// No container has this label. The CLI would otherwise answer for the one that is about to be replaced.
+// addedMounts returns the mounts that the image's metadata and the Features add to a configuration's own. They have to be known
+// before `up`, since the entrypoints that come with them run as the container starts.
+func (c CLI) addedMounts(ctx context.Context, up Up, config configFile, env []string) ([]mount, error) {
+	// Pass a label that no container has. The CLI would otherwise describe the container that is about to be replaced.
 	args := append([]string{"read-configuration", "--include-merged-configuration", "--id-label", ownerLabel + "=none"}, c.folderOptions(up)...)
 	var printed strings.Builder
 	err := c.runLogged(ctx, up, &printed, env, c.Program, args...)
@@ -29,13 +30,13 @@ func (c CLI) broughtMounts(ctx context.Context, up Up, config configFile, env []
 		return nil, c.explain(ctx, up, outcome{Description: "The devcontainer's image or its Features cannot be read."})
 	}
 	own := config.listedMounts()
-	var brought []mount
+	var added []mount
 	for _, entry := range read.MergedConfiguration.Mounts {
 		m := parseMount(config.expand(string(decode[writtenMount](entry))))
 		_, m.relative = below(m.Source, up.Folder) // The CLI has filled ${localWorkspaceFolder} in, and left any `..` after it.
 		if !slices.ContainsFunc(own, func(other askedMount) bool { return path.Clean(other.Destination) == path.Clean(m.Destination) }) {
-			brought = append(brought, m)
+			added = append(added, m)
 		}
 	}
-	return brought, nil
+	return added, nil
 }
