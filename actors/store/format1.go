@@ -11,6 +11,7 @@ import (
 	"agentsctl/cluster"
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/fault"
+	"agentsctl/domain/issue"
 	"agentsctl/domain/work"
 )
 
@@ -91,7 +92,7 @@ func checkFormat1(tx *cluster.Tx) error {
 			if len(added) > 0 {
 				path := slices.Min(added)
 				return fault.Refusal("upgrading", "`%s` cannot be used until every node of the cluster is upgraded, because a node of the previous "+
-					"release would ignore it; `agentsctl cluster status` shows each node's format", path[strings.LastIndexByte(path, '.')+1:])
+					"release would ignore it; `agentsctl cluster status --json` shows each node's format", path[strings.LastIndexByte(path, '.')+1:])
 			}
 		}
 	}
@@ -105,4 +106,24 @@ var format1Receipts = cluster.Table[work.Request]{Name: "errand"} // owner, requ
 func putFormat1Receipt(tx *cluster.Tx, owner string, progress work.Request) {
 	progress.By, progress.Rewind, progress.Expired = "", checkpoint.Rewind{}, false
 	format1Receipts.Put(tx, ID(owner, progress.ID), progress)
+}
+
+// format1Issue also has the tree of a rollback where format 1 keeps it.
+type format1Issue struct {
+	issue.Issue
+	Request format1Request `json:"errand,omitzero"`
+}
+
+type format1Request struct {
+	work.Request
+	Tree string `json:"tree,omitempty"`
+}
+
+// putIssueRecord stores an issue so that, during an upgrade, a leader of the previous release can finish its rollback.
+func (s Store) putIssueRecord(tx *cluster.Tx, key string, i issue.Issue) {
+	if !s.Upgrading() {
+		Issues.Put(tx, key, i)
+		return
+	}
+	cluster.Table[format1Issue](Issues).Put(tx, key, format1Issue{i, format1Request{i.Request, i.Request.Rewind.Tree}})
 }

@@ -39,12 +39,12 @@ func (s Store) LoadIssue(tx *cluster.Tx, key string) *issue.Machine {
 }
 
 // putIssue writes the records that only an issue has.
-func putIssue(tx *cluster.Tx, m *issue.Machine) {
+func (s Store) putIssue(tx *cluster.Tx, m *issue.Machine) {
 	i, changes := m.Issue, m.Changes
 	if before, _ := Issues.Get(tx, i.Key); m.Run == nil || before.Terminal != i.Terminal {
 		Runs.Delete(tx, ID(before.Terminal, i.Key))
 	}
-	Issues.Put(tx, i.Key, i)
+	s.putIssueRecord(tx, i.Key, i)
 	if changes.Command == nil && i.Turn == nil {
 		Commands.Delete(tx, i.Key)
 	}

@@ -46,7 +46,7 @@ func (s Store) Migrate() error {
 func rewriteEach[T any](s Store, table cluster.Table[T], rewrite func(tx *cluster.Tx, id string, record T)) error {
 	var ids []string
 	err := s.View(func(tx *cluster.Tx) error {
-		for id := range (cluster.Table[json.RawMessage]{Name: table.Name}).Scan(tx, "") {
+		for id := range cluster.Table[json.RawMessage](table).Scan(tx, "") {
 			ids = append(ids, id)
 		}
 		return nil
@@ -81,7 +81,9 @@ func migrateReceipts(s Store) error {
 func migrateResourceRequests(s Store) error {
 	return rewriteEach(s, Resources, func(tx *cluster.Tx, _ string, r container.Resource) {
 		for id := range r.Requests {
-			Receipts.Put(tx, id, Receipt{At: time.Now().UTC()})
+			receipt, _ := Receipts.Get(tx, id)
+			receipt.At = time.Now().UTC()
+			Receipts.Put(tx, id, receipt)
 		}
 	})
 }
@@ -98,9 +100,9 @@ func migrateFailureCheckpoints(s Store) error {
 }
 
 func migrateIssues(s Store) error {
-	return rewriteEach(s, cluster.Table[json.RawMessage]{Name: Issues.Name}, func(tx *cluster.Tx, key string, record json.RawMessage) {
+	return rewriteEach(s, cluster.Table[json.RawMessage](Issues), func(tx *cluster.Tx, key string, record json.RawMessage) {
 		if i, err := DecodeIssue(record); err == nil { // A damaged record is left as it is.
-			Issues.Put(tx, key, i)
+			s.putIssueRecord(tx, key, i)
 		}
 	})
 }

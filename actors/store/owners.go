@@ -73,7 +73,7 @@ func (s Store) write(tx *cluster.Tx, o work.Owner) {
 	case *plan.Machine:
 		putPlan(tx, m)
 	case *issue.Machine:
-		putIssue(tx, m)
+		s.putIssue(tx, m)
 	}
 	if changes.Erased {
 		eraseOwner(tx, id)

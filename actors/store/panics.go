@@ -129,7 +129,7 @@ func (s Store) markParked(tx *cluster.Tx, id, reason string) {
 		PutRun(tx, *r, nil)
 	}
 	if m, isIssue := o.(*issue.Machine); isIssue {
-		Issues.Put(tx, id, m.Issue)
+		s.putIssueRecord(tx, id, m.Issue)
 		digest, _ := LiveIssues.Get(tx, id)
 		LiveIssues.Put(tx, id, digest.Park(m.Issue))
 	} else {
