@@ -21,12 +21,12 @@ func (c child) String() string { return strings.TrimSpace(c.kind.Noun + " " + c.
 
 // The messages that a host gets, besides system.Wake.
 type (
-	// callback is the part of an effect that runs in the mailbox.
+	// callback carries the part of an effect that must run in the actor's mailbox.
 	callback struct {
 		ctx  context.Context
 		then func()
 	}
-	// reconcile follows a burst of other messages, so that they share one call of Reconcile.
+	// reconcile is queued behind a burst of other messages, so that the whole burst shares one call of Reconcile.
 	reconcile struct{}
 )
 
@@ -39,7 +39,7 @@ type host struct {
 	actor system.Actor
 	ctx   context.Context
 	end   context.CancelFunc
-	// pending gathers what has woken the actor since it last reconciled; nil if nothing has.
+	// pending collects the reasons for which the actor was woken since it last reconciled. It is nil if there are none.
 	pending *system.Wake
 }
 

@@ -14,8 +14,8 @@ import (
 	"agentsctl/transport/failpoint"
 )
 
-// A child that panics is restarted after a pause that doubles with each panic in the
-// window. One that reaches maxPanics is given up on, if its kind allows that.
+// A child that panics is restarted after a pause, which doubles with each panic within panicWindow. After maxPanics, the
+// supervisor stops restarting the child, if its kind has a GiveUp function.
 const (
 	firstBackoff   = 20 * time.Millisecond
 	longestBackoff = 10 * time.Second
@@ -58,11 +58,12 @@ func (s *supervisor) Receive(c actor.Context) {
 	case tick:
 		s.tick(c)
 	case retiring:
-		s.stopUnlessNeeded(c, child(message)) // A change may have come since the child looked.
+		s.stopUnlessNeeded(c, child(message)) // A change may have arrived since the child decided to retire.
 	}
 }
 
-// failOnPanic ends the tree. Without its supervisor nothing would be woken, so the node must not go on leading with it.
+// failOnPanic ends the tree if the supervisor panics. No actor is woken without the supervisor, so the node must not go on
+// leading.
 func (s *supervisor) failOnPanic() {
 	if reason := recover(); reason != nil {
 		s.tree.Log.Error("the supervisor panicked", "reason", reason, "stack", string(debug.Stack()))
@@ -94,7 +95,7 @@ func (s *supervisor) start(c actor.Context) {
 	s.reload(c)
 }
 
-// route wakes each actor that some changes concern, once.
+// route wakes each actor that the changes concern. An actor is woken once, however many of the changes concern it.
 func (s *supervisor) route(c actor.Context, changes changed) {
 	wakes := map[child][]system.Change{}
 	for _, change := range changes {
@@ -139,7 +140,7 @@ func (s *supervisor) reload(c actor.Context) {
 			}
 		}
 	})
-	if period != s.period { // Resetting it at every change could put the tick off for ever.
+	if period != s.period { // Resetting the ticker at every change could postpone the tick for ever.
 		s.period = period
 		s.ticker.Reset(period)
 	}
@@ -190,7 +191,8 @@ func (s *supervisor) stopUnlessNeeded(c actor.Context, running child) {
 	}
 }
 
-// needed says yes of a child whose records cannot be read, so that the failure is that child's and not the supervisor's.
+// needed reports whether a child should be running. It returns true if the child's records cannot be read, so that the child
+// fails on them and the supervisor does not.
 func (s *supervisor) needed(wanted child) (needed bool) {
 	err := s.tree.Store.View(func(tx *cluster.Tx) error {
 		needed = wanted.kind.Needed(s.tree.System, tx, wanted.name)
@@ -211,7 +213,7 @@ func (s *supervisor) HandleFailure(_ *actor.ActorSystem, parent actor.Supervisor
 	if failed, found := s.childOf(pid); found && failed.kind.GiveUp != nil && panics >= maxPanics {
 		parent.StopChildren(pid)
 		delete(s.children[failed.kind], failed.name)
-		failed.kind.GiveUp(s.tree.System, failed.name, fmt.Sprintf("an internal error struck it %d times in a row, so it was parked; what it has started runs on: %v", panics, reason))
+		failed.kind.GiveUp(s.tree.System, failed.name, fmt.Sprintf("it was parked after %d internal errors in a row; a run that it has started goes on: %v", panics, reason))
 		return
 	}
 	time.AfterFunc(min(firstBackoff<<min(panics-1, 16), longestBackoff), func() {

@@ -1,8 +1,8 @@
-// Package actors is the supervision tree of one leadership term. Under its one supervisor are the
-// actors of the kinds listed below, each kind in a package of its own.
+// Package actors is the supervision tree of one leadership term. It has one supervisor, whose children are actors of the kinds
+// listed below. Each kind is in a package of its own.
 //
-// The actors do not instruct one another. Each is woken when a record of its own changes, asks the
-// domain what is due, and does that. So none holds anything that a restart would lose.
+// The actors do not instruct one another. Each actor is woken when one of its records changes, asks the domain what is due, and
+// does that work. As a result, no actor holds anything that a restart would lose.
 package actors
 
 import (
@@ -27,13 +27,13 @@ import (
 var kinds = []*system.Kind{
 	&terminals.Kind,          // For each terminal: holds the link, and launches, fences, awaits and stops runs.
 	&dispatcher.Slots,        // For each terminal: grants the slots that have become usable.
-	&dispatcher.Reservations, // One: gives issues their turn.
+	&dispatcher.Reservations, // Only one: gives issues their reservations.
 	&owners.Kind,             // For each active plan or issue: performs the operation that is due.
 	&projects.Kind,           // For each project: polls its tracker, and delivers its issues' outboxes.
 	&containers.Kind,         // For each container in use: starts it, checks its health, and stops it.
 	&mirrors.Copies,          // For each pair of terminals: copies checkpoints to their mirror.
 	&mirrors.Cleanups,        // For each terminal: removes what owners have left there.
-	&retention.Kind,          // One: begins the deletion of finished work that is old.
+	&retention.Kind,          // Only one: begins the deletion of finished work that is old.
 }
 
 // Tree is a running supervision tree.
@@ -48,7 +48,7 @@ type Tree struct {
 	fail   context.CancelCauseFunc
 }
 
-// Start starts a tree. It has effects until ctx ends, Stop is called, or the tree fails.
+// Start starts a tree. Its actors work until ctx ends, Stop is called, or the tree fails.
 func Start(ctx context.Context, options system.Options) *Tree {
 	// Protoactor would log dead letters with their contents, which may be secret.
 	t := &Tree{actors: actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))}
@@ -61,7 +61,7 @@ func Start(ctx context.Context, options system.Options) *Tree {
 	return t
 }
 
-// Failed ends if the supervisor has panicked. The tree then does nothing more, so its term must end.
+// Failed returns a context that ends if the supervisor panics. The tree then does nothing more, so the caller must end the term.
 func (t *Tree) Failed() context.Context { return t.failed }
 
 // Stop returns once no actor can commit or send anything more. Runs go on.

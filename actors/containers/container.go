@@ -75,8 +75,8 @@ func (a *actor) concerns(wake system.Wake) bool {
 	return slices.ContainsFunc(wake.Changes, func(c system.Change) bool { return c.Topic != store.Runs.Name || system.FirstPart(c.ID) == a.terminal })
 }
 
-// change commits a transition in turn with the terminal's grants. So no run is marked for a container
-// that is found to be unused, and the runs that waited for the container are marked at once.
+// change commits a transition under the same lock as the terminal's slot grants. So no run is marked for a container that is
+// found to be unused, and the runs that waited for the container are marked at once.
 func (a *actor) change(transition func(*container.Machine)) (r container.Resource, current config.Config, loaded bool) {
 	if !a.Read(func(tx *cluster.Tx) { r, _ = store.Resources.Get(tx, a.Name) }) || r.Name == "" {
 		return r, current, true
@@ -108,7 +108,7 @@ func (a *actor) begin(due container.Effect, r container.Resource, current config
 	if due == container.Up {
 		a.Envs.Inherit(system.KeyOfResource(r.Name), r.Users)
 	}
-	if due == container.Up && len(r.Users) > 0 { // With no user it is a person who asks, and they do not wait for a drained terminal.
+	if due == container.Up && len(r.Users) > 0 { // With no users, the request is a person's, which does not wait for a drained terminal.
 		need.Purpose = system.ToBegin
 	}
 	ctx, named := a.underway.Begin(a.Ctx, r.Intent), a.Envs.Container(r, current)
@@ -133,7 +133,7 @@ func (a *actor) begin(due container.Effect, r container.Resource, current config
 	})
 }
 
-// watch checks a running container's health when that is due. A terminal that does not answer says nothing about it.
+// watch checks a running container's health when a check is due. If the terminal does not answer, the check does not count.
 func (a *actor) watch(r container.Resource, current config.Config) {
 	limits := current.Containers
 	if r.State != container.Running || a.checking {

@@ -10,8 +10,8 @@ import (
 	"agentsctl/domain/issue"
 )
 
-// Reservations has the one actor that gives issues their reservations, so no two issues get the turn in
-// one group. It is apart from Slots so that a long backlog does not slow the grant of a slot.
+// Reservations has a single actor, which gives issues their reservations. Having only one ensures that no two issues get the turn
+// in the same group. It is separate from Slots so that a long backlog does not slow the grant of a slot.
 var Reservations = system.Kind{
 	Noun:   "reservations",
 	New:    func(i *system.Incarnation) system.Actor { return reservations{i} },
@@ -30,13 +30,13 @@ func (a reservations) Reconcile(system.Wake) {
 	var admission dispatch.Admission
 	committed := a.Commit(func(tx *cluster.Tx) {
 		var fleet dispatch.Fleet
-		// The one change that would matter is the marking of a run whose reservation is being taken
-		// away. That conflicts all the same, because the issue's run is read below.
+		// These reads are left out of conflict detection. The only concurrent change that would matter is the marking of a run
+		// whose reservation is being taken away. That change still conflicts, because the issue's run is read again below.
 		tx.Peek(func() { fleet = a.Slots.Fleet(tx) })
 		admission = fleet.Admit(time.Now())
 		for _, ticket := range fleet.Tickets {
 			if reservation := admission.Reservations[ticket.Key]; reservation != ticket.Reservation {
-				_ = a.Store.ChangeIssue(tx, ticket.Key, func(m *issue.Machine) { m.Sit(reservation, ticket.Groups...) }) // One that panics is parked.
+				_ = a.Store.ChangeIssue(tx, ticket.Key, func(m *issue.Machine) { m.Reserve(reservation, ticket.Groups...) }) // An issue that panics is parked.
 			}
 		}
 	})

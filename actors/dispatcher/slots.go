@@ -24,12 +24,12 @@ var Slots = system.Kind{
 
 type slots struct {
 	*system.Incarnation
-	// waitsForTime says that a run there waits for a time to come.
+	// waitsForTime says that a run on the terminal is waiting until a certain time.
 	waitsForTime bool
 }
 
 func (a *slots) Reconcile(wake system.Wake) {
-	// The tick matters only to an alarm, since timers stand still while a laptop sleeps.
+	// A tick matters only while an alarm is set. It backs up the alarm, since timers stop while a laptop sleeps.
 	if !wake.Reconfigured && len(wake.Changes) == 0 && !a.waitsForTime {
 		return
 	}

@@ -10,8 +10,8 @@ import (
 	"agentsctl/domain/run"
 )
 
-// commits counts from the records that were committed, and not where they are decided. So a
-// transaction that is tried again counts once, and one that is refused not at all.
+// commits holds the counters that are derived from committed records. Because they are not counted where decisions are made, a
+// transaction that is retried counts once, and a refused transaction does not count.
 type commits struct {
 	started, ended, adopted, fenced prometheus.Counter
 	failures, checkpoints           *prometheus.CounterVec
@@ -69,7 +69,7 @@ func (c commits) count(commit cluster.Commit) {
 	}
 }
 
-// countLaunch counts what became of a marker, if now is the same run.
+// countLaunch counts the outcome of a launch. marker is the run as it was marked. Nothing is counted unless now is the same run.
 func (c commits) countLaunch(marker, now run.Run) {
 	switch {
 	case marker.Number != now.Number:

@@ -19,7 +19,7 @@ type fleet struct {
 	unmirrored int
 }
 
-// Tick replaces the figures of the last one.
+// Tick replaces the fleet's figures with those of the current tick.
 func (m *Metrics) Tick(records store.Store, status api.Status) error {
 	seen := &fleet{Status: status}
 	err := records.View(func(tx *cluster.Tx) error {
@@ -42,7 +42,8 @@ type fleetGauge struct {
 
 type emitter func(value float64, labels ...string)
 
-// fleetCollector makes its series at each scrape, so a terminal or a project that has left the config leaves none behind.
+// fleetCollector makes its series afresh at each scrape, so a terminal or a project that has left the config leaves no series
+// behind.
 type fleetCollector struct {
 	last   func() *fleet
 	gauges []fleetGauge

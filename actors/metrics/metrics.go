@@ -45,12 +45,12 @@ func New(standing func() cluster.Standing) *Metrics {
 	return m
 }
 
-// ShowCertificate adds the end of a member's certificate, which a renewal moves.
+// ShowCertificate adds a gauge for when a member's certificate expires. A renewal changes the value.
 func (m *Metrics) ShowCertificate(expires func() time.Time) {
 	m.gauge("certificate_expiry_timestamp_seconds", "When this node's certificate ends.", func() float64 { return float64(expires().Unix()) })
 }
 
-// Lead counts a term and its commits. It comes before any other use of leader; call end when the term is over.
+// Lead counts a term and its commits. Call it before any other use of leader, and call end when the term is over.
 func (m *Metrics) Lead(leader *cluster.Leader) (end func()) {
 	m.leaderships.Inc()
 	leader.Committed = m.commits.count

@@ -47,7 +47,7 @@ func cleanUpFirst(i *system.Incarnation) error {
 	_, notConnected := errors.AsType[*terminal.DialError](err)
 	switch {
 	case err == nil || fault.From(err).Reason == system.TerminalRemoved:
-	case cleanup.Run == nil && !notConnected && fault.Is(err, fault.Failed): // Files are given up on; a live run never is.
+	case cleanup.Run == nil && !notConnected && fault.Is(err, fault.Failed): // We give up on removing files, but never on stopping a run.
 		i.Log.Warn("something was left on a terminal", "terminal", i.Name, "what", cleanup.Name(), "reason", err)
 	default:
 		return fmt.Errorf("%s: %w", cleanup.Name(), err)

@@ -28,7 +28,8 @@ var Copies = system.Kind{
 	Ticks:   true,
 }
 
-// hasCopies is false during an upgrade: the previous release could not go on from a copy that lacks what git ignores.
+// hasCopies reports whether a pair of terminals has checkpoints to copy. It is false during an upgrade, because the previous
+// release could not continue from a copy that lacks the files that git ignores.
 func hasCopies(s *system.System, tx *cluster.Tx, pair string) bool {
 	return !s.Store.Upgrading() && hasAny(tx, store.Unmirrored, store.Under(pair))
 }
@@ -58,7 +59,8 @@ func copyOldest(i *system.Incarnation) (failure error) {
 	return failure
 }
 
-// readOldest also returns the entries that no longer call for a copy, as when their owner has moved or gone.
+// readOldest returns the oldest entries of a pair's queue, in batches. It also returns the entries that no longer need a copy,
+// for example because their owner has moved or was deleted.
 func readOldest(records store.Store, pair string) (batches map[work.Copy]batch, stale []string, err error) {
 	batches = map[work.Copy]batch{}
 	err = records.View(func(tx *cluster.Tx) error {
@@ -71,7 +73,7 @@ func readOldest(records store.Store, pair string) (batches map[work.Copy]batch, 
 			var to work.Copy
 			var from work.Selection
 			record, found := store.Checkpoints.Get(tx, ref.ID())
-			_ = records.Read(tx, ref.Owner, func(o work.Owner) { to, from = o.Mirror(record), o.Selection(record) }) // One that panics is parked.
+			_ = records.Read(tx, ref.Owner, func(o work.Owner) { to, from = o.Mirror(record), o.Selection(record) }) // An owner that panics is parked.
 			if !found || store.ID(to.From, to.To) != pair || record.Mirror == to.To {
 				stale = append(stale, id)
 				continue

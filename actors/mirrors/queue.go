@@ -14,14 +14,14 @@ import (
 type queue struct {
 	*system.Incarnation
 	hasEntries func(s *system.System, tx *cluster.Tx, name string) bool
-	// takeHead removes what it has done from the queue. It runs outside the mailbox.
+	// takeHead processes the head of the queue, and removes the entries that it has finished. It runs outside the mailbox.
 	takeHead func(*system.Incarnation) error
-	// resting says that the last try failed, so the next waits for the tick.
-	busy, resting bool
+	// backingOff says that the last try failed, so the next try waits for the tick.
+	busy, backingOff bool
 }
 
 func (q *queue) Reconcile(wake system.Wake) {
-	q.resting = q.resting && !wake.Tick
+	q.backingOff = q.backingOff && !wake.Tick
 	if q.busy {
 		return
 	}
@@ -31,7 +31,7 @@ func (q *queue) Reconcile(wake system.Wake) {
 	}
 	if !hasEntries {
 		q.Mailbox.Retire()
-	} else if !q.resting {
+	} else if !q.backingOff {
 		q.begin()
 	}
 }
@@ -40,7 +40,7 @@ func (q *queue) begin() {
 	q.busy = true
 	q.Go(q.Ctx, func() func() {
 		err := q.takeHead(q.Incarnation)
-		return func() { q.busy, q.resting = false, err != nil }
+		return func() { q.busy, q.backingOff = false, err != nil }
 	})
 }
 

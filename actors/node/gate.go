@@ -11,9 +11,9 @@ import (
 
 var errStopping = fault.New(fault.Unavailable, "the controller is stopping")
 
-// gate admits requests to the current term's service, and knows when there are none.
+// gate admits requests to the current term's service, and tracks whether any are in progress.
 type gate struct {
-	// wait is how long a request waits for a term to begin, and late what it is then told.
+	// wait is how long a request waits for a term to begin, and late is the error that it gets if none does.
 	wait time.Duration
 	late error
 
@@ -24,7 +24,7 @@ type gate struct {
 	changed  chan struct{}
 	locked   bool
 	inside   sync.WaitGroup
-	visitors int
+	requests int
 	lastSeen time.Time
 }
 
@@ -33,12 +33,12 @@ func newGate(wait time.Duration, late error) *gate {
 }
 
 // admit calls serve with a context that also ends with the term.
-func (d *gate) admit(ctx context.Context, serve func(context.Context, service.Service) error) error {
-	service, term, err := d.enter(ctx)
+func (g *gate) admit(ctx context.Context, serve func(context.Context, service.Service) error) error {
+	service, term, err := g.enter(ctx)
 	if err != nil {
 		return err
 	}
-	defer d.leave()
+	defer g.leave()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(term, cancel)()
@@ -48,16 +48,16 @@ func (d *gate) admit(ctx context.Context, serve func(context.Context, service.Se
 	return err
 }
 
-func (d *gate) enter(ctx context.Context) (*service.Service, context.Context, error) {
-	timeout := time.After(d.wait)
+func (g *gate) enter(ctx context.Context) (*service.Service, context.Context, error) {
+	timeout := time.After(g.wait)
 	for {
-		d.mu.Lock()
-		service, term, changed, locked := d.service, d.term, d.changed, d.locked
+		g.mu.Lock()
+		service, term, changed, locked := g.service, g.term, g.changed, g.locked
 		if service != nil && !locked {
-			d.visitors++
-			d.inside.Add(1)
+			g.requests++
+			g.inside.Add(1)
 		}
-		d.mu.Unlock()
+		g.mu.Unlock()
 		if locked {
 			return nil, nil, errStopping
 		}
@@ -69,59 +69,59 @@ func (d *gate) enter(ctx context.Context) (*service.Service, context.Context, er
 		case <-ctx.Done():
 			return nil, nil, ctx.Err()
 		case <-timeout:
-			return nil, nil, d.late
+			return nil, nil, g.late
 		}
 	}
 }
 
-func (d *gate) leave() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.visitors--
-	d.lastSeen = time.Now()
-	d.inside.Done()
+func (g *gate) leave() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.requests--
+	g.lastSeen = time.Now()
+	g.inside.Done()
 }
 
-func (d *gate) announce() {
-	close(d.changed)
-	d.changed = make(chan struct{})
+func (g *gate) announce() {
+	close(g.changed)
+	g.changed = make(chan struct{})
 }
 
-func (d *gate) open(term context.Context, s service.Service) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.service, d.term = &s, term
-	d.announce()
+func (g *gate) open(term context.Context, s service.Service) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.service, g.term = &s, term
+	g.announce()
 }
 
 // close returns once the term's last request is over.
-func (d *gate) close() {
-	d.mu.Lock()
-	d.service = nil
-	d.mu.Unlock()
-	d.inside.Wait()
+func (g *gate) close() {
+	g.mu.Lock()
+	g.service = nil
+	g.mu.Unlock()
+	g.inside.Wait()
 }
 
 // lock turns every later request away.
-func (d *gate) lock() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.locked = true
-	d.announce()
+func (g *gate) lock() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.locked = true
+	g.announce()
 }
 
-// touch counts as a request.
-func (d *gate) touch() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.lastSeen = time.Now()
+// touch resets the idle time, as a request would.
+func (g *gate) touch() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.lastSeen = time.Now()
 }
 
 // lockIfIdleFor decides and locks in one step, so that no request can start a plan
 // between the two.
-func (d *gate) lockIfIdleFor(idle time.Duration) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.locked = d.locked || d.visitors == 0 && time.Since(d.lastSeen) >= idle
-	return d.locked
+func (g *gate) lockIfIdleFor(idle time.Duration) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.locked = g.locked || g.requests == 0 && time.Since(g.lastSeen) >= idle
+	return g.locked
 }

@@ -11,10 +11,10 @@ import (
 	"agentsctl/domain/fault"
 )
 
-// mostBehind is how many committed entries a node that is ready may have yet to apply.
+// mostBehind is how many committed entries a node may have left to apply, and still count as ready.
 const mostBehind = 100
 
-// listenForHealth opens the plain port. setting is where a person gave its address.
+// listenForHealth opens the port for health checks and metrics, which has no TLS. setting names where its address was configured.
 func listenForHealth(ctx context.Context, address, setting string) (net.Listener, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
@@ -23,8 +23,8 @@ func listenForHealth(ctx context.Context, address, setting string) (net.Listener
 	return listener, nil
 }
 
-// health serves what needs no credential, and so says nothing of any plan or issue. A node
-// keeps metrics only once it has been called.
+// health returns the handler for health checks and metrics. It needs no credential, and so reveals nothing about any plan or
+// issue. A node keeps metrics only after health has been called.
 func (n *node) health() http.Handler {
 	n.metrics = metrics.New(n.standing)
 	mux := http.NewServeMux()

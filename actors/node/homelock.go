@@ -21,29 +21,29 @@ const (
 // homeLock is the right to be the one controller of a home.
 type homeLock struct{ serving, starting *flock.Flock }
 
-// lockHome waits for the home to be free. A server first asks a controller that is
-// there on demand to hand over, and keeps commands from starting another meanwhile.
+// lockHome waits for the home to be free, and locks it. A server first asks any on-demand controller to hand over, and keeps
+// commands from starting another controller meanwhile.
 func (n *node) lockHome(ctx context.Context, socket string) (homeLock, error) {
-	s := homeLock{flock.New(n.Home.Path(api.ServingLock)), flock.New(n.Home.Path(api.StartingLock))}
+	l := homeLock{flock.New(n.Home.Path(api.ServingLock)), flock.New(n.Home.Path(api.StartingLock))}
 	ctx, cancel := context.WithTimeout(ctx, lockWait)
 	defer cancel()
 	var err error
-	if !n.onDemand() { // On demand, the command that started us holds that lock.
-		if _, err = s.starting.TryLockContext(ctx, lockRetry); err == nil {
+	if !n.onDemand() { // If we were started on demand, the command that started us holds the starting lock.
+		if _, err = l.starting.TryLockContext(ctx, lockRetry); err == nil {
 			err = n.takeOver(ctx, socket)
 		}
 	}
 	if err == nil {
-		_, err = s.serving.TryLockContext(ctx, lockRetry)
+		_, err = l.serving.TryLockContext(ctx, lockRetry)
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = fault.New(fault.Unavailable, "another controller holds %s and does not answer; end the process whose pid is in %s",
 			n.Home, n.Home.Path(api.HeartbeatFile))
 	}
 	if err != nil {
-		s.leave()
+		l.unlock()
 	}
-	return s, err
+	return l, err
 }
 
 func (n *node) takeOver(ctx context.Context, socket string) error {
@@ -58,14 +58,14 @@ func (n *node) takeOver(ctx context.Context, socket string) error {
 		n.envs = stopping.Envs
 	}
 	if fault.Is(err, fault.Unavailable) {
-		return nil // There is none, or it is already on its way out.
+		return nil // There is no other controller, or it is already stopping.
 	}
 	return err
 }
 
-func (s homeLock) listening() { _ = s.starting.Unlock() }
+func (l homeLock) listening() { _ = l.starting.Unlock() }
 
-func (s homeLock) leave() {
-	_ = s.starting.Unlock()
-	_ = s.serving.Unlock()
+func (l homeLock) unlock() {
+	_ = l.starting.Unlock()
+	_ = l.serving.Unlock()
 }

@@ -23,7 +23,7 @@ import (
 // handOverTime bounds the hand-over of a leader that is told to stop.
 const handOverTime = 3 * time.Second
 
-// lockData keeps two processes from one data directory.
+// lockData keeps two processes from using the same data directory.
 func lockData(file identity.NodeFile) (*flock.Flock, error) {
 	if err := os.MkdirAll(file.Data, 0o700); err != nil {
 		return nil, fault.New(fault.Failed, "%v; set `data` to a directory that can be written", err)
@@ -35,8 +35,7 @@ func lockData(file identity.NodeFile) (*flock.Flock, error) {
 	return nil, fault.New(fault.Refused, "a node is running on %s; stop it first", file.Data)
 }
 
-// RunMember is one node of a cluster. It returns when ctx ends, having handed over its
-// leadership, and leaves runs alive.
+// RunMember runs one node of a cluster. When ctx ends, it hands over its leadership and returns. Runs stay alive.
 func RunMember(ctx context.Context, file identity.NodeFile, log *slog.Logger) (err error) {
 	n := &node{Options: Options{Home: api.Home(file.Data), Log: log}, member: true, gate: newGate(time.Second, errNotLeading)}
 	n.runners, err = terminal.FindRunners()
@@ -98,8 +97,7 @@ func RunMember(ctx context.Context, file identity.NodeFile, log *slog.Logger) (e
 	})
 }
 
-// manageMembers looks after the members until the term ends. It returns a function that gives what
-// they last said is wrong.
+// manageMembers manages the cluster's members until the term ends. It returns a function that gives their latest warnings.
 func manageMembers(term context.Context, s service.Service, running *sync.WaitGroup) func() []string {
 	var warnings atomic.Pointer[[]string]
 	warnings.Store(&[]string{})

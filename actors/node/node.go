@@ -38,7 +38,7 @@ const MetricsVariable = "AGENTSCTL_METRICS"
 const termWait = 10 * time.Second
 
 const (
-	// restartPause keeps a supervisor that fails in every term from taking up the machine.
+	// restartPause keeps a supervisor that fails in every term from using up the machine's CPU.
 	restartPause = 200 * time.Millisecond
 	// failureShown is how long the status goes on naming the failure of the term before.
 	failureShown = 10 * time.Minute
@@ -49,8 +49,8 @@ var errCannotWrite = fault.New(fault.Unavailable, "the controller cannot write i
 // Options says what kind of local controller to be.
 type Options struct {
 	Home api.Home
-	// IdleExit, if set, makes a controller that is there on demand: it drives only the
-	// plans that a command starts or resumes, and ends after this long with nothing to do.
+	// IdleExit, if set, makes this an on-demand controller. Such a controller drives only the plans that a command starts or
+	// resumes, and exits after this long with nothing to do.
 	IdleExit time.Duration
 	// Metrics is where to serve health checks and metrics; nowhere if it is empty.
 	Metrics string
@@ -63,10 +63,10 @@ type node struct {
 	member  bool
 	runners *terminal.Runners
 	gate    *gate
-	// envs came from the controller that this one took over from.
+	// envs holds the environments that the previous term or controller handed over.
 	envs map[string][]string
-	// inherited is the generation whose plans are this local controller's, as they still are
-	// in a later term, which follows a failed write of the log.
+	// inherited is the store generation whose plans this local controller has already inherited. A later term, which follows a
+	// failed write of the log, does not inherit them again.
 	inherited uint64
 	// lastFailure is why the last term ended, if its supervisor failed.
 	lastFailure string
@@ -80,8 +80,7 @@ type node struct {
 
 func (n *node) onDemand() bool { return n.IdleExit > 0 }
 
-// Run is the local controller. It returns when ctx ends or a client stops it, and
-// leaves runs alive.
+// Run runs the local controller. It returns when ctx ends or a client stops it. Runs stay alive.
 func Run(ctx context.Context, options Options) (err error) {
 	n := &node{Options: options, gate: newGate(termWait, errCannotWrite)}
 	ctx, n.stop = context.WithCancel(ctx)
@@ -95,17 +94,17 @@ func Run(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	var plain net.Listener
-	if n.Metrics != "" { // Before the homeLock, so that a bad address stops no controller that is at work.
+	if n.Metrics != "" { // Listen before locking the home, so that a bad address does not stop a controller that is at work.
 		if plain, err = listenForHealth(ctx, n.Metrics, "$"+MetricsVariable); err != nil {
 			return err
 		}
 		defer plain.Close()
 	}
-	homeLock, err := n.lockHome(ctx, socket)
+	lock, err := n.lockHome(ctx, socket)
 	if err != nil {
 		return err
 	}
-	defer homeLock.leave()
+	defer lock.unlock()
 	replica, err := cluster.Open(n.Home.Path("store"), n.Log)
 	if err != nil {
 		return err
@@ -116,12 +115,12 @@ func Run(ctx context.Context, options Options) (err error) {
 		defer n.serve(plain, n.health())()
 	}
 
-	_ = os.Remove(socket) // A crash leaves it behind, and the homeLock says that nobody uses it.
+	_ = os.Remove(socket) // A crash leaves the socket behind. We hold the home lock, so nobody is using it.
 	listener, err := new(net.ListenConfig).Listen(ctx, "unix", socket)
 	if err != nil {
 		return err
 	}
-	homeLock.listening()
+	lock.listening()
 	defer n.serve(listener, api.Handler(func(ctx context.Context, visit api.Visit, serve func(context.Context, api.Service) error) error {
 		return n.gate.admit(ctx, func(ctx context.Context, s service.Service) error {
 			s.Request = visit.Request
@@ -134,13 +133,13 @@ func Run(ctx context.Context, options Options) (err error) {
 	return replica.Lead(ctx, func(term context.Context, leader *cluster.Leader) error { return n.lead(ctx, term, leader) })
 }
 
-// inherit is done to each live plan before any actor starts, so that looking at a crashed
-// plan spends nothing.
+// inherit is applied to each live plan before any actor starts. An on-demand controller interrupts the plan, so that merely
+// looking at a plan after a crash starts no run.
 func (n *node) inherit(m *plan.Machine) {
 	switch {
 	case n.onDemand():
 		m.Orphan()
-	case n.member && m.Plan.Terminal == config.Local: // From a backup of a local controller.
+	case n.member && m.Plan.Terminal == config.Local: // The plan came from a backup of a local controller.
 		m.Abandon(config.Local)
 	default:
 		m.TakeOver()
@@ -150,7 +149,7 @@ func (n *node) inherit(m *plan.Machine) {
 // inheritIssue is inherit for each live issue.
 func (n *node) inheritIssue(m *issue.Machine) {
 	if n.onDemand() {
-		m.Rest()
+		m.HoldBack()
 		return
 	}
 	m.TakeOver()
@@ -253,7 +252,7 @@ func (n *node) watch(term context.Context, s service.Service) {
 	})()
 	beat := time.NewTimer(0)
 	defer beat.Stop()
-	_ = s.System.Store.ForgetOldReceipts() // The next time will do.
+	_ = s.System.Store.ForgetOldReceipts() // If this fails, the next call makes up for it.
 	for forget := time.Tick(10 * time.Minute); ; {
 		select {
 		case <-term.Done():
@@ -274,7 +273,7 @@ func (n *node) watch(term context.Context, s service.Service) {
 	}
 }
 
-// heartbeat returns the time until the next.
+// heartbeat writes the heartbeat file, and returns the time until the next heartbeat.
 func (n *node) heartbeat(ctx context.Context, s service.Service) time.Duration {
 	current, err := s.ShowConfig(ctx, api.None{})
 	if err != nil {

@@ -9,12 +9,12 @@ import (
 	"time"
 )
 
-// httpLog takes what net/http would print.
+// httpLog returns a logger for the messages that net/http would otherwise print.
 func (n *node) httpLog(level slog.Level) *log.Logger {
 	return slog.NewLogLogger(n.Log.With("part", "http").Handler(), level)
 }
 
-// serve returns a function that gives requests a moment to finish, and then ends them.
+// serve serves HTTP in the background. The function that it returns gives requests a moment to finish, and then ends them.
 func (n *node) serve(listener net.Listener, handler http.Handler) (stop func()) {
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute, IdleTimeout: 5 * time.Minute, ErrorLog: n.httpLog(slog.LevelWarn)}
 	go server.Serve(listener) //nolint:errcheck // It ends with Shutdown.

@@ -12,7 +12,7 @@ import (
 	"agentsctl/transport/terminal"
 )
 
-// treesAtOnce bounds a request.
+// treesAtOnce bounds the number of trees in one request.
 const treesAtOnce = 256
 
 // Mirror copies some trees to their mirror. It returns, for each, the first few paths that were left out.
@@ -70,7 +70,8 @@ func (p Performer) filter(ctx context.Context, request runner.Filter) (filtered 
 	return filtered, err
 }
 
-// rebuild sends a new workspace its own tree and the recorded ones, and then has it made. from may be its own terminal.
+// rebuild sends a new workspace's terminal the workspace's own tree and the recorded trees, and then has the workspace made. from
+// may be that same terminal.
 func (p Performer) rebuild(ctx context.Context, from string, recorded []string, filtered runner.Filtered, prepare work.Prepare) (work.Prepared, error) {
 	var arrivals []runner.Arrival
 	for some := range slices.Chunk(recorded, treesAtOnce) {
@@ -88,7 +89,8 @@ func (p Performer) rebuild(ctx context.Context, from string, recorded []string, 
 	return Perform(ctx, p, prepare)
 }
 
-// copier copies between two terminals, through this process. Each call takes its own connection, so a failure is that link's alone.
+// copier copies between two terminals, through this process. Each call leases its own connection, so a failure affects only the
+// link on which it happened.
 func (p Performer) copier(from string, arrival runner.Arrival) checkpoint.Copier {
 	return checkpoint.Copier{
 		Lacks: func(ctx context.Context) (wanted checkpoint.Wanted, err error) {

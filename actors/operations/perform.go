@@ -1,5 +1,5 @@
-// Package operations is the one place that performs a work.Operation. Most are for one terminal, and
-// go to its runner as they are. Those that copy between terminals are carried out here, in several calls.
+// Package operations is the only place that performs a work.Operation. Most operations are for one terminal, and go to its runner
+// as they are. The operations that copy between terminals are carried out here, in several calls.
 package operations
 
 import (

@@ -17,7 +17,7 @@ var Kind = system.Kind{
 	New:   func(i *system.Incarnation) system.Actor { return &actor{Incarnation: i} },
 	Names: func(_ *system.System, tx *cluster.Tx) []string { return store.LiveOwners(tx) },
 	Needed: func(s *system.System, tx *cluster.Tx, id string) (active bool) {
-		_ = s.Store.Read(tx, id, func(o work.Owner) { active = o.Active() }) // One that panics is parked.
+		_ = s.Store.Read(tx, id, func(o work.Owner) { active = o.Active() }) // An owner that panics is parked.
 		return active
 	},
 	WokenBy: []system.Trigger{
@@ -28,13 +28,13 @@ var Kind = system.Kind{
 	GiveUp: func(s *system.System, id, reason string) { s.Store.Park(id, reason) },
 }
 
-// actor takes in what has become of its owner's run, and performs the operation that is due.
+// actor collects the result of its owner's run, and performs the operation that is due.
 type actor struct {
 	*system.Incarnation
 	underway system.Underway
 }
 
-// standing is what the actor needs to know of its owner.
+// ownerState is what the actor needs to know about its owner.
 type ownerState struct {
 	due           work.Operation
 	active, ended bool
@@ -45,7 +45,7 @@ func (a *actor) Reconcile(system.Wake) {
 	var now ownerState
 	committed := a.Commit(func(tx *cluster.Tx) {
 		now = ownerState{ended: true}
-		_ = a.Store.Read(tx, a.Name, func(o work.Owner) { // One that panics is parked, and so has nothing due.
+		_ = a.Store.Read(tx, a.Name, func(o work.Owner) { // An owner that panics is parked, and so has nothing due.
 			if o.Collectable() {
 				o.Collect()
 				a.Store.Save(tx, o)
@@ -83,10 +83,10 @@ func (a *actor) begin(operation work.Operation) {
 // finish commits an outcome. If the owner then queues a run, the same commit grants its slot.
 func (a *actor) finish(terminal string, outcome work.Outcome) {
 	err := a.Slots.Commit(terminal, func(tx *cluster.Tx) error {
-		_ = a.Store.Change(tx, a.Name, func(o work.Owner) { o.Finish(outcome) }) // One that panics is parked.
+		_ = a.Store.Change(tx, a.Name, func(o work.Owner) { o.Finish(outcome) }) // An owner that panics is parked.
 		return nil
 	})
-	if fault.Is(err, fault.Refused) { // As when an agent proposes steps that have to wait for the end of an upgrade.
+	if fault.Is(err, fault.Refused) { // For example, an agent proposed steps that cannot be stored during an upgrade.
 		a.Store.Park(a.Name, err.Error())
 	} else if system.Succeeded(err) && outcome.Error == nil {
 		failpoint.Reach("after-commit")

@@ -11,7 +11,8 @@ import (
 	"agentsctl/transport/tracker"
 )
 
-// pollsBetweenSweeps is the least. A project whose sweep takes many requests gets twice that many.
+// pollsBetweenSweeps is the least number of polls between two sweeps. If a sweep takes many requests, the number is twice that of
+// its requests.
 const pollsBetweenSweeps = 30
 
 // cursor is where a project's polling stands. Most polls ask only what has changed. A sweep
@@ -24,7 +25,8 @@ type cursor struct {
 	unsure []issue.Ref
 }
 
-// poll takes in only an answer that is whole. After an error, the same is asked again.
+// poll asks the tracker for changes, and returns the next cursor. It uses only a complete answer. After an error the cursor is
+// unchanged, so the next poll asks the same again.
 func (s trackerSync) poll(ctx context.Context, from cursor) (cursor, error) {
 	ctx = tracker.For(ctx, tracker.Polling)
 	since, expected, began := from.since, from.unsure, time.Now().UTC()
@@ -74,7 +76,8 @@ func (s trackerSync) followed() (refs []issue.Ref, err error) {
 	return refs, err
 }
 
-// confirm reads an issue that a listing lacks, which alone proves nothing. It returns it if that is to be tried again.
+// confirm reads an issue that a listing lacks, since being absent from a listing proves nothing. It returns the issue's ref if
+// the read has to be repeated.
 func (s trackerSync) confirm(ctx context.Context, ref issue.Ref) (unsure []issue.Ref) {
 	began := time.Now().UTC()
 	item, _, err := s.tracker.Item(ctx, ref)
@@ -88,9 +91,9 @@ func (s trackerSync) confirm(ctx context.Context, ref issue.Ref) (unsure []issue
 	return unsure
 }
 
-// see commits sightings, and returns the issues whose sightings may be out of date.
+// see commits the issues as they were read, and returns the issues whose reads may be stale.
 func (s trackerSync) see(items []issue.Item, began time.Time) (unsure []issue.Ref, err error) {
-	// In this order, the first batch to be committed holds what is to start first.
+	// With this order, the first batch to be committed holds the issues that should start first.
 	slices.SortFunc(items, func(a, b issue.Item) int { return a.Rank().Before(b.Rank()) })
 	var keys []string
 	sighted, taken, done := map[string]issue.Item{}, map[string]bool{}, map[int]bool{}

@@ -42,13 +42,13 @@ func projectOf(key string) string {
 const (
 	// lanes is how many of a project's issues may be read at once, and how many written.
 	lanes = 4
-	// longestRest, in polls, bounds the pause after a request about an issue has failed.
-	longestRest = 8
+	// longestBackoff bounds the pause, in polls, after a request about an issue has failed.
+	longestBackoff = 8
 	// longestDoubt bounds the wait for a write that an earlier leader may have had under way.
 	longestDoubt = 5 * time.Second
 )
 
-// Tracker returns the way to a project's tracker. It makes no request.
+// Tracker returns a client for a project's tracker. It makes no request.
 func Tracker(s *system.System, name string, project config.Project) tracker.Tracker {
 	project.Name = name
 	return drivers.Tracker(project, &s.Trackers)
@@ -88,11 +88,11 @@ type session struct {
 type pending struct {
 	task issue.Task
 	busy bool
-	// doubtful says that its first write may have been tried before.
+	// doubtful says that the first write of the issue's outbox may have been tried before.
 	doubtful bool
 	failure  error
 	failures int
-	restsTo  time.Time
+	retryAt  time.Time
 }
 
 func (p *pending) writesOrProposes() bool { return p.task.Write != nil || p.task.Proposal != nil }
@@ -139,9 +139,9 @@ func (a *actor) beginSession(settings config.Project) {
 	keys, err := a.Store.LiveKeys(a.Name, nil)
 	system.Succeeded(err)
 	for _, key := range keys {
-		if p := a.load(key); p.writesOrProposes() { // An earlier leader or session may have that request under way.
+		if p := a.load(key); p.writesOrProposes() { // An earlier leader or session may have the same request in flight.
 			p.doubtful = true
-			p.restsTo = now.Add(min(settings.Poll.Duration, longestDoubt))
+			p.retryAt = now.Add(min(settings.Poll.Duration, longestDoubt))
 		}
 	}
 }
@@ -151,7 +151,7 @@ func (a *actor) load(key string) *pending {
 	p := cmp.Or(a.issues[key], &pending{})
 	p.task = issue.Task{}
 	a.Read(func(tx *cluster.Tx) {
-		_ = a.Store.Guard(tx, key, func() { p.task = a.Store.LoadIssue(tx, key).Task() }) // One that panics is parked.
+		_ = a.Store.Guard(tx, key, func() { p.task = a.Store.LoadIssue(tx, key).Task() }) // An issue that panics is parked.
 	})
 	if !p.task.At.IsZero() {
 		a.issues[key] = p
@@ -168,18 +168,19 @@ func (a *actor) beginDue(now time.Time) {
 		a.watch()
 	}
 	next, status := dispatch.Sooner(a.pollAt, a.watchAt), a.status
-	status.Items = map[string]string{}
+	status.Issues = map[string]string{}
 	var due []string
 	for key, p := range a.issues {
-		resting := p.restsTo.After(now)
-		// An issue whose reading failed gives up its reservation, and with it the task, until it has rested.
-		if p.failure != nil && (resting || p.writesOrProposes()) {
-			status.Items[key] = p.failure.Error()
+		backingOff := p.retryAt.After(now)
+		// An issue whose read failed is reported until its pause is over. That makes it give up its reservation, and with it the
+		// task.
+		if p.failure != nil && (backingOff || p.writesOrProposes()) {
+			status.Issues[key] = p.failure.Error()
 		}
 		switch {
 		case p.busy:
-		case resting:
-			next = dispatch.Sooner(next, p.restsTo)
+		case backingOff:
+			next = dispatch.Sooner(next, p.retryAt)
 		case p.task.At.IsZero():
 			delete(a.issues, key)
 		case p.task.At.After(now):
@@ -198,7 +199,7 @@ func (a *actor) beginDue(now time.Time) {
 	a.Status.SetProject(a.Name, status)
 }
 
-// lanesFor returns the counter of the lanes that a task needs one of.
+// lanesFor returns the counter of the lanes that a task uses: those for writing, or those for reading.
 func (s *session) lanesFor(task issue.Task) *int {
 	if task.Write != nil {
 		return &s.writing
@@ -229,10 +230,10 @@ func (a *actor) polled(err error) {
 		return
 	}
 	a.status.PolledAt, a.status.Failure = time.Now().UTC(), ""
-	// What failed while the tracker was down need not rest past the next poll.
+	// A request that failed while the tracker was down need not wait past the next poll.
 	for _, p := range a.issues {
-		if wasDown && p.restsTo.After(a.pollAt) {
-			p.restsTo = a.pollAt
+		if wasDown && p.retryAt.After(a.pollAt) {
+			p.retryAt = a.pollAt
 		}
 	}
 }
@@ -270,8 +271,8 @@ func (a *actor) begin(key string, p *pending) {
 				return
 			}
 			p.failures++
-			p.restsTo = time.Now().Add(period * time.Duration(min(p.failures, longestRest)))
-			// The lane rests too, or a backlog would hammer a tracker that fails every issue.
+			p.retryAt = time.Now().Add(period * time.Duration(min(p.failures, longestBackoff)))
+			// The lane pauses too, or a backlog would flood a tracker that fails every request.
 			time.AfterFunc(period, func() { a.Mailbox.Send(ctx, freeLane) })
 		}
 	})

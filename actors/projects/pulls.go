@@ -15,7 +15,8 @@ import (
 	"agentsctl/transport/tracker"
 )
 
-// propose can be cut short anywhere: the pull request is found again by its branch or its key.
+// propose asks the forge to open or update a pull request. It can safely be interrupted anywhere, because the pull request is
+// found again by its branch or its key.
 func (s trackerSync) propose(ctx context.Context, key string, proposal issue.Proposal) error {
 	if err := s.Confirm(ctx); err != nil {
 		return err
@@ -33,17 +34,18 @@ func (s trackerSync) propose(ctx context.Context, key string, proposal issue.Pro
 	})
 }
 
-// pullWatcher is where the watching of a project's pull requests stands. Losing it costs a look at each.
+// pullWatcher holds the state of polling a project's pull requests. If it is lost, each pull request is just inspected once more.
 type pullWatcher struct {
 	since  time.Time
 	listed []tracker.Changed
-	// looked holds when each issue's was last inspected, and owed the numbers of those that are to be.
+	// looked holds when each issue's pull request was last inspected. owed holds the numbers of the pull requests that are still
+	// to be inspected. Both are by issue key.
 	looked map[string]time.Time
 	owed   map[string]int
 }
 
-// watch inspects the pull requests that are new or have changed, and no more than one other.
-// So an idle poll costs the same however many are open.
+// watch inspects the pull requests that are new or have changed, and at most one other. So an idle poll costs the same however
+// many pull requests are open.
 func (s trackerSync) watch(ctx context.Context, w *pullWatcher) error {
 	changed, next, err := s.forge.Changed(tracker.For(ctx, tracker.Polling), w.since)
 	if err == nil {
@@ -71,7 +73,7 @@ func (s trackerSync) choose(tx *cluster.Tx, w *pullWatcher, changed []tracker.Ch
 			s.oweIfOurs(tx, w, key, pull.Number)
 		}
 	}
-	if w.since.IsZero() { // No list will show what became of a closed one while nobody watched.
+	if w.since.IsZero() { // No list of changes will show what happened to a closed pull request while nobody watched.
 		for key, i := range store.Issues.Scan(tx, store.OfProject(s.name)) {
 			if i.Pull.State == issue.PullClosed && !i.Item.State.Closed() {
 				s.oweIfOurs(tx, w, key, i.Pull.Number)
@@ -97,9 +99,9 @@ func (s trackerSync) choose(tx *cluster.Tx, w *pullWatcher, changed []tracker.Ch
 	}
 }
 
-// oweIfOurs has a pull request inspected if it is the one that an issue of this project has.
+// oweIfOurs schedules an inspection of a pull request, if it belongs to an issue of this project.
 func (s trackerSync) oweIfOurs(tx *cluster.Tx, w *pullWatcher, key string, number int) {
-	_ = s.Guard(tx, key, func() { // One that panics is parked.
+	_ = s.Guard(tx, key, func() { // An issue that panics is parked.
 		if m := s.LoadIssue(tx, key); m.Issue.Project == s.name && m.Has(number) {
 			w.owed[key] = number
 		}

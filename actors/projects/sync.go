@@ -39,8 +39,8 @@ func (s trackerSync) do(ctx context.Context, key string, task issue.Task, doubtf
 	return s.propose(tracker.For(ctx, tracker.Writing), key, *task.Proposal)
 }
 
-// ours keeps a key apart from those of another controller, which may have worked this tracker
-// before, and counted its runs from 1 too.
+// ours prefixes a key with the cluster's id. Another controller may have used this tracker before, and also counted its runs from
+// 1.
 func (s trackerSync) ours(key string) string { return s.ClusterID[:8] + ":" + key }
 
 func (s trackerSync) current(key string) (i issue.Issue, err error) {
@@ -48,9 +48,10 @@ func (s trackerSync) current(key string) (i issue.Issue, err error) {
 	return i, err
 }
 
-// deliver can be cut short anywhere: the comment is found again by its key, and the move by the issue's state.
+// deliver makes one write of an outbox. It can safely be interrupted anywhere: a comment that was posted is found again by its
+// key, and a state change shows in the issue's state.
 func (s trackerSync) deliver(ctx context.Context, key string, write issue.Write, doubtful bool) error {
-	// A tracker cannot refuse a deposed leader, as a terminal does.
+	// Unlike a terminal, a tracker cannot refuse a deposed leader, so confirm the leadership first.
 	if err := s.Confirm(ctx); err != nil {
 		return err
 	}

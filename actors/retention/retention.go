@@ -19,10 +19,10 @@ import (
 )
 
 const (
-	// firstPass keeps a scan of every record out of a controller's start.
+	// firstPass delays the first scan of every record, so that it does not slow a controller's start.
 	firstPass = 20 * time.Second
-	// ownerPatience is how long one owner may hold up the others on its terminal.
-	ownerPatience = 10 * time.Minute
+	// ownerTimeout is how long one owner may hold up the others on its terminal.
+	ownerTimeout = 10 * time.Minute
 )
 
 // Kind has one actor.
@@ -67,7 +67,7 @@ func (a *actor) endPart() {
 	a.lastPass = time.Now()
 }
 
-// passOver takes a terminal's owners one at a time, so that the checkpoints of live work get their turn.
+// passOver goes through a terminal's expired owners one at a time, so that it does not starve the checkpoints of live work.
 func (a *actor) passOver(terminal string, owners []work.Finished) {
 	a.busy++
 	a.Go(a.Ctx, func() func() {
@@ -86,11 +86,11 @@ func (a *actor) expired(current config.Config) map[string][]work.Finished {
 	expired, now := map[string][]work.Finished{}, time.Now()
 	a.Read(func(tx *cluster.Tx) {
 		for id, base := range store.Owners(tx) {
-			// Only a poll would show that an issue was reopened.
+			// An on-demand controller does not poll, and so would not know that an issue was reopened.
 			if !base.Expired(current.Retention.Duration, now) || a.OnDemand && issue.IsKey(id) {
 				continue
 			}
-			_ = a.Store.Read(tx, id, func(o work.Owner) { // One that panics is parked, and stays.
+			_ = a.Store.Read(tx, id, func(o work.Owner) { // An owner that panics is parked, and is not deleted.
 				if f, finished := o.Core().Finished(); finished && a.needsLook(tx, f, current) {
 					expired[f.Terminal] = append(expired[f.Terminal], f)
 				}
@@ -100,7 +100,8 @@ func (a *actor) expired(current config.Config) map[string][]work.Finished {
 	return expired
 }
 
-// needsLook is false on a terminal that takes no work, and for an owner that has been found worth keeping.
+// needsLook reports whether an expired owner should be searched now. It is false on a terminal that takes no work, and for an
+// owner that has already been found worth keeping.
 func (a *actor) needsLook(tx *cluster.Tx, f work.Finished, current config.Config) bool {
 	settings, configured := current.Terminals[f.Terminal]
 	if configured && (settings.Concurrency == 0 || store.DrainOf(tx, f.Terminal).InForce() || a.Store.Unscanned(tx, f.Terminal)) {
@@ -111,9 +112,9 @@ func (a *actor) needsLook(tx *cluster.Tx, f work.Finished, current config.Config
 	return !kept.Since.Equal(f.Since) || terminalIsBack
 }
 
-// deleteOrKeep fails only if a terminal cannot be asked now.
+// deleteOrKeep deletes an expired owner, or records why it is kept. It fails only if a terminal cannot be asked now.
 func (a *actor) deleteOrKeep(f work.Finished) (err error) {
-	ctx, cancel := context.WithTimeout(a.Ctx, ownerPatience)
+	ctx, cancel := context.WithTimeout(a.Ctx, ownerTimeout)
 	defer cancel()
 	if f.Reason == "" {
 		f.Reason, err = a.search(ctx, f.Owner)
@@ -124,7 +125,7 @@ func (a *actor) deleteOrKeep(f work.Finished) (err error) {
 	err = a.Store.Update(func(tx *cluster.Tx) error {
 		return a.Store.Change(tx, f.Owner, func(o work.Owner) {
 			switch now, finished := o.Core().Finished(); {
-			case !finished || !now.Since.Equal(f.Since): // A person has come back to it.
+			case !finished || !now.Since.Equal(f.Since): // A person has used the owner meanwhile.
 			case f.Reason != "":
 				store.Kept.Put(tx, f.Owner, f)
 			default:

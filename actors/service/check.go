@@ -78,7 +78,8 @@ func try(ctx context.Context, conn *terminal.Conn, env runner.Environment, probe
 	return findings, cmp.Or(failures...)
 }
 
-// liftHolds takes an agent that has just answered to be neither logged out nor over its limit.
+// liftHolds lifts the hold on each agent that passed its probe. An agent that has just answered is neither logged out nor over
+// its limit.
 func (s Service) liftHolds(tx *cluster.Tx, name string, probes []preflight.Probe, findings []preflight.Finding) {
 	for _, probe := range probes {
 		passed := slices.ContainsFunc(findings, func(f preflight.Finding) bool { return f.Subject == probe.Subject && f.Outcome == preflight.OK })

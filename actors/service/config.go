@@ -34,7 +34,7 @@ func (s Service) ApplyConfig(ctx context.Context, file api.ConfigFile) (config.C
 	return s.ShowConfig(ctx, api.None{})
 }
 
-// checkTerminals returns why a config would take a terminal from under live work.
+// checkTerminals returns an error if the new config would remove a terminal that live work is using.
 func (s Service) checkTerminals(tx *cluster.Tx, file string, next config.Config) error {
 	if next.SetsLocal() && !s.store().Config(tx).HasLocal() {
 		return fault.New(fault.Invalid, "%s has settings for the terminal `local`, which a cluster lacks since it would move with the leader; "+

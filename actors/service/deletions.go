@@ -28,7 +28,7 @@ func (s Service) PreviewForget(_ context.Context, request api.Delete) (api.Issue
 	}))
 }
 
-// checkDeletable lets a person join a deletion that is under way.
+// checkDeletable is CheckDeletable, except that it lets a person join a deletion that is under way.
 func checkDeletable(o work.Owner, recordsOnly bool) error {
 	if o.Core().Request().Activity == work.Deleting {
 		return nil
@@ -50,7 +50,7 @@ func deleteOwner[O work.Owner](ctx context.Context, s Service, request api.Delet
 	now, err := runRequest(ctx, s, request.Intent, func(o O) error { return o.Core().Delete(request.Request, request.RecordsOnly) })
 	switch {
 	case err == nil:
-	case fault.Is(err, fault.NotFound) && s.wasDeleted(request.ID): // By an earlier request, which this one waited for.
+	case fault.Is(err, fault.NotFound) && s.wasDeleted(request.ID): // An earlier request deleted it, while this one waited.
 		return api.Deleted{Pending: api.Pending{Done: true}}, nil
 	case fault.Is(err, fault.Unreachable) || now.Progress.Failure != nil || fault.From(err).Reason == system.TerminalRemoved:
 		err = fmt.Errorf("%w\nTo forget it and leave its files on the terminal, add --records-only", err)

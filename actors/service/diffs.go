@@ -71,7 +71,7 @@ func (s Service) DiffPlan(ctx context.Context, request api.DiffPlan) (api.Diff, 
 	if err != nil {
 		return api.Diff{}, err
 	}
-	if preview.Place != "" { // Its steps work on the original, so an apply has nothing to do.
+	if preview.Place != "" { // The steps work directly in the person's directory, so an apply has nothing to do.
 		return describeDiff(runner.Compared{}), nil
 	}
 	var compared runner.Compared

@@ -17,7 +17,8 @@ const (
 	longestWait = time.Minute
 )
 
-// poll returns the first view that is ready, or else the last within wait.
+// poll reads a view after each commit, and returns the first result that is ready. If none is ready within wait, it returns the
+// last result.
 func poll[T any](ctx context.Context, s Service, wait time.Duration, read func(*cluster.Tx) (T, error), ready func(T) bool) (T, error) {
 	timeout := time.After(min(wait, longestWait))
 	for late := false; ; {

@@ -50,7 +50,7 @@ func (s Service) ExplainIssue(ctx context.Context, ref api.Ref) (api.Why, error)
 	var project config.Project
 	why, err := view(s, func(tx *cluster.Tx) (why api.Why, err error) {
 		d := s.describe(tx)
-		why.Key, err = s.spell(tx, ref.ID)
+		why.Key, err = s.canonicalKey(tx, ref.ID)
 		if err != nil {
 			return why, err
 		}
@@ -65,7 +65,7 @@ func (s Service) ExplainIssue(ctx context.Context, ref api.Ref) (api.Why, error)
 	if err != nil || why.Reason != "" {
 		return why, err
 	}
-	// Nothing is stored of the issues that are left alone, so the tracker is asked.
+	// Nothing is stored about an issue that the project does not work on, so ask the tracker.
 	name, number, _ := issue.SplitKey(why.Key)
 	switch item, _, err := projects.Tracker(s.System, name, project).Item(ctx, issue.Ref{Number: number}); {
 	case err != nil:

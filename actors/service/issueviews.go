@@ -40,7 +40,7 @@ func (d describer) issue(m *issue.Machine) api.Issue {
 	return shown
 }
 
-// why says what holds an issue up, by asking the rules that do.
+// why says what holds an issue up. It asks the same rules that make the issue wait.
 func (d describer) why(m *issue.Machine) (wait dispatch.Wait) {
 	if m.Issue.Halted {
 		return parked(m.Issue.Problem)
@@ -107,7 +107,7 @@ func (d describer) askWhy(m *issue.Machine) dispatch.Wait {
 
 var noServer = dispatch.Waits(dispatch.Tracker, "Start one: agentsctl server", "only a server polls trackers, and none is running")
 
-// trackerWait is zero if an issue's tracker can be used.
+// trackerWait returns why an issue's tracker cannot be used, or a zero Wait if it can.
 func (s Service) trackerWait(project, key string) dispatch.Wait {
 	if s.System.OnDemand {
 		return noServer

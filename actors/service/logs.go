@@ -22,7 +22,8 @@ import (
 // logChunk bounds a reply, and so the memory that a log of any size takes.
 const logChunk = 256 << 10
 
-// withRun is with for an owner's id, a run's id or the name of a run's directory. The run's number is 0 for the first of those.
+// withRun is like with, but accepts an owner's id, a run's id or the name of a run's directory. For an owner's id, the run's
+// number is 0.
 func withRun[T any](s Service, id string, use func(tx *cluster.Tx, o work.Owner, number int) (T, error)) func(*cluster.Tx) (T, error) {
 	return func(tx *cluster.Tx) (none T, err error) {
 		parts := strings.Split(id, "-")
@@ -43,7 +44,7 @@ func withRun[T any](s Service, id string, use func(tx *cluster.Tx, o work.Owner,
 
 // isIssue tells a key such as GW-12 from a plan's run such as k3v9-12.
 func (s Service) isIssue(tx *cluster.Tx, written string) bool {
-	key, _ := s.spell(tx, written)
+	key, _ := s.canonicalKey(tx, written)
 	project, _, _ := issue.SplitKey(key)
 	_, configured := s.store().Config(tx).Projects[project]
 	i, _ := store.Issues.Get(tx, key)
@@ -93,7 +94,7 @@ func (s Service) ReadLog(ctx context.Context, request api.ReadLog) (api.Log, err
 		}
 		return r, nil
 	}))
-	// Ended is settled before the read, so an ended log is whole.
+	// Ended is determined before the read, so the log of a run that is reported as ended is complete.
 	log := api.Log{Kind: r.Kind, Ended: r.Phase == run.Ended}
 	if err != nil || r.StartedAt.IsZero() || r.Result.Silent {
 		return log, err

@@ -67,7 +67,8 @@ func DescribeCluster(leader string, reports []cluster.Report) api.Cluster {
 	return status
 }
 
-// announce records a change to the cluster that has been made, once for each request.
+// announce records an event for a change to the cluster, once for each request. made is the change's error; if it is not nil,
+// nothing is recorded.
 func (s Service) announce(kind event.Type, message string, made error) (api.None, error) {
 	if made != nil {
 		return api.None{}, made

@@ -45,8 +45,8 @@ func find[O work.Owner](s Service, tx *cluster.Tx, written string) (string, erro
 	return resolve(tx, written)
 }
 
-// spell returns a key as it is stored, whatever case its project was written in.
-func (s Service) spell(tx *cluster.Tx, key string) (string, error) {
+// canonicalKey returns an issue's key as it is stored, whatever case its project was written in.
+func (s Service) canonicalKey(tx *cluster.Tx, key string) (string, error) {
 	project, number, ok := issue.SplitKey(key)
 	if !ok {
 		return "", fault.New(fault.Invalid, "%q is not an issue's key; write its project and its number, such as GW-12. `agentsctl issue list` shows the keys", key)
@@ -60,7 +60,7 @@ func (s Service) spell(tx *cluster.Tx, key string) (string, error) {
 }
 
 func (s Service) findIssue(tx *cluster.Tx, written string) (string, error) {
-	key, err := s.spell(tx, written)
+	key, err := s.canonicalKey(tx, written)
 	if i, _ := store.Issues.Get(tx, key); err == nil && !i.Known() {
 		err = fault.New(fault.NotFound, "issue %s not found; `agentsctl issue why %[1]s` says why it has not been taken up", key)
 	}

@@ -68,7 +68,7 @@ func (s Service) change(ref api.Ref, transition func(*plan.Machine) error) (api.
 	return s.show(ref)
 }
 
-// drive commits a transition that sets a plan going, with the grant of its first run's slot.
+// drive commits a transition that sets a plan going. The same commit grants a slot to the plan's first run.
 func (s Service) drive(request api.Drive, transition func(*plan.Machine) error) (api.Driven, error) {
 	terminal, err := view(s, with(s, request.ID, func(_ *cluster.Tx, m *plan.Machine) (string, error) { return m.Plan.Terminal, nil }))
 	if err := cmp.Or(s.System.Superseded(), err); err != nil {
@@ -91,12 +91,13 @@ func (s Service) drive(request api.Drive, transition func(*plan.Machine) error) 
 	}
 	return view(s, with(s, request.ID, func(tx *cluster.Tx, m *plan.Machine) (api.Driven, error) {
 		needsAwake := m.Plan.Driven() && m.Plan.Terminal != config.Local && s.store().Config(tx).HasLocal()
-		// A copy of the request may have reached a controller that has restarted, and so lost the environment.
+		// Set the environment again: a repeated request may have reached a controller that has restarted, and so has lost it.
 		return api.Driven{Plan: s.describe(tx).summary(m), After: receipt.After, NeedsAwake: needsAwake}, s.prepareToDrive(m, request.Env)
 	}))
 }
 
-// prepareToDrive comes before the commit that sets a plan going, since that commit may launch a run.
+// prepareToDrive checks the plan's terminal and, for a local plan, keeps the caller's environment. It must come before the commit
+// that sets the plan going, since that commit may launch a run.
 func (s Service) prepareToDrive(m *plan.Machine, env []string) error {
 	if !m.Plan.Driven() {
 		return nil

@@ -27,7 +27,7 @@ func (s Service) SetUpProject(ctx context.Context, ref api.Ref) ([]tracker.Findi
 	findings := projects.Tracker(s.System, ref.ID, project).Setup(tracker.For(ctx, tracker.Writing))
 	if forge := projects.Forge(s.System, ref.ID, project); forge != nil {
 		for _, finding := range forge.Check(ctx) {
-			finding.Subject = "forge: " + finding.Subject // Its token and accounts may be others than the tracker's.
+			finding.Subject = "forge: " + finding.Subject // The forge's token and accounts may differ from the tracker's.
 			findings = append(findings, finding)
 		}
 	}
@@ -73,7 +73,7 @@ func (s Service) addProject(tx *cluster.Tx, status *api.Status, name string, set
 			row.Queued++
 		}
 		row.Outbox += digest.Outbox
-		if problem := cmp.Or(digest.Problem, seen.Items[key]); problem != "" && (digest.Problem != "" || seen.Failure == "") {
+		if problem := cmp.Or(digest.Problem, seen.Issues[key]); problem != "" && (digest.Problem != "" || seen.Failure == "") {
 			problems = append(problems, key+": "+problem)
 		}
 	}

@@ -15,7 +15,7 @@ import (
 // requestWait is how long a call waits for the end of its request, before it tells the client to ask again.
 const requestWait = time.Second
 
-// errNotNow takes back a transaction that is to be tried again later.
+// errNotNow aborts a transaction that is to be tried again later.
 var errNotNow = errors.New("not now")
 
 // named returns the service for a request that a client repeats until it is done. Such a request has its id in its body.
@@ -32,7 +32,7 @@ type requestStatus struct {
 	api.Pending
 	store.Receipt
 	begun bool
-	// occupied says that the owner has a request in progress, which may be another.
+	// occupied says that the owner has a request in progress, which may be a different one.
 	occupied bool
 }
 
@@ -44,7 +44,7 @@ func runRequest[O work.Owner](ctx context.Context, s Service, request api.Intent
 	}
 	for timeout := time.After(requestWait); ; {
 		commit := s.store().NextCommit()
-		switch now, err = standingOf[O](s, request.ID); {
+		switch now, err = statusOfRequest[O](s, request.ID); {
 		case err != nil:
 			return now, err
 		case now.Done && now.Progress.Failure != nil:
@@ -66,7 +66,7 @@ func runRequest[O work.Owner](ctx context.Context, s Service, request api.Intent
 	}
 }
 
-func standingOf[O work.Owner](s Service, written string) (requestStatus, error) {
+func statusOfRequest[O work.Owner](s Service, written string) (requestStatus, error) {
 	return view(s, func(tx *cluster.Tx) (now requestStatus, err error) {
 		now.Receipt, now.begun = s.receipt(tx)
 		now.Done = now.begun && !now.Progress.InProgress()

@@ -51,7 +51,7 @@ func (s Service) AddResource(ctx context.Context, request api.AddResource) (api.
 	return s.ShowResource(ctx, api.Ref{ID: request.Name})
 }
 
-// locate makes whole a location that was written in dir.
+// locate resolves a resource's location, which may be relative to dir.
 func locate(r container.Resource, dir string) (string, error) {
 	source, err := config.ParseSource(r.Location, dir, r.Terminal)
 	switch {
@@ -145,7 +145,7 @@ func changeResourceIn(tx *cluster.Tx, name string, transition func(*container.Ma
 	return err
 }
 
-// progress is how a request about a resource stands.
+// progress is the state of a request about a resource.
 type progress struct {
 	resource container.Resource
 	request  container.Request
@@ -153,8 +153,8 @@ type progress struct {
 	waiting  string
 }
 
-// ask has a request committed, unless it was, and waits a while for its end or its container. One for
-// a terminal that is down is refused, since it would otherwise be carried out at some later time, unwatched.
+// ask commits a request, unless it is already committed. It then waits briefly for the request to end or to get its container. A
+// request for a terminal that is down is refused, since it would otherwise be carried out later, with nobody watching.
 func (s Service) ask(ctx context.Context, intent api.Intent, request container.Request, session string, env []string) (progress, error) {
 	s, err := s.named(intent)
 	if err := cmp.Or(err, container.CheckSession(session), s.System.Superseded()); err != nil {
@@ -181,7 +181,7 @@ func (s Service) ask(ctx context.Context, intent api.Intent, request container.R
 			err = s.checkReachable(ctx, now.resource.Terminal)
 		}
 		if err == nil && now.resource.Terminal == config.Local {
-			s.System.Envs.Set(system.KeyOfResource(intent.ID), env) // Before the commit, which may start it.
+			s.System.Envs.Set(system.KeyOfResource(intent.ID), env) // This comes before the commit, which may start the container.
 		}
 		if err == nil {
 			err = s.commitOnce(func(tx *cluster.Tx) error {

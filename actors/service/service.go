@@ -23,11 +23,11 @@ type Service struct {
 	// Warnings returns what the nodes last said is wrong. It may be nil.
 	Warnings func() []string
 
-	// The rest is for one request.
+	// The remaining fields describe one request.
 
 	// Caller is empty for the local controller, which has one user.
 	Caller identity.Holder
-	// Request is the same in each copy that a client sends; empty if it gave none.
+	// Request is the request's id, which is the same each time that a client repeats the request; empty if the client gave none.
 	Request string
 	// Stale says that this node may not lead, and its store may be behind.
 	Stale bool
@@ -42,7 +42,7 @@ func view[T any](s Service, read func(*cluster.Tx) (T, error)) (T, error) {
 	return transact(s.store().View, read)
 }
 
-// update is view, and commits what change wrote.
+// update is like view, but also commits what change wrote.
 func update[T any](s Service, change func(*cluster.Tx) (T, error)) (T, error) {
 	return transact(s.store().Update, change)
 }
@@ -84,7 +84,7 @@ func (s Service) once(tx *cluster.Tx, change func() error) (store.Receipt, error
 	return receipt, change()
 }
 
-// receipt reports false unless this request has been applied.
+// receipt returns this request's receipt. It reports false if the request has not been applied.
 func (s Service) receipt(tx *cluster.Tx) (store.Receipt, bool) {
 	if s.Request == "" {
 		return store.Receipt{}, false

@@ -65,7 +65,8 @@ func (s Service) CloseSession(ctx context.Context, request api.CloseSession) (ap
 		func(closed api.Closed) bool { return closed.Done })
 }
 
-// otherRunIn names a run that keeps the closing of a session, or with none of all, from stopping a container.
+// otherRunIn returns the id of a run of another session that is alive in a container. Such a run keeps the closing of session
+// from stopping the container. If session is empty, all sessions are being closed, and no run counts.
 func otherRunIn(tx *cluster.Tx, m *container.Machine, session string) string {
 	for _, r := range m.Runs {
 		if p, _ := store.Plans.Get(tx, r.Owner); r.HoldsSlot() && session != "" && p.Session != session {
@@ -75,7 +76,7 @@ func otherRunIn(tx *cluster.Tx, m *container.Machine, session string) string {
 	return ""
 }
 
-// closing says how the closing of a session stands. With begin, it asks for each stop.
+// closing reports the progress of closing a session. With begin, it also asks for each of the session's containers to be stopped.
 func (s Service) closing(tx *cluster.Tx, request api.CloseSession, begin bool) api.Closed {
 	closed := api.Closed{Pending: api.Pending{Done: true}, Stopped: []string{}, Failed: []api.Unstopped{}, Spared: []api.Unstopped{}}
 	for name, r := range store.Resources.Scan(tx, "") {

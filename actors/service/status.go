@@ -98,7 +98,7 @@ func (s Service) addTerminal(tx *cluster.Tx, status *api.Status, name string, se
 	status.Terminals = append(status.Terminals, row)
 }
 
-// finishing reports whether a terminal has yet to close, save, push or mirror the work of a run.
+// finishing reports whether a terminal still has to run a clean-up hook, or to save, push or mirror the work of a run.
 func (s Service) finishing(tx *cluster.Tx, name string) bool {
 	for _, r := range store.Runs.Scan(tx, store.Under(name)) {
 		if r.Phase == run.Queued && !store.DrainOf(tx, name).Bars(r) {
@@ -116,7 +116,7 @@ func (s Service) finishing(tx *cluster.Tx, name string) bool {
 	})
 }
 
-// anyLiveOwner reports whether something holds of any plan or issue that is live, leaving out the issues that only wait for their turn.
+// anyLiveOwner reports whether holds is true of any live plan or issue. It skips the issues that only wait for a reservation.
 func (s Service) anyLiveOwner(tx *cluster.Tx, holds func(work.Owner) bool) (found bool) {
 	var ids []string
 	for id := range store.LivePlans.Scan(tx, "") {
@@ -128,7 +128,7 @@ func (s Service) anyLiveOwner(tx *cluster.Tx, holds func(work.Owner) bool) (foun
 		}
 	}
 	return slices.ContainsFunc(ids, func(id string) bool {
-		_ = s.store().Read(tx, id, func(o work.Owner) { found = holds(o) }) // One that panics is parked.
+		_ = s.store().Read(tx, id, func(o work.Owner) { found = holds(o) }) // An owner that panics is parked.
 		return found
 	})
 }

@@ -64,7 +64,7 @@ func (s Service) abandon(tx *cluster.Tx, name string) (api.Abandoned, error) {
 	}
 	for id := range store.Owners(tx) {
 		var loss work.Loss
-		_ = s.store().Change(tx, id, func(o work.Owner) { // One that panics is parked, and holds up no other.
+		_ = s.store().Change(tx, id, func(o work.Owner) { // An owner that panics is parked, and holds up no other.
 			o.Core().By = s.Caller.Name
 			loss = o.Abandon(name)
 		})
@@ -135,7 +135,8 @@ func (s Service) ListKept(_ context.Context, ref api.Ref) ([]work.Finished, erro
 	})
 }
 
-// stillKept is false once a person has come back to it, which starts its period again.
+// stillKept reports whether retention's decision to keep an owner is still current. Any later use of the owner starts its
+// retention period again.
 func (s Service) stillKept(tx *cluster.Tx, id string, f work.Finished) bool {
 	return s.store().Load(tx, id).Core().Base().UpdatedAt.Equal(f.Since)
 }

@@ -127,13 +127,13 @@ func (s Service) EndApply(_ context.Context, request api.EndApply) (api.Plan, er
 	})
 }
 
-func (d describer) mirror(owner, of string, requestStatus *work.MirrorStatus) *work.MirrorStatus {
+func (d describer) mirror(owner, of string, status *work.MirrorStatus) *work.MirrorStatus {
 	switch {
-	case requestStatus == nil || requestStatus.Behind == 0 || d.Stale:
+	case status == nil || status.Behind == 0 || d.Stale:
 	case d.store().Upgrading():
-		requestStatus.Error = "copies wait until every node of the cluster is upgraded"
+		status.Error = "copies wait until every node of the cluster is upgraded"
 	default:
-		requestStatus.Error = d.System.Status.MirrorFailure(owner, store.ID(of, requestStatus.Terminal))
+		status.Error = d.System.Status.MirrorFailure(owner, store.ID(of, status.Terminal))
 	}
-	return requestStatus
+	return status
 }

@@ -20,10 +20,10 @@ import (
 type describer struct {
 	Service
 	tx *cluster.Tx
-	// queues holds the dispatcher's decision for each terminal asked about. Making one
-	// reads every run there, which must not be repeated for each plan of a list.
+	// queues caches the dispatcher's decision for each terminal. Making a decision reads every run on the terminal, which is too
+	// costly to repeat for each plan of a list.
 	queues map[string]dispatch.Decision
-	// admission is made once, likewise.
+	// admission is computed only once, for the same reason.
 	admission func() dispatch.Admission
 }
 
@@ -71,7 +71,7 @@ func (d describer) detail(m *plan.Machine) api.Plan {
 			CheckpointID: step.CheckpointID, Run: step.Run, Usage: step.Usage, StartedAt: step.StartedAt, EndedAt: step.EndedAt,
 			Contained: contained(step.Container, step.Failure),
 		}
-		if settings.Goal != "" { // No file has them.
+		if settings.Goal != "" { // An agent proposed the steps, so no file shows them.
 			described.Spec = &step.Spec
 		}
 		detail.Steps = append(detail.Steps, described)
@@ -94,7 +94,7 @@ func (d describer) holdUp(o work.Owner) string {
 	return ""
 }
 
-// waiting says what holds a plan up, by asking the rules that do.
+// waiting says what holds a plan up. It asks the same rules that make the plan wait.
 func (d describer) waiting(m *plan.Machine) (reason string) {
 	if err := d.store().Guard(d.tx, m.Plan.ID, func() { reason = d.askWaiting(m) }); err != nil {
 		return err.Error()

@@ -57,8 +57,11 @@ func rewriteEach[T any](s Store, table cluster.Table[T], rewrite func(tx *cluste
 		}
 		err = s.Update(func(tx *cluster.Tx) error {
 			for _, id := range batch {
-				record, _ := table.Get(tx, id)
-				rewrite(tx, id, record)
+				var record T
+				encoded, _ := cluster.Table[json.RawMessage](table).Get(tx, id)
+				if json.Unmarshal(encoded, &record) == nil { // A damaged record is left as it is, and must not stop the node.
+					rewrite(tx, id, record)
+				}
 			}
 			return nil
 		})

@@ -23,8 +23,8 @@ type panics struct {
 
 	mu      sync.Mutex
 	reasons map[string]string
-	// unparked lists the owners that are to be parked once the transaction is over.
-	unparked []string
+	// unparked has the reason of each owner that is to be parked once the transaction is over.
+	unparked map[string]string
 }
 
 // Guard calls use, which works on one owner. If use panics, Guard takes back what it wrote and
@@ -45,7 +45,7 @@ func try(tx *cluster.Tx, use func()) (reason, stack string) {
 	defer func() {
 		if value := recover(); value != nil {
 			rollBack()
-			reason = fmt.Sprintf("an internal error struck it, so it was parked; what it has started runs on. Please report this: %v", value)
+			reason = fmt.Sprintf("it was parked after an internal error; a run that it has started goes on. Please report this: %v", value)
 			stack = string(debug.Stack())
 		}
 	}()
@@ -59,7 +59,7 @@ func (p *panics) note(id, reason, stack string) {
 	if p.reasons[id] != reason {
 		p.log.Error("a rule panicked", "owner", id, "reason", reason, "stack", stack)
 		p.reasons[id] = reason
-		p.unparked = append(p.unparked, id)
+		p.unparked[id] = reason
 	}
 }
 
@@ -70,24 +70,17 @@ func (p *panics) forget(id string) {
 }
 
 // takeUnparked returns the reason of each owner that is yet to be parked.
-func (p *panics) takeUnparked() (reasons map[string]string) {
+func (p *panics) takeUnparked() map[string]string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, id := range p.unparked {
-		if reasons == nil {
-			reasons = map[string]string{}
-		}
-		reasons[id] = p.reasons[id]
-	}
-	p.unparked = nil
+	reasons := maps.Clone(p.unparked)
+	clear(p.unparked)
 	return reasons
 }
 
 func (s Store) parkPanicked() {
 	for id, reason := range s.panics.takeUnparked() {
-		if reason != "" {
-			s.commitParking(id, reason)
-		}
+		s.Park(id, reason)
 	}
 }
 
@@ -137,7 +130,7 @@ func (s Store) markParked(tx *cluster.Tx, id, reason string) {
 	}
 }
 
-// Panics describes the plans that an internal error has struck in this term, and that have not gone on
+// Panics describes the plans that have met an internal error in this term, and that have not gone on
 // since. An issue is not among them, because its own record keeps that problem for the status.
 func (s Store) Panics() (descriptions []string) {
 	s.panics.mu.Lock()

@@ -9,11 +9,11 @@ import (
 	"agentsctl/cluster"
 )
 
-// Actor looks after one thing, such as a terminal or a plan. It holds nothing that a restart would
-// lose. It may wait for a commit, but never for a terminal or a tracker: Incarnation.Go is for that.
+// Actor manages one thing, such as a terminal or a plan. It holds nothing that a restart would lose. It may block on a commit,
+// but never on a terminal or a tracker: such calls go through Incarnation.Go.
 type Actor interface {
-	// Reconcile reads how things stand, and does whatever is due. It is called when the actor starts,
-	// when it is woken, and after each of its effects. Several of those may share one call.
+	// Reconcile reads the current state, and does whatever is due. It is called when the actor starts, when the actor is woken,
+	// and after each of the actor's effects. Several of these causes may share one call.
 	Reconcile(Wake)
 }
 
@@ -23,9 +23,9 @@ type Stopper interface{ Stop() }
 // Wake says why an actor was woken. Most actors need not look.
 type Wake struct {
 	Changes []Change
-	// Tick is the safety net, and the time to try again what failed.
+	// Tick says that the periodic tick has come. It makes up for any missed wake-up, and is the time to retry what failed.
 	Tick bool
-	// Own says that an effect of the actor's has ended, or that it has asked to be woken.
+	// Own says that one of the actor's own effects has ended, or that the actor asked to be woken.
 	Own bool
 	// Reconfigured says that the config may have changed. It is also set when the actor starts.
 	Reconfigured bool
@@ -33,7 +33,7 @@ type Wake struct {
 
 // Mailbox is how an incarnation reaches its own actor.
 type Mailbox interface {
-	// Send has the actor call then, unless ctx has ended by that time, and then Reconcile.
+	// Send has the actor call then and, after it, Reconcile. Neither is called if ctx has ended by that time.
 	Send(ctx context.Context, then func())
 	// Go starts a goroutine that the end of the term waits for.
 	Go(func())
@@ -41,8 +41,8 @@ type Mailbox interface {
 	Retire()
 }
 
-// Incarnation is one life of an actor, from a start or a restart to the next. The effects that it
-// begins end with it, and their results never reach its successor.
+// Incarnation is one instance of an actor, from a start or a restart until the next restart or stop. The effects that an
+// incarnation begins end with it, and their results never reach the next incarnation.
 type Incarnation struct {
 	*System
 	Name string
@@ -53,8 +53,8 @@ type Incarnation struct {
 	alarm *time.Timer
 }
 
-// Go runs effect outside the mailbox. The function that effect returns is then called inside,
-// unless ctx has ended. ctx must be Ctx, or be derived from it. A panic in effect becomes the actor's own.
+// Go runs effect outside the mailbox. The function that effect returns is then called inside the mailbox, unless ctx has ended.
+// ctx must be Ctx, or be derived from it. If effect panics, the panic is raised again in the actor.
 func (i *Incarnation) Go(ctx context.Context, effect func() (then func())) {
 	i.Mailbox.Go(func() {
 		var then func()
@@ -72,7 +72,7 @@ func (i *Incarnation) Go(ctx context.Context, effect func() (then func())) {
 // Wake has the actor reconcile again. It may be called from any goroutine.
 func (i *Incarnation) Wake() { i.Mailbox.Send(i.Ctx, func() {}) }
 
-// WakeAt wakes the actor at a time, in place of the time that was set before. Zero is never.
+// WakeAt wakes the actor at the given time, and cancels the time that was set before. The zero time means never.
 func (i *Incarnation) WakeAt(at time.Time) {
 	if i.alarm != nil {
 		i.alarm.Stop()
@@ -92,8 +92,8 @@ func (i *Incarnation) Commit(change func(*cluster.Tx)) bool {
 	return Succeeded(i.Store.Update(func(tx *cluster.Tx) error { change(tx); return nil }))
 }
 
-// Succeeded reports whether a transaction went through. Losing the leadership ends every actor,
-// so that needs no handling. Any other error is a damaged store or a bug, and restarts the actor.
+// Succeeded reports whether a transaction went through. A lost leadership ends every actor, so that error needs no handling. Any
+// other error means a damaged store or a bug, so Succeeded panics, which restarts the actor.
 func Succeeded(err error) bool {
 	if err != nil && !errors.Is(err, cluster.ErrNotLeader) {
 		panic(err)
@@ -101,7 +101,7 @@ func Succeeded(err error) bool {
 	return err == nil
 }
 
-// Underway is the one effect that an actor has in hand for an intent.
+// Underway tracks the one effect that an actor is running, and the intent number that the effect is for.
 type Underway struct {
 	intent uint64
 	cancel context.CancelFunc

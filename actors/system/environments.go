@@ -9,8 +9,8 @@ import (
 	"agentsctl/transport/runner"
 )
 
-// Environments holds the environment of each command that has started something on the local
-// terminal. They may hold secrets, so they are never stored.
+// Environments holds the environment variables of each CLI command that has started something on the local terminal. The
+// variables may hold secrets, so they are never stored.
 type Environments struct {
 	dataDir string
 
@@ -28,7 +28,7 @@ func newEnvironments(handedOver map[string][]string, dataDir string) *Environmen
 // KeyOfResource is the key of the environment in which a resource's container is started.
 func KeyOfResource(name string) string { return "/" + name }
 
-// Set keeps an environment under a key. An empty one forgets the key.
+// Set keeps an environment under a key. An empty environment deletes the key.
 func (e *Environments) Set(key string, env []string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -39,7 +39,7 @@ func (e *Environments) Set(key string, env []string) {
 	}
 }
 
-// Inherit gives a key the environment of the last of some owners that has one.
+// Inherit copies an owner's environment to key. If several of the owners have an environment, the last one wins.
 func (e *Environments) Inherit(key string, owners []string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -50,14 +50,14 @@ func (e *Environments) Inherit(key string, owners []string) {
 	}
 }
 
-// All returns every environment, to be handed over.
+// All returns every environment, for the next term or controller to take over.
 func (e *Environments) All() map[string][]string {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return maps.Clone(e.byKey)
 }
 
-// For returns what the commands of a key start with on a terminal.
+// For returns the environment in which the commands of a key start on a terminal.
 func (e *Environments) For(key, terminal string, current config.Config) runner.Environment {
 	env := runner.Environment{Extra: current.Terminals[terminal].Env}
 	if terminal != config.Local {

@@ -13,7 +13,7 @@ type Kind struct {
 	// Noun names the kind in logs and in the status.
 	Noun string
 	New  func(*Incarnation) Actor
-	// Names lists the names that may need an actor. It is asked when a term begins, and when the config changes.
+	// Names lists the names that may need an actor. It is called when a term begins, and when the config changes.
 	Names func(*System, *cluster.Tx) []string
 	// Needed reports whether a name needs an actor now.
 	Needed func(s *System, tx *cluster.Tx, name string) bool
@@ -31,7 +31,7 @@ type Change struct {
 	Topic, ID string
 }
 
-// The topics that are not tables. The comment on each says what its ID is.
+// The topics that are not tables. The comment on each topic says what the Change's ID names.
 const (
 	TerminalStatusChanged = "terminal status" // The terminal.
 	LinkWanted            = "link wanted"     // The terminal.
@@ -54,7 +54,7 @@ func FirstPart(id string) string {
 	return first
 }
 
-// SecondPart is like FirstPart.
+// SecondPart is a Trigger.Name for an actor that is named by the second part of the ID.
 func SecondPart(id string) string {
 	_, second := store.Split(id)
 	return second
@@ -68,7 +68,7 @@ func TerminalNames(s *System, tx *cluster.Tx) []string {
 	return slices.Collect(maps.Keys(s.Store.Config(tx).Terminals))
 }
 
-// IsTerminal is Kind.Needed for such a kind.
+// IsTerminal is Kind.Needed for a kind that has an actor for each terminal.
 func IsTerminal(s *System, tx *cluster.Tx, name string) bool {
 	_, configured := s.Store.Config(tx).Terminals[name]
 	return configured

@@ -15,21 +15,22 @@ type Purpose int
 const (
 	// ToRead waits for a connection, but not for a terminal that is down. It tries once.
 	ToRead Purpose = iota
-	// ToAsk gives a terminal that is down one more try, at the next tick. If the link breaks under the call, it calls again.
+	// ToAsk waits for one more dial, at the next tick, if the terminal is down. If the link breaks during the call, the call is
+	// repeated.
 	ToAsk
-	// ToFinish waits for as long as the terminal is down, and goes on through any number of broken links.
+	// ToFinish waits for as long as the terminal is down, and repeats the call however often the link breaks.
 	ToFinish
-	// ToBegin is ToFinish for new work, which also waits for the terminal to take some.
+	// ToBegin is ToFinish for new work. It also waits until the terminal accepts new work.
 	ToBegin
 )
 
-// askTries is how many links may break under a call that is made ToAsk.
+// askTries is how many times a call with the purpose ToAsk is tried, if the link keeps breaking.
 const askTries = 3
 
 // TerminalRemoved is the reason of a refusal for a terminal that is no longer in the config.
 const TerminalRemoved = "terminal_removed"
 
-// ErrRemoved returns such a refusal.
+// ErrRemoved returns the refusal for a terminal that is no longer in the config.
 func ErrRemoved(name string) error {
 	return fault.Refusal(TerminalRemoved, "terminal %s is no longer in the config; put it back with `agentsctl config apply`", name)
 }
@@ -46,7 +47,7 @@ type Need struct {
 type Lease struct {
 	Purpose Purpose
 	Ctx     context.Context
-	// Answered belongs to the terminal's actor.
+	// Answered says that Answer has been called. Only the terminal's actor may use this field.
 	Answered bool
 	answer   chan leased
 }
@@ -72,7 +73,7 @@ type Links struct {
 	mu sync.Mutex
 	// waiting holds, for each terminal, the leases that its actor has yet to take.
 	waiting map[string][]*Lease
-	// crashers holds the owners that have been seen to kill a runner by themselves.
+	// crashers holds the owners whose calls have crashed a runner that served no other call.
 	crashers map[string]bool
 }
 
@@ -85,10 +86,10 @@ func (l *Links) Ask(ctx context.Context, name string, use func(*terminal.Conn) e
 	return l.Use(ctx, Need{Terminal: name, Purpose: ToAsk}, use)
 }
 
-// Use calls use with a connection, and again if the link breaks under it, as far as the purpose says.
+// Use calls use with a connection. If the link breaks during the call, Use repeats the call as often as the purpose allows.
 //
-// When a runner process dies, as for lack of memory, any of the calls in flight may be the cause. So
-// each is made again in a runner of its own. The one that kills its own runner then fails, and the others go on.
+// When a runner process dies, for example for lack of memory, any of the calls in flight may be the cause. So each call is
+// repeated in a runner of its own. The call that crashes its own runner then fails, and the other calls go on.
 func (l *Links) Use(ctx context.Context, need Need, use func(*terminal.Conn) error) error {
 	separately := l.isCrasher(need.Owner)
 	for tries := 1; ; tries++ {
@@ -149,14 +150,14 @@ func (l *Links) Take(name string) []*Lease {
 	return l.waiting[name]
 }
 
-// Waiting reports whether Take would return any.
+// Waiting reports whether any leases are waiting for a terminal's actor.
 func (l *Links) Waiting(name string) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return len(l.waiting[name]) > 0
 }
 
-// Handle acts on an error of a call that also says something about the link, or about this leadership. conn may be nil.
+// Handle acts on a call's error, if the error shows that the link is broken or that a later leader exists. conn may be nil.
 func (l *Links) Handle(ctx context.Context, conn *terminal.Conn, err error) {
 	switch {
 	case fault.Is(err, fault.Superseded):

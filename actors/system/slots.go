@@ -10,7 +10,8 @@ import (
 	"agentsctl/transport/failpoint"
 )
 
-// Slots is the only writer of launching markers. A marker is what holds a slot.
+// Slots grants the slots of terminals. A run takes a slot when it is stored in the phase run.Launching; that record is called its
+// marker. Slots is the only writer of markers.
 type Slots struct {
 	store  store.Store
 	status *Status
@@ -29,14 +30,15 @@ func (s *Slots) Decide(tx *cluster.Tx, terminal string) dispatch.Decision {
 	return s.store.Slots(tx, terminal, s.status.Terminal(terminal).Closed(terminal)).Decide(time.Now())
 }
 
-// Commit commits change and, in the same batch, a marker for each run that may then start on a
-// terminal. So a step that follows another onto a free slot costs no commit of its own.
+// Commit commits change. In the same batch, it writes a marker for each run that may then start on the terminal. So if a slot is
+// free, starting the next step needs no commit of its own.
 func (s *Slots) Commit(terminal string, change func(*cluster.Tx) error) error {
 	_, err := s.commit(terminal, change)
 	return err
 }
 
-// Grant is Commit with no other change. It returns when the passing of time alone may free a run; zero for never.
+// Grant is Commit with no other change. It returns the next time at which a waiting run may become able to start with no other
+// event, or zero if there is no such time.
 func (s *Slots) Grant(terminal string) (again time.Time, err error) {
 	return s.commit(terminal, func(*cluster.Tx) error { return nil })
 }
@@ -49,7 +51,8 @@ func (s *Slots) commit(terminal string, change func(*cluster.Tx) error) (again t
 		if err := change(tx); err != nil {
 			return err
 		}
-		// One look at the link gives both whether the terminal is open and which root the markers are for.
+		// The status is read once, so that whether the terminal is open and the root in the markers come from the same
+		// connection.
 		link := s.status.Terminal(terminal)
 		decision := s.store.Slots(tx, terminal, link.Closed(terminal)).Decide(time.Now())
 		for _, r := range decision.Grant {

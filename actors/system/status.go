@@ -12,7 +12,7 @@ import (
 	"agentsctl/domain/fault"
 )
 
-// Link is how the connection to a terminal stands.
+// Link is the state of the connection to a terminal.
 type Link string
 
 // The states of a Link. Idle is not connected because nothing needs it.
@@ -28,8 +28,8 @@ type TerminalStatus struct {
 	// Reason is why the terminal is down or, if it is up, why it takes no new work.
 	Reason string
 	RootID string
-	// Errors holds, by run directory, the calls that the terminal answered with a
-	// failure. Each tick repeats them.
+	// Errors holds, by run directory, the error of each call that the terminal answered with a failure. These calls are retried
+	// at each tick.
 	Errors map[string]string
 }
 
@@ -48,13 +48,13 @@ func (s TerminalStatus) Closed(name string) string {
 
 // ProjectStatus is what a project's actor last saw.
 type ProjectStatus struct {
-	// PolledAt is when a poll last went through, and Failure why the last one did not.
+	// PolledAt is when a poll last succeeded. Failure is the error of the latest poll, if it failed.
 	PolledAt time.Time
 	Failure  string
-	// ForgeFailure is why its pull requests could not be looked at.
+	// ForgeFailure is why the project's pull requests could not be read.
 	ForgeFailure string
-	// Issues holds, by key, why the last request about an issue failed.
-	Items map[string]string
+	// Issues holds, by issue key, why the last request about an issue failed.
+	Issues map[string]string
 }
 
 // Trouble returns why an issue's tracker cannot be used now; empty if it can.
@@ -62,7 +62,7 @@ func (s ProjectStatus) Trouble(key string) string {
 	if s.PolledAt.IsZero() && s.Failure == "" {
 		return "its tracker has not been polled yet"
 	}
-	return cmp.Or(s.Items[key], s.Failure)
+	return cmp.Or(s.Issues[key], s.Failure)
 }
 
 // Status holds what the actors have seen that is not worth storing.
@@ -72,11 +72,12 @@ type Status struct {
 	mu        sync.Mutex
 	terminals map[string]TerminalStatus
 	projects  map[string]ProjectStatus
-	// wanted holds the terminals whose links issues need.
+	// wanted holds the terminals to which some issue needs a connection.
 	wanted map[string]bool
-	// mirrors holds why the last copy failed: by pair of terminals if one could not be reached, and otherwise by owner.
+	// mirrors holds why the last copy to a mirror failed. The key is the pair of terminals if a terminal could not be reached,
+	// and otherwise the owner.
 	mirrors map[string]string
-	// actors holds the last panic of each actor that has not run well since.
+	// actors holds the last panic of each actor that has not reconciled successfully since.
 	actors map[string]string
 }
 
@@ -96,7 +97,7 @@ func (s *Status) Terminal(name string) TerminalStatus {
 	return status
 }
 
-// SetTerminal is for the terminal's actor.
+// SetTerminal records a terminal's status. Only the terminal's actor calls it.
 func (s *Status) SetTerminal(name string, status TerminalStatus) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -113,7 +114,8 @@ func (s *Status) Wanted(terminal string) bool {
 	return s.wanted[terminal]
 }
 
-// SetWanted has the terminals that issues need connect. The others notice at their next tick that they may rest.
+// SetWanted records which terminals issues need, and wakes those terminals' actors to connect. The actor of a terminal that is no
+// longer wanted notices at its next tick.
 func (s *Status) SetWanted(terminals map[string]bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -132,13 +134,13 @@ func (s *Status) Project(name string) ProjectStatus {
 	return s.projects[name]
 }
 
-// SetProject is for the project's actor.
+// SetProject records a project's status. Only the project's actor calls it.
 func (s *Status) SetProject(name string, status ProjectStatus) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	was := s.projects[name]
 	s.projects[name] = status
-	if was.Trouble("") != status.Trouble("") || !maps.Equal(was.Items, status.Items) {
+	if was.Trouble("") != status.Trouble("") || !maps.Equal(was.Issues, status.Issues) {
 		s.notify(Change{ProjectStatusChanged, name})
 	}
 }
@@ -150,7 +152,7 @@ func (s *Status) MirrorFailure(owner, pair string) string {
 	return cmp.Or(s.mirrors[pair], s.mirrors[owner])
 }
 
-// NoteMirror takes in how such a copy ended.
+// NoteMirror records the result of copying an owner's checkpoints between a pair of terminals.
 func (s *Status) NoteMirror(owner, pair string, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -170,7 +172,7 @@ func (s *Status) FailingActors() []string {
 	return slices.Sorted(maps.Values(s.actors))
 }
 
-// NoteActor keeps why an actor is failing. An empty failure says that it no longer is.
+// NoteActor records why an actor is failing. An empty failure clears the record.
 func (s *Status) NoteActor(name, failure string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -1,4 +1,4 @@
-// Package system is what the actors of one leadership term share, and what makes a type an actor.
+// Package system holds the state that the actors of one leadership term share, and the interfaces that an actor implements.
 package system
 
 import (
@@ -41,7 +41,7 @@ type System struct {
 	end context.CancelCauseFunc
 }
 
-// New returns a system that has effects until ctx ends. notify wakes the actors that a change concerns, and must not block.
+// New returns a system whose effects may run until ctx ends. notify wakes the actors that a change concerns, and must not block.
 func New(ctx context.Context, options Options, notify func(Change)) *System {
 	s := &System{Options: options, Envs: newEnvironments(options.HandedOver, options.DataDir), Status: newStatus(notify)}
 	s.ctx, s.end = context.WithCancelCause(ctx)
@@ -55,7 +55,7 @@ func ReadOnly(records store.Store) *System {
 	return New(context.Background(), Options{Store: records}, func(Change) {})
 }
 
-// Context ends when the system stops having effects.
+// Context returns the context that ends when the system must stop all effects.
 func (s *System) Context() context.Context { return s.ctx }
 
 // End stops all effects.

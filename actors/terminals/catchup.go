@@ -18,8 +18,8 @@ import (
 	"agentsctl/transport/terminal"
 )
 
-// catchUp takes in what a terminal has run since the backup that the store was restored from. It comes
-// before any other use of a new connection, so nothing starts there until it is committed.
+// catchUp records what a terminal has run since the backup that the store was restored from. It comes before any other use of a
+// new connection, so nothing starts on the terminal until the findings are committed.
 func catchUp(ctx context.Context, records store.Store, target terminal.Target, conn *terminal.Conn) error {
 	ctx, cancel := context.WithTimeout(ctx, launchAllowance*target.LinkTimeout.Duration)
 	defer cancel()
@@ -38,19 +38,20 @@ func catchUp(ctx context.Context, records store.Store, target terminal.Target, c
 	}
 }
 
-// catchUpState is one terminal's catching up.
+// catchUpState holds the progress of catching up with one terminal.
 type catchUpState struct {
 	store.Store
 	terminal string
-	// findings answers asked, which has the last run that the store knows of each plan's workspace there.
+	// asked is the question that was put to the terminal: for each plan's workspace there, the last run that the store knows.
+	// findings is the terminal's answer.
 	asked    map[string]int
 	findings runner.Findings
-	// unknown has the last launch of each owner that some question did not name.
+	// unknown has the last launch of each owner that one of the questions did not name.
 	unknown []runner.Launched
 }
 
-// commitOrAskAgain commits the findings if they answer the question as it now stands, and otherwise returns that
-// question. It changes when a plan is found to have moved, here or by another terminal's catching up.
+// commitOrAskAgain commits the findings if they answer the current question. Otherwise it returns the current question. The
+// question changes when a plan is found to have moved, whether by this terminal's catching up or by another's.
 func (c catchUpState) commitOrAskAgain() (question map[string]int, err error) {
 	err = c.Update(func(tx *cluster.Tx) error {
 		question = nil
@@ -68,7 +69,8 @@ func (c catchUpState) commitOrAskAgain() (question map[string]int, err error) {
 	return question, err
 }
 
-// question names the plans that are on the terminal, and those that the store has elsewhere but whose later runs are here.
+// question returns what to ask the terminal. It names the plans that the store has on this terminal, and the plans that the store
+// has elsewhere but whose later runs are here.
 func (c catchUpState) question(tx *cluster.Tx) map[string]int {
 	known := map[string]int{}
 	for id, p := range store.Plans.Scan(tx, "") {
@@ -101,7 +103,8 @@ func (c catchUpState) lastStarted(tx *cluster.Tx, id string) int {
 	return 0
 }
 
-// takeIn ignores the errors of owners whose rules panic. Those are parked, and the others catch up all the same.
+// takeIn applies the findings to the store. It ignores the errors of owners whose rules panic: those owners are parked, and the
+// others still catch up.
 func (c catchUpState) takeIn(tx *cluster.Tx) {
 	was := map[string]plan.Plan{}
 	for id := range c.findings.Owners {
@@ -124,7 +127,7 @@ func (c catchUpState) takeIn(tx *cluster.Tx) {
 	}
 }
 
-// takeInUnknown is for the launches of issues, and of plans that were made after the backup.
+// takeInUnknown handles the launches of issues, and of plans that were made after the backup.
 func (c catchUpState) takeInUnknown(tx *cluster.Tx) {
 	var lostPlans []string
 	for _, launched := range c.findings.UnknownRuns {

@@ -18,9 +18,9 @@ type link struct {
 	conn *terminal.Conn
 	// cancelDial is set while a dial is under way.
 	cancelDial context.CancelFunc
-	// failure is why the link last failed. While resting, nothing is tried until the next tick.
-	failure error
-	resting bool
+	// failure is why the link last failed. While backingOff is set, no dial is tried; the next tick clears it.
+	failure    error
+	backingOff bool
 	// busy is why the terminal takes no new work; empty if it takes some.
 	busy      string
 	surveying bool
@@ -32,7 +32,7 @@ func (a *actor) connectIf(needed bool) {
 		a.neededAt = time.Now()
 	}
 	switch idle := time.Since(a.neededAt); {
-	case needed && a.conn == nil && a.cancelDial == nil && !a.resting:
+	case needed && a.conn == nil && a.cancelDial == nil && !a.backingOff:
 		a.dial()
 	case idle > linger || idle > briefLinger && !a.takesWork():
 		a.hangUp()
@@ -84,11 +84,11 @@ func (a *actor) dialed(conn *terminal.Conn, condition runner.Condition, err erro
 	case err == nil:
 		a.conn, a.busy, a.failure = conn, condition.Busy, nil
 	case fault.Is(err, fault.Refused):
-		// No wait will fix this, so everyone who can tell a person is told. Whoever
-		// asks next may have fixed it, and need not wait for the tick.
+		// Waiting will not fix a refusal, so every waiting caller gets the error, and can show it to a person. The next caller
+		// may have fixed the cause, and need not wait for the tick.
 		a.fail(err)
 		a.refuseLeases(&terminal.DialError{Stage: stageOf(err), Err: fmt.Errorf("terminal %s: %w", a.Name, err)})
-		a.resting = a.needed()
+		a.backingOff = a.needed()
 	default:
 		a.fail(err)
 		for _, l := range a.leases {
@@ -99,7 +99,7 @@ func (a *actor) dialed(conn *terminal.Conn, condition runner.Condition, err erro
 	}
 }
 
-// stageOf takes a failure after the dial itself for one of the root's.
+// stageOf returns the stage at which connecting failed. A failure after the dial itself counts as a failure of the root.
 func stageOf(err error) terminal.Stage {
 	if failure, is := errors.AsType[*terminal.DialError](err); is {
 		return failure.Stage
@@ -117,7 +117,7 @@ func (a *actor) hangUp() {
 	a.conn, a.cancelDial = nil, nil
 }
 
-// disconnected takes in the end of a connection. If only its runner has died, a new one is started at once.
+// disconnected handles the end of a connection. If only the runner has died, a new one is started at once.
 func (a *actor) disconnected(cause error) {
 	if !crashed(cause) {
 		a.fail(cause)
@@ -132,7 +132,7 @@ func (a *actor) fail(cause error) {
 		a.Log.Warn("terminal down", "terminal", a.Name, "reason", cause)
 	}
 	a.hangUp()
-	a.failure, a.resting = cause, true
+	a.failure, a.backingOff = cause, true
 }
 
 func crashed(err error) bool { return err != nil && fault.From(err).Reason == runner.Crashed }
@@ -159,7 +159,7 @@ func survey(ctx context.Context, conn *terminal.Conn, target terminal.Target, re
 	return conn.Survey(ctx, request)
 }
 
-// survey is the one request of a tick. It is also what finds a link that hangs.
+// survey asks the terminal for its condition. It is the only request that a tick makes, and it also detects a link that hangs.
 func (a *actor) survey() {
 	if a.conn == nil || a.surveying {
 		return

@@ -21,19 +21,19 @@ import (
 	"agentsctl/transport/terminal"
 )
 
-// launchAllowance is how many link timeouts a launch may take on a link that is
-// sound, as on a stalled disk, before it is in doubt.
+// launchAllowance is how many link timeouts a launch may take before it is in doubt. A launch can be slow on a healthy link, for
+// example when the disk stalls.
 const launchAllowance = 4
 
-// attempt is what has been asked about one run directory. Losing it is safe: a
-// second launch into a directory loses the claim to the first.
+// attempt tracks the calls that were made about one run directory. Losing it is safe, because only the first launch into a
+// directory can claim that directory.
 type attempt struct {
 	launched bool
 	// asking counts the calls under way.
 	asking map[run.Effect]int
-	// failure is the terminal's last refusal. While resting, nothing is asked.
-	failure error
-	resting bool
+	// failure is the terminal's last refusal. While backingOff is set, no call is made; the next tick clears it.
+	failure    error
+	backingOff bool
 	// suspect has the calls during which a runner died. Each is made again in a runner of its own.
 	suspect map[run.Effect]bool
 }
@@ -62,16 +62,16 @@ func (a *actor) driveRuns() {
 			a.attempts[r.Dir()] = at
 		}
 		switch effect := r.Due(a.Store.Epoch, at.launched); {
-		case at.resting || at.asking[effect] > 0:
+		case at.backingOff || at.asking[effect] > 0:
 		case effect == run.Fence && at.asking[run.Launch] > 0: // The launch may yet answer.
-		case effect == run.Await && at.suspect[run.Await]: // That would take up a runner for the whole run, so a survey finds its end.
+		case effect == run.Await && at.suspect[run.Await]: // Awaiting would occupy a separate runner for the whole run, so a survey finds its end.
 		default:
 			a.ask(r, effect, at)
 		}
 	}
 }
 
-// collect is the safety net: it asks about the runs that a survey found to be over, though their exits were not pushed.
+// collect asks about the runs that a survey found to be over, although no Await call has reported their exit.
 func (a *actor) collect(over []string) {
 	for _, r := range a.runs {
 		at := a.attempts[r.Dir()]
@@ -82,7 +82,7 @@ func (a *actor) collect(over []string) {
 		switch {
 		case !slices.Contains(over, r.Dir()):
 			delete(at.suspect, run.Await) // An Await does no work until its run ends, so this one did not kill the runner.
-		case awaits == 1 && !suspect, awaits == 0 && suspect && !at.resting:
+		case awaits == 1 && !suspect, awaits == 0 && suspect && !at.backingOff:
 			a.ask(r, run.Await, at)
 		}
 	}
@@ -131,7 +131,8 @@ func callOn(ctx context.Context, conn *terminal.Conn, separately bool, call runC
 	return seen, err
 }
 
-// launchOf reports false if the marker has been overtaken since it was loaded.
+// launchOf returns the launch request for a run. It reports false if the stored run has changed since r was loaded, and must no
+// longer be launched.
 func (a *actor) launchOf(r run.Run) (launch runner.Launch, current bool) {
 	launch = runner.Launch{Run: r, Env: a.Envs.For(r.Owner, a.Name, a.config), Gate: a.gate()}
 	if r.Container.Resource != "" {
@@ -158,7 +159,7 @@ func launcher(launch runner.Launch, timeout time.Duration) runCall {
 	}
 }
 
-// failed takes in a call that got no answer about the run.
+// failed handles a call that got no answer about the run.
 func (a *actor) failed(r run.Run, effect run.Effect, at *attempt, err error) {
 	at.suspect[effect] = at.suspect[effect] || crashed(err)
 	switch {
@@ -174,7 +175,7 @@ func (a *actor) failed(r run.Run, effect run.Effect, at *attempt, err error) {
 			store.SaveResource(tx, m)
 		})
 	default:
-		at.failure, at.resting = err, true
+		at.failure, at.backingOff = err, true
 		if crashed(err) {
 			a.Store.Park(r.Owner, fmt.Sprintf("the runner on %s failed over run %s: %v", a.Name, r.ID(), err))
 		}
@@ -183,7 +184,7 @@ func (a *actor) failed(r run.Run, effect run.Effect, at *attempt, err error) {
 
 func (a *actor) answered(r run.Run, effect run.Effect, at *attempt, seen run.Observation) {
 	if seen.State == run.Alive && a.conn != nil && at.asking[run.Await] == 0 && !at.suspect[run.Await] {
-		a.ask(r, run.Await, at) // Before the commit below, which a short run need not wait for.
+		a.ask(r, run.Await, at) // Ask before the commit below, so that a short run need not wait for the commit.
 	}
 	if effect == run.Fence && at.failure != nil {
 		seen.LaunchError = at.failure.Error()
@@ -199,17 +200,18 @@ func (a *actor) answered(r run.Run, effect run.Effect, at *attempt, seen run.Obs
 	}
 }
 
-// commitEnd stores the end of a run, what its owner makes of that, and the grant of the freed slot, all in one commit.
+// commitEnd stores three things in one commit: the end of a run, its owner's handling of the result, and the grant of the freed
+// slot.
 func (a *actor) commitEnd(owner string, seen run.Observation) {
 	system.Succeeded(a.Slots.Commit(a.Name, func(tx *cluster.Tx) error {
 		a.observe(tx, owner, seen)
-		_ = a.Store.Change(tx, owner, work.Owner.Collect) // One that panics is parked, and its run has ended all the same.
+		_ = a.Store.Change(tx, owner, work.Owner.Collect) // An owner that panics is parked, and its run still ends.
 		return nil
 	}))
 }
 
-// observe stores an answer. A hold goes in the same batch as the end of the run that
-// calls for it, so the freed slot cannot go to that agent.
+// observe stores a terminal's answer about a run. If the run's end calls for a hold on its agent, the hold goes in the same
+// batch, so the freed slot cannot go to that agent.
 func (a *actor) observe(tx *cluster.Tx, owner string, seen run.Observation) {
 	before, found := store.Runs.Get(tx, store.ID(a.Name, owner))
 	if !found || !before.HoldsSlot() {

@@ -17,7 +17,8 @@ import (
 	"agentsctl/transport/terminal"
 )
 
-// Kind has an actor for each terminal in the config, and for any other that is asked for, to say that it is gone.
+// Kind has an actor for each terminal in the config. A terminal that is not in the config gets an actor while a caller waits for
+// it, to tell the caller that it is gone.
 var Kind = system.Kind{
 	Noun: "terminal",
 	New: func(i *system.Incarnation) system.Actor {
@@ -37,11 +38,11 @@ var Kind = system.Kind{
 	Ticks: true,
 }
 
-// How long a connection that nothing needs is kept: to a terminal that takes work, and to
-// one that does not, which may be between two calls of a transfer.
+// These are how long a connection that nothing needs is kept open. linger is for a terminal that takes work. briefLinger is for a
+// terminal that does not, since that one may still be between two calls of a transfer.
 const linger, briefLinger = time.Minute, time.Second
 
-// actor connects only while there is work.
+// actor manages one terminal. It connects only while there is work.
 type actor struct {
 	*system.Incarnation
 	records
@@ -57,7 +58,7 @@ type records struct {
 	target terminal.Target
 	runs   []run.Run
 	drain  dispatch.Drain
-	// unscanned asks for a connection, to learn what a restore has lost.
+	// unscanned says that the store was restored, so a connection is needed to learn what ran since the backup.
 	unscanned bool
 }
 
@@ -85,20 +86,20 @@ func (a *actor) Reconcile(wake system.Wake) {
 	a.report(needed)
 }
 
-// Stop has those who wait for a connection ask again, of whatever actor follows this one.
+// Stop refuses the waiting leases with an error that makes their callers ask again. The next actor then serves them.
 func (a *actor) Stop() {
 	a.refuseLeases(fault.New(fault.Unreachable, "the connection to %s is being restarted", a.Name))
 }
 
 func (a *actor) tick() {
-	a.resting = false
+	a.backingOff = false
 	for _, at := range a.attempts {
-		at.resting = false
+		at.backingOff = false
 	}
 	a.survey()
 }
 
-// load reads the terminal's records, and starts afresh if the way to the terminal has changed.
+// load reads the terminal's records. It drops the connection if the settings for reaching the terminal have changed.
 func (a *actor) load() bool {
 	was := a.target
 	loaded := a.Read(func(tx *cluster.Tx) {
@@ -114,7 +115,7 @@ func (a *actor) load() bool {
 	// A terminal becomes unscanned again when a plan is found to have moved to it. Only a new connection scans it.
 	if loaded && (!a.target.SameWay(was) || a.unscanned && a.conn != nil) {
 		a.hangUp()
-		a.failure, a.resting = nil, false
+		a.failure, a.backingOff = nil, false
 	}
 	return loaded
 }
@@ -137,7 +138,7 @@ func (a *actor) serveLeases() {
 		case l.Purpose == system.ToBegin && (a.busy != "" || !a.takesWork()):
 		case a.conn != nil:
 			l.Answer(a.conn, nil)
-		case l.Purpose == system.ToRead && a.failure != nil && (a.resting || len(a.runs) > 0):
+		case l.Purpose == system.ToRead && a.failure != nil && (a.backingOff || len(a.runs) > 0):
 			l.Answer(nil, a.errDown())
 		}
 	}

@@ -87,7 +87,7 @@ func TestAPlanIsSteeredFromTheDashboard(t *testing.T) {
 	page.Press(".title", "Cancel")
 	page.Shows("dialog[open]", "for good")
 	page.Press("dialog[open]", "Close")
-	agree(page, ".title", "Pause", "lets the step in hand finish")
+	agree(page, ".title", "Pause", "lets the current step finish")
 	b.Write("go", "")
 	page.Shows("h1", "paused")
 	agree(page, ".title", "Resume", "1/3 steps complete")

@@ -13,5 +13,5 @@ func TestAFailedStepDoesNotUndoWhatAPersonDidBeforeIt(t *testing.T) {
 		equal(t, "the person's file", b.Read(p.Sandbox+"/mine"), "by hand")
 		equal(t, "the step's file exists", b.Exists(p.Sandbox+"/half"), false)
 	}
-	equal(t, "checkpoints", kinds(b.Checkpoints(p.ID)), "baseline:-1 step:0 failure:1 manual:0 failure:1 failure:1")
+	equal(t, "checkpoints", kinds(b.Checkpoints(p.ID)), "pre_execute:-1 step:0 failure:1 manual:0 failure:1 failure:1")
 }

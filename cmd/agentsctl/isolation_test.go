@@ -22,7 +22,7 @@ func TestAPanicOfTheRootSupervisorEndsTheTerm(t *testing.T) {
 }
 
 func TestAnOperationThatCrashesItsRunnerFailsOnlyItsOwner(t *testing.T) {
-	for mode, says := range map[string]string{"panic": "internal error", "kill": "killed"} {
+	for mode, says := range map[string]string{"panic": "internal error", "kill": "SIGKILL"} {
 		t.Run(mode, func(t *testing.T) {
 			b := newBed(t)
 			b.Configure(quick + "terminals: {local: {concurrency: 2}}")

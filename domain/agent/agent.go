@@ -19,7 +19,7 @@ var drivers = []Driver{
 // Driver is all that is particular to one CLI. The CLI reads its prompt from stdin,
 // prints a JSON object for each event, and can continue a thread.
 type Driver struct {
-	// Kind is stored. It also names the agent that exists by default.
+	// Kind identifies the CLI in stored records. It also names the agent that exists by default.
 	Kind run.Kind
 	// Title is the product's name in a sentence.
 	Title string
@@ -46,7 +46,7 @@ type Driver struct {
 	Describe func(line []byte) string
 }
 
-// Drivers lists them all.
+// Drivers returns every driver.
 func Drivers() []Driver { return slices.Clone(drivers) }
 
 // Kinds lists the kinds that have a driver.

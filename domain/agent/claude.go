@@ -17,7 +17,7 @@ const ClaudeCode run.Kind = "claude-code"
 
 var claudeCode = Driver{
 	Kind: ClaudeCode, Title: "Claude Code", Binary: "claude", Login: "auth login",
-	CheckEnv: []string{"CLAUDE_CODE_MAX_RETRIES=1"}, // Or a bad login takes minutes to show.
+	CheckEnv: []string{"CLAUDE_CODE_MAX_RETRIES=1"}, // Otherwise a bad login takes minutes to show.
 	Args:     claudeArgs, Read: readClaude, Describe: describeClaude,
 }
 
@@ -106,7 +106,7 @@ func parseClaude(line []byte) (e claudeEvent) {
 	return e
 }
 
-// claudePhrases are the refusals at start-up that have no field of their own.
+// claudePhrases match the refusals at start-up that no event field reports.
 var claudePhrases = []phrase{
 	{"requires a valid session ID", run.ThreadLost},
 	{"No conversation found with session ID", run.ThreadLost},
@@ -115,7 +115,7 @@ var claudePhrases = []phrase{
 }
 
 func readClaude(stdout iter.Seq[[]byte], report *run.Report, _ time.Time) {
-	// A result is not the end: a background command can start another turn, and the last decides.
+	// The first result need not be the end: a background command can start another turn. The last result decides.
 	var last *claudeResult
 	var lastError string
 	for line := range stdout {

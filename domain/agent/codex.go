@@ -82,8 +82,8 @@ func parseCodex(line []byte) (e codexEvent) {
 	return e
 }
 
-// Codex reports failures only as prose. A thread "not found" is absent on purpose:
-// Codex logs that when it is stopped, about a thread that resumes well.
+// Codex reports failures only as prose. The message that a thread was "not found" is left out on purpose: Codex logs it when it
+// is stopped, about a thread that can still be resumed.
 var codexPhrases = []phrase{
 	{"hit your usage limit", run.UsageLimit},
 	{"no rollout found for thread id", run.ThreadLost},
@@ -113,7 +113,7 @@ func readCodex(stdout iter.Seq[[]byte], report *run.Report, ended time.Time) {
 		case e.Type == "turn.failed":
 			report.Finished, report.Message, report.Error = false, "", e.Error.Message
 		case e.Type == "turn.completed":
-			// Only now is the last remark a final message, and earlier errors mere retries.
+			// Only a completed turn shows that the last message was the final one, and that earlier errors were retried.
 			report.Finished, report.Message, report.Error = true, said, ""
 			report.Totals = run.Usage{InputTokens: e.Usage.Input, CachedTokens: e.Usage.Cached, OutputTokens: e.Usage.Output}
 		}
@@ -130,8 +130,8 @@ func readCodex(stdout iter.Seq[[]byte], report *run.Report, ended time.Time) {
 
 var codexResetTime = regexp.MustCompile(`(?i)try again at (?:(\w{3} \d{1,2})\w\w, (\d{4}) )?(\d{1,2}:\d\d [AP]M)`)
 
-// codexReset reads a local time, which has a date only if that is not today's. It has no
-// seconds, so only at the end of its minute is the limit sure to have lifted.
+// codexReset reads the reset time from a usage limit's message. The time is local, and has a date only if that is not today. It
+// has no seconds, so the limit is only sure to have lifted at the end of that minute.
 func codexReset(message string, ended time.Time) time.Time {
 	match := codexResetTime.FindStringSubmatch(message)
 	if match == nil {

@@ -28,7 +28,7 @@ func brief(text string) string {
 	return string(runes)
 }
 
-// phrase is wording by which a CLI's error is known.
+// phrase is a piece of text that identifies the class of a CLI's error.
 type phrase struct {
 	text  string
 	class run.Class

@@ -2,7 +2,7 @@ package checkpoint
 
 import "fmt"
 
-// Synced is how a workspace stands to its branch on the remote, after a fetch or a push.
+// Synced describes a workspace and its branch on the remote, after a fetch or a push.
 type Synced struct {
 	// Commit is what a push left at the tip of the remote's branch. It is empty if there was no
 	// work to push, and the remote has no such branch.
@@ -15,11 +15,11 @@ type Synced struct {
 	// Advice is what a fetch found that the agent has to deal with.
 	Advice []string
 
-	// ForkPoint is that of the branch which was pushed.
+	// ForkPoint is the fork point of the branch that was pushed.
 	ForkPoint ForkPoint
 	// Landed is the commit at which the branch was last merged; empty if it never was.
 	Landed string
-	// Kept describes the commits that stayed on the branch when a rollback took back the agent's.
+	// Kept describes the commits that stayed on the branch when a rollback took back the agent's commits.
 	Kept []string
 	// Added are the new files that a push committed because the agent had not.
 	Added []Path
@@ -28,19 +28,20 @@ type Synced struct {
 	Elsewhere []Ref
 }
 
-// ForkPoint is the newest commit of the base's that a branch contains. If the base loses it, the branch would bring it back.
+// ForkPoint is the newest commit of the base branch that a branch contains. If that commit is dropped from the base, merging the
+// branch would bring it back.
 type ForkPoint struct {
 	Base   string `json:"base"`
 	Commit string `json:"commit"`
 }
 
-// Held is what was left uncommitted in a workspace, and was kept out of the commit that we made of the rest.
+// Held lists the uncommitted files that were left out of the commit that we made in a workspace.
 type Held struct{ FromHooks, Credentials []Path }
 
 const (
 	// BranchPrefix begins the name of each branch that nobody has named otherwise.
 	BranchPrefix = "agents/"
-	// UnfitToPush is the reason of a refusal that whoever did the work can deal with, with no word from a person.
+	// UnfitToPush is the reason of a refusal that the agent can fix without a person's help.
 	UnfitToPush = "unfit_to_push"
 	// LeftUncommitted ends the message of a commit that we make of an agent's work.
 	LeftUncommitted = " left uncommitted."
@@ -52,7 +53,7 @@ const (
 
 // Ref is a branch, a tag, a stash or a linked worktree of a workspace's, with work that exists nowhere else.
 type Ref struct {
-	// Repository is empty for the one at the top of the workspace.
+	// Repository is empty for the repository at the top of the workspace.
 	Repository Path   `json:"repository,omitempty"`
 	Name       string `json:"name"`
 	Commit     string `json:"commit"`

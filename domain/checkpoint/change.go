@@ -9,10 +9,10 @@ import (
 	"agentsctl/domain/fault"
 )
 
-// Path is a path within a workspace, of any bytes. A directory's ends in a slash.
+// Path is a path within a workspace. It may hold any bytes. A directory's path ends in a slash.
 type Path string
 
-// MarshalText quotes a path that JSON would mangle, and so one that looks quoted.
+// MarshalText quotes a path that JSON would mangle. It therefore also has to quote a path that already looks quoted.
 func (p Path) MarshalText() ([]byte, error) {
 	if !utf8.ValidString(string(p)) || strings.HasPrefix(string(p), `"`) {
 		return []byte(strconv.Quote(string(p))), nil
@@ -40,7 +40,7 @@ func (p Path) String() string {
 // List names the first few paths, each on a line of its own.
 func List(paths []Path) string { return indented(Names(paths)) }
 
-// Names names the first few issues, and then says how many more there are.
+// Names lists the first few items, and then says how many more there are.
 func Names[T fmt.Stringer](items []T) []string { return firstNames(items, 20) }
 
 func firstNames[T fmt.Stringer](items []T, shown int) (names []string) {
@@ -75,7 +75,7 @@ type Change struct {
 // Comparison is the difference between two trees, and what stands in the way of applying it.
 type Comparison struct {
 	Changes []Change `json:"changes"`
-	// Conflicts also changed in the source.
+	// Conflicts are the paths that also changed in the source.
 	Conflicts []Path `json:"conflicts"`
 	// Ignored are left out of Changes because git ignores them.
 	Ignored []Path `json:"ignored"`
@@ -89,7 +89,7 @@ type Comparison struct {
 	Submodules []Bump `json:"submodules,omitempty"`
 }
 
-// Listed has no list that is null in JSON.
+// Listed returns the comparison with nil lists made empty, so that none is null in JSON.
 func (c Comparison) Listed() Comparison {
 	return Comparison{
 		append([]Change{}, c.Changes...), append([]Path{}, c.Conflicts...), append([]Path{}, c.Ignored...),
@@ -97,7 +97,7 @@ func (c Comparison) Listed() Comparison {
 	}
 }
 
-// Notes words what an apply leaves behind in the sandbox, besides what git ignores.
+// Notes describes what an apply leaves behind in the sandbox, besides what git ignores.
 func (c Comparison) Notes() (notes []string) {
 	if len(c.Withheld) > 0 {
 		notes = append(notes, "these files look like credentials, and are held back:"+List(c.Withheld)+"\n"+PushAdvice)

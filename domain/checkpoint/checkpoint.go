@@ -25,11 +25,11 @@ const (
 	PreRollback Kind = "pre_rollback"
 	// PreApply holds, from the source, just the paths that an apply is about to touch.
 	PreApply Kind = "pre_apply"
-	// Manual is one that a person asked for.
+	// Manual is a checkpoint that a person asked for.
 	Manual Kind = "manual"
 )
 
-// Kinds lists them all.
+// Kinds returns every kind of checkpoint.
 func Kinds() []Kind { return []Kind{PreExecute, Step, Round, Failure, PreRollback, PreApply, Manual} }
 
 // Content names a tree that is durable in a terminal's checkpoint store.
@@ -54,9 +54,9 @@ type Record struct {
 	StepName   string    `json:"step_name,omitempty"`
 	DecisionID string    `json:"decision_id,omitempty"`
 	CreatedAt  time.Time `json:"created_at"`
-	// LastCompleted is the index of the last step that was complete, and Follows is that
-	// step's checkpoint. A rollback to this one takes its owner back to there. For an issue's
-	// pre_rollback, Follows is the checkpoint that it went back to.
+	// LastCompleted is the index of the last step that was complete, and Follows is that step's checkpoint. A rollback to this
+	// checkpoint takes the owner back to that step. In an issue's pre_rollback checkpoint, Follows is the checkpoint that the
+	// rollback went to.
 	LastCompleted int    `json:"last_completed_step"`
 	Follows       string `json:"follows,omitempty"`
 	// Workspace is set for an issue, which can have had several. Its steps are its runs.
@@ -71,7 +71,7 @@ type Record struct {
 // ID names one of an owner's checkpoints.
 func ID(owner string, number int) string { return fmt.Sprintf("%s-c%d", owner, number) }
 
-// Number takes an id, or the end of one.
+// Number returns the number in a checkpoint's id. It also accepts the end of an id, such as c3 or 3.
 func Number(id string) (number int, ok bool) {
 	number, err := strconv.Atoi(strings.TrimPrefix(id[strings.LastIndex(id, "-")+1:], "c"))
 	return number, err == nil

@@ -7,11 +7,11 @@ import (
 	"agentsctl/domain/document"
 )
 
-// Copy changes what a copy, an upload, a move and a mirror take. Its patterns are in gitignore syntax.
+// Copy adjusts which paths a copy, an upload, a move and a mirror include. Its patterns are in gitignore syntax.
 type Copy struct {
-	// Include names paths that go although git ignores them.
+	// Include names paths that are copied although git ignores them.
 	Include []string `json:"include,omitempty"`
-	// Exclude names paths that stay, even if Include names them too.
+	// Exclude names paths that are not copied, even if Include names them too.
 	Exclude []string `json:"exclude,omitempty"`
 }
 
@@ -27,8 +27,8 @@ func ReadCopy(v document.Value) (c Copy) {
 // Reason says why a copy leaves a path out.
 type Reason string
 
-// The reasons. The last three are directories whose files name the place where they were made,
-// so that a copy of one would go on reading and writing the original.
+// The reasons. All but the first two are for directories whose files contain the path where they were made. A copy of such a
+// directory would go on reading and writing the original.
 const (
 	GitIgnored Reason = "ignored"
 	Excluded   Reason = "excluded"
@@ -84,13 +84,13 @@ func Inline(paths []Path) string {
 	return strings.Join(names, ", ")
 }
 
-// Copied is what there is to know of a sandbox that was just made, or moved.
+// Copied describes a sandbox that was just made, or moved.
 type Copied struct {
-	// Notices say what it lacks.
+	// Notices say what was left out of the sandbox.
 	Notices []string
-	// Stranded are the first few paths that a move left behind and that the source does not have like that.
+	// Stranded are the first few paths that a move left behind, and of which the source has no identical copy.
 	Stranded []Path
-	// Submodules are those that it starts with, if SubmodulesKnown.
+	// Submodules are the submodules that the sandbox starts with. The list is valid only if SubmodulesKnown is set.
 	Submodules      []Submodule
 	SubmodulesKnown bool
 }

@@ -25,7 +25,7 @@ func ReadPolicy(v document.Value) Policy {
 	return policy
 }
 
-// ReadPattern refuses what would quietly match nothing.
+// ReadPattern reads a gitignore pattern, and refuses one that would silently match nothing.
 func ReadPattern(v document.Value) string {
 	pattern := v.Filled()
 	_, err := path.Match(pattern, "")

@@ -8,20 +8,21 @@ import (
 	"agentsctl/domain/fault"
 )
 
-// Submodule is how one stands in a directory.
+// Submodule is the state of one submodule in a directory.
 type Submodule struct {
 	Path Path `json:"path"`
-	// Staged is the commit in its parent's index, and Head the one that is checked out, if one is.
+	// Staged is the commit in the parent repository's index. Head is the commit that is checked out, if any.
 	Staged string `json:"staged"`
 	Head   string `json:"head,omitempty"`
 	Holder
 }
 
-// Holder says which repository a submodule belongs to. Its zero value is the one at the top.
+// Holder says which repository a submodule belongs to. Its zero value is the top-level repository.
 type Holder struct {
-	// In is the outermost repository on the way to it that is no submodule itself.
+	// In is the outermost repository on the path to the submodule that is not itself a submodule.
 	In Path `json:"in,omitempty"`
-	// Loose marks a repository that none in the directory has as a submodule. One above the source still may.
+	// Loose marks a repository that is not a submodule of any repository in the directory. It may still be a submodule of a
+	// repository above the source.
 	Loose bool `json:"loose,omitempty"`
 }
 
@@ -51,8 +52,8 @@ func submoduleAt(all []Submodule, at Path) Submodule {
 	return Submodule{Path: at}
 }
 
-// standing goes by the checkout, as `git add` would.
-func (s Submodule) standing() Bump {
+// state returns the submodule's commit. It prefers the checked-out commit to the staged one, as `git add` would.
+func (s Submodule) state() Bump {
 	if s.Head == "" {
 		return Bump{Path: s.Path, Commit: s.Staged, Holder: s.Holder}
 	}
@@ -63,8 +64,8 @@ func (s Submodule) standing() Bump {
 func Bumps(before, now []Submodule) (bumps []Bump) {
 	for _, is := range now {
 		switch was := submoduleAt(before, is.Path); {
-		case is.standing() != was.standing():
-			bumps = append(bumps, is.standing())
+		case is.state() != was.state():
+			bumps = append(bumps, is.state())
 		case is.Staged != was.Staged && is.Staged != is.Head: // As after a merge, which leaves the checkout behind.
 			bumps = append(bumps, Bump{Path: is.Path, Commit: is.Staged, CheckedOut: true, Holder: is.Holder})
 		}
@@ -81,16 +82,16 @@ func Bumps(before, now []Submodule) (bumps []Bump) {
 func Unmade(bumps []Bump, source []Submodule) []Bump {
 	return slices.DeleteFunc(slices.Clone(bumps), func(b Bump) bool {
 		there := submoduleAt(source, b.Path)
-		if b.Loose && (there.Loose || there.Staged == "") { // Its commits arrive as changes to files, like the top one's.
+		if b.Loose && (there.Loose || there.Staged == "") { // Its commits arrive as changes to files, like the top-level repository's.
 			return true
 		}
-		made := there.standing()
+		made := there.state()
 		return made.Commit == b.Commit && made.CheckedOut == b.CheckedOut || there.Loose && b.Commit == ""
 	})
 }
 
-// WithChanges returns the bumps that go with a change to their files. That is all there is
-// to go by for a sandbox of which nobody noted what it began with.
+// WithChanges returns the bumps of the submodules whose files have changed. It is the only evidence available for a sandbox whose
+// initial submodules were not recorded.
 func WithChanges(bumps []Bump, changes []Change) []Bump {
 	return slices.DeleteFunc(slices.Clone(bumps), func(b Bump) bool {
 		return !slices.ContainsFunc(changes, func(c Change) bool { return strings.HasPrefix(string(c.Path), string(b.Path)+"/") })

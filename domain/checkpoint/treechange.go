@@ -12,15 +12,15 @@ type TreeChange struct {
 // Rewind says what a rollback goes back to.
 type Rewind struct {
 	Tree string `json:"tree"`
-	// Paths, if there are any, are all that is taken from Tree.
+	// Paths, if it is not empty, limits the rollback to these paths of Tree.
 	Paths []Path `json:"paths,omitempty"`
-	// Good is the tree that a failed step would be undone to. It gets Paths too.
+	// Good is the tree that a failed step would be undone to. Paths are rolled back in that tree too.
 	Good string `json:"-"`
 }
 
 // PreparedRollback is a rollback that is ready to be made.
 type PreparedRollback struct {
-	// Safety is the workspace as it is.
+	// Safety is the workspace as it is before the rollback.
 	Safety     Content
 	TreeChange TreeChange
 	// Good takes the place of Rewind.Good.
@@ -30,7 +30,7 @@ type PreparedRollback struct {
 // Span names two states of a workspace to compare. An empty tree is the workspace as it is.
 type Span struct {
 	From, To string
-	// Paths, if there are any, are all that is taken from To.
+	// Paths, if it is not empty, limits the comparison to these paths of To.
 	Paths []Path
 	// WithGit keeps what differs within .git directories.
 	WithGit bool
@@ -38,14 +38,14 @@ type Span struct {
 
 // Delivered is what an apply brings to its source.
 type Delivered struct {
-	// Before holds the paths of a directory that it touches, as they were.
+	// Before holds the paths that the apply touches in a source directory, as they were before.
 	Before Content `json:"before,omitzero"`
 	// TreeChange is empty for a push, and if there is nothing to do.
 	TreeChange TreeChange `json:"move,omitzero"`
 	// CheckpointID is the record of Before.
 	CheckpointID string `json:"checkpoint_id,omitempty"`
 	Branch       string `json:"branch,omitempty"`
-	// Commit is the one that was pushed, if any was.
+	// Commit is the commit that was pushed, if any.
 	Commit string `json:"commit,omitempty"`
 	// Changes counts the paths that it changes, and Ignored those that it leaves out.
 	Changes int `json:"changes"`

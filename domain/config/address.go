@@ -23,7 +23,7 @@ func ParseAddress(text string) (Address, error) {
 		return Address{}, errForm
 	}
 	address := Address{User: user, Host: parsed.Hostname(), Port: parsed.Port()}
-	// Both reach ssh as arguments, and a ProxyCommand as part of a shell line.
+	// The user and the host become arguments of ssh, and a ProxyCommand puts them in a shell command line.
 	if strings.HasPrefix(address.Host, "-") || strings.HasPrefix(user, "-") ||
 		strings.ContainsAny(user+address.Host, " \t\n'\"`$;&|<>(){}") || strings.Contains(user, ":") {
 		return Address{}, errForm

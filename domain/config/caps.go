@@ -9,18 +9,18 @@ import (
 	"agentsctl/domain/run"
 )
 
-// Caps bound what a project's issues spend without a person's word.
+// Caps limit what a project's issues may spend without a person's approval.
 type Caps struct {
 	// Runs counts every start of an issue's agent.
 	Runs int `json:"runs"`
-	// UnchangedRounds counts those in a row that change no file.
+	// UnchangedRounds counts the rounds in a row that change no file.
 	UnchangedRounds int `json:"unchanged_rounds"`
 	Spending
 	// Day is for all issues together, from midnight UTC.
 	Day Spending `json:"day,omitzero"`
 }
 
-// Spending has no limit where it is zero.
+// Spending limits tokens and cost. A zero field is no limit.
 type Spending struct {
 	Tokens int64 `json:"tokens,omitempty"`
 	// Cost is in US dollars.
@@ -55,7 +55,7 @@ func (s *Spending) fields() document.Fields {
 // anyModel is the entry of an agent's prices for the models that have none of their own.
 const anyModel = "default"
 
-// PriceOf takes a model's full name, or none for the CLI's own choice. It returns nil if there is no price.
+// PriceOf returns a model's price, or nil if it has none. model is the full name, or empty for the CLI's default model.
 func (a Agent) PriceOf(model string) *run.Price {
 	names := []string{model}
 	for _, short := range slices.Sorted(maps.Keys(a.Models)) {

@@ -169,7 +169,7 @@ type Host struct {
 // OnHost fills in the defaults that are not stored, because they would be wrong
 // once the store has moved to another directory or machine.
 func (c Config) OnHost(host Host) Config {
-	c.Containers = cmp.Or(c.Containers, defaultContainers) // A stored config may be older than they are.
+	c.Containers = cmp.Or(c.Containers, defaultContainers) // A stored config may be older than these settings.
 	c.Retention = cmp.Or(c.Retention, defaultRetention)
 	c.Projects = maps.Clone(c.Projects)
 	for name, p := range c.Projects {
@@ -200,8 +200,8 @@ func (c Config) SetsLocal() bool {
 	return !reflect.DeepEqual(c.Terminals[Local], defaultTerminal(Local))
 }
 
-// KeyFiles lists the files on the controller's machine that the config names, and its variables,
-// each after a `$`. A terminal whose host key is pinned needs no known_hosts.
+// KeyFiles lists the files on the controller's machine that the config names. It also lists the environment variables that the
+// config names, each with a leading `$`. A terminal whose host key is pinned needs no known_hosts.
 func (c Config) KeyFiles(pinned func(terminal string) bool) (files []string) {
 	for name, t := range c.Terminals {
 		files = append(files, t.IdentityFile, t.SSHConfig)

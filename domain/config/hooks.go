@@ -17,7 +17,8 @@ const (
 	BeforeRemove Hook = "before_remove"
 )
 
-// Closes reports whether a hook tidies up: it runs whatever people do with the issue, and its failure stops nothing.
+// Closes reports whether a hook is a clean-up hook. Such a hook runs whatever people do with the issue, and its failure stops
+// nothing.
 func (h Hook) Closes() bool { return h == AfterRun || h == BeforeRemove }
 
 // Hooks holds shell scripts.
@@ -26,7 +27,7 @@ type Hooks struct {
 	BeforeRun    string `json:"before_run,omitempty"`
 	AfterRun     string `json:"after_run,omitempty"`
 	BeforeRemove string `json:"before_remove,omitempty"`
-	// Timeout is for each run of one.
+	// Timeout limits each run of a hook.
 	Timeout Duration `json:"timeout"`
 }
 

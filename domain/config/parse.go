@@ -59,8 +59,8 @@ func readName(key document.Value) string {
 	return name
 }
 
-// readWord reads an effort or a tier. Their names change with the CLIs, so only the
-// form is checked; but a CLI quietly ignores one that it does not know.
+// readWord reads an effort or a tier. The valid names change with the CLIs, so only the form is checked. The check matters
+// because a CLI silently ignores a name that it does not know.
 func readWord(v document.Value) string {
 	word := v.Filled()
 	if word != "" && !wordPattern.MatchString(word) {

@@ -98,7 +98,7 @@ func (c *Config) readProject(entry document.Entry, dir string) Project {
 		p.States.read(*states)
 	}
 	if source != nil {
-		p.Source = ReadSource(*source, dir, farthest(slices.Collect(maps.Values(p.Routes))...)).String()
+		p.Source = ReadSource(*source, dir, remoteTerminal(slices.Collect(maps.Values(p.Routes))...)).String()
 	}
 	if pullRequest != nil {
 		p.PullRequest = p.readPullRequest(*pullRequest, dir)
@@ -130,8 +130,8 @@ func (c *Config) unpriced(p Project) string {
 	return ""
 }
 
-// farthest returns a terminal of the routes that is not this machine, or else Local.
-func farthest(routes ...Route) string {
+// remoteTerminal returns a terminal of the routes that is not this machine, or Local if there is none.
+func remoteTerminal(routes ...Route) string {
 	var remote []string
 	for _, route := range routes {
 		remote = append(remote, slices.DeleteFunc(slices.Clone(route.Terminals), func(name string) bool { return name == Local })...)
@@ -142,7 +142,7 @@ func farthest(routes ...Route) string {
 	return slices.Min(remote)
 }
 
-// readAccount takes a name as it is written in a mention too.
+// readAccount reads an account's name, with or without a leading @.
 func readAccount(v document.Value) string {
 	return strings.TrimPrefix(strings.TrimSpace(v.Filled()), "@")
 }
@@ -199,7 +199,7 @@ func (c *Config) readRoute(entry document.Entry, dir string) (route Route) {
 	}
 	if workdir != nil {
 		var err error
-		route.Workdir, err = terminalDir(workdir.Filled(), dir, farthest(route))
+		route.Workdir, err = terminalDir(workdir.Filled(), dir, remoteTerminal(route))
 		workdir.Check(err)
 	}
 	if route.Agent == "" && entry.Key.Sound() {

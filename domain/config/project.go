@@ -14,7 +14,7 @@ import (
 
 // Project is a tracker's project, and how its issues are worked.
 type Project struct {
-	// Name is set only for a tracker's adapter, whose errors give it.
+	// Name is set only when the project is passed to a tracker's adapter, which uses it in errors.
 	Name    string   `json:"-"`
 	Tracker Tracker  `json:"tracker"`
 	Poll    Duration `json:"poll"`
@@ -24,10 +24,11 @@ type Project struct {
 	Container container.Choice `json:"container,omitempty"`
 	// Routes are by the account that an issue is assigned to.
 	Routes map[string]Route `json:"routes"`
-	// Owner gets questions and failures, and Reviewer finished work. With none, an issue keeps its assignees.
+	// Owner is assigned questions and failures, and Reviewer is assigned finished work. If the account is empty, an issue keeps
+	// its assignees.
 	Owner    string `json:"owner,omitempty"`
 	Reviewer string `json:"reviewer,omitempty"`
-	// Trusted, if it is given, replaces those who can write to the project.
+	// Trusted lists the trusted accounts. By default, those are the accounts that can write to the project.
 	Trusted   []string `json:"trusted,omitempty"`
 	Serialize []string `json:"serialize,omitempty"`
 	States    States   `json:"states"`
@@ -43,9 +44,9 @@ type Project struct {
 	Copy  checkpoint.Copy `json:"copy,omitzero"`
 	Caps  Caps            `json:"caps"`
 	Hooks Hooks           `json:"hooks,omitzero"`
-	// Shell runs the hooks, in place of one that stops at the first command that fails.
+	// Shell runs the hooks. The default is a shell that stops at the first command that fails.
 	Shell string `json:"shell,omitempty"`
-	// Mirror has terminals, of which the first that is not an issue's own gets copies of its checkpoints.
+	// Mirror lists terminals. The first that is not an issue's own terminal gets copies of the issue's checkpoints.
 	Mirror []string `json:"mirror,omitempty"`
 	// PullRequest is nil if nothing is pushed.
 	PullRequest *PullRequest `json:"pull_request,omitempty"`
@@ -68,12 +69,12 @@ type Tracker struct {
 	RequestsPerMinute int `json:"requests_per_minute,omitempty"`
 }
 
-// String names the project wherever its server moves to.
+// String names the tracker's project. It leaves out the URL, so the name stays the same if the server moves.
 func (t Tracker) String() string {
 	return string(t.Kind) + " " + cmp.Or(t.Repo, t.Workspace+"/"+t.Project)
 }
 
-// States holds the tracker's names: of states where it has them, and of labels elsewhere.
+// States holds the tracker's names for the four states. For a tracker that has no states, these are the names of labels.
 type States struct {
 	Todo       string `json:"todo"`
 	InProgress string `json:"in_progress"`
@@ -98,7 +99,7 @@ const (
 	Chinese Locale = "zh"
 )
 
-// Checkpoint is a policy whose JSON is as in a file.
+// Checkpoint is a checkpoint policy whose JSON has the same form as the setting in a config file.
 type Checkpoint struct{ checkpoint.Policy }
 
 // MarshalJSON implements json.Marshaler.
@@ -134,7 +135,7 @@ func (c Config) RulesFor(project string) run.Rules {
 	}
 }
 
-// trackers has the projects' forges too.
+// trackers returns the tracker of each project, and its forge if it has one.
 func (c Config) trackers() (all []Tracker) {
 	for _, p := range c.Projects {
 		all = append(all, p.Tracker)

@@ -14,7 +14,7 @@ type PullRequest struct {
 	// Base is empty for the repository's default branch.
 	Base  string `json:"base,omitempty"`
 	Draft bool   `json:"draft,omitempty"`
-	// Trusted, if it is given, replaces those who can write to the repository.
+	// Trusted lists the trusted accounts. By default, those are the accounts that can write to the repository.
 	Trusted []string `json:"trusted,omitempty"`
 	// MaxFixes is how often failed checks and change requests send an issue back.
 	MaxFixes int `json:"max_fixes"`
@@ -30,7 +30,7 @@ var badBranch = regexp.MustCompile(`[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|^[-/.]|
 // IsBadBranch reports whether git would refuse a name for a branch, or take it for an option.
 func IsBadBranch(name string) bool { return badBranch.MatchString(name) }
 
-// readPullRequest needs the project's other settings.
+// readPullRequest reads a `pull_request` setting. The project's other settings must have been read first.
 func (p Project) readPullRequest(v document.Value, dir string) *PullRequest {
 	pr := PullRequest{Forge: p.Tracker, MaxFixes: 3}
 	if !v.IsScalar() {
@@ -49,7 +49,7 @@ func (p Project) readPullRequest(v document.Value, dir string) *PullRequest {
 	} else if !v.Bool() {
 		return nil
 	}
-	if pr.Trusted == nil && strings.EqualFold(pr.Forge.URL, p.Tracker.URL) { // Elsewhere, those names are other people's.
+	if pr.Trusted == nil && strings.EqualFold(pr.Forge.URL, p.Tracker.URL) { // On another server, the same names belong to other people.
 		pr.Trusted = p.Trusted
 	}
 	switch product := pr.Forge.Kind.product(); {

@@ -33,7 +33,7 @@ func OnDrive(path string) bool {
 	return len(path) >= 3 && path[1] == ':' && (path[2] == '/' || path[2] == '\\') && 'a' <= path[0]|0x20 && path[0]|0x20 <= 'z'
 }
 
-// SourceAt takes apart a source that ParseSource has made whole.
+// SourceAt turns a location that ParseSource has already resolved back into a Source.
 func SourceAt(location string) Source {
 	if scpLike.MatchString(location) {
 		return Source{URL: location}
@@ -56,7 +56,7 @@ func ParseSource(text, dir, terminal string) (source Source, err error) {
 	return source, err
 }
 
-// IsRelative reports whether a source is a directory that starts beside the file which names it.
+// IsRelative reports whether a source is a directory that is relative to the file which names it.
 func IsRelative(text string) bool {
 	fromHome := text == "~" || strings.HasPrefix(text, "~/") || strings.HasPrefix(text, `~\`)
 	return SourceAt(text).Dir != "" && !path.IsAbs(text) && !OnDrive(text) && !fromHome
@@ -69,7 +69,7 @@ func ReadSource(v document.Value, dir, terminal string) Source {
 	return source
 }
 
-// terminalDir places a directory on a terminal. Only on this machine can it be relative.
+// terminalDir resolves a directory on a terminal. The directory may be relative only if the terminal is this machine.
 func terminalDir(text, dir, terminal string) (string, error) {
 	switch {
 	case path.IsAbs(text) || text == "~" || strings.HasPrefix(text, "~/"):
@@ -84,8 +84,9 @@ func terminalDir(text, dir, terminal string) (string, error) {
 	return filepath.Join(dir, text), nil
 }
 
-// holdsCredential counts a lone user name over HTTP too: forges take a token there. It cuts the text
-// itself, since package url gives up on passwords that git takes, such as one with a bare %.
+// holdsCredential reports whether a URL holds a password or a token. A long user name over HTTP counts too, since forges accept a
+// token there. The function splits the text itself, because package url rejects passwords that git accepts, such as one with a
+// bare %.
 func holdsCredential(location string) bool {
 	const longestUserName = 30
 	scheme, rest, _ := strings.Cut(location, "://")

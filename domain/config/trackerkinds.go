@@ -37,7 +37,8 @@ type TrackerProduct struct {
 	Kind TrackerKind
 	// Title is the product's name in a sentence.
 	Title string
-	// HostedAPI is the default `url`, and is also meant by a `url` of HostedPages. Both are empty if there is no hosted service.
+	// HostedAPI is the default `url`. A `url` of HostedPages also stands for HostedAPI. Both are empty if there is no hosted
+	// service.
 	HostedAPI, HostedPages string
 	// HasWorkspaces says that it takes the keys `workspace` and `project` in place of `repo`.
 	HasWorkspaces bool
@@ -49,7 +50,7 @@ type TrackerProduct struct {
 	Token *regexp.Regexp
 }
 
-// TrackerProducts lists them all.
+// TrackerProducts returns every kind of tracker.
 func TrackerProducts() []TrackerProduct { return slices.Clone(trackerProducts) }
 
 // TrackerKinds lists what a tracker's `kind` can be.

@@ -8,7 +8,7 @@ import (
 	"agentsctl/domain/fault"
 )
 
-// Choice is a `container` setting: one of these two, or a resource's name. An empty one was not made.
+// Choice is a `container` setting: Host, Own, or a resource's name. It is empty if the setting was not given.
 type Choice string
 
 const (
@@ -58,7 +58,7 @@ func (find Lookup) Usable(choice Choice, terminal string) (Resource, error) {
 	return r, r.Hosts()
 }
 
-// ErrOwnSandbox refuses a source beside a named devcontainer.
+// ErrOwnSandbox refuses a `source` that is set together with a named devcontainer.
 func ErrOwnSandbox(name string) error {
 	return fault.New(fault.Invalid, "the devcontainer %s is its own sandbox, so another `source` would not be used; remove that, or write `container: true` to use the source's own devcontainer", name)
 }

@@ -17,11 +17,11 @@ const keptTransitions = 200
 // Machine holds a resource through one transition. The caller commits all that it changes together, or nothing.
 type Machine struct {
 	Resource Resource
-	// Runs are those that name the resource. Ended lists any that a failure to start has ended.
+	// Runs are the runs that name the resource. Ended lists the runs that were ended because the container failed to start.
 	Runs, Ended []run.Run
 	Events      []event.Event
 	Now         time.Time
-	// Erased says that the record is to go.
+	// Erased says that the record is to be deleted.
 	Erased bool
 }
 
@@ -51,7 +51,7 @@ func (m *Machine) Use(owner, session string) {
 	}
 }
 
-// Release notes that an owner is done with it.
+// Release notes that an owner is done with the container.
 func (m *Machine) Release(owner string) {
 	r := &m.Resource
 	if slices.Contains(r.Users, owner) {
@@ -86,7 +86,7 @@ func (m *Machine) inUse() bool {
 	return m.occupied() || slices.ContainsFunc(m.Runs, waits) || m.asked(Exec, Request.open)
 }
 
-// Settle makes the transition that the container's users call for, if any. Every other ends with it.
+// Settle makes the transition that the container's users call for, if any. The other transitions end by calling it.
 func (m *Machine) Settle() {
 	r := &m.Resource
 	maps.DeleteFunc(r.Requests, func(_ string, q Request) bool { return !q.Until.IsZero() && q.Until.Before(m.Now) })
@@ -98,7 +98,7 @@ func (m *Machine) Settle() {
 			m.enter(Stopping)
 		}
 	case r.State.Active() || r.Removing:
-	case needed && !m.occupied(): // Recreating would end what is there.
+	case needed && !m.occupied(): // Recreating the container would kill the processes in it.
 		r.Recreate, r.Released, r.Straying = r.State == Failed || m.asked(Rebuild, Request.open), false, false
 		m.enter(Starting)
 	case r.mayStray() && !m.inUse():
@@ -148,7 +148,7 @@ type Outcome struct {
 	Error   *fault.Error
 }
 
-// Finish takes in the result of an effect.
+// Finish handles the result of an effect.
 func (m *Machine) Finish(outcome Outcome) {
 	r := &m.Resource
 	switch due := r.Due(); {
@@ -156,7 +156,7 @@ func (m *Machine) Finish(outcome Outcome) {
 		return
 	case due == Discard:
 		m.discarded(outcome.Error)
-	case r.Straying: // Whatever came of it, the state stays.
+	case r.Straying: // Whether or not the stop worked, the state stays Failed.
 		r.Straying = false
 	case outcome.Error != nil:
 		m.fail(outcome.Error.Message)
@@ -211,13 +211,14 @@ func (m *Machine) discarded(failure *fault.Error) {
 	}
 }
 
-// Checkups counts the health checks of one container that have failed in a row. Losing the count only delays a verdict.
+// Checkups counts the health checks of one container that have failed in a row. If the count is lost, a failure is only noticed
+// later.
 type Checkups struct {
 	id       string
 	failures int
 }
 
-// Fatal takes in a check, and reports whether the container is now to count as failed.
+// Fatal records a check, and reports whether the container now counts as failed.
 func (c *Checkups) Fatal(id string, health Health, limit int) bool {
 	if c.id != id || health.Trouble == "" {
 		*c = Checkups{id: id}
@@ -228,7 +229,7 @@ func (c *Checkups) Fatal(id string, health Health, limit int) bool {
 	return health.Missing || c.failures >= limit
 }
 
-// Lose takes in that a container is not running. It may be about an earlier one.
+// Lose handles a report that the container with this id is not running. A report about an earlier container is ignored.
 func (m *Machine) Lose(id, trouble string) {
 	if m.Resource.State == Running && m.Resource.ID == id {
 		m.fail(trouble)
@@ -236,7 +237,7 @@ func (m *Machine) Lose(id, trouble string) {
 	}
 }
 
-// Abandon takes a person's word that the resource's terminal is gone.
+// Abandon handles a person's statement that the resource's terminal is gone for good.
 func (m *Machine) Abandon() {
 	r := &m.Resource
 	cause := "terminal " + r.Terminal + " was abandoned"

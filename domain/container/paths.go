@@ -6,10 +6,10 @@ import (
 	"unicode/utf8"
 )
 
-// Paths ties a directory of the host's to where a container sees it.
+// Paths maps a directory on the host to the path at which a container sees it.
 type Paths struct{ Host, Folder string }
 
-// In gives the container's names to the paths in a text, which may be one path alone.
+// In rewrites the host's paths in a text to the container's paths. The text may be a single path.
 func (p Paths) In(text string) string { return Mounts{p}.In(text) }
 
 // Out undoes In.
@@ -18,8 +18,8 @@ func (p Paths) Out(text string) string { return Paths{Host: p.Folder, Folder: p.
 // Mounts are several directories that one container sees.
 type Mounts []Paths
 
-// In is Paths.In, by the deepest directory that holds each path. It leaves alone a path that only
-// has a directory's name in it, such as /x/dir, and a sibling such as /dir-2 or /dir.bak.
+// In is Paths.In for several mounts. Each path is mapped by the deepest directory that contains it. It leaves alone a path that
+// only has a directory's name in it, such as /x/dir, and a sibling such as /dir-2 or /dir.bak.
 func (m Mounts) In(text string) string {
 	var mapped strings.Builder
 	done := 0
@@ -41,7 +41,8 @@ func (m Mounts) In(text string) string {
 	return mapped.String() + text[done:]
 }
 
-// inName takes in no letter of a script that is written without spaces, since a path may follow one directly.
+// inName reports whether a character can be part of a file's name. Han characters do not count: Chinese is written without
+// spaces, so a path may follow one directly.
 func inName(c rune) bool {
 	return (unicode.IsLetter(c) || unicode.IsDigit(c)) && !unicode.Is(unicode.Han, c) || strings.ContainsRune("_-+~@", c)
 }
@@ -51,7 +52,8 @@ func beginsPath(before string) bool {
 	return !inName(last) && last != '.' && last != '/' || strings.HasSuffix(before, "file://")
 }
 
-// endsDirectory takes a dot that no name goes on after for the end of a sentence.
+// endsDirectory reports whether a directory's name ends where after begins. A dot with no name after it counts as the end of a
+// sentence.
 func endsDirectory(after string) bool {
 	next, _ := utf8.DecodeRuneInString(strings.TrimLeft(after, "."))
 	leaves := after == "/.." || strings.HasPrefix(after, "/../")

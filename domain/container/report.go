@@ -4,7 +4,7 @@ package container
 type Started struct {
 	ID    string `json:"container_id,omitempty"`
 	Image string `json:"image,omitempty"`
-	// User is empty for the container's own.
+	// User is empty for the container's default user.
 	User string `json:"remote_user,omitempty"`
 	// Folder is where commands run. For a devcontainer, its location is mounted there.
 	Folder string `json:"remote_folder,omitempty"`

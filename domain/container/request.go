@@ -19,18 +19,18 @@ const (
 	Remove  Verb = "remove"
 )
 
-// requestMemory is far longer than a client goes on repeating a request that is over.
+// requestMemory is how long a finished request is kept. It is far longer than a client goes on repeating a request.
 const requestMemory = 10 * time.Minute
 
-// Request is one of a person's. It stays for a while, so that its client can learn how it ended.
+// Request is a person's request about a resource. It is kept for a while after it ends, so that its client can learn the result.
 type Request struct {
 	Verb    Verb   `json:"verb"`
 	Done    bool   `json:"done,omitempty"`
 	Failure string `json:"failure,omitempty"`
-	// Until is when it is forgotten. For an Exec whose client has gone, that ends its hold on the container.
+	// Until is when the request is forgotten. If the client of an Exec has gone, this ends the Exec's hold on the container.
 	Until time.Time `json:"until,omitzero"`
 
-	// Of an Exec: its time limit, the container that it is to run in, and how many have turned out to be gone.
+	// These are for an Exec: its time limit, the container that it is to run in, and how many containers turned out to be gone.
 	Timeout time.Duration `json:"timeout,omitempty"`
 	In      Started       `json:"in,omitzero"`
 	Misses  int           `json:"misses,omitempty"`
@@ -61,7 +61,7 @@ func (m *Machine) close(id string, q Request, failure string) {
 	m.put(id, q)
 }
 
-// answer ends the requests of a kind that are waiting. A command that has its container runs on.
+// answer ends the waiting requests with this verb. An Exec that already has its container is not affected.
 func (m *Machine) answer(verb Verb, failure string) {
 	for id, q := range m.Resource.Requests {
 		if q.Verb == verb && q.unserved() {
@@ -135,7 +135,7 @@ func (m *Machine) Leave(id string) {
 	}
 }
 
-// Miss takes in that an Exec's container was gone before its command could start. It gets one more.
+// Miss handles an Exec whose container was gone before its command could start. The Exec gets one more try.
 func (m *Machine) Miss(id, trouble string) {
 	q, known := m.Resource.Requests[id]
 	if !known || q.Done || q.In.ID == "" {

@@ -34,7 +34,7 @@ const (
 	Existing Type = "container-instance"
 )
 
-// State is how a resource's container stands.
+// State is the state of a resource's container.
 type State string
 
 // The states.
@@ -72,22 +72,22 @@ type Resource struct {
 
 	State State `json:"state"`
 	Started
-	// Session is that of whoever last had it started.
+	// Session is the session of whoever last caused the container to start.
 	Session     string       `json:"session,omitempty"`
 	Error       string       `json:"error,omitempty"`
 	Transitions []Transition `json:"transitions,omitempty"`
-	// Intent numbers the effects, so that a late one, or its result, is recognised. It is at
-	// least the time in milliseconds, so it also rises past a removal or a restore.
+	// Intent numbers the effects, so that a late effect or a late result is recognised. It is at least the time in milliseconds,
+	// so it keeps rising even after the resource is removed or the store is restored.
 	Intent   uint64 `json:"intent,omitempty"`
 	Recreate bool   `json:"recreate,omitempty"`
 
 	// Users are the plans and issues that have asked for it, and are not done.
 	Users []string `json:"users,omitempty"`
-	// Released says that the last of them has gone, so it stops once nothing runs in it.
+	// Released says that the last user is done, so the container stops once nothing runs in it.
 	Released bool `json:"released,omitempty"`
-	// Straying says that it is being stopped in the state error, in case it is still running.
+	// Straying says that a container in the state Failed is being stopped, in case it is still running.
 	Straying bool `json:"straying,omitempty"`
-	// Removing says that its container is to go, and then this record.
+	// Removing says that the container is to be removed, and then this record.
 	Removing bool               `json:"removing,omitempty"`
 	Requests map[string]Request `json:"requests,omitempty"`
 }
@@ -103,7 +103,7 @@ func OfSandbox(name, terminal, dir string) Resource {
 	return Resource{Name: name, Type: Devcontainer, Terminal: terminal, Location: dir, State: Inactive}
 }
 
-// These are not in the patterns, where each repeat of a Unicode class is costly to compile.
+// These length limits are not in the patterns, because a counted repeat of a Unicode class is costly to compile.
 const maxName, maxSession = 64, 128
 
 var (
@@ -114,7 +114,7 @@ var (
 // IsName reports whether a text could name a resource.
 func IsName(text string) bool { return len(text) <= maxName && namePattern().MatchString(text) }
 
-// CheckSession returns what is wrong with a session's name. None is a sound one.
+// CheckSession returns what is wrong with a session's name. An empty name is valid.
 func CheckSession(name string) error {
 	if len(name) > maxSession || name != "" && !sessionPattern().MatchString(name) {
 		return fault.New(fault.Invalid, "%q cannot name a session; use up to 128 bytes of letters, digits, `.`, `_`, `:`, `/` and `-`", name)
@@ -122,7 +122,7 @@ func CheckSession(name string) error {
 	return nil
 }
 
-// New returns a resource that a person has described, if it can stand beside the others.
+// New validates a resource that a person has described, and checks that it does not clash with the others.
 func New(r Resource, others []Resource) (Resource, error) {
 	types := []Type{Checkout, Devcontainer, Existing}
 	switch _, boolean := spellings[strings.ToLower(r.Name)]; {
@@ -172,12 +172,14 @@ func (r Resource) Source() (string, error) {
 	return r.Location, r.located()
 }
 
-// In reports whether closing a session stops the container: its own, and those of none. With no session, all are.
+// In reports whether closing a session stops the container. That stops the session's own containers, and the containers that
+// belong to no session. An empty session stands for all sessions.
 func (r Resource) In(session string) bool {
 	return r.Type == Devcontainer && r.State == Running && (session == "" || r.Session == "" || r.Session == session)
 }
 
-// Surplus returns the records to drop so that only keep are left of those that are over, the oldest first.
+// Surplus returns the records to drop, oldest first, so that only keep records of sandboxes' stopped or failed containers are
+// left.
 func Surplus(resources []Resource, keep int) []Resource {
 	over := slices.DeleteFunc(slices.Clone(resources), func(r Resource) bool {
 		return r.Named() || r.Removing || len(r.Users) > 0 || r.State != Stopped && r.State != Failed
@@ -186,7 +188,7 @@ func Surplus(resources []Resource, keep int) []Resource {
 	return over[:max(0, len(over)-keep)]
 }
 
-// Since returns when the resource came to its state; zero if it has never left its first.
+// Since returns when the resource entered its current state; zero if its state has never changed.
 func (r Resource) Since() time.Time {
 	if len(r.Transitions) == 0 {
 		return time.Time{}

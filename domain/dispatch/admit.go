@@ -9,25 +9,25 @@ import (
 	"agentsctl/domain/run"
 )
 
-// Ticket is an issue's bid for a reservation. A reservation lets an issue read its tracker, make its workspace
-// and queue a run; only that run's marker then takes a slot. Reservations keep a backlog of thousands
-// from doing all that at once, and settle order and groups, which span terminals.
+// Ticket is an issue's request for a reservation. A reservation lets an issue read its tracker, make its workspace and queue a
+// run. It takes no slot: only the run's marker does that. Reservations keep a backlog of thousands of issues from doing all that
+// work at once. They also enforce priorities and serialize groups, which span terminals.
 type Ticket struct {
 	Key      string `json:"key"`
 	Project  string `json:"project"`
 	Number   int    `json:"number"`
 	Priority int    `json:"priority,omitempty"`
 	Agent    string `json:"agent,omitempty"`
-	// Terminals are where it may run. With none, it wants no reservation.
+	// Terminals lists where the issue may run. If it is empty, the issue wants no reservation.
 	Terminals []string `json:"terminals,omitempty"`
 	// Groups are its serialize labels.
 	Groups    []string  `json:"groups,omitempty"`
 	NotBefore time.Time `json:"not_before,omitzero"`
 	// Reservation is the terminal that it has been given.
 	Reservation string `json:"seat,omitempty"`
-	// Shut lists the groups in which it lets nothing start.
+	// Shut lists the groups in which nothing may start, because of this issue's failure.
 	Shut []string `json:"shut,omitempty"`
-	// Parked says that nothing will take in its run, which so counts only while it holds a slot.
+	// Parked says that nothing will collect the issue's run, so the run counts only while it holds a slot.
 	Parked bool `json:"parked,omitempty"`
 }
 
@@ -36,7 +36,7 @@ func (t Ticket) Before(other Ticket) int {
 	return cmp.Or(cmp.Compare(other.Priority, t.Priority), cmp.Compare(t.Number, other.Number), cmp.Compare(t.Key, other.Key))
 }
 
-// Fleet is all that decides which issues are seated.
+// Fleet holds everything that decides which issues get a reservation.
 type Fleet struct {
 	Tickets   []Ticket
 	Terminals map[string]Terminal
@@ -44,15 +44,15 @@ type Fleet struct {
 	Trouble func(Ticket) string
 }
 
-// Admission is the outcome of one look at the fleet. A reservation whose run has not been marked
-// is not owned: it goes to a better bid as soon as there is one.
+// Admission is the result of Fleet.Admit. Until an issue's run is marked, its reservation is provisional: it goes to a ticket of
+// higher rank as soon as there is one.
 type Admission struct {
 	// Reservations gives the terminal of each issue that is to have one, by key.
 	Reservations map[string]string
 	Waiting      map[string]Wait
 	// Wanted holds the terminals whose links issues need.
 	Wanted map[string]bool
-	// Again is when the passing of time alone changes the admission; zero for never.
+	// Again is the next time at which the admission may change with no other event; zero for never.
 	Again time.Time
 }
 
@@ -65,12 +65,12 @@ type admitter struct {
 	now time.Time
 	// free counts the slots that no run holds and no reservation is meant for.
 	free map[string]int
-	// running and seated count the issues whose runs are marked, and those whose are not.
+	// running counts the issues whose runs are marked. reserved counts the issues that have a reservation, and no marked run yet.
 	running, reserved map[place]int
 	groups            map[string]Wait
 }
 
-// Admit reservations issues in order. One that must wait does not hold up those behind it.
+// Admit gives reservations to issues, in order. An issue that must wait does not hold up those behind it.
 func (f Fleet) Admit(now time.Time) Admission {
 	a := admitter{
 		Fleet: f, now: now, free: map[string]int{}, running: map[place]int{}, reserved: map[place]int{}, groups: map[string]Wait{},
@@ -79,14 +79,15 @@ func (f Fleet) Admit(now time.Time) Admission {
 	queue := a.takeStock()
 	slices.SortFunc(queue, Ticket.Before)
 	queue = slices.DeleteFunc(queue, func(t Ticket) bool { return a.reserve(t, a.hasFreeSlot) })
-	// Plans and other projects would keep a terminal full for ever, unless each project can join its queue.
+	// Each project may also queue one run on a full terminal. Otherwise plans and other projects could keep the terminal full for
+	// ever.
 	for _, t := range queue {
 		a.reserve(t, a.mayJoinQueue)
 	}
 	return a.Admission
 }
 
-// takeStock books what is already taken, and returns the tickets that are to be decided.
+// takeStock counts the slots and groups that are already taken, and returns the tickets that are still to be decided.
 func (a *admitter) takeStock() (queue []Ticket) {
 	runs := map[string]run.Run{}
 	for name, terminal := range a.Terminals {
@@ -131,13 +132,14 @@ func (a *admitter) mayJoinQueue(at place) bool {
 	return a.reserved[at] == 0 && a.running[at] < a.Terminals[at.terminal].Concurrency
 }
 
-// reservation reports whether a ticket's turn has come.
+// reserve tries to give a ticket a reservation. It reports whether the ticket got one, or keeps its place while a terminal
+// connects.
 func (a *admitter) reserve(t Ticket, hasRoom func(place) bool) bool {
 	if wait, held := a.heldBack(t); held {
 		a.Waiting[t.Key] = wait
 		return false
 	}
-	// Where it sits already comes first, and then the most room.
+	// Prefer the terminal on which the ticket already has a reservation, and then the terminal with the most free slots.
 	choices := slices.SortedStableFunc(slices.Values(t.Terminals), func(x, y string) int {
 		return cmp.Or(cmp.Compare(oneIf(y == t.Reservation), oneIf(x == t.Reservation)), cmp.Compare(a.free[y], a.free[x]))
 	})
@@ -153,7 +155,7 @@ func (a *admitter) reserve(t Ticket, hasRoom func(place) bool) bool {
 		waits = append(waits, wait)
 	}
 	a.Waiting[t.Key] = together(waits)
-	// A link takes a moment to be tried, in which the issue must not lose its turn.
+	// Connecting takes a moment, and the issue must not lose its place meanwhile.
 	for i, name := range choices {
 		if waits[i].Reason == TerminalDown && a.Terminals[name].Connecting && hasRoom(place{name, t.Project}) {
 			a.Waiting[t.Key] = Waits(Nothing, ByItself, "%s", a.Terminals[name].Closed)
@@ -228,7 +230,8 @@ func (a *admitter) obstacle(t Ticket, name string, hasRoom func(place) bool) (Wa
 	return Wait{}, false
 }
 
-// together gives a pool's waits as one. A terminal that is merely full is the likeliest to end it.
+// together merges the waits for several terminals into one. The reason is that of a terminal that is merely full, if there is
+// one, since that wait is the likeliest to end.
 func together(waits []Wait) Wait {
 	whole := waits[max(0, slices.IndexFunc(waits, func(w Wait) bool { return w.Reason == Slot }))]
 	var details []string

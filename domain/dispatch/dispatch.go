@@ -1,5 +1,5 @@
-// Package dispatch decides which issues may go on to queue a run, and which queued runs
-// get a terminal's free slots. It can say of any other what it is waiting for.
+// Package dispatch decides which issues may go on to queue a run, and which queued runs get a terminal's free slots. For every
+// other issue and run, it says what that one is waiting for.
 package dispatch
 
 import (
@@ -18,9 +18,9 @@ type Terminal struct {
 	Concurrency int
 	// Closed is why the terminal takes no new work now; empty if it does.
 	Closed string
-	// Connecting says that it is Closed only until the link has been tried.
+	// Connecting says that the terminal is Closed only because its connection has yet to be tried.
 	Connecting bool
-	// Unscanned says that it may have run things that a restored store has forgotten.
+	// Unscanned says that the store was restored, and the terminal has yet to report what it ran after the backup.
 	Unscanned bool
 	// Runs are the stored runs, in every phase. They alone say which slots are taken.
 	Runs  []run.Run
@@ -30,13 +30,13 @@ type Terminal struct {
 	Containers map[string]container.Resource
 }
 
-// Decision is the outcome of one look at a terminal.
+// Decision is the result of Terminal.Decide.
 type Decision struct {
 	// Grant lists the runs to mark, oldest first.
 	Grant []run.Run
 	// Waiting gives the reason for each other queued run, by owner.
 	Waiting map[string]string
-	// Again is when the passing of time alone changes the decision; zero for never.
+	// Again is the next time at which the decision may change with no other event; zero for never.
 	Again time.Time
 }
 

@@ -7,7 +7,7 @@ import (
 	"agentsctl/domain/run"
 )
 
-// Drain is a person's word that a terminal is to start nothing more. The zero one bars nothing.
+// Drain records that a person has told a terminal to start nothing more. The zero Drain bars nothing.
 type Drain struct {
 	At time.Time `json:"at"`
 	By string    `json:"by,omitempty"`
@@ -16,10 +16,11 @@ type Drain struct {
 // InForce reports whether the terminal is drained.
 func (d Drain) InForce() bool { return !d.At.IsZero() }
 
-// Bars lets through only what closes a run from before the drain.
+// Bars reports whether the drain keeps a run from starting. It lets through only an Owed run, such as an after_run hook, that
+// follows a run from before the drain.
 func (d Drain) Bars(r run.Run) bool { return d.InForce() && (!r.Owed || r.QueuedAt.After(d.At)) }
 
-// Drained is the Wait for a terminal that is.
+// Drained is the Wait for a terminal that is drained.
 func Drained(terminal string) Wait {
 	return Waits(TerminalDrained, "When it may work again: agentsctl terminal undrain "+terminal, "terminal %s is drained", terminal)
 }

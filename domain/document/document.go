@@ -125,8 +125,8 @@ func (r *reader) syntaxError(err error) {
 		line = 1 + slices.IndexFunc(r.lines, func(l string) bool { return strings.Contains(l, "*"+match[1]) })
 	}
 	advice := "check the indentation here and just below, and put quotes around text that holds `: ` or starts with a symbol"
-	// The parser names the line on which the enclosing value began, so the cause may be later.
-	// Earlier lines come last: a slip there can turn a key into text, and so break the next key.
+	// The parser names the line on which the enclosing value began, so the cause may be on a later line. Earlier lines are
+	// searched last: a mistake there can turn a key into text, and so break the next key.
 search:
 	for step := range r.lines {
 		i := (max(line, 1) - 1 + step) % len(r.lines)
@@ -145,7 +145,7 @@ const noBreakAdvice = "replace the no-break space, which comes of copying from a
 // slips are causes of syntax errors that are hard to see in an editor.
 var slips = []struct {
 	pattern *regexp.Regexp
-	// anywhere marks one that is hardly ever meant, so it is looked for far from the error too.
+	// anywhere marks a pattern that is hardly ever intended, so it is looked for far from the error too.
 	anywhere bool
 	advice   string
 }{
@@ -157,7 +157,7 @@ var slips = []struct {
 // withinLimit measures root with its aliases expanded, without expanding them.
 func (r *reader) withinLimit(root *yaml.Node) *yaml.Node {
 	if root == nil {
-		// More often a failed save than a wish for every default.
+		// An empty file is more often a failed save than a request for all the defaults.
 		r.fail(1, "the file is empty; write its settings, or `{}` for none")
 		return nil
 	}

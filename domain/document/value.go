@@ -39,8 +39,8 @@ func (v Value) Check(err error) {
 	}
 }
 
-// Sound reports whether the file has shown no problem so far. Checks that span
-// several values ask first, so that one mistake gives one message.
+// Sound reports whether the file has shown no problem so far. Checks that span several values call it first, so that one mistake
+// gives one message.
 func (v Value) Sound() bool { return len(v.reader.problems) == 0 }
 
 // IsList reports whether the value is a sequence.
@@ -109,7 +109,7 @@ func (v Value) Int(least, most int) int {
 	return n
 }
 
-// Dollars returns an amount of money, which may be written with its sign.
+// Dollars returns an amount of money, which may be written with a leading $.
 func (v Value) Dollars() float64 {
 	const most = 1e9
 	amount, err := strconv.ParseFloat(strings.TrimPrefix(strings.TrimSpace(v.node.Value), "$"), 64)

@@ -32,9 +32,9 @@ const (
 )
 
 const (
-	// DefaultValidity is that of a node's or a client's certificate.
+	// DefaultValidity is how long a node's or a client's certificate is valid.
 	DefaultValidity = 365 * 24 * time.Hour
-	// ExpiryWarning is how long before its end a certificate is warned of.
+	// ExpiryWarning is how long before a certificate expires the warnings begin.
 	ExpiryWarning = 30 * 24 * time.Hour
 
 	authorityValidity = 30 * DefaultValidity
@@ -76,12 +76,12 @@ func encode(kind string, der []byte) string {
 	return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
 }
 
-// EncodeCertificate gives one in PEM.
+// EncodeCertificate returns a certificate in PEM.
 func EncodeCertificate(certificate *x509.Certificate) string {
 	return encode("CERTIFICATE", certificate.Raw)
 }
 
-// ParseCertificate reads one in PEM.
+// ParseCertificate reads a certificate in PEM.
 func ParseCertificate(text string) (*x509.Certificate, error) {
 	block, _ := pem.Decode([]byte(text))
 	if block == nil {
@@ -98,7 +98,7 @@ func newKey() (key *ecdsa.PrivateKey, text string, err error) {
 	return key, encode("PRIVATE KEY", der), err
 }
 
-// NewAuthority returns the certificate and the key of a new cluster's.
+// NewAuthority returns the certificate and the key of a new cluster's authority.
 func NewAuthority(now time.Time) (certificate, key string, err error) {
 	signer, key, err := newKey()
 	if err != nil {
@@ -122,7 +122,7 @@ func LoadAuthority(certificate, key string) (Authority, error) {
 type Subject struct {
 	Name string
 	Role Role
-	// Host is a node's, so that other programs can verify it by its address.
+	// Host is a node's host name or IP address, so that other programs can verify the node by its address.
 	Host string
 }
 
@@ -181,7 +181,7 @@ type Proof struct {
 	Roots *x509.CertPool
 }
 
-// Load checks that the parts belong together. It lets pass a certificate that has expired.
+// Load parses the keys, and checks that the parts belong together. It accepts a certificate that has expired.
 func (k Keys) Load() (Proof, error) {
 	authority, err := ParseCertificate(k.Authority)
 	if err != nil {
@@ -204,7 +204,8 @@ func (p Proof) Calling(node string, protocols ...string) *tls.Config {
 	return &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{p.Pair}, RootCAs: p.Roots, ServerName: serverName(node), NextProtos: protocols}
 }
 
-// CallingEvenIfExpired is Calling in order to renew: the node's certificate is verified as of its own time.
+// CallingEvenIfExpired is Calling for a renewal. It accepts an expired certificate of the node, by verifying it as of the time
+// when it was issued.
 func (p Proof) CallingEvenIfExpired(node string) *tls.Config {
 	config := p.Calling(node)
 	config.InsecureSkipVerify = true

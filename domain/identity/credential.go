@@ -16,13 +16,13 @@ const Founder = "admin"
 type Credential struct {
 	Name string `json:"name"`
 	Role Role   `json:"role"`
-	// Keys has one for each time that it was issued, so a renewal cuts nobody off.
+	// Keys has a fingerprint for each time that the credential was issued, so a renewal cuts nobody off.
 	Keys    []string  `json:"keys"`
 	Expires time.Time `json:"expires"`
 	Revoked bool      `json:"revoked"`
 }
 
-// With adds a certificate. Giving a credential another role ends its earlier ones.
+// With adds a certificate to the credential. If the role changes, the earlier certificates are no longer accepted.
 func (c Credential) With(h Holder) Credential {
 	if c.Role != h.Role {
 		c.Keys = nil
@@ -33,7 +33,7 @@ func (c Credential) With(h Holder) Credential {
 	return Credential{Name: h.Name, Role: h.Role, Keys: c.Keys, Expires: h.Expires}
 }
 
-// Revoke ends each of its certificates, for good.
+// Revoke invalidates all of the credential's certificates, for good.
 func (c Credential) Revoke() Credential {
 	return Credential{Name: c.Name, Role: c.Role, Keys: []string{}, Expires: c.Expires, Revoked: true}
 }

@@ -17,7 +17,7 @@ import (
 // A name becomes part of a host name and of a path.
 var namePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,39}$`)
 
-// CheckName is for a node's or a credential's.
+// CheckName validates the name of a node or a credential.
 func CheckName(name string) error {
 	if !namePattern.MatchString(name) {
 		return fault.New(fault.Invalid, "%q cannot be a name; use up to 40 lower-case letters, digits, `_` and `-`", name)
@@ -63,8 +63,8 @@ func (m Member) Host() string {
 	return host
 }
 
-// Listen is where the node listens unless it is told: on loopback if its address is there,
-// and otherwise on every interface, since its address may be a name or lead through NAT.
+// Listen returns the node's default listening address. That is its own address if that is on loopback. Otherwise it is every
+// interface, since the node's address may be a name or lead through NAT.
 func (m Member) Listen() string {
 	host, port, _ := splitAddress(m.Address)
 	if host == "localhost" || host == "::1" || strings.HasPrefix(host, "127.") {
@@ -76,7 +76,7 @@ func (m Member) Listen() string {
 // DefaultElectionTimeout is how long a leader may be silent.
 const DefaultElectionTimeout = 700 * time.Millisecond
 
-// NodeFile is a node.yaml. The node's name is its certificate's.
+// NodeFile is the content of a node.yaml. The node's name comes from its certificate.
 type NodeFile struct {
 	Listen string `yaml:"listen"`
 	// Data is a directory.
@@ -85,25 +85,25 @@ type NodeFile struct {
 	Metrics string `yaml:"metrics,omitempty"`
 	// Founders start the cluster together. A node that is not among them only joins it.
 	Founders []Member `yaml:"founders,omitempty"`
-	// Peers are further members, to ask for the cluster with an empty Data. The node itself is
-	// in one of the two lists, which gives its address.
+	// Peers are further members, which a node with an empty Data asks for the cluster. The node itself is in Founders or in
+	// Peers, and that entry gives its address.
 	Peers []Member `yaml:"peers,omitempty"`
-	// Routes are addresses at which this node reaches others, in place of their own.
+	// Routes are addresses at which this node reaches other nodes, in place of those nodes' own addresses.
 	Routes          []Member      `yaml:"routes,omitempty"`
 	ElectionTimeout time.Duration `yaml:"election_timeout,omitempty"`
-	// SnapshotEvery is the number of log entries between snapshots, and kept behind one.
+	// SnapshotEvery is the number of log entries between snapshots. As many entries are kept in the log after a snapshot.
 	SnapshotEvery int `yaml:"snapshot_every,omitempty"`
 	Keys          `yaml:",inline"`
 }
 
-// FirstStartFile says that a cluster's only founder has never run.
+// FirstStartFile returns the path of the file whose presence says that a cluster's only founder has never run.
 func (n NodeFile) FirstStartFile() string { return filepath.Join(n.Data, "first-start") }
 
 // Context is a client's file.
 type Context struct {
 	Nodes []Member `yaml:"nodes"`
 	Keys  `yaml:",inline"`
-	// AuthorityKey is in the founder's alone.
+	// AuthorityKey is set only in the founder's context.
 	AuthorityKey string `yaml:"authority_key,omitempty"`
 }
 
@@ -123,7 +123,7 @@ func readListen(v document.Value) string {
 	return address
 }
 
-// read reads the keys along with a file's other fields, and returns whose they are.
+// read reads the keys along with a file's other fields, and returns the certificate's holder.
 func (k *Keys) read(top document.Value, fields document.Fields) Holder {
 	fields["authority"] = func(v document.Value) { k.Authority = v.Filled() }
 	fields["certificate"] = func(v document.Value) { k.Certificate = v.Filled() }

@@ -10,7 +10,8 @@ import (
 	"agentsctl/domain/work"
 )
 
-// Abandon implements work.Owner. The issue goes on from its mirror, or else starts afresh, wherever it can.
+// Abandon implements work.Owner. The issue continues from its mirror if it has one. Otherwise it starts afresh, on any terminal
+// that can run it.
 func (m *Machine) Abandon(terminal string) (loss work.Loss) {
 	i := &m.Issue
 	hasFiles := slices.ContainsFunc(i.Workspaces, func(w Workspace) bool { return w.Terminal == terminal && !w.Abandoned })
@@ -32,7 +33,7 @@ func (m *Machine) Abandon(terminal string) (loss work.Loss) {
 	}
 	loss.Run = m.abandonTurn()
 	if tidying || i.Securing() && i.Workspace().Abandoned {
-		m.rest()
+		m.endActivity()
 	}
 	m.SkipDeletionsOn(terminal)
 	if i.Request.IsRollback() && i.Workspace().Abandoned {
@@ -42,10 +43,10 @@ func (m *Machine) Abandon(terminal string) (loss work.Loss) {
 	return loss
 }
 
-// abandonTurn ends the turn in hand if its workspace is gone. It returns the id of a run that was in flight.
+// abandonTurn ends the current turn if its workspace is gone. It returns the id of the run that was in flight, if there was one.
 func (m *Machine) abandonTurn() (runID string) {
 	if !m.Marked() {
-		m.Sit("")
+		m.Reserve("")
 		return ""
 	}
 	if !m.Issue.Workspace().Abandoned || m.Run.Phase == run.Ended {
@@ -72,7 +73,7 @@ func (m *Machine) findRescue(terminal string) *work.Rescue {
 		switch {
 		case record.Workspace != w.Name:
 		case rolledBack && target < number && number != goneBackTo:
-			number, goneBackTo = target+1, target // The checkpoints in between were taken back.
+			number, goneBackTo = target+1, target // A rollback took back the checkpoints in between.
 		case m.CanRescueFrom(record):
 			return work.RescueFrom(record, m.runsSince(record))
 		}
@@ -92,7 +93,7 @@ func (m *Machine) runsSince(record checkpoint.Record) (runs []string) {
 	return runs
 }
 
-// planRescue has the issue's next workspace made from the mirror of the one that is lost.
+// planRescue arranges for the issue's next workspace to be made from the mirror of the lost workspace.
 func (m *Machine) planRescue(terminal string, how *work.Rescue) {
 	i := &m.Issue
 	if how == nil {

@@ -6,16 +6,16 @@ import "agentsctl/domain/work"
 const (
 	// Fetching brings other people's commits into the workspace before a round.
 	Fetching work.Activity = "fetching"
-	// Noting comes before and after a hook that sets a workspace up, to learn which files are the hook's.
+	// Noting lists the workspace's files before and after a set-up hook, to learn which files the hook made.
 	Noting work.Activity = "noting"
-	// Searching looks in a merged workspace for what the merge lacks.
+	// Searching looks in the workspace of a merged pull request for work that the merge lacks.
 	Searching work.Activity = "searching"
-	// Freeing removes a merged workspace.
+	// Freeing removes the workspace of a merged pull request.
 	Freeing work.Activity = "freeing"
 )
 
-// activities gives, for each activity that needs a terminal, the method that describes its
-// operation, the one that takes in the result, and the one that takes in a failure.
+// activities has a handler for each activity that needs a terminal. Its three methods describe the operation, handle the result,
+// and handle a failure.
 var activities = work.Activities[*Machine]{
 	work.Preparing: work.Handle((*Machine).prepare, (*Machine).prepared, (*Machine).notPrepared),
 	Fetching:       work.Handle((*Machine).fetch, (*Machine).fetched, (*Machine).notFetched),
@@ -54,7 +54,8 @@ func (m *Machine) Finish(outcome work.Outcome) {
 	}
 }
 
-// Securing reports whether the issue is busy with work that a run has just done, which would be lost with its terminal.
+// Securing reports whether the issue is saving, pushing or noting the work of a run that has just ended. That work would be lost
+// if the terminal were lost.
 func (i Issue) Securing() bool {
 	return i.Activity == work.Saving || i.Activity == work.Pushing || i.Activity == Noting
 }

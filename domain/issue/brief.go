@@ -12,7 +12,7 @@ import (
 	"agentsctl/domain/run"
 )
 
-// What is kept of people's text, so that a prompt stays within its limit.
+// These limit how much of people's text is kept, so that a prompt stays within its size limit.
 const (
 	maxTitle       = 1 << 10
 	maxDescription = 256 << 10
@@ -20,7 +20,7 @@ const (
 	maxComments    = 512 << 10
 )
 
-// Text is what an issue says.
+// Text is an issue's title and description.
 type Text struct {
 	Title       string `json:"title"`
 	Description string `json:"description"`
@@ -30,7 +30,7 @@ func (t Text) fitted() Text { return Text{fit(t.Title, maxTitle), fit(t.Descript
 
 func (t Text) digest() string { return digest(t.Title, t.Description) }
 
-// fit makes text safe to store and to pass on, and says so if it had to be cut.
+// fit makes text safe to store and to pass on. Text that is longer than limit is cut, and marked as cut.
 func fit(text string, limit int) string {
 	text = strings.ReplaceAll(strings.TrimSpace(text), "\x00", "␀")
 	if len(text) > limit {
@@ -46,10 +46,10 @@ func digest(parts ...string) string {
 
 // Withheld is what a prompt left out.
 type Withheld struct {
-	// Comments counts those of people who are not trusted, and Crowded those for which there was no room.
+	// Comments counts the comments of people who are not trusted. Crowded counts the comments for which there was no room.
 	Comments int `json:"comments,omitempty"`
 	Crowded  int `json:"crowded,omitempty"`
-	// Edit is an outsider's, to the issue itself.
+	// Edit says that an outsider's edit to the issue itself was left out.
 	Edit bool `json:"edit,omitempty"`
 }
 
@@ -67,19 +67,19 @@ func (w Withheld) in(locale config.Locale) string {
 	return strings.Join(notes, " ")
 }
 
-// brief makes the turn of a seated issue, and its prompt.
-func (m *Machine) brief(text Text, comments []Comment) {
+// beginTurn makes the turn, and the prompt, of an issue that has a reservation.
+func (m *Machine) beginTurn(text Text, comments []Comment) {
 	i := &m.Issue
-	choice, _ := m.bid() // A seated issue waits for nothing.
+	choice, _ := m.nextChoice() // An issue that has a reservation waits for nothing.
 	if !m.hasContainer(choice) {
 		return
 	}
 	turn := &Turn{Choice: choice, Workspace: m.workspaceFor(choice)}
-	m.follow(turn)
+	m.chooseThread(turn)
 	turn.Withheld.Edit = i.Item.Outsider && text.digest() != i.Vetted
 	if turn.Withheld.Edit {
 		pinned := m.Stored.Pinned()
-		if pinned.digest() != i.Vetted { // As after a restore.
+		if pinned.digest() != i.Vetted { // A restored store may lack the pinned text.
 			i.Unvetted = true
 			m.vet(text, Queueing{Trusted: true, Altered: true})
 			return
@@ -87,7 +87,7 @@ func (m *Machine) brief(text Text, comments []Comment) {
 		text = pinned
 	}
 	i.Runs = max(i.Runs, i.lastReported(comments))
-	input, err := m.word(turn, text, comments)
+	input, err := m.writePrompt(turn, text, comments)
 	if err != nil {
 		m.handOver(m.noticeKey(), Waiting, m.notice(noPrompt), fenced(err.Error()))
 		return
@@ -97,8 +97,8 @@ func (m *Machine) brief(text Text, comments []Comment) {
 	m.advance()
 }
 
-// lastReported returns the number of the last run that has a comment. A store that was restored,
-// or is new, may know of fewer, and its own runs' comments would be taken for those.
+// lastReported returns the number of the last run that has a comment on the issue. A restored or new store may know of fewer
+// runs. If it reused their numbers, the old comments would be mistaken for those of its own runs.
 func (i Issue) lastReported(comments []Comment) (last int) {
 	for _, c := range comments {
 		_, rest, _ := strings.Cut(c.Key, i.Key+"-")
@@ -109,8 +109,8 @@ func (i Issue) lastReported(comments []Comment) (last int) {
 	return last
 }
 
-// word returns the prompt, and notes in the turn what that shows and withholds.
-func (m *Machine) word(turn *Turn, text Text, comments []Comment) (string, error) {
+// writePrompt returns the prompt, and records in the turn which texts the prompt shows and which it withholds.
+func (m *Machine) writePrompt(turn *Turn, text Text, comments []Comment) (string, error) {
 	i, seen := m.Issue, map[string]bool{}
 	for _, digest := range i.Thread.Seen {
 		seen[digest] = turn.Continues != ""

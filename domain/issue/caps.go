@@ -28,16 +28,16 @@ type Spent struct {
 	Tokens    int64   `json:"tokens,omitempty"`
 	Cost      float64 `json:"cost,omitempty"`
 	Unchanged int     `json:"unchanged,omitempty"`
-	// Fixes counts the times that its pull request has sent it back.
+	// Fixes counts the times that the issue was sent back to its agent because of its pull request.
 	Fixes int `json:"fixes,omitempty"`
-	// Reached lists the caps that a person has been told of, and can so lift. ReachedOn is the day of that.
+	// Reached lists the caps that a person has been told about, and so can lift. ReachedOn is the day on which they were told.
 	Reached   []Cap  `json:"reached,omitempty"`
 	ReachedOn string `json:"reached_on,omitempty"`
-	// Excused is a day whose caps a person has let it pass.
+	// Excused is a day on which a person has let the issue exceed the project's daily caps.
 	Excused string `json:"excused,omitempty"`
 }
 
-// Day is what the runs of a project's issues that ended on one date have used.
+// Day is the usage of a project on one date. It counts the runs that ended on that date.
 type Day struct {
 	Date  string    `json:"date"`
 	Runs  int       `json:"runs"`
@@ -47,7 +47,7 @@ type Day struct {
 // DateOf names the day that a time is in.
 func DateOf(t time.Time) string { return t.UTC().Format(time.DateOnly) }
 
-// spend books a run of the agent, whatever started it and however it ended.
+// spend counts a run of the agent against the caps, whatever started the run and however it ended.
 func (m *Machine) spend(used run.Usage) {
 	i, day := &m.Issue, m.today()
 	i.Usage = i.Usage.Plus(used)
@@ -64,13 +64,13 @@ func (m *Machine) today() Day {
 	return m.Stored.Day(m.Issue.Project, DateOf(m.Now))
 }
 
-// enforceCaps parks an issue that would otherwise start. Every kind of start passes here.
+// enforceCaps hands the issue to a person if it would start, but has reached a cap. Every kind of start passes through here.
 func (m *Machine) enforceCaps() {
 	i := &m.Issue
 	if i.Turn != nil || i.Activity != work.Idle {
 		return
 	}
-	choice, wait := m.bid()
+	choice, wait := m.nextChoice()
 	if wait != nil {
 		return
 	}
@@ -84,7 +84,7 @@ func (m *Machine) enforceCaps() {
 	}
 }
 
-// reached returns the caps that allow no more, each with its reason.
+// reached returns the caps that the issue has reached, and a message for each.
 func (m *Machine) reached() (caps []Cap, reasons []string) {
 	limits, spent := m.project().Caps, m.Issue.Spent
 	note := func(c Cap, reason string) {
@@ -105,7 +105,7 @@ func (m *Machine) reached() (caps []Cap, reasons []string) {
 		note(capUnchanged, m.say(spentUnchanged, spent.Unchanged)+m.say(grantsAgain))
 	}
 	noteSpending(limits.Spending, spent.Tokens, spent.Cost, capTokens, capCost, grantsAgain)
-	// Until it has a reservation, its turn may not come before tomorrow.
+	// The daily caps apply only once the issue has a reservation. Before then, it may not get to start until tomorrow.
 	if m.Issue.Reservation != "" && limits.Day != (config.Spending{}) && spent.Excused != DateOf(m.Now) {
 		used := m.today().Usage
 		noteSpending(limits.Day, used.Tokens(), used.KnownCost(), capDayTokens, capDayCost, grantsToday)
@@ -113,8 +113,9 @@ func (m *Machine) reached() (caps []Cap, reasons []string) {
 	return caps, reasons
 }
 
-// grant is for an issue that a person has sent back. An answer to a question renews no budget.
-func (m *Machine) grant() {
+// renewCaps resets the caps that an issue has reached, when a person sends it back. The caps on runs, tokens and cost are reset
+// only if they were reached, so answering a question renews none of them.
+func (m *Machine) renewCaps() {
 	spent := &m.Issue.Spent
 	for _, c := range spent.Reached {
 		switch c {

@@ -18,7 +18,7 @@ func (m *Machine) Place(record *checkpoint.Record) {
 	if record.Kind == checkpoint.PreRollback {
 		record.Follows = i.Request.CheckpointID
 	}
-	if record.Kind == checkpoint.Manual || record.Kind == checkpoint.PreRollback { // It may have a person's own work.
+	if record.Kind == checkpoint.Manual || record.Kind == checkpoint.PreRollback { // Such a checkpoint may have a person's own work.
 		w.Unoffered = true
 	}
 	m.noteMirror(w)
@@ -62,8 +62,8 @@ func (m *Machine) Release(checkpoint.Record) (need string) { return "" }
 // NeededTrees implements work.CheckpointRules.
 func (m *Machine) NeededTrees() []string { return nil }
 
-// clone describes a workspace that was made from a git URL. One that was made from a mirror has
-// an agent's work in its first checkpoint, which therefore says nothing about after_create.
+// clone describes a workspace that was made from a git URL. Fresh stays empty for a workspace that was made from a mirror: its
+// first checkpoint includes an agent's work, and so does not show what after_create made.
 func (m *Machine) clone(w Workspace) work.Clone {
 	clone := work.Clone{Base: w.Commit}
 	if m.project().Hooks.AfterCreate == "" || w.RestoreSource != nil {

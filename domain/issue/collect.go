@@ -11,7 +11,7 @@ import (
 	"agentsctl/domain/work"
 )
 
-// checkpointWait is how long a result waits for its checkpoint before people hear of it anyway.
+// checkpointWait is how long a run's result is held back for its checkpoint, before it is posted anyway.
 const checkpointWait = 30 * time.Second
 
 // Collectable reports whether Collect has anything to do.
@@ -20,7 +20,7 @@ func (m *Machine) Collectable() bool {
 	return r != nil && !m.Issue.Halted && (r.Phase == run.Ended || r.Phase == run.Running && !m.Issue.Turn.Announced)
 }
 
-// Collect takes in the start of the issue's run, and its end, once each.
+// Collect handles the start of the issue's run, and its end, once each.
 func (m *Machine) Collect() {
 	if !m.Collectable() {
 		return
@@ -39,7 +39,7 @@ func (m *Machine) announce() {
 	}
 	var move StateChange
 	turn.Announced = true
-	if turn.Overruled == nil && m.Issue.standing().State != InProgress {
+	if turn.Overruled == nil && m.Issue.expectedItem().State != InProgress {
 		move.To = InProgress
 	}
 	if withheld := turn.Withheld.in(config.English); withheld != "" {
@@ -63,7 +63,7 @@ func (m *Machine) collect() {
 		return
 	}
 	tag, written := tagOf(r.Result)
-	r.Result.Usage, i.Ready = m.followed(turn, r), Ready{}
+	r.Result.Usage, i.Ready = m.recordOnThread(turn, r), Ready{}
 	m.spend(r.Result.Usage)
 	entry := Entry{Run: r.ID(), Round: turn.Round, Agent: turn.Agent, Terminal: r.Terminal, Tag: tag, Message: r.Result.Message, Container: r.Container, Usage: r.Result.Usage, At: m.Now}
 	if tag == "" {
@@ -83,7 +83,7 @@ func (m *Machine) collect() {
 		}
 	}
 	if m.closeWith(config.AfterRun, i.Workspace(), turn.Choice, "AGENTS_OUTCOME="+cmp.Or(string(tag), string(r.Result.Class))) {
-		m.Run.QueuedAt = r.QueuedAt // It keeps the place of the run that it closes.
+		m.Run.QueuedAt = r.QueuedAt // The hook keeps the queue position of the run that it follows.
 	} else {
 		m.beginSaving()
 	}
@@ -104,7 +104,7 @@ func (m *Machine) neverStarted(r run.Run, turn Turn, owed *Again) {
 	}
 }
 
-// conclude goes on from a round that has a tag.
+// conclude handles a round that ended with a tag.
 func (m *Machine) conclude(r run.Run, turn Turn, tag Tag, written bool) {
 	i, comment := &m.Issue, m.resultComment(r, turn, written)
 	i.Rebuilt, i.Retries = false, 0
@@ -126,7 +126,7 @@ func (m *Machine) conclude(r run.Run, turn Turn, tag Tag, written bool) {
 	}
 }
 
-// fail goes on from a run that has no tag.
+// fail handles a run that ended without a tag.
 func (m *Machine) fail(r run.Run, turn Turn) {
 	i, class, key, delays := &m.Issue, r.Result.Class, resultKey(r), m.Stored.Config().Runs.RetryAfter
 	switch {
@@ -138,7 +138,7 @@ func (m *Machine) fail(r run.Run, turn Turn) {
 	case i.Workspace().Abandoned:
 		i.Again = &Again{}
 		m.post(key, StateChange{}, m.notice(abandoned, r.ID(), r.Terminal))
-	case class == run.UsageLimit: // The dispatcher's hold on the agent does the waiting.
+	case class == run.UsageLimit: // The dispatcher delays the run until its hold on the agent lifts.
 		i.Again = &Again{CutOff: class}
 		m.post(key, StateChange{}, m.failure(r, m.say(waitsForLimit, turn.Agent, r.Terminal))...)
 	case class.IsCutOff() && i.Retries < len(delays):

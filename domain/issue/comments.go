@@ -11,10 +11,10 @@ import (
 
 func (m *Machine) say(p phrase, args ...any) string { return p.in(m.project().Locale, args...) }
 
-// notice begins a comment that is the controller's own.
+// notice formats the start of a comment that comes from the controller, and not from an agent.
 func (m *Machine) notice(p phrase, args ...any) string { return "[worker] " + m.say(p, args...) }
 
-// ticks returns a run of backticks that text cannot close.
+// ticks returns a run of backticks that is longer than any run in text, so that text cannot close it.
 func ticks(text string, least int) string {
 	longest, current := 0, 0
 	for _, c := range text {
@@ -27,7 +27,7 @@ func ticks(text string, least int) string {
 	return strings.Repeat("`", max(least, longest+1))
 }
 
-// inline shows a name as it is, within a line.
+// inline formats a name as inline code in Markdown.
 func inline(text string) string {
 	text = strings.Join(strings.Fields(text), " ")
 	mark := ticks(text, 1)
@@ -37,7 +37,7 @@ func inline(text string) string {
 	return mark + text + mark
 }
 
-// fenced shows a program's output as it is.
+// fenced formats a program's output as a code block in Markdown.
 func fenced(text string) string {
 	if text == "" {
 		return ""
@@ -96,7 +96,7 @@ func (m *Machine) resultComment(r run.Run, turn Turn, tagged bool) []string {
 	return comment
 }
 
-// failure words a failed run. next says what happens now.
+// failure returns the comment about a failed run. next says what happens now.
 func (m *Machine) failure(r run.Run, next ...string) []string {
 	opening := m.notice(failed, r.ID(), r.Terminal, r.Result.Class, m.exitCode(r), m.Issue.Retries)
 	return append([]string{opening, fenced(r.Result.Detail)}, next...)

@@ -7,8 +7,9 @@ import (
 	"agentsctl/domain/work"
 )
 
-// contained sends an issue to the container that its project names. A devcontainer's folder serves as a workdir.
-func (m *Machine) contained(choice Choice) Choice {
+// withContainer adjusts a choice for the container that the project names. The issue must run on that container's terminal, and a
+// devcontainer's folder serves as its workdir.
+func (m *Machine) withContainer(choice Choice) Choice {
 	if !choice.Container.IsNamed() {
 		return choice
 	}
@@ -22,7 +23,8 @@ func (m *Machine) contained(choice Choice) Choice {
 	return choice
 }
 
-// hasContainer hands a seated issue to a person if it cannot use the container that its project names.
+// hasContainer reports whether an issue that has a reservation can use the container that its project names. If it cannot, the
+// issue is handed to a person.
 func (m *Machine) hasContainer(choice Choice) bool {
 	if !choice.Container.IsNamed() {
 		return true

@@ -15,7 +15,7 @@ func (m *Machine) DeleteCommand() string { return "agentsctl issue forget " + m.
 // CheckAtRest implements work.DeletionRules.
 func (m *Machine) CheckAtRest(recordsOnly bool) error {
 	switch i := m.Issue; {
-	case i.Halted && recordsOnly && !m.HoldsSlot(): // This is the way out for an issue on which the rules fail.
+	case i.Halted && recordsOnly && !m.HoldsSlot(): // This lets a person forget an issue whose rules panic.
 	case m.Marked() && !m.working():
 		return fault.New(fault.Refused, "%s has yet to finish its hook %s; try again when `agentsctl logs %[1]s -f` has ended", i.Key, i.Turn.Hook)
 	case i.Offer != nil && !recordsOnly:
@@ -33,7 +33,7 @@ func (m *Machine) EndWork() {
 	i := &m.Issue
 	m.dropTurn()
 	i.Reservation, i.Groups, i.Replacement = "", nil, nil
-	m.rest()
+	m.endActivity()
 	for n := range i.Workspaces {
 		m.dropMirrors(&i.Workspaces[n])
 		if i.Workspaces[n].own() {

@@ -10,7 +10,7 @@ const (
 	PullClosed PullState = "closed"
 )
 
-// PullRequest is one as its forge showed it.
+// PullRequest is a pull request as its forge showed it.
 type PullRequest struct {
 	Number int       `json:"number"`
 	URL    string    `json:"url"`
@@ -20,19 +20,19 @@ type PullRequest struct {
 // Proposal asks for a branch that has been pushed to have a pull request.
 type Proposal struct {
 	Branch string
-	// Number is that of the one which was open when last seen; zero if there is none.
+	// Number is the pull request that was open when last seen; zero if there is none.
 	Number int
-	// Key lets a second try find the pull request of the first, whatever has become of it.
+	// Key lets a retry find the pull request that an earlier try opened, whatever its state is by now.
 	Key string
 	// Title is text, and Body holds paragraphs of Markdown. Anyone may have written either.
 	Title string
 	Body  []string
 }
 
-// Inspection is a pull request with what stands against it. One that is not open has nothing.
+// Inspection is a pull request with its failed checks and change requests. These are empty unless the pull request is open.
 type Inspection struct {
 	PullRequest
-	// Head is the commit that Failed is about.
+	// Head is the commit on which the checks in Failed ran.
 	Head     string
 	Failed   []Check
 	Requests []ChangeRequest
@@ -44,14 +44,14 @@ type Check struct{ Name, Detail, URL string }
 // ChangeRequest is a review that asks for changes, and has been neither dismissed nor followed by its author's approval.
 type ChangeRequest struct {
 	ID, Author string
-	// Trusted is about the author.
+	// Trusted says that the author is trusted.
 	Trusted bool
 	Body    string
-	// Remarks are the author's own, on lines of the diff.
+	// Remarks are the same author's comments on lines of the diff.
 	Remarks []Remark
 }
 
-// Remark is about a line, or about a whole file if Line is zero.
+// Remark is a review comment on a line, or on a whole file if Line is zero.
 type Remark struct {
 	Path string
 	Line int

@@ -11,10 +11,10 @@ import (
 	"agentsctl/domain/work"
 )
 
-// working reports whether the issue has a run that a person's move would stop.
+// working reports whether the issue has a run that would be stopped if a person changed the issue's state.
 func (m *Machine) working() bool { return m.Marked() && !m.Issue.Turn.Hook.Closes() }
 
-// queueHook makes a hook the run of the turn in hand, in place of its agent.
+// queueHook queues a hook as the run of the current turn, in place of the agent.
 func (m *Machine) queueHook(hook config.Hook, terminal string, env ...string) {
 	turn, hooks := m.Issue.Turn, m.project().Hooks
 	turn.Hook, turn.Announced = hook, true
@@ -25,8 +25,8 @@ func (m *Machine) queueHook(hook config.Hook, terminal string, env ...string) {
 	m.queue(run.Run{Title: "hook " + string(hook), Terminal: terminal, Kind: run.Shell, Owed: hook.Closes()})
 }
 
-// setUpWith begins a hook that comes before the agent. Where work is pushed, the workspace's
-// files are noted first, so that the hook's can be told from them.
+// setUpWith begins a hook that runs before the agent. If the work will be pushed, the workspace's files are noted first, so that
+// the hook's files can be told apart from the rest.
 func (m *Machine) setUpWith(hook config.Hook, w Workspace) {
 	if m.delivers(w) && !m.Issue.Turn.Noted {
 		m.Begin(Noting)
@@ -57,8 +57,8 @@ func (m *Machine) noted(work.Done) {
 	}
 }
 
-// notNoted lets no agent start while a hook's files could be taken for its work. With no turn
-// in hand, the files are noted before the next run.
+// notNoted handles a failure to note the files. No agent may start while a hook's files could be mistaken for its work. If there
+// is no current turn, the files are noted before the next run.
 func (m *Machine) notNoted(cause *fault.Error) {
 	m.Begin(work.Idle)
 	if m.Issue.Turn != nil {
@@ -66,7 +66,7 @@ func (m *Machine) notNoted(cause *fault.Error) {
 	}
 }
 
-// closeWith begins a hook that tidies up, and reports false if there is none that can run.
+// closeWith begins a clean-up hook (after_run or before_remove). It reports false if the hook is not set, or cannot run.
 func (m *Machine) closeWith(hook config.Hook, w Workspace, choice Choice, env ...string) bool {
 	if m.project().Hooks.Script(hook) == "" || w.Abandoned {
 		return false
@@ -91,7 +91,7 @@ func (m *Machine) takesRuns(terminal string) error {
 	return nil
 }
 
-// skipStrandedHook ends one that tidies up, if the slot that it waits for will never come.
+// skipStrandedHook ends a queued clean-up hook if its terminal takes no runs, since the hook would never get a slot.
 func (m *Machine) skipStrandedHook() {
 	if err := m.takesRuns(m.Run.Terminal); err != nil && m.Run.Phase == run.Queued {
 		ended, events := m.Run.Refuse(err.Error(), m.Now)
@@ -99,17 +99,18 @@ func (m *Machine) skipStrandedHook() {
 	}
 }
 
-// reportHook tells of a hook whose failure stops nothing.
+// reportHook reports the failure of a clean-up hook. Such a failure stops nothing.
 func (m *Machine) reportHook(hook config.Hook, notice, detail string) {
 	m.Emit(event.Warning, "the hook %s failed: %s", hook, detail)
-	if e := &m.Issue.Request; e.Activity == work.Deleting { // Forgetting leaves the tracker alone.
+	if e := &m.Issue.Request; e.Activity == work.Deleting { // Forgetting an issue writes nothing to the tracker.
 		e.Warning = fmt.Sprintf("the hook %s failed: %s", hook, detail)
 		return
 	}
 	m.post(m.noticeKey()+asideSuffix, StateChange{}, notice, fenced(detail))
 }
 
-// hookEnded goes on from a hook. After one that opens a round, the issue is read again for its prompt.
+// hookEnded handles the end of a hook. After a hook that runs before the agent, the issue is read from the tracker again for its
+// prompt.
 func (m *Machine) hookEnded(r run.Run, turn Turn) {
 	i, w := &m.Issue, m.Issue.workspace(turn.Workspace)
 	notice := m.notice(hookFailed, inline(string(turn.Hook)), r.Terminal, r.Result.Class, m.exitCode(r)) + m.say(seeLog, inline("agentsctl logs "+r.ID()))

@@ -1,13 +1,13 @@
-// Package issue decides what happens to a tracker's issue next. It reads no clock, disk or
-// network, and only describes effects: the leader performs them, possibly more than once.
+// Package issue decides what happens to a tracker's issue next. It reads no clock, disk or network, and only describes effects:
+// the leader performs them, possibly more than once.
 //
-// An issue that people have put in Todo bids for a reservation on a terminal. With one, it goes through:
+// An issue that people have put in Todo asks for a reservation on a terminal. Once it has one, it goes through:
 //
 //	reading the tracker -> Preparing (once) -> Fetching -> Working -> Saving -> Pushing -> asking the forge
 //
-// A project's hooks are runs too, around that of its agent. Only one with pull requests fetches and pushes.
-// Until its run is marked it can lose the reservation, and leaves no trace. Whatever it has to tell the
-// tracker goes in its outbox, and it starts nothing more until that is empty.
+// A project's hooks are runs too, before and after the agent's run. Only a project with pull requests fetches and pushes. Until
+// the issue's run is marked for launch, the issue can lose its reservation, which leaves no trace. Whatever the issue has to tell
+// the tracker goes in its outbox, and it starts nothing more until the outbox is empty.
 package issue
 
 import (
@@ -23,7 +23,7 @@ import (
 	"agentsctl/domain/work"
 )
 
-// Key names an issue wherever a plan would have its id.
+// Key returns an issue's key, such as GW-12. The key is used wherever a plan would use its id.
 func Key(project string, number int) string { return fmt.Sprintf("%s-%d", project, number) }
 
 // SplitKey undoes Key. No plan's id is a key.
@@ -36,7 +36,7 @@ func SplitKey(key string) (project string, number int, ok bool) {
 	return project, number, true
 }
 
-// IsKey tells an issue from a plan, among the owners of runs.
+// IsKey reports whether an owner's id is an issue's key, and not a plan's id.
 func IsKey(owner string) bool {
 	_, _, ok := SplitKey(owner)
 	return ok
@@ -46,53 +46,57 @@ func IsKey(owner string) bool {
 type Issue struct {
 	Key     string `json:"key"`
 	Project string `json:"project"`
-	// Tracker is the project that its number belongs to.
+	// Tracker names the tracker's project in which the issue has its number.
 	Tracker string `json:"tracker"`
 	// Forgotten says that only its counters and its Remote are kept.
 	Forgotten bool `json:"forgotten,omitempty"`
 	work.Base
 	Counters
 
-	// Item is as it was last read, so whatever differs from it and is not ours is a person's doing.
+	// Item is the issue as it was last read from the tracker. Any later difference that we did not write was made by a person.
 	Item Item `json:"item"`
-	// SeenAt is when Item last changed. A look that began earlier may show an older one.
+	// SeenAt is when Item last changed. A tracker read that began before then may be stale.
 	SeenAt time.Time `json:"seen_at,omitzero"`
 	// Account is the assignee that it was last worked for.
 	Account string  `json:"account,omitempty"`
 	Outbox  []Write `json:"outbox,omitempty"`
-	// Unread says that a comment may be sending it back, and Continued is the last that did.
+	// Unread says that a new comment may ask to send the issue back to its agent. Continued is the id of the last comment that
+	// did.
 	Unread    bool   `json:"unread,omitempty"`
 	Continued string `json:"continued,omitempty"`
-	// Shelved says that a person has put it with a person since its comments were read, which outranks any of them.
+	// Shelved says that a person has moved the issue to Waiting or Review since its comments were read. That move overrides any
+	// `/continue` among the comments.
 	Shelved bool `json:"shelved,omitempty"`
 	// TidyAt is when to look for a comment of ours that was posted twice.
 	TidyAt time.Time `json:"tidy_at,omitzero"`
-	// Unvetted says that it was queued since its text, if that is an outsider's, was last pinned.
+	// Unvetted says that the issue was queued after its text was last pinned. It matters only if an outsider wrote the text.
 	Unvetted bool `json:"unvetted,omitempty"`
-	// Vetted is a digest of the pinned text, which a restored store may lack, and Offered
-	// of a text that a trusted person has been asked to read.
+	// Vetted is a digest of the pinned text; a restored store may lack the text itself. Offered is a digest of a text that a
+	// trusted person has been asked to read.
 	Vetted  string   `json:"vetted,omitempty"`
 	Offered string   `json:"offered,omitempty"`
 	Blocked *Blocked `json:"blocked,omitempty"`
-	// Complaint is the trouble with its labels that it has had a comment about.
+	// Complaint is the malformed label that we have already commented on.
 	Complaint string `json:"complaint,omitempty"`
-	// Problem is a write that the tracker refused, or an internal error, until a person next moves the issue.
+	// Problem describes a write that the tracker refused, or an internal error. It is cleared when a person next moves the issue.
 	Problem string `json:"problem,omitempty"`
-	// Stuck says that it may be in Todo only because it could not be moved, and Halted that its actor was given up on.
+	// Stuck says that the issue may be in Todo only because we could not move it. Halted says that the issue was parked after an
+	// internal error.
 	Stuck  bool `json:"stuck,omitempty"`
 	Halted bool `json:"halted,omitempty"`
-	// Shut lists the groups that its failure has stopped.
+	// Shut lists the serialize groups in which nothing may start, because of this issue's failure.
 	Shut []string `json:"shut,omitempty"`
 
-	// Reservation is a terminal, and Groups are those in which the reservation gives it the turn.
+	// Reservation is the terminal on which the issue has a reservation. Groups are the serialize groups in which the reservation
+	// gives the issue its turn.
 	Reservation string   `json:"seat,omitempty"`
 	Groups      []string `json:"groups,omitempty"`
 	Turn        *Turn    `json:"turn,omitempty"`
-	// Terminal is that of its last run.
+	// Terminal is the terminal of the issue's last run.
 	Terminal string `json:"terminal,omitempty"`
-	// Again is set while it is to run again without going through Todo.
+	// Again is set while the issue is due to run again without going through Todo.
 	Again *Again `json:"again,omitempty"`
-	// Retries counts those spent since it last got anywhere, and Streak its [progress] results in a row.
+	// Retries counts the retries used since the issue last made progress. Streak counts its [progress] results in a row.
 	Retries int `json:"retries,omitempty"`
 	Streak  int `json:"streak,omitempty"`
 	// Rebuilt says that a failure has replaced its thread, and no round has succeeded since.
@@ -111,13 +115,14 @@ type Issue struct {
 	Workspaces []Workspace `json:"workspaces,omitempty"`
 	// Current names the workspace that was last used.
 	Current string `json:"current,omitempty"`
-	// Replacement is what its next workspace begins as, from the loss of one that had a mirror until that is made.
+	// Replacement is the template for the issue's next workspace. It is set when a workspace that has a mirror is lost, and
+	// cleared when the new workspace has been made.
 	Replacement *Workspace `json:"heir,omitempty"`
 	// Request is the last rollback or deletion that a person asked for.
 	Request work.Request `json:"errand,omitzero"`
 }
 
-// Counters are what names are made from, besides those of work.Base. All of them outlast `issue forget`.
+// Counters holds the counters from which names are made, besides those in work.Base. All of them outlast `issue forget`.
 type Counters struct {
 	Made int `json:"workspaces_made"`
 	// Notice numbers the comments that belong to no run.
@@ -126,23 +131,23 @@ type Counters struct {
 
 // Remote is what is known of an issue's branch on its forge. It outlasts `issue forget`, as the branch may.
 type Remote struct {
-	// Merged says that it has been merged, and not pushed since. Landed is the commit at which it last was.
+	// Merged says that the branch has been merged, and not pushed since. Landed is the commit at which it was last merged.
 	Merged    bool                 `json:"merged,omitempty"`
 	Landed    string               `json:"landed,omitempty"`
 	ForkPoint checkpoint.ForkPoint `json:"footing,omitzero"`
 }
 
-// Blocked is the issues that have to be done first.
+// Blocked lists the issues that have to be done before this one.
 type Blocked struct {
 	By    []Blocker `json:"by"`
 	Since time.Time `json:"since"`
-	// LookAt is when to ask again, for those that no poll of this project shows.
+	// LookAt is when to ask the tracker again, for the blockers that no poll of this project shows.
 	LookAt time.Time `json:"look_at"`
 }
 
-// Again is a run that is owed.
+// Again describes a run that is due without a person asking for it, such as a retry.
 type Again struct {
-	// CutOff is the class of the run that it goes on from; empty if it starts a new thread.
+	// CutOff is the failure class of the run that this one continues; empty if this run starts a new thread.
 	CutOff    run.Class `json:"cut_off,omitempty"`
 	NotBefore time.Time `json:"not_before,omitzero"`
 }
@@ -151,31 +156,32 @@ type Again struct {
 type Turn struct {
 	Choice
 	Workspace string `json:"workspace"`
-	// Hook is set if its run is not the agent's.
+	// Hook is set if the turn's run is a hook, and not the agent.
 	Hook config.Hook `json:"hook,omitempty"`
 	// Noted says that the workspace's files were noted for its hook.
 	Noted bool `json:"noted,omitempty"`
-	// Title is the issue's, as its prompt has it, and Answers has the ids of the change requests that stood then.
+	// Title is the issue's title, as the prompt has it. Answers has the ids of the change requests that were open when the prompt
+	// was written.
 	Title   string   `json:"title,omitempty"`
 	Answers []string `json:"answers,omitempty"`
-	// Round counts from 1 on each thread. A Retry has that of the run before it.
+	// Round counts from 1 on each thread. A Retry has the same round as the run before it.
 	Round int  `json:"round"`
 	Retry bool `json:"retry,omitempty"`
-	// Continues is the thread that it goes on with. If there is none, Cause may say why.
+	// Continues is the id of the thread that the turn continues. If there is none, Cause may say why.
 	Continues string `json:"continues,omitempty"`
 	Cause     Cause  `json:"cause,omitempty"`
-	// Shown holds a digest of each text that its prompt is the first to have.
+	// Shown holds a digest of each text that this turn's prompt gives the thread for the first time.
 	Shown    []string `json:"shown,omitempty"`
 	Withheld Withheld `json:"withheld,omitzero"`
-	// Announced says that its start is in the outbox.
+	// Announced says that the comment about the run's start has been put in the outbox.
 	Announced bool `json:"announced,omitempty"`
-	// Overruled says why its result is to move nothing.
+	// Overruled, if it is set, says why the run's result must not change the issue's state.
 	Overruled *Overruled `json:"overruled,omitempty"`
 }
 
 func (t Turn) dir() string { return cmp.Or(t.Workdir, t.Workspace) }
 
-// Overruled is a person's doing. With neither field set, they have had their comment already.
+// Overruled says what a person did that overrides a run. If neither field is set, a comment has already explained the stop.
 type Overruled struct {
 	MovedTo    string `json:"moved_to,omitempty"`
 	Unassigned bool   `json:"unassigned,omitempty"`
@@ -190,7 +196,7 @@ type Entry struct {
 	// Tag is empty for a run that has a Failure.
 	Tag     Tag       `json:"tag"`
 	Failure run.Class `json:"failure"`
-	// Message is the start of what it said, for the last few runs.
+	// Message is the start of the agent's final message. It is kept only for the last few runs.
 	Message   string        `json:"message,omitempty"`
 	Container run.Container `json:"container,omitzero"`
 	Usage     run.Usage     `json:"usage"`
@@ -205,8 +211,8 @@ func (e Entry) Outcome() string {
 	return string(e.Failure)
 }
 
-// standing returns the issue as it will be once the outbox is delivered.
-func (i Issue) standing() Item {
+// expectedItem returns the issue as the tracker will show it once the outbox is delivered.
+func (i Issue) expectedItem() Item {
 	item := i.Item
 	for _, w := range i.Outbox {
 		item.State = cmp.Or(w.StateChange.To, item.State)

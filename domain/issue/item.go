@@ -10,7 +10,7 @@ import (
 // State is where an issue stands in its tracker.
 type State string
 
-// The states. An issue in any other of the tracker's own counts as in Backlog, or as Done if that closes it.
+// The states. Any other state of the tracker counts as Backlog or, if it closes the issue, as Done.
 const (
 	Backlog    State = "backlog"
 	Todo       State = "todo"
@@ -37,7 +37,7 @@ const (
 // Ref names an issue to its tracker.
 type Ref struct {
 	Number int `json:"number"`
-	// ID is the tracker's own, where it has another than Number. It is empty until the issue has been seen.
+	// ID is the tracker's own id, if it has one besides Number. It is empty until the issue has been seen.
 	ID string `json:"id,omitempty"`
 }
 
@@ -45,12 +45,12 @@ type Ref struct {
 type Item struct {
 	Ref
 	Title string `json:"title"`
-	// URL is its page.
+	// URL is the address of the issue's web page.
 	URL   string `json:"url,omitempty"`
 	State State  `json:"state"`
 	// StateName is what people see.
 	StateName string `json:"state_name"`
-	// Assignees and Labels are sorted. Labels leaves out those that are states.
+	// Assignees and Labels are sorted. Labels leaves out the labels that stand for states.
 	Assignees []string `json:"assignees,omitempty"`
 	Labels    []string `json:"labels,omitempty"`
 	Priority  Priority `json:"priority,omitempty"`
@@ -65,19 +65,19 @@ func (item Item) Rank() dispatch.Ticket {
 	return dispatch.Ticket{Number: item.Number, Priority: int(item.Priority)}
 }
 
-// Comment is one on an issue.
+// Comment is a comment on an issue.
 type Comment struct {
 	ID     string
 	Author string
-	// Trusted is about the author.
+	// Trusted says that the author is trusted.
 	Trusted bool
-	// Key is set only if the controller's account wrote the comment, and gave it one.
+	// Key is set only if the controller's account wrote the comment, and gave it a key.
 	Key string
 	// Body is Markdown.
 	Body string
 }
 
-// Blocker is an issue that has to be done first, and is not.
+// Blocker is an unfinished issue that has to be done first.
 type Blocker struct {
 	// Number is zero for an issue of another project.
 	Number int `json:"number,omitempty"`
@@ -85,15 +85,15 @@ type Blocker struct {
 	Name string `json:"name"`
 }
 
-// Queueing is the last time that an issue was put in Todo or assigned.
+// Queueing describes the last time that an issue was put in Todo or assigned.
 type Queueing struct {
-	// Trusted is about whoever did that.
+	// Trusted says that the person who queued the issue is trusted.
 	Trusted bool
 	// Altered says that the title or the description may have changed since.
 	Altered bool
 }
 
-// Move is a change of state. With an Assignee, that account replaces all others.
+// StateChange moves an issue to another state. If Assignee is set, that account replaces all other assignees.
 type StateChange struct {
 	To       State  `json:"to"`
 	Assignee string `json:"assignee,omitempty"`
@@ -104,10 +104,10 @@ func Named(names config.States, state State) string {
 	return map[State]string{Todo: names.Todo, InProgress: names.InProgress, Review: names.Review, Waiting: names.Waiting}[state]
 }
 
-// Workflow lists those four, in the order that an issue meets them.
+// Workflow lists the four states that a project can name, in the order in which an issue goes through them.
 var Workflow = [...]State{Todo, InProgress, Waiting, Review}
 
-// StateNamed undoes Named, whatever the case.
+// StateNamed is the inverse of Named. It ignores case.
 func StateNamed(names config.States, name string) (State, bool) {
 	for _, state := range Workflow {
 		if strings.EqualFold(Named(names, state), name) {

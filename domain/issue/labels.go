@@ -29,7 +29,7 @@ type Choice struct {
 	Workdir   string           `json:"workdir,omitempty"`
 	Container container.Choice `json:"container,omitempty"`
 	Groups    []string         `json:"groups,omitempty"`
-	// Needs lists capabilities, and Terminals those of the route's that have them.
+	// Needs lists the capabilities that the labels ask for. Terminals lists the route's terminals that have them all.
 	Needs     []string `json:"-"`
 	Terminals []string `json:"-"`
 }
@@ -39,13 +39,13 @@ func (c Choice) sameAs(other Choice) bool {
 	return reflect.DeepEqual(c, other)
 }
 
-// The CLIs pass over an effort or a tier that they do not know, so a label may name only
-// these, and those in the agent's own settings.
+// The CLIs silently ignore an effort or a tier that they do not know. So a label may name only these values, and the values in
+// the agent's own settings.
 var (
 	efforts = []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"}
 	tiers   = []string{noTier, "default", "fast", "flex"}
 
-	// A model's name becomes an argument.
+	// A model's name becomes a command-line argument.
 	modelPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN][\pL\pN._:/@\[\]-]*$`) })
 )
 
@@ -92,7 +92,7 @@ func readLabels(labels []string, agent config.Agent) (s settings, bad *labelErro
 	return s, nil
 }
 
-// read returns advice for a value that will not do.
+// read stores the value of one label. If the value is not valid, it returns advice.
 func (s *settings) read(name, value string, agent config.Agent) (advice phrase, choices string) {
 	oneOf := func(into *string, known []string) (phrase, string) {
 		*into = strings.ToLower(value)
@@ -176,8 +176,8 @@ func containsFold(list []string, word string) bool {
 	return slices.ContainsFunc(list, func(listed string) bool { return strings.EqualFold(listed, word) })
 }
 
-// complainOfLabels says once what keeps a queued issue from being understood.
-func (m *Machine) complainOfLabels() {
+// reportBadLabel comments, once, on a malformed label that keeps a queued issue from starting.
+func (m *Machine) reportBadLabel() {
 	i := &m.Issue
 	account, wait := m.wanted()
 	if wait != nil {

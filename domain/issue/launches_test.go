@@ -121,7 +121,7 @@ func TestARunOnATerminalThatIsDownStaysInFlightAndDelaysNoOther(t *testing.T) {
 func TestAControllerThatIsThereOnDemandLaunchesNoIssue(t *testing.T) {
 	w := newWorld(t)
 	w.markOnly(1, "bot")
-	w.commit(1, (*issue.Machine).Rest)
+	w.commit(1, (*issue.Machine).HoldBack)
 	w.settle()
 	w.wantStarts("")
 	w.commit(1, (*issue.Machine).TakeOver)

@@ -18,7 +18,7 @@ type Stored interface {
 	work.Stored
 	// Pinned returns an outsider's text as it was when a trusted person queued it.
 	Pinned() Text
-	// Day is zero for a day on which nothing has ended.
+	// Day returns a project's usage on a date. It is zero if no run has ended on that date.
 	Day(project, date string) Day
 }
 
@@ -36,13 +36,13 @@ var _ work.Owner = (*Machine)(nil)
 type Changes struct {
 	work.Changes
 	Pinned *Text
-	// Day is the project's, with a run added.
+	// Day is the project's usage for today, with one more run added.
 	Day *Day
-	// Freed names a workspace whose checkpoints and container are to go.
+	// Freed names a workspace whose checkpoints and container are to be removed.
 	Freed string
-	// Vouched is a route whose agent's logins a person has vouched for.
+	// Vouched is a route whose agent's auth holds are to be lifted, because a person has sent the issue back.
 	Vouched config.Route
-	// Unlimited is a run whose usage limit a person takes to have lifted.
+	// Unlimited is a run that hit a usage limit. A person has sent the issue back since, so the limit is assumed to have lifted.
 	Unlimited *Entry
 }
 
@@ -81,11 +81,11 @@ func (i Issue) Known() bool { return i.Project != "" && !i.Forgotten }
 
 func (m *Machine) project() config.Project { return m.Stored.Config().Projects[m.Issue.Project] }
 
-// Marked reports whether the issue has a run that may have started, or is bound to.
+// Marked reports whether the issue has a run that may have started, or that must not be dropped. See run.Run.Binding.
 func (m *Machine) Marked() bool { return m.Run != nil && m.Run.Binding() }
 
-// Sit gives the issue a reservation on a terminal, and its turn in some groups. Given none, it takes its reservation away.
-func (m *Machine) Sit(terminal string, groups ...string) {
+// Reserve gives the issue a reservation on a terminal, and its turn in some groups. An empty terminal takes the reservation away.
+func (m *Machine) Reserve(terminal string, groups ...string) {
 	if !m.Marked() && terminal != m.Issue.Reservation {
 		m.dropTurn()
 		m.Issue.Reservation, m.Issue.Groups = terminal, groups
@@ -93,7 +93,7 @@ func (m *Machine) Sit(terminal string, groups ...string) {
 	}
 }
 
-// dropTurn lets go of a turn whose run was never marked, and so gives its number back.
+// dropTurn discards a turn whose run was never marked. The run's number is then free to be used again.
 func (m *Machine) dropTurn() {
 	i := &m.Issue
 	if i.Turn == nil || m.Marked() {
@@ -109,36 +109,36 @@ func (m *Machine) dropTurn() {
 // Settle brings the issue into line with its labels and the config. Every transition ends with it.
 func (m *Machine) Settle() {
 	i := &m.Issue
-	if i.standing().State != Waiting {
+	if i.expectedItem().State != Waiting {
 		i.Shut = nil
 	}
 	if m.Marked() {
 		m.skipStrandedHook()
 		return
 	}
-	m.complainOfLabels()
-	m.pursueOffer()
+	m.reportBadLabel()
+	m.advanceOffer()
 	m.handleFeedback()
 	m.enforceCaps()
-	choice, wait := m.bid()
+	choice, wait := m.nextChoice()
 	if wait != nil || !slices.Contains(choice.Terminals, i.Reservation) || !slices.Equal(choice.Groups, i.Groups) {
 		m.dropTurn()
 		i.Reservation, i.Groups = "", nil
 	} else if i.Turn != nil && !i.Turn.sameAs(choice) {
 		m.dropTurn()
 	}
-	m.vacate()
+	m.advanceRemoval()
 }
 
-// Rest is for a controller that starts no issue. A run that has started goes on.
-func (m *Machine) Rest() {
-	m.Sit("")
+// HoldBack keeps the issue from starting, for a controller that starts no issues. A run that has started goes on.
+func (m *Machine) HoldBack() {
+	m.Reserve("")
 	if m.Run != nil && !m.Run.Owed {
 		m.Run.Suspended = true
 	}
 }
 
-// TakeOver undoes Rest.
+// TakeOver undoes HoldBack.
 func (m *Machine) TakeOver() {
 	if m.Run != nil {
 		m.Run.Suspended = false
@@ -152,7 +152,7 @@ func (m *Machine) Park(reason string) {
 		m.failRequest(fault.New(fault.Failed, "%s", reason))
 	}
 	m.MarkParked(reason)
-	if state := i.standing().State; state == Todo || state == InProgress {
+	if state := i.expectedItem().State; state == Todo || state == InProgress {
 		if m.Marked() {
 			i.Turn.Overruled = &Overruled{}
 		}
@@ -176,13 +176,13 @@ func (m *Machine) MarkParked(reason string) {
 // Parked implements work.Owner.
 func (m *Machine) Parked() bool { return m.Issue.Halted }
 
-// Bookkeeping implements work.Owner. It is the whole issue, so only its last launch is needed to catch up.
+// Bookkeeping implements work.Owner. It returns the whole issue, so only the issue's last launch is needed to catch up.
 func (m *Machine) Bookkeeping() json.RawMessage {
 	encoded, _ := json.Marshal(m.Issue) // It has been stored as JSON.
 	return encoded
 }
 
-// CatchUp moves the issue on to its last launch, which was made after the store's backup.
+// CatchUp advances the issue to its last launch, which was made after the store's backup.
 func (m *Machine) CatchUp(launched run.Run, then Issue) {
 	m.AdoptRun(launched, false)
 	then.Base = m.Issue.CaughtUpWith(then.Base)

@@ -7,8 +7,8 @@ import (
 	"agentsctl/domain/work"
 )
 
-// vacate takes the next step in removing the workspaces that are to go, once nothing else is under way.
-func (m *Machine) vacate() {
+// advanceRemoval takes the next step in removing the workspaces that are due for removal, once nothing else is under way.
+func (m *Machine) advanceRemoval() {
 	i := &m.Issue
 	forgetting := i.Request.Activity == work.Deleting
 	if i.Activity != work.Idle || i.Turn != nil || i.Offer != nil || i.Halted || i.Request.Activity != work.Idle && !forgetting {
@@ -48,7 +48,7 @@ func (i Issue) merged() *Workspace {
 
 func (m *Machine) searchMerged() work.Search { return m.search(*m.Issue.merged()) }
 
-// searched lets a merged workspace go only if it holds nothing that the merge lacks.
+// searched allows a merged workspace to be removed only if it holds nothing that the merge lacks.
 func (m *Machine) searched(found work.Found) { m.endSearch(found.Reason) }
 
 func (m *Machine) notSearched(cause *fault.Error) { m.endSearch(cause.Message) }
@@ -57,7 +57,7 @@ func (m *Machine) endSearch(reasonToKeep string) {
 	w := m.Issue.merged()
 	m.Begin(work.Idle)
 	switch {
-	case m.Issue.Request.Activity != work.Idle || w.Unoffered: // A person has come back to it meanwhile.
+	case m.Issue.Request.Activity != work.Idle || w.Unoffered: // A person has used the issue meanwhile.
 	case reasonToKeep != "":
 		m.keep(w, reasonToKeep)
 	default:
@@ -88,7 +88,7 @@ func (m *Machine) freed(deleted work.Deleted) {
 	}
 }
 
-// notFreed gives the workspace up all the same, since a part of it may be gone.
+// notFreed marks the workspace as freed despite the failure, since a part of it may be gone.
 func (m *Machine) notFreed(cause *fault.Error) {
 	w := m.giveUpVacated()
 	m.Emit(event.Warning, "workspace %s on %s could not be removed, which `agentsctl issue forget` tries again: %v", w.Dir, w.Terminal, cause)

@@ -7,15 +7,15 @@ import (
 	"agentsctl/domain/work"
 )
 
-// RestoreSource is what a workspace takes from one that was lost with its terminal.
+// RestoreSource describes the checkpoint that a workspace is made from, after an earlier workspace was lost with its terminal.
 type RestoreSource struct {
-	// Lost is that terminal, for which the issue's route takes this one's.
+	// Lost is the terminal that was lost. In the issue's route, the new workspace's terminal takes its place.
 	Lost string `json:"lost"`
 	// Mirror is the terminal that has the checkpoint.
 	Mirror       string `json:"mirror"`
 	CheckpointID string `json:"checkpoint_id"`
 	Tree         string `json:"tree"`
-	// Workspace is the one that was lost.
+	// Workspace names the workspace that was lost.
 	Workspace string `json:"workspace,omitempty"`
 }
 
@@ -28,12 +28,12 @@ func (m *Machine) Mirror(record checkpoint.Record) work.Copy {
 	return work.Copy{}
 }
 
-// Selection implements work.Owner. An issue's changes are measured from none of its checkpoints.
+// Selection implements work.Owner. It sets no baseline, because an issue's changes are not measured from a checkpoint.
 func (m *Machine) Selection(record checkpoint.Record) work.Selection {
 	return work.Selection{Workspace: m.target(*m.Issue.workspace(record.Workspace)), Rules: m.project().Copy}
 }
 
-// noteMirror comes before a checkpoint is copied, so that the copy is removed with its workspace.
+// noteMirror records the workspace's mirror before a checkpoint is copied there, so that the copy is removed with the workspace.
 func (m *Machine) noteMirror(w *Workspace) {
 	if to := work.CopyOf(w.Name, w.Terminal, m.project().Mirror).To; to != "" && !slices.Contains(w.Mirrors, to) {
 		w.Mirrors = append(w.Mirrors, to)
@@ -45,8 +45,9 @@ func (m *Machine) dropMirrors(w *Workspace) {
 	w.Mirrors = nil
 }
 
-// inherited sends an issue to where its work has survived. The mirror stands in for the lost terminal, if it can run the issue.
-func (m *Machine) inherited(choice Choice, route []string) []string {
+// terminalsAfterLoss returns the terminals on which the issue may run. If its workspace was lost, that is the terminal where its
+// work survives: the mirror replaces the lost terminal, provided that it can run the issue.
+func (m *Machine) terminalsAfterLoss(choice Choice, route []string) []string {
 	terminals := m.Stored.Config().Terminals
 	if home := m.Issue.Workspace(); home.own() && home.RestoreSource != nil && slices.Contains(route, home.RestoreSource.Lost) && canRun(terminals, home.Terminal, choice.Needs) {
 		return []string{home.Terminal}

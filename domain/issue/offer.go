@@ -14,11 +14,12 @@ import (
 	"agentsctl/domain/work"
 )
 
-// Offer is a finished round on its way to a pull request: its workspace is pushed, and then its forge is asked.
+// Offer is a finished round on its way to a pull request. First the workspace is pushed, and then the forge is asked to open or
+// update the pull request.
 type Offer struct {
 	Run string    `json:"run"`
 	At  time.Time `json:"at"`
-	// Title is the issue's, and Summary the agent's final message.
+	// Title is the issue's title, and Summary is the agent's final message.
 	Title   string `json:"title"`
 	Summary string `json:"summary,omitempty"`
 	// Answers has the ids of the feedback that the round knew of.
@@ -26,9 +27,9 @@ type Offer struct {
 	Pushed  bool     `json:"pushed,omitempty"`
 	// Report holds paragraphs on what the push added to the agent's commits, and what it left out.
 	Report []string `json:"report,omitempty"`
-	// Withheld says that it left out files which may be work.
+	// Withheld says that the push left out files which may be work.
 	Withheld bool `json:"withheld,omitempty"`
-	// Overruled says that it is to move nothing, and Dropped that it is to go no further than it has.
+	// Overruled says that the offer must not change the issue's state. Dropped says that the offer must take no further step.
 	Overruled bool `json:"overruled,omitempty"`
 	Dropped   bool `json:"dropped,omitempty"`
 }
@@ -47,22 +48,22 @@ func (m *Machine) offer(r run.Run, turn Turn) {
 	m.Issue.Offer = &Offer{Run: r.ID(), At: m.Now, Title: turn.Title, Summary: fit(summary, maxSummary), Answers: turn.Answers}
 }
 
-// Commit returns the message and the time of a commit of what the agent has left uncommitted.
+// Commit returns the message and the time for the commit of what the agent has left uncommitted.
 func (i Issue) Commit() (message string, at time.Time) {
 	o, subject := i.Offer, "Work on "+i.Key
 	if o == nil {
 		return subject + "\n", time.UnixMilli(int64(i.Intent))
 	}
-	// A merge would close the issue that a title such as "Fix #7" names, and tell whoever it mentions.
+	// With a title such as "Fix #7" in a commit, a merge would close that issue. A mention would notify that person.
 	if o.Title != "" && !strings.ContainsAny(o.Title, "#!@") && !strings.Contains(o.Title, "://") {
 		subject = o.Title
 	}
 	return subject + "\n\nWhat run " + o.Run + checkpoint.LeftUncommitted + "\n", o.At
 }
 
-// pursueOffer has the workspace pushed once it is saved. A push that has begun is seen through,
-// or a commit of ours on the branch would be taken for a person's.
-func (m *Machine) pursueOffer() {
+// advanceOffer begins the push once the workspace is saved, or ends an offer that cannot go on. A push that has begun is always
+// finished, or a commit of ours on the branch would later be mistaken for a person's.
+func (m *Machine) advanceOffer() {
 	switch i, o := &m.Issue, m.Issue.Offer; {
 	case o == nil || i.Activity != work.Idle:
 	case o.Dropped || i.Item.State.Closed():
@@ -137,7 +138,8 @@ func (m *Machine) reportPush(synced checkpoint.Synced) (report []string) {
 	return report
 }
 
-// refused sends the issue straight back to its agent, if that can deal with the reason and has fixes left.
+// refused handles a failed push. It sends the issue straight back to its agent, if the agent can deal with the reason and has
+// fixes left. Otherwise the issue goes to a person.
 func (m *Machine) refused(reason *fault.Error) {
 	i, w := &m.Issue, m.Issue.Workspace()
 	i.Refusal = fit(reason.Message, maxRefusal)
@@ -175,7 +177,7 @@ func (m *Machine) endOffer(to State, comment ...string) {
 	}
 }
 
-// proposal is nil unless the forge is to be asked now.
+// proposal returns the request to make of the forge, or nil if none is due.
 func (m *Machine) proposal() *Proposal {
 	i, o := m.Issue, m.Issue.Offer
 	if o == nil || !o.Pushed || o.Dropped || m.project().PullRequest == nil {
@@ -189,7 +191,7 @@ func (m *Machine) proposal() *Proposal {
 	return &p
 }
 
-// Proposed takes in a forge's answer to a Proposal: a pull request, or why there can be none.
+// Proposed handles a forge's answer to a Proposal: a pull request, or why there can be none.
 func (m *Machine) Proposed(key string, forge config.Tracker, found PullRequest, refusal *fault.Error) {
 	i, p := &m.Issue, &m.Issue.Pull
 	if m.proposal() == nil || i.Offer.Run != key || forge != m.project().PullRequest.Forge {
@@ -207,7 +209,7 @@ func (m *Machine) Proposed(key string, forge config.Tracker, found PullRequest, 
 	}
 	p.PullRequest, p.At = found, m.Now
 	switch found.State {
-	case PullMerged: // Perhaps before the push.
+	case PullMerged: // The merge may have come before the push.
 		m.merged("")
 	case PullClosed:
 		m.endOffer(Waiting, m.notice(pullClosed, found.Number, found.URL))

@@ -10,14 +10,14 @@ import (
 	"agentsctl/domain/event"
 )
 
-// Write is a comment, a move, or a comment and then a move.
+// Write is one entry of the outbox: a comment, a state change, or a comment and then a state change.
 type Write struct {
-	// Key lets a second try find the comment of the first.
+	// Key lets a retry find the comment that an earlier try posted.
 	Key string `json:"key"`
 	// Comment holds paragraphs of Markdown.
 	Comment     []string    `json:"comment,omitempty"`
 	StateChange StateChange `json:"move,omitzero"`
-	// NotBefore holds a result back until its checkpoint is taken, or is slow to be.
+	// NotBefore holds a result back until its checkpoint is taken, or until checkpointWait has passed.
 	NotBefore time.Time `json:"not_before,omitzero"`
 }
 
@@ -41,7 +41,7 @@ func (m *Machine) handOver(key string, to State, comment ...string) {
 	if to == Review {
 		move.Assignee = p.Reviewer
 	}
-	i.Account = cmp.Or(routed(p, i.standing(), i.Account), i.Account)
+	i.Account = cmp.Or(routed(p, i.expectedItem(), i.Account), i.Account)
 	i.Again, i.Retries, i.Streak, i.Ready = nil, 0, 0, Ready{}
 	m.post(key, move, append(comment, m.say(sendBack, inline(p.States.Todo), inline(i.Account), inline(continueCommand)))...)
 	m.Emit(event.IssueHandedOver, "%s", strings.TrimSuffix("to "+Named(p.States, to)+", for "+move.Assignee, ", for "))
@@ -54,13 +54,13 @@ func (i Issue) nextMove() StateChange {
 	return i.Outbox[0].StateChange
 }
 
-// MayMove reports whether the first write of the outbox is still to change an issue that has just
-// been read. echo says that its comment was there before it was first tried, as after a restore.
+// MayMove reports whether the state change of the outbox's first write should still be made, given the issue as it has just been
+// read. echo says that the write's comment existed before the first try, as happens after a restore.
 func (i Issue) MayMove(key string, now Item, echo bool) bool {
 	switch move := i.nextMove(); {
 	case move.To == "" || i.Outbox[0].Key != key || echo && now.State != InProgress:
 		return false
-	case now.State == move.To: // An earlier try may have come this far.
+	case now.State == move.To: // An earlier try may have changed the state, but not the assignee.
 		return move.Assignee != "" && slices.Equal(now.Assignees, i.Item.Assignees) && !slices.Equal(now.Assignees, []string{move.Assignee})
 	}
 	return now.State == i.Item.State && !i.lostAccount(i.Item, now)
@@ -69,23 +69,25 @@ func (i Issue) MayMove(key string, now Item, echo bool) bool {
 // Delivery is what became of a Write.
 type Delivery struct {
 	Key string
-	// Doubtful says that an earlier try may yet add its comment.
+	// Doubtful says that an earlier try may still be in flight, and so may post the comment a second time.
 	Doubtful bool
-	// Item is as it stands afterwards; nil if the write had no move. Moved says that this was asked for.
+	// Item is the issue after the write; nil if the write had no state change. Moved says that the tracker was asked to make the
+	// change.
 	Item  *Item
 	Moved bool
-	// Refusals are the tracker's words for the parts that it will never take.
+	// Refusals are the tracker's messages for the parts of the write that it will never accept.
 	Refusals []string
 }
 
-// tidyAfter is how many polls a request that was given up on is taken to be still under way.
+// tidyAfter is for how many polls a request that we gave up on is assumed to be still in flight. After that, we look for a
+// duplicate comment.
 const tidyAfter = 6
 
 // Delivered takes the first write out of the outbox.
 func (m *Machine) Delivered(d Delivery) {
 	i := &m.Issue
 	var move StateChange
-	if len(i.Outbox) > 0 && i.Outbox[0].Key == d.Key { // If not, a person's move has dropped it.
+	if len(i.Outbox) > 0 && i.Outbox[0].Key == d.Key { // If not, the write was dropped when a person moved the issue.
 		move, i.Outbox = i.Outbox[0].StateChange, i.Outbox[1:]
 	}
 	if !i.Known() {
@@ -104,7 +106,7 @@ func (m *Machine) Delivered(d Delivery) {
 	m.Settle()
 }
 
-// moved books our part of what has changed, and returns what the tracker dropped.
+// moved records which of the issue's changes were our own. It returns a message for each part that the tracker did not apply.
 func (m *Machine) moved(move StateChange, item Item, asked bool) (dropped []string) {
 	i := &m.Issue
 	switch {
@@ -121,6 +123,6 @@ func (m *Machine) moved(move StateChange, item Item, asked bool) (dropped []stri
 		dropped = append(dropped, "it could not be moved to "+cmp.Or(Named(m.project().States, move.To), "Done"))
 	}
 	m.see(item)
-	i.Unread = i.Item.State.withPerson() && i.Account != "" // An answer can come between our comment and our move.
+	i.Unread = i.Item.State.withPerson() && i.Account != "" // A person may have answered between our comment and our state change.
 	return dropped
 }

@@ -16,7 +16,7 @@ func (p phrase) in(locale config.Locale, args ...any) string {
 	return fmt.Sprintf(p.en, args...)
 }
 
-// Of a start.
+// Phrases about the start of a run.
 var (
 	started       = phrase{"Started round %d: ", "已开始第 %d 轮："}
 	resumed       = phrase{"Going on with round %d: ", "继续第 %d 轮："}
@@ -52,7 +52,7 @@ var (
 	}
 )
 
-// Of a result.
+// Phrases about a run's result.
 var (
 	resultOfRun = phrase{"Result of round %d: exit code %s, run %s, terminal %s.", "第 %d 轮结果：退出码 %s，运行 %s，终端 %s。"}
 	unknown     = phrase{"unknown", "未知"}
@@ -69,7 +69,7 @@ var (
 	}
 )
 
-// Of a failure.
+// Phrases about a failed run.
 var (
 	failed = phrase{
 		"Run %s on terminal %s failed: class %s, exit code %s, retries used %d.",
@@ -94,7 +94,7 @@ var (
 	}
 )
 
-// Of a cap.
+// Phrases about caps.
 var (
 	capped         = phrase{"Parked: it has reached a cap, and starts no more until a person sends it back.", "已搁置：该事项已达到上限，在有人交回之前不会再启动。"}
 	spentRuns      = phrase{"its agent has been started %d times. ", "其代理已启动 %d 次。"}
@@ -109,14 +109,14 @@ var (
 	}
 )
 
-// Of a hook.
+// Phrases about hooks.
 var (
 	hookFailed      = phrase{"The hook %s failed on terminal %s: class %s, exit code %s. ", "钩子 %s 在终端 %s 上失败：类别 %s，退出码 %s。"}
 	hookSkipped     = phrase{"The hook %s could not be run.", "钩子 %s 无法运行。"}
 	agentNotStarted = phrase{"The agent was not started. The hook runs again when the issue is sent back.", "代理未启动。事项交回后将再次运行该钩子。"}
 )
 
-// Of a pull request.
+// Phrases about pull requests.
 var (
 	pullOpened     = phrase{"Opened pull request %d, at commit %.12s: %s", "已创建拉取请求 %d，提交为 %.12s：%s"}
 	pullUpdated    = phrase{"Updated pull request %d, to commit %.12s: %s", "已更新拉取请求 %d，提交为 %.12s：%s"}
@@ -154,7 +154,7 @@ var (
 	}
 )
 
-// Of all else.
+// All other phrases.
 var (
 	stoppedByMove     = phrase{"Run %s was stopped, because the issue was moved to %s. Its work and its thread are kept.", "运行 %s 已停止，因为该事项已被移至 %s。其工作和会话均已保留。"}
 	stoppedByUnassign = phrase{"Run %s was stopped, because the issue was reassigned. Its work and its thread are kept.", "运行 %s 已停止，因为该事项已被重新指派。其工作和会话均已保留。"}

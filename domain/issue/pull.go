@@ -16,10 +16,11 @@ type Pull struct {
 	PullRequest
 	// Forge is the repository that Number belongs to.
 	Forge string `json:"forge,omitempty"`
-	// Commit is the last that was pushed, and At when that was offered.
+	// Commit is the last commit that was pushed, and At is when it was offered.
 	Commit string    `json:"commit,omitempty"`
 	At     time.Time `json:"at,omitzero"`
-	// Feedback is what stands against it, and Withheld counts the change requests of people who are not trusted.
+	// Feedback lists the failed checks and the change requests. Withheld counts the change requests of people who are not
+	// trusted.
 	Feedback []Feedback `json:"feedback,omitempty"`
 	Withheld int        `json:"withheld,omitempty"`
 	// Answered has the ids of the change requests that a push has followed. A forge shows them until their authors approve.
@@ -29,16 +30,16 @@ type Pull struct {
 // Feedback is a failed check or a change request.
 type Feedback struct {
 	ID string `json:"id"`
-	// Check is its name, or else Author is set.
+	// Check is the name of a failed check. For a change request, Author is set instead.
 	Check  string `json:"check,omitempty"`
 	Author string `json:"author,omitempty"`
 	// Text is worded for the agent.
 	Text string `json:"text"`
-	// Handled says that it has moved the issue, which it does once.
+	// Handled says that this feedback has already moved the issue. Each piece of feedback does so only once.
 	Handled bool `json:"heeded,omitempty"`
 }
 
-// What is kept of feedback. Change requests that find no room wait for the next push.
+// These limit how much feedback is kept. Change requests beyond the limit wait for the next push.
 const (
 	maxCheck    = 2 << 10
 	maxChecks   = 20
@@ -46,19 +47,20 @@ const (
 	maxRequests = 3
 )
 
-// Watch is an open pull request, to those who look at it.
+// Watch identifies an open pull request to the code that polls the forge.
 type Watch struct {
 	Number int       `json:"number"`
 	Since  time.Time `json:"since"`
 }
 
-// Due returns when to look again, for checks, whose results no list of changes shows: less often, the older the push.
+// Due returns when to inspect the pull request again. This is needed because the forge's list of changes does not show the
+// results of checks. The older the push, the longer the interval.
 func (w Watch) Due(looked time.Time, poll time.Duration) time.Time {
 	const share = 8
 	return looked.Add(min(looked.Sub(w.Since)/share, latestLook*poll))
 }
 
-// Has reports whether a number on the project's forge is that of the issue's pull request.
+// Has reports whether number, on the project's forge, is the issue's pull request.
 func (m *Machine) Has(number int) bool {
 	p, settings := m.Issue.Pull, m.project().PullRequest
 	return settings != nil && p.Number == number && p.State != PullMerged && strings.EqualFold(p.Forge, settings.Forge.String())
@@ -66,7 +68,7 @@ func (m *Machine) Has(number int) bool {
 
 func (m *Machine) watches() bool { return m.Issue.Pull.State == PullOpen && m.Has(m.Issue.Pull.Number) }
 
-// Inspected takes in a look at the issue's pull request.
+// Inspected handles the result of inspecting the issue's pull request.
 func (m *Machine) Inspected(seen Inspection) {
 	p := &m.Issue.Pull
 	if !m.Has(seen.Number) {
@@ -77,18 +79,19 @@ func (m *Machine) Inspected(seen Inspection) {
 		m.merged(seen.Head)
 	case seen.State == PullOpen:
 		p.State = PullOpen
-		m.gather(seen)
+		m.updateFeedback(seen)
 	case was == PullOpen:
 		m.closed()
 	}
 	m.Settle()
 }
 
-func (m *Machine) gather(seen Inspection) {
+func (m *Machine) updateFeedback(seen Inspection) {
 	p := &m.Issue.Pull
-	before, state := p.Feedback, m.Issue.standing().State
+	before, state := p.Feedback, m.Issue.expectedItem().State
 	p.Feedback, p.Withheld = nil, 0
-	// Any other head is one from before our push, or that of a person who has taken the branch in hand.
+	// Checks count only on our own commit. Any other head is from before our push, or from a person who has taken over the
+	// branch.
 	if seen.Head == p.Commit {
 		for _, c := range seen.Failed[:min(len(seen.Failed), maxChecks)] {
 			p.Feedback = append(p.Feedback, c.feedback())
@@ -123,7 +126,8 @@ func (r ChangeRequest) feedback() Feedback {
 	return Feedback{ID: r.ID, Author: fit(r.Author, maxTitle), Text: fit(strings.Join(parts, "\n\n"), maxRequest)}
 }
 
-// answer is for a push. Checks start afresh with it, even if it brought no new commit.
+// answer drops the feedback that a push has dealt with: the given change requests, and all checks. Checks start afresh even if
+// the push brought no new commit.
 func (p *Pull) answer(ids []string) {
 	p.Feedback = slices.DeleteFunc(p.Feedback, func(f Feedback) bool { return f.Check != "" || slices.Contains(ids, f.ID) })
 	p.Answered = append(p.Answered, ids...)
@@ -154,12 +158,12 @@ func (m *Machine) handleFeedback() {
 		return
 	}
 	i.Spent.Fixes++
-	i.Unvetted = false // It runs as it was pinned: the history would show only our own move, which vouches for nothing.
+	i.Unvetted = false // The pinned text is used. The tracker's history would show only our own move, which proves nothing.
 	m.post(m.noticeKey(), StateChange{To: Todo, Assignee: i.Account}, append(comment, m.say(fixing, i.Spent.Fixes, most))...)
 	m.queued(fmt.Sprintf("sent back by its pull request (%d/%d)", i.Spent.Fixes, most))
 }
 
-// giveUpWork ends all that was to follow, because the pull request has ended.
+// giveUpWork cancels the issue's current and pending work, because the pull request has ended.
 func (m *Machine) giveUpWork() {
 	i := &m.Issue
 	i.Again, i.Retries, i.Ready = nil, 0, (Ready{})
@@ -169,7 +173,7 @@ func (m *Machine) giveUpWork() {
 	m.stopRun(Overruled{})
 }
 
-// merged is given the commit that was merged, if the forge has said which.
+// merged handles the merge of the pull request. head is the commit that was merged, if the forge has said which.
 func (m *Machine) merged(head string) {
 	i, p := &m.Issue, &m.Issue.Pull
 	i.Merged, i.Landed, i.Refusal = true, cmp.Or(head, p.Commit), ""
@@ -179,7 +183,7 @@ func (m *Machine) merged(head string) {
 	}
 	m.giveUpWork()
 	var move StateChange
-	if !i.standing().State.Closed() {
+	if !i.expectedItem().State.Closed() {
 		move.To = Done
 	}
 	i.workspace(i.Current).Merged = i.Workspace().own()
@@ -187,18 +191,19 @@ func (m *Machine) merged(head string) {
 	m.post(m.noticeKey(), move, m.notice(pullMerged, p.Number, p.URL))
 }
 
-// closed leaves alone an issue that a person has sent back since: they want another try.
+// closed handles a pull request that was closed without a merge. An issue that a person has sent back since is left alone,
+// because they want another try.
 func (m *Machine) closed() {
 	i, p := &m.Issue, &m.Issue.Pull
 	p.State, p.Feedback = PullClosed, nil
 	m.Emit(event.Warning, "pull request %s was closed without a merge", p.URL)
-	if state := i.standing().State; state == Review || i.Spent.Fixes > 0 && (state == Todo || state == InProgress) {
+	if state := i.expectedItem().State; state == Review || i.Spent.Fixes > 0 && (state == Todo || state == InProgress) {
 		m.giveUpWork()
 		m.handOver(m.noticeKey(), Waiting, m.notice(pullClosed, p.Number, p.URL))
 	}
 }
 
-// feedbackFor words what the turn's thread has not been told of the pull request.
+// feedbackFor returns the part of the prompt with the feedback on the pull request that the turn's thread has not yet seen.
 func (m *Machine) feedbackFor(turn *Turn, unseen func(digest string) bool) string {
 	i, p := m.Issue, m.Issue.Pull
 	if !m.watches() {

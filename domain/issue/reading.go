@@ -19,18 +19,19 @@ var continuePattern = regexp.MustCompile(`(?i)^\s*` + continueCommand + `([^\w/-
 
 // Task is what an issue needs of its tracker next.
 type Task struct {
-	// At is when it is due; zero if there is none.
+	// At is when the task is due; zero if there is no task.
 	At time.Time
-	// With neither a Write nor a Proposal it is a Reading, which has the issue, its comments, and what else is asked for.
+	// A task with neither a Write nor a Proposal is a read, which a Reading answers. It fetches the issue and its comments, and
+	// also its blockers and its Queueing if those fields ask for them.
 	Write              *Write
 	Proposal           *Proposal
 	Blockers, Queueing bool
-	// seated and rank say whose goes first.
+	// reserved and rank decide which task goes first.
 	reserved bool
 	rank     dispatch.Ticket
 }
 
-// Before orders tasks, so that none for a backlog holds up an issue that can start.
+// Before orders tasks, so that the tasks of a backlog do not hold up an issue that can start.
 func (c Task) Before(other Task) int {
 	if c.reserved != other.reserved {
 		return map[bool]int{true: -1, false: 1}[c.reserved]
@@ -38,7 +39,7 @@ func (c Task) Before(other Task) int {
 	return c.rank.Before(other.rank)
 }
 
-// Reading answers a Task. The issue is read first, so all else is at least as new.
+// Reading is the answer to a Task that reads. The issue is read first, so the other fields are at least as new as Item.
 type Reading struct {
 	Task
 	Began       time.Time
@@ -49,7 +50,7 @@ type Reading struct {
 	Queued      Queueing
 }
 
-// Task returns the next one.
+// Task returns the issue's next task.
 func (m *Machine) Task() Task {
 	c := m.task()
 	c.reserved, c.rank = m.Issue.Reservation != "", m.Issue.Item.Rank()
@@ -99,8 +100,8 @@ func Duplicates(comments []Comment) (later []Comment) {
 	return later
 }
 
-// Read takes in a Reading, from which Duplicates have been deleted. What it does not settle
-// stays due. Like See, it reports false of one that may be out of date.
+// Read handles a Reading, after the caller has deleted its Duplicates from the tracker. Whatever the reading does not resolve
+// stays due. Like See, Read reports false if the reading may be stale.
 func (m *Machine) Read(r Reading) bool {
 	i := &m.Issue
 	if current := !i.Known() || m.See(i.Project, r.Item, r.Began); !current || !i.Known() || len(i.Outbox) > 0 {
@@ -122,7 +123,7 @@ func (m *Machine) Read(r Reading) bool {
 	}
 	m.Settle()
 	if m.needsPrompt() && (r.Blockers || i.Again != nil) {
-		m.brief(text, r.Comments)
+		m.beginTurn(text, r.Comments)
 		m.Settle()
 	}
 	return true
@@ -151,7 +152,7 @@ func (m *Machine) continued(text Text, by Comment) {
 	if i.Shelved {
 		return
 	}
-	// The history would show only our own move, which vouches for nothing.
+	// The tracker's history would show only our own move, which proves nothing about the text.
 	if i.Item.Outsider && i.Unvetted && !m.vet(text, Queueing{Trusted: true, Altered: i.Offered != text.digest()}) {
 		return
 	}
@@ -160,10 +161,12 @@ func (m *Machine) continued(text Text, by Comment) {
 	m.sentBack("sent back by " + by.Author)
 }
 
-// asideSuffix ends the key of a comment that hands nothing over, and so answers no `/continue` before it.
+// asideSuffix ends the key of a comment of ours that does not hand the issue over. A `/continue` that comes before such a comment
+// still counts.
 const asideSuffix = ":aside"
 
-// vet pins an outsider's text, and reports true, if it is sure to be what a trusted person queued.
+// vet pins an outsider's text, and reports true, if the text is certain to be what a trusted person queued. Otherwise it hands
+// the issue to a person.
 func (m *Machine) vet(text Text, queued Queueing) bool {
 	i, doubt := &m.Issue, queuedByOutsider
 	switch {
@@ -178,7 +181,8 @@ func (m *Machine) vet(text Text, queued Queueing) bool {
 	return false
 }
 
-// How many polls pass between looks at an issue's blockers: more, the longer it has been blocked.
+// These bound the number of polls between two reads of an issue's blockers. The longer the issue has been blocked, the more
+// polls.
 const soonestLook, latestLook = 30, 360
 
 func (m *Machine) block(by []Blocker) {

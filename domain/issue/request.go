@@ -14,8 +14,8 @@ func (m *Machine) Accept(request work.Request) {
 	m.Issue.Request, m.Issue.Halted = request, false
 }
 
-// failRequest gives a request up. A rollback that has begun to write stays, and keeps the issue
-// from running until another rollback has made the workspace whole.
+// failRequest gives a request up. A rollback that has begun to write stays current instead, and keeps the issue from running
+// until another rollback has finished.
 func (m *Machine) failRequest(cause *fault.Error) {
 	if m.Issue.Request.MayHaveWritten() {
 		m.FailRequest(cause)
@@ -45,7 +45,7 @@ func (m *Machine) ResolveRollback(target work.Target) (work.Rollback, error) {
 func (m *Machine) StopForRollback() {
 	i := &m.Issue
 	m.Collect()
-	if m.working() && i.Turn.Overruled == nil || i.Again != nil || i.Streak > 0 && i.standing().State == Todo {
+	if m.working() && i.Turn.Overruled == nil || i.Again != nil || i.Streak > 0 && i.expectedItem().State == Todo {
 		m.handOver(m.noticeKey(), Waiting, m.notice(stoppedByRollback))
 	}
 	m.stopRun(Overruled{})
@@ -56,7 +56,7 @@ func (m *Machine) StopForRollback() {
 func (m *Machine) rollbackPrepared(prepared work.RollbackPrepared) {
 	i := &m.Issue
 	i.Thread.Ended = RolledBack      // The thread remembers work that will no longer be there.
-	i.workspace(i.Current).Work = "" // The files are about to change, and not by a person's hand.
+	i.workspace(i.Current).Work = "" // The files are about to change, which must not count as a person's edit.
 	m.CommitRollback(prepared)
 }
 

@@ -13,11 +13,11 @@ import (
 	"agentsctl/domain/work"
 )
 
-// Ready is what has been done in a workspace for the agent's next run. It outlasts a reservation, which
-// an issue loses at every failover, so that none of it is done twice.
+// Ready records what has been done in a workspace to prepare the agent's next run. It outlasts the reservation, which an issue
+// loses at every failover, so that none of the preparation is done twice.
 type Ready struct {
 	Workspace string `json:"workspace"`
-	// Fetched is about the issue's branch. Advice is what that found for the agent to deal with.
+	// Fetched says that the issue's branch has been fetched. Advice is what the fetch found for the agent to deal with.
 	Fetched bool     `json:"fetched,omitempty"`
 	Advice  []string `json:"advice,omitempty"`
 	// Hooked says that before_run has succeeded.
@@ -31,7 +31,7 @@ func (i *Issue) readied(workspace string) *Ready {
 	return &i.Ready
 }
 
-// advance begins the first thing that the turn in hand still needs. The last is its agent.
+// advance begins the first thing that the current turn still needs. The last of these is the agent's run.
 func (m *Machine) advance() {
 	i, turn, p := &m.Issue, m.Issue.Turn, m.project()
 	switch w, ready := i.workspace(turn.Workspace), i.readied(turn.Workspace); {
@@ -41,7 +41,7 @@ func (m *Machine) advance() {
 		m.setUpWith(config.AfterCreate, *w)
 	case w.Dir == "" || w.Stage != InUse:
 		m.Begin(work.Preparing)
-	case m.delivers(*w) && !ready.Fetched && i.Again == nil: // An agent that was cut off finds things as it left them.
+	case m.delivers(*w) && !ready.Fetched && i.Again == nil: // An agent that was cut off must find things as it left them.
 		m.Begin(Fetching)
 	case p.Hooks.BeforeRun != "" && !ready.Hooked:
 		m.setUpWith(config.BeforeRun, *w)
@@ -77,7 +77,8 @@ func (m *Machine) prepare() work.Returns[work.Prepared] {
 	return operation
 }
 
-// prepared takes in a workspace that was made or, if after_create has run since, saved for the first time.
+// prepared handles a workspace that was just made. With an after_create hook, it is called again after the hook, when the
+// workspace has been saved for its first checkpoint.
 func (m *Machine) prepared(made work.Prepared) {
 	i, w := &m.Issue, m.inUse()
 	i.Current, w.Stage, w.Work = w.Name, InUse, made.Work
@@ -104,7 +105,7 @@ func (m *Machine) notPrepared(cause *fault.Error) {
 
 func (m *Machine) fetch() work.FetchBranch { return work.FetchBranch{Sync: m.sync(*m.inUse())} }
 
-// fetched lets the round start whatever the remote said. Only a push has to reach it.
+// fetched lets the round start even if the fetch failed. Only a push has to reach the remote.
 func (m *Machine) fetched(fetched work.BranchFetched) {
 	w := m.inUse()
 	ready := m.Issue.readied(w.Name)
@@ -129,17 +130,17 @@ func (m *Machine) fetched(fetched work.BranchFetched) {
 func (m *Machine) notFetched(cause *fault.Error) { m.fetched(work.BranchFetched{Failure: cause}) }
 
 func (m *Machine) goOn() {
-	if m.hasContainer(m.Issue.Turn.Choice) { // It may have been removed meanwhile.
+	if m.hasContainer(m.Issue.Turn.Choice) { // The container may have been removed meanwhile.
 		m.advance()
 	}
 }
 
-// beginSaving follows each run of the agent. Without checkpoints it only finds out whether a file has changed.
+// beginSaving follows each run of the agent. With checkpoints off, saving only finds out whether a file has changed.
 func (m *Machine) beginSaving() {
 	if m.Issue.Workspace().own() {
 		m.Begin(work.Saving)
 	} else {
-		m.rest()
+		m.endActivity()
 	}
 }
 
@@ -147,10 +148,10 @@ func (m *Machine) save() work.Save { return work.Save{Workspace: m.Workspace()} 
 
 func (m *Machine) saved(saved work.Saved) {
 	i, w := &m.Issue, m.Issue.workspace(m.Issue.Current)
-	m.rest()
+	m.endActivity()
 	if saved.Work != w.Work {
 		w.Work, w.Unoffered, i.Spent.Unchanged = saved.Work, true, 0
-	} else if i.History[len(i.History)-1].Tag != "" { // A run that was cut off is no round.
+	} else if i.History[len(i.History)-1].Tag != "" { // A run that was cut off does not count as a round.
 		i.Spent.Unchanged++
 	}
 	if w.checkpointed() {
@@ -158,18 +159,19 @@ func (m *Machine) saved(saved work.Saved) {
 	}
 }
 
-// rest ends the activity, and lets go of the results that were held back for it.
-func (m *Machine) rest() {
+// endActivity makes the issue idle, and releases the comments that were held back for its checkpoint.
+func (m *Machine) endActivity() {
 	m.Begin(work.Idle)
 	for n := range m.Issue.Outbox {
 		m.Issue.Outbox[n].NotBefore = time.Time{}
 	}
 }
 
-// notSaved lets no round follow one that could not be gone back to, unless a person says so.
+// notSaved handles a failed checkpoint. A rollback could not return to this round, so no further round starts until a person asks
+// for one.
 func (m *Machine) notSaved(cause *fault.Error) {
 	w, reason := m.Issue.workspace(m.Issue.Current), cause.Message
-	m.rest()
+	m.endActivity()
 	w.Unoffered = true
 	m.Emit(event.Warning, "the checkpoint after the last run failed: %s", reason)
 	switch _, wait := m.wanted(); {

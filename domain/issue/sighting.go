@@ -9,8 +9,8 @@ import (
 	"agentsctl/domain/run"
 )
 
-// See takes in an issue as a look that began at some time showed it. It reports false if that
-// look may be older than what is known, so that another is needed.
+// See handles an issue as a tracker read showed it. began is when the read began. A read that began before our copy of the issue
+// last changed may be stale. See then reports false, and the caller must read again.
 func (m *Machine) See(project string, item Item, began time.Time) bool {
 	i := &m.Issue
 	switch {
@@ -25,9 +25,9 @@ func (m *Machine) See(project string, item Item, began time.Time) bool {
 	case !began.After(i.SeenAt):
 		return false
 	case item.State != i.Item.State && item.State == i.nextMove().To:
-		// It may be our own write, whose answer has yet to come. That will read the issue again.
+		// This may be our own write, whose response has yet to come. Delivering the write reads the issue again.
 	case item.State == InProgress && i.Item.State == Todo && m.Marked() && !i.Turn.Announced:
-		// So may this, from before a restore; and the run's start will write the same.
+		// This may be our own write too, from before a restore. The run's start will write the same state.
 	default:
 		m.see(item)
 		m.Settle()
@@ -35,7 +35,8 @@ func (m *Machine) See(project string, item Item, began time.Time) bool {
 	return true
 }
 
-// orAsLastSeen keeps what is known of an issue that is gone, and gives an empty list the form that a stored one has.
+// orAsLastSeen normalises an item for comparison. An issue that is gone keeps its last known fields, and an empty list becomes
+// nil, as it is when stored.
 func (item Item) orAsLastSeen(last Item) Item {
 	if item.State == Gone {
 		last.State, last.StateName = Gone, string(Gone)
@@ -45,7 +46,7 @@ func (item Item) orAsLastSeen(last Item) Item {
 	return item
 }
 
-// see takes whatever differs from the known issue for a person's doing.
+// see treats every difference from the known issue as a change that a person made.
 func (m *Machine) see(item Item) {
 	i := &m.Issue
 	was := i.Item
@@ -79,7 +80,7 @@ func (i Issue) lostAccount(was, now Item) bool {
 	return slices.Contains(was.Assignees, i.Account) && !slices.Contains(now.Assignees, i.Account)
 }
 
-// overrule lets a person's move win over all that was under way.
+// overrule makes a person's change override everything that was under way.
 func (m *Machine) overrule(how Overruled) {
 	i := &m.Issue
 	for n := range i.Outbox {
@@ -94,7 +95,7 @@ func (m *Machine) overrule(how Overruled) {
 	m.stopRun(how)
 }
 
-// stopRun ends the turn in hand. A run that has ended by itself still has its result posted.
+// stopRun ends the current turn. A run that has ended by itself still has its result posted.
 func (m *Machine) stopRun(why Overruled) {
 	m.dropTurn()
 	if !m.working() {
@@ -109,14 +110,14 @@ func (m *Machine) stopRun(why Overruled) {
 }
 
 func (m *Machine) queued(how string) (account string) {
-	account = routed(m.project(), m.Issue.standing(), m.Issue.Account)
+	account = routed(m.project(), m.Issue.expectedItem(), m.Issue.Account)
 	m.Emit(event.IssueQueued, "%s for %s", how, account)
 	return account
 }
 
-// sentBack grants what only a person can.
+// sentBack handles a person sending the issue back. Only a person can renew its caps, and lift the holds on its agent.
 func (m *Machine) sentBack(how string) {
-	m.grant()
+	m.renewCaps()
 	m.Changes.Vouched = m.project().Routes[m.queued(how)]
 	if history := m.Issue.History; len(history) > 0 && history[len(history)-1].Failure == run.UsageLimit {
 		m.Changes.Unlimited = &history[len(history)-1]

@@ -17,9 +17,9 @@ type Thread struct {
 	Terminal  string `json:"terminal"`
 	Workspace string `json:"workspace"`
 	Rounds    int    `json:"rounds"`
-	// Seen holds a digest of each text that it has been given.
+	// Seen holds a digest of each text that the thread has been given.
 	Seen []string `json:"seen,omitempty"`
-	// Ended is why it is not to be continued.
+	// Ended, if it is set, is why the thread must not be continued.
 	Ended Cause `json:"ended,omitempty"`
 }
 
@@ -38,8 +38,8 @@ const (
 	RolledBack       Cause = "rollback"
 )
 
-// follow settles the turn's thread and round.
-func (m *Machine) follow(turn *Turn) {
+// chooseThread decides which thread the turn continues, if any, and which round it is.
+func (m *Machine) chooseThread(turn *Turn) {
 	i, thread := m.Issue, m.Issue.Thread
 	turn.Retry = i.Again != nil && i.Again.CutOff != ""
 	switch {
@@ -67,8 +67,8 @@ func (m *Machine) follow(turn *Turn) {
 	}
 }
 
-// followed books a run on its thread, and returns what it used.
-func (m *Machine) followed(turn Turn, r run.Run) (used run.Usage) {
+// recordOnThread updates the issue's thread after a run, and returns the run's usage.
+func (m *Machine) recordOnThread(turn Turn, r run.Run) (used run.Usage) {
 	thread := &m.Issue.Thread
 	if turn.Continues == "" {
 		*thread = Thread{Thread: run.Thread{Tier: turn.Tier}, Agent: turn.Agent, Terminal: r.Terminal, Workspace: turn.Workspace}
@@ -78,7 +78,7 @@ func (m *Machine) followed(turn Turn, r run.Run) (used run.Usage) {
 	switch {
 	case r.Result.Class == run.ThreadLost:
 		thread.Ended = ThreadLost
-	case r.Result.Thread != "": // If not, the CLI never came to read its prompt.
+	case r.Result.Thread != "": // If not, the CLI ended before it read its prompt.
 		thread.Seen = slices.Concat(thread.Seen, turn.Shown)
 	}
 	return used
@@ -111,7 +111,7 @@ func (m *Machine) note(turn Turn) string {
 	return strings.Join(append(lines, results...), "\n")
 }
 
-// How much of the past is kept, for people and for a new thread.
+// These limit how much history is kept, for people and for a new thread.
 const (
 	keptEntries  = 200
 	keptMessages = 3

@@ -11,8 +11,8 @@ import (
 
 // Workspace is where an issue's runs work on one terminal.
 type Workspace struct {
-	// Name is the issue's key, with a number after a dot for each but its first. None is used
-	// twice, so a run that was abandoned, or a late deletion, cannot reach its successor.
+	// Name is the issue's key. Each workspace after the first adds a dot and a number. No name is used twice, so an abandoned run
+	// or a late deletion cannot reach a newer workspace.
 	Name     string `json:"name"`
 	Terminal string `json:"terminal"`
 	// Dir is empty until it is made.
@@ -21,22 +21,24 @@ type Workspace struct {
 	Shared    bool              `json:"shared,omitempty"`
 	Policy    checkpoint.Policy `json:"policy,omitzero"`
 	Abandoned bool              `json:"abandoned,omitempty"`
-	// Commit is the one that was cloned, where the source is a git URL.
+	// Commit is the commit that was cloned, where the source is a git URL.
 	Commit string `json:"commit,omitempty"`
-	// Pushed is the last that it gave to its branch. It may lack what another workspace has pushed since.
+	// Pushed is the last commit that this workspace pushed. Another workspace may have pushed later ones.
 	Pushed string `json:"pushed,omitempty"`
 	Stage  Stage  `json:"stage,omitempty"`
-	// Work is a digest of its files when it was last saved. Unoffered says that no pull request has had them.
+	// Work is a digest of the workspace's files when it was last saved. Unoffered says that it has work which no pull request
+	// has.
 	Work      string `json:"work,omitempty"`
 	Unoffered bool   `json:"unoffered,omitempty"`
 	// Mirrors are the terminals that may have copies of its checkpoints.
 	Mirrors       []string       `json:"mirrors,omitempty"`
 	RestoreSource *RestoreSource `json:"heritage,omitempty"`
-	// Edited says that its files have changed between two rounds. If git ignores those, no pull request has them.
+	// Edited says that the files changed between two rounds. If git ignores the changed files, no pull request has them.
 	Edited bool `json:"edited,omitempty"`
-	// Unnoted says that a hook has set it up, and what that made is yet to be noted.
+	// Unnoted says that a set-up hook has run, and the files that it made are yet to be noted.
 	Unnoted bool `json:"unnoted,omitempty"`
-	// Merged says that it is to go, once it is known to hold nothing more than was merged.
+	// Merged says that the pull request was merged. The workspace is removed once it is known to hold nothing that the merge
+	// lacks.
 	Merged bool `json:"merged,omitempty"`
 }
 
@@ -49,7 +51,7 @@ const (
 	Bare      Stage = "bare"
 	Furnished Stage = "furnished"
 	InUse     Stage = ""
-	// Leaving waits for before_remove, and Vacated for its removal. Of one that is Freed, only logs are left.
+	// Leaving waits for before_remove, and Vacated waits to be removed. Of a Freed workspace, only the logs are left.
 	Leaving Stage = "leaving"
 	Vacated Stage = "vacated"
 	Freed   Stage = "freed"
@@ -59,12 +61,12 @@ func (w Workspace) usable() bool {
 	return !w.Abandoned && (w.Stage == Bare || w.Stage == Furnished || w.Stage == InUse)
 }
 
-// own reports whether it is there, and is the issue's alone.
+// own reports whether the workspace exists, and belongs to this issue alone.
 func (w Workspace) own() bool { return w.Dir != "" && !w.Shared && w.usable() }
 
 func (w Workspace) checkpointed() bool { return w.own() && !w.Policy.Off }
 
-// Branch is the one that an issue's workspace is on, if it is a repository.
+// Branch names the branch that the issue's workspace is on, if the workspace is a repository.
 func (i Issue) Branch() string { return checkpoint.BranchPrefix + i.Key }
 
 // OwnerOf returns the key of the issue that a branch would belong to.
@@ -73,7 +75,7 @@ func OwnerOf(branch string) (key string, ok bool) {
 	return key, ok && IsKey(key)
 }
 
-// Workspace returns the one that was last used; the zero one if none was.
+// Workspace returns the workspace that was last used, or a zero Workspace if there is none.
 func (i Issue) Workspace() Workspace { return *i.workspace(i.Current) }
 
 func (i Issue) workspace(name string) *Workspace {
@@ -88,7 +90,7 @@ func (i Issue) firstWorkspace(matches func(Workspace) bool) *Workspace {
 	return &Workspace{}
 }
 
-// workspaceFor names the issue's workspace at its reservation, and records a new one if it has none there.
+// workspaceFor returns the name of the issue's workspace on its reserved terminal. It records a new workspace if there is none.
 func (m *Machine) workspaceFor(choice Choice) string {
 	i, shared := &m.Issue, choice.Workdir != ""
 	for _, w := range i.Workspaces {
@@ -117,7 +119,7 @@ func (m *Machine) target(w Workspace) work.Workspace {
 	return work.Workspace{Name: w.Name, Terminal: w.Terminal, Policy: w.Policy, Intent: m.Issue.Intent, Era: m.Issue.Era}
 }
 
-// inUse returns the workspace of the turn in hand or, with no turn, the one that was last used.
+// inUse returns the workspace of the current turn or, with no turn, the workspace that was last used.
 func (m *Machine) inUse() *Workspace {
 	if turn := m.Issue.Turn; turn != nil {
 		return m.Issue.workspace(turn.Workspace)

@@ -372,7 +372,7 @@ func (w *world) admit() (did bool) {
 	maps.Copy(w.contacted, admission.Wanted)
 	for _, ticket := range f.Tickets {
 		if reservation := admission.Reservations[ticket.Key]; reservation != ticket.Reservation {
-			did = w.commit(ticket.Number, func(m *issue.Machine) { m.Sit(reservation, ticket.Groups...) }) || did
+			did = w.commit(ticket.Number, func(m *issue.Machine) { m.Reserve(reservation, ticket.Groups...) }) || did
 		}
 	}
 	return did

@@ -10,8 +10,8 @@ import (
 	"agentsctl/domain/work"
 )
 
-// Abandon implements work.Owner. With a mirror, the plan goes on there. Without one it is errored, and
-// if the terminal comes back after all, a resume first makes sure that the old run is over.
+// Abandon implements work.Owner. A plan that has a mirror continues there. Any other plan is errored. If the terminal comes back
+// after all, a resume first makes sure that the old run is over.
 func (m *Machine) Abandon(terminal string) (loss work.Loss) {
 	p := &m.Plan
 	if p.Request.Activity == work.Moving && p.Request.To.Terminal == terminal {
@@ -80,7 +80,7 @@ func (m *Machine) findRescue() *work.Rescue {
 	return how
 }
 
-// rescue takes the plan to its mirror. One that a person had stopped, or that had failed, waits there.
+// rescue moves the plan to its mirror. A plan that a person had stopped, or that had failed, waits there to be resumed.
 func (m *Machine) rescue(how work.Rescue) {
 	p := &m.Plan
 	m.dropQueuedRun()

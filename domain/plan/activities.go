@@ -13,7 +13,7 @@ const (
 	SavingFailure work.Activity = "saving_failure"
 	// Restoring takes the sandbox back to the last good checkpoint.
 	Restoring work.Activity = "restoring"
-	// Reviewing looks whether an agent that was only to propose steps has changed the sandbox.
+	// Reviewing checks whether an agent that was only to propose steps has changed the sandbox.
 	Reviewing work.Activity = "reviewing"
 	// Checking looks for a person's edits, and for changes to protected paths, before the next step starts.
 	Checking work.Activity = "checking"
@@ -23,8 +23,8 @@ const (
 	Arriving work.Activity = "arriving"
 )
 
-// activities gives, for each activity that needs a terminal, the method that describes its
-// operation, the one that takes in the result, and the one that takes in a failure.
+// activities has a handler for each activity that needs a terminal. Its three methods describe the operation, handle the result,
+// and handle a failure.
 var activities = work.Activities[*Machine]{
 	work.Preparing: work.Handle((*Machine).prepare, (*Machine).prepared, failsWith("making the sandbox")),
 	work.Saving:    work.Handle((*Machine).save, (*Machine).completeStep, failsStepWith("the checkpoint after")),
@@ -44,7 +44,8 @@ var activities = work.Activities[*Machine]{
 	work.Deleting:          work.Handle((*Machine).NextDeletion, (*Machine).WorkspaceDeleted, (*Machine).dropRequest),
 }
 
-// CurrentActivity is that of the plan's request once the step in hand has made way for it, and otherwise the plan's own.
+// CurrentActivity returns the activity of the plan's request, once the request no longer has to wait for the current step.
+// Otherwise it returns the plan's own activity.
 func (m *Machine) CurrentActivity() work.Activity {
 	if m.requestIsDue() {
 		return m.Plan.Request.Activity
@@ -68,12 +69,12 @@ func (m *Machine) Finish(outcome work.Outcome) {
 	}
 }
 
-// failsWith errors the plan, and says what it was doing.
+// failsWith returns a failure handler that errors the plan, with a message that says what the plan was doing.
 func failsWith(doing string) func(*Machine, *fault.Error) {
 	return func(m *Machine, cause *fault.Error) { m.Fail(doing + " failed: " + cause.Message) }
 }
 
-// failsStepWith is failsWith for something that is done to the step in hand.
+// failsStepWith is failsWith for an operation on the current step. The message names the step.
 func failsStepWith(doing string) func(*Machine, *fault.Error) {
 	return func(m *Machine, cause *fault.Error) { failsWith(doing+" "+m.title())(m, cause) }
 }

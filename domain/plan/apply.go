@@ -22,7 +22,7 @@ type ApplyOptions struct {
 	Branch string `json:"branch,omitempty"`
 }
 
-// ToApply is the last line of whatever says that a plan's result is ready.
+// ToApply returns the advice that ends each message which says that a plan's result is ready.
 func ToApply(id string) string {
 	return fmt.Sprintf("To see the changes: agentsctl plan diff %s\nTo apply them: agentsctl plan apply %[1]s", id)
 }
@@ -66,8 +66,8 @@ func (m *Machine) Applicable(options ApplyOptions) (ApplyOptions, error) {
 	return options, nil
 }
 
-// Apply has the sandbox's changes brought to the source, or goes on with an apply that is
-// stuck. For a plan that is applied it does nothing.
+// Apply begins to bring the sandbox's changes to the source, or continues an apply that is stuck. It does nothing if the plan is
+// already applied.
 func (m *Machine) Apply(request string, options ApplyOptions) error {
 	p := &m.Plan
 	if p.State == Applied {
@@ -82,13 +82,13 @@ func (m *Machine) Apply(request string, options ApplyOptions) error {
 		return m.Resume(nil)
 	}
 	m.beginApply(request, options)
-	if m.settings().Place != "" { // The steps have worked on the original.
+	if m.settings().Place != "" { // The steps worked directly in the person's directory.
 		m.applied()
 	}
 	return nil
 }
 
-// CheckAppliedAsAsked refuses to call an applied plan done if options ask for files that its apply left out.
+// CheckAppliedAsAsked returns an error if the plan is already applied, and options ask for files that the apply left out.
 func (m *Machine) CheckAppliedAsAsked(options ApplyOptions) error {
 	if p := m.Plan; p.State == Applied && options.IncludeIgnored && p.Delivered.Ignored > 0 {
 		return fault.Refusal(p.obstacle(), "plan %s was applied without what git ignores, and cannot be applied again; copy those files from %s on %s", p.ID, p.Sandbox, p.Terminal)
@@ -130,11 +130,11 @@ func (m *Machine) ApplyAtEnd(attended bool) error {
 	if m.SourceAtClient() && !attended {
 		return fault.New(fault.Invalid, "no controller can reach a source that is uploaded, so --apply cannot go with --detach; leave one out")
 	}
-	m.Plan.ApplyWhenDone = !m.SourceAtClient() // Or else the client does it.
+	m.Plan.ApplyWhenDone = !m.SourceAtClient() // Otherwise the client applies the plan.
 	return nil
 }
 
-// commitMessage describes what the steps left uncommitted.
+// commitMessage returns the message for the commit of what the steps left uncommitted.
 func (m *Machine) commitMessage() string {
 	message := fmt.Sprintf("%s\n\nMade by agentsctl plan %s.\n", m.Plan.Name, m.Plan.ID)
 	if done := m.stepNames(0, m.Plan.NextStep()); len(done) > 0 {

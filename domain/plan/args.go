@@ -75,7 +75,7 @@ func checkGivenArgs(given map[string]string) error {
 	return nil
 }
 
-// checkArgTypos catches an --arg that would leave a default quietly in force.
+// checkArgTypos reports an --arg that looks like a misspelling of a declared argument, whose default would then silently be used.
 func checkArgTypos(top document.Value, declared map[string]string, draft Draft) {
 	for name := range draft.Args {
 		if _, ok := declared[name]; ok {

@@ -24,11 +24,11 @@ func (m *Machine) Bookkeeping() json.RawMessage {
 	if !m.Plan.Proposing() {
 		kept.Step = m.stepAt(m.Plan.NextStep())
 	}
-	encoded, _ := json.Marshal(kept) // Both have been stored as JSON.
+	encoded, _ := json.Marshal(kept) // The plan and the step have both been stored as JSON, so they encode.
 	return encoded
 }
 
-// forgotten stands for a step that was written after the backup, and that no run recorded.
+// forgotten returns a placeholder for a step that was written after the backup, and that no run recorded.
 func forgotten(index int) *Step {
 	return &Step{Index: index, State: Queued, Spec: StepSpec{
 		Name: "not-in-the-backup",
@@ -36,8 +36,8 @@ func forgotten(index int) *Step {
 	}}
 }
 
-// CatchUp moves the plan on to a run that was launched after its backup was made. Call it
-// for each, in order. The last is then adopted like any launch that is in doubt.
+// CatchUp advances the plan to a run that was launched after the backup was made. Call it for each such run, in order. The last
+// run is then adopted like any launch that is in doubt.
 func (m *Machine) CatchUp(launched run.Run, then Bookkeeping) {
 	was, now := m.Plan, then.Plan
 	launched.Unwanted = launched.Unwanted || was.State == Cancelled
@@ -49,7 +49,7 @@ func (m *Machine) CatchUp(launched run.Run, then Bookkeeping) {
 	}
 }
 
-// skipTo puts the plan where a later record of it stands.
+// skipTo replaces the plan's state with a later record of the plan.
 func (m *Machine) skipTo(now Plan, at time.Time) {
 	was := m.Plan
 	if now.Terminal != was.Terminal {
@@ -74,14 +74,14 @@ func (m *Machine) skipTo(now Plan, at time.Time) {
 	now.Base = was.CaughtUpWith(now.Base)
 	now.Request = Request{Request: m.OvertakeRequest()}
 	now.Interrupted, now.State = was.Interrupted, Processing
-	if was.State == Cancelled { // Since the restore.
+	if was.State == Cancelled { // It was cancelled after the restore.
 		now.State = Cancelled
 	}
 	m.Plan = now
-	m.recall(now.LastGood, at)
+	m.recordLaterCheckpoint(now.LastGood, at)
 }
 
-// follow takes the plan to where it was moved. That terminal has yet to say what ran there.
+// follow updates a plan that was moved to another terminal after the backup. The new terminal has yet to report what ran there.
 func (m *Machine) follow(arrived Plan) {
 	was := m.Plan
 	if m.Run != nil {
@@ -96,8 +96,8 @@ func (m *Machine) follow(arrived Plan) {
 	}
 }
 
-// recall makes the record of a checkpoint that was taken after the backup. Its counts are not known.
-func (m *Machine) recall(good Position, at time.Time) {
+// recordLaterCheckpoint recreates the record of a checkpoint that was taken after the backup. Its counts of files and bytes are not known.
+func (m *Machine) recordLaterCheckpoint(good Position, at time.Time) {
 	p := m.Plan
 	number, known := checkpoint.Number(good.CheckpointID)
 	if _, recorded := m.Stored.Checkpoint(number); recorded || !known {
@@ -119,7 +119,7 @@ func (m *Machine) recall(good Position, at time.Time) {
 
 // Remains is what a terminal shows of a plan besides its launches.
 type Remains struct {
-	// Intent is that of the last change to the sandbox, and Requested of the last that a person asked for.
+	// Intent is the intent of the last change to the sandbox. Requested is the intent of the last change that a person asked for.
 	Intent, Requested uint64
 	// Stopped says that the last run was asked to stop.
 	Stopped bool
@@ -128,8 +128,8 @@ type Remains struct {
 	Forwarding []byte
 }
 
-// CaughtUp ends a plan's catching up. was is the plan before it. Wherever a person has
-// been at work since the last launch, the plan waits for one, and its sandbox is left alone.
+// CaughtUp finishes a plan's catching up. was is the plan from before the catching up. If a person has acted on the plan since
+// its last launch, the plan waits for a person, and its sandbox is left alone.
 func (m *Machine) CaughtUp(was Plan, remains Remains) {
 	p := &m.Plan
 	if remains.Deleted {
@@ -138,7 +138,7 @@ func (m *Machine) CaughtUp(was Plan, remains Remains) {
 		return
 	}
 	var arrived Plan
-	if json.Unmarshal(remains.Forwarding, &arrived) == nil && p.WorkspaceName() == was.WorkspaceName() { // Unless it has come back since.
+	if json.Unmarshal(remains.Forwarding, &arrived) == nil && p.WorkspaceName() == was.WorkspaceName() { // The plan may have moved back since.
 		m.follow(arrived)
 		return
 	}
@@ -159,7 +159,7 @@ func (m *Machine) CaughtUp(was Plan, remains Remains) {
 	case byRequest:
 		m.doubt("it was rolled back or applied after the backup, so its sandbox may not be where its steps say. " +
 			"Look with `agentsctl plan diff " + p.ID + "`, and roll back to a checkpoint if it is not.")
-	case changed && p.hasStepInHand():
+	case changed && p.hasCurrentStep():
 		if m.Run != nil {
 			m.OvertakeRun(false)
 		}

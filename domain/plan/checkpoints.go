@@ -8,7 +8,7 @@ import (
 	"agentsctl/domain/work"
 )
 
-// baselineNumber is that of the checkpoint before the first step.
+// baselineNumber is the number of the checkpoint that is taken before the first step.
 const baselineNumber = 1
 
 func (p Plan) checkpointID(number int) string { return checkpoint.ID(p.ID, number) }
@@ -76,8 +76,8 @@ func (m *Machine) Position() work.Position {
 	return work.Position{Progress: m.Plan.LastCompleted, Intent: m.Plan.Intent, MidStep: m.midStep()}
 }
 
-// midStep reports whether the sandbox may hold a part of the step in hand. Once a rollback has left the plan
-// queued, the sandbox holds what a person chose, and a checkpoint that they then take stands as it is.
+// midStep reports whether the sandbox may hold partial work of the current step. It is false once a rollback has left the plan
+// queued: the sandbox then holds what a person chose, so a checkpoint that they take counts as it is.
 func (m *Machine) midStep() bool {
 	p := m.Plan
 	return m.Run != nil && m.Run.MayHaveStarted() || p.Try.Dirty && p.Activity != work.Idle && p.State != Queued

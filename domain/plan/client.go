@@ -10,7 +10,7 @@ import (
 // NotUploaded is the reason of the refusal to start a plan whose source has yet to be sent.
 const NotUploaded = "not_uploaded"
 
-// Uploaded takes in the trees of the source and of its times, which the plan's terminal now has.
+// Uploaded records the trees that were uploaded to the plan's terminal: one of the source, and one of its files' times.
 func (m *Machine) Uploaded(tree, times string) {
 	if m.Plan.Phase == Action && m.settings().Source.Uploaded {
 		m.Plan.Seed, m.Plan.SeedTimes = tree, times
@@ -34,21 +34,21 @@ func (m *Machine) OutOfReach() error {
 // AwaitsClient reports whether an apply at a client has begun, and has not been seen to end.
 func (p Plan) AwaitsClient() bool { return p.Request.Activity == work.Applying && p.Request.Dir != "" }
 
-// CancelledAtClient reports whether the plan was cancelled with such an apply, and that has yet to be taken back.
+// CancelledAtClient reports whether the plan was cancelled during an apply at a client, and that apply has yet to be undone.
 func (p Plan) CancelledAtClient() bool {
 	return p.State == Cancelled && p.Phase == Apply && p.Request.Dir != "" && p.Request.Activity == work.Idle
 }
 
-// Staged is an apply that a client has weighed against a directory of its own.
+// Staged is an apply that a client has checked against a directory on its own machine.
 type Staged struct {
-	// Intent is the plan's when its changes were read.
+	// Intent is the plan's intent at the time when its changes were read.
 	Intent    uint64               `json:"intent"`
 	Dir       string               `json:"dir"`
 	Delivered checkpoint.Delivered `json:"delivered"`
 }
 
-// BeginAtClient comes before the client's first write. Nothing sees that apply through but the
-// client, so until EndAtClient the plan stands as one whose apply was cut short.
+// BeginAtClient records an apply before the client's first write. Only the client can finish the apply, so until EndAtClient the
+// plan is stored as if its apply had been cut short.
 func (m *Machine) BeginAtClient(options ApplyOptions, staged Staged) error {
 	p := &m.Plan
 	options, err := m.Applicable(options)
@@ -70,7 +70,7 @@ func (m *Machine) BeginAtClient(options ApplyOptions, staged Staged) error {
 	return nil
 }
 
-// EndAtClient takes in the end of the apply that a checkpoint began. undone is why it was taken back, if it was.
+// EndAtClient records the end of the apply that checkpointID identifies. If the client undid the apply, undone is the reason.
 func (m *Machine) EndAtClient(checkpointID string, undone *fault.Error) {
 	if p := &m.Plan; p.AwaitsClient() && p.Delivered.CheckpointID == checkpointID {
 		p.State, p.Error, p.Request.Failure = Processing, "", nil

@@ -11,13 +11,13 @@ import (
 	"agentsctl/domain/work"
 )
 
-// Collectable reports whether Collect has anything to do. An undriven plan leaves
-// its result waiting for a resume; a cancelled one will have none.
+// Collectable reports whether Collect has anything to do. A plan that is not driven leaves its run's result until it is resumed.
+// A cancelled plan will never be resumed, so it collects the result at once.
 func (m *Machine) Collectable() bool {
 	return m.Run != nil && m.Run.Phase == run.Ended && (m.Plan.Driven() || m.Plan.State == Cancelled) && !m.Plan.requestOverrides()
 }
 
-// Collect takes in the result of the plan's run, once, if that run has ended.
+// Collect handles the result of the plan's run, once, if the run has ended.
 func (m *Machine) Collect() {
 	if !m.Collectable() {
 		return
@@ -43,7 +43,7 @@ func (m *Machine) Collect() {
 	}
 }
 
-// retireRun books what the ended run said and spent, and lets go of it.
+// retireRun records the ended run's message and usage, and removes the run from the plan.
 func (m *Machine) retireRun() run.Run {
 	p, r, step := &m.Plan, *m.Run, m.step()
 	if r.Kind.HasThreads() {
@@ -83,7 +83,7 @@ func (m *Machine) setThread(agent string, thread run.Thread) {
 	m.Plan.Threads = threads
 }
 
-// keepsWork reports whether a failure says nothing against what the agent has done so far.
+// keepsWork reports whether the agent's work so far is kept after a failure of this class, because the work was not the cause.
 func keepsWork(class run.Class) bool {
 	return class.IsCutOff() || class == run.UsageLimit || class == run.Auth
 }
@@ -97,7 +97,7 @@ func (m *Machine) cutOff(r run.Run) {
 	switch {
 	case result.Class == run.UsageLimit:
 		m.Emit(event.StepCutOff, "%s\nIt goes on when the limit resets", what)
-		m.advance(0) // The dispatcher's hold on the agent does the waiting.
+		m.advance(0) // The dispatcher delays the run until its hold on the agent lifts.
 	case result.Class == run.Auth:
 		m.Begin(work.Idle)
 		m.Fail(fmt.Sprintf("%s\nIts work so far is kept. Fix the login of %s on %s.", what, r.Agent, r.Terminal))
@@ -118,7 +118,7 @@ func (m *Machine) noteFailure(result run.Result) {
 	if m.Plan.Activity == Verifying {
 		step.Detail = "verify: " + result.Detail
 	}
-	// Test runners explain themselves on stdout.
+	// Test runners report their failures on stdout.
 	if result.Class == run.Crash && result.Message != "" && (m.Plan.Activity == Verifying || step.Spec.Agent == "") {
 		step.Detail += "\n" + result.Message
 	}

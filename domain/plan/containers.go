@@ -8,7 +8,7 @@ import (
 	"agentsctl/domain/document"
 )
 
-// resource looks a name up, if the world has resources.
+// resource looks a resource up by name. It finds nothing if the World has no Resources.
 func (p *parser) resource(name string) (container.Resource, bool) {
 	if p.world.Resources == nil {
 		return container.Resource{}, false
@@ -16,7 +16,7 @@ func (p *parser) resource(name string) (container.Resource, bool) {
 	return p.world.Resources(name)
 }
 
-// terminalOf returns that of the resource that a value names, if it names one that is tied to a terminal.
+// terminalOf returns the terminal of the resource that v names. It is empty unless v names a resource that is tied to a terminal.
 func (p *parser) terminalOf(v *document.Value) string {
 	if v == nil {
 		return ""
@@ -27,7 +27,7 @@ func (p *parser) terminalOf(v *document.Value) string {
 	return ""
 }
 
-// readContainer returns a choice, and the folder of the devcontainer that it names, if it names one.
+// readContainer reads a `container` setting. If the setting names a devcontainer, it also returns that devcontainer's folder.
 func (p *parser) readContainer(v document.Value) (choice container.Choice, folder string) {
 	choice = container.ReadChoice(v)
 	if !choice.IsNamed() || p.world.Resources == nil || !v.Sound() {
@@ -58,19 +58,19 @@ func (p *parser) readStepsContainer(v document.Value) container.Choice {
 		v.Failf("a proposed step runs where its plan says; remove `container`")
 	}
 	choice, folder := p.readContainer(v)
-	// The step would work on an original, where nothing is undone, while the others see the sandbox.
+	// The step would work directly in the devcontainer's folder, where nothing is undone, while the other steps see the sandbox.
 	if s := p.Settings; folder != "" && folder != s.Place && s.Place+s.Source.String() != "" && v.Sound() {
 		v.Check(container.ErrOwnSandbox(string(choice)))
 	}
 	return choice
 }
 
-// sourceIn reads a `source` that is a resource's name, and reports whether it may be one.
+// sourceIn reads a `source` that is a resource's name. It reports whether the value is, or may be, such a name.
 func (p *parser) sourceIn(v document.Value) bool {
 	name := v.Text()
 	r, found := p.resource(name)
 	if !found {
-		return p.world.Resources == nil && container.IsName(name) && p.Terminal != config.Local // The controller will know.
+		return p.world.Resources == nil && container.IsName(name) && p.Terminal != config.Local // Only the controller can tell.
 	}
 	location, err := r.Source()
 	p.Settings.Source = config.SourceAt(location)
@@ -96,7 +96,7 @@ func (m *Machine) containerFor(settings Settings, step StepSpec) (string, error)
 	return choice.Resource(m.Plan.WorkspaceName()), nil
 }
 
-// Compares reports whether anything will be measured against the sandbox as it first was.
+// Compares reports whether anything will be compared with the sandbox's initial state.
 func (s Settings) Compares() bool {
 	return s.Place == "" || !s.Checkpoint.Off || len(s.Protect) > 0 || s.Goal != ""
 }

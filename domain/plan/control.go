@@ -9,9 +9,8 @@ import (
 	"agentsctl/domain/work"
 )
 
-// Start sets a created plan going, or the steps that its agent has proposed. With approve,
-// steps that are yet to be proposed will not wait. Starting a plan that is under way changes
-// nothing else.
+// Start starts a created plan, or the steps that its agent has proposed. With approve, steps that are yet to be proposed will not
+// wait for approval. Starting a plan that is under way changes nothing else.
 func (m *Machine) Start(approve bool) error {
 	p := &m.Plan
 	switch {
@@ -37,7 +36,7 @@ func (m *Machine) Start(approve bool) error {
 	return nil
 }
 
-// Pause lets the step in hand finish and starts no other.
+// Pause lets the current step finish, and starts no further step.
 func (m *Machine) Pause() error {
 	p := &m.Plan
 	if p.Phase == Action || p.State == Complete || p.State.final() {
@@ -56,7 +55,7 @@ func (m *Machine) Pause() error {
 	return nil
 }
 
-// Halt is Ctrl-C: the step in hand is stopped and undone, with no retry.
+// Halt handles Ctrl-C: the current step is stopped and undone, with no retry.
 func (m *Machine) Halt() {
 	p := &m.Plan
 	if p.State != Processing || p.Phase == Apply || p.Request.Activity == work.Deleting {
@@ -66,8 +65,8 @@ func (m *Machine) Halt() {
 		p.Paused = true
 		return
 	}
-	m.Emit(event.PlanPausing, "asked to stop the step in hand")
-	// Halting starts no run, so any controller may see it through.
+	m.Emit(event.PlanPausing, "asked to stop the current step")
+	// Halting starts no run, so any controller may finish it.
 	p.Halting, p.Paused, p.Interrupted = true, true, false
 	switch {
 	case p.Activity == work.Preparing:
@@ -101,7 +100,7 @@ func (m *Machine) Cancel() error {
 
 func (m *Machine) cancel() {
 	p := &m.Plan
-	if p.hasStepInHand() && m.step().State == Processing {
+	if p.hasCurrentStep() && m.step().State == Processing {
 		m.step().State = Cancelled
 	}
 	p.State, p.Error, p.Paused, p.Interrupted, p.Halting = Cancelled, "", false, false, false
@@ -126,7 +125,7 @@ func (m *Machine) cancel() {
 	m.Collect()
 }
 
-// giveUpApply sees to the temporary files that it may have left in the source.
+// giveUpApply arranges to clean up after an unfinished apply, which may have left temporary files in the source.
 func (m *Machine) giveUpApply() {
 	p := &m.Plan
 	if p.Request.Dir != "" {
@@ -146,7 +145,7 @@ func (m *Machine) Orphan() { m.interrupt(event.PlanOrphaned, "ended without warn
 
 func (m *Machine) interrupt(kind event.Type, how string) {
 	if p := &m.Plan; p.Request.InProgress() {
-		p.Paused = p.Paused || p.Request.IsRollback() || p.Request.Activity == work.Moving // Any controller sees a request through, but no step may follow.
+		p.Paused = p.Paused || p.Request.IsRollback() || p.Request.Activity == work.Moving // Any controller finishes a request, but no step may follow it.
 		return
 	}
 	if !m.Plan.Driven() || m.Plan.Halting {
@@ -167,7 +166,7 @@ func (m *Machine) TakeOver() {
 	m.Emit(event.PlanResumed, "taken over by a server")
 }
 
-// dropQueuedRun lets go of the plan's run if it is still queued, and reports whether it was.
+// dropQueuedRun removes the plan's run if it is still queued, and reports whether it did so.
 func (m *Machine) dropQueuedRun() bool {
 	if m.Run == nil || m.Run.Phase != run.Queued {
 		return false

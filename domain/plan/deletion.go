@@ -80,7 +80,7 @@ func (m *Machine) DescribeFinished(f *work.Finished) bool {
 	return p.Ended()
 }
 
-// Searches implements work.Owner. It asks what `plan diff` does, so a person's own edits in the sandbox count too.
+// Searches implements work.Owner. It makes the same comparison as `plan diff`, so a person's own edits in the sandbox count too.
 func (m *Machine) Searches() []work.Search {
 	p, search := m.Plan, work.Search{Workspace: m.Workspace()}
 	if len(m.Workspaces()) == 0 {

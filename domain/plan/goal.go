@@ -13,8 +13,8 @@ import (
 	"agentsctl/domain/work"
 )
 
-// newProposal returns the step in hand of a plan that has a goal and, as yet, no steps. It is
-// tried and undone like any other. Its one retry is for fixing an answer that is not valid.
+// newProposal returns the step in which an agent proposes the steps for a goal. It is tried and undone like any other step. Its
+// one retry lets the agent fix an answer that is not valid.
 func newProposal(agent string) Step {
 	return Step{Index: -1, State: Queued, Spec: StepSpec{Name: "propose steps", Agent: agent, Retries: 1}}
 }
@@ -46,10 +46,10 @@ func (m *Machine) askForSteps() string {
 	return prompt + "\n\nThe goal:\n\n" + fill(settings.Goal, settings.Args)
 }
 
-// fenced matches a block of Markdown. A fence within one of its prompts is indented, and so does not end it.
+// fenced matches a fenced code block in Markdown. A fence inside a step's prompt is indented, and so does not end the block.
 var fenced = regexp.MustCompile("(?ms)^```+[a-zA-Z]*[ \t\r]*\n(.*?)^```+[ \t\r]*$")
 
-// readProposal validates an agent's steps like a file's. They can set nothing else.
+// readProposal parses and validates an agent's steps like those of a plan file. The answer can set nothing but steps.
 func (m *Machine) readProposal(message string) ([]StepSpec, error) {
 	text := message
 	for _, block := range fenced.FindAllStringSubmatch(message, -1) {
@@ -72,7 +72,7 @@ func (m *Machine) readProposal(message string) ([]StepSpec, error) {
 	return p.Steps, err
 }
 
-// propose goes on from a run that has answered with steps.
+// propose handles a successful run of the agent that was asked for steps.
 func (m *Machine) propose() {
 	if _, err := m.readProposal(m.step().Message); err != nil {
 		m.fail(run.Result{Class: run.Crash, Detail: "the proposed steps are not valid:\n" + err.Error()})
@@ -81,7 +81,7 @@ func (m *Machine) propose() {
 	m.Begin(Reviewing)
 }
 
-// review takes back anything that the agent changed, and settles its steps.
+// review undoes anything that the agent changed in the sandbox, and stores the steps that it proposed.
 func (m *Machine) review(saved work.Saved) {
 	p := &m.Plan
 	steps, err := m.readProposal(m.step().Message)
@@ -114,7 +114,7 @@ func (m *Machine) review(saved work.Saved) {
 	}
 }
 
-// describeSteps gives each step whole, since a person is to judge what it would run.
+// describeSteps prints each step in full, since a person has to judge what it would run.
 func describeSteps(steps []StepSpec) string {
 	var lines []string
 	for i, step := range steps {
@@ -123,7 +123,7 @@ func describeSteps(steps []StepSpec) string {
 	return strings.Join(lines, "\n")
 }
 
-// Describe gives a step as a person would want to check it.
+// Describe prints a step in full, for a person to check.
 func (s StepSpec) Describe(index int) string {
 	text := fmt.Sprintf("%3d. %s", index+1, s.Name)
 	for _, part := range [][2]string{{cmp.Or(s.Agent, "run"), s.Run + s.Prompt}, {"verify", s.Verify}, {"shell", s.Shell}} {

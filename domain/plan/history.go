@@ -8,26 +8,27 @@ import (
 	"agentsctl/domain/work"
 )
 
-// Retired is a completed step that a rollback took back, kept so that this can be undone.
+// Retired is a completed step that a rollback took back. It is kept so that the rollback can be undone.
 type Retired struct {
 	Step Step `json:"step"`
 	// Follows is the checkpoint of the step before it.
 	Follows string `json:"follows,omitempty"`
 }
 
-// Bookmark is what a rollback to a checkpoint needs besides, if that was taken before another rollback, or in mid-step.
+// Bookmark holds the extra state that a rollback to a checkpoint needs, if the checkpoint was taken just before another rollback,
+// or in the middle of a step.
 type Bookmark struct {
-	// Good is set if the sandbox held a part of the step in hand, and so was not the last
-	// good one itself. Stopped says that this part was to be undone, not gone on with.
+	// Good is the last good checkpoint. It is set only if the sandbox held partial work of the current step. Stopped says that
+	// the partial work was to be undone, not continued.
 	Good    Position `json:"good,omitzero"`
 	Stopped bool     `json:"stopped,omitempty"`
-	// Pending holds the steps that were not complete, if the rollback Displaced any.
+	// Displaced says that the rollback replaced steps that were not complete. Pending then holds the steps as they were.
 	Displaced bool   `json:"displaced,omitempty"`
 	Pending   []Step `json:"pending,omitempty"`
 }
 
-// retrace returns how many of the completed steps also led to a checkpoint, and the
-// retired ones that led from there to it.
+// retrace works out which steps led to a checkpoint. standing counts the steps, from the first, that are still complete in the
+// plan. revived holds the retired steps that led from there to the checkpoint.
 func (m *Machine) retrace(to checkpoint.Record) (standing int, revived []Step) {
 	index, id := to.LastCompleted, to.Follows
 	for ; index >= 0 && (index > m.Plan.LastCompleted || m.stepAt(index).CheckpointID != id); index-- {
@@ -41,7 +42,7 @@ func (s Step) afresh() *Step {
 	return &Step{Index: s.Index, Spec: s.Spec, DecisionID: s.DecisionID, State: Queued, Usage: s.Usage}
 }
 
-// bookmark returns what to note of the plan as it stands, before a rollback.
+// bookmark returns the Bookmark for the plan's current state, before a rollback.
 func (m *Machine) bookmark() Bookmark {
 	if p := m.Plan; p.Try.Dirty {
 		return Bookmark{Good: p.LastGood, Stopped: p.Activity != work.Idle}
@@ -49,8 +50,8 @@ func (m *Machine) bookmark() Bookmark {
 	return Bookmark{}
 }
 
-// moveTo puts the plan where it was at a checkpoint, and returns the names of the steps
-// that this takes back. It adds to leaving what it has to write over.
+// moveTo puts the plan where it was at a checkpoint, and returns the names of the completed steps that this takes back. Pending
+// steps that it has to overwrite are saved in leaving.
 func (m *Machine) moveTo(to checkpoint.Record, leaving *Bookmark) []string {
 	p, then := &m.Plan, m.Stored.Bookmark(to.ID)
 	standing, incoming := m.retrace(to)
@@ -73,23 +74,24 @@ func (m *Machine) moveTo(to checkpoint.Record, leaving *Bookmark) []string {
 	p.LastCompleted, p.TotalSteps = to.LastCompleted, total
 	// An agent's thread remembers work that is no longer there.
 	p.Try, p.Threads, p.LastGood = Try{}, nil, positionOf(to)
-	if good, found := m.goodBefore(to, then); found && p.hasStepInHand() {
+	if good, found := m.goodBefore(to, then); found && p.hasCurrentStep() {
 		p.LastGood = positionOf(good)
 		p.Try.Dirty, p.Undo.Stopped = true, then.Stopped
 	}
 	return discarded
 }
 
-// goodBefore returns what a step goes back to before it runs again, for a checkpoint that holds a part of it.
+// goodBefore is for a checkpoint that holds partial work of a step. It returns the checkpoint that the sandbox goes back to
+// before the step runs again.
 func (m *Machine) goodBefore(record checkpoint.Record, mark Bookmark) (checkpoint.Record, bool) {
 	good, err := m.Checkpoint(mark.Good.CheckpointID)
-	if err != nil && mark.Stopped { // It was deleted, and the end of the step before will do.
+	if err != nil && mark.Stopped { // The good checkpoint was deleted, so use the end of the previous step.
 		good, err = m.Checkpoint(cmp.Or(record.Follows, m.Plan.checkpointID(baselineNumber)))
 	}
 	return good, err == nil
 }
 
-// retire queues again the completed steps from first on, and the step in hand.
+// retire queues the completed steps again, from the index first onwards, and the current step too.
 func (m *Machine) retire(first int) {
 	follows := ""
 	if first > 0 {

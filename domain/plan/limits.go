@@ -14,7 +14,7 @@ const maxTokens = 1_000_000_000_000
 
 // Budget is the most that a plan may spend. A zero field is no limit.
 type Budget struct {
-	// Time counts how long its runs took, and not its waits.
+	// Time counts how long the plan's runs took, and not how long they waited.
 	Time   time.Duration `json:"time,omitempty"`
 	Tokens int64         `json:"tokens,omitempty"`
 }
@@ -38,7 +38,8 @@ func (m *Machine) spent() string {
 	return ""
 }
 
-// withinBudget shortens a run's time limit to what is left, which so holds with no controller alive.
+// withinBudget shortens a run's time limit to what is left of the budget. The budget then holds even while no controller is
+// running.
 func (m *Machine) withinBudget(limit time.Duration) time.Duration {
 	if budget := m.settings().Budget.Time; budget > 0 {
 		return min(limit, max(budget-m.Plan.Took, time.Millisecond))
@@ -46,7 +47,7 @@ func (m *Machine) withinBudget(limit time.Duration) time.Duration {
 	return limit
 }
 
-// constrainIfSpent reports whether it ended the plan.
+// constrainIfSpent ends the plan as constrained if its budget is spent, and reports whether it did so.
 func (m *Machine) constrainIfSpent() bool {
 	spent := m.spent()
 	if spent == "" || m.Plan.requestWaits() {
@@ -57,8 +58,8 @@ func (m *Machine) constrainIfSpent() bool {
 	return true
 }
 
-// constrainIfBreached reports whether it ended the plan. A rollback that is waiting may take
-// the changes back, so they are looked at again after it.
+// constrainIfBreached ends the plan as constrained if protected paths have changed, and reports whether it did so. If a rollback
+// is waiting, it may undo the changes, so the paths are checked again after the rollback instead.
 func (m *Machine) constrainIfBreached(breaches []checkpoint.Breach) bool {
 	p := &m.Plan
 	if len(breaches) == 0 || p.requestWaits() {
@@ -87,7 +88,7 @@ func (m *Machine) checked(saved work.Saved) {
 // keepEdits makes what a person changed while the plan was stopped a part of the state that a failed step goes back to.
 func (m *Machine) keepEdits(found checkpoint.Content) {
 	p := &m.Plan
-	if p.Undoable && !p.Try.Dirty && p.hasStepInHand() && found.Tree != p.LastGood.Tree {
+	if p.Undoable && !p.Try.Dirty && p.hasCurrentStep() && found.Tree != p.LastGood.Tree {
 		p.LastGood = positionOf(m.Record(checkpoint.Manual, found))
 	}
 }
@@ -97,7 +98,7 @@ func (m *Machine) constrain(rule, wayOut string) {
 	if !p.Undoable {
 		wayOut = "With `checkpoint: false` it cannot be rolled back. What it made is in " + p.Sandbox
 	}
-	if p.hasStepInHand() && m.step().State == Processing {
+	if p.hasCurrentStep() && m.step().State == Processing {
 		m.step().State = Constrained
 	}
 	m.Begin(work.Idle)

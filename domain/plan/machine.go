@@ -16,7 +16,7 @@ type Stored interface {
 	Step(index int) Step
 	// Retired returns the step that ended in a checkpoint.
 	Retired(checkpointID string) Retired
-	// Bookmark returns the one that goes with a checkpoint, if any does.
+	// Bookmark returns the bookmark of a checkpoint, or a zero Bookmark if it has none.
 	Bookmark(checkpointID string) Bookmark
 	Settings() Settings
 }
@@ -26,7 +26,7 @@ type Machine struct {
 	work.Machine
 	Plan   Plan
 	Stored Stored
-	// Generation is the store's, which a restore raises.
+	// Generation is the store's generation, which a restore raises.
 	Generation uint64
 	Changes    Changes
 }
@@ -43,7 +43,7 @@ type Changes struct {
 	Bookmark *Bookmark
 	// Moved says that the plan is on another terminal, and Rescued that only its mirrored checkpoints are there.
 	Moved, Rescued bool
-	// LiftAuthHold names an agent whose login a person has vouched for.
+	// LiftAuthHold names an agent whose auth hold is to be lifted, because a person has indicated that its login is fixed.
 	LiftAuthHold string
 }
 
@@ -103,7 +103,7 @@ func (p Plan) extent() string {
 	return Count(p.TotalSteps, "step")
 }
 
-// settle stores a step as a new decision.
+// settle stores a step with a new decision id.
 func (m *Machine) settle(index int, spec StepSpec) {
 	m.Plan.Decisions++
 	m.put(&Step{Index: index, Spec: spec, State: Queued, DecisionID: fmt.Sprintf("%s-d%d", m.Plan.ID, m.Plan.Decisions)})
@@ -116,7 +116,7 @@ func (m *Machine) put(step *Step) {
 	m.Changes.Steps[step.Index] = step
 }
 
-// step returns the step in hand, to be changed.
+// step returns the current step, for the caller to change.
 func (m *Machine) step() *Step {
 	if m.Plan.Proposing() {
 		return &m.Plan.Proposal
@@ -143,7 +143,7 @@ func (m *Machine) settings() Settings {
 	return m.Stored.Settings()
 }
 
-// title names the step in hand to a person.
+// title names the current step in messages.
 func (m *Machine) title() string {
 	if m.Plan.Proposing() {
 		return m.step().Spec.Name
@@ -167,7 +167,7 @@ func (m *Machine) Fail(reason string) {
 	}
 	p.State = Errored
 	p.Error = reason + "\n" + ToGoOn(p.ID)
-	if p.hasStepInHand() && m.step().State == Processing {
+	if p.hasCurrentStep() && m.step().State == Processing {
 		m.step().State = Errored
 	}
 	m.suspendRun(true)
@@ -192,7 +192,7 @@ func (m *Machine) MarkParked(reason string) {
 // Parked implements work.Owner.
 func (m *Machine) Parked() bool { return m.Plan.State == Errored }
 
-// ToGoOn is the last line of whatever says that a plan has stopped and can be resumed.
+// ToGoOn returns the advice that ends each message which says that a plan has stopped and can be resumed.
 func ToGoOn(id string) string { return "To go on: agentsctl plan resume " + id }
 
 func (m *Machine) suspendRun(suspended bool) {

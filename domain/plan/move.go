@@ -22,7 +22,7 @@ type Place struct {
 // WorkspaceName is the plan's id until it moves.
 func (p Plan) WorkspaceName() string { return cmp.Or(p.Workspace, p.ID) }
 
-// newPlace names a workspace that no late request for an earlier one can reach.
+// newPlace picks a new workspace name on a terminal, so that no late request for an earlier workspace can reach the new one.
 func (m *Machine) newPlace(terminal string) Place {
 	p := &m.Plan
 	place := Place{terminal, fmt.Sprintf("%s.%d", p.ID, len(p.Others)+2)}
@@ -78,7 +78,7 @@ func (m *Machine) Move(to string) error {
 	return nil
 }
 
-// depart comes before any change of the plan's terminal.
+// depart records that the plan is leaving its terminal. It must be called before Plan.Terminal changes.
 func (m *Machine) depart() {
 	if settings := m.settings(); settings.Source.Dir != "" && !settings.Source.Uploaded && settings.SourceOn == "" {
 		settings.SourceOn, m.Changes.Settings = m.Plan.Terminal, &settings
@@ -86,7 +86,8 @@ func (m *Machine) depart() {
 	m.Changes.Moved = true
 }
 
-// settleAt makes a place from newPlace the plan's own. Threads stay on the terminal that had them.
+// settleAt makes a place from newPlace the plan's current one, and returns the place that the plan left. It clears the agents'
+// threads, which stay on the old terminal.
 func (m *Machine) settleAt(place Place) (left Place) {
 	p := &m.Plan
 	m.depart()
@@ -96,7 +97,8 @@ func (m *Machine) settleAt(place Place) (left Place) {
 	return left
 }
 
-// relocate takes every checkpoint along, and the sandbox as it stands, with what checkpoints exclude.
+// relocate returns the operation of a move. It copies every checkpoint, and the sandbox as it is now, including the paths that
+// checkpoints exclude.
 func (m *Machine) relocate() work.Relocate {
 	to := m.Workspace()
 	to.Name, to.Terminal = m.Plan.Request.To.Workspace, m.Plan.Request.To.Terminal
@@ -115,7 +117,7 @@ func (m *Machine) moved(made work.Prepared) {
 		p.Stranded = append(p.Stranded, fmt.Sprintf("its old sandbox, %s on %s, has the only copy of %s", p.Sandbox, left.Terminal, checkpoint.Inline(copied.Stranded)))
 	}
 	p.Request.Activity, p.Sandbox = work.Idle, sandbox
-	forwarding, _ := json.Marshal(p) // It has been stored like that.
+	forwarding, _ := json.Marshal(p) // The plan has been stored as JSON, so it encodes.
 	m.CleanUpLater(work.Cleanup{Terminal: left.Terminal, Workspace: left.Workspace, Forwarding: forwarding, Keep: keep})
 	m.Emit(event.PlanMoved, "moved from %s to %s; the sandbox is %s", left.Terminal, p.Terminal, sandbox)
 	m.AnnounceCopy(copied)
@@ -125,9 +127,9 @@ func (m *Machine) moved(made work.Prepared) {
 	m.advance(0)
 }
 
-// Selection implements work.Owner. The first checkpoint goes whole once it has been sent anywhere: an
-// upload or a move has already left out what was to stay, and a mirror that has all of it would
-// take a path that later checkpoints lack for deleted.
+// Selection implements work.Owner. Once the first checkpoint has been sent anywhere, it is sent in full, for two reasons. An
+// upload or a move has already left out the paths that were to stay. And a mirror that has the full first checkpoint would treat
+// a path that later checkpoints lack as deleted.
 func (m *Machine) Selection(checkpoint.Record) work.Selection {
 	first, _ := m.Stored.Checkpoint(baselineNumber)
 	settings := m.settings()

@@ -29,7 +29,7 @@ type Phase string
 const (
 	// Action is a plan that was created and not started.
 	Action Phase = "action"
-	// Strategize settles the steps. A plan whose file lists them passes straight through.
+	// Strategize decides what the steps are. A plan whose file lists its steps skips this phase.
 	Strategize Phase = "strategize"
 	// Execute runs the steps in the sandbox.
 	Execute Phase = "execute"
@@ -37,7 +37,7 @@ const (
 	Apply Phase = "apply"
 )
 
-// State is how a plan, or one of its steps, stands within its phase.
+// State is the state of a plan within its phase, or of one of its steps.
 type State string
 
 // The states. The last three are final.
@@ -63,15 +63,15 @@ type Plan struct {
 	Sandbox   string    `json:"sandbox,omitempty"`
 	CreatedAt time.Time `json:"created_at"`
 
-	// Workspace is set once it has moved, and Others are the places that it has left, or was to go to.
+	// Workspace is set once the plan has moved. Others are the places that the plan has left, or tried to move to.
 	Workspace string  `json:"workspace,omitempty"`
 	Others    []Place `json:"others,omitempty"`
-	// Mirrors are terminals, of which the first that is not its own gets copies of its checkpoints.
+	// Mirrors lists terminals. The first that is not the plan's own terminal gets copies of its checkpoints.
 	Mirrors []string `json:"mirrors,omitempty"`
-	// Seed is the tree of a source that was uploaded, and SeedTimes that of its files' times.
+	// Seed is the tree of a source that was uploaded. SeedTimes is the tree that holds the times of its files.
 	Seed      string `json:"seed,omitempty"`
 	SeedTimes string `json:"seed_times,omitempty"`
-	// Stranded describes each sandbox that a move has left standing, with files that exist nowhere else.
+	// Stranded describes each old sandbox that a move kept, because it has files that exist nowhere else.
 	Stranded []string `json:"stranded,omitempty"`
 
 	Phase Phase  `json:"phase"`
@@ -79,7 +79,7 @@ type Plan struct {
 	Error string `json:"error,omitempty"`
 	// Paused keeps the next step from starting.
 	Paused bool `json:"paused,omitempty"`
-	// Interrupted means that nothing drives the plan, through no fault of its own.
+	// Interrupted means that no controller is driving the plan, although the plan itself has not failed.
 	Interrupted bool `json:"interrupted,omitempty"`
 	// Halting means that Ctrl-C was pressed and the step is being stopped and undone.
 	Halting bool `json:"halting,omitempty"`
@@ -89,15 +89,15 @@ type Plan struct {
 	Undo Undo `json:"undo,omitzero"`
 	// Unchecked says that the sandbox may have changed since it was last saved, by hand or by a rollback.
 	Unchecked bool `json:"unchecked,omitempty"`
-	// Request is the last one that a person made.
+	// Request is the last request that a person made.
 	Request Request `json:"errand,omitzero"`
 
-	// Proposal is the step in hand until an agent has proposed the real ones.
+	// Proposal serves as the current step until an agent has proposed the real steps.
 	Proposal Step `json:"proposal,omitzero"`
-	// Approved lets proposed steps start with no further word.
+	// Approved lets proposed steps start without waiting for a person.
 	Approved      bool `json:"approved,omitempty"`
 	ApplyWhenDone bool `json:"apply_when_done,omitempty"`
-	// FirstApply dates the commit of a push, so that trying again makes the same one.
+	// FirstApply is the date of the commit that a push makes, so that a retry makes the same commit.
 	FirstApply time.Time            `json:"first_apply,omitzero"`
 	Delivered  checkpoint.Delivered `json:"delivered,omitzero"`
 
@@ -108,14 +108,14 @@ type Plan struct {
 	LastGood Position `json:"last_good,omitzero"`
 	// Baseline is the tree of the sandbox before any step.
 	Baseline string `json:"baseline,omitempty"`
-	// Commit is the one that was cloned, where the source is a git URL.
+	// Commit is the commit that was cloned, where the source is a git URL.
 	Commit string `json:"commit,omitempty"`
 	// Undoable is false with `checkpoint: false`.
 	Undoable bool `json:"undoable"`
 
 	Threads map[string]run.Thread `json:"threads,omitempty"`
 	Usage   run.Usage             `json:"usage,omitzero"`
-	// Took is the time that its runs have taken. Like Usage, no rollback lowers it.
+	// Took is the total time of the plan's runs. A rollback lowers neither Took nor Usage.
 	Took time.Duration `json:"took,omitempty"`
 	// Decisions is the counter from which the ids of steps are made. It never goes down.
 	Decisions int `json:"decisions"`
@@ -125,26 +125,26 @@ type Plan struct {
 type Position struct {
 	CheckpointID string `json:"checkpoint_id"`
 	DecisionID   string `json:"decision_id,omitempty"`
-	// Tree is the checkpoint's, with any single paths that were rolled back since.
+	// Tree is the checkpoint's tree, updated with any single paths that were rolled back since.
 	Tree string `json:"tree"`
 }
 
-// Undo is the journal of Restoring and RollingBack, and what follows them.
+// Undo records the tree change that Restoring or RollingBack is making, and what to do afterwards.
 type Undo struct {
 	TreeChange checkpoint.TreeChange `json:"move"`
-	// Notice is said once it is done.
+	// Notice is the message to emit once the tree change is made.
 	Notice string `json:"notice,omitempty"`
-	// Complete says that the plan was, and stays so.
+	// Complete says that the plan was complete before the rollback, and stays complete.
 	Complete bool `json:"complete,omitempty"`
 	// Stopped says that the sandbox is back in the middle of a step, which a resume undoes first.
 	Stopped bool `json:"stopped,omitempty"`
 }
 
-// Try is the bookkeeping for the step in hand. It is cleared when the step completes.
+// Try is the bookkeeping for the current step. It is cleared when the step completes.
 type Try struct {
 	// Failures counts the failed tries that spent the step's retries.
 	Failures int `json:"failures,omitempty"`
-	// CutOffs counts the agent runs that were cut off, which spend none.
+	// CutOffs counts the agent runs that were cut off. These do not use up the step's retries.
 	CutOffs int `json:"cut_offs,omitempty"`
 	// Rebuilt says that the thread was already replaced once.
 	Rebuilt bool `json:"rebuilt,omitempty"`
@@ -160,7 +160,7 @@ type Try struct {
 	Abandoned *run.Run `json:"leftover,omitempty"`
 }
 
-// renew grants the retries anew.
+// renew resets the counts, so that the step has all of its retries again.
 func (t *Try) renew() { t.Failures, t.CutOffs, t.Rebuilt, t.GiveUp = 0, 0, false, "" }
 
 // Step is one step and what has become of it.
@@ -175,9 +175,9 @@ type Step struct {
 	Detail       string    `json:"detail,omitempty"`
 	Denied       []string  `json:"denied,omitempty"`
 	CheckpointID string    `json:"checkpoint_id,omitempty"`
-	// Run is the one whose log tells most: the last that did its work, or the check that then failed.
+	// Run is the id of the run with the most useful log: the last run that did the step's work, or the check that then failed.
 	Run string `json:"run,omitempty"`
-	// Container is that of its last run.
+	// Container is the container of the step's last run.
 	Container run.Container `json:"container,omitzero"`
 	Usage     run.Usage     `json:"usage,omitzero"`
 	StartedAt time.Time     `json:"started_at,omitzero"`
@@ -191,17 +191,18 @@ type Settings struct {
 	Copy       checkpoint.Copy   `json:"copy,omitzero"`
 	// Submodules are those that the sandbox began with, where the source is a directory.
 	Submodules []checkpoint.Submodule `json:"submodules,omitempty"`
-	// SubmodulesKnown tells a sandbox that began with none from one of which nobody noted that.
+	// SubmodulesKnown distinguishes a sandbox that began with no submodules from a sandbox whose submodules were not recorded.
 	SubmodulesKnown bool `json:"submodules_known,omitempty"`
 	// SourceOn is the terminal that has the source's directory, once the plan has moved.
 	SourceOn string `json:"source_on,omitempty"`
-	// Container is for the steps that choose none.
+	// Container is the default for steps that do not set their own.
 	Container container.Choice `json:"container,omitempty"`
-	// Place is the folder of a named devcontainer, which stands for the sandbox.
+	// Place is the folder of a named devcontainer, which is used in place of a sandbox.
 	Place string `json:"place,omitempty"`
-	// Shell is for the steps that choose none.
+	// Shell is the default for steps that do not set their own.
 	Shell string `json:"shell,omitempty"`
-	// Strict is false for a plan that was stored when only a script's last command could fail it.
+	// Strict makes a script fail at its first failing command. It is false for a plan that was stored by an older release, in
+	// which only a script's last command could fail it.
 	Strict bool `json:"strict,omitempty"`
 	// Goal is what an agent is to propose the steps for.
 	Goal string `json:"goal,omitempty"`
@@ -221,7 +222,7 @@ func (p Plan) Ended() bool { return p.State.final() || p.State == Complete && p.
 // NextStep is the index of the first step that is not complete.
 func (p Plan) NextStep() int { return p.LastCompleted + 1 }
 
-func (p Plan) hasStepInHand() bool { return p.Proposing() || p.NextStep() < p.TotalSteps }
+func (p Plan) hasCurrentStep() bool { return p.Proposing() || p.NextStep() < p.TotalSteps }
 
 // Driven reports whether the controller should be moving the plan forward.
 func (p Plan) Driven() bool { return p.State == Processing && !p.Interrupted }

@@ -11,14 +11,15 @@ import (
 	"agentsctl/domain/work"
 )
 
-// savesStep reports whether the sandbox is saved after the step in hand. With `checkpoint: false`, its hashes are
-// still needed for `protect`, and after the last step for retention to tell a person's later edits from the plan's.
+// savesStep reports whether the sandbox is saved after the current step. Even with `checkpoint: false`, the files' hashes are
+// needed for `protect`. They are also needed after the last step, so that retention can tell a person's later edits from the
+// plan's.
 func (m *Machine) savesStep() bool {
 	p, settings := m.Plan, m.settings()
 	return p.Undoable || len(settings.Protect) > 0 || p.NextStep() == p.TotalSteps-1 && settings.Place == ""
 }
 
-// advance decides what follows a point of rest. A run that it queues waits for delay.
+// advance decides what the plan does next, once its last activity is over. If it queues a run, the run waits for delay.
 func (m *Machine) advance(delay time.Duration) {
 	p := &m.Plan
 	m.Begin(work.Idle)
@@ -32,7 +33,7 @@ func (m *Machine) advance(delay time.Duration) {
 		p.State, p.Paused, p.Halting, p.Interrupted = Complete, false, false, false
 	case p.Unchecked:
 		m.Begin(Checking)
-	case !p.hasStepInHand():
+	case !p.hasCurrentStep():
 		m.complete()
 	case p.Halting:
 		m.Fail("interrupted at " + m.title())
@@ -51,7 +52,7 @@ func (m *Machine) complete() {
 	p.ApplyWhenDone = false
 	m.Emit(event.PlanCompleted, "%s complete; the result is in %s", Count(p.TotalSteps, "step"), p.Sandbox)
 	if apply {
-		if err := m.Apply("", ApplyOptions{}); err != nil { // It has moved away from its source.
+		if err := m.Apply("", ApplyOptions{}); err != nil { // The plan has moved away from its source.
 			p.Error = err.Error()
 		}
 	}
@@ -79,7 +80,7 @@ func (m *Machine) queueStep(delay time.Duration) {
 	}
 }
 
-// queue reports false if it had to fail the plan instead.
+// queue gives the plan a new run of command. It reports false if it had to fail the plan instead.
 func (m *Machine) queue(activity work.Activity, title string, command run.Command) bool {
 	p, limits, spec, settings := &m.Plan, m.Stored.Config().Runs, m.step().Spec, m.settings()
 	resource, err := m.containerFor(settings, spec)
@@ -105,7 +106,7 @@ func (m *Machine) queue(activity work.Activity, title string, command run.Comman
 	return true
 }
 
-// succeed goes on from a run that did what it was asked.
+// succeed handles a run that succeeded.
 func (m *Machine) succeed() {
 	p, step := &m.Plan, m.step()
 	switch {
@@ -126,7 +127,7 @@ func (m *Machine) verify() {
 	m.queue(Verifying, m.title()+": verify", m.script(m.step().Spec.Verify))
 }
 
-// script returns the command for a text of the step in hand.
+// script returns the command that runs one of the current step's scripts.
 func (m *Machine) script(text string) run.Command {
 	settings := m.settings()
 	return run.Command{Kind: run.Shell, Input: text, Shell: cmp.Or(m.step().Spec.Shell, settings.Shell), Strict: settings.Strict}

@@ -7,7 +7,7 @@ import (
 	"agentsctl/domain/run"
 )
 
-// How much of the past a new thread is told.
+// These limit how much a new thread is told about earlier steps.
 const (
 	summarySteps   = 50
 	summaryMessage = 500
@@ -40,7 +40,8 @@ func (m *Machine) agentCommand(command run.Command) run.Command {
 	return command
 }
 
-// introduction puts our own words first, or Claude Code would run a prompt such as "/usage" as a command.
+// introduction returns the text that comes before a step's prompt. Our own words must come first, or Claude Code would run a
+// prompt such as "/usage" as a command.
 func (m *Machine) introduction(newThread bool) []string {
 	p, settings := m.Plan, m.settings()
 	if p.Proposing() {
@@ -82,11 +83,11 @@ func cutOffNote(result run.Result) string {
 		"Go on from there. The step:", result.Class)
 }
 
-// tellAgent leaves the next try a note on why the last one's work does not count.
+// tellAgent sets the note that tells the agent, on its next try, what happened to the last try.
 func (m *Machine) tellAgent(what string) {
 	p := &m.Plan
 	switch {
-	case !p.hasStepInHand() || m.step().Spec.Agent == "":
+	case !p.hasCurrentStep() || m.step().Spec.Agent == "":
 		p.Try.Note = ""
 	case p.Undoable:
 		p.Try.Note = what + "\n\nIts changes were undone: the working directory is as it was before this step. The step:"

@@ -5,11 +5,11 @@ import (
 	"agentsctl/domain/work"
 )
 
-// Request is a work.Request to a plan. The plan is processing until the request is over. Since a
-// request starts no run, any controller sees it through, even one that was started only to look.
+// Request is a work.Request to a plan. The plan is processing until the request is over. A request starts no run, so any
+// controller finishes it, even a controller that was started only to show the plan.
 type Request struct {
 	work.Request
-	// Was is what a request that comes to nothing puts back.
+	// Was is the plan's state from before the request. It is put back if the request is given up.
 	Was   Standing     `json:"was,omitzero"`
 	Apply ApplyOptions `json:"apply,omitzero"`
 	// Dir is set for an apply that a client makes, to a directory of its own.
@@ -39,14 +39,14 @@ func (p Plan) requestWaits() bool {
 	return p.Request.Activity != work.Idle && p.Request.Activity != work.RollingBack
 }
 
-// requestOverrides reports whether a waiting request goes ahead of the step in hand. A move and a
-// rollback of single paths keep the rest of the sandbox, so they let that step be undone first.
+// requestOverrides reports whether a waiting request goes ahead of the current step. A move and a rollback of single paths keep
+// the rest of the sandbox, so they wait for the step to be undone first.
 func (p Plan) requestOverrides() bool {
 	keepsSandbox := len(p.Request.Rewind.Paths) > 0 || p.Request.Activity == work.Moving
 	return p.requestWaits() && (!keepsSandbox || p.Activity == work.Idle)
 }
 
-// requestIsDue also needs every process of the plan to be gone.
+// requestIsDue reports whether the request can proceed: it overrides the current step, and no process of the plan is left.
 func (m *Machine) requestIsDue() bool {
 	return m.Plan.requestOverrides() && m.Plan.Try.Abandoned == nil && !m.HoldsSlot()
 }
@@ -84,7 +84,8 @@ func (m *Machine) dropRequest(cause *fault.Error) {
 	}
 }
 
-// failRequest is the request's part in Fail. A request that may have written something stays, for a resume to finish.
+// failRequest updates the current request when Fail is called. A request that may have written something stays current, so that a
+// resume can finish it.
 func (m *Machine) failRequest(reason string) {
 	switch request := &m.Plan.Request; {
 	case request.Activity == work.Idle:

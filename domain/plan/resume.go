@@ -65,7 +65,7 @@ func (m *Machine) Resume(fixed *Spec) error {
 			return err
 		}
 	}
-	if spent := m.spent(); spent != "" && p.State == Queued && p.hasStepInHand() {
+	if spent := m.spent(); spent != "" && p.State == Queued && p.hasCurrentStep() {
 		return fault.Refusal("budget_spent", "plan %s cannot be resumed: %s. Raise it in the file, then: agentsctl plan resume %[1]s --file FILE", p.ID, spent)
 	}
 	p.Request.Failure = nil
@@ -84,7 +84,7 @@ func (m *Machine) Resume(fixed *Spec) error {
 	p.State, p.Error, p.Paused, p.Interrupted, p.Halting = Processing, "", false, false, false
 	m.suspendRun(false)
 	m.Emit(event.PlanResumed, "plan %s (%s): resumed with %d of %s complete", p.Name, p.ID, p.NextStep(), Count(p.TotalSteps, "step"))
-	if p.hasStepInHand() {
+	if p.hasCurrentStep() {
 		m.Changes.LiftAuthHold = m.step().Spec.Agent
 		if m.step().State == Errored {
 			m.step().State = Processing
@@ -110,10 +110,10 @@ func (m *Machine) Resume(fixed *Spec) error {
 // isBetweenSteps reports whether the sandbox should be as its last good checkpoint has it, with a step still to run.
 func (m *Machine) isBetweenSteps() bool {
 	p := m.Plan
-	return p.Undoable && p.Sandbox != "" && p.Activity == work.Idle && !p.Try.Dirty && p.hasStepInHand()
+	return p.Undoable && p.Sandbox != "" && p.Activity == work.Idle && !p.Try.Dirty && p.hasCurrentStep()
 }
 
-// discardTry drops whatever the step in hand did before it was replaced.
+// discardTry drops whatever the current step did before it was replaced.
 func (m *Machine) discardTry() {
 	p := &m.Plan
 	tried := p.Try.Dirty || p.Try.Note != "" || m.Run != nil && m.Run.Phase != run.Queued
@@ -133,7 +133,7 @@ func (m *Machine) discardTry() {
 
 // replace swaps in the steps of a corrected file, and reports whether the step in
 // hand now does something else.
-func (m *Machine) replace(fixed Spec) (inHand bool, err error) {
+func (m *Machine) replace(fixed Spec) (isCurrent bool, err error) {
 	p := &m.Plan
 	if err := m.checkReplacement(fixed); err != nil {
 		return false, err
@@ -161,11 +161,11 @@ func (m *Machine) replace(fixed Spec) (inHand bool, err error) {
 			m.put(&old)
 		default:
 			m.settle(i, fixed.Steps[i])
-			inHand = inHand || i == p.NextStep()
+			isCurrent = isCurrent || i == p.NextStep()
 		}
 	}
 	p.TotalSteps = len(fixed.Steps)
-	return inHand, nil
+	return isCurrent, nil
 }
 
 func (m *Machine) checkReplacement(fixed Spec) error {

@@ -111,7 +111,8 @@ func (m *Machine) prepareRollback() work.PrepareRollback {
 	return operation
 }
 
-// rewind moves the plan to where it is going, in the commit that records how to undo that.
+// rewind handles a prepared rollback. It puts the plan's state where the rollback leads, in the same commit that records how to
+// undo the rollback.
 func (m *Machine) rewind(prepared work.RollbackPrepared) {
 	p, request := &m.Plan, &m.Plan.Request
 	if m.Run != nil {
@@ -175,7 +176,7 @@ func (m *Machine) rolledBack(restored work.Restored) {
 		p.State, p.Paused = Complete, false
 	case p.Paused && !p.requestWaits():
 		p.State, p.Halting = Queued, false
-		if p.hasStepInHand() {
+		if p.hasCurrentStep() {
 			m.step().State = Queued
 		}
 	case next == work.Idle:

@@ -46,7 +46,7 @@ func (m *Machine) SourceAtClient() bool {
 	return s.Source.Uploaded || s.SourceOn == config.Local && m.Plan.Terminal != config.Local
 }
 
-// SourceHere returns the source's directory if the plan's terminal has that.
+// SourceHere returns the source's directory if it is on the plan's terminal, and otherwise an empty string.
 func (m *Machine) SourceHere() string {
 	if s := m.settings(); !s.Source.Uploaded && (s.SourceOn == "" || s.SourceOn == m.Plan.Terminal) {
 		return s.Source.Dir

@@ -33,7 +33,7 @@ type Draft struct {
 	Dir      string            `json:"dir"`
 	Args     map[string]string `json:"args,omitempty"`
 	Terminal string            `json:"terminal,omitempty"`
-	// Resumed says that it corrects a plan, which may have gone to its mirror since it began.
+	// Resumed says that the file corrects an existing plan, which may have moved to its mirror since it began.
 	Resumed bool `json:"-"`
 }
 
@@ -41,7 +41,7 @@ type Draft struct {
 type World struct {
 	Config    *config.Config
 	Resources container.Lookup
-	// IsDir looks at the controller's own machine, and IsDirHere at that of the command line.
+	// IsDir checks a path on the controller's machine, and IsDirHere checks a path on the machine of the command line.
 	IsDir, IsDirHere func(path string) bool
 }
 

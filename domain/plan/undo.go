@@ -8,7 +8,7 @@ import (
 	"agentsctl/domain/work"
 )
 
-// undo takes back a try at the step in hand. What the try left is saved first, so that it can be inspected.
+// undo takes back a try at the current step. What the try left is saved first, so that it can be inspected.
 func (m *Machine) undo() {
 	if m.Plan.Undoable && m.Plan.Try.Dirty {
 		m.Begin(SavingFailure)

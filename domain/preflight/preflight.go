@@ -1,4 +1,4 @@
-// Package preflight says what to run on a terminal to learn whether work would, and what the results mean.
+// Package preflight says what to run on a terminal to learn whether real work would succeed there, and what the results mean.
 package preflight
 
 import (
@@ -26,7 +26,7 @@ type Finding struct {
 // Outcome is how a Finding came out.
 type Outcome string
 
-// The outcomes. Absent is a program that is not there, and that nothing in the config needs there.
+// The outcomes. Absent is a program that is missing, but that nothing in the config needs on that terminal.
 const (
 	OK     Outcome = "ok"
 	Absent Outcome = "absent"
@@ -45,29 +45,29 @@ type Probe struct {
 	Command run.Command
 	// Agent is set if passing shows that this agent is logged in and within its limit.
 	Agent string
-	// needed says that the config sends work there which depends on it.
+	// needed says that the config sends work to the terminal which depends on the probe's subject.
 	needed bool
 	// install and fix are the remedies for when it is missing, and when it fails.
 	install, fix string
 }
 
 const (
-	toolPatience  = 30 * time.Second
-	agentPatience = 2 * time.Minute
+	toolTimeout  = 30 * time.Second
+	agentTimeout = 2 * time.Minute
 	// exitMissing is the shell's status for a program that it cannot find.
 	exitMissing = 127
 )
 
 func program(argv ...string) run.Command {
-	return run.Command{Kind: run.Custom, Program: argv, Timeout: toolPatience}
+	return run.Command{Kind: run.Custom, Program: argv, Timeout: toolTimeout}
 }
 
-// script is for sh, also on a Windows terminal whose steps have another shell.
+// script returns a command that sh runs, even on a Windows terminal whose steps use another shell.
 func script(text string, env ...string) run.Command {
-	return run.Command{Kind: run.Shell, Input: text, Env: append(env, "AGENTS_SHELL=sh"), Timeout: toolPatience}
+	return run.Command{Kind: run.Shell, Input: text, Env: append(env, "AGENTS_SHELL=sh"), Timeout: toolTimeout}
 }
 
-// Probes returns those for a terminal. Of the agents it has those named or, given none, all.
+// Probes returns the probes for a terminal. It probes the named agents or, if none is named, all agents.
 func Probes(c config.Config, name string, agents []string, hasContainers bool) ([]Probe, error) {
 	t, err := c.Terminal(name)
 	if err != nil {
@@ -99,8 +99,8 @@ func Probes(c config.Config, name string, agents []string, hasContainers bool) (
 	}), nil
 }
 
-// agentProbe asks a CLI's model for one word: nothing less shows that a login still works. A program
-// of a person's own could do anything, so it is only looked for.
+// agentProbe asks a CLI's model for one word, since only an answer shows that a login still works. A person's own program could
+// do anything, so the probe only checks that it exists.
 func agentProbe(name string, agent config.Agent, needed bool) Probe {
 	p := Probe{Subject: "agent " + name, Command: agent.Invocation(), needed: needed}
 	if agent.Kind == run.Custom {
@@ -108,7 +108,7 @@ func agentProbe(name string, agent config.Agent, needed bool) Probe {
 		p.install = fmt.Sprintf("Put %s there, or correct the agent's `command`.", agent.Command[0])
 		return p
 	}
-	p.Agent, p.Command.Permissions, p.Command.Timeout = name, run.ReadOnly, agentPatience
+	p.Agent, p.Command.Permissions, p.Command.Timeout = name, run.ReadOnly, agentTimeout
 	p.Command.Input = "This is a test of the connection. Use no tool, and answer with the one word OK."
 	p.Command.Env = slices.Clone(agent.Driver().CheckEnv)
 	p.install = fmt.Sprintf("Install %s there, on the PATH of a login shell, or give the agent's `binary` as a whole path.", agent.Binary)
@@ -116,7 +116,7 @@ func agentProbe(name string, agent config.Agent, needed bool) Probe {
 	return p
 }
 
-// Judge reads the probe's run as any other is read.
+// Judge turns a probe's run into a Finding. It classifies the run by the same rules as any other run.
 func (p Probe) Judge(seen run.Observation, rules run.Rules) Finding {
 	r := run.Run{Kind: p.Command.Kind, Phase: run.Running}
 	seen.Dir = r.Dir()

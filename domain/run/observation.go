@@ -12,7 +12,7 @@ const (
 	Exited State = "exited"
 	// Vanished means that the shim is gone and recorded nothing.
 	Vanished State = "vanished"
-	// Fenced means that a tombstone holds the claim: nothing started, and nothing can.
+	// Fenced means that a tombstone has claimed the directory, so nothing has started there and nothing can.
 	Fenced State = "fenced"
 )
 

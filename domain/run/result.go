@@ -34,12 +34,12 @@ const (
 	Stopped Class = "stopped"
 )
 
-// Classes lists them all.
+// Classes returns every class.
 func Classes() []Class {
 	return []Class{Transient, Crash, Timeout, Stalled, Lost, Env, Auth, UsageLimit, ThreadLost, Stopped}
 }
 
-// IsCutOff reports whether an agent's run that failed so is worth trying again as it was.
+// IsCutOff reports whether an agent's run that failed with this class is worth retrying unchanged.
 func (c Class) IsCutOff() bool { return c == Transient || c == Stalled || c == Lost }
 
 // Result is the verdict on an ended run.
@@ -125,7 +125,7 @@ func (rules Rules) classify(r Run, exit Exit, report Report) (Class, string) {
 		return "", ""
 	}
 
-	// Stderr can quote a tool, so it counts only where the CLI has no error field.
+	// Stderr may quote a tool's output, so it is used only if the CLI reported no error of its own.
 	evidence := cmp.Or(report.Error, report.Stderr)
 	detail := fmt.Sprintf("exit code %d", exit.Code)
 	if exit.Code == 0 {
@@ -139,7 +139,7 @@ func (rules Rules) classify(r Run, exit Exit, report Report) (Class, string) {
 	}
 	switch {
 	case r.Kind == Shell:
-		return Crash, detail // Everything that it prints is a tool's output.
+		return Crash, detail // Everything that a script prints is a tool's output.
 	case report.Class != "":
 		return report.Class, detail
 	case matchesAny(rules.EnvPatterns, evidence), exit.Code == exitNotFound, exit.Code == exitNotExecutable:

@@ -64,7 +64,7 @@ type Run struct {
 	Agent string `json:"agent,omitempty"`
 	// Thread is the thread that the run continues, if any.
 	Thread string `json:"thread,omitempty"`
-	// Price is that of its model, if the config has one.
+	// Price is the price of the run's model, if the config has one.
 	Price *Price `json:"price,omitempty"`
 	// Container is where it runs, if not on the host.
 	Container Container `json:"container,omitzero"`
@@ -76,15 +76,15 @@ type Run struct {
 	Fenced int `json:"fenced,omitempty"`
 	// Epoch is the leadership that committed the marker.
 	Epoch Epoch `json:"epoch,omitzero"`
-	// Root identifies the terminal's root, so that no other is asked about the run.
+	// Root identifies the terminal's root directory, so that no other root is asked about the run.
 	Root string `json:"root,omitempty"`
 	// Suspended keeps the run from being launched. One that has started goes on.
 	Suspended bool `json:"suspended,omitempty"`
-	// Owed says that it follows from what has already run, and so is not dropped while it is queued.
+	// Owed says that the run must follow an earlier one, as a clean-up hook does. It is not dropped while it is queued.
 	Owed bool `json:"owed,omitempty"`
 	// Unwanted asks for the run to be stopped, or never started.
 	Unwanted bool `json:"unwanted,omitempty"`
-	// Adopted says that the launch was found afterwards, not confirmed.
+	// Adopted says that the launch was never confirmed, and the run was later found to have started.
 	Adopted bool `json:"adopted,omitempty"`
 
 	QueuedAt  time.Time `json:"queued_at"`
@@ -94,7 +94,8 @@ type Run struct {
 	Result    Result    `json:"result,omitzero"`
 }
 
-// Container is a resource that a run needs, and, from its marker on, the container that this then had.
+// Container names the resource that a run needs. ID and Image are set when the run is marked, from the resource's container at
+// that time.
 type Container struct {
 	Resource string `json:"resource"`
 	ID       string `json:"id,omitempty"`
@@ -118,7 +119,7 @@ func (r Run) HoldsSlot() bool { return r.Phase == Launching || r.Phase == Runnin
 // MayHaveStarted reports whether the run was ever marked.
 func (r Run) MayHaveStarted() bool { return r.Phase != Queued || r.Fenced > 0 }
 
-// Binding reports whether the run has to be seen through. If not, it can be dropped with no trace.
+// Binding reports whether the run has to be followed to its end. If not, it can be dropped with no trace.
 func (r Run) Binding() bool { return r.MayHaveStarted() || r.Owed }
 
 // Mark returns the launching marker for a queued run that was granted a slot.
@@ -135,7 +136,7 @@ const (
 	None Effect = ""
 	// Launch starts the run, unless its directory is already claimed.
 	Launch Effect = "launch"
-	// Fence looks for a launch and, finding none, makes one impossible.
+	// Fence looks for a launch. If it finds none, it makes a later launch in that directory impossible.
 	Fence Effect = "fence"
 	// Await waits for the run to end.
 	Await Effect = "await"
@@ -179,7 +180,7 @@ func (r Run) Observe(seen Observation, rules Rules, now time.Time) (Run, []event
 	return r, append(events, ended...)
 }
 
-// Abandon ends a run on a person's word that its terminal is gone.
+// Abandon ends a run as lost, because a person has said that its terminal is gone.
 func (r Run) Abandon(now time.Time) (Run, []event.Event) {
 	return r.end(Result{Class: Lost, Detail: "terminal " + r.Terminal + " was abandoned"}, now)
 }

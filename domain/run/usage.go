@@ -15,7 +15,7 @@ type Usage struct {
 // Tokens is the sum of input and output.
 func (u Usage) Tokens() int64 { return u.InputTokens + u.OutputTokens }
 
-// KnownCost is that of the tokens that have one.
+// KnownCost returns the cost of the tokens whose cost is known.
 func (u Usage) KnownCost() float64 {
 	if u.CostUSD == nil {
 		return 0
@@ -30,7 +30,7 @@ func (u Usage) unpriced() int64 {
 	return u.UnpricedTokens
 }
 
-// Plus adds two usages. The cost is that of the parts that have one.
+// Plus adds two usages. The sum's cost covers only the parts whose cost is known.
 func (u Usage) Plus(other Usage) Usage {
 	if u.CostUSD != nil || other.CostUSD != nil {
 		u.CostUSD, u.UnpricedTokens = new(u.KnownCost()+other.KnownCost()), u.unpriced()+other.unpriced()
@@ -63,7 +63,7 @@ type Price struct {
 	Output      float64 `json:"output"`
 }
 
-// At gives a cost to one run's usage, unless its CLI did or there is no price.
+// At returns one run's usage with its cost at a price. It changes nothing if the CLI reported a cost, or if p is nil.
 func (u Usage) At(p *Price) Usage {
 	const million = 1e6
 	if p != nil && u.CostUSD == nil && u.Tokens() > 0 {

@@ -5,16 +5,16 @@ import (
 	"agentsctl/domain/run"
 )
 
-// Loss is what abandoning a terminal costs an owner.
+// Loss describes what an owner loses when a terminal is abandoned.
 type Loss struct {
 	// Run is the id of a run that was in flight there, if there was one.
 	Run string
-	// Rescue is set if the owner goes on from its mirror. Otherwise, Workspace says that its work there is lost.
+	// Rescue is set if the owner continues from its mirror. Otherwise, Workspace says whether its work on the terminal is lost.
 	Rescue    *Rescue
 	Workspace bool
 }
 
-// Rescue is how an owner goes on from its mirror.
+// Rescue describes how an owner continues from its mirror.
 type Rescue struct {
 	Owner string `json:"owner"`
 	// Terminal is the mirror, and CheckpointID the checkpoint that the owner goes on from.
@@ -24,7 +24,7 @@ type Rescue struct {
 	Again []string `json:"again"`
 	// Warning says what else is lost.
 	Warning string `json:"warning,omitempty"`
-	// LeftOut is as in MirrorStatus.
+	// LeftOut lists the first few paths that the mirror lacks, because git ignores them.
 	LeftOut []checkpoint.Path `json:"left_out,omitempty"`
 }
 

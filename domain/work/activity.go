@@ -2,17 +2,17 @@ package work
 
 import "agentsctl/domain/fault"
 
-// Activity is what an owner is doing, or will go on with when it is resumed. Each that changes
-// anything on a terminal is committed before it begins.
+// Activity is what an owner is doing, or will continue with when it is resumed. An activity that changes anything on a terminal
+// is committed before it begins.
 type Activity string
 
 // The activities that plans and issues both have. Each has more of its own.
 const (
-	// Idle has the workspace at rest.
+	// Idle means that nothing is being done to the workspace.
 	Idle Activity = ""
 	// Preparing makes the workspace and its first checkpoint.
 	Preparing Activity = "preparing"
-	// Working has a run, which the dispatcher starts.
+	// Working means that the owner has a run, which the dispatcher starts.
 	Working Activity = "working"
 	// Saving checkpoints what a run has done.
 	Saving Activity = "saving"
@@ -24,7 +24,7 @@ const (
 type Operation interface {
 	// Target returns the workspace that the operation is about.
 	Target() Workspace
-	// StartsWork reports whether it has to wait while the terminal takes no new work.
+	// StartsWork reports whether the operation is new work, and so has to wait while the terminal accepts none.
 	StartsWork() bool
 }
 
@@ -50,7 +50,7 @@ type Outcome struct {
 	Error       *fault.Error
 }
 
-// OutcomeOf pairs what came of an operation with the operation's numbers.
+// OutcomeOf returns the Outcome of an operation, with the operation's intent and era.
 func OutcomeOf(operation Operation, result Result, err error) Outcome {
 	w := operation.Target()
 	return Outcome{Intent: w.Intent, Era: w.Era, Result: result, Error: fault.From(err)}
@@ -63,8 +63,8 @@ type Handler[M Owner] struct {
 	failed    func(M, *fault.Error)
 }
 
-// Handle joins the function that describes an operation with the two that take in how it ended.
-// The compiler checks that the second takes the type of result which the operation gives.
+// Handle makes a Handler from three functions: due describes the operation, succeeded handles its result, and failed handles its
+// error. The compiler checks that succeeded takes the type of result that the operation returns.
 func Handle[M Owner, O Returns[R], R Result](due func(M) O, succeeded func(M, R), failed func(M, *fault.Error)) Handler[M] {
 	return Handler[M]{
 		due:       func(m M) Operation { return due(m) },

@@ -15,14 +15,14 @@ type Delivery struct {
 	// Commit is what was cloned.
 	Commit         string
 	IncludeIgnored bool
-	// Rules are those by which the source was copied.
+	// Rules are the rules by which the source was copied.
 	Rules checkpoint.Copy
-	// Submodules are those that the workspace began with, if SubmodulesKnown.
+	// Submodules are the submodules that the workspace began with. The list is valid only if SubmodulesKnown is set.
 	Submodules      []checkpoint.Submodule
 	SubmodulesKnown bool
 }
 
-// Stage saves both sides of each path that an apply will touch, and writes none.
+// Stage saves the old and the new version of each path that an apply will touch. It writes nothing to the source.
 type Stage struct{ Delivery }
 
 // Push pushes a workspace's work as a new branch, never by force.
@@ -41,15 +41,15 @@ func (Stage) returns(Delivered) {}
 func (Push) returns(Delivered)  {}
 func (Delivered) isResult()     {}
 
-// Apply makes a staged move in the source directory, or else undoes all that it did. If the
-// operation fails, the source may hold a part of the move.
+// Apply makes a staged tree change in the source directory. If it cannot finish, it undoes all that it did. If the operation
+// itself fails, the source may hold a part of the change.
 type Apply struct {
 	Workspace
 	checkpoint.TreeChange
 	Dir string
 }
 
-// Applied has Undone set if the source was left as it was.
+// Applied is the result of an Apply. If the source was left as it was, Undone is the reason.
 type Applied struct{ Undone *fault.Error }
 
 func (Apply) returns(Applied) {}

@@ -15,7 +15,7 @@ type Clone struct {
 	Fresh string
 }
 
-// Sync has what is needed to bring a clone and its branch on the remote together.
+// Sync holds the arguments for synchronising a clone with its branch on the remote.
 type Sync struct {
 	Workspace
 	Clone
@@ -23,10 +23,11 @@ type Sync struct {
 	URL, Branch, From string
 	// Pushed is the commit that this workspace last pushed, if any.
 	Pushed string
-	// Merged says that Branch has been merged since the last push. Landed is the commit at which it last was, if that is known.
+	// Merged says that Branch has been merged since the last push. Landed is the commit at which Branch was last merged, if
+	// known.
 	Merged bool
 	Landed string
-	// ForkPoint is what the last push of Branch answered with.
+	// ForkPoint is the fork point that the last push of Branch returned.
 	ForkPoint checkpoint.ForkPoint
 	// Issue is the number of the one issue at URL that a commit may close; zero if there is none.
 	Issue int
@@ -61,7 +62,8 @@ type BranchPushed struct{ checkpoint.Synced }
 func (PushBranch) returns(BranchPushed) {}
 func (BranchPushed) isResult()          {}
 
-// NoteFiles notes a clone's uncommitted files before and after a hook. What the hook made is then never pushed.
+// NoteFiles records a clone's uncommitted files. It runs before and after a hook, so that the files which the hook made are never
+// pushed.
 type NoteFiles struct {
 	Workspace
 	Clone

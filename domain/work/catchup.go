@@ -7,8 +7,8 @@ import (
 	"agentsctl/domain/run"
 )
 
-// A store that is restored from a backup knows nothing of the runs since. Each run's directory
-// keeps its owner's Bookkeeping, and the owner catches up from that. The rules here are for its run.
+// A store that is restored from a backup knows nothing of the runs that were launched after the backup. Each run's directory
+// keeps its owner's Bookkeeping, from which the owner catches up. This file has the rules for the owner's current run.
 
 // AdoptRun makes a run that was launched after the backup the owner's current one. The run is then
 // treated like any launch that is in doubt. succeeded is as in OvertakeRun.
@@ -23,8 +23,8 @@ func (m *Machine) AdoptRun(launched run.Run, succeeded bool) {
 	m.Run = &launched
 }
 
-// OvertakeRun lets go of the owner's run, which later records show to be over. Unless they also
-// show that it succeeded, it counts as lost.
+// OvertakeRun finishes the owner's run, which later records show to be over. The run counts as lost unless those records also
+// show that it succeeded.
 func (m *Machine) OvertakeRun(succeeded bool) {
 	r := *m.Run
 	if r.Phase != run.Ended {
@@ -47,7 +47,7 @@ func (m *Machine) OvertakeRequest() Request {
 	return *m.request
 }
 
-// CaughtUpWith returns the later of two copies of a base, with counters that are behind neither.
+// CaughtUpWith returns later, with each counter raised to at least its value in b.
 func (b Base) CaughtUpWith(later Base) Base {
 	later.Era = max(later.Era, b.Era)
 	later.Runs = max(later.Runs, b.Runs)

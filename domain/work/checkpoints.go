@@ -11,18 +11,19 @@ import (
 
 // CheckpointRules is the part of Rules that is about checkpoints.
 type CheckpointRules interface {
-	// CheckKeepsCheckpoints returns why the owner's workspace has no checkpoints now; nil if it
-	// has. verb is what a person wanted, as in "rolled back".
+	// CheckKeepsCheckpoints returns an error if the owner's workspace has no checkpoints now. verb names what the person asked
+	// for, as in "rolled back".
 	CheckKeepsCheckpoints(verb string) error
-	// CheckHoldsWorkspace returns why a checkpoint is not one of the current workspace; nil if it is.
+	// CheckHoldsWorkspace returns an error unless the checkpoint is of the owner's current workspace.
 	CheckHoldsWorkspace(checkpoint.Record) error
-	// IsNamed reports whether what a person wrote for the owner's id stands for it.
+	// IsNamed reports whether an id, as a person wrote it, refers to this owner.
 	IsNamed(written string) bool
 	// Position returns the point that the owner has reached.
 	Position() Position
-	// Place notes in a new checkpoint where in the owner's history it stands.
+	// Place fills in the fields of a new checkpoint that give its position in the owner's history.
 	Place(*checkpoint.Record)
-	// Release lets go of a checkpoint that a person is deleting, or else returns why the owner still needs it.
+	// Release drops the owner's references to a checkpoint that a person is deleting. If the owner still needs the checkpoint,
+	// Release returns the reason instead.
 	Release(checkpoint.Record) (need string)
 	// NeededTrees returns the trees that the owner depends on, besides those of its checkpoints.
 	NeededTrees() []string
@@ -33,7 +34,7 @@ type CheckpointRules interface {
 type Position struct {
 	// Progress counts a plan's steps, or an issue's checkpoints.
 	Progress int
-	// Intent is set by an owner for which every change of activity counts.
+	// Intent is set only by an owner for which every change of activity counts as a change of position.
 	Intent uint64
 	// MidStep says that the workspace may hold a part of a plan's step.
 	MidStep bool
@@ -73,7 +74,7 @@ func (m *Machine) Checkpoint(id string) (checkpoint.Record, error) {
 	return record, nil
 }
 
-// WorkspaceCheckpoint is Checkpoint for one that must hold the whole of the current workspace.
+// WorkspaceCheckpoint is like Checkpoint, but fails unless the checkpoint holds the whole of the current workspace.
 func (m *Machine) WorkspaceCheckpoint(id string) (checkpoint.Record, error) {
 	record, err := m.Checkpoint(id)
 	if err != nil {
@@ -112,7 +113,7 @@ func (m *Machine) BeginCheckpoint() (Save, Position, error) {
 	return Save{Workspace: m.rules.Workspace()}, m.position(), err
 }
 
-// FinishCheckpoint records what that operation saved. It reports false if the owner has moved on
+// FinishCheckpoint records what the operation from BeginCheckpoint saved. It reports false if the owner's position has changed
 // since BeginCheckpoint; the workspace must then be saved again.
 func (m *Machine) FinishCheckpoint(began Position, saved Saved) (checkpoint.Record, bool) {
 	if m.position() != began {
@@ -135,7 +136,7 @@ func (m *Machine) DeleteCheckpoint(id string) (checkpoint.Record, error) {
 	if err != nil {
 		return record, err
 	}
-	if record.Kind != checkpoint.PreApply { // That kind holds paths of the source.
+	if record.Kind != checkpoint.PreApply { // A PreApply checkpoint holds paths of the source, not the workspace.
 		err = cmp.Or(m.rules.CheckKeepsCheckpoints("changed"), m.rules.CheckHoldsWorkspace(record))
 	}
 	if err := cmp.Or(err, m.CheckNoRequest("changed")); err != nil {
@@ -154,7 +155,7 @@ func (m *Machine) DeleteCheckpoint(id string) (checkpoint.Record, error) {
 	return record, nil
 }
 
-// Prune frees the space of all of a workspace's trees but some.
+// Prune frees the space of all of a workspace's trees except those in Keep.
 type Prune struct {
 	Workspace
 	Keep []string

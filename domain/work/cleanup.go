@@ -7,17 +7,16 @@ import (
 	"agentsctl/domain/run"
 )
 
-// Cleanup is something to do on a terminal that an owner has left: a run to stop, the remains of an
-// apply to remove, or else a workspace to remove. It is stored apart from its owner, and waits for as
-// long as the terminal is down.
+// Cleanup is pending work on a terminal that an owner has left: stopping a run, removing the temporary files of an apply, or
+// removing a workspace. It is stored apart from its owner, and waits for as long as the terminal is down.
 type Cleanup struct {
 	Terminal  string   `json:"terminal"`
 	Run       *run.Run `json:"run,omitempty"`
 	Workspace string   `json:"workspace,omitempty"`
-	// Logs says that the logs of the workspace's owner go too.
+	// Logs says that the logs of the workspace's owner are removed too.
 	Logs bool `json:"logs,omitempty"`
-	// Forwarding stays in the place of a workspace that has moved. It is the plan as it arrived,
-	// from which a store that is restored from an older backup learns where the plan went.
+	// Forwarding is left in the place of a workspace that has moved. It holds the plan's record as it was on arrival at the new
+	// terminal. A store that is restored from an older backup learns from it where the plan went.
 	Forwarding json.RawMessage `json:"forwarding,omitempty"`
 	// Keep says that the workspace stays beside its Forwarding, since it has files that exist nowhere else.
 	Keep  bool             `json:"keep,omitempty"`
@@ -35,10 +34,10 @@ type UnfinishedApply struct {
 // CleanUpLater has a clean-up stored with the transition.
 func (m *Machine) CleanUpLater(c Cleanup) { m.changes.Cleanups = append(m.changes.Cleanups, c) }
 
-// StopLater has a run stopped that its owner has let go of, and that may still be alive.
+// StopLater stores a clean-up that stops a run. It is for a run that its owner no longer tracks, and that may still be alive.
 func (m *Machine) StopLater(r run.Run) { m.CleanUpLater(Cleanup{Terminal: r.Terminal, Run: &r}) }
 
-// Name orders a terminal's clean-ups, so that a run is stopped before its workspace is removed.
+// Name identifies a clean-up on its terminal. The names sort so that a run is stopped before its workspace is removed.
 func (c Cleanup) Name() string {
 	switch {
 	case c.Run != nil:

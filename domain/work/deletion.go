@@ -10,17 +10,18 @@ import (
 type DeletionRules interface {
 	// DeleteCommand returns the command with which a person deletes the owner.
 	DeleteCommand() string
-	// CheckAtRest returns why the owner's work keeps it from being deleted; nil if it does not.
+	// CheckAtRest returns an error if the owner has work in progress that prevents its deletion.
 	CheckAtRest(recordsOnly bool) error
 	// EndWork ends the owner's work for good, before its deletion begins.
 	EndWork()
 	// BeforeDeletion starts whatever has to run before the workspaces are removed.
 	BeforeDeletion()
-	// Workspaces returns those that a deletion has yet to remove, in order.
+	// Workspaces returns the workspaces that a deletion has yet to remove, in order.
 	Workspaces() []Workspace
-	// DropWorkspace takes one off that list.
+	// DropWorkspace takes a workspace off the list that Workspaces returns.
 	DropWorkspace(name string)
-	// Erase lets go of whatever else the owner has, and emits the event that is all that will be left of it.
+	// Erase releases whatever else the owner has, and emits the deletion event. That event is all that remains of the owner's
+	// history.
 	Erase()
 }
 
@@ -70,7 +71,7 @@ func (m *Machine) beginDeletion(request Request, recordsOnly bool) error {
 // NextDeletion returns the operation of Deleting.
 func (m *Machine) NextDeletion() Delete { return Delete{Workspace: m.rules.Workspaces()[0]} }
 
-// WorkspaceDeleted takes in the result of that operation.
+// WorkspaceDeleted handles the result of the operation from NextDeletion.
 func (m *Machine) WorkspaceDeleted(deleted Deleted) {
 	m.dropWorkspace(m.rules.Workspaces()[0], deleted.Warning)
 }

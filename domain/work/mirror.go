@@ -13,8 +13,8 @@ type Copy struct {
 	Workspace string
 }
 
-// CopyOf returns where the checkpoints of a workspace on a terminal go: to the first of the mirrors
-// that is another terminal. Its To is empty if there is none.
+// CopyOf returns where the checkpoints of a workspace are copied: to the first of mirrors that is not the workspace's own
+// terminal. The result's To is empty if there is no such mirror.
 func CopyOf(workspace, terminal string, mirrors []string) Copy {
 	c := Copy{From: terminal, Workspace: MirrorOf(workspace)}
 	if n := slices.IndexFunc(mirrors, func(name string) bool { return name != terminal }); n >= 0 {
@@ -33,10 +33,10 @@ func (m *Machine) DropMirrors(workspace string, mirrors []string) {
 	}
 }
 
-// MirrorStatus is how far an owner's mirror has come.
+// MirrorStatus says how up to date an owner's mirror is.
 type MirrorStatus struct {
 	Terminal string `json:"terminal"`
-	// CheckpointID is the newest checkpoint that the mirror has, and Behind counts those since.
+	// CheckpointID is the newest checkpoint that the mirror has, and Behind counts the checkpoints taken since.
 	CheckpointID string `json:"checkpoint_id"`
 	Behind       int    `json:"behind"`
 	// Error is why the last try at a copy failed.
@@ -45,7 +45,7 @@ type MirrorStatus struct {
 	LeftOut []checkpoint.Path `json:"left_out,omitempty"`
 }
 
-// MirrorStatus is nil if the current workspace has no mirror.
+// MirrorStatus returns the status of the current workspace's mirror, or nil if it has no mirror.
 func (m *Machine) MirrorStatus() *MirrorStatus {
 	current := m.rules.Mirror(checkpoint.Record{Workspace: m.rules.Workspace().Name})
 	if current.To == "" {
@@ -69,16 +69,16 @@ func DescribeLeftOut(paths []checkpoint.Path) string {
 	return "without what git ignores, such as " + checkpoint.Inline(paths)
 }
 
-// Selection says which of a workspace's files may go to another terminal: not those that git ignores.
+// Selection says which of a workspace's files may be sent to another terminal. Files that git ignores are not sent.
 type Selection struct {
 	Workspace
-	// Baseline, if it is set, is the tree that changes are measured from. Whole says that all of it goes.
+	// Baseline, if it is set, is the tree that changes are measured from. Whole says that all of Baseline is sent.
 	Baseline string
 	Whole    bool
 	Rules    checkpoint.Copy
 }
 
-// Relocate makes a workspace on another terminal like this one as it stands, and sends some trees along.
+// Relocate copies the workspace, as it is now, to another terminal. It also sends the stored trees in Trees.
 type Relocate struct {
 	Selection
 	To    Workspace
@@ -90,7 +90,7 @@ func (Relocate) returns(Prepared) {}
 // Recover makes a workspace from a checkpoint that a mirror has, and sends some other trees along.
 type Recover struct {
 	Workspace
-	// Mirror is the terminal that has the copies, and Lost names the workspace that they are of.
+	// Mirror is the terminal that has the copies, and Lost names the workspace that was copied.
 	Mirror, Lost string
 	Tree         string
 	Trees        []string

@@ -19,13 +19,13 @@ type Owner interface {
 	// Ended reports whether nothing more is expected of the owner.
 	Ended() bool
 
-	// Collect takes in what has become of the owner's run. It does nothing unless Collectable is true.
+	// Collect handles a change in the owner's run, such as its end. It does nothing unless Collectable is true.
 	Collect()
 	Collectable() bool
 	// Due returns what the owner needs of a terminal now; nil if nothing. Runs are not
 	// operations: the dispatcher starts those.
 	Due() Operation
-	// Finish takes in the outcome of the operation that Due returned.
+	// Finish handles the outcome of the operation that Due returned.
 	Finish(Outcome)
 
 	// Park stops the owner after an internal error, and tells people why. Its run is left alone.
@@ -37,19 +37,19 @@ type Owner interface {
 
 	// Source returns the URL, or the directory on its terminal, that the workspace was made from; empty if there is none.
 	Source() string
-	// Bookkeeping returns what the directory of the owner's next run is to keep, for a restored store to catch up from.
+	// Bookkeeping returns the data to keep in the directory of the owner's next run. A restored store catches up from this data.
 	Bookkeeping() json.RawMessage
-	// Span returns what lies between two checkpoints or, if to is empty, between one and the workspace as it is.
+	// Span returns the two states to compare: two checkpoints or, if to is empty, a checkpoint and the workspace as it is now.
 	Span(from, to string) (checkpoint.Span, error)
 	// Selection says which files of a checkpoint may leave its terminal.
 	Selection(checkpoint.Record) Selection
-	// Abandon takes a person's word that a terminal is gone.
+	// Abandon handles a person's statement that a terminal is gone for good.
 	Abandon(terminal string) Loss
-	// Searches returns what must find nothing before retention deletes the owner.
+	// Searches returns the searches for work that exists nowhere else. Retention deletes the owner only if they all find nothing.
 	Searches() []Search
 }
 
-// Rules is what the shared transitions ask of a plan or an issue, because the two differ in it.
+// Rules holds the behaviour in which plans and issues differ. The shared transitions call it.
 type Rules interface {
 	ID() string
 	// Noun is "plan" or "issue", for messages.
@@ -66,6 +66,6 @@ type Rules interface {
 	DeletionRules
 	// Mirror returns where a checkpoint is to be copied. Its To is empty if nowhere.
 	Mirror(checkpoint.Record) Copy
-	// DescribeFinished adds what the owner knows, and reports whether its work is over.
+	// DescribeFinished fills in the fields that only the owner knows, and reports whether the owner's work is over.
 	DescribeFinished(*Finished) bool
 }

@@ -11,7 +11,7 @@ import (
 //
 //	PreparingRollback -> RollingBack      Staging -> Applying      Pushing      Moving      Deleting
 type Request struct {
-	// ID is chosen by the client, which asks under it how the request stands. It is empty if no client waits.
+	// ID is chosen by the client, which uses it to ask for the request's progress. It is empty if no client waits.
 	ID string `json:"request"`
 	// Activity is what is still needed of the terminal. It is Idle once the request is over.
 	Activity Activity `json:"activity,omitempty"`
@@ -23,14 +23,14 @@ type Request struct {
 	// CheckpointID is the checkpoint that a rollback goes to, or that a person took.
 	CheckpointID string            `json:"checkpoint_id,omitempty"`
 	Rewind       checkpoint.Rewind `json:"rewind,omitzero"`
-	// UndoID is the checkpoint of how things were before the rollback.
+	// UndoID is the checkpoint of the workspace from just before the rollback.
 	UndoID     string                `json:"undo_id,omitempty"`
 	TreeChange checkpoint.TreeChange `json:"move,omitzero"`
 	// Discarded names the steps that a rollback took back, and Kept the paths that it left alone.
 	Discarded []string          `json:"discarded,omitempty"`
 	Kept      []checkpoint.Path `json:"kept,omitempty"`
 
-	// Warning is what a deletion could not free. Expired says that retention began the deletion.
+	// Warning describes space that a deletion could not free. Expired says that retention began the deletion.
 	Warning string `json:"warning,omitempty"`
 	Expired bool   `json:"expired,omitempty"`
 }
@@ -57,7 +57,7 @@ type requestStage struct {
 	doing string
 	// writes says that a failure may leave files half changed, so the request cannot simply be given up.
 	writes bool
-	// failed is the event of a failure, and lead begins its message.
+	// failed is the type of event that a failure emits, and lead begins that event's message.
 	failed event.Type
 	lead   string
 }
@@ -96,8 +96,8 @@ func (m *Machine) BeginRequest(request Request) {
 	m.NewIntent()
 }
 
-// CheckNoRequest returns why the owner cannot be changed while a request is in progress; nil if none is.
-// verb is the change, as in "deleted".
+// CheckNoRequest returns an error if a request is in progress, since the owner cannot be changed meanwhile. verb names the
+// change, as in "deleted".
 func (m *Machine) CheckNoRequest(verb string) error {
 	if m.request.InProgress() {
 		return m.ErrOccupied(verb)
@@ -111,7 +111,7 @@ func (m *Machine) ErrOccupied(verb string) error {
 		m.rules.Noun(), m.rules.ID(), verb, m.request.Doing())
 }
 
-// FailRequest notes why the current request cannot go on. It stays the current one until a person acts.
+// FailRequest records why the current request cannot go on. The request stays current until a person acts.
 func (m *Machine) FailRequest(cause *fault.Error) {
 	stage, failure := requestStages[m.request.Activity], *cause
 	failure.Message = stage.lead + failure.Message

@@ -16,7 +16,7 @@ type Finished struct {
 	// Terminal and Workspace say where its files are, if it has any.
 	Terminal  string `json:"terminal"`
 	Workspace string `json:"workspace"`
-	// Reason is why it is kept; empty if nothing is known against deleting it.
+	// Reason is why the owner is kept; empty if no reason to keep it is known.
 	Reason string `json:"reason"`
 }
 
@@ -28,7 +28,7 @@ func (b Base) Expired(period time.Duration, now time.Time) bool {
 // RetentionInterval is how often to look for owners that have expired.
 func RetentionInterval(period time.Duration) time.Duration { return min(period/2, time.Hour) }
 
-// Finished reports false of an owner that could still go on.
+// Finished describes the owner for retention. It reports false if the owner could still go on.
 func (m *Machine) Finished() (Finished, bool) {
 	f := Finished{Owner: m.rules.ID(), Since: m.base.UpdatedAt, Terminal: m.rules.Workspace().Terminal}
 	over := m.rules.DescribeFinished(&f)

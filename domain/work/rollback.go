@@ -12,7 +12,7 @@ import (
 type RollbackRules interface {
 	// ResolveRollback returns where a target leads, or why the owner cannot go there.
 	ResolveRollback(Target) (Rollback, error)
-	// StopForRollback stops the work in hand, and keeps more from starting afterwards.
+	// StopForRollback stops the current work, and keeps more work from starting after the rollback.
 	StopForRollback()
 }
 
@@ -21,7 +21,7 @@ type Target struct {
 	Checkpoint string `json:"checkpoint,omitempty"`
 	// Before is a step's name, or its number from 1.
 	Before string `json:"before,omitempty"`
-	// Paths, if there are any, are all that is restored.
+	// Paths, if it is not empty, limits the rollback to these paths.
 	Paths []checkpoint.Path `json:"paths,omitempty"`
 }
 
@@ -35,7 +35,7 @@ type Rollback struct {
 	Stops string
 }
 
-// PrepareRollback saves a workspace, and works out how to take it back. It changes nothing there.
+// PrepareRollback saves a workspace, and works out the tree change that rolls it back. It does not change the workspace.
 type PrepareRollback struct {
 	Workspace
 	checkpoint.Rewind
@@ -89,8 +89,8 @@ func (m *Machine) PrepareRollback() PrepareRollback {
 	return PrepareRollback{Workspace: m.rules.Workspace(), Rewind: m.request.Rewind}
 }
 
-// CommitRollback records the workspace as the rollback found it, so that the rollback can itself
-// be undone, and the move that it is about to make, so that a rollback which is cut short can be finished.
+// CommitRollback records two things. A checkpoint of the workspace as the rollback found it lets the rollback itself be undone.
+// The tree change that is about to be made lets an interrupted rollback be finished.
 func (m *Machine) CommitRollback(prepared RollbackPrepared) {
 	m.request.UndoID = m.Record(checkpoint.PreRollback, prepared.Safety).ID
 	m.request.TreeChange = prepared.TreeChange
@@ -111,7 +111,7 @@ func (m *Machine) WarnOfKept(restored Restored) {
 	}
 }
 
-// HowToUndoRollback ends the notice of the current rollback.
+// HowToUndoRollback returns the advice that ends the notice of the current rollback.
 func (m *Machine) HowToUndoRollback() string {
 	return fmt.Sprintf("to undo that: agentsctl %s rollback %s %s", m.rules.Noun(), m.rules.ID(), m.request.UndoID)
 }

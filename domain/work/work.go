@@ -23,8 +23,8 @@ import (
 // Base is the part of its record that every owner has.
 type Base struct {
 	Activity Activity `json:"activity,omitempty"`
-	// Intent numbers the activities. An operation and its outcome both carry the number, so the
-	// terminal can ignore a late copy of the one, and the owner a late copy of the other.
+	// Intent numbers the activities. An operation and its outcome both carry the number, so the terminal can ignore a late copy
+	// of an operation, and the owner can ignore a late outcome.
 	Intent uint64 `json:"intent"`
 	// Era counts the deletions of checkpoints. Content that was saved in an earlier era, and
 	// not yet recorded, may have been removed from the terminal since.
@@ -50,9 +50,9 @@ type Stored interface {
 type Changes struct {
 	// Command is set when the owner has a new run.
 	Command *run.Command
-	// Finished is a run that the owner is done with.
+	// Finished is a run that has ended, and that the owner no longer tracks.
 	Finished *run.Run
-	// Checkpoint is one that was taken, and Dropped one that was deleted.
+	// Checkpoint is a checkpoint that was taken, and Dropped is a checkpoint that was deleted.
 	Checkpoint, Dropped *checkpoint.Record
 	Cleanups            []Cleanup
 	Events              []event.Event
@@ -67,7 +67,7 @@ type Machine struct {
 	// Run is the owner's current run, if it has one.
 	Run *run.Run
 	Now time.Time
-	// By names the client whose request this is, if it is one.
+	// By names the client that asked for this transition, if a client did.
 	By string
 
 	rules   Rules
@@ -103,7 +103,7 @@ func (m *Machine) Begin(activity Activity) {
 	m.NewIntent()
 }
 
-// NewIntent makes the outcome of any operation that is under way count for nothing.
+// NewIntent raises the intent, so that the outcome of any operation that is under way will be ignored.
 func (m *Machine) NewIntent() {
 	m.base.Intent = m.rules.NextIntent(m.base.Intent)
 	m.base.UpdatedAt = m.Now
@@ -112,7 +112,7 @@ func (m *Machine) NewIntent() {
 // HoldsSlot reports whether the owner may have a process on its terminal.
 func (m *Machine) HoldsSlot() bool { return m.Run != nil && m.Run.HoldsSlot() }
 
-// WithdrawRun has the owner's run stopped or, if it has not started, never started.
+// WithdrawRun asks for the owner's run to be stopped. A run that has not started will never start.
 func (m *Machine) WithdrawRun() {
 	if m.Run != nil && m.Run.Phase != run.Ended {
 		*m.Run = m.Run.Withdraw(m.Now)

@@ -7,11 +7,11 @@ import (
 
 // Workspace names a directory in which an owner's runs work. Every operation embeds one.
 type Workspace struct {
-	// Name is the owner's id. Each workspace after the first adds a dot and a number, so that a
-	// late operation on one cannot reach its successor.
+	// Name is the owner's id. Each workspace after the first adds a dot and a number, so that a late operation on an old
+	// workspace cannot reach a newer one.
 	Name     string
 	Terminal string
-	// Place, if it is set, is a person's directory that stands for the workspace. It is never made or removed.
+	// Place, if it is set, is a person's own directory that is used as the workspace. We never make or remove it.
 	Place  string
 	Policy checkpoint.Policy
 	// Intent and Era are the owner's. See Base.
@@ -29,7 +29,7 @@ type Prepare struct {
 	Workspace
 	// Dir and URL name the source. With neither, the workspace is empty.
 	Dir, URL string
-	// Tree stands for both: the workspace is made from this tree, which the terminal has been sent.
+	// Tree replaces Dir and URL: the workspace is made from this tree, which has already been sent to the terminal.
 	Tree string
 	// Times, if it is set, is the tree that has the times of Tree's files.
 	Times string
@@ -39,7 +39,7 @@ type Prepare struct {
 	Unseen bool
 	// Resumes says that Tree is a workspace that was worked in elsewhere, and not a source.
 	Resumes bool
-	// Inherited has the commits that such a workspace began with, if they are known.
+	// Inherited lists the commits that a resumed workspace began with, if they are known.
 	Inherited []string
 	Start
 }
@@ -52,7 +52,8 @@ type Start struct {
 	From string
 	// Merged says that the remote's Branch has been merged, and so is no place to start from.
 	Merged bool
-	// NeedsCommit refuses a remote that has no commit, where the first branch pushed would become the default.
+	// NeedsCommit says to refuse a remote that has no commit, because the first branch pushed there would become the default
+	// branch.
 	NeedsCommit bool
 }
 

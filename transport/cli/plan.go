@@ -105,7 +105,7 @@ func (a *app) runCommand() *cobra.Command {
 			a.applies = flags.apply
 			return a.drive(ctx, api.StartPlan, api.Drive{Ref: api.Ref{ID: p.ID}}, flags.detach)
 		})
-	cmd.Long = cmd.Short + ".\n\nCtrl-C stops the step in hand and undoes it. Closing the window does not: the plan goes on.\n" +
+	cmd.Long = cmd.Short + ".\n\nCtrl-C stops the current step and undoes it. Closing the window does not: the plan goes on.\n" +
 		"A plan with a goal stops when its agent has proposed the steps, unless --yes is given."
 	cmd.Flags().BoolVar(&flags.apply, "apply", false, "apply the result to the source as soon as the steps are complete")
 	cmd.Flags().BoolVarP(&flags.detach, "detach", "d", false, "return as soon as the plan has started")
@@ -142,7 +142,7 @@ func (a *app) planCommand() *cobra.Command {
 				}
 				return a.conclude(ctx, api.Ref{ID: args[0]}, writeSteps)
 			}),
-		a.command("pause ID", "Let the step in hand finish, and start no other", "agentsctl plan pause k3v9",
+		a.command("pause ID", "Let the current step finish, and start no other", "agentsctl plan pause k3v9",
 			func(ctx context.Context, args []string) error {
 				return query(ctx, a, api.PausePlan, api.Ref{ID: args[0]}, writeBrief)
 			}),
@@ -205,7 +205,7 @@ func (a *app) moveCommand() *cobra.Command {
 			return a.followOrDetach(ctx, driven, detach)
 		})
 	cmd.Long = cmd.Short + ".\n\nIts sandbox and its checkpoints go along. Agents start new threads, with a summary of the completed steps.\n" +
-		"To let the step in hand finish first: agentsctl plan pause ID"
+		"To let the current step finish first: agentsctl plan pause ID"
 	cmd.Flags().StringVar(&request.To, "to", "", "the terminal `NAME`")
 	cmd.Flags().BoolVarP(&detach, "detach", "d", false, "return as soon as the move has begun")
 	_ = cmd.MarkFlagRequired("to") // The flag exists.

@@ -107,7 +107,7 @@ func (a *app) perform(ctx context.Context, action web.Action) error {
 		return after(fmt.Sprintf("This goes on with %s on %s, with %s steps complete.", p.Name, p.Terminal, describeProgress(p)),
 			func() error { return a.drive(ctx, api.ResumePlan, api.Drive{Ref: ref}, true) })
 	case web.Pause:
-		return after("This lets the step in hand finish, and starts no other.",
+		return after("This lets the current step finish, and starts no other.",
 			func() error { return query(ctx, a, api.PausePlan, ref, writeBrief) })
 	case web.Cancel:
 		return after("This stops "+p.Name+" for good: it can then be neither resumed nor applied. Its sandbox and checkpoints stay.",

@@ -17,7 +17,7 @@ const Crashed = "runner_crashed"
 func catchPanic(do func()) (crash *fault.Error) {
 	defer func() {
 		if value := recover(); value != nil {
-			crash = fault.New(fault.Failed, "an internal error struck the runner: %.500s, in %s; please report it", fmt.Sprint(value), panicPlace())
+			crash = fault.New(fault.Failed, "the runner had an internal error: %.500s, in %s; please report it", fmt.Sprint(value), panicPlace())
 			crash.Reason = Crashed
 		}
 	}()

@@ -1,5 +1,5 @@
-// Package prompt words what an issue's agent is told. People's text is only ever data to
-// a template, so nothing in it is expanded.
+// Package prompt writes the prompts for an issue's agent. People's text is only ever data to a template, so nothing in that text
+// is expanded.
 package prompt
 
 import (
@@ -27,7 +27,7 @@ type Facts struct {
 	// Comments are those that the thread has not seen, oldest first.
 	Comments []Comment
 	Round    int
-	// Note says what became of the last run, or why this thread is a new one and what came before it.
+	// Note says what became of the last run. For a new thread, it says why the thread is new and what came before.
 	Note string
 	// Withheld says what was left out, and why.
 	Withheld string
@@ -39,10 +39,11 @@ type Facts struct {
 	Edited bool
 }
 
-// Comment is a trusted person's.
+// Comment is a comment by a trusted person.
 type Comment struct{ Author, Body string }
 
-// Protocol lets a template place the protocol. If it does not, that comes first.
+// Protocol returns the instructions on how to answer, for a template to place. If the template does not use them, they come
+// before its text.
 func (f Facts) Protocol() string {
 	if f.Pushes {
 		return Protocol + "\nAfter [review], your work is committed and pushed for you, and your message describes its pull request. Stay on this branch, and do not push."
@@ -83,14 +84,14 @@ func Later(facts Facts) (string, error) {
 	return compose(later, fmt.Sprintf("This is round %d of your work on %s.", facts.Round, facts.Key), reminder, facts)
 }
 
-// compose puts our own words first, or Claude Code would run a title such as "/usage" as a
-// command. What a template leaves out and an agent must know is added.
+// compose renders a template, and adds whatever an agent must know that the template leaves out. Our own words come first, or
+// Claude Code would run a title such as "/usage" as a command.
 func compose(text, opening, protocol string, facts Facts) (string, error) {
 	parsed, err := template.New("prompt").Parse(text)
 	if err != nil {
 		return "", err
 	}
-	var body page
+	var body limitedBuilder
 	if err := parsed.Execute(&body, facts); err != nil {
 		return "", err
 	}
@@ -109,17 +110,17 @@ func compose(text, opening, protocol string, facts Facts) (string, error) {
 
 var errTooLong = errors.New("the prompt passes the limit of 1 MiB")
 
-// page ends a template that runs away.
-type page struct{ strings.Builder }
+// limitedBuilder fails once its text passes run.MaxPrompt, which stops a template that produces output without end.
+type limitedBuilder struct{ strings.Builder }
 
-func (p *page) Write(text []byte) (int, error) {
+func (p *limitedBuilder) Write(text []byte) (int, error) {
 	if p.Len()+len(text) > run.MaxPrompt {
 		return 0, errTooLong
 	}
 	return p.Builder.Write(text)
 }
 
-// Check returns what is wrong with a project's template, for an issue with everything and one with nothing.
+// Check returns what is wrong with a project's template. It renders the template twice: with every fact set, and with none.
 func Check(own string) error {
 	const x = "x"
 	full := Facts{Key: x, Title: x, Description: x, URL: x, Labels: []string{x}, Comments: []Comment{{x, x}}, Round: 1, Note: x, Withheld: x, Feedback: x}

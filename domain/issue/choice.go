@@ -12,10 +12,11 @@ import (
 	"agentsctl/domain/work"
 )
 
-// Takes reports whether a project takes an issue up.
+// Takes reports whether a project works on an issue: the issue is in Todo, and one of its assignees has a route.
 func Takes(p config.Project, item Item) bool { return item.State == Todo && routed(p, item, "") != "" }
 
-// routed returns an assignee that has a route, if any has: the preferred one, or else the first.
+// routed returns an assignee that has a route: the preferred one if possible, or else the first. It is empty if no assignee has a
+// route.
 func routed(p config.Project, item Item, preferred string) (account string) {
 	for _, assignee := range item.Assignees {
 		if _, has := p.Routes[assignee]; has && (account == "" || assignee == preferred) {
@@ -25,7 +26,7 @@ func routed(p config.Project, item Item, preferred string) (account string) {
 	return account
 }
 
-// Unwanted returns why a project does not take an issue up. account is who had it last, if anyone did.
+// Unwanted returns why a project does not work on an issue. account is the assignee that the issue was last worked for, if any.
 func Unwanted(p config.Project, item Item, account string) dispatch.Wait {
 	agents := strings.Join(slices.Sorted(maps.Keys(p.Routes)), " or ")
 	sendBack := fmt.Sprintf("Move it to %s, and assign it to %s.", p.States.Todo, cmp.Or(account, agents))
@@ -43,11 +44,12 @@ func Unwanted(p config.Project, item Item, account string) dispatch.Wait {
 	return dispatch.Waits(dispatch.NoRoute, "Assign it to "+agents+", or add to the project's `routes`.", "there is no route for %s", strings.Join(item.Assignees, ", "))
 }
 
-// wanted returns the account that people want the issue worked for, or why there is none.
+// wanted returns the account that people want the issue worked for. If they do not want it worked, it returns what the issue
+// waits for.
 func (m *Machine) wanted() (string, *dispatch.Wait) {
 	i := m.Issue
 	p, configured := m.Stored.Config().Projects[i.Project]
-	item := i.standing()
+	item := i.expectedItem()
 	if i.Again != nil && item.State == InProgress {
 		item.State = Todo
 	}
@@ -62,7 +64,7 @@ func (m *Machine) wanted() (string, *dispatch.Wait) {
 	return routed(p, item, i.Account), nil
 }
 
-// explain adds what only the controller knows of why an issue is with a person.
+// explain adds to a wait what only the controller knows about why the issue was handed to a person.
 func (m *Machine) explain(wait dispatch.Wait, state State) dispatch.Wait {
 	switch i := m.Issue; {
 	case state == Waiting && len(i.Spent.Reached) > 0:
@@ -73,8 +75,9 @@ func (m *Machine) explain(wait dispatch.Wait, state State) dispatch.Wait {
 	return wait
 }
 
-// bid returns how the issue would run next, or what it waits for before it can want a reservation.
-func (m *Machine) bid() (Choice, *dispatch.Wait) {
+// nextChoice returns how the issue would run next. If the issue cannot ask for a reservation yet, it also returns what it waits
+// for.
+func (m *Machine) nextChoice() (Choice, *dispatch.Wait) {
 	i := m.Issue
 	if i.Request.Activity != work.Idle {
 		return Choice{}, new(m.requestWait())
@@ -87,9 +90,9 @@ func (m *Machine) bid() (Choice, *dispatch.Wait) {
 		return Choice{}, wait
 	}
 	choice, bad := choose(m.Stored.Config(), m.project(), account, i.Item.Labels)
-	choice = m.contained(choice)
+	choice = m.withContainer(choice)
 	pool := m.project().Routes[account].Terminals
-	choice.Terminals = m.inherited(choice, pool)
+	choice.Terminals = m.terminalsAfterLoss(choice, pool)
 	switch {
 	case bad != nil:
 		wait = new(dispatch.Waits(dispatch.BadLabel, "Correct the label.", "%s", bad.in(config.English)))
@@ -108,7 +111,7 @@ func (m *Machine) bid() (Choice, *dispatch.Wait) {
 	switch home := i.Workspace(); {
 	case home.Dir != "" && home.usable() && slices.Contains(choice.Terminals, home.Terminal):
 		choice.Terminals = []string{home.Terminal}
-	case wait == nil && i.Activity == work.Saving: // A reservation elsewhere would stand empty for as long as that terminal is down.
+	case wait == nil && i.Activity == work.Saving: // A reservation elsewhere would go unused for as long as that terminal is down.
 		wait = new(dispatch.Unreachable(home.Terminal, "its last run is yet to be checkpointed on "+home.Terminal))
 	case wait == nil && i.Activity == Noting && i.Turn == nil:
 		wait = new(dispatch.Unreachable(home.Terminal, "what its hook made is yet to be noted on "+home.Terminal))
@@ -133,16 +136,16 @@ func (m *Machine) Obstacle() *dispatch.Wait {
 	if m.Marked() {
 		return nil
 	}
-	_, wait := m.bid()
+	_, wait := m.nextChoice()
 	return wait
 }
 
-// Digest is the little that is needed of every live issue at once.
+// Digest is a small summary of a live issue, for the code that has to read every live issue at once.
 type Digest struct {
 	dispatch.Ticket
-	// Terminal is where it has a run, or work to save or push.
+	// Terminal is where the issue has a run, or has work to save or push.
 	Terminal string `json:"terminal,omitempty"`
-	// BlockedBy lists issues of its own project.
+	// BlockedBy lists the issue's blockers in its own project.
 	BlockedBy []int  `json:"blocked_by,omitempty"`
 	Outbox    int    `json:"outbox,omitempty"`
 	Problem   string `json:"problem,omitempty"`
@@ -151,23 +154,25 @@ type Digest struct {
 	Watch    Watch `json:"watch,omitzero"`
 }
 
-// Park returns the digest of an issue that was parked with MarkParked, whose rules cannot say what it wants.
+// Park returns the digest of an issue that was parked with MarkParked. The rules of such an issue may panic, so Machine.Digest
+// cannot be used.
 func (d Digest) Park(i Issue) Digest {
 	d.Key, d.Project, d.Parked, d.Problem = i.Key, i.Project, true, i.Problem
 	d.Terminals, d.Watch = nil, Watch{}
 	return d
 }
 
-// Digest returns the issue's, and whether it is live: anything may happen to it that no poll brings.
+// Digest returns the issue's digest, and whether the issue is live. An issue is live if something may happen to it even though no
+// poll shows a change.
 func (m *Machine) Digest() (d Digest, live bool) {
 	i := m.Issue
 	d = Digest{Ticket: i.Item.Rank(), Outbox: len(i.Outbox), Problem: i.Problem, Offering: i.Offer != nil}
 	d.Key, d.Project, d.Reservation, d.Shut, d.Parked = i.Key, i.Project, i.Reservation, i.Shut, i.Halted
 	if m.Marked() {
-		if i.Turn.Hook != config.BeforeRemove { // That is no part of a round, and was given no turn.
+		if i.Turn.Hook != config.BeforeRemove { // before_remove is no part of a round, and was given no turn in any group.
 			d.Groups = slices.Concat(i.Turn.Groups, groupsOf(m.project(), i.Item.Labels)) // A label can be added during a run.
 		}
-	} else if choice, wait := m.bid(); wait == nil {
+	} else if choice, wait := m.nextChoice(); wait == nil {
 		d.Agent, d.Terminals, d.Groups = choice.Agent, choice.Terminals, choice.Groups
 	}
 	if i.Activity == work.Working || i.Securing() {
