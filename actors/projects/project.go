@@ -125,7 +125,7 @@ func (a *actor) configure() {
 
 func (a *actor) beginSession(settings config.Project) {
 	if a.session != nil {
-		a.session.end()
+		a.end()
 	}
 	now := time.Now()
 	a.session = &session{

@@ -10,10 +10,10 @@ import (
 	"agentsctl/deploy/testbed"
 )
 
-// shopIn makes a source with one module, and gives the environment at venv an editable install of it, which is such a file.
-func shopIn(b *testbed.Bed, source, venv string) {
-	b.Shell(".", fmt.Sprintf(`mkdir -p %[1]s/src; echo 'works = True' > %[1]s/src/shop.py; /usr/bin/python3 -m venv --without-pip %[2]s
-		echo "$BED/%[1]s/src" > "$(echo %[2]s/lib/python*/site-packages)/shop.pth"`, source, venv))
+// shopIn makes the source app, with one module, and gives the environment at venv an editable install of it, which is such a file.
+func shopIn(b *testbed.Bed, venv string) {
+	b.Shell(".", fmt.Sprintf(`mkdir -p app/src; echo 'works = True' > app/src/shop.py; /usr/bin/python3 -m venv --without-pip %[1]s
+		echo "$BED/app/src" > "$(echo %[1]s/lib/python*/site-packages)/shop.pth"`, venv))
 }
 
 const (
@@ -73,8 +73,8 @@ sys.meta_path.append(Finder)
 func TestPythonImportsTheSandboxHoweverItIsReached(t *testing.T) {
 	b := newBed(t)
 	twoTerminals(b, "")
-	shopIn(b, "app", "venv")
-	shopIn(b, "app", "app/.venv")
+	shopIn(b, "venv")
+	shopIn(b, "app/.venv")
 	b.Shell(".", `ln -s app linked; touch "$(echo app/.venv/lib/python*/site-packages)/dependency.py"
 		site=$(PYTHONUSERBASE=$BED/user /usr/bin/python3 -c 'import site; print(site.USER_SITE)'); mkdir -p $site; echo $BED/linked/src > $site/shop.pth`)
 	b.Write("venv/bin/check", "#!"+b.Path("venv/bin/python")+"\nimport shop; print(shop.works)\n")
@@ -107,14 +107,14 @@ func TestARootWithinTheSourceIsNotRedirected(t *testing.T) {
 	b := newBed(t)
 	sshd := b.SSHD("box")
 	b.Configure(quick + "terminals:\n" + sshd.Terminal("box") + "    root: " + b.Path("app/.root") + "\n")
-	shopIn(b, "app", "venv")
+	shopIn(b, "venv")
 	equal(t, "the answers", printedBy(b, "source: "+b.Path("app")+"\nterminal: box", breakShop+"$BED/venv/bin/python"+askShop+`
 		mkdir lib; echo 'print("found")' > lib/extra.py; PYTHONPATH=$PYTHONPATH:$PWD/lib $BED/venv/bin/python -c 'import extra'`), "False\nfound\n")
 }
 
 func TestPythonStartsAsItWouldOutsideAStep(t *testing.T) {
 	b := newBed(t)
-	shopIn(b, "app", "venv")
+	shopIn(b, "venv")
 	b.Write("own/sitecustomize.py", "print('mine')\n")
 	const ask = `$BED/venv/bin/python -W error -c 'import sys, sitecustomize; print(sitecustomize.__file__, [p for p in sys.path if not p.endswith("/src")])'`
 	equal(t, "with the system's module", printedBy(b, "source: app", ask), b.Shell(".", ask))
@@ -131,7 +131,7 @@ func TestAnIssueImportsItsWorkspaceUnlessItWorksInPlace(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			b, p := onPlane(t)
-			shopIn(b, "app", "venv")
+			shopIn(b, "venv")
 			b.Shell("app", "git init -q; git add -A; git commit -qm first")
 			b.Mkdir("shared/src")
 			route := "agent: script"

@@ -92,6 +92,7 @@ func (m *Machine) Searches() []work.Search {
 	search.Refs, search.Source = true, m.SourceHere()
 	search.Delivery = new(m.Delivery(p.Request.Apply))
 	search.Clone, search.Built = work.Clone{Base: p.Commit}, true
+	search.EndedAt = p.LastGood.Tree
 	if p.State == Applied {
 		// If the sandbox was never saved after the steps, any change since the start may be a person's.
 		search.AppliedAt = cmp.Or(p.LastGood.Tree, p.Baseline)

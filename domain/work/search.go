@@ -24,6 +24,8 @@ type Search struct {
 	Delivery  *Delivery
 	AppliedAt string
 	LeftOut   bool
+	// EndedAt, if it is set, is the tree that the steps left in a workspace that was never applied.
+	EndedAt string
 
 	// Digest, if it is set, is what the workspace's digest should still be. Edited says that a person
 	// is already known to have changed its files.
@@ -44,17 +46,20 @@ func (Found) isResult()      {}
 type Evidence struct {
 	Digest string
 	Refs   []checkpoint.Ref
-	// Since has the changes since AppliedAt, and Preview says what an apply would do now.
+	// Since has the changes since AppliedAt or EndedAt, and Preview says what an apply would do now.
 	Since   []checkpoint.Change
 	Preview checkpoint.Comparison
-	// Ignored has the files that steps or agents made, and that git ignores.
+	// Ignored has the files that were made or changed, not by a hook, and that no delivery takes: git ignores
+	// them, or they are in a nested repository.
 	Ignored []checkpoint.Path
+	// Directories describes those on the way to each of Ignored.
+	Directories Directories
 }
 
 // Judge decides whether the evidence shows work that exists nowhere else.
 func (s Search) Judge(e Evidence) Found {
 	unapplied := s.unapplied(e)
-	output := slices.DeleteFunc(e.Ignored, func(at checkpoint.Path) bool { return isByProduct(at) || !s.Built && isBuilt(at) })
+	output := s.output(e)
 	switch {
 	case e.Digest != s.Digest:
 		return Found{"it has changed since its last run"}
@@ -72,6 +77,24 @@ func (s Search) Judge(e Evidence) Found {
 		return Found{"it has output that git ignores and that was never applied, such as " + checkpoint.Inline(output)}
 	}
 	return Found{}
+}
+
+// output returns those of the ignored files that cannot simply be made again. What has changed
+// since the steps ended is a person's, whatever its name.
+func (s Search) output(e Evidence) []checkpoint.Path {
+	byHand := map[checkpoint.Path]bool{}
+	for _, change := range e.Since {
+		if change.Action == checkpoint.Removed {
+			continue
+		}
+		byHand[change.Path] = true
+		for _, dir := range DirectoriesOf(change.Path) {
+			byHand[checkpoint.Path(dir+"/")] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(e.Ignored), func(at checkpoint.Path) bool {
+		return !byHand[at] && (e.Directories.isByProduct(at) || !s.Built && e.Directories.isBuilt(at))
+	})
 }
 
 // NeedsPreview reports whether the search has to compare the workspace with its source, given the

@@ -1,7 +1,15 @@
 package runner
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/work"
@@ -36,8 +44,8 @@ func (s *Service) gather(ctx context.Context, w *workspace, search work.Search, 
 	if err != nil {
 		return e, err
 	}
-	if search.AppliedAt != "" {
-		e.Since, err = w.Compare(ctx, checkpoint.Span{From: search.AppliedAt}, nil)
+	if left := cmp.Or(search.AppliedAt, search.EndedAt); left != "" {
+		e.Since, err = w.Compare(ctx, checkpoint.Span{From: left}, nil)
 		if err != nil {
 			return e, err
 		}
@@ -49,16 +57,61 @@ func (s *Service) gather(ctx context.Context, w *workspace, search work.Search, 
 		}
 		e.Ignored = e.Preview.Ignored
 	}
-	// A clone's preview names whole directories, which may hold only by-products.
-	if search.Clone.Base != "" && (search.Delivery == nil || len(e.Ignored) > 0) {
+	source := search.Source
+	if search.Clone.Base != "" {
+		source = "" // A clone is under no rules but its own.
 		branch, err := s.cloneOf(ctx, w, search.Clone, env)
 		if err != nil {
 			return e, err
 		}
-		e.Ignored, err = branch.Ignored(ctx)
-		return e, err
+		// A clone's preview names whole directories, which may hold only by-products. If it names none, a push has taken them.
+		branch.IncludeIgnored = search.Delivery != nil && len(e.Ignored) == 0
+		e.Ignored, err = branch.LeftBehind(ctx)
+		if err != nil {
+			return e, err
+		}
 	}
-	return e, nil
+	e.Ignored = slices.DeleteFunc(e.Ignored, func(at checkpoint.Path) bool {
+		_, err := os.Lstat(filepath.Join(w.Dir, string(at)))
+		return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) // Nothing is lost with a file that was removed.
+	})
+	e.Directories, err = s.describeDirectories(ctx, w, source, e.Ignored, env)
+	return e, err
+}
+
+// describeDirectories looks at each directory on the way to the paths.
+func (s *Service) describeDirectories(ctx context.Context, w *workspace, source string, paths []checkpoint.Path, env Environment) (work.Directories, error) {
+	has := func(dir, name string) bool {
+		_, err := os.Lstat(filepath.Join(w.Dir, dir, name))
+		return err == nil
+	}
+	known := work.Directories{}
+	var asked []checkpoint.Change
+	for _, at := range paths {
+		for _, dir := range work.DirectoriesOf(at) {
+			if _, seen := known[dir]; seen {
+				break
+			}
+			known[dir] = work.Directory{Environment: has(dir, work.EnvironmentMarker), Repository: has(dir, ".git")}
+			// With a slash, git also answers for a rule that matches all that the directory holds.
+			for _, name := range []string{dir, dir + "/"} {
+				asked = append(asked, checkpoint.Change{Path: checkpoint.Path(name), Action: checkpoint.Added})
+			}
+		}
+	}
+	if len(asked) == 0 {
+		return known, nil
+	}
+	ignores := git.Ignores{Git: git.Git{Env: s.environ(env)}, Source: disk.ExpandHome(source), Sandbox: w.Dir, Scratch: filepath.Join(w.Scratch(), gitScratch)}
+	ignored, err := ignores.Among(ctx, asked)
+	for _, at := range ignored {
+		dir, slashed := strings.CutSuffix(string(at), "/")
+		facts := known[dir]
+		facts.AllIgnored = true
+		facts.Ignored = facts.Ignored || !slashed
+		known[dir] = facts
+	}
+	return known, err
 }
 
 // refsOf finds the commits of a workspace that exist nowhere else. source is its source's directory, if it has one here.

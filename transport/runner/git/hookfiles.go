@@ -37,7 +37,7 @@ type hookFiles struct {
 	// Converted has the blob that git would store instead, where that differs, as with converted line endings.
 	Converted map[checkpoint.Path]string `json:"converted"`
 	// Directories each end in a slash. Those that are true count as a hook's whatever they hold,
-	// and have no entries in Files: they are repositories, or git ignores them.
+	// and have no entries in Files: they are repositories, or git ignores them. See hookContents for what they held.
 	Directories map[checkpoint.Path]bool `json:"directories"`
 }
 
@@ -102,13 +102,19 @@ func (b Branch) NoteFiles(ctx context.Context, afterHook bool) error {
 	record := filepath.Join(b.Records, beforeHookFile)
 	return b.withUncommitted(ctx, func(s snapshot, dir gitDir, now []checkpoint.Path) error {
 		if !afterHook {
-			return disk.Replace(record, []byte(strings.Join(texts(now), "\x00")))
+			enclosed, err := b.enclosed(ctx, s)
+			if err != nil {
+				return err
+			}
+			made := readHookContents(dir)
+			enclosed = slices.DeleteFunc(enclosed, func(at checkpoint.Path) bool { return made.hasStamp(s, at) || made.hasContent(s, at) })
+			return disk.Replace(record, []byte(strings.Join(texts(append(now, enclosed...)), "\x00")))
 		}
 		before, err := os.ReadFile(record)
 		if err != nil {
 			return err
 		}
-		return s.noteHookFiles(ctx, dir, sortedPaths(string(before)), now)
+		return b.noteHookFiles(ctx, s, dir, sortedPaths(string(before)), now)
 	})
 }
 
@@ -135,7 +141,7 @@ func (b Branch) NoteUnchanged(ctx context.Context, since []checkpoint.Change) er
 		now = slices.DeleteFunc(now, func(at checkpoint.Path) bool {
 			return strings.HasSuffix(string(at), "/") && countUnder(changed, at) > 0
 		})
-		return s.noteHookFiles(ctx, dir, changed, now)
+		return b.noteHookFiles(ctx, s, dir, changed, now)
 	})
 }
 
@@ -167,16 +173,21 @@ func (b Branch) uncommitted(ctx context.Context, s *snapshot) ([]checkpoint.Path
 	if _, err := s.Run(ctx, "update-index", "-q", "--ignore-submodules", "--unmerged", "--refresh"); err != nil {
 		return nil, err
 	}
+	paths, err := s.differingFromHead(ctx)
+	return slices.DeleteFunc(paths, func(at checkpoint.Path) bool { return s.fromHook(string(at)) != "" }), err
+}
+
+// differingFromHead needs the index that uncommitted prepares. It lists an untracked repository as one path, with a slash.
+func (s snapshot) differingFromHead(ctx context.Context) ([]checkpoint.Path, error) {
 	tracked, err := s.Run(ctx, "diff-index", "-z", "--name-only", "--ignore-submodules=all", cmp.Or(s.head, s.base))
 	if err != nil {
 		return nil, err
 	}
 	untracked, err := s.Run(ctx, "ls-files", "-z", "--others")
-	paths := sortedPaths(strings.Join(append(slices.Collect(maps.Keys(s.filtered.changed)), tracked, untracked), "\x00"))
-	return slices.DeleteFunc(paths, func(at checkpoint.Path) bool { return s.fromHook(string(at)) != "" }), err
+	return sortedPaths(strings.Join(append(slices.Collect(maps.Keys(s.filtered.changed)), tracked, untracked), "\x00")), err
 }
 
-func (s snapshot) noteHookFiles(ctx context.Context, dir gitDir, before, now []checkpoint.Path) error {
+func (b Branch) noteHookFiles(ctx context.Context, s snapshot, dir gitDir, before, now []checkpoint.Path) error {
 	h, made := s.hookFiles, slices.DeleteFunc(now, func(at checkpoint.Path) bool { return among(before, at) })
 	newDirs, err := s.Run(ctx, "ls-files", "-z", "--others", "--directory")
 	if err != nil {
@@ -210,6 +221,9 @@ func (s snapshot) noteHookFiles(ctx context.Context, dir gitDir, before, now []c
 		if blob != h.Files[checkpoint.Path(at)] {
 			h.Converted[checkpoint.Path(at)] = blob
 		}
+	}
+	if err := b.noteHookContents(ctx, s, dir, before); err != nil {
+		return err
 	}
 	text, err := json.Marshal(h)
 	if err != nil {
