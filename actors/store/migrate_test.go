@@ -134,9 +134,11 @@ func TestAnOlderLeaderFindsTheTreeOfAnIssuesRollback(t *testing.T) {
 	putRaw(t, s, format1Records)
 	expectTree := func(after, want string) {
 		t.Helper()
-		type format1 struct{ Intent struct{ Tree string } }
+		type format1 struct {
+			Request struct{ Tree string } `json:"errand"`
+		}
 		record, _ := get(t, s, cluster.Table[format1](Issues), "web-1")
-		expect(t, "errand.tree after "+after, record.Intent.Tree, want)
+		expect(t, "errand.tree after "+after, record.Request.Tree, want)
 	}
 	must(t, s.Migrate())
 	expectTree("the migration", "t2")

@@ -107,7 +107,7 @@ func goesOn(t *testing.T, b *testbed.Bed, m storedManifest) {
 	equal(t, "the failed step was undone", b.Read(storedSandbox(b, m.Errored)+"/file"), "kept\n")
 	b.Env = append(b.Env, "MENDED=yes")
 	b.Must("plan", "resume", m.Errored)
-	equal(t, "starts", starts(b), "after fixed")
+	equal(t, "starts", starts(b), "after mended")
 }
 
 // The first release's plans were written for a shell in which only the last command decides.

@@ -123,7 +123,7 @@ var crashScenarios = map[string]func(*rig){
 		seen, err := r.conn.Await(r.ctx, marked)
 		r.must(err)
 		ended, _ := marked.Observe(seen, run.Rules{}, time.Now())
-		if ended.Phase != run.Ended || ended.Result.Class != run.Crash || !strings.Contains(ended.Result.Detail, "exit code 0, but its output could not be read: an internal error") {
+		if ended.Phase != run.Ended || ended.Result.Class != run.Crash || !strings.Contains(ended.Result.Detail, "exit code 0, but its output could not be read: the runner had an internal error") {
 			r.t.Errorf("got %s with %+v", ended.Phase, ended.Result)
 		}
 	},
