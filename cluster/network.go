@@ -132,7 +132,7 @@ func (w *Network) sort(raw net.Conn) {
 	if node != nil {
 		protocols = append(protocols, raftProtocol+node.lineage)
 	}
-	tracked, config := &peerConn{raw, w}, w.proof.Load().Answering(protocols...)
+	tracked, config := &peerConn{raw, w}, w.proof.Load().ServerTLS(protocols...)
 	config.VerifyConnection = func(state tls.ConnectionState) error {
 		if !strings.HasPrefix(state.NegotiatedProtocol, raftProtocol) {
 			return nil
@@ -202,7 +202,7 @@ func (w *Network) dial(ctx context.Context, peer identity.Member, protocol strin
 	if err != nil {
 		return nil, err
 	}
-	tracked, config := &peerConn{raw, w}, w.proof.Load().Calling(peer.Name, protocol)
+	tracked, config := &peerConn{raw, w}, w.proof.Load().ClientTLS(peer.Name, protocol)
 	config.VerifyConnection = tracked.admit
 	conn := tls.Client(tracked, config)
 	if err := conn.HandshakeContext(ctx); err != nil {

@@ -103,7 +103,9 @@ func (w *Network) Open(ctx context.Context, log *slog.Logger) (*Node, error) {
 	n.network = w
 	n.config.HeartbeatTimeout, n.config.ElectionTimeout, n.config.LeaderLeaseTimeout = w.ElectionTimeout, w.ElectionTimeout, w.ElectionTimeout
 	if every := uint64(w.SnapshotEvery); every > 0 {
-		n.config.SnapshotThreshold, n.config.TrailingLogs, n.config.SnapshotInterval = every, every, w.ElectionTimeout
+		n.config.SnapshotThreshold = every
+		n.config.TrailingLogs = every
+		n.config.SnapshotInterval = w.ElectionTimeout
 	}
 	for _, member := range slices.Concat(w.Founders, w.Peers) {
 		if member.Name == n.self.Name {
@@ -152,7 +154,9 @@ func open(dir string, self identity.Member, log *slog.Logger) (n *Node, err erro
 		watchers: map[*func([]string)]struct{}{}, nextCommit: make(chan struct{}),
 	}
 	n.config.LocalID = raft.ServerID(self.Name)
-	n.config.SnapshotThreshold, n.config.TrailingLogs, n.config.SnapshotInterval = snapshotEvery, snapshotEvery, snapshotCheck
+	n.config.SnapshotThreshold = snapshotEvery
+	n.config.TrailingLogs = snapshotEvery
+	n.config.SnapshotInterval = snapshotCheck
 	n.config.ShutdownOnRemove = false
 	n.config.Logger = raftLogger(log)
 

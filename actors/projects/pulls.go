@@ -90,7 +90,9 @@ func (s trackerSync) choose(tx *cluster.Tx, w *pullWatcher, changed []tracker.Ch
 		if due := watch.Due(looked[key], s.settings.Poll.Duration); looked[key].Before(watch.Since) {
 			w.owed[key] = watch.Number
 		} else if due.Before(longest) {
-			overdue, longest, number = key, due, watch.Number
+			overdue = key
+			longest = due
+			number = watch.Number
 		}
 	}
 	w.looked = looked

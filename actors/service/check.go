@@ -114,7 +114,9 @@ func describeMachine(settings config.Terminal, found runner.Examined) []prefligh
 func describeDial(name string, settings config.Terminal, err error) (findings []preflight.Finding) {
 	reached, remedy := terminal.AtRoot, "Give the terminal a `root` on a local disk that has room."
 	if failure, is := errors.AsType[*terminal.DialError](err); is {
-		reached, err, remedy = failure.Stage, failure, ""
+		reached = failure.Stage
+		err = failure
+		remedy = ""
 	} else if fault.Is(err, fault.Unreachable) {
 		reached = terminal.AtLink
 	}

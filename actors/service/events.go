@@ -37,7 +37,8 @@ func poll[T any](ctx context.Context, s Service, wait time.Duration, read func(*
 	}
 }
 
-func page(tx *cluster.Tx, owner string, after uint64) (events []event.Event, more bool) {
+// readEvents returns one page of an owner's events or, with no owner, of all events.
+func readEvents(tx *cluster.Tx, owner string, after uint64) (events []event.Event, more bool) {
 	for e := range store.EventsAfter(tx, owner, after) {
 		if len(events) == maxEvents {
 			return events, true
@@ -52,7 +53,7 @@ func (s Service) FollowPlan(ctx context.Context, request api.Follow) (api.Progre
 	return poll(ctx, s, request.Wait, with(s, request.ID, func(tx *cluster.Tx, m *plan.Machine) (api.Progress, error) {
 		progress := api.Progress{Plan: s.describe(tx).summary(m)}
 		if !request.NoEvents {
-			progress.Events, progress.More = page(tx, m.Plan.ID, request.After)
+			progress.Events, progress.More = readEvents(tx, m.Plan.ID, request.After)
 		}
 		return progress, nil
 	}), func(progress api.Progress) bool { return len(progress.Events) > 0 || !progress.Plan.Moving() })
@@ -61,12 +62,12 @@ func (s Service) FollowPlan(ctx context.Context, request api.Follow) (api.Progre
 // ListEvents implements api.Service.
 func (s Service) ListEvents(ctx context.Context, request api.ListEvents) (api.Events, error) {
 	read := func(tx *cluster.Tx) (list api.Events, _ error) {
-		list.Events, list.More = page(tx, "", request.After)
+		list.Events, list.More = readEvents(tx, "", request.After)
 		return list, nil
 	}
 	if request.Plan != nil {
 		read = with(s, request.Plan.ID, func(tx *cluster.Tx, o work.Owner) (list api.Events, _ error) {
-			list.Events, list.More = page(tx, o.ID(), request.After)
+			list.Events, list.More = readEvents(tx, o.ID(), request.After)
 			list.Ended = o.Ended()
 			return list, nil
 		})

@@ -116,7 +116,7 @@ func (s Service) checkProjects(tx *cluster.Tx, file string, next config.Config) 
 			return fault.New(fault.Refused, "%s renames the state %s, which would look as if a person had moved the running issue %s, so the old config stays; "+
 				"wait until nothing of %s runs", file, was.InProgress, key, digest.Project)
 		}
-		if _, kept := next.Terminals[digest.Terminal]; !kept && (m.Marked() || m.Issue.Securing()) {
+		if _, kept := next.Terminals[digest.Terminal]; !kept && (m.Marked() || m.Issue.HasUnsavedWork()) {
 			return errTerminalInUse(file, digest.Terminal, "issue "+key, "move the issue out of "+s.store().Config(tx).Projects[digest.Project].States.InProgress)
 		}
 	}

@@ -24,6 +24,7 @@ func (s Service) RollbackIssue(ctx context.Context, request api.IssueRollback) (
 	return rollBack[*issue.Machine](ctx, s, request.Intent, work.Target{Checkpoint: request.Checkpoint})
 }
 
+// rollBack begins a rollback, and lists the paths that it changed once it is done.
 func rollBack[O work.Owner](ctx context.Context, s Service, request api.Intent, target work.Target) (api.RollbackReply, error) {
 	now, err := runRequest(ctx, s, request, func(o O) error { return o.Core().RollBack(request.Request, target) })
 	reply, made := api.RollbackReply{Pending: now.Pending}, now.Progress

@@ -101,7 +101,7 @@ func (s Service) addTerminal(tx *cluster.Tx, status *api.Status, name string, se
 // finishing reports whether a terminal still has to run a clean-up hook, or to save, push or mirror the work of a run.
 func (s Service) finishing(tx *cluster.Tx, name string) bool {
 	for _, r := range store.Runs.Scan(tx, store.Under(name)) {
-		if r.Phase == run.Queued && !store.DrainOf(tx, name).Bars(r) {
+		if r.Phase == run.Queued && !store.DrainOf(tx, name).Blocks(r) {
 			return true
 		}
 	}

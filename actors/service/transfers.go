@@ -81,7 +81,10 @@ func (s Service) ExportPlan(ctx context.Context, request api.Export) (exported a
 		exported = api.Exported{ID: p.ID, Intent: p.Intent, Unfinished: m.Unfinished()}
 		switch {
 		case p.AwaitsClient() || request.OnlyBegun && p.CancelledAtClient():
-			exported.AtClient, exported.Dir, exported.TreeChange, exported.Begun = true, p.Request.Dir, p.Delivered.TreeChange, p.Delivered.CheckpointID
+			exported.AtClient = true
+			exported.Dir = p.Request.Dir
+			exported.TreeChange = p.Delivered.TreeChange
+			exported.Begun = p.Delivered.CheckpointID
 			return "", nil
 		case request.OnlyBegun || p.State == plan.Applied || !request.Anywhere && !m.SourceAtClient():
 			return "", nil

@@ -55,7 +55,9 @@ func (d describer) summary(m *plan.Machine) api.Plan {
 // detail is summary with the steps.
 func (d describer) detail(m *plan.Machine) api.Plan {
 	detail, settings := d.summary(m), m.Stored.Settings()
-	detail.Source, detail.Goal, detail.Steps = settings.Source.String(), settings.Goal, []api.Step{}
+	detail.Source = settings.Source.String()
+	detail.Goal = settings.Goal
+	detail.Steps = []api.Step{}
 	detail.Uploaded, detail.Mirror = settings.Source.Uploaded, d.mirror(m.Plan.ID, m.Plan.Terminal, m.MirrorStatus())
 	detail.Copy = settings.Copy
 	if delivered := m.Plan.Delivered; m.Plan.State == plan.Applied {

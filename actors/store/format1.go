@@ -104,7 +104,9 @@ var format1Receipts = cluster.Table[work.Request]{Name: "errand"} // owner, requ
 
 // putFormat1Receipt lets a leader of the previous release recognise a copy of the request too.
 func putFormat1Receipt(tx *cluster.Tx, owner string, progress work.Request) {
-	progress.By, progress.Rewind, progress.Expired = "", checkpoint.Rewind{}, false
+	progress.By = ""
+	progress.Rewind = checkpoint.Rewind{}
+	progress.Expired = false
 	format1Receipts.Put(tx, ID(owner, progress.ID), progress)
 }
 

@@ -27,7 +27,9 @@ func (s Store) NoteProgress(tx *cluster.Tx, owner string, progress work.Request)
 		return
 	}
 	receipt, _ := Receipts.Get(tx, progress.ID)
-	receipt.At, receipt.Owner, receipt.Progress = time.Now().UTC(), owner, progress
+	receipt.At = time.Now().UTC()
+	receipt.Owner = owner
+	receipt.Progress = progress
 	Receipts.Put(tx, progress.ID, receipt)
 	if s.Upgrading() {
 		putFormat1Receipt(tx, owner, progress)

@@ -98,7 +98,7 @@ func (s Store) TrimResources(tx *cluster.Tx) {
 		return
 	}
 	over := slices.DeleteFunc(all, func(r container.Resource) bool { return mayGoOn(tx, r) })
-	for _, r := range container.Surplus(over, keep) {
+	for _, r := range container.OverLimit(over, keep) {
 		changeRecord(tx, r.Name, (*container.Machine).Drop)
 	}
 }

@@ -82,7 +82,9 @@ func (a *actor) dialed(conn *terminal.Conn, condition runner.Condition, err erro
 	a.hangUp()
 	switch {
 	case err == nil:
-		a.conn, a.busy, a.failure = conn, condition.Busy, nil
+		a.conn = conn
+		a.busy = condition.Busy
+		a.failure = nil
 	case fault.Is(err, fault.Refused):
 		// Waiting will not fix a refusal, so every waiting caller gets the error, and can show it to a person. The next caller
 		// may have fixed the cause, and need not wait for the tick.

@@ -127,7 +127,7 @@ func (a *actor) needed() bool {
 	hasSlots := a.target.Concurrency > 0
 	leased := slices.ContainsFunc(a.leases, func(l *system.Lease) bool { return l.Purpose != system.ToBegin || l.Answered || a.takesWork() })
 	hasRuns := slices.ContainsFunc(a.runs, func(r run.Run) bool {
-		return r.HoldsSlot() || hasSlots && r.Phase == run.Queued && !r.Suspended && !a.drain.Bars(r)
+		return r.HoldsSlot() || hasSlots && r.Phase == run.Queued && !r.Suspended && !a.drain.Blocks(r)
 	})
 	return leased || hasRuns || a.unscanned && hasSlots || a.Status.Wanted(a.Name) && a.takesWork()
 }

@@ -114,7 +114,9 @@ func readCodex(stdout iter.Seq[[]byte], report *run.Report, ended time.Time) {
 			report.Finished, report.Message, report.Error = false, "", e.Error.Message
 		case e.Type == "turn.completed":
 			// Only a completed turn shows that the last message was the final one, and that earlier errors were retried.
-			report.Finished, report.Message, report.Error = true, said, ""
+			report.Finished = true
+			report.Message = said
+			report.Error = ""
 			report.Totals = run.Usage{InputTokens: e.Usage.Input, CachedTokens: e.Usage.Cached, OutputTokens: e.Usage.Output}
 		}
 	}

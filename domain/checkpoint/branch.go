@@ -15,7 +15,7 @@ type Synced struct {
 	// Advice is what a fetch found that the agent has to deal with.
 	Advice []string
 
-	// ForkPoint is the fork point of the branch that was pushed.
+	// ForkPoint is that of the branch that was pushed.
 	ForkPoint ForkPoint
 	// Landed is the commit at which the branch was last merged; empty if it never was.
 	Landed string

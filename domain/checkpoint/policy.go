@@ -27,7 +27,7 @@ func ReadPolicy(v document.Value) Policy {
 
 // ReadPattern reads a gitignore pattern, and refuses one that would silently match nothing.
 func ReadPattern(v document.Value) string {
-	pattern := v.Filled()
+	pattern := v.NonBlankText()
 	_, err := path.Match(pattern, "")
 	switch bare := strings.TrimPrefix(pattern, "!"); {
 	case err != nil || strings.Contains(pattern, "\n"):

@@ -78,8 +78,8 @@ func Bumps(before, now []Submodule) (bumps []Bump) {
 	return bumps
 }
 
-// Unmade returns the bumps that a source with these submodules still lacks.
-func Unmade(bumps []Bump, source []Submodule) []Bump {
+// MissingBumps returns the bumps that a source with these submodules still lacks.
+func MissingBumps(bumps []Bump, source []Submodule) []Bump {
 	return slices.DeleteFunc(slices.Clone(bumps), func(b Bump) bool {
 		there := submoduleAt(source, b.Path)
 		if b.Loose && (there.Loose || there.Staged == "") { // Its commits arrive as changes to files, like the top-level repository's.

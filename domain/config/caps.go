@@ -45,7 +45,7 @@ func (s *Spending) fields() document.Fields {
 		"tokens": func(v document.Value) { s.Tokens = int64(v.Int(1, math.MaxInt)) },
 		"cost": func(v document.Value) {
 			s.Cost = v.Dollars()
-			if s.Cost == 0 && v.Sound() {
+			if s.Cost == 0 && v.Valid() {
 				v.Failf("a `cost` of 0 would let nothing run; give more, or remove it to have no limit")
 			}
 		},
@@ -84,7 +84,7 @@ func readPrices(v document.Value) map[string]run.Price {
 			"output":       func(v document.Value) { output = new(v.Dollars()) },
 		})
 		if input == nil || output == nil {
-			if entry.Key.Sound() {
+			if entry.Key.Valid() {
 				entry.Key.Failf("a price needs `input` and `output`, in US dollars for a million tokens")
 			}
 			continue
@@ -92,7 +92,7 @@ func readPrices(v document.Value) map[string]run.Price {
 		if cached == nil {
 			cached = input
 		}
-		prices[entry.Key.Filled()] = run.Price{Input: *input, CachedInput: *cached, Output: *output}
+		prices[entry.Key.NonBlankText()] = run.Price{Input: *input, CachedInput: *cached, Output: *output}
 	}
 	return prices
 }

@@ -39,10 +39,10 @@ func (h Hooks) Script(hook Hook) string {
 func readHooks(v document.Value) Hooks {
 	h := Hooks{Timeout: Duration{10 * time.Minute}}
 	v.Read(document.Fields{
-		string(AfterCreate):  func(v document.Value) { h.AfterCreate = v.Filled() },
-		string(BeforeRun):    func(v document.Value) { h.BeforeRun = v.Filled() },
-		string(AfterRun):     func(v document.Value) { h.AfterRun = v.Filled() },
-		string(BeforeRemove): func(v document.Value) { h.BeforeRemove = v.Filled() },
+		string(AfterCreate):  func(v document.Value) { h.AfterCreate = v.NonBlankText() },
+		string(BeforeRun):    func(v document.Value) { h.BeforeRun = v.NonBlankText() },
+		string(AfterRun):     func(v document.Value) { h.AfterRun = v.NonBlankText() },
+		string(BeforeRemove): func(v document.Value) { h.BeforeRemove = v.NonBlankText() },
 		"timeout":            func(v document.Value) { h.Timeout = readDuration(v) },
 	})
 	return h

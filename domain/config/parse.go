@@ -52,7 +52,7 @@ func Parse(file document.File, dir string) (Config, error) {
 }
 
 func readName(key document.Value) string {
-	name := key.Filled()
+	name := key.NonBlankText()
 	if name != "" && !namePattern.MatchString(name) {
 		key.Failf("%q cannot be a name; use letters, digits, `.`, `_` and `-`", name)
 	}
@@ -62,7 +62,7 @@ func readName(key document.Value) string {
 // readWord reads an effort or a tier. The valid names change with the CLIs, so only the form is checked. The check matters
 // because a CLI silently ignores a name that it does not know.
 func readWord(v document.Value) string {
-	word := v.Filled()
+	word := v.NonBlankText()
 	if word != "" && !wordPattern.MatchString(word) {
 		v.Failf("%q would be ignored; use one word in lower case, such as high or fast", word)
 	}
@@ -80,7 +80,7 @@ func readPeriod(v document.Value, name string) Duration {
 }
 
 func readPattern(v document.Value) string {
-	pattern := v.Filled()
+	pattern := v.NonBlankText()
 	if _, err := regexp.Compile(pattern); err != nil {
 		v.Failf("%v; put a backslash before a symbol that stands for itself", err)
 	}
@@ -111,7 +111,7 @@ func (c *Containers) read(v document.Value) {
 
 // readPath reads the path of a file on the controller's machine.
 func readPath(v document.Value, dir string) string {
-	path := v.Filled()
+	path := v.NonBlankText()
 	if filepath.IsAbs(path) || strings.HasPrefix(path, "~/") {
 		return path
 	}
@@ -122,34 +122,34 @@ func readTerminal(entry document.Entry, dir string) Terminal {
 	name := entry.Key.Text()
 	t := defaultTerminal(name)
 	entry.Value.Read(document.Fields{
-		"ssh":           func(v document.Value) { t.SSH = readAddress(v, v.Filled()) },
+		"ssh":           func(v document.Value) { t.SSH = readAddress(v, v.NonBlankText()) },
 		"ssh_config":    func(v document.Value) { t.SSHConfig = readPath(v, dir) },
 		"identity_file": func(v document.Value) { t.IdentityFile = readPath(v, dir) },
 		"known_hosts":   func(v document.Value) { t.KnownHosts = readPath(v, dir) },
 		"jump": func(v document.Value) {
-			t.Jump = v.Filled()
+			t.Jump = v.NonBlankText()
 			for hop := range strings.SplitSeq(t.Jump, ",") {
 				readAddress(v, hop)
 			}
 		},
 		"root": func(v document.Value) {
-			t.Root = v.Filled()
+			t.Root = v.NonBlankText()
 			if name == Local {
 				t.Root = readPath(v, dir)
 			}
 		},
 		"concurrency":      func(v document.Value) { t.Concurrency = v.Int(0, maxCount) },
-		"capabilities":     func(v document.Value) { t.Capabilities = document.List(v, document.Value.Filled) },
-		"busy_processes":   func(v document.Value) { t.BusyProcesses = document.List(v, document.Value.Filled) },
+		"capabilities":     func(v document.Value) { t.Capabilities = document.List(v, document.Value.NonBlankText) },
+		"busy_processes":   func(v document.Value) { t.BusyProcesses = document.List(v, document.Value.NonBlankText) },
 		"min_free_disk":    func(v document.Value) { t.MinFreeDisk = v.Bytes() },
 		"login_shell":      func(v document.Value) { t.LoginShell = new(v.Bool()) },
 		"link_timeout":     func(v document.Value) { t.LinkTimeout = readDuration(v) },
-		"container_engine": func(v document.Value) { t.ContainerEngine = v.Filled() },
-		"devcontainer":     func(v document.Value) { t.Devcontainer = v.Filled() },
+		"container_engine": func(v document.Value) { t.ContainerEngine = v.NonBlankText() },
+		"devcontainer":     func(v document.Value) { t.Devcontainer = v.NonBlankText() },
 		"env":              func(v document.Value) { t.Env = readEnv(v) },
 	})
 	switch {
-	case !entry.Key.Sound():
+	case !entry.Key.Valid():
 	case name == Local && t.SSH+t.SSHConfig+t.IdentityFile+t.KnownHosts+t.Jump != "":
 		entry.Key.Failf("`local` is this machine and takes no SSH settings; give the terminal another name")
 	case name != Local && t.SSH == "":
@@ -186,33 +186,33 @@ func readAgent(entry document.Entry) Agent {
 	a := Agent{Kind: agent.For(run.Kind(name)).Kind} // An agent that is named after a driver needs no `kind`.
 	entry.Value.Read(document.Fields{
 		"kind":        func(v document.Value) { a.Kind = document.OneOf(v, AgentKinds()...) },
-		"binary":      func(v document.Value) { a.Binary = v.Filled() },
+		"binary":      func(v document.Value) { a.Binary = v.NonBlankText() },
 		"permissions": func(v document.Value) { a.Permissions = document.OneOf(v, run.ReadOnly, run.Workspace, run.Full) },
-		"model":       func(v document.Value) { a.Model = v.Filled() },
+		"model":       func(v document.Value) { a.Model = v.NonBlankText() },
 		"effort":      func(v document.Value) { a.Effort = readWord(v) },
 		"command": func(v document.Value) {
 			if v.IsList() {
 				a.Command = document.List(v, document.Value.Text)
 			} else {
-				a.Command = []string{"/bin/sh", "-c", v.Filled()}
+				a.Command = []string{"/bin/sh", "-c", v.NonBlankText()}
 			}
 		},
 		"models": func(v document.Value) {
 			a.Models = map[string]Model{}
 			for _, entry := range v.Entries() {
-				a.Models[entry.Key.Filled()] = readModel(entry.Value)
+				a.Models[entry.Key.NonBlankText()] = readModel(entry.Value)
 			}
 		},
 		"prices": func(v document.Value) { a.Prices = readPrices(v) },
 		"tier_defaults": func(v document.Value) {
 			a.TierDefaults = map[string]string{}
 			for _, entry := range v.Entries() {
-				a.TierDefaults[entry.Key.Filled()] = readWord(entry.Value)
+				a.TierDefaults[entry.Key.NonBlankText()] = readWord(entry.Value)
 			}
 		},
 	})
 	switch {
-	case !entry.Key.Sound():
+	case !entry.Key.Valid():
 	case a.Kind == "":
 		entry.Key.Failf("agent %s has no kind; add %s", name, choices("kind", AgentKinds()))
 	case a.Kind != run.Custom && len(a.Command) > 0:
@@ -228,7 +228,7 @@ func readAgent(entry document.Entry) Agent {
 func readModel(v document.Value) Model {
 	var m Model
 	v.Read(document.Fields{
-		"name":   func(v document.Value) { m.Name = v.Filled() },
+		"name":   func(v document.Value) { m.Name = v.NonBlankText() },
 		"effort": func(v document.Value) { m.Effort = readWord(v) },
 	})
 	return m

@@ -25,7 +25,7 @@ var (
 
 func (c *Config) readProjects(entries []document.Entry, dir string) {
 	for _, entry := range entries {
-		name := entry.Key.Filled()
+		name := entry.Key.NonBlankText()
 		if !projectPattern.MatchString(name) {
 			entry.Key.Failf("%q cannot name a project, whose issues get keys such as GW-12; use a letter, then up to 31 letters, digits and `_`", name)
 		}
@@ -74,7 +74,7 @@ func (c *Config) readProject(entry document.Entry, dir string) Project {
 		"owner":               func(v document.Value) { p.Owner = readAccount(v) },
 		"reviewer":            func(v document.Value) { p.Reviewer = readAccount(v) },
 		"trusted":             func(v document.Value) { p.Trusted = readTrusted(v) },
-		"serialize":           func(v document.Value) { p.Serialize = document.List(v, document.Value.Filled) },
+		"serialize":           func(v document.Value) { p.Serialize = document.List(v, document.Value.NonBlankText) },
 		"locale":              func(v document.Value) { p.Locale = document.OneOf(v, English, Chinese) },
 		"prompt":              func(v document.Value) { p.Prompt = readTemplate(v) },
 		"budget":              func(v document.Value) { p.Budget = readDuration(v) },
@@ -104,7 +104,7 @@ func (c *Config) readProject(entry document.Entry, dir string) Project {
 		p.PullRequest = p.readPullRequest(*pullRequest, dir)
 	}
 	switch unpriced := c.unpriced(p); {
-	case !entry.Key.Sound():
+	case !entry.Key.Valid():
 	case p.Caps.OnCost() && unpriced != "":
 		entry.Key.Failf("%s reports no cost, so a cap on `cost` would never be reached; give that agent `prices`, or cap `tokens`", unpriced)
 	case len(p.Mirror) > 0 && p.Checkpoint.Off:
@@ -144,7 +144,7 @@ func remoteTerminal(routes ...Route) string {
 
 // readAccount reads an account's name, with or without a leading @.
 func readAccount(v document.Value) string {
-	return strings.TrimPrefix(strings.TrimSpace(v.Filled()), "@")
+	return strings.TrimPrefix(strings.TrimSpace(v.NonBlankText()), "@")
 }
 
 func readTrusted(v document.Value) []string {
@@ -156,21 +156,21 @@ func readTrusted(v document.Value) []string {
 }
 
 func readTemplate(v document.Value) string {
-	text := v.Filled()
+	text := v.NonBlankText()
 	v.Check(prompt.Check(text))
 	return text
 }
 
 func (s *States) read(v document.Value) {
 	v.Read(document.Fields{
-		"todo":        func(v document.Value) { s.Todo = v.Filled() },
-		"in_progress": func(v document.Value) { s.InProgress = v.Filled() },
-		"review":      func(v document.Value) { s.Review = v.Filled() },
-		"waiting":     func(v document.Value) { s.Waiting = v.Filled() },
+		"todo":        func(v document.Value) { s.Todo = v.NonBlankText() },
+		"in_progress": func(v document.Value) { s.InProgress = v.NonBlankText() },
+		"review":      func(v document.Value) { s.Review = v.NonBlankText() },
+		"waiting":     func(v document.Value) { s.Waiting = v.NonBlankText() },
 	})
 	seen := map[string]bool{}
 	for _, name := range []string{s.Todo, s.InProgress, s.Review, s.Waiting} {
-		if seen[strings.ToLower(name)] && v.Sound() {
+		if seen[strings.ToLower(name)] && v.Valid() {
 			v.Failf("two states are named %q, and could not be told apart; give each its own name", name)
 		}
 		seen[strings.ToLower(name)] = true
@@ -199,17 +199,17 @@ func (c *Config) readRoute(entry document.Entry, dir string) (route Route) {
 	}
 	if workdir != nil {
 		var err error
-		route.Workdir, err = terminalDir(workdir.Filled(), dir, remoteTerminal(route))
+		route.Workdir, err = terminalDir(workdir.NonBlankText(), dir, remoteTerminal(route))
 		workdir.Check(err)
 	}
-	if route.Agent == "" && entry.Key.Sound() {
+	if route.Agent == "" && entry.Key.Valid() {
 		entry.Key.Failf("the route for %s has no agent; add %s", entry.Key.Text(), AgentChoices())
 	}
 	return route
 }
 
 func readKnown[T Terminal | Agent](v document.Value, what string, known map[string]T) string {
-	name := v.Filled()
+	name := v.NonBlankText()
 	if _, is := known[name]; !is && name != "" {
 		v.Failf("no %s is named %q; %s", what, name, document.Suggest(name, slices.Collect(maps.Keys(known))))
 	}
@@ -221,8 +221,8 @@ func readTracker(v document.Value, project, dir string) (t Tracker) {
 		"kind": func(v document.Value) { t.Kind = document.OneOf(v, TrackerKinds()...) },
 		"url":  func(v document.Value) { t.URL = readURL(v) },
 		"repo": func(v document.Value) {
-			t.Repo = v.Filled()
-			if !repoPattern.MatchString(t.Repo) && v.Sound() {
+			t.Repo = v.NonBlankText()
+			if !repoPattern.MatchString(t.Repo) && v.Valid() {
 				v.Failf("`repo` is the owner and the name alone, such as team/app; the server goes in `url`")
 			}
 		},
@@ -240,7 +240,7 @@ func readTracker(v document.Value, project, dir string) (t Tracker) {
 			}
 		},
 		"token_env": func(v document.Value) {
-			t.TokenEnv = v.Filled()
+			t.TokenEnv = v.NonBlankText()
 			if !envNamePattern.MatchString(t.TokenEnv) || looksLikeToken(t.TokenEnv) {
 				v.Failf("`token_env` is the name of a variable of the controller's, such as PLANE_KEY, with no `$`")
 			}
@@ -252,7 +252,7 @@ func readTracker(v document.Value, project, dir string) (t Tracker) {
 		t.Project = cmp.Or(t.Project, project)
 	}
 	switch {
-	case !v.Sound():
+	case !v.Valid():
 	case t.Kind == "":
 		v.Failf("the tracker has no kind; add %s", choices("kind", TrackerKinds()))
 	case t.URL == "":
@@ -268,7 +268,7 @@ func readTracker(v document.Value, project, dir string) (t Tracker) {
 }
 
 func readURL(v document.Value) string {
-	text := strings.TrimRight(v.Filled(), "/")
+	text := strings.TrimRight(v.NonBlankText(), "/")
 	switch u, err := url.Parse(text); {
 	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.RawQuery+u.Fragment != "":
 		v.Failf("`url` is the server's address, such as https://git.example.com")

@@ -37,7 +37,7 @@ func (p Project) readPullRequest(v document.Value, dir string) *PullRequest {
 		v.Read(document.Fields{
 			"forge": func(v document.Value) { pr.Forge = readTracker(v, "", dir) },
 			"base": func(v document.Value) {
-				pr.Base = v.Filled()
+				pr.Base = v.NonBlankText()
 				if IsBadBranch(pr.Base) {
 					v.Failf("%q cannot name a branch; use one such as main", pr.Base)
 				}
@@ -53,7 +53,7 @@ func (p Project) readPullRequest(v document.Value, dir string) *PullRequest {
 		pr.Trusted = p.Trusted
 	}
 	switch product := pr.Forge.Kind.product(); {
-	case !v.Sound():
+	case !v.Valid():
 	case product.Kind != "" && !product.IsForge:
 		v.Failf("%s has no pull requests; say where they go, as in `pull_request: {forge: {kind: github, repo: team/app, token_env: GITHUB_TOKEN}}`", product.Title)
 	case SourceAt(p.Source).URL == "":

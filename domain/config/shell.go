@@ -8,7 +8,7 @@ import (
 
 // ReadShell reads a `shell` setting: a program and its arguments, which no shell will parse.
 func ReadShell(v document.Value) string {
-	shell := strings.Join(strings.Fields(v.Filled()), " ")
+	shell := strings.Join(strings.Fields(v.NonBlankText()), " ")
 	if strings.ContainsAny(shell, `"'{}|;&<>$`) {
 		v.Failf("`shell` is a program and its arguments, split at spaces, such as `bash -x`; it gets the script's file as one more, so leave out quotes and placeholders")
 	}

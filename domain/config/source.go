@@ -64,7 +64,7 @@ func IsRelative(text string) bool {
 
 // ReadSource is ParseSource for a value in a file.
 func ReadSource(v document.Value, dir, terminal string) Source {
-	source, err := ParseSource(v.Filled(), dir, terminal)
+	source, err := ParseSource(v.NonBlankText(), dir, terminal)
 	v.Check(err)
 	return source
 }

@@ -22,7 +22,7 @@ var spellings = map[string]Choice{"true": Own, "yes": Own, "on": Own, "false": H
 
 // ReadChoice reads the setting. It does not look the name up.
 func ReadChoice(v document.Value) Choice {
-	text := v.Filled()
+	text := v.NonBlankText()
 	if text != "" && !IsName(text) {
 		v.Failf("`container` is true, false, or a resource's name such as local/api")
 	}

@@ -99,7 +99,9 @@ func (m *Machine) Settle() {
 		}
 	case r.State.Active() || r.Removing:
 	case needed && !m.occupied(): // Recreating the container would kill the processes in it.
-		r.Recreate, r.Released, r.Straying = r.State == Failed || m.asked(Rebuild, Request.open), false, false
+		r.Recreate = r.State == Failed || m.asked(Rebuild, Request.open)
+		r.Released = false
+		r.Straying = false
 		m.enter(Starting)
 	case r.mayStray() && !m.inUse():
 		r.Released, r.Straying = false, true

@@ -233,7 +233,7 @@ func TestOnlyTheOldestRecordsOfSandboxesAreSurplus(t *testing.T) {
 		all = append(all, container.Resource{Name: name, State: container.State(state), Transitions: []container.Transition{{At: start.Add(time.Duration(n))}}})
 	}
 	slices.Reverse(all)
-	if got := container.Surplus(all, 1); len(got) != 2 || got[0].Name != "sandbox/c" || got[1].Name != "sandbox/b" {
+	if got := container.OverLimit(all, 1); len(got) != 2 || got[0].Name != "sandbox/c" || got[1].Name != "sandbox/b" {
 		t.Errorf("got %+v", got)
 	}
 }

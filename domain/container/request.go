@@ -142,7 +142,9 @@ func (m *Machine) Miss(id, trouble string) {
 		return
 	}
 	gone := q.In.ID
-	q.In, q.Until, q.Misses = (Started{}), (time.Time{}), q.Misses+1
+	q.In = Started{}
+	q.Until = time.Time{}
+	q.Misses = q.Misses + 1
 	if q.Misses > 1 {
 		m.close(id, q, trouble)
 	} else {

@@ -178,9 +178,9 @@ func (r Resource) In(session string) bool {
 	return r.Type == Devcontainer && r.State == Running && (session == "" || r.Session == "" || r.Session == session)
 }
 
-// Surplus returns the records to drop, oldest first, so that only keep records of sandboxes' stopped or failed containers are
+// OverLimit returns the records to drop, oldest first, so that only keep records of sandboxes' stopped or failed containers are
 // left.
-func Surplus(resources []Resource, keep int) []Resource {
+func OverLimit(resources []Resource, keep int) []Resource {
 	over := slices.DeleteFunc(slices.Clone(resources), func(r Resource) bool {
 		return r.Named() || r.Removing || len(r.Users) > 0 || r.State != Stopped && r.State != Failed
 	})

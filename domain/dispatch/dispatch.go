@@ -81,7 +81,7 @@ func (t Terminal) obstacle(r run.Run, free int, now time.Time) (reason string, u
 		return "the retry is due at " + r.NotBefore.UTC().Format(time.RFC3339), r.NotBefore
 	case t.Concurrency == 0:
 		return NoSlots(t.Name), time.Time{}
-	case t.Drain.Bars(r):
+	case t.Drain.Blocks(r):
 		return Drained(t.Name).String(), time.Time{}
 	case t.Closed != "":
 		return t.Closed, time.Time{}

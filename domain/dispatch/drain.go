@@ -16,9 +16,9 @@ type Drain struct {
 // InForce reports whether the terminal is drained.
 func (d Drain) InForce() bool { return !d.At.IsZero() }
 
-// Bars reports whether the drain keeps a run from starting. It lets through only an Owed run, such as an after_run hook, that
+// Blocks reports whether the drain keeps a run from starting. It lets through only an Owed run, such as an after_run hook, that
 // follows a run from before the drain.
-func (d Drain) Bars(r run.Run) bool { return d.InForce() && (!r.Owed || r.QueuedAt.After(d.At)) }
+func (d Drain) Blocks(r run.Run) bool { return d.InForce() && (!r.Owed || r.QueuedAt.After(d.At)) }
 
 // Drained is the Wait for a terminal that is drained.
 func Drained(terminal string) Wait {

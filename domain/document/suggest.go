@@ -35,7 +35,9 @@ func Nearest[T ~string](got T, choices []T) (nearest T, found bool) {
 	for _, choice := range slices.Sorted(slices.Values(choices)) {
 		distance := levenshtein.ComputeDistance(strings.ToLower(string(got)), strings.ToLower(string(choice)))
 		if distance < best {
-			nearest, found, best = choice, true, distance
+			nearest = choice
+			found = true
+			best = distance
 		}
 	}
 	return nearest, found

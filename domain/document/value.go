@@ -39,9 +39,9 @@ func (v Value) Check(err error) {
 	}
 }
 
-// Sound reports whether the file has shown no problem so far. Checks that span several values call it first, so that one mistake
+// Valid reports whether the file has shown no problem so far. Checks that span several values call it first, so that one mistake
 // gives one message.
-func (v Value) Sound() bool { return len(v.reader.problems) == 0 }
+func (v Value) Valid() bool { return len(v.reader.problems) == 0 }
 
 // IsList reports whether the value is a sequence.
 func (v Value) IsList() bool { return v.node.Kind == yaml.SequenceNode }
@@ -88,8 +88,8 @@ func (v Value) isTagged() bool {
 
 const maxTagSearch = 16 << 10
 
-// Filled is Text that must not be blank.
-func (v Value) Filled() string {
+// NonBlankText is Text that must not be blank.
+func (v Value) NonBlankText() string {
 	before := len(v.reader.problems)
 	text := v.Text()
 	if len(v.reader.problems) == before && (strings.TrimSpace(text) == "" || isNull(v.node)) {
@@ -160,7 +160,7 @@ func (v Value) Bytes() uint64 {
 
 // OneOf returns the value if it is among choices.
 func OneOf[T ~string](v Value, choices ...T) T {
-	got := T(v.Filled())
+	got := T(v.NonBlankText())
 	if got != "" && !slices.Contains(choices, got) {
 		v.Failf("%s cannot be %q; %s", v.name, got, Suggest(got, choices))
 	}

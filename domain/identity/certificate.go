@@ -199,15 +199,15 @@ func (k Keys) Load() (Proof, error) {
 	return proof, nil
 }
 
-// Calling returns the settings for a connection to the named node or, with no name, to any.
-func (p Proof) Calling(node string, protocols ...string) *tls.Config {
+// ClientTLS returns the settings for a connection to the named node or, with no name, to any.
+func (p Proof) ClientTLS(node string, protocols ...string) *tls.Config {
 	return &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{p.Pair}, RootCAs: p.Roots, ServerName: serverName(node), NextProtos: protocols}
 }
 
-// CallingEvenIfExpired is Calling for a renewal. It accepts an expired certificate of the node, by verifying it as of the time
+// ClientTLSEvenIfExpired is ClientTLS for a renewal. It accepts an expired certificate of the node, by verifying it as of the time
 // when it was issued.
-func (p Proof) CallingEvenIfExpired(node string) *tls.Config {
-	config := p.Calling(node)
+func (p Proof) ClientTLSEvenIfExpired(node string) *tls.Config {
+	config := p.ClientTLS(node)
 	config.InsecureSkipVerify = true
 	config.VerifyConnection = func(state tls.ConnectionState) error {
 		leaf := state.PeerCertificates[0]
@@ -217,8 +217,8 @@ func (p Proof) CallingEvenIfExpired(node string) *tls.Config {
 	return config
 }
 
-// Answering returns the settings for a node's listener.
-func (p Proof) Answering(protocols ...string) *tls.Config {
+// ServerTLS returns the settings for a node's listener.
+func (p Proof) ServerTLS(protocols ...string) *tls.Config {
 	return &tls.Config{
 		MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{p.Pair}, NextProtos: protocols,
 		ClientCAs: p.Roots, ClientAuth: tls.RequireAndVerifyClientCert, SessionTicketsDisabled: true,

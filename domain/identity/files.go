@@ -108,7 +108,7 @@ type Context struct {
 }
 
 func readMember(v document.Value) Member {
-	member, err := ParseMember(v.Filled())
+	member, err := ParseMember(v.NonBlankText())
 	if err != nil {
 		v.Failf("%v", err)
 	}
@@ -116,7 +116,7 @@ func readMember(v document.Value) Member {
 }
 
 func readListen(v document.Value) string {
-	address := v.Filled()
+	address := v.NonBlankText()
 	if _, _, ok := splitAddress(address); !ok {
 		v.Failf("%q is not an address to listen on; write HOST:PORT, or \":PORT\" for every interface", address)
 	}
@@ -125,12 +125,12 @@ func readListen(v document.Value) string {
 
 // read reads the keys along with a file's other fields, and returns the certificate's holder.
 func (k *Keys) read(top document.Value, fields document.Fields) Holder {
-	fields["authority"] = func(v document.Value) { k.Authority = v.Filled() }
-	fields["certificate"] = func(v document.Value) { k.Certificate = v.Filled() }
-	fields["key"] = func(v document.Value) { k.Key = v.Filled() }
+	fields["authority"] = func(v document.Value) { k.Authority = v.NonBlankText() }
+	fields["certificate"] = func(v document.Value) { k.Certificate = v.NonBlankText() }
+	fields["key"] = func(v document.Value) { k.Key = v.NonBlankText() }
 	top.Read(fields)
 	proof, err := k.Load()
-	if top.Sound() && err != nil {
+	if top.Valid() && err != nil {
 		top.Failf("%v; use the file as `agentsctl cluster` wrote it", err)
 	}
 	return proof.Holder
@@ -142,7 +142,7 @@ func ParseNode(file document.File, dir string) (n NodeFile, err error) {
 		holder := n.read(top, document.Fields{
 			"listen":           func(v document.Value) { n.Listen = readListen(v) },
 			"metrics":          func(v document.Value) { n.Metrics = readListen(v) },
-			"data":             func(v document.Value) { n.Data = v.Filled() },
+			"data":             func(v document.Value) { n.Data = v.NonBlankText() },
 			"founders":         func(v document.Value) { n.Founders = document.List(v, readMember) },
 			"peers":            func(v document.Value) { n.Peers = document.List(v, readMember) },
 			"routes":           func(v document.Value) { n.Routes = document.List(v, readMember) },
@@ -152,7 +152,7 @@ func ParseNode(file document.File, dir string) (n NodeFile, err error) {
 			"authority_key":    func(document.Value) {},
 		})
 		switch {
-		case !top.Sound():
+		case !top.Valid():
 		case holder.Role != Node:
 			top.Failf("the certificate is a client's; use the node.yaml that `agentsctl cluster` wrote")
 		case n.Listen == "" || !slices.ContainsFunc(slices.Concat(n.Founders, n.Peers), func(m Member) bool { return m.Name == holder.Name }):
@@ -178,9 +178,9 @@ func ParseContext(file document.File) (c Context, err error) {
 		}
 		c.read(top, document.Fields{
 			"nodes":         func(v document.Value) { c.Nodes = document.List(v, readMember) },
-			"authority_key": func(v document.Value) { c.AuthorityKey = v.Filled() },
+			"authority_key": func(v document.Value) { c.AuthorityKey = v.NonBlankText() },
 		})
-		if top.Sound() && len(c.Nodes) == 0 {
+		if top.Valid() && len(c.Nodes) == 0 {
 			top.Failf("the context names no node; add `nodes: [NAME=HOST:PORT]`")
 		}
 	})

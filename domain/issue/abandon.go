@@ -32,7 +32,7 @@ func (m *Machine) Abandon(terminal string) (loss work.Loss) {
 		i.Workspaces[n].Abandoned = w.Abandoned || w.Terminal == terminal || awaitsMirror
 	}
 	loss.Run = m.abandonTurn()
-	if tidying || i.Securing() && i.Workspace().Abandoned {
+	if tidying || i.HasUnsavedWork() && i.Workspace().Abandoned {
 		m.endActivity()
 	}
 	m.SkipDeletionsOn(terminal)

@@ -54,8 +54,8 @@ func (m *Machine) Finish(outcome work.Outcome) {
 	}
 }
 
-// Securing reports whether the issue is saving, pushing or noting the work of a run that has just ended. That work would be lost
+// HasUnsavedWork reports whether the issue is saving, pushing or noting the work of a run that has just ended. That work would be lost
 // if the terminal were lost.
-func (i Issue) Securing() bool {
+func (i Issue) HasUnsavedWork() bool {
 	return i.Activity == work.Saving || i.Activity == work.Pushing || i.Activity == Noting
 }

@@ -152,7 +152,9 @@ func (m *Machine) command(turn Turn, input string) run.Command {
 	c := m.Stored.Config()
 	command := c.Agents[turn.Agent].Invocation()
 	command.Input, command.Thread, command.Dir = input, turn.Continues, turn.dir()
-	command.Model, command.Effort, command.Tier = turn.Model, turn.Effort, turn.Tier
+	command.Model = turn.Model
+	command.Effort = turn.Effort
+	command.Tier = turn.Tier
 	command.Timeout, command.Stall = turn.Budget, c.Runs.Stall.Duration
 	command.Env = []string{"AGENTS_ISSUE=" + m.Issue.Key, "AGENTS_MODEL=" + turn.Model, "AGENTS_EFFORT=" + turn.Effort, "AGENTS_TIER=" + turn.Tier}
 	return command

@@ -130,5 +130,8 @@ func (m *Machine) renewCaps() {
 		default:
 		}
 	}
-	m.Issue.Streak, spent.Unchanged, spent.Fixes, spent.Reached = 0, 0, 0, nil
+	m.Issue.Streak = 0
+	spent.Unchanged = 0
+	spent.Fixes = 0
+	spent.Reached = nil
 }

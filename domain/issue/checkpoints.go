@@ -11,7 +11,10 @@ import (
 // Place implements work.CheckpointRules. An issue's steps are its runs.
 func (m *Machine) Place(record *checkpoint.Record) {
 	i, w := &m.Issue, m.Issue.workspace(m.Issue.Current)
-	record.Phase, record.Workspace, record.Step, record.LastCompleted = "execute", w.Name, -1, -1
+	record.Phase = "execute"
+	record.Workspace = w.Name
+	record.Step = -1
+	record.LastCompleted = -1
 	if n := len(i.History); n > 0 && record.Kind != checkpoint.PreExecute {
 		record.Step, record.LastCompleted, record.StepName = n-1, n-1, i.History[n-1].Run
 	}

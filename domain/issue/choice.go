@@ -157,7 +157,10 @@ type Digest struct {
 // Park returns the digest of an issue that was parked with MarkParked. The rules of such an issue may panic, so Machine.Digest
 // cannot be used.
 func (d Digest) Park(i Issue) Digest {
-	d.Key, d.Project, d.Parked, d.Problem = i.Key, i.Project, true, i.Problem
+	d.Key = i.Key
+	d.Project = i.Project
+	d.Parked = true
+	d.Problem = i.Problem
 	d.Terminals, d.Watch = nil, Watch{}
 	return d
 }
@@ -167,15 +170,21 @@ func (d Digest) Park(i Issue) Digest {
 func (m *Machine) Digest() (d Digest, live bool) {
 	i := m.Issue
 	d = Digest{Ticket: i.Item.Rank(), Outbox: len(i.Outbox), Problem: i.Problem, Offering: i.Offer != nil}
-	d.Key, d.Project, d.Reservation, d.Shut, d.Parked = i.Key, i.Project, i.Reservation, i.Shut, i.Halted
+	d.Key = i.Key
+	d.Project = i.Project
+	d.Reservation = i.Reservation
+	d.Shut = i.Shut
+	d.Parked = i.Halted
 	if m.Marked() {
 		if i.Turn.Hook != config.BeforeRemove { // before_remove is no part of a round, and was given no turn in any group.
 			d.Groups = slices.Concat(i.Turn.Groups, groupsOf(m.project(), i.Item.Labels)) // A label can be added during a run.
 		}
 	} else if choice, wait := m.nextChoice(); wait == nil {
-		d.Agent, d.Terminals, d.Groups = choice.Agent, choice.Terminals, choice.Groups
+		d.Agent = choice.Agent
+		d.Terminals = choice.Terminals
+		d.Groups = choice.Groups
 	}
-	if i.Activity == work.Working || i.Securing() {
+	if i.Activity == work.Working || i.HasUnsavedWork() {
 		d.Terminal = i.Terminal
 	}
 	if m.watches() {

@@ -32,7 +32,9 @@ func (m *Machine) CheckAtRest(recordsOnly bool) error {
 func (m *Machine) EndWork() {
 	i := &m.Issue
 	m.dropTurn()
-	i.Reservation, i.Groups, i.Replacement = "", nil, nil
+	i.Reservation = ""
+	i.Groups = nil
+	i.Replacement = nil
 	m.endActivity()
 	for n := range i.Workspaces {
 		m.dropMirrors(&i.Workspaces[n])

@@ -102,7 +102,9 @@ func (m *Machine) dropTurn() {
 	if m.Run != nil {
 		i.Runs--
 	}
-	i.Turn, m.Run, m.Changes.Command = nil, nil, nil
+	i.Turn = nil
+	m.Run = nil
+	m.Changes.Command = nil
 	m.Begin(work.Idle)
 }
 

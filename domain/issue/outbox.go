@@ -42,7 +42,10 @@ func (m *Machine) handOver(key string, to State, comment ...string) {
 		move.Assignee = p.Reviewer
 	}
 	i.Account = cmp.Or(routed(p, i.expectedItem(), i.Account), i.Account)
-	i.Again, i.Retries, i.Streak, i.Ready = nil, 0, 0, Ready{}
+	i.Again = nil
+	i.Retries = 0
+	i.Streak = 0
+	i.Ready = Ready{}
 	m.post(key, move, append(comment, m.say(sendBack, inline(p.States.Todo), inline(i.Account), inline(continueCommand)))...)
 	m.Emit(event.IssueHandedOver, "%s", strings.TrimSuffix("to "+Named(p.States, to)+", for "+move.Assignee, ", for "))
 }

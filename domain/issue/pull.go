@@ -166,7 +166,9 @@ func (m *Machine) handleFeedback() {
 // giveUpWork cancels the issue's current and pending work, because the pull request has ended.
 func (m *Machine) giveUpWork() {
 	i := &m.Issue
-	i.Again, i.Retries, i.Ready = nil, 0, (Ready{})
+	i.Again = nil
+	i.Retries = 0
+	i.Ready = Ready{}
 	if i.Offer != nil {
 		i.Offer.Dropped = true
 	}

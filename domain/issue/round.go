@@ -72,7 +72,9 @@ func (m *Machine) prepare() work.Returns[work.Prepared] {
 	source := config.SourceAt(project.Source)
 	operation := work.Prepare{Workspace: m.target(*w), Dir: source.Dir, URL: source.URL, Rules: project.Copy, Start: work.Start{Branch: i.Branch()}}
 	if project.PullRequest != nil {
-		operation.From, operation.Merged, operation.NeedsCommit = project.PullRequest.Base, i.Merged, true
+		operation.From = project.PullRequest.Base
+		operation.Merged = i.Merged
+		operation.NeedsCommit = true
 	}
 	return operation
 }
@@ -81,7 +83,9 @@ func (m *Machine) prepare() work.Returns[work.Prepared] {
 // workspace has been saved for its first checkpoint.
 func (m *Machine) prepared(made work.Prepared) {
 	i, w := &m.Issue, m.inUse()
-	i.Current, w.Stage, w.Work = w.Name, InUse, made.Work
+	i.Current = w.Name
+	w.Stage = InUse
+	w.Work = made.Work
 	if w.Dir == "" {
 		w.Dir, w.Commit = made.Dir, cmp.Or(w.Commit, made.Commit)
 		i.readied(w.Name).Fetched = w.RestoreSource == nil // A new clone is up to date.
@@ -150,7 +154,9 @@ func (m *Machine) saved(saved work.Saved) {
 	i, w := &m.Issue, m.Issue.workspace(m.Issue.Current)
 	m.endActivity()
 	if saved.Work != w.Work {
-		w.Work, w.Unoffered, i.Spent.Unchanged = saved.Work, true, 0
+		w.Work = saved.Work
+		w.Unoffered = true
+		i.Spent.Unchanged = 0
 	} else if i.History[len(i.History)-1].Tag != "" { // A run that was cut off does not count as a round.
 		i.Spent.Unchanged++
 	}

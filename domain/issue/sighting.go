@@ -51,7 +51,9 @@ func (m *Machine) see(item Item) {
 	i := &m.Issue
 	was := i.Item
 	item = item.orAsLastSeen(was)
-	i.Item, i.SeenAt, i.UpdatedAt = item, m.Now, m.Now
+	i.Item = item
+	i.SeenAt = m.Now
+	i.UpdatedAt = m.Now
 	if reflect.DeepEqual(item, was) {
 		return
 	}
@@ -87,11 +89,16 @@ func (m *Machine) overrule(how Overruled) {
 		i.Outbox[n].StateChange = StateChange{}
 	}
 	i.Outbox = slices.DeleteFunc(i.Outbox, func(w Write) bool { return len(w.Comment) == 0 || i.Item.State == Gone })
-	i.Again, i.Retries, i.Blocked, i.Ready = nil, 0, nil, (Ready{})
+	i.Again = nil
+	i.Retries = 0
+	i.Blocked = nil
+	i.Ready = Ready{}
 	if i.Offer != nil {
 		i.Offer.Overruled = true
 	}
-	i.Problem, i.Stuck, i.Halted = "", false, false
+	i.Problem = ""
+	i.Stuck = false
+	i.Halted = false
 	m.stopRun(how)
 }
 

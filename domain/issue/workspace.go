@@ -102,7 +102,10 @@ func (m *Machine) workspaceFor(choice Choice) string {
 	if i.Replacement != nil && !shared {
 		w = *i.Replacement
 	}
-	w.Name, w.Terminal, w.Dir, w.Shared = i.Key, i.Reservation, choice.Workdir, shared
+	w.Name = i.Key
+	w.Terminal = i.Reservation
+	w.Dir = choice.Workdir
+	w.Shared = shared
 	i.Made++
 	if i.Made > 1 {
 		w.Name = fmt.Sprintf("%s.%d", i.Key, i.Made)

@@ -109,7 +109,12 @@ func (m *Machine) rescue(how work.Rescue) {
 	}
 	left := m.settleAt(m.newPlace(how.Terminal))
 	p.Paused, p.Unchecked = p.Paused || waits || p.State == Errored || p.State == Constrained, len(m.settings().Protect) > 0
-	p.State, p.Error, p.Interrupted, p.Halting, p.Sandbox, m.Changes.Rescued = Processing, "", false, false, "", true
+	p.State = Processing
+	p.Error = ""
+	p.Interrupted = false
+	p.Halting = false
+	p.Sandbox = ""
+	m.Changes.Rescued = true
 	m.Emit(event.PlanMoved, "terminal %s was abandoned, so the plan goes on from checkpoint %s on %s; steps to run again: %s",
 		left.Terminal, how.CheckpointID, p.Terminal, strings.TrimSuffix(cmp.Or(NameSome(how.Again), "none")+"; "+how.Warning, "; "))
 	if len(how.LeftOut) > 0 {

@@ -106,7 +106,9 @@ func (m *Machine) beginApply(requestID string, options ApplyOptions) {
 	}
 	m.BeginRequest(work.Request{ID: requestID, Activity: first})
 	p.Request.Apply = options
-	p.Phase, p.Paused, p.ApplyWhenDone = Apply, false, false
+	p.Phase = Apply
+	p.Paused = false
+	p.ApplyWhenDone = false
 	p.FirstApply = cmp.Or(p.FirstApply, m.Now)
 	m.Emit(event.ApplyBegun, "applying")
 }

@@ -90,7 +90,7 @@ func checkArgTypos(top document.Value, declared map[string]string, draft Draft) 
 }
 
 func readPrompt(v document.Value, args map[string]string) string {
-	prompt := v.Filled()
+	prompt := v.NonBlankText()
 	size := len(prompt)
 	for _, match := range placeholder.FindAllStringSubmatch(prompt, -1) {
 		name := match[1]

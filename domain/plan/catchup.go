@@ -65,7 +65,10 @@ func (m *Machine) skipTo(now Plan, at time.Time) {
 	}
 	for i := was.NextStep(); i <= now.LastCompleted; i++ {
 		step := m.stepAt(i)
-		step.State, step.Failure, step.Detail, step.CheckpointID = Complete, "", "", ""
+		step.State = Complete
+		step.Failure = ""
+		step.Detail = ""
+		step.CheckpointID = ""
 		if i == now.LastCompleted {
 			step.CheckpointID = now.LastGood.CheckpointID
 		}

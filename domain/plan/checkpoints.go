@@ -30,7 +30,9 @@ func (m *Machine) Place(record *checkpoint.Record) {
 	if record.Kind == checkpoint.Step || record.Kind == checkpoint.Failure {
 		step = *m.step()
 	}
-	record.Step, record.StepName, record.DecisionID = step.Index, step.Spec.Name, step.DecisionID
+	record.Step = step.Index
+	record.StepName = step.Spec.Name
+	record.DecisionID = step.DecisionID
 	if record.Kind == checkpoint.Failure || record.Kind == checkpoint.Manual && m.midStep() {
 		m.Changes.Bookmark = &Bookmark{Good: p.LastGood, Stopped: true}
 	}

@@ -73,7 +73,9 @@ func (m *Machine) BeginAtClient(options ApplyOptions, staged Staged) error {
 // EndAtClient records the end of the apply that checkpointID identifies. If the client undid the apply, undone is the reason.
 func (m *Machine) EndAtClient(checkpointID string, undone *fault.Error) {
 	if p := &m.Plan; p.AwaitsClient() && p.Delivered.CheckpointID == checkpointID {
-		p.State, p.Error, p.Request.Failure = Processing, "", nil
+		p.State = Processing
+		p.Error = ""
+		p.Request.Failure = nil
 		m.written(work.Applied{Undone: undone})
 	} else if p.CancelledAtClient() && p.Delivered.CheckpointID == checkpointID && undone != nil {
 		p.Phase, p.Error = Execute, ""

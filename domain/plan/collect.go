@@ -53,7 +53,8 @@ func (m *Machine) retireRun() run.Run {
 		p.Usage, step.Usage = p.Usage.Plus(r.Result.Usage), step.Usage.Plus(r.Result.Usage)
 	}
 	p.Took += r.Result.Took
-	m.Run, m.Changes.Command, m.Changes.Finished = nil, nil, &r
+	m.Run, m.Changes.Command = nil, nil
+	m.Changes.Finished = &r
 	if r.StartedAt.IsZero() {
 		return r
 	}
@@ -88,6 +89,7 @@ func keepsWork(class run.Class) bool {
 	return class.IsCutOff() || class == run.UsageLimit || class == run.Auth
 }
 
+// cutOff handles an agent that was stopped by something other than its work, such as an outage. The work is kept for the next try.
 func (m *Machine) cutOff(r run.Run) {
 	p, step, result := &m.Plan, m.step(), r.Result
 	step.Failure, step.Detail = result.Class, result.Detail
@@ -114,7 +116,9 @@ func (m *Machine) cutOff(r run.Run) {
 
 func (m *Machine) noteFailure(result run.Result) {
 	step := m.step()
-	step.Failure, step.Detail, step.EndedAt = result.Class, result.Detail, m.Now
+	step.Failure = result.Class
+	step.Detail = result.Detail
+	step.EndedAt = m.Now
 	if m.Plan.Activity == Verifying {
 		step.Detail = "verify: " + result.Detail
 	}

@@ -30,7 +30,7 @@ func (p *parser) terminalOf(v *document.Value) string {
 // readContainer reads a `container` setting. If the setting names a devcontainer, it also returns that devcontainer's folder.
 func (p *parser) readContainer(v document.Value) (choice container.Choice, folder string) {
 	choice = container.ReadChoice(v)
-	if !choice.IsNamed() || p.world.Resources == nil || !v.Sound() {
+	if !choice.IsNamed() || p.world.Resources == nil || !v.Valid() {
 		return choice, ""
 	}
 	r, err := p.world.Resources.Usable(choice, p.Terminal)
@@ -59,7 +59,7 @@ func (p *parser) readStepsContainer(v document.Value) container.Choice {
 	}
 	choice, folder := p.readContainer(v)
 	// The step would work directly in the devcontainer's folder, where nothing is undone, while the other steps see the sandbox.
-	if s := p.Settings; folder != "" && folder != s.Place && s.Place+s.Source.String() != "" && v.Sound() {
+	if s := p.Settings; folder != "" && folder != s.Place && s.Place+s.Source.String() != "" && v.Valid() {
 		v.Check(container.ErrOwnSandbox(string(choice)))
 	}
 	return choice

@@ -67,7 +67,9 @@ func (m *Machine) Halt() {
 	}
 	m.Emit(event.PlanPausing, "asked to stop the current step")
 	// Halting starts no run, so any controller may finish it.
-	p.Halting, p.Paused, p.Interrupted = true, true, false
+	p.Halting = true
+	p.Paused = true
+	p.Interrupted = false
 	switch {
 	case p.Activity == work.Preparing:
 		m.Fail("interrupted before the first step")
@@ -103,7 +105,11 @@ func (m *Machine) cancel() {
 	if p.hasCurrentStep() && m.step().State == Processing {
 		m.step().State = Cancelled
 	}
-	p.State, p.Error, p.Paused, p.Interrupted, p.Halting = Cancelled, "", false, false, false
+	p.State = Cancelled
+	p.Error = ""
+	p.Paused = false
+	p.Interrupted = false
+	p.Halting = false
 	switch p.Request.Activity {
 	case work.Pushing:
 		p.Error = "It was cancelled during its push, so the branch " + p.Request.Apply.Branch + " may exist."

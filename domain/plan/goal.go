@@ -65,7 +65,7 @@ func (m *Machine) readProposal(message string) ([]StepSpec, error) {
 		case !top.IsScalar():
 			top.Read(document.Fields{"steps": p.readSteps, "name": func(document.Value) {}})
 		}
-		if top.Sound() && len(p.Steps) == 0 {
+		if top.Valid() && len(p.Steps) == 0 {
 			top.Failf("there are no steps in it")
 		}
 	})

@@ -102,7 +102,10 @@ func (m *Machine) constrain(rule, wayOut string) {
 		m.step().State = Constrained
 	}
 	m.Begin(work.Idle)
-	p.State, p.Paused, p.Halting, p.Interrupted = Constrained, false, false, false
+	p.State = Constrained
+	p.Paused = false
+	p.Halting = false
+	p.Interrupted = false
 	p.Error = "constrained: " + rule + "\n" + wayOut
 	m.Emit(event.PlanConstrained, "%s", p.Error)
 }

@@ -163,7 +163,9 @@ func (m *Machine) Fail(reason string) {
 	}
 	kind := event.PlanErrored
 	if p.Halting {
-		kind, p.Halting, p.Interrupted = event.PlanInterrupted, false, true
+		kind = event.PlanInterrupted
+		p.Halting = false
+		p.Interrupted = true
 	}
 	p.State = Errored
 	p.Error = reason + "\n" + ToGoOn(p.ID)

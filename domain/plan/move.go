@@ -93,7 +93,9 @@ func (m *Machine) settleAt(place Place) (left Place) {
 	m.depart()
 	left = Place{p.Terminal, p.WorkspaceName()}
 	p.Others[len(p.Others)-1] = left
-	p.Terminal, p.Workspace, p.Threads = place.Terminal, place.Workspace, nil
+	p.Terminal = place.Terminal
+	p.Workspace = place.Workspace
+	p.Threads = nil
 	return left
 }
 

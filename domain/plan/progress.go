@@ -30,7 +30,10 @@ func (m *Machine) advance(delay time.Duration) {
 	switch {
 	case p.requestWaits():
 	case p.awaitsApproval():
-		p.State, p.Paused, p.Halting, p.Interrupted = Complete, false, false, false
+		p.State = Complete
+		p.Paused = false
+		p.Halting = false
+		p.Interrupted = false
 	case p.Unchecked:
 		m.Begin(Checking)
 	case !p.hasCurrentStep():
@@ -48,7 +51,10 @@ func (m *Machine) advance(delay time.Duration) {
 func (m *Machine) complete() {
 	p := &m.Plan
 	apply := p.ApplyWhenDone && !p.Paused
-	p.State, p.Paused, p.Halting, p.Interrupted = Complete, false, false, false
+	p.State = Complete
+	p.Paused = false
+	p.Halting = false
+	p.Interrupted = false
 	p.ApplyWhenDone = false
 	m.Emit(event.PlanCompleted, "%s complete; the result is in %s", Count(p.TotalSteps, "step"), p.Sandbox)
 	if apply {
@@ -74,7 +80,9 @@ func (m *Machine) queueStep(delay time.Duration) {
 	if !m.queue(work.Working, m.title(), command) {
 		return
 	}
-	step.State, m.Run.Agent, m.Run.Price = Processing, step.Spec.Agent, price
+	step.State = Processing
+	m.Run.Agent = step.Spec.Agent
+	m.Run.Price = price
 	if delay > 0 {
 		m.Run.NotBefore = m.Now.Add(delay)
 	}
@@ -143,7 +151,9 @@ func (m *Machine) completeStep(saved work.Saved) {
 	if p.Undoable {
 		p.LastGood = positionOf(m.Record(checkpoint.Step, saved.Content))
 	}
-	step.State, step.Failure, step.Detail = Complete, "", ""
+	step.State = Complete
+	step.Failure = ""
+	step.Detail = ""
 	step.CheckpointID, step.EndedAt = p.LastGood.CheckpointID, m.Now
 	done := fmt.Sprintf("%s done in %s", m.title(), Elapsed(step.EndedAt.Sub(step.StartedAt)))
 	if len(step.Denied) > 0 {

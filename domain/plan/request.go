@@ -31,7 +31,10 @@ type Standing struct {
 func (m *Machine) Accept(request work.Request) {
 	p := &m.Plan
 	p.Request = Request{Request: request, Was: Standing{p.Phase, p.State, p.Paused, p.Interrupted, p.Error}}
-	p.State, p.Error, p.Interrupted, p.Halting = Processing, "", false, false
+	p.State = Processing
+	p.Error = ""
+	p.Interrupted = false
+	p.Halting = false
 }
 
 // requestWaits reports whether a request has yet to take over from the plan's own activity.
@@ -72,7 +75,11 @@ func (m *Machine) dropRequest(cause *fault.Error) {
 	m.GiveUpRequest(&failure)
 
 	if was := request.Was; was.State != Processing {
-		p.Phase, p.State, p.Paused, p.Interrupted, p.Error = was.Phase, was.State, was.Paused, was.Interrupted, was.Error
+		p.Phase = was.Phase
+		p.State = was.State
+		p.Paused = was.Paused
+		p.Interrupted = was.Interrupted
+		p.Error = was.Error
 	} else if p.Activity == work.Idle {
 		m.advance(0)
 	}

@@ -36,9 +36,13 @@ func (m *Machine) DryRun(fixed *Spec) (ResumePreview, error) {
 	preview := m.Plan.ResumePreview()
 	err := m.Resume(fixed)
 	if refusal := fault.From(err); refusal != nil && refusal.Reason != "" {
-		preview.Eligible, preview.Reason, err = false, refusal.Reason, nil
+		preview.Eligible = false
+		preview.Reason = refusal.Reason
+		err = nil
 	} else if fixed != nil {
-		preview.Eligible, preview.Reason, preview.TotalSteps = true, "", m.Plan.TotalSteps
+		preview.Eligible = true
+		preview.Reason = ""
+		preview.TotalSteps = m.Plan.TotalSteps
 	}
 	return preview, err
 }
@@ -81,7 +85,11 @@ func (m *Machine) Resume(fixed *Spec) error {
 	if p.State == Errored {
 		p.Try.renew()
 	}
-	p.State, p.Error, p.Paused, p.Interrupted, p.Halting = Processing, "", false, false, false
+	p.State = Processing
+	p.Error = ""
+	p.Paused = false
+	p.Interrupted = false
+	p.Halting = false
 	m.suspendRun(false)
 	m.Emit(event.PlanResumed, "plan %s (%s): resumed with %d of %s complete", p.Name, p.ID, p.NextStep(), Count(p.TotalSteps, "step"))
 	if p.hasCurrentStep() {

@@ -101,7 +101,9 @@ func (m *Machine) checkpointBefore(step string) (checkpoint.Record, error) {
 
 // StopForRollback implements work.RollbackRules.
 func (m *Machine) StopForRollback() {
-	m.Plan.Paused, m.Plan.ApplyWhenDone, m.Plan.Try.GiveUp = true, false, ""
+	m.Plan.Paused = true
+	m.Plan.ApplyWhenDone = false
+	m.Plan.Try.GiveUp = ""
 	m.WithdrawRun()
 }
 

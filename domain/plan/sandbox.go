@@ -17,7 +17,9 @@ func (m *Machine) prepare() work.Prepare {
 
 func (m *Machine) prepared(made work.Prepared) {
 	p := &m.Plan
-	p.Sandbox, p.Baseline, p.Commit = made.Dir, made.Content.Tree, made.Commit
+	p.Sandbox = made.Dir
+	p.Baseline = made.Content.Tree
+	p.Commit = made.Commit
 	if p.Undoable {
 		p.LastGood = positionOf(m.Record(checkpoint.PreExecute, made.Content))
 	}

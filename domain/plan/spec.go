@@ -142,7 +142,7 @@ func (p *parser) read(top document.Value) {
 		p.Settings.Goal = readPrompt(*goal, p.Settings.Args)
 	}
 	switch {
-	case !top.Sound():
+	case !top.Valid():
 	case goal == nil && len(p.Steps) == 0:
 		top.Failf("the plan has no steps; add `steps:` and under it, say, `- run: make test`")
 	case goal != nil && len(p.Steps) > 0:
@@ -153,7 +153,7 @@ func (p *parser) read(top document.Value) {
 }
 
 func readName(v document.Value) string {
-	name := strings.TrimSpace(v.Filled())
+	name := strings.TrimSpace(v.NonBlankText())
 	if len(name) > maxName || strings.ContainsFunc(name, unicode.IsControl) {
 		v.Failf("a name is one line of at most %d bytes; shorten it", maxName)
 	}
@@ -161,7 +161,7 @@ func readName(v document.Value) string {
 }
 
 func (p *parser) readTerminal(v document.Value) {
-	name := v.Filled()
+	name := v.NonBlankText()
 	p.Settings.TerminalInFile = name
 	if p.world.Config != nil && p.draft.Terminal == "" && name != "" {
 		_, err := p.world.Config.Terminal(name)
@@ -170,7 +170,7 @@ func (p *parser) readTerminal(v document.Value) {
 }
 
 func (p *parser) readAgent(v document.Value) string {
-	name := v.Filled()
+	name := v.NonBlankText()
 	if p.world.Config != nil && name != "" {
 		_, err := p.world.Config.Agent(name)
 		v.Check(err)
@@ -193,7 +193,7 @@ func (p *parser) readSource(v document.Value) {
 
 func (p *parser) readMirrors(v document.Value) {
 	p.Mirrors = document.List(v, func(v document.Value) string {
-		name := v.Filled()
+		name := v.NonBlankText()
 		if p.world.Config != nil && name != "" {
 			_, err := p.world.Config.Terminal(name)
 			v.Check(err)
@@ -201,7 +201,7 @@ func (p *parser) readMirrors(v document.Value) {
 		return name
 	})
 	switch s := p.Settings; {
-	case !v.Sound():
+	case !v.Valid():
 	case s.Checkpoint.Off:
 		v.Failf("a `mirror` gets copies of checkpoints, and the plan has `checkpoint: false`; remove one of the two")
 	case s.Container.IsNamed():
@@ -233,10 +233,10 @@ func (p *parser) readStep(item document.Value) StepSpec {
 	var s StepSpec
 	item.Read(document.Fields{
 		"name":      func(v document.Value) { s.Name = readName(v) },
-		"run":       func(v document.Value) { s.Run = v.Filled() },
+		"run":       func(v document.Value) { s.Run = v.NonBlankText() },
 		"agent":     func(v document.Value) { s.Agent = p.readAgent(v) },
 		"prompt":    func(v document.Value) { s.Prompt = readPrompt(v, p.Settings.Args) },
-		"verify":    func(v document.Value) { s.Verify = v.Filled() },
+		"verify":    func(v document.Value) { s.Verify = v.NonBlankText() },
 		"shell":     func(v document.Value) { s.Shell = config.ReadShell(v) },
 		"retries":   func(v document.Value) { s.Retries = v.Int(0, MaxRetries) },
 		"timeout":   func(v document.Value) { s.Timeout = v.Duration() },
@@ -246,7 +246,7 @@ func (p *parser) readStep(item document.Value) StepSpec {
 		s.Agent = cmp.Or(s.Agent, p.Agent)
 	}
 	switch {
-	case !item.Sound():
+	case !item.Valid():
 	case s.Run != "" && s.Agent+s.Prompt != "":
 		item.Failf("a step has either `run`, or `agent` and `prompt`; split this one in two")
 	case s.Run == "" && s.Prompt == "":

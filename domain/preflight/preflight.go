@@ -77,7 +77,9 @@ func Probes(c config.Config, name string, agents []string, hasContainers bool) (
 	for _, p := range c.Projects {
 		for _, route := range p.Routes {
 			if slices.Contains(route.Terminals, name) {
-				routed[route.Agent], clones, devcontainers = true, clones || p.Source != "", devcontainers || p.Container == container.Own
+				routed[route.Agent] = true
+				clones = clones || p.Source != ""
+				devcontainers = devcontainers || p.Container == container.Own
 			}
 		}
 	}
@@ -108,7 +110,9 @@ func agentProbe(name string, agent config.Agent, needed bool) Probe {
 		p.install = fmt.Sprintf("Put %s there, or correct the agent's `command`.", agent.Command[0])
 		return p
 	}
-	p.Agent, p.Command.Permissions, p.Command.Timeout = name, run.ReadOnly, agentTimeout
+	p.Agent = name
+	p.Command.Permissions = run.ReadOnly
+	p.Command.Timeout = agentTimeout
 	p.Command.Input = "This is a test of the connection. Use no tool, and answer with the one word OK."
 	p.Command.Env = slices.Clone(agent.Driver().CheckEnv)
 	p.install = fmt.Sprintf("Install %s there, on the PATH of a login shell, or give the agent's `binary` as a whole path.", agent.Binary)

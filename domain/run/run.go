@@ -124,7 +124,9 @@ func (r Run) Binding() bool { return r.MayHaveStarted() || r.Owed }
 
 // Mark returns the launching marker for a queued run that was granted a slot.
 func (r Run) Mark(epoch Epoch, root string) Run {
-	r.Phase, r.Epoch, r.Root = Launching, epoch, root
+	r.Phase = Launching
+	r.Epoch = epoch
+	r.Root = root
 	return r
 }
 
@@ -170,7 +172,9 @@ func (r Run) Observe(seen Observation, rules Rules, now time.Time) (Run, []event
 	}
 	var events []event.Event
 	if r.Phase == Launching {
-		r.Phase, r.StartedAt, r.Adopted = Running, now, !seen.Launched
+		r.Phase = Running
+		r.StartedAt = now
+		r.Adopted = !seen.Launched
 		events = append(events, r.event(event.RunStarted, now, r.startNotice()))
 	}
 	if seen.State == Alive {
@@ -194,7 +198,9 @@ func (r Run) Refuse(cause string, now time.Time) (Run, []event.Event) {
 func (r Run) Withdraw(now time.Time) Run {
 	r.Unwanted = true
 	if r.Phase == Queued {
-		r.Phase, r.EndedAt, r.Result = Ended, now, neverStarted
+		r.Phase = Ended
+		r.EndedAt = now
+		r.Result = neverStarted
 	}
 	return r
 }
@@ -220,7 +226,9 @@ func (r Run) fenced(seen Observation, now time.Time) (Run, []event.Event) {
 }
 
 func (r Run) end(result Result, now time.Time) (Run, []event.Event) {
-	r.Phase, r.EndedAt, r.Result = Ended, now, result
+	r.Phase = Ended
+	r.EndedAt = now
+	r.Result = result
 	outcome := "succeeded"
 	if !result.Succeeded() {
 		outcome = "ended: " + string(result.Class)

@@ -126,7 +126,9 @@ func (m *Machine) FinishCheckpoint(began Position, saved Saved) (checkpoint.Reco
 
 func (m *Machine) position() Position {
 	position := m.rules.Position()
-	position.workspace, position.request, position.era = m.rules.Workspace().Name, m.request.ID, m.base.Era
+	position.workspace = m.rules.Workspace().Name
+	position.request = m.request.ID
+	position.era = m.base.Era
 	return position
 }
 

@@ -100,7 +100,9 @@ func (m *Machine) CommitRollback(prepared RollbackPrepared) {
 
 // FinishRollback ends the request, once the workspace has been restored.
 func (m *Machine) FinishRollback(restored Restored) {
-	m.request.Activity, m.request.Failure, m.request.Kept = Idle, nil, restored.Kept
+	m.request.Activity = Idle
+	m.request.Failure = nil
+	m.request.Kept = restored.Kept
 	m.NewIntent()
 }
 

@@ -244,8 +244,8 @@ func (w Workspace) TakeBack(ctx context.Context, source string, move record.Tree
 	})
 }
 
-// Tidy removes the temporary files that an Apply of a TreeChange has left in the source, and changes nothing else.
-func (w Workspace) Tidy(ctx context.Context, source string, move record.TreeChange) error {
+// RemoveTemporaries removes the temporary files that an Apply of a TreeChange has left in the source, and changes nothing else.
+func (w Workspace) RemoveTemporaries(ctx context.Context, source string, move record.TreeChange) error {
 	return w.rewriteSource(ctx, source, move, func(r *rewrite, d *delta) error { return r.tidy(r.root, d) })
 }
 

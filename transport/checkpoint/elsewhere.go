@@ -36,7 +36,7 @@ func (s *Store) CheckOut(ctx context.Context, tree, dir string) error {
 	})
 }
 
-// Export stores the workspace's changes as a TreeChange, which the machine that has the source passes to Weigh. The TreeChange is
+// Export stores the workspace's changes as a TreeChange, which the machine that has the source passes to StageExported. The TreeChange is
 // empty if there are no changes. The Comparison reports only what is protected and what the workspace ignores.
 func (w Workspace) Export(ctx context.Context, delivery Delivery) (move record.TreeChange, c record.Comparison, err error) {
 	err = w.storing(func(b *batch) (err error) {
@@ -55,9 +55,9 @@ func (w Workspace) Export(ctx context.Context, delivery Delivery) (move record.T
 	return move, c, err
 }
 
-// Weigh is Stage for a TreeChange that came from Export. The store needs only the directory listings of the two trees. Weigh does
+// StageExported is Stage for a TreeChange that came from Export. The store needs only the directory listings of the two trees. StageExported does
 // not trust the machine that exported them. Apply the staged result only if the Comparison has no Obstacle.
-func (w Workspace) Weigh(ctx context.Context, exported record.TreeChange, delivery Delivery) (staged record.Delivered, c record.Comparison, err error) {
+func (w Workspace) StageExported(ctx context.Context, exported record.TreeChange, delivery Delivery) (staged record.Delivered, c record.Comparison, err error) {
 	err = w.storing(func(b *batch) error {
 		d, err := w.Store.compareTrees(exported.From, exported.To)
 		if d != nil {

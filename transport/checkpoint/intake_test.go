@@ -136,7 +136,7 @@ func (f forgery) apply(w Workspace, from, to string) error {
 	if err := f.send(w, from, to); err != nil {
 		return err
 	}
-	staged, c, err := w.Weigh(context.Background(), record.TreeChange{From: from, To: to}, Delivery{Source: w.Dir})
+	staged, c, err := w.StageExported(context.Background(), record.TreeChange{From: from, To: to}, Delivery{Source: w.Dir})
 	if err = cmp.Or(err, c.Obstacle()); err != nil || staged.TreeChange == (record.TreeChange{}) {
 		return err
 	}
@@ -188,7 +188,7 @@ func TestANameThatLeadsOutIsRefusedOnArrivalAndAgainAtUse(t *testing.T) {
 
 				f.push(t, w)
 				_, errRestore := w.Restore(t.Context(), move)
-				_, _, errWeigh := w.Weigh(t.Context(), move, Delivery{Source: w.Dir})
+				_, _, errWeigh := w.StageExported(t.Context(), move, Delivery{Source: w.Dir})
 				for use, err := range map[string]error{
 					"CheckOut": w.Store.CheckOut(t.Context(), move.To, sandbox), "Restore": errRestore, "Weigh": errWeigh, "Apply": w.Apply(t.Context(), w.Dir, move, 1),
 				} {

@@ -235,8 +235,8 @@ func (w Workspace) Restore(ctx context.Context, move record.TreeChange) (kept []
 	return kept, err
 }
 
-// Strays returns the paths that Restore left alone, for a TreeChange that is already made. It only reads.
-func (w Workspace) Strays(ctx context.Context, move record.TreeChange) (kept []record.Path, err error) {
+// KeptPaths returns the paths that Restore left alone, for a TreeChange that is already made. It only reads.
+func (w Workspace) KeptPaths(ctx context.Context, move record.TreeChange) (kept []record.Path, err error) {
 	err = withRoot(w.Dir, func(root *os.Root) error {
 		return w.Store.use(func() error {
 			d, err := w.compareTrees(move.From, move.To)

@@ -164,7 +164,7 @@ func cannotWrite(parent *os.Root, d *delta, err error) error {
 // written makes one write that needs no space, at which a test may kill the process.
 func written(write func() error) error {
 	failpoint.Overwrite()
-	return disk.Patiently(write)
+	return disk.RetryWhileOpen(write)
 }
 
 func (r *rewrite) inside(parent *os.Root, name string, use func(*os.Root) error) error {

@@ -86,7 +86,10 @@ func (s *Store) startAfter(sweeps int64) error {
 		return nil
 	}
 	s.mu.Lock()
-	s.loaded, s.objects, s.spares, s.whole = map[string]bool{}, map[hash]location{}, map[hash][]location{}, map[hash]bool{}
+	s.loaded = map[string]bool{}
+	s.objects = map[hash]location{}
+	s.spares = map[hash][]location{}
+	s.whole = map[hash]bool{}
 	s.mu.Unlock()
 	err := s.refresh()
 	if err == nil {

@@ -115,7 +115,10 @@ func (w Workspace) scan(ctx context.Context, pack *packWriter) (*node, error) {
 	}
 	s := &scan{ctx: ctx, root: w.Dir, exclude: parsePatterns(w.Policy.Exclude), skip: w.Skip, began: began, isSource: w.IsSource}
 	always := func(entry) bool { return true }
-	s.listings, s.listed, s.contents, s.kept = keepNothing, always, keepNothing, always
+	s.listings = keepNothing
+	s.listed = always
+	s.contents = keepNothing
+	s.kept = always
 	if pack != nil {
 		s.listings, s.listed = pack.put, w.Store.holds
 	}

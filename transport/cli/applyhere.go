@@ -40,13 +40,15 @@ func (a *app) export(ctx context.Context, request api.Export, to string) (export
 	return exported, changes, err
 }
 
+// compareLocal works out what an apply would do to the directory, and adds what the terminal found in the sandbox.
 func compareLocal(ctx context.Context, changes *localsource.Changes, exported api.Exported, options plan.ApplyOptions) (checkpoint.Delivered, checkpoint.Comparison, error) {
-	staged, c, err := changes.Weigh(ctx, exported.TreeChange, options.IncludeIgnored || exported.Begun != "")
-	c.Ignored, c.Protected = slices.Compact(slices.Sorted(slices.Values(append(c.Ignored, exported.Ignored...)))), exported.Protected
+	staged, c, err := changes.StageExported(ctx, exported.TreeChange, options.IncludeIgnored || exported.Begun != "")
+	c.Ignored = slices.Compact(slices.Sorted(slices.Values(append(c.Ignored, exported.Ignored...))))
+	c.Protected = exported.Protected
 	c.Refs = exported.Refs
 	staged.Ignored, staged.Notes = len(c.Ignored), c.Notes()
 	if err == nil {
-		c.Submodules, err = changes.Unmade(ctx, exported.Submodules)
+		c.Submodules, err = changes.MissingBumps(ctx, exported.Submodules)
 	}
 	return staged, c.Listed(), err
 }
@@ -96,6 +98,7 @@ func (a *app) applyHere(ctx context.Context, changes *localsource.Changes, expor
 	return nil
 }
 
+// stageHere checks the apply and asks for consent. It then fetches the new files, and uploads those that they replace.
 func (a *app) stageHere(ctx context.Context, changes *localsource.Changes, exported api.Exported, options plan.ApplyOptions) (checkpoint.Delivered, error) {
 	staged, c, err := compareLocal(ctx, changes, exported, options)
 	if err == nil {
@@ -108,7 +111,7 @@ func (a *app) stageHere(ctx context.Context, changes *localsource.Changes, expor
 		err = changes.Fetch(ctx, staged.TreeChange)
 	}
 	if err == nil {
-		err = changes.Deposit(ctx, staged.TreeChange)
+		err = changes.UploadReplaced(ctx, staged.TreeChange)
 	}
 	return staged, err
 }

@@ -34,7 +34,9 @@ func (a *app) addCompletion(root *cobra.Command) {
 	}
 	cmd.Short, cmd.Example = "Print a shell's completion script", strings.Join(all, "\n")
 	cmd.Long = cmd.Short + ".\n\nIds and names come from a controller that is running. Completion never starts one."
-	cmd.Args, cmd.RunE, cmd.SuggestionsMinimumDistance = nil, helpOrSuggest, 2
+	cmd.Args = nil
+	cmd.RunE = helpOrSuggest
+	cmd.SuggestionsMinimumDistance = 2
 	a.complete(root)
 }
 

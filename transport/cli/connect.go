@@ -158,7 +158,9 @@ func spawn(home api.Home) (<-chan error, error) {
 		syscall.CloseOnExec(fd)
 	}
 	cmd := exec.Command(self, "server", "--"+onDemandFlag)
-	cmd.Stdout, cmd.Stderr, cmd.Dir = log, log, "/"
+	cmd.Stdout = log
+	cmd.Stderr = log
+	cmd.Dir = "/"
 	cmd.Env = append(os.Environ(), "AGENTSCTL_HOME="+string(home))
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {

@@ -47,7 +47,7 @@ func (a *app) connect() (*api.Client, error) {
 		return nil, fault.New(fault.Refused, "the certificate in %s expired on %s; ask an admin for a new credential or, with the founder's context, run `agentsctl cluster renew`",
 			a.context, proof.Expires.Format(time.DateOnly))
 	}
-	a.client = api.NewClusterClient(context.Nodes, proof.Calling(""))
+	a.client = api.NewClusterClient(context.Nodes, proof.ClientTLS(""))
 	a.client.Stale = a.stale
 	return a.client, nil
 }

@@ -127,7 +127,7 @@ func (a *app) renewCommand() *cobra.Command {
 				return err
 			}
 			// If the certificates have expired, there is no cluster to ask.
-			status, _ := api.ShowCluster.Call(ctx, api.NewClusterClient(admin.Nodes, proof.Calling("")), api.None{})
+			status, _ := api.ShowCluster.Call(ctx, api.NewClusterClient(admin.Nodes, proof.ClientTLS("")), api.None{})
 			nodes := slices.DeleteFunc(membersOf(status), func(m identity.Member) bool { return len(withoutNode(admin.Nodes, m.Name)) < len(admin.Nodes) })
 			done := renewal{[]string{}, proof.Expires}
 			for _, node := range slices.Concat(admin.Nodes, nodes) {
@@ -148,7 +148,7 @@ func (a *app) renewCommand() *cobra.Command {
 func renewNode(ctx context.Context, proof identity.Proof, node identity.Member, sign func(string) (string, error)) error {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	settings := proof.CallingEvenIfExpired(node.Name)
+	settings := proof.ClientTLSEvenIfExpired(node.Name)
 	conn, err := (&tls.Dialer{Config: settings}).DialContext(ctx, "tcp", node.Address)
 	if err != nil {
 		return err

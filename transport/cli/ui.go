@@ -50,7 +50,9 @@ func (a *app) serveDashboard(ctx context.Context, address string) error {
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM)
 	defer stop()
 	commands := dashboardCommands{*a}
-	commands.json, commands.yes, commands.stdout = false, false, a.stderr
+	commands.json = false
+	commands.yes = false
+	commands.stdout = a.stderr
 	return web.Serve(ctx, listener, a.client, commands, func(link string) {
 		if a.printed {
 			fmt.Fprintln(a.stderr, "For another browser:", link)

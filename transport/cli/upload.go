@@ -89,7 +89,7 @@ func (a *app) upload(ctx context.Context, ref api.Ref) (tree, times string, err 
 	} else if err != nil {
 		return "", "", fmt.Errorf("the upload failed: %w%s", err, again)
 	}
-	screen.print(dim, fmt.Sprintf("uploaded %s to %s: %s, %s; %s had to be sent", p.Source, p.Terminal, plan.Count(int(sent.Files), "file"), size(sent.Bytes), size(sent.Carried)))
+	screen.print(dim, fmt.Sprintf("uploaded %s to %s: %s, %s; %s had to be sent", p.Source, p.Terminal, plan.Count(int(sent.Files), "file"), size(sent.Bytes), size(sent.Transferred)))
 	for _, notice := range record.DescribeOmissions(sent.Omitted) {
 		screen.print(yellow, notice)
 	}

@@ -61,8 +61,8 @@ func (c *Changes) fetch(ctx context.Context, listings bool, trees ...string) err
 	}.Copy(ctx)
 }
 
-// Weigh compares an exported TreeChange with the directory. It fetches only directory listings, not files.
-func (c *Changes) Weigh(ctx context.Context, exported record.TreeChange, includeIgnored bool) (record.Delivered, record.Comparison, error) {
+// StageExported compares an exported TreeChange with the directory. It fetches only directory listings, not files.
+func (c *Changes) StageExported(ctx context.Context, exported record.TreeChange, includeIgnored bool) (record.Delivered, record.Comparison, error) {
 	if exported == (record.TreeChange{}) {
 		return record.Delivered{}, record.Comparison{}, nil
 	}
@@ -75,15 +75,15 @@ func (c *Changes) Weigh(ctx context.Context, exported record.TreeChange, include
 		ignores := git.Ignores{Git: git.Git{Env: c.gitEnv()}, Source: delivery.Source, Scratch: filepath.Join(c.dir, "git")}
 		delivery.Ignored = func(changes []record.Change) ([]record.Path, error) { return ignores.Among(ctx, changes) }
 	}
-	return c.workspace.Weigh(ctx, exported, delivery)
+	return c.workspace.StageExported(ctx, exported, delivery)
 }
 
-// Unmade returns the plan's submodule changes that the directory lacks.
-func (c *Changes) Unmade(ctx context.Context, bumps []record.Bump) ([]record.Bump, error) {
-	return git.Git{Env: c.gitEnv()}.Unmade(ctx, c.workspace.Dir, bumps)
+// MissingBumps returns the plan's submodule changes that the directory lacks.
+func (c *Changes) MissingBumps(ctx context.Context, bumps []record.Bump) ([]record.Bump, error) {
+	return git.Git{Env: c.gitEnv()}.MissingBumps(ctx, c.workspace.Dir, bumps)
 }
 
-// Fetch gets the files that a weighed TreeChange writes.
+// Fetch gets the files that a staged TreeChange writes.
 func (c *Changes) Fetch(ctx context.Context, move record.TreeChange) error {
 	if move == (record.TreeChange{}) {
 		return nil
@@ -91,7 +91,7 @@ func (c *Changes) Fetch(ctx context.Context, move record.TreeChange) error {
 	return c.fetch(ctx, false, move.To)
 }
 
-// Patch writes a weighed TreeChange as a unified diff.
+// Patch writes a staged TreeChange as a unified diff.
 func (c *Changes) Patch(ctx context.Context, move record.TreeChange, to io.Writer) error {
 	if err := c.Fetch(ctx, move); err != nil || move == (record.TreeChange{}) {
 		return err
@@ -100,8 +100,8 @@ func (c *Changes) Patch(ctx context.Context, move record.TreeChange, to io.Write
 	return c.workspace.Store.Patch(move, to)
 }
 
-// Deposit sends the terminal the content that a weighed TreeChange replaces, so that it can become one of the plan's checkpoints.
-func (c *Changes) Deposit(ctx context.Context, move record.TreeChange) error {
+// UploadReplaced sends the terminal the content that a staged TreeChange replaces, so that it can become one of the plan's checkpoints.
+func (c *Changes) UploadReplaced(ctx context.Context, move record.TreeChange) error {
 	if move == (record.TreeChange{}) {
 		return nil
 	}
@@ -144,11 +144,11 @@ func (c *Changes) TakeBack(ctx context.Context, move record.TreeChange, try uint
 	if !back.Unbegun {
 		return back.Cause, nil
 	}
-	if err := c.workspace.Tidy(ctx, c.workspace.Dir, move); err != nil {
+	if err := c.workspace.RemoveTemporaries(ctx, c.workspace.Dir, move); err != nil {
 		return nil, err
 	}
 	// If every path is still as it was, the apply never came to its first write.
-	if left, _, err := c.workspace.Weigh(ctx, move, checkpoint.Delivery{Source: c.workspace.Dir}); err != nil || left.TreeChange == move {
+	if left, _, err := c.workspace.StageExported(ctx, move, checkpoint.Delivery{Source: c.workspace.Dir}); err != nil || left.TreeChange == move {
 		return back.Cause, err
 	}
 	return nil, errors.New("this machine has no record of what it wrote, so only its temporary files were removed")

@@ -42,15 +42,16 @@ type Sent struct {
 	// Times is the tree of its files' times.
 	Times   string
 	Omitted []record.Omission
-	// Present counts the bytes of files that the terminal has, and Carried those that were sent to it.
-	Present, Carried int64
+	// Present counts the bytes of files that the terminal has, and Transferred those that were sent to it.
+	Present, Transferred int64
 }
 
 const (
 	cachesDir = "uploads"
-	// cacheLife is how long a directory's stat cache is kept after its last upload.
-	cacheLife = 30 * 24 * time.Hour
-	scans     = 3
+	// cacheLifetime is how long a directory's stat cache is kept after its last upload.
+	cacheLifetime = 30 * 24 * time.Hour
+	// maxScans is how often an upload begins before it gives up on a directory that keeps changing.
+	maxScans = 3
 )
 
 // gitEnv returns Env without the variables that, within a git hook, would point git at that hook's repository and index.
@@ -83,7 +84,7 @@ func (d Directory) Upload(ctx context.Context, rules record.Copy, progress func(
 	}
 	defer lock.Close()
 	defer forgetOldCaches(filepath.Dir(w.Scratch()))
-	for range scans {
+	for range maxScans {
 		if err = d.upload(ctx, w, rules, &sent, progress); !errors.Is(err, checkpoint.ErrChanged) {
 			return sent, err
 		}
@@ -101,14 +102,14 @@ func lock(w checkpoint.Workspace) (*os.File, error) {
 func forgetOldCaches(dir string) {
 	caches, _ := os.ReadDir(dir)
 	for _, cache := range caches {
-		if info, err := cache.Info(); err == nil && time.Since(info.ModTime()) > cacheLife {
+		if info, err := cache.Info(); err == nil && time.Since(info.ModTime()) > cacheLifetime {
 			_ = disk.RemoveAll(filepath.Join(dir, cache.Name())) // It only takes space.
 		}
 	}
 }
 
 func (d Directory) upload(ctx context.Context, w checkpoint.Workspace, rules record.Copy, sent *Sent, progress func(Sent)) error {
-	maker := sandbox.Maker{Env: d.gitEnv(), Omit: []string{d.Home}, Rules: rules, Leaves: true}
+	maker := sandbox.Maker{Env: d.gitEnv(), Omit: []string{d.Home}, Rules: rules, ForAnotherMachine: true}
 	selection, err := maker.Select(ctx, w.Dir)
 	if err != nil {
 		return err
@@ -132,7 +133,10 @@ func (d Directory) upload(ctx context.Context, w checkpoint.Workspace, rules rec
 	// So must a source with a link to rewrite.
 	if !selection.OnlyOmits(w.Dir) || slices.ContainsFunc(found.Named(".git"), func(git string) bool { return !sandbox.StandsAlone(w.Dir, git) }) {
 		source := w.Dir
-		w.Dir, w.Policy.Exclude, w.Skip, w.IsSource = filepath.Join(w.Scratch(), "copy"), nil, nil, false
+		w.Dir = filepath.Join(w.Scratch(), "copy")
+		w.Policy.Exclude = nil
+		w.Skip = nil
+		w.IsSource = false
 		defer disk.RemoveAll(w.Dir) //nolint:errcheck // The next upload removes it too.
 		if err := disk.RemoveAll(w.Dir); err != nil {
 			return err
@@ -151,8 +155,8 @@ func (d Directory) upload(ctx context.Context, w checkpoint.Workspace, rules rec
 			return d.Terminal.Lacks(ctx, []string{found.Tree, found.Times})
 		},
 		Supply: found.Supply, Take: d.Terminal.Take,
-		Progress: func(present, carried int64) {
-			sent.Present, sent.Carried = min(present, found.Bytes), carried
+		Progress: func(present, transferred int64) {
+			sent.Present, sent.Transferred = min(present, found.Bytes), transferred
 			progress(*sent)
 		},
 	}.Copy(ctx)

@@ -47,7 +47,7 @@ func (s *Service) restore(_ Call, restore work.Restore) (work.Restored, error) {
 			return nil, errOvertaken
 		}
 		if restore.Intent == w.intent {
-			return w.Strays(s.ctx, restore.TreeChange)
+			return w.KeptPaths(s.ctx, restore.TreeChange)
 		}
 		if err := w.revive(); err != nil {
 			return nil, err

@@ -110,7 +110,10 @@ func (r *root) changeContainer(named Container, change func(*containerRecord) er
 	case err != nil:
 		return err
 	case record.Generation != r.Epoch.Generation || record.Intent < named.Intent:
-		record.Generation, record.Intent, record.Answered, record.Failure = r.Epoch.Generation, named.Intent, false, nil
+		record.Generation = r.Epoch.Generation
+		record.Intent = named.Intent
+		record.Answered = false
+		record.Failure = nil
 	case record.Intent > named.Intent:
 		return fmt.Errorf("the terminal has seen a later start or stop of %s than this one, so nothing was changed", named.Resource)
 	}

@@ -86,7 +86,9 @@ func (s *Service) containerOrder(launch Launch) (shim.Order, error) {
 		inner.Argv, inner.Stdin = agent.Argv(command, workDir), true
 	}
 	order := way.order(s.root.runDir(r.Dir()), inner, paths)
-	order.Input, order.Timeout, order.Stall = command.Input, command.Timeout, command.Stall
+	order.Input = command.Input
+	order.Timeout = command.Timeout
+	order.Stall = command.Stall
 	if agent.NeedsZone(command.Kind) {
 		inner.Argv, inner.Stdin = zone.Argv(), false
 		client := way.engine.Client(way.Container, inner)

@@ -124,7 +124,7 @@ func (s *Service) removeTemporaries(_ Call, remove work.RemoveTemporaries) (work
 		if err := w.finish(remove.Intent, undone); err != nil {
 			return work.Done{}, err
 		}
-		return work.Done{}, w.Tidy(s.ctx, disk.ExpandHome(remove.Dir), remove.TreeChange)
+		return work.Done{}, w.RemoveTemporaries(s.ctx, disk.ExpandHome(remove.Dir), remove.TreeChange)
 	})
 }
 

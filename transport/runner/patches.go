@@ -34,7 +34,7 @@ func (p *patches) spool(dir string, wanted bool, compare func(patch io.Writer) (
 		c.Comparison, err = compare(nil)
 		return c, err
 	}
-	file, err := disk.Nameless(dir)
+	file, err := disk.OpenUnlinked(dir)
 	if err != nil {
 		return c, err
 	}

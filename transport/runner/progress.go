@@ -53,7 +53,9 @@ func readProgress(scratch string) (progress, error) {
 	}
 	// Trusting a damaged number could skip a change. Resetting it can only repeat a change, which is safe.
 	if _, err := fmt.Sscanf(string(text), "%d %c %d", &p.intent, &p.ending, &p.requested); err != nil || !bytes.Equal(text, p.line()) {
-		p.intent, p.ending, p.requested = 0, done, 0
+		p.intent = 0
+		p.ending = done
+		p.requested = 0
 	}
 	return p, nil
 }

@@ -170,7 +170,7 @@ func stop(dir rundir.Dir, grace time.Duration, mayYetStart bool) error {
 	if err := cmp.Or(unfound, dir.RequestStop()); err != nil {
 		return err
 	}
-	if err := shim.Nudge(handle); err != nil && !errors.Is(err, os.ErrProcessDone) {
+	if err := shim.SignalStop(handle); err != nil && !errors.Is(err, os.ErrProcessDone) {
 		return err
 	}
 	// Kill a shim that does not respond. Its run is then cleaned up like any other vanished run.

@@ -145,5 +145,5 @@ func (s *Service) unmade(ctx context.Context, w *workspace, d Delivery, changes 
 	if err != nil || d.Dir == "" {
 		return slices.DeleteFunc(bumps, func(b record.Bump) bool { return b.Holder != record.Holder{} }), err
 	}
-	return git.Git{Env: s.environ(d.Env)}.Unmade(ctx, disk.ExpandHome(d.Dir), bumps)
+	return git.Git{Env: s.environ(d.Env)}.MissingBumps(ctx, disk.ExpandHome(d.Dir), bumps)
 }

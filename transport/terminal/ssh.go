@@ -74,7 +74,9 @@ func (r route) connect(l *link, proxyStderr io.Writer) (net.Conn, error) {
 	}
 	cmd := exec.CommandContext(l, r.proxy[0], r.proxy[1:]...)
 	near, far := net.Pipe()
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = far, proxyStderr, time.Second
+	cmd.Stdout = far
+	cmd.Stderr = proxyStderr
+	cmd.WaitDelay = time.Second
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // The relay must have no TTY to prompt on.
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	stdin, err := cmd.StdinPipe()

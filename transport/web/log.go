@@ -80,7 +80,9 @@ func (l *logReader) choose(ctx context.Context, c *api.Client, owner string) err
 		n = len(l.runs) - 1
 	}
 	if l.tail.Run != l.runs[n].ID {
-		l.tail, l.ended, l.panel = readable.Tail{Run: l.runs[n].ID, Keeps: keptBytes, SkipsEvents: true, Emit: l.add}, false, logPanel{}
+		l.tail = readable.Tail{Run: l.runs[n].ID, Keeps: keptBytes, SkipsEvents: true, Emit: l.add}
+		l.ended = false
+		l.panel = logPanel{}
 	}
 	l.panel.Run = l.runs[n]
 	if n > 0 {

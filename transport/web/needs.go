@@ -101,7 +101,9 @@ func issueNeed(i api.Issue) (need, bool) {
 	}
 	switch fixable := []dispatch.Reason{dispatch.Person, dispatch.BadLabel, dispatch.NoRoute, dispatch.Capability}; {
 	case i.Problem != "":
-		n.Tone, n.Kind, n.Detail = bad, "Error", i.Problem
+		n.Tone = bad
+		n.Kind = "Error"
+		n.Detail = i.Problem
 	case i.State == issue.Waiting && last.Tag == issue.TagQuestion:
 		n.Kind, n.Detail, n.Said, n.Remedy = "Question", "", entryMessage(last), "Answer in a comment, and send it back. "+n.Remedy
 	case i.State == issue.Waiting && last.Tag == issue.TagBlocked:
@@ -111,7 +113,9 @@ func issueNeed(i api.Issue) (need, bool) {
 	case i.State == issue.Waiting:
 		n.Kind, n.Remedy = "Parked", "The last comment says why. "+n.Remedy
 	case i.State == issue.Review:
-		n.Tone, n.Kind, n.Detail = good, "To review", ""
+		n.Tone = good
+		n.Kind = "To review"
+		n.Detail = ""
 		if i.PullRequest != nil && i.PullRequest.State == issue.PullOpen {
 			n.URL = i.PullRequest.URL
 		} else {

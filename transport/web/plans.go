@@ -38,7 +38,7 @@ type planPage struct {
 	api.Plan
 	Buttons []button
 	// Before has the checkpoints that come before the first step.
-	Before   []mark
+	Before   []timelineCheckpoint
 	Timeline []stage
 	Paging   paging
 	Log      logPanel
@@ -53,7 +53,7 @@ type stage struct {
 	Took, Script string
 	// LogLink is the link to the log of the step's last run.
 	LogLink string
-	Marks   []mark
+	Marks   []timelineCheckpoint
 }
 
 func planTimeline(r *http.Request) loader {
@@ -93,8 +93,8 @@ func planTimeline(r *http.Request) loader {
 	}
 }
 
-// mark is a checkpoint on a timeline.
-type mark struct {
+// timelineCheckpoint is a checkpoint on a timeline.
+type timelineCheckpoint struct {
 	checkpoint.Record
 	// Since is the checkpoint that this one follows, if that checkpoint still exists.
 	Since string
@@ -104,10 +104,10 @@ type mark struct {
 }
 
 // planMarks groups a plan's checkpoints by their step's index.
-func planMarks(p api.Plan, records []checkpoint.Record) map[int][]mark {
-	marks, after := map[int][]mark{}, map[int]string{}
+func planMarks(p api.Plan, records []checkpoint.Record) map[int][]timelineCheckpoint {
+	marks, after := map[int][]timelineCheckpoint{}, map[int]string{}
 	for _, r := range records {
-		m := mark{Record: r, Since: after[r.LastCompleted], Current: r.ID == p.LastCheckpointID}
+		m := timelineCheckpoint{Record: r, Since: after[r.LastCompleted], Current: r.ID == p.LastCheckpointID}
 		switch r.Kind {
 		case checkpoint.PreExecute, checkpoint.Step:
 			m.Since, after[r.LastCompleted] = after[r.LastCompleted-1], r.ID

@@ -88,7 +88,9 @@ func variables(pairs []string) map[string]string {
 // command prepares a program whose whole process group ends with ctx, as it may be a wrapper script.
 func command(ctx context.Context, env []string, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Env, cmd.Dir, cmd.WaitDelay = env, "/", pipeLimit
+	cmd.Env = env
+	cmd.Dir = "/"
+	cmd.WaitDelay = pipeLimit
 	process.OwnGroup(cmd)
 	return cmd
 }

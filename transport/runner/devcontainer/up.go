@@ -216,7 +216,9 @@ func (c CLI) runLogged(ctx context.Context, up Up, stdout io.Writer, env []strin
 	}
 	defer log.Close()
 	cmd := command(ctx, slices.Concat(c.Engine.Env, env), program, args...)
-	cmd.Stdout, cmd.Stderr, cmd.Dir = cmp.Or[io.Writer](stdout, log), log, up.Folder
+	cmd.Stdout = cmp.Or[io.Writer](stdout, log)
+	cmd.Stderr = log
+	cmd.Dir = up.Folder
 	cmd.Cancel = func() error { return Abort(context.WithoutCancel(ctx), process.Identify(cmd.Process.Pid)) }
 	if err := cmd.Start(); err != nil {
 		return err

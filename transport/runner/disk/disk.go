@@ -39,7 +39,7 @@ func Replace(path string, data []byte) error {
 
 // Publish durably renames something that is already synced.
 func Publish(from, to string) error {
-	if err := Patiently(func() error { return os.Rename(from, to) }); err != nil {
+	if err := RetryWhileOpen(func() error { return os.Rename(from, to) }); err != nil {
 		return err
 	}
 	return Sync(filepath.Dir(to))
@@ -70,7 +70,7 @@ func RemoveAll(dir string) error {
 		}
 		return err
 	})
-	return errors.Join(err, Patiently(func() error { return os.RemoveAll(dir) }))
+	return errors.Join(err, RetryWhileOpen(func() error { return os.RemoveAll(dir) }))
 }
 
 // Lock waits for an exclusive lock on path, which it creates. Closing the file, or

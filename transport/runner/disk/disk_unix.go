@@ -13,9 +13,9 @@ import (
 // OpenFile opens a private file that may be renamed or removed while it is open.
 func OpenFile(path string, flag int) (*os.File, error) { return os.OpenFile(path, flag, 0o600) }
 
-// Nameless returns an empty file in dir that is deleted when it is closed. The caller must prevent concurrent
+// OpenUnlinked returns an empty file in dir that is deleted when it is closed. The caller must prevent concurrent
 // calls for the same dir.
-func Nameless(dir string) (*os.File, error) {
+func OpenUnlinked(dir string) (*os.File, error) {
 	file, err := OpenFile(filepath.Join(dir, "patch.tmp"), os.O_RDWR|os.O_CREATE|os.O_TRUNC)
 	if err != nil {
 		return nil, err
@@ -26,8 +26,8 @@ func Nameless(dir string) (*os.File, error) {
 	return file, nil
 }
 
-// Patiently calls change, which renames or removes a file. On Unix a reader cannot block that, so there is no retry.
-func Patiently(change func() error) error { return change() }
+// RetryWhileOpen calls change, which renames or removes a file. On Unix a reader cannot block that, so there is no retry.
+func RetryWhileOpen(change func() error) error { return change() }
 
 // Sync makes a file, or a directory's entries, durable.
 func Sync(path string) error {

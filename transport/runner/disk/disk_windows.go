@@ -61,8 +61,8 @@ func OpenDir(path string) (*os.File, error) {
 	return dir, nil
 }
 
-// Nameless returns an empty file in dir that is deleted when it is closed.
-func Nameless(dir string) (*os.File, error) {
+// OpenUnlinked returns an empty file in dir that is deleted when it is closed.
+func OpenUnlinked(dir string) (*os.File, error) {
 	return create(filepath.Join(dir, rand.Text()+".tmp"), windows.GENERIC_READ|windows.GENERIC_WRITE, windows.CREATE_NEW, windows.FILE_FLAG_DELETE_ON_CLOSE)
 }
 
@@ -71,8 +71,8 @@ func isAny(err error, codes ...syscall.Errno) bool {
 	return ok && slices.Contains(codes, code)
 }
 
-// Patiently calls change, which renames or removes a file. It retries while a reader, such as a virus scanner, blocks the change.
-func Patiently(change func() error) error {
+// RetryWhileOpen calls change, which renames or removes a file. It retries while a reader, such as a virus scanner, blocks the change.
+func RetryWhileOpen(change func() error) error {
 	return outwait(change, windows.ERROR_ACCESS_DENIED, windows.ERROR_SHARING_VIOLATION)
 }
 

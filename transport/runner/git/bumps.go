@@ -100,9 +100,9 @@ func (g Git) submodulesListed(ctx context.Context, lister Git, top, at string) (
 	return all, ctx.Err()
 }
 
-// Unmade returns the sandbox's submodule changes that dir lacks. A change does not count if dir has no repository at that place,
+// MissingBumps returns the sandbox's submodule changes that dir lacks. A change does not count if dir has no repository at that place,
 // or has one that git ignores.
-func (g Git) Unmade(ctx context.Context, dir string, bumps []checkpoint.Bump) ([]checkpoint.Bump, error) {
+func (g Git) MissingBumps(ctx context.Context, dir string, bumps []checkpoint.Bump) ([]checkpoint.Bump, error) {
 	if len(bumps) == 0 {
 		return nil, nil
 	}
@@ -125,7 +125,7 @@ func (g Git) Unmade(ctx context.Context, dir string, bumps []checkpoint.Bump) ([
 		}
 		there = append(outer, there...) // The first at a path counts.
 	}
-	return slices.DeleteFunc(checkpoint.Unmade(bumps, there), func(b checkpoint.Bump) bool {
+	return slices.DeleteFunc(checkpoint.MissingBumps(bumps, there), func(b checkpoint.Bump) bool {
 		if b.In != "" && (partOfMore || exists(dir, ".git")) {
 			if _, err := g.in(dir).Run(ctx, "check-ignore", "--quiet", "./"+string(b.In)); err == nil {
 				return true

@@ -139,9 +139,9 @@ func (g Git) ruleFile(file, prefix string) RuleFile {
 	return RuleFile{Text: string(text), Prefix: prefix}
 }
 
-// Overlook makes the repository in dir treat some tracked paths as unchanged, so that no commit records how a copy differs from
+// AssumeUnchanged makes the repository in dir treat some tracked paths as unchanged, so that no commit records how a copy differs from
 // its source. missing are the paths that the copy lacks, and altered are the paths that the copy has changed.
-func (g Git) Overlook(ctx context.Context, dir string, missing, altered []string) error {
+func (g Git) AssumeUnchanged(ctx context.Context, dir string, missing, altered []string) error {
 	g = g.inRepository(dir)
 	g.Flags = append(g.Flags, "-c", "core.hooksPath="+os.DevNull)
 	for option, paths := range map[string][]string{"--skip-worktree": missing, "--assume-unchanged": altered} {

@@ -26,7 +26,7 @@ func TestAStrayRepositoryDoesNotLiftTheRulesAroundIt(t *testing.T) {
 		"api": "a\n",
 	} {
 		box := filepath.Join(t.TempDir(), "box")
-		copyTo(t, sandbox.Maker{Env: env, Leaves: true}, filepath.Join(top, inner), box)
+		copyTo(t, sandbox.Maker{Env: env, ForAnotherMachine: true}, filepath.Join(top, inner), box)
 		if got := sh(t, box, listFiles); got != want {
 			t.Errorf("%s: got %q, want %q", inner, got, want)
 		}
@@ -82,7 +82,7 @@ func TestRarePatternsMeanWhatTheyDoToGit(t *testing.T) {
 		must(t, os.WriteFile(filepath.Join(dir, ".gitignore"), []byte(list+"\n"), 0o644))
 	}
 	sent := strings.Split(sh(t, top, "git init -q; git ls-files -oz --exclude-standard"), "\x00")
-	selection, err := sandbox.Maker{Env: env, Leaves: true}.Select(t.Context(), top)
+	selection, err := sandbox.Maker{Env: env, ForAnotherMachine: true}.Select(t.Context(), top)
 	must(t, err)
 	omitted := selection.Paths()
 	for n, list := range lists {

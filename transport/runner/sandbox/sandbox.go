@@ -28,8 +28,8 @@ type Maker struct {
 	Omit []string
 	// Rules are the user's `copy` settings.
 	Rules record.Copy
-	// Leaves says that a copy is for another machine, which does not get what git ignores.
-	Leaves bool
+	// ForAnotherMachine says that the copy leaves this machine, and so does not get what git ignores.
+	ForAnotherMachine bool
 	// Final, if it is set, is the path that a copy will be renamed to.
 	Final string
 }

@@ -191,7 +191,7 @@ func TestACopyForAnotherMachineHasWhatGitWouldAdd(t *testing.T) {
 			sh(t, top, "repo .; "+tree+c.script)
 			source := filepath.Join(top, c.inner)
 			want := sh(t, source, "git ls-files --cached --others --exclude-standard | sort")
-			copyTo(t, sandbox.Maker{Env: env, Leaves: true}, source, box)
+			copyTo(t, sandbox.Maker{Env: env, ForAnotherMachine: true}, source, box)
 			if got := sh(t, box, "find . -name .git -prune -o ! -type d -print | cut -c3- | sort"); got != want {
 				t.Errorf("got\n%swant\n%s", got, want)
 			}

@@ -48,7 +48,7 @@ func (m Maker) Select(ctx context.Context, source string) (Selection, error) {
 		from.own = append(from.own, resolve("/", own))
 	}
 	s := newSelector(from, m.Rules)
-	s.leaves, s.ofSource = m.Leaves, true
+	s.leaves, s.ofSource = m.ForAnotherMachine, true
 	s.rulesOf = func(dir string) (git.Rules, error) {
 		return git.Git{Env: m.Env}.RulesOf(ctx, filepath.Join(source, dir))
 	}
@@ -108,7 +108,7 @@ func (m Maker) adapt(ctx context.Context, source, dir string, s Selection) error
 		}
 		// This fails if the index is locked or in the middle of a merge. `git status` then shows these paths,
 		// but no apply depends on that.
-		_ = git.Git{Env: m.Env}.Overlook(ctx, at, missing[repository], altered[repository])
+		_ = git.Git{Env: m.Env}.AssumeUnchanged(ctx, at, missing[repository], altered[repository])
 	}
 	for _, repository := range s.repositories {
 		if err := (git.Git{Env: m.Env}).KeepHooksWithin(ctx, source, dir, repository); err != nil {

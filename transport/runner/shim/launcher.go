@@ -53,7 +53,9 @@ func (l *Launcher) start() (to, from *os.File, err error) {
 	defer stdout.Close()
 
 	cmd := exec.Command(l.argv[0], l.argv[1:]...)
-	cmd.Stdin, cmd.Stdout, cmd.Dir = stdin, stdout, "/"
+	cmd.Stdin = stdin
+	cmd.Stdout = stdout
+	cmd.Dir = "/"
 	cmd.Env = append(os.Environ(), "GOMAXPROCS=1") // Fewer threads: it starts sooner and stays smaller.
 	if err := process.StartDetached(cmd); err != nil {
 		return nil, nil, errors.Join(err, to.Close(), from.Close())

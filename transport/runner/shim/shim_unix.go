@@ -23,8 +23,8 @@ const stopSignal = syscall.SIGUSR1
 
 const logFlag = os.O_APPEND
 
-// Nudge has a shim act on a request to stop.
-func Nudge(shim *os.Process) error { return shim.Signal(stopSignal) }
+// SignalStop has a shim act on a request to stop.
+func SignalStop(shim *os.Process) error { return shim.Signal(stopSignal) }
 
 type system struct{ adoptsOrphans bool }
 

@@ -25,8 +25,8 @@ const (
 	logFlag = 0
 )
 
-// Nudge does nothing, since a shim on Windows polls for stop requests.
-func Nudge(*os.Process) error { return nil }
+// SignalStop does nothing, since a shim on Windows polls for stop requests.
+func SignalStop(*os.Process) error { return nil }
 
 type system struct {
 	job     process.Job
@@ -57,7 +57,9 @@ func (s *shim) spawn(stdin *os.File) (pid int, err error) {
 		return 0, err
 	}
 	s.command = process.Command(context.Background(), s.Env, s.WorkDir, argv)
-	s.command.Stdin, s.command.Stdout, s.command.Stderr = stdin, s.stdout, s.stderr
+	s.command.Stdin = stdin
+	s.command.Stdout = s.stdout
+	s.command.Stderr = s.stderr
 	if err := s.job.Start(s.command); errors.Is(err, exec.ErrNotFound) {
 		return 0, errNoProgram(argv[0], err)
 	} else if err != nil {

@@ -32,7 +32,9 @@ func (p Probe) Record(path string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), probeLimit)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, p.Argv[0], p.Argv[1:]...)
-	cmd.Env, cmd.Dir, cmd.WaitDelay = p.Env, "/", time.Second
+	cmd.Env = p.Env
+	cmd.Dir = "/"
+	cmd.WaitDelay = time.Second
 	rules, err := cmd.Output()
 	if err != nil {
 		return err

@@ -90,7 +90,9 @@ func mapping[T any](b *builder, described keys, required ...string) *shape {
 
 // finish uses draft 7, which is the latest that every editor reads.
 func (b *builder) finish(title string, top *shape) ([]byte, error) {
-	top.Schema, top.Title, top.Definitions = "http://json-schema.org/draft-07/schema#", title, b.definitions
+	top.Schema = "http://json-schema.org/draft-07/schema#"
+	top.Title = title
+	top.Definitions = b.definitions
 	top.Type, top.Types = "object", nil
 	encoded, err := json.MarshalIndent(top, "", "  ")
 	return append(encoded, '\n'), errors.Join(b.err, err)

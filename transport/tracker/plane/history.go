@@ -52,7 +52,9 @@ func (t *Tracker) Queueing(ctx context.Context, ref issue.Ref) (q issue.Queueing
 	by, queued := "", false
 	for _, a := range history {
 		if a.queues(todo) {
-			by, queued, q.Altered = a.Actor, true, false
+			by = a.Actor
+			queued = true
+			q.Altered = false
 		}
 		q.Altered = q.Altered || a.Field == "name" || a.Field == "description"
 	}

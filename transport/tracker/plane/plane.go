@@ -32,7 +32,10 @@ var _ tracker.Tracker = (*Tracker)(nil)
 // New makes no request. The client is to add the token, as one from tracker.Clients does.
 func New(project config.Project, client *http.Client) *Tracker {
 	t := &Tracker{config: project, api: api{client: client, server: project.Tracker.URL}}
-	t.workspace.fetch, t.states.fetch, t.labels.fetch, t.people.fetch = t.fetchWorkspace, t.fetchStates, t.fetchLabels, t.fetchPeople
+	t.workspace.fetch = t.fetchWorkspace
+	t.states.fetch = t.fetchStates
+	t.labels.fetch = t.fetchLabels
+	t.people.fetch = t.fetchPeople
 	return t
 }
 
