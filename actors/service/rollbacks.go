@@ -41,7 +41,7 @@ func rollBack[O work.Owner](ctx context.Context, s Service, request api.Intent, 
 		return reply, fmt.Errorf("%s was rolled back to %s, which %s undoes, but the paths cannot be listed: %w", now.Owner, made.CheckpointID, made.UndoID, err)
 	}
 	reply.RolledBack = describeRollback(made.CheckpointID, made.Discarded, changes.Changes, made.Kept)
-	reply.UndoCheckpointID = made.UndoID
+	reply.UndoCheckpointID, reply.Warning = made.UndoID, made.Warning
 	return reply, nil
 }
 

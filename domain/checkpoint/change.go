@@ -103,7 +103,7 @@ func (c Comparison) Notes() (notes []string) {
 		notes = append(notes, "these files look like credentials, and are held back:"+List(c.Withheld)+"\n"+PushAdvice)
 	}
 	if len(c.Refs) > 0 {
-		notes = append(notes, "these have work that exists only in the sandbox, and that an apply does not deliver:"+DescribeRefs(c.Refs))
+		notes = append(notes, "these branches, tags or stashes have work that exists only in the sandbox, and an apply does not deliver it:"+DescribeRefs(c.Refs))
 	}
 	return notes
 }

@@ -209,7 +209,7 @@ func (m *Machine) Result() string {
 		lines = append(lines, "applied: there was nothing to change")
 	}
 	if delivered.Ignored > 0 {
-		lines = append(lines, fmt.Sprintf("left out %s that git ignores or that a tool ties to its place; the sandbox has all", Count(delivered.Ignored, "path")))
+		lines = append(lines, fmt.Sprintf("left out %s that git ignores, or that would not work elsewhere (such as a virtual environment); the sandbox still has them", Count(delivered.Ignored, "path")))
 	}
 	lines = append(lines, delivered.Notes...)
 	for _, stranded := range m.Plan.Stranded {

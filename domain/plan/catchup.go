@@ -69,7 +69,7 @@ func (m *Machine) skipTo(now Plan, at time.Time) {
 		step.Failure = ""
 		step.Detail = ""
 		step.CheckpointID = ""
-		if i == now.LastCompleted {
+		if i == now.LastCompleted && now.editIn(now.LastGood.CheckpointID) < 0 {
 			step.CheckpointID = now.LastGood.CheckpointID
 		}
 		m.put(&step)
@@ -110,7 +110,9 @@ func (m *Machine) recordLaterCheckpoint(good Position, at time.Time) {
 		ID: good.CheckpointID, Owner: p.ID, Number: number, Kind: checkpoint.PreExecute, Phase: string(p.Phase), DecisionID: good.DecisionID,
 		Step: p.LastCompleted, LastCompleted: p.LastCompleted, CreatedAt: at, Content: checkpoint.Content{Tree: good.Tree},
 	}
-	if number != baselineNumber {
+	if p.editIn(good.CheckpointID) >= 0 {
+		record.Kind = checkpoint.Manual
+	} else if number != baselineNumber {
 		record.Kind = checkpoint.Step
 	}
 	if p.LastCompleted >= 0 {

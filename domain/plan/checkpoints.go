@@ -106,6 +106,9 @@ func (m *Machine) NeededTrees() []string {
 	if p.State != Applied && p.State != Cancelled {
 		trees = append(trees, p.LastGood.Tree)
 	}
+	for _, edit := range p.Edits {
+		trees = append(trees, edit.From, edit.To)
+	}
 	if p.Activity == Restoring || p.Activity == work.RollingBack {
 		trees = append(trees, p.Undo.TreeChange.From, p.Undo.TreeChange.To)
 	}

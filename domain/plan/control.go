@@ -26,7 +26,9 @@ func (m *Machine) Start(approve bool) error {
 		m.Begin(work.Preparing)
 		m.Emit(event.PlanStarted, "plan %s (%s): %s on %s", p.Name, p.ID, p.extent(), p.Terminal)
 	case p.awaitsApproval() && p.State == Complete:
-		p.Phase, p.State = Execute, Processing
+		p.Phase = Execute
+		m.lookForEdits()
+		p.State = Processing
 		m.Emit(event.PlanStarted, "plan %s (%s): %s on %s", p.Name, p.ID, p.extent(), p.Terminal)
 		m.advance(0)
 	case !p.Driven() && p.State != Complete:

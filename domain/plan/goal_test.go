@@ -28,6 +28,7 @@ func TestProposedStepsWaitForAStart(t *testing.T) {
 	h.expectError(h.apply(plan.ApplyOptions{Partial: true}), "none of its steps has run")
 
 	h.must(start)
+	h.settle()
 	h.play(success)
 	h.expectText(h.command.Input, "Fix the tests.", "Fix it.")
 	if h.command.Thread != "" || h.command.Permissions != run.Workspace {

@@ -85,14 +85,6 @@ func (m *Machine) checked(saved work.Saved) {
 	}
 }
 
-// keepEdits makes what a person changed while the plan was stopped a part of the state that a failed step goes back to.
-func (m *Machine) keepEdits(found checkpoint.Content) {
-	p := &m.Plan
-	if p.Undoable && !p.Try.Dirty && p.hasCurrentStep() && found.Tree != p.LastGood.Tree {
-		p.LastGood = positionOf(m.Record(checkpoint.Manual, found))
-	}
-}
-
 func (m *Machine) constrain(rule, wayOut string) {
 	p := &m.Plan
 	if !p.Undoable {

@@ -84,6 +84,7 @@ func (m *Machine) depart() {
 		settings.SourceOn, m.Changes.Settings = m.Plan.Terminal, &settings
 	}
 	m.Changes.Moved = true
+	m.Plan.Edits = nil // Their trees need not reach the next terminal.
 }
 
 // settleAt makes a place from newPlace the plan's current one, and returns the place that the plan left. It clears the agents'

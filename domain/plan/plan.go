@@ -87,6 +87,8 @@ type Plan struct {
 	work.Base
 	Try  Try  `json:"try,omitzero"`
 	Undo Undo `json:"undo,omitzero"`
+	// Edits are those that were made on the plan's current terminal.
+	Edits []Edit `json:"edits,omitempty"`
 	// Unchecked says that the sandbox may have changed since it was last saved, by hand or by a rollback.
 	Unchecked bool `json:"unchecked,omitempty"`
 	// Request is the last request that a person made.

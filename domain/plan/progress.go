@@ -147,9 +147,11 @@ func (m *Machine) save() work.Save { return work.Save{Workspace: m.Workspace(), 
 // step's run are committed together.
 func (m *Machine) completeStep(saved work.Saved) {
 	p, step := &m.Plan, m.step()
+	from := p.LastGood
 	p.LastGood = Position{Tree: saved.Content.Tree}
 	if p.Undoable {
 		p.LastGood = positionOf(m.Record(checkpoint.Step, saved.Content))
+		p.noteStepAfterEdit(from.CheckpointID, p.LastGood.CheckpointID)
 	}
 	step.State = Complete
 	step.Failure = ""

@@ -79,9 +79,7 @@ func (m *Machine) Resume(fixed *Spec) error {
 	if fixed != nil && len(fixed.Steps) > 0 && p.awaitsApproval() {
 		p.Approved = true
 	}
-	if p.State != Processing && m.isBetweenSteps() {
-		p.Unchecked = true // A person may have edited the sandbox, and a failed step must not undo that.
-	}
+	m.lookForEdits()
 	if p.State == Errored {
 		p.Try.renew()
 	}
@@ -113,12 +111,6 @@ func (m *Machine) Resume(fixed *Spec) error {
 		}
 	}
 	return nil
-}
-
-// isBetweenSteps reports whether the sandbox should be as its last good checkpoint has it, with a step still to run.
-func (m *Machine) isBetweenSteps() bool {
-	p := m.Plan
-	return p.Undoable && p.Sandbox != "" && p.Activity == work.Idle && !p.Try.Dirty && p.hasCurrentStep()
 }
 
 // discardTry drops whatever the current step did before it was replaced.

@@ -89,10 +89,15 @@ func (m *Machine) checkpointBefore(step string) (checkpoint.Record, error) {
 		return checkpoint.Record{}, fault.New(fault.NotFound, "step %q not found in plan %s; %s", step, p.ID, document.Suggest(step, names))
 	case index > p.NextStep() || p.Checkpoints == 0:
 		return checkpoint.Record{}, fault.New(fault.Refused, "plan %s has not come as far as %s, so there is nothing before it to go back to", p.ID, names[index])
-	case index == 0:
+	}
+	id := m.editBefore(index)
+	if id == "" && index == 0 {
 		return m.Checkpoint(p.checkpointID(baselineNumber))
 	}
-	record, err := m.Checkpoint(m.stepAt(index - 1).CheckpointID)
+	if id == "" {
+		id = m.stepAt(index - 1).CheckpointID
+	}
+	record, err := m.Checkpoint(id)
 	if err != nil {
 		err = fault.New(fault.NotFound, "the checkpoint before %s was deleted; `agentsctl checkpoint list %s` shows those that are left", names[index], p.ID)
 	}
@@ -132,6 +137,9 @@ func (m *Machine) rewind(prepared work.RollbackPrepared) {
 		p.Undo.Complete = request.Was.State == Complete
 		p.Try.renew()
 	}
+	if p.Undo.Stopped {
+		p.Request.Warning = "it holds a part of " + m.title() + ", which a resume undoes before that step runs again"
+	}
 	p.Undo.Notice = m.rollbackNotice()
 	m.Changes.Bookmark = &leaving
 	m.Begin(work.RollingBack)
@@ -146,8 +154,8 @@ func (m *Machine) rollbackNotice() string {
 	if len(e.Discarded) > 0 {
 		notice += ", discarding " + NameSome(e.Discarded)
 	}
-	if m.Plan.Undo.Stopped {
-		notice += "; it holds a part of " + m.title() + ", which a resume undoes before that step runs again"
+	if e.Warning != "" {
+		notice += "; " + e.Warning
 	}
 	return notice + "; " + m.HowToUndoRollback()
 }

@@ -30,7 +30,8 @@ type Request struct {
 	Discarded []string          `json:"discarded,omitempty"`
 	Kept      []checkpoint.Path `json:"kept,omitempty"`
 
-	// Warning describes space that a deletion could not free. Expired says that retention began the deletion.
+	// Warning describes space that a deletion could not free, or what a resume will undo of a rollback.
+	// Expired says that retention began the deletion.
 	Warning string `json:"warning,omitempty"`
 	Expired bool   `json:"expired,omitempty"`
 }

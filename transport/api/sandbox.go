@@ -45,6 +45,8 @@ type RolledBack struct {
 type RollbackReply struct {
 	Pending
 	RolledBack
+	// Warning is set if a resume will undo a part of what was restored.
+	Warning string `json:"warning,omitempty"`
 }
 
 // RollbackPreview is what a person is shown before confirming a Rollback.

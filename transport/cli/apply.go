@@ -93,7 +93,7 @@ func describeChange(change checkpoint.Change) string {
 }
 
 func describeIgnored(ignored []checkpoint.Path) string {
-	return fmt.Sprintf("%s that git ignores or that a tool ties to its place, such as %s, would be left out; "+
+	return fmt.Sprintf("%s that git ignores or that would not work elsewhere, such as %s, would be left out; "+
 		"--include-ignored takes in such paths, but never over the source's own environment or build directory.",
 		plan.Count(len(ignored), "path"), ignored[0])
 }

@@ -61,6 +61,9 @@ func (a *app) rollBack(ctx context.Context, request api.Rollback) error {
 	id, _, _ := strings.Cut(reply.CheckpointID, "-")
 	return show(a, reply.RolledBack, func(w io.Writer) {
 		writeRolledBack(w, reply.RolledBack, "plan rollback "+id)
+		if reply.Warning != "" {
+			fmt.Fprintf(w, "Note: %s. To build on it instead, take a checkpoint and roll back to that.\n", reply.Warning)
+		}
 		if len(request.Paths) == 0 {
 			fmt.Fprintln(w, plan.ToGoOn(id))
 		}
