@@ -63,3 +63,16 @@ func TestAnEditBetweenStepsKeepsTheSandboxWhateverItsName(t *testing.T) {
 	b.Until("it is removed or kept", func() bool { return !b.Exists(p.Sandbox) || len(kept(b)) == 1 })
 	equal(t, "the sandbox exists", b.Exists(p.Sandbox), true)
 }
+
+func TestLookingAtASandboxIsNoEditButACommitIs(t *testing.T) {
+	b := newBed(t)
+	b.Shell("app", "git init -q; "+commits("file"))
+	p := b.Plan("run", b.Write("plan.yaml", `{source: app, steps: [{run: "false"}]}`))
+	b.Shell(p.Sandbox, "touch -d 2001-01-01 file; git status --short")
+	b.Run("plan", "resume", p.ID)
+	equal(t, "checkpoints", kinds(b.Checkpoints(p.ID)), "pre_execute:-1 failure:0 failure:0")
+
+	head := b.Shell(p.Sandbox, "git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m mine; git rev-parse HEAD")
+	b.Run("plan", "resume", p.ID)
+	equal(t, "the person's commit", b.Shell(p.Sandbox, "git rev-parse HEAD"), head)
+}

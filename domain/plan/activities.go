@@ -31,7 +31,7 @@ var activities = work.Activities[*Machine]{
 	SavingFailure:  work.Handle((*Machine).saveFailure, (*Machine).failureSaved, failsStepWith("the checkpoint after")),
 	Restoring:      work.Handle((*Machine).restore, (*Machine).undone, failsStepWith("undoing")),
 	Reviewing:      work.Handle((*Machine).save, (*Machine).review, failsStepWith("the checkpoint after")),
-	Checking:       work.Handle((*Machine).save, (*Machine).checked, failsWith("looking for changes in the sandbox")),
+	Checking:       work.Handle((*Machine).check, (*Machine).checked, failsWith("looking for changes in the sandbox")),
 	Reclaiming:     work.Handle((*Machine).reclaim, (*Machine).reclaimed, failsWith("stopping the abandoned run")),
 	Arriving:       work.Handle((*Machine).recover, (*Machine).recovered, failsWith("making the sandbox")),
 

@@ -1,7 +1,9 @@
 package plan
 
 import (
+	"path"
 	"slices"
+	"strings"
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/event"
@@ -31,10 +33,25 @@ func (m *Machine) lookForEdits() {
 	p.Unchecked = p.Unchecked || p.Activity == work.Idle
 }
 
+// check is the operation of the activity Checking.
+func (m *Machine) check() work.Save {
+	save := m.save()
+	if m.Plan.Undoable {
+		save.Since = m.Plan.LastGood.Tree
+	}
+	return save
+}
+
+// isEdit is false for a change to git's index, which even `git status` rewrites.
+func isEdit(change checkpoint.Change) bool {
+	at := "/" + string(change.Path)
+	return !strings.Contains(at, "/.git/") || path.Base(at) != "index"
+}
+
 // keepEdits makes what was found in the sandbox the state that a failed step goes back to, if a person has changed it.
-func (m *Machine) keepEdits(found checkpoint.Content) {
-	p := &m.Plan
-	if !p.Undoable || p.Try.Dirty || !p.hasCurrentStep() || found.Tree == p.LastGood.Tree {
+func (m *Machine) keepEdits(saved work.Saved) {
+	p, found := &m.Plan, saved.Content
+	if !p.Undoable || p.Try.Dirty || !p.hasCurrentStep() || !slices.ContainsFunc(saved.Changes, isEdit) {
 		return
 	}
 	record := m.Record(checkpoint.Manual, found)

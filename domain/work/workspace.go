@@ -75,6 +75,8 @@ func (Prepare) returns(Prepared)   {}
 type Save struct {
 	Workspace
 	Guard checkpoint.Guard
+	// Since, if it is set, is a tree to compare the workspace with.
+	Since string
 }
 
 // Saved is the content of a workspace.
@@ -84,6 +86,8 @@ type Saved struct {
 	Work string
 	// Breaches are the first few changes that the Guard forbids.
 	Breaches []checkpoint.Breach
+	// Changes are those from the tree Since, including within .git. Only the first few are listed.
+	Changes []checkpoint.Change
 }
 
 func (Save) returns(Saved) {}

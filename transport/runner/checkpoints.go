@@ -11,8 +11,19 @@ import (
 	"agentsctl/transport/runner/git"
 )
 
+// maxSavedChanges keeps the reply to a save small.
+const maxSavedChanges = 1000
+
 func (s *Service) save(_ Call, save work.Save) (work.Saved, error) {
-	return withWorkspace(s, save.Workspace, func(w *workspace) (work.Saved, error) { return s.saveLocked(w, save.Guard) })
+	return withWorkspace(s, save.Workspace, func(w *workspace) (work.Saved, error) {
+		saved, err := s.saveLocked(w, save.Guard)
+		if err != nil || save.Since == "" || save.Since == saved.Content.Tree {
+			return saved, err
+		}
+		changes, err := w.Compare(s.ctx, checkpoint.Span{From: save.Since, To: saved.Content.Tree, WithGit: true}, nil)
+		saved.Changes = changes[:min(len(changes), maxSavedChanges)]
+		return saved, err
+	})
 }
 
 func (s *Service) saveLocked(w *workspace, guard checkpoint.Guard) (saved work.Saved, err error) {

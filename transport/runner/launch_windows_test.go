@@ -157,13 +157,16 @@ func TestAStrictScriptStopsAtItsFirstFailure(t *testing.T) {
 		}
 	}
 	b.program("sh.exe")
-	for shell, want := range map[string]string{"": "set -e; ", "/bin/sh": "false"} {
+	for shell, want := range map[string]string{"": pipefail + "set -e; ", "/bin/sh": "false"} {
 		command := run.Command{Kind: run.Shell, Input: "false", Shell: shell, Strict: true}
 		if seen, exit := b.run(command, map[string]string{"AGENTS_SHELL": "sh"}); !strings.HasPrefix(seen.Script, want) {
 			t.Errorf("the shell %q: got %q and %+v", shell, seen.Script, exit)
 		}
 	}
 }
+
+// pipefail begins a strict script, and an agent's command line.
+const pipefail = "(set -o pipefail) 2>/dev/null && set -o pipefail; "
 
 func TestAScriptReachesTheTerminalsShellAsItWasWritten(t *testing.T) {
 	const text = `echo "it's" 100% ^ $HOME 世界` + "\nnext"
@@ -182,7 +185,7 @@ func TestAScriptReachesTheTerminalsShellAsItWasWritten(t *testing.T) {
 	for _, c := range []struct {
 		command       run.Command
 		script, input string
-	}{{step, text, ""}, {line, text, "the prompt"}, {long, long.Input, ""}} {
+	}{{step, text, ""}, {line, pipefail + text, "the prompt"}, {long, long.Input, ""}} {
 		if seen, exit := b.run(c.command, withGit); len(seen.Args) != 2 || seen.Args[0] != sh || seen.Script != c.script || seen.Input != c.input {
 			t.Errorf("Git's sh: got %q, %.60q, %q and %+v", seen.Args, seen.Script, seen.Input, exit)
 		}
