@@ -71,7 +71,7 @@ func DescribeCluster(leader string, reports []cluster.Report) api.Cluster {
 // nothing is recorded.
 func (s Service) announce(kind event.Type, message string, made error) (api.None, error) {
 	if made != nil {
-		return api.None{}, made
+		return api.None{}, unavailable(made) // A leader that is to be removed hands over, and the client then asks the next one.
 	}
 	return api.None{}, s.commitOnce(func(tx *cluster.Tx) error {
 		store.Announce(tx, kind, s.Caller.Name, message)
