@@ -15,12 +15,15 @@ func TestATerminalNeverPassesItsConcurrency(t *testing.T) {
 	b.Configure("terminals: {local: {concurrency: 2}}")
 	step := `  - run: echo + >> "$BED/slots"; ` + gate("go") + `; echo - >> "$BED/slots"` + "\n"
 	file := planFile(b, step, step, step)
-	var ids []string
-	for range 5 {
+	// Plans get their slots in the order in which their sandboxes are ready, so the first two must have theirs before the rest start.
+	ids := []string{b.Plan("run", file, "--detach").ID, b.Plan("run", file, "--detach").ID}
+	b.Until("both slots are taken", func() bool { return len(b.Status().Inflight) == 2 })
+	for range 3 {
 		ids = append(ids, b.Plan("run", file, "--detach").ID)
 	}
-	b.Until("both slots are taken", func() bool { return len(b.Status().Inflight) == 2 })
-	untilWaiting(b, ids[4], "no free slot")
+	for _, id := range ids[2:] {
+		untilWaiting(b, id, "no free slot")
+	}
 	b.Write("go", "")
 	for _, id := range ids {
 		finishes(t, b, id)
