@@ -34,7 +34,8 @@ type Driver struct {
 	// NeedsPrices says that the CLI reports tokens but no cost.
 	NeedsPrices bool
 	// NeedsZone says that the CLI prints local times without their zone.
-	NeedsZone bool
+	NeedsZone   bool
+	Confinement Confinement
 
 	// Args returns the arguments for a run in dir. It gives every setting each time,
 	// because a resumed thread forgets them.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,10 +19,10 @@ const ClaudeCode run.Kind = "claude-code"
 var claudeCode = Driver{
 	Kind: ClaudeCode, Title: "Claude Code", Binary: "claude", Login: "auth login",
 	CheckEnv: []string{"CLAUDE_CODE_MAX_RETRIES=1"}, // Otherwise a bad login takes minutes to show.
-	Args:     claudeArgs, Read: readClaude, Describe: describeClaude,
+	Args:     claudeArgs, Read: readClaude, Describe: describeClaude, Confinement: claudeConfinement,
 }
 
-func claudeArgs(c run.Command, _ string) []string {
+func claudeArgs(c run.Command, dir string) []string {
 	args := []string{"-p", "--output-format", "stream-json", "--verbose"}
 	set := func(flag, value string) {
 		if value != "" {
@@ -31,15 +32,7 @@ func claudeArgs(c run.Command, _ string) []string {
 	set("--model", c.Model)
 	set("--effort", c.Effort)
 	set("--resume", c.Thread)
-	switch c.Permissions {
-	case run.Full:
-		args = append(args, "--dangerously-skip-permissions")
-	case run.Workspace:
-		args = append(args, "--permission-mode", "acceptEdits", "--allowedTools", "Bash")
-	case run.ReadOnly:
-		args = append(args, "--permission-mode", "dontAsk", "--disallowedTools", "Edit,Write,NotebookEdit")
-	}
-	return args
+	return slices.Concat(args, claudePermissions(c, dir), c.Args)
 }
 
 type claudeEvent struct {

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
-	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -21,7 +21,7 @@ const Codex run.Kind = "codex"
 var codex = Driver{
 	Kind: Codex, Title: "Codex", Binary: "codex", Login: "login",
 	HasTiers: true, NeedsPrices: true, NeedsZone: true,
-	Args: codexArgs, Read: readCodex, Describe: describeCodex,
+	Args: codexArgs, Read: readCodex, Describe: describeCodex, Confinement: codexConfinement,
 }
 
 func codexArgs(c run.Command, dir string) []string {
@@ -37,15 +37,7 @@ func codexArgs(c run.Command, dir string) []string {
 	set("model_reasoning_effort", c.Effort)
 	set("service_tier", c.Tier)
 	set("approval_policy", "never")
-	switch c.Permissions {
-	case run.Full:
-		args = append(args, "-s", "danger-full-access")
-	case run.Workspace:
-		// Codex keeps .git read-only unless it is named, and then a commit fails.
-		args = append(args, "-s", "workspace-write", "--add-dir", filepath.Join(dir, ".git"))
-	case run.ReadOnly:
-		args = append(args, "-s", "read-only")
-	}
+	args = slices.Concat(args, codexPermissions(c, dir), c.Args)
 	if c.Thread != "" {
 		args = append(args, "resume", c.Thread) // Flags must come before it.
 	}

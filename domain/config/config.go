@@ -85,10 +85,12 @@ type Terminal struct {
 
 // Agent is a coding agent and how to start it.
 type Agent struct {
-	Kind         run.Kind          `json:"kind"`
-	Binary       string            `json:"binary,omitempty"`
-	Command      []string          `json:"command,omitempty"`
-	Permissions  run.Permissions   `json:"permissions,omitempty"`
+	Kind    run.Kind `json:"kind"`
+	Binary  string   `json:"binary,omitempty"`
+	Command []string `json:"command,omitempty"`
+	// Args are added to the CLI's command line.
+	Args []string `json:"args,omitempty"`
+	run.Access
 	Model        string            `json:"model,omitempty"`
 	Effort       string            `json:"effort,omitempty"`
 	Models       map[string]Model  `json:"models,omitempty"`
@@ -244,7 +246,7 @@ func (a Agent) Invocation() run.Command {
 	}
 	model := a.Models[a.Model]
 	return run.Command{
-		Kind: a.Kind, Program: []string{a.Binary}, Permissions: a.Permissions,
+		Kind: a.Kind, Program: []string{a.Binary}, Args: a.Args, Permissions: a.Permissions,
 		Model: cmp.Or(model.Name, a.Model), Effort: cmp.Or(model.Effort, a.Effort), Tier: a.TierDefaults[a.Model],
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"agentsctl/domain/document"
+	"agentsctl/domain/run"
 )
 
 // Hook names a point in an issue's life at which a project can run a script of its own.
@@ -29,6 +30,8 @@ type Hooks struct {
 	BeforeRemove string `json:"before_remove,omitempty"`
 	// Timeout limits each run of a hook.
 	Timeout Duration `json:"timeout"`
+	// Permissions override the project's.
+	Permissions run.Permissions `json:"permissions,omitempty"`
 }
 
 // Script is empty for a hook that is not set.
@@ -43,6 +46,7 @@ func readHooks(v document.Value) Hooks {
 		string(BeforeRun):    func(v document.Value) { h.BeforeRun = v.NonBlankText() },
 		string(AfterRun):     func(v document.Value) { h.AfterRun = v.NonBlankText() },
 		string(BeforeRemove): func(v document.Value) { h.BeforeRemove = v.NonBlankText() },
+		"permissions":        func(v document.Value) { h.Permissions = ReadPermissions(v) },
 		"timeout":            func(v document.Value) { h.Timeout = readDuration(v) },
 	})
 	return h

@@ -166,30 +166,18 @@ func readAddress(v document.Value, text string) string {
 	return text
 }
 
-func readEnv(v document.Value) map[string]string {
-	env := map[string]string{}
-	for _, entry := range v.Entries() {
-		name := entry.Key.Text()
-		if !envNamePattern.MatchString(name) {
-			entry.Key.Failf("%q cannot name a variable; use letters, digits and `_`", name)
-		}
-		env[name] = entry.Value.Text()
-	}
-	return env
-}
-
 // AgentKinds lists what an agent's `kind` can be.
 func AgentKinds() []run.Kind { return append(agent.Kinds(), run.Custom) }
 
 func readAgent(entry document.Entry) Agent {
 	name := entry.Key.Text()
 	a := Agent{Kind: agent.For(run.Kind(name)).Kind} // An agent that is named after a driver needs no `kind`.
-	entry.Value.Read(document.Fields{
-		"kind":        func(v document.Value) { a.Kind = document.OneOf(v, AgentKinds()...) },
-		"binary":      func(v document.Value) { a.Binary = v.NonBlankText() },
-		"permissions": func(v document.Value) { a.Permissions = document.OneOf(v, run.ReadOnly, run.Workspace, run.Full) },
-		"model":       func(v document.Value) { a.Model = v.NonBlankText() },
-		"effort":      func(v document.Value) { a.Effort = readWord(v) },
+	entry.Value.Read(WithAccess(&a.Access, document.Fields{
+		"kind":   func(v document.Value) { a.Kind = document.OneOf(v, AgentKinds()...) },
+		"binary": func(v document.Value) { a.Binary = v.NonBlankText() },
+		"args":   func(v document.Value) { a.Args = document.List(v, document.Value.Text) },
+		"model":  func(v document.Value) { a.Model = v.NonBlankText() },
+		"effort": func(v document.Value) { a.Effort = readWord(v) },
 		"command": func(v document.Value) {
 			if v.IsList() {
 				a.Command = document.List(v, document.Value.Text)
@@ -210,7 +198,7 @@ func readAgent(entry document.Entry) Agent {
 				a.TierDefaults[entry.Key.NonBlankText()] = readWord(entry.Value)
 			}
 		},
-	})
+	}))
 	switch {
 	case !entry.Key.Valid():
 	case a.Kind == "":
@@ -219,8 +207,8 @@ func readAgent(entry document.Entry) Agent {
 		entry.Key.Failf("agent %s is of kind %s, which takes no `command`; name its program with `binary`", name, a.Kind)
 	case a.Kind == run.Custom && len(a.Command) == 0:
 		entry.Key.Failf("agent %s has nothing to run; add `command: /path/to/program`", name)
-	case a.Kind == run.Custom && (a.Binary+a.Model+a.Effort+string(a.Permissions) != "" || len(a.Models)+len(a.TierDefaults)+len(a.Prices) > 0):
-		entry.Key.Failf("agent %s is of kind command, which takes only `command`; pass anything else as its arguments", name)
+	case a.Kind == run.Custom && (a.Binary+a.Model+a.Effort != "" || len(a.Args)+len(a.Models)+len(a.TierDefaults)+len(a.Prices) > 0):
+		entry.Key.Failf("agent %s is of kind command, which has no `binary`, `args`, models or prices; put what it needs in its `command`", name)
 	}
 	return a.withDefaults()
 }

@@ -60,7 +60,7 @@ func (p Project) sharedRoute(other Project) (account string, shared bool) {
 func (c *Config) readProject(entry document.Entry, dir string) Project {
 	p := Project{Poll: Duration{10 * time.Second}, Locale: English, Budget: c.Runs.Timeout, MaxThreadRounds: 8, MaxProgressRounds: 10, Caps: defaultCaps}
 	var source, states, pullRequest *document.Value
-	entry.Value.Read(document.Fields{
+	entry.Value.Read(WithAccess(&p.Access, document.Fields{
 		"tracker": func(v document.Value) { p.Tracker = readTracker(v, entry.Key.Text(), dir) },
 		"poll":    func(v document.Value) { p.Poll = readPeriod(v, "poll") },
 		"source":  func(v document.Value) { source = &v },
@@ -92,7 +92,7 @@ func (c *Config) readProject(entry document.Entry, dir string) Project {
 			p.Mirror = document.List(v, func(v document.Value) string { return readKnown(v, "terminal", c.Terminals) })
 		},
 		"pull_request": func(v document.Value) { pullRequest = &v },
-	})
+	}))
 	p.Reviewer, p.States = cmp.Or(p.Reviewer, p.Owner), DefaultStates(p.Tracker.Kind)
 	if states != nil {
 		p.States.read(*states)

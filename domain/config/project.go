@@ -51,6 +51,8 @@ type Project struct {
 	// PullRequest is nil if nothing is pushed.
 	PullRequest *PullRequest `json:"pull_request,omitempty"`
 	run.Rules
+	// Access is for its agents and its hooks.
+	run.Access
 }
 
 // Tracker says where a project's issues are, and where the token for them is.

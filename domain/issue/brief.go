@@ -157,5 +157,5 @@ func (m *Machine) command(turn Turn, input string) run.Command {
 	command.Tier = turn.Tier
 	command.Timeout, command.Stall = turn.Budget, c.Runs.Stall.Duration
 	command.Env = []string{"AGENTS_ISSUE=" + m.Issue.Key, "AGENTS_MODEL=" + turn.Model, "AGENTS_EFFORT=" + turn.Effort, "AGENTS_TIER=" + turn.Tier}
-	return command
+	return command.Given(c.Agents[turn.Agent].Within(m.project().Access))
 }

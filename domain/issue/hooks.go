@@ -18,10 +18,11 @@ func (m *Machine) working() bool { return m.Marked() && !m.Issue.Turn.Hook.Close
 func (m *Machine) queueHook(hook config.Hook, terminal string, env ...string) {
 	turn, hooks := m.Issue.Turn, m.project().Hooks
 	turn.Hook, turn.Announced = hook, true
-	m.Changes.Command = &run.Command{
+	command := run.Command{
 		Kind: run.Shell, Input: hooks.Script(hook), Shell: m.project().Shell, Strict: true, Dir: turn.dir(), Timeout: hooks.Timeout.Duration,
 		Env: append(env, "AGENTS_ISSUE="+m.Issue.Key, "AGENTS_HOOK="+string(hook)),
 	}
+	m.Changes.Command = new(command.Given(m.project().Access.With(run.Access{Permissions: hooks.Permissions})))
 	m.queue(run.Run{Title: "hook " + string(hook), Terminal: terminal, Kind: run.Shell, Owed: hook.Closes()})
 }
 

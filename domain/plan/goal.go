@@ -102,6 +102,7 @@ func (m *Machine) review(saved work.Saved) {
 		p.Undo.Notice = "the agent changed the sandbox while it was only to propose steps; that is undone, and kept in checkpoint " +
 			m.Record(checkpoint.Failure, saved.Content).ID
 	}
+	m.confineProposed(steps)
 	p.Proposal, p.Try, p.Threads, p.TotalSteps = Step{}, Try{}, nil, len(steps)
 	for i, step := range steps {
 		m.settle(i, step)

@@ -62,7 +62,7 @@ func (m *Machine) moveTo(to checkpoint.Record, leaving *Bookmark) []string {
 	// A corrected file may have replaced the steps that come back.
 	leaving.Displaced = total != p.TotalSteps || slices.ContainsFunc(incoming, func(step Step) bool {
 		now := m.stepAt(step.Index)
-		return now.DecisionID != step.DecisionID || now.Spec != step.Spec
+		return now.DecisionID != step.DecisionID || !now.Spec.equal(step.Spec)
 	})
 	for i := p.NextStep(); i < p.TotalSteps && leaving.Displaced; i++ {
 		leaving.Pending = append(leaving.Pending, *m.stepAt(i).afresh())

@@ -206,6 +206,8 @@ type Settings struct {
 	// Strict makes a script fail at its first failing command. It is false for a plan that was stored by an older release, in
 	// which only a script's last command could fail it.
 	Strict bool `json:"strict,omitempty"`
+	// Access is for every step.
+	run.Access
 	// Goal is what an agent is to propose the steps for.
 	Goal string `json:"goal,omitempty"`
 	// Protect holds patterns in gitignore syntax.

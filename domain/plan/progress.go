@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"agentsctl/domain/checkpoint"
@@ -77,6 +78,10 @@ func (m *Machine) queueStep(delay time.Duration) {
 		command = m.agentCommand(agent.Invocation())
 		price = agent.PriceOf(command.Model)
 	}
+	command = command.Given(m.access(step.Spec))
+	if m.Plan.Proposing() && (command.Kind.HasThreads() || command.Permissions.Confined()) {
+		command.Permissions = run.ReadOnly
+	}
 	if !m.queue(work.Working, m.title(), command) {
 		return
 	}
@@ -99,7 +104,7 @@ func (m *Machine) queue(activity work.Activity, title string, command run.Comman
 	}
 	command.Dir = cmp.Or(settings.Place, p.Workspace)
 	command.Timeout = m.withinBudget(cmp.Or(spec.Timeout, limits.Timeout.Duration))
-	command.Env = append(argEnv(settings.Args), "AGENTS_PLAN_ID="+p.ID, "AGENTS_STEP="+spec.Name)
+	command.Env = slices.Concat(command.Env, argEnv(settings.Args), []string{"AGENTS_PLAN_ID=" + p.ID, "AGENTS_STEP=" + spec.Name})
 	if command.Kind != run.Shell {
 		command.Stall = limits.Stall.Duration
 	}
@@ -132,7 +137,8 @@ func (m *Machine) succeed() {
 }
 
 func (m *Machine) verify() {
-	m.queue(Verifying, m.title()+": verify", m.script(m.step().Spec.Verify))
+	spec := m.step().Spec
+	m.queue(Verifying, m.title()+": verify", m.script(spec.Verify).Given(m.verifyAccess(spec)))
 }
 
 // script returns the command that runs one of the current step's scripts.

@@ -32,9 +32,6 @@ func (m *Machine) agentCommand(command run.Command) run.Command {
 	prompt := fill(spec.Prompt, m.settings().Args)
 	if p.Proposing() {
 		prompt = m.askForSteps()
-		if command.Kind.HasThreads() {
-			command.Permissions = run.ReadOnly
-		}
 	}
 	command.Input = strings.Join(append(parts, prompt), "\n\n")
 	return command

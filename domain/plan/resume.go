@@ -142,6 +142,9 @@ func (m *Machine) replace(fixed Spec) (isCurrent bool, err error) {
 	// A guard that the file leaves out stays in force.
 	settings.Args, settings.Shell = fixed.Settings.Args, fixed.Settings.Shell
 	settings.Budget = Budget{cmp.Or(fixed.Settings.Budget.Time, settings.Budget.Time), cmp.Or(fixed.Settings.Budget.Tokens, settings.Budget.Tokens)}
+	permissions := cmp.Or(fixed.Settings.Permissions, settings.Permissions)
+	settings.Access = fixed.Settings.Access
+	settings.Permissions = permissions
 	if fixed.Settings.Protect != nil {
 		settings.Protect = fixed.Settings.Protect
 	}
@@ -155,7 +158,7 @@ func (m *Machine) replace(fixed Spec) (isCurrent bool, err error) {
 			continue
 		}
 		switch old := m.Stored.Step(i); {
-		case old.Spec == fixed.Steps[i]:
+		case old.Spec.equal(fixed.Steps[i]):
 		case sameWork(old.Spec, fixed.Steps[i]):
 			old.Spec = fixed.Steps[i]
 			m.put(&old)
@@ -210,7 +213,7 @@ func changesCopy(was, now checkpoint.Copy) bool {
 	return len(now.Include)+len(now.Exclude) > 0 && (!slices.Equal(now.Include, was.Include) || !slices.Equal(now.Exclude, was.Exclude))
 }
 
-// sameWork ignores a step's name and limits.
+// sameWork ignores a step's name, its limits and its access.
 func sameWork(a, b StepSpec) bool {
 	return a.Run == b.Run && a.Agent == b.Agent && a.Prompt == b.Prompt && a.Verify == b.Verify && a.Shell == b.Shell && a.Container == b.Container
 }

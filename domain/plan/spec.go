@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
@@ -10,11 +11,14 @@ import (
 	"time"
 	"unicode"
 
+	json "github.com/go-json-experiment/json/v1"
+
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/config"
 	"agentsctl/domain/container"
 	"agentsctl/domain/document"
 	"agentsctl/domain/fault"
+	"agentsctl/domain/run"
 	"agentsctl/domain/work"
 )
 
@@ -68,6 +72,16 @@ type StepSpec struct {
 	Retries   int              `json:"retries,omitempty"`
 	Timeout   time.Duration    `json:"timeout,omitempty"`
 	Container container.Choice `json:"container,omitempty"`
+	run.Access
+	// VerifyPermissions is empty if the check has the step's own.
+	VerifyPermissions run.Permissions `json:"verify_permissions,omitempty"`
+}
+
+// equal compares two steps as they are stored, where an empty list or map is the same as none.
+func (s StepSpec) equal(other StepSpec) bool {
+	first, _ := json.Marshal(s) // A step holds nothing that could fail to encode.
+	second, _ := json.Marshal(other)
+	return bytes.Equal(first, second)
 }
 
 type parser struct {
@@ -101,7 +115,7 @@ func (p *parser) read(top document.Value) {
 	// These depend on other keys, which may come after them.
 	var source, within, steps, goal, mirror *document.Value
 	setsCheckpoint := false
-	top.Read(document.Fields{
+	top.Read(config.WithAccess(&p.Settings.Access, document.Fields{
 		"name":       func(v document.Value) { p.Name = readName(v) },
 		"terminal":   p.readTerminal,
 		"agent":      func(v document.Value) { p.Agent = p.readAgent(v) },
@@ -118,7 +132,7 @@ func (p *parser) read(top document.Value) {
 			p.Settings.Protect = append([]string{}, document.List(v, checkpoint.ReadPattern)...)
 		},
 		"budget": func(v document.Value) { p.Settings.Budget = readBudget(v) },
-	})
+	}))
 	chosen := cmp.Or(p.draft.Terminal, p.Settings.TerminalInFile, p.terminalOf(within), p.terminalOf(source))
 	p.Terminal = cmp.Or(chosen, config.Local)
 	if p.world.Config != nil && chosen == "" && !p.world.Config.HasLocal() {
@@ -231,7 +245,7 @@ func (p *parser) readSteps(v document.Value) {
 
 func (p *parser) readStep(item document.Value) StepSpec {
 	var s StepSpec
-	item.Read(document.Fields{
+	item.Read(config.WithAccess(&s.Access, document.Fields{
 		"name":      func(v document.Value) { s.Name = readName(v) },
 		"run":       func(v document.Value) { s.Run = v.NonBlankText() },
 		"agent":     func(v document.Value) { s.Agent = p.readAgent(v) },
@@ -241,7 +255,12 @@ func (p *parser) readStep(item document.Value) StepSpec {
 		"retries":   func(v document.Value) { s.Retries = v.Int(0, MaxRetries) },
 		"timeout":   func(v document.Value) { s.Timeout = v.Duration() },
 		"container": func(v document.Value) { s.Container = p.readStepsContainer(v) },
-	})
+
+		"verify_permissions": func(v document.Value) { s.VerifyPermissions = config.ReadPermissions(v) },
+	}))
+	if p.proposed {
+		checkProposedAccess(item, s)
+	}
 	if s.Run == "" {
 		s.Agent = cmp.Or(s.Agent, p.Agent)
 	}
@@ -255,6 +274,8 @@ func (p *parser) readStep(item document.Value) StepSpec {
 		item.Failf("this step has a prompt but no agent; add %s", config.AgentChoices())
 	case s.Shell != "" && s.Run+s.Verify == "":
 		item.Failf("`shell` is for a step's `run` and `verify`, and this step has neither; remove it")
+	case s.VerifyPermissions != "" && s.Verify == "":
+		item.Failf("this step has `verify_permissions` but no `verify`; for the step itself, write `permissions`")
 	}
 	return s
 }

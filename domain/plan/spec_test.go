@@ -89,7 +89,7 @@ func TestAMistakeIsReportedWithItsLineAndARemedy(t *testing.T) {
 	const step = "steps:\n  - run: x\n"
 	for name, tc := range map[string]struct{ text, line, advice string }{
 		"a mistyped key":                 {step + "    retrys: 2\n", "3", `did you mean "retries"?`},
-		"a key like no other":            {"colour: red\n" + step, "1", "use one of: agent, args"},
+		"a key like no other":            {"colour: red\n" + step, "1", "use one of: agent, allow, args"},
 		"a repeated key":                 {step + "    run: y\n", "3", "already set on line 2"},
 		"a time with no unit":            {step + "    timeout: 30\n", "3", "such as 90s, 30m"},
 		"negative retries":               {step + "    retries: -1\n", "3", "from 0 to 100"},

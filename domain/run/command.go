@@ -16,16 +16,6 @@ const (
 // That is so for every kind that has a driver.
 func (k Kind) HasThreads() bool { return k != "" && k != Shell && k != Custom }
 
-// Permissions is how much an agent may do without asking.
-type Permissions string
-
-// The levels of Permissions.
-const (
-	ReadOnly  Permissions = "read-only"
-	Workspace Permissions = "workspace"
-	Full      Permissions = "full"
-)
-
 // MaxPrompt limits the Input of an agent.
 const MaxPrompt = 1 << 20
 
@@ -40,12 +30,17 @@ type Command struct {
 	Shell  string `json:"shell,omitempty"`
 	Strict bool   `json:"strict,omitempty"`
 	// Program is an agent's binary, with any arguments of a Custom one.
-	Program     []string    `json:"program,omitempty"`
+	Program []string `json:"program,omitempty"`
+	// Args are added to those that an agent's driver gives.
+	Args        []string    `json:"args,omitempty"`
 	Permissions Permissions `json:"permissions,omitempty"`
-	Model       string      `json:"model,omitempty"`
-	Effort      string      `json:"effort,omitempty"`
-	Tier        string      `json:"tier,omitempty"`
-	Thread      string      `json:"thread,omitempty"`
+	Allow       Allow       `json:"allow,omitzero"`
+	// Secrets names the variables whose values the controller supplies at the launch.
+	Secrets []string `json:"secrets,omitempty"`
+	Model   string   `json:"model,omitempty"`
+	Effort  string   `json:"effort,omitempty"`
+	Tier    string   `json:"tier,omitempty"`
+	Thread  string   `json:"thread,omitempty"`
 	// Dir is where it runs: the name of a workspace, or a path on the terminal. With none, it is the owner's sandbox.
 	Dir string `json:"dir,omitempty"`
 	// Env holds NAME=value pairs that come from the owner, never from a person's shell.

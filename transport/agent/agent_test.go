@@ -219,11 +219,11 @@ func TestActivityIsReadable(t *testing.T) {
 }
 
 func TestAResumeRepeatsEverySetting(t *testing.T) {
-	command := run.Command{Program: []string{"cli"}, Permissions: run.Workspace, Model: "m", Effort: "high", Tier: "fast", Thread: "T"}
+	command := run.Command{Program: []string{"cli"}, Args: []string{"--own"}, Permissions: run.Full, Model: "m", Effort: "high", Tier: "fast", Thread: "T"}
 	for kind, want := range map[run.Kind]string{
 		drivers.Codex: `cli exec --json --skip-git-repo-check -C /w -m m -c model_reasoning_effort="high" -c service_tier="fast" ` +
-			`-c approval_policy="never" -s workspace-write --add-dir /w/.git resume T -`,
-		drivers.ClaudeCode: "cli -p --output-format stream-json --verbose --model m --effort high --resume T --permission-mode acceptEdits --allowedTools Bash",
+			`-c approval_policy="never" -s danger-full-access --own resume T -`,
+		drivers.ClaudeCode: "cli -p --output-format stream-json --verbose --model m --effort high --resume T --dangerously-skip-permissions --own",
 	} {
 		command.Kind = kind
 		if got := strings.Join(agent.Argv(command, "/w"), " "); got != want {

@@ -8,6 +8,7 @@ import (
 func configSchema() ([]byte, error) {
 	b := newBuilder()
 	defineLimits(b)
+	defineAllow(b)
 	defineTerminal(b)
 	defineAgent(b)
 	defineProject(b)
@@ -78,15 +79,15 @@ func defineAgent(b *builder) {
 		"cached_input": {"US dollars for a million tokens. Default: as for input.", dollars()},
 		"output":       {"US dollars for a million tokens.", dollars()},
 	}, "input", "output"))
-	define[config.Agent](b, "agent", mapping[config.Agent](b, keys{
+	define[config.Agent](b, "agent", mapping[config.Agent](b, withAccess("What it is confined to. Default: workspace, and full for kind command.", keys{
 		"kind":          {"Default: the agent's name, for the first two.", oneOf(config.AgentKinds()...)},
 		"binary":        {about: "The CLI on the terminal, logged in there. Default: " + config.InWords(agentBinaries(), "or") + "."},
 		"command":       {about: "For kind command: a shell line, or a list of arguments. The prompt comes on stdin."},
-		"permissions":   {"What the CLI lets the agent do. Default: workspace.", oneOf(run.ReadOnly, run.Workspace, run.Full)},
+		"args":          {about: "Further arguments for the CLI."},
 		"model":         {about: "A full name, or a short one from models. Default: the CLI's own."},
 		"effort":        {"Such as high. Default: the CLI's own.", word},
 		"models":        {about: "Short names for models."},
 		"tier_defaults": {config.InWords(agentsWithTiers(), "or") + "'s service tier for each model.", byName(word)},
 		"prices":        {about: "By a model's short or full name, or default, for a CLI that reports no cost."},
-	}))
+	})))
 }

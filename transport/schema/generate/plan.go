@@ -6,6 +6,7 @@ import (
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/container"
 	"agentsctl/domain/plan"
+	"agentsctl/domain/run"
 )
 
 // planFile is the top of a plan as it is written, which plan.Spec holds only in resolved form.
@@ -24,17 +25,19 @@ type planFile struct {
 	Budget     plan.Budget       `json:"budget"`
 	Steps      []plan.StepSpec   `json:"steps"`
 	Goal       string            `json:"goal"`
+	run.Access
 }
 
 func planSchema() ([]byte, error) {
 	b := newBuilder()
 	define[checkpoint.Policy](b, "checkpoint", checkpointShape(b))
 	defineCopy(b)
+	defineAllow(b)
 	define[plan.Budget](b, "budget", mapping[plan.Budget](b, keys{
 		"time":   {about: "The most that its runs may take together, such as 4h. Waits and pauses do not count."},
 		"tokens": {"The most tokens. It is checked between runs.", atLeast(1)},
 	}))
-	step := eitherKey(mapping[plan.StepSpec](b, keys{
+	step := eitherKey(mapping[plan.StepSpec](b, withAccess("In place of the plan's and the agent's.", keys{
 		"name":      {about: "Unique within the plan. Default: step-N."},
 		"run":       {about: "A shell script. It stops at the first command that fails, in a pipeline too."},
 		"agent":     {about: "The agent that gets the prompt: " + strings.Join(agentNames(), ", ") + ", or one from the config."},
@@ -44,11 +47,13 @@ func planSchema() ([]byte, error) {
 		"retries":   {"Further tries after a failure. Default: 0.", between(0, plan.MaxRetries)},
 		"timeout":   {about: "For the run and for verify, each, such as 30m. Default: the config's runs.timeout."},
 		"container": {about: "In place of the plan's: true, false or a resource's name."},
-	}), "run", "prompt")
+
+		"verify_permissions": {"What verify is confined to. Default: the same as the step.", permissions()},
+	})), "run", "prompt")
 	step.DependencyStrings = map[string][]string{"agent": {"prompt"}}
 	steps := &shape{Type: "array", Items: define[plan.StepSpec](b, "step", step), MinItems: new(1), MaxItems: new(plan.MaxSteps)}
 
-	top := eitherKey(mapping[planFile](b, keys{
+	top := eitherKey(mapping[planFile](b, withAccess("What its steps are confined to. Default: full for scripts, and each agent's own.", keys{
 		"name":       {about: "A label. Default: the file's name."},
 		"source":     {about: "What the sandbox is made from: ./dir beside this file, /dir on the terminal, a git URL or a resource. Default: nothing."},
 		"terminal":   {about: "Where it runs. Default: local."},
@@ -63,7 +68,7 @@ func planSchema() ([]byte, error) {
 		"budget":     {about: "Passing it ends the plan as constrained."},
 		"steps":      {"They run in order, in one sandbox.", steps},
 		"goal":       {about: "In place of steps: what the agent is to propose steps for."},
-	}), "steps", "goal")
+	})), "steps", "goal")
 	top.DependencyStrings = map[string][]string{"goal": {"agent"}}
 	return b.finish("An agentsctl plan", top)
 }

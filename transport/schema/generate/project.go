@@ -23,6 +23,7 @@ func defineProject(b *builder) {
 		string(config.AfterRun):     {about: "A script for after each run of the agent."},
 		string(config.BeforeRemove): {about: "A script for before a workspace is removed."},
 		"timeout":                   {about: "For each run of a hook. Default: 10m."},
+		"permissions":               {"In place of the project's.", permissions()},
 	}))
 	pullRequest := define[config.PullRequest](b, "pull_request", switchOr(mapping[config.PullRequest](b, keys{
 		"forge":     {about: "A " + trackersThat(areForges, "or") + " repository. Default: the project's tracker."},
@@ -31,7 +32,7 @@ func defineProject(b *builder) {
 		"trusted":   {about: "The forge's logins whose change requests count."},
 		"max_fixes": {"How often checks and reviews send an issue back. Default: 3.", atLeast(0)},
 	})))
-	define[config.Project](b, "project", mapping[config.Project](b, keys{
+	define[config.Project](b, "project", mapping[config.Project](b, withAccess("What its hooks and agents are confined to. Default: full for hooks, and each agent's own.", keys{
 		"tracker":             {about: "Where the issues are, and where the token for them is."},
 		"poll":                {about: "How often the tracker is asked what has changed. Default: 10s."},
 		"source":              {about: "A git URL, or a directory on the terminal. Default: an empty workspace."},
@@ -56,7 +57,7 @@ func defineProject(b *builder) {
 		"pull_request":        {"Whether, or where, finished work is offered. Default: nothing is pushed.", pullRequest},
 		"transient_patterns":  transientPatterns,
 		"env_patterns":        envPatterns,
-	}, "tracker", "routes"))
+	}), "tracker", "routes"))
 }
 
 func defineTracker(b *builder) {
