@@ -45,6 +45,8 @@ type Driver struct {
 	Read func(stdout iter.Seq[[]byte], report *run.Report, ended time.Time)
 	// Describe turns one event into text for a person; "" if it holds nothing of interest.
 	Describe func(line []byte) string
+	// Meter returns a new Meter for one run. It is nil for a CLI that tells nothing of its tokens before it ends.
+	Meter func() Meter
 }
 
 // Drivers returns every driver.
