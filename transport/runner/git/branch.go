@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -83,11 +84,10 @@ func (b Branch) Push(ctx context.Context, push Push) (commit string, c checkpoin
 		if c, err = b.compare(ctx, s); err != nil {
 			return err
 		}
-		if commit, err = s.commit(ctx, push, s.head); err != nil || commit == b.Base {
-			commit = ""
+		if clean, err := s.hasTreeOf(ctx, s.base); err != nil || clean && s.head == b.Base {
 			return err
 		}
-		commit, err = b.pushCommit(ctx, s, push, commit)
+		commit, err = b.pushWork(ctx, s, push)
 		switch {
 		case errors.Is(err, errNotForward):
 			return fault.Refusal(conflict, "the branch %s has commits that the sandbox lacks, and is never overwritten; name another with --branch", push.Name)
@@ -102,8 +102,8 @@ func (b Branch) Push(ctx context.Context, push Push) (commit string, c checkpoin
 	return commit, c, nil
 }
 
-// pushCommit pushes commit, unless an earlier attempt pushed an equivalent one. It returns the resulting tip of the branch.
-func (b Branch) pushCommit(ctx context.Context, s snapshot, push Push, commit string) (string, error) {
+// pushWork signs, commits and pushes, and returns the resulting tip of the branch. The sandbox keeps its unsigned commits.
+func (b Branch) pushWork(ctx context.Context, s snapshot, push Push) (string, error) {
 	s.setRemote(push.URL)
 	if err := s.fetch(ctx, ""); err != nil {
 		return "", err
@@ -111,6 +111,29 @@ func (b Branch) pushCommit(ctx context.Context, s snapshot, push Push, commit st
 	if len(s.origin) == 0 && strings.HasPrefix(push.Name, checkpoint.BranchPrefix) {
 		return "", fault.New(fault.Refused, "the repository is empty, so %s would become its default branch; name the branch that should be, as with --branch main", push.Name)
 	}
+	known, err := readSignatures(b.Records)
+	if err != nil {
+		return "", err
+	}
+	signing := signer{snapshot: s, branch: b, known: known, published: b.seenInSandbox(ctx, s.baseBranch), ours: []string{s.origin[originRefs+push.Name]}}
+	copies, err := signing.sign(ctx, s.head)
+	if err != nil {
+		return "", err
+	}
+	s.head = cmp.Or(copies[s.head], s.head)
+	commit, err := s.commit(ctx, push, s.head)
+	if err != nil {
+		return "", err
+	}
+	tip, err := b.pushCommit(ctx, s, push, commit)
+	if err != nil {
+		return "", err
+	}
+	return tip, known.notePushed(ctx, s.Git, b.Records, tip)
+}
+
+// pushCommit pushes commit, unless an earlier attempt pushed an equivalent one. It returns the resulting tip of the branch.
+func (b Branch) pushCommit(ctx context.Context, s snapshot, push Push, commit string) (string, error) {
 	if tip := s.origin[originRefs+push.Name]; tip != "" {
 		// Each signature is different, so an earlier attempt's commit is recognized by its tree and its parents.
 		same, err := s.Run(ctx, "rev-parse", tip+"^{tree}", tip+"^@", commit+"^{tree}", commit+"^@")

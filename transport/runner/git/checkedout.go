@@ -21,7 +21,7 @@ func (y *syncer) checkBranch(ctx context.Context) (moved bool, err error) {
 	if err != nil && !Exited(err, answeredNo) {
 		return false, err
 	}
-	tip = cmp.Or(tip, y.branch.Base)
+	tip = y.asSigned(ctx, cmp.Or(tip, y.branch.Base))
 	if builds, err := y.buildsOnBranch(ctx, tip); err != nil || builds {
 		return false, cmp.Or(err, y.checkRelated(ctx))
 	}

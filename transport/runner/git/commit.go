@@ -59,17 +59,23 @@ func (g Git) identified(ctx context.Context) Git {
 	return g
 }
 
+// signs reports whether `git commit` would sign.
+func (g Git) signs(ctx context.Context) (bool, error) {
+	setting, err := g.Run(ctx, "config", "--type=bool", "--default=false", "commit.gpgsign")
+	return setting == "true", err
+}
+
 // signedCommit signs if `git commit` would. The plumbing does not read that setting by itself.
 func (g Git) signedCommit(ctx context.Context, tree, message string, parents []string) (string, error) {
 	args := []string{"commit-tree", tree}
 	for _, parent := range parents {
 		args = append(args, "-p", parent)
 	}
-	signs, err := g.Run(ctx, "config", "--type=bool", "--default=false", "commit.gpgsign")
+	signs, err := g.signs(ctx)
 	if err != nil {
 		return "", err
 	}
-	if signs != "true" {
+	if !signs {
 		return g.feed(ctx, message, args...)
 	}
 	commit, err := g.feed(ctx, message, append(args, "--gpg-sign")...)

@@ -26,8 +26,7 @@ func (y *syncer) deliver(ctx context.Context) (synced checkpoint.Synced, err err
 		return synced, err
 	}
 	synced.Held = y.held
-	refs := Refs{Git: y.branch.Git, Sandbox: y.branch.Sandbox, Records: y.branch.Records, Delivered: y.ledger.Rewritten, FilesDelivered: true}
-	synced.Elsewhere, err = refs.Unique(ctx)
+	synced.Elsewhere, err = y.elsewhere(ctx)
 	if err != nil {
 		return synced, err
 	}
@@ -41,10 +40,24 @@ func (y *syncer) deliver(ctx context.Context) (synced checkpoint.Synced, err err
 			return synced, err
 		}
 	}
+	if err := y.signatures.notePushed(ctx, y.Git, y.branch.Records, y.head); err != nil {
+		return synced, err
+	}
 	synced.Commit, synced.ForkPoint = y.head, checkpoint.ForkPoint{Base: y.baseBranch, Commit: y.forkPoint(ctx)}
 	synced.Landed, synced.Kept = y.Landed, y.ledger.Kept[y.Pushed]
 	synced.Added, err = y.added(ctx)
 	return synced, err
+}
+
+// elsewhere returns the refs whose work a push of the head leaves behind.
+func (y *syncer) elsewhere(ctx context.Context) ([]checkpoint.Ref, error) {
+	originals, err := y.signatures.unpushedIn(ctx, y.Git, y.head)
+	if err != nil {
+		return nil, err
+	}
+	refs := Refs{Git: y.branch.Git, Sandbox: y.branch.Sandbox, Records: y.branch.Records, FilesDelivered: true}
+	refs.Delivered = slices.Concat(y.ledger.Rewritten, originals)
+	return refs.Unique(ctx)
 }
 
 // checkBranchIsSound refuses a branch that was pushed with a commit which has since been purged from the base.
@@ -86,7 +99,11 @@ func (y *syncer) publish(ctx context.Context) error {
 	if err != nil || head == y.head {
 		return refusal
 	}
-	y.ledger.Rewritten = withNew(y.ledger.Rewritten, y.head)
+	originals, err := y.signatures.unpushedIn(ctx, y.Git, y.head)
+	if err != nil {
+		return err
+	}
+	y.ledger.Rewritten = withNew(y.ledger.Rewritten, append(originals, y.head)...)
 	if err := y.saveLedger(); err != nil {
 		return err
 	}

@@ -35,7 +35,8 @@ func newWorld(t *testing.T) world {
 func (w world) at(name string) string { return filepath.Join(w.top, name) }
 
 const prelude = `
-git() { command git -c user.name=step -c user.email=step@example.com -c init.defaultBranch=main -c protocol.file.allow=always -c maintenance.auto=false "$@"; }
+git() { command git -c user.name=step -c user.email=step@example.com -c init.defaultBranch=main -c protocol.file.allow=always -c maintenance.auto=false \
+	-c commit.gpgsign=false "$@"; }
 put() { for f; do case $f in */*) mkdir -p "./${f%/*}";; esac; echo "$f" >>"./$f"; done; }
 ignore() { printf '%s\n' "$@" >>.gitignore; }
 commit() { git add -A; git commit -q --allow-empty -m "${1:-work}"; }

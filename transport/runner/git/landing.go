@@ -89,13 +89,13 @@ func (y *syncer) settle(ctx context.Context, commit string) error {
 	if err := y.dir.copyIn("index", filepath.Join(y.branch.Scratch, "index")); err != nil {
 		return err
 	}
-	if err := y.dir.moveBranch(y.Name, y.head, commit, y.At); err != nil {
+	if err := y.dir.moveBranch(y.Name, y.checkedOut(), commit, y.At); err != nil {
 		return err
 	}
 	if err := y.dir.write("HEAD", "ref: refs/heads/"+y.Name); err != nil {
 		return err
 	}
-	y.head, y.merged = commit, nil
+	y.head, y.unsignedHead, y.merged = commit, "", nil
 	return y.dir.endOperation()
 }
 
@@ -113,7 +113,7 @@ func (y *syncer) take(ctx context.Context, commit string, n note) error {
 	if err := y.store(ctx, commit); err != nil {
 		return err
 	}
-	n.From, n.To = y.head, commit
+	n.From, n.To = y.checkedOut(), commit
 	if err := y.record(n); err != nil {
 		return err
 	}

@@ -39,6 +39,8 @@ type ledger struct {
 	AutoCommits []string `json:"leftovers,omitempty"`
 	// Seen maps the names of the base branch and our branch to the tips that each has had.
 	Seen map[string][]string `json:"seen"`
+	// Gone are former tips of the remote's branches, which a deletion or a force-push has removed.
+	Gone []string `json:"gone,omitempty"`
 	// Told maps each commit that was left on another ref to the call that told the agent of it.
 	Told map[string]string `json:"told"`
 }
@@ -83,6 +85,10 @@ var writtenHere = sync.OnceValue(func() *regexp.Regexp {
 // before this ledger existed, as when a terminal was lost.
 func (y *syncer) openLedger(ctx context.Context) (err error) {
 	y.ledger, err = y.branch.readLedger()
+	if err != nil {
+		return err
+	}
+	y.signatures, err = readSignatures(y.branch.Records)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -65,6 +66,8 @@ const (
 	allCommits = `git rev-list --all HEAD $(git stash list --format=%H); git -C ../remote rev-list --all`
 	// storedBlobs prints what those commits hold.
 	storedBlobs = `git rev-list --objects --no-object-names --all HEAD $(git stash list --format=%H); git -C ../remote rev-list --objects --no-object-names --all`
+	// unnamed prints what a commit has in common with its signed copy, for each commit that it reads.
+	unnamed = ` | git log --stdin --no-walk --format='%H %T,%ae,%at,%ct,%f'`
 	// addAll prints the files of the tree that git would make now.
 	addAll = `cp -p .git/index ../index; export GIT_INDEX_FILE=$TOP/index; git add -A; git ls-tree -r $(git write-tree); unset GIT_INDEX_FILE`
 	// contents prints each file of the work tree, ignored ones too, with the blob that git would make of it.
@@ -77,6 +80,10 @@ func TestWhateverAgentsAndPeopleDoNothingIsDestroyedRevertedOrLeaked(t *testing.
 			random := rand.New(rand.NewPCG(seed, 0))
 			i := newItem(t, `put file tracked.log; echo cynva >vault; echo 'vault filter=vault' >.gitattributes; git add .; ignore '*.log'; commit base`)
 			i.do(unlocked)
+			signing := seed%2 == 0
+			if signing {
+				i.do(signsWithAFake)
+			}
 			const rounds = 8
 			for round := range rounds {
 				var moves []string
@@ -91,7 +98,11 @@ func TestWhateverAgentsAndPeopleDoNothingIsDestroyedRevertedOrLeaked(t *testing.
 				for n, move := range moves {
 					i.attempt(strings.ReplaceAll(move, "$N", fmt.Sprint(round*10+n)))
 				}
-				if refused := i.judgeSync(random.IntN(4) == 0); refused {
+				refused := i.judgeSync(random.IntN(4) == 0)
+				if signing {
+					i.judgeSignatures()
+				}
+				if refused {
 					i.attempt("commit a; git checkout -q work") // Or most histories would end in one refusal after another.
 				}
 			}
@@ -115,6 +126,7 @@ func (i *item) onBranch() []string {
 func (i *item) judgeSync(fetchOnly bool) (refused bool) {
 	commits, files, branch := i.lines(allCommits), i.lines(contents), i.onBranch()
 	allowed := i.do(addAll + "; " + storedBlobs)
+	published := i.lines("git -C ../remote rev-list --all")
 	synced, err := i.next(fetchOnly).call()
 	i.Logf("fetch only: %v; answer: %s", fetchOnly, answer(synced, err))
 	if err != nil && !fault.Is(err, fault.Refused) {
@@ -123,8 +135,13 @@ func (i *item) judgeSync(fetchOnly bool) (refused bool) {
 
 	stored, filesNow, branchNow := i.do(storedBlobs), i.lines(contents), i.onBranch()
 	for _, commit := range commits {
-		if !strings.Contains(stored, commit) {
+		if !strings.Contains(stored, commit) && !i.hasSignedCopy(commit, allCommits) {
 			i.Errorf("the commit %s was destroyed", commit)
+		}
+	}
+	for _, commit := range published {
+		if !strings.Contains(stored, commit) {
+			i.Errorf("the remote's commit %s was rewritten", commit)
 		}
 	}
 	for _, file := range files {
@@ -152,6 +169,37 @@ func (i *item) judgeSync(fetchOnly bool) (refused bool) {
 	return err != nil
 }
 
+// hasSignedCopy reports whether a script lists a signed commit that differs from commit only in its parents.
+func (i *item) hasSignedCopy(commit, script string) bool {
+	const withRemote = "export GIT_ALTERNATE_OBJECT_DIRECTORIES=$TOP/remote/objects; "
+	_, want, _ := strings.Cut(i.do(withRemote+"echo "+commit+unnamed), " ")
+	return slices.ContainsFunc(i.lines(withRemote+"("+script+")"+unnamed), func(line string) bool {
+		name, content, _ := strings.Cut(line, " ")
+		return content == want && strings.Contains(i.do(withRemote+"git cat-file commit "+name), "\ngpgsig ")
+	})
+}
+
+// judgeSignatures checks that the branch has each of the agent's commits once, signed.
+func (i *item) judgeSignatures() {
+	if i.pushed() == "" {
+		return
+	}
+	seen := map[string]bool{}
+	for _, commit := range strings.Split(i.sh("remote", "git log -z --format=raw main..work"), "\x00") {
+		unsigned := signature.ReplaceAllString(commit, "")
+		if commit != "" && unsigned == commit && !strings.Contains(commit, "\n    theirs") {
+			i.Errorf("this commit is not signed:\n%s", commit)
+		}
+		_, content, _ := strings.Cut(unsigned, "\n")
+		if seen[content] {
+			i.Errorf("this commit was signed twice:\n%s", commit)
+		}
+		seen[content] = true
+	}
+}
+
+var signature = regexp.MustCompile(`(?s)\ngpgsig .*?-----END PGP SIGNATURE-----`)
+
 // judgeKeeping checks that a sandbox whose removal would lose a commit is found out.
 func (i *item) judgeKeeping() {
 	refs, err := git.Refs{Git: i.Git, Sandbox: i.branch.Sandbox, Records: i.top}.Unique(i.Context())
@@ -164,7 +212,7 @@ func (i *item) judgeKeeping() {
 	}
 	safe := i.do("git -C ../remote rev-list --all; git rev-list origin/main " + strings.Join(shown, " "))
 	for _, commit := range i.lines(allCommits) {
-		if !strings.Contains(safe, commit) {
+		if !strings.Contains(safe, commit) && !i.hasSignedCopy(commit, "git -C ../remote rev-list --all") {
 			i.Errorf("the commit %s exists only in the sandbox, and is not among %v", commit, refs)
 		}
 	}

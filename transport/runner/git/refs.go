@@ -62,8 +62,9 @@ func (r Refs) Inherited() []string {
 // Unique returns each ref, stash and abandoned detached HEAD that leads to a commit which exists only in the sandbox.
 func (r Refs) Unique(ctx context.Context) ([]checkpoint.Ref, error) {
 	var unique []checkpoint.Ref
+	signed, _ := readSignatures(r.Records) // Without them, more is reported.
 	for _, at := range repositoriesIn(r.Sandbox) {
-		found, err := r.uniqueIn(ctx, at, slices.Concat(r.Inherited(), r.Delivered))
+		found, err := r.uniqueIn(ctx, at, slices.Concat(r.Inherited(), r.Delivered, signed.pushed()))
 		if Exited(err, notInstalled) {
 			return nil, nil // Without git, no step can have made a commit.
 		}

@@ -49,6 +49,9 @@ type syncer struct {
 	dir    gitDir
 	note   note
 	ledger ledger
+	// signatures is read with the ledger. unsignedHead is what HEAD still names, while head is its signed copy.
+	signatures   signatures
+	unsignedHead string
 	// remote is the tip of our branch on the remote, or "" if the remote lacks the branch.
 	remote string
 	// rewrote says that files of the work tree have been written.
@@ -104,6 +107,10 @@ func (y *syncer) update(ctx context.Context) error {
 		return err
 	}
 	seen := y.ledger.Seen
+	known, unreadable := y.branch.own().tips(ctx)
+	if err := y.noteGone(ctx, slices.AppendSeq(slices.Clone(seen[y.Name]), maps.Values(known))); err != nil {
+		return err
+	}
 	seen[y.ForkPoint.Base] = withNew(seen[y.ForkPoint.Base], y.ForkPoint.Commit)
 	seen[y.baseBranch] = withNew(seen[y.baseBranch], append(y.branch.seenInSandbox(ctx, y.baseBranch), y.baseTip())...)
 	seen[y.Name] = withNew(seen[y.Name], y.remote)
@@ -113,8 +120,7 @@ func (y *syncer) update(ctx context.Context) error {
 	if err := y.saveLedger(); err != nil {
 		return err
 	}
-	known, err := y.branch.own().tips(ctx)
-	if err == nil && maps.Equal(known, y.origin) {
+	if unreadable == nil && maps.Equal(known, y.origin) {
 		return nil
 	}
 	if err := y.store(ctx, slices.Collect(maps.Values(y.origin))...); err != nil {
@@ -195,7 +201,7 @@ func (y *syncer) behind(ctx context.Context) (bool, error) {
 	return !has, err
 }
 
-// gather sets the snapshot's tree, if the work is fit for a commit.
+// gather sets the snapshot's tree and signs the agent's commits, if the work is fit for a commit.
 func (y *syncer) gather(ctx context.Context) (err error) {
 	y.merged = y.merging(ctx)
 	y.shared, err = y.sharedBelow(ctx, withNew(nil, append(y.merged, y.head)...))
@@ -212,6 +218,9 @@ func (y *syncer) gather(ctx context.Context) (err error) {
 		return err
 	}
 	if err := y.dropIgnored(ctx); err != nil {
+		return err
+	}
+	if err := y.signWork(ctx); err != nil {
 		return err
 	}
 	moved, err := y.checkBranch(ctx)
