@@ -106,7 +106,7 @@ func describeMachine(settings config.Terminal, found runner.Examined) []prefligh
 	}
 	return []preflight.Finding{
 		preflight.Passed("link", strings.TrimSuffix(cmp.Or(settings.SSH, "this machine")+"; nothing new starts now, as "+found.Busy, "; nothing new starts now, as ")),
-		preflight.Passed("runner", found.Platform+", "+found.Runner), preflight.Passed("root", found.Root), space, environment,
+		preflight.Passed("runner", found.Platform+", "+found.Runner), preflight.Passed("root", found.Root), space, environment, found.Confinement.Finding(),
 	}
 }
 

@@ -60,6 +60,7 @@ func (e *Environments) All() map[string][]string {
 // For returns the environment in which the commands of a key start on a terminal.
 func (e *Environments) For(key, terminal string, current config.Config) runner.Environment {
 	env := runner.Environment{Extra: current.Terminals[terminal].Env}
+	env.Hidden = append(current.KeyFiles(func(string) bool { return true }), e.dataDir)
 	if terminal != config.Local {
 		return env
 	}

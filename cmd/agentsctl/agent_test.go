@@ -22,7 +22,7 @@ echo "$n" >> work
 cat "$BED/reply-$n"
 grep -q turn.completed "$BED/reply-$n"
 `)
-	b.Configure(quick + "agents: {codex: {binary: " + script + "}}")
+	b.Configure(quick + "agents: {codex: {binary: " + script + ", permissions: full}}")
 }
 
 const twoAgentSteps = "agent: codex\nsteps: [{prompt: Write it.}, {prompt: Improve it.}]"

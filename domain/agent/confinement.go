@@ -2,6 +2,7 @@ package agent
 
 import (
 	"path/filepath"
+	"slices"
 
 	json "github.com/go-json-experiment/json/v1"
 
@@ -18,6 +19,35 @@ type Confinement struct {
 	// HasSandbox says that the CLI's arguments for run.Workspace and run.ReadOnly turn on a sandbox of its own, which
 	// runs nothing if it cannot start. That is used on a system where the runner cannot confine.
 	HasSandbox bool
+	// ReadingArgs leave the agent no tool that can write. They stand in for its sandbox where that is not expected to start.
+	ReadingArgs []string
+}
+
+// WithoutSandbox returns a command as it is started where something else confines it.
+func WithoutSandbox(c run.Command) run.Command {
+	needs := For(c.Kind).Confinement
+	c.Permissions = run.Full
+	c.Args = slices.Concat(needs.Args, c.Args)
+	c.Env = slices.Concat(needs.Env, c.Env)
+	return c
+}
+
+// InContainer returns a command as it is started in a container, or why it cannot be. The container confines it, but
+// can always write the workspace, so only the CLI itself can hold it to run.ReadOnly.
+func InContainer(c run.Command) (command run.Command, refusal string) {
+	needs := For(c.Kind).Confinement
+	switch {
+	case c.Permissions == run.Workspace:
+		return WithoutSandbox(c), ""
+	case c.Permissions != run.ReadOnly:
+		return c, ""
+	case needs.ReadingArgs != nil:
+		c.Args = slices.Concat(needs.ReadingArgs, c.Args)
+		return WithoutSandbox(c), ""
+	case needs.HasSandbox:
+		return c, ""
+	}
+	return c, "nothing in a container can hold it to `permissions: read-only`; give it `permissions: workspace`, or run it on the host"
 }
 
 // Home is a directory in which a CLI keeps its settings, its login and its threads. A confined run gets a new one,
@@ -79,7 +109,8 @@ var claudeConfinement = Confinement{
 		Threads:  []string{"projects"}, ThreadFile: "projects/*/%s.jsonl",
 		Private: []string{"backups", "debug", "file-history", "history.jsonl", "ide", "paste-cache", "session-env", "shell-snapshots"},
 	}},
-	HasSandbox: true,
+	HasSandbox:  true,
+	ReadingArgs: []string{"--tools", "Read,Grep,Glob,WebFetch,WebSearch", "--setting-sources", "user", "--strict-mcp-config"},
 }
 
 type claudeSettings struct {

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 
 	"agentsctl/domain/document"
 	"agentsctl/domain/run"
@@ -21,9 +22,39 @@ func (m *Machine) access(spec StepSpec) run.Access {
 // the variables and secrets that are the agent's own.
 func (m *Machine) verifyAccess(spec StepSpec) run.Access {
 	step, access := m.access(spec), m.settings().Access.With(spec.Access)
+	if step.Permissions == run.ReadOnly && m.inContainer(spec) { // Only an agent's CLI can be read-only there.
+		step.Permissions = run.Workspace
+	}
 	access.Permissions = cmp.Or(spec.VerifyPermissions, step.Permissions)
 	access.Allow = step.Allow
 	return access
+}
+
+func (m *Machine) inContainer(spec StepSpec) bool {
+	return cmp.Or(spec.Container, m.settings().Container).Resource(m.Plan.WorkspaceName()) != ""
+}
+
+// permissionsToPropose makes an agent read-only while it proposes steps, where that can be enforced. Elsewhere its changes are undone.
+func (m *Machine) permissionsToPropose(command run.Command) run.Permissions {
+	if m.inContainer(m.Plan.Proposal.Spec) || command.Kind == run.Custom && !command.Permissions.Confined() {
+		return command.Permissions
+	}
+	return run.ReadOnly
+}
+
+// denialAdvice names the settings that would give a script more, if it may have failed because it was confined.
+func (m *Machine) denialAdvice(result run.Result) string {
+	spec := m.step().Spec
+	access, key := m.access(spec), "permissions"
+	if m.Plan.Activity == Verifying {
+		access, key = m.verifyAccess(spec), "verify_permissions"
+	} else if spec.Agent != "" {
+		return ""
+	}
+	if !access.Permissions.Confined() || m.inContainer(spec) || !result.LooksDenied() {
+		return ""
+	}
+	return fmt.Sprintf("\nIt was confined (%s). If it needs more, as for Docker or private modules, give the step `allow` or `%s: full`.", access.Permissions, key)
 }
 
 // confineProposed keeps a confined agent from getting out through the steps that it proposes, whether they are scripts or

@@ -131,6 +131,7 @@ func (m *Machine) noteFailure(result run.Result) {
 		what += "\nThe check was: " + step.Spec.Verify
 	}
 	m.tellAgent(what)
+	step.Detail += m.denialAdvice(result) // Only a person can follow it.
 }
 
 // fail handles a try that counts against the step.

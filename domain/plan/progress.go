@@ -79,8 +79,8 @@ func (m *Machine) queueStep(delay time.Duration) {
 		price = agent.PriceOf(command.Model)
 	}
 	command = command.Given(m.access(step.Spec))
-	if m.Plan.Proposing() && (command.Kind.HasThreads() || command.Permissions.Confined()) {
-		command.Permissions = run.ReadOnly
+	if m.Plan.Proposing() {
+		command.Permissions = m.permissionsToPropose(command)
 	}
 	if !m.queue(work.Working, m.title(), command) {
 		return

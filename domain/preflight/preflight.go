@@ -111,10 +111,10 @@ func agentProbe(name string, agent config.Agent, needed bool) Probe {
 		return p
 	}
 	p.Agent = name
-	p.Command.Permissions = run.ReadOnly
+	p.Command = p.Command.Given(agent.Access) // It is tried as it will run.
 	p.Command.Timeout = agentTimeout
 	p.Command.Input = "This is a test of the connection. Use no tool, and answer with the one word OK."
-	p.Command.Env = slices.Clone(agent.Driver().CheckEnv)
+	p.Command.Env = append(p.Command.Env, agent.Driver().CheckEnv...)
 	p.install = fmt.Sprintf("Install %s there, on the PATH of a login shell, or give the agent's `binary` as a whole path.", agent.Binary)
 	p.fix = "Log in there, as this user: " + agent.Binary + " " + agent.Driver().Login
 	return p
@@ -126,6 +126,8 @@ func (p Probe) Judge(seen run.Observation, rules run.Rules) Finding {
 	seen.Dir = r.Dir()
 	r, _ = r.Observe(seen, rules, time.Time{})
 	switch result, missing := r.Result, seen.Exit.StartError != "" || seen.Exit.Code == exitMissing; {
+	case seen.Exit.Refused:
+		return Failure(p.Subject, seen.Exit.StartError, "")
 	case result.Succeeded() && p.Agent != "":
 		return Passed(p.Subject, fmt.Sprintf("logged in; its model answered, for %d tokens", result.Totals.Tokens()))
 	case result.Succeeded():

@@ -51,9 +51,11 @@ type Exit struct {
 	// Limit is the deadline or stall limit that was passed.
 	Limit time.Duration `json:"limit,omitempty"`
 	// StartError is why the command could not be started.
-	StartError string        `json:"start_error,omitempty"`
-	At         time.Time     `json:"at"`
-	Took       time.Duration `json:"took"`
+	StartError string `json:"start_error,omitempty"`
+	// Refused says that StartError is the runner's own refusal, and not a fault of the program.
+	Refused bool          `json:"refused,omitempty"`
+	At      time.Time     `json:"at"`
+	Took    time.Duration `json:"took"`
 }
 
 // Report is what a run's logs say.

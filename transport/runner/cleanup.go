@@ -98,6 +98,7 @@ func (s *Service) removeLogs(named work.Delete) error {
 	}
 	owner, _, _ := strings.Cut(named.Name, ".")
 	dirs, err := os.ReadDir(s.root.path(runsDir))
+	err = errors.Join(err, disk.RemoveAll(s.root.path(threadsDir, owner)))
 	for _, entry := range dirs {
 		if parts := runDirName.FindStringSubmatch(entry.Name()); parts == nil || parts[1] != owner {
 			continue

@@ -8,6 +8,7 @@ import (
 
 	json "github.com/go-json-experiment/json/v1"
 
+	drivers "agentsctl/domain/agent"
 	"agentsctl/domain/container"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/run"
@@ -63,7 +64,8 @@ func (e containerAccess) order(dir rundir.Dir, command devcontainer.Command, pat
 }
 
 func (s *Service) containerOrder(launch Launch) (shim.Order, error) {
-	r, command := launch.Run, launch.Command
+	r := launch.Run
+	command, refusal := drivers.InContainer(launch.Command)
 	way, err := s.enter(launch.Tools, r.Container.Resource, r.Container.ID)
 	if err != nil {
 		return shim.Order{}, err
@@ -86,6 +88,7 @@ func (s *Service) containerOrder(launch Launch) (shim.Order, error) {
 		inner.Argv, inner.Stdin = agent.Argv(command, workDir), true
 	}
 	order := way.order(s.root.runDir(r.Dir()), inner, paths)
+	order.Refusal = refusal
 	order.Input = command.Input
 	order.Timeout = command.Timeout
 	order.Stall = command.Stall

@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"agentsctl/transport/runner/confine"
 	"agentsctl/transport/runner/shim"
 )
 
@@ -30,6 +31,8 @@ func Main(args []string) (exitCode int, handled bool) {
 		err = serve(os.Stdin, os.Stdout)
 	case args[0] == shimArg:
 		err = shim.Main(os.Stdin, os.Stdout)
+	case args[0] == confine.HelperArg:
+		err = confine.Main()
 	case args[0] == starterArg:
 		err = serveStart(os.Stdin, os.Stdout)
 	case args[0] == environArg:

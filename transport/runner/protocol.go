@@ -9,13 +9,14 @@ import (
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/fault"
+	"agentsctl/domain/preflight"
 	"agentsctl/domain/run"
 	"agentsctl/domain/work"
 )
 
 // Greeting is a runner's first line. Whatever a login shell prints comes before it, and calls follow it. Its number must change
 // whenever the types of the calls do.
-const Greeting = greetingPrefix + "8"
+const Greeting = greetingPrefix + "9"
 
 const greetingPrefix = "agentsctl runner protocol "
 
@@ -52,6 +53,8 @@ type Environment struct {
 	// Private lists the controller's own directories. A source may happen to contain them, and they must
 	// never be copied to a workspace.
 	Private []string
+	// Hidden lists the controller's data and keys. A confined run cannot read them, if the controller is on its machine.
+	Hidden []string
 }
 
 // Launch asks for a run to be started. The Run is written to the run's directory as its marker.
@@ -75,6 +78,7 @@ type Examined struct {
 	Free                   uint64
 	// Busy names a busy process, and LoginFailure is why the login shell gave no environment.
 	Busy, LoginFailure string
+	Confinement        preflight.Confinement
 }
 
 // Trial asks for a command to be launched like a run, in an empty directory, and waits for it to end.

@@ -66,7 +66,7 @@ func (s *Service) order(launch Launch) (shim.Order, error) {
 		return s.containerOrder(launch)
 	}
 	s.reclaimFromRoot(s.workDir(launch)) // An earlier step may have run in a container.
-	return s.orderIn(s.root.runDir(launch.Run.Dir()), launch)
+	return s.confinedOrder(s.root.runDir(launch.Run.Dir()), launch)
 }
 
 func (s *Service) orderIn(dir rundir.Dir, launch Launch) (shim.Order, error) {
@@ -191,6 +191,7 @@ func (s *Service) sweep(dir rundir.Dir, shimPID int, grace time.Duration) error 
 	if err := dir.Orphans(shimPID).Stop(ctx, grace); err != nil {
 		return err
 	}
+	_ = disk.RemoveAll(dir.Path(scratchDir)) // What is left goes with the run's logs.
 	return s.sweepInside(dir, grace)
 }
 

@@ -24,7 +24,10 @@ func (s *Service) Examine(gate Gate, reply *Reply[Examined]) error {
 	}
 	found.Busy = s.busy(Gate{BusyProcesses: gate.BusyProcesses})
 	var err error
-	found.Free, err = disk.Free(s.root.Root)
+	found.Confinement, err = s.examineConfinement()
+	if err == nil {
+		found.Free, err = disk.Free(s.root.Root)
+	}
 	return reply.set(found, err)
 }
 
@@ -47,7 +50,7 @@ func (s *Service) try(trial Trial) (seen run.Observation, err error) {
 	defer func() { err = errors.Join(err, disk.RemoveAll(work), disk.RemoveAll(string(dir))) }()
 	r := run.Run{Owner: "check", Number: 1, Kind: trial.Command.Kind, Grace: time.Second}
 	trial.Command.Dir = work
-	order, err := s.orderIn(dir, Launch{Run: r, Command: trial.Command, Env: trial.Env})
+	order, err := s.confinedOrder(dir, Launch{Run: r, Command: trial.Command, Env: trial.Env})
 	if err == nil {
 		_, err = s.shims.Launch(order)
 	}

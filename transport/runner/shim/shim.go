@@ -14,6 +14,7 @@ import (
 
 	"agentsctl/domain/run"
 	"agentsctl/transport/failpoint"
+	"agentsctl/transport/runner/confine"
 	"agentsctl/transport/runner/disk"
 	"agentsctl/transport/runner/process"
 	"agentsctl/transport/runner/rundir"
@@ -36,6 +37,10 @@ type Order struct {
 	Script *Script
 	// Inside is nil for a run on the host.
 	Inside *Inside
+	// Confinement is nil for a run that the shim does not confine.
+	Confinement *confine.Confinement
+	// Refusal is why the command must not start. The run is claimed all the same, and ends with this as its error.
+	Refusal string
 	// Zone, unless it is nil, is asked for the time zone of a command that fails.
 	Zone *zone.Probe
 }
@@ -102,9 +107,11 @@ func (s *shim) serve() error {
 	exit := run.Exit{Code: 127}
 	if err != nil {
 		exit.StartError = err.Error()
+		exit.Refused = s.Refusal != ""
 	} else if exit, err = s.supervise(pid); err != nil {
 		return err // Processes may remain, so no exit is recorded.
 	}
+	s.Confinement.Close()
 	// Sync what the run wrote before recording its exit, or a power cut could leave a successful run with half of its files. If
 	// the disk lost the writes, no exit is recorded. A container's processes are not our children, so their writes are not
 	// counted and we always sync.
@@ -141,6 +148,9 @@ func (s *shim) start() (pid int, err error) {
 	input := s.Dir.Path(rundir.PromptFile)
 	if err := errors.Join(os.WriteFile(s.Dir.Path(rundir.MarkerFile), s.Marker, 0o600), os.WriteFile(input, []byte(s.Input), 0o600)); err != nil {
 		return 0, err
+	}
+	if s.Refusal != "" {
+		return 0, errors.New(s.Refusal)
 	}
 	if s.Inside != nil {
 		if err := s.prepareInside(); err != nil {

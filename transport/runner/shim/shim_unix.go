@@ -45,11 +45,16 @@ func (s *shim) spawn(stdin *os.File) (pid int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	pid, err = syscall.ForkExec(program, s.Argv, &syscall.ProcAttr{
-		Env:   s.Env,
-		Files: []uintptr{stdin.Fd(), s.stdout.Fd(), s.stderr.Fd()},
-		Sys:   &syscall.SysProcAttr{Setpgid: true}, // A script's `kill 0` must not reach the shim.
-	})
+	stdio := [3]*os.File{stdin, s.stdout, s.stderr}
+	if s.Confinement != nil {
+		pid, err = s.Confinement.Start(program, s.Argv, s.Env, stdio)
+	} else {
+		pid, err = syscall.ForkExec(program, s.Argv, &syscall.ProcAttr{
+			Env:   s.Env,
+			Files: []uintptr{stdio[0].Fd(), stdio[1].Fd(), stdio[2].Fd()},
+			Sys:   &syscall.SysProcAttr{Setpgid: true}, // A script's `kill 0` must not reach the shim.
+		})
+	}
 	if err != nil {
 		return 0, fmt.Errorf("starting %s: %w", program, err)
 	}

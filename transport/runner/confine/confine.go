@@ -1,0 +1,170 @@
+// Package confine holds a run to its permissions, with no privilege and nothing installed.
+//
+// The runner calls Plan, which decides what the run can reach. The shim calls Start, which goes through a helper process. The helper
+// gives up all other access and then becomes the run's command, so the shim itself stays outside.
+//
+// Two mechanisms enforce the same Paths. In a user namespace, mounts make everything else read-only and cover what is hidden. Landlock
+// needs no namespace, but it checks fewer kinds of access. Both are used where the host has both.
+package confine
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"agentsctl/domain/agent"
+	"agentsctl/domain/run"
+	"agentsctl/transport/runner/disk"
+)
+
+// HelperArg is the only argument with which Start runs the current program. That program must then call Main.
+const HelperArg = "runner-confine"
+
+// Run describes a run that is to be confined. Its paths are absolute.
+type Run struct {
+	Command run.Command
+	Env     []string
+	// Workspace is where it works. InPlace says that this is a person's own directory, and not a sandbox.
+	Workspace string
+	InPlace   bool
+	// Root is the terminal's root. The run sees only these parts of it, besides its Workspace.
+	Root string
+	// ScratchDir does not exist yet, and lasts as long as the run. Cache is shared by all confined runs. Threads lasts as long as the run's owner.
+	ScratchDir, Cache, Threads string
+	// Readable and Writable list further paths, which need not exist yet.
+	Readable, Writable []string
+	// Hidden lists the controller's files, in case the controller is on this machine. These may start with ~/.
+	Hidden []string
+}
+
+// Confinement is all that a shim needs to start a confined run. It holds no secret.
+type Confinement struct {
+	Level Level
+	Paths Paths
+	// Scratch is made by Start, with the contents below, and removed by Close. Each of those is keyed by its path in Scratch.
+	Scratch string
+	Dirs    []string
+	// Files holds contents. Links, Copies and Logins hold the paths of the originals.
+	Files, Links, Copies, Logins map[string]string
+
+	logins *loginSync
+}
+
+// planner gathers a Confinement, and the environment that goes with it.
+type planner struct {
+	Run
+	Confinement
+	env environment
+	// home is HOME, as the run has it.
+	home string
+	// wanted has the paths to open to the run. They are resolved together, once all are known.
+	wanted []grant
+}
+
+const tmpDir = "tmp"
+
+// Plan returns a run's confinement and its environment. It makes the directories that outlast the run.
+func Plan(r Run, level Level) (*Confinement, []string, error) {
+	p := &planner{Run: r, env: environmentOf(r.Env)}
+	p.Confinement = Confinement{
+		Level: level, Paths: Paths{"/": Read}, Scratch: resolve(r.ScratchDir),
+		Files: map[string]string{}, Links: map[string]string{}, Copies: map[string]string{}, Logins: map[string]string{},
+	}
+	p.home = p.env["HOME"]
+	if !filepath.IsAbs(p.home) {
+		p.home = disk.ExpandHome("~/")
+	}
+	p.hide(r.Root)
+	p.hideCredentials()
+	p.hideCLIs()
+	p.scrubGitConfig()
+	p.scrubNPMConfig()
+	p.openSystem()
+	p.openWorkspace()
+	p.openTemporary()
+	if err := errors.Join(p.openCaches(), p.replaceHomes(agent.For(r.Command.Kind).Confinement.Homes)); err != nil {
+		return nil, nil, fmt.Errorf("preparing its confinement: %w", err)
+	}
+	p.open(Read, r.Readable...)
+	p.open(Write, r.Writable...)
+	p.open(Read, r.Command.Allow.Read...)
+	p.open(Write, r.Command.Allow.Write...)
+	p.Paths.grant(p.wanted, resolve(r.Workspace))
+	return &p.Confinement, Environ(p.env.list(), r.Command), nil
+}
+
+// expand makes a path that starts with ~/ absolute.
+func (p *planner) expand(path string) string {
+	if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
+		return filepath.Join(p.home, rest)
+	}
+	return path
+}
+
+// hide takes a path that a variable gave only if it is absolute, and never takes HOME or a directory that holds it.
+func (p *planner) hide(paths ...string) {
+	home := resolve(p.home)
+	for _, path := range paths {
+		if path = p.expand(path); !filepath.IsAbs(path) {
+			continue
+		}
+		// A variable such as NETRC=/dev/null switches a file off.
+		if real := resolve(path); !within(home, real) && real != os.DevNull {
+			p.Paths[real] = Hidden
+		}
+	}
+}
+
+func (p *planner) open(access Access, paths ...string) {
+	for _, path := range paths {
+		p.wanted = append(p.wanted, grant{p.expand(path), access})
+	}
+}
+
+// inScratch returns the path of something that Start will make, and opens it to the run.
+func (p *planner) inScratch(name string, access Access) string {
+	path := filepath.Join(p.Scratch, name)
+	p.open(access, path)
+	return path
+}
+
+func (p *planner) openWorkspace() {
+	if p.Command.Permissions == run.ReadOnly {
+		p.open(Read, p.Workspace)
+		return
+	}
+	p.open(Write, p.Workspace)
+	if p.InPlace { // A sandbox has a repository of its own.
+		p.open(Write, sharedGitPaths(resolve(p.Workspace))...)
+	}
+}
+
+// openTemporary gives the run a temporary directory of its own. Many programs ignore TMPDIR, so it also replaces /tmp where that can be done.
+func (p *planner) openTemporary() {
+	p.Dirs = append(p.Dirs, tmpDir)
+	tmp := p.inScratch(tmpDir, Write)
+	if p.Level.Namespaces && !p.allowed("/tmp") && !p.allowed("/") {
+		// /tmp itself will not do. It also shows the host's entries, read-only, and a tool would take its own old directory for a usable one.
+		name := "run-" + strings.ToLower(rand.Text()[:8])
+		p.Dirs = append(p.Dirs, filepath.Join(tmpDir, name))
+		tmp = filepath.Join("/tmp", name)
+	}
+	p.env["TMPDIR"] = tmp
+	for _, name := range []string{"TMP", "TEMP"} {
+		if _, set := p.env[name]; set {
+			p.env[name] = tmp
+		}
+	}
+}
+
+// openSystem leaves the run the devices that hold nobody's data, and the sockets through which names are looked up.
+func (p *planner) openSystem() {
+	p.Paths["/dev"] = Hidden
+	p.open(Write, "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/pts", "/dev/shm")
+	p.open(Write, matches("/dev", "nvidia*", "dri", "kfd")...)
+	p.open(Write, matches("/run", "nscd/socket", "systemd/resolve/io.systemd.Resolve", "systemd/userdb/*", "avahi-daemon/socket")...)
+	p.open(Write, matches("/var/lib/sss/pipes", "nss")...)
+}

@@ -1,0 +1,65 @@
+package confine
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"agentsctl/domain/agent"
+)
+
+// realHome returns where a CLI keeps its files when it is not confined.
+func realHome(home agent.Home, env environment) string {
+	return env.dir(home.Variable, filepath.Join(env["HOME"], home.Default))
+}
+
+// hideCLIs hides every agent CLI's login and threads, which hold other people's work. The run's own CLI gets what it needs from replaceHomes.
+func (p *planner) hideCLIs() {
+	for _, driver := range agent.Drivers() {
+		for _, home := range driver.Confinement.Homes {
+			real := realHome(home, p.env)
+			p.hideIn(real, slices.Concat(home.Logins, home.Copies, home.InHome, home.Threads)...)
+			p.hide(matches(real, home.Private...)...)
+			p.hideIn(p.home, home.InHome...)
+		}
+	}
+}
+
+// replaceHomes gives the run's CLI directories of its own, in the scratch directory.
+func (p *planner) replaceHomes(homes []agent.Home) error {
+	for i, home := range homes {
+		name, real := "home-"+strconv.Itoa(i), realHome(home, p.env)
+		p.Dirs = append(p.Dirs, name)
+		for _, path := range matches(real, home.Settings...) {
+			p.Links[filepath.Join(name, path[len(real):])] = path
+		}
+		for _, file := range home.Copies {
+			p.Copies[filepath.Join(name, file)] = filepath.Join(real, file)
+		}
+		for _, file := range home.InHome {
+			p.Copies[filepath.Join(name, file)] = filepath.Join(p.env.dir(home.Variable, p.home), file)
+		}
+		for _, file := range home.Logins {
+			p.Logins[filepath.Join(name, file)] = filepath.Join(real, file)
+		}
+		if err := p.keepThreads(home, name); err != nil {
+			return err
+		}
+		p.env[home.Variable] = p.inScratch(name, Write)
+	}
+	return nil
+}
+
+// keepThreads links a new home's threads to directories that outlast the run. Only those are opened to the run, so it cannot replace them.
+func (p *planner) keepThreads(home agent.Home, name string) error {
+	for _, dir := range home.Threads {
+		kept := filepath.Join(p.Threads, home.Variable, dir)
+		if err := os.MkdirAll(kept, 0o700); err != nil {
+			return err
+		}
+		p.Links[filepath.Join(name, dir)] = kept
+		p.open(Write, kept)
+	}
+	return nil
+}

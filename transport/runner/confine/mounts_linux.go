@@ -1,0 +1,190 @@
+package confine
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// mount is one change to the run's view of the file system.
+type mount struct {
+	path   string
+	access Access
+	isDir  bool
+	// tree is a detached copy of what is to appear at path. A hidden directory has none.
+	tree int
+}
+
+// mountAll makes the new mount namespace show what paths allows. It adds to paths what only a namespace can do.
+func mountAll(paths Paths, scratch string) error {
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return err
+	}
+	sources := replaceTmp(paths, filepath.Join(scratch, tmpDir))
+	hideSockets(paths)
+	delete(paths, "/dev/ptmx") // fillDev links it to the run's own TTYs.
+	// Everything is copied before anything is covered or made read-only.
+	var mounts []mount
+	for _, path := range paths.sorted() {
+		m, needed, err := prepare(paths, path, sources[path], filepath.Join(scratch, coverFile))
+		if err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		if needed {
+			mounts = append(mounts, m)
+		}
+	}
+	if paths["/"] != Write {
+		if err := makeReadOnly(unix.AT_FDCWD, "/", unix.AT_RECURSIVE); err != nil {
+			return err
+		}
+	}
+	for _, m := range mounts {
+		if err := m.attach(paths); err != nil {
+			return fmt.Errorf("%s: %w", m.path, err)
+		}
+	}
+	if err := fillDev(); err != nil {
+		return fmt.Errorf("/dev: %w", err)
+	}
+	return sealCovers(mounts)
+}
+
+// replaceTmp puts the run's own directory at /tmp, unless a person has allowed the real one. What the real one holds stays readable,
+// since a source or a tool may be there. It returns what to mount at a path in place of the path itself.
+func replaceTmp(paths Paths, own string) map[string]string {
+	const tmp = "/tmp"
+	if paths.at(tmp) == Write {
+		return nil
+	}
+	entries, _ := os.ReadDir(tmp)
+	for _, entry := range entries {
+		path := filepath.Join(tmp, entry.Name())
+		if _, listed := paths[path]; !listed && (entry.IsDir() || entry.Type().IsRegular()) {
+			paths[path] = Read
+		}
+	}
+	paths[tmp] = Write
+	return map[string]string{tmp: own}
+}
+
+// hideSockets hides each socket that is listened on, since a read-only mount does not stop a connection.
+func hideSockets(paths Paths) {
+	table, _ := os.ReadFile("/proc/net/unix")
+	seen := map[string]bool{}
+	for line := range strings.Lines(string(table)) {
+		_, name, bound := strings.Cut(strings.TrimSuffix(line, "\n"), " /")
+		if !bound || seen[name] {
+			continue
+		}
+		seen[name] = true
+		path := resolve("/" + name)
+		// The table has names as they were when they were bound.
+		if info, err := os.Lstat(path); err == nil && info.Mode().Type() == fs.ModeSocket && paths.at(path) == Read {
+			paths[path] = Hidden
+		}
+	}
+}
+
+// prepare copies what is to appear at a path. Nothing is needed if the path does not exist, or if it has the access of its directory.
+func prepare(paths Paths, path, source, cover string) (m mount, needed bool, err error) {
+	m = mount{path: path, access: paths[path], tree: -1}
+	info, err := os.Lstat(path)
+	if err != nil || info.Mode().Type() == fs.ModeSymlink || path == "/" {
+		return m, false, nil //nolint:nilerr // The run cannot reach it either.
+	}
+	m.isDir = info.IsDir()
+	// A writable path is mounted even in a writable directory, since that may be the one that replaces /tmp.
+	if m.access != Write && m.access == paths.at(filepath.Dir(path)) {
+		return m, false, nil
+	}
+	switch {
+	case m.access == Hidden && m.isDir:
+		return m, true, nil
+	case m.access == Hidden:
+		source = cover
+	case source == "":
+		source = path
+	}
+	m.tree, err = unix.OpenTree(unix.AT_FDCWD, source, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
+	if err == nil && m.access != Write {
+		err = makeReadOnly(m.tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE)
+	}
+	if errors.Is(err, unix.ENOENT) && source != cover {
+		return m, false, nil
+	}
+	return m, true, err
+}
+
+func makeReadOnly(dir int, path string, flags uint) error {
+	return unix.MountSetattr(dir, path, flags, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
+}
+
+func (m mount) attach(paths Paths) error {
+	err := m.makeMountPoint()
+	switch {
+	case err != nil:
+	case m.tree >= 0:
+		err = unix.MoveMount(m.tree, "", unix.AT_FDCWD, m.path, unix.MOVE_MOUNT_F_EMPTY_PATH)
+	case paths.opensWithin(m.path):
+		err = unix.Mount("hidden", m.path, "tmpfs", unix.MS_NOSUID, "mode=755")
+	default: // A refusal tells a person more than a missing file would.
+		err = unix.Mount("hidden", m.path, "tmpfs", unix.MS_NOSUID, "mode=0")
+	}
+	// Something has removed the path since it was copied. It is then missing, or lies in a read-only directory.
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.EROFS) {
+		return nil
+	}
+	return err
+}
+
+// makeMountPoint makes the path again if an earlier mount has covered it.
+func (m mount) makeMountPoint() error {
+	if exists(m.path) {
+		return nil
+	}
+	if m.isDir {
+		return os.MkdirAll(m.path, 0o755)
+	}
+	if err := os.MkdirAll(filepath.Dir(m.path), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(m.path, nil, 0o600)
+}
+
+// fillDev gives the run TTYs and shared memory of its own, and the links that /dev always has.
+func fillDev() error {
+	if exists("/dev/fd") { // A person has allowed the real /dev.
+		return nil
+	}
+	var err error
+	for name, target := range map[string]string{"fd": "/proc/self/fd", "stdin": "fd/0", "stdout": "fd/1", "stderr": "fd/2"} {
+		err = errors.Join(err, os.Symlink(target, "/dev/"+name))
+	}
+	if exists("/dev/shm") {
+		err = errors.Join(err, unix.Mount("shm", "/dev/shm", "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, ""))
+	}
+	if exists("/dev/pts") {
+		err = errors.Join(err, unix.Mount("pts", "/dev/pts", "devpts", unix.MS_NOSUID|unix.MS_NOEXEC, "newinstance,ptmxmode=666,mode=620"))
+		err = errors.Join(err, os.Symlink("pts/ptmx", "/dev/ptmx"))
+	}
+	return err
+}
+
+// sealCovers makes hidden directories read-only, now that they have their mount points.
+func sealCovers(mounts []mount) error {
+	for _, m := range mounts {
+		if m.tree >= 0 {
+			continue
+		}
+		if err := makeReadOnly(unix.AT_FDCWD, m.path, 0); err != nil && !errors.Is(err, unix.ENOENT) {
+			return fmt.Errorf("%s: %w", m.path, err)
+		}
+	}
+	return nil
+}

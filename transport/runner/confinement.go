@@ -1,0 +1,97 @@
+package runner
+
+import (
+	"fmt"
+	"path/filepath"
+	"runtime"
+	"sync"
+
+	"agentsctl/domain/agent"
+	"agentsctl/domain/preflight"
+	"agentsctl/transport/runner/confine"
+	"agentsctl/transport/runner/disk"
+	"agentsctl/transport/runner/rundir"
+	"agentsctl/transport/runner/shim"
+)
+
+// These are the parts of a root that confined runs use. scratchDir is within a run's directory.
+const (
+	cacheDir   = "cache"
+	threadsDir = "threads"
+	pythonDir  = "python"
+	scratchDir = "own"
+)
+
+// levelCache holds the host's level of confinement, once a probe has found one.
+type levelCache struct {
+	sync.Mutex
+	level confine.Level
+}
+
+// confinementLevel probes again if afresh is set.
+func (s *Service) confinementLevel(afresh bool) (confine.Level, error) {
+	s.probed.Lock()
+	defer s.probed.Unlock()
+	if s.probed.level.Confines() && !afresh {
+		return s.probed.level, nil
+	}
+	if err := disk.MakeDir(s.root.path(execsDir)); err != nil {
+		return confine.Level{}, err
+	}
+	level, err := confine.Probe(s.root.path(execsDir))
+	if err != nil {
+		return confine.Level{}, fmt.Errorf("trying to confine a command: %w", explainFullDisk(err))
+	}
+	s.probed.level = level
+	return level, nil
+}
+
+// clisCanConfine says that a CLI's own sandbox can work where the runner cannot confine. On Linux it would need the same mechanisms.
+const clisCanConfine = runtime.GOOS != "linux"
+
+// confinedOrder is orderIn, held to the command's permissions. If nothing can do that, the order starts nothing, and says why.
+func (s *Service) confinedOrder(dir rundir.Dir, launch Launch) (shim.Order, error) {
+	command, threads := launch.Command, s.root.path(threadsDir, launch.Run.Owner, launch.Run.Agent)
+	if launch.Run.Agent == "" { // A trial keeps no thread.
+		threads = filepath.Join(string(dir), threadsDir)
+	}
+	var level confine.Level
+	var err error
+	if command.Permissions.Confined() {
+		if level, err = s.confinementLevel(false); err != nil {
+			return shim.Order{}, err
+		}
+	}
+	if level.Confines() {
+		launch.Command = agent.WithoutSandbox(command)
+	}
+	order, err := s.orderIn(dir, launch)
+	if err != nil {
+		return order, err
+	}
+	confine.CarryThread(command, order.Env, threads, level.Confines())
+	switch {
+	case !command.Permissions.Confined():
+	case level.Confines():
+		order.Confinement, order.Env, err = confine.Plan(confine.Run{
+			Command: command, Env: order.Env, Workspace: order.WorkDir, InPlace: filepath.IsAbs(disk.ExpandHome(command.Dir)),
+			Root: s.root.Root, ScratchDir: dir.Path(scratchDir), Cache: s.root.path(cacheDir), Threads: threads, Hidden: launch.Env.Hidden,
+			Readable: []string{dir.Path(rundir.PromptFile), s.root.path(pythonDir), s.self},
+			Writable: []string{dir.Path(rundir.StdoutFile), dir.Path(rundir.StderrFile)}, // /dev/stdout may lead there.
+		}, level)
+	case clisCanConfine && agent.For(command.Kind).Confinement.HasSandbox:
+		order.Env = confine.Environ(order.Env, command)
+	default:
+		order.Refusal = fmt.Sprintf("nothing on this terminal can hold it to `permissions: %s` (%s). Run it in a container, "+
+			"or unconfined with `permissions: full`; for a step's check, that is `verify_permissions: full`", command.Permissions, level.Lacks)
+	}
+	return order, err
+}
+
+func (s *Service) examineConfinement() (preflight.Confinement, error) {
+	level, err := s.confinementLevel(true)
+	if level.Confines() {
+		return preflight.Confinement{Level: level.String()}, err
+	}
+	return preflight.Confinement{Lacks: level.Lacks, CLIsCan: clisCanConfine}, err
+}
