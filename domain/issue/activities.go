@@ -25,9 +25,9 @@ var activities = work.Activities[*Machine]{
 	Searching:      work.Handle((*Machine).searchMerged, (*Machine).searched, (*Machine).notSearched),
 	Freeing:        work.Handle((*Machine).free, (*Machine).freed, (*Machine).notFreed),
 
-	work.PreparingRollback: work.Handle((*Machine).PrepareRollback, (*Machine).rollbackPrepared, (*Machine).failRequest),
-	work.RollingBack:       work.Handle((*Machine).restore, (*Machine).rolledBack, (*Machine).failRequest),
-	work.Deleting:          work.Handle((*Machine).NextDeletion, (*Machine).WorkspaceDeleted, (*Machine).failRequest),
+	work.PreparingRollback: work.Handle((*Machine).PrepareRollback, (*Machine).rollbackPrepared, (*Machine).FailRequest),
+	work.RollingBack:       work.Handle((*Machine).restore, (*Machine).rolledBack, (*Machine).FailRequest),
+	work.Deleting:          work.Handle((*Machine).NextDeletion, (*Machine).WorkspaceDeleted, (*Machine).FailRequest),
 }
 
 // CurrentActivity returns the activity that needs a terminal now, or work.Idle. A person's request

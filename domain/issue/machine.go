@@ -151,7 +151,7 @@ func (m *Machine) TakeOver() {
 func (m *Machine) Park(reason string) {
 	i := &m.Issue
 	if i.Request.InProgress() {
-		m.failRequest(fault.New(fault.Failed, "%s", reason))
+		m.FailRequest(fault.New(fault.Failed, "%s", reason))
 	}
 	m.MarkParked(reason)
 	if state := i.expectedItem().State; state == Todo || state == InProgress {

@@ -9,20 +9,16 @@ import (
 	"agentsctl/domain/work"
 )
 
-// Accept implements work.Rules.
+// Accept implements work.RequestRules.
 func (m *Machine) Accept(request work.Request) {
 	m.Issue.Request, m.Issue.Halted = request, false
 }
 
-// failRequest gives a request up. A rollback that has begun to write stays current instead, and keeps the issue from running
-// until another rollback has finished.
-func (m *Machine) failRequest(cause *fault.Error) {
-	if m.Issue.Request.MayHaveWritten() {
-		m.FailRequest(cause)
-	} else {
-		m.GiveUpRequest(cause)
-	}
-}
+// HoldRequest implements work.RequestRules. The issue does not run until another rollback has finished.
+func (m *Machine) HoldRequest(cause *fault.Error) { m.ReportFailure(cause) }
+
+// DropRequest implements work.RequestRules.
+func (m *Machine) DropRequest(cause *fault.Error) { m.GiveUpRequest(cause) }
 
 func (m *Machine) requestWait() dispatch.Wait {
 	switch r := m.Issue.Request; {

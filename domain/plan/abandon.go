@@ -15,7 +15,7 @@ import (
 func (m *Machine) Abandon(terminal string) (loss work.Loss) {
 	p := &m.Plan
 	if p.Request.Activity == work.Moving && p.Request.To.Terminal == terminal {
-		m.dropRequest(fault.New(fault.Failed, "terminal %s was abandoned", terminal))
+		m.DropRequest(fault.New(fault.Failed, "terminal %s was abandoned", terminal))
 	}
 	if p.Terminal != terminal {
 		return loss

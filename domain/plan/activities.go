@@ -35,13 +35,13 @@ var activities = work.Activities[*Machine]{
 	Reclaiming:     work.Handle((*Machine).reclaim, (*Machine).reclaimed, failsWith("stopping the abandoned run")),
 	Arriving:       work.Handle((*Machine).recover, (*Machine).recovered, failsWith("making the sandbox")),
 
-	work.PreparingRollback: work.Handle((*Machine).prepareRollback, (*Machine).rewind, (*Machine).dropRequest),
+	work.PreparingRollback: work.Handle((*Machine).prepareRollback, (*Machine).rewind, (*Machine).FailRequest),
 	work.RollingBack:       work.Handle((*Machine).restore, (*Machine).rolledBack, failsWith("the rollback was cut short: restoring the sandbox")),
-	work.Staging:           work.Handle((*Machine).stage, (*Machine).staged, (*Machine).dropRequest),
+	work.Staging:           work.Handle((*Machine).stage, (*Machine).staged, (*Machine).FailRequest),
 	work.Applying:          work.Handle((*Machine).write, (*Machine).written, (*Machine).writeFailed),
-	work.Pushing:           work.Handle((*Machine).push, (*Machine).pushed, (*Machine).dropRequest),
-	work.Moving:            work.Handle((*Machine).relocate, (*Machine).moved, (*Machine).dropRequest),
-	work.Deleting:          work.Handle((*Machine).NextDeletion, (*Machine).WorkspaceDeleted, (*Machine).dropRequest),
+	work.Pushing:           work.Handle((*Machine).push, (*Machine).pushed, (*Machine).FailRequest),
+	work.Moving:            work.Handle((*Machine).relocate, (*Machine).moved, (*Machine).FailRequest),
+	work.Deleting:          work.Handle((*Machine).NextDeletion, (*Machine).WorkspaceDeleted, (*Machine).FailRequest),
 }
 
 // CurrentActivity returns the activity of the plan's request, once the request no longer has to wait for the current step.

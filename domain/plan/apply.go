@@ -179,7 +179,7 @@ func (m *Machine) write() work.Apply {
 
 func (m *Machine) written(applied work.Applied) {
 	if applied.Undone != nil {
-		m.dropRequest(applied.Undone)
+		m.DropRequest(applied.Undone)
 		return
 	}
 	m.applied()

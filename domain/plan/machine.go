@@ -156,7 +156,7 @@ func (m *Machine) title() string {
 func (m *Machine) Fail(reason string) {
 	p := &m.Plan
 	if p.State == Processing {
-		m.failRequest(reason)
+		m.FailRequest(fault.New(fault.Failed, "%s", reason))
 	}
 	if p.State != Processing { // Giving the request up may have put an earlier state back.
 		return

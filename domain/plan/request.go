@@ -27,7 +27,7 @@ type Standing struct {
 	Error       string `json:"error,omitempty"`
 }
 
-// Accept implements work.Rules.
+// Accept implements work.RequestRules.
 func (m *Machine) Accept(request work.Request) {
 	p := &m.Plan
 	p.Request = Request{Request: request, Was: Standing{p.Phase, p.State, p.Paused, p.Interrupted, p.Error}}
@@ -57,8 +57,8 @@ func (m *Machine) requestIsDue() bool {
 // stopping reports whether the plan is to start no further run.
 func (p Plan) stopping() bool { return p.Halting || p.requestWaits() }
 
-// dropRequest gives up a request that has changed nothing, and puts the plan back as it stood.
-func (m *Machine) dropRequest(cause *fault.Error) {
+// DropRequest implements work.RequestRules.
+func (m *Machine) DropRequest(cause *fault.Error) {
 	p := &m.Plan
 	request, failure := p.Request, *cause
 	switch {
@@ -91,14 +91,7 @@ func (m *Machine) dropRequest(cause *fault.Error) {
 	}
 }
 
-// failRequest updates the current request when Fail is called. A request that may have written something stays current, so that a
-// resume can finish it.
-func (m *Machine) failRequest(reason string) {
-	switch request := &m.Plan.Request; {
-	case request.Activity == work.Idle:
-	case request.MayHaveWritten():
-		request.Failure = fault.New(fault.Failed, "%s\n%s", reason, ToGoOn(m.Plan.ID))
-	default:
-		m.dropRequest(fault.New(fault.Failed, "%s", reason))
-	}
+// HoldRequest implements work.RequestRules. A resume finishes the request. Fail tells people, as the plan's own error.
+func (m *Machine) HoldRequest(cause *fault.Error) {
+	m.Plan.Request.Failure = fault.New(fault.Failed, "%s\n%s", cause.Message, ToGoOn(m.Plan.ID))
 }

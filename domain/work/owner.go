@@ -58,9 +58,8 @@ type Rules interface {
 	Workspace() Workspace
 	// NextIntent returns a number above the given one.
 	NextIntent(last uint64) uint64
-	// Accept makes a request the owner's current one.
-	Accept(Request)
 
+	RequestRules
 	CheckpointRules
 	RollbackRules
 	DeletionRules

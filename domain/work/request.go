@@ -6,6 +6,16 @@ import (
 	"agentsctl/domain/fault"
 )
 
+// RequestRules is the part of Rules that is about requests.
+type RequestRules interface {
+	// Accept makes a request the owner's current one.
+	Accept(Request)
+	// HoldRequest gives the current request its Failure, and leaves it for a person to finish.
+	HoldRequest(*fault.Error)
+	// DropRequest gives up the current request, and puts the owner back as it stood.
+	DropRequest(*fault.Error)
+}
+
 // Request is a rollback, an apply, a move or a deletion that a person has asked for. An owner has
 // one at a time, and starts no run until it is over. A request goes through these activities:
 //
@@ -112,8 +122,20 @@ func (m *Machine) ErrOccupied(verb string) error {
 		m.rules.Noun(), m.rules.ID(), verb, m.request.Doing())
 }
 
-// FailRequest records why the current request cannot go on. The request stays current until a person acts.
+// FailRequest handles a failure of the current request, if there is one. A request that may have left files half changed stays
+// current until a person acts. Any other is over.
 func (m *Machine) FailRequest(cause *fault.Error) {
+	switch {
+	case m.request.Activity == Idle:
+	case m.request.MayHaveWritten():
+		m.rules.HoldRequest(cause)
+	default:
+		m.rules.DropRequest(cause)
+	}
+}
+
+// ReportFailure records why the current request cannot go on, and tells people.
+func (m *Machine) ReportFailure(cause *fault.Error) {
 	stage, failure := requestStages[m.request.Activity], *cause
 	failure.Message = stage.lead + failure.Message
 	m.request.Failure = &failure
@@ -121,8 +143,8 @@ func (m *Machine) FailRequest(cause *fault.Error) {
 	m.Emit(stage.failed, "%s", failure.Message)
 }
 
-// GiveUpRequest is FailRequest for a request that has left nothing half changed, and so is over.
+// GiveUpRequest reports a failure, and ends the request.
 func (m *Machine) GiveUpRequest(cause *fault.Error) {
-	m.FailRequest(cause)
+	m.ReportFailure(cause)
 	m.request.Activity = Idle
 }
