@@ -75,7 +75,7 @@ func (c catchUpState) question(tx *cluster.Tx) map[string]int {
 	known := map[string]int{}
 	for id, p := range store.Plans.Scan(tx, "") {
 		if p.Terminal == c.terminal {
-			known[p.WorkspaceName()] = c.lastStarted(tx, id)
+			known[p.WorkspaceName()] = c.Load(tx, id).Core().LastKnownRun()
 		}
 	}
 	for _, launched := range c.unknown {
@@ -84,23 +84,11 @@ func (c catchUpState) question(tx *cluster.Tx) map[string]int {
 		if !stored || p.Terminal == c.terminal || json.Unmarshal(launched.Bookkeeping, &then) != nil {
 			continue
 		}
-		if last := c.lastStarted(tx, p.ID); launched.Run.Number > last && len(then.Plan.Others) >= len(p.Others) {
+		if last := c.Load(tx, p.ID).Core().LastKnownRun(); launched.Run.Number > last && len(then.Plan.Others) >= len(p.Others) {
 			known[then.Plan.WorkspaceName()] = last
 		}
 	}
 	return known
-}
-
-// lastStarted returns the number of the last run that the store knows to have started. A marker
-// is not enough, since that run may have gone on to another directory.
-func (c catchUpState) lastStarted(tx *cluster.Tx, id string) int {
-	o := c.Load(tx, id)
-	for number := o.Core().Base().Runs; number > 0; number-- {
-		if r, _ := store.RunOf(tx, o, number); !r.StartedAt.IsZero() {
-			return number
-		}
-	}
-	return 0
 }
 
 // takeIn applies the findings to the store. It ignores the errors of owners whose rules panic: those owners are parked, and the
@@ -159,11 +147,7 @@ func (c catchUpState) takeInIssue(tx *cluster.Tx, launched run.Run, bookkeeping 
 		return
 	}
 	_ = c.ChangeIssue(tx, launched.Owner, func(m *issue.Machine) {
-		known := m.Issue.Runs
-		if m.Run != nil && m.Run.StartedAt.IsZero() {
-			known--
-		}
-		if launched.Number > known {
+		if launched.Number > m.LastKnownRun() {
 			m.CatchUp(launched, then)
 		}
 	})

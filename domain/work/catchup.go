@@ -10,6 +10,15 @@ import (
 // A store that is restored from a backup knows nothing of the runs that were launched after the backup. Each run's directory
 // keeps its owner's Bookkeeping, from which the owner catches up. This file has the rules for the owner's current run.
 
+// LastKnownRun returns the number of the last run that is known to have started or ended. Any later launch is news. A marker is
+// not enough, since that launch may have been fenced, and made again in another directory.
+func (m *Machine) LastKnownRun() int {
+	if m.Run != nil && m.Run.StartedAt.IsZero() {
+		return m.base.Runs - 1
+	}
+	return m.base.Runs
+}
+
 // AdoptRun makes a run that was launched after the backup the owner's current one. The run is then
 // treated like any launch that is in doubt. succeeded is as in OvertakeRun.
 func (m *Machine) AdoptRun(launched run.Run, succeeded bool) {
