@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"agentsctl/domain/container"
+	"agentsctl/domain/fault"
 	"agentsctl/domain/plan"
 	"agentsctl/transport/api"
 )
@@ -27,5 +28,25 @@ func TestARequestAboutAContainerThatComesAgainDoesNothingMore(t *testing.T) {
 		finish(r, r.ManageResource, stop)
 		equal(t, "its state", state(), container.Stopped)
 		equal(t, "starts of the container", engine.Ups(), 2)
+	}
+}
+
+func TestARemovalIsKnownAgainOnlyByItsReceipt(t *testing.T) {
+	r := newRig(t)
+	add := api.AddResource{Name: "local/api", Type: container.Devcontainer, Location: r.Path("api")}
+	remove := api.ResourceAction{Intent: newRequest(add.Name), Verb: container.Remove}
+	_, err := r.ManageResource(t.Context(), remove)
+	equal(t, "what never was is not found", fault.Is(err, fault.NotFound), true)
+
+	call(r, r.AddResource, add)
+	for range 2 {
+		finish(r, r.ManageResource, remove)
+	}
+
+	forget := api.ResourceAction{Intent: newRequest(add.Name), Verb: container.Remove, RecordsOnly: true}
+	for _, left := range []int{0, 1} {
+		call(r, r.AddResource, add)
+		finish(r, r.ManageResource, forget)
+		equal(t, "resources", len(call(r, r.ListResources, api.ListResources{})), left)
 	}
 }

@@ -113,17 +113,18 @@ func (s Service) ManageResource(ctx context.Context, request api.ResourceAction)
 	if !known {
 		return api.ResourceManaged{}, fault.New(fault.Invalid, "`verb` must be stop, rebuild or remove")
 	}
+	s, err := s.named(request.Intent)
+	if err != nil {
+		return api.ResourceManaged{}, err
+	}
 	var now progress
-	var err error
 	if request.RecordsOnly && request.Verb == container.Remove {
-		err = s.changeResource(request.ID, func(m *container.Machine) error { m.Erased = true; return m.Refusal(container.Remove) })
 		now.request.Done = true
+		err = s.commitOnce(func(tx *cluster.Tx) error { return changeResourceIn(tx, request.ID, (*container.Machine).Forget) })
 	} else {
 		now, err = s.ask(ctx, request.Intent, container.Request{Verb: request.Verb}, "", request.Env)
 	}
-	switch gone := fault.Is(err, fault.NotFound); {
-	case gone && request.Verb == container.Remove:
-		return api.ResourceManaged{Pending: api.Pending{Done: true}}, nil
+	switch {
 	case fault.Is(err, fault.Unreachable) || fault.From(err) != nil && fault.From(err).Reason == system.TerminalRemoved:
 		err = fmt.Errorf("%s: %w", failed, err)
 	case now.request.Failure != "":
@@ -166,6 +167,8 @@ func (s Service) ask(ctx context.Context, intent api.Intent, request container.R
 		now.resource, now.request = m.Resource, m.Resource.Requests[intent.Request]
 		now.waiting = cmp.Or(s.System.Status.Terminal(m.Resource.Terminal).Closed(m.Resource.Terminal), fmt.Sprintf("%s is %s", intent.ID, m.Resource.State))
 		switch {
+		case now.known && request.Verb == container.Remove && fault.Is(err, fault.NotFound):
+			now.request.Done = true // Its progress went with the record that it erased.
 		case err != nil:
 			return now, err
 		case !now.known:

@@ -127,6 +127,15 @@ func (m *Machine) Ask(id string, q Request, session string) error {
 	return nil
 }
 
+// Forget erases the record, and leaves any container where it is.
+func (m *Machine) Forget() error {
+	if err := m.Refusal(Remove); err != nil {
+		return err
+	}
+	m.Erased = true
+	return nil
+}
+
 // Leave ends an Exec's hold on the container.
 func (m *Machine) Leave(id string) {
 	if q, known := m.Resource.Requests[id]; known && !q.Done {
