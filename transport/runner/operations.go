@@ -73,13 +73,6 @@ func (c *Client) Perform(ctx context.Context, operation work.Operation, env Envi
 	return abortable[work.Result](ctx, c, "Perform", &request, &request.Abortable)
 }
 
-// Perform is Client.Perform for a caller that knows the operation's type.
-func Perform[R work.Result](ctx context.Context, c *Client, operation work.Returns[R], env Environment) (R, error) {
-	result, err := c.Perform(ctx, operation, env)
-	typed, _ := result.(R) // result is nil after an error.
-	return typed, err
-}
-
 // Perform implements Client.Perform.
 func (s *Service) Perform(request Performance, reply *Reply[work.Result]) error {
 	kind := reflect.TypeOf(request.Operation)

@@ -106,9 +106,9 @@ var crashScenarios = map[string]func(*rig){
 	},
 	"a panic frees the workspace's lock": func(r *rig) {
 		workspace := work.Workspace{Name: "plan"}
-		prepared, err := runner.Perform(r.ctx, r.conn.Client, work.Prepare{Workspace: workspace}, runner.Environment{})
+		prepared, err := r.conn.Perform(r.ctx, work.Prepare{Workspace: workspace}, runner.Environment{})
 		r.must(err)
-		r.Write(prepared.Dir+"/file", "new")
+		r.Write(prepared.(work.Prepared).Dir+"/file", "new")
 		r.Write("failpoints/before-pack.panic-once", "")
 		_, err = r.conn.Perform(r.ctx, work.Save{Workspace: workspace}, runner.Environment{})
 		r.expect(err, fault.Failed, runner.Crashed, "before-pack")
