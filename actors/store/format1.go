@@ -92,7 +92,7 @@ func checkFormat1(tx *cluster.Tx) error {
 			if len(added) > 0 {
 				path := slices.Min(added)
 				return fault.Refusal("upgrading", "`%s` cannot be used until every node of the cluster is upgraded, because a node of the previous "+
-					"release would ignore it; `agentsctl cluster status --json` shows each node's format", path[strings.LastIndexByte(path, '.')+1:])
+					"release would ignore it; `agentsctl cluster status` shows each node's format", path[strings.LastIndexByte(path, '.')+1:])
 			}
 		}
 	}

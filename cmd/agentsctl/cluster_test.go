@@ -320,7 +320,7 @@ func TestARemovedNodeIsNotTakenForItsSuccessor(t *testing.T) {
 	removed := c.Others(c.Leader())[0]
 	b.Must("cluster", "remove", removed.Name, "--yes")
 	b.Must("cluster", "add", removed.Name+"="+removed.Address, "--out", "fresh")
-	contains(t, b.Must("cluster", "status").Stdout, "node "+removed.Name+": the node "+removed.Name+" was removed")
+	contains(t, b.Must("cluster", "status").Stdout, "node "+removed.Name+": the node "+removed.Name+" was removed", "APPLIED  FORMAT", "  2  ")
 	removed.Stop()
 	b.Start("server", "--config", "fresh/"+removed.Name+"/node.yaml")
 	c.UntilWhole()

@@ -140,7 +140,7 @@ func TestAClusterOfThePreviousReleaseIsUpgradedWhilePlansRun(t *testing.T) {
 	withShell := b.Write("shell.yaml", "terminal: box\nshell: /bin/sh -x\nsteps:\n"+logged("shell", `case $- in *x*) ;; *) exit 1; esac`))
 	refusesShell := func() {
 		t.Helper()
-		exits(t, b.Run("run", withShell), 1, "`shell` cannot be used until every node of the cluster is upgraded", "agentsctl cluster status --json")
+		exits(t, b.Run("run", withShell), 1, "`shell` cannot be used until every node of the cluster is upgraded", "agentsctl cluster status")
 	}
 
 	t.Log("the previous release starts plans")

@@ -167,11 +167,14 @@ func (a *app) clusterStatus(ctx context.Context, _ []string) error {
 }
 
 func writeClusterStatus(w io.Writer, status api.Cluster) {
-	rows := [][]string{{"NODE", "ADDRESS", "ROLE", "APPLIED", "CERTIFICATE UNTIL"}}
+	rows := [][]string{{"NODE", "ADDRESS", "ROLE", "APPLIED", "FORMAT", "CERTIFICATE UNTIL"}}
 	for _, node := range status.Nodes {
-		row := []string{node.Name, cmp.Or(node.Address, "this machine"), string(node.Role), strconv.FormatUint(node.Applied, 10), "-"}
+		row := []string{node.Name, cmp.Or(node.Address, "this machine"), string(node.Role), strconv.FormatUint(node.Applied, 10), "-", "-"}
+		if node.Format > 0 {
+			row[4] = strconv.Itoa(node.Format)
+		}
 		if !node.Expires.IsZero() {
-			row[4] = node.Expires.Format(time.DateOnly)
+			row[5] = node.Expires.Format(time.DateOnly)
 		}
 		if !node.Reachable {
 			row[2], row[3] = "unreachable", "-"
