@@ -73,7 +73,8 @@ type Links struct {
 	mu sync.Mutex
 	// waiting holds, for each terminal, the leases that its actor has yet to take.
 	waiting map[string][]*Lease
-	// crashers holds the owners whose calls have crashed a runner that served no other call.
+	// crashers holds the owners whose calls have crashed a runner that served no other call. Their calls get runners of
+	// their own, until one succeeds.
 	crashers map[string]bool
 }
 
@@ -95,8 +96,11 @@ func (l *Links) Use(ctx context.Context, need Need, use func(*terminal.Conn) err
 	for tries := 1; ; tries++ {
 		connected, err := l.useOnce(ctx, need, separately, use)
 		crashed := err != nil && fault.From(err).Reason == runner.Crashed
-		if crashed && separately {
+		switch {
+		case separately && crashed:
 			l.noteCrasher(need.Owner)
+		case separately && err == nil:
+			l.forgetCrasher(need.Owner)
 		}
 		separately = separately || crashed
 		switch {
@@ -178,4 +182,10 @@ func (l *Links) noteCrasher(owner string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.crashers[owner] = owner != ""
+}
+
+func (l *Links) forgetCrasher(owner string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.crashers, owner)
 }
