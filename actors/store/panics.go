@@ -23,9 +23,11 @@ type panics struct {
 
 	mu      sync.Mutex
 	reasons map[string]string
-	// unparked has the reason of each owner that is to be parked once the transaction is over.
-	unparked map[string]string
+	// unparked has the owners that are to be parked once the transaction is over.
+	unparked []parking
 }
+
+type parking struct{ owner, reason string }
 
 // Guard calls use, which works on one owner. If use panics, Guard takes back what it wrote and
 // returns an error, so the transaction can go on with other owners. The owner is then parked.
@@ -59,7 +61,7 @@ func (p *panics) note(id, reason, stack string) {
 	if p.reasons[id] != reason {
 		p.log.Error("a rule panicked", "owner", id, "reason", reason, "stack", stack)
 		p.reasons[id] = reason
-		p.unparked[id] = reason
+		p.unparked = append(p.unparked, parking{id, reason})
 	}
 }
 
@@ -69,18 +71,17 @@ func (p *panics) forget(id string) {
 	delete(p.reasons, id)
 }
 
-// takeUnparked returns the reason of each owner that is yet to be parked.
-func (p *panics) takeUnparked() map[string]string {
+func (p *panics) takeUnparked() []parking {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	reasons := maps.Clone(p.unparked)
-	clear(p.unparked)
-	return reasons
+	taken := p.unparked
+	p.unparked = nil
+	return taken
 }
 
 func (s Store) parkPanicked() {
-	for id, reason := range s.panics.takeUnparked() {
-		s.Park(id, reason)
+	for _, due := range s.panics.takeUnparked() {
+		s.Park(due.owner, due.reason)
 	}
 }
 

@@ -22,7 +22,7 @@ type Store struct {
 
 // New returns the store of a controller that runs on host.
 func New(leader *cluster.Leader, host config.Host, log *slog.Logger) Store {
-	return Store{leader, host, &cluster.Memo[config.Config]{}, &panics{log: log, reasons: map[string]string{}, unparked: map[string]string{}}}
+	return Store{leader, host, &cluster.Memo[config.Config]{}, &panics{log: log, reasons: map[string]string{}}}
 }
 
 // View is cluster.Leader.View. It then parks any owner whose rules have panicked.
