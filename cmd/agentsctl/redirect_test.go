@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -90,6 +91,81 @@ func TestPythonImportsTheSandboxHoweverItIsReached(t *testing.T) {
 		equal(t, "the answers on "+terminal, printedBy(b, "source: "+source+"\nterminal: "+terminal, breakShop+strings.Join(ways, "\n")),
 			strings.Repeat("False\n", len(ways)))
 	}
+}
+
+// onPath puts directories of the bed first on the PATH of later commands.
+func onPath(b *testbed.Bed, dirs ...string) {
+	for n := range dirs {
+		dirs[n] = b.Path(dirs[n])
+	}
+	b.Env = append(b.Env, "PATH="+strings.Join(dirs, ":")+":/usr/bin:/bin")
+}
+
+func TestThePythonOnThePathImportsTheSandboxWhateverItsFlagsAndVariables(t *testing.T) {
+	for name, setUp := range map[string]func(*testbed.Bed) (python string){
+		"a virtual environment": func(b *testbed.Bed) string {
+			onPath(b, "tools", "venv/bin")
+			return b.Path("venv/bin/python")
+		},
+		"a version manager": func(b *testbed.Bed) string {
+			shopIn(b, "pyenv/versions/shop")
+			b.Write("pyenv/shims/python3", "#!/bin/sh\nexec "+b.Path("pyenv/versions/shop/bin/python3")+` "$@"`)
+			b.Shell("pyenv/shims", "cp python3 python")
+			onPath(b, "tools", "pyenv/shims")
+			return b.Path("pyenv/versions/shop/bin/python")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBed(t)
+			shopIn(b, "venv")
+			python := setUp(b)
+			const ask = "\nimport shop; print(shop.works)\n"
+			b.Write("tools/strict", "#!"+python+" -E"+ask)
+			b.Write(filepath.Dir(python)+"/check", "#!"+python+ask)
+			b.Write(filepath.Dir(python)+"/long", "#!/bin/sh\n'''exec' \""+python+"\" \"$0\" \"$@\"\n' '''"+ask)
+			b.Write("tools/first", "#!/bin/sh\necho False")
+			b.Write(filepath.Dir(python)+"/first", "#!/bin/sh\necho True")
+			ways := []string{
+				"python -I" + askShop, "python3 -E" + askShop, "PYTHONPATH=tests python" + askShop, "env -i PATH=$PATH python" + askShop,
+				"PYTHONPATH=tests check", "PYTHONPATH= long", "strict", "first",
+				`python -c 'import subprocess, sys; subprocess.run([sys.executable, "-c", "import shop; print(shop.works)"], env={})'`,
+			}
+			equal(t, "the answers", printedBy(b, "source: app", breakShop+strings.Join(ways, "\n")), strings.Repeat("False\n", len(ways)))
+		})
+	}
+}
+
+func TestAConfinedStepsPythonImportsTheSandboxWhateverItsFlags(t *testing.T) {
+	b := newBed(t)
+	shopIn(b, "venv")
+	onPath(b, "venv/bin")
+	p := b.Plan("run", b.Write("plan.yaml", fmt.Sprintf("source: app\nsteps: [{permissions: workspace, run: %q}]", breakShop+"python -I"+askShop+" > said")))
+	equal(t, "the answer", b.Read(p.Sandbox+"/said"), "False\n")
+}
+
+func TestAnInstallForTheUserIsImportedFromTheSandboxWhateverTheVariables(t *testing.T) {
+	b := newBed(t)
+	shopIn(b, "venv")
+	b.Shell(".", `site=$(PYTHONUSERBASE=$BED/user /usr/bin/python3 -c 'import site; print(site.USER_SITE)'); mkdir -p $site; echo $BED/app/src > $site/shop.pth`)
+	b.Write("user/bin/check", "#!/usr/bin/python3\nimport shop; print(shop.works)\n")
+	b.Env = append(b.Env, "PYTHONUSERBASE="+b.Path("user"))
+	onPath(b, "user/bin")
+	equal(t, "the answers", printedBy(b, "source: app", breakShop+"export PYTHONPATH=tests; check; python3 -E"+askShop), "False\nFalse\n")
+}
+
+func TestWhatAStepInstallsStaysWithItsSandbox(t *testing.T) {
+	b := newBed(t)
+	b.Shell(".", `mkdir -p app/src app/extra; /usr/bin/python3 -m venv --without-pip --system-site-packages venv
+		echo "$BED/app/src" > "$(echo venv/lib/python*/site-packages)/shop.pth"
+		printf '[project]\nname = "extra"\nversion = "1"\nscripts = {extra = "extra:main"}\n' > app/extra/pyproject.toml
+		echo 'def main(): print("installed")' > app/extra/extra.py`)
+	onPath(b, "venv/bin")
+	before := b.Tree("venv")
+	p := b.Plan("run", b.Write("plan.yaml", "source: app\nsteps: [{run: python -m pip install -q --no-index --no-build-isolation -e extra}, {run: extra > said}]"))
+	equal(t, "the next step", b.Read(p.Sandbox+"/said"), "installed\n")
+	sameTree(t, "the person's environment", b.Tree("venv"), before)
+	b.Must("plan", "delete", p.ID, "--yes")
+	equal(t, "what is left", b.Shell(b.Home, "find local/python -name pyvenv.cfg"), "")
 }
 
 func TestALoginShellsSearchPathsLeadToTheSandbox(t *testing.T) {

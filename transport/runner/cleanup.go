@@ -10,6 +10,7 @@ import (
 	"agentsctl/domain/run"
 	"agentsctl/domain/work"
 	"agentsctl/transport/runner/disk"
+	"agentsctl/transport/runner/redirect"
 )
 
 func (s *Service) prune(_ Call, prune work.Prune) (work.Done, error) {
@@ -52,6 +53,9 @@ func (s *Service) delete(_ Call, named work.Delete) (deleted work.Deleted, err e
 			}
 		}
 		if err := errors.Join(s.removeLogs(named), disk.RemoveAll(w.Dir), disk.RemoveAll(w.Dir+partialSuffix)); err != nil {
+			return err
+		}
+		if err := disk.RemoveAll(redirect.OverlaysOf(s.root.Root, w.Dir)); err != nil {
 			return err
 		}
 		s.root.forgetWriter(w.Dir)

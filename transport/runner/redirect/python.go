@@ -17,10 +17,12 @@ import (
 //go:embed sitecustomize.py
 var startupModule []byte
 
+func startupDir(root string) string { return filepath.Join(root, "python") }
+
 // installStartup returns the directory under root that holds startupModule. It checks the file at each launch, because Python
 // would silently ignore a missing module.
 func installStartup(root string) (dir string, err error) {
-	dir = filepath.Join(root, "python")
+	dir = startupDir(root)
 	file := filepath.Join(dir, "sitecustomize.py")
 	if stored, err := disk.ReadFile(file); err == nil && bytes.Equal(stored, startupModule) {
 		return dir, nil
@@ -47,16 +49,22 @@ func writeStartup(file string) error {
 // withStartup puts the module's directory first on PYTHONPATH, and tells the module of the mapping.
 func withStartup(env []string, dir string, m mapping) []string {
 	path := dir
-	for _, pair := range env {
-		// An empty entry would stand for the working directory.
-		if name, value, _ := strings.Cut(pair, "="); process.VariableKey(name) == "PYTHONPATH" && value != "" {
-			path = dir + listSeparator + value
-		}
+	if given := lookUp(env, "PYTHONPATH"); given != "" { // An empty entry would stand for the working directory.
+		path += listSeparator + given
 	}
 	env = set(env, "PYTHONPATH", path)
 	env = set(env, "AGENTSCTL_REDIRECT_FROM", strings.Join(m.source, "\n"))
 	env = set(env, "AGENTSCTL_REDIRECT_KEPT", strings.Join(m.kept, "\n"))
 	return set(env, "AGENTSCTL_REDIRECT_TO", m.sandbox)
+}
+
+func lookUp(env []string, name string) string {
+	for _, pair := range slices.Backward(env) {
+		if key, value, _ := strings.Cut(pair, "="); process.VariableKey(key) == name {
+			return value
+		}
+	}
+	return ""
 }
 
 func set(env []string, name, value string) []string {

@@ -55,7 +55,7 @@ func (r Run) Environ(env []string) ([]string, error) {
 		}
 		moved = append(moved, pair)
 	}
-	return withStartup(moved, startup, m), nil
+	return r.withOverlay(withStartup(moved, startup, m), m)
 }
 
 func directoryOf(source string) string {

@@ -1,6 +1,6 @@
 """Has Python import from a run's sandbox what is installed in place from its source.
 
-agentsctl puts this file's directory first on a run's PYTHONPATH. Python imports it
+agentsctl puts this file's directory first on a run's PYTHONPATH, and an overlay puts it on sys.path. Python imports it
 after the .pth files, by which editable installs add their directories and finders.
 It is written for Python 2.7 and 3, and imports only what `site` already has.
 """
