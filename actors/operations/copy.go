@@ -54,6 +54,7 @@ func (p Performer) recover(ctx context.Context, recovery work.Recover) (work.Pre
 		return work.Prepared{}, err
 	}
 	prepare := work.Prepare{Workspace: recovery.Workspace, Tree: filtered.Aliases.Of(recovery.Tree), Unseen: recovery.Unseen}
+	prepare.Times = filtered.Aliases[checkpoint.TimesOf(recovery.Tree)]
 	return p.rebuild(ctx, recovery.Mirror, recovery.Trees, filtered, prepare)
 }
 
@@ -116,13 +117,18 @@ func (p Performer) copier(from string, arrival runner.Arrival) checkpoint.Copier
 }
 
 // arrivalOf describes the trees that a workspace is to get. A tree that a record names is sent as its
-// alias, which lacks the files that git ignores.
+// alias, which lacks the files that git ignores, and with its times.
 func arrivalOf(workspace work.Workspace, recorded []string, aliases checkpoint.Aliases) runner.Arrival {
 	arrival := runner.Arrival{Workspace: workspace, Aliases: checkpoint.Aliases{}}
 	for _, tree := range recorded {
-		if tree != "" && arrival.Aliases[tree] == "" {
-			arrival.Aliases[tree] = aliases.Of(tree)
-			arrival.Trees = append(arrival.Trees, aliases.Of(tree))
+		if tree == "" || arrival.Aliases[tree] != "" {
+			continue
+		}
+		arrival.Aliases[tree] = aliases.Of(tree)
+		arrival.Trees = append(arrival.Trees, aliases.Of(tree))
+		if times, known := aliases[checkpoint.TimesOf(tree)]; known {
+			arrival.Aliases[checkpoint.TimesOf(tree)] = times
+			arrival.Trees = append(arrival.Trees, times)
 		}
 	}
 	return arrival

@@ -90,3 +90,42 @@ func TestMakeIsRightAfterSomePathsAreRestored(t *testing.T) {
 		})
 	}
 }
+
+func TestRestoringSomePathsKeepsTheirOrder(t *testing.T) {
+	for name, c := range map[string]struct{ second, paths string }{
+		"an output and its input":                 {"echo three > a.in; make; echo > other", "--path a.in --path z.out"},
+		"an output, beside a new file of a cache": {"make; echo > ignored", "--path z.out"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBed(t)
+			b.Shell("app", generates+"echo ignored > .gitignore; "+commitAll)
+			p := b.Plan("run", b.Write("plan.yaml", "source: app\nsteps: [{run: 'echo two > a.in'}, {run: '"+c.second+"'}]"))
+			b.RollBack(p.ID, append([]string{"c2"}, strings.Fields(c.paths)...)...)
+			equal(t, "the output", b.Shell(p.Sandbox, "make -s; cat z.out"), "two\n")
+		})
+	}
+}
+
+func TestTheOrderOfACheckpointGoesWithAMove(t *testing.T) {
+	b := newBed(t)
+	twoTerminals(b, "")
+	b.Shell("app", generates+"echo ignored > .gitignore; "+commitAll)
+	p := b.Plan("run", b.Write("plan.yaml", "source: app\nsteps: [{run: 'touch ignored; echo two > a.in; git commit -qam two'}, {run: make}, {run: 'echo > log'}]"))
+	b.Must("plan", "move", p.ID, "--to", "one")
+	b.Must("checkpoint", "delete", p.ID, "c3", "--yes")
+	b.Must("plan", "move", p.ID, "--to", "two")
+	b.RollBack(p.ID, "c2")
+	equal(t, "the output", b.Shell(b.Show(p.ID).Sandbox, "make -s; cat z.out"), "two\n")
+}
+
+func TestTheOrderOfACheckpointGoesToItsMirror(t *testing.T) {
+	b := newBed(t)
+	twoTerminals(b, "")
+	b.Shell("app", generates)
+	p := b.Plan("run", b.Write("plan.yaml", "source: app\nterminal: one\nmirror: two\nsteps: [{run: 'echo two > a.in'}, {run: 'test -e $BED/go; make'}]"))
+	b.Until("the mirror has each checkpoint", func() bool { return strings.Count(b.Must("checkpoint", "list", p.ID, "--json").Stdout, `"two"`) == 3 })
+	b.Must("terminal", "abandon", "one", "--yes")
+	b.Write("go", "")
+	b.Must("plan", "resume", p.ID)
+	equal(t, "the output", b.Read(b.Show(p.ID).Sandbox+"/z.out"), "two\n")
+}

@@ -3,6 +3,7 @@
 package checkpoint
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -93,8 +94,24 @@ func readACL(name, attribute string) acl {
 
 func aclAt(name string) acl { return readACL(name, posixACL) }
 
-// hasDefaultACL reports whether a directory has a default ACL, which everything created in it inherits.
-func hasDefaultACL(dir string) bool { return len(readACL(dir, "system.posix_acl_default")) > 0 }
+// defaultACL returns the ACL that everything created in a directory inherits.
+func defaultACL(dir string) acl { return readACL(dir, "system.posix_acl_default") }
+
+func (fd descriptor) acl() acl {
+	list, _ := readSized(func(into []byte) (int, error) { return unix.Fgetxattr(int(fd), posixACL, into) }) // Most files have none.
+	return list
+}
+
+// setACL does nothing if the file has that list already, since it may be another user's.
+func setACL(f *os.File, list acl) error {
+	if len(list) == 0 || bytes.Equal(descriptor(f.Fd()).acl(), list) {
+		return nil
+	}
+	if err := unix.Fsetxattr(int(f.Fd()), posixACL, list, 0); err != nil {
+		return fmt.Errorf("its access control list cannot be put back: %w", err)
+	}
+	return nil
+}
 
 // hasOtherNames reports whether a file is a hard link.
 func hasOtherNames(info os.FileInfo) bool {

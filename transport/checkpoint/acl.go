@@ -1,10 +1,12 @@
 package checkpoint
 
 import (
+	"bytes"
 	"encoding/binary"
 	"io/fs"
 	"path"
 	"path/filepath"
+	"slices"
 )
 
 // When a file has an access control list (ACL), the group bits of its mode are the ACL's mask: the most that anyone in the ACL
@@ -18,16 +20,30 @@ type acl []byte
 // The kinds of entry in a list.
 const namedUser, ownGroup, namedGroup = 0x02, 0x04, 0x08
 
-// least returns, as three bits, the rights that all entries of a kind give, within a mask.
-func (list acl) least(kind uint16, mask uint32) uint32 {
-	const headerSize, entrySize = 4, 8
-	rights := uint32(otherBits)
-	for at := headerSize; at+entrySize <= len(list); at += entrySize {
-		if binary.LittleEndian.Uint16(list[at:]) == kind {
-			rights &= uint32(binary.LittleEndian.Uint16(list[at+2:])) & mask
+const aclHeaderSize, aclEntrySize = 4, 8
+
+// entries returns the entries of some kinds. Each has its kind in two bytes, its rights in two, and an id in four.
+func (list acl) entries(kinds ...uint16) (found [][]byte) {
+	for at := aclHeaderSize; at+aclEntrySize <= len(list); at += aclEntrySize {
+		if slices.Contains(kinds, binary.LittleEndian.Uint16(list[at:])) {
+			found = append(found, list[at:at+aclEntrySize])
 		}
 	}
+	return found
+}
+
+// least returns, as three bits, the rights that all entries of a kind give, within a mask.
+func (list acl) least(kind uint16, mask uint32) uint32 {
+	rights := uint32(otherBits)
+	for _, e := range list.entries(kind) {
+		rights &= uint32(binary.LittleEndian.Uint16(e[2:])) & mask
+	}
 	return rights
+}
+
+// sameEntries compares two lists, apart from what a file's mode sets.
+func (list acl) sameEntries(other acl) bool {
+	return slices.EqualFunc(list.entries(namedUser, ownGroup, namedGroup), other.entries(namedUser, ownGroup, namedGroup), bytes.Equal)
 }
 
 // groupEntry returns, as the bits of a mode, what a file's access control list gives its own group.
@@ -49,7 +65,7 @@ func (list acl) narrow(mode uint32) uint32 {
 // changes in which nothing else differs.
 func (d *delta) narrowNew(sandbox string) *delta {
 	// If every file inherits an ACL from above the sandbox, that ACL is no reason to take rights from the source's files.
-	inherited := hasDefaultACL(filepath.Dir(sandbox))
+	inherited := len(defaultACL(filepath.Dir(sandbox))) > 0
 	return d.without("", func(at string, d *delta) bool {
 		if at == topName || d.new.kind != file && d.new.kind != directory {
 			return false

@@ -14,7 +14,7 @@ import (
 // controller's records, followed by the hash of the tree that arrived instead. A later entry overrides an earlier one.
 //
 // The first checkpoint has an alias too, so a comparison with it does not report the omitted paths as deleted. The controller's
-// records never change, so the records of a restored backup also work.
+// records never change, so the records of a restored backup also work. The times of a checkpoint are an entry too: see TimesOf.
 const (
 	aliasesFile = "aliases"
 	aliasSize   = 2 * len(hash{})

@@ -15,7 +15,7 @@ type node struct {
 	entry
 	stamp    stamp
 	children []*node // Sorted by name.
-	// modified is in nanoseconds since 1970. It is set only in nodes from a scan.
+	// modified is in nanoseconds since 1970. It is set only by a scan, and by Tree.setTimes.
 	modified int64
 
 	// unstorable names the entries of this directory that a tree cannot hold: sockets, pipes, devices, and

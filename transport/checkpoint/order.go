@@ -6,7 +6,6 @@ import (
 	"maps"
 	"math"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -16,14 +15,8 @@ import (
 )
 
 // A restore gives the files that it rewrites the current time, which could make a stale build output look
-// newer than its input. So a workspace records the modification times of each tree that it saves and pins.
-// Each tree has one file in ordersDir, which holds the list of times and the list's hash. Like the stat cache
-// these files are never synced, and a restore still works if one is missing or damaged.
+// newer than its input. So it then puts them, and some others, in the order that was noted for the tree.
 const (
-	ordersDir = "times"
-	// madeFile is an empty file. It is written with the workspace's first list of times, so its time is just
-	// after the sandbox was made.
-	madeFile = "made"
 	// orderStep is the gap between the new times of two files whose old times differed.
 	orderStep = time.Microsecond
 	// clockTick is the most by which a disk's clock lags.
@@ -44,82 +37,15 @@ type Outputs struct {
 	Untracked func() []string
 }
 
-func (w Workspace) noteOrder(tree string, scanned *node) {
-	if w.Policy.Off {
-		return
-	}
-	dir, list := filepath.Join(w.Scratch(), ordersDir), scanned.timeList()
-	sum := hashOf(list)
-	if os.Mkdir(dir, ownerAll) == nil {
-		_ = os.WriteFile(filepath.Join(w.Scratch(), madeFile), nil, 0o600)
-	}
-	_ = os.Remove(filepath.Join(dir, tree)) // Truncating a file would make ext4 flush it.
-	_ = os.WriteFile(filepath.Join(dir, tree), append(list, sum[:]...), 0o600)
-}
-
-// dropOrders removes the recorded times of the trees that are not in pins.
-func (w Workspace) dropOrders(pins [][]byte) {
-	dir, pinned := filepath.Join(w.Scratch(), ordersDir), map[string]bool{}
-	for _, pin := range pins {
-		pinned[hash(pin).String()] = true
-	}
-	notes, _ := os.ReadDir(dir)
-	for _, note := range notes {
-		if !pinned[note.Name()] {
-			_ = os.Remove(filepath.Join(dir, note.Name()))
-		}
-	}
-}
-
-// notedTimes returns when each file of a tree had last been changed, and fails if that is not known.
-func (w Workspace) notedTimes(tree string) (map[string]int64, error) {
-	if err := w.resolve(&tree); err != nil {
-		return nil, err
-	}
-	data, _ := os.ReadFile(filepath.Join(w.Scratch(), ordersDir, tree))
-	end := len(data) - len(hash{})
-	if end < 0 || hashOf(data[:end]) != hash(data[end:]) {
-		return nil, os.ErrNotExist
-	}
-	list, _ := decodeTimes(data[:end]) // The hash has been checked.
-	files := make(map[string]int64, len(list))
-	var visit func(at string, dir *node) error
-	visit = func(at string, dir *node) error {
-		children, err := w.Store.children(dir)
-		for _, child := range children {
-			if err != nil || !child.hasTime() || len(list) == 0 {
-				continue
-			}
-			modified := list[0]
-			list = list[1:]
-			if child.kind == file {
-				files[at+child.name] = modified
-			} else {
-				err = visit(at+child.name+"/", child)
-			}
-		}
-		return err
-	}
-	top, err := w.Store.root(tree)
-	if err == nil {
-		err = visit("", top)
-	}
-	return files, err
-}
-
-// made returns when the sandbox was made. If that is not known, every file counts as written since.
-func (w Workspace) made() time.Time {
-	if info, err := os.Stat(filepath.Join(w.Scratch(), madeFile)); err == nil {
-		return info.ModTime()
-	}
-	return time.Unix(0, 0)
-}
-
 // knownOrder is the input of keepOrder. It is loaded in the background while the restore waits for the disk.
 type knownOrder struct {
 	reading sync.WaitGroup
-	noted   map[string]int64
-	tracked func() map[string]time.Time
+	// noted has the times of the checkpoint's files, and made is when the sandbox that they were in was made.
+	noted map[string]int64
+	made  time.Time
+	// differing has the files that still differ from the checkpoint after a rollback of single paths.
+	differing []record.Path
+	tracked   func() map[string]time.Time
 }
 
 func (k *knownOrder) wait() { k.reading.Wait() }
@@ -129,15 +55,73 @@ func (w Workspace) lookUpOrder(tree string, d *delta) *knownOrder {
 	if w.Outputs == nil {
 		return k
 	}
-	k.reading.Go(func() {
-		if noted, err := w.notedTimes(tree); err == nil {
-			k.noted = noted
-		}
-	})
+	k.reading.Go(func() { _ = k.load(w, tree) })                         // keepOrder can do without.
 	if len(d.where(func(d *delta) bool { return isGit(d.name) })) == 0 { // Otherwise the restore may change git's answer.
 		k.reading.Go(func() { k.tracked() })
 	}
 	return k
+}
+
+// load leaves noted nil if it fails.
+func (k *knownOrder) load(w Workspace, tree string) error {
+	aliases, err := w.Aliases()
+	if err != nil {
+		return err
+	}
+	list, made, err := w.notedTimes(tree, aliases)
+	if from := w.graftedFrom(tree); errors.Is(err, errNoTimes) && from != "" {
+		k.differing, err = w.filesThatDiffer(from, tree)
+		if err != nil {
+			return err
+		}
+		tree = from
+		list, made, err = w.notedTimes(tree, aliases)
+	}
+	if err != nil {
+		return err
+	}
+	stored, err := w.Store.open(aliases.Of(tree))
+	if err != nil {
+		return err
+	}
+	k.made = made
+	k.noted, err = stored.setTimes(list)
+	return err
+}
+
+func (w Workspace) filesThatDiffer(from, to string) (paths []record.Path, err error) {
+	d, err := w.compareTrees(from, to)
+	for _, l := range d.leaves() {
+		if !l.isDir() && !inGitDir(l.at) {
+			paths = append(paths, l.path())
+		}
+	}
+	return paths, err
+}
+
+// limitToRestored is for a sandbox that is only in part as it was at the checkpoint. It backdates the rewritten files that git
+// ignores, whose inputs may have changed since, and returns the other rewritten files. If a file that may be an input has changed,
+// only those files keep their order: a new time for any other could make it look as if it was built from that change.
+func (k *knownOrder) limitToRestored(root *os.Root, o *Outputs, rewritten []record.Path) ([]record.Path, error) {
+	ignored := map[record.Path]bool{}
+	for _, at := range o.Ignored(slices.Concat(rewritten, k.differing)) {
+		ignored[at] = true
+		delete(k.noted, string(at))
+	}
+	var outputs, others []record.Path
+	timesOfOthers := map[string]int64{}
+	for _, at := range rewritten {
+		if ignored[at] {
+			outputs = append(outputs, at)
+		} else {
+			others = append(others, at)
+			timesOfOthers[string(at)] = k.noted[string(at)]
+		}
+	}
+	if slices.ContainsFunc(k.differing, func(at record.Path) bool { return !ignored[at] }) {
+		k.noted = timesOfOthers
+	}
+	return others, makeOld(root, outputs)
 }
 
 // keepOrder sets modification times after a restore has made the changes in d. The rewritten files, and the files that must stay
@@ -166,7 +150,14 @@ func (w Workspace) keepOrder(root *os.Root, d *delta, known *knownOrder) error {
 	if known.noted == nil || len(d.conflicts()) > 0 {
 		return makeOld(root, w.Outputs.Ignored(rewritten))
 	}
-	byTime := w.Outputs.toOrder(rewritten, known.noted, tracked, w.made())
+	if len(known.differing) > 0 {
+		var err error
+		rewritten, err = known.limitToRestored(root, w.Outputs, rewritten)
+		if err != nil {
+			return err
+		}
+	}
+	byTime := w.Outputs.toOrder(rewritten, known.noted, tracked, known.made)
 	if len(byTime) == 0 {
 		return nil
 	}

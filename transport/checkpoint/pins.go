@@ -78,6 +78,9 @@ func (w Workspace) Release(keep []string) error {
 	kept := map[string]bool{}
 	for _, tree := range keep {
 		kept[aliases.Of(tree)] = true
+		if times, sent := aliases[TimesOf(tree)]; sent {
+			kept[times] = true
+		}
 	}
 	pins = slices.DeleteFunc(pins, func(pin []byte) bool {
 		return binary.BigEndian.Uint64(pin[len(hash{}):]) < w.Era && !kept[hash(pin).String()]

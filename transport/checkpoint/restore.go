@@ -45,8 +45,12 @@ func (w Workspace) PrepareRollback(ctx context.Context, rewind record.Rewind) (r
 		if len(rewind.Paths) > 0 {
 			r.TreeChange.Littered = false
 			r.TreeChange.To, r.Good, err = w.storeGrafts(b, target, rewind)
+			if err != nil {
+				return err
+			}
+			w.noteGraft(r.TreeChange.To, rewind.Tree)
 		}
-		return err
+		return nil
 	})
 	return r, err
 }
@@ -215,9 +219,14 @@ func (w Workspace) Restore(ctx context.Context, move record.TreeChange) (kept []
 			if err != nil || d == nil {
 				return err
 			}
+			acls, err := w.notedACLs()
+			if err != nil {
+				return err
+			}
 			known := w.lookUpOrder(move.To, d)
 			defer known.wait()
 			r := newRewrite(survey{ctx: ctx, keep: b.put}, w.Store, root, move)
+			r.acls = acls.forChanges(d)
 			if err := r.look(d); err != nil {
 				return err
 			}

@@ -44,6 +44,8 @@ type rewrite struct {
 	guardsAccess bool
 	// removed maps the content hash of each file that is to be removed to its path. It is used to detect renames.
 	removed map[hash]string
+	// acls has the access control lists that new entries had in the sandbox.
+	acls map[*delta]acl
 	// With syncEach, what is written is synced in the background, where the waits overlap.
 	syncEach bool
 	syncs    *errgroup.Group
@@ -205,7 +207,7 @@ func (r *rewrite) build(parent *os.Root, name string, d *delta) error {
 		}); err != nil {
 			return err
 		}
-		return r.sealDir(parent, name, d.new.mode)
+		return r.sealDir(parent, name, d, d.new.mode)
 	default:
 		out, err := parent.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 		if err != nil {
@@ -217,7 +219,7 @@ func (r *rewrite) build(parent *os.Root, name string, d *delta) error {
 		if err := r.inheritAccess(out, parent, d); err != nil && r.guardsAccess {
 			return errors.Join(err, out.Close())
 		}
-		return r.seal(out, d.new.mode)
+		return r.seal(out, d, d.new.mode)
 	}
 }
 
@@ -242,17 +244,22 @@ func (r *rewrite) inheritAccess(out *os.File, parent *os.Root, d *delta) error {
 	return keepAccess(out, replaced)
 }
 
-func (r *rewrite) sealDir(parent *os.Root, name string, mode uint32) error {
+func (r *rewrite) sealDir(parent *os.Root, name string, d *delta, mode uint32) error {
 	opened, err := parent.Open(name)
 	if err != nil {
 		return err
 	}
-	return r.seal(opened, mode)
+	return r.seal(opened, d, mode)
 }
 
-// seal sets f's mode, syncs f if syncEach is set, and closes it. It sets the mode only if it differs, since a
+// seal sets f's ACL and mode, syncs f if syncEach is set, and closes it. It sets the mode only if it differs, since a
 // directory may belong to another user.
-func (r *rewrite) seal(f *os.File, mode uint32) error {
+func (r *rewrite) seal(f *os.File, d *delta, mode uint32) error {
+	if mode == d.new.mode {
+		if err := setACL(f, r.acls[d]); err != nil {
+			return errors.Join(err, f.Close())
+		}
+	}
 	info, err := f.Stat()
 	if err == nil && r.ofSource {
 		mode = maskedMode(f.Name(), modeOf(info), mode)
@@ -284,7 +291,7 @@ func (r *rewrite) commit(parent *os.Root, d *delta) error {
 		if d.differsOnlyBelow() && mode == d.found.mode {
 			return nil
 		}
-		if err := r.sealDir(parent, d.name, mode); err != nil {
+		if err := r.sealDir(parent, d.name, d, mode); err != nil {
 			return cannotWrite(parent, d, err)
 		}
 	}

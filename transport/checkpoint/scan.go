@@ -18,6 +18,7 @@ type scan struct {
 	exclude  patterns
 	skip     map[string]bool
 	isSource bool
+	acls     *aclFinder
 	// listings receives the objects of directories, and contents receives the objects of files.
 	listings, contents objectSink
 	// listed and kept report whether an unchanged directory or file can be skipped, because its sink does not need it again.
@@ -84,6 +85,7 @@ func (s *scan) directory(parent descriptor, name, rel string, n, cached *node) e
 		return s.failed(n, rel, err)
 	}
 	defer dir.close()
+	s.acls.look(dir, rel, n.entry)
 	names, err := dir.names()
 	if err != nil {
 		return s.failed(n, rel, err)
@@ -165,6 +167,7 @@ func (s *scan) file(dir descriptor, rel string, n *node) error {
 	}
 	defer in.close()
 	n.size, n.hash, err = s.contents.digest(in)
+	s.acls.look(in, rel, n.entry)
 	s.read.Add(n.size + costOfOpening)
 	if _, reading := errors.AsType[readError](err); reading {
 		return s.failed(n, rel, err)

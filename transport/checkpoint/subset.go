@@ -16,8 +16,9 @@ type Tree struct {
 	store *Store
 	name  string
 	top   *node
-	// scanned is set if the tree came from a scan of the directory, and so has modification times.
-	scanned bool
+	// timed says that the entries have their modification times.
+	timed bool
+	acls  aclNotes
 }
 
 // Entry is a name in a directory.
@@ -33,6 +34,19 @@ func (w Workspace) Reading(read func() error) error { return w.Store.use(read) }
 // Open opens a stored tree by its own hash. It does not resolve aliases.
 func (w Workspace) Open(tree string) (*Tree, error) { return w.Store.open(tree) }
 
+// OpenToCopy opens the tree that a record names, with what the workspace has noted of its times and its access control lists.
+func (w Workspace) OpenToCopy(tree string, aliases Aliases) (*Tree, error) {
+	t, err := w.Store.open(aliases.Of(tree))
+	if err != nil {
+		return nil, err
+	}
+	if list, _, err := w.notedTimes(tree, aliases); err == nil {
+		_, _ = t.setTimes(list) // The tree can be copied without them.
+	}
+	t.acls, err = w.notedACLs()
+	return t, err
+}
+
 func (s *Store) open(tree string) (*Tree, error) {
 	top, err := s.root(tree)
 	return &Tree{store: s, name: tree, top: top}, err
@@ -40,9 +54,13 @@ func (s *Store) open(tree string) (*Tree, error) {
 
 // Snapshot is Save for a workspace that is to be copied to another machine in its current state.
 func (w Workspace) Snapshot(ctx context.Context) (*Tree, error) {
-	t := &Tree{store: w.Store, scanned: true}
+	t := &Tree{store: w.Store, timed: true}
 	return t, w.storing(func(b *batch) (err error) {
 		t.top, err = w.scan(ctx, b.packWriter)
+		if err != nil {
+			return err
+		}
+		t.acls, err = w.notedACLs()
 		if err != nil {
 			return err
 		}
@@ -122,8 +140,8 @@ func (t *Tree) Matches(other *Tree, at string) bool {
 
 // Subset is a part of a Tree. Its own objects are in memory until Keep.
 type Subset struct {
-	// Tree is the subset's hash. Times is the hash of the tree of its modification times, and is set only for
-	// a subset of a Snapshot.
+	// Tree is the subset's hash. Times is the hash of the tree of its modification times, and is set only if
+	// those are known.
 	Tree, Times string
 	whole       string
 	objects     map[hash][]byte
@@ -141,11 +159,15 @@ func (t *Tree) Without(omitted map[string]bool, dir string) (*Subset, error) {
 	if err != nil {
 		return nil, err
 	}
+	top, err = t.narrowed(top, topName, keep)
+	if err != nil {
+		return nil, err
+	}
 	if top != t.top {
 		name, _ := keep.top(top) // keep only writes to memory, so it cannot fail.
 		s.Tree, s.tops = name.String(), append(s.tops, name)
 	}
-	if t.scanned {
+	if t.timed {
 		name, _ := top.times(keep, nil)
 		s.Times, s.tops = name.String(), append(s.tops, name)
 	}

@@ -97,7 +97,11 @@ func (s *Store) applyLock(*os.Root) (*os.File, error) {
 // aclAt returns nil, since an ACL on Windows does not affect the mode.
 func aclAt(string) acl { return nil }
 
-func hasDefaultACL(string) bool { return false }
+func defaultACL(string) acl { return nil }
+
+func (descriptor) acl() acl { return nil }
+
+func setACL(*os.File, acl) error { return nil }
 
 // hasOtherNames returns false, since a FileInfo on Windows has no link count.
 func hasOtherNames(os.FileInfo) bool { return false }

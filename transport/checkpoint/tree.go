@@ -10,7 +10,8 @@
 // (delta.go) is checked against a directory (survey.go) and made in it (rewrite.go).
 //
 // A tree holds no owners, times, extended attributes or hard links. A file that is replaced
-// hands on its owner and attributes, and times travel beside a tree (times.go).
+// hands on its owner and attributes, and times travel beside a tree (times.go). Access
+// control lists are noted beside it too (aclnotes.go).
 package checkpoint
 
 import (

@@ -125,8 +125,14 @@ func (w Workspace) scan(ctx context.Context, pack *packWriter) (*node, error) {
 	if pack != nil && !w.Policy.Off {
 		s.contents, s.kept = pack.put, w.Store.holds
 	}
+	if !w.IsSource && !w.Policy.Off {
+		s.acls = &aclFinder{found: aclNotes{}}
+	}
 	c := w.Store.caches.take(filepath.Join(w.Scratch(), "cache"))
 	root, err := s.run(c.root)
+	if err == nil {
+		err = w.noteACLs(s.acls) // This comes first, since a file that is in the cache is not looked at again.
+	}
 	if err == nil {
 		c.root, c.names, c.unsaved = root, s.seen.Load(), c.unsaved+s.read.Load()
 	}

@@ -30,7 +30,8 @@ type Filter struct {
 
 // Filtered answers Filter. Its trees are durable and pinned.
 type Filtered struct {
-	// Aliases maps each requested tree to its filtered tree. LeftOut has the first few omitted paths of each requested tree.
+	// Aliases maps each requested tree to its filtered tree, and its TimesOf to the tree of its times, if those are known.
+	// LeftOut has the first few omitted paths of each requested tree.
 	Aliases checkpoint.Aliases
 	LeftOut map[string][]record.Path
 	// Tree, Times and Copied describe the sandbox in its current state. They are set only for a Live request.
@@ -132,7 +133,7 @@ func (s *filtering) decide(ctx context.Context) error {
 		if s.result.Aliases[name] != "" {
 			continue
 		}
-		tree, err := s.w.Open(aliases.Of(name))
+		tree, err := s.w.OpenToCopy(name, aliases)
 		if err != nil {
 			return err
 		}
@@ -141,6 +142,9 @@ func (s *filtering) decide(ctx context.Context) error {
 			return err
 		}
 		s.result.Aliases[name] = subset.Tree
+		if subset.Times != "" {
+			s.result.Aliases[checkpoint.TimesOf(name)] = subset.Times
+		}
 		for _, o := range omitted[:min(len(omitted), record.Few)] {
 			s.result.LeftOut[name] = append(s.result.LeftOut[name], o.Path)
 		}
