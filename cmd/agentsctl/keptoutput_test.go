@@ -31,10 +31,31 @@ func (d *delivery) keptAtMerge() string {
 
 func TestOnlyADirectoryThatGitIgnoresIsTakenForABuildOrACache(t *testing.T) {
 	d := onGitHub(t)
-	d.round("printf '%s\\n' '*.csv' results/ 'out/*' dist/ 'node_modules/*' env/ > .gitignore; " +
-		makes("tools/build/a.csv results/bin/b out/c dist/d web/dist/bin/e node_modules/x/f env/pyvenv.cfg env/lib/g .pytest_cache/v/h") +
+	d.round("printf '%s\\n' '*.csv' results/ 'obj/*' target/ 'node_modules/*' env/ > .gitignore; " +
+		makes("tools/_build/a.csv results/obj/b obj/c target/d web/target/bin/e node_modules/x/f env/pyvenv.cfg env/lib/g .pytest_cache/v/h") +
 		"echo '*' > .pytest_cache/.gitignore")
-	equal(t, "the files that keep it", d.keptAtMerge(), "out/c, results/bin/b, tools/build/a.csv")
+	equal(t, "the files that keep it", d.keptAtMerge(), "obj/c, results/obj/b, tools/_build/a.csv")
+}
+
+func TestAnIssuesIgnoredOutputKeepsAMergedWorkspace(t *testing.T) {
+	d := onGitHub(t)
+	d.round("printf '%s\\n' bin/ dist/ .next/ > .gitignore; " + makes("bin/tool.sh dist/report.pdf .next/a"))
+	equal(t, "the files that keep it", d.keptAtMerge(), "bin/tool.sh, dist/report.pdf")
+}
+
+func TestAChangeToAnInstalledPackageKeepsASandbox(t *testing.T) {
+	b := newBed(t)
+	b.Shell("app", "git init -q; printf '%s\\n' node_modules/ py/ > .gitignore; git add -A; "+commits("file")+"git clone -q --bare . ../remote.git")
+	const site = "py/lib/python3/site-packages/"
+	npm := makes("node_modules/x/a node_modules/x/b node_modules/.package-lock.json") + "find node_modules -exec touch -d 2020-01-01 {} +; "
+	pip := makes("py/pyvenv.cfg "+site+"x/a.py "+site+"x/b.py "+site+"x-1.dist-info/RECORD") + "find py -exec touch -d 2020-01-01 {} +; "
+	expectRetained(t, b,
+		retained{source: "app", script: npm + makes("node_modules/x/a"), want: "node_modules/x/a"},
+		retained{source: "file://" + b.Path("remote.git"), script: npm + makes("node_modules/x/b"), want: "node_modules/x/b"},
+		retained{source: "app", script: npm + makes("node_modules/.cache/a node_modules/.vite/b node_modules/x/c.o")},
+		retained{source: "app", script: pip + makes(site+"x/a.py"), want: site + "x/a.py"},
+		retained{source: "app", script: pip + makes(site+"x/__pycache__/a.nbi")},
+	)
 }
 
 func TestAnAgentsWorkAmongAHooksFilesKeepsAMergedWorkspace(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"agentsctl/domain/checkpoint"
 )
@@ -32,8 +33,15 @@ var environmentParts = []string{
 // EnvironmentMarker is the file at the top of a virtual environment.
 const EnvironmentMarker = "pyvenv.cfg"
 
-// buildDirectories are the usual names of the directories that a build fills from a project's files.
-var buildDirectories = []string{"dist", "build", "_build", ".build", "target", "out", "bin", "obj", ".next", "coverage", "htmlcov"}
+// buildDirectories are the directories that build tools keep for themselves. Names such as dist, build, out and bin are not among
+// them, since people and agents put files of their own there.
+var buildDirectories = []string{"_build", ".build", "target", "obj", ".next", "coverage", "htmlcov"}
+
+// InstallRecords has, by the name of a directory of packages, patterns for the files there that an installer writes last.
+var InstallRecords = map[string][]string{
+	"node_modules":  {".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml", ".pnpm-workspace-state*.json"},
+	"site-packages": {"*.dist-info/RECORD"},
+}
 
 // Directory has the facts about a directory of a workspace that its name does not tell.
 type Directory struct {
@@ -42,6 +50,8 @@ type Directory struct {
 	Ignored, AllIgnored bool
 	// Environment says that it has an EnvironmentMarker, and Repository that it has a .git.
 	Environment, Repository bool
+	// Installed is the time of the newest of its InstallRecords; zero if it has none.
+	Installed time.Time
 }
 
 // Directories is keyed by the paths that DirectoriesOf returns.
@@ -72,7 +82,27 @@ func (known Directories) isByProduct(at checkpoint.Path) bool {
 	return false
 }
 
-// isBuilt reports whether a path lies in a build's directory. That can be all that a plan was run for.
+// isPatch reports whether a file of an installed package was written after the install, so that no install would bring it back.
+func (known Directories) isPatch(at checkpoint.Path, modified time.Time) bool {
+	if endsIn(string(at), byProductFiles) {
+		return false
+	}
+	inner := string(at)
+	for _, dir := range DirectoriesOf(at) {
+		if installed := known[dir].Installed; !installed.IsZero() {
+			// Tools keep their caches beside the packages, under names with a dot. pnpm keeps the packages themselves so.
+			name := path.Base(inner)
+			return modified.After(installed) && (name == ".pnpm" || !strings.HasPrefix(name, "."))
+		}
+		if path.Base(dir) == "__pycache__" || path.Base(dir) == ".cache" {
+			return false
+		}
+		inner = dir
+	}
+	return false
+}
+
+// isBuilt reports whether a path lies in a build tool's directory. That can be all that a plan was run for.
 // What an issue delivers is its pull request, from which the same can be built again.
 func (known Directories) isBuilt(at checkpoint.Path) bool {
 	for _, dir := range DirectoriesOf(checkpoint.Path(strings.TrimSuffix(string(at), "/"))) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"agentsctl/domain/checkpoint"
 )
@@ -33,7 +34,7 @@ type Search struct {
 	// is already known to have changed its files.
 	Digest string
 	Edited bool
-	// Clone, if it is set, asks for the files that git ignores. Built says that a build's directories count too.
+	// Clone describes a workspace that was made from a git URL. Built says that the directories of build tools count as output.
 	Clone Clone
 	Built bool
 }
@@ -56,8 +57,9 @@ type Evidence struct {
 	// Ignored has the files that were made or changed, not by a hook, and that no delivery takes: git ignores
 	// them, or they are in a nested repository.
 	Ignored []checkpoint.Path
-	// Directories describes those on the way to each of Ignored.
+	// Directories describes those on the way to each of Ignored, and Modified says when each was last written.
 	Directories Directories
+	Modified    map[checkpoint.Path]time.Time
 }
 
 // Judge decides whether the evidence shows work that exists nowhere else.
@@ -97,8 +99,20 @@ func (s Search) output(e Evidence) []checkpoint.Path {
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(e.Ignored), func(at checkpoint.Path) bool {
-		return !byHand[at] && (e.Directories.isByProduct(at) || !s.Built && e.Directories.isBuilt(at))
+		if byHand[at] || e.Directories.isPatch(at, e.Modified[at]) {
+			return false
+		}
+		return e.Directories.isByProduct(at) || !s.Built && e.Directories.isBuilt(at)
 	})
+}
+
+// OfClone reports whether the workspace was made from a git URL or from nothing, and so has no file from a directory.
+// A clone of an empty repository has no Base.
+func (s Search) OfClone() bool {
+	if s.Delivery != nil {
+		return s.Delivery.URL != ""
+	}
+	return s.Clone.Base != "" || s.Source == ""
 }
 
 // NeedsPreview reports whether the search has to compare the workspace with its source, given the

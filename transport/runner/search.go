@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/work"
@@ -65,7 +66,7 @@ func (s *Service) gather(ctx context.Context, w *workspace, search work.Search, 
 		e.Ignored = e.Preview.Ignored
 	}
 	source := search.Source
-	if search.Clone.Base != "" {
+	if search.OfClone() && has(w.Dir, ".git") {
 		source = "" // A clone is under no rules but its own.
 		branch, err := s.cloneOf(ctx, w, search.Clone, env)
 		if err != nil {
@@ -78,8 +79,12 @@ func (s *Service) gather(ctx context.Context, w *workspace, search work.Search, 
 			return e, err
 		}
 	}
+	e.Modified = map[checkpoint.Path]time.Time{}
 	e.Ignored = slices.DeleteFunc(e.Ignored, func(at checkpoint.Path) bool {
-		_, err := os.Lstat(filepath.Join(w.Dir, string(at)))
+		info, err := os.Lstat(filepath.Join(w.Dir, string(at)))
+		if err == nil && info.Mode().IsRegular() {
+			e.Modified[at] = info.ModTime()
+		}
 		return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) // Nothing is lost with a file that was removed.
 	})
 	e.Directories, err = s.describeDirectories(ctx, w, source, e.Ignored, env)
@@ -88,10 +93,6 @@ func (s *Service) gather(ctx context.Context, w *workspace, search work.Search, 
 
 // describeDirectories looks at each directory on the way to the paths.
 func (s *Service) describeDirectories(ctx context.Context, w *workspace, source string, paths []checkpoint.Path, env Environment) (work.Directories, error) {
-	has := func(dir, name string) bool {
-		_, err := os.Lstat(filepath.Join(w.Dir, dir, name))
-		return err == nil
-	}
 	known := work.Directories{}
 	var asked []checkpoint.Change
 	for _, at := range paths {
@@ -99,7 +100,8 @@ func (s *Service) describeDirectories(ctx context.Context, w *workspace, source 
 			if _, seen := known[dir]; seen {
 				break
 			}
-			known[dir] = work.Directory{Environment: has(dir, work.EnvironmentMarker), Repository: has(dir, ".git")}
+			full := filepath.Join(w.Dir, dir)
+			known[dir] = work.Directory{Environment: has(full, work.EnvironmentMarker), Repository: has(full, ".git"), Installed: lastInstall(full)}
 			// With a slash, git also answers for a rule that matches all that the directory holds.
 			for _, name := range []string{dir, dir + "/"} {
 				asked = append(asked, checkpoint.Change{Path: checkpoint.Path(name), Action: checkpoint.Added})
@@ -119,6 +121,25 @@ func (s *Service) describeDirectories(ctx context.Context, w *workspace, source 
 		known[dir] = facts
 	}
 	return known, err
+}
+
+func has(dir, name string) bool {
+	_, err := os.Lstat(filepath.Join(dir, name))
+	return err == nil
+}
+
+// lastInstall returns when packages were last installed in a directory; zero if that is not known.
+func lastInstall(dir string) (last time.Time) {
+	files := os.DirFS(dir)
+	for _, pattern := range work.InstallRecords[filepath.Base(dir)] {
+		records, _ := fs.Glob(files, pattern) // Each pattern is well formed.
+		for _, name := range records {
+			if info, err := fs.Stat(files, name); err == nil && info.ModTime().After(last) {
+				last = info.ModTime()
+			}
+		}
+	}
+	return last
 }
 
 // refsOf finds the commits of a workspace that exist nowhere else. source is its source's directory, if it has one here.
