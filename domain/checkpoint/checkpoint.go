@@ -59,6 +59,8 @@ type Record struct {
 	// rollback went to.
 	LastCompleted int    `json:"last_completed_step"`
 	Follows       string `json:"follows,omitempty"`
+	// Edit says that it was taken to keep what a person had changed while a plan was stopped.
+	Edit bool `json:"edit,omitempty"`
 	// Workspace is set for an issue, which can have had several. Its steps are its runs.
 	Workspace string `json:"workspace,omitempty"`
 	// Mirror is another terminal that has the content.

@@ -31,6 +31,7 @@ func (m *Machine) Abandon(terminal string) (loss work.Loss) {
 		loss.Run = abandoned.ID()
 		m.noteFailure(m.retireRun().Result)
 		p.Try.Dirty, p.Try.Discard, p.Try.Abandoned = true, false, &abandoned
+		p.Try.Left = ""
 		m.Begin(Reclaiming)
 	}
 	if loss.Rescue != nil {
@@ -131,5 +132,5 @@ func (m *Machine) recover() work.Recover {
 func (m *Machine) recovered(made work.Prepared) {
 	m.Plan.Sandbox = made.Dir
 	m.Emit(event.PlanPrepared, "sandbox %s", made.Dir)
-	m.advance(0)
+	m.advance()
 }

@@ -11,6 +11,8 @@ const (
 	Verifying work.Activity = "verifying"
 	// SavingFailure checkpoints what a failed step left.
 	SavingFailure work.Activity = "saving_failure"
+	// SavingCutOff stores what an agent left that was cut off, to tell that from what a person changes afterwards.
+	SavingCutOff work.Activity = "saving_cut_off"
 	// Restoring takes the sandbox back to the last good checkpoint.
 	Restoring work.Activity = "restoring"
 	// Reviewing checks whether an agent that was only to propose steps has changed the sandbox.
@@ -28,7 +30,8 @@ const (
 var activities = work.Activities[*Machine]{
 	work.Preparing: work.Handle((*Machine).prepare, (*Machine).prepared, failsWith("making the sandbox")),
 	work.Saving:    work.Handle((*Machine).save, (*Machine).completeStep, failsStepWith("the checkpoint after")),
-	SavingFailure:  work.Handle((*Machine).saveFailure, (*Machine).failureSaved, failsStepWith("the checkpoint after")),
+	SavingFailure:  work.Handle((*Machine).saveWithEdit, (*Machine).failureSaved, failsStepWith("the checkpoint after")),
+	SavingCutOff:   work.Handle((*Machine).saveCutOff, (*Machine).cutOffSaved, (*Machine).cutOffNotSaved),
 	Restoring:      work.Handle((*Machine).restore, (*Machine).undone, failsStepWith("undoing")),
 	Reviewing:      work.Handle((*Machine).save, (*Machine).review, failsStepWith("the checkpoint after")),
 	Checking:       work.Handle((*Machine).check, (*Machine).checked, failsWith("looking for changes in the sandbox")),

@@ -69,7 +69,7 @@ func (m *Machine) skipTo(now Plan, at time.Time) {
 		step.Failure = ""
 		step.Detail = ""
 		step.CheckpointID = ""
-		if i == now.LastCompleted && now.editIn(now.LastGood.CheckpointID) < 0 {
+		if i == now.LastCompleted && !now.LastGood.Edit {
 			step.CheckpointID = now.LastGood.CheckpointID
 		}
 		m.put(&step)
@@ -95,7 +95,7 @@ func (m *Machine) follow(arrived Plan) {
 	p.Intent, p.Paused = max(p.Intent, was.Intent), p.Paused || was.Paused
 	m.Emit(event.PlanCaughtUp, "it was moved from %s to %s after the backup; %d of %s are complete", was.Terminal, p.Terminal, p.NextStep(), Count(p.TotalSteps, "step"))
 	if p.State == Processing {
-		m.advance(0)
+		m.advance()
 	}
 }
 
@@ -110,8 +110,9 @@ func (m *Machine) recordLaterCheckpoint(good Position, at time.Time) {
 		ID: good.CheckpointID, Owner: p.ID, Number: number, Kind: checkpoint.PreExecute, Phase: string(p.Phase), DecisionID: good.DecisionID,
 		Step: p.LastCompleted, LastCompleted: p.LastCompleted, CreatedAt: at, Content: checkpoint.Content{Tree: good.Tree},
 	}
-	if p.editIn(good.CheckpointID) >= 0 {
+	if good.Edit {
 		record.Kind = checkpoint.Manual
+		record.Edit = true
 	} else if number != baselineNumber {
 		record.Kind = checkpoint.Step
 	}

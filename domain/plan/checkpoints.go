@@ -14,7 +14,7 @@ const baselineNumber = 1
 func (p Plan) checkpointID(number int) string { return checkpoint.ID(p.ID, number) }
 
 func positionOf(record checkpoint.Record) Position {
-	return Position{CheckpointID: record.ID, DecisionID: record.DecisionID, Tree: record.Tree}
+	return Position{CheckpointID: record.ID, DecisionID: record.DecisionID, Tree: record.Tree, Edit: record.Edit}
 }
 
 // Place implements work.CheckpointRules.
@@ -102,12 +102,9 @@ func (m *Machine) Release(record checkpoint.Record) (need string) {
 // NeededTrees implements work.CheckpointRules.
 func (m *Machine) NeededTrees() []string {
 	p := m.Plan
-	trees := []string{p.Baseline, p.Delivered.TreeChange.To}
+	trees := []string{p.Baseline, p.Delivered.TreeChange.To, p.Try.Left}
 	if p.State != Applied && p.State != Cancelled {
 		trees = append(trees, p.LastGood.Tree)
-	}
-	for _, edit := range p.Edits {
-		trees = append(trees, edit.From, edit.To)
 	}
 	if p.Activity == Restoring || p.Activity == work.RollingBack {
 		trees = append(trees, p.Undo.TreeChange.From, p.Undo.TreeChange.To)

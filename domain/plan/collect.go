@@ -59,6 +59,7 @@ func (m *Machine) retireRun() run.Run {
 		return r
 	}
 	p.Try.Dirty = true
+	p.Try.Left = ""
 	if p.Try.Discard {
 		return r
 	}
@@ -82,36 +83,6 @@ func (m *Machine) setThread(agent string, thread run.Thread) {
 	maps.Copy(threads, m.Plan.Threads)
 	threads[agent] = thread
 	m.Plan.Threads = threads
-}
-
-// keepsWork reports whether the agent's work so far is kept after a failure of this class, because the work was not the cause.
-func keepsWork(class run.Class) bool {
-	return class.IsCutOff() || class == run.UsageLimit || class == run.Auth
-}
-
-// cutOff handles an agent that was stopped by something other than its work, such as an outage. The work is kept for the next try.
-func (m *Machine) cutOff(r run.Run) {
-	p, step, result := &m.Plan, m.step(), r.Result
-	step.Failure, step.Detail = result.Class, result.Detail
-	p.Try.Note = cutOffNote(result)
-	what := fmt.Sprintf("%s was cut off (%s): %s", m.title(), result.Class, result.Detail)
-	delays := m.Stored.Config().Runs.RetryAfter
-	switch {
-	case result.Class == run.UsageLimit:
-		m.Emit(event.StepCutOff, "%s\nIt goes on when the limit resets", what)
-		m.advance(0) // The dispatcher delays the run until its hold on the agent lifts.
-	case result.Class == run.Auth:
-		m.Begin(work.Idle)
-		m.Fail(fmt.Sprintf("%s\nIts work so far is kept. Fix the login of %s on %s.", what, r.Agent, r.Terminal))
-	case p.Try.CutOffs < len(delays):
-		delay := delays[p.Try.CutOffs].Duration
-		p.Try.CutOffs++
-		m.Emit(event.StepCutOff, "%s\nRetry %d/%d in %s, keeping its work", what, p.Try.CutOffs, len(delays), delay)
-		m.advance(delay)
-	default:
-		m.Begin(work.Idle)
-		m.Fail(what + "\nNo retry is left. Its work so far is kept.")
-	}
 }
 
 func (m *Machine) noteFailure(result run.Result) {

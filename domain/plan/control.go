@@ -30,7 +30,7 @@ func (m *Machine) Start(approve bool) error {
 		m.lookForEdits()
 		p.State = Processing
 		m.Emit(event.PlanStarted, "plan %s (%s): %s on %s", p.Name, p.ID, p.extent(), p.Terminal)
-		m.advance(0)
+		m.advance()
 	case !p.Driven() && p.State != Complete:
 		return fault.New(fault.Refused, "plan %s was started before; to go on: agentsctl plan resume %[1]s", p.ID)
 	}
@@ -52,7 +52,7 @@ func (m *Machine) Pause() error {
 	}
 	p.Paused = true
 	if p.State == Processing && p.Activity == work.Working && !p.requestWaits() && m.dropQueuedRun() {
-		m.advance(0)
+		m.advance()
 	}
 	return nil
 }

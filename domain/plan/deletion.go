@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 
-	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/event"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/work"
@@ -94,9 +93,7 @@ func (m *Machine) Searches() []work.Search {
 	search.Delivery = new(m.Delivery(p.Request.Apply))
 	search.Clone, search.Built = work.Clone{Base: p.Commit}, true
 	search.EndedAt = p.LastGood.Tree
-	for _, edit := range p.Edits {
-		search.Edits = append(search.Edits, checkpoint.Span{From: edit.From, To: edit.To})
-	}
+	search.ByHand = p.ByHand
 	if p.State == Applied {
 		// If the sandbox was never saved after the steps, any change since the start may be a person's.
 		search.AppliedAt = cmp.Or(p.LastGood.Tree, p.Baseline)

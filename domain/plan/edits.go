@@ -1,87 +1,95 @@
 package plan
 
 import (
-	"path"
 	"slices"
-	"strings"
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/event"
-	"agentsctl/domain/run"
 	"agentsctl/domain/work"
 )
 
-// Edit is what a person changed in the sandbox between two steps, while the plan was stopped.
-type Edit struct {
-	checkpoint.TreeChange
-	// CheckpointID is the checkpoint that has the edit.
-	CheckpointID string `json:"checkpoint_id"`
-	// NextID is the checkpoint of the step that went on from the edit; empty until that step is complete.
-	NextID string `json:"next_id,omitempty"`
+// A person may edit the sandbox while the plan is stopped. Before the plan goes on, the sandbox is compared with how the plan left
+// it. What differs is added to the last good checkpoint, so that no undo takes it back.
+
+// lastSeen returns the tree of the sandbox as the plan left it; empty if that is not known.
+func (p Plan) lastSeen() string {
+	switch {
+	case !p.Undoable || !p.hasCurrentStep():
+		return ""
+	case p.Try.Dirty:
+		return p.Try.Left
+	}
+	return p.LastGood.Tree
 }
 
-// lookForEdits has a stopped plan save its sandbox before its next step, if no part of that step is in the sandbox yet.
+// lookForEdits has a stopped plan check its sandbox before its next run.
 func (m *Machine) lookForEdits() {
 	p := &m.Plan
-	if p.Driven() || !p.Undoable || p.Sandbox == "" || p.Try.Dirty || !p.hasCurrentStep() || p.requestWaits() {
+	if p.Driven() || p.lastSeen() == "" || p.requestWaits() {
 		return
 	}
-	if p.Activity == work.Working && m.Run != nil && m.Run.Phase == run.Queued {
-		m.dropQueuedRun()
+	queued := m.Run
+	if p.Activity == work.Working && m.dropQueuedRun() {
+		p.Try.NotBefore = queued.NotBefore
 		m.Begin(work.Idle)
 	}
-	p.Unchecked = p.Unchecked || p.Activity == work.Idle
+	if p.Activity == work.Idle {
+		p.Unchecked = true
+	}
+}
+
+// saveWithEdit returns a save that also looks for an edit.
+func (m *Machine) saveWithEdit() work.Save {
+	return work.Save{Workspace: m.Workspace(), Since: m.Plan.lastSeen(), Onto: m.Plan.LastGood.Tree}
 }
 
 // check is the operation of the activity Checking.
 func (m *Machine) check() work.Save {
-	save := m.save()
-	if m.Plan.Undoable {
-		save.Since = m.Plan.LastGood.Tree
+	save := m.saveWithEdit()
+	if !m.Plan.Try.Dirty { // A step's work is judged once it is finished.
+		save.Guard = m.guard()
 	}
 	return save
 }
 
-// isEdit is false for a change to git's index, which even `git status` rewrites.
-func isEdit(change checkpoint.Change) bool {
-	at := "/" + string(change.Path)
-	return !strings.Contains(at, "/.git/") || path.Base(at) != "index"
-}
-
-// keepEdits makes what was found in the sandbox the state that a failed step goes back to, if a person has changed it.
-func (m *Machine) keepEdits(saved work.Saved) {
-	p, found := &m.Plan, saved.Content
-	if !p.Undoable || p.Try.Dirty || !p.hasCurrentStep() || !slices.ContainsFunc(saved.Changes, isEdit) {
-		return
+// keepEdit makes a person's edit a part of what a failed step goes back to, and reports whether there was one.
+// It leaves the plan idle if so.
+func (m *Machine) keepEdit(saved work.Saved) bool {
+	p, edit := &m.Plan, saved.Edit
+	if edit.Content.Tree == "" || edit.Content.Tree == p.LastGood.Tree {
+		return false
 	}
-	record := m.Record(checkpoint.Manual, found)
-	edit := Edit{TreeChange: checkpoint.TreeChange{From: p.LastGood.Tree, To: found.Tree}, CheckpointID: record.ID}
-	p.Edits = append(slices.Clone(p.Edits), edit)
-	p.LastGood = positionOf(record)
-	m.Emit(event.Warning, "the sandbox has changed since its last checkpoint; %s has those changes, and a failed step keeps them", record.ID)
-}
-
-// editIn returns the index of the edit that a checkpoint has, or -1.
-func (p Plan) editIn(checkpointID string) int {
-	return slices.IndexFunc(p.Edits, func(e Edit) bool { return e.CheckpointID == checkpointID })
-}
-
-// noteStepAfterEdit notes that the step with the checkpoint next began from the checkpoint from, if that has an edit.
-func (p *Plan) noteStepAfterEdit(from, next string) {
-	if n := p.editIn(from); n >= 0 {
-		p.Edits = slices.Clone(p.Edits)
-		p.Edits[n].NextID = next
+	m.Begin(work.Idle)
+	m.Record(checkpoint.Manual, edit.Content)
+	record := m.Changes.Checkpoint
+	record.Edit = true
+	p.LastGood = positionOf(*record)
+	p.noteByHand(edit.Paths)
+	has := "those changes"
+	if p.Try.Dirty {
+		p.Try.Left = saved.Content.Tree
+		if edit.Whole {
+			has += " and, since they reach into git, the unfinished work of " + m.title()
+		}
 	}
+	m.Emit(event.Warning, "the sandbox has changed since the plan stopped; %s has %s, and a failed step keeps them", record.ID, has)
+	return true
+}
+
+// noteByHand adds paths to ByHand, which keeps the latest.
+func (p *Plan) noteByHand(paths []checkpoint.Path) {
+	earlier := slices.DeleteFunc(slices.Clone(p.ByHand), func(at checkpoint.Path) bool { return slices.Contains(paths, at) })
+	all := slices.Concat(paths, earlier)
+	p.ByHand = all[:min(len(all), work.MaxEditPaths)]
 }
 
 // editBefore returns the checkpoint of the edit from which a step began, or will begin; empty if there is none.
 func (m *Machine) editBefore(index int) string {
-	p := m.Plan
-	for _, edit := range p.Edits {
-		isNext := index == p.NextStep() && edit.CheckpointID == p.LastGood.CheckpointID
-		if isNext || index < p.NextStep() && edit.NextID != "" && edit.NextID == m.stepAt(index).CheckpointID {
-			return edit.CheckpointID
-		}
+	if index < m.Plan.NextStep() {
+		return m.stepAt(index).EditID
+	}
+	if m.Plan.LastGood.Edit {
+		return m.Plan.LastGood.CheckpointID
 	}
 	return ""
 }

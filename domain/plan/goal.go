@@ -111,7 +111,7 @@ func (m *Machine) review(saved work.Saved) {
 	if p.Undo.TreeChange.From != "" {
 		m.Begin(Restoring)
 	} else {
-		m.advance(0)
+		m.advance()
 	}
 }
 

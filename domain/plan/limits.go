@@ -80,8 +80,8 @@ func (m *Machine) constrainIfBreached(breaches []checkpoint.Breach) bool {
 func (m *Machine) checked(saved work.Saved) {
 	m.Plan.Unchecked = false
 	if !m.constrainIfBreached(saved.Breaches) {
-		m.keepEdits(saved)
-		m.advance(0)
+		m.keepEdit(saved)
+		m.goOnWithTry()
 	}
 }
 

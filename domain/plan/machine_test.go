@@ -108,8 +108,12 @@ func TestAFailedLoginKeepsTheWorkUntilAPersonResumes(t *testing.T) {
 	h := started(t, twoAgents)
 	h.play(onThread("t1", run.Auth))
 	h.expect("errored 0/2 [a] pre_execute()")
-	if err := h.resume(nil); err != nil || h.lifted != "codex" || h.command.Thread != "t1" {
-		t.Errorf("lifted %q, thread %q, %v", h.lifted, h.command.Thread, err)
+	if err := h.resume(nil); err != nil || h.lifted != "codex" {
+		t.Errorf("lifted %q, %v", h.lifted, err)
+	}
+	h.settle()
+	if h.command.Thread != "t1" {
+		t.Errorf("it goes on on thread %q", h.command.Thread)
 	}
 }
 

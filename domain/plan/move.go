@@ -84,7 +84,7 @@ func (m *Machine) depart() {
 		settings.SourceOn, m.Changes.Settings = m.Plan.Terminal, &settings
 	}
 	m.Changes.Moved = true
-	m.Plan.Edits = nil // Their trees need not reach the next terminal.
+	m.Plan.ByHand = nil // What git ignores stays behind, and Stranded then speaks for it.
 }
 
 // settleAt makes a place from newPlace the plan's current one, and returns the place that the plan left. It clears the agents'
@@ -109,7 +109,11 @@ func (m *Machine) relocate() work.Relocate {
 }
 
 func (m *Machine) allTrees() []string {
-	return append([]string{m.Plan.Baseline, m.Plan.LastGood.Tree}, m.Trees()...)
+	trees := append([]string{m.Plan.Baseline, m.Plan.LastGood.Tree}, m.Trees()...)
+	if m.Plan.Try.Left != "" {
+		trees = append(trees, m.Plan.Try.Left)
+	}
+	return trees
 }
 
 func (m *Machine) moved(made work.Prepared) {
@@ -127,7 +131,7 @@ func (m *Machine) moved(made work.Prepared) {
 	if keep {
 		m.Emit(event.Warning, "%s, so it stays until the plan is deleted", p.Stranded[len(p.Stranded)-1])
 	}
-	m.advance(0)
+	m.advance()
 }
 
 // Selection implements work.Owner. Once the first checkpoint has been sent anywhere, it is sent in full, for two reasons. An

@@ -8,6 +8,8 @@
 //	Working -> Verifying -> Saving -> the next step
 //	   |           |
 //	   +-----------+-> SavingFailure -> Restoring -> Working again, or errored
+//	   |
+//	   +-> SavingCutOff -> Working again, or errored
 //
 // The activity outlasts an error, so a resume goes on from exactly there. The table in
 // activities.go says what each activity asks of the terminal, and what follows it.
@@ -87,8 +89,8 @@ type Plan struct {
 	work.Base
 	Try  Try  `json:"try,omitzero"`
 	Undo Undo `json:"undo,omitzero"`
-	// Edits are those that were made on the plan's current terminal.
-	Edits []Edit `json:"edits,omitempty"`
+	// ByHand has the latest work.Edit.Paths of the edits that were made on the plan's current terminal.
+	ByHand []checkpoint.Path `json:"by_hand,omitempty"`
 	// Unchecked says that the sandbox may have changed since it was last saved, by hand or by a rollback.
 	Unchecked bool `json:"unchecked,omitempty"`
 	// Request is the last request that a person made.
@@ -129,6 +131,8 @@ type Position struct {
 	DecisionID   string `json:"decision_id,omitempty"`
 	// Tree is the checkpoint's tree, updated with any single paths that were rolled back since.
 	Tree string `json:"tree"`
+	// Edit is as in checkpoint.Record.
+	Edit bool `json:"edit,omitempty"`
 }
 
 // Undo records the tree change that Restoring or RollingBack is making, and what to do afterwards.
@@ -152,9 +156,13 @@ type Try struct {
 	Rebuilt bool `json:"rebuilt,omitempty"`
 	// Dirty says that the sandbox may hold unfinished work of this step.
 	Dirty bool `json:"dirty,omitempty"`
+	// Left is the tree of the sandbox with that work, if it was saved and no run has started since.
+	Left string `json:"left,omitempty"`
+	// NotBefore is when the next try may start, while its run is yet to be queued.
+	NotBefore time.Time `json:"not_before,omitzero"`
 	// Discard says that the step was replaced, so its run's work counts for nothing.
 	Discard bool `json:"discard,omitempty"`
-	// GiveUp is the plan's error once the failed try is undone.
+	// GiveUp is the plan's error once the failed try is undone, or saved after it was cut off.
 	GiveUp string `json:"give_up,omitempty"`
 	// Note tells an agent what became of its last try.
 	Note string `json:"note,omitempty"`
@@ -177,6 +185,8 @@ type Step struct {
 	Detail       string    `json:"detail,omitempty"`
 	Denied       []string  `json:"denied,omitempty"`
 	CheckpointID string    `json:"checkpoint_id,omitempty"`
+	// EditID is the checkpoint of a person's edit, if the step completed from one.
+	EditID string `json:"edit_id,omitempty"`
 	// Run is the id of the run with the most useful log: the last run that did the step's work, or the check that then failed.
 	Run string `json:"run,omitempty"`
 	// Container is the container of the step's last run.

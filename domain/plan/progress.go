@@ -20,8 +20,8 @@ func (m *Machine) savesStep() bool {
 	return p.Undoable || len(settings.Protect) > 0 || p.NextStep() == p.TotalSteps-1 && settings.Place == ""
 }
 
-// advance decides what the plan does next, once its last activity is over. If it queues a run, the run waits for delay.
-func (m *Machine) advance(delay time.Duration) {
+// advance decides what the plan does next, once its last activity is over.
+func (m *Machine) advance() {
 	p := &m.Plan
 	m.Begin(work.Idle)
 	p.Undo = Undo{}
@@ -43,9 +43,10 @@ func (m *Machine) advance(delay time.Duration) {
 		m.Fail("interrupted at " + m.title())
 	case p.Paused:
 		p.State, m.step().State = Queued, Queued
+		p.Try.NotBefore = time.Time{}
 		m.Emit(event.PlanPaused, "paused before %s", m.title())
 	case !m.constrainIfSpent():
-		m.queueStep(delay)
+		m.queueStep()
 	}
 }
 
@@ -65,7 +66,7 @@ func (m *Machine) complete() {
 	}
 }
 
-func (m *Machine) queueStep(delay time.Duration) {
+func (m *Machine) queueStep() {
 	step := m.step()
 	command := m.script(step.Spec.Run)
 	var price *run.Price
@@ -88,9 +89,8 @@ func (m *Machine) queueStep(delay time.Duration) {
 	step.State = Processing
 	m.Run.Agent = step.Spec.Agent
 	m.Run.Price = price
-	if delay > 0 {
-		m.Run.NotBefore = m.Now.Add(delay)
-	}
+	m.Run.NotBefore = m.Plan.Try.NotBefore
+	m.Plan.Try.NotBefore = time.Time{}
 }
 
 // queue gives the plan a new run of command. It reports false if it had to fail the plan instead.
@@ -153,11 +153,10 @@ func (m *Machine) save() work.Save { return work.Save{Workspace: m.Workspace(), 
 // step's run are committed together.
 func (m *Machine) completeStep(saved work.Saved) {
 	p, step := &m.Plan, m.step()
-	from := p.LastGood
+	step.EditID = m.editBefore(step.Index)
 	p.LastGood = Position{Tree: saved.Content.Tree}
 	if p.Undoable {
 		p.LastGood = positionOf(m.Record(checkpoint.Step, saved.Content))
-		p.noteStepAfterEdit(from.CheckpointID, p.LastGood.CheckpointID)
 	}
 	step.State = Complete
 	step.Failure = ""
@@ -170,7 +169,7 @@ func (m *Machine) completeStep(saved work.Saved) {
 	m.Emit(event.StepCompleted, "%s", done)
 	p.LastCompleted, p.Try = step.Index, Try{}
 	if !m.constrainIfBreached(saved.Breaches) && !m.constrainIfSpent() {
-		m.advance(0)
+		m.advance()
 	}
 }
 

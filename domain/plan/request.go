@@ -81,7 +81,7 @@ func (m *Machine) DropRequest(cause *fault.Error) {
 		p.Interrupted = was.Interrupted
 		p.Error = was.Error
 	} else if p.Activity == work.Idle {
-		m.advance(0)
+		m.advance()
 	}
 	// No client waits for the end of a move or of `run --apply`, so the plan itself has to show the failure.
 	if request.Activity == work.Moving {

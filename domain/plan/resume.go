@@ -101,13 +101,13 @@ func (m *Machine) Resume(fixed *Spec) error {
 	case replaced:
 		m.discardTry()
 	case p.Activity == work.Idle:
-		m.advance(0)
+		m.advance()
 	case fixed != nil && m.dropQueuedRun():
 		// Its command was made with the old arguments and limits.
 		if p.Activity == Verifying {
 			m.verify()
 		} else {
-			m.advance(0)
+			m.advance()
 		}
 	}
 	return nil
@@ -117,7 +117,7 @@ func (m *Machine) Resume(fixed *Spec) error {
 func (m *Machine) discardTry() {
 	p := &m.Plan
 	tried := p.Try.Dirty || p.Try.Note != "" || m.Run != nil && m.Run.Phase != run.Queued
-	p.Try = (Try{Dirty: p.Try.Dirty, Abandoned: p.Try.Abandoned})
+	p.Try = (Try{Dirty: p.Try.Dirty, Left: p.Try.Left, Abandoned: p.Try.Abandoned})
 	if tried {
 		m.tellAgent("This step replaces an earlier version of it.")
 	}
@@ -125,7 +125,7 @@ func (m *Machine) discardTry() {
 	case work.Working, Verifying:
 		p.Try.Discard = true
 		m.WithdrawRun()
-	case work.Idle, work.Saving:
+	case work.Idle, work.Saving, SavingCutOff, Checking:
 		m.undo()
 	default:
 	}

@@ -132,6 +132,9 @@ func (m *Machine) rewind(prepared work.RollbackPrepared) {
 	if len(request.Rewind.Paths) == 0 {
 		to, _ := m.Checkpoint(request.CheckpointID) // It cannot be deleted meanwhile.
 		request.Discarded = m.moveTo(to, &leaving)
+		if p.Try.Dirty {
+			p.Try.Left = request.TreeChange.To
+		}
 	} else {
 		p.LastGood.Tree = prepared.Good
 		p.Undo.Complete = request.Was.State == Complete
@@ -190,6 +193,6 @@ func (m *Machine) rolledBack(restored work.Restored) {
 			m.step().State = Queued
 		}
 	case next == work.Idle:
-		m.advance(0)
+		m.advance()
 	}
 }

@@ -29,7 +29,7 @@ func (m *Machine) prepared(made work.Prepared) {
 	}
 	m.Emit(event.PlanPrepared, "sandbox %s", p.Sandbox)
 	m.AnnounceCopy(made.Copied)
-	m.advance(0)
+	m.advance()
 }
 
 // Source implements work.Owner.

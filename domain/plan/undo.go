@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"time"
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/event"
@@ -17,9 +18,13 @@ func (m *Machine) undo() {
 	m.afterUndo()
 }
 
-func (m *Machine) saveFailure() work.Save { return work.Save{Workspace: m.Workspace()} }
-
 func (m *Machine) failureSaved(saved work.Saved) {
+	edited := m.keepEdit(saved)
+	m.Plan.Try.Left = ""
+	if edited {
+		m.Begin(SavingFailure) // A commit records only one checkpoint, so the failure's takes another.
+		return
+	}
 	kept := m.Record(checkpoint.Failure, saved.Content)
 	m.step().CheckpointID = kept.ID
 	m.Plan.Undo = Undo{
@@ -46,9 +51,10 @@ func (m *Machine) afterUndo() {
 	try := &m.Plan.Try
 	reason := try.GiveUp
 	try.GiveUp, try.Dirty = "", false
+	try.NotBefore = time.Time{}
 	switch {
 	case reason == "":
-		m.advance(0)
+		m.advance()
 	case !m.constrainIfSpent():
 		m.Begin(work.Idle)
 		m.Fail(reason)

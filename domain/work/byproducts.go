@@ -82,6 +82,15 @@ func (known Directories) isByProduct(at checkpoint.Path) bool {
 	return false
 }
 
+// mayBeByProduct reports whether a path's names alone leave it possible that retention takes it for a by-product.
+func mayBeByProduct(at checkpoint.Path) bool {
+	worst := Directories{}
+	for _, dir := range DirectoriesOf(at) {
+		worst[dir] = Directory{AllIgnored: true, Environment: true}
+	}
+	return worst.isByProduct(at)
+}
+
 // isPatch reports whether a file of an installed package was written after the install, so that no install would bring it back.
 func (known Directories) isPatch(at checkpoint.Path, modified time.Time) bool {
 	if endsIn(string(at), byProductFiles) {

@@ -27,8 +27,8 @@ type Search struct {
 	LeftOut   bool
 	// EndedAt, if it is set, is the tree that the steps left in a workspace that was never applied.
 	EndedAt string
-	// Edits are what a person changed between steps.
-	Edits []checkpoint.Span
+	// ByHand has files that a person changed between steps.
+	ByHand []checkpoint.Path
 
 	// Digest, if it is set, is what the workspace's digest should still be. Edited says that a person
 	// is already known to have changed its files.
@@ -52,8 +52,6 @@ type Evidence struct {
 	// Since has the changes since AppliedAt or EndedAt, and Preview says what an apply would do now.
 	Since   []checkpoint.Change
 	Preview checkpoint.Comparison
-	// Edited has the changes within Edits.
-	Edited []checkpoint.Change
 	// Ignored has the files that were made or changed, not by a hook, and that no delivery takes: git ignores
 	// them, or they are in a nested repository.
 	Ignored []checkpoint.Path
@@ -88,13 +86,16 @@ func (s Search) Judge(e Evidence) Found {
 // output returns those of the ignored files that cannot simply be made again. What has changed
 // between the steps, or since they ended, is a person's, whatever its name.
 func (s Search) output(e Evidence) []checkpoint.Path {
-	byHand := map[checkpoint.Path]bool{}
-	for _, change := range slices.Concat(e.Edited, e.Since) {
-		if change.Action == checkpoint.Removed {
-			continue
+	changed := slices.Clone(s.ByHand)
+	for _, change := range e.Since {
+		if change.Action != checkpoint.Removed {
+			changed = append(changed, change.Path)
 		}
-		byHand[change.Path] = true
-		for _, dir := range DirectoriesOf(change.Path) {
+	}
+	byHand := map[checkpoint.Path]bool{}
+	for _, at := range changed {
+		byHand[at] = true
+		for _, dir := range DirectoriesOf(at) {
 			byHand[checkpoint.Path(dir+"/")] = true
 		}
 	}

@@ -75,8 +75,8 @@ func (Prepare) returns(Prepared)   {}
 type Save struct {
 	Workspace
 	Guard checkpoint.Guard
-	// Since, if it is set, is a tree to compare the workspace with.
-	Since string
+	// Since, if it is set, asks what a person has changed since the workspace was that tree. Onto is the tree to add that to.
+	Since, Onto string
 }
 
 // Saved is the content of a workspace.
@@ -86,8 +86,7 @@ type Saved struct {
 	Work string
 	// Breaches are the first few changes that the Guard forbids.
 	Breaches []checkpoint.Breach
-	// Changes are those from the tree Since, including within .git. Only the first few are listed.
-	Changes []checkpoint.Change
+	Edit     Edit
 }
 
 func (Save) returns(Saved) {}

@@ -11,19 +11,32 @@ import (
 	"agentsctl/transport/runner/git"
 )
 
-// maxSavedChanges keeps the reply to a save small.
-const maxSavedChanges = 1000
-
 func (s *Service) save(_ Call, save work.Save) (work.Saved, error) {
 	return withWorkspace(s, save.Workspace, func(w *workspace) (work.Saved, error) {
 		saved, err := s.saveLocked(w, save.Guard)
 		if err != nil || save.Since == "" || save.Since == saved.Content.Tree {
 			return saved, err
 		}
-		changes, err := w.Compare(s.ctx, checkpoint.Span{From: save.Since, To: saved.Content.Tree, WithGit: true}, nil)
-		saved.Changes = changes[:min(len(changes), maxSavedChanges)]
+		saved.Edit, err = s.findEdit(w, save, saved.Content)
 		return saved, err
 	})
+}
+
+func (s *Service) findEdit(w *workspace, save work.Save, now checkpoint.Content) (work.Edit, error) {
+	span := checkpoint.Span{From: save.Since, To: now.Tree, WithGit: true}
+	changes, err := w.Compare(s.ctx, span, nil)
+	if err != nil {
+		return work.Edit{}, err
+	}
+	edit, found := work.EditIn(changes)
+	switch {
+	case !found:
+	case edit.Whole || save.Onto == save.Since:
+		edit.Content = now
+	default:
+		edit.Content, err = w.CarryOver(span, save.Onto)
+	}
+	return edit, err
 }
 
 func (s *Service) saveLocked(w *workspace, guard checkpoint.Guard) (saved work.Saved, err error) {

@@ -51,13 +51,6 @@ func (s *Service) gather(ctx context.Context, w *workspace, search work.Search, 
 			return e, err
 		}
 	}
-	for _, edit := range search.Edits {
-		changes, err := w.Compare(ctx, edit, nil)
-		if err != nil {
-			return e, err
-		}
-		e.Edited = append(e.Edited, changes...)
-	}
 	if search.Delivery != nil && search.NeedsPreview(e.Since) {
 		e.Preview, err = s.preview(ctx, w, Delivery{Delivery: *search.Delivery, Env: env}, nil)
 		if err != nil {
