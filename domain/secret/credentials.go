@@ -1,0 +1,99 @@
+// Package secret finds credentials among environment variables, and masks their values in text.
+//
+// Masking catches accidents, such as a failing tool that prints its key. It cannot stop a program that means to disguise a value.
+package secret
+
+import (
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"unicode/utf8"
+)
+
+// shortestGuess is the length below which a value that nobody declared is not masked, since it would be found in unrelated text.
+const shortestGuess = 8
+
+// A variable's name is split into words at everything but letters.
+var (
+	// credentialEndings also count as the end of a longer word, as in PGPASSWORD.
+	credentialEndings = []string{
+		"TOKEN", "SECRET", "SECRETS", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "CREDENTIALS",
+		"APIKEY", "ACCESSKEY", "AUTHKEY", "PRIVATEKEY", "SECRETKEY", "SSHPASS",
+	}
+	// credentialWords count only alone, or MONKEY and COMPASS would be credentials.
+	credentialWords = []string{"KEY", "KEYS", "PASS", "PWD", "PAT", "AUTH", "AUTHORIZATION", "BEARER", "COOKIE", "CREDS", "DSN", "JWT", "WEBHOOK"}
+	// settingWords end the name of a setting that is about a credential, as in TOKEN_TYPE.
+	settingWords = []string{
+		"BACKEND", "CMD", "COMMAND", "DIR", "DOMAIN", "EMAIL", "ENABLED", "ENDPOINT", "FILE", "HELPER", "HOST", "LIMIT", "METHOD", "MODE",
+		"MS", "NAME", "PATH", "PROVIDER", "REGION", "SOCK", "STORE", "TIMEOUT", "TTL", "TYPE", "USER", "USERNAME",
+	}
+)
+
+// pathText matches a path. Base64 can begin with a slash too, so what follows the first slash has to look like a directory's name.
+var pathText = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(~|\.\.?)[/\\]|^[A-Za-z]:[/\\]|^\\\\\w|^/\.?[A-Za-z][a-z0-9._-]*(/|$)|^/?([\w.-]+/)+[\w.-]*\.[a-z][a-z0-9]{1,4}$`)
+})
+
+// Credentials returns the values in NAME=value pairs that are to be masked although nobody declared them: those of variables whose
+// names mark them as credentials, and the passwords in URLs.
+func Credentials(environ []string) (values []string) {
+	for _, pair := range environ {
+		name, value, _ := strings.Cut(pair, "=")
+		value = strings.TrimSpace(value)
+		if namesCredential(name) && !pathText().MatchString(value) {
+			values = append(values, value)
+			// A header's value is also printed without its scheme.
+			if scheme, token, _ := strings.Cut(value, " "); strings.EqualFold(scheme, "Bearer") || strings.EqualFold(scheme, "Basic") {
+				values = append(values, token)
+			}
+		}
+		values = append(values, passwordIn(value))
+	}
+	return slices.DeleteFunc(values, func(value string) bool { return !LongEnough(value) })
+}
+
+// LongEnough reports whether a value is unlikely to be found in unrelated text.
+func LongEnough(value string) bool { return utf8.RuneCountInString(value) >= shortestGuess }
+
+func namesCredential(name string) bool {
+	name = strings.ToUpper(name)
+	words := strings.FieldsFunc(name, func(c rune) bool { return c < 'A' || c > 'Z' })
+	if len(words) == 0 || slices.Contains(settingWords, words[len(words)-1]) || name == "PWD" || strings.HasPrefix(name, "GIT_CONFIG_KEY_") {
+		return false
+	}
+	return slices.ContainsFunc(words, func(word string) bool {
+		return slices.Contains(credentialWords, word) ||
+			slices.ContainsFunc(credentialEndings, func(ending string) bool { return strings.HasSuffix(word, ending) })
+	})
+}
+
+// passwordIn returns the password of a URL as it is written there; empty if there is none. A password that is the user's name too,
+// as in postgres:postgres@, is no secret, and masking it would hide a common word.
+func passwordIn(value string) string {
+	_, rest, isURL := strings.Cut(value, "://")
+	if !isURL {
+		return ""
+	}
+	parsed, err := url.Parse(value)
+	if err != nil || parsed.User == nil {
+		return ""
+	}
+	authority, _, _ := strings.Cut(rest, "/")
+	user, password, _ := strings.Cut(authority[:max(0, strings.LastIndexByte(authority, '@'))], ":")
+	if password == user {
+		return ""
+	}
+	return password
+}
+
+// Values returns the values that NAME=value pairs give to the names, whatever they look like.
+func Values(environ, names []string) (values []string) {
+	for _, pair := range environ {
+		if name, value, _ := strings.Cut(pair, "="); slices.Contains(names, name) {
+			values = append(values, value)
+		}
+	}
+	return values
+}
