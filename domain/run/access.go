@@ -67,10 +67,13 @@ func union(a, b []string) []string {
 }
 
 // Given returns the command with an Access. The variables that the command already has override those of the Access.
+// A secret overrides an `env` of the same name.
 func (c Command) Given(a Access) Command {
 	var env []string
 	for _, name := range slices.Sorted(maps.Keys(a.Env)) {
-		env = append(env, name+"="+a.Env[name])
+		if !slices.Contains(a.Secrets, name) {
+			env = append(env, name+"="+a.Env[name])
+		}
 	}
 	c.Env = append(env, c.Env...)
 	c.Permissions = a.Permissions

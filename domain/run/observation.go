@@ -25,8 +25,10 @@ type Observation struct {
 	Launched bool
 	// LaunchError is why the launch before a fence failed, if that is known.
 	LaunchError string
-	Exit        Exit
-	Report      Report
+	// Refusal is why the controller fenced the directory in place of launching there. The run then ends, and is not tried again.
+	Refusal string
+	Exit    Exit
+	Report  Report
 }
 
 // Cause is why a shim stopped its command.
@@ -41,6 +43,8 @@ const (
 	ByShutdown Cause = "shutdown"
 	// ByContainer is a container that stopped, or was removed, under the command.
 	ByContainer Cause = "container"
+	// ByLog is a log that could not be written, as on a full disk.
+	ByLog Cause = "log"
 )
 
 // Exit is how a command ended, as its shim recorded it.
@@ -50,6 +54,8 @@ type Exit struct {
 	Stopped Cause `json:"stopped,omitempty"`
 	// Limit is the deadline or stall limit that was passed.
 	Limit time.Duration `json:"limit,omitempty"`
+	// LogError is why the logs lack some of the output.
+	LogError string `json:"log_error,omitempty"`
 	// StartError is why the command could not be started.
 	StartError string `json:"start_error,omitempty"`
 	// Refused says that StartError is the runner's own refusal, and not a fault of the program.

@@ -113,6 +113,8 @@ func (rules Rules) classify(r Run, exit Exit, report Report) (Class, string) {
 		return Stalled, fmt.Sprintf("printed nothing for %s", exit.Limit)
 	case exit.Stopped == ByRequest && r.Unwanted:
 		return Stopped, "stopped on request"
+	case exit.LogError != "":
+		return Env, exit.LogError
 	case exit.Stopped == ByContainer:
 		return Lost, "its container stopped under it"
 	case exit.Stopped != "":

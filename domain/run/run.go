@@ -189,7 +189,7 @@ func (r Run) Abandon(now time.Time) (Run, []event.Event) {
 	return r.end(Result{Class: Lost, Detail: "terminal " + r.Terminal + " was abandoned"}, now)
 }
 
-// Refuse ends a queued run for which the terminal cannot be made ready.
+// Refuse ends a run that has not started and cannot, because its terminal or its secrets cannot be made ready.
 func (r Run) Refuse(cause string, now time.Time) (Run, []event.Event) {
 	return r.end(Result{Class: Env, Detail: cause}, now)
 }
@@ -211,6 +211,8 @@ func (r Run) fenced(seen Observation, now time.Time) (Run, []event.Event) {
 	switch {
 	case r.Unwanted:
 		return r.end(neverStarted, now)
+	case seen.Refusal != "":
+		return r.Refuse(seen.Refusal, now)
 	case r.Fenced+1 >= maxAttempts:
 		detail := fmt.Sprintf("%d launches in a row failed on %s", maxAttempts, r.Terminal)
 		if seen.LaunchError != "" {

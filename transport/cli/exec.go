@@ -78,6 +78,8 @@ func describeExit(exit run.Exit) string {
 		return "the command did not start: " + exit.StartError
 	case exit.Stopped == run.ByDeadline:
 		return fmt.Sprintf("the command timed out after %s, and was stopped; --timeout sets another limit", exit.Limit)
+	case exit.LogError != "":
+		return "the command failed: " + exit.LogError
 	case exit.Stopped == run.ByContainer:
 		return "the container stopped under the command"
 	case exit.Code != 0 || exit.Stopped != "":

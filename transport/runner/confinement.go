@@ -77,7 +77,6 @@ func (s *Service) confinedOrder(dir rundir.Dir, launch Launch) (shim.Order, erro
 			Command: command, Env: order.Env, Workspace: order.WorkDir, InPlace: filepath.IsAbs(disk.ExpandHome(command.Dir)),
 			Root: s.root.Root, ScratchDir: dir.Path(scratchDir), Cache: s.root.path(cacheDir), Threads: threads, Hidden: launch.Env.Hidden,
 			Readable: []string{dir.Path(rundir.PromptFile), s.root.path(pythonDir), s.self},
-			Writable: []string{dir.Path(rundir.StdoutFile), dir.Path(rundir.StderrFile)}, // /dev/stdout may lead there.
 		}, level)
 	case clisCanConfine && agent.For(command.Kind).Confinement.HasSandbox:
 		order.Env = confine.Environ(order.Env, command)

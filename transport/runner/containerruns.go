@@ -12,6 +12,7 @@ import (
 	"agentsctl/domain/container"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/run"
+	"agentsctl/domain/secret"
 	"agentsctl/transport/agent"
 	"agentsctl/transport/runner/devcontainer"
 	"agentsctl/transport/runner/rundir"
@@ -24,6 +25,8 @@ import (
 type containerAccess struct {
 	devcontainer.Container
 	engine devcontainer.Engine
+	// environ holds the container's own variables, from its image and its configuration.
+	environ []string
 }
 
 // enter returns access to a container. It is refused with container.Gone unless id is the resource's container and is running. A
@@ -34,18 +37,19 @@ func (s *Service) enter(tools Tools, resource, id string) (containerAccess, erro
 	if err != nil {
 		return containerAccess{}, err
 	}
+	var details devcontainer.Details
 	engine, err := s.engine(tools)
 	switch {
 	case err != nil:
 	case id == "" || id != record.Container.ID || record.Stopped:
 		err = fmt.Errorf("%w: it has been stopped or replaced", devcontainer.ErrNotRunning)
 	case record.Ledger == nil && record.Folder != "":
-		err = engine.CheckFolder(s.ctx, id, record.Folder)
+		details, err = engine.InspectOfFolder(s.ctx, id, record.Folder)
 	default:
-		err = engine.Check(s.ctx, id)
+		details, err = engine.InspectRunning(s.ctx, id)
 	}
 	if err == nil {
-		return containerAccess{record.Container, engine}, nil
+		return containerAccess{record.Container, engine, details.Config.Env}, nil
 	}
 	failure := fault.New(fault.Failed, "nothing can start in container %.12s of %s: %v", id, resource, err)
 	if errors.Is(err, devcontainer.ErrMissing) || errors.Is(err, devcontainer.ErrNotRunning) {
@@ -59,7 +63,8 @@ func (e containerAccess) order(dir rundir.Dir, command devcontainer.Command, pat
 	client := e.engine.Client(e.Container, command)
 	return shim.Order{
 		Dir: dir, Argv: client.Argv, Env: append(client.Env, dir.Marker()), WorkDir: "/", Stdin: command.Stdin, Grace: command.Grace,
-		Inside: &shim.Inside{Engine: e.engine, Placement: shim.Placement{Family: client.Family, Paths: paths}},
+		Inside:  &shim.Inside{Engine: e.engine, Placement: shim.Placement{Family: client.Family, Paths: paths}},
+		Masking: shim.Masking{Values: secret.Credentials(slices.Concat(e.environ, client.Changes))},
 	}
 }
 
@@ -80,7 +85,7 @@ func (s *Service) containerOrder(launch Launch) (shim.Order, error) {
 	command.Input, command.Program = paths.In(command.Input), mapEach(command.Program, paths.In)
 	inner := devcontainer.Command{
 		WorkDir: workDir, TerminalEnv: launch.Env.Extra, Grace: r.Grace,
-		Env: append(mapEach(command.Env, paths.In), "AGENTS_RUN_ID="+r.ID()),
+		Env: slices.Concat(launch.Env.secretPairs(), mapEach(command.Env, paths.In), []string{"AGENTS_RUN_ID=" + r.ID()}),
 	}
 	if command.Kind == run.Shell {
 		inner.Argv, inner.Stdin = script.InContainer(command)
@@ -89,6 +94,7 @@ func (s *Service) containerOrder(launch Launch) (shim.Order, error) {
 	}
 	order := way.order(s.root.runDir(r.Dir()), inner, paths)
 	order.Refusal = refusal
+	order.Masking = s.masking(command.Kind, launch.Env, way.engine.Env, order.Masking.Values...)
 	order.Input = command.Input
 	order.Timeout = command.Timeout
 	order.Stall = command.Stall

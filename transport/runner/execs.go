@@ -72,6 +72,7 @@ func (s *Service) startExec(dir rundir.Dir, exec Exec) error {
 	}
 	command := devcontainer.Command{Argv: mapEach(exec.Argv, names.In), WorkDir: way.Folder, TerminalEnv: exec.Env.Extra, Grace: exec.Grace}
 	order := way.order(dir, command, container.Paths{})
+	order.Masking = s.masking(run.Shell, exec.Env, way.engine.Env, order.Masking.Values...)
 	order.Timeout = exec.Timeout
 	_, err = s.shims.Launch(order)
 	return err

@@ -66,7 +66,7 @@ func serve(in io.Reader, out io.Writer) error {
 		return err
 	}
 	go func() {
-		serveCalls(server, in, out)
+		serveCalls(server, in, out, service.known.hide)
 		end()
 	}()
 	<-ctx.Done()

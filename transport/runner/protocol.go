@@ -50,6 +50,10 @@ type Environment struct {
 	Extra map[string]string
 	// Without names the controller's variables that hold secrets, which are removed.
 	Without []string
+	// Secrets are the variables that a run has named as its secrets. They override Extra.
+	Secrets map[string]string
+	// Masked holds the values of further secrets, which a run is not given but might print.
+	Masked []string
 	// Private lists the controller's own directories. A source may happen to contain them, and they must
 	// never be copied to a workspace.
 	Private []string

@@ -76,12 +76,13 @@ func (s *Service) orderIn(dir rundir.Dir, launch Launch) (shim.Order, error) {
 		return shim.Order{}, err
 	}
 	env := s.environ(launch.Env, append(command.Env, "AGENTS_RUN_ID="+r.ID(), dir.Marker(), "PWD="+sandbox)...)
+	masking := s.masking(command.Kind, launch.Env, env)
 	if inPlace := filepath.IsAbs(disk.ExpandHome(command.Dir)); !inPlace {
 		env, err = redirect.Run{Source: launch.Source, Sandbox: sandbox, Root: s.root.Root}.Environ(env)
 	}
 	order := shim.Order{
 		Dir: dir, Marker: marked, WorkDir: sandbox, Input: command.Input, Env: env,
-		Timeout: command.Timeout, Stall: command.Stall, Grace: r.Grace,
+		Timeout: command.Timeout, Stall: command.Stall, Grace: r.Grace, Masking: masking,
 	}
 	switch {
 	case command.Kind != run.Shell:

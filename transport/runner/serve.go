@@ -12,13 +12,13 @@ import (
 	"agentsctl/transport/failpoint"
 )
 
-// serveCalls is rpc.Server.ServeConn with two differences. A panic fails only its own call. And serveCalls returns as soon as its
-// input ends, whereas ServeConn would wait for every Await.
-func serveCalls(server *rpc.Server, in io.Reader, out io.Writer) {
+// serveCalls is rpc.Server.ServeConn with three differences. A panic fails only its own call. Every reply is masked. And serveCalls
+// returns as soon as its input ends, whereas ServeConn would wait for every Await.
+func serveCalls(server *rpc.Server, in io.Reader, out io.Writer, hide Hider) {
 	requests, buffer := gob.NewDecoder(in), bufio.NewWriter(out)
 	answers := &answers{buffer: buffer, encoder: gob.NewEncoder(buffer)}
 	for {
-		call := &callCodec{requests: requests, answers: answers, bodyRead: make(chan struct{})}
+		call := &callCodec{requests: requests, answers: answers, hide: hide, bodyRead: make(chan struct{})}
 		if requests.Decode(&call.header) != nil {
 			return
 		}
@@ -44,12 +44,13 @@ type callCodec struct {
 	// bodyRead is closed when the next call may be read.
 	bodyRead chan struct{}
 	answers  *answers
+	hide     Hider
 }
 
 // serve ignores errors: ServeRequest has answered a bad request, and a broken link ends the runner.
 func (c *callCodec) serve(server *rpc.Server) {
 	if crash := catchPanic(func() { _ = server.ServeRequest(c) }); crash != nil {
-		_ = c.WriteResponse(&rpc.Response{ServiceMethod: c.header.ServiceMethod, Seq: c.header.Seq}, faultReply{crash})
+		_ = c.WriteResponse(&rpc.Response{ServiceMethod: c.header.ServiceMethod, Seq: c.header.Seq}, faultReply{c.hide.Fault(crash)})
 	}
 }
 
@@ -66,6 +67,9 @@ func (c *callCodec) ReadRequestBody(body any) error {
 }
 
 func (c *callCodec) WriteResponse(header *rpc.Response, body any) error {
+	if reply, is := body.(maskable); is {
+		reply.mask(c.hide)
+	}
 	c.answers.mu.Lock()
 	defer c.answers.mu.Unlock()
 	err := c.answers.encoder.Encode(header)

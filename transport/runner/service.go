@@ -39,6 +39,7 @@ type Service struct {
 	// tools is from the last call that carried Tools. It is nil before the first.
 	tools atomic.Pointer[Tools]
 	login atomic.Pointer[func() login]
+	known knownSecrets
 }
 
 func (r *Reply[T]) set(value T, err error) error {
@@ -136,12 +137,14 @@ func (s *Service) environ(env Environment, pairs ...string) []string {
 	for _, name := range slices.Sorted(maps.Keys(env.Extra)) {
 		set(name, env.Extra[name])
 	}
+	lay(env.secretPairs())
 	lay(pairs)
 
 	var environ []string
 	for _, name := range slices.Sorted(maps.Keys(merged)) {
 		environ = append(environ, merged[name])
 	}
+	s.known.add(s.secretsOf(env, environ))
 	return environ
 }
 

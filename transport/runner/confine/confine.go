@@ -34,8 +34,8 @@ type Run struct {
 	Root string
 	// ScratchDir does not exist yet, and lasts as long as the run. Cache is shared by all confined runs. Threads lasts as long as the run's owner.
 	ScratchDir, Cache, Threads string
-	// Readable and Writable list further paths, which need not exist yet.
-	Readable, Writable []string
+	// Readable lists further paths, which need not exist yet.
+	Readable []string
 	// Hidden lists the controller's files, in case the controller is on this machine. These may start with ~/.
 	Hidden []string
 }
@@ -89,7 +89,6 @@ func Plan(r Run, level Level) (*Confinement, []string, error) {
 		return nil, nil, fmt.Errorf("preparing its confinement: %w", err)
 	}
 	p.open(Read, r.Readable...)
-	p.open(Write, r.Writable...)
 	p.open(Read, r.Command.Allow.Read...)
 	p.open(Write, r.Command.Allow.Write...)
 	p.Paths.grant(p.wanted, resolve(r.Workspace))

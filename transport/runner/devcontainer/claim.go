@@ -164,14 +164,14 @@ func (e Engine) inspectLabelled(ctx context.Context, labels ...string) (found []
 	return found, nil
 }
 
-// CheckFolder is Check for a container that an earlier release accepted without checking its folder. A container that was made
-// from another folder counts as not running, so that the resource gets its own.
-func (e Engine) CheckFolder(ctx context.Context, id, folder string) error {
-	details, err := e.inspectRunning(ctx, id)
+// InspectOfFolder is InspectRunning for a container that an earlier release accepted without checking its folder. A
+// container that was made from another folder counts as not running, so that the resource gets its own.
+func (e Engine) InspectOfFolder(ctx context.Context, id, folder string) (Details, error) {
+	details, err := e.InspectRunning(ctx, id)
 	if err == nil && details.Config.Labels[folderLabel] != folder {
-		return fmt.Errorf("%w for %s: it was made of another folder", ErrNotRunning, folder)
+		err = fmt.Errorf("%w for %s: it was made of another folder", ErrNotRunning, folder)
 	}
-	return err
+	return details, err
 }
 
 // Image returns the image of the claim's devcontainer, or "" if there is no devcontainer.

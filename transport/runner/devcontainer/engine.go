@@ -19,6 +19,7 @@ import (
 
 	json "github.com/go-json-experiment/json/v1"
 
+	"agentsctl/domain/secret"
 	"agentsctl/transport/runner/process"
 )
 
@@ -111,7 +112,8 @@ func (e Engine) run(ctx context.Context, limit time.Duration, args ...string) (s
 	case saysMissing.Match(stderr.Bytes()):
 		err = ErrMissing
 	default:
-		err = fmt.Errorf("`%s` failed: %s", called, cmp.Or(lastLines(stderr.String(), 3), err.Error()))
+		said := secret.NewMask(secret.Credentials(e.Env)).Text(stderr.String())
+		err = fmt.Errorf("`%s` failed: %s", called, cmp.Or(lastLines(said, 3), err.Error()))
 	}
 	return stdout.String(), err
 }
@@ -152,11 +154,12 @@ func (e Engine) Inspect(ctx context.Context, name string) (Details, error) {
 
 // Check returns nil for a container that is running, and otherwise says what is wrong.
 func (e Engine) Check(ctx context.Context, id string) error {
-	_, err := e.inspectRunning(ctx, id)
+	_, err := e.InspectRunning(ctx, id)
 	return err
 }
 
-func (e Engine) inspectRunning(ctx context.Context, id string) (Details, error) {
+// InspectRunning is Inspect for a container that has to be running.
+func (e Engine) InspectRunning(ctx context.Context, id string) (Details, error) {
 	details, err := e.Inspect(ctx, id)
 	if err == nil && !details.Running() {
 		err = fmt.Errorf("%w: it is %s", ErrNotRunning, details.State.Status)

@@ -57,6 +57,8 @@ type Family struct {
 type Client struct {
 	Argv, Env []string
 	Family    Family
+	// Changes are the command's variables that differ from the container's own.
+	Changes []string
 }
 
 // Client builds the Client for a command, and starts nothing. The Argv that it returns contains no variable's value.
@@ -74,10 +76,11 @@ func (e Engine) Client(c Container, command Command) Client {
 	// On the command line, the script would fill `ps` and match a run's `pkill -f`.
 	script := carry("SCRIPT", sweepScript+wrapScript)
 	wrapper := []string{c.ID, shell, "-c", `eval "$` + script + `"`, scriptName, family.Mark, centiseconds(command.Grace)}
-	for i, change := range c.changes(command) {
+	changes := c.changes(command)
+	for i, change := range changes {
 		wrapper = append(wrapper, carry(strconv.Itoa(i), change))
 	}
-	return Client{slices.Concat([]string{e.Program}, options, wrapper, []string{"--"}, command.Argv), env, family}
+	return Client{slices.Concat([]string{e.Program}, options, wrapper, []string{"--"}, command.Argv), env, family, changes}
 }
 
 func newMark() string {

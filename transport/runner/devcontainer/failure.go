@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	json "github.com/go-json-experiment/json/v1"
+
+	"agentsctl/domain/secret"
 )
 
 const (
@@ -52,6 +54,8 @@ func (c CLI) explain(ctx context.Context, up Up, result outcome) error {
 	if strings.Contains(result.Description, "Docker Compose up") {
 		log += c.Engine.explainCompose(ctx, up.Claim)
 	}
+	// Mask before any line is cut, or the part of a secret that is left would not be recognised.
+	log = secret.NewMask(secret.Credentials(c.Engine.Env)).Text(log)
 	return errors.New(summarize(result, log, c.configuredValues(ctx, up.Folder)) +
 		"\nCorrect the devcontainer's configuration; the next start recreates it. The whole log is " + up.Log + " on the terminal")
 }
@@ -92,7 +96,7 @@ func hide(text string, secrets []string) string {
 	slices.SortFunc(lines, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	for _, line := range lines {
 		if len(line) >= shortestSecret {
-			text = strings.ReplaceAll(text, line, "***")
+			text = strings.ReplaceAll(text, line, secret.Placeholder)
 		}
 	}
 	return text

@@ -17,6 +17,7 @@ import (
 	"strings"
 	"time"
 
+	"agentsctl/domain/secret"
 	"agentsctl/transport/runner/process"
 )
 
@@ -82,7 +83,9 @@ func (g Git) stream(ctx context.Context, input string, out io.Writer, args ...st
 	}
 	if err != nil {
 		const shown = 2000
-		return fmt.Errorf("git %s: %w: %s", args[0], err, bytes.TrimSpace(said.Bytes()[max(0, said.Len()-shown):]))
+		// Mask before cutting, or the part of a secret that is left would not be recognised.
+		masked := secret.NewMask(secret.Credentials(g.Env)).Text(said.String())
+		return fmt.Errorf("git %s: %w: %s", args[0], err, strings.TrimSpace(masked[max(0, len(masked)-shown):]))
 	}
 	return nil
 }

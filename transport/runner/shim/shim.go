@@ -43,6 +43,8 @@ type Order struct {
 	Refusal string
 	// Zone, unless it is nil, is asked for the time zone of a command that fails.
 	Zone *zone.Probe
+	// Masking holds secrets, as Env does.
+	Masking Masking
 }
 
 // Script says how a script is run.
@@ -62,9 +64,11 @@ type receipt struct {
 type shim struct {
 	system
 	Order
-	signals        chan os.Signal
-	out            io.Writer
-	claim          *rundir.Claim
+	signals chan os.Signal
+	out     io.Writer
+	claim   *rundir.Claim
+	output  output
+	// stdout and stderr are the command's ends of the output's pipes. They are open only while it is being started.
 	stdout, stderr *os.File
 }
 
@@ -101,21 +105,27 @@ func (s *shim) serve() error {
 
 	began, written := time.Now(), process.BlocksWrittenByChildren()
 	pid, err := s.start()
-	defer s.stdout.Close()
-	defer s.stderr.Close()
 	s.answer(receipt{Claimed: true})
 	exit := run.Exit{Code: 127}
 	if err != nil {
-		exit.StartError = err.Error()
+		exit.StartError = s.output.mask.Text(err.Error())
 		exit.Refused = s.Refusal != ""
-	} else if exit, err = s.supervise(pid); err != nil {
+		err = nil
+	} else {
+		exit, err = s.supervise(pid)
+	}
+	// On Windows, open logs could keep whoever sees the exit from removing the directory.
+	if incomplete := s.output.close(); incomplete != nil {
+		exit.LogError = incomplete.Error()
+	}
+	if err != nil {
 		return err // Processes may remain, so no exit is recorded.
 	}
 	s.Confinement.Close()
 	// Sync what the run wrote before recording its exit, or a power cut could leave a successful run with half of its files. If
 	// the disk lost the writes, no exit is recorded. A container's processes are not our children, so their writes are not
 	// counted and we always sync.
-	if now := process.BlocksWrittenByChildren(); now != written || now < 0 || s.Inside != nil {
+	if now := process.BlocksWrittenByChildren(); now != written || now < 0 || s.Inside != nil || s.output.printed.Load() > 0 {
 		workDir := s.WorkDir
 		if s.Inside != nil {
 			workDir = "" // WorkDir is only the engine client's directory.
@@ -128,23 +138,16 @@ func (s *shim) serve() error {
 	if s.Zone != nil && exit.Code != 0 && exit.Stopped == "" && exit.StartError == "" {
 		_ = s.Zone.Record(s.Dir.Path(rundir.ZoneFile)) // Without it, the reader guesses.
 	}
-	// Close the logs first. On Windows, open logs could keep whoever sees the exit from removing the directory.
-	_, _ = s.stdout.Close(), s.stderr.Close()
 	return s.claim.Finish(exit)
 }
 
 func (s *shim) start() (pid int, err error) {
-	createLog := func(name string) (*os.File, error) {
-		return disk.OpenFile(s.Dir.Path(name), os.O_WRONLY|os.O_CREATE|logFlag)
-	}
-	s.stdout, err = createLog(rundir.StdoutFile)
+	s.stdout, s.stderr, err = s.output.open(s.Dir, s.Masking)
 	if err != nil {
 		return 0, err
 	}
-	s.stderr, err = createLog(rundir.StderrFile)
-	if err != nil {
-		return 0, err
-	}
+	defer s.stdout.Close()
+	defer s.stderr.Close()
 	input := s.Dir.Path(rundir.PromptFile)
 	if err := errors.Join(os.WriteFile(s.Dir.Path(rundir.MarkerFile), s.Marker, 0o600), os.WriteFile(input, []byte(s.Input), 0o600)); err != nil {
 		return 0, err
@@ -187,6 +190,8 @@ func (s *shim) watch(ended <-chan ending) (exit run.Exit, end ending, done bool)
 			return exit, end, true
 		case <-deadline:
 			exit.Stopped, exit.Limit = run.ByDeadline, s.Timeout
+		case <-s.output.failed:
+			exit.Stopped = run.ByLog
 		case received := <-s.signals:
 			if received != stopSignal {
 				exit.Stopped = run.ByShutdown
@@ -194,7 +199,7 @@ func (s *shim) watch(ended <-chan ending) (exit run.Exit, end ending, done bool)
 				exit.Stopped = run.ByRequest
 			}
 		case <-look:
-			if now := sizeOf(s.stdout) + sizeOf(s.stderr); now != size {
+			if now := s.output.printed.Load(); now != size {
 				size, grew = now, time.Now()
 			} else if time.Since(grew) >= s.Stall {
 				exit.Stopped, exit.Limit = run.ByStall, s.Stall
@@ -202,12 +207,4 @@ func (s *shim) watch(ended <-chan ending) (exit run.Exit, end ending, done bool)
 		}
 	}
 	return exit, end, false
-}
-
-func sizeOf(log *os.File) int64 {
-	info, err := log.Stat()
-	if err != nil {
-		return 0
-	}
-	return info.Size()
 }

@@ -21,8 +21,6 @@ import (
 // arrives late or comes from the command.
 const stopSignal = syscall.SIGUSR1
 
-const logFlag = os.O_APPEND
-
 // SignalStop has a shim act on a request to stop.
 func SignalStop(shim *os.Process) error { return shim.Signal(stopSignal) }
 

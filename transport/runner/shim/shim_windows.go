@@ -21,8 +21,6 @@ const stopSignal = syscall.Signal(0)
 const (
 	stopLook  = 50 * time.Millisecond
 	emptyLook = 5 * time.Millisecond
-	// MSYS programs cannot write to a handle that only appends. All writers share one position anyway.
-	logFlag = 0
 )
 
 // SignalStop does nothing, since a shim on Windows polls for stop requests.
