@@ -101,12 +101,19 @@ func (a *actor) change(transition func(*container.Machine)) (r container.Resourc
 
 func (a *actor) begin(due container.Effect, r container.Resource, current config.Config) {
 	var source string
-	if !a.Read(func(tx *cluster.Tx) { source = a.Store.SourceOfSandbox(tx, r) }) {
+	var secrets []string
+	read := a.Read(func(tx *cluster.Tx) {
+		source = a.Store.SourceOfSandbox(tx, r)
+		for _, user := range r.Users {
+			secrets = append(secrets, a.SecretsOf(tx, user).Named()...)
+		}
+	})
+	if !read {
 		return
 	}
 	need := system.Need{Terminal: r.Terminal, Purpose: system.ToFinish, Owner: r.Name}
 	if due == container.Up {
-		a.Envs.Inherit(system.KeyOfResource(r.Name), r.Users)
+		a.Envs.Inherit(system.KeyOfResource(r.Name), r.Users, secrets)
 	}
 	if due == container.Up && len(r.Users) > 0 { // With no users, the request is a person's, which does not wait for a drained terminal.
 		need.Purpose = system.ToBegin
@@ -123,7 +130,7 @@ func (a *actor) begin(due container.Effect, r container.Resource, current config
 			outcome.Started, err = conn.StartContainer(ctx, start)
 			return err
 		})
-		outcome.Error = fault.From(err)
+		outcome.Error = a.SecretsOfCommand(current, named.Env.Base).Hider().Fault(fault.From(err))
 		return func() {
 			a.underway.End()
 			a.checkAt = time.Now().Add(current.Containers.HealthInterval.Duration)

@@ -9,6 +9,7 @@ import (
 	"agentsctl/actors/system"
 	"agentsctl/cluster"
 	"agentsctl/domain/config"
+	"agentsctl/domain/fault"
 	"agentsctl/domain/work"
 	"agentsctl/transport/failpoint"
 	"agentsctl/transport/runner"
@@ -51,7 +52,23 @@ func (p Performer) Perform(ctx context.Context, operation work.Operation) (work.
 		result, err = conn.Perform(ctx, operation, env)
 		return err
 	})
-	return result, err
+	return p.masked(result, err)
+}
+
+// masked hides secrets in what a terminal has quoted, such as the subject of an agent's commit.
+func (p Performer) masked(result work.Result, err error) (work.Result, error) {
+	var hide runner.Hider
+	unread := p.system.Store.View(func(tx *cluster.Tx) error {
+		hide = p.system.SecretsOf(tx, p.owner).Hider()
+		return nil
+	})
+	switch {
+	case unread != nil:
+		return nil, unread
+	case err != nil && hide(err.Error()) != err.Error():
+		return nil, hide.Fault(fault.From(err))
+	}
+	return hide.Result(result), err
 }
 
 // Perform is Performer.Perform for a caller that knows the operation's type.

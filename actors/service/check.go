@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"agentsctl/actors/store"
+	"agentsctl/actors/system"
 	"agentsctl/cluster"
 	"agentsctl/domain/config"
 	"agentsctl/domain/container"
@@ -41,12 +42,13 @@ func (s Service) CheckTerminal(ctx context.Context, request api.Check) (findings
 	if request.Terminal == config.Local {
 		env.Base = request.Env
 	}
+	trials := trials{terminal: request.Terminal, env: env, secrets: s.System.SecretsOfCommand(current, request.Env)}
 	err = s.System.Links.Ask(ctx, request.Terminal, func(conn *terminal.Conn) error {
 		found, err := conn.Examine(ctx, runner.Gate{BusyProcesses: settings.BusyProcesses})
 		if err != nil {
 			return err
 		}
-		tried, err := try(ctx, conn, env, probes, current.RulesFor(""))
+		tried, err := trials.try(ctx, conn, probes, current.RulesFor(""))
 		findings = append(describeMachine(settings, found), tried...)
 		return err
 	})
@@ -62,12 +64,25 @@ func (s Service) CheckTerminal(ctx context.Context, request api.Check) (findings
 	})
 }
 
-func try(ctx context.Context, conn *terminal.Conn, env runner.Environment, probes []preflight.Probe, rules run.Rules) ([]preflight.Finding, error) {
+// trials launches probes as runs would be launched.
+type trials struct {
+	terminal string
+	env      runner.Environment
+	secrets  system.Secrets
+}
+
+func (t trials) try(ctx context.Context, conn *terminal.Conn, probes []preflight.Probe, rules run.Rules) ([]preflight.Finding, error) {
 	findings, failures := make([]preflight.Finding, len(probes)), make([]error, len(probes))
 	var trying sync.WaitGroup
 	for n, probe := range probes {
 		trying.Go(func() {
+			env, err := t.secrets.Give(t.env, t.terminal, probe.Command.Secrets)
+			if err != nil {
+				findings[n] = preflight.Failure(probe.Subject, err.Error(), "")
+				return
+			}
 			seen, err := conn.Try(ctx, runner.Trial{Command: probe.Command, Env: env})
+			seen.Report = t.secrets.Hider().Report(seen.Report)
 			findings[n] = probe.Judge(seen, rules)
 			if err != nil {
 				failures[n] = fmt.Errorf("no command could be launched there: %w", err)

@@ -21,7 +21,7 @@ func (s Service) ApplyConfig(ctx context.Context, file api.ConfigFile) (config.C
 		return next, err
 	}
 	err = s.commitOnce(func(tx *cluster.Tx) error {
-		if err := cmp.Or(s.checkTerminals(tx, file.File.Name, next), s.checkProjects(tx, file.File.Name, next)); err != nil {
+		if err := cmp.Or(s.checkTerminals(tx, file.File.Name, next), s.checkProjects(tx, file.File.Name, next), s.checkSecrets(tx, file.File.Name, next)); err != nil {
 			return err
 		}
 		store.Configs.Put(tx, store.Current, next)
@@ -32,6 +32,14 @@ func (s Service) ApplyConfig(ctx context.Context, file api.ConfigFile) (config.C
 		return next, err
 	}
 	return s.ShowConfig(ctx, api.None{})
+}
+
+// checkSecrets returns an error if a cluster could never resolve a secret that the new config names.
+func (s Service) checkSecrets(tx *cluster.Tx, file string, next config.Config) error {
+	if err := next.CheckAllDeclared(); err != nil && !s.store().Config(tx).HasLocal() {
+		return fault.New(fault.Invalid, "%s: %v. The old config stays", file, err)
+	}
+	return nil
 }
 
 // checkTerminals returns an error if the new config would remove a terminal that live work is using.

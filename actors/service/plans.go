@@ -96,14 +96,15 @@ func (s Service) drive(request api.Drive, transition func(*plan.Machine) error) 
 	}))
 }
 
-// prepareToDrive checks the plan's terminal and, for a local plan, keeps the caller's environment. It must come before the commit
-// that sets the plan going, since that commit may launch a run.
+// prepareToDrive checks the plan's terminal and, on the local controller, keeps the caller's environment: runs on `local` get all
+// of it, and secrets for any terminal may come from it. It must come before the commit that sets the plan going, since that commit
+// may launch a run.
 func (s Service) prepareToDrive(m *plan.Machine, env []string) error {
 	if !m.Plan.Driven() {
 		return nil
 	}
 	_, err := m.Stored.Config().Terminal(m.Plan.Terminal)
-	if err == nil && m.Plan.Terminal == config.Local {
+	if err == nil && m.Stored.Config().HasLocal() {
 		s.System.Envs.Set(m.Plan.ID, env)
 	}
 	return err

@@ -221,10 +221,12 @@ func (s Service) ExecInResource(ctx context.Context, request api.Exec) (api.Exec
 	case q.In.ID == "":
 		return api.Executed{Pending: api.Pending{Waiting: now.waiting}}, nil
 	}
+	target := s.System.Envs.Container(now.resource, current)
+	target.Env = s.System.SecretsOfCommand(current, request.Env).Withhold(target.Env, now.resource.Terminal)
 	var executed runner.Executed
 	err = s.System.Links.Ask(ctx, now.resource.Terminal, func(conn *terminal.Conn) (err error) {
 		executed, err = conn.Exec(ctx, runner.Exec{
-			Container: s.System.Envs.Container(now.resource, current), ID: q.In.ID, Request: request.Request, Argv: request.Command,
+			Container: target, ID: q.In.ID, Request: request.Request, Argv: request.Command,
 			Timeout: q.Timeout, Grace: current.Runs.Grace.Duration, Stdout: max(request.Stdout, 0), Stderr: max(request.Stderr, 0), Stop: request.Stop,
 		})
 		return err

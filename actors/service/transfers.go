@@ -5,7 +5,6 @@ import (
 
 	"agentsctl/actors/store"
 	"agentsctl/cluster"
-	"agentsctl/domain/config"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/plan"
 	"agentsctl/domain/work"
@@ -32,7 +31,7 @@ func (s Service) MovePlan(ctx context.Context, request api.Move) (api.Driven, er
 		return api.Driven{}, err
 	}
 	return s.drive(api.Drive{Ref: request.Ref, Env: request.Env}, func(m *plan.Machine) error {
-		if request.To == config.Local {
+		if m.Stored.Config().HasLocal() {
 			s.System.Envs.Set(m.Plan.ID, request.Env)
 		}
 		return m.Move(request.To)

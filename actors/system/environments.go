@@ -2,6 +2,8 @@ package system
 
 import (
 	"maps"
+	"slices"
+	"strings"
 	"sync"
 
 	"agentsctl/domain/config"
@@ -9,7 +11,7 @@ import (
 	"agentsctl/transport/runner"
 )
 
-// Environments holds the environment variables of each CLI command that has started something on the local terminal. The
+// Environments holds the environment variables of each CLI command that has set work going on the local controller. The
 // variables may hold secrets, so they are never stored.
 type Environments struct {
 	dataDir string
@@ -39,13 +41,17 @@ func (e *Environments) Set(key string, env []string) {
 	}
 }
 
-// Inherit copies an owner's environment to key. If several of the owners have an environment, the last one wins.
-func (e *Environments) Inherit(key string, owners []string) {
+// Inherit copies an owner's environment to key, without the named secrets. If several of the owners have an environment, the last
+// one wins.
+func (e *Environments) Inherit(key string, owners, secrets []string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, owner := range owners {
 		if env := e.byKey[owner]; env != nil {
-			e.byKey[key] = env
+			e.byKey[key] = slices.DeleteFunc(slices.Clone(env), func(pair string) bool {
+				name, _, _ := strings.Cut(pair, "=")
+				return slices.Contains(secrets, name)
+			})
 		}
 	}
 }
@@ -73,10 +79,14 @@ func (e *Environments) For(key, terminal string, current config.Config) runner.E
 	return env
 }
 
-// Tools names a terminal's container tools, with the environment of a key.
+// Tools names a terminal's container tools, with the environment of a key. They get no secret, because a container's configuration
+// could pass it on to every run there.
 func (e *Environments) Tools(key, terminal string, current config.Config) runner.Tools {
-	settings := current.Terminals[terminal]
-	return runner.Tools{Engine: settings.ContainerEngine, CLI: settings.Devcontainer, Env: e.For(key, terminal, current)}
+	settings, env := current.Terminals[terminal], e.For(key, terminal, current)
+	if terminal == config.Local {
+		env.Without = append(env.Without, current.SecretVariables()...)
+	}
+	return runner.Tools{Engine: settings.ContainerEngine, CLI: settings.Devcontainer, Env: env}
 }
 
 // Container names a resource's container to a runner.

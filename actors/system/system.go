@@ -36,6 +36,8 @@ type System struct {
 	Trackers tracker.Clients
 	Relays   terminal.Relays
 
+	given givenSecrets
+
 	// ctx ends all effects. Its cause says why.
 	ctx context.Context
 	end context.CancelCauseFunc

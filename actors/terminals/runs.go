@@ -89,13 +89,17 @@ func (a *actor) collect(over []string) {
 }
 
 func (a *actor) ask(r run.Run, effect run.Effect, at *attempt) {
+	var secrets system.Secrets
+	if !a.Read(func(tx *cluster.Tx) { secrets = a.SecretsOf(tx, r.Owner) }) {
+		return
+	}
 	call := runCalls[effect]
 	if effect == run.Launch {
 		launch, current := a.launchOf(r)
 		if !current {
 			return
 		}
-		call = launcher(launch, launchAllowance*a.target.LinkTimeout.Duration)
+		call = launcher(launch, secrets, launchAllowance*a.target.LinkTimeout.Duration)
 		at.launched = true
 	}
 	at.asking[effect]++
@@ -106,6 +110,7 @@ func (a *actor) ask(r run.Run, effect run.Effect, at *attempt) {
 		}
 		seen, err := callOn(a.Ctx, conn, separately, call, r)
 		a.Links.Handle(a.Ctx, conn, err)
+		seen.Report = secrets.Hider().Report(seen.Report)
 		if err == nil && seen.State != run.Alive && seen.State != run.Fenced {
 			failpoint.Reach("after-exit")
 		}
@@ -149,12 +154,19 @@ func (a *actor) launchOf(r run.Run) (launch runner.Launch, current bool) {
 	return launch, current
 }
 
-func launcher(launch runner.Launch, timeout time.Duration) runCall {
-	return func(conn *terminal.Conn, ctx context.Context, _ run.Run) (run.Observation, error) {
+func launcher(launch runner.Launch, secrets system.Secrets, timeout time.Duration) runCall {
+	return func(conn *terminal.Conn, ctx context.Context, r run.Run) (run.Observation, error) {
 		failpoint.Reach("after-marker")
 		defer failpoint.Reach("after-launch")
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
+		env, refusal := secrets.Give(launch.Env, r.Terminal, launch.Command.Secrets)
+		if refusal != nil { // The run is marked, so only a tombstone can show that it never starts.
+			seen, err := conn.Fence(ctx, r)
+			seen.Refusal = refusal.Error()
+			return seen, err
+		}
+		launch.Env = env
 		return conn.Launch(ctx, launch)
 	}
 }

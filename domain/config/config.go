@@ -31,6 +31,7 @@ type Config struct {
 	Terminals  map[string]Terminal `json:"terminals"`
 	Agents     map[string]Agent    `json:"agents"`
 	Projects   map[string]Project  `json:"projects,omitempty"`
+	Secrets    map[string]Secret   `json:"secrets,omitempty"`
 }
 
 // Runs holds the limits that apply to every run.
@@ -217,6 +218,7 @@ func (c Config) KeyFiles(pinned func(terminal string) bool) (files []string) {
 	for _, name := range c.TokenVariables() {
 		files = append(files, "$"+name)
 	}
+	files = append(files, c.secretFiles()...)
 	slices.Sort(files)
 	return slices.DeleteFunc(slices.Compact(files), func(file string) bool { return file == "" })
 }

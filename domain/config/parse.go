@@ -34,6 +34,7 @@ func Parse(file document.File, dir string) (Config, error) {
 			"retention":  func(v document.Value) { c.Retention = readPeriod(v, "retention") },
 			"runs":       c.Runs.read,
 			"containers": c.Containers.read,
+			"secrets":    func(v document.Value) { c.Secrets = readSecrets(v, dir) },
 			"terminals": func(v document.Value) {
 				for _, entry := range v.Entries() {
 					c.Terminals[readName(entry.Key)] = readTerminal(entry, dir)

@@ -103,6 +103,7 @@ func (m *Machine) review(saved work.Saved) {
 			m.Record(checkpoint.Failure, saved.Content).ID
 	}
 	m.confineProposed(steps)
+	m.noteSecretsOf(steps)
 	p.Proposal, p.Try, p.Threads, p.TotalSteps = Step{}, Try{}, nil, len(steps)
 	for i, step := range steps {
 		m.settle(i, step)

@@ -218,6 +218,8 @@ type Settings struct {
 	Strict bool `json:"strict,omitempty"`
 	// Access is for every step.
 	run.Access
+	// NamedSecrets has the secrets that any step or its agent names. Other steps do not get them, and mask them.
+	NamedSecrets []string `json:"named_secrets,omitempty"`
 	// Goal is what an agent is to propose the steps for.
 	Goal string `json:"goal,omitempty"`
 	// Protect holds patterns in gitignore syntax.

@@ -145,6 +145,7 @@ func (m *Machine) replace(fixed Spec) (isCurrent bool, err error) {
 	permissions := cmp.Or(fixed.Settings.Permissions, settings.Permissions)
 	settings.Access = fixed.Settings.Access
 	settings.Permissions = permissions
+	settings.NamedSecrets = distinct(settings.NamedSecrets, fixed.Settings.NamedSecrets) // A file may still hold an earlier one.
 	if fixed.Settings.Protect != nil {
 		settings.Protect = fixed.Settings.Protect
 	}

@@ -108,6 +108,7 @@ func Parse(draft Draft, world World) (Spec, error) {
 	if err := document.Read(draft.File, p.read); err != nil {
 		return Spec{}, err
 	}
+	p.Settings.NamedSecrets = p.namedSecrets()
 	return p.Spec, nil
 }
 
@@ -138,6 +139,7 @@ func (p *parser) read(top document.Value) {
 	if p.world.Config != nil && chosen == "" && !p.world.Config.HasLocal() {
 		top.Failf("the plan names no terminal, and a cluster has no `local`; add `terminal:`, or --terminal. `agentsctl terminal list` shows them")
 	}
+	p.checkSecrets(top, p.Settings.Secrets)
 	checkArgTypos(top, p.Settings.Args, p.draft)
 	maps.Copy(p.Settings.Args, p.draft.Args)
 	if source != nil && !p.sourceIn(*source) {
@@ -258,6 +260,7 @@ func (p *parser) readStep(item document.Value) StepSpec {
 
 		"verify_permissions": func(v document.Value) { s.VerifyPermissions = config.ReadPermissions(v) },
 	}))
+	p.checkSecrets(item, s.Secrets)
 	if p.proposed {
 		checkProposedAccess(item, s)
 	}

@@ -12,6 +12,7 @@ func configSchema() ([]byte, error) {
 	defineTerminal(b)
 	defineAgent(b)
 	defineProject(b)
+	defineSecret(b)
 	return b.finish("An agentsctl configuration", mapping[config.Config](b, keys{
 		"tick":       {about: "How often terminals are surveyed, and failed calls tried again. Default: 5s."},
 		"retention":  {about: "How long finished work is kept. Default: 14d."},
@@ -19,6 +20,7 @@ func configSchema() ([]byte, error) {
 		"containers": {about: "Limits on every container."},
 		"terminals":  {about: "The machines that run steps, by name. local is the controller's own."},
 		"agents":     {about: "The agents, by name. " + config.InWords(agentNames(), "and") + " exist by default."},
+		"secrets":    {about: "Where the controller finds each secret, by the name of the variable that a run gets."},
 		"projects":   {about: "Trackers' projects, by the name that begins their issues' keys."},
 	}))
 }
@@ -45,6 +47,13 @@ func defineLimits(b *builder) {
 		"health_failures": {"How many checks in a row must fail. Default: 3.", atLeast(1)},
 		"keep":            {"How many stopped or failed containers of sandboxes are kept. Default: 200.", atLeast(0)},
 	}))
+}
+
+func defineSecret(b *builder) {
+	define[config.Secret](b, "secret", eitherKey(mapping[config.Secret](b, keys{
+		"file": {about: "A file on the controller, read at each launch."},
+		"env":  {"A variable of the controller's.", matching(`^[A-Za-z_][A-Za-z0-9_]*$`)},
+	}), "file", "env"))
 }
 
 func defineTerminal(b *builder) {

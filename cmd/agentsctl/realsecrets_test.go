@@ -1,0 +1,30 @@
+//go:build integration
+
+package main
+
+import (
+	"fmt"
+	"testing"
+
+	"agentsctl/deploy/testbed"
+)
+
+func TestAKeyFromALoginProfileNeverLeavesItsTerminal(t *testing.T) {
+	b := newBed(t)
+	sshd := b.SSHD("box")
+	b.Write(sshd.Home+"/.profile", "export VENDOR_API_KEY="+loginValue+"\n")
+	leaksNothingFromAnIssue(t, b, "box", sshd.Terminal("box"), b.Home, sshd.Root())
+}
+
+func TestARealAgentsCommandsGetASecretThatItsLogsLack(t *testing.T) {
+	script := []testbed.Reply{{Run: `printf 'the key is %s\n' "$VENDOR_API_KEY"; echo ${#VENDOR_API_KEY} > length`}, {Say: "I saw " + loginValue + "."}}
+	withEachCLI(t, "secrets: [VENDOR_API_KEY]", script, func(t *testing.T, b *testbed.Bed, _ *testbed.Model, header string) {
+		b.Env = append(b.Env, "VENDOR_API_KEY="+loginValue)
+		result := b.Must("run", b.Write("plan.yaml", header+"steps: [{prompt: Publish.}]"), "--json")
+		p := testbed.Decode[testbed.Plan](b, result)
+		equal(t, "its length in the agent's command", b.Read(p.Sandbox+"/length"), fmt.Sprintln(len(loginValue)))
+		equal(t, "the message", p.Steps[0].Message, "I saw ***.")
+		keepsSecrets(t, "the output", result.Output()+b.Must("logs", p.ID).Output())
+		storesNoSecret(t, b, "I saw ***.", b.Home, "box/home/.agentsctl/runs")
+	})
+}
