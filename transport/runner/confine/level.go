@@ -26,23 +26,36 @@ type Level struct {
 // Confines reports whether writes and credential files can be confined.
 func (l Level) Confines() bool { return l.Namespaces || l.Landlock > 0 }
 
-// Open lists what a confined run can still do outside its workspace.
-func (l Level) Open() (open []string) {
-	for _, gap := range []struct {
+// gap is something that a confined run can still do outside its workspace.
+type gap string
+
+const (
+	truncation      gap = "truncate files"
+	sockets         gap = "connect to sockets, such as ssh-agent's, a container engine's or the controller's"
+	newSockets      gap = "connect to sockets that are made after it starts"
+	abstractSockets gap = "connect to abstract sockets"
+	signals         gap = "signal this user's other processes"
+	fileNames       gap = "list files' names"
+	modes           gap = "change files' modes and times"
+	sharedDevices   gap = "use /dev/shm and this user's TTYs"
+)
+
+func (l Level) gaps() (open []gap) {
+	for _, row := range []struct {
+		gap    gap
 		isOpen bool
-		what   string
 	}{
-		{!l.Namespaces && l.Landlock < truncateABI, "truncate files"},
-		{!l.Namespaces && l.Landlock < socketABI, "connect to sockets, such as ssh-agent's, a container engine's or the controller's"},
-		{l.Namespaces && l.Landlock < socketABI, "connect to sockets that are made after it starts"},
-		{l.Landlock < scopeABI, "connect to abstract sockets"},
-		{l.Landlock < scopeABI, "signal this user's other processes"},
-		{!l.Namespaces, "list files' names"},
-		{!l.Namespaces, "change files' modes and times"},
-		{!l.Namespaces, "use /dev/shm and this user's TTYs"},
+		{truncation, !l.Namespaces && l.Landlock < truncateABI},
+		{sockets, !l.Namespaces && l.Landlock < socketABI},
+		{newSockets, l.Namespaces && l.Landlock < socketABI},
+		{abstractSockets, l.Landlock < scopeABI},
+		{signals, l.Landlock < scopeABI},
+		{fileNames, !l.Namespaces},
+		{modes, !l.Namespaces},
+		{sharedDevices, !l.Namespaces},
 	} {
-		if gap.isOpen {
-			open = append(open, gap.what)
+		if row.isOpen {
+			open = append(open, row.gap)
 		}
 	}
 	return open
@@ -61,8 +74,10 @@ func (l Level) String() string {
 	if l.Lacks != "" {
 		text += " (" + l.Lacks + ")"
 	}
-	if open := l.Open(); len(open) > 0 {
-		text += ". A run can still: " + strings.Join(open, "; ")
+	separator := ". A run can still: "
+	for _, open := range l.gaps() {
+		text += separator + string(open)
+		separator = "; "
 	}
 	return text
 }

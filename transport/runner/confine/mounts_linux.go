@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -31,7 +32,7 @@ func mountAll(paths Paths, scratch string) error {
 	// Everything is copied before anything is covered or made read-only.
 	var mounts []mount
 	for _, path := range paths.sorted() {
-		m, needed, err := prepare(paths, path, sources[path], filepath.Join(scratch, coverFile))
+		m, needed, err := prepare(paths, path, sources[path])
 		if err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
@@ -40,7 +41,7 @@ func mountAll(paths Paths, scratch string) error {
 		}
 	}
 	if paths["/"] != Write {
-		if err := makeReadOnly(unix.AT_FDCWD, "/", unix.AT_RECURSIVE); err != nil {
+		if err := makeReadOnly("/", unix.AT_RECURSIVE); err != nil {
 			return err
 		}
 	}
@@ -92,7 +93,7 @@ func hideSockets(paths Paths) {
 }
 
 // prepare copies what is to appear at a path. Nothing is needed if the path does not exist, or if it has the access of its directory.
-func prepare(paths Paths, path, source, cover string) (m mount, needed bool, err error) {
+func prepare(paths Paths, path, source string) (m mount, needed bool, err error) {
 	m = mount{path: path, access: paths[path], tree: -1}
 	info, err := os.Lstat(path)
 	if err != nil || info.Mode().Type() == fs.ModeSymlink || path == "/" {
@@ -106,23 +107,31 @@ func prepare(paths Paths, path, source, cover string) (m mount, needed bool, err
 	switch {
 	case m.access == Hidden && m.isDir:
 		return m, true, nil
-	case m.access == Hidden:
-		source = cover
-	case source == "":
-		source = path
+	case m.access == Hidden: // Not even root can open a device on a mount that forbids devices.
+		m.tree, err = copyTree(os.DevNull, unix.MOUNT_ATTR_RDONLY|unix.MOUNT_ATTR_NODEV)
+		return m, true, err
+	case m.access == Read:
+		m.tree, err = copyTree(path, unix.MOUNT_ATTR_RDONLY)
+	default:
+		m.tree, err = copyTree(cmp.Or(source, path), 0)
 	}
-	m.tree, err = unix.OpenTree(unix.AT_FDCWD, source, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
-	if err == nil && m.access != Write {
-		err = makeReadOnly(m.tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE)
-	}
-	if errors.Is(err, unix.ENOENT) && source != cover {
+	if errors.Is(err, unix.ENOENT) {
 		return m, false, nil
 	}
 	return m, true, err
 }
 
-func makeReadOnly(dir int, path string, flags uint) error {
-	return unix.MountSetattr(dir, path, flags, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
+// copyTree returns a detached copy of the mounts at a path, with further attributes.
+func copyTree(path string, attributes uint64) (tree int, err error) {
+	tree, err = unix.OpenTree(unix.AT_FDCWD, path, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
+	if err != nil || attributes == 0 {
+		return tree, err
+	}
+	return tree, unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: attributes})
+}
+
+func makeReadOnly(path string, flags uint) error {
+	return unix.MountSetattr(unix.AT_FDCWD, path, flags, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
 }
 
 func (m mount) attach(paths Paths) error {
@@ -182,7 +191,7 @@ func sealCovers(mounts []mount) error {
 		if m.tree >= 0 {
 			continue
 		}
-		if err := makeReadOnly(unix.AT_FDCWD, m.path, 0); err != nil && !errors.Is(err, unix.ENOENT) {
+		if err := makeReadOnly(m.path, 0); err != nil && !errors.Is(err, unix.ENOENT) {
 			return fmt.Errorf("%s: %w", m.path, err)
 		}
 	}

@@ -11,9 +11,6 @@ import (
 	"agentsctl/transport/runner/disk"
 )
 
-// coverFile is mounted over each file that is hidden.
-const coverFile = "cover"
-
 // makeScratch makes the scratch directory and its contents. No run has been able to write there yet.
 func (c *Confinement) makeScratch() error {
 	var failures []error
@@ -23,7 +20,6 @@ func (c *Confinement) makeScratch() error {
 		return path
 	}
 	try := func(err error) { failures = append(failures, err) }
-	try(os.WriteFile(at(coverFile), nil, 0))
 	for _, name := range c.Dirs {
 		try(os.MkdirAll(at(name), 0o700))
 	}
