@@ -4,6 +4,7 @@ package bench
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -69,4 +70,32 @@ func BenchmarkResume(b *testing.B) {
 		report(b, row{measure: measure, ours: millis(resumes[n]), against: keptSSH, baseline: millis(baselines), ratio: 3})
 	}
 	report(b, row{measure: "The same", ours: millis(resumes[2]), against: "after 10", baseline: millis(resumes[0]), ratio: 1.5})
+}
+
+// BenchmarkConfinement times steps with and without confinement, in a home that has what confinement hides or shares.
+func BenchmarkConfinement(b *testing.B) {
+	bed := testbed.New(b)
+	box := bed.SSHD("box")
+	for _, name := range strings.Fields(`.ssh/id .ssh/config .gitconfig .npmrc .netrc .bashrc .aws/credentials .config/gh/hosts.yml .codex/auth.json
+		.claude/.credentials.json .cache/go-build/README .cache/pip/entry .npm/entry go/pkg/mod/entry`) {
+		bed.Write(box.Home+"/"+name, "")
+	}
+	for n := range 100 {
+		bed.Mkdir(fmt.Sprint(box.Home, "/project-", n))
+	}
+	bed.Server()
+	bed.Configure("terminals:\n" + box.TerminalAt("box", box.Port))
+	measure := func(permissions string) time.Duration {
+		plan := bed.Write("plan.yaml", "terminal: box\npermissions: "+permissions+"\nsteps:\n"+steps("true", stepsPerPlan))
+		return timed(func() { bed.Must("run", plan) }) / stepsPerPlan
+	}
+	var full, confined, added []time.Duration
+	for b.Loop() {
+		without, with := measure("full"), measure("workspace")
+		full = append(full, without)
+		confined = append(confined, with)
+		added = append(added, with-without)
+	}
+	report(b, row{measure: "A confined step", ours: millis(confined), against: "unconfined", baseline: millis(full)},
+		row{measure: "What confinement adds", ours: millis(added), limit: 20})
 }

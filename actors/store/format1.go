@@ -28,7 +28,8 @@ var format1JSON []byte
 // mayBeDropped lists the new fields that nobody has asked for, and without which an owner
 // merely behaves as it did in the previous release.
 var mayBeDropped = []string{
-	"command.strict", "settings.strict", "settings.submodules", "settings.submodules_known", "plan.delivered.notes", "plan.seed_times",
+	"command.strict", "command.confined_check",
+	"settings.strict", "settings.submodules", "settings.submodules_known", "plan.delivered.notes", "plan.seed_times",
 	"plan.by_hand", "plan.try.left", "plan.try.not_before", "plan.last_good.edit",
 	"checkpoint.edit", "bookmark.good.edit", "step.edit_id", "retired-step.step.edit_id",
 	"issue.updated_at", "issue.footing", "issue.landed", "issue.merged", "issue.refusal", "issue.offer.report", "issue.offer.withheld",

@@ -41,7 +41,7 @@ func (p *Podman) SettingsForUser() string {
 	b.Shell("user-tools", fmt.Sprintf("cp -RL %q cli", Repository(".tools/agents/node_modules/@devcontainers/cli")))
 	engine := b.Write("user-tools/podman", fmt.Sprintf("#!/bin/sh\nexec %q --remote --url %q \"$@\"\n", b.installed("podman"), address))
 	cli := b.Write("user-tools/devcontainer", fmt.Sprintf("#!/bin/sh\nTMPDIR=$HOME exec %q %q \"$@\"\n", b.installed("node"), b.Path("user-tools/cli/devcontainer.js")))
-	b.Shell(".", fmt.Sprintf("chmod -R a+rX user-tools; chmod a+x %q; chown %d %[1]q/socket", p.dir, userID))
+	b.Shell(".", fmt.Sprintf("chmod -R a+rX user-tools; chmod a+x %q; chown %d %[1]q/socket", p.dir, UserID))
 	return fmt.Sprintf("    container_engine: %s\n    devcontainer: %s\n", engine, cli)
 }
 

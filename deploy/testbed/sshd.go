@@ -44,8 +44,8 @@ func (b *Bed) SSHD(name string, options ...string) *SSHD {
 	return b.sshd(name, nil, options)
 }
 
-// userID is that of SSHDFor's account.
-const userID = 54321
+// UserID is that of SSHDFor's account.
+const UserID = 54321
 
 // SSHDFor is SSHD for an ordinary account with a login shell. It needs root: the account is
 // in an /etc/passwd that only this server sees.
@@ -53,10 +53,10 @@ func (b *Bed) SSHDFor(name, shell string, options ...string) *SSHD {
 	b.t.Helper()
 	shell, err := exec.LookPath(shell)
 	b.check(err)
-	accounts := b.Write(name+"/passwd", fmt.Sprintf("%sworker:*:%d:%[2]d::%s:%s\n", b.Read("/etc/passwd"), userID, b.Path(name+"/home"), shell))
+	accounts := b.Write(name+"/passwd", fmt.Sprintf("%sworker:*:%d:%[2]d::%s:%s\n", b.Read("/etc/passwd"), UserID, b.Path(name+"/home"), shell))
 	s := b.sshd(name, []string{"unshare", "--mount", "/bin/sh", "-c", `/bin/mount --bind "$0" /etc/passwd && exec "$@"`, accounts}, options)
 	s.User = "worker"
-	b.check(errors.Join(os.Chown(s.Home, userID, userID), os.Chmod(b.Dir, 0o777), os.Chmod(s.Dir, 0o755), os.Chmod(s.Dir+"/id.pub", 0o644), os.Chmod(accounts, 0o644)))
+	b.check(errors.Join(os.Chown(s.Home, UserID, UserID), os.Chmod(b.Dir, 0o777), os.Chmod(s.Dir, 0o755), os.Chmod(s.Dir+"/id.pub", 0o644), os.Chmod(accounts, 0o644)))
 	return s
 }
 

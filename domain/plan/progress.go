@@ -80,6 +80,7 @@ func (m *Machine) queueStep() {
 		price = agent.PriceOf(command.Model)
 	}
 	command = command.Given(m.access(step.Spec))
+	command.ConfinedCheck = step.Spec.Verify != "" && m.verifyAccess(step.Spec).Permissions.Confined()
 	if m.Plan.Proposing() {
 		command.Permissions = m.permissionsToPropose(command)
 	}

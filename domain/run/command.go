@@ -35,6 +35,8 @@ type Command struct {
 	Args        []string    `json:"args,omitempty"`
 	Permissions Permissions `json:"permissions,omitempty"`
 	Allow       Allow       `json:"allow,omitzero"`
+	// ConfinedCheck says that a confined script will check the run's work. Where none can be, the run is refused, so that its work is not wasted.
+	ConfinedCheck bool `json:"confined_check,omitempty"`
 	// Secrets names the variables whose values the controller supplies at the launch.
 	Secrets []string `json:"secrets,omitempty"`
 	Model   string   `json:"model,omitempty"`

@@ -57,32 +57,36 @@ func (s *Service) confinedOrder(dir rundir.Dir, launch Launch) (shim.Order, erro
 	}
 	var level confine.Level
 	var err error
-	if command.Permissions.Confined() {
+	if command.Permissions.Confined() || command.ConfinedCheck {
 		if level, err = s.confinementLevel(false); err != nil {
 			return shim.Order{}, err
 		}
 	}
-	if level.Confines() {
+	confined := command.Permissions.Confined() && level.Confines()
+	if confined {
 		launch.Command = agent.WithoutSandbox(command)
 	}
 	order, err := s.orderIn(dir, launch)
 	if err != nil {
 		return order, err
 	}
-	confine.CarryThread(command, order.Env, threads, level.Confines())
+	confine.CarryThread(command, order.Env, threads, confined)
+	hasSandbox := clisCanConfine && agent.For(command.Kind).Confinement.HasSandbox
 	switch {
-	case !command.Permissions.Confined():
-	case level.Confines():
+	case confined:
 		order.Confinement, order.Env, err = confine.Plan(confine.Run{
 			Command: command, Env: order.Env, Workspace: order.WorkDir, InPlace: filepath.IsAbs(disk.ExpandHome(command.Dir)),
 			Root: s.root.Root, ScratchDir: dir.Path(scratchDir), Cache: s.root.path(cacheDir), Threads: threads, Hidden: launch.Env.Hidden,
 			Readable: []string{dir.Path(rundir.PromptFile), s.root.path(pythonDir), s.self},
 		}, level)
-	case clisCanConfine && agent.For(command.Kind).Confinement.HasSandbox:
+	case command.Permissions.Confined() && !hasSandbox:
+		order.Refusal = fmt.Sprintf("nothing on this terminal can hold it to `permissions: %s` (%s). "+
+			"Run it in a container, or unconfined with `permissions: full`", command.Permissions, level.Lacks)
+	case command.ConfinedCheck && !level.Confines():
+		order.Refusal = fmt.Sprintf("nothing on this terminal can confine the step's `verify` (%s). "+
+			"Run the step in a container, or give it `verify_permissions: full`", level.Lacks)
+	case command.Permissions.Confined():
 		order.Env = confine.Environ(order.Env, command)
-	default:
-		order.Refusal = fmt.Sprintf("nothing on this terminal can hold it to `permissions: %s` (%s). Run it in a container, "+
-			"or unconfined with `permissions: full`; for a step's check, that is `verify_permissions: full`", command.Permissions, level.Lacks)
 	}
 	return order, err
 }
