@@ -25,31 +25,34 @@ func landlockAbove(abi int) (mechanisms []string) {
 	return mechanisms
 }
 
-// confinementOf returns what `terminal check` says of a terminal's level.
+// noEngine keeps `terminal check` away from the container engine that this machine may have.
+const noEngine = "    container_engine: /missing/engine\n"
+
+const confinedAgent = "agents: {script: {kind: command, command: sh, permissions: workspace}}\n"
+
+const confinedLocally = quick + confinedAgent + "terminals:\n  local:\n" + noEngine
+
+// confinementOf returns what `terminal check` says of a terminal's level. The config must have confinedAgent and noEngine.
 func confinementOf(b *testbed.Bed, terminal string) string {
-	for line := range strings.Lines(b.Run("terminal", "check", terminal).Stdout) {
+	for line := range strings.Lines(b.Run("terminal", "check", terminal, "--agent", "script").Stdout) {
 		if strings.Contains(line, "confinement") {
-			return line
+			return strings.Join(strings.Fields(line), " ")
 		}
 	}
 	return ""
 }
 
-// noCLIs keeps `terminal check` from starting the agents' CLIs that this machine may have.
-const noCLIs = "  codex: {binary: /missing/codex}\n  claude-code: {binary: /missing/claude}\n"
-
-const confinedAgent = "agents:\n" + noCLIs + "  script: {kind: command, command: sh, permissions: workspace}\n"
-
 func skipUnlessConfining(t *testing.T, b *testbed.Bed) {
 	t.Helper()
-	if level := confinementOf(b, "local"); !strings.HasPrefix(strings.TrimSpace(level), "ok") {
+	level := confinementOf(b, "local")
+	if strings.HasPrefix(level, "absent confinement ") {
 		t.Skip("this machine cannot confine: ", level)
 	}
 }
 
 func TestAConfinedStepReachesNothingOfTheControllers(t *testing.T) {
 	b, p := onPlane(t)
-	b.Configure(quick + confinedAgent + "projects:\n" + p.project("agent: script"))
+	b.Configure(confinedLocally + "projects:\n" + p.project("agent: script"))
 	skipUnlessConfining(t, b)
 	b.Write("source/file", "")
 	other := b.Plan("run", planFile(b, "  - run: echo >file\n"))
@@ -72,7 +75,7 @@ try socket '%s plan list'`, other.Sandbox, tokens[0], b.Home, b.Program)
 
 func TestACheckThatIsDeniedNamesWhatWouldAllowIt(t *testing.T) {
 	b := newBed(t)
-	b.Configure(quick + confinedAgent)
+	b.Configure(confinedLocally)
 	skipUnlessConfining(t, b)
 	const step = `steps: [{agent: script, prompt: "echo 'echo >$BED/outside' >check.sh", verify: sh check.sh`
 	exits(t, b.Run("run", b.Write("plan.yaml", step+"}]")), 1, "`verify_permissions: full`")
@@ -85,8 +88,8 @@ func TestNothingThatAsksForConfinementRunsWithoutIt(t *testing.T) {
 	needsProc(t)
 	b := newBed(t)
 	switchOff(b, append(landlockAbove(0), "namespaces")...)
-	b.Configure(quick + confinedAgent)
-	contains(t, confinementOf(b, "local"), "none: ", "no Landlock", "no user namespaces")
+	b.Configure(confinedLocally)
+	contains(t, confinementOf(b, "local"), "absent confinement none: ", "no Landlock", "no user namespaces")
 	for step, remedy := range map[string]string{
 		`{agent: script, prompt: 'echo >$BED/ran'}`:                              "`permissions: full`",
 		`{run: 'echo >$BED/ran', permissions: read-only}`:                        "`permissions: full`",
