@@ -195,6 +195,7 @@ func TestAClusterTakesOnlyDeclaredSecrets(t *testing.T) {
 
 	applied := b.Must("config", "apply", "-f", b.Write("agents.yaml", someTerminal+agent+"secrets: {NPM_TOKEN: {file: "+b.Path("absent")+"}}"))
 	contains(t, applied.Stderr, "cannot read "+b.Path("absent"))
+	b.Configure(b.Must("config", "show").Stdout)
 	b.Must("plan", "create", plan)
 }
 
