@@ -55,6 +55,9 @@ func InContainer(c run.Command) (command run.Command, refusal string) {
 type Home struct {
 	// Variable moves the directory. Without it, the directory is Default, within HOME.
 	Variable, Default string
+	// Own is set if other programs keep their files in the directory too, and names the entry that is the CLI's.
+	// The new directory has a link to each of the other entries.
+	Own string
 	// Settings are patterns. The new directory has a link to each match, which the run can read but not change.
 	Settings []string
 	// Copies are files that the CLI insists on writing. Its changes to them are dropped.
@@ -66,6 +69,8 @@ type Home struct {
 	Threads []string
 	// ThreadFile is the pattern of a thread's file, with %s for its id. It finds a thread that a run with full permissions began.
 	ThreadFile string
+	// ThreadDatabase is an SQLite file that holds all threads. A plan or an issue has one of its own, which lasts as Threads do.
+	ThreadDatabase string
 	// Private are further patterns of what no confined run may read in the real directory, besides Copies, Logins and Threads.
 	Private []string
 }

@@ -34,6 +34,13 @@ func (p *planner) replaceHomes(homes []agent.Home) error {
 		for _, path := range matches(real, home.Settings...) {
 			p.Links[filepath.Join(name, path[len(real):])] = path
 		}
+		if home.Own != "" {
+			for _, path := range matches(real, "*") {
+				if entry := filepath.Base(path); entry != home.Own {
+					p.Links[filepath.Join(name, entry)] = path
+				}
+			}
+		}
 		for _, file := range home.Copies {
 			p.Copies[filepath.Join(name, file)] = filepath.Join(real, file)
 		}
@@ -61,5 +68,12 @@ func (p *planner) keepThreads(home agent.Home, name string) error {
 		p.Links[filepath.Join(name, dir)] = kept
 		p.open(Write, kept)
 	}
-	return nil
+	if home.ThreadDatabase == "" {
+		return nil
+	}
+	// SQLite follows the link, and keeps its journal beside the target.
+	kept := filepath.Join(p.Threads, home.Variable, "database")
+	p.Links[filepath.Join(name, home.ThreadDatabase)] = filepath.Join(kept, filepath.Base(home.ThreadDatabase))
+	p.open(Write, kept)
+	return os.MkdirAll(kept, 0o700)
 }
