@@ -20,6 +20,10 @@ func (s Service) ApplyConfig(ctx context.Context, file api.ConfigFile) (config.C
 	if err != nil {
 		return next, err
 	}
+	if name := next.AgentOverACP(); name != "" && s.store().Upgrading() {
+		return next, fault.Refusal("upgrading", "agent %s cannot be used until every node of the cluster is upgraded, because a node of the previous "+
+			"release does not know its kind; `agentsctl cluster status --json` shows each node's format", name)
+	}
 	err = s.commitOnce(func(tx *cluster.Tx) error {
 		if err := cmp.Or(s.checkTerminals(tx, file.File.Name, next), s.checkProjects(tx, file.File.Name, next), s.checkSecrets(tx, file.File.Name, next)); err != nil {
 			return err

@@ -14,18 +14,23 @@ import (
 var drivers = []Driver{
 	codex,
 	claudeCode,
+	gemini,
+	openCode,
+	copilot,
+	qwen,
+	anyACP,
 }
 
 // Driver is all that is particular to one CLI. The CLI reads its prompt from stdin,
-// prints a JSON object for each event, and can continue a thread.
+// prints a JSON object for each event, and can continue a thread. If it has a Dialect, the runner's client does that for it.
 type Driver struct {
-	// Kind identifies the CLI in stored records. It also names the agent that exists by default.
+	// Kind identifies the CLI in stored records. An agent that has it as its name needs no `kind`.
 	Kind run.Kind
 	// Title is the product's name in a sentence.
 	Title string
-	// Binary is the program, unless an agent's settings name another.
+	// Binary is the program, unless an agent's settings name another. It is empty if they must give a `command`.
 	Binary string
-	// Login holds the arguments with which a person logs in.
+	// Login holds the arguments with which a person logs in. It is empty if the CLI asks when it starts.
 	Login string
 	// CheckEnv holds NAME=value pairs for the run that checks the login.
 	CheckEnv []string
@@ -33,9 +38,13 @@ type Driver struct {
 	HasTiers bool
 	// NeedsPrices says that the CLI reports tokens but no cost.
 	NeedsPrices bool
+	// NoTokens and NoCost say that no limit can rely on what the CLI reports of that.
+	NoTokens, NoCost bool
 	// NeedsZone says that the CLI prints local times without their zone.
 	NeedsZone   bool
 	Confinement Confinement
+	// Dialect is nil unless the CLI speaks the Agent Client Protocol.
+	Dialect *Dialect
 
 	// Args returns the arguments for a run in dir. It gives every setting each time,
 	// because a resumed thread forgets them.
@@ -59,6 +68,18 @@ func Kinds() (kinds []run.Kind) {
 	}
 	return kinds
 }
+
+// DefaultKinds lists the kinds that each have an agent of their name in every config. The others are presets, which a config
+// must name, so that no terminal is checked for a CLI that nobody uses.
+func DefaultKinds() []run.Kind {
+	return slices.DeleteFunc(Kinds(), func(kind run.Kind) bool { return For(kind).Dialect != nil })
+}
+
+// CountsTokens reports whether a limit on tokens can hold an agent of this kind.
+func CountsTokens(kind run.Kind) bool { return For(kind).Exists() && !For(kind).NoTokens }
+
+// CountsCost reports whether a limit on cost can hold an agent of this kind, once it has the prices that it needs.
+func CountsCost(kind run.Kind) bool { return For(kind).Exists() && !For(kind).NoCost }
 
 // For returns a kind's driver. For a kind that has none, such as run.Custom, it returns the zero Driver.
 func For(kind run.Kind) Driver {

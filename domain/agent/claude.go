@@ -32,7 +32,7 @@ func claudeArgs(c run.Command, dir string) []string {
 	set("--model", c.Model)
 	set("--effort", c.Effort)
 	set("--resume", c.Thread)
-	return slices.Concat(args, claudePermissions(c, dir), c.Args)
+	return slices.Concat(args, claudePermissions(c, dir), claudeMCP(c), c.Args)
 }
 
 type claudeEvent struct {

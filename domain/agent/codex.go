@@ -37,7 +37,7 @@ func codexArgs(c run.Command, dir string) []string {
 	set("model_reasoning_effort", c.Effort)
 	set("service_tier", c.Tier)
 	set("approval_policy", "never")
-	args = slices.Concat(args, codexPermissions(c, dir), c.Args)
+	args = slices.Concat(args, codexPermissions(c, dir), codexMCP(c), c.Args)
 	if c.Thread != "" {
 		args = append(args, "resume", c.Thread) // Flags must come before it.
 	}

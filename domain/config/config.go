@@ -91,6 +91,8 @@ type Agent struct {
 	Command []string `json:"command,omitempty"`
 	// Args are added to the CLI's command line.
 	Args []string `json:"args,omitempty"`
+	// MCP holds the servers that the CLI is to start, by name.
+	MCP map[string]run.MCPServer `json:"mcp,omitempty"`
 	run.Access
 	Model        string            `json:"model,omitempty"`
 	Effort       string            `json:"effort,omitempty"`
@@ -137,7 +139,7 @@ func Default() Config {
 
 func defaultAgents() map[string]Agent {
 	agents := map[string]Agent{}
-	for _, kind := range agent.Kinds() {
+	for _, kind := range agent.DefaultKinds() {
 		agents[string(kind)] = Agent{Kind: kind}.withDefaults()
 	}
 	return agents
@@ -227,7 +229,13 @@ func (c Config) KeyFiles(pinned func(terminal string) bool) (files []string) {
 func (c Config) Terminal(name string) (Terminal, error) { return lookUp("terminal", c.Terminals, name) }
 
 // Agent looks an agent up by name.
-func (c Config) Agent(name string) (Agent, error) { return lookUp("agent", c.Agents, name) }
+func (c Config) Agent(name string) (Agent, error) {
+	found, err := lookUp("agent", c.Agents, name)
+	if advice := presetAdvice(name); err != nil && advice != "" {
+		return found, fault.New(fault.NotFound, "no agent is named %q; %s", name, advice)
+	}
+	return found, err
+}
 
 // Project looks a project up by name.
 func (c Config) Project(name string) (Project, error) { return lookUp("project", c.Projects, name) }
@@ -246,9 +254,12 @@ func (a Agent) Invocation() run.Command {
 	if a.Kind == run.Custom {
 		return run.Command{Kind: a.Kind, Program: a.Command}
 	}
-	model := a.Models[a.Model]
+	model, program := a.Models[a.Model], []string{a.Binary}
+	if a.hasCommand() {
+		program = a.Command
+	}
 	return run.Command{
-		Kind: a.Kind, Program: []string{a.Binary}, Args: a.Args, Permissions: a.Permissions,
+		Kind: a.Kind, Program: program, Args: a.Args, MCP: a.MCP, Permissions: a.Permissions,
 		Model: cmp.Or(model.Name, a.Model), Effort: cmp.Or(model.Effort, a.Effort), Tier: a.TierDefaults[a.Model],
 	}
 }

@@ -174,18 +174,13 @@ func readAgent(entry document.Entry) Agent {
 	name := entry.Key.Text()
 	a := Agent{Kind: agent.For(run.Kind(name)).Kind} // An agent that is named after a driver needs no `kind`.
 	entry.Value.Read(WithAccess(&a.Access, document.Fields{
-		"kind":   func(v document.Value) { a.Kind = document.OneOf(v, AgentKinds()...) },
-		"binary": func(v document.Value) { a.Binary = v.NonBlankText() },
-		"args":   func(v document.Value) { a.Args = document.List(v, document.Value.Text) },
-		"model":  func(v document.Value) { a.Model = v.NonBlankText() },
-		"effort": func(v document.Value) { a.Effort = readWord(v) },
-		"command": func(v document.Value) {
-			if v.IsList() {
-				a.Command = document.List(v, document.Value.Text)
-			} else {
-				a.Command = []string{"/bin/sh", "-c", v.NonBlankText()}
-			}
-		},
+		"kind":    func(v document.Value) { a.Kind = document.OneOf(v, AgentKinds()...) },
+		"binary":  func(v document.Value) { a.Binary = v.NonBlankText() },
+		"args":    func(v document.Value) { a.Args = document.List(v, document.Value.Text) },
+		"model":   func(v document.Value) { a.Model = v.NonBlankText() },
+		"effort":  func(v document.Value) { a.Effort = readWord(v) },
+		"command": func(v document.Value) { a.Command = readCommand(v) },
+		"mcp":     func(v document.Value) { a.MCP = readMCP(v) },
 		"models": func(v document.Value) {
 			a.Models = map[string]Model{}
 			for _, entry := range v.Entries() {
@@ -204,12 +199,14 @@ func readAgent(entry document.Entry) Agent {
 	case !entry.Key.Valid():
 	case a.Kind == "":
 		entry.Key.Failf("agent %s has no kind; add %s", name, choices("kind", AgentKinds()))
-	case a.Kind != run.Custom && len(a.Command) > 0:
+	case !a.hasCommand() && len(a.Command) > 0:
 		entry.Key.Failf("agent %s is of kind %s, which takes no `command`; name its program with `binary`", name, a.Kind)
-	case a.Kind == run.Custom && len(a.Command) == 0:
+	case a.hasCommand() && len(a.Command) == 0:
 		entry.Key.Failf("agent %s has nothing to run; add `command: /path/to/program`", name)
 	case a.Kind == run.Custom && (a.Binary+a.Model+a.Effort != "" || len(a.Args)+len(a.Models)+len(a.TierDefaults)+len(a.Prices) > 0):
 		entry.Key.Failf("agent %s is of kind command, which has no `binary`, `args`, models or prices; put what it needs in its `command`", name)
+	case a.conflict() != "":
+		entry.Key.Failf("agent %s %s", name, a.conflict())
 	}
 	return a.withDefaults()
 }

@@ -262,7 +262,7 @@ func TestAMistakeIsReportedWithItsLineAndARemedy(t *testing.T) {
 		box + "    ssh: h\n    env: {A-B: c}":       `:4: "A-B" cannot name a variable`,
 		"terminals:\n  a/b: {ssh: h}":               `:2: "a/b" cannot be a name`,
 		"terminals:\n  local: {ssh: h}":             ":2: `local` is this machine",
-		"agents:\n  x: {kind: claude}":              ":2: `kind` cannot be \"claude\"; use one of: claude-code, codex, command",
+		"agents:\n  x: {kind: claude}":              ":2: `kind` cannot be \"claude\"; use one of: acp, claude-code, codex, command, copilot",
 		"agents:\n  x: {}":                          ":2: agent x has no kind",
 		"agents:\n  x: {kind: command}":             ":2: agent x has nothing to run",
 		"agents:\n  codex: {permissions: readonly}": `did you mean "read-only"?`,

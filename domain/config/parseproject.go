@@ -105,6 +105,8 @@ func (c *Config) readProject(entry document.Entry, dir string) Project {
 	}
 	switch unpriced := c.unpriced(p); {
 	case !entry.Key.Valid():
+	case c.unmetered(p) != "":
+		entry.Key.Failf("%s", c.unmetered(p))
 	case p.Caps.OnCost() && unpriced != "":
 		entry.Key.Failf("%s reports no cost, so a cap on `cost` would never be reached; give that agent `prices`, or cap `tokens`", unpriced)
 	case len(p.Mirror) > 0 && p.Checkpoint.Off:
@@ -191,7 +193,7 @@ func (c *Config) readRoute(entry document.Entry, dir string) (route Route) {
 	entry.Value.Read(document.Fields{
 		"terminal":  terminals,
 		"terminals": terminals,
-		"agent":     func(v document.Value) { route.Agent = readKnown(v, "agent", c.Agents) },
+		"agent":     func(v document.Value) { route.Agent = c.readKnownAgent(v) },
 		"workdir":   func(v document.Value) { workdir = &v },
 	})
 	if route.Terminals == nil {

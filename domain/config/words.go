@@ -17,7 +17,7 @@ func InWords(things []string, conjunction string) string {
 }
 
 // AgentChoices lists, for an error's advice, the settings that name an agent which exists by default.
-func AgentChoices() string { return choices("agent", agent.Kinds()) }
+func AgentChoices() string { return choices("agent", agent.DefaultKinds()) }
 
 func choices[Word ~string](key string, values []Word) string {
 	var settings []string

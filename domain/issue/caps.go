@@ -74,7 +74,12 @@ func (m *Machine) enforceCaps() {
 	if wait != nil {
 		return
 	}
-	if m.project().Caps.OnCost() && m.Stored.Config().Agents[choice.Agent].Unpriced(choice.Model) {
+	agent := m.Stored.Config().Agents[choice.Agent]
+	if key := m.project().Caps.Unmetered(agent); key != "" { // An earlier release stored such configs.
+		m.handOver(m.noticeKey(), Waiting, m.notice(unmetered, inline(key), choice.Agent))
+		return
+	}
+	if m.project().Caps.OnCost() && agent.Unpriced(choice.Model) {
 		m.handOver(m.noticeKey(), Waiting, m.notice(noPrice, inline(choice.Model), choice.Agent))
 		return
 	}

@@ -143,6 +143,9 @@ func (w *world) configure(settings ...string) {
 	t, text := w.t, fleet
 	for _, setting := range settings {
 		text += "    " + setting + "\n"
+		if strings.Contains(setting, "tokens:") || strings.Contains(setting, "cost:") { // Such a cap is refused beside this route.
+			text = strings.Replace(text, "      script-bot: {terminal: box, agent: script}\n", "", 1)
+		}
 	}
 	parsed, err := config.Parse(document.File{Name: "agents.yaml", Data: []byte(text)}, "/")
 	if err != nil {

@@ -76,6 +76,10 @@ func (m *Machine) queueStep() {
 			m.Fail(m.title() + " cannot start: " + err.Error())
 			return
 		}
+		if problem := m.settings().Budget.unmetered(step.Spec.Agent, agent.Kind); problem != "" {
+			m.Fail(m.title() + " cannot start: " + problem)
+			return
+		}
 		command = m.agentCommand(agent.Invocation())
 		price = agent.PriceOf(command.Model)
 	}

@@ -156,6 +156,7 @@ func (p *parser) read(top document.Value) {
 	}
 	if goal != nil {
 		p.Settings.Goal = readPrompt(*goal, p.Settings.Args)
+		p.checkMetered(*goal, p.Agent)
 	}
 	switch {
 	case !top.Valid():
@@ -266,6 +267,7 @@ func (p *parser) readStep(item document.Value) StepSpec {
 	}
 	if s.Run == "" {
 		s.Agent = cmp.Or(s.Agent, p.Agent)
+		p.checkMetered(item, s.Agent)
 	}
 	switch {
 	case !item.Valid():

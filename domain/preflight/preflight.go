@@ -116,7 +116,11 @@ func agentProbe(name string, agent config.Agent, needed bool) Probe {
 	p.Command.Input = "This is a test of the connection. Use no tool, and answer with the one word OK."
 	p.Command.Env = append(p.Command.Env, agent.Driver().CheckEnv...)
 	p.install = fmt.Sprintf("Install %s there, on the PATH of a login shell, or give the agent's `binary` as a whole path.", agent.Binary)
-	p.fix = "Log in there, as this user: " + agent.Binary + " " + agent.Driver().Login
+	p.fix = strings.TrimSpace("Log in there, as this user: " + agent.Binary + " " + agent.Driver().Login)
+	if agent.Binary == "" {
+		p.install = "Install its program there, or correct the agent's `command`."
+		p.fix = "Log in there, as this user, with the agent's own program."
+	}
 	return p
 }
 
@@ -129,7 +133,7 @@ func (p Probe) Judge(seen run.Observation, rules run.Rules) Finding {
 	case seen.Exit.Refused:
 		return Failure(p.Subject, seen.Exit.StartError, "")
 	case result.Succeeded() && p.Agent != "":
-		return Passed(p.Subject, fmt.Sprintf("logged in; its model answered, for %d tokens", result.Totals.Tokens()))
+		return Passed(p.Subject, "logged in; its model answered"+spent(r))
 	case result.Succeeded():
 		return Passed(p.Subject, strings.TrimSpace(result.Message))
 	case missing && !p.needed:
@@ -147,4 +151,13 @@ func (p Probe) Judge(seen run.Observation, rules run.Rules) Finding {
 	default:
 		return Failure(p.Subject, result.Detail, "Check the agent's `model`, and its CLI's own settings there.")
 	}
+}
+
+// spent is empty for an agent that reported no tokens.
+func spent(r run.Run) string {
+	_, used := run.Thread{}.Follow(r)
+	if used.Tokens() == 0 {
+		return ""
+	}
+	return fmt.Sprintf(", for %d tokens", used.Tokens())
 }

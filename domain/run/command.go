@@ -29,7 +29,7 @@ type Command struct {
 	// at the first command that fails, and any other is run by /bin/sh, where the last command decides.
 	Shell  string `json:"shell,omitempty"`
 	Strict bool   `json:"strict,omitempty"`
-	// Program is an agent's binary, with any arguments of a Custom one.
+	// Program is an agent's binary, with any arguments that its `command` gives.
 	Program []string `json:"program,omitempty"`
 	// Args are added to those that an agent's driver gives.
 	Args        []string    `json:"args,omitempty"`
@@ -37,6 +37,8 @@ type Command struct {
 	Allow       Allow       `json:"allow,omitzero"`
 	// ConfinedCheck says that a confined script will check the run's work. Where none can be, the run is refused, so that its work is not wasted.
 	ConfinedCheck bool `json:"confined_check,omitempty"`
+	// MCP holds an agent's servers, by name.
+	MCP map[string]MCPServer `json:"mcp,omitempty"`
 	// Secrets names the variables whose values the controller supplies at the launch.
 	Secrets []string `json:"secrets,omitempty"`
 	Model   string   `json:"model,omitempty"`

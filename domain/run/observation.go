@@ -72,6 +72,8 @@ type Report struct {
 	Thread   string
 	// Totals is the thread's running total, if the CLI gave one.
 	Totals Usage
+	// Metered is what the run's events add up to. It is set only if there are no Totals.
+	Metered Usage
 	// Class is set where the CLI's own fields or wording settle it.
 	Class Class
 	// Error is the text of the CLI's error field.

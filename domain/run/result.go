@@ -57,6 +57,8 @@ type Result struct {
 	Denied   []string      `json:"denied,omitempty"`
 	Took     time.Duration `json:"took,omitempty"`
 	Silent   bool          `json:"silent,omitempty"`
+	// Metered is what the run is known to have used, if there are no Totals.
+	Metered Usage `json:"metered,omitzero"`
 	// Usage is this run's share of Totals. The owner, who knows the thread, fills it in.
 	Usage Usage `json:"usage,omitzero"`
 }
@@ -91,7 +93,7 @@ const brokenPipeAdvice = " (a command wrote to a pipe that the next one had clos
 func (rules Rules) judge(r Run, seen Observation) Result {
 	report := seen.Report
 	result := Result{
-		Message: report.Message, Thread: report.Thread, Totals: report.Totals,
+		Message: report.Message, Thread: report.Thread, Totals: report.Totals, Metered: report.Metered,
 		ResetAt: report.ResetAt, Denied: report.Denied, Silent: report.Silent,
 	}
 	if seen.State != Exited {

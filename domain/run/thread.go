@@ -1,5 +1,7 @@
 package run
 
+import "cmp"
+
 // Thread is the conversation that an agent's runs continue.
 type Thread struct {
 	// ID is empty once the thread is lost: the next run starts one with a summary.
@@ -16,8 +18,13 @@ func (t Thread) Follow(r Run) (Thread, Usage) {
 	if result.Thread != "" && result.Thread != t.ID {
 		t.ID, t.Totals = result.Thread, Usage{}
 	}
-	if used.Tokens() > 0 {
+	if used.Tokens() > 0 || used.KnownCost() > 0 {
 		used, t.Totals = used.Since(t.Totals), used
+	}
+	if result.Totals.Tokens() == 0 && result.Metered.Tokens() > 0 {
+		cost := cmp.Or(used.CostUSD, result.Metered.CostUSD) // An ACP agent may give a running total of its cost alone.
+		used = result.Metered
+		used.CostUSD = cost
 	}
 	if result.Class == ThreadLost {
 		t.ID = ""

@@ -44,7 +44,7 @@ func (u Usage) Plus(other Usage) Usage {
 // Since turns a running total into one run's share. A total below the earlier
 // one means that the CLI started counting again.
 func (u Usage) Since(earlier Usage) Usage {
-	if u.Tokens() < earlier.Tokens() {
+	if u.Tokens() < earlier.Tokens() || u.Tokens() == 0 && u.KnownCost() < earlier.KnownCost() {
 		return u
 	}
 	u.InputTokens = max(0, u.InputTokens-earlier.InputTokens)

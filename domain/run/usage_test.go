@@ -43,3 +43,16 @@ func TestASumSaysHowManyTokensItsCostLeavesOut(t *testing.T) {
 		}
 	})
 }
+
+func TestARunsOwnTokensStandBesideItsShareOfTheThreadsCost(t *testing.T) {
+	var thread run.Thread
+	// The last total is lower, because the CLI has begun to count again.
+	for _, step := range []struct{ total, share float64 }{{0.5, 0.5}, {0.75, 0.25}, {0.125, 0.125}} {
+		var used run.Usage
+		result := run.Result{Thread: "t", Totals: run.Usage{CostUSD: &step.total}, Metered: run.Usage{InputTokens: 100}}
+		thread, used = thread.Follow(run.Run{Result: result})
+		if used.Tokens() != 100 || used.KnownCost() != step.share {
+			t.Errorf("at a total of %v, the run used %d tokens for %v", step.total, used.Tokens(), used.KnownCost())
+		}
+	}
+}

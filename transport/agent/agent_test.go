@@ -132,7 +132,11 @@ func exitCode(t *testing.T, cli, name string) int {
 }
 
 func TestEveryCapture(t *testing.T) {
-	files, _ := filepath.Glob("testdata/*/*.jsonl")
+	var files []string
+	for cli := range kinds { // TestEveryDriver reads the captures of the other CLIs.
+		found, _ := filepath.Glob("testdata/" + cli + "/*.jsonl")
+		files = append(files, found...)
+	}
 	if len(files) != len(captures) {
 		t.Errorf("there are %d captures and %d verdicts", len(files), len(captures))
 	}

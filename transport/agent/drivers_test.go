@@ -1,6 +1,7 @@
 package agent_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -28,7 +29,7 @@ func TestEveryDriver(t *testing.T) {
 }
 
 func isWhole(t *testing.T, d drivers.Driver) {
-	if d.Title == "" || d.Binary == "" || d.Login == "" || d.Args == nil || d.Read == nil || d.Describe == nil {
+	if d.Title == "" || d.Binary == "" && d.Kind != drivers.ACP || d.Login == "" && d.Dialect == nil || d.Args == nil || d.Read == nil || d.Describe == nil {
 		t.Errorf("it lacks a field: %+v", d)
 	}
 	others := slices.DeleteFunc(drivers.Kinds(), func(kind run.Kind) bool { return kind == d.Kind })
@@ -38,7 +39,15 @@ func isWhole(t *testing.T, d drivers.Driver) {
 }
 
 func canBeConfigured(t *testing.T, d drivers.Driver) {
-	c, err := config.Parse(document.File{Name: "agents.yaml", Data: []byte("agents: {mine: {kind: " + d.Kind + "}}")}, "/")
+	settings, login := "", strings.TrimSpace(": "+d.Binary+" "+d.Login)
+	if d.Kind == drivers.ACP {
+		settings, login = "command: [other]", "the agent's own program."
+	}
+	text := fmt.Sprintf("agents: {mine: {kind: %s, %s}}", d.Kind, settings)
+	if !slices.Contains(drivers.DefaultKinds(), d.Kind) {
+		text = fmt.Sprintf("agents: {mine: {kind: %s, %s}, %[1]s: {%[2]s}}", d.Kind, settings)
+	}
+	c, err := config.Parse(document.File{Name: "agents.yaml", Data: []byte(text)}, "/")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -53,7 +62,7 @@ func canBeConfigured(t *testing.T, d drivers.Driver) {
 	}
 	probe := probes[slices.IndexFunc(probes, func(p preflight.Probe) bool { return p.Agent == "mine" })]
 	finding := probe.Judge(run.Observation{State: run.Exited, Exit: run.Exit{Code: 1}, Report: run.Report{Class: run.Auth}}, run.Rules{})
-	if !strings.HasSuffix(finding.Remedy, ": "+d.Binary+" "+d.Login) || !slices.Equal(probe.Command.Env, d.CheckEnv) {
+	if !strings.HasSuffix(finding.Remedy, login) || !slices.Equal(probe.Command.Env, d.CheckEnv) {
 		t.Errorf("a check with the variables %q advises %q", probe.Command.Env, finding.Remedy)
 	}
 }
@@ -61,16 +70,21 @@ func canBeConfigured(t *testing.T, d drivers.Driver) {
 func passesSettings(t *testing.T, d drivers.Driver) {
 	seen := map[string]bool{}
 	for _, permissions := range []run.Permissions{run.ReadOnly, run.Workspace, run.Full} {
-		line := strings.Join(agent.Argv(run.Command{
+		command := run.Command{
 			Kind: d.Kind, Program: []string{"cli"}, Permissions: permissions,
 			Model: "MODEL", Effort: "EFFORT", Thread: "THREAD", Tier: "TIER", Input: "PROMPT",
-		}, "/w"), " ")
-		for word, want := range map[string]bool{"MODEL": true, "EFFORT": true, "THREAD": true, "TIER": d.HasTiers, "PROMPT": false} {
+			Args: []string{"ARGUMENT"}, MCP: map[string]run.MCPServer{"docs": {Command: []string{"SERVER"}}},
+		}
+		line := strings.Join(agent.Argv(command, "/w"), " ")
+		if d.Dialect != nil {
+			line += fmt.Sprint(d.Dialect.Session(command, "/w"))
+		}
+		for word, want := range map[string]bool{"MODEL": true, "EFFORT": true, "THREAD": true, "TIER": d.HasTiers, "PROMPT": false, "ARGUMENT": true, "SERVER": true} {
 			if strings.Contains(line, word) != want {
 				t.Errorf("%s should be in %q: %v", word, line, want)
 			}
 		}
-		if seen[line] {
+		if seen[line] && d.Confinement.HasSandbox {
 			t.Errorf("%s has the arguments of other permissions: %s", permissions, line)
 		}
 		seen[line] = true
@@ -89,8 +103,12 @@ func ignoresNoise(t *testing.T, d drivers.Driver) {
 
 // readsACapture needs what the real CLI printed for a run that succeeded, in testdata/BINARY/success.jsonl.
 func readsACapture(t *testing.T, d drivers.Driver) {
+	if d.Kind == drivers.ACP {
+		return // It has no CLI of its own.
+	}
 	report := read(t, d.Kind, fixture(t, d.Binary+"/success.jsonl"), "")
-	if !report.Finished || report.Message == "" || report.Thread == "" || report.Totals.Tokens() == 0 || (report.Totals.CostUSD == nil) != d.NeedsPrices {
+	tokens := report.Totals.Tokens() + report.Metered.Tokens()
+	if !report.Finished || report.Message == "" || report.Thread == "" || (tokens == 0) != d.NoTokens || (report.Totals.CostUSD == nil) != d.NeedsPrices {
 		t.Errorf("got %+v", report)
 	}
 }

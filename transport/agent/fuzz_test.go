@@ -34,6 +34,7 @@ func FuzzRead(f *testing.F) {
 		`{"type":"turn.completed","usage":{"input_tokens":9223372036854775807,"cached_input_tokens":-1,"output_tokens":1}}`,
 		`{"type":"result","total_cost_usd":1e308,"modelUsage":{"m":{"inputTokens":-5}}}`,
 		`{"type":"result","total_cost_usd":-1}`,
+		`{"type":"usage","used":{"input_tokens":9223372036854775807,"output_tokens":-1,"cost_usd":1e308}}`,
 		strings.Repeat(`{"type":"item.completed","item":{"status":"declined","command":"ls"}}`+"\n", 12),
 	} {
 		f.Add(stdout, "")
@@ -76,7 +77,7 @@ func expectUsable(t *testing.T, kind run.Kind, report run.Report) {
 		t.Errorf("%s: it finished, and failed as %s", kind, report.Class)
 	}
 	for range 10 {
-		report.Totals = report.Totals.Plus(report.Totals)
+		report.Totals = report.Totals.Plus(report.Totals).Plus(report.Metered)
 		if u := report.Totals; min(u.InputTokens, u.CachedTokens, u.OutputTokens, u.Tokens()) < 0 || u.KnownCost() < 0 {
 			t.Fatalf("%s: a sum of its totals is %+v, for $%v", kind, u, u.KnownCost())
 		}

@@ -28,12 +28,18 @@ func plausible(report run.Report) run.Report {
 	if report.ResetAt.Year() < firstYear || report.ResetAt.Year() > lastYear {
 		report.ResetAt = time.Time{}
 	}
-	totals := &report.Totals
-	for _, count := range []*int64{&totals.InputTokens, &totals.CachedTokens, &totals.OutputTokens} {
+	report.Totals = plausibleUsage(report.Totals)
+	report.Metered = plausibleUsage(report.Metered)
+	return report
+}
+
+func plausibleUsage(u run.Usage) run.Usage {
+	for _, count := range []*int64{&u.InputTokens, &u.CachedTokens, &u.OutputTokens} {
 		*count = min(max(*count, 0), mostTokens)
 	}
-	if cost := totals.KnownCost(); cost < 0 || cost > mostDollars {
-		totals.CostUSD = nil
+	if cost := u.KnownCost(); cost < 0 || cost > mostDollars {
+		u.CostUSD = nil
 	}
-	return report
+	u.UnpricedTokens = 0
+	return u
 }

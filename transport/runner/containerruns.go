@@ -83,6 +83,7 @@ func (s *Service) containerOrder(launch Launch) (shim.Order, error) {
 	}
 	workDir, paths := way.Locate(dir)
 	command.Input, command.Program = paths.In(command.Input), mapEach(command.Program, paths.In)
+	command = forCLI(command, func(server []string) []string { return mapEach(server, paths.In) })
 	inner := devcontainer.Command{
 		WorkDir: workDir, TerminalEnv: launch.Env.Extra, Grace: r.Grace,
 		Env: slices.Concat(launch.Env.secretPairs(), mapEach(command.Env, paths.In), []string{"AGENTS_RUN_ID=" + r.ID()}),
@@ -104,7 +105,7 @@ func (s *Service) containerOrder(launch Launch) (shim.Order, error) {
 		order.Zone = &zone.Probe{Argv: client.Argv, Env: client.Env}
 	}
 	order.Marker, err = json.Marshal(marker{r, launch.Bookkeeping})
-	return order, err
+	return s.throughClient(order, command, workDir, inner.Env), err
 }
 
 // sweepInside stops what a vanished shim left in a container, if its run was in one.

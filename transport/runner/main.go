@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"agentsctl/transport/runner/acp"
 	"agentsctl/transport/runner/confine"
 	"agentsctl/transport/runner/shim"
 )
@@ -25,6 +26,8 @@ const (
 func Main(args []string) (exitCode int, handled bool) {
 	var err error
 	switch {
+	case len(args) > 0 && args[0] == acp.Arg:
+		return acp.Main(args[1:]), true
 	case len(args) != 1:
 		return 0, false
 	case args[0] == ServeArg:

@@ -16,7 +16,7 @@ import (
 
 // Greeting is a runner's first line. Whatever a login shell prints comes before it, and calls follow it. Its number must change
 // whenever the types of the calls do.
-const Greeting = greetingPrefix + "9"
+const Greeting = greetingPrefix + "10"
 
 const greetingPrefix = "agentsctl runner protocol "
 

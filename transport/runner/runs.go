@@ -70,7 +70,7 @@ func (s *Service) order(launch Launch) (shim.Order, error) {
 }
 
 func (s *Service) orderIn(dir rundir.Dir, launch Launch) (shim.Order, error) {
-	r, command, sandbox := launch.Run, launch.Command, s.workDir(launch)
+	r, command, sandbox := launch.Run, forCLI(launch.Command, expandHomes), s.workDir(launch)
 	marked, err := json.Marshal(marker{r, launch.Bookkeeping})
 	if err != nil {
 		return shim.Order{}, err
@@ -98,7 +98,7 @@ func (s *Service) orderIn(dir rundir.Dir, launch Launch) (shim.Order, error) {
 	if agent.NeedsZone(command.Kind) && runtime.GOOS != "windows" { // On Windows a program uses the machine's zone.
 		order.Zone = &zone.Probe{Argv: zone.Argv(), Env: order.Env}
 	}
-	return order, err
+	return s.throughClient(order, command, sandbox, env), err
 }
 
 // Fence implements Client.Fence.

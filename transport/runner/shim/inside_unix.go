@@ -25,7 +25,11 @@ func (s *shim) superviseInside(client int) (run.Exit, error) {
 	go func() { ended <- ending{code: await(client)} }()
 
 	exit, end, done := s.watch(ended)
-	if done && end.code == 0 {
+	if !done {
+		s.letClientCancel(client, ended)
+	}
+	// An ACP client also succeeds if it had to kill the engine's client, and then the wrapper may not have ended.
+	if done && end.code == 0 && !s.IsClient {
 		return exit, nil // The wrapper in the container has stopped any leftover processes.
 	}
 	killAt := time.Now().Add(s.Grace)

@@ -35,6 +35,8 @@ type Order struct {
 	Timeout, Stall, Grace time.Duration
 	// Script, which is only for Windows, replaces Argv: Input is then a script, and the shim finds a shell for it.
 	Script *Script
+	// IsClient says that the command is the runner's ACP client, which cancels its agent's turn on TERM.
+	IsClient bool
 	// Inside is nil for a run on the host.
 	Inside *Inside
 	// Confinement is nil for a run that the shim does not confine.

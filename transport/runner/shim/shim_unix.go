@@ -87,6 +87,9 @@ func (s *shim) supervise(pid int) (run.Exit, error) {
 	go reap(pid, ended, childless)
 
 	exit, end, done := s.watch(ended)
+	if !done {
+		s.letClientCancel(pid, ended)
+	}
 	if !done || !end.alone || !s.adoptsOrphans {
 		if err := s.stopAll(childless); err != nil {
 			return exit, err

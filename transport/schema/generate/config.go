@@ -88,10 +88,14 @@ func defineAgent(b *builder) {
 		"cached_input": {"US dollars for a million tokens. Default: as for input.", dollars()},
 		"output":       {"US dollars for a million tokens.", dollars()},
 	}, "input", "output"))
+	define[run.MCPServer](b, "mcp_server", mapping[run.MCPServer](b, keys{
+		"command": {about: "A shell line, or a list of arguments. It speaks the Model Context Protocol on stdin and stdout."},
+	}, "command"))
 	define[config.Agent](b, "agent", mapping[config.Agent](b, withAccess("What it is confined to. Default: workspace, and full for kind command.", keys{
-		"kind":          {"Default: the agent's name, for the first two.", oneOf(config.AgentKinds()...)},
+		"kind":          {"Default: the agent's name, if that is a kind other than command.", oneOf(config.AgentKinds()...)},
 		"binary":        {about: "The CLI on the terminal, logged in there. Default: " + config.InWords(agentBinaries(), "or") + "."},
-		"command":       {about: "For kind command: a shell line, or a list of arguments. The prompt comes on stdin."},
+		"command":       {about: "For the kinds command and acp: a shell line, or a list of arguments."},
+		"mcp":           {about: "The MCP servers that the CLI starts, by name."},
 		"args":          {about: "Further arguments for the CLI."},
 		"model":         {about: "A full name, or a short one from models. Default: the CLI's own."},
 		"effort":        {"Such as high. Default: the CLI's own.", word},

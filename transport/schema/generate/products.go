@@ -6,7 +6,7 @@ import (
 )
 
 func agentNames() (names []string) {
-	for _, kind := range agent.Kinds() {
+	for _, kind := range agent.DefaultKinds() {
 		names = append(names, string(kind))
 	}
 	return names
@@ -14,7 +14,9 @@ func agentNames() (names []string) {
 
 func agentBinaries() (binaries []string) {
 	for _, driver := range agent.Drivers() {
-		binaries = append(binaries, driver.Binary)
+		if driver.Binary != "" {
+			binaries = append(binaries, driver.Binary)
+		}
 	}
 	return binaries
 }

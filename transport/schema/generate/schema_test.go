@@ -159,6 +159,8 @@ func TestTheSchemaAndTheParserAgree(t *testing.T) {
 		{configs, "{terminals: , retention: 14d, runs: {retry_after: 2m}, agents: {s: {kind: command, command: [sh, x]}}}", true},
 		{configs, "terminals: {local: {min_free_disk: 2GiB, capabilities: gpu, env: {CI: 1}}}", true},
 		{configs, project + "token_env: T}, caps: {tokens: 5}, pull_request: false}}", true},
+		{configs, "agents: {gemini: {mcp: {docs: {command: serve}}}, other: {kind: acp, command: [other, --acp]}}", true},
+		{configs, "agents: {codex: {mcp: {docs: {}}}}", false},
 		{configs, "terminal: {box: {ssh: box}}", false},
 		{configs, "terminals: [box]", false},
 		{configs, "terminals: {box: {shh: box}}", false},
