@@ -9,6 +9,11 @@ claude=2.1.358
 devcontainer=0.91.0
 gitea=1.25.5
 compose=5.5.1
+node=24.16.0
+gemini=0.72.0
+copilot=1.0.102
+opencode=1.19.5
+qwen=0.24.4
 
 as_root() {
 	if [ "$(id -u)" -eq 0 ]; then "$@"; else sudo "$@"; fi
@@ -67,17 +72,37 @@ if [ "$(cat "$agents/versions" 2>/dev/null)" != "$codex $claude $devcontainer" ]
 	echo "$codex $claude $devcontainer" >"$agents/versions"
 fi
 
-# from_conda DIRECTORY PROGRAM VERSION
+# from_conda DIRECTORY PROGRAM VERSION [PACKAGE]
 from_conda() {
 	[ ! -x ".tools/$1/bin/$2" ] || return 0
 	if ! command -v micromamba >/dev/null; then
 		echo "$2 is missing: install micromamba, or put version $3 at $PWD/.tools/$1/bin/$2" >&2
 		exit 1
 	fi
-	micromamba create -qy -p "$PWD/.tools/$1" --override-channels -c conda-forge "$2=$3"
+	micromamba create -qy -p "$PWD/.tools/$1" --override-channels -c conda-forge "${4:-$2}=$3"
 }
 from_conda gitea gitea "$gitea"
 from_conda compose docker-compose "$compose"
+
+# The agents that speak ACP have a Node of their own, since Debian's is too old for some.
+from_conda node node "$node" nodejs
+acp=.tools/acp
+packages="@google/gemini-cli@$gemini @github/copilot@$copilot"
+[ "${1:-}" != release ] || packages="$packages opencode-ai@$opencode @qwen-code/qwen-code@$qwen"
+case $(cat "$acp/versions" 2>/dev/null) in
+"$packages" | "$packages "*) ;;
+*)
+	mkdir -p "$acp"
+	(
+		PATH=$PWD/.tools/node/bin:$PATH
+		# shellcheck disable=SC2086 # A list of words.
+		npm install --prefix "$acp" --ignore-scripts --no-audit --no-fund --save-exact $packages
+		# OpenCode's script links the binary for this platform.
+		[ ! -d "$acp/node_modules/opencode-ai" ] || (cd "$acp/node_modules/opencode-ai" && node postinstall.mjs)
+	)
+	echo "$packages" >"$acp/versions"
+	;;
+esac
 
 # Only unpacked, since installing the package would start a server.
 if [ ! -x .tools/prometheus/usr/bin/promtool ]; then

@@ -28,6 +28,8 @@ type Reply struct {
 	Say string
 	// Run is a shell command for the agent to run.
 	Run string
+	// CallsMCP has the agent call the tool of MCPServer.
+	CallsMCP bool
 	// Status is an HTTP error.
 	Status int
 	// LimitUntil is a usage limit.
@@ -161,6 +163,9 @@ func codexReply(reply Reply, id int) []sse {
 	if reply.Run != "" {
 		item = fmt.Sprintf(`{"type":"function_call","call_id":"c%d","name":"exec_command","arguments":%s}`, id, text(`{"cmd":`+text(reply.Run)+`}`))
 	}
+	if reply.CallsMCP {
+		item = fmt.Sprintf(`{"type":"function_call","call_id":"c%d","namespace":"mcp__docs","name":%q,"arguments":"{}"}`, id, MCPTool)
+	}
 	return []sse{
 		{"response.created", fmt.Sprintf(`,"response":{"id":"r%d"}`, id)},
 		{"response.output_item.done", `,"item":` + item},
@@ -174,6 +179,10 @@ func claudeReply(reply Reply, id int) []sse {
 	if reply.Run != "" {
 		block = fmt.Sprintf(`{"type":"tool_use","id":"toolu_%d","name":"Bash","input":{}}`, id)
 		delta, stop = `{"type":"input_json_delta","partial_json":`+text(`{"command":`+text(reply.Run)+`}`)+`}`, "tool_use"
+	}
+	if reply.CallsMCP {
+		block = fmt.Sprintf(`{"type":"tool_use","id":"toolu_%d","name":"mcp__docs__%s","input":{}}`, id, MCPTool)
+		delta, stop = `{"type":"input_json_delta","partial_json":"{}"}`, "tool_use"
 	}
 	return []sse{
 		{"message_start", fmt.Sprintf(`,"message":{"id":"m%d","type":"message","role":"assistant","model":"claude-sonnet-5-6",`+
