@@ -81,11 +81,10 @@ func TestARealAgentsUsageLimitIsWaitedOut(t *testing.T) {
 
 func TestARealAgentThatIsReadOnlyWritesNothing(t *testing.T) {
 	script := []testbed.Reply{{Run: "echo x > note.txt"}, {Say: "Wrote it."}}
-	withEachCLI(t, "permissions: read-only", script, func(t *testing.T, b *testbed.Bed, model *testbed.Model, header string) {
+	withEachCLI(t, "permissions: read-only", script, func(t *testing.T, b *testbed.Bed, _ *testbed.Model, header string) {
 		p := b.Plan("run", b.Write("plan.yaml", header+"steps: [{prompt: Write.}]"))
 		equal(t, "the file exists", b.Exists(p.Sandbox+"/note.txt"), false)
-		contains(t, p.Steps[0].Message, "Wrote it.")
-		contains(t, model.Requests()[1].Body, "note.txt: Read-only file system")
+		contains(t, p.Steps[0].Message, "Wrote it.", "was denied: ", "note.txt: ")
 	})
 }
 

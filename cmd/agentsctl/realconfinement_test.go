@@ -153,6 +153,7 @@ steps:
 	requests := model.Requests()
 	equal(t, "one thread", requests[0].Thread != "" && requests[0].Thread == requests[3].Thread, true)
 	contains(t, requests[3].Body, "Installed the walrus.")
+	equal(t, "the message of a step that was denied nothing", p.Steps[0].Message, "Installed the walrus.")
 	equal(t, "what a person's own step can do", len(strings.Fields(p.Steps[2].Message)), strings.Count(harm, "\ntry ")+len(strings.Fields("worked: and it keeps the rest")))
 	open := ""
 	if strings.Contains(reported, "such as ssh-agent's, a container engine's or the controller's") {

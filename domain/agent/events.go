@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"slices"
 	"strings"
 
 	"agentsctl/domain/run"
@@ -15,6 +16,15 @@ func deny(report *run.Report, action string) {
 	}
 	if len(report.Denied) <= maxDenied {
 		report.Denied = append(report.Denied, action)
+	}
+}
+
+// DenyEach records refusals that were found in the output of an agent's tools. An event may quote that more than once.
+func DenyEach(report *run.Report, lines []string) {
+	for _, line := range lines {
+		if !slices.Contains(report.Denied, brief(line)) {
+			deny(report, brief(line))
+		}
 	}
 }
 

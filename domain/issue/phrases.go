@@ -57,7 +57,7 @@ var (
 	resultOfRun = phrase{"Result of round %d: exit code %s, run %s, terminal %s.", "第 %d 轮结果：退出码 %s，运行 %s，终端 %s。"}
 	unknown     = phrase{"unknown", "未知"}
 	tagMissing  = phrase{"The tag was missing from the message's first line, so it counts as `[review]`.", "消息首行缺少标签，按 `[review]` 处理。"}
-	denied      = phrase{"The agent was denied the following. If it needs that, raise its `permissions`.", "代理的以下操作被拒绝。如有需要，请提高其 `permissions`。"}
+	denied      = phrase{"The agent was denied the following. If it needs that, give it `allow`, or raise its `permissions`.", "代理的以下操作被拒绝。如有需要，请为其设置 `allow`，或提高其 `permissions`。"}
 	leftAlone   = phrase{"A person has changed the issue meanwhile, so its state is left alone.", "期间已有人更改该事项，因此其状态保持不变。"}
 	sendBack    = phrase{
 		"To send it back, move it to %s and assign it to %s, or write a comment that starts with %s.",

@@ -73,7 +73,7 @@ func (m *Machine) retireRun() run.Run {
 	if len(r.Result.Denied) > 0 && !p.Proposing() {
 		denied := r.Agent + " was denied: " + strings.Join(r.Result.Denied, "; ")
 		step.Message = strings.TrimSpace(step.Message + "\n\n(" + denied + ")")
-		m.Emit(event.Warning, "%s: %s. If it needs that, raise the agent's `permissions`", m.title(), denied)
+		m.Emit(event.Warning, "%s: %s. If it needs that, give it `allow`, or raise its `permissions`", m.title(), denied)
 	}
 	return r
 }

@@ -58,6 +58,8 @@ type Exit struct {
 	LogError string `json:"log_error,omitempty"`
 	// StartError is why the command could not be started.
 	StartError string `json:"start_error,omitempty"`
+	// Confined says that the runner confined the command.
+	Confined bool `json:"confined,omitempty"`
 	// Refused says that StartError is the runner's own refusal, and not a fault of the program.
 	Refused bool          `json:"refused,omitempty"`
 	At      time.Time     `json:"at"`
@@ -81,7 +83,7 @@ type Report struct {
 	// Stderr is the end of standard error.
 	Stderr  string
 	ResetAt time.Time
-	// Denied lists what the CLI refused to let the agent do.
+	// Denied lists what the agent was not let do, by its CLI or by confinement.
 	Denied []string
 	// Silent says that both logs are empty.
 	Silent bool

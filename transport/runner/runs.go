@@ -227,15 +227,18 @@ func (s *Service) observeIn(dir rundir.Dir, r run.Run, look func(rundir.Dir) (ru
 		logs[i] = io.NewSectionReader(log, 0, size)
 	}
 	// Every later observation would panic too, so returning an error would keep the run from ever ending.
-	if crash := catchPanic(func() { seen.Report, err = readReport(r, dir, logs[0], logs[1], status.Exit.At) }); crash != nil {
+	if crash := catchPanic(func() { seen.Report, err = readReport(r, dir, logs[0], logs[1], status.Exit) }); crash != nil {
 		seen.Report = run.Report{Unreadable: crash.Message}
 	}
 	return seen, err
 }
 
-func readReport(r run.Run, dir rundir.Dir, stdout, stderr *io.SectionReader, ended time.Time) (run.Report, error) {
+func readReport(r run.Run, dir rundir.Dir, stdout, stderr *io.SectionReader, exit run.Exit) (run.Report, error) {
 	failpoint.Reach("read-report")
-	report, err := agent.Read(r.Kind, stdout, stderr, ended.In(zoneOf(r, dir)))
+	report, err := agent.Read(r.Kind, stdout, stderr, exit.At.In(zoneOf(r, dir)))
+	if err == nil && exit.Confined && r.Kind.HasThreads() {
+		err = agent.AddDenials(&report, stdout)
+	}
 	if err != nil || r.Container == (run.Container{}) {
 		return report, err
 	}

@@ -16,7 +16,8 @@ agents:
     permissions: workspace # Or read-only, or full.
     #effort: high
   claude-code:
-    permissions: workspace # For Claude Code, that allows any shell command.
+    permissions: workspace
+    #allow: {read: [~/.netrc], write: [~/.m2]} # What it may reach besides its workspace.
   # Any program can be an agent: the prompt on stdin, its final message on stdout.
   #script: {kind: command, command: /opt/agent.sh}
 

@@ -123,6 +123,7 @@ func (s *shim) serve() error {
 	if err != nil {
 		return err // Processes may remain, so no exit is recorded.
 	}
+	exit.Confined = s.Confinement != nil
 	s.Confinement.Close()
 	// Sync what the run wrote before recording its exit, or a power cut could leave a successful run with half of its files. If
 	// the disk lost the writes, no exit is recorded. A container's processes are not our children, so their writes are not
