@@ -64,6 +64,7 @@ func (m *Machine) collect() {
 	}
 	tag, written := tagOf(r.Result)
 	r.Result.Usage, i.Ready = m.recordOnThread(turn, r), Ready{}
+	i.Unused = nil
 	m.spend(r.Result.Usage)
 	entry := Entry{Run: r.ID(), Round: turn.Round, Agent: turn.Agent, Terminal: r.Terminal, Tag: tag, Message: r.Result.Message, Container: r.Container, Usage: r.Result.Usage, At: m.Now}
 	if tag == "" {

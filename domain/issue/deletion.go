@@ -35,6 +35,7 @@ func (m *Machine) EndWork() {
 	i.Reservation = ""
 	i.Groups = nil
 	i.Replacement = nil
+	i.Ready = Ready{}
 	m.endActivity()
 	for n := range i.Workspaces {
 		m.dropMirrors(&i.Workspaces[n])

@@ -85,6 +85,34 @@ func (m *Machine) closeWith(hook config.Hook, w Workspace, choice Choice, env ..
 	return true
 }
 
+// SetUp says where before_run ran.
+type SetUp struct {
+	Choice
+	Workspace string `json:"workspace"`
+}
+
+// noAgentRan is the outcome that after_run is given if no agent followed before_run.
+const noAgentRan = "not_started"
+
+// closeUnused begins after_run if the run that before_run prepared for has been called off, and reports whether it did so.
+// Otherwise whatever before_run started, such as a database, would stay up.
+func (m *Machine) closeUnused() bool {
+	i := &m.Issue
+	if i.Unused == nil || i.Halted || i.Ready.Hooked && i.Ready.Workspace == i.Unused.Workspace {
+		return false
+	}
+	m.dropTurn()
+	if i.Activity != work.Idle {
+		return false
+	}
+	w := i.firstWorkspace(func(w Workspace) bool { return w.Name == i.Unused.Workspace })
+	if w.Name != "" && m.closeWith(config.AfterRun, *w, i.Unused.Choice, "AGENTS_OUTCOME="+noAgentRan) {
+		return true
+	}
+	i.Unused = nil
+	return false
+}
+
 func (m *Machine) takesRuns(terminal string) error {
 	if m.Stored.Config().Terminals[terminal].Concurrency == 0 {
 		return fmt.Errorf("terminal %s takes no runs", terminal)
@@ -126,9 +154,15 @@ func (m *Machine) hookEnded(r run.Run, turn Turn) {
 	case turn.Hook == config.BeforeRun && turn.Overruled == nil:
 		i.readied(w.Name).Hooked = true
 	}
+	if turn.Hook == config.BeforeRun && r.Result.Succeeded() && m.project().Hooks.AfterRun != "" && !m.Stored.Upgrading() {
+		i.Unused = &SetUp{turn.Choice, w.Name}
+	}
 	switch turn.Hook {
 	case config.AfterRun:
-		m.beginSaving()
+		if i.Unused == nil { // An agent has run.
+			m.beginSaving()
+		}
+		i.Unused = nil
 	case config.BeforeRemove:
 		w.Stage = Vacated
 	default:

@@ -193,3 +193,34 @@ func TestAClosingHookDoesNotWaitForATerminalThatTakesNoMoreRuns(t *testing.T) {
 	w.wantComment(1, -1, "`before_remove`", "box takes no runs")
 	w.wantWorkspace(issue.Freed)
 }
+
+func TestAfterRunFollowsBeforeRunEvenIfTheAgentNeverStarts(t *testing.T) {
+	for name, callOff := range map[string]func(*world){
+		"a person moves it": func(w *world) {
+			w.setTrackerDown(true) // The agent's prompt cannot be read.
+			w.passes(1, "make up")
+			w.move(1, issue.Backlog)
+			w.setTrackerDown(false)
+		},
+		"no launch succeeds": func(w *world) {
+			w.launches = slices.Repeat([]launch{unheard}, 20)
+			w.passes(1, "make up")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, allHooks)
+			w.queue(1, "bot")
+			w.passes(1, "make deps")
+			callOff(w)
+			w.has("the environment", fmt.Sprint(w.command(1).Env), "AGENTS_OUTCOME=not_started")
+			w.passes(1, "make down")
+			w.wantCheckpoints(1, "pre_execute")
+			w.wantHistory(1, "")
+			w.sendBack(1, "bot")
+			w.passes(1, "make up")
+			w.answer(1, "[review]")
+			w.passes(1, "make down")
+			w.wantCheckpoints(1, "pre_execute round")
+		})
+	}
+}

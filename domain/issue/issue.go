@@ -106,8 +106,10 @@ type Issue struct {
 	Usage   run.Usage `json:"usage,omitzero"`
 	Spent   Spent     `json:"spent,omitzero"`
 	Ready   Ready     `json:"ready,omitzero"`
-	Offer   *Offer    `json:"offer,omitempty"`
-	Pull    Pull      `json:"pull,omitzero"`
+	// Unused is set from a before_run that has passed until the agent has run, or after_run has in its place.
+	Unused *SetUp `json:"unused_set_up,omitempty"`
+	Offer  *Offer `json:"offer,omitempty"`
+	Pull   Pull   `json:"pull,omitzero"`
 	// Refusal is why its last finished round was not delivered, for the agent to read.
 	Refusal string `json:"refusal,omitempty"`
 	Remote

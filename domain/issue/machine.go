@@ -118,6 +118,9 @@ func (m *Machine) Settle() {
 		m.skipStrandedHook()
 		return
 	}
+	if m.closeUnused() {
+		return
+	}
 	m.reportBadLabel()
 	m.advanceOffer()
 	m.handleFeedback()
