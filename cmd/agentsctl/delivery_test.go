@@ -141,7 +141,7 @@ func keepsAPersonsFile(t *testing.T, reason string) {
 }
 
 func TestAnAgentsIgnoredFilesKeepAMergedWorkspaceUnlessTheyCanBeMadeAgain(t *testing.T) {
-	const madeAgain = "printf '%s\\n' '*.csv' dist node_modules > .gitignore; mkdir dist node_modules; echo > dist/app; echo > node_modules/x; "
+	const madeAgain = "printf '%s\\n' '*.csv' target node_modules > .gitignore; mkdir target node_modules; echo > target/app; echo > node_modules/x; "
 	merged := func(t *testing.T, script string) (*delivery, string) {
 		d := onGitHub(t, `hooks: {after_create: "echo > seed.csv"}`)
 		d.runs = 1
