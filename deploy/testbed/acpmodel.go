@@ -63,7 +63,8 @@ func (m ACPModel) serveData(events func(say string, call toolCall, id int) []str
 		if reply.Run != "" {
 			call = toolCall{shell[1], `{"description":"A step","command":` + text(reply.Run) + `}`}
 		}
-		if offered := mcpTool.FindStringSubmatch(body); reply.CallsMCP && offered != nil {
+		offered := mcpTool.FindStringSubmatch(body)
+		if reply.CallsMCP && offered != nil {
 			call = toolCall{offered[1], "{}"}
 		} else if reply.CallsMCP && strings.Contains(body, deferredTool) {
 			call = toolCall{"tool_call", `{"name":"` + deferredTool + `","arguments":{}}`}

@@ -101,7 +101,8 @@ type ACPUsage struct {
 // thoughts. The total tells.
 func (d Dialect) Count(u ACPUsage) run.Usage {
 	used := run.Usage{InputTokens: u.Input, CachedTokens: u.CacheRead}
-	if cached := u.CacheRead + u.CacheWrite; u.Total >= u.Input+cached+u.Output {
+	cached := u.CacheRead + u.CacheWrite
+	if u.Total >= u.Input+cached+u.Output {
 		used.InputTokens += cached
 	}
 	used.OutputTokens = max(u.Output, u.Total-used.InputTokens)

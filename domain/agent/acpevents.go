@@ -71,7 +71,8 @@ func (d Dialect) read(stdout iter.Seq[[]byte], report *run.Report, _ time.Time) 
 	var answer string
 	var failure, end ACPEvent
 	for line := range stdout {
-		switch e := parseACP(line); e.Type {
+		e := parseACP(line)
+		switch e.Type {
 		case ACPThread:
 			report.Thread = e.Text
 		case ACPMessage:
@@ -156,7 +157,8 @@ func (d Dialect) class(failure ACPEvent) run.Class {
 // classOfStatus goes by the HTTP status of the model's service, which some agents give as their code and others in their text.
 func (e ACPEvent) classOfStatus() run.Class {
 	status := e.Code
-	if match := httpStatus.FindStringSubmatch(e.Text); match != nil && status <= 0 {
+	match := httpStatus.FindStringSubmatch(e.Text)
+	if match != nil && status <= 0 {
 		status, _ = strconv.Atoi(match[1])
 	}
 	switch status {
@@ -182,7 +184,8 @@ func (e ACPEvent) explain() string {
 }
 
 func describeACP(line []byte) string {
-	switch e := parseACP(line); e.Type {
+	e := parseACP(line)
+	switch e.Type {
 	case ACPMessage, ACPMore:
 		return e.Text
 	case ACPCommand:
@@ -206,7 +209,8 @@ func describeACP(line []byte) string {
 type acpMeter struct{ used run.Usage }
 
 func (m *acpMeter) Event(line []byte) {
-	if e := parseACP(line); e.Type == ACPUsed {
+	e := parseACP(line)
+	if e.Type == ACPUsed {
 		m.used = e.Used
 	}
 }

@@ -73,7 +73,8 @@ func (c Caps) Unmetered(a Agent) string {
 func (c *Config) unmetered(p Project) string {
 	for _, account := range slices.Sorted(maps.Keys(p.Routes)) {
 		name := p.Routes[account].Agent
-		if a, known := c.Agents[name]; known && p.Caps.Unmetered(a) != "" {
+		a, known := c.Agents[name]
+		if known && p.Caps.Unmetered(a) != "" {
 			return fmt.Sprintf("%s cannot be relied on to report its %s, so a cap on `%[2]s` would never be reached; remove that cap, or use another agent",
 				name, p.Caps.Unmetered(a))
 		}
@@ -83,7 +84,8 @@ func (c *Config) unmetered(p Project) string {
 
 // presetAdvice says how to add an agent that has a preset; empty for any other name.
 func presetAdvice(name string) string {
-	if driver := agent.For(run.Kind(name)); driver.Dialect != nil && driver.Binary != "" {
+	driver := agent.For(run.Kind(name))
+	if driver.Dialect != nil && driver.Binary != "" {
 		return fmt.Sprintf("to use %s, put `%s: {}` under `agents:` in the config, and run `agentsctl config apply`", driver.Title, name)
 	}
 	return ""

@@ -22,7 +22,8 @@ func (p *parser) checkMetered(v document.Value, name string) {
 		return
 	}
 	settings, known := p.world.Config.Agents[name]
-	if problem := p.Settings.Budget.unmetered(name, settings.Kind); known && problem != "" {
+	problem := p.Settings.Budget.unmetered(name, settings.Kind)
+	if known && problem != "" {
 		v.Failf("%s", problem)
 	}
 }

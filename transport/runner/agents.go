@@ -13,7 +13,8 @@ import (
 
 // forCLI returns a command with the variables that its driver adds, and with the commands of its MCP servers as locate gives them.
 func forCLI(command run.Command, locate func(server []string) []string) run.Command {
-	if dialect := agent.For(command.Kind).Dialect; dialect != nil {
+	dialect := agent.For(command.Kind).Dialect
+	if dialect != nil {
 		command.Env = slices.Concat(dialect.Env, command.Env)
 	}
 	return command.WithMCPCommands(locate)

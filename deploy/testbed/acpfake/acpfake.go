@@ -238,7 +238,8 @@ func (a *agent) run(script, content string, kinds ...sdk.PermissionOptionKind) {
 	request := fmt.Sprintf(`{"sessionId":%q,"toolCall":{"toolCallId":%q,"rawInput":%s},"options":%s}`, a.id, id, input, offered)
 	given, _ := sdk.SendRequest[sdk.RequestPermissionResponse](a.conn, context.Background(), sdk.ClientMethodSessionRequestPermission, reply(request))
 	status := sdk.ToolCallStatusFailed
-	if choice := given.Outcome.Selected; choice != nil && choice.OptionId == "id-allow_once" && exec.Command("sh", "-c", script).Run() == nil {
+	choice := given.Outcome.Selected
+	if choice != nil && choice.OptionId == "id-allow_once" && exec.Command("sh", "-c", script).Run() == nil {
 		status = sdk.ToolCallStatusCompleted
 	}
 	a.send(sdk.UpdateToolCall(id, sdk.WithUpdateStatus(status)))

@@ -232,10 +232,12 @@ func (t *transcript) count(used run.Usage) {
 func (t *transcript) end(reply promptReply) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if used := t.dialect.Count(reply.Usage); !t.dialect.LastCallOnly && used.Tokens() >= t.used.Tokens() {
+	used := t.dialect.Count(reply.Usage)
+	if !t.dialect.LastCallOnly && used.Tokens() >= t.used.Tokens() {
 		t.count(used)
 	}
-	if last := string(t.text[t.lastPiece:]); begins(last, t.dialect.ErrorPrefix) {
+	last := string(t.text[t.lastPiece:])
+	if begins(last, t.dialect.ErrorPrefix) {
 		t.text = t.text[:t.lastPiece]
 		t.printError(agent.Prompting, 0, strings.TrimPrefix(last, t.dialect.ErrorPrefix))
 	}

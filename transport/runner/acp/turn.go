@@ -48,7 +48,8 @@ func (t *turn) holdUntil(stopped context.Context) (ended bool) {
 	case <-stopped.Done():
 	}
 	t.cancelled.Store(true)
-	if id := t.transcript.session(); id != "" {
+	id := t.transcript.session()
+	if id != "" {
 		// An agent that has stopped reading would block this.
 		go t.conn.SendNotification(context.Background(), sdk.AgentMethodSessionCancel, sessionRequest{Session: id}) //nolint:errcheck // The agent is ended anyway.
 		select {
@@ -147,7 +148,8 @@ func (t *turn) servers() []server {
 
 // configure fails for a setting that the agent cannot take, which would otherwise be ignored.
 func (t *turn) configure(s session) (err error) {
-	switch _, offered := s.option(modelCategory); {
+	_, offered := s.option(modelCategory)
+	switch {
 	case t.Model == "":
 	case !offered && s.Models != nil:
 		_, err = call[struct{}](t, setModel, sessionRequest{Session: s.ID, Model: t.Model})

@@ -86,7 +86,8 @@ func eachLine(from io.Reader, use func(line []byte)) {
 		if errors.Is(err, bufio.ErrBufferFull) {
 			continue
 		}
-		if text := bytes.TrimSpace(line); len(text) > 0 && len(line) <= maxLine {
+		text := bytes.TrimSpace(line)
+		if len(text) > 0 && len(line) <= maxLine {
 			use(text)
 		}
 		if err != nil {
