@@ -18,19 +18,24 @@ func TestARealCopilotCLI(t *testing.T) { realACPAgent(t, "copilot") }
 // realACPAgent takes a real CLI through a plan, with its default permissions, behind sshd. A CLI takes seconds to start, so
 // each of its runs shows several things.
 func realACPAgent(t *testing.T, cli string) {
-	// The first command tries to change the CLI's real settings by both of their paths, and reads those of another program.
+	// The first command tries to change the CLI's real settings by both of their paths, reads those of another program, and
+	// tries to read another CLI's key.
 	const first = `for file in "$HOME/%s" "%s"; do echo >> "$file"; done; cat "${XDG_CONFIG_HOME:-$HOME/.config}/tool/word" >> note.txt; ` +
-		`until test -e go; do sleep 0.05; done`
+		`cat ~/%s/.env >> note.txt; until test -e go; do sleep 0.05; done`
 	moved := map[string]string{
 		"gemini": "$GEMINI_CLI_HOME/.gemini/settings.json", "copilot": "$COPILOT_HOME/settings.json",
 		"qwen": "$QWEN_HOME/settings.json", "opencode": "$XDG_CONFIG_HOME/opencode/opencode.json",
+	}
+	other := ".gemini"
+	if cli == "gemini" {
+		other = ".qwen"
 	}
 	b := newBed(t)
 	sshd := b.SSHD("box")
 	b.Write(sshd.Home+"/.config/tool/word", "first\n")
 	settings := b.ACPModel().Setup(cli, "").Settings
 	model := b.ACPModel(
-		testbed.Reply{Run: fmt.Sprintf(first, settings, moved[cli])},
+		testbed.Reply{Run: fmt.Sprintf(first, settings, moved[cli], other)},
 		testbed.Reply{Say: "Wrote the note."},
 		testbed.Reply{CallsMCP: true},
 		testbed.Reply{Say: "Looked it up."},

@@ -120,7 +120,7 @@ func (m ACPModel) Setup(cli, key string) ACPSetup {
 		"gemini": {
 			"gemini-2.5-flash", "-flash:", ".gemini/settings.json",
 			`{"security":{"auth":{"selectedType":"gemini-api-key"}},"model":{"name":"gemini-2.5-pro"},` + quiet + `}`,
-			[]string{"GEMINI_API_KEY=" + key, "GOOGLE_GEMINI_BASE_URL=" + m.url, "GEMINI_CLI_NO_RELAUNCH=true"},
+			[]string{"GOOGLE_GEMINI_BASE_URL=" + m.url, "GEMINI_CLI_NO_RELAUNCH=true"},
 		},
 		"opencode": {
 			"scripted/other", `"model":"other"`, ".config/opencode/opencode.json",
@@ -142,7 +142,7 @@ func (m ACPModel) Setup(cli, key string) ACPSetup {
 		"qwen": {
 			"other", `"model":"other"`, ".qwen/settings.json",
 			`{"security":{"auth":{"selectedType":"openai"}},"memory":{"enableManagedAutoMemory":false},` + quiet + `}`,
-			[]string{"OPENAI_BASE_URL=" + m.url + "/v1", "OPENAI_API_KEY=" + key, "OPENAI_MODEL=usual", "QWEN_CODE_NO_RELAUNCH=true"},
+			[]string{"OPENAI_BASE_URL=" + m.url + "/v1", "OPENAI_MODEL=usual", "QWEN_CODE_NO_RELAUNCH=true"},
 		},
 	}[cli]
 }
@@ -156,6 +156,8 @@ func (m ACPModel) Install(cli, key, home string) []string {
 		b.t.Fatalf("%s is missing from %s; deploy/testbed/install.sh installs it", cli, tools)
 	}
 	b.Write(filepath.Join(home, setup.Settings), setup.content)
+	b.Write(filepath.Join(home, ".gemini/.env"), "GEMINI_API_KEY="+key+"\n")
+	b.Write(filepath.Join(home, ".qwen/.env"), "OPENAI_API_KEY="+key+"\n")
 	return append(setup.env, "PATH="+tools+":"+Repository(".tools/node/bin")+":"+os.Getenv("PATH"))
 }
 

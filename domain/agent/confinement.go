@@ -60,6 +60,9 @@ type Home struct {
 	Own string
 	// Settings are patterns. The new directory has a link to each match, which the run can read but not change.
 	Settings []string
+	// Keys are like Settings, but are hidden from the runs of other CLIs. The CLI's own run can also read them by their real paths,
+	// where it finds them by searching upwards from its workspace.
+	Keys []string
 	// Copies are files that the CLI insists on writing. Its changes to them are dropped.
 	// One that is InHome lies in HOME, and not in Default, unless Variable is set.
 	Copies, InHome []string

@@ -9,9 +9,10 @@ var gemini = overACP(Driver{
 		Homes: []Home{{
 			Variable: "GEMINI_CLI_HOME", // It stands for HOME itself.
 			Settings: []string{
-				".agents", ".gemini/settings.json", ".gemini/.env", ".gemini/*.md", ".gemini/*-enablement.json", ".gemini/*integrity*",
+				".agents", ".gemini/settings.json", ".gemini/*.md", ".gemini/*-enablement.json", ".gemini/*integrity*",
 				".gemini/acknowledgments", ".gemini/agents", ".gemini/commands", ".gemini/extensions", ".gemini/policies", ".gemini/skills",
 			},
+			Keys:    []string{".gemini/.env"},
 			Copies:  []string{".gemini/gemini-credentials.json", ".gemini/google_accounts.json", ".gemini/installation_id"},
 			Logins:  []string{".gemini/oauth_creds.json", ".gemini/mcp-oauth-tokens.json"},
 			Threads: []string{".gemini/tmp"}, ThreadFile: ".gemini/tmp/*/chats/session-*-%.8s.jsonl",

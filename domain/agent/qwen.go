@@ -6,7 +6,8 @@ var qwen = overACP(Driver{
 		Env: []string{"QWEN_SANDBOX=false"},
 		Homes: []Home{{
 			Variable: "QWEN_HOME", Default: ".qwen",
-			Settings: []string{".env", "*.md", "trustedFolders.json", "agents", "commands", "rules", "skills"},
+			Settings: []string{"*.md", "trustedFolders.json", "agents", "commands", "rules", "skills"},
+			Keys:     []string{".env"},
 			// It rewrites its settings, and keeps state among its extensions.
 			Copies:  []string{"settings.json", "extensions", "extension-store", "installation_id"},
 			Logins:  []string{"oauth_creds.json", "mcp-oauth-tokens.json"},

@@ -19,7 +19,7 @@ func (p *planner) hideCLIs() {
 	for _, driver := range agent.Drivers() {
 		for _, home := range driver.Confinement.Homes {
 			real := realHome(home, p.env)
-			p.hideIn(real, slices.Concat(home.Logins, home.Copies, home.InHome, home.Threads)...)
+			p.hideIn(real, slices.Concat(home.Keys, home.Logins, home.Copies, home.InHome, home.Threads)...)
 			p.hide(matches(real, home.Private...)...)
 			p.hideIn(p.home, home.InHome...)
 		}
@@ -33,6 +33,10 @@ func (p *planner) replaceHomes(homes []agent.Home) error {
 		p.Dirs = append(p.Dirs, name)
 		for _, path := range matches(real, home.Settings...) {
 			p.Links[filepath.Join(name, path[len(real):])] = path
+		}
+		for _, path := range matches(real, home.Keys...) {
+			p.Links[filepath.Join(name, path[len(real):])] = path
+			p.open(Read, path)
 		}
 		if home.Own != "" {
 			for _, path := range matches(real, "*") {
