@@ -30,10 +30,14 @@ type Reply struct {
 	Run string
 	// CallsMCP has the agent call the tool of MCPServer.
 	CallsMCP bool
+	// Tool is one of Claude Code's tools, and comes with its Input in JSON.
+	Tool, Input string
 	// Status is an HTTP error.
 	Status int
 	// LimitUntil is a usage limit.
 	LimitUntil time.Time
+	// Reached is a limit of a Codex workspace that has no reset, by the service's name for it.
+	Reached string
 }
 
 // Request is one that an agent made. Body holds the thread's whole history.
@@ -125,6 +129,11 @@ func (m *Model) serve(events func(reply Reply, id int) []sse) http.HandlerFunc {
 			refuse(w, http.StatusTooManyRequests, fmt.Sprintf(`"type":"usage_limit_reached","plan_type":"plus","resets_at":%d`, reply.LimitUntil.Unix()))
 			return
 		}
+		if reply.Reached != "" {
+			w.Header().Set("X-Codex-Rate-Limit-Reached-Type", reply.Reached)
+			refuse(w, http.StatusTooManyRequests, `"type":"usage_limit_reached","plan_type":"team"`)
+			return
+		}
 		if reply.Status != 0 {
 			refuse(w, reply.Status, `"type":"api_error"`)
 			return
@@ -177,8 +186,11 @@ func codexReply(reply Reply, id int) []sse {
 func claudeReply(reply Reply, id int) []sse {
 	block, delta, stop := `{"type":"text","text":""}`, `{"type":"text_delta","text":`+text(reply.Say)+`}`, "end_turn"
 	if reply.Run != "" {
-		block = fmt.Sprintf(`{"type":"tool_use","id":"toolu_%d","name":"Bash","input":{}}`, id)
-		delta, stop = `{"type":"input_json_delta","partial_json":`+text(`{"command":`+text(reply.Run)+`}`)+`}`, "tool_use"
+		reply.Tool, reply.Input = "Bash", `{"command":`+text(reply.Run)+`}`
+	}
+	if reply.Tool != "" {
+		block = fmt.Sprintf(`{"type":"tool_use","id":"toolu_%d","name":%q,"input":{}}`, id, reply.Tool)
+		delta, stop = `{"type":"input_json_delta","partial_json":`+text(reply.Input)+`}`, "tool_use"
 	}
 	if reply.CallsMCP {
 		block = fmt.Sprintf(`{"type":"tool_use","id":"toolu_%d","name":"mcp__docs__%s","input":{}}`, id, MCPTool)

@@ -54,8 +54,12 @@ type Driver struct {
 	Read func(stdout iter.Seq[[]byte], report *run.Report, ended time.Time)
 	// Describe turns one event into text for a person; "" if it holds nothing of interest.
 	Describe func(line []byte) string
-	// Meter returns a new Meter for one run. It is nil for a CLI that tells nothing of its tokens before it ends.
+	// Meter returns a new Meter for one run. It is nil for a CLI that prints nothing of its tokens before it ends.
 	Meter func() Meter
+	// TrySandbox holds the arguments that run an empty command in the CLI's own sandbox, with no call to the model.
+	TrySandbox []string
+	// Journal is nil for a CLI that keeps no total in a file.
+	Journal *Journal
 }
 
 // Drivers returns every driver.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -20,10 +21,15 @@ var claudeCode = Driver{
 	Kind: ClaudeCode, Title: "Claude Code", Binary: "claude", Login: "auth login",
 	CheckEnv: []string{"CLAUDE_CODE_MAX_RETRIES=1"}, // Otherwise a bad login takes minutes to show.
 	Args:     claudeArgs, Read: readClaude, Describe: describeClaude, Confinement: claudeConfinement,
+	Meter: func() Meter { return &claudeMeter{} }, Journal: claudeJournal,
 }
 
+// claudeNotice corrects what the CLI tells its model, which is that it will be woken when a background command ends.
+const claudeNotice = "This run ends with your final message, and any background command is stopped then. " +
+	"If you need the result of a command, wait for it before you end your turn."
+
 func claudeArgs(c run.Command, dir string) []string {
-	args := []string{"-p", "--output-format", "stream-json", "--verbose"}
+	args := []string{"-p", "--output-format", "stream-json", "--verbose", "--append-system-prompt", claudeNotice}
 	set := func(flag, value string) {
 		if value != "" {
 			args = append(args, flag, value)
@@ -32,6 +38,9 @@ func claudeArgs(c run.Command, dir string) []string {
 	set("--model", c.Model)
 	set("--effort", c.Effort)
 	set("--resume", c.Thread)
+	if c.Allowance.CostUSD > 0 { // Only the CLI knows the cost before it ends.
+		set("--max-budget-usd", strconv.FormatFloat(c.Allowance.CostUSD, 'f', -1, 64))
+	}
 	return slices.Concat(args, claudePermissions(c, dir), claudeMCP(c), c.Args)
 }
 
@@ -43,7 +52,20 @@ type claudeEvent struct {
 	Content   string `json:"content"`
 	ToolName  string `json:"tool_name"`
 	Attempt   int    `json:"attempt"`
-	Message   struct {
+	// Parent is set in the events of a subagent.
+	Parent string `json:"parent_tool_use_id"`
+	Origin struct {
+		Kind string `json:"kind"`
+	} `json:"origin"`
+	Tasks   []claudeTask `json:"tasks"`
+	Message struct {
+		ID    string `json:"id"`
+		Usage struct {
+			Input      int64 `json:"input_tokens"`
+			Output     int64 `json:"output_tokens"`
+			CacheRead  int64 `json:"cache_read_input_tokens"`
+			CacheWrite int64 `json:"cache_creation_input_tokens"`
+		} `json:"usage"`
 		Content []struct {
 			Type  string      `json:"type"`
 			Text  string      `json:"text"`
@@ -59,21 +81,17 @@ type claudeEvent struct {
 }
 
 type claudeResult struct {
-	IsError        bool     `json:"is_error"`
-	Result         string   `json:"result"`
-	Errors         []string `json:"errors"`
-	APIError       string   `json:"api_error"`
-	APIStatus      int      `json:"api_error_status"`
-	TerminalReason string   `json:"terminal_reason"`
-	StartupFailure string   `json:"startup_failure_reason"`
-	Cost           *float64 `json:"total_cost_usd"`
-	ModelUsage     map[string]struct {
-		Input      int64 `json:"inputTokens"`
-		Output     int64 `json:"outputTokens"`
-		CacheRead  int64 `json:"cacheReadInputTokens"`
-		CacheWrite int64 `json:"cacheCreationInputTokens"`
-	} `json:"modelUsage"`
-	Denials []struct {
+	IsError        bool         `json:"is_error"`
+	Result         string       `json:"result"`
+	Errors         []string     `json:"errors"`
+	APIError       string       `json:"api_error"`
+	APIStatus      int          `json:"api_error_status"`
+	TerminalReason string       `json:"terminal_reason"`
+	StartupFailure string       `json:"startup_failure_reason"`
+	Cost           *float64     `json:"total_cost_usd"`
+	StopReason     string       `json:"stop_reason"`
+	ModelUsage     claudeModels `json:"modelUsage"`
+	Denials        []struct {
 		Tool  string      `json:"tool_name"`
 		Input claudeInput `json:"tool_input"`
 	} `json:"permission_denials"`
@@ -99,74 +117,60 @@ func parseClaude(line []byte) (e claudeEvent) {
 	return e
 }
 
-// claudePhrases match the refusals at start-up that no event field reports.
-var claudePhrases = []phrase{
-	{"requires a valid session ID", run.ThreadLost},
-	{"No conversation found with session ID", run.ThreadLost},
-	{"cannot be used with root", run.Env},
-	{"is already in use", run.Env},
+// said returns the text of an assistant event.
+func (e claudeEvent) said() (text string) {
+	for _, block := range e.Message.Content {
+		text += block.Text
+	}
+	return text
 }
 
 func readClaude(stdout iter.Seq[[]byte], report *run.Report, _ time.Time) {
-	// The first result need not be the end: a background command can start another turn. The last result decides.
-	var last *claudeResult
+	var turns claudeTurns
+	var answer *claudeResult
 	var lastError string
+	var usedTool bool
 	for line := range stdout {
-		switch e := parseClaude(line); {
+		e := parseClaude(line)
+		turns.take(e)
+		if e.Type == "result" && !turns.prompted && !e.IsError {
+			continue
+		}
+		// These are the session's running figures. A result's own `usage` is zero in some runs that spent tokens.
+		if totals := e.ModelUsage.totals(e.Cost); e.Type == "result" && totals.Tokens() >= report.Totals.Tokens() {
+			report.Totals = totals
+		}
+		switch {
+		case turns.over:
 		case e.Type == "system" && e.Subtype == "init":
 			report.Thread = e.SessionID // A failed start's result names an unrelated session.
-		case e.Type == "assistant":
+			answer = nil
+		case e.Type == "assistant" && e.Parent == "":
 			lastError = e.Error
+			usedTool = e.said() == ""
+			if e.Error == "" {
+				report.Remark = cmp.Or(e.said(), report.Remark)
+			}
 		case e.Type == "rate_limit_event" && e.RateLimit.Status == "rejected" && e.RateLimit.ResetsAt > 0:
 			report.ResetAt = time.Unix(e.RateLimit.ResetsAt, 0)
 		case e.Type == "result":
-			last = &e.claudeResult
+			answer = &e.claudeResult
 			for _, denial := range e.Denials {
 				deny(report, denial.Input.action(denial.Tool))
 			}
 		}
 	}
 	switch {
-	case last == nil:
+	case answer == nil:
 		report.Class = classOf(report.Stderr, claudePhrases)
-		return
-	case last.IsError:
-		report.Error = cmp.Or(strings.Join(last.Errors, "; "), last.Result)
-		report.Class = last.class(lastError)
+	case !answer.IsError:
+		report.Finished, report.Message = true, answer.Result
+	case answer.class(lastError) == run.Capped && answer.StopReason == "end_turn" && !usedTool && turns.answered:
+		report.Class, report.Message = run.Capped, report.Remark // The reply that spent the allowance was its last anyway.
 	default:
-		report.Finished, report.Message = true, last.Result
+		report.Error = answer.explain()
+		report.Class = answer.class(lastError)
 	}
-	report.Totals = last.totals()
-}
-
-func (r claudeResult) class(assistantError string) run.Class {
-	const unauthorized, firstServerError = 401, 500 // These are HTTP statuses.
-	switch {
-	case r.APIError == "usage_limit_reached":
-		return run.UsageLimit
-	case r.StartupFailure == "resume_target_not_found", r.TerminalReason == "prompt_too_long":
-		return run.ThreadLost
-	case assistantError == "authentication_failed", assistantError == "billing_error", r.APIStatus == unauthorized:
-		return run.Auth
-	case assistantError == "model_not_found":
-		return run.Env
-	case assistantError == "rate_limit", assistantError == "server_error", r.APIError == "connection_failed",
-		r.APIStatus >= firstServerError:
-		return run.Transient
-	}
-	return classOf(strings.Join(r.Errors, "\n"), claudePhrases)
-}
-
-// totals uses the session's running figures: a result's own `usage` is zero in some
-// runs that spent tokens.
-func (r claudeResult) totals() run.Usage {
-	totals := run.Usage{CostUSD: r.Cost}
-	for _, model := range r.ModelUsage {
-		totals.InputTokens += model.Input + model.CacheRead + model.CacheWrite
-		totals.CachedTokens += model.CacheRead
-		totals.OutputTokens += model.Output
-	}
-	return totals
 }
 
 func describeClaude(line []byte) string {

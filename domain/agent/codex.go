@@ -21,7 +21,9 @@ const Codex run.Kind = "codex"
 var codex = Driver{
 	Kind: Codex, Title: "Codex", Binary: "codex", Login: "login",
 	HasTiers: true, NeedsPrices: true, NeedsZone: true,
-	Args: codexArgs, Read: readCodex, Describe: describeCodex, Confinement: codexConfinement,
+	Args: codexArgs, Read: readCodex, Describe: describeCodex, Confinement: codexConfinement, Journal: codexJournal,
+	// For some of its sandbox's errors, a run prints no event at all.
+	TrySandbox: []string{"sandbox", "--", "/bin/sh", "-c", ":"},
 }
 
 func codexArgs(c run.Command, dir string) []string {
@@ -57,16 +59,38 @@ type codexEvent struct {
 		Message  string `json:"message"`
 		Command  string `json:"command"`
 		Status   string `json:"status"`
+		Output   string `json:"aggregated_output"`
 		ExitCode int    `json:"exit_code"`
 		Changes  []struct {
 			Path string `json:"path"`
 		} `json:"changes"`
 	} `json:"item"`
-	Usage struct {
-		Input  int64 `json:"input_tokens"`
-		Cached int64 `json:"cached_input_tokens"`
-		Output int64 `json:"output_tokens"`
-	} `json:"usage"`
+	Usage codexUsage `json:"usage"`
+}
+
+type codexUsage struct {
+	Input  int64 `json:"input_tokens"`
+	Cached int64 `json:"cached_input_tokens"`
+	Output int64 `json:"output_tokens"`
+}
+
+func (u codexUsage) totals() run.Usage {
+	return run.Usage{InputTokens: u.Input, CachedTokens: u.Cached, OutputTokens: u.Output}
+}
+
+// Codex prints its total only when its turn is complete, but records it after each reply of the model.
+var codexJournal = &Journal{
+	Thread: func(event []byte) string { return parseCodex(event).ThreadID },
+	Mark:   `"token_usage_record"`,
+	Totals: func(record []byte) run.Usage {
+		var line struct {
+			Payload struct {
+				Thread codexUsage `json:"thread_token_usage"`
+			} `json:"payload"`
+		}
+		_ = json.Unmarshal(record, &line) // A line of another form has no total.
+		return line.Payload.Thread.totals()
+	},
 }
 
 func parseCodex(line []byte) (e codexEvent) {
@@ -75,7 +99,7 @@ func parseCodex(line []byte) (e codexEvent) {
 }
 
 // Codex reports failures only as prose. The message that a thread was "not found" is left out on purpose: Codex logs it when it
-// is stopped, about a thread that can still be resumed.
+// is stopped, about a thread that can still be resumed. The texts come from Codex 0.177.3.
 var codexPhrases = []phrase{
 	{"hit your usage limit", run.UsageLimit},
 	{"no rollout found for thread id", run.ThreadLost},
@@ -83,21 +107,38 @@ var codexPhrases = []phrase{
 	{"status 401", run.Auth},
 	{"Missing environment variable", run.Auth},
 	{"Quota exceeded", run.Auth},
+	{"access token could not be refreshed", run.Auth},
+	{"authentication session could not be refreshed", run.Auth},
+	{"account has no refresh token", run.Auth},
+	{"login is required", run.Auth},
+	{"Not logged in", run.Auth},
+	{"Token data is not available", run.Auth},
+	{"Account credential storage is unavailable", run.Auth},
+	{"Account credential read failed", run.Auth},
+	{"To use Codex with your ChatGPT plan", run.Auth},
+	// No reset is promised for these two, so they wait for a person.
+	{"out of credits", run.Auth},
+	{"hit your spend cap", run.Auth},
 	{"experiencing high demand", run.Transient},
 	{"is at capacity", run.Transient},
+	{"capacity is unavailable", run.Transient},
 	{"already has an active writer", run.Transient},
 	{"model does not exist", run.Env},
 	{"Not inside a trusted directory", run.Env},
+	{"connecting from a restricted region", run.Env},
+	{"codex-linux-sandbox was required", run.Env},
 }
 
 func readCodex(stdout iter.Seq[[]byte], report *run.Report, ended time.Time) {
-	var said string
+	var sandbox codexSandbox
 	for line := range stdout {
-		switch e := parseCodex(line); {
+		e := parseCodex(line)
+		sandbox.take(e)
+		switch {
 		case e.Type == "thread.started":
 			report.Thread = e.ThreadID
 		case e.Type == "item.completed" && e.Item.Type == "agent_message":
-			said = e.Item.Text
+			report.Remark = e.Item.Text
 		case e.Type == "item.completed" && e.Item.Status == "declined":
 			deny(report, e.action())
 		case e.Type == "error":
@@ -107,9 +148,9 @@ func readCodex(stdout iter.Seq[[]byte], report *run.Report, ended time.Time) {
 		case e.Type == "turn.completed":
 			// Only a completed turn shows that the last message was the final one, and that earlier errors were retried.
 			report.Finished = true
-			report.Message = said
+			report.Message = report.Remark
 			report.Error = ""
-			report.Totals = run.Usage{InputTokens: e.Usage.Input, CachedTokens: e.Usage.Cached, OutputTokens: e.Usage.Output}
+			report.Totals = e.Usage.totals()
 		}
 	}
 	// No event shows a write that was refused for want of an approval.
@@ -120,6 +161,29 @@ func readCodex(stdout iter.Seq[[]byte], report *run.Report, ended time.Time) {
 		report.Class = classOf(cmp.Or(report.Error, report.Stderr), codexPhrases)
 		report.ResetAt = codexReset(report.Error, ended)
 	}
+	if report.Finished && sandbox.failure != "" && !sandbox.worked {
+		report.Finished, report.Message = false, ""
+		report.Class, report.Error = run.Env, sandboxFailure(sandbox.failure)
+	}
+}
+
+// codexSandbox finds out whether Codex's own sandbox failed to start. Codex then completes its turn as usual, although
+// each command has printed nothing but the sandbox's error.
+type codexSandbox struct {
+	failure string
+	worked  bool
+}
+
+func (s *codexSandbox) take(e codexEvent) {
+	if e.Type != "item.completed" || e.Item.Type != "command_execution" || e.Item.Status == "declined" {
+		return
+	}
+	match := sandboxError.FindStringSubmatch(e.Item.Output)
+	if match == nil || e.Item.ExitCode == 0 || strings.Contains(e.Item.Command, match[1]) {
+		s.worked = true
+		return
+	}
+	s.failure = e.Item.Output
 }
 
 var codexResetTime = regexp.MustCompile(`(?i)try again at (?:(\w{3} \d{1,2})\w\w, (\d{4}) )?(\d{1,2}:\d\d [AP]M)`)

@@ -156,6 +156,10 @@ func (m *Machine) command(turn Turn, input string) run.Command {
 	command.Effort = turn.Effort
 	command.Tier = turn.Tier
 	command.Timeout, command.Stall = turn.Budget, c.Runs.Stall.Duration
+	command.Allowance = m.allowance()
+	if turn.Continues != "" {
+		command.Earlier = m.Issue.Thread.Totals
+	}
 	command.Env = []string{"AGENTS_ISSUE=" + m.Issue.Key, "AGENTS_MODEL=" + turn.Model, "AGENTS_EFFORT=" + turn.Effort, "AGENTS_TIER=" + turn.Tier}
 	return command.Given(c.Agents[turn.Agent].Within(m.project().Access))
 }

@@ -84,9 +84,35 @@ func (m *Machine) enforceCaps() {
 		return
 	}
 	if reached, reasons := m.reached(); len(reached) > 0 {
-		i.Spent.Reached, i.Spent.ReachedOn = reached, DateOf(m.Now)
-		m.handOver(m.noticeKey(), Waiting, slices.Concat([]string{m.notice(capped)}, reasons)...)
+		m.park(m.noticeKey(), reached, slices.Concat([]string{m.notice(capped)}, reasons))
 	}
+}
+
+func (m *Machine) park(key string, reached []Cap, comment []string) {
+	m.Issue.Spent.Reached, m.Issue.Spent.ReachedOn = reached, DateOf(m.Now)
+	m.handOver(key, Waiting, comment...)
+}
+
+// allowance is what the issue's next run may use before it reaches a cap.
+func (m *Machine) allowance() (left run.Allowance) {
+	limits, spent := m.project().Caps, m.Issue.Spent
+	left = left.Within(run.Allowance{Tokens: limits.Tokens, CostUSD: limits.Cost}, spent.Tokens, spent.Cost)
+	if limits.Day != (config.Spending{}) && spent.Excused != DateOf(m.Now) {
+		used := m.today().Usage
+		left = left.Within(run.Allowance{Tokens: limits.Day.Tokens, CostUSD: limits.Day.Cost}, used.Tokens(), used.KnownCost())
+	}
+	return left
+}
+
+// stoppedAtCap handles a run that spent its allowance. The cap may have been raised since it began, or the day may be over.
+func (m *Machine) stoppedAtCap(r run.Run) {
+	reached, reasons := m.reached()
+	if len(reached) > 0 {
+		m.park(resultKey(r), reached, m.failure(r, slices.Concat([]string{m.say(capped)}, reasons)...))
+		return
+	}
+	m.Issue.Again = &Again{CutOff: run.Capped}
+	m.post(resultKey(r), StateChange{}, m.failure(r, m.say(capLifted))...)
 }
 
 // reached returns the caps that the issue has reached, and a message for each.

@@ -163,3 +163,32 @@ func TestAnIssueThatIsSentBackOnALaterDayIsBoundByThatDaysCap(t *testing.T) {
 	w.spends(1, "[progress]", 6)
 	w.wantParked(2, 2)
 }
+
+func TestARunThatSpendsWhatIsLeftOfACapIsStoppedAndParked(t *testing.T) {
+	w := newWorld(t, "caps: {tokens: 5000, day: {cost: 1}}")
+	w.queue(1, "bot")
+	w.spends(1, "[progress]", 2)
+	command := w.dirs["GW-1-2"].command
+	w.equal("what is left, and the thread's total", fmt.Sprint(command.Allowance, command.Earlier.Tokens()), "{3000 0.996} 2000")
+	w.end(1, run.Exit{Code: 1, Stopped: run.ByAllowance, Totals: run.Usage{InputTokens: 5500}}, run.Report{})
+	w.wantItem(1, issue.Waiting, "owner")
+	w.wantComment(1, -1, "class capped", "Parked", "`caps.tokens`", "5500")
+	w.sendBack(1, "bot")
+	w.equal("what a person granted", fmt.Sprint(w.dirs["GW-1-3"].command.Allowance.Tokens), "5000")
+}
+
+func TestARunThatWasStoppedAtYesterdaysCapGoesOn(t *testing.T) {
+	w := newWorld(t, "caps: {day: {tokens: 5000}}")
+	w.queue(1, "bot")
+	w.spends(1, "[progress]", 4)
+	w.after(24 * time.Hour)
+	w.end(1, run.Exit{Code: 1, Stopped: run.ByAllowance, Totals: run.Usage{InputTokens: 5000}}, run.Report{})
+	w.wantStarts("GW-1-1 GW-1-2 GW-1-3")
+}
+
+func TestAnUntaggedMessageIsShownAfterAFailure(t *testing.T) {
+	w := newWorld(t)
+	w.queue(1, "bot")
+	w.end(1, run.Exit{Code: 1}, run.Report{Message: "The licence has run out."})
+	w.wantComment(1, -1, "class crash", "Its last message:", "The licence has run out.")
+}

@@ -142,6 +142,8 @@ func (m *Machine) fail(r run.Run, turn Turn) {
 	case class == run.UsageLimit: // The dispatcher delays the run until its hold on the agent lifts.
 		i.Again = &Again{CutOff: class}
 		m.post(key, StateChange{}, m.failure(r, m.say(waitsForLimit, turn.Agent, r.Terminal))...)
+	case class == run.Capped:
+		m.stoppedAtCap(r)
 	case class.IsCutOff() && i.Retries < len(delays):
 		delay := delays[i.Retries].Duration
 		i.Again = &Again{CutOff: class, NotBefore: m.Now.Add(delay)}

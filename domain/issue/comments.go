@@ -99,7 +99,11 @@ func (m *Machine) resultComment(r run.Run, turn Turn, tagged bool) []string {
 // failure returns the comment about a failed run. next says what happens now.
 func (m *Machine) failure(r run.Run, next ...string) []string {
 	opening := m.notice(failed, r.ID(), r.Terminal, r.Result.Class, m.exitCode(r), m.Issue.Retries)
-	return append([]string{opening, fenced(r.Result.Detail)}, next...)
+	comment := []string{opening, fenced(r.Result.Detail)}
+	if words := r.Result.LastWords(); words != "" && r.Agent != "" {
+		comment = append(comment, m.say(lastMessage), fenced(fit(words, keptBytes)))
+	}
+	return append(comment, next...)
 }
 
 // remedy says what a person can do about a failure that is handed to them.

@@ -76,6 +76,7 @@ var (
 		"运行 %s 在终端 %s 上失败：类别 %s，退出码 %s，已重试 %d 次。",
 	}
 	retrying      = phrase{"Its work is kept, and retry %d/%d follows in %s.", "已保留其工作，重试 %d/%d 将在 %s 后开始。"}
+	lastMessage   = phrase{"Its last message:", "它的最后一条消息："}
 	noRetryLeft   = phrase{"No retry is left. Its work is kept.", "重试次数已用完，其工作已保留。"}
 	rebuilding    = phrase{"It starts again at once on a new thread, which spends no retry.", "将立即在新会话中重新开始，不计入重试次数。"}
 	waitsForLimit = phrase{"%s is paused on %s until its usage limit resets. It then goes on, which spends no retry.", "%s 在 %s 上暂停，待用量限额重置后继续，不计入重试次数。"}
@@ -97,6 +98,7 @@ var (
 // Phrases about caps.
 var (
 	capped         = phrase{"Parked: it has reached a cap, and starts no more until a person sends it back.", "已搁置：该事项已达到上限，在有人交回之前不会再启动。"}
+	capLifted      = phrase{"The cap no longer applies, so it goes on with its work.", "该上限已不再适用，将继续其工作。"}
 	spentRuns      = phrase{"its agent has been started %d times. ", "其代理已启动 %d 次。"}
 	spentUnchanged = phrase{"%d rounds in a row have changed no file. ", "已连续 %d 轮未更改任何文件。"}
 	spentTokens    = phrase{"%d tokens are used, of %d. ", "已使用 %d 个 token，上限为 %d。"}

@@ -102,7 +102,23 @@ func (m *Machine) noteFailure(result run.Result) {
 		what += "\nThe check was: " + step.Spec.Verify
 	}
 	m.tellAgent(what)
+	if m.Plan.Activity != Verifying && step.Spec.Agent != "" {
+		step.Detail += lastWords(result)
+	}
 	step.Detail += m.denialAdvice(result) // Only a person can follow it.
+}
+
+// lastWords returns lines to add to an agent's failure. The whole message is in the log.
+func lastWords(result run.Result) string {
+	const longest = 4 << 10
+	words := result.LastWords()
+	if words == "" {
+		return ""
+	}
+	if len(words) > longest {
+		words = strings.ToValidUTF8(words[:longest], "") + "…"
+	}
+	return "\nIts last message: " + words
 }
 
 // fail handles a try that counts against the step.

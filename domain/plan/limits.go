@@ -7,6 +7,7 @@ import (
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/document"
 	"agentsctl/domain/event"
+	"agentsctl/domain/run"
 	"agentsctl/domain/work"
 )
 
@@ -45,6 +46,11 @@ func (m *Machine) withinBudget(limit time.Duration) time.Duration {
 		return min(limit, max(budget-m.Plan.Took, time.Millisecond))
 	}
 	return limit
+}
+
+// allowance is what is left of the token budget.
+func (m *Machine) allowance() run.Allowance {
+	return run.Allowance{}.Within(run.Allowance{Tokens: m.settings().Budget.Tokens}, m.Plan.Usage.Tokens(), 0)
 }
 
 // constrainIfSpent ends the plan as constrained if its budget is spent, and reports whether it did so.

@@ -81,6 +81,10 @@ func (m *Machine) queueStep() {
 			return
 		}
 		command = m.agentCommand(agent.Invocation())
+		command.Allowance = m.allowance()
+		if command.Thread != "" {
+			command.Earlier = m.Plan.Threads[step.Spec.Agent].Totals
+		}
 		price = agent.PriceOf(command.Model)
 	}
 	command = command.Given(m.access(step.Spec))

@@ -52,4 +52,8 @@ type Command struct {
 	Timeout time.Duration `json:"timeout"`
 	// Stall is the longest silence allowed; zero for no limit.
 	Stall time.Duration `json:"stall,omitempty"`
+	// Allowance is what an agent may use before it is stopped.
+	Allowance Allowance `json:"allowance,omitzero"`
+	// Earlier is what has been counted of Thread.
+	Earlier Usage `json:"earlier,omitzero"`
 }

@@ -39,6 +39,10 @@ const (
 	ByDeadline Cause = "deadline"
 	ByStall    Cause = "stall"
 	ByRequest  Cause = "request"
+	// ByAllowance is an agent that has used the tokens or the cost that were left.
+	ByAllowance Cause = "allowance"
+	// ByAnswer is an agent that had answered, and did not exit.
+	ByAnswer Cause = "answer"
 	// ByShutdown is a signal from elsewhere, such as a machine that is powering off.
 	ByShutdown Cause = "shutdown"
 	// ByContainer is a container that stopped, or was removed, under the command.
@@ -56,6 +60,8 @@ type Exit struct {
 	Limit time.Duration `json:"limit,omitempty"`
 	// LogError is why the logs lack some of the output.
 	LogError string `json:"log_error,omitempty"`
+	// Totals is the thread's running total by the CLI's own file. It is read only if the run was stopped or failed.
+	Totals Usage `json:"totals,omitzero"`
 	// StartError is why the command could not be started.
 	StartError string `json:"start_error,omitempty"`
 	// Confined says that the runner confined the command.
@@ -71,7 +77,9 @@ type Report struct {
 	// Finished says that an agent's CLI closed its turn without an error.
 	Finished bool
 	Message  string
-	Thread   string
+	// Remark is the last thing that an agent said, whether or not it had finished.
+	Remark string
+	Thread string
 	// Totals is the thread's running total, if the CLI gave one.
 	Totals Usage
 	// Metered is what the run's events add up to. It is set only if there are no Totals.

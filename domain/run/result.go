@@ -18,6 +18,8 @@ const (
 	Crash Class = "crash"
 	// Timeout is a run past its deadline.
 	Timeout Class = "timeout"
+	// Capped is an agent that has spent its Allowance.
+	Capped Class = "capped"
 	// Stalled is an agent that printed nothing for too long.
 	Stalled Class = "stalled"
 	// Lost is a run whose end nobody saw.
@@ -36,7 +38,7 @@ const (
 
 // Classes returns every class.
 func Classes() []Class {
-	return []Class{Transient, Crash, Timeout, Stalled, Lost, Env, Auth, UsageLimit, ThreadLost, Stopped}
+	return []Class{Transient, Crash, Timeout, Capped, Stalled, Lost, Env, Auth, UsageLimit, ThreadLost, Stopped}
 }
 
 // IsCutOff reports whether an agent's run that failed with this class is worth retrying unchanged.
@@ -57,6 +59,8 @@ type Result struct {
 	Denied   []string      `json:"denied,omitempty"`
 	Took     time.Duration `json:"took,omitempty"`
 	Silent   bool          `json:"silent,omitempty"`
+	// Remark is the last thing that an agent said, in a run that failed with no Message.
+	Remark string `json:"remark,omitempty"`
 	// Metered is what the run is known to have used, if there are no Totals.
 	Metered Usage `json:"metered,omitzero"`
 	// Usage is this run's share of Totals. The owner, who knows the thread, fills it in.
@@ -65,6 +69,14 @@ type Result struct {
 
 // Succeeded reports whether the run did what it was asked.
 func (r Result) Succeeded() bool { return r.Class == "" }
+
+// LastWords returns what an agent said before its run failed. That often explains the failure.
+func (r Result) LastWords() string {
+	if !slices.Contains([]Class{Crash, Capped, Env, Auth, UsageLimit, Transient}, r.Class) {
+		return ""
+	}
+	return cmp.Or(r.Message, r.Remark)
+}
 
 // Rules holds a project's own regular expressions for an agent's errors.
 type Rules struct {
@@ -100,9 +112,27 @@ func (rules Rules) judge(r Run, seen Observation) Result {
 		result.Class, result.Detail = Lost, "its shim vanished without recording an exit, as after a reboot or an out-of-memory kill"
 		return result
 	}
-	result.ExitCode, result.Took = &seen.Exit.Code, seen.Exit.Took
-	result.Class, result.Detail = rules.classify(r, seen.Exit, report)
+	exit := seen.Exit.given(report)
+	result.ExitCode, result.Took = &exit.Code, exit.Took
+	result.Class, result.Detail = rules.classify(r, exit, report)
+	if recorded := exit.Totals.Plausible(); recorded.Tokens() > result.Totals.Tokens() {
+		result.Totals, result.Metered = recorded, Usage{}
+	}
+	if !result.Succeeded() && result.Message == "" {
+		result.Remark = report.Remark
+	}
 	return result
+}
+
+// given returns the exit that the CLI would have made by itself, had nothing stopped it once its turn was over.
+func (e Exit) given(report Report) Exit {
+	switch {
+	case report.Finished && (e.Stopped == ByAnswer || e.Stopped == ByAllowance):
+		e.Stopped, e.Code = "", 0
+	case e.Stopped == ByAnswer:
+		e.Stopped, e.Code = "", 1
+	}
+	return e
 }
 
 func (rules Rules) classify(r Run, exit Exit, report Report) (Class, string) {
@@ -111,6 +141,8 @@ func (rules Rules) classify(r Run, exit Exit, report Report) (Class, string) {
 		return Env, exit.StartError
 	case exit.Stopped == ByDeadline:
 		return Timeout, fmt.Sprintf("timed out after %s", exit.Limit)
+	case exit.Stopped == ByAllowance, exit.Stopped == "" && report.Class == Capped:
+		return Capped, "it used all that was left of its limit on tokens or cost"
 	case exit.Stopped == ByStall:
 		return Stalled, fmt.Sprintf("printed nothing for %s", exit.Limit)
 	case exit.Stopped == ByRequest && r.Unwanted:
@@ -127,6 +159,8 @@ func (rules Rules) classify(r Run, exit Exit, report Report) (Class, string) {
 		return ThreadLost, fmt.Sprintf("%s answered on a new thread instead of continuing %s", r.Agent, r.Thread)
 	case exit.Code == 0 && (report.Finished || !r.Kind.HasThreads()):
 		return "", ""
+	case exit.Code == 0 && report.Class == Env && report.Error != "":
+		return Env, report.Error
 	}
 
 	// Stderr may quote a tool's output, so it is used only if the CLI reported no error of its own.

@@ -56,6 +56,20 @@ func (u Usage) Since(earlier Usage) Usage {
 	return u
 }
 
+// Plausible removes the values that no model could have used. A run's tools can write where usage is read from, and a sum
+// that JSON cannot encode would make every commit of the run's result fail.
+func (u Usage) Plausible() Usage {
+	const mostTokens, mostDollars = 1 << 40, 1e9
+	for _, count := range []*int64{&u.InputTokens, &u.CachedTokens, &u.OutputTokens} {
+		*count = min(max(*count, 0), mostTokens)
+	}
+	if cost := u.KnownCost(); cost < 0 || cost > mostDollars {
+		u.CostUSD = nil
+	}
+	u.UnpricedTokens = 0
+	return u
+}
+
 // Price is in US dollars for a million tokens.
 type Price struct {
 	Input       float64 `json:"input"`

@@ -66,6 +66,7 @@ var captures = map[string]verdict{
 	"codex/connection-refused":         {class: run.Transient},
 	"codex/connection-refused-waiting": {class: run.Transient},
 	"codex/resume-busy":                {class: run.Transient, noThread: true},
+	"codex/sandbox-failed":             {class: run.Env, tokens: 220},
 	"codex/sigterm":                    {class: run.Crash},
 
 	"claude/success":                  {message: created, tokens: 450},
@@ -91,7 +92,11 @@ var captures = map[string]verdict{
 	"claude/stream-cut":               {class: run.Transient, tokens: 148},
 	"claude/connection-refused":       {class: run.Transient},
 	"claude/max-turns":                {class: run.Crash, tokens: 150},
-	"claude/max-budget":               {class: run.Crash, tokens: 150},
+	"claude/max-budget":               {class: run.Capped, tokens: 150},
+	"claude/max-budget-answered":      {class: run.Capped, message: "later", tokens: 550},
+	"claude/resume-after-background":  {message: "later", tokens: 330},
+	"claude/background-command":       {message: "[question] q", tokens: 330},
+	"claude/background-subagent":      {message: "later", tokens: 440},
 	"claude/sigterm":                  {class: run.Crash},
 }
 
@@ -189,9 +194,9 @@ func TestOddLinesAreSkipped(t *testing.T) {
 	}
 }
 
-func TestClaudesLastResultDecides(t *testing.T) {
+func TestATurnAfterClaudesAnswerDoesNotReplaceIt(t *testing.T) {
 	report := read(t, drivers.ClaudeCode, fixture(t, "claude/success.jsonl")+fixture(t, "claude/server-500.jsonl"), "")
-	if report.Finished || report.Class != run.Transient {
+	if !report.Finished || report.Message != created || report.Class != "" {
 		t.Errorf("got %+v", report)
 	}
 }
@@ -224,13 +229,18 @@ func TestActivityIsReadable(t *testing.T) {
 
 func TestAResumeRepeatsEverySetting(t *testing.T) {
 	command := run.Command{Program: []string{"cli"}, Args: []string{"--own"}, Permissions: run.Full, Model: "m", Effort: "high", Tier: "fast", Thread: "T"}
+	command.Allowance.CostUSD = 2.5
 	for kind, want := range map[run.Kind]string{
 		drivers.Codex: `cli exec --json --skip-git-repo-check -C /w -m m -c model_reasoning_effort="high" -c service_tier="fast" ` +
 			`-c approval_policy="never" -s danger-full-access --own resume T -`,
-		drivers.ClaudeCode: "cli -p --output-format stream-json --verbose --model m --effort high --resume T --dangerously-skip-permissions --own",
+		drivers.ClaudeCode: "cli -p --output-format stream-json --verbose --model m --effort high --resume T --max-budget-usd 2.5 --dangerously-skip-permissions --own",
 	} {
 		command.Kind = kind
-		if got := strings.Join(agent.Argv(command, "/w"), " "); got != want {
+		argv := agent.Argv(command, "/w")
+		if notice := slices.Index(argv, "--append-system-prompt"); notice >= 0 {
+			argv = slices.Delete(argv, notice, notice+2)
+		}
+		if got := strings.Join(argv, " "); got != want {
 			t.Errorf("\n got %s\nwant %s", got, want)
 		}
 	}

@@ -8,17 +8,15 @@ import (
 	"agentsctl/domain/run"
 )
 
-// These limits are far above the values of any real run, and far below what would overflow a sum.
+// These limits are far above the values of any real run.
 const (
-	mostTokens    = 1 << 40
-	mostDollars   = 1e9
 	longestThread = 256
 	firstYear     = 1970
 	lastYear      = 2200
 )
 
 // plausible removes from a report the values that no agent CLI would give. A run's tools can write to its log too, and a time
-// or a sum that JSON cannot encode would make every commit of the run's result fail.
+// that JSON cannot encode would make every commit of the run's result fail.
 func plausible(report run.Report) run.Report {
 	// The thread becomes an argument of the next run.
 	if id := report.Thread; len(id) > longestThread || strings.HasPrefix(id, "-") || strings.ContainsFunc(id, unicode.IsControl) {
@@ -28,18 +26,7 @@ func plausible(report run.Report) run.Report {
 	if report.ResetAt.Year() < firstYear || report.ResetAt.Year() > lastYear {
 		report.ResetAt = time.Time{}
 	}
-	report.Totals = plausibleUsage(report.Totals)
-	report.Metered = plausibleUsage(report.Metered)
+	report.Totals = report.Totals.Plausible()
+	report.Metered = report.Metered.Plausible()
 	return report
-}
-
-func plausibleUsage(u run.Usage) run.Usage {
-	for _, count := range []*int64{&u.InputTokens, &u.CachedTokens, &u.OutputTokens} {
-		*count = min(max(*count, 0), mostTokens)
-	}
-	if cost := u.KnownCost(); cost < 0 || cost > mostDollars {
-		u.CostUSD = nil
-	}
-	u.UnpricedTokens = 0
-	return u
 }

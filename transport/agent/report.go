@@ -41,9 +41,21 @@ func Read(kind run.Kind, stdout, stderr *io.SectionReader, ended time.Time) (run
 	case driver.Exists():
 		lines := func(yield func([]byte) bool) { err = eachLine(stdout, yield) }
 		driver.Read(lines, &report, ended)
+		if err == nil && report.Totals.Tokens()+report.Metered.Tokens() == 0 && driver.Meter != nil {
+			report.Metered, err = meter(driver.Meter(), stdout)
+		}
 	}
+	report.Remark = fit(report.Remark, MaxMessage)
 	report.Message, report.Error = fit(report.Message, MaxMessage), fit(report.Error, maxTail)
 	return plausible(report), err
+}
+
+func meter(meter drivers.Meter, stdout *io.SectionReader) (run.Usage, error) {
+	err := eachLine(io.NewSectionReader(stdout, 0, stdout.Size()), func(line []byte) bool {
+		meter.Event(line)
+		return true
+	})
+	return meter.Used(), err
 }
 
 // NeedsZone reports whether Read has to know the time zone that a run of this kind had.

@@ -71,6 +71,10 @@ func (s *Service) confinedOrder(dir rundir.Dir, launch Launch) (shim.Order, erro
 		return order, err
 	}
 	confine.CarryThread(command, order.Env, threads, confined)
+	order.Metering = meteringOf(launch)
+	if driver := agent.For(command.Kind); driver.Journal != nil {
+		order.Metering.Home = confine.ThreadHome(driver.JournalHome(), order.Env, threads, confined)
+	}
 	hasSandbox := clisCanConfine && agent.For(command.Kind).Confinement.HasSandbox
 	switch {
 	case confined:
@@ -87,6 +91,10 @@ func (s *Service) confinedOrder(dir rundir.Dir, launch Launch) (shim.Order, erro
 			"Run the step in a container, or give it `verify_permissions: full`", level.Lacks)
 	case command.Permissions.Confined():
 		order.Env = confine.Environ(order.Env, command)
+		if trial := sandboxTrial(command); trial != nil && runtime.GOOS != "windows" {
+			trial[0] = order.Argv[0]
+			order.Refusal = s.trySandbox(trial, order.Env, order.WorkDir)
+		}
 	}
 	return order, err
 }

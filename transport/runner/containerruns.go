@@ -99,6 +99,12 @@ func (s *Service) containerOrder(launch Launch) (shim.Order, error) {
 	order.Input = command.Input
 	order.Timeout = command.Timeout
 	order.Stall = command.Stall
+	order.Metering = way.metering(launch, inner)
+	if trial := sandboxTrial(command); trial != nil {
+		inner.Argv, inner.Stdin = trial, false
+		client := way.engine.Client(way.Container, inner)
+		order.Refusal = s.trySandbox(client.Argv, client.Env, "/")
+	}
 	if agent.NeedsZone(command.Kind) {
 		inner.Argv, inner.Stdin = zone.Argv(), false
 		client := way.engine.Client(way.Container, inner)
@@ -131,6 +137,7 @@ func inHostTerms(report run.Report, dir rundir.Dir) (run.Report, error) {
 	placed, _, err := shim.ReadPlacement(dir)
 	out := placed.Paths.Out
 	report.Message, report.Error, report.Stderr = out(report.Message), out(report.Error), out(report.Stderr)
+	report.Remark = out(report.Remark)
 	report.Denied = mapEach(report.Denied, out)
 	return report, err
 }

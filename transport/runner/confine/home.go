@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,7 +12,7 @@ import (
 
 // realHome returns where a CLI keeps its files when it is not confined.
 func realHome(home agent.Home, env environment) string {
-	return env.dir(home.Variable, filepath.Join(env["HOME"], home.Default))
+	return env.dir(home.Variable, filepath.Join(cmp.Or(env["HOME"], env["USERPROFILE"]), home.Default))
 }
 
 // hideCLIs hides every agent CLI's login and threads, which hold other people's work. The run's own CLI gets what it needs from replaceHomes.

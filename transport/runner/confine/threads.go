@@ -20,12 +20,17 @@ func CarryThread(command run.Command, env []string, threads string, confined boo
 		if command.Thread == "" || home.ThreadFile == "" {
 			continue
 		}
-		from, to := filepath.Join(threads, home.Variable), realHome(home, environmentOf(env))
-		if confined {
-			from, to = to, from
-		}
+		from, to := ThreadHome(home, env, threads, !confined), ThreadHome(home, env, threads, confined)
 		_ = carry(from, to, fmt.Sprintf(home.ThreadFile, command.Thread))
 	}
+}
+
+// ThreadHome returns the directory to which a run's ThreadFile is relative, as seen from outside the run.
+func ThreadHome(home agent.Home, env []string, threads string, confined bool) string {
+	if confined {
+		return filepath.Join(threads, home.Variable)
+	}
+	return realHome(home, environmentOf(env))
 }
 
 // carry follows no link out of either directory, since a run has written one of them.

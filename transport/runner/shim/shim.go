@@ -43,6 +43,8 @@ type Order struct {
 	Confinement *confine.Confinement
 	// Refusal is why the command must not start. The run is claimed all the same, and ends with this as its error.
 	Refusal string
+	// Metering is nil for a command that has no driver.
+	Metering *Metering
 	// Zone, unless it is nil, is asked for the time zone of a command that fails.
 	Zone *zone.Probe
 	// Masking holds secrets, as Env does.
@@ -66,6 +68,8 @@ type receipt struct {
 type shim struct {
 	system
 	Order
+	// metered gives the meter's cause to stop the run.
+	metered chan run.Cause
 	signals chan os.Signal
 	out     io.Writer
 	claim   *rundir.Claim
@@ -114,7 +118,7 @@ func (s *shim) serve() error {
 		exit.Refused = s.Refusal != ""
 		err = nil
 	} else {
-		exit, err = s.supervise(pid)
+		exit, err = s.superviseMetered(pid)
 	}
 	// On Windows, open logs could keep whoever sees the exit from removing the directory.
 	if incomplete := s.output.close(); incomplete != nil {
@@ -195,6 +199,8 @@ func (s *shim) watch(ended <-chan ending) (exit run.Exit, end ending, done bool)
 			exit.Stopped, exit.Limit = run.ByDeadline, s.Timeout
 		case <-s.output.failed:
 			exit.Stopped = run.ByLog
+		case cause := <-s.metered:
+			exit.Stopped = cause
 		case received := <-s.signals:
 			if received != stopSignal {
 				exit.Stopped = run.ByShutdown
