@@ -67,6 +67,7 @@ func (e *Environments) All() map[string][]string {
 func (e *Environments) For(key, terminal string, current config.Config) runner.Environment {
 	env := runner.Environment{Extra: current.Terminals[terminal].Env}
 	env.Hidden = append(current.KeyFiles(func(string) bool { return true }), e.dataDir)
+	env.Private = current.CredentialFiles()
 	if terminal != config.Local {
 		return env
 	}
@@ -74,7 +75,7 @@ func (e *Environments) For(key, terminal string, current config.Config) runner.E
 	defer e.mu.Unlock()
 	env.Base, env.Without = e.byKey[key], current.TokenVariables()
 	if e.dataDir != "" {
-		env.Private = []string{e.dataDir}
+		env.Private = append(env.Private, e.dataDir)
 	}
 	return env
 }

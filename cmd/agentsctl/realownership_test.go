@@ -170,3 +170,21 @@ steps:
 	b.Must("run", b.Write("plan.yaml", "terminal: box\nsource: "+b.Path("source")+
 		"\ncheckpoint: false\nsteps: [{run: mkdir out, container: true}, {run: touch out/of-the-host}]"))
 }
+
+func TestAContainerThatMountsTheSourceIsNeverStarted(t *testing.T) {
+	needsProc(t)
+	b, p := onPlane(t)
+	engine, sshd := b.FakeEngine(), b.SSHD("other")
+	engine.Devcontainer("shop", `"runArgs": ["-v", "`+b.Path("shop/src")+`:/app"]`, `"postCreateCommand": "touch $BED/hook"`)
+	terminals := "terminals:\n  local:\n" + engine.Settings() + sshd.Terminal("other") + engine.Settings()
+	b.Configure(quick + scriptedAgent + terminals + "projects:\n" + p.project("agent: script", "container: true", "source: "+b.Path("shop")))
+	b.Must("project", "setup", "GW")
+	b.Server()
+	refusal := "the container mounts " + b.Path("shop/src") + " at /app"
+	for _, terminal := range []string{"local", "other"} { // To the other, the source is uploaded.
+		file := b.Write("plan.yaml", "terminal: "+terminal+"\nsource: shop\ncontainer: true\nsteps: [{run: 'true'}]")
+		contains(t, b.Plan("run", file).Error, "(env)", refusal, "${localWorkspaceFolder}")
+	}
+	p.untilNotices(p.queue("Work"), "where it could change the source", 1)
+	equal(t, "hooks and containers", fmt.Sprint(b.Exists("hook"), engine.Containers()), "false []")
+}

@@ -28,3 +28,16 @@ func TestARealAgentsCommandsGetASecretThatItsLogsLack(t *testing.T) {
 		storesNoSecret(t, b, "I saw ***.", b.Home, "box/home/.agentsctl/runs")
 	})
 }
+
+func TestAFileThatHoldsASecretIsLeftOutOfItsSource(t *testing.T) {
+	b := newBed(t)
+	b.Write("source/file", "")
+	b.Write("source/keys/npm", declaredValue)
+	b.Configure(quick + "secrets: {NPM_TOKEN: {file: source/keys/npm}}\nterminals:\n" + b.SSHD("box").Terminal("box"))
+	for _, place := range []string{"source: source", "source: source\nterminal: box", "source: " + b.Path("source") + "\nterminal: box"} {
+		p := b.Plan("run", b.Write("plan.yaml", place+"\nsteps: [{run: echo changed >>file; find . -type f}]"))
+		equal(t, place, p.Steps[0].Message, "./file")
+		b.Must("plan", "apply", p.ID, "--yes")
+		equal(t, "the secret after an apply", b.Read("source/keys/npm"), declaredValue)
+	}
+}

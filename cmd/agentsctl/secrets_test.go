@@ -214,3 +214,16 @@ func TestAValueInPlaceOfASecretsSourceIsRefusedAndNotShown(t *testing.T) {
 		keepsSecrets(t, config, refused.Output())
 	}
 }
+
+func TestAProjectsHooksGetItsSecretsAndVariables(t *testing.T) {
+	b, p := onPlane(t)
+	b.Configure(quick + declareNPMToken(b) + scriptedAgent + "projects:\n" + p.project("agent: script", "secrets: [NPM_TOKEN]", "env: {STAGE: test}",
+		`hooks: {after_create: 'echo "$STAGE $NPM_TOKEN" | tee "$BED/seen"; false'}`))
+	b.Must("project", "setup", p.name)
+	b.Server()
+	n := p.queue("Publish the package")
+	p.until(n, "waiting", testbed.Maintainer)
+	equal(t, "what the hook had", b.Read("seen"), "test "+declaredValue+"\n")
+	keepsSecrets(t, "the issue", fmt.Sprint(p.Item(n)))
+	contains(t, b.Must("logs", p.key(n)).Stdout, "test ***")
+}

@@ -225,6 +225,20 @@ func (c Config) KeyFiles(pinned func(terminal string) bool) (files []string) {
 	return slices.DeleteFunc(slices.Compact(files), func(file string) bool { return file == "" })
 }
 
+// CredentialFiles lists those of the KeyFiles that hold a key, a token or a secret. A source may contain one, but no workspace may.
+func (c Config) CredentialFiles() (files []string) {
+	for _, t := range c.Terminals {
+		files = append(files, t.IdentityFile)
+	}
+	for _, t := range c.trackers() {
+		files = append(files, t.TokenFile)
+	}
+	for _, s := range c.Secrets {
+		files = append(files, s.File)
+	}
+	return slices.DeleteFunc(files, func(file string) bool { return file == "" })
+}
+
 // Terminal looks a terminal up by name.
 func (c Config) Terminal(name string) (Terminal, error) { return lookUp("terminal", c.Terminals, name) }
 

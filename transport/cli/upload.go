@@ -80,6 +80,11 @@ func (a *app) upload(ctx context.Context, ref api.Ref) (tree, times string, err 
 	if err != nil {
 		return "", "", err
 	}
+	current, err := call(ctx, a, api.ShowConfig, api.None{})
+	if err != nil {
+		return "", "", err
+	}
+	source.Credentials = current.CredentialFiles()
 	screen.show("reading "+p.Source, began)
 	sent, err := source.Upload(ctx, p.Copy, func(sent localsource.Sent) {
 		screen.update(fmt.Sprintf("uploading %s %s of %s", bar(sent.Present, sent.Bytes), size(sent.Present), size(sent.Bytes)))

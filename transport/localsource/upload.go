@@ -31,9 +31,11 @@ type Terminal interface {
 type Directory struct {
 	Path string
 	// Home is where this machine keeps agentsctl's data, which is never sent.
-	Home     string
-	Env      []string
-	Terminal Terminal
+	Home string
+	// Credentials are the controller's files that are never sent either.
+	Credentials []string
+	Env         []string
+	Terminal    Terminal
 }
 
 // Sent is the progress of an upload.
@@ -109,7 +111,11 @@ func forgetOldCaches(dir string) {
 }
 
 func (d Directory) upload(ctx context.Context, w checkpoint.Workspace, rules record.Copy, sent *Sent, progress func(Sent)) error {
-	maker := sandbox.Maker{Env: d.gitEnv(), Omit: []string{d.Home}, Rules: rules, ForAnotherMachine: true}
+	private := []string{d.Home}
+	for _, file := range d.Credentials {
+		private = append(private, disk.ExpandHome(file))
+	}
+	maker := sandbox.Maker{Env: d.gitEnv(), Omit: private, Rules: rules, ForAnotherMachine: true}
 	selection, err := maker.Select(ctx, w.Dir)
 	if err != nil {
 		return err
@@ -121,9 +127,11 @@ func (d Directory) upload(ctx context.Context, w checkpoint.Workspace, rules rec
 	}
 	w.IsSource = true
 	w.Policy.Exclude = []string{"**/.git/worktrees/"} // Linked worktrees stay on this machine.
-	home, _ := disk.Resolve(d.Home)
-	if within, err := filepath.Rel(w.Dir, home); err == nil && filepath.IsLocal(within) {
-		w.Policy.Exclude = append(w.Policy.Exclude, "/"+checkpoint.Literal(within))
+	for _, path := range private {
+		resolved, _ := disk.Resolve(path)
+		if within, err := filepath.Rel(w.Dir, resolved); err == nil && filepath.IsLocal(within) {
+			w.Policy.Exclude = append(w.Policy.Exclude, "/"+checkpoint.Literal(within))
+		}
 	}
 	found, err := w.Scan(ctx)
 	if err != nil {

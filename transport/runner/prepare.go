@@ -60,7 +60,8 @@ func (s *Service) makeSandbox(ctx context.Context, dir string, prepare work.Prep
 	if err := disk.RemoveAll(partial); err != nil {
 		return err
 	}
-	maker := sandbox.Maker{Env: s.environ(env), Omit: append([]string{s.root.Root, s.root.path(workspacesDir)}, env.Private...), Rules: prepare.Rules, Final: dir}
+	own := append([]string{s.root.Root, s.root.path(workspacesDir)}, mapEach(env.Private, disk.ExpandHome)...)
+	maker := sandbox.Maker{Env: s.environ(env), Omit: own, Rules: prepare.Rules, Final: dir}
 	var err error
 	switch {
 	case prepare.Tree != "":

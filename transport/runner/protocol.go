@@ -54,7 +54,7 @@ type Environment struct {
 	Secrets map[string]string
 	// Masked holds the values of further secrets, which a run is not given but might print.
 	Masked []string
-	// Private lists the controller's own directories. A source may happen to contain them, and they must
+	// Private lists the controller's own directories and credentials. A source may happen to contain them, and they must
 	// never be copied to a workspace.
 	Private []string
 	// Hidden lists the controller's data and keys. A confined run cannot read them, if the controller is on its machine.

@@ -24,7 +24,7 @@ import (
 type Maker struct {
 	// Env is the environment in which git runs.
 	Env []string
-	// Omit lists directories to leave out of a copy, such as the one it is written to.
+	// Omit lists paths to leave out of a copy, such as the directory that it is written to.
 	Omit []string
 	// Rules are the user's `copy` settings.
 	Rules record.Copy

@@ -32,7 +32,7 @@ func (d onDisk) List(dir string) (entries []checkpoint.Entry, err error) {
 		if isLink(found) {
 			entry.Type = fs.ModeSymlink
 		}
-		if !found.IsDir() || !slices.Contains(d.own, filepath.Join(dir, entry.Name)) {
+		if isLink(found) || !slices.Contains(d.own, filepath.Join(dir, entry.Name)) {
 			entries = append(entries, entry)
 		}
 	}
