@@ -138,9 +138,10 @@ func TestAClusterOfThePreviousReleaseIsUpgradedWhilePlansRun(t *testing.T) {
 	u := &rollingUpgrade{t: t, bed: b, cluster: c}
 	b.Configure(quick + "terminals:\n" + b.SSHD("box").Terminal("box") + "    concurrency: 8\n")
 	withShell := b.Write("shell.yaml", "terminal: box\nshell: /bin/sh -x\nsteps:\n"+logged("shell", `case $- in *x*) ;; *) exit 1; esac`))
-	refusesShell := func() {
+	refusesWhatIsNew := func() {
 		t.Helper()
 		exits(t, b.Run("run", withShell), 1, "`shell` cannot be used until every node of the cluster is upgraded", "agentsctl cluster status")
+		exits(t, b.Run("config", "apply", "-f", b.Write("preset.yaml", "agents: {gemini: {}}")), 1, "agent gemini cannot be used until every node")
 	}
 
 	t.Log("the previous release starts plans")
@@ -153,7 +154,7 @@ func TestAClusterOfThePreviousReleaseIsUpgradedWhilePlansRun(t *testing.T) {
 	u.replace(first, current)
 	u.lead(first)
 	equal(t, "formats", u.formats(), "2 1 1")
-	refusesShell()
+	refusesWhatIsNew()
 	u.advance()
 	contains(t, b.Spawn(previous, "plan", "show", long.id).Succeed().Stdout, "long-3")
 	u.start("mixed", 4)
@@ -174,13 +175,13 @@ func TestAClusterOfThePreviousReleaseIsUpgradedWhilePlansRun(t *testing.T) {
 	u.replace(second, current)
 	u.lead(second)
 	equal(t, "formats", u.formats(), "2 2 1")
-	refusesShell()
+	refusesWhatIsNew()
 	u.advance()
 
 	t.Log("the old node is down, and still counts")
 	last.Stop()
 	u.lead(first)
-	refusesShell()
+	refusesWhatIsNew()
 	u.advance()
 
 	t.Log("every node is upgraded")
