@@ -24,6 +24,10 @@ func buildPreviousRelease(t *testing.T, b *testbed.Bed) string {
 			previousRelease, err, output)
 	}
 	b.Shell("previous", "tar -xf ../previous.tar")
+	// The bed has no network, and that release needs other versions of some modules.
+	if output, err := exec.Command("go", "mod", "download", "-C", b.Path("previous")).CombinedOutput(); err != nil {
+		t.Fatalf("downloading the modules of commit %s: %v\n%s", previousRelease, err, output)
+	}
 	b.ShareGo()
 	build := b.Spawn("go", "build", "-C", "previous", "-ldflags=-w", "-o", "bin/", "./cmd/agentsctl", "./cmd/agents-runner")
 	build.Patience = 15 * time.Minute

@@ -83,7 +83,8 @@ var codexConfinement = Confinement{
 	Args: []string{"-c", "allow_login_shell=false"},
 	Homes: []Home{{
 		Variable: "CODEX_HOME", Default: ".codex",
-		Settings: []string{"*.toml", "*.md", "hooks.json", ".env", "agents", "plugins", "prompts", "rules", "skills"},
+		Settings: []string{"*.toml", "*.md", "hooks.json", "agents", "plugins", "prompts", "rules", "skills"},
+		Keys:     []string{".env"},
 		Logins:   []string{"auth.json", ".credentials.json"},
 		Threads:  []string{"sessions"}, ThreadFile: "sessions/*/*/*/rollout-*-%s.jsonl",
 		Private: []string{"archived_sessions", "history.jsonl", "log", "memories", "shell_snapshots", "*.sqlite*"},
