@@ -179,10 +179,12 @@ func TestACheckSaysWhatToFixAndLiftsAPause(t *testing.T) {
 	b := newBed(t)
 	const reply = `{"type":"thread.started","thread_id":"t"}\n{"type":"%s","error":{"message":"unexpected status 401 Unauthorized"}}\n`
 	b.Write("bin/codex", fmt.Sprintf("#!/bin/sh\ncat >/dev/null\nif [ -e \"$BED/login\" ]; then printf '%s' turn.completed; else printf '%[1]s' turn.failed; exit 1; fi", reply))
-	agents := "agents: {codex: {binary: " + b.Path("bin/codex") + "}, claude-code: {binary: no-claude}, own: {kind: command, command: [no-agent]}}\n"
+	agents := "agents: {codex: {binary: " + b.Path("bin/codex") + ", permissions: full}, claude-code: {binary: no-claude, permissions: full}, " +
+		"own: {kind: command, command: [no-agent]}}\n"
 	b.Configure(quick + agents + "terminals: {local: {min_free_disk: 9EB, container_engine: no-engine}}")
 	outcomes, said := check(b, "local")
-	contains(t, outcomes, "link: ok; runner: ok; root: ok; disk: failed; environment: ok; git: ok; agent claude-code: absent; agent codex: failed; agent own: absent; container engine: failed; ")
+	contains(t, outcomes, "link: ok; runner: ok; root: ok; disk: failed; environment: ok; confinement: ",
+		"; git: ok; agent claude-code: absent; agent codex: failed; agent own: absent; container engine: failed; ")
 	contains(t, said, "min_free_disk", "git version", "status 401", "codex login", "Install Docker")
 	exits(t, b.Run("terminal", "check", "local", "--agent", "own"), 1, "Put no-agent there", "not ready (disk, agent own, container engine)")
 
