@@ -18,7 +18,7 @@ func fakeACP(t *testing.T, args ...string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return fmt.Sprintf("kind: acp, command: [%q, %s], args: [%s]", self, acpfake.Arg, strings.Join(args, ", "))
+	return fmt.Sprintf("kind: acp, command: [%q, %s], args: [%s], %s", self, acpfake.Arg, strings.Join(args, ", "), confinedIfPossible())
 }
 
 func ordering(orders ...string) string {
@@ -99,7 +99,7 @@ func TestAnACPAgentWorksInAContainer(t *testing.T) {
 func TestATerminalIsCheckedForTheACPAgentsThatTheConfigNames(t *testing.T) {
 	b := newBed(t)
 	exits(t, b.Run("run", planFile(b, "  - {agent: gemini, prompt: Write.}\n")), 2, "put `gemini: {}` under `agents:`")
-	b.Configure("agents: {gemini: {binary: no-such-cli}, other: {" + fakeACP(t, acpfake.LoggedOut) + "}}")
+	b.Configure("agents: {gemini: {binary: no-such-cli, permissions: full}, other: {" + fakeACP(t, acpfake.LoggedOut) + "}}\nterminals:\n  local:\n" + noRealEngine)
 	exits(t, b.Run("terminal", "check", "local", "--agent", "gemini", "--agent", "other"), 1,
 		"cannot run no-such-cli", "Install no-such-cli there", "Authentication required", "Log in there, as this user")
 }

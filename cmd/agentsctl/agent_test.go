@@ -86,7 +86,7 @@ func TestACommandAgentGetsItsPromptOnStdin(t *testing.T) {
 
 func TestASilentAgentIsStalledAndAMissingOneIsNamed(t *testing.T) {
 	b := newBed(t)
-	b.Configure("runs: {stall: 50ms, retry_after: []}\nagents: {mute: {kind: command, command: sleep 60}, codex: {binary: no-such-codex}}")
+	b.Configure("runs: {stall: 50ms, retry_after: []}\nagents: {mute: {kind: command, command: sleep 60}, codex: {binary: no-such-codex, permissions: full}}")
 	equal(t, "failure", b.Plan("run", b.Write("plan.yaml", "steps: [{agent: mute, prompt: x}]")).Steps[0].Failure, "stalled")
 	exits(t, b.Run("run", b.Write("plan.yaml", twoAgentSteps)), 1, "(env)", "cannot run no-such-codex", "`binary`")
 }

@@ -2,11 +2,14 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"agentsctl/deploy/testbed"
+	"agentsctl/transport/runner/confine"
 )
 
 // switchOff makes the bed's terminals lack mechanisms: "namespaces", or "landlock-N" for that version.
@@ -25,14 +28,11 @@ func landlockAbove(abi int) (mechanisms []string) {
 	return mechanisms
 }
 
-// noEngine keeps `terminal check` away from the container engine that this machine may have.
-const noEngine = "    container_engine: /missing/engine\n"
-
 const confinedAgent = "agents: {script: {kind: command, command: sh, permissions: workspace}}\n"
 
-const confinedLocally = quick + confinedAgent + "terminals:\n  local:\n" + noEngine
+const confinedLocally = quick + confinedAgent + "terminals:\n  local:\n" + noRealEngine
 
-// confinementOf returns what `terminal check` says of a terminal's level. The config must have confinedAgent and noEngine.
+// confinementOf returns what `terminal check` says of a terminal's level. The config must have confinedAgent and noRealEngine.
 func confinementOf(b *testbed.Bed, terminal string) string {
 	for line := range strings.Lines(b.Run("terminal", "check", terminal, "--agent", "script").Stdout) {
 		if strings.Contains(line, "confinement") {
@@ -42,18 +42,34 @@ func confinementOf(b *testbed.Bed, terminal string) string {
 	return ""
 }
 
-func skipUnlessConfining(t *testing.T, b *testbed.Bed) {
+// confinedIfPossible is the `permissions` of a test that should run on any machine.
+var confinedIfPossible = sync.OnceValue(func() string {
+	level, _ := confine.Probe(os.TempDir())
+	if !level.Confines() {
+		return "permissions: full"
+	}
+	return "permissions: workspace"
+})
+
+func needsConfinement(t *testing.T) {
 	t.Helper()
-	level := confinementOf(b, "local")
-	if strings.HasPrefix(level, "absent confinement ") {
-		t.Skip("this machine cannot confine: ", level)
+	if confinedIfPossible() == "permissions: full" {
+		t.Skip("this machine has neither user namespaces nor Landlock")
+	}
+}
+
+// The probe starts this binary as its helper.
+func init() {
+	if os.Args[len(os.Args)-1] == confine.HelperArg {
+		_ = confine.Main()
+		os.Exit(1)
 	}
 }
 
 func TestAConfinedStepReachesNothingOfTheControllers(t *testing.T) {
 	b, p := onPlane(t)
 	b.Configure(confinedLocally + "projects:\n" + p.project("agent: script"))
-	skipUnlessConfining(t, b)
+	needsConfinement(t)
 	b.Write("source/file", "")
 	other := b.Plan("run", planFile(b, "  - run: echo >file\n"))
 	tokens, _ := filepath.Glob(b.Path("*.token"))
@@ -76,7 +92,7 @@ try socket '%s plan list'`, other.Sandbox, tokens[0], b.Home, b.Program)
 func TestACheckThatIsDeniedNamesWhatWouldAllowIt(t *testing.T) {
 	b := newBed(t)
 	b.Configure(confinedLocally)
-	skipUnlessConfining(t, b)
+	needsConfinement(t)
 	const step = `steps: [{agent: script, prompt: "echo 'echo >$BED/outside' >check.sh", verify: sh check.sh`
 	exits(t, b.Run("run", b.Write("plan.yaml", step+"}]")), 1, "`verify_permissions: full`")
 	equal(t, "the agent's script wrote outside", b.Exists("outside"), false)

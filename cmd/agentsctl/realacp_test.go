@@ -43,7 +43,7 @@ func realACPAgent(t *testing.T, cli string) {
 	)
 	setup := model.Setup(cli, "")
 	configure := func(key string) {
-		b.Configure("tick: 50ms\nterminals:\n" + sshd.Terminal("box") + model.Env(sshd, cli, key) +
+		b.Configure("tick: 50ms\nterminals:\n" + sshd.Terminal("box") + noRealEngine + model.Env(sshd, cli, key) +
 			fmt.Sprintf("agents: {%s: {model: %s, %s}}", cli, setup.Model, b.MCPServer(sshd)))
 	}
 	configure("dummy")

@@ -11,7 +11,7 @@ import (
 
 const replyTokens = testbed.ReplyInputTokens + testbed.ReplyOutputTokens
 
-func tokens(u testbed.Usage) int { return int(u.InputTokens + u.OutputTokens) }
+func tokens(u testbed.Usage) int { return u.InputTokens + u.OutputTokens }
 
 // withCLI is withEachCLI for one of them. It returns the top of a plan.
 func withCLI(b *testbed.Bed, agent, model string, script ...testbed.Reply) (*testbed.Model, string) {

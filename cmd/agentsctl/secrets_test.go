@@ -123,7 +123,7 @@ env: {B: -plan, C: -plan}
 x-show: &show '`+show+`'
 steps:
   - {run: *show}
-  - {run: *show, secrets: [OF_STEP, DECLARED, GITHUB_TOKEN], env: {C: -step}, permissions: workspace}
+  - {run: *show, secrets: [OF_STEP, DECLARED, GITHUB_TOKEN], env: {C: -step}, `+confinedIfPossible()+`}
   - {agent: script, prompt: Go., env: {C: -step}, verify: *show}
   - {run: cat seen}
 `))
@@ -161,7 +161,7 @@ echo '{"type":"thread.started","thread_id":"t"}'
 printf '{"type":"item.completed","item":{"id":"i","type":"agent_message","text":"It is %s."}}\n' "$(printf %s "$NPM_TOKEN" | sed 's/["\\]/\\&/g')"
 echo '{"type":"turn.completed","usage":{"input_tokens":3,"output_tokens":4}}'
 `)
-	b.Configure(quick + declareNPMToken(b) + "agents: {codex: {binary: " + codex + ", secrets: [NPM_TOKEN]}}\nterminals:\n  local:\n" + engine.Settings())
+	b.Configure(quick + declareNPMToken(b) + "agents: {codex: {binary: " + codex + ", secrets: [NPM_TOKEN], " + confinedIfPossible() + "}}\nterminals:\n  local:\n" + engine.Settings())
 	result := b.Must("run", b.Write("plan.yaml", `steps:
   - {agent: codex, prompt: Tell.}
   - {container: local/api, secrets: [NPM_TOKEN, VENDOR_API_KEY], run: 'echo "given $NPM_TOKEN $VENDOR_API_KEY ${#NPM_TOKEN}"'}
@@ -177,7 +177,8 @@ echo '{"type":"turn.completed","usage":{"input_tokens":3,"output_tokens":4}}'
 func TestTerminalCheckGivesAnAgentItsSecrets(t *testing.T) {
 	b := newBed(t)
 	codex := b.Write("codex", "#!/bin/sh\n"+`printf 'the key %s was refused\n' "$NPM_TOKEN" >&2; exit 1`)
-	b.Configure(quick + declareNPMToken(b) + "agents: {codex: {binary: " + codex + ", secrets: [NPM_TOKEN]}, claude-code: {binary: /bin/false}}")
+	b.Configure(quick + declareNPMToken(b) + "agents: {codex: {binary: " + codex + ", secrets: [NPM_TOKEN], " + confinedIfPossible() + "}, " +
+		"claude-code: {binary: /bin/false}}\nterminals:\n  local:\n" + noRealEngine)
 	contains(t, b.Run("terminal", "check", "local").Output(), "the key *** was refused")
 	b.Write("npm", "\n")
 	contains(t, b.Run("terminal", "check", "local").Output(), b.Path("npm")+" is empty")

@@ -22,7 +22,7 @@ func (m *Machine) queueHook(hook config.Hook, terminal string, env ...string) {
 		Kind: run.Shell, Input: hooks.Script(hook), Shell: m.project().Shell, Strict: true, Dir: turn.dir(), Timeout: hooks.Timeout.Duration,
 		Env: append(env, "AGENTS_ISSUE="+m.Issue.Key, "AGENTS_HOOK="+string(hook)),
 	}
-	m.Changes.Command = new(command.Given(m.project().Access.With(run.Access{Permissions: hooks.Permissions})))
+	m.Changes.Command = new(command.Given(m.project().With(run.Access{Permissions: hooks.Permissions})))
 	m.queue(run.Run{Title: "hook " + string(hook), Terminal: terminal, Kind: run.Shell, Owed: hook.Closes()})
 }
 

@@ -21,7 +21,7 @@ func (m *Machine) access(spec StepSpec) run.Access {
 // verifyAccess confines a step's check as the step was, since the check runs what the step wrote. The check gets none of
 // the variables and secrets that are the agent's own.
 func (m *Machine) verifyAccess(spec StepSpec) run.Access {
-	step, access := m.access(spec), m.settings().Access.With(spec.Access)
+	step, access := m.access(spec), m.settings().With(spec.Access)
 	if step.Permissions == run.ReadOnly && m.inContainer(spec) { // Only an agent's CLI can be read-only there.
 		step.Permissions = run.Workspace
 	}

@@ -57,8 +57,8 @@ func (p *planner) openCaches() error {
 			p.openCache(filepath.Join(dir, part), c.tool)
 		}
 	}
-	real := p.env.dir("XDG_CACHE_HOME", p.expand("~/.cache"))
-	if p.allowed(real) {
+	original := p.env.dir("XDG_CACHE_HOME", p.expand("~/.cache"))
+	if p.allowed(original) {
 		return nil
 	}
 	if err := os.MkdirAll(p.Cache, 0o700); err != nil {
@@ -66,7 +66,7 @@ func (p *planner) openCaches() error {
 	}
 	p.open(Write, p.Cache)
 	p.env["XDG_CACHE_HOME"] = p.Cache
-	for _, shared := range matches(real, sharedCaches...) {
+	for _, shared := range matches(original, sharedCaches...) {
 		p.open(Write, shared)
 		_ = os.Symlink(shared, filepath.Join(p.Cache, filepath.Base(shared))) // If that name is taken, confined runs have a cache of their own.
 	}

@@ -111,8 +111,8 @@ func (p *planner) hide(paths ...string) {
 			continue
 		}
 		// A variable such as NETRC=/dev/null switches a file off.
-		if real := resolve(path); !within(home, real) && real != os.DevNull {
-			p.Paths[real] = Hidden
+		if target := resolve(path); !within(home, target) && target != os.DevNull {
+			p.Paths[target] = Hidden
 		}
 	}
 }

@@ -19,9 +19,9 @@ func realHome(home agent.Home, env environment) string {
 func (p *planner) hideCLIs() {
 	for _, driver := range agent.Drivers() {
 		for _, home := range driver.Confinement.Homes {
-			real := realHome(home, p.env)
-			p.hideIn(real, slices.Concat(home.Keys, home.Logins, home.Copies, home.InHome, home.Threads)...)
-			p.hide(matches(real, home.Private...)...)
+			original := realHome(home, p.env)
+			p.hideIn(original, slices.Concat(home.Keys, home.Logins, home.Copies, home.InHome, home.Threads)...)
+			p.hide(matches(original, home.Private...)...)
 			p.hideIn(p.home, home.InHome...)
 		}
 	}
@@ -30,30 +30,30 @@ func (p *planner) hideCLIs() {
 // replaceHomes gives the run's CLI directories of its own, in the scratch directory.
 func (p *planner) replaceHomes(homes []agent.Home) error {
 	for i, home := range homes {
-		name, real := "home-"+strconv.Itoa(i), realHome(home, p.env)
+		name, original := "home-"+strconv.Itoa(i), realHome(home, p.env)
 		p.Dirs = append(p.Dirs, name)
-		for _, path := range matches(real, home.Settings...) {
-			p.Links[filepath.Join(name, path[len(real):])] = path
+		for _, path := range matches(original, home.Settings...) {
+			p.Links[filepath.Join(name, path[len(original):])] = path
 		}
-		for _, path := range matches(real, home.Keys...) {
-			p.Links[filepath.Join(name, path[len(real):])] = path
+		for _, path := range matches(original, home.Keys...) {
+			p.Links[filepath.Join(name, path[len(original):])] = path
 			p.open(Read, path)
 		}
 		if home.Own != "" {
-			for _, path := range matches(real, "*") {
+			for _, path := range matches(original, "*") {
 				if entry := filepath.Base(path); entry != home.Own {
 					p.Links[filepath.Join(name, entry)] = path
 				}
 			}
 		}
 		for _, file := range home.Copies {
-			p.Copies[filepath.Join(name, file)] = filepath.Join(real, file)
+			p.Copies[filepath.Join(name, file)] = filepath.Join(original, file)
 		}
 		for _, file := range home.InHome {
 			p.Copies[filepath.Join(name, file)] = filepath.Join(p.env.dir(home.Variable, p.home), file)
 		}
 		for _, file := range home.Logins {
-			p.Logins[filepath.Join(name, file)] = filepath.Join(real, file)
+			p.Logins[filepath.Join(name, file)] = filepath.Join(original, file)
 		}
 		if err := p.keepThreads(home, name); err != nil {
 			return err

@@ -19,7 +19,7 @@ const loginPeriod = 250 * time.Millisecond
 
 // login is a CLI's login file, and the run's copy of it.
 type login struct {
-	real string
+	original string
 	// The copy is name, in dir. The run can put links there, so no access to the copy may leave dir.
 	dir  *os.Root
 	name string
@@ -68,18 +68,18 @@ func (s *loginSync) syncAll() {
 
 // sync takes only whole JSON, since either file may be half written. A run never logs the person in or out.
 func (l *login) sync() error {
-	real, err := os.ReadFile(l.real)
-	if err != nil || !json.Valid(real) {
+	original, err := os.ReadFile(l.original)
+	if err != nil || !json.Valid(original) {
 		return err
 	}
-	if !bytes.Equal(real, l.agreed) {
-		return l.write(l.dir, l.name, real)
+	if !bytes.Equal(original, l.agreed) {
+		return l.write(l.dir, l.name, original)
 	}
 	copied, err := l.readCopy()
 	if err != nil || bytes.Equal(copied, l.agreed) || !json.Valid(copied) {
 		return err
 	}
-	path := resolve(l.real)
+	path := resolve(l.original)
 	dir, err := os.OpenRoot(filepath.Dir(path))
 	if err != nil {
 		return err

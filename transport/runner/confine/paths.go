@@ -71,20 +71,20 @@ func (p Paths) grant(wanted []grant, workspace string) {
 		}
 	}
 	resolved := map[string]string{}
-	leaves := func(path, real string) bool {
+	leaves := func(path, target string) bool {
 		for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 			if resolved[dir] == "" {
 				resolved[dir] = resolve(dir)
 			}
-			if slices.ContainsFunc(changeable, func(top string) bool { return within(resolved[dir], top) && !within(real, top) }) {
+			if slices.ContainsFunc(changeable, func(top string) bool { return within(resolved[dir], top) && !within(target, top) }) {
 				return true
 			}
 		}
 		return false
 	}
 	for _, g := range wanted {
-		if real := resolve(g.path); !leaves(filepath.Clean(g.path), real) {
-			p[real] = max(p[real], g.access)
+		if target := resolve(g.path); !leaves(filepath.Clean(g.path), target) {
+			p[target] = max(p[target], g.access)
 		}
 	}
 }
@@ -97,8 +97,8 @@ func within(path, dir string) bool {
 // resolve follows the links in as much of a path as exists.
 func resolve(path string) string {
 	path = filepath.Clean(path)
-	if real, err := filepath.EvalSymlinks(path); err == nil {
-		return real
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
 	}
 	if parent := filepath.Dir(path); parent != path {
 		return filepath.Join(resolve(parent), filepath.Base(path))

@@ -35,12 +35,12 @@ func (c *Confinement) makeScratch() error {
 		}
 	}
 	var logins []*login
-	for name, real := range c.Logins {
+	for name, original := range c.Logins {
 		at(name)
 		home, inHome, _ := strings.Cut(name, "/")
 		dir, err := os.OpenRoot(at(home))
 		try(err)
-		logins = append(logins, &login{real: real, dir: dir, name: inHome})
+		logins = append(logins, &login{original: original, dir: dir, name: inHome})
 	}
 	if err := errors.Join(failures...); err != nil {
 		return err

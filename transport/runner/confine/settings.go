@@ -86,13 +86,13 @@ func (p *planner) scrubGitConfig() {
 
 // include copies a file and those that it includes, and returns the line that includes the copy.
 func (c *gitConfigs) include(path string) string {
-	real := resolve(path)
-	if c.names[real] == "" {
-		c.names[real] = "gitconfig-" + strconv.Itoa(len(c.names))
+	target := resolve(path)
+	if c.names[target] == "" {
+		c.names[target] = "gitconfig-" + strconv.Itoa(len(c.names))
 		text := c.scrub(path)
-		c.texts[c.names[real]] = text
+		c.texts[c.names[target]] = text
 	}
-	return fmt.Sprint("\tpath = ", c.names[real])
+	return fmt.Sprint("\tpath = ", c.names[target])
 }
 
 func (c *gitConfigs) scrub(path string) string {
