@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"testing"
 
 	"agentsctl/deploy/testbed"
@@ -153,6 +154,20 @@ func TestAnEditOfAFailedStepsWorkOutlastsTheResume(t *testing.T) {
 			head := b.Shell(p.Sandbox, c.edit+"; git rev-parse HEAD")
 			b.Run("plan", "resume", p.ID)
 			equal(t, "what is left", b.Shell(p.Sandbox, "ls; git rev-parse HEAD"), c.left+head)
+		})
+	}
+}
+
+func TestAnEditInADirectoryThatAFailedStepRemovedRemovesNothing(t *testing.T) {
+	for name, step := range map[string]string{"removed": "rm -r doc", "replaced by a file": "rm -r doc; echo > doc"} {
+		t.Run(name, func(t *testing.T) {
+			b := newBed(t)
+			b.Shell("app", "mkdir -p doc/api; echo old | tee doc/guide doc/api/index")
+			p := b.Plan("run", b.Write("plan.yaml", fmt.Sprintf("{source: app, steps: [{run: %q}]}", step+"; false")))
+			b.RollBack(p.ID, "c2")
+			b.Shell(p.Sandbox, "rm -f doc; mkdir -p doc/api; echo mine > doc/api/notes")
+			b.Run("plan", "resume", p.ID)
+			equal(t, "what is left", b.Shell(p.Sandbox, "find . -type f | sort"), "./doc/api/index\n./doc/api/notes\n./doc/guide\n")
 		})
 	}
 }

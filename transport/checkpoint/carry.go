@@ -39,7 +39,8 @@ func (s *Store) carry(onto, was, now *node, keep objectSink) (*node, error) {
 	if was.entry == now.entry {
 		return onto, nil
 	}
-	if was.kind != directory || now.kind != directory {
+	// A new directory is merged with the one that onto has. Whoever made it never saw those files, and so has not removed them.
+	if now.kind != directory || was.kind != directory && onto.kind != directory {
 		return now, nil
 	}
 	children, errOnto := s.children(onto)
@@ -49,7 +50,8 @@ func (s *Store) carry(onto, was, now *node, keep objectSink) (*node, error) {
 		return nil, err
 	}
 	dir := &node{entry: now.entry}
-	if onto.kind == directory && was.mode == now.mode {
+	modeChanged := was.kind == directory && was.mode != now.mode
+	if onto.kind == directory && !modeChanged {
 		dir.mode = onto.mode
 	}
 	for _, name := range namesIn(children, before, after) {
@@ -65,7 +67,7 @@ func (s *Store) carry(onto, was, now *node, keep objectSink) (*node, error) {
 			dir.children = append(dir.children, child)
 		}
 	}
-	if was.mode == now.mode && slices.Equal(dir.children, children) {
+	if !modeChanged && slices.Equal(dir.children, children) {
 		return onto, nil
 	}
 	return dir, keep.listing(dir)
