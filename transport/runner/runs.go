@@ -96,7 +96,7 @@ func (s *Service) orderIn(dir rundir.Dir, launch Launch) (shim.Order, error) {
 		order.Argv[0] = disk.ExpandHome(order.Argv[0])
 	}
 	if agent.NeedsZone(command.Kind) && runtime.GOOS != "windows" { // On Windows a program uses the machine's zone.
-		order.Zone = &zone.Probe{Argv: zone.Argv(), Env: order.Env}
+		order.Zone = zone.OnHost(order.Env)
 	}
 	return s.throughClient(order, command, sandbox, env), err
 }

@@ -3,6 +3,7 @@
 package runner_test
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
@@ -41,4 +42,21 @@ func TestCodexsResetIsReadInTheRunsOwnZone(t *testing.T) {
 		later := l.another(epoch)
 		expectReset(t, later.expect(run.Exited)(later.Await(later.ctx, launch.Run)), c.want)
 	}
+}
+
+func TestReadingTheZoneExecutesNothingOnTheRunsPath(t *testing.T) {
+	l, bin := open(t), t.TempDir()
+	planted := filepath.Join(bin, "head")
+	if err := os.WriteFile(planted, []byte("#!/bin/sh\n: > \"$0.ran\"\n"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	launch := limited(t, l.script(l.marked(1), ""), "Jan")
+	launch.Env.Extra["TZ"] = "America/New_York"
+	launch.Env.Extra["PATH"] = bin + ":" + os.Getenv("PATH")
+	l.start(launch)
+	ended := l.expect(run.Exited)(l.Await(l.ctx, launch.Run))
+	if _, err := os.Stat(planted + ".ran"); err == nil {
+		t.Error("a program that the run could have written was executed outside its confinement")
+	}
+	expectReset(t, ended, "Jan 17:00")
 }

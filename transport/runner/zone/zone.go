@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strings"
 	"time"
 
 	"agentsctl/transport/runner/disk"
@@ -24,8 +25,17 @@ const probeLimit = 10 * time.Second
 // Argv returns the command that a Probe runs, directly or by way of an engine's client.
 func Argv() []string { return []string{"/bin/sh", "-c", script} }
 
-// Probe runs Argv where another command ran, and with its environment.
+// Probe runs Argv where another command ran, and with its time zone.
 type Probe struct{ Argv, Env []string }
+
+// OnHost returns the probe for a command that had the environment env. A probe is not confined, so it takes none of
+// the command's search paths, which may lead to files that the command wrote.
+func OnHost(env []string) *Probe {
+	kept := slices.DeleteFunc(slices.Clone(env), func(pair string) bool {
+		return !strings.HasPrefix(pair, "TZ=") && !strings.HasPrefix(pair, "TZDIR=")
+	})
+	return &Probe{Argv: Argv(), Env: append(kept, "PATH="+os.Getenv("PATH"))}
+}
 
 // Record writes the zone to path, as a TZif file.
 func (p Probe) Record(path string) error {

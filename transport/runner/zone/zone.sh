@@ -8,7 +8,7 @@ case $zone in
 esac
 for file; do
 	if [ -f "$file" ]; then
-		PATH=$PATH:/usr/bin:/bin
+		PATH=/usr/bin:/bin:$PATH
 		exec head -c 65536 "$file"
 	fi
 done
