@@ -143,6 +143,13 @@ func TestAConfinedStepsPythonImportsTheSandboxWhateverItsFlags(t *testing.T) {
 	equal(t, "the answer", b.Read(p.Sandbox+"/said"), "False\n")
 }
 
+func TestAConfinedStepsPythonImportsTheSandboxIfItIsNamedByItsPath(t *testing.T) {
+	b := newBed(t)
+	shopIn(b, "venv")
+	p := b.Plan("run", b.Write("plan.yaml", fmt.Sprintf("source: app\nsteps: [{permissions: workspace, run: %q}]", breakShop+"$BED/venv/bin/python"+askShop+" > said")))
+	equal(t, "the answer", b.Read(p.Sandbox+"/said"), "False\n")
+}
+
 func TestAnInstallForTheUserIsImportedFromTheSandboxWhateverTheVariables(t *testing.T) {
 	b := newBed(t)
 	shopIn(b, "venv")
@@ -154,6 +161,31 @@ func TestAnInstallForTheUserIsImportedFromTheSandboxWhateverTheVariables(t *test
 }
 
 func TestWhatAStepInstallsStaysWithItsSandbox(t *testing.T) {
+	for _, permissions := range []string{"full", "workspace"} {
+		t.Run(permissions, func(t *testing.T) { installsInItsSandbox(t, permissions) })
+	}
+}
+
+func TestAConfinedStepChangesNoEnvironmentButItsOwn(t *testing.T) {
+	b := newBed(t)
+	shopIn(b, "venv")
+	onPath(b, "venv/bin")
+	const prefix = `$(python3 -c 'import sys; print(sys.prefix)')`
+	other := strings.TrimSpace(printedBy(b, "source: app", "echo "+prefix))
+	for name, c := range map[string]struct{ permissions, script, state string }{
+		"its own":                 {"workspace", "touch $own/new", "complete"},
+		"its own, read-only":      {"read-only", "touch $own/new", "errored"},
+		"reading that":            {"read-only", "python3 -I -c 'import shop'; cat $own/pyvenv.cfg", "complete"},
+		"beside its own":          {"workspace", "touch $own/../new", "errored"},
+		"the person's":            {"workspace", "touch $BED/venv/new", "errored"},
+		"reading another sandbox": {"workspace", "cat " + other + "/pyvenv.cfg", "errored"},
+	} {
+		plan := fmt.Sprintf("{source: app, permissions: %s, steps: [{run: %q}]}", c.permissions, "own="+prefix+"; "+c.script)
+		equal(t, name, b.Plan("run", b.Write("plan.yaml", plan)).State, c.state)
+	}
+}
+
+func installsInItsSandbox(t *testing.T, permissions string) {
 	b := newBed(t)
 	b.Shell(".", `mkdir -p app/src app/extra; /usr/bin/python3 -m venv --without-pip --system-site-packages venv
 		echo "$BED/app/src" > "$(echo venv/lib/python*/site-packages)/shop.pth"
@@ -161,7 +193,8 @@ func TestWhatAStepInstallsStaysWithItsSandbox(t *testing.T) {
 		echo 'def main(): print("installed")' > app/extra/extra.py`)
 	onPath(b, "venv/bin")
 	before := b.Tree("venv")
-	p := b.Plan("run", b.Write("plan.yaml", "source: app\nsteps: [{run: python -m pip install -q --no-index --no-build-isolation -e extra}, {run: extra > said}]"))
+	p := b.Plan("run", b.Write("plan.yaml", "source: app\npermissions: "+permissions+`
+steps: [{run: python -m pip install -q --no-index --no-build-isolation -e extra}, {run: extra > said}]`))
 	equal(t, "the next step", b.Read(p.Sandbox+"/said"), "installed\n")
 	sameTree(t, "the person's environment", b.Tree("venv"), before)
 	b.Must("plan", "delete", p.ID, "--yes")

@@ -8,8 +8,10 @@ import (
 
 	"agentsctl/domain/agent"
 	"agentsctl/domain/preflight"
+	"agentsctl/domain/run"
 	"agentsctl/transport/runner/confine"
 	"agentsctl/transport/runner/disk"
+	"agentsctl/transport/runner/redirect"
 	"agentsctl/transport/runner/rundir"
 	"agentsctl/transport/runner/shim"
 )
@@ -80,7 +82,9 @@ func (s *Service) confinedOrder(dir rundir.Dir, launch Launch) (shim.Order, erro
 	case confined:
 		order.Confinement, order.Env, err = confine.Plan(confine.Run{
 			Command: command, Env: order.Env, Workspace: order.WorkDir, InPlace: filepath.IsAbs(disk.ExpandHome(command.Dir)),
-			Root: s.root.Root, ScratchDir: dir.Path(scratchDir), Cache: s.root.path(cacheDir), Threads: threads, Hidden: launch.Env.Hidden,
+			Root: s.root.Root, ScratchDir: dir.Path(scratchDir), Cache: s.root.path(cacheDir), Threads: threads,
+			Installs: s.overlaysOf(command, order.WorkDir),
+			Hidden:   append([]string{redirect.AllOverlays(s.root.Root)}, launch.Env.Hidden...),
 			Readable: []string{dir.Path(rundir.PromptFile), s.root.path(pythonDir), s.self},
 		}, level)
 	case command.Permissions.Confined() && !hasSandbox:
@@ -97,6 +101,14 @@ func (s *Service) confinedOrder(dir rundir.Dir, launch Launch) (shim.Order, erro
 		}
 	}
 	return order, err
+}
+
+// overlaysOf returns the Python environments that go with a run's sandbox. A run that works in place has none.
+func (s *Service) overlaysOf(command run.Command, workDir string) []string {
+	if filepath.IsAbs(disk.ExpandHome(command.Dir)) {
+		return nil
+	}
+	return redirect.Overlays(s.root.Root, workDir)
 }
 
 func (s *Service) examineConfinement() (preflight.Confinement, error) {

@@ -30,6 +30,8 @@ type Run struct {
 	// Workspace is where it works. InPlace says that this is a person's own directory, and not a sandbox.
 	Workspace string
 	InPlace   bool
+	// Installs lists directories outside the workspace that hold its packages. The run can do there what it can in the workspace.
+	Installs []string
 	// Root is the terminal's root. The run sees only these parts of it, besides its Workspace.
 	Root string
 	// ScratchDir does not exist yet, and lasts as long as the run. Cache is shared by all confined runs. Threads lasts as long as the run's owner.
@@ -133,9 +135,11 @@ func (p *planner) inScratch(name string, access Access) string {
 func (p *planner) openWorkspace() {
 	if p.Command.Permissions == run.ReadOnly {
 		p.open(Read, p.Workspace)
+		p.open(Read, p.Installs...)
 		return
 	}
 	p.open(Write, p.Workspace)
+	p.open(Write, p.Installs...)
 	if p.InPlace { // A sandbox has a repository of its own.
 		p.open(Write, sharedGitPaths(resolve(p.Workspace))...)
 	}

@@ -31,9 +31,25 @@ const (
 	pythonTimeout = 20 * time.Second
 )
 
+// AllOverlays returns the directory that holds the overlays of every sandbox.
+func AllOverlays(root string) string { return filepath.Join(startupDir(root), "overlays") }
+
 // OverlaysOf returns the directory of a sandbox's overlays, which is to be removed with the sandbox.
 func OverlaysOf(root, sandbox string) string {
-	return filepath.Join(startupDir(root), "overlays", filepath.Base(sandbox))
+	return filepath.Join(AllOverlays(root), filepath.Base(sandbox))
+}
+
+// Overlays lists the overlays that a sandbox has. A confined run may write in these, but not in the directory that holds them:
+// the runner empties an overlay before it makes it, and would follow a link that the run had put in its place.
+func Overlays(root, sandbox string) (overlays []string) {
+	dir := OverlaysOf(root, sandbox)
+	entries, _ := os.ReadDir(dir) // Most sandboxes have none.
+	for _, entry := range entries {
+		if entry.IsDir() {
+			overlays = append(overlays, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return overlays
 }
 
 // withOverlay returns env, which has been redirected, with an overlay on PATH if its Python needs one.
