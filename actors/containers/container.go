@@ -101,9 +101,11 @@ func (a *actor) change(transition func(*container.Machine)) (r container.Resourc
 
 func (a *actor) begin(due container.Effect, r container.Resource, current config.Config) {
 	var source string
+	var first container.First
 	var secrets []string
 	read := a.Read(func(tx *cluster.Tx) {
 		source = a.Store.SourceOfSandbox(tx, r)
+		first = store.FirstOfSandbox(tx, r)
 		for _, user := range r.Users {
 			secrets = append(secrets, a.SecretsOf(tx, user).Named()...)
 		}
@@ -126,7 +128,9 @@ func (a *actor) begin(due container.Effect, r container.Resource, current config
 			if due != container.Up {
 				return conn.StopContainer(ctx, runner.StopContainer{Container: named, Remove: due == container.Discard})
 			}
-			start := runner.StartContainer{Container: named, Source: source, Recreate: r.Recreate, Timeout: current.Containers.StartTimeout.Duration}
+			start := runner.StartContainer{
+				Container: named, Source: source, First: first, Accept: r.Accept, Recreate: r.Recreate, Timeout: current.Containers.StartTimeout.Duration,
+			}
 			outcome.Started, err = conn.StartContainer(ctx, start)
 			return err
 		})

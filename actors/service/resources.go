@@ -21,7 +21,8 @@ import (
 func describeResource(r container.Resource) api.Resource {
 	return api.Resource{
 		Name: r.Name, Type: r.Type, Terminal: r.Terminal, Location: r.Location, State: r.State, Error: r.Error, Session: r.Session,
-		ContainerID: r.ID, Image: r.Image, RemoteUser: r.User, RemoteFolder: r.Folder, Users: listed(r.Users), Transitions: listed(r.Transitions),
+		ContainerID: r.ID, Image: r.Image, RemoteUser: r.User, RemoteFolder: r.Folder, IgnoredConfig: r.Ignored,
+		Users: listed(r.Users), Transitions: listed(r.Transitions),
 	}
 }
 
@@ -122,7 +123,7 @@ func (s Service) ManageResource(ctx context.Context, request api.ResourceAction)
 		now.request.Done = true
 		err = s.commitOnce(func(tx *cluster.Tx) error { return changeResourceIn(tx, request.ID, (*container.Machine).Forget) })
 	} else {
-		now, err = s.ask(ctx, request.Intent, container.Request{Verb: request.Verb}, "", request.Env)
+		now, err = s.ask(ctx, request.Intent, container.Request{Verb: request.Verb, Accept: request.AcceptConfig}, "", request.Env)
 	}
 	switch {
 	case fault.Is(err, fault.Unreachable) || fault.From(err) != nil && fault.From(err).Reason == system.TerminalRemoved:

@@ -100,6 +100,7 @@ func (m *Machine) Settle() {
 	case r.State.Active() || r.Removing:
 	case needed && !m.occupied(): // Recreating the container would kill the processes in it.
 		r.Recreate = r.State == Failed || m.asked(Rebuild, Request.open)
+		r.Accept = m.asked(Rebuild, func(q Request) bool { return q.open() && q.Accept })
 		r.Released = false
 		r.Straying = false
 		m.enter(Starting)
@@ -166,12 +167,23 @@ func (m *Machine) Finish(outcome Outcome) {
 		m.enter(Running)
 		r.Started = outcome.Started
 		m.answer(Rebuild, "")
+		m.warnOfIgnored()
 	default:
 		m.enter(Stopped)
 		m.answer(Stop, "")
 	}
 	if !m.Erased {
 		m.Settle()
+	}
+}
+
+func (m *Machine) warnOfIgnored() {
+	r := m.Resource
+	if r.Ignored == "" {
+		return
+	}
+	for _, user := range r.Users {
+		m.Events = append(m.Events, event.Event{At: m.Now, Owner: user, Type: event.Warning, Message: IgnoredNotice(r.Name, r.Ignored)})
 	}
 }
 

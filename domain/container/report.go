@@ -8,6 +8,8 @@ type Started struct {
 	User string `json:"remote_user,omitempty"`
 	// Folder is where commands run. For a devcontainer, its location is mounted there.
 	Folder string `json:"remote_folder,omitempty"`
+	// Ignored names the files of its configuration whose changes it was started without.
+	Ignored string `json:"ignored,omitempty"`
 }
 
 // DefaultFolder is the Folder of a devcontainer whose `up` names none.

@@ -29,6 +29,8 @@ type Request struct {
 	Failure string `json:"failure,omitempty"`
 	// Until is when the request is forgotten. If the client of an Exec has gone, this ends the Exec's hold on the container.
 	Until time.Time `json:"until,omitzero"`
+	// Accept is for a Rebuild. It accepts the configuration that the folder has now.
+	Accept bool `json:"accept,omitempty"`
 
 	// These are for an Exec: its time limit, the container that it is to run in, and how many containers turned out to be gone.
 	Timeout time.Duration `json:"timeout,omitempty"`

@@ -80,6 +80,8 @@ type Resource struct {
 	// so it keeps rising even after the resource is removed or the store is restored.
 	Intent   uint64 `json:"intent,omitempty"`
 	Recreate bool   `json:"recreate,omitempty"`
+	// Accept says that this start is to take the configuration that the folder has now.
+	Accept bool `json:"accept,omitempty"`
 
 	// Users are the plans and issues that have asked for it, and are not done.
 	Users []string `json:"users,omitempty"`

@@ -62,6 +62,7 @@ func (t Terminal) Decide(now time.Time) Decision {
 		if reason == "" {
 			in := t.Containers[r.Container.Resource]
 			r.Container.ID, r.Container.Image = in.ID, in.Image
+			r.Container.Ignored = in.Ignored
 			decision.Grant = append(decision.Grant, r)
 			free--
 			continue

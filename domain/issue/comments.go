@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"agentsctl/domain/container"
 	"agentsctl/domain/run"
 )
 
@@ -68,6 +69,9 @@ func (m *Machine) startNotice(r run.Run, turn Turn) []string {
 		r.ID(), turn.Agent, cmp.Or(turn.Model, usual), cmp.Or(turn.Effort, usual), cmp.Or(turn.Tier, usual), r.Terminal, thread)}
 	if c := r.Container; c.ID != "" {
 		notes = append(notes, m.say(contained, c.ID, inline(c.Image)))
+	}
+	if c := r.Container; c.Ignored != "" {
+		notes = append(notes, m.say(configIgnored, inline(c.Ignored), inline(container.AcceptCommand(c.Resource))))
 	}
 	if r.Adopted {
 		notes = append(notes, m.say(adopted))

@@ -30,8 +30,12 @@ var (
 	threadContinued = phrase{"continued thread", "沿用原会话"}
 	threadRebuilt   = phrase{"rebuilt thread, because %s", "已重建会话，原因：%s"}
 	adopted         = phrase{"The run was adopted: it had started before its launch was confirmed.", "该运行已被接管：它在启动得到确认之前就已开始。"}
-	contained       = phrase{"It runs in the container %.12s, of the image %s.", "它在容器 %.12s（镜像 %s）中运行。"}
-	refenced        = phrase{"An earlier launch did not start, so it runs in the directory %s.", "先前的启动未成功，因此本次在目录 %s 中运行。"}
+	configIgnored   = phrase{
+		"That was started without the changes to %s. A configuration can run commands on the host, so read it first. To use it, once the container has stopped: %s",
+		"该容器启动时未采用对 %s 的修改。容器配置可以在宿主机上执行命令，请先审阅。如需采用，请在容器停止后运行：%s",
+	}
+	contained = phrase{"It runs in the container %.12s, of the image %s.", "它在容器 %.12s（镜像 %s）中运行。"}
+	refenced  = phrase{"An earlier launch did not start, so it runs in the directory %s.", "先前的启动未成功，因此本次在目录 %s 中运行。"}
 
 	withheldComments = phrase{"Comments withheld from the agent, as their authors are not trusted: %d.", "有 %d 条评论因作者不受信任而未提供给代理。"}
 	withheldCrowded  = phrase{"Older comments withheld from the agent, for lack of room in its prompt: %d.", "有 %d 条较早的评论因提示词容量不足而未提供给代理。"}

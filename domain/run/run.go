@@ -94,12 +94,14 @@ type Run struct {
 	Result    Result    `json:"result,omitzero"`
 }
 
-// Container names the resource that a run needs. ID and Image are set when the run is marked, from the resource's container at
+// Container names the resource that a run needs. The other fields are set when the run is marked, from the resource's container at
 // that time.
 type Container struct {
 	Resource string `json:"resource"`
 	ID       string `json:"id,omitempty"`
 	Image    string `json:"image,omitempty"`
+	// Ignored names the files of the configuration whose changes the container was started without.
+	Ignored string `json:"ignored,omitempty"`
 }
 
 // ID is the same in every directory that the run is tried in.

@@ -21,6 +21,8 @@ type Resource struct {
 	Image        string `json:"image"`
 	RemoteUser   string `json:"remote_user"`
 	RemoteFolder string `json:"remote_folder"`
+	// IgnoredConfig names the files whose changes that container was started without.
+	IgnoredConfig string `json:"ignored_config"`
 	// Users are the plans and issues that keep the container running.
 	Users       []string               `json:"users"`
 	Transitions []container.Transition `json:"transitions"`
@@ -47,6 +49,8 @@ type ResourceAction struct {
 	Verb container.Verb `json:"verb"`
 	// RecordsOnly makes a removal delete only the record, and leave the container on its terminal.
 	RecordsOnly bool `json:"records_only"`
+	// AcceptConfig makes a rebuild use the configuration that the folder has now, whoever wrote it.
+	AcceptConfig bool `json:"accept_config"`
 	// Env is for the tools on the local terminal. It is kept in memory only.
 	Env []string `json:"env,omitempty"`
 }

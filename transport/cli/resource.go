@@ -72,6 +72,9 @@ func (a *app) manageCommand(verb container.Verb, short, done string) *cobra.Comm
 				return err
 			}
 			what := fmt.Sprintf(manageWarnings[verb], r.Name)
+			if request.AcceptConfig {
+				what += "\nIts configuration, as it now is in " + r.Location + ", can then run any command on " + r.Terminal + "."
+			}
 			if len(r.Users) > 0 {
 				what += "\nIt is in use by " + plan.NameSome(r.Users) + "."
 			}
@@ -82,12 +85,20 @@ func (a *app) manageCommand(verb container.Verb, short, done string) *cobra.Comm
 			if err != nil {
 				return err
 			}
-			say := func(w io.Writer) { fmt.Fprintln(w, done, r.Name) }
+			say := func(w io.Writer) {
+				fmt.Fprintln(w, done, r.Name)
+				if verb == container.Rebuild {
+					writeIgnored(w, managed.Resource)
+				}
+			}
 			if verb == container.Remove {
 				return show(a, deletion{ID: r.Name, Deleted: true}, say)
 			}
 			return show(a, managed.Resource, say)
 		})
+	if verb == container.Rebuild {
+		cmd.Flags().BoolVar(&request.AcceptConfig, "accept-config", false, "use the configuration that its folder has now, which an agent may have changed")
+	}
 	if verb == container.Remove {
 		cmd.Flags().BoolVar(&request.RecordsOnly, "records-only", false, "leave its container on the terminal, as when that is gone")
 	}
@@ -106,12 +117,19 @@ func writeResources(w io.Writer, resources []api.Resource) {
 	table(w, rows)
 }
 
+func writeIgnored(w io.Writer, r api.Resource) {
+	if r.IgnoredConfig != "" {
+		fmt.Fprintf(w, "\n%s\n", container.IgnoredNotice(r.Name, r.IgnoredConfig))
+	}
+}
+
 func writeResource(w io.Writer, r api.Resource) {
 	fields(w, [][]string{
 		{"Name:", r.Name}, {"Type:", string(r.Type)}, {"Terminal:", r.Terminal}, {"Location:", r.Location}, {"State:", string(r.State)},
 		{"Container:", r.ContainerID}, {"Image:", r.Image}, {"User:", r.RemoteUser}, {"Folder:", r.RemoteFolder},
 		{"Session:", r.Session}, {"Used by:", plan.NameSome(r.Users)},
 	})
+	writeIgnored(w, r)
 	if r.Error != "" {
 		fmt.Fprintf(w, "\n%s\n", indent(r.Error))
 	}

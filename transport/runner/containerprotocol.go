@@ -3,6 +3,7 @@ package runner
 import (
 	"time"
 
+	"agentsctl/domain/container"
 	"agentsctl/domain/run"
 )
 
@@ -38,7 +39,10 @@ type StartContainer struct {
 	// directory with that path.
 	Source   string
 	Recreate bool
-	Timeout  time.Duration
+	// First is the checkpoint whose configuration is used. Accept has the folder's used instead, from now on.
+	First   container.First
+	Accept  bool
+	Timeout time.Duration
 }
 
 // StopContainer asks for a devcontainer to be stopped, whether or not its id is known. Remove also deletes the container, and the

@@ -18,6 +18,7 @@ import (
 
 	"agentsctl/domain/container"
 	"agentsctl/domain/fault"
+	"agentsctl/transport/checkpoint"
 	"agentsctl/transport/runner/devcontainer"
 	"agentsctl/transport/runner/disk"
 	"agentsctl/transport/runner/process"
@@ -60,6 +61,7 @@ func serveStart(in io.Reader, out io.Writer) error {
 		return err
 	}
 	s := &Service{ctx: context.Background(), self: self, root: &root{order.Hello, order.RootID}}
+	s.store = checkpoint.NewStore(s.root.path(checkpointsDir))
 	s.logIn()
 	var reply Reply[container.Started]
 	_ = reply.set(s.startOnce(order.Start))
@@ -113,6 +115,10 @@ func (s *Service) bringUp(start StartContainer, record *containerRecord) (none d
 	if source := disk.ExpandHome(start.Source); up.Private && filepath.IsAbs(source) {
 		up.Source = source
 	}
+	ignored, err := s.holdToSetup(start, &up)
+	if err != nil {
+		return none, err
+	}
 	record.Unsound, record.Folder = true, up.Folder
 	if err := s.root.writeContainer(start.Resource, record); err != nil {
 		return none, err
@@ -120,6 +126,10 @@ func (s *Service) bringUp(start StartContainer, record *containerRecord) (none d
 	began := time.Now()
 	ready, err := cli.Up(s.ctx, up)
 	record.Unsound, record.Up = err != nil, process.Identity{}
+	ready.Ignored = container.NameIgnored(ignored)
+	if err != nil && len(ignored) > 0 {
+		err = fmt.Errorf("%w\n%s", err, container.IgnoredNotice(start.Resource, ready.Ignored))
+	}
 	image := ready.Image
 	if err != nil {
 		image, _ = engine.Image(s.ctx, up.Claim) // A hook that failed may have written files too.
@@ -182,6 +192,9 @@ func (s *Service) removeContainer(engine devcontainer.Engine, named Container, r
 		return err
 	}
 	s.root.forgetWriter(claim.Folder)
+	_ = devcontainer.RemoveStandIn(s.root.path(containersDir), claim) // It is small, and the next start replaces it.
+	_ = os.Remove(s.root.containerFile(named.Resource, acceptedSuffix))
+	_ = os.Remove(s.root.containerFile(named.Resource, foundSuffix)) // There is one only if an agent has run in a person's folder.
 	record.Ledger = &devcontainer.Ledger{}
 	return s.root.writeContainer(named.Resource, record)
 }

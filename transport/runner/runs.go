@@ -62,6 +62,9 @@ func (s *Service) workDir(launch Launch) string {
 }
 
 func (s *Service) order(launch Launch) (shim.Order, error) {
+	if err := s.keepSetup(launch); err != nil {
+		return shim.Order{}, explainFullDisk(err)
+	}
 	if launch.Run.Container != (run.Container{}) {
 		return s.containerOrder(launch)
 	}

@@ -33,6 +33,7 @@ func (c CLI) addedMounts(ctx context.Context, up Up, config configFile, env []st
 	var added []mount
 	for _, entry := range read.MergedConfiguration.Mounts {
 		m := parseMount(config.expand(string(decode[writtenMount](entry))))
+		m.Source, _ = up.fromFolder(m.Source)
 		_, m.relative = below(m.Source, up.Folder) // The CLI has filled ${localWorkspaceFolder} in, and left any `..` after it.
 		if !slices.ContainsFunc(own, func(other askedMount) bool { return path.Clean(other.Destination) == path.Clean(m.Destination) }) {
 			added = append(added, m)

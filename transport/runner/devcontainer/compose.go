@@ -17,8 +17,8 @@ import (
 const projectVariable = "COMPOSE_PROJECT_NAME="
 
 // isolateCompose appends an override file to the configuration's Compose files, to isolate what a separate project name does not.
-func (c CLI) isolateCompose(ctx context.Context, up Up, config configFile) error {
-	if err := c.initialize(ctx, up, config, up.composeEnv()); err != nil {
+func (c CLI) isolateCompose(ctx context.Context, up Up, config *configFile) error {
+	if err := c.initialize(ctx, up, *config, up.composeEnv()); err != nil {
 		return err
 	}
 	files, options := config.composeFiles()
@@ -26,19 +26,22 @@ func (c CLI) isolateCompose(ctx context.Context, up Up, config configFile) error
 	if err != nil {
 		return err
 	}
+	model.leaveStandIn(up)
 	if err := c.markRelative(ctx, up, model, options); err != nil {
 		return err
 	}
 	if up.needsAddedMounts() {
-		config.added, err = c.addedMounts(ctx, up, config, up.composeEnv())
+		config.added, err = c.addedMounts(ctx, up, *config, up.composeEnv())
 		if err != nil {
 			return err
 		}
 	}
 	override := model.rename(up.project())
-	if err := c.Engine.confine(ctx, up, model.mountSpecs(override, config, filepath.Dir(files[0])), true); err != nil {
+	projectDir, _ := up.fromFolder(filepath.Dir(files[0]))
+	if err := c.Engine.confine(ctx, up, model.mountSpecs(override, *config, projectDir), true); err != nil {
 		return err
 	}
+	model.overrideMoved(override)
 	if !override.changesAnything() {
 		return nil
 	}
@@ -107,7 +110,7 @@ func (f configFile) composeFiles() (files, options []string) {
 	dir := f.dir
 	files = f.texts(f.fields["dockerComposeFile"])
 	if len(files) == 0 {
-		dir = f.claim.Folder
+		dir = f.top
 		envFile := filepath.Join(dir, ".env")
 		listed := f.env["COMPOSE_FILE"]
 		if text, err := os.ReadFile(envFile); err == nil {

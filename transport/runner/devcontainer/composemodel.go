@@ -58,8 +58,11 @@ type composeMount struct {
 	Target   string
 	ReadOnly bool                     `yaml:"read_only,omitempty"`
 	Volume   struct{ Subpath string } `yaml:",omitempty"`
+	Bind     yaml.Node                `yaml:",omitempty"`
 	// relative says that Source was a relative path before Compose resolved it.
 	relative bool
+	// moved says that Source was in the stand-in, and has been changed to the folder's.
+	moved bool
 }
 
 func (c *composeMount) UnmarshalYAML(node *yaml.Node) error {

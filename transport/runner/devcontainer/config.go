@@ -15,27 +15,27 @@ import (
 
 // configFile is a folder's devcontainer.json, with its variables as they were written.
 type configFile struct {
-	// dir is where its relative paths begin.
-	dir    string
-	fields map[string]json.RawMessage
-	claim  Claim
-	env    map[string]string
+	// dir is where its relative paths begin, and top is the folder or its stand-in.
+	dir, top string
+	fields   map[string]json.RawMessage
+	claim    Claim
+	env      map[string]string
 	// added are the mounts that the image and the Features add.
 	added []mount
 }
 
 // readConfig reports false for a configuration that is missing or broken, which `up` will explain.
-func (c CLI) readConfig(ctx context.Context, claim Claim) (configFile, bool) {
-	for _, name := range []string{".devcontainer/devcontainer.json", ".devcontainer.json"} {
-		file := filepath.Join(claim.Folder, name)
+func (c CLI) readConfig(ctx context.Context, up Up) (configFile, bool) {
+	for _, name := range configNames {
+		file := filepath.Join(up.configFolder(), name)
 		text, err := os.ReadFile(file)
 		if err != nil {
 			continue
 		}
-		config := configFile{dir: filepath.Dir(file), claim: claim, env: variables(c.Engine.Env)}
+		config := configFile{dir: filepath.Dir(file), top: up.configFolder(), claim: up.Claim, env: variables(c.Engine.Env)}
 		if json.Unmarshal(plainJSON(text), &config.fields) != nil {
 			// The CLI tolerates more errors than our parser does. Ask the CLI, since we must check whatever it would start.
-			_ = json.Unmarshal(c.readConfiguration(ctx, claim.Folder), &config.fields)
+			_ = json.Unmarshal(c.readConfiguration(ctx, up.configFolder()), &config.fields)
 		}
 		return config, config.fields != nil
 	}

@@ -56,7 +56,7 @@ func (c CLI) explain(ctx context.Context, up Up, result outcome) error {
 	}
 	// Mask before any line is cut, or the part of a secret that is left would not be recognised.
 	log = secret.NewMask(secret.Credentials(c.Engine.Env)).Text(log)
-	return errors.New(summarize(result, log, c.configuredValues(ctx, up.Folder)) +
+	return errors.New(summarize(result, log, c.configuredValues(ctx, up.configFolder())) +
 		"\nCorrect the devcontainer's configuration; the next start recreates it. The whole log is " + up.Log + " on the terminal")
 }
 

@@ -21,6 +21,9 @@ func (h hooks) hasHooks() bool {
 // must read before the start.
 func (c CLI) initialize(ctx context.Context, up Up, config configFile, env []string) error {
 	const key = "initializeCommand"
+	if _, set := config.fields[key]; !set {
+		return nil
+	}
 	commands := field[map[string]json.RawMessage](config, key)
 	if commands == nil {
 		commands = map[string]json.RawMessage{"": config.fields[key]}
@@ -39,5 +42,8 @@ func (c CLI) initialize(ctx context.Context, up Up, config configFile, env []str
 			return c.explain(ctx, up, outcome{Description: "The initializeCommand in the devcontainer.json failed."})
 		}
 	}
-	return nil
+	if up.Initialized == nil {
+		return nil
+	}
+	return up.Initialized()
 }

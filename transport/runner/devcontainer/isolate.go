@@ -28,19 +28,22 @@ func (c CLI) isolate(ctx context.Context, up Up) (args, env []string, err error)
 	for _, label := range up.labels() {
 		args = append(args, "--id-label", label)
 	}
-	config, readable := c.readConfig(ctx, up.Claim)
+	config, readable := c.readConfig(ctx, up)
 	if !readable {
 		return args, up.composeEnv(), nil
 	}
 	written := maps.Clone(config.fields)
+	if up.Instead != nil {
+		config.readFromStandIn(up)
+	}
 	if config.usesCompose() {
 		env = up.composeEnv()
-		err = c.isolateCompose(ctx, up, config)
+		err = c.isolateCompose(ctx, up, &config)
 	} else {
 		config.dropName()
 		config.dropTags()
 		err = config.mountWorkspace(up.Confined)
-		if err == nil && up.needsAddedMounts() {
+		if err == nil && (up.needsAddedMounts() || up.Initialized != nil) {
 			err = c.initialize(ctx, up, config, nil)
 		}
 		if err == nil && up.needsAddedMounts() {
@@ -52,6 +55,9 @@ func (c CLI) isolate(ctx context.Context, up Up) (args, env []string, err error)
 		if err == nil && up.Private {
 			err = c.Engine.noteVolumes(ctx, up.Claim, config.volumesOfFolder())
 		}
+	}
+	if up.Instead != nil {
+		config.mountTheFolder(up)
 	}
 	if err != nil || reflect.DeepEqual(written, config.fields) {
 		return args, env, err

@@ -59,6 +59,10 @@ type Up struct {
 	Began func(process.Identity)
 	// Store makes the Ledger durable. It is called before anything that the Ledger lists is created.
 	Store func() error
+	// Instead, unless it is nil, is the setup to start from in place of the folder's.
+	Instead *Setup
+	// Initialized, unless it is nil, is called after the initializeCommand, before anything runs in a container.
+	Initialized func() error
 	// resumes says that the container already exists, and is reused.
 	resumes bool
 }
@@ -101,6 +105,12 @@ func (c CLI) up(ctx context.Context, up Up) (ready Container, err error) {
 	}
 	defer os.Remove(up.scratchFile(configSuffix))
 	defer os.Remove(up.scratchFile(composeSuffix))
+	if up.Instead != nil {
+		defer up.makeStandIn(nil) //nolint:errcheck // It only frees the space of the copies.
+		if err := up.makeStandIn(up.Instead.Contexts); err != nil {
+			return ready, fmt.Errorf("writing the accepted configuration: %w", err)
+		}
+	}
 	limited := ctx
 	if up.Timeout > 0 {
 		var cancel context.CancelFunc
@@ -155,8 +165,8 @@ func (c CLI) call(ctx context.Context, up Up, env, args []string) (outcome, erro
 
 // folderOptions returns the options that make all of the CLI's commands read the folder's configuration in the same way.
 func (c CLI) folderOptions(up Up) []string {
-	options := []string{"--docker-path", c.Engine.Program, "--workspace-folder", up.Folder}
-	if up.Confined {
+	options := []string{"--docker-path", c.Engine.Program, "--workspace-folder", up.configFolder()}
+	if up.Confined || up.Instead != nil {
 		options = append(options, "--mount-workspace-git-root=false")
 	}
 	return options
@@ -197,7 +207,7 @@ func (c CLI) prepare(ctx context.Context, up Up, held ownedContainers) (args, en
 // so it is reused as long as doing so cannot affect anybody else's containers or volumes.
 func (c CLI) keepsEarlier(ctx context.Context, up Up, earlier earlierContainers) (bool, error) {
 	switch {
-	case len(earlier.ids) == 0 || up.Recreate:
+	case len(earlier.ids) == 0 || up.Recreate || up.Instead != nil:
 		return false, nil
 	case earlier.project != "":
 		// In those releases a sandbox's project had the same name as its source's project, and so shared its volumes.
@@ -218,7 +228,7 @@ func (c CLI) runLogged(ctx context.Context, up Up, stdout io.Writer, env []strin
 	cmd := command(ctx, slices.Concat(c.Engine.Env, env), program, args...)
 	cmd.Stdout = cmp.Or[io.Writer](stdout, log)
 	cmd.Stderr = log
-	cmd.Dir = up.Folder
+	cmd.Dir = up.configFolder()
 	cmd.Cancel = func() error { return Abort(context.WithoutCancel(ctx), process.Identify(cmd.Process.Pid)) }
 	if err := cmd.Start(); err != nil {
 		return err
