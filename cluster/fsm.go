@@ -100,7 +100,8 @@ func readRecord(from pebble.Reader, key string) (revision uint64, value []byte, 
 	if err != nil {
 		return 0, nil, err
 	}
-	revision, value = binary.BigEndian.Uint64(raw), append([]byte(nil), raw[revisionSize:]...)
+	revision = binary.BigEndian.Uint64(raw)
+	value = append([]byte(nil), raw[revisionSize:]...)
 	return revision, value, closer.Close()
 }
 

@@ -26,10 +26,10 @@ func (s raftSink) Accept(_ string, level hclog.Level, message string, args ...an
 	}
 	args = slices.Clone(args)
 	for i, arg := range args {
-		if err, is := arg.(error); is && errors.Is(err, raft.ErrTransportShutdown) {
+		if err, ok := arg.(error); ok && errors.Is(err, raft.ErrTransportShutdown) {
 			return // Every clean stop gives this.
 		}
-		if lazy, is := arg.(hclog.Format); is && len(lazy) > 0 {
+		if lazy, ok := arg.(hclog.Format); ok && len(lazy) > 0 {
 			args[i] = fmt.Sprintf(fmt.Sprint(lazy[0]), lazy[1:]...)
 		}
 	}

@@ -56,7 +56,7 @@ type question struct {
 // environment variable, which must be set.
 func Unreadable(files []string) (problems []string) {
 	for _, name := range files {
-		if variable, is := strings.CutPrefix(name, "$"); is {
+		if variable, ok := strings.CutPrefix(name, "$"); ok {
 			if os.Getenv(variable) == "" {
 				problems = append(problems, name+": it is not set")
 			}

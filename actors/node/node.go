@@ -245,7 +245,7 @@ func (n *node) watch(term context.Context, s service.Service) {
 	reconfigured := make(chan struct{}, 1)
 	defer s.System.Store.Watch(func(keys []string) {
 		for _, key := range keys {
-			if _, is := store.Configs.ID(key); is && len(reconfigured) == 0 {
+			if _, ok := store.Configs.ID(key); ok && len(reconfigured) == 0 {
 				reconfigured <- struct{}{}
 			}
 		}

@@ -30,7 +30,6 @@ func For(s *system.System, owner string, purpose system.Purpose) Performer {
 
 // Perform returns the operation's result, or why there is none.
 func (p Performer) Perform(ctx context.Context, operation work.Operation) (work.Result, error) {
-	name := reflect.TypeOf(operation).Name()
 	switch operation := operation.(type) {
 	case work.Relocate:
 		return p.relocate(ctx, operation)
@@ -38,15 +37,16 @@ func (p Performer) Perform(ctx context.Context, operation work.Operation) (work.
 		return p.recover(ctx, operation)
 	}
 	if operation.StartsWork() && p.purpose == system.ToFinish {
-		p.purpose = system.ToBegin
+		p.purpose = system.ToBegin // It must also wait until the terminal takes new work.
 	}
 	var result work.Result
-	on := operation.Target().Terminal
-	err := p.use(ctx, on, func(conn *terminal.Conn) error {
-		env, err := p.environment(on)
+	terminalName := operation.Target().Terminal
+	err := p.use(ctx, terminalName, func(conn *terminal.Conn) error {
+		env, err := p.environment(terminalName)
 		if err != nil {
 			return err
 		}
+		name := reflect.TypeOf(operation).Name()
 		failpoint.Reach("before-" + name)
 		defer failpoint.Reach("after-" + name)
 		result, err = conn.Perform(ctx, operation, env)
@@ -58,13 +58,13 @@ func (p Performer) Perform(ctx context.Context, operation work.Operation) (work.
 // masked hides secrets in what a terminal has quoted, such as the subject of an agent's commit.
 func (p Performer) masked(result work.Result, err error) (work.Result, error) {
 	var hide runner.Hider
-	unread := p.system.Store.View(func(tx *cluster.Tx) error {
+	readErr := p.system.Store.View(func(tx *cluster.Tx) error {
 		hide = p.system.SecretsOf(tx, p.owner).Hider()
 		return nil
 	})
 	switch {
-	case unread != nil:
-		return nil, unread
+	case readErr != nil:
+		return nil, readErr
 	case err != nil && hide(err.Error()) != err.Error():
 		return nil, hide.Fault(fault.From(err))
 	}
@@ -78,15 +78,16 @@ func Perform[R work.Result](ctx context.Context, p Performer, operation work.Ret
 	return typed, err
 }
 
-func (p Performer) use(ctx context.Context, on string, use func(*terminal.Conn) error) error {
-	return p.system.Links.Use(ctx, system.Need{Terminal: on, Purpose: p.purpose, Owner: p.owner}, use)
+// use lends call the terminal's connection. If the link breaks, call may be made again.
+func (p Performer) use(ctx context.Context, terminalName string, call func(*terminal.Conn) error) error {
+	return p.system.Links.Use(ctx, system.Need{Terminal: terminalName, Purpose: p.purpose, Owner: p.owner}, call)
 }
 
-func (p Performer) environment(on string) (runner.Environment, error) {
+func (p Performer) environment(terminalName string) (runner.Environment, error) {
 	var current config.Config
 	err := p.system.Store.View(func(tx *cluster.Tx) error {
 		current = p.system.Store.Config(tx)
 		return nil
 	})
-	return p.system.Envs.For(p.owner, on, current), err
+	return p.system.Envs.For(p.owner, terminalName, current), err
 }

@@ -33,7 +33,8 @@ func (s trackerSync) poll(ctx context.Context, from cursor) (cursor, error) {
 	sweep := from.untilSweep <= 0
 	if sweep {
 		followed, err := s.followed()
-		since, expected = (time.Time{}), append(followed, expected...)
+		since = time.Time{}
+		expected = append(followed, expected...)
 		if err != nil {
 			return from, err
 		}
@@ -99,7 +100,8 @@ func (s trackerSync) see(items []issue.Item, began time.Time) (unsure []issue.Re
 	sighted, taken, done := map[string]issue.Item{}, map[string]bool{}, map[int]bool{}
 	for _, item := range items {
 		key := issue.Key(s.name, item.Number)
-		keys, sighted[key] = append(keys, key), item
+		keys = append(keys, key)
+		sighted[key] = item
 		if item.State.Closed() {
 			done[item.Number] = true
 		}

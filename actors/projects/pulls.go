@@ -69,7 +69,7 @@ func (s trackerSync) watch(ctx context.Context, w *pullWatcher) error {
 
 func (s trackerSync) choose(tx *cluster.Tx, w *pullWatcher, changed []tracker.Changed) {
 	for _, pull := range changed {
-		if key, is := issue.OwnerOf(pull.Branch); is && !slices.Contains(w.listed, pull) {
+		if key, ok := issue.OwnerOf(pull.Branch); ok && !slices.Contains(w.listed, pull) {
 			s.oweIfOurs(tx, w, key, pull.Number)
 		}
 	}

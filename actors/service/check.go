@@ -128,7 +128,7 @@ func describeMachine(settings config.Terminal, found runner.Examined) []prefligh
 // describeDial names the stages that a connection passed, and the one at which it failed.
 func describeDial(name string, settings config.Terminal, err error) (findings []preflight.Finding) {
 	reached, remedy := terminal.AtRoot, "Give the terminal a `root` on a local disk that has room."
-	if failure, is := errors.AsType[*terminal.DialError](err); is {
+	if failure, ok := errors.AsType[*terminal.DialError](err); ok {
 		reached = failure.Stage
 		err = failure
 		remedy = ""

@@ -75,8 +75,8 @@ func (s Service) DiffPlan(ctx context.Context, request api.DiffPlan) (api.Diff, 
 		return describeDiff(runner.Compared{}), nil
 	}
 	var compared runner.Compared
-	if move := p.Delivered.TreeChange; p.State == plan.Applied && move.From != "" {
-		compared, err = s.compare(ctx, runner.Compare{Workspace: preview.Workspace, Span: checkpoint.Span{From: move.From, To: move.To}, Patch: request.Patch})
+	if applied := p.Delivered.TreeChange; p.State == plan.Applied && applied.From != "" {
+		compared, err = s.compare(ctx, runner.Compare{Workspace: preview.Workspace, Span: checkpoint.Span{From: applied.From, To: applied.To}, Patch: request.Patch})
 	} else {
 		err = s.System.Links.Ask(ctx, p.Terminal, func(conn *terminal.Conn) (err error) {
 			compared, err = conn.Preview(ctx, preview)

@@ -80,7 +80,8 @@ func (s Service) addProject(tx *cluster.Tx, status *api.Status, name string, set
 	if more := len(problems) - shownErrors; more > 0 {
 		problems = append(problems[:shownErrors], fmt.Sprintf("and %d more of %s; see `agentsctl issue list`", more, name))
 	}
-	status.Errors, status.Projects = append(status.Errors, problems...), append(status.Projects, row)
+	status.Errors = append(status.Errors, problems...)
+	status.Projects = append(status.Projects, row)
 }
 
 // checkProjects returns why a config would strand issues, or mistake one for another.

@@ -28,7 +28,8 @@ func (s Service) Status(context.Context, api.None) (api.Status, error) {
 			Controller: api.Controller{Node: s.store().Name(), PID: os.Getpid(), OnDemand: s.System.OnDemand, Epoch: s.store().Epoch},
 		}
 		if err := s.System.Superseded(); err != nil {
-			status.Errors, status.Controller.Superseded = append(status.Errors, err.Error()), true
+			status.Errors = append(status.Errors, err.Error())
+			status.Controller.Superseded = true
 		}
 		if s.Warnings != nil {
 			status.Errors = append(status.Errors, s.Warnings()...)

@@ -11,8 +11,8 @@ import (
 	"agentsctl/transport/runner"
 )
 
-// Environments holds the environment variables of each CLI command that has set work going on the local controller. The
-// variables may hold secrets, so they are never stored.
+// Environments remembers the variables of the command line that started a plan or a container, so that its runs on the local terminal
+// get them too. The variables may hold secrets, so they are never stored.
 type Environments struct {
 	dataDir string
 
@@ -27,7 +27,7 @@ func newEnvironments(handedOver map[string][]string, dataDir string) *Environmen
 	return e
 }
 
-// KeyOfResource is the key of the environment in which a resource's container is started.
+// KeyOfResource is the key of the environment in which a resource's container is started. No owner's id starts with a slash.
 func KeyOfResource(name string) string { return "/" + name }
 
 // Set keeps an environment under a key. An empty environment deletes the key.
@@ -66,14 +66,16 @@ func (e *Environments) All() map[string][]string {
 // For returns the environment in which the commands of a key start on a terminal.
 func (e *Environments) For(key, terminal string, current config.Config) runner.Environment {
 	env := runner.Environment{Extra: current.Terminals[terminal].Env}
-	env.Hidden = append(current.KeyFiles(func(string) bool { return true }), e.dataDir)
+	withoutKnownHosts := func(string) bool { return true } // Those files hold no secret.
+	env.Hidden = append(current.KeyFiles(withoutKnownHosts), e.dataDir)
 	env.Private = current.CredentialFiles()
 	if terminal != config.Local {
 		return env
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	env.Base, env.Without = e.byKey[key], current.TokenVariables()
+	env.Base = e.byKey[key]
+	env.Without = current.TokenVariables()
 	if e.dataDir != "" {
 		env.Private = append(env.Private, e.dataDir)
 	}
@@ -83,7 +85,8 @@ func (e *Environments) For(key, terminal string, current config.Config) runner.E
 // Tools names a terminal's container tools, with the environment of a key. They get no secret, because a container's configuration
 // could pass it on to every run there.
 func (e *Environments) Tools(key, terminal string, current config.Config) runner.Tools {
-	settings, env := current.Terminals[terminal], e.For(key, terminal, current)
+	settings := current.Terminals[terminal]
+	env := e.For(key, terminal, current)
 	if terminal == config.Local {
 		env.Without = append(env.Without, current.SecretVariables()...)
 	}

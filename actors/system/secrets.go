@@ -173,7 +173,7 @@ func checkVariable(value string) error {
 
 func readSecretFile(path string) (string, error) {
 	content, err := readStart(disk.ExpandHome(path))
-	if failure, is := errors.AsType[*fs.PathError](err); is {
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failure.Err
 	}
 	if err != nil {

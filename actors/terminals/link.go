@@ -103,7 +103,7 @@ func (a *actor) dialed(conn *terminal.Conn, condition runner.Condition, err erro
 
 // stageOf returns the stage at which connecting failed. A failure after the dial itself counts as a failure of the root.
 func stageOf(err error) terminal.Stage {
-	if failure, is := errors.AsType[*terminal.DialError](err); is {
+	if failure, ok := errors.AsType[*terminal.DialError](err); ok {
 		return failure.Stage
 	}
 	return terminal.AtRoot
@@ -141,7 +141,7 @@ func crashed(err error) bool { return err != nil && fault.From(err).Reason == ru
 
 func (a *actor) errDown() error {
 	var err error = fault.New(fault.Unreachable, "terminal %s is down: %v", a.Name, a.failure)
-	if failure, is := errors.AsType[*terminal.DialError](a.failure); is {
+	if failure, ok := errors.AsType[*terminal.DialError](a.failure); ok {
 		err = &terminal.DialError{Stage: failure.Stage, Err: err}
 	}
 	return err

@@ -18,7 +18,7 @@ type Cluster struct {
 	Nodes        []*Node
 }
 
-// Node is one of a Cluster's.
+// Node is a member of a Cluster.
 type Node struct {
 	cluster       *Cluster
 	Name, Address string

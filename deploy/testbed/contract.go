@@ -22,7 +22,7 @@ type (
 		Steps             []Step `json:"steps"`
 	}
 
-	// Step is one of a Plan's.
+	// Step is an element of Plan.Steps.
 	Step struct {
 		Name        string `json:"name"`
 		DecisionID  string `json:"decision_id"`
@@ -93,7 +93,7 @@ type (
 		} `json:"controller"`
 	}
 
-	// Terminal is one of a Status's.
+	// Terminal is an element of Status.Terminals.
 	Terminal struct {
 		Name  string `json:"name"`
 		State string `json:"state"`
@@ -106,7 +106,7 @@ type (
 		Warnings []string     `json:"warnings"`
 	}
 
-	// NodeStatus is one of a ClusterStatus's.
+	// NodeStatus is an element of ClusterStatus.Nodes.
 	NodeStatus struct {
 		Name      string `json:"name"`
 		Address   string `json:"address"`
@@ -170,84 +170,19 @@ type (
 		Run      string `json:"run"`
 		Terminal string `json:"terminal"`
 	}
-)
 
-// Plan runs a command that prints a plan, whatever its exit code.
-func (b *Bed) Plan(args ...string) Plan {
-	b.t.Helper()
-	result := b.Run(append(args, "--json")...)
-	p := Decode[Plan](b, result)
-	if p.ID == "" {
-		b.t.Fatalf("no plan was printed: %v", result)
+	// Finding is an element of `terminal check`.
+	Finding struct {
+		Subject string `json:"subject"`
+		Outcome string `json:"outcome"`
+		Detail  string `json:"detail"`
+		Remedy  string `json:"remedy"`
 	}
-	return p
-}
 
-// Show returns a plan as it stands.
-func (b *Bed) Show(id string) Plan {
-	b.t.Helper()
-	return b.Plan("plan", "show", id)
-}
-
-// Issue returns an issue as the controller knows it.
-func (b *Bed) Issue(key string) Issue {
-	b.t.Helper()
-	return Decode[Issue](b, b.Must("issue", "show", key, "--json"))
-}
-
-// Resource returns a resource as it stands.
-func (b *Bed) Resource(name string) Resource {
-	b.t.Helper()
-	return Decode[Resource](b, b.Must("resource", "show", name, "--json"))
-}
-
-// Why returns what an issue is waiting for.
-func (b *Bed) Why(key string) Why {
-	b.t.Helper()
-	return Decode[Why](b, b.Must("issue", "why", key, "--json"))
-}
-
-// Status returns the controller's status.
-func (b *Bed) Status() Status {
-	b.t.Helper()
-	return Decode[Status](b, b.Must("status", "--json"))
-}
-
-// Checkpoints returns a plan's checkpoints.
-func (b *Bed) Checkpoints(id string) []Checkpoint {
-	b.t.Helper()
-	return Decode[[]Checkpoint](b, b.Must("checkpoint", "list", id, "--json"))
-}
-
-// Checkpoint takes a checkpoint of a plan.
-func (b *Bed) Checkpoint(id string) Checkpoint {
-	b.t.Helper()
-	return Decode[Checkpoint](b, b.Must("checkpoint", "create", id, "--json"))
-}
-
-// RollBack rolls a plan back, without being asked.
-func (b *Bed) RollBack(id string, args ...string) RolledBack {
-	b.t.Helper()
-	return Decode[RolledBack](b, b.Must(append([]string{"plan", "rollback", id, "--yes", "--json"}, args...)...))
-}
-
-// Events returns the history of a plan or, given none, of all.
-func (b *Bed) Events(id ...string) []Event {
-	b.t.Helper()
-	return Decode[[]Event](b, b.Must(append([]string{"events", "--json"}, id...)...))
-}
-
-// Finding is an element of `terminal check`.
-type Finding struct {
-	Subject string `json:"subject"`
-	Outcome string `json:"outcome"`
-	Detail  string `json:"detail"`
-	Remedy  string `json:"remedy"`
-}
-
-// Kept is an element of `terminal kept`.
-type Kept struct {
-	Owner     string `json:"owner"`
-	Workspace string `json:"workspace"`
-	Reason    string `json:"reason"`
-}
+	// Kept is an element of `terminal kept`.
+	Kept struct {
+		Owner     string `json:"owner"`
+		Workspace string `json:"workspace"`
+		Reason    string `json:"reason"`
+	}
+)

@@ -240,7 +240,7 @@ func (f *forge) Item(number int) (item Item) {
 	issue := f.issue(number)
 	var states []string
 	for _, label := range issue.Labels {
-		if state, is := strings.CutPrefix(label.Name, stateScope); is {
+		if state, ok := strings.CutPrefix(label.Name, stateScope); ok {
 			states = append(states, strings.ReplaceAll(state, "-", "_"))
 		}
 	}

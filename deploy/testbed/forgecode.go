@@ -64,7 +64,7 @@ func (f *forge) fetch() {
 func (f *forge) tip(branch string) string {
 	f.bed.t.Helper()
 	for line := range strings.Lines(f.git(Maintainer, f.code.clone, "", "for-each-ref", "--format=%(objectname) %(refname)")) {
-		if commit, is := strings.CutSuffix(line, " refs/heads/"+branch+"\n"); is {
+		if commit, ok := strings.CutSuffix(line, " refs/heads/"+branch+"\n"); ok {
 			return commit
 		}
 	}

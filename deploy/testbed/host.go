@@ -135,7 +135,8 @@ func (h *Host) Serve(s *SSHD) string {
 
 var buildStatic = sync.OnceValue(func() error {
 	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", binaries+"/static/", "./cmd/...")
-	cmd.Dir, cmd.Env = repository, append(os.Environ(), "CGO_ENABLED=0")
+	cmd.Dir = repository
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("building without cgo: %w\n%s", err, output)
 	}

@@ -42,7 +42,7 @@ type Tracker interface {
 	Item(number int) Item
 }
 
-// Item is one of a Tracker's.
+// Item is an issue in a Tracker.
 type Item struct {
 	State     string
 	Assignees []string

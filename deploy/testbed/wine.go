@@ -53,7 +53,8 @@ func (w *Wine) Path(onC string) string { return filepath.Join(w.bed.Path("wine/p
 func (w *Wine) Go(verb string, args ...string) {
 	w.bed.t.Helper()
 	cmd := exec.Command("go", append([]string{verb, "-buildvcs=false", "-tags=wine", "-ldflags=-s -checklinkname=0"}, args...)...)
-	cmd.Dir, cmd.Env = repository, append(os.Environ(), "GOOS=windows", "GOARCH=amd64", "CGO_ENABLED=0")
+	cmd.Dir = repository
+	cmd.Env = append(os.Environ(), "GOOS=windows", "GOARCH=amd64", "CGO_ENABLED=0")
 	if output, err := cmd.CombinedOutput(); err != nil {
 		w.bed.t.Fatalf("%v: %v\n%s", cmd.Args, err, output)
 	}

@@ -62,12 +62,12 @@ func (s Submodule) state() Bump {
 
 // Bumps returns how a sandbox's submodules have changed.
 func Bumps(before, now []Submodule) (bumps []Bump) {
-	for _, is := range now {
-		switch was := submoduleAt(before, is.Path); {
-		case is.state() != was.state():
-			bumps = append(bumps, is.state())
-		case is.Staged != was.Staged && is.Staged != is.Head: // As after a merge, which leaves the checkout behind.
-			bumps = append(bumps, Bump{Path: is.Path, Commit: is.Staged, CheckedOut: true, Holder: is.Holder})
+	for _, ok := range now {
+		switch was := submoduleAt(before, ok.Path); {
+		case ok.state() != was.state():
+			bumps = append(bumps, ok.state())
+		case ok.Staged != was.Staged && ok.Staged != ok.Head: // As after a merge, which leaves the checkout behind.
+			bumps = append(bumps, Bump{Path: ok.Path, Commit: ok.Staged, CheckedOut: true, Holder: ok.Holder})
 		}
 	}
 	for _, was := range before {

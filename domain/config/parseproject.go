@@ -212,7 +212,7 @@ func (c *Config) readRoute(entry document.Entry, dir string) (route Route) {
 
 func readKnown[T Terminal | Agent](v document.Value, what string, known map[string]T) string {
 	name := v.NonBlankText()
-	if _, is := known[name]; !is && name != "" {
+	if _, ok := known[name]; !ok && name != "" {
 		v.Failf("no %s is named %q; %s", what, name, document.Suggest(name, slices.Collect(maps.Keys(known))))
 	}
 	return name

@@ -203,7 +203,9 @@ func (m *Machine) fail(cause string) {
 	for n, waiting := range m.Runs {
 		if waits(waiting) {
 			ended, events := waiting.Refuse(fmt.Sprintf("its container, %s, did not start: %s", r.Name, cause), m.Now)
-			m.Runs[n], m.Ended, m.Events = ended, append(m.Ended, ended), append(m.Events, events...)
+			m.Runs[n] = ended
+			m.Ended = append(m.Ended, ended)
+			m.Events = append(m.Events, events...)
 		}
 	}
 }

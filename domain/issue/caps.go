@@ -119,7 +119,8 @@ func (m *Machine) stoppedAtCap(r run.Run) {
 func (m *Machine) reached() (caps []Cap, reasons []string) {
 	limits, spent := m.project().Caps, m.Issue.Spent
 	note := func(c Cap, reason string) {
-		caps, reasons = append(caps, c), append(reasons, inline(string(c))+": "+reason)
+		caps = append(caps, c)
+		reasons = append(reasons, inline(string(c))+": "+reason)
 	}
 	noteSpending := func(limit config.Spending, tokens int64, cost float64, onTokens, onCost Cap, grant phrase) {
 		if limit.Tokens > 0 && tokens >= limit.Tokens {

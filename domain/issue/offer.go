@@ -169,7 +169,8 @@ func (m *Machine) ownNumber() int {
 // endOffer tells people what became of the offer, once.
 func (m *Machine) endOffer(to State, comment ...string) {
 	o := *m.Issue.Offer
-	m.Issue.Offer, comment = nil, append(comment, o.Report...)
+	m.Issue.Offer = nil
+	comment = append(comment, o.Report...)
 	if o.Overruled {
 		m.post(o.Run+":offer"+asideSuffix, StateChange{}, append(comment, m.say(leftAlone))...)
 	} else {

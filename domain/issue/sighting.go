@@ -42,7 +42,8 @@ func (item Item) orAsLastSeen(last Item) Item {
 		last.State, last.StateName = Gone, string(Gone)
 		return last
 	}
-	item.Assignees, item.Labels = append([]string(nil), item.Assignees...), append([]string(nil), item.Labels...)
+	item.Assignees = append([]string(nil), item.Assignees...)
+	item.Labels = append([]string(nil), item.Labels...)
 	return item
 }
 

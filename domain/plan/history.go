@@ -28,17 +28,22 @@ type Bookmark struct {
 }
 
 // retrace works out which steps led to a checkpoint. standing counts the steps, from the first, that are still complete in the
-// plan. revived holds the retired steps that led from there to the checkpoint.
+// plan. revived holds the retired steps that led from there to the checkpoint, latest first.
 func (m *Machine) retrace(to checkpoint.Record) (standing int, revived []Step) {
 	index, id := to.LastCompleted, to.Follows
-	for ; index >= 0 && (index > m.Plan.LastCompleted || m.stepAt(index).CheckpointID != id); index-- {
+	for ; index >= 0; index-- {
+		if index <= m.Plan.LastCompleted && m.stepAt(index).CheckpointID == id {
+			break // This step stands, and therefore so do those before it.
+		}
 		retired := m.Stored.Retired(id)
-		revived, id = append(revived, retired.Step), retired.Follows
+		revived = append(revived, retired.Step)
+		id = retired.Follows
 	}
 	return index + 1, revived
 }
 
-func (s Step) afresh() *Step {
+// requeued returns the step as if it had never run, but for what it has spent.
+func (s Step) requeued() *Step {
 	return &Step{Index: s.Index, Spec: s.Spec, DecisionID: s.DecisionID, State: Queued, Usage: s.Usage}
 }
 
@@ -53,11 +58,14 @@ func (m *Machine) bookmark() Bookmark {
 // moveTo puts the plan where it was at a checkpoint, and returns the names of the completed steps that this takes back. Pending
 // steps that it has to overwrite are saved in leaving.
 func (m *Machine) moveTo(to checkpoint.Record, leaving *Bookmark) []string {
-	p, then := &m.Plan, m.Stored.Bookmark(to.ID)
+	p := &m.Plan
+	then := m.Stored.Bookmark(to.ID)
 	standing, incoming := m.retrace(to)
-	discarded, total := m.stepNames(standing, p.NextStep()), max(p.TotalSteps, to.LastCompleted+1)
+	discarded := m.stepNames(standing, p.NextStep())
+	total := max(p.TotalSteps, to.LastCompleted+1)
 	if then.Displaced {
-		incoming, total = append(incoming, then.Pending...), to.LastCompleted+1+len(then.Pending)
+		incoming = append(incoming, then.Pending...)
+		total = to.LastCompleted + 1 + len(then.Pending)
 	}
 	// A corrected file may have replaced the steps that come back.
 	leaving.Displaced = total != p.TotalSteps || slices.ContainsFunc(incoming, func(step Step) bool {
@@ -65,18 +73,21 @@ func (m *Machine) moveTo(to checkpoint.Record, leaving *Bookmark) []string {
 		return now.DecisionID != step.DecisionID || !now.Spec.equal(step.Spec)
 	})
 	for i := p.NextStep(); i < p.TotalSteps && leaving.Displaced; i++ {
-		leaving.Pending = append(leaving.Pending, *m.stepAt(i).afresh())
+		leaving.Pending = append(leaving.Pending, *m.stepAt(i).requeued())
 	}
 	m.retire(standing)
 	for _, step := range incoming {
 		m.put(&step)
 	}
-	p.LastCompleted, p.TotalSteps = to.LastCompleted, total
-	// An agent's thread remembers work that is no longer there.
-	p.Try, p.Threads, p.LastGood = Try{}, nil, positionOf(to)
+	p.LastCompleted = to.LastCompleted
+	p.TotalSteps = total
+	p.Try = Try{}
+	p.Threads = nil // An agent's thread remembers work that is no longer there.
+	p.LastGood = positionOf(to)
 	if good, found := m.goodBefore(to, then); found && p.hasCurrentStep() {
 		p.LastGood = positionOf(good)
-		p.Try.Dirty, p.Undo.Stopped = true, then.Stopped
+		p.Try.Dirty = true
+		p.Undo.Stopped = then.Stopped
 	}
 	return discarded
 }
@@ -100,8 +111,9 @@ func (m *Machine) retire(first int) {
 	for i := first; i <= m.Plan.NextStep() && i < m.Plan.TotalSteps; i++ {
 		step := m.stepAt(i)
 		if step.State == Complete {
-			m.Changes.Retired, follows = append(m.Changes.Retired, Retired{step, follows}), step.CheckpointID
+			m.Changes.Retired = append(m.Changes.Retired, Retired{step, follows})
+			follows = step.CheckpointID
 		}
-		m.put(step.afresh())
+		m.put(step.requeued())
 	}
 }

@@ -72,7 +72,7 @@ func dialAny(ctx context.Context, nodes []identity.Member, settings *tls.Config)
 			if result.err == nil {
 				return result.conn, nil
 			}
-			if _, is := errors.AsType[x509.UnknownAuthorityError](result.err); is {
+			if _, ok := errors.AsType[x509.UnknownAuthorityError](result.err); ok {
 				foreign++
 			}
 			failures = append(failures, result.err.Error())

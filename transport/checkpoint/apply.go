@@ -78,7 +78,8 @@ func (delivery Delivery) weigh(ctx context.Context, d *delta, keep objectSink) (
 		if err != nil {
 			return nil, c, err
 		}
-		c.Ignored, d = append(c.Ignored, ignored...), d.withoutIgnored(ignored)
+		c.Ignored = append(c.Ignored, ignored...)
+		d = d.withoutIgnored(ignored)
 	}
 	slices.Sort(c.Ignored)
 	if d != nil && delivery.Source != "" {
@@ -165,7 +166,7 @@ func (w Workspace) Stage(ctx context.Context, delivery Delivery) (staged record.
 }
 
 // sides adds two trees to the batch: the old and the new versions of just the paths in d.
-func (b *batch) sides(d *delta) (before record.Content, move record.TreeChange, err error) {
+func (b *batch) sides(d *delta) (before record.Content, change record.TreeChange, err error) {
 	var sides [2]record.Content
 	for i, pick := range []func(*delta) entry{func(d *delta) entry { return d.old }, func(d *delta) entry { return d.new }} {
 		side, err := d.side(pick, b.put)
@@ -173,7 +174,7 @@ func (b *batch) sides(d *delta) (before record.Content, move record.TreeChange, 
 			sides[i], err = b.tree(side)
 		}
 		if err != nil {
-			return before, move, err
+			return before, change, err
 		}
 	}
 	return sides[0], record.TreeChange{From: sides[0].Tree, To: sides[1].Tree}, nil
@@ -208,12 +209,12 @@ func (u Undone) Error() string { return u.Cause.Error() }
 
 // Apply makes a staged TreeChange in the source. If it cannot make all of the change, it undoes the part that it made. After an
 // interruption, calling Apply again with the same intent either finishes the change or undoes it.
-func (w Workspace) Apply(ctx context.Context, source string, move record.TreeChange, intent uint64) error {
+func (w Workspace) Apply(ctx context.Context, source string, change record.TreeChange, intent uint64) error {
 	j, err := w.openJournal(intent)
 	if err != nil {
 		return err
 	}
-	err = w.rewriteSource(ctx, source, move, func(r *rewrite, d *delta) error {
+	err = w.rewriteSource(ctx, source, change, func(r *rewrite, d *delta) error {
 		err := r.whole(d, j)
 		if err != nil && j.begun && ctx.Err() == nil {
 			return r.takeBack(d, j, err)
@@ -228,7 +229,7 @@ func (w Workspace) Apply(ctx context.Context, source string, move record.TreeCha
 
 // TakeBack undoes whatever part of a TreeChange was made by the Apply with the same intent. Once the source is as it was,
 // TakeBack returns an Undone that holds cause.
-func (w Workspace) TakeBack(ctx context.Context, source string, move record.TreeChange, intent uint64, cause error) error {
+func (w Workspace) TakeBack(ctx context.Context, source string, change record.TreeChange, intent uint64, cause error) error {
 	j, err := w.openJournal(intent)
 	if err != nil {
 		return err
@@ -236,7 +237,7 @@ func (w Workspace) TakeBack(ctx context.Context, source string, move record.Tree
 	if !j.begun {
 		return Undone{Cause: cause, Unbegun: true}
 	}
-	return w.rewriteSource(ctx, source, move, func(r *rewrite, d *delta) error {
+	return w.rewriteSource(ctx, source, change, func(r *rewrite, d *delta) error {
 		if err := r.look(d); err != nil {
 			return err
 		}
@@ -245,11 +246,11 @@ func (w Workspace) TakeBack(ctx context.Context, source string, move record.Tree
 }
 
 // RemoveTemporaries removes the temporary files that an Apply of a TreeChange has left in the source, and changes nothing else.
-func (w Workspace) RemoveTemporaries(ctx context.Context, source string, move record.TreeChange) error {
-	return w.rewriteSource(ctx, source, move, func(r *rewrite, d *delta) error { return r.tidy(r.root, d) })
+func (w Workspace) RemoveTemporaries(ctx context.Context, source string, change record.TreeChange) error {
+	return w.rewriteSource(ctx, source, change, func(r *rewrite, d *delta) error { return r.tidy(r.root, d) })
 }
 
-func (w Workspace) rewriteSource(ctx context.Context, source string, move record.TreeChange, use func(*rewrite, *delta) error) error {
+func (w Workspace) rewriteSource(ctx context.Context, source string, change record.TreeChange, use func(*rewrite, *delta) error) error {
 	return withSource(source, func(root *os.Root) error {
 		// Another plan may be applying to the same directory. Not every file system has such locks.
 		if lock, err := w.Store.applyLock(root); err == nil {
@@ -257,11 +258,11 @@ func (w Workspace) rewriteSource(ctx context.Context, source string, move record
 			_ = disk.Flock(lock, disk.Exclusive)
 		}
 		return w.Store.use(func() error {
-			d, err := w.Store.compareTrees(move.From, move.To)
+			d, err := w.Store.compareTrees(change.From, change.To)
 			if err != nil || d == nil {
 				return err
 			}
-			r := newRewrite(survey{ctx: ctx, keep: keepNothing, ofSource: true}, w.Store, root, move)
+			r := newRewrite(survey{ctx: ctx, keep: keepNothing, ofSource: true}, w.Store, root, change)
 			r.guardsAccess = true
 			return use(r, d)
 		})

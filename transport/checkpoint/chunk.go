@@ -64,7 +64,8 @@ func (keep objectSink) digest(content io.Reader) (size int64, name hash, err err
 		if name, err = keep.object(chunk); err != nil {
 			return 0, name, err
 		}
-		list, size = append(list, name[:]...), size+int64(len(chunk))
+		list = append(list, name[:]...)
+		size += int64(len(chunk))
 		_, _ = in.Discard(len(chunk)) // It is in the buffer.
 	}
 }

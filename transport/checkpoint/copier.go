@@ -89,7 +89,8 @@ func (c *copying) round(ctx context.Context, list []byte) error {
 		var some []byte
 		var most int64
 		for limit := min(c.limit.Load(), share); len(wants) > 0 && (some == nil || most+wants[0].most <= limit); wants = wants[1:] {
-			some, most = wants[0].append(some), most+wants[0].most+int64(len(hash{}))
+			some = wants[0].append(some)
+			most += wants[0].most + int64(len(hash{}))
 		}
 		sends.Go(func() error { return c.send(ctx, some, most) })
 	}

@@ -33,14 +33,14 @@ func (s *Store) compare(name string, before, after *node) (*delta, error) {
 		return nil, err
 	}
 	for len(olds)+len(news) > 0 {
-		was, is := nothing, nothing
+		was, ok := nothing, nothing
 		if len(news) == 0 || len(olds) > 0 && olds[0].name <= news[0].name {
 			was, olds = olds[0], olds[1:]
 		}
 		if len(news) > 0 && (was == nothing || was.name == news[0].name) {
-			is, news = news[0], news[1:]
+			ok, news = news[0], news[1:]
 		}
-		child, err := s.compare(cmp.Or(was.name, is.name), was, is)
+		child, err := s.compare(cmp.Or(was.name, ok.name), was, ok)
 		if err != nil {
 			return nil, err
 		}

@@ -38,7 +38,7 @@ func (s *Store) CheckOut(ctx context.Context, tree, dir string) error {
 
 // Export stores the workspace's changes as a TreeChange, which the machine that has the source passes to StageExported. The TreeChange is
 // empty if there are no changes. The Comparison reports only what is protected and what the workspace ignores.
-func (w Workspace) Export(ctx context.Context, delivery Delivery) (move record.TreeChange, c record.Comparison, err error) {
+func (w Workspace) Export(ctx context.Context, delivery Delivery) (change record.TreeChange, c record.Comparison, err error) {
 	err = w.storing(func(b *batch) (err error) {
 		var d *delta
 		if d, c, err = w.weigh(ctx, delivery, keepNothing); err != nil || d == nil {
@@ -48,11 +48,11 @@ func (w Workspace) Export(ctx context.Context, delivery Delivery) (move record.T
 		if err := w.storeWrites(ctx, d, b.put); err != nil {
 			return err
 		}
-		_, move, err = b.sides(d)
+		_, change, err = b.sides(d)
 		return err
 	})
 	c.Changes = nil
-	return move, c, err
+	return change, c, err
 }
 
 // StageExported is Stage for a TreeChange that came from Export. The store needs only the directory listings of the two trees. StageExported does
@@ -77,9 +77,9 @@ func (w Workspace) StageExported(ctx context.Context, exported record.TreeChange
 }
 
 // Patch writes a stored TreeChange as a unified diff.
-func (s *Store) Patch(move record.TreeChange, to io.Writer) error {
+func (s *Store) Patch(change record.TreeChange, to io.Writer) error {
 	return s.use(func() error {
-		d, err := s.compareTrees(move.From, move.To)
+		d, err := s.compareTrees(change.From, change.To)
 		if err != nil {
 			return err
 		}

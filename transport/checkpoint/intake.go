@@ -185,7 +185,8 @@ func newGaps(store *Store) *gaps {
 
 func (g *gaps) want(name hash, most int64) {
 	if g.found == nil && !g.wanted[name] && len(g.wanted) < maxWants {
-		g.wanted[name], g.list = true, want{name, most}.append(g.list)
+		g.wanted[name] = true
+		g.list = want{name, most}.append(g.list)
 	}
 }
 

@@ -209,11 +209,11 @@ func (d *delta) eachWrite(visit func(at string, e entry)) {
 //
 // Before it touches anything, Restore verifies by hash the content that it will write, and the store's copy of the content that
 // it will destroy. It repairs the latter from the workspace.
-func (w Workspace) Restore(ctx context.Context, move record.TreeChange) (kept []record.Path, err error) {
+func (w Workspace) Restore(ctx context.Context, change record.TreeChange) (kept []record.Path, err error) {
 	err = withRoot(w.Dir, func(root *os.Root) error {
 		return w.storing(func(b *batch) error {
-			d, err := w.compareTrees(move.From, move.To)
-			if err == nil && move.Littered {
+			d, err := w.compareTrees(change.From, change.To)
+			if err == nil && change.Littered {
 				err = w.removeUnstorable(ctx, root)
 			}
 			if err != nil || d == nil {
@@ -223,9 +223,9 @@ func (w Workspace) Restore(ctx context.Context, move record.TreeChange) (kept []
 			if err != nil {
 				return err
 			}
-			known := w.lookUpOrder(move.To, d)
+			known := w.lookUpOrder(change.To, d)
 			defer known.wait()
-			r := newRewrite(survey{ctx: ctx, keep: b.put}, w.Store, root, move)
+			r := newRewrite(survey{ctx: ctx, keep: b.put}, w.Store, root, change)
 			r.acls = acls.forChanges(d)
 			if err := r.look(d); err != nil {
 				return err
@@ -245,10 +245,10 @@ func (w Workspace) Restore(ctx context.Context, move record.TreeChange) (kept []
 }
 
 // KeptPaths returns the paths that Restore left alone, for a TreeChange that is already made. It only reads.
-func (w Workspace) KeptPaths(ctx context.Context, move record.TreeChange) (kept []record.Path, err error) {
+func (w Workspace) KeptPaths(ctx context.Context, change record.TreeChange) (kept []record.Path, err error) {
 	err = withRoot(w.Dir, func(root *os.Root) error {
 		return w.Store.use(func() error {
-			d, err := w.compareTrees(move.From, move.To)
+			d, err := w.compareTrees(change.From, change.To)
 			if err == nil {
 				err = survey{ctx: ctx, keep: keepNothing}.top(root, d)
 			}

@@ -51,9 +51,9 @@ type rewrite struct {
 	syncs    *errgroup.Group
 }
 
-func newRewrite(s survey, store *Store, root *os.Root, move record.TreeChange) *rewrite {
+func newRewrite(s survey, store *Store, root *os.Root, change record.TreeChange) *rewrite {
 	s.resuming = true
-	prefix := fmt.Sprintf(".agentsctl-%.12s-", hashOf([]byte(move.From+move.To)))
+	prefix := fmt.Sprintf(".agentsctl-%.12s-", hashOf([]byte(change.From+change.To)))
 	return &rewrite{survey: s, store: store, root: root, prefix: prefix}
 }
 

@@ -165,11 +165,13 @@ func (t *Tree) Without(omitted map[string]bool, dir string) (*Subset, error) {
 	}
 	if top != t.top {
 		name, _ := keep.top(top) // keep only writes to memory, so it cannot fail.
-		s.Tree, s.tops = name.String(), append(s.tops, name)
+		s.Tree = name.String()
+		s.tops = append(s.tops, name)
 	}
 	if t.timed {
 		name, _ := top.times(keep, nil)
-		s.Times, s.tops = name.String(), append(s.tops, name)
+		s.Times = name.String()
+		s.tops = append(s.tops, name)
 	}
 	return s, nil
 }

@@ -157,7 +157,7 @@ func (a *app) fail(err error) int {
 	if a.json && !a.printed {
 		_ = show(a, flat, nil) // If this fails, the exit code still reports the error.
 	}
-	if _, is := errors.AsType[interrupted](err); is {
+	if _, ok := errors.AsType[interrupted](err); ok {
 		return exitInterrupted
 	}
 	switch flat.Code {

@@ -16,8 +16,8 @@ import (
 
 const changesDir = "changes"
 
-// Changes holds a plan's changes while they are brought to a Directory. They have a store of their own. The store is kept after a
-// command only while the directory may be partly changed.
+// Changes brings a plan's changes from its terminal to a Directory, through a checkpoint store of its own. That store outlasts
+// the command only if an apply was interrupted, and may have changed a part of the directory.
 type Changes struct {
 	Directory
 	dir       string
@@ -27,7 +27,7 @@ type Changes struct {
 	Unfinished bool
 }
 
-// Open waits for any other command that has the plan's changes open.
+// Open returns the Changes of a plan. It waits while another command has any plan's Changes open.
 func (d Directory) Open(plan string) (*Changes, error) {
 	source, err := d.resolve()
 	if err != nil {
@@ -53,9 +53,19 @@ func (c *Changes) Close() {
 	_ = c.lock.Close()
 }
 
-func (c *Changes) fetch(ctx context.Context, listings bool, trees ...string) error {
+// fetchListings gets the directories of some trees from the terminal, without their files.
+func (c *Changes) fetchListings(ctx context.Context, trees ...string) error {
+	return c.copy(ctx, trees, true)
+}
+
+// fetchTrees gets whatever the store lacks of some trees.
+func (c *Changes) fetchTrees(ctx context.Context, trees ...string) error {
+	return c.copy(ctx, trees, false)
+}
+
+func (c *Changes) copy(ctx context.Context, trees []string, onlyListings bool) error {
 	return checkpoint.Copier{
-		Lacks:  func(context.Context) (checkpoint.Wanted, error) { return c.workspace.Lacks(trees, listings) },
+		Lacks:  func(context.Context) (checkpoint.Wanted, error) { return c.workspace.Lacks(trees, onlyListings) },
 		Take:   func(_ context.Context, objects []byte) error { return c.workspace.Take(objects) },
 		Supply: c.Terminal.Supply,
 	}.Copy(ctx)
@@ -66,7 +76,7 @@ func (c *Changes) StageExported(ctx context.Context, exported record.TreeChange,
 	if exported == (record.TreeChange{}) {
 		return record.Delivered{}, record.Comparison{}, nil
 	}
-	if err := c.fetch(ctx, true, exported.From, exported.To); err != nil {
+	if err := c.fetchListings(ctx, exported.From, exported.To); err != nil {
 		return record.Delivered{}, record.Comparison{}, err
 	}
 	// The terminal has left out the environments that nobody asked for.
@@ -84,71 +94,73 @@ func (c *Changes) MissingBumps(ctx context.Context, bumps []record.Bump) ([]reco
 }
 
 // Fetch gets the files that a staged TreeChange writes.
-func (c *Changes) Fetch(ctx context.Context, move record.TreeChange) error {
-	if move == (record.TreeChange{}) {
+func (c *Changes) Fetch(ctx context.Context, change record.TreeChange) error {
+	if change == (record.TreeChange{}) {
 		return nil
 	}
-	return c.fetch(ctx, false, move.To)
+	return c.fetchTrees(ctx, change.To)
 }
 
 // Patch writes a staged TreeChange as a unified diff.
-func (c *Changes) Patch(ctx context.Context, move record.TreeChange, to io.Writer) error {
-	if err := c.Fetch(ctx, move); err != nil || move == (record.TreeChange{}) {
+func (c *Changes) Patch(ctx context.Context, change record.TreeChange, to io.Writer) error {
+	if err := c.Fetch(ctx, change); err != nil || change == (record.TreeChange{}) {
 		return err
 	}
-	_ = c.fetch(ctx, false, move.From) // This is for conflicting paths. With `checkpoint: false`, their content was never stored.
-	return c.workspace.Store.Patch(move, to)
+	_ = c.fetchTrees(ctx, change.From) // This is for conflicting paths. With `checkpoint: false`, their content was never stored.
+	return c.workspace.Store.Patch(change, to)
 }
 
 // UploadReplaced sends the terminal the content that a staged TreeChange replaces, so that it can become one of the plan's checkpoints.
-func (c *Changes) UploadReplaced(ctx context.Context, move record.TreeChange) error {
-	if move == (record.TreeChange{}) {
+func (c *Changes) UploadReplaced(ctx context.Context, change record.TreeChange) error {
+	if change == (record.TreeChange{}) {
 		return nil
 	}
 	return checkpoint.Copier{
 		Lacks: func(ctx context.Context) (checkpoint.Wanted, error) {
-			return c.Terminal.Lacks(ctx, []string{move.From, move.To})
+			return c.Terminal.Lacks(ctx, []string{change.From, change.To})
 		},
 		Supply: func(_ context.Context, list []byte) ([]byte, error) { return c.workspace.Store.Supply(list) },
 		Take:   c.Terminal.Take,
 	}.Copy(ctx)
 }
 
-// Apply makes all of a deposited TreeChange, or undoes all of it and returns the reason as undone. If err is set, the change may
-// be partly made. try must be the same in each attempt at one apply.
-func (c *Changes) Apply(ctx context.Context, move record.TreeChange, try uint64, resumed bool) (undone, err error) {
-	if err := c.fetch(ctx, false, move.From, move.To); err != nil { // This fetches only if the store was lost.
+// Apply makes all of a staged TreeChange, or undoes all of it and returns the reason as undone. If err is set, the change may
+// be partly made. try must be the same in each attempt at one apply, and resumed says that this attempt is not the first.
+func (c *Changes) Apply(ctx context.Context, change record.TreeChange, try uint64, resumed bool) (undone, err error) {
+	if err := c.fetchTrees(ctx, change.From, change.To); err != nil { // This fetches only if the store was lost.
 		return nil, err
 	}
-	err = c.workspace.Apply(ctx, c.workspace.Dir, move, try)
-	if back, is := errors.AsType[checkpoint.Undone](err); is && back.Unbegun && resumed {
+	err = c.workspace.Apply(ctx, c.workspace.Dir, change, try)
+	back, ok := errors.AsType[checkpoint.Undone](err)
+	switch {
+	case !ok:
+		return nil, err
+	case back.Unbegun && resumed:
 		return nil, back.Cause // The journal of what an earlier attempt wrote may have been lost.
-	} else if is {
-		return back.Cause, nil
 	}
-	return nil, err
+	return back.Cause, nil
 }
 
 // TakeBack undoes the changes of an interrupted Apply, and returns as undone the reason why nothing is applied. If this machine
 // has no journal, TakeBack cannot tell which changes the apply made. It then removes only the temporary files, and fails unless
 // every path is still unchanged.
-func (c *Changes) TakeBack(ctx context.Context, move record.TreeChange, try uint64) (undone, err error) {
-	if err := c.fetch(ctx, false, move.From, move.To); err != nil { // This fetches only if the store was lost.
+func (c *Changes) TakeBack(ctx context.Context, change record.TreeChange, try uint64) (undone, err error) {
+	if err := c.fetchTrees(ctx, change.From, change.To); err != nil { // This fetches only if the store was lost.
 		return nil, err
 	}
-	err = c.workspace.TakeBack(ctx, c.workspace.Dir, move, try, errors.New("the plan was cancelled"))
-	back, is := errors.AsType[checkpoint.Undone](err)
-	if !is {
+	err = c.workspace.TakeBack(ctx, c.workspace.Dir, change, try, errors.New("the plan was cancelled"))
+	back, ok := errors.AsType[checkpoint.Undone](err)
+	if !ok {
 		return nil, err
 	}
 	if !back.Unbegun {
 		return back.Cause, nil
 	}
-	if err := c.workspace.RemoveTemporaries(ctx, c.workspace.Dir, move); err != nil {
+	if err := c.workspace.RemoveTemporaries(ctx, c.workspace.Dir, change); err != nil {
 		return nil, err
 	}
 	// If every path is still as it was, the apply never came to its first write.
-	if left, _, err := c.workspace.StageExported(ctx, move, checkpoint.Delivery{Source: c.workspace.Dir}); err != nil || left.TreeChange == move {
+	if left, _, err := c.workspace.StageExported(ctx, change, checkpoint.Delivery{Source: c.workspace.Dir}); err != nil || left.TreeChange == change {
 		return back.Cause, err
 	}
 	return nil, errors.New("this machine has no record of what it wrote, so only its temporary files were removed")

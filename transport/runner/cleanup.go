@@ -65,7 +65,7 @@ func (s *Service) delete(_ Call, named work.Delete) (deleted work.Deleted, err e
 		return nil
 	}
 	err = s.root.authorize()
-	if _, missing := os.Stat(filepath.Join(w.Scratch(), lockFile)); err == nil && missing == nil {
+	if _, statErr := os.Stat(filepath.Join(w.Scratch(), lockFile)); err == nil && statErr == nil {
 		err = s.locked(w, remove)
 	} else if err == nil {
 		err = s.despiteContainers(w.Dir, remove)

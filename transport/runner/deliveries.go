@@ -108,7 +108,7 @@ func (s *Service) apply(_ Call, apply work.Apply) (work.Applied, error) {
 			return work.Applied{}, nil
 		}
 		err := w.Apply(s.ctx, disk.ExpandHome(apply.Dir), apply.TreeChange, apply.Intent)
-		if undid, is := errors.AsType[checkpoint.Undone](err); is {
+		if undid, ok := errors.AsType[checkpoint.Undone](err); ok {
 			return work.Applied{Undone: fault.From(explainFullDisk(undid.Cause))}, w.finish(apply.Intent, undone)
 		}
 		if err != nil {

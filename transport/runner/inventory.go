@@ -64,8 +64,8 @@ func (s *Service) Inventory(workspaces map[string]int, reply *Reply[Findings]) e
 	for workspace := range workspaces {
 		owner, _, _ := strings.Cut(workspace, ".")
 		p, _ := readProgress(s.locate(work.Workspace{Name: workspace}).Scratch()) // With no sandbox, nothing was changed.
-		forwarding, missing := os.ReadFile(s.tombstone(workspace))
-		findings.Owners[owner] = Remains{Intent: p.intent, Requested: p.requested, Stopped: stopped[owner], Deleted: missing == nil && len(forwarding) == 0, Forwarding: forwarding}
+		forwarding, readErr := os.ReadFile(s.tombstone(workspace))
+		findings.Owners[owner] = Remains{Intent: p.intent, Requested: p.requested, Stopped: stopped[owner], Deleted: readErr == nil && len(forwarding) == 0, Forwarding: forwarding}
 	}
 	return reply.set(findings, err)
 }

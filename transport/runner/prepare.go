@@ -128,6 +128,6 @@ func copySource(ctx context.Context, maker sandbox.Maker, w checkpoint.Workspace
 func (s *Service) describeCopy(ctx context.Context, w checkpoint.Workspace, env Environment) (record.Copied, error) {
 	notes, err := readCopyNotes(w)
 	// A repository that git cannot read is no reason not to work on its files.
-	submodules, unread := git.Git{Env: s.environ(env)}.SubmodulesOf(ctx, w.Dir)
-	return record.Copied{Notices: notes.Notices, Submodules: submodules, SubmodulesKnown: unread == nil}, errors.Join(err, ctx.Err())
+	submodules, readErr := git.Git{Env: s.environ(env)}.SubmodulesOf(ctx, w.Dir)
+	return record.Copied{Notices: notes.Notices, Submodules: submodules, SubmodulesKnown: readErr == nil}, errors.Join(err, ctx.Err())
 }

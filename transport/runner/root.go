@@ -15,7 +15,7 @@ import (
 	"agentsctl/transport/runner/rundir"
 )
 
-// The layout of a root.
+// The layout of a root. The parts for confined runs are in confinement.go.
 const (
 	ownerFile      = "owner.json"
 	reserveFile    = "reserve"
@@ -31,8 +31,8 @@ const (
 	reserveSize = 64 << 10
 )
 
-// owner records which cluster a root belongs to, and the latest leader epoch that the root has seen.
-type owner struct {
+// ownership records which cluster a root belongs to, and the latest leader epoch that the root has seen.
+type ownership struct {
 	Format int `json:"format"`
 	// ID distinguishes this root from an earlier one that was wiped, and from one on another machine.
 	ID      string    `json:"id"`
@@ -46,6 +46,7 @@ type root struct {
 	id string
 }
 
+// openRoot makes the root if need be, and records the leader's epoch there. From then on the root refuses earlier leaders.
 func openRoot(hello Hello) (*root, error) {
 	r := &root{Hello: hello}
 	for _, dir := range []string{runsDir, workspacesDir} {
@@ -59,16 +60,19 @@ func openRoot(hello Hello) (*root, error) {
 	}
 	defer lock.Close()
 
-	current, err := r.readOwner()
+	current, err := r.readOwnership()
 	if errors.Is(err, os.ErrNotExist) {
-		current, err = owner{Format: rootFormat, ID: rand.Text(), Cluster: hello.Cluster}, nil
+		current, err = ownership{Format: rootFormat, ID: rand.Text(), Cluster: hello.Cluster}, nil
 	}
 	if err != nil {
 		return nil, err
 	}
 	r.id = current.ID
-	if err := r.allowedBy(current); err != nil || current.Epoch == hello.Epoch {
+	if err := r.allowedBy(current); err != nil {
 		return r, err
+	}
+	if current.Epoch == hello.Epoch {
+		return r, nil
 	}
 	current.Epoch = hello.Epoch
 	data, err := json.Marshal(current)
@@ -85,7 +89,7 @@ func (r *root) withReserve(write func() error) error {
 	if disk.IsFull(err) && os.Remove(r.path(reserveFile)) == nil {
 		return write()
 	}
-	if info, missing := os.Stat(r.path(reserveFile)); missing != nil || info.Size() < reserveSize {
+	if info, statErr := os.Stat(r.path(reserveFile)); statErr != nil || info.Size() < reserveSize {
 		_ = os.WriteFile(r.path(reserveFile), make([]byte, reserveSize), 0o600) // A partial reserve is better than none.
 	}
 	return err
@@ -97,8 +101,8 @@ func (r *root) path(parts ...string) string {
 
 func (r *root) runDir(name string) rundir.Dir { return rundir.Dir(r.path(runsDir, name)) }
 
-func (r *root) readOwner() (owner, error) {
-	var o owner
+func (r *root) readOwnership() (ownership, error) {
+	var o ownership
 	data, err := disk.ReadFile(r.path(ownerFile))
 	if err != nil {
 		return o, err
@@ -112,7 +116,7 @@ func (r *root) readOwner() (owner, error) {
 // authorize checks that this leader may still change the root, and is called before each change. It rereads the owner file each
 // time, because a later leader updates that file through a runner of its own.
 func (r *root) authorize() error {
-	current, err := r.readOwner()
+	current, err := r.readOwnership()
 	if errors.Is(err, os.ErrNotExist) || err == nil && current.ID != r.id {
 		return fault.New(fault.Unreachable, "the root %s was removed while in use", r.Root)
 	}
@@ -122,7 +126,7 @@ func (r *root) authorize() error {
 	return r.allowedBy(current)
 }
 
-func (r *root) allowedBy(current owner) error {
+func (r *root) allowedBy(current ownership) error {
 	switch {
 	case current.Format > rootFormat:
 		return fault.New(fault.Refused, "the root %s has format %d, and this runner reads up to %d; upgrade agentsctl", r.Root, current.Format, rootFormat)

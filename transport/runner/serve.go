@@ -67,7 +67,7 @@ func (c *callCodec) ReadRequestBody(body any) error {
 }
 
 func (c *callCodec) WriteResponse(header *rpc.Response, body any) error {
-	if reply, is := body.(maskable); is {
+	if reply, ok := body.(maskable); ok {
 		reply.mask(c.hide)
 	}
 	c.answers.mu.Lock()

@@ -84,7 +84,8 @@ func splitPatch(patch string) (files []fileDiff, whole bool) {
 			return files, false
 		}
 		if names, begins := strings.CutPrefix(line, "diff --git "); begins { // The line has the same name twice.
-			files, inHunk = append(files, fileDiff{Name: strings.Replace(names[:max(len(names)/2-1, 0)], "a/", "", 1)}), false
+			files = append(files, fileDiff{Name: strings.Replace(names[:max(len(names)/2-1, 0)], "a/", "", 1)})
+			inHunk = false
 			continue
 		}
 		if len(files) == 0 {

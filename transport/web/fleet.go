@@ -70,7 +70,8 @@ func (m *machines) drawTerminals() {
 		for slot := 0; slot < t.Concurrency && t.Concurrency <= mostSlots; slot++ {
 			card.Slots = append(card.Slots, slot < t.Running)
 		}
-		m.Terminals, m.Slots = append(m.Terminals, card), m.Slots+t.Concurrency
+		m.Terminals = append(m.Terminals, card)
+		m.Slots += t.Concurrency
 	}
 	order := []tone{bad, warn, good, quiet}
 	slices.SortStableFunc(m.Terminals, func(a, b terminalCard) int {

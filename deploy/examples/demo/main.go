@@ -109,7 +109,8 @@ func (d *demo) play(ctx context.Context, you, bot *planefake.User) error {
 
 func (d *demo) command(ctx context.Context, line string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, d.program, strings.Fields(line)...)
-	cmd.Dir, cmd.Env = d.dir, append(os.Environ(), "AGENTSCTL_HOME="+filepath.Join(d.dir, "state"), "AGENTSCTL_CONTEXT=", "PLANE_KEY="+d.key)
+	cmd.Dir = d.dir
+	cmd.Env = append(os.Environ(), "AGENTSCTL_HOME="+filepath.Join(d.dir, "state"), "AGENTSCTL_CONTEXT=", "PLANE_KEY="+d.key)
 	return cmd
 }
 

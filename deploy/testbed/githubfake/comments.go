@@ -36,7 +36,8 @@ func createComment(c *call) reply {
 	return withCommentBody(c, func(body string) reply {
 		now := c.server.now()
 		m := &comment{id: c.server.newID(), issue: c.issue, author: c.user, body: body, created: now, updated: now}
-		c.issue.comments, c.issue.updated = append(c.issue.comments, m), now
+		c.issue.comments = append(c.issue.comments, m)
+		c.issue.updated = now
 		return answer(http.StatusCreated, c.showComment(m))
 	})
 }

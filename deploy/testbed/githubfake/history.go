@@ -27,7 +27,8 @@ type eventLabel struct {
 // record notes what the user has just done to the issue.
 func (c *call) record(e event) {
 	e.id, e.at, e.actor = c.server.newID(), c.server.now(), c.user
-	c.issue.events, c.issue.updated = append(c.issue.events, e), e.at
+	c.issue.events = append(c.issue.events, e)
+	c.issue.updated = e.at
 }
 
 func showEvent(e event) eventJSON {

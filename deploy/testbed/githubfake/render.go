@@ -26,7 +26,7 @@ type linkGuard struct{}
 
 func (linkGuard) Transform(document *ast.Document, _ text.Reader, _ parser.Context) {
 	_ = ast.Walk(document, func(node ast.Node, _ bool) (ast.WalkStatus, error) {
-		if link, is := node.(*ast.Link); is && goldhtml.IsDangerousURL(link.Destination) {
+		if link, ok := node.(*ast.Link); ok && goldhtml.IsDangerousURL(link.Destination) {
 			link.Destination = nil
 		}
 		return ast.WalkContinue, nil

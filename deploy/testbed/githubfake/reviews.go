@@ -45,7 +45,8 @@ func createReview(c *call) reply {
 			m.ID, m.Review, m.User, m.OriginalLine = c.server.newID(), r.ID, r.User, m.Line
 			r.remarks = append(r.remarks, m)
 		}
-		p.reviews, c.issue.updated = append(p.reviews, r), r.Submitted
+		p.reviews = append(p.reviews, r)
+		c.issue.updated = r.Submitted
 		return answer(http.StatusOK, r)
 	})
 }

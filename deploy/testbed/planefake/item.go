@@ -185,7 +185,8 @@ func (i *Item) BlockedBy(blocker *Item) {
 
 func (i *Item) relate(kind string, other *Item) {
 	if !slices.Contains(i.relations, relation{kind, other}) {
-		i.relations, other.relations = append(i.relations, relation{kind, other}), append(other.relations, relation{opposite[kind], i})
+		i.relations = append(i.relations, relation{kind, other})
+		other.relations = append(other.relations, relation{opposite[kind], i})
 		i.touch()
 		other.touch()
 	}
@@ -211,7 +212,7 @@ type View struct {
 	Comments []CommentView
 }
 
-// CommentView is one of a View's.
+// CommentView is a comment in a View.
 type CommentView struct{ Author, HTML string }
 
 // View returns the item as it is now.

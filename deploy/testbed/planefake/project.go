@@ -210,7 +210,8 @@ func (p *Project) create(by *User, content row, at time.Time) *Item {
 	}
 	item := &Item{ID: newID(), Number: len(p.items) + 1, project: p, row: content, creator: by, created: at, updated: at}
 	item.activities = []activity{{id: newID(), verb: "created", actor: by, at: at}}
-	p.items, p.server.items[item.ID] = append(p.items, item), item
+	p.items = append(p.items, item)
+	p.server.items[item.ID] = item
 	return item
 }
 

@@ -156,7 +156,8 @@ func (c *call) admit() bool {
 		c.send(http.StatusTooManyRequests, failure{Code: 5900, Message: "RATE_LIMIT_EXCEEDED"})
 		return false
 	}
-	k.accepted, c.user = append(k.accepted, now), k.user
+	k.accepted = append(k.accepted, now)
+	c.user = k.user
 	c.header.Set("X-RateLimit-Remaining", strconv.Itoa(s.limit-len(k.accepted)))
 	c.header.Set("X-RateLimit-Reset", strconv.FormatInt(now.Unix()+60, 10))
 	return true

@@ -84,8 +84,8 @@ func (b Branch) untracked(ctx context.Context, s snapshot) ([]string, error) {
 	ignored, err := s.ignoredAndUntracked(ctx, paths)
 	slices.Sort(ignored)
 	return slices.DeleteFunc(paths, func(at string) bool {
-		_, is := slices.BinarySearch(ignored, at)
-		return is
+		_, ok := slices.BinarySearch(ignored, at)
+		return ok
 	}), err
 }
 
@@ -125,7 +125,8 @@ func (s *snapshot) add(ctx context.Context, files []string) error {
 	unread := slices.Collect(maps.Keys(s.filtered.unchanged))
 	for at, filter := range s.filtered.changed {
 		if name := s.fromHook(at); name != "" {
-			s.held.FromHooks, unread = append(s.held.FromHooks, name), append(unread, at)
+			s.held.FromHooks = append(s.held.FromHooks, name)
+			unread = append(unread, at)
 		} else {
 			filters[at] = filter
 		}
@@ -165,9 +166,11 @@ func (s *snapshot) holdBack(ctx context.Context) error {
 	var former []entry
 	for _, c := range staged {
 		if name := s.fromHook(c.path); name != "" {
-			s.held.FromHooks, former = append(s.held.FromHooks, name), append(former, c.old)
+			s.held.FromHooks = append(s.held.FromHooks, name)
+			former = append(former, c.old)
 		} else if at := checkpoint.Path(c.path); among(credentials, at) {
-			s.held.Credentials, former = append(s.held.Credentials, at), append(former, c.old)
+			s.held.Credentials = append(s.held.Credentials, at)
+			former = append(former, c.old)
 		}
 	}
 	s.held.FromHooks = sorted(s.held.FromHooks)

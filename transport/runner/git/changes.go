@@ -71,9 +71,9 @@ func (g Git) readBlobs(ctx context.Context, entries []entry, use func(entry, []b
 			return fmt.Errorf("reading %s from git: %w", checkpoint.Path(e.path), err)
 		}
 		start := make([]byte, min(size, blobStart))
-		_, unread := io.ReadFull(blobs, start)
-		_, unskipped := blobs.Discard(size - len(start) + len("\n"))
-		if err := errors.Join(unread, unskipped); err != nil {
+		_, readErr := io.ReadFull(blobs, start)
+		_, skipErr := blobs.Discard(size - len(start) + len("\n"))
+		if err := errors.Join(readErr, skipErr); err != nil {
 			return err
 		}
 		use(e, start)
@@ -95,8 +95,8 @@ func sorted(paths []checkpoint.Path) []checkpoint.Path {
 }
 
 func among(sorted []checkpoint.Path, at checkpoint.Path) bool {
-	_, is := slices.BinarySearch(sorted, at)
-	return is
+	_, ok := slices.BinarySearch(sorted, at)
+	return ok
 }
 
 func texts(paths []checkpoint.Path) (list []string) {

@@ -24,7 +24,8 @@ func parseCommit(name, text string) commitObject {
 	headers, message, _ := strings.Cut(text, "\n\n")
 	c.message = message
 	for line := range strings.SplitSeq(headers, "\n") {
-		switch key, value, _ := strings.Cut(line, " "); key {
+		key, value, _ := strings.Cut(line, " ")
+		switch key {
 		case "tree":
 			c.tree = value
 		case "parent":
@@ -53,7 +54,7 @@ type identity struct{ name, email, date string }
 func parseIdentity(header string) identity {
 	name, rest, _ := strings.Cut(header, "<")
 	email, date, _ := strings.Cut(rest, "> ")
-	return identity{strings.TrimSpace(name), email, "@" + date}
+	return identity{strings.TrimSpace(name), email, "@" + date} // With the @, git reads any number as seconds since 1970.
 }
 
 // as returns the variables that give git this identity, for the role AUTHOR or COMMITTER.
@@ -61,7 +62,7 @@ func (i identity) as(role string) []string {
 	return []string{"GIT_" + role + "_NAME=" + i.name, "GIT_" + role + "_EMAIL=" + i.email, "GIT_" + role + "_DATE=" + i.date}
 }
 
-// readCommits returns the commits in the order of their names.
+// readCommits returns the commits in the order in which they are named.
 func (g Git) readCommits(ctx context.Context, names ...string) (commits []commitObject, err error) {
 	if len(names) == 0 {
 		return nil, nil
@@ -77,7 +78,8 @@ func (g Git) readCommits(ctx context.Context, names ...string) (commits []commit
 		if err != nil || size >= len(after) {
 			return nil, fmt.Errorf("git cat-file could not read the commit %s: %.100s", name, header)
 		}
-		commits, rest = append(commits, parseCommit(name, after[:size])), after[size+1:]
+		commits = append(commits, parseCommit(name, after[:size]))
+		rest = after[size+len("\n"):]
 	}
 	return commits, nil
 }

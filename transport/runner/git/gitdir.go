@@ -123,7 +123,7 @@ func (d gitDir) setOrigin(tips map[string]string) error {
 	var lines []string
 	for line := range strings.SplitSeq(d.text("packed-refs"), "\n") {
 		// Drop the header, which promises sorted refs and peeled tags. Without it, git works out both.
-		if _, name, is := strings.Cut(line, " "); is && line[0] != '#' && !strings.HasPrefix(name, originRefs) {
+		if _, name, ok := strings.Cut(line, " "); ok && line[0] != '#' && !strings.HasPrefix(name, originRefs) {
 			lines = append(lines, line)
 		}
 	}

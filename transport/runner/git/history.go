@@ -53,7 +53,7 @@ func (g Git) sharedBelow(ctx context.Context, heads []string) (shared []string, 
 			shared = append(shared, head)
 		}
 		for _, line := range strings.Fields(listed) {
-			if commit, is := strings.CutPrefix(line, "-"); is {
+			if commit, ok := strings.CutPrefix(line, "-"); ok {
 				shared = append(shared, commit)
 			}
 		}

@@ -30,13 +30,13 @@ func readHookContents(dir gitDir) (made hookContents) {
 }
 
 func (made hookContents) hasContent(s snapshot, at checkpoint.Path) bool {
-	content, is := made[at]
-	return is && content.Blob == s.blobOf(string(at))
+	content, ok := made[at]
+	return ok && content.Blob == s.blobOf(string(at))
 }
 
 func (made hookContents) hasStamp(s snapshot, at checkpoint.Path) bool {
-	content, is := made[at]
-	return is && content.Stamp == s.stampOf(at)
+	content, ok := made[at]
+	return ok && content.Stamp == s.stampOf(at)
 }
 
 // stampOf returns a file's size and time; empty if it is missing.

@@ -210,7 +210,8 @@ func (b Branch) noteHookFiles(ctx context.Context, s snapshot, dir gitDir, befor
 		case strings.HasSuffix(string(at), "/"): // Only a repository is listed so.
 			h.Directories[at] = true
 		default:
-			h.Files[at], files = s.blobOf(string(at)), append(files, at)
+			h.Files[at] = s.blobOf(string(at))
+			files = append(files, at)
 		}
 	}
 	converted, err := s.blobsOf(ctx, texts(files))

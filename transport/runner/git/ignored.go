@@ -166,7 +166,8 @@ func (g Git) borrow(ctx context.Context, scratch, dir string, options ...string)
 		"-c", "core.splitIndex=false", // A sync copies the index as a single file.
 	}
 	_, err := g.Run(ctx, slices.Concat([]string{"init", "--quiet", "--bare", "--template="}, options, []string{scratch})...)
-	g.Dir, g.Flags = dir, append(g.Flags, "--git-dir", scratch, "--work-tree", dir)
+	g.Dir = dir
+	g.Flags = append(g.Flags, "--git-dir", scratch, "--work-tree", dir)
 	return g, err
 }
 
@@ -188,7 +189,7 @@ func (g Git) ignoredAndUntracked(ctx context.Context, paths []string) ([]string,
 	var ignored []string
 	for _, at := range fields(matched) {
 		at = strings.TrimPrefix(at, "./")
-		if _, is := slices.BinarySearch(tracked, at); !is {
+		if _, ok := slices.BinarySearch(tracked, at); !ok {
 			ignored = append(ignored, at)
 		}
 	}

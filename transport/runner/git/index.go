@@ -52,7 +52,8 @@ func (g Git) readIndex(ctx context.Context) (entries []indexed, err error) {
 		_, err = fmt.Sscanf(line+details[0]+details[1]+details[4], "%s %s %s %s ctime: %d:%d mtime: %d:%d size: %d",
 			&e.tag, &e.mode, &e.object, &stage, &changed[0], &changed[1], &modified[0], &modified[1], &e.size)
 		e.unmerged, e.changed, e.modified = stage != "0", time.Unix(changed[0], changed[1]), time.Unix(modified[0], modified[1])
-		entries, listed = append(entries, e), details[5]
+		entries = append(entries, e)
+		listed = details[5]
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading git's index: %w", err)

@@ -50,7 +50,7 @@ func (y *syncer) bringIn(ctx context.Context, branch, from string) error {
 		return err
 	}
 	merged, err := y.merge(ctx, branch, tip, from)
-	if paths, is := errors.AsType[conflicts](err); is {
+	if paths, ok := errors.AsType[conflicts](err); ok {
 		return errToMerge(branch, "has other people's commits, which conflict with the work", paths)
 	}
 	if err != nil {

@@ -53,7 +53,7 @@ func (s snapshot) push(ctx context.Context, branch, tip string) error {
 	if strings.Contains(said, "\t[rejected]") {
 		return errNotForward
 	}
-	if _, why, is := strings.Cut(said, "\t[remote rejected] "); is && err != nil {
+	if _, why, ok := strings.Cut(said, "\t[remote rejected] "); ok && err != nil {
 		why, _, _ = strings.Cut(why, "\n")
 		return fmt.Errorf("%w %s", err, why)
 	}

@@ -31,7 +31,7 @@ func (s *snapshot) fetch(ctx context.Context, base string) (err error) {
 		return err
 	}
 	listed, err := online.Run(ctx, "ls-remote", "--symref", "--", s.url, "HEAD")
-	if rest, is := strings.CutPrefix(listed, "ref: refs/heads/"); is {
+	if rest, ok := strings.CutPrefix(listed, "ref: refs/heads/"); ok {
 		s.baseBranch, _, _ = strings.Cut(rest, "\t")
 	}
 	return err

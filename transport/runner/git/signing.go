@@ -116,10 +116,10 @@ func (s signer) signedOnRemote(ctx context.Context, tips []string) (map[string]c
 
 // copyOf returns a signed commit with the content of wanted. It signs only if there is none yet.
 func (s signer) copyOf(ctx context.Context, wanted commitObject, onRemote map[string]commitObject) (commitObject, error) {
-	if pushed, is := onRemote[wanted.content()]; is {
+	if pushed, ok := onRemote[wanted.content()]; ok {
 		return pushed, nil
 	}
-	if known, is := s.known[wanted.name]; is {
+	if known, ok := s.known[wanted.name]; ok {
 		if earlier := parseCommit(known.Commit, string(known.Object)); slices.Equal(earlier.parents, wanted.parents) {
 			_, err := s.feed(ctx, earlier.text, "hash-object", "-t", "commit", "-w", "--stdin")
 			return earlier, err

@@ -107,7 +107,7 @@ func (y *syncer) update(ctx context.Context) error {
 		return err
 	}
 	seen := y.ledger.Seen
-	known, unreadable := y.branch.own().tips(ctx)
+	known, readErr := y.branch.own().tips(ctx)
 	if err := y.noteGone(ctx, slices.AppendSeq(slices.Clone(seen[y.Name]), maps.Values(known))); err != nil {
 		return err
 	}
@@ -120,7 +120,7 @@ func (y *syncer) update(ctx context.Context) error {
 	if err := y.saveLedger(); err != nil {
 		return err
 	}
-	if unreadable == nil && maps.Equal(known, y.origin) {
+	if readErr == nil && maps.Equal(known, y.origin) {
 		return nil
 	}
 	if err := y.store(ctx, slices.Collect(maps.Values(y.origin))...); err != nil {

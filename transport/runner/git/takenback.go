@@ -53,7 +53,7 @@ func (y *syncer) findTakenBack(ctx context.Context, last string) (t takenBack, e
 // and drops only ours.
 func (y *syncer) restore(ctx context.Context, t takenBack, last string) error {
 	tree, err := y.reapply(ctx, t)
-	if paths, is := errors.AsType[conflicts](err); is {
+	if paths, ok := errors.AsType[conflicts](err); ok {
 		return errToMerge(y.Name, "has other people's commits, which build on work that has been taken back here", paths)
 	}
 	if err != nil {

@@ -40,7 +40,7 @@ func (y *syncer) withoutWithdrawn(ctx context.Context) (head string, err error) 
 func (y *syncer) noteFormer(ctx context.Context, commit string, formerly map[entry]entry) error {
 	changes, err := y.changesOf(ctx, commit)
 	for _, c := range changes {
-		if earlier, is := formerly[c.old]; is {
+		if earlier, ok := formerly[c.old]; ok {
 			c.old = earlier
 		}
 		if c.isFile() {
@@ -70,7 +70,7 @@ func (y *syncer) rewrite(ctx context.Context, commit string, formerly map[entry]
 	parts := strings.SplitN(facts, "\x00", 5)
 	parents, moved := strings.Fields(parts[0]), false
 	for n, parent := range parents {
-		if now, is := rewritten[parent]; is && now != parent {
+		if now, ok := rewritten[parent]; ok && now != parent {
 			parents[n], moved = now, true
 		}
 	}

@@ -98,7 +98,8 @@ func (m Maker) adapt(ctx context.Context, source, dir string, s Selection) error
 		}
 		for _, file := range link.repository.trackedWithin(link.at) {
 			in := file.repository.dir
-			altered[in], repositories[in] = append(altered[in], from(in, link.at)), true
+			altered[in] = append(altered[in], from(in, link.at))
+			repositories[in] = true
 		}
 	}
 	for repository := range repositories {

@@ -60,7 +60,7 @@ func InContainer(command run.Command) (argv []string, stdin bool) {
 }
 
 // AgentLine returns the text of an agent's `command`, if that was given as a shell line.
-func AgentLine(argv []string) (line string, is bool) {
+func AgentLine(argv []string) (line string, ok bool) {
 	if len(argv) == 3 && argv[0] == sh && argv[1] == "-c" {
 		return argv[2], true
 	}
@@ -70,7 +70,7 @@ func AgentLine(argv []string) (line string, is bool) {
 // ForAgent returns an agent's command line. A pipeline gets pipefail, so that a filter after the agent cannot
 // hide the agent's failure.
 func ForAgent(argv []string) []string {
-	if line, is := AgentLine(argv); is && strings.Contains(strings.ReplaceAll(line, "||", ""), "|") {
+	if line, ok := AgentLine(argv); ok && strings.Contains(strings.ReplaceAll(line, "||", ""), "|") {
 		return []string{sh, "-c", pipefailShell, "sh", "-c", line}
 	}
 	return argv

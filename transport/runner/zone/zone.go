@@ -49,7 +49,7 @@ func (p Probe) Record(path string) error {
 	if err != nil {
 		return err
 	}
-	if posix, is := bytes.CutPrefix(rules, []byte("TZ=")); is {
+	if posix, ok := bytes.CutPrefix(rules, []byte("TZ=")); ok {
 		rules = fromPOSIX(posix)
 	}
 	if _, err := time.LoadLocationFromTZData("", rules); err != nil {

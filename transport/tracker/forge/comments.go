@@ -90,9 +90,9 @@ func (t *Tracker) DeleteComment(ctx context.Context, ref issue.Ref, id string) e
 	}
 	if err = t.server.DeleteComment(ctx, number); absent(err) {
 		// Believe that the comment is gone only if the issue's list of comments agrees.
-		left, unread := t.server.Comments(ctx, ref.Number)
+		left, readErr := t.server.Comments(ctx, ref.Number)
 		if !slices.ContainsFunc(left, func(c Comment) bool { return c.ID == number }) {
-			err = t.unlessAbsent(ctx, unread)
+			err = t.unlessAbsent(ctx, readErr)
 		}
 	}
 	return t.explain(ctx, "delete a comment of", ref, err)

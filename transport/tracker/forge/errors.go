@@ -128,8 +128,8 @@ func (t *Tracker) explain(ctx context.Context, verb string, ref issue.Ref, err e
 		if _, again := t.issue(ctx, ref.Number); !absent(again) {
 			return failed(t.project, doing, cmp.Or(again, err))
 		}
-		if _, unreadable := t.repository(ctx); unreadable != nil {
-			return unreadable
+		if _, readErr := t.repository(ctx); readErr != nil {
+			return readErr
 		}
 		return fault.New(fault.Refused, "%s: cannot %s: it has been deleted or moved, or is no issue", t.project.Tracker, doing)
 	}

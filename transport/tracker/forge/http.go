@@ -111,21 +111,22 @@ func Pages[Entry any, Page comparable](at Page, read func(Page) (entries []*Entr
 		if entries == nil || slices.Contains(entries, nil) {
 			return nil, ErrNonsense
 		}
-		all, at = append(all, entries...), next
+		all = append(all, entries...)
+		at = next
 	}
 	return all, nil
 }
 
 // Translate converts the entries of a list from an SDK's type to ours. It returns ErrNonsense if an entry is null, or if
 // translate reports that it is not valid.
-func Translate[Theirs, Ours any](entries []*Theirs, translate func(*Theirs) (ours Ours, sound bool)) ([]Ours, error) {
+func Translate[Theirs, Ours any](entries []*Theirs, translate func(*Theirs) (ours Ours, valid bool)) ([]Ours, error) {
 	var all []Ours
 	for _, entry := range entries {
 		if entry == nil {
 			return nil, ErrNonsense
 		}
-		ours, sound := translate(entry)
-		if !sound {
+		ours, valid := translate(entry)
+		if !valid {
 			return nil, ErrNonsense
 		}
 		all = append(all, ours)
@@ -133,9 +134,9 @@ func Translate[Theirs, Ours any](entries []*Theirs, translate func(*Theirs) (our
 	return all, nil
 }
 
-// Sound returns a request's error if there is one. Otherwise it returns ErrNonsense if the reply is not valid.
-func Sound(err error, sound bool) error {
-	if err == nil && !sound {
+// Validated returns a request's error if there is one. Otherwise it returns ErrNonsense if the reply is not valid.
+func Validated(err error, valid bool) error {
+	if err == nil && !valid {
 		return ErrNonsense
 	}
 	return err

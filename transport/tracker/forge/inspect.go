@@ -44,7 +44,7 @@ func (p *Pulls) Inspect(ctx context.Context, number int) (issue.Inspection, erro
 
 func (p *Pulls) pull(ctx context.Context, number int) (Pull, error) {
 	pull, err := p.server.Pull(ctx, number)
-	return pull, Sound(err, pull.Number == number && (pull.Head != "" || pull.State != issue.PullOpen))
+	return pull, Validated(err, pull.Number == number && (pull.Head != "" || pull.State != issue.PullOpen))
 }
 
 func (p *Pulls) requests(ctx context.Context, number int) (requests []issue.ChangeRequest, err error) {

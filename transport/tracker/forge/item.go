@@ -55,8 +55,8 @@ func (t *Tracker) item(ctx context.Context, found Issue) (issue.Item, error) {
 }
 
 func (t *Tracker) isState(label Label) bool {
-	_, is := issue.StateNamed(t.project.States, label.Name)
-	return is
+	_, ok := issue.StateNamed(t.project.States, label.Name)
+	return ok
 }
 
 func priorityOf(label string) issue.Priority {

@@ -191,7 +191,7 @@ func (o *proposeCall) update(ctx context.Context, pull Pull) (issue.PullRequest,
 	if permanent(err) {
 		return pull.PullRequest, nil // It may be locked, for example. It still offers the work, with its old body.
 	}
-	if err = Sound(err, updated.Number == pull.Number); err != nil {
+	if err = Validated(err, updated.Number == pull.Number); err != nil {
 		return issue.PullRequest{}, failed(o.project, fmt.Sprintf("update pull request #%d", pull.Number), err)
 	}
 	return updated.PullRequest, nil

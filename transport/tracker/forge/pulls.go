@@ -51,8 +51,8 @@ func ReachesBack(updated, since time.Time) bool { return since.IsZero() || updat
 // explainListError gives a message for the user to an error from listing pull requests.
 func (p *Pulls) explainListError(ctx context.Context, err error) error {
 	if HasStatus(err, http.StatusNotFound) {
-		if _, unreadable := p.repository(ctx); unreadable != nil {
-			return unreadable
+		if _, readErr := p.repository(ctx); readErr != nil {
+			return readErr
 		}
 		err = errNoPulls
 	}

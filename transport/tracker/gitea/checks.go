@@ -21,7 +21,7 @@ func (s *server) Checks(ctx context.Context, commit string) (checks forge.Checks
 	}
 	statuses, err := counted(func(paging string) ([]*sdk.Status, http.Header, error) {
 		page, header, err := get[combined](ctx, s, "commits/"+commit+"/status", paging)
-		return append([]*sdk.Status{}, page.Statuses...), header, forge.Sound(err, page.Total != nil)
+		return append([]*sdk.Status{}, page.Statuses...), header, forge.Validated(err, page.Total != nil)
 	})
 	for _, status := range statuses {
 		if status.State == sdk.StatusFailure || status.State == sdk.StatusError {

@@ -97,5 +97,5 @@ func unlinked[Entry any](read func(sdk.ListOptions) ([]*Entry, *sdk.Response, er
 
 // noContent checks the answer to a DELETE.
 func noContent(response *sdk.Response, err error) error {
-	return forge.Sound(err, err == nil && response.StatusCode == http.StatusNoContent)
+	return forge.Validated(err, err == nil && response.StatusCode == http.StatusNoContent)
 }

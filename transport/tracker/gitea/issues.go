@@ -35,8 +35,8 @@ func (s *server) Issue(ctx context.Context, number int) (forge.Issue, error) {
 	if err != nil {
 		return forge.Issue{}, err
 	}
-	ours, sound := issueOf(found)
-	return ours, forge.Sound(nil, sound)
+	ours, valid := issueOf(found)
+	return ours, forge.Validated(nil, valid)
 }
 
 func (s *server) Dependencies(ctx context.Context, number int) ([]forge.Issue, error) {
@@ -55,7 +55,7 @@ func (s *server) Dependencies(ctx context.Context, number int) ([]forge.Issue, e
 
 func (s *server) AddLabel(ctx context.Context, number int, label forge.Label) ([]forge.Label, error) {
 	labels, _, err := s.api(ctx).AddIssueLabels(s.owner, s.repo, int64(number), sdk.IssueLabelsOption{Labels: []int64{label.ID}})
-	return labelsOf(labels, forge.Sound(err, labels != nil))
+	return labelsOf(labels, forge.Validated(err, labels != nil))
 }
 
 func (s *server) RemoveLabel(ctx context.Context, number int, label forge.Label) error {
@@ -76,7 +76,7 @@ func (s *server) SetClosed(ctx context.Context, number int, closed bool) error {
 
 func (s *server) edit(ctx context.Context, number int, change sdk.EditIssueOption) error {
 	edited, _, err := s.api(ctx).EditIssue(s.owner, s.repo, int64(number), change)
-	return forge.Sound(err, edited != nil && edited.Index != 0)
+	return forge.Validated(err, edited != nil && edited.Index != 0)
 }
 
 func issueOf(found *sdk.Issue) (forge.Issue, bool) {

@@ -25,7 +25,7 @@ func (s *server) Tip(ctx context.Context, branch string) (string, error) {
 	if forge.HasStatus(err, http.StatusNotFound) {
 		return "", nil
 	}
-	if err = forge.Sound(err, found != nil && found.Commit != nil && found.Commit.ID != ""); err != nil {
+	if err = forge.Validated(err, found != nil && found.Commit != nil && found.Commit.ID != ""); err != nil {
 		return "", err
 	}
 	return found.Commit.ID, nil
@@ -85,7 +85,7 @@ func (s *server) OpenPull(ctx context.Context, wanted forge.NewPull) (forge.Pull
 		Commits *int `json:"total_commits"`
 	}
 	compared, _, err := get[comparison](ctx, s, "compare/"+wanted.Base+"..."+wanted.Branch, "files=false", "verification=false")
-	switch err = forge.Sound(err, compared.Commits != nil); {
+	switch err = forge.Validated(err, compared.Commits != nil); {
 	case forge.HasStatus(err, http.StatusNotFound): // A branch is missing, or the server is too old to compare.
 	case err != nil:
 		return forge.Pull{}, err
@@ -113,8 +113,8 @@ func (s *server) ClosePull(ctx context.Context, number int) error {
 }
 
 func onePull(found *sdk.PullRequest, _ *sdk.Response, err error) (forge.Pull, error) {
-	pull, sound := pullOf(found)
-	return pull, forge.Sound(err, sound)
+	pull, valid := pullOf(found)
+	return pull, forge.Validated(err, valid)
 }
 
 func pullsOf(pulls []*sdk.PullRequest, err error) ([]forge.Pull, error) {

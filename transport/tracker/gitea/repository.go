@@ -14,19 +14,19 @@ import (
 
 func (s *server) Self(ctx context.Context) (string, error) {
 	user, _, err := s.api(ctx).GetMyUserInfo()
-	login, sound := loginOf(user)
-	return login, forge.Sound(err, sound)
+	login, valid := loginOf(user)
+	return login, forge.Validated(err, valid)
 }
 
 func (s *server) FindAccount(ctx context.Context, login string) error {
 	user, _, err := s.api(ctx).GetUserInfo(login)
-	_, sound := loginOf(user)
-	return forge.Sound(err, sound)
+	_, valid := loginOf(user)
+	return forge.Validated(err, valid)
 }
 
 func (s *server) Code(ctx context.Context) (forge.Repository, error) {
 	found, _, err := s.api(ctx).GetRepo(s.owner, s.repo)
-	if err = forge.Sound(err, found != nil && found.FullName != ""); err != nil {
+	if err = forge.Validated(err, found != nil && found.FullName != ""); err != nil {
 		return forge.Repository{}, err
 	}
 	return forge.Repository{
@@ -53,7 +53,7 @@ func (s *server) Repository(ctx context.Context) (forge.Repository, error) {
 // may.
 func (s *server) Writers(ctx context.Context) ([]string, error) {
 	users, _, err := s.api(ctx).GetAssignees(s.owner, s.repo)
-	if err = forge.Sound(err, users != nil); err != nil {
+	if err = forge.Validated(err, users != nil); err != nil {
 		return nil, err
 	}
 	return forge.Translate(users, loginOf)
@@ -95,7 +95,7 @@ func (s *server) hasEveryState(labels []forge.Label) bool {
 func (s *server) CreateLabel(ctx context.Context, name, color, description string) error {
 	label, _, err := s.api(ctx).CreateLabel(s.owner, s.repo,
 		sdk.CreateLabelOption{Name: name, Color: "#" + color, Description: description, Exclusive: true})
-	return forge.Sound(err, label != nil && label.ID != 0)
+	return forge.Validated(err, label != nil && label.ID != 0)
 }
 
 func loginOf(user *sdk.User) (string, bool) {

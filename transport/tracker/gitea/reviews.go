@@ -74,7 +74,7 @@ func (s *server) Remarks(ctx context.Context, number int, reviews []forge.Review
 			continue
 		}
 		stored, _, err := get[[]*sdk.PullReviewComment](ctx, s, fmt.Sprintf("pulls/%d/reviews/%d/comments", number, review.ID))
-		if err = forge.Sound(err, stored != nil && !slices.Contains(stored, nil)); err != nil {
+		if err = forge.Validated(err, stored != nil && !slices.Contains(stored, nil)); err != nil {
 			return nil, err
 		}
 		// They come in no fixed order.

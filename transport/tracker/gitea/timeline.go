@@ -26,7 +26,7 @@ func (s *server) Comments(ctx context.Context, number int) ([]forge.Comment, err
 
 func (s *server) AddComment(ctx context.Context, number int, body string) error {
 	comment, _, err := s.api(ctx).CreateIssueComment(s.owner, s.repo, int64(number), sdk.CreateIssueCommentOption{Body: body})
-	return s.orMissing(ctx, number, forge.Sound(err, comment != nil && comment.ID != 0))
+	return s.orMissing(ctx, number, forge.Validated(err, comment != nil && comment.ID != 0))
 }
 
 func (s *server) DeleteComment(ctx context.Context, id int64) error {
@@ -36,8 +36,8 @@ func (s *server) DeleteComment(ctx context.Context, id int64) error {
 // orMissing returns a 404 in place of the 500 that Gitea answers when asked for the comments of an issue that does not exist.
 func (s *server) orMissing(ctx context.Context, number int, err error) error {
 	if forge.HasStatus(err, http.StatusInternalServerError) {
-		if _, missing := s.Issue(ctx, number); forge.HasStatus(missing, http.StatusNotFound) {
-			return missing
+		if _, readErr := s.Issue(ctx, number); forge.HasStatus(readErr, http.StatusNotFound) {
+			return readErr
 		}
 	}
 	return err

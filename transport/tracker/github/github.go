@@ -138,5 +138,5 @@ func nextPage(current *url.URL, header http.Header) (string, error) {
 
 // noContent checks an answer that should have none.
 func noContent(response *sdk.Response, err error) error {
-	return forge.Sound(err, err == nil && response.StatusCode == http.StatusNoContent)
+	return forge.Validated(err, err == nil && response.StatusCode == http.StatusNoContent)
 }

@@ -16,11 +16,11 @@ func (s *server) OpenIssues(ctx context.Context) ([]forge.Issue, error) {
 
 func (s *server) Issue(ctx context.Context, number int) (forge.Issue, error) {
 	found, _, err := s.api.Issues.Get(ctx, s.owner, s.repo, number)
-	if err = forge.Sound(err, found != nil); err != nil {
+	if err = forge.Validated(err, found != nil); err != nil {
 		return forge.Issue{}, err
 	}
-	ours, sound := issueOf(found)
-	return ours, forge.Sound(nil, sound)
+	ours, valid := issueOf(found)
+	return ours, forge.Validated(nil, valid)
 }
 
 func (s *server) Dependencies(ctx context.Context, number int) ([]forge.Issue, error) {
@@ -29,7 +29,7 @@ func (s *server) Dependencies(ctx context.Context, number int) ([]forge.Issue, e
 
 func (s *server) AddLabel(ctx context.Context, number int, label forge.Label) ([]forge.Label, error) {
 	labels, _, err := s.api.Issues.AddLabelsToIssue(ctx, s.owner, s.repo, number, []string{label.Name})
-	return labelsOf(labels, forge.Sound(err, labels != nil))
+	return labelsOf(labels, forge.Validated(err, labels != nil))
 }
 
 func (s *server) RemoveLabel(ctx context.Context, number int, label forge.Label) error {
@@ -52,7 +52,7 @@ func (s *server) SetClosed(ctx context.Context, number int, closed bool) error {
 
 func (s *server) update(ctx context.Context, number int, change sdk.UpdateIssueRequest) error {
 	updated, _, err := s.api.Issues.Update(ctx, s.owner, s.repo, number, change)
-	return forge.Sound(err, updated.GetNumber() != 0)
+	return forge.Validated(err, updated.GetNumber() != 0)
 }
 
 func issuesOf(issues []*sdk.Issue, err error) ([]forge.Issue, error) {

@@ -21,7 +21,7 @@ func (s *server) Tip(ctx context.Context, branch string) (string, error) {
 	if forge.HasStatus(err, http.StatusNotFound) {
 		return "", nil
 	}
-	if err = forge.Sound(err, found.GetCommit().GetSHA() != ""); err != nil || found.GetName() != branch {
+	if err = forge.Validated(err, found.GetCommit().GetSHA() != ""); err != nil || found.GetName() != branch {
 		return "", err
 	}
 	return found.GetCommit().GetSHA(), nil
@@ -100,8 +100,8 @@ func (s *server) ClosePull(ctx context.Context, number int) error {
 }
 
 func onePull(found *sdk.PullRequest, _ *sdk.Response, err error) (forge.Pull, error) {
-	pull, sound := pullOf(found)
-	return pull, forge.Sound(err, sound)
+	pull, valid := pullOf(found)
+	return pull, forge.Validated(err, valid)
 }
 
 func pullsOf(pulls []*sdk.PullRequest, err error) ([]forge.Pull, error) {

@@ -13,13 +13,13 @@ import (
 
 func (s *server) Self(ctx context.Context) (string, error) {
 	user, _, err := s.api.Users.Get(ctx, "")
-	login, sound := loginOf(user)
-	return login, forge.Sound(err, sound)
+	login, valid := loginOf(user)
+	return login, forge.Validated(err, valid)
 }
 
 func (s *server) FindAccount(ctx context.Context, login string) error {
 	user, _, err := s.api.Users.Get(ctx, url.PathEscape(login))
-	return forge.Sound(err, user.GetLogin() != "")
+	return forge.Validated(err, user.GetLogin() != "")
 }
 
 func (s *server) Repository(ctx context.Context) (forge.Repository, error) {
@@ -27,7 +27,7 @@ func (s *server) Repository(ctx context.Context) (forge.Repository, error) {
 	return forge.Repository{
 		Name: found.GetFullName(), DefaultBranch: found.GetDefaultBranch(), HasIssues: found.GetHasIssues(), Archived: found.GetArchived(),
 		Writable: found.GetPermissions().GetPush(),
-	}, forge.Sound(err, found.GetFullName() != "")
+	}, forge.Validated(err, found.GetFullName() != "")
 }
 
 func (s *server) Code(ctx context.Context) (forge.Repository, error) { return s.Repository(ctx) }
@@ -56,7 +56,7 @@ func (s *server) Labels(ctx context.Context) ([]forge.Label, error) {
 
 func (s *server) CreateLabel(ctx context.Context, name, color, description string) error {
 	label, _, err := s.api.Issues.CreateLabel(ctx, s.owner, s.repo, sdk.CreateIssueLabelRequest{Name: name, Color: &color, Description: &description})
-	return forge.Sound(err, label.GetName() != "")
+	return forge.Validated(err, label.GetName() != "")
 }
 
 func loginOf(user *sdk.User) (string, bool) { return user.GetLogin(), user.GetLogin() != "" }

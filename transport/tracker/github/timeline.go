@@ -22,7 +22,7 @@ func (s *server) Comments(ctx context.Context, number int) ([]forge.Comment, err
 
 func (s *server) AddComment(ctx context.Context, number int, body string) error {
 	comment, _, err := s.api.Issues.CreateComment(ctx, s.owner, s.repo, number, sdk.IssueCommentRequest{Body: body})
-	return forge.Sound(err, comment.GetID() != 0)
+	return forge.Validated(err, comment.GetID() != 0)
 }
 
 func (s *server) DeleteComment(ctx context.Context, id int64) error {

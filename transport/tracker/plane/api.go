@@ -34,7 +34,7 @@ type api struct {
 
 // checked is a reply that can check that its required fields are present. Decoding alone proves nothing, since any JSON object
 // decodes into any struct.
-type checked interface{ sound() bool }
+type checked interface{ valid() bool }
 
 type request struct {
 	method string
@@ -115,7 +115,7 @@ func (a api) send(ctx context.Context, r request) (response, error) {
 }
 
 func decode[T checked](a api, r request, got response) (value T, err error) {
-	if json.Unmarshal(got.body, &value) != nil || !value.sound() {
+	if json.Unmarshal(got.body, &value) != nil || !value.valid() {
 		return value, a.nonsense(r)
 	}
 	return value, nil
@@ -136,8 +136,8 @@ func (a api) nonsense(r request) error {
 // list is a bare array.
 type list[T checked] []T
 
-func (l list[T]) sound() bool {
-	return l != nil && !slices.ContainsFunc(l, func(one T) bool { return !one.sound() })
+func (l list[T]) valid() bool {
+	return l != nil && !slices.ContainsFunc(l, func(one T) bool { return !one.valid() })
 }
 
 type page[T checked] struct {
@@ -146,8 +146,8 @@ type page[T checked] struct {
 	More    *bool   `json:"next_page_results"`
 }
 
-func (p page[T]) sound() bool {
-	return p.Results.sound() && p.More != nil && (!*p.More || len(p.Results) > 0)
+func (p page[T]) valid() bool {
+	return p.Results.valid() && p.More != nil && (!*p.More || len(p.Results) > 0)
 }
 
 // readAll reads every page of a list. Pages are offsets, so it starts again if the list grows or shrinks meanwhile.
@@ -163,7 +163,8 @@ func readAll[T checked](ctx context.Context, a api, p path, size int, fields str
 			if number > 0 && got.Total != total {
 				break
 			}
-			all, total = append(all, got.Results...), got.Total
+			all = append(all, got.Results...)
+			total = got.Total
 			if !*got.More {
 				return all, nil
 			}

@@ -11,11 +11,12 @@ import (
 	"agentsctl/domain/issue"
 )
 
+// relations is Plane's answer about the issues that one issue is related to.
 type relations struct {
 	BlockedBy list[relation] `json:"blocked_by"`
 }
 
-func (r relations) sound() bool { return r.BlockedBy.sound() }
+func (r relations) valid() bool { return r.BlockedBy.valid() }
 
 type relation struct {
 	Item string `json:"issue_id"`
@@ -23,7 +24,7 @@ type relation struct {
 	Project string `json:"project_id"`
 }
 
-func (r relation) sound() bool { return r.Item != "" }
+func (r relation) valid() bool { return r.Item != "" }
 
 func (r *relation) UnmarshalJSON(data []byte) error {
 	if data[0] == '"' {
@@ -39,7 +40,7 @@ type relatedItem struct {
 	State  *state `json:"state"`
 }
 
-func (r relatedItem) sound() bool { return r.Number > 0 && r.State != nil }
+func (r relatedItem) valid() bool { return r.Number > 0 && r.State != nil }
 
 // Blockers implements tracker.Tracker.
 func (t *Tracker) Blockers(ctx context.Context, ref issue.Ref) (open []issue.Blocker, err error) {
@@ -73,9 +74,9 @@ func (t *Tracker) blocker(ctx context.Context, r relation) (blocker issue.Blocke
 	for _, p := range w.candidates(r.Project) {
 		item, err := call[relatedItem](ctx, t.api, get(t.inWorkspace("projects", p.ID, "work-items", r.Item), "sequence_id,state").with("expand", "state"))
 		switch {
-		case says(err, http.StatusNotFound):
+		case answeredWith(err, http.StatusNotFound):
 			continue
-		case says(err, http.StatusForbidden) && p.ID != w.ours.ID:
+		case answeredWith(err, http.StatusForbidden) && p.ID != w.ours.ID:
 			// Whether it is done cannot be known, and waiting is the lesser harm.
 			return issue.Blocker{Name: "an issue of " + cmp.Or(p.Identifier, "a project") + " that the token cannot read"}, true, nil
 		case err != nil:
@@ -86,7 +87,7 @@ func (t *Tracker) blocker(ctx context.Context, r relation) (blocker issue.Blocke
 		blocker.Name = p.key(item.Number)
 		return blocker, !item.State.closes(), nil
 	}
-	return blocker, false, t.checkReadable(ctx)
+	return blocker, false, t.checkReadable(ctx) // No project has the issue. It was deleted, unless ours is archived.
 }
 
 func (w workspace) has(id string) bool {

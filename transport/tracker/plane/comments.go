@@ -26,7 +26,7 @@ type comment struct {
 	Key    string `json:"external_id,omitempty"`
 }
 
-func (c comment) sound() bool { return c.ID != "" }
+func (c comment) valid() bool { return c.ID != "" }
 
 // ourKey returns a comment's key only if we wrote the comment. Anyone can put our source and a key on their own comment.
 func (c comment) ourKey(me user) string {
@@ -71,7 +71,7 @@ func (t *Tracker) Post(ctx context.Context, ref issue.Ref, key string, parts []s
 		return false, err
 	}
 	posted := comment{HTML: render(parts, t.config.Locale), Source: ourSource, Key: key}
-	if _, err = call[comment](ctx, t.api, write(http.MethodPost, p, posted)); !says(err, http.StatusConflict) {
+	if _, err = call[comment](ctx, t.api, write(http.MethodPost, p, posted)); !answeredWith(err, http.StatusConflict) {
 		return false, refusal(err)
 	}
 	if existed, err = t.hasPosted(ctx, p, key); existed || err != nil {
@@ -100,7 +100,7 @@ func (t *Tracker) DeleteComment(ctx context.Context, ref issue.Ref, id string) e
 	}
 	r := request{method: http.MethodDelete, path: p}
 	switch got, err := t.api.send(ctx, r); {
-	case says(err, http.StatusNotFound):
+	case answeredWith(err, http.StatusNotFound):
 		return nil
 	case err == nil && got.status != http.StatusNoContent:
 		return t.api.nonsense(r)

@@ -19,7 +19,7 @@ type activity struct {
 	At    time.Time `json:"created_at"`
 }
 
-func (a activity) sound() bool { return a.Verb != "" && !a.At.IsZero() }
+func (a activity) valid() bool { return a.Verb != "" && !a.At.IsZero() }
 
 func (a activity) queues(todo state) bool {
 	switch a.Field {

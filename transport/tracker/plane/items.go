@@ -29,7 +29,7 @@ type workItem struct {
 	Updated     time.Time `json:"updated_at"`
 }
 
-func (w workItem) sound() bool {
+func (w workItem) valid() bool {
 	return w.ID != "" && w.Number > 0 && w.State.sent && w.Assignees != nil && w.Labels != nil && !w.Updated.IsZero()
 }
 
@@ -78,7 +78,7 @@ func (t *Tracker) read(ctx context.Context, ref issue.Ref, fields string) (w wor
 		r.path = t.inWorkspace("work-items", p.key(ref.Number))
 	}
 	switch w, err = call[workItem](ctx, t.api, r); {
-	case says(err, http.StatusNotFound):
+	case answeredWith(err, http.StatusNotFound):
 		return w, false, t.checkReadable(ctx)
 	case err == nil && !w.is(ref):
 		return w, false, t.api.nonsense(r)
@@ -127,7 +127,8 @@ func (t *Tracker) translate(ctx context.Context, all []workItem) ([]issue.Item, 
 	}
 	var stateIDs, labelIDs, userIDs []string
 	for _, w := range all {
-		stateIDs, labelIDs = append(stateIDs, w.State.id), append(labelIDs, w.Labels...)
+		stateIDs = append(stateIDs, w.State.id)
+		labelIDs = append(labelIDs, w.Labels...)
 		userIDs = append(append(userIDs, w.Creator), w.Assignees...)
 	}
 	p, err := t.project(ctx)

@@ -23,7 +23,7 @@ func (t *Tracker) Move(ctx context.Context, item issue.Item, move issue.StateCha
 		return issue.Item{}, err
 	}
 	w, err := t.move(ctx, p, item, move)
-	if says(err, http.StatusNotFound) {
+	if answeredWith(err, http.StatusNotFound) {
 		if err = t.checkReadable(ctx); err == nil {
 			return gone(item.Ref), nil
 		}

@@ -25,7 +25,7 @@ type user struct {
 	Active *bool `json:"is_active"`
 }
 
-func (u user) sound() bool { return u.ID != "" && u.Name+u.Email != "" }
+func (u user) valid() bool { return u.ID != "" && u.Name+u.Email != "" }
 
 func (u user) shownAs() string { return oneLine(u.Name, 100) }
 

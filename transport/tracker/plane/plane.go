@@ -53,7 +53,7 @@ type project struct {
 	ArchivedAt string `json:"archived_at"`
 }
 
-func (p project) sound() bool { return p.ID != "" && p.Identifier != "" }
+func (p project) valid() bool { return p.ID != "" && p.Identifier != "" }
 
 func (p project) key(number int) string { return fmt.Sprintf("%s-%d", p.Identifier, number) }
 

@@ -60,20 +60,20 @@ func reasonIn(body []byte) string {
 	return oneLine(reason, 160)
 }
 
-// says reports whether Plane itself, not a proxy, answered with a status.
-func says(err error, status int) bool {
+// answeredWith reports whether Plane itself, not a proxy, answered with a status.
+func answeredWith(err error, status int) bool {
 	r, ok := errors.AsType[*rejection](err)
 	return ok && r.status == status && r.reason != ""
 }
 
 // blames reports whether Plane found a field of the request invalid.
 func blames(err error, field string) bool {
-	return says(err, http.StatusBadRequest) && strings.Contains(strings.ToLower(err.Error()), field)
+	return answeredWith(err, http.StatusBadRequest) && strings.Contains(strings.ToLower(err.Error()), field)
 }
 
 // refusal turns the error of a write into fault.Refused if a retry would never succeed.
 func refusal(err error) error {
-	if r, ok := errors.AsType[*rejection](err); ok && r.status == http.StatusRequestEntityTooLarge || says(err, http.StatusBadRequest) {
+	if r, ok := errors.AsType[*rejection](err); ok && r.status == http.StatusRequestEntityTooLarge || answeredWith(err, http.StatusBadRequest) {
 		return fault.New(fault.Refused, "%v", err)
 	}
 	return err

@@ -75,7 +75,7 @@ func (t *Tracker) ensureState(ctx context.Context, known states, wanted issue.St
 	switch {
 	case err == nil:
 		return tracker.Finding{Subject: subject, Outcome: tracker.Created}
-	case says(err, http.StatusConflict): // Someone else has just created the state, or the name is that of Plane's hidden Triage state.
+	case answeredWith(err, http.StatusConflict): // Someone else has just created the state, or the name is that of Plane's hidden Triage state.
 		if _, err := t.stateFor(ctx, wanted); err == nil {
 			return finding(subject, "", nil)
 		}

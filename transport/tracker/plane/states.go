@@ -16,7 +16,7 @@ type state struct {
 	Color string `json:"color"`
 }
 
-func (s state) sound() bool { return s.ID != "" && s.Name != "" }
+func (s state) valid() bool { return s.ID != "" && s.Name != "" }
 
 func (s state) closes() bool { return s.Group == "completed" || s.Group == "cancelled" }
 
@@ -79,7 +79,7 @@ type label struct {
 	Name string `json:"name"`
 }
 
-func (l label) sound() bool { return l.ID != "" && l.Name != "" }
+func (l label) valid() bool { return l.ID != "" && l.Name != "" }
 
 // labels maps the ids of a project's labels to their names.
 type labels map[string]string

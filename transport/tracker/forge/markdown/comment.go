@@ -40,7 +40,8 @@ func (c Comment) String() string {
 	for _, part := range c.Parts {
 		part = normalize(part)
 		if part != "" {
-			parts, longest = append(parts, part), max(longest, utf8.RuneCountInString(part))
+			parts = append(parts, part)
+			longest = max(longest, utf8.RuneCountInString(part))
 		}
 	}
 	// Escaping makes a text longer, so the only way to find how much fits is to try.
