@@ -28,7 +28,9 @@ var format1JSON []byte
 // mayBeDropped lists the new fields that nobody has asked for, and without which an owner
 // merely behaves as it did in the previous release.
 var mayBeDropped = []string{
-	"command.strict", "command.confined_check",
+	"command.strict", "command.confined_check", "command.allowance", "command.earlier",
+	"run.result.metered", "finished-run.result.metered", "leftover.run.result.metered", "plan.try.leftover.result.metered",
+	"run.result.remark", "finished-run.result.remark", "leftover.run.result.remark", "plan.try.leftover.result.remark",
 	"settings.strict", "settings.submodules", "settings.submodules_known", "plan.delivered.notes", "plan.seed_times",
 	"plan.by_hand", "plan.try.left", "plan.try.not_before", "plan.last_good.edit",
 	"checkpoint.edit", "bookmark.good.edit", "step.edit_id", "retired-step.step.edit_id",

@@ -14,6 +14,7 @@ import (
 	"agentsctl/cluster"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/plan"
+	"agentsctl/domain/run"
 )
 
 func format1Samples(t *testing.T) (samples map[string]json.RawMessage) {
@@ -62,6 +63,18 @@ func TestWhileUpgradingOnlyAFieldThatMayBeDroppedIsStored(t *testing.T) {
 	}
 	s.Format = 2
 	must(t, change(s, withShell))
+}
+
+// A plan of the previous release sets these without asking, so it would stop until the upgrade was over.
+func TestWhileUpgradingAThreadGoesOnAndAFailedAgentsResultIsStored(t *testing.T) {
+	used := run.Usage{InputTokens: 100}
+	command := run.Command{Thread: "t", Earlier: used, Allowance: run.Allowance{Tokens: 500}}
+	failed := run.Run{Result: run.Result{Class: run.Crash, Remark: "I cannot.", Metered: used}}
+	must(t, change(newStore(t, 1), func(tx *cluster.Tx) {
+		Commands.Put(tx, "p", command)
+		Runs.Put(tx, "p", failed)
+		FinishedRuns.Put(tx, "p", failed)
+	}))
 }
 
 func TestTheKeysOfAMapAreNotTakenForNewFields(t *testing.T) {
