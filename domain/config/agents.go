@@ -58,8 +58,8 @@ func (a Agent) conflict() string {
 	return ""
 }
 
-// Unmetered returns the key of a cap that could never stop the agent, whatever its settings; empty if there is none.
-func (c Caps) Unmetered(a Agent) string {
+// unmetered returns the key of a cap that could never stop the agent, whatever its settings; empty if there is none.
+func (c Caps) unmetered(a Agent) string {
 	switch {
 	case (c.Tokens > 0 || c.Day.Tokens > 0) && !agent.CountsTokens(a.Kind):
 		return "tokens"
@@ -74,9 +74,9 @@ func (c *Config) unmetered(p Project) string {
 	for _, account := range slices.Sorted(maps.Keys(p.Routes)) {
 		name := p.Routes[account].Agent
 		a, known := c.Agents[name]
-		if known && p.Caps.Unmetered(a) != "" {
+		if known && p.Caps.unmetered(a) != "" {
 			return fmt.Sprintf("%s cannot be relied on to report its %s, so a cap on `%[2]s` would never be reached; remove that cap, or use another agent",
-				name, p.Caps.Unmetered(a))
+				name, p.Caps.unmetered(a))
 		}
 	}
 	return ""

@@ -75,10 +75,6 @@ func (m *Machine) enforceCaps() {
 		return
 	}
 	agent := m.Stored.Config().Agents[choice.Agent]
-	if key := m.project().Caps.Unmetered(agent); key != "" { // An earlier release stored such configs.
-		m.handOver(m.noticeKey(), Waiting, m.notice(unmetered, inline(key), choice.Agent))
-		return
-	}
 	if m.project().Caps.OnCost() && agent.Unpriced(choice.Model) {
 		m.handOver(m.noticeKey(), Waiting, m.notice(noPrice, inline(choice.Model), choice.Agent))
 		return

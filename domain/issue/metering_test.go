@@ -4,15 +4,13 @@ import (
 	"testing"
 
 	"agentsctl/domain/config"
-	"agentsctl/domain/issue"
 	"agentsctl/domain/run"
 )
 
-func TestAStoredCapOnTokensLetsNoAgentRunThatReportsNone(t *testing.T) {
-	w := newWorld(t, "caps: {tokens: 2500}")
+// Such a config is now refused, but the previous release stored it.
+func TestAStoredCapBesideACommandAgentLetsItRun(t *testing.T) {
+	w := newWorld(t, "caps: {tokens: 2500, cost: 5, day: {cost: 50}}")
 	w.config.Agents["codex"] = config.Agent{Kind: run.Custom, Command: []string{"agent.sh"}}
 	w.queue(1, "bot")
-	w.wantItem(1, issue.Waiting, "owner")
-	w.wantComment(1, 1, "cap on `tokens`, which codex cannot be relied on to report")
-	w.wantStarts("")
+	w.wantStarts("GW-1-1")
 }

@@ -113,10 +113,6 @@ var (
 		"Not started. The project caps its cost, and the model %s has no entry in the `prices` of %s.",
 		"未启动。该项目设有费用上限，但模型 %s 不在 %s 的 `prices` 中。",
 	}
-	unmetered = phrase{
-		"Not started. The project has a cap on %s, which %s cannot be relied on to report. Remove that cap, or use another agent.",
-		"未启动。该项目设有 %s 上限，但 %s 无法可靠地报告该用量。请移除该上限，或改用其他代理。",
-	}
 )
 
 // Phrases about hooks.

@@ -129,7 +129,7 @@ func (m *Machine) fail(result run.Result) {
 	switch {
 	case result.Class == run.Stopped:
 		m.Emit(event.StepFailed, "%s stopped", m.title())
-	case p.stopping():
+	case p.stopping(), m.spent() != "": // No retry would start.
 		m.Emit(event.StepFailed, "%s", what)
 	case p.Try.Failures < step.Spec.Retries:
 		p.Try.Failures++

@@ -4,8 +4,11 @@ import (
 	"strings"
 	"testing"
 
+	"agentsctl/domain/config"
 	"agentsctl/domain/document"
+	"agentsctl/domain/event"
 	"agentsctl/domain/plan"
+	"agentsctl/domain/run"
 )
 
 func TestATokenBudgetIsRefusedForAnAgentThatReportsNone(t *testing.T) {
@@ -19,7 +22,27 @@ func TestATokenBudgetIsRefusedForAnAgentThatReportsNone(t *testing.T) {
 	}
 
 	// The config can change after the plan has been read.
-	h.config.Agents["codex"] = h.config.Agents["script"]
+	h.config.Agents["codex"] = config.Agent{Kind: "opencode"}
 	h.play(success)
 	h.expectText(h.plan.Error, "cannot start", "`budget.tokens` would never be reached")
+}
+
+// The previous release stored such plans.
+func TestAStoredBudgetBesideACommandAgentLetsItRun(t *testing.T) {
+	h := created(t, "budget: {tokens: 100}\n"+twoAgents)
+	h.config.Agents["codex"] = h.config.Agents["script"]
+	h.must(start)
+	h.settle()
+	h.play(success, success)
+	h.expectText(h.String(), "complete 2/2")
+	h.expectText(h.said(event.Warning), "`budget.tokens` does not limit it")
+}
+
+func TestNoRetryIsAnnouncedOnceTheBudgetIsSpent(t *testing.T) {
+	h := started(t, "budget: {tokens: 100}\nsteps: [{agent: codex, prompt: x, retries: 2}]")
+	h.play(run.Result{Class: run.Capped, Metered: run.Usage{InputTokens: 100}})
+	h.expectText(h.plan.Error, "the token budget is spent")
+	if said := h.said(event.StepFailed); strings.Contains(said, "Retry") {
+		t.Errorf("it said %q", said)
+	}
 }

@@ -76,8 +76,7 @@ func (m *Machine) queueStep() {
 			m.Fail(m.title() + " cannot start: " + err.Error())
 			return
 		}
-		if problem := m.settings().Budget.unmetered(step.Spec.Agent, agent.Kind); problem != "" {
-			m.Fail(m.title() + " cannot start: " + problem)
+		if m.failIfUnmetered(agent.Kind) {
 			return
 		}
 		command = m.agentCommand(agent.Invocation())
