@@ -15,7 +15,7 @@ type Thread struct {
 func (t Thread) Follow(r Run) (Thread, Usage) {
 	result := r.Result
 	used := result.Totals
-	if result.Thread != "" && result.Thread != t.ID {
+	if t.ID == "" || result.Thread != "" && result.Thread != t.ID { // Without an id, each run has a thread of its own.
 		t.ID, t.Totals = result.Thread, Usage{}
 	}
 	if used.Tokens() > 0 || used.KnownCost() > 0 {

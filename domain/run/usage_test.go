@@ -56,3 +56,14 @@ func TestARunsOwnTokensStandBesideItsShareOfTheThreadsCost(t *testing.T) {
 		}
 	}
 }
+
+func TestARunOnNoThreadHasAllOfItsCost(t *testing.T) {
+	var thread run.Thread
+	for _, cost := range []float64{0.5, 0.5, 0.75} {
+		var used run.Usage
+		thread, used = thread.Follow(run.Run{Result: run.Result{Totals: run.Usage{CostUSD: &cost}}})
+		if used.KnownCost() != cost {
+			t.Errorf("a run that cost %v counts as %v", cost, used.KnownCost())
+		}
+	}
+}
