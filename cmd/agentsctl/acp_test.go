@@ -65,6 +65,36 @@ func TestASecretThatAnACPAgentSaysInPiecesIsMasked(t *testing.T) {
 	equal(t, "the log has it", strings.Contains(b.Read(b.Home+"/local/runs/"+p.ID+"-1/stdout.log"), "tusk"), false)
 }
 
+func TestAShortSecretChangesNeitherAnACPAgentsThreadNorItsVerdict(t *testing.T) {
+	b := newBed(t)
+	b.Configure(quick + "secrets: {ID: {file: " + b.Write("id", "-") + "}, WORD: {file: " + b.Write("word", "end") + "}}\n" +
+		"agents: {other: {" + fakeACP(t) + ", secrets: [ID, WORD]}}")
+	p := b.Plan("run", planFile(b, ordering("@say The end."), ordering("@tell")))
+	equal(t, "the plan", p.State+p.Error+" "+p.Steps[0].Message, "complete The ***.")
+	contains(t, p.Steps[1].Message, "[loaded ")
+}
+
+func TestABudgetStopsAnACPAgentWithNoControllerAndHalfAMessageIsNoAnswer(t *testing.T) {
+	b := newBed(t)
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	b.Configure(fmt.Sprintf("tick: 50ms\nagents: {other: {kind: qwen, binary: %q, args: [%s], %s}}", self, acpfake.Arg, confinedIfPossible()))
+	// The agent answers the cancel with end_turn.
+	step := ordering("@run touch began; until test -e go; do sleep 0.05; done", "@say I will begin by",
+		`@update {"sessionUpdate":"agent_message_chunk","_meta":{"usage":{"inputTokens":500}}}`, "@wait")
+	id := b.Plan("run", b.Write("plan.yaml", "budget: {tokens: 100}\nsteps:\n"+step), "--detach").ID
+	b.Until("the agent works", func() bool { return b.Exists(b.Show(id).Sandbox + "/began") })
+	sandbox := b.Show(id).Sandbox
+	b.Kill(b.Status().Controller.PID)
+	b.Write(sandbox+"/go", "")
+	b.UntilExists(b.Home + "/local/runs/" + id + "-1/exit.txt")
+	exits(t, b.Run("plan", "resume", id), 1, "budget.tokens: 100")
+	p := b.Show(id)
+	equal(t, "the step", fmt.Sprint(p.Steps[0].Failure, " ", p.Usage.InputTokens), "capped 500")
+}
+
 // cancelsItsTurn shows that the agent gets the cancel before any signal, which would end it with no reply.
 func cancelsItsTurn(t *testing.T, b *testbed.Bed, header string) {
 	step := ordering("@run sleep 4321 >/dev/null 2>&1 &", "@wait", `@reply {"stopReason":"cancelled","usage":{"inputTokens":70}}`)

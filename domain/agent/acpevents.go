@@ -15,11 +15,18 @@ import (
 )
 
 // ACPEvent is one line that the runner's client prints.
+//
+// Secrets are masked in these lines. A value that the driver acts on has one of the keys that the mask spares from a short secret,
+// or the PIN 42 would change most ids.
 type ACPEvent struct {
 	Type ACPEventType `json:"type"`
 	Text string       `json:"text,omitempty"`
+	// Thread is the id by which a later run can continue the session.
+	Thread string `json:"id,omitempty"`
+	// Reason is why the turn ended.
+	Reason string `json:"stopReason,omitempty"`
 	// Stage and Code belong to an error. Code is the agent's own, and is zero if the agent gave none.
-	Stage Stage `json:"stage,omitempty"`
+	Stage Stage `json:"kind,omitempty"`
 	Code  int   `json:"code,omitempty"`
 	// Used is what the run has used so far.
 	Used run.Usage `json:"used,omitzero"`
@@ -32,7 +39,7 @@ type ACPEventType string
 
 // The types of event, with what their Text holds.
 const (
-	ACPThread     ACPEventType = "thread"      // The id by which a later run can continue the session.
+	ACPThread     ACPEventType = "thread"      // Nothing.
 	ACPMessage    ACPEventType = "message"     // What the model said.
 	ACPMore       ACPEventType = "more"        // The next part of a very long message.
 	ACPCommand    ACPEventType = "command"     // A shell command that the agent runs.
@@ -44,7 +51,7 @@ const (
 	ACPUsed       ACPEventType = "usage"       // Nothing.
 	ACPCost       ACPEventType = "cost"        // Nothing.
 	ACPError      ACPEventType = "error"       // Why the turn failed.
-	ACPEnd        ACPEventType = "end"         // The reason that the agent gave for ending its turn.
+	ACPEnd        ACPEventType = "end"         // Nothing.
 )
 
 // Stage is a part of the conversation with an agent.
@@ -59,8 +66,11 @@ const (
 	Prompting   Stage = "prompt"
 )
 
-// EndTurn is the only reason for ending a turn that can be a success.
-const EndTurn = "end_turn"
+// Two of the reasons for ending a turn. Only EndTurn can be a success.
+const (
+	EndTurn   = "end_turn"
+	Cancelled = "cancelled"
+)
 
 func parseACP(line []byte) (e ACPEvent) {
 	_ = json.Unmarshal(line, &e) // A line that is no event is left empty.
@@ -74,9 +84,12 @@ func (d Dialect) read(stdout iter.Seq[[]byte], report *run.Report, _ time.Time) 
 		e := parseACP(line)
 		switch e.Type {
 		case ACPThread:
-			report.Thread = e.Text
+			report.Thread = e.Thread
 		case ACPMessage:
-			answer = e.Text
+			if strings.TrimSpace(e.Text) != "" {
+				answer = e.Text
+				report.Remark = e.Text
+			}
 		case ACPCommand, ACPTool:
 			answer = ""
 		case ACPDenied:
@@ -97,10 +110,10 @@ func (d Dialect) read(stdout iter.Seq[[]byte], report *run.Report, _ time.Time) 
 		report.Error = failure.explain()
 		report.Class = d.class(failure)
 	case end.Type == "": // The agent died, and its stderr says why.
-	case end.Text != EndTurn:
-		report.Error = "the agent ended its turn early, with the reason " + end.Text
+	case end.Reason != EndTurn:
+		report.Error = "the agent ended its turn early, with the reason " + end.Reason
 		report.Class = classOf(report.Error, d.phrases)
-	case strings.TrimSpace(answer) == "":
+	case answer == "":
 		// Agents end a turn in this way when the model's reply was empty, malformed or blocked.
 		report.Error = "the agent ended its turn with no answer"
 		report.Class = run.Transient

@@ -9,6 +9,8 @@
 //	@run SCRIPT    a tool call, for which it asks permission; @edit N asks with N bytes, and @forbid offers only to reject
 //	@update JSON   any update
 //	@print TEXT    a line on stdout that is no message
+//	@glue TEXT     the same, with no line end
+//	@ask TITLE     a subagent's request for permission
 //	@wait          nothing until the turn is cancelled; it first creates the file "waiting"
 //	@reply JSON    the reply to the prompt, in place of end_turn
 //	@fail JSON     an error in place of that reply
@@ -36,7 +38,7 @@ import (
 	json "github.com/go-json-experiment/json/v1"
 )
 
-// Arg is the first argument that makes a test's binary the agent.
+// Arg is the argument that makes a test's binary the agent.
 const Arg = "fake-acp-agent"
 
 // These arguments change the agent.
@@ -64,7 +66,8 @@ type agent struct {
 
 // Play does not return if this process was started as the agent.
 func Play() {
-	if len(os.Args) < 2 || os.Args[1] != Arg {
+	// The runner's client is given the agent's arguments too, and may be this binary.
+	if !has(Arg) || strings.HasPrefix(os.Args[1], "runner-") {
 		return
 	}
 	if has(Lingers) {
@@ -103,7 +106,7 @@ func (a *agent) handle(_ context.Context, method string, params stdjson.RawMessa
 		return nil, sdk.NewAuthRequired(nil)
 	case method == sdk.AgentMethodSessionNew:
 		return with(params, func(r sdk.NewSessionRequest) (reply, *sdk.RequestError) {
-			return a.open("new", sdk.SessionId(rand.Text()), r.Cwd, r.McpServers), nil
+			return a.open("new", sdk.SessionId("s-"+rand.Text()), r.Cwd, r.McpServers), nil
 		})
 	case method == sdk.AgentMethodSessionLoad && !has(Resumes):
 		return with(params, a.load)
@@ -163,6 +166,9 @@ func (a *agent) load(r sdk.LoadSessionRequest) (reply, *sdk.RequestError) {
 	if has(Forgets) {
 		return nil, sdk.NewInternalError(map[string]string{"details": "no such session"})
 	}
+	if strings.Contains(string(r.SessionId), "*") {
+		return nil, sdk.NewInvalidParams("the id has been masked")
+	}
 	opened := a.open("loaded", r.SessionId, r.Cwd, r.McpServers)
 	for range replayed {
 		a.update(`{"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":"old"},"_meta":{"usage":{"inputTokens":7}}}`)
@@ -208,6 +214,11 @@ func (a *agent) prompt(r sdk.PromptRequest) (reply, *sdk.RequestError) {
 			a.update(text)
 		case "@print":
 			fmt.Println(text)
+		case "@glue":
+			fmt.Print(text)
+		case "@ask":
+			const request = `{"sessionId":"subagent","toolCall":{"toolCallId":"s","title":%q},"options":[{"optionId":"y","kind":"allow_once"}]}`
+			_, _ = sdk.SendRequest[reply](a.conn, context.Background(), sdk.ClientMethodSessionRequestPermission, reply(fmt.Sprintf(request, text)))
 		case "@wait":
 			_ = os.WriteFile("waiting", nil, 0o600)
 			<-a.cancelled

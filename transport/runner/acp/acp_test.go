@@ -87,6 +87,18 @@ func TestTheAnswerIsWhatTheAgentSaidLast(t *testing.T) {
 		"a new id begins a new message": {
 			run.Command{Input: orders(piece("One.", `"messageId":"a"`), piece("Two.", `"messageId":"b"`))}, "Two.", "One.\nTwo.\n",
 		},
+		"a blank message replaces nothing": {
+			run.Command{Input: orders(piece("One.", `"messageId":"a"`), piece(" ", `"messageId":"b"`))}, "One.", "One.\n \n",
+		},
+		"a subagent's request does not cut a message": {
+			run.Command{Input: orders("@say [ques", "@ask Read a.go", "@say tion]")}, "[question]", "Read a.go\n[question]\n",
+		},
+		"junk with no line end hides no message": {
+			run.Command{Input: orders("@glue \x1b]0;title\a", "@say Done.", "@glue 100%")}, "Done.", "Done.\n",
+		},
+		"a message that a log quotes is none": {
+			run.Command{Input: orders(`@print got: {"jsonrpc":"2.0","id":3,"result":{}}`, "@say Done.")}, "Done.", "Done.\n",
+		},
 		"a reply that broke off is dropped": {
 			run.Command{Input: orders("@say [question", piece("Done.", `"_meta":{"reset":true}`))}, "Done.", "[question\nDone.\n",
 		},
@@ -130,6 +142,24 @@ func TestAVeryLongAnswerIsCutButWholeInTheLog(t *testing.T) {
 	}
 }
 
+func TestAVeryLongAnswerIsNotCutWithinAWordOrALine(t *testing.T) {
+	t.Parallel()
+	for _, length := range []int{1 << 20, 2 << 20} {
+		o := hold(t, run.Command{Input: orders(fmt.Sprint("@long ", length-8), piece("\nwalrus tu", `"a":1`), "@say sk")})
+		if !strings.Contains(o.log, "walrus tusk") {
+			t.Errorf("it was cut after %d bytes", length)
+		}
+	}
+}
+
+func TestWhatAnAgentSaidBeforeItFailedIsKept(t *testing.T) {
+	t.Parallel()
+	o := hold(t, run.Command{Input: orders("@say The licence has run out.", "@run true", "@exit 1")})
+	if o.Message != "" || o.Remark != "The licence has run out." {
+		t.Errorf("got %+v", o)
+	}
+}
+
 func TestATurnThatFailsHasAClassAndAReason(t *testing.T) {
 	fail := func(code int, message string) string {
 		return fmt.Sprintf(`@fail {"code":%d,"message":%q}`, code, message)
@@ -139,7 +169,10 @@ func TestATurnThatFailsHasAClassAndAReason(t *testing.T) {
 		class   run.Class
 		reason  string
 	}{
-		"no answer":              {run.Command{Input: orders("@say Let me see.", "@run true")}, run.Transient, "no answer"},
+		"no answer": {run.Command{Input: orders("@say Let me see.", "@run true")}, run.Transient, "no answer"},
+		"a call that never began": {
+			run.Command{Input: orders("@say Let me see.", `@update {"sessionUpdate":"tool_call","toolCallId":"c","title":"read"}`)}, run.Transient, "no answer",
+		},
 		"a refusal":              {run.Command{Input: orders("@say No.", `@reply {"stopReason":"refusal"}`)}, "", "reason refusal"},
 		"no reason":              {run.Command{Input: orders("@say Done.", `@reply {}`)}, "", "reason none"},
 		"a full context":         {run.Command{Kind: "gemini", Input: `@reply {"stopReason":"max_tokens"}`}, run.ThreadLost, "max_tokens"},

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -17,8 +18,8 @@ import (
 )
 
 const (
-	// maxText is how much of a message is gathered before a part of it is printed, and how much of a command is printed.
-	maxText = 1 << 20
+	// maxText is the most text that an event holds. Even if all of it must be escaped, the event can be read.
+	maxText = 2 << 20
 	// maxOpenCalls bounds the memory for an agent that never says that its calls have ended.
 	maxOpenCalls = 1000
 	// workingPeriod is how often updates that print nothing else are shown.
@@ -69,7 +70,7 @@ func (t *transcript) begin(id string, continuable bool) {
 	defer t.mu.Unlock()
 	t.id = id
 	if continuable {
-		t.print(agent.ACPEvent{Type: agent.ACPThread, Text: id})
+		t.print(agent.ACPEvent{Type: agent.ACPThread, Thread: id})
 	}
 }
 
@@ -113,12 +114,12 @@ func (t *transcript) gather(u update) {
 	if u.Meta.Reset || u.Message != t.message {
 		t.endMessage()
 	}
-	if len(t.text) > maxText {
-		t.printText()
-	}
 	t.message = u.Message
 	t.lastPiece = len(t.text)
 	t.text = append(t.text, piece...)
+	for len(t.text) > maxText {
+		t.printPart()
+	}
 }
 
 // begins is false for a piece that is only the prefix, as a model's own word would be.
@@ -126,31 +127,33 @@ func begins(piece, prefix string) bool {
 	return prefix != "" && len(piece) > len(prefix) && strings.HasPrefix(piece, prefix)
 }
 
-func (t *transcript) printText() {
-	for text := t.text; len(text) > 0; {
-		part := text[:partLength(text)]
-		e := agent.ACPEvent{Type: agent.ACPMessage, Text: string(part)}
-		if t.continued {
-			e.Type = agent.ACPMore
-		}
-		t.print(e)
-		t.continued = true
-		text = text[len(part):]
+// printPart prints as much of the gathered text as an event holds.
+func (t *transcript) printPart() {
+	length := partLength(t.text)
+	e := agent.ACPEvent{Type: agent.ACPMessage, Text: string(t.text[:length])}
+	if t.continued {
+		e.Type = agent.ACPMore
 	}
-	t.text = t.text[:0]
-	t.lastPiece = 0
+	t.print(e)
+	t.continued = true
+	t.text = t.text[length:]
+	t.lastPiece = max(0, t.lastPiece-length)
 }
 
-// partLength cuts a long text after a line or a word, if it can.
+// partLength cuts a long text after a line, or else after a word, so that the cut is not within a secret.
 func partLength(text []byte) int {
-	if len(text) <= 2*maxText {
+	if len(text) <= maxText {
 		return len(text)
 	}
-	return maxText + cmp.Or(bytes.LastIndexAny(text[maxText:2*maxText], "\n ")+1, maxText)
+	const least = maxText / 2
+	rest := text[least:maxText]
+	return least + cmp.Or(bytes.LastIndexByte(rest, '\n')+1, bytes.LastIndexByte(rest, ' ')+1, len(rest))
 }
 
 func (t *transcript) endMessage() {
-	t.printText()
+	if len(t.text) > 0 {
+		t.printPart()
+	}
 	t.continued = false
 }
 
@@ -197,15 +200,21 @@ func (t *transcript) show(call *openCall) {
 	if call.Kind == sdk.ToolKindExecute {
 		e = agent.ACPEvent{Type: agent.ACPCommand, Text: cmp.Or(call.Input.Command, call.Title)}
 	}
-	e.Text = e.Text[:min(len(e.Text), maxText)]
+	e.Text = e.Text[:partLength([]byte(e.Text))]
 	t.print(e)
 }
 
-// asked notes a request for permission.
-func (t *transcript) asked(change toolCall, allowed bool) {
+// asked notes a request for permission. A subagent's may come in the middle of the agent's message, and must not end that.
+func (t *transcript) asked(session string, change toolCall, allowed bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	call := t.merge(change)
+	if t.reason != "" {
+		return
+	}
+	call := &openCall{toolCall: change}
+	if session == t.id {
+		call = t.merge(change)
+	}
 	t.show(call)
 	if !allowed {
 		t.print(agent.ACPEvent{Type: agent.ACPDenied, Text: cmp.Or(call.Input.Command, call.Title)})
@@ -236,6 +245,11 @@ func (t *transcript) end(reply promptReply) {
 	if !t.dialect.LastCallOnly && used.Tokens() >= t.used.Tokens() {
 		t.count(used)
 	}
+	if len(t.text) == 0 { // What the agent said before a call that it only announced is no answer either.
+		for _, id := range slices.Sorted(maps.Keys(t.calls)) {
+			t.show(t.calls[id])
+		}
+	}
 	last := string(t.text[t.lastPiece:])
 	if begins(last, t.dialect.ErrorPrefix) {
 		t.text = t.text[:t.lastPiece]
@@ -243,7 +257,7 @@ func (t *transcript) end(reply promptReply) {
 	}
 	t.endMessage()
 	t.reason = cmp.Or(reply.Reason, "none")
-	t.print(agent.ACPEvent{Type: agent.ACPEnd, Text: t.reason})
+	t.print(agent.ACPEvent{Type: agent.ACPEnd, Reason: t.reason})
 }
 
 func (t *transcript) endedWell() bool {

@@ -107,10 +107,14 @@ func (t *turn) converse() (agent.Stage, error) {
 		return agent.Prompting, context.Canceled
 	}
 	reply, err := call[promptReply](t, sdk.AgentMethodSessionPrompt, sessionRequest{Session: opened.ID, Prompt: []content{{"text", t.prompt}}})
-	if err == nil {
-		t.transcript.end(reply)
+	if err != nil {
+		return agent.Prompting, err
 	}
-	return agent.Prompting, err
+	if t.cancelled.Load() { // Some agents end a cancelled turn as they end any other, and half a message would pass for the answer.
+		reply.Reason = agent.Cancelled
+	}
+	t.transcript.end(reply)
+	return agent.Prompting, nil
 }
 
 // initialize returns the method that continues a session; "" if the agent has none.

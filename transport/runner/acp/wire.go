@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"strings"
 
 	sdk "github.com/coder/acp-go-sdk"
 	json "github.com/go-json-experiment/json/v1"
@@ -58,11 +59,11 @@ func (t *turn) connect(agent *cli, events, stray io.Writer) {
 // sieve takes the updates itself, and passes requests and replies to the SDK. The SDK would queue updates, and drop the connection
 // once 1,024 wait, as they do when a long session is loaded.
 func (t *turn) sieve(line []byte, toSDK, stray io.Writer) {
-	var m message
-	_ = json.Unmarshal(line, &m) // A field of another type than expected is left empty; the rest stand.
+	junk, line, m := splitLine(line)
+	if len(junk) > 0 {
+		fmt.Fprintf(stray, "%s\n", junk)
+	}
 	switch {
-	case m.Version == "":
-		fmt.Fprintf(stray, "%s\n", line)
 	case m.Method == sdk.ClientMethodSessionUpdate:
 		t.transcript.update(m.Params.Session, m.Params.Update)
 	case m.ID == nil:
@@ -73,6 +74,20 @@ func (t *turn) sieve(line []byte, toSDK, stray io.Writer) {
 	default:
 		fmt.Fprintf(toSDK, "%s\n", line)
 	}
+}
+
+// splitLine separates a message from what was printed before it with no line end, such as a progress bar or the title of a window.
+// After a label, as in "sent: ", a message is only quoted by a log, and the whole line is junk.
+func splitLine(line []byte) (junk, text []byte, m message) {
+	start := bytes.IndexByte(line, '{')
+	if start < 0 || start > 0 && strings.IndexByte(" \t:=>", line[start-1]) >= 0 {
+		return line, nil, message{}
+	}
+	_ = json.Unmarshal(line[start:], &m) // A field of another type than expected is left empty; the rest stand.
+	if m.Version == "" {
+		return line, nil, message{}
+	}
+	return line[:start], line[start:], m
 }
 
 func eachLine(from io.Reader, use func(line []byte)) {
@@ -120,13 +135,13 @@ func (t *turn) answer(_ context.Context, method string, raw stdjson.RawMessage) 
 	for _, kind := range []sdk.PermissionOptionKind{sdk.PermissionOptionKindAllowOnce, sdk.PermissionOptionKindAllowAlways} {
 		for _, option := range asked.Options {
 			if option.Kind == kind {
-				t.transcript.asked(asked.ToolCall, true)
+				t.transcript.asked(asked.Session, asked.ToolCall, true)
 				given.Outcome.Outcome = "selected"
 				given.Outcome.Option = option.ID
 				return given, nil
 			}
 		}
 	}
-	t.transcript.asked(asked.ToolCall, false)
+	t.transcript.asked(asked.Session, asked.ToolCall, false)
 	return given, nil
 }
