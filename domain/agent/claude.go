@@ -163,6 +163,8 @@ func readClaude(stdout iter.Seq[[]byte], report *run.Report, _ time.Time) {
 	switch {
 	case answer == nil:
 		report.Class = classOf(report.Stderr, claudePhrases)
+	case !answer.IsError && !turns.answered: // On TERM, it prints the result that it was holding back until its subagents had ended.
+		report.Error = "it ended while a subagent was still at work"
 	case !answer.IsError:
 		report.Finished, report.Message = true, answer.Result
 	case answer.class(lastError) == run.Capped && answer.StopReason == "end_turn" && !usedTool && turns.answered:

@@ -59,6 +59,18 @@ func TestARunThatIsStoppedAfterItsTurnEndsAsItWouldHave(t *testing.T) {
 	}
 }
 
+func TestClaudeHasNotSucceededIfACapStopsItsSubagent(t *testing.T) {
+	const stdout = `{"type":"system","subtype":"init","session_id":"s"}
+{"type":"system","subtype":"background_tasks_changed","tasks":[{"task_type":"local_agent"}]}
+{"type":"assistant","message":{"content":[{"type":"text","text":"Waiting."}]}}
+{"type":"result","subtype":"success","result":"Waiting."}
+`
+	result := judge(drivers.ClaudeCode, run.Exit{Code: 143, Stopped: run.ByAllowance}, read(t, drivers.ClaudeCode, stdout, "")).Result
+	if result.Class != run.Capped || result.Message != "" || result.Remark != "Waiting." {
+		t.Errorf("got %+v", result)
+	}
+}
+
 func TestAJournalGivesOnlyWhatTheRunAdded(t *testing.T) {
 	for kind, format := range map[run.Kind]string{
 		drivers.Codex:      `{"type":"token_usage_record","payload":{"thread_token_usage":{"input_tokens":%d,"output_tokens":10}}}`,
