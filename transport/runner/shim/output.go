@@ -76,6 +76,7 @@ func (o *output) add(path string, stream *secret.Stream) (*os.File, error) {
 	if err != nil {
 		return nil, errors.Join(err, log.Close())
 	}
+	enlarge(commandsEnd)
 	r := &relay{pipe: pipe, log: log, stream: stream, done: make(chan struct{})}
 	o.relays = append(o.relays, r)
 	go o.copy(r)
