@@ -4,7 +4,6 @@
 package secret
 
 import (
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,9 +25,14 @@ var (
 	credentialWords = []string{"KEY", "KEYS", "PASS", "PWD", "PAT", "AUTH", "AUTHORIZATION", "BEARER", "COOKIE", "CREDS", "DSN", "JWT", "WEBHOOK"}
 	// settingWords end the name of a setting that is about a credential, as in TOKEN_TYPE.
 	settingWords = []string{
-		"BACKEND", "CMD", "COMMAND", "DIR", "DOMAIN", "EMAIL", "ENABLED", "ENDPOINT", "FILE", "HELPER", "HOST", "LIMIT", "METHOD", "MODE",
-		"MS", "NAME", "PATH", "PROVIDER", "REGION", "SOCK", "STORE", "TIMEOUT", "TTL", "TYPE", "USER", "USERNAME",
+		"ALGORITHM", "AUDIENCE", "BACKEND", "CMD", "COMMAND", "DIR", "DOMAIN", "EMAIL", "ENABLED", "ENDPOINT", "FILE", "FORMAT", "HELPER", "HOST",
+		"ISSUER", "LIMIT", "METHOD", "MODE", "MS", "NAME", "PATH", "PREFIX", "PROVIDER", "REALM", "REGION", "SCHEME", "SCOPE", "SERVER", "SOCK",
+		"STORE", "STRATEGY", "TIMEOUT", "TTL", "TYPE", "USER", "USERNAME",
 	}
+	// settingEndings name the address of a login service. Other addresses, such as a webhook's, can be credentials.
+	settingEndings = []string{"AUTH_URL", "AUTH_URI", "TOKEN_URL", "TOKEN_URI"}
+	// commonValues are what development set-ups use for a password. They protect nothing, and are words that ordinary output has too.
+	commonValues = []string{"changeme", "development", "disabled", "localhost", "minioadmin", "password", "placeholder", "postgres", "undefined"}
 )
 
 // pathText matches a path. Base64 can begin with a slash too, so what follows the first slash has to look like a directory's name.
@@ -37,7 +41,7 @@ var pathText = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // Credentials returns the values in NAME=value pairs that are to be masked although nobody declared them: those of variables whose
-// names mark them as credentials, and the passwords in URLs.
+// names mark them as credentials, and the passwords and tokens in URLs.
 func Credentials(environ []string) (values []string) {
 	for _, pair := range environ {
 		name, value, _ := strings.Cut(pair, "=")
@@ -49,9 +53,11 @@ func Credentials(environ []string) (values []string) {
 				values = append(values, token)
 			}
 		}
-		values = append(values, passwordIn(value))
+		values = append(values, inURLs(value)...)
 	}
-	return slices.DeleteFunc(values, func(value string) bool { return !LongEnough(value) })
+	return slices.DeleteFunc(values, func(value string) bool {
+		return !LongEnough(value) || slices.Contains(commonValues, strings.ToLower(value))
+	})
 }
 
 // LongEnough reports whether a value is unlikely to be found in unrelated text.
@@ -63,29 +69,38 @@ func namesCredential(name string) bool {
 	if len(words) == 0 || slices.Contains(settingWords, words[len(words)-1]) || name == "PWD" || strings.HasPrefix(name, "GIT_CONFIG_KEY_") {
 		return false
 	}
+	if slices.ContainsFunc(settingEndings, func(ending string) bool { return strings.HasSuffix(name, ending) }) {
+		return false
+	}
 	return slices.ContainsFunc(words, func(word string) bool {
 		return slices.Contains(credentialWords, word) ||
 			slices.ContainsFunc(credentialEndings, func(ending string) bool { return strings.HasSuffix(word, ending) })
 	})
 }
 
-// passwordIn returns the password of a URL as it is written there; empty if there is none. A password that is the user's name too,
-// as in postgres:postgres@, is no secret, and masking it would hide a common word.
-func passwordIn(value string) string {
-	_, rest, isURL := strings.Cut(value, "://")
-	if !isURL {
-		return ""
+// urlLogin matches the user and the password of a URL. It is laxer than url.Parse, because people do not escape their passwords, and
+// because a variable may hold several URLs.
+var urlLogin = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`://([^\s/:]*)(?::([^\s/]*))?@`) })
+
+// shortestToken is the length from which a URL's user is taken for a token, as forges let one be given.
+const shortestToken = 20
+
+// inURLs returns the credentials of the URLs in a value, as they are written there. A password that is the user's name too,
+// as in keycloak:keycloak@, is no secret, and masking it would hide a common word.
+func inURLs(value string) (found []string) {
+	if !strings.Contains(value, "://") {
+		return nil
 	}
-	parsed, err := url.Parse(value)
-	if err != nil || parsed.User == nil {
-		return ""
+	for _, match := range urlLogin().FindAllStringSubmatch(value, -1) {
+		user, password := match[1], match[2]
+		switch {
+		case len(user) >= shortestToken && (password == "" || password == "x-oauth-basic"):
+			found = append(found, user)
+		case password != user:
+			found = append(found, password)
+		}
 	}
-	authority, _, _ := strings.Cut(rest, "/")
-	user, password, _ := strings.Cut(authority[:max(0, strings.LastIndexByte(authority, '@'))], ":")
-	if password == user {
-		return ""
-	}
-	return password
+	return found
 }
 
 // Values returns the values that NAME=value pairs give to the names, whatever they look like.

@@ -16,7 +16,7 @@ func TestCredentialsAreKnownByTheirNames(t *testing.T) {
 		}
 	}
 	for name := range strings.FieldsSeq("PATH PWD OLDPWD GIT_AUTHOR_NAME XAUTHORITY KEYMAP MONKEY COMPASS TOKENIZERS_PARALLELISM MAX_THINKING_TOKENS " +
-		"TOKEN_TYPE SSH_AUTH_SOCK GIT_CONFIG_KEY_0 PASSWORD_STORE_DIR GIT_ASKPASS _") {
+		"TOKEN_TYPE SSH_AUTH_SOCK GIT_CONFIG_KEY_0 PASSWORD_STORE_DIR GIT_ASKPASS _ AUTH_URL OAUTH_TOKEN_URL CACHE_KEY_PREFIX JWT_ISSUER") {
 		if got := secret.Credentials([]string{name + "=" + value}); len(got) != 0 {
 			t.Errorf("%s: got %q, want nothing", name, got)
 		}
@@ -28,8 +28,12 @@ func TestCredentialsAreLongAndAreNoPaths(t *testing.T) {
 		"KEY=1234567": "", "KEY=ééééééé": "", "KEY=12345678": "12345678",
 		"KEY=/etc/ssl/private": "", "KEY=/Users/ann/key": "", "KEY=~/.ssh/id_rsa": "", "KEY=./a/b/c/d": "", "KEY=certs/server.pem": "", `KEY=C:\keys\a`: "",
 		"KEY=/K7MDENG/bPxRfiCYz": "/K7MDENG/bPxRfiCYz", "KEY=wJalr/K7MDENG/bPx": "wJalr/K7MDENG/bPx",
-		"AUTH=Bearer abcdefghij":                        "Bearer abcdefghij abcdefghij",
-		"DATABASE_URL=postgres://app:p%40ssword1@db/x":  "p%40ssword1",
+		"AUTH=Bearer abcdefghij":                       "Bearer abcdefghij abcdefghij",
+		"DATABASE_URL=postgres://app:p%40ssword1@db/x": "p%40ssword1",
+		"POSTGRES_PASSWORD=postgres":                   "", "PGPASSWORD=Password": "", "DATABASE_URL=postgres://keycloak:keycloak@db/": "",
+		"DATABASE_URL=postgres://app:s3cr%t#p@ss@db/x":                                            "s3cr%t#p@ss",
+		"GOPROXY=https://a.example/,https://me:abcdefgh@b.example/|https://me:ijklmnop@c.example": "abcdefgh ijklmnop",
+		"REPO=https://0123456789abcdefghij@example.com/a":                                         "0123456789abcdefghij", "REPO=ssh://deployment@example.com/a": "",
 		"DATABASE_URL=postgres://postgres:postgres@db/": "", "HOME_PAGE=https://example.com/a:bcdefghijk@l": "",
 	} {
 		if got := strings.Join(secret.Credentials([]string{pair}), " "); got != want {

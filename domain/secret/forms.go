@@ -36,8 +36,24 @@ func formsOf(value string) (forms []string) {
 			forms = append(forms, once, escape(once, jsonStyles[0]))
 		}
 	}
+	for _, line := range lines {
+		forms = append(forms, strings.ReplaceAll(line, "'", `'\''`)) // As `set -x` prints it.
+	}
+	return slices.Concat(forms, urlForms(value), base64Forms(value))
+}
+
+// urlForms returns a value as it is encoded for a form, and as Go, JavaScript and Python encode it for another part of a URL.
+func urlForms(value string) []string {
 	query := url.QueryEscape(value)
-	return slices.Concat(forms, []string{query, strings.ReplaceAll(query, "+", "%20")}, base64Forms(value))
+	forms := []string{query}
+	for _, kept := range []string{"", "!'()*", "/"} {
+		form := strings.ReplaceAll(query, "+", "%20")
+		for _, c := range kept {
+			form = strings.ReplaceAll(form, url.QueryEscape(string(c)), string(c))
+		}
+		forms = append(forms, form)
+	}
+	return forms
 }
 
 // linesOf returns the lines of a value that can be masked by themselves, and whether the others are only punctuation.
@@ -93,7 +109,23 @@ func base64Forms(value string) (forms []string) {
 	for offset := range 3 {
 		encoded := base64.StdEncoding.EncodeToString(append(make([]byte, offset), value...))
 		first, end := (offset*byteBits+digitBits-1)/digitBits, (offset+len(value))*byteBits/digitBits
-		forms = append(forms, encoded[first:end])
+		form := encoded[first:end]
+		forms = append(forms, form, strings.ReplaceAll(strings.ReplaceAll(form, "+", "-"), "/", "_"))
+		if offset == 0 {
+			forms = append(forms, wrapped(form)...)
+		}
 	}
 	return forms
+}
+
+// wrapped returns the lines into which `base64` and `openssl base64` cut their output.
+func wrapped(encoded string) (lines []string) {
+	for _, width := range []int{76, 64} {
+		for line := range slices.Chunk([]byte(encoded), width) {
+			if len(line) >= shortestEncoded {
+				lines = append(lines, string(line))
+			}
+		}
+	}
+	return lines
 }

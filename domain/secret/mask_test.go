@@ -17,6 +17,8 @@ const pem = "-----BEGIN KEY-----\nMIIEvQIBADANBgkq\nhkiG9w0BAQEFAASC\n-----END K
 
 func TestMaskFindsEachFormOfASecret(t *testing.T) {
 	basic := base64.StdEncoding.EncodeToString([]byte("user:hunter2-hunter2"))
+	long := strings.Repeat("0123456789", 9)
+	encoded := base64.StdEncoding.EncodeToString([]byte(long))
 	for name, c := range map[string]struct{ secrets, text, want string }{
 		"whole":                 {"hunter2", "a hunter2 b hunter", "a *** b hunter"},
 		"short":                 {"42", "1423", "1***3"},
@@ -31,6 +33,11 @@ func TestMaskFindsEachFormOfASecret(t *testing.T) {
 		"escaped by PHP":        {"ab/cd", `ab\/cd`, "***"},
 		"in a URL":              {"p@ss word", "?a=" + url.QueryEscape("p@ss word") + "&b=p%40ss%20word", "?a=***&b=***"},
 		"in base64":             {"hunter2-hunter2", "Basic " + basic, "Basic " + basic[:7] + "***" + basic[26:]},
+		"in JavaScript's URL":   {"a b/c(d)!", "a%20b%2Fc(d)!", "***"},
+		"in Python's URL":       {"a b/c(d)!", "a%20b/c%28d%29%21", "***"},
+		"in base64 for a URL":   {"ab~cd?ef>", "YWJ-Y2Q_ZWY-", "***"},
+		"in wrapped base64":     {long, encoded[:76] + "\n" + encoded[76:], "***\n***"},
+		"traced by a shell":     {"it's mine", `+ : 'it'\''s mine'`, "+ : '***'"},
 		"a line of it":          {pem, "  hkiG9w0BAQEFAASC\r\n", "  ***\r\n"},
 		"all of its lines":      {pem, pem, "***\n***\n***\n***\n"},
 		"its lines, escaped":    {pem, strings.ReplaceAll(pem, "\n", `\n`), `***\n`},
