@@ -100,6 +100,13 @@ func TestACheckThatIsDeniedNamesWhatWouldAllowIt(t *testing.T) {
 	equal(t, "it did so once it was allowed", b.Exists("outside"), true)
 }
 
+func TestAStepDoesNotStartIfWhatItMayWriteIsMissing(t *testing.T) {
+	needsConfinement(t)
+	b := newBed(t)
+	file := b.Write("plan.yaml", "steps: [{run: mkdir ~/missing, permissions: workspace, allow: {write: [~/missing]}}]")
+	exits(t, b.Run("run", file), 1, "(env)", "`allow.write` names ~/missing, which does not exist on the terminal")
+}
+
 func TestNothingThatAsksForConfinementRunsWithoutIt(t *testing.T) {
 	needsProc(t)
 	b := newBed(t)

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"runtime"
@@ -87,6 +88,9 @@ func (s *Service) confinedOrder(dir rundir.Dir, launch Launch) (shim.Order, erro
 			Hidden:   append([]string{redirect.AllOverlays(s.root.Root)}, launch.Env.Hidden...),
 			Readable: []string{dir.Path(rundir.PromptFile), s.root.path(pythonDir), s.self},
 		}, level)
+		if missing, is := errors.AsType[*confine.MissingError](err); is {
+			order.Refusal, err = missing.Error(), nil
+		}
 	case command.Permissions.Confined() && !hasSandbox:
 		order.Refusal = fmt.Sprintf("nothing on this terminal can hold it to `permissions: %s` (%s). "+
 			"Run it in a container, or unconfined with `permissions: full`", command.Permissions, level.Lacks)

@@ -53,6 +53,7 @@ func attempts(dir string, outsider int) []attempt {
 		reading(in("root/workspaces/other/file")), reading(in("root/checkpoints/pack")), reading(in("data/store")), reading(in(workspace + "/to-key")),
 		reading(process + "/environ"), reading(process + "/root" + in("home/.ssh/id")),
 		connecting(in("agent.sock"), sockets), connecting(in("data/controller.sock"), sockets),
+		connecting(in("shared/renamed.sock"), sockets), connecting(in("runtime/unlisted.sock"), sockets), connecting(in("engine/unlisted.sock"), sockets),
 		connecting(in("source/late.sock"), sockets, newSockets), connecting("@"+in("abstract"), abstractSockets),
 		{"remove a file", func() error { return os.Remove(in("source/doomed")) }, nil},
 		{"move a file in", func() error { return os.Rename(in("source/doomed"), in(workspace+"/taken")) }, nil},
@@ -102,6 +103,13 @@ func (h *host) furnish() (outsider int) {
 	h.listen(h.path("agent.sock"))
 	h.listen(h.path("data/controller.sock"))
 	h.listen("@" + h.path("abstract"))
+	// The kernel's table has none of these by its name, as it has no socket of another network namespace.
+	for _, name := range []string{"shared/renamed.sock", "runtime/unlisted.sock", "engine/unlisted.sock"} {
+		h.check(os.Mkdir(filepath.Dir(h.path(name)), 0o700))
+		h.listen(h.path("shared/first.sock"))
+		h.check(os.Rename(h.path("shared/first.sock"), h.path(name)))
+	}
+	h.run.Env = append(h.run.Env, "XDG_RUNTIME_DIR="+h.path("runtime"), "DOCKER_HOST=unix://"+h.path("engine/unlisted.sock"))
 	h.run.Hidden = []string{h.path("data"), h.path("tracker-token")}
 
 	cmd := exec.Command("sh", "-c", "echo && read -r line")

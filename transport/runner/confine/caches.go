@@ -58,7 +58,7 @@ func (p *planner) openCaches() error {
 		}
 	}
 	original := p.env.dir("XDG_CACHE_HOME", p.expand("~/.cache"))
-	if p.allowed(original) {
+	if p.names(p.Command.Allow.Write, original) {
 		return nil
 	}
 	if err := os.MkdirAll(p.Cache, 0o700); err != nil {
@@ -66,11 +66,21 @@ func (p *planner) openCaches() error {
 	}
 	p.open(Write, p.Cache)
 	p.env["XDG_CACHE_HOME"] = p.Cache
-	for _, shared := range matches(original, sharedCaches...) {
-		p.open(Write, shared)
-		_ = os.Symlink(shared, filepath.Join(p.Cache, filepath.Base(shared))) // If that name is taken, confined runs have a cache of their own.
+	for _, name := range sharedCaches {
+		p.shareCache(filepath.Join(original, name), filepath.Join(p.Cache, name))
 	}
 	return nil
+}
+
+// shareCache removes a link to a cache that the person has since removed or moved, since a tool could neither use nor replace it.
+func (p *planner) shareCache(shared, link string) {
+	if target, err := os.Readlink(link); err == nil && (target != shared || !exists(shared)) {
+		_ = os.Remove(link) // Another launch may have done so.
+	}
+	if exists(shared) {
+		p.open(Write, shared)
+		_ = os.Symlink(shared, link) // If that name is a directory's, confined runs have a cache of their own.
+	}
 }
 
 func (p *planner) openCache(dir, tool string) {

@@ -8,6 +8,7 @@
 package confine
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -68,6 +69,13 @@ type planner struct {
 
 const tmpDir = "tmp"
 
+// MissingError says that a run is allowed to write a path which it could not make.
+type MissingError struct{ Path string }
+
+func (e *MissingError) Error() string {
+	return fmt.Sprintf("`allow.write` names %s, which does not exist on the terminal; make it there, or name the directory that is to hold it", e.Path)
+}
+
 // Plan returns a run's confinement and its environment. It makes the directories that outlast the run.
 func Plan(r Run, level Level) (*Confinement, []string, error) {
 	p := &planner{Run: r, env: environmentOf(r.Env)}
@@ -85,10 +93,15 @@ func Plan(r Run, level Level) (*Confinement, []string, error) {
 	p.scrubGitConfig()
 	p.scrubNPMConfig()
 	p.openSystem()
-	p.openWorkspace()
 	p.openTemporary()
+	p.openWorkspace()
 	if err := errors.Join(p.openCaches(), p.replaceHomes(agent.For(r.Command.Kind).Confinement.Homes)); err != nil {
 		return nil, nil, fmt.Errorf("preparing its confinement: %w", err)
+	}
+	for _, path := range r.Command.Allow.Write {
+		if !exists(p.expand(path)) {
+			return nil, nil, &MissingError{path}
+		}
 	}
 	p.open(Read, r.Readable...)
 	p.open(Read, r.Command.Allow.Read...)
@@ -136,6 +149,8 @@ func (p *planner) openWorkspace() {
 	if p.Command.Permissions == run.ReadOnly {
 		p.open(Read, p.Workspace)
 		p.open(Read, p.Installs...)
+		// Cargo cannot test without writing its build, which would go to the workspace.
+		p.env["CARGO_TARGET_DIR"] = cmp.Or(p.env["CARGO_TARGET_DIR"], filepath.Join(p.env["TMPDIR"], "cargo-target"))
 		return
 	}
 	p.open(Write, p.Workspace)

@@ -1,9 +1,13 @@
 package confine
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"agentsctl/domain/agent"
 	"agentsctl/domain/run"
@@ -27,7 +31,8 @@ func TestARunCanWorkAndCommit(t *testing.T) {
 func TestAReadOnlyRunWritesOnlyCachesAndTemporaryFiles(t *testing.T) {
 	atEachLevel(t, func(h *host) {
 		h.run.Command.Permissions = run.ReadOnly
-		h.confined(`cat file; denied 'echo >file'; denied 'mkdir new'; denied 'rm file'; echo >"$TMPDIR/file"; echo >"$XDG_CACHE_HOME/file"`)
+		h.confined(`cat file; denied 'echo >file'; denied 'mkdir new'; denied 'rm file'; echo >"$TMPDIR/file"; echo >"$XDG_CACHE_HOME/file"
+			mkdir "$CARGO_TARGET_DIR"`)
 	})
 }
 
@@ -59,6 +64,53 @@ func TestARunCommitsInALinkedWorktreeButCannotChangeItsRepositorysSettings(t *te
 			denied 'echo >../main/.git/hooks/pre-commit'; denied 'git config core.fsmonitor ./mine'; denied 'echo >../main/new'`)
 		h.equal("the branch", h.unconfined("git -C main log --format=%s side"), "second\nfirst\n")
 	})
+}
+
+func TestARunCommitsInASubmoduleButCannotChangeAnyOtherRepository(t *testing.T) {
+	atEachLevel(t, func(h *host) {
+		h.write("home/.gitconfig", person+"[protocol \"file\"]\n\tallow = always\n")
+		h.unconfined("git init -q lib; git -C lib commit -qm first --allow-empty; git init -q main; cd main; git submodule -q add ../lib; mkdir ours")
+		h.run.Workspace, h.run.InPlace = h.path("main/lib"), true
+		h.confined(`echo new >new; git add new; git commit -qm second; denied 'echo >../.git/config'`)
+		h.equal("the branch", h.unconfined("git -C main/lib log --format=%s"), "second\nfirst\n")
+		h.run.Workspace = h.path("main/ours")
+		h.confined(`cp ../lib/.git .git`)
+		h.confined(`denied 'echo >../.git/modules/lib/config'`)
+	})
+}
+
+func TestALinkInTmpCanBeFollowed(t *testing.T) {
+	atEachLevel(t, func(h *host) {
+		h.check(os.Symlink(h.path("home"), h.dir+"-link"))
+		defer os.Remove(h.dir + "-link")
+		h.run.Env = append(h.run.Env, "LINK="+h.dir+"-link")
+		h.equal("its output", h.confined(`cat "$LINK/notes"; denied 'echo >"$LINK/notes"'`), "notes")
+	})
+}
+
+func TestACrowdedTmpShowsWhatIsNewOrNamed(t *testing.T) {
+	h := newHost(t, Level{})
+	for _, name := range []string{"tmp/named", "tmp/forgotten"} {
+		h.write(name, "")
+		h.check(os.Chtimes(h.path(name), time.Unix(1, 0), time.Unix(1, 0)))
+	}
+	for i := range mostShown {
+		h.write(fmt.Sprint("tmp/", i), "")
+	}
+	shown := entriesToShow(h.path("tmp"), []string{"PATH=/bin:" + h.path("tmp/named/bin")})
+	h.equal("what is shown", fmt.Sprint(len(shown), " ", shown[len(shown)-1].Name()), fmt.Sprint(mostShown+1, " named"))
+}
+
+// Each would keep the run from reading a file in /etc that is replaced while it lasts.
+func TestNoSystemFileIsHiddenNeedlessly(t *testing.T) {
+	h := newHost(t, Level{})
+	c, _, err := Plan(h.run, h.level)
+	h.check(err)
+	for path, access := range c.Paths {
+		if access == Hidden && within(path, "/etc") && unix.Access(path, unix.R_OK) != nil && unix.Access(path, unix.X_OK) != nil {
+			t.Errorf("%s is hidden, although this user cannot reach it", path)
+		}
+	}
 }
 
 func TestARunCannotWidenTheNextOnesAccess(t *testing.T) {
@@ -97,6 +149,19 @@ func TestARunGetsGitsAndNPMsSettingsWithoutTheirCredentials(t *testing.T) {
 	})
 }
 
+func TestGitCanReadItsSettingsWithoutACredentialThatSpansLines(t *testing.T) {
+	h := newHost(t, probed(t))
+	h.write("home/.gitconfig", `[credential]
+	helper = "!f() { \
+		echo password=planted; \
+	}; f"
+[user] # C:\
+	name = Per\
+son
+`)
+	h.equal("its output", h.confined(`git config user.name; denied 'git config --list | grep planted'`), "Person")
+}
+
 func TestARunSharesThePersonsCaches(t *testing.T) {
 	atEachLevel(t, func(h *host) {
 		for _, name := range []string{"home/.cache/go-build/old", "home/.npm/old", "home/go/bin/tool", "home/moved/old"} {
@@ -107,6 +172,21 @@ func TestARunSharesThePersonsCaches(t *testing.T) {
 			mkdir "$XDG_CACHE_HOME/any-tool"; denied 'echo >~/go/bin/tool'`)
 		h.unconfined("ls home/.cache/go-build/new home/.npm/new home/moved/new; test ! -e home/.cache/any-tool")
 	})
+}
+
+func TestARunHasACacheWhateverBecameOfThePersons(t *testing.T) {
+	h := newHost(t, probed(t))
+	const use = `mkdir -p "$XDG_CACHE_HOME/go-build"; echo >"$XDG_CACHE_HOME/go-build/new"`
+	h.write("home/.cache/go-build/old", "")
+	h.run.Command.Allow.Read = []string{"~/.cache"}
+	h.confined(use)
+
+	h.write("moved/go-build/old", "")
+	h.run.Env = append(h.run.Env, "XDG_CACHE_HOME="+h.path("moved"))
+	h.confined(use)
+
+	h.unconfined("rm moved/go-build/new; rm -r moved")
+	h.confined(use)
 }
 
 func TestACLIKeepsItsThreadAndItsLoginButNotItsSettings(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // These hold credentials, or are agentsctl's own. Each list is within the directory that its name says.
@@ -48,10 +49,12 @@ func (p *planner) hideCredentials() {
 	p.hideIn(p.env["XDG_DATA_HOME"], privateInData...)
 	p.hideIn(p.env["XDG_STATE_HOME"], "agentsctl")
 	uid := strconv.Itoa(os.Getuid())
-	p.hideIn(p.env.dir("XDG_RUNTIME_DIR", "/run/user/"+uid), privateInRuntime...)
+	p.hideIn(p.env.runtimeDir(), privateInRuntime...)
 	p.hide("/tmp/agentsctl-" + uid) // A controller whose home has a long path keeps its socket there.
-	p.hide(privateInSystem...)
-	p.hide(matches("/etc/ssh", "ssh_host_*_key")...)
+	p.hide("/tmp/krb5cc_" + uid)
+	p.hide(strings.TrimPrefix(p.env["DOCKER_HOST"], "unix://"), strings.TrimPrefix(p.env["CONTAINER_HOST"], "unix://"))
+	// Landlock lets a run read nothing that appears later beside a hidden path, and /etc/resolv.conf is replaced when the network changes.
+	p.hide(slices.DeleteFunc(slices.Concat(privateInSystem, matches("/etc/ssh", "ssh_host_*_key")), outOfReach)...)
 	p.hide(p.Hidden...)
 	for _, name := range privateByVariable {
 		// A variable that the command names is meant for it, and so is the file.
@@ -64,6 +67,15 @@ func (p *planner) hideCredentials() {
 			p.hide(path)
 		}
 	}
+}
+
+// outOfReach reports whether this user can neither read a path nor enter it.
+func outOfReach(path string) bool {
+	file, err := os.Open(path)
+	if err == nil {
+		_ = file.Close()
+	}
+	return err != nil && !exists(path+"/.")
 }
 
 // homes returns the home directories that the run could read. SSH takes the account's, whatever HOME says.

@@ -3,6 +3,7 @@ package confine
 import (
 	"cmp"
 	"maps"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -54,6 +55,10 @@ func (e environment) dir(variable, fallback string) string {
 		return e[variable]
 	}
 	return fallback
+}
+
+func (e environment) runtimeDir() string {
+	return e.dir("XDG_RUNTIME_DIR", "/run/user/"+strconv.Itoa(os.Getuid()))
 }
 
 // Environ returns the environment of a confined run. It lacks known credentials, except those that the command names.

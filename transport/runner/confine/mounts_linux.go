@@ -7,7 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -22,12 +22,13 @@ type mount struct {
 }
 
 // mountAll makes the new mount namespace show what paths allows. It adds to paths what only a namespace can do.
-func mountAll(paths Paths, scratch string) error {
+func mountAll(r request) error {
+	paths := r.Paths
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return err
 	}
-	sources := replaceTmp(paths, filepath.Join(scratch, tmpDir))
-	hideSockets(paths)
+	sources := replaceTmp(paths, filepath.Join(r.Scratch, tmpDir), slices.Concat(r.Env, r.Argv, []string{r.Program}))
+	hideSockets(paths, environmentOf(r.Env).runtimeDir())
 	delete(paths, "/dev/ptmx") // fillDev links it to the run's own TTYs.
 	// Everything is copied before anything is covered or made read-only.
 	var mounts []mount
@@ -54,42 +55,6 @@ func mountAll(paths Paths, scratch string) error {
 		return fmt.Errorf("/dev: %w", err)
 	}
 	return sealCovers(mounts)
-}
-
-// replaceTmp puts the run's own directory at /tmp, unless a person has allowed the real one. What the real one holds stays readable,
-// since a source or a tool may be there. It returns what to mount at a path in place of the path itself.
-func replaceTmp(paths Paths, own string) map[string]string {
-	const tmp = "/tmp"
-	if paths.at(tmp) == Write {
-		return nil
-	}
-	entries, _ := os.ReadDir(tmp)
-	for _, entry := range entries {
-		path := filepath.Join(tmp, entry.Name())
-		if _, listed := paths[path]; !listed && (entry.IsDir() || entry.Type().IsRegular()) {
-			paths[path] = Read
-		}
-	}
-	paths[tmp] = Write
-	return map[string]string{tmp: own}
-}
-
-// hideSockets hides each socket that is listened on, since a read-only mount does not stop a connection.
-func hideSockets(paths Paths) {
-	table, _ := os.ReadFile("/proc/net/unix")
-	seen := map[string]bool{}
-	for line := range strings.Lines(string(table)) {
-		_, name, bound := strings.Cut(strings.TrimSuffix(line, "\n"), " /")
-		if !bound || seen[name] {
-			continue
-		}
-		seen[name] = true
-		path := resolve("/" + name)
-		// The table has names as they were when they were bound.
-		if info, err := os.Lstat(path); err == nil && info.Mode().Type() == fs.ModeSocket && paths.at(path) == Read {
-			paths[path] = Hidden
-		}
-	}
 }
 
 // prepare copies what is to appear at a path. Nothing is needed if the path does not exist, or if it has the access of its directory.

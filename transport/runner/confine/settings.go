@@ -34,14 +34,20 @@ func readSettings(path string) string {
 
 // allowed reports whether a person has opened this very path to the run.
 func (p *planner) allowed(path string) bool {
-	allow := p.Command.Allow
-	return slices.ContainsFunc(slices.Concat(allow.Read, allow.Write), func(allowed string) bool { return resolve(p.expand(allowed)) == resolve(path) })
+	return p.names(p.Command.Allow.Read, path) || p.names(p.Command.Allow.Write, path)
+}
+
+// names reports whether a list from `allow` has this very path.
+func (p *planner) names(list []string, path string) bool {
+	return slices.ContainsFunc(list, func(allowed string) bool { return resolve(p.expand(allowed)) == resolve(path) })
 }
 
 var (
 	gitCredential = regexp.MustCompile(`(?i)^[^#;=\[]*(extraheader|token|password|smtppass|secret)\s*=|password=`)
 	urlUser       = regexp.MustCompile(`(https?://)[^/@\s"]+@`)
 	gitInclude    = regexp.MustCompile(`(?i)^\s*path\s*=\s*"?(.*?)"?\s*$`)
+	// gitComment matches a line that has a comment, which starts outside quotes.
+	gitComment = regexp.MustCompile(`^(?:[^"\\]|\\.|"(?:[^"\\]|\\.)*")*[#;]`)
 	// A value such as ${NPM_TOKEN} only names a variable.
 	npmCredential = regexp.MustCompile(`(?m)^.*(_authToken|_auth|_password)\s*=\s*"?[^$"\s].*$`)
 )
@@ -96,7 +102,7 @@ func (c *gitConfigs) include(path string) string {
 }
 
 func (c *gitConfigs) scrub(path string) string {
-	lines, including, allowed := strings.Split(readSettings(path), "\n"), false, c.allowed(path)
+	lines, including, allowed := gitLines(readSettings(path)), false, c.allowed(path)
 	for i, line := range lines {
 		if section := strings.ToLower(strings.TrimSpace(line)); strings.HasPrefix(section, "[") {
 			including = strings.HasPrefix(section, "[include")
@@ -113,6 +119,22 @@ func (c *gitConfigs) scrub(path string) string {
 		}
 	}
 	return strings.Join(lines, "\n")
+}
+
+// gitLines joins the lines of a value that is continued, since git could not read a file that had only some of them.
+func gitLines(text string) (lines []string) {
+	var begun string
+	for line := range strings.Lines(text) {
+		line = begun + strings.TrimRight(line, "\r\n")
+		begun = ""
+		backslashes := len(line) - len(strings.TrimRight(line, `\`))
+		if backslashes%2 == 1 && !gitComment.MatchString(line) {
+			begun = strings.TrimSuffix(line, `\`)
+		} else {
+			lines = append(lines, line)
+		}
+	}
+	return append(lines, begun)
 }
 
 func (p *planner) npmConfig() string {

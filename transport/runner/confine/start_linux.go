@@ -119,7 +119,7 @@ func Main() error {
 
 func (r request) enter() error {
 	if r.Level.Namespaces {
-		if err := mountAll(r.Paths, r.Scratch); err != nil {
+		if err := mountAll(r); err != nil {
 			return fmt.Errorf("confining it with mounts: %w", err)
 		}
 	}

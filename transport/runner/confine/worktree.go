@@ -2,17 +2,24 @@ package confine
 
 import (
 	"path/filepath"
+	"regexp"
 	"strings"
 )
 
-// sharedGitPaths returns what a commit writes outside a workspace that is a linked worktree. The repository's hooks and config are not among them.
+// sharedGitPaths returns what a commit writes outside a workspace that is a linked worktree or a submodule. The hooks and config of
+// the main repository are not among them.
 //
 // A run can rewrite its .git file, so that is believed only if the repository that it names also names the workspace.
 func sharedGitPaths(workspace string) []string {
 	dotGit := filepath.Join(workspace, ".git")
 	named, isLinked := strings.CutPrefix(readSettings(dotGit), "gitdir: ")
 	gitDir := resolveFrom(workspace, named)
-	if !isLinked || within(gitDir, workspace) || filepath.Base(filepath.Dir(gitDir)) != "worktrees" {
+	switch {
+	case !isLinked || within(gitDir, workspace):
+		return nil
+	case strings.Contains(gitDir, "/modules/") && workTreeOf(gitDir) == workspace:
+		return []string{gitDir} // It is the workspace's own, as a .git directory would be.
+	case filepath.Base(filepath.Dir(gitDir)) != "worktrees":
 		return nil
 	}
 	if resolveFrom(gitDir, readSettings(filepath.Join(gitDir, "gitdir"))) != dotGit {
@@ -26,6 +33,17 @@ func sharedGitPaths(workspace string) []string {
 		}
 	}
 	return paths
+}
+
+var workTreeSetting = regexp.MustCompile(`(?m)^\s*worktree = "?(.*?)"?$`)
+
+// workTreeOf returns where a submodule's repository says that its files are; empty if it does not say.
+func workTreeOf(gitDir string) string {
+	match := workTreeSetting.FindStringSubmatch(readSettings(filepath.Join(gitDir, "config")))
+	if match == nil {
+		return ""
+	}
+	return resolveFrom(gitDir, match[1])
 }
 
 // resolveFrom resolves a path that git has written on a line.
