@@ -61,6 +61,8 @@ func (a Agent) conflict() string {
 // unmetered returns the key of a cap that could never stop the agent, whatever its settings; empty if there is none.
 func (c Caps) unmetered(a Agent) string {
 	switch {
+	case a.Kind == run.Custom: // A person's own program may use no model at all, and the cap still holds the project's other agents.
+		return ""
 	case (c.Tokens > 0 || c.Day.Tokens > 0) && !agent.CountsTokens(a.Kind):
 		return "tokens"
 	case c.OnCost() && !agent.CountsCost(a.Kind):

@@ -43,8 +43,8 @@ func TestASettingThatAnAgentWouldIgnoreIsRefused(t *testing.T) {
 func TestACapThatAnAgentCouldNeverReachIsRefused(t *testing.T) {
 	const agents = "agents: {gemini: {}, opencode: {}, other: {kind: acp, command: x}, script: {kind: command, command: x}}\n"
 	for _, tc := range []struct{ agent, caps, want string }{
-		{"script", "tokens: 5", "report its tokens"},
-		{"script", "day: {cost: 5}", "report its cost"},
+		{"script", "tokens: 5", ""},
+		{"script", "day: {cost: 5}", ""},
 		{"script", "runs: 5", ""},
 		{"other", "day: {tokens: 5}", "report its tokens"},
 		{"other", "cost: 5", "report its cost"},

@@ -7,8 +7,7 @@ import (
 	"agentsctl/domain/run"
 )
 
-// Such a config is now refused, but the previous release stored it.
-func TestAStoredCapBesideACommandAgentLetsItRun(t *testing.T) {
+func TestACapBesideACommandAgentLetsItRun(t *testing.T) {
 	w := newWorld(t, "caps: {tokens: 2500, cost: 5, day: {cost: 50}}")
 	w.config.Agents["codex"] = config.Agent{Kind: run.Custom, Command: []string{"agent.sh"}}
 	w.queue(1, "bot")

@@ -9,28 +9,27 @@ import (
 	"agentsctl/domain/run"
 )
 
-// unmetered says why the budget could not hold an agent of this kind; empty if it could.
+// unmetered says why an agent of this kind cannot go with the budget; empty if it can. A person's own program can, since it may use
+// no model at all.
 func (b Budget) unmetered(name string, kind run.Kind) string {
-	if b.Tokens == 0 || agent.CountsTokens(kind) {
+	if b.Tokens == 0 || kind == run.Custom || agent.CountsTokens(kind) {
 		return ""
 	}
 	return fmt.Sprintf("%s cannot be relied on to report its tokens, so `budget.tokens` would never be reached; use another agent, or a plan with only `budget.time`", name)
 }
 
 // failIfUnmetered fails the plan if its budget could not hold the current step's agent, and reports whether it did so. The config may
-// have changed since the plan was read. The previous release stored plans with a budget beside a command agent, and those go on.
+// have changed since the plan was read.
 func (m *Machine) failIfUnmetered(kind run.Kind) bool {
-	name := m.step().Spec.Agent
-	problem := m.settings().Budget.unmetered(name, kind)
-	if problem == "" {
-		return false
-	}
-	if kind == run.Custom {
+	name, budget := m.step().Spec.Agent, m.settings().Budget
+	if budget.Tokens > 0 && kind == run.Custom {
 		m.Emit(event.Warning, "%s: %s reports no tokens, so `budget.tokens` does not limit it", m.title(), name)
-		return false
 	}
-	m.Fail(m.title() + " cannot start: " + problem)
-	return true
+	problem := budget.unmetered(name, kind)
+	if problem != "" {
+		m.Fail(m.title() + " cannot start: " + problem)
+	}
+	return problem != ""
 }
 
 // checkMetered refuses an agent that the plan's budget could not hold.

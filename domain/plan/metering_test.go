@@ -14,9 +14,10 @@ import (
 func TestATokenBudgetIsRefusedForAnAgentThatReportsNone(t *testing.T) {
 	const budget = "budget: {tokens: 100}\n"
 	h := started(t, budget+twoAgents)
-	for _, text := range []string{"steps: [{agent: script, prompt: x}]", "agent: script\nsteps: [{prompt: x}]", "agent: script\ngoal: x"} {
+	h.config.Agents["other"] = config.Agent{Kind: "opencode"}
+	for _, text := range []string{"steps: [{agent: other, prompt: x}]", "agent: other\nsteps: [{prompt: x}]", "agent: other\ngoal: x"} {
 		draft := plan.Draft{File: document.File{Name: "plan.yaml", Data: []byte(text + "\n" + budget)}}
-		if _, err := plan.Parse(draft, plan.World{Config: &h.config}); err == nil || !strings.Contains(err.Error(), "script cannot be relied on") {
+		if _, err := plan.Parse(draft, plan.World{Config: &h.config}); err == nil || !strings.Contains(err.Error(), "other cannot be relied on") {
 			t.Errorf("%s: got %v", text, err)
 		}
 	}
@@ -27,12 +28,8 @@ func TestATokenBudgetIsRefusedForAnAgentThatReportsNone(t *testing.T) {
 	h.expectText(h.plan.Error, "cannot start", "`budget.tokens` would never be reached")
 }
 
-// The previous release stored such plans.
-func TestAStoredBudgetBesideACommandAgentLetsItRun(t *testing.T) {
-	h := created(t, "budget: {tokens: 100}\n"+twoAgents)
-	h.config.Agents["codex"] = h.config.Agents["script"]
-	h.must(start)
-	h.settle()
+func TestABudgetBesideACommandAgentLetsItRun(t *testing.T) {
+	h := started(t, "budget: {tokens: 100}\nsteps: [{agent: script, prompt: x}, {agent: codex, prompt: y}]")
 	h.play(success, success)
 	h.expectText(h.String(), "complete 2/2")
 	h.expectText(h.said(event.Warning), "`budget.tokens` does not limit it")
