@@ -10,6 +10,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"agentsctl/deploy/testbed"
 )
@@ -68,7 +69,9 @@ func warmGoCache(t *testing.T) string {
 	b := testbed.New(t)
 	b.Write("app/go.mod", "module app\n")
 	b.Write("app/app_test.go", goSuite)
-	b.Shell("app", `GOCACHE="$BED/cache" `+goTest+`; chmod 755 "$BED"; chown -R `+fmt.Sprint(testbed.UserID)+` "$BED/cache"`)
+	warm := b.Spawn("sh", "-ec", `cd app; GOCACHE="$BED/cache" `+goTest+`; chmod 755 "$BED"; chown -R `+fmt.Sprint(testbed.UserID)+` "$BED/cache"`)
+	warm.Patience = 10 * time.Minute
+	warm.Succeed()
 	return b.Path("cache")
 }
 

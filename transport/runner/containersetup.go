@@ -34,20 +34,19 @@ func (s *Service) setupFile(resource, folder, suffix string) string {
 	return s.root.containerFile(resource, suffix)
 }
 
-// readSetup returns nil if there is no such file.
-func readSetup(file string) (*devcontainer.Setup, error) {
+// readSetup reports false if there is no such file.
+func readSetup(file string) (setup devcontainer.Setup, exists bool, err error) {
 	data, err := os.ReadFile(file)
 	if errors.Is(err, os.ErrNotExist) {
-		return nil, nil
+		return setup, false, nil
 	}
-	setup := &devcontainer.Setup{}
 	if err == nil && len(data) > 0 {
-		err = json.Unmarshal(data, setup)
+		err = json.Unmarshal(data, &setup)
 	}
-	return setup, err
+	return setup, true, err
 }
 
-func (s *Service) writeSetup(file string, setup *devcontainer.Setup) error {
+func (s *Service) writeSetup(file string, setup devcontainer.Setup) error {
 	data, err := json.Marshal(setup)
 	if err != nil {
 		return err
@@ -78,7 +77,7 @@ func (s *Service) keepSetup(launch Launch) error {
 	}
 	setup := devcontainer.ReadSetup(devcontainer.Folder(folder))
 	if len(setup.Files) > 0 {
-		return s.writeSetup(file, &setup)
+		return s.writeSetup(file, setup)
 	}
 	// Most folders have no devcontainer. An empty file says so, and costs the launch no sync.
 	if err := os.WriteFile(file, nil, 0o600); !errors.Is(err, os.ErrNotExist) {
@@ -87,30 +86,31 @@ func (s *Service) keepSetup(launch Launch) error {
 	return nil // The sandbox was never made, which the run reports.
 }
 
-// acceptedFor returns the setup that a start is held to; nil if there is none. now is the folder's.
-func (s *Service) acceptedFor(start StartContainer, folder string, now devcontainer.Setup) (*devcontainer.Setup, error) {
+// acceptedFor returns the setup that a start is held to, if it is held to one. now is the folder's.
+func (s *Service) acceptedFor(start StartContainer, folder string, now devcontainer.Setup) (setup devcontainer.Setup, held bool, err error) {
 	file := s.setupFile(start.Resource, folder, acceptedSuffix)
 	if start.Accept {
-		return &now, s.writeSetup(file, &now)
+		return now, true, s.writeSetup(file, now)
 	}
-	found, err := readSetup(s.setupFile(start.Resource, folder, foundSuffix))
+	found, agentRan, err := readSetup(s.setupFile(start.Resource, folder, foundSuffix))
 	if err != nil {
-		return nil, err
+		return setup, false, err
 	}
-	if found == nil && start.First.Untouched { // Only a person can have edited it, as to correct a start that failed.
-		return &now, s.writeSetup(file, &now)
+	if !agentRan && start.First.Untouched { // Only a person can have edited it, as to correct a start that failed.
+		return now, true, s.writeSetup(file, now)
 	}
-	if accepted, err := readSetup(file); accepted != nil || err != nil {
-		return accepted, err
+	setup, held, err = readSetup(file)
+	if held || err != nil {
+		return setup, held, err
 	}
 	if !start.First.Needed {
-		return found, nil
+		return found, agentRan, nil
 	}
-	first, err := s.setupOfCheckpoint(start.First)
+	setup, err = s.setupOfCheckpoint(start.First)
 	if err != nil {
-		return nil, fmt.Errorf("the terminal cannot read that from the first checkpoint, as when a workspace was made from a mirror: %w", err)
+		return setup, false, fmt.Errorf("the terminal cannot read that from the first checkpoint, as when a workspace was made from a mirror: %w", err)
 	}
-	return &first, s.writeSetup(file, &first)
+	return setup, true, s.writeSetup(file, setup)
 }
 
 func (s *Service) setupOfCheckpoint(first container.First) (setup devcontainer.Setup, err error) {
@@ -147,11 +147,11 @@ func (s *Service) holdToSetup(start StartContainer, up *devcontainer.Up) (ignore
 	}
 	folder, file := devcontainer.Folder(up.Folder), s.setupFile(start.Resource, up.Folder, acceptedSuffix)
 	now := devcontainer.ReadSetup(folder)
-	accepted, err := s.acceptedFor(start, up.Folder, now)
+	accepted, held, err := s.acceptedFor(start, up.Folder, now)
 	if err != nil {
 		return nil, refuse(err)
 	}
-	if accepted == nil {
+	if !held {
 		return nil, nil
 	}
 	if err := accepted.CheckLinks(up.Folder); err != nil {
@@ -167,7 +167,7 @@ func (s *Service) holdToSetup(start StartContainer, up *devcontainer.Up) (ignore
 	case len(accepted.Files) == 0:
 		return nil, refuse(errors.New("the folder had none before its steps began"))
 	default:
-		up.Instead = accepted
+		up.Instead = &accepted
 	}
 	return ignored, nil
 }

@@ -135,7 +135,7 @@ func (up Up) dropAdded(standIn *os.Root) error {
 func copyFile(from, to *os.Root, at string) error {
 	source, err := from.Open(at)
 	if err != nil {
-		return nil //nolint:nilerr // The build says so if it needs the file.
+		return nil // The build says so if it needs the file.
 	}
 	defer source.Close()
 	info, err := source.Stat()
