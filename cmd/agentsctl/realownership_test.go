@@ -136,7 +136,9 @@ steps:
 	untilState(b, name, "stopped")
 
 	b.Write(p.Sandbox+"/.devcontainer/Dockerfile", "FROM localhost/testbed:1\nCOPY Dockerfile /again\n")
-	b.Must("resource", "rebuild", name, "--yes")
+	b.Must("resource", "rebuild", name, "--yes") // This builds from a copy of the first configuration, under another name.
+	b.Must("resource", "stop", name, "--yes")
+	b.Must("resource", "rebuild", name, "--yes", "--accept-config")
 	equal(t, "a host's path in an argument", b.Must("resource", "exec", name, "--", "cat", p.Sandbox+"/awk").Stdout, "from awk\n")
 	b.Must("plan", "delete", p.ID, "--yes")
 	untilHoldings(t, b, engine, before)

@@ -84,7 +84,7 @@ func (r *root) openLedger(resource string, record *containerRecord) {
 // claim returns the Claim that identifies a devcontainer's containers. folder is its resolved location.
 func (r *root) claim(named Container, record *containerRecord, folder string) devcontainer.Claim {
 	owner := devcontainer.NewOwner(devcontainer.Resolve(r.Root), folder)
-	return devcontainer.Claim{Folder: folder, Owner: owner, Private: named.Sandbox && r.isSandbox(folder), Ledger: record.Ledger}
+	return devcontainer.Claim{Folder: folder, Owner: owner, Private: named.Sandbox && r.isSandbox(folder), Scratch: r.path(containersDir), Ledger: record.Ledger}
 }
 
 // changeContainer locks the resource, advances its record to the named intent, and calls change. It fails instead if the intent

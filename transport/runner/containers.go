@@ -105,7 +105,7 @@ func (s *Service) bringUp(start StartContainer, record *containerRecord) (none d
 	up := devcontainer.Up{
 		Claim: s.root.claim(start.Container, record, devcontainer.Resolve(s.place(start.Location))), Confined: start.Sandbox,
 		Recreate: start.Recreate || record.Unsound, Timeout: start.Timeout,
-		Log: s.root.containerFile(start.Resource, upLogSuffix), Scratch: s.root.path(containersDir),
+		Log:   s.root.containerFile(start.Resource, upLogSuffix),
 		Store: func() error { return s.root.writeContainer(start.Resource, record) },
 		Began: func(cli process.Identity) {
 			record.Up = cli
@@ -192,7 +192,7 @@ func (s *Service) removeContainer(engine devcontainer.Engine, named Container, r
 		return err
 	}
 	s.root.forgetWriter(claim.Folder)
-	_ = devcontainer.RemoveStandIn(s.root.path(containersDir), claim) // It is small, and the next start replaces it.
+	_ = claim.RemoveStandIn() // It is small, and the next start replaces it.
 	_ = os.Remove(s.root.containerFile(named.Resource, acceptedSuffix))
 	_ = os.Remove(s.root.containerFile(named.Resource, foundSuffix)) // There is one only if an agent has run in a person's folder.
 	record.Ledger = &devcontainer.Ledger{}

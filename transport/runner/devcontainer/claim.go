@@ -36,6 +36,8 @@ type Claim struct {
 	Owner string
 	// Private says that Folder is a sandbox in our root, and not a person's directory.
 	Private bool
+	// Scratch is a private directory, for the files that a start writes.
+	Scratch string
 	// Ledger is updated by a start. The caller stores it.
 	*Ledger
 }

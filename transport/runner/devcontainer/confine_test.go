@@ -32,8 +32,8 @@ touch "$HOME/made"; echo '{"outcome":"success","containerId":"lender"}'`
 func sandboxWith(t *testing.T, fields, compose string) (CLI, Up, *strings.Replacer) {
 	home := Resolve(t.TempDir())
 	up := Up{
-		Claim:    Claim{Folder: home + "/root/workspaces/p1", Owner: "o", Private: true, Ledger: &Ledger{}},
-		Confined: true, Source: home + "/shop", Log: home + "/log", Scratch: home,
+		Claim:    Claim{Folder: home + "/root/workspaces/p1", Owner: "o", Private: true, Scratch: home, Ledger: &Ledger{}},
+		Confined: true, Source: home + "/shop", Log: home + "/log",
 		Began: func(process.Identity) {}, Store: func() error { return nil },
 	}
 	names := strings.NewReplacer("SRC", up.Source, "HOME", home, "SANDBOX", up.Folder)

@@ -76,7 +76,7 @@ func TestAStandInTakesNoSetupFromABuildsContext(t *testing.T) {
 		".devcontainer.json": `{"dockerComposeFile": "compose.yaml"}`, "compose.yaml": "services: {a: {build: .}}", "Dockerfile": "first",
 	}))
 	folderWith(t, dir, map[string]string{"Dockerfile": "edited", ".env": "added", ".devcontainer/devcontainer.json": `{"dockerFile": "../main.go"}`, "main.go": "new"})
-	up := Up{Claim: Claim{Folder: dir, Owner: "o"}, Scratch: t.TempDir(), Instead: &accepted}
+	up := Up{Claim: Claim{Folder: dir, Owner: "o", Scratch: t.TempDir()}, Instead: &accepted}
 	if err := up.makeStandIn(accepted.Contexts); err != nil {
 		t.Fatal(err)
 	}

@@ -25,26 +25,24 @@ const standInSuffix = ".accepted"
 
 // standInTop is the directory under which the stand-in has the folder's whole path. So it has the folder's name too, and a
 // relative path that leaves it can be traced.
-func standInTop(scratch string, claim Claim) string {
-	return filepath.Join(scratch, claim.Owner+standInSuffix)
-}
+func (c Claim) standInTop() string { return filepath.Join(c.Scratch, c.Owner+standInSuffix) }
 
-// RemoveStandIn removes what a start has left in scratch for the claim's containers, which may mount a file of it.
-func RemoveStandIn(scratch string, claim Claim) error {
-	return disk.RemoveAll(standInTop(scratch, claim))
-}
+func (c Claim) standIn() string { return filepath.Join(c.standInTop(), c.Folder) }
+
+// RemoveStandIn removes what a start has left for the claim's containers, which may mount a file of it.
+func (c Claim) RemoveStandIn() error { return disk.RemoveAll(c.standInTop()) }
 
 // configFolder is the directory from which the configuration is read.
 func (up Up) configFolder() string {
 	if up.Instead == nil {
 		return up.Folder
 	}
-	return filepath.Join(standInTop(up.Scratch, up.Claim), up.Folder)
+	return up.standIn()
 }
 
 // makeStandIn writes the stand-in afresh, with these directories of the folder.
 func (up Up) makeStandIn(contexts []string) error {
-	if err := errors.Join(RemoveStandIn(up.Scratch, up.Claim), os.MkdirAll(up.configFolder(), 0o700)); err != nil {
+	if err := errors.Join(up.RemoveStandIn(), os.MkdirAll(up.configFolder(), 0o700)); err != nil {
 		return err
 	}
 	standIn, err := os.OpenRoot(up.configFolder())
@@ -213,7 +211,7 @@ func repositoryAround(folder string) string {
 
 // fromFolder turns a path that was reached from the stand-in into the one that the folder would have given.
 func (up Up) fromFolder(source string) (string, bool) {
-	rest, ofStandIn := below(source, standInTop(up.Scratch, up.Claim))
+	rest, ofStandIn := below(source, up.standInTop())
 	if !ofStandIn {
 		return source, false
 	}

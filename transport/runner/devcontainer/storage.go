@@ -77,9 +77,9 @@ func (e Engine) images(ctx context.Context) (all []image, err error) {
 	return all, err
 }
 
-// namedAfterFolder reports whether the CLI built an image of the claim's folder, for us or for a person.
-func (c Claim) namedAfterFolder(i image) bool {
-	return strings.HasPrefix(path.Base(i.name), "vsc-") && strings.Contains(i.name, folderHash(c.Folder))
+// namedAfter reports whether the CLI built the image from a folder, for us or for a person.
+func (i image) namedAfter(folder string) bool {
+	return strings.HasPrefix(path.Base(i.name), "vsc-") && strings.Contains(i.name, folderHash(folder))
 }
 
 func folderHash(folder string) string {
@@ -88,7 +88,10 @@ func folderHash(folder string) string {
 }
 
 func (c Claim) built(i image) bool {
-	if c.namedAfterFolder(i) {
+	if i.namedAfter(c.standIn()) {
+		return true
+	}
+	if i.namedAfter(c.Folder) {
 		return c.Private || c.Surveyed && !slices.Contains(c.TheirImages, i.name)
 	}
 	return strings.HasPrefix(path.Base(i.name), c.project()+"-") || strings.HasPrefix(path.Base(i.name), c.project()+"_")
@@ -117,7 +120,7 @@ func (e Engine) noteImages(ctx context.Context, claim Claim) error {
 		switch {
 		case claim.built(i), slices.Contains(claim.Builds, i.id):
 			builds = append(builds, i.id)
-		case !claim.Surveyed && claim.namedAfterFolder(i):
+		case !claim.Surveyed && i.namedAfter(claim.Folder):
 			claim.TheirImages = append(claim.TheirImages, i.name)
 		}
 	}

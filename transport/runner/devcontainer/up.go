@@ -53,8 +53,6 @@ type Up struct {
 	Timeout  time.Duration
 	// Log is the file for the CLI's log, which may hold secrets. It is left only after a failure.
 	Log string
-	// Scratch is a private directory.
-	Scratch string
 	// Began is called with each process that the start waits for, so that the caller can pass it to Abort.
 	Began func(process.Identity)
 	// Store makes the Ledger durable. It is called before anything that the Ledger lists is created.

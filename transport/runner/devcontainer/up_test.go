@@ -41,7 +41,7 @@ func upWith(t *testing.T, engine, cli string, timeout time.Duration) (ready Cont
 		t.Fatal(err)
 	}
 	ready, err = program.Up(t.Context(), Up{
-		Claim: Claim{Folder: dir, Ledger: &Ledger{}}, Timeout: timeout, Log: filepath.Join(dir, "log"), Scratch: dir,
+		Claim: Claim{Folder: dir, Scratch: dir, Ledger: &Ledger{}}, Timeout: timeout, Log: filepath.Join(dir, "log"),
 		Began: func(process.Identity) {}, Store: func() error { return nil },
 	})
 	_, missing := os.Stat(filepath.Join(dir, "stopped"))
