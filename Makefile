@@ -34,10 +34,11 @@ test:
 
 # `make test` gives the properties their 100 cases. Of the built binary's scenarios, those in
 # which much happens at once are enough here. The git package spends its time in git, and has one
-# goroutine, which reads the blobs of new files.
+# goroutine, which reads the blobs of new files. The domain, the Markdown and the schema have none.
 race: export CGO_ENABLED := 1
 race:
-	RAPID_CHECKS=20 go test -race $$(go list ./... | grep -vx -e agentsctl/cmd/agentsctl -e agentsctl/transport/runner/git)
+	RAPID_CHECKS=20 go test -race $$(go list ./... | grep -vx -e agentsctl/cmd/agentsctl -e agentsctl/transport/runner/git \
+		-e 'agentsctl/domain/.*' -e '.*/markdown' -e '.*/schema/generate')
 	go test -race -run Credentials ./transport/runner/git
 	@while read -r name; do grep -qr "^func $$name(" cmd/agentsctl || { echo ".ci/race-scenarios names $$name, which is no test"; exit 1; }; done <.ci/race-scenarios
 	go test -race -run "^($$(paste -sd '|' .ci/race-scenarios))$$" ./cmd/agentsctl
