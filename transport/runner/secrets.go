@@ -111,6 +111,7 @@ func (hide Hider) Fault(failure *fault.Error) *fault.Error {
 // Report masks a report, although its logs were masked: a driver may have put a secret together from several events.
 func (hide Hider) Report(report run.Report) run.Report {
 	report.Message = hide(report.Message)
+	report.Remark = hide(report.Remark)
 	report.Error = hide(report.Error)
 	report.Stderr = hide(report.Stderr)
 	report.Denied = mapEach(report.Denied, hide)
