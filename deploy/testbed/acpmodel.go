@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -23,9 +22,7 @@ func (b *Bed) ACPModel(script ...Reply) ACPModel {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/chat/completions", m.serveData(chatReply))
 	mux.HandleFunc("POST /v1beta/models/{call}", m.serveData(geminiReply))
-	server := httptest.NewServer(mux)
-	b.t.Cleanup(server.Close)
-	m.url, m.handler = server.URL, mux
+	m.listen(mux)
 	return m
 }
 

@@ -60,10 +60,15 @@ func (b *Bed) Model(script ...Reply) *Model {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/responses", m.serve(codexReply))
 	mux.HandleFunc("POST /v1/messages", m.serve(claudeReply))
-	server := httptest.NewServer(mux)
-	b.t.Cleanup(server.Close)
-	m.url, m.handler = server.URL, mux
+	m.listen(mux)
 	return m
+}
+
+// listen serves the model on loopback until the test ends.
+func (m *Model) listen(handler http.Handler) {
+	server := httptest.NewServer(handler)
+	m.bed.t.Cleanup(server.Close)
+	m.url, m.handler = server.URL, handler
 }
 
 // Requests returns the requests so far.

@@ -235,12 +235,7 @@ func readTracker(v document.Value, project, dir string) (t Tracker) {
 		"token": func(v document.Value) {
 			v.Failf("the config is stored, so it holds no token; name a file with `token_file`, or a variable with `token_env`")
 		},
-		"token_file": func(v document.Value) {
-			t.TokenFile = readPath(v, dir)
-			if looksLikeToken(v.Text()) {
-				v.Failf("this looks like a token; put it in a file, and give that file's path")
-			}
-		},
+		"token_file": func(v document.Value) { t.TokenFile = readTokenPath(v, dir) },
 		"token_env": func(v document.Value) {
 			t.TokenEnv = v.NonBlankText()
 			if !envNamePattern.MatchString(t.TokenEnv) || looksLikeToken(t.TokenEnv) {

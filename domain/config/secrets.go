@@ -33,12 +33,7 @@ func readSecret(entry document.Entry, dir string) (s Secret) {
 		return s
 	}
 	entry.Value.Read(document.Fields{
-		"file": func(v document.Value) {
-			s.File = readPath(v, dir)
-			if looksLikeToken(v.Text()) {
-				v.Failf("this looks like a token; put it in a file, and give that file's path")
-			}
-		},
+		"file": func(v document.Value) { s.File = readTokenPath(v, dir) },
 		"env": func(v document.Value) {
 			s.Env = v.NonBlankText()
 			if !envNamePattern.MatchString(s.Env) || looksLikeToken(s.Env) {
@@ -50,6 +45,15 @@ func readSecret(entry document.Entry, dir string) (s Secret) {
 		entry.Key.Failf("a secret is kept in one place; give either `file` or `env`")
 	}
 	return s
+}
+
+// readTokenPath reads the path of a file that holds a token, and refuses the token itself.
+func readTokenPath(v document.Value, dir string) string {
+	path := readPath(v, dir)
+	if looksLikeToken(v.Text()) {
+		v.Failf("this looks like a token; put it in a file, and give that file's path")
+	}
+	return path
 }
 
 // secretFiles is the secrets' part of KeyFiles.
