@@ -58,6 +58,31 @@ func TestAChangeToAnInstalledPackageKeepsASandbox(t *testing.T) {
 	)
 }
 
+func TestAPatchToAPackageKeepsTheSandboxThoughAnotherInstallFollowed(t *testing.T) {
+	b := newBed(t)
+	b.Shell("app", "git init -q; printf '%s\\n' node_modules/ py/ > .gitignore; git add -A; "+commits("file"))
+	at := func(clock, files string) string { return "touch -d '2020-01-01 " + clock + "' " + files + "; " }
+	const site, pnpm = "py/lib/python3/site-packages/", "node_modules/.pnpm/x@1/node_modules/x"
+	// The package is unpacked in three seconds. Another is installed an hour later.
+	node := func(dir, manifest string) string {
+		return makes(dir+"/a "+dir+"/b node_modules/y/a node_modules/.package-lock.json") + "echo '" + manifest + "' > " + dir + "/package.json; " +
+			at("10:00:00", dir+"/*") + at("10:00:03", dir+"/b") + at("11:00:00", "node_modules/y/a node_modules/.package-lock.json")
+	}
+	linked := node(pnpm, "{}") + at("09:00:00", pnpm+"/package.json") + at("10:00:00", "node_modules/.pnpm/x@1")
+	pip := makes("py/pyvenv.cfg "+site+"x/a.py "+site+"x/b.py "+site+"x-1.dist-info/RECORD "+site+"y-1.dist-info/RECORD") +
+		"printf '%s,,\\n' x/a.py x/b.py > " + site + "x-1.dist-info/RECORD; " + at("10:00:00", site+"x*/*")
+	expectRetained(t, b,
+		retained{source: "app", script: node("node_modules/x", "{}")},
+		retained{source: "app", script: node("node_modules/x", "{}") + at("10:01:00", "node_modules/x/a"), want: "node_modules/x/a"},
+		retained{source: "app", script: node("node_modules/@s/x", "{}") + at("10:01:00", "node_modules/@s/x/a"), want: "node_modules/@s/x/a"},
+		retained{source: "app", script: node("node_modules/x", `{"scripts": {"postinstall": "build"}}`) + at("10:01:00", "node_modules/x/a")},
+		retained{source: "app", script: linked},
+		retained{source: "app", script: linked + at("10:01:00", pnpm+"/a"), want: pnpm + "/a"},
+		retained{source: "app", script: pip},
+		retained{source: "app", script: pip + at("10:01:00", site+"x/a.py"), want: site + "x/a.py"},
+	)
+}
+
 func TestAnAgentsWorkAmongAHooksFilesKeepsAMergedWorkspace(t *testing.T) {
 	const hooks = `hooks: {after_create: "echo data/ >> .git/info/exclude; mkdir data; (cd data; touch $(seq 120)); git clone -q . deps/lib; echo > deps/lib/made",` +
 		` before_run: "echo $AGENTS_RUN_ID | tee data/1 deps/lib/stamp"}`

@@ -4,7 +4,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"agentsctl/domain/checkpoint"
 )
@@ -37,12 +36,6 @@ const EnvironmentMarker = "pyvenv.cfg"
 // them, since people and agents put files of their own there.
 var buildDirectories = []string{"_build", ".build", "target", "obj", ".next", "coverage", "htmlcov"}
 
-// InstallRecords has, by the name of a directory of packages, patterns for the files there that an installer writes last.
-var InstallRecords = map[string][]string{
-	"node_modules":  {".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml", ".pnpm-workspace-state*.json"},
-	"site-packages": {"*.dist-info/RECORD"},
-}
-
 // Directory has the facts about a directory of a workspace that its name does not tell.
 type Directory struct {
 	// Ignored says that git ignores the directory itself. AllIgnored is also true if a rule such as
@@ -50,8 +43,6 @@ type Directory struct {
 	Ignored, AllIgnored bool
 	// Environment says that it has an EnvironmentMarker, and Repository that it has a .git.
 	Environment, Repository bool
-	// Installed is the time of the newest of its InstallRecords; zero if it has none.
-	Installed time.Time
 }
 
 // Directories is keyed by the paths that DirectoriesOf returns.
@@ -89,26 +80,6 @@ func mayBeByProduct(at checkpoint.Path) bool {
 		worst[dir] = Directory{AllIgnored: true, Environment: true}
 	}
 	return worst.isByProduct(at)
-}
-
-// isPatch reports whether a file of an installed package was written after the install, so that no install would bring it back.
-func (known Directories) isPatch(at checkpoint.Path, modified time.Time) bool {
-	if endsIn(string(at), byProductFiles) {
-		return false
-	}
-	inner := string(at)
-	for _, dir := range DirectoriesOf(at) {
-		if installed := known[dir].Installed; !installed.IsZero() {
-			// Tools keep their caches beside the packages, under names with a dot. pnpm keeps the packages themselves so.
-			name := path.Base(inner)
-			return modified.After(installed) && (name == ".pnpm" || !strings.HasPrefix(name, "."))
-		}
-		if path.Base(dir) == "__pycache__" || path.Base(dir) == ".cache" {
-			return false
-		}
-		inner = dir
-	}
-	return false
 }
 
 // isBuilt reports whether a path lies in a build tool's directory. That can be all that a plan was run for.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"agentsctl/domain/checkpoint"
 )
@@ -55,9 +54,10 @@ type Evidence struct {
 	// Ignored has the files that were made or changed, not by a hook, and that no delivery takes: git ignores
 	// them, or they are in a nested repository.
 	Ignored []checkpoint.Path
-	// Directories describes those on the way to each of Ignored, and Modified says when each was last written.
+	// Directories describes those on the way to each of Ignored.
 	Directories Directories
-	Modified    map[checkpoint.Path]time.Time
+	// Patched has those of Ignored that are in an installed package, and were written after its install.
+	Patched map[checkpoint.Path]bool
 }
 
 // Judge decides whether the evidence shows work that exists nowhere else.
@@ -100,7 +100,7 @@ func (s Search) output(e Evidence) []checkpoint.Path {
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(e.Ignored), func(at checkpoint.Path) bool {
-		if byHand[at] || e.Directories.isPatch(at, e.Modified[at]) {
+		if byHand[at] || e.Patched[at] {
 			return false
 		}
 		return e.Directories.isByProduct(at) || !s.Built && e.Directories.isBuilt(at)

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"time"
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/work"
@@ -72,11 +71,13 @@ func (s *Service) gather(ctx context.Context, w *workspace, search work.Search, 
 			return e, err
 		}
 	}
-	e.Modified = map[checkpoint.Path]time.Time{}
+	e.Patched = map[checkpoint.Path]bool{}
+	installs := installsIn(w.Dir)
 	e.Ignored = slices.DeleteFunc(e.Ignored, func(at checkpoint.Path) bool {
 		info, err := os.Lstat(filepath.Join(w.Dir, string(at)))
 		if err == nil && info.Mode().IsRegular() {
-			e.Modified[at] = info.ModTime()
+			installed := installs.of(at)
+			e.Patched[at] = !installed.IsZero() && info.ModTime().After(installed)
 		}
 		return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) // Nothing is lost with a file that was removed.
 	})
@@ -94,7 +95,7 @@ func (s *Service) describeDirectories(ctx context.Context, w *workspace, source 
 				break
 			}
 			full := filepath.Join(w.Dir, dir)
-			known[dir] = work.Directory{Environment: has(full, work.EnvironmentMarker), Repository: has(full, ".git"), Installed: lastInstall(full)}
+			known[dir] = work.Directory{Environment: has(full, work.EnvironmentMarker), Repository: has(full, ".git")}
 			// With a slash, git also answers for a rule that matches all that the directory holds.
 			for _, name := range []string{dir, dir + "/"} {
 				asked = append(asked, checkpoint.Change{Path: checkpoint.Path(name), Action: checkpoint.Added})
@@ -119,20 +120,6 @@ func (s *Service) describeDirectories(ctx context.Context, w *workspace, source 
 func has(dir, name string) bool {
 	_, err := os.Lstat(filepath.Join(dir, name))
 	return err == nil
-}
-
-// lastInstall returns when packages were last installed in a directory; zero if that is not known.
-func lastInstall(dir string) (last time.Time) {
-	files := os.DirFS(dir)
-	for _, pattern := range work.InstallRecords[filepath.Base(dir)] {
-		records, _ := fs.Glob(files, pattern) // Each pattern is well formed.
-		for _, name := range records {
-			if info, err := fs.Stat(files, name); err == nil && info.ModTime().After(last) {
-				last = info.ModTime()
-			}
-		}
-	}
-	return last
 }
 
 // refsOf finds the commits of a workspace that exist nowhere else. source is its source's directory, if it has one here.
