@@ -20,6 +20,13 @@ type delivery struct {
 }
 
 func newDelivery(t *testing.T, b *testbed.Bed, forge testbed.Forge, settings ...string) *delivery {
+	d := configureDelivery(t, b, forge, settings...)
+	b.Must("project", "setup", d.name)
+	d.begin()
+	return d
+}
+
+func configureDelivery(t *testing.T, b *testbed.Bed, forge testbed.Forge, settings ...string) *delivery {
 	d := &delivery{board: newBoard(b, "GW", forge), forge: forge, t: t}
 	for name, value := range forge.Credentials() {
 		b.Env = append(b.Env, name+"="+value)
@@ -27,10 +34,13 @@ func newDelivery(t *testing.T, b *testbed.Bed, forge testbed.Forge, settings ...
 	b.Shell(".", fmt.Sprintf("git clone -q %q person", forge.Source()))
 	b.Configure(quick + strings.Replace(scriptedAgent, `; echo "$AGENTS_RUN_ID" >> work`, "", 1) + "projects:\n" +
 		d.project("agent: script", append(settings, "pull_request: true", "source: "+forge.Source())...))
-	b.Must("project", "setup", d.name)
-	b.Server()
-	d.number = d.Create(testbed.Maintainer, "Paint the shed", "")
 	return d
+}
+
+// begin starts the server, and files the issue.
+func (d *delivery) begin() {
+	d.bed.Server()
+	d.number = d.Create(testbed.Maintainer, "Paint the shed", "")
 }
 
 func (d *delivery) branch() string { return "agents/" + d.key(d.number) }
@@ -218,7 +228,10 @@ func TestWhatHooksMadeAndCredentialsAreNeverPushed(t *testing.T) {
 }
 
 func TestACommitThatWouldCloseAnotherIssueGoesBackToTheAgent(t *testing.T) {
-	d := onGitHub(t)
+	closesNoOtherIssue(t, onGitHub(t))
+}
+
+func closesNoOtherIssue(t *testing.T, d *delivery) {
 	d.round("git commit -q --allow-empty -m 'Paint it' -m 'Also closes #7'; echo > one")
 	contains(t, d.work(fmt.Sprintf("git reset -q origin/main; git add one; git commit -qm 'Fixes #%d, see #7'", d.number)), `"closes #7"`)
 	d.ends("review")
@@ -226,8 +239,11 @@ func TestACommitThatWouldCloseAnotherIssueGoesBackToTheAgent(t *testing.T) {
 }
 
 func TestAFileThatTheForgeRefusedIsGoneOnceTheAgentRemovesIt(t *testing.T) {
-	d := onGitHub(t)
-	d.bed.Write(strings.TrimPrefix(d.forge.Source(), "file://")+"/hooks/pre-receive", `#!/bin/sh
+	dropsARefusedFile(t, onGitHub(t))
+}
+
+func dropsARefusedFile(t *testing.T, d *delivery) {
+	d.forge.PreReceive(`#!/bin/sh
 read -r old new ref
 if git rev-list --objects "$new" --not --all | grep -q huge; then echo 'huge is too large'; exit 1; fi`)
 	d.round(commits("one") + "echo data > huge; echo > two")
@@ -311,12 +327,19 @@ func TestAMergedBranchBringsNoPurgedCommitIntoTheNextPullRequest(t *testing.T) {
 }
 
 func TestAnEmptyRepositoryNeedsAFirstCommitBeforeAnyRun(t *testing.T) {
-	d := onGitHub(t)
-	d.bed.Shell(strings.TrimPrefix(d.forge.Source(), "file://"), "git update-ref -d refs/heads/main")
+	b := newBed(t)
+	asksForAFirstCommit(t, b, b.GitHub())
+}
+
+func asksForAFirstCommit(t *testing.T, b *testbed.Bed, forge testbed.Forge) {
+	forge.StartEmpty()
+	d := configureDelivery(t, b, forge)
+	exits(t, b.Run("project", "setup", d.name), 1, "there is no such branch")
+	d.begin()
 	d.sendBack(d.number)
 	contains(t, d.ends("waiting"), "push a first commit")
 	equal(t, "runs", starts(d.bed), "")
-	d.person("git push -q origin main")
+	d.person("git switch -qc main; " + commits("first") + "git push -q origin main")
 	d.round("echo > one")
 	d.ends("review")
 }

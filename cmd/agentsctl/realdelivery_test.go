@@ -9,9 +9,27 @@ import (
 	"agentsctl/deploy/testbed"
 )
 
-func TestAnIssueThatIsReopenedAfterASquashMergeOnGiteaStartsFromTodaysBase(t *testing.T) {
-	b := newBed(t)
-	reopensAfterASquash(newDelivery(t, b, b.Gitea()), "freed")
+// These cases depend on what the forge does. They share one server, which is slow to start.
+func TestDeliveriesToGitea(t *testing.T) {
+	server := newBed(t).Gitea()
+	for name, test := range map[string]func(*testing.T, *testbed.Bed, testbed.Forge){
+		"an issue that is reopened after a squash merge starts from today's base": func(t *testing.T, b *testbed.Bed, forge testbed.Forge) {
+			reopensAfterASquash(newDelivery(t, b, forge), "freed")
+		},
+		"a commit that would close another issue goes back to the agent": func(t *testing.T, b *testbed.Bed, forge testbed.Forge) {
+			closesNoOtherIssue(t, newDelivery(t, b, forge))
+		},
+		"a file that was refused is gone once the agent removes it": func(t *testing.T, b *testbed.Bed, forge testbed.Forge) {
+			dropsARefusedFile(t, newDelivery(t, b, forge))
+		},
+		"an empty repository needs a first commit": asksForAFirstCommit,
+		"files in Git LFS go there and come back":  exchangesLFSFiles,
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBed(t)
+			test(t, b, server.Another(b))
+		})
+	}
 }
 
 func TestGitCryptsFilesAreNeverPushedInPlainText(t *testing.T) {
@@ -39,11 +57,6 @@ func TestGitCryptsFilesAreNeverPushedInPlainText(t *testing.T) {
 	exits(t, d.bed.Run("plan", "apply", plan("echo hunter5 > vault/x; git add -A; git commit -qm x"), "--yes"), 1, "in plain text", "vault/x")
 	d.bed.Must("plan", "apply", plan(`git-crypt unlock "$BED/key"; echo > three`), "--yes")
 	equal(t, "commits with plain text", d.person("git grep -l hunter $(git rev-list --remotes) || true"), "")
-}
-
-func TestFilesInGitLFSGoToGiteaAndComeFromIt(t *testing.T) {
-	b := newBed(t)
-	exchangesLFSFiles(t, b, b.Gitea())
 }
 
 func TestFilesInGitLFSGoToARemoteOnThisMachineAndComeFromIt(t *testing.T) {

@@ -35,7 +35,7 @@ type dialect interface {
 	// labelKey names a label in a path.
 	labelKey(label forgeLabel) string
 	comments(number int) []forgeComment
-	// createCode makes the first commit, and returns the git URL.
+	// createCode makes the first commit, if there is to be one, and returns the git URL.
 	createCode() string
 	gitCredentials(account string) map[string]string
 }

@@ -13,7 +13,11 @@ type code struct {
 	once sync.Once
 	// source is the server's URL, and clone a bare repository through which people read and push.
 	source, clone string
+	startsEmpty   bool
 }
+
+// StartEmpty implements Forge.
+func (f *forge) StartEmpty() { f.code.startsEmpty = true }
 
 // Source implements Forge.
 func (f *forge) Source() string {

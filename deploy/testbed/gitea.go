@@ -19,8 +19,12 @@ const (
 // Gitea is a private repository on a real Gitea. It implements Forge.
 type Gitea struct {
 	forge
-	url, token string
+	giteaServer
+	token string
 }
+
+// giteaServer has a server's address, and the directory of its repositories.
+type giteaServer struct{ url, repositories string }
 
 // Gitea starts a server with the repository team/app. A missing binary fails the test.
 func (b *Bed) Gitea() *Gitea {
@@ -35,15 +39,15 @@ func (b *Bed) Gitea() *Gitea {
 // Another creates a further repository on the same server, with the same accounts, for a subtest's bed.
 func (g *Gitea) Another(b *Bed) *Gitea {
 	b.t.Helper()
-	other := b.giteaAt(g.url, forgeRepo+"-"+strings.ToLower(rand.Text()[:8]))
+	other := b.giteaAt(g.giteaServer, forgeRepo+"-"+strings.ToLower(rand.Text()[:8]))
 	other.token = g.token
 	other.createRepository()
 	return other
 }
 
-func (b *Bed) giteaAt(address, repo string) *Gitea {
-	g := &Gitea{url: address}
-	g.forge = forge{bed: b, api: address + "/api/v1", repo: repo, dialect: g}
+func (b *Bed) giteaAt(server giteaServer, repo string) *Gitea {
+	g := &Gitea{giteaServer: server}
+	g.forge = forge{bed: b, api: server.url + "/api/v1", repo: repo, dialect: g}
 	return g
 }
 

@@ -3,7 +3,9 @@ package testbed
 import (
 	"encoding/base64"
 	"net/http"
+	"os"
 	"path"
+	"path/filepath"
 	"regexp"
 )
 
@@ -14,8 +16,10 @@ const readme = "# app\n"
 // createCode goes through the API. After a push, Gitea would take the repository to be empty for a while yet.
 func (g *Gitea) createCode() string {
 	g.bed.t.Helper()
-	g.send(Maintainer, http.MethodPost, g.repoPath()+"/contents/README.md",
-		map[string]string{"branch": DefaultBranch, "content": base64.StdEncoding.EncodeToString([]byte(readme))})
+	if !g.code.startsEmpty {
+		g.send(Maintainer, http.MethodPost, g.repoPath()+"/contents/README.md",
+			map[string]string{"branch": DefaultBranch, "content": base64.StdEncoding.EncodeToString([]byte(readme))})
+	}
 	return g.url + "/" + g.repo + ".git"
 }
 
@@ -25,6 +29,12 @@ func (g *Gitea) gitCredentials(account string) map[string]string {
 		"GIT_CONFIG_KEY_0":   "http." + g.url + "/.extraHeader",
 		"GIT_CONFIG_VALUE_0": "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte(account+":"+giteaPassword)),
 	}
+}
+
+// PreReceive implements Forge. Gitea runs the hooks in this directory beside its own.
+func (g *Gitea) PreReceive(script string) {
+	g.bed.t.Helper()
+	g.bed.check(os.WriteFile(filepath.Join(g.repositories, g.repo+".git", "hooks", "pre-receive.d", "policy"), []byte(script), 0o755))
 }
 
 // DeleteBranch implements Forge.

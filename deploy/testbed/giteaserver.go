@@ -62,8 +62,8 @@ ALLOWED_HOST_LIST = loopback
 LEVEL = Error
 `
 
-// startGitea runs an empty server until the test ends, and returns its address.
-func (b *Bed) startGitea() string {
+// startGitea runs an empty server until the test ends.
+func (b *Bed) startGitea() giteaServer {
 	b.t.Helper()
 	installed := Repository(".tools/gitea/bin/gitea")
 	if !exists(installed) {
@@ -112,7 +112,7 @@ func (b *Bed) startGitea() string {
 		conn, err := net.Dial("unix", socket)
 		return err == nil && conn.Close() == nil
 	})
-	return address
+	return giteaServer{url: address, repositories: filepath.Join(dir, "data", "gitea-repositories")}
 }
 
 // copyProgram makes a copy that anyone can run.

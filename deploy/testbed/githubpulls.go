@@ -23,13 +23,21 @@ func (g *GitHub) createCode() string {
 	g.bed.t.Helper()
 	dir := g.bareRepository("server-")
 	g.git(Maintainer, dir, "", "config", "receive.autoGC", "false")
-	g.git(Maintainer, dir, "", "update-ref", "HEAD", g.writeCommit(Maintainer, dir, "", "README.md", readme))
+	if !g.code.startsEmpty {
+		g.git(Maintainer, dir, "", "update-ref", "HEAD", g.writeCommit(Maintainer, dir, "", "README.md", readme))
+	}
 	g.Fake.KeepCode(g.repo, dir)
 	return "file://" + dir
 }
 
 // gitCredentials are none: whoever can reach the directory can push.
 func (g *GitHub) gitCredentials(string) map[string]string { return map[string]string{} }
+
+// PreReceive implements Forge.
+func (g *GitHub) PreReceive(script string) {
+	g.bed.t.Helper()
+	g.bed.Write(g.codeDir()+"/hooks/pre-receive", script)
+}
 
 func (g *GitHub) codeDir() string { return strings.TrimPrefix(g.Source(), "file://") }
 

@@ -19,6 +19,10 @@ type Forge interface {
 	Repo() string
 	// Source is a git URL with no credential in it.
 	Source() string
+	// StartEmpty leaves the repository without its first commit. It must be called before Source.
+	StartEmpty()
+	// PreReceive has the server run a hook on each push.
+	PreReceive(script string)
 	// Credentials are environment variables with which git clones Source, and pushes to it as Bot.
 	Credentials() map[string]string
 
