@@ -12,11 +12,12 @@ import (
 	"agentsctl/domain/fault"
 	"agentsctl/domain/plan"
 	"agentsctl/transport/api"
+	"agentsctl/transport/tracker/drivers"
 )
 
 // ApplyConfig implements api.Service.
 func (s Service) ApplyConfig(ctx context.Context, file api.ConfigFile) (config.Config, error) {
-	next, err := config.Parse(file.File, file.Dir)
+	next, err := config.Parse(file.File, file.Dir, drivers.Products())
 	if err != nil {
 		return next, err
 	}

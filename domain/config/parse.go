@@ -25,7 +25,7 @@ var (
 
 // Parse reads a config file. Relative paths on the controller's machine are taken
 // from dir, the directory that the file is in.
-func Parse(file document.File, dir string) (Config, error) {
+func Parse(file document.File, dir string, trackers TrackerProducts) (Config, error) {
 	c := Default()
 	err := document.Read(file, func(top document.Value) {
 		var projects []document.Entry // They name terminals and agents, which may come after them.
@@ -47,7 +47,7 @@ func Parse(file document.File, dir string) (Config, error) {
 			},
 			"projects": func(v document.Value) { projects = v.Entries() },
 		})
-		c.readProjects(projects, dir)
+		c.readProjects(projects, dir, trackers)
 	})
 	return c, err
 }

@@ -18,8 +18,17 @@ import (
 	"agentsctl/domain/run"
 )
 
+var trackers = config.TrackerProducts{
+	{
+		Kind: "plane", Title: "Plane", HostedAPI: "https://api.plane.so", HasWorkspaces: true,
+		States: config.States{Todo: "Todo", InProgress: "In Progress", Review: "Review", Waiting: "Waiting"},
+	},
+	{Kind: "gitea", Title: "Gitea", IsForge: true},
+	{Kind: "github", Title: "GitHub", HostedAPI: "https://api.github.com", HostedPages: "https://github.com", IsForge: true},
+}
+
 func parse(text string) (config.Config, error) {
-	return config.Parse(document.File{Name: "agents.yaml", Data: []byte(text)}, "/etc/agentsctl")
+	return config.Parse(document.File{Name: "agents.yaml", Data: []byte(text)}, "/etc/agentsctl", trackers)
 }
 
 const full = `tick: 1m30s
@@ -106,7 +115,7 @@ func TestAProjectsSettingsAndTheirDefaults(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := config.Project{
-		Tracker: config.Tracker{Kind: config.GitHub, URL: "https://api.github.com", Repo: "team/app", TokenFile: "/etc/agentsctl/token"},
+		Tracker: config.Tracker{Kind: "github", URL: "https://api.github.com", Repo: "team/app", TokenFile: "/etc/agentsctl/token"},
 		Poll:    config.Duration{Duration: 10 * time.Second}, Budget: config.Duration{Duration: 2 * time.Hour}, MaxThreadRounds: 8, MaxProgressRounds: 10,
 		Source: "git@example.com:team/app.git", Owner: "maintainer", Reviewer: "maintainer", Locale: config.English,
 		Routes: map[string]config.Route{"bot": {Terminals: []string{"build1"}, Agent: "script", Workdir: "/srv/app"}},

@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"maps"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,21 +14,16 @@ import (
 	"agentsctl/domain/issue/prompt"
 )
 
-const maxRequestsPerMinute = 1_000_000
+// A project's name begins keys and run ids, whose other parts follow a hyphen.
+var projectPattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,31}$`)
 
-var (
-	// A project's name begins keys and run ids, whose other parts follow a hyphen.
-	projectPattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,31}$`)
-	repoPattern    = regexp.MustCompile(`^[\w-][\w.-]*/[\w.-]+$`)
-)
-
-func (c *Config) readProjects(entries []document.Entry, dir string) {
+func (c *Config) readProjects(entries []document.Entry, dir string, trackers TrackerProducts) {
 	for _, entry := range entries {
 		name := entry.Key.NonBlankText()
 		if !projectPattern.MatchString(name) {
 			entry.Key.Failf("%q cannot name a project, whose issues get keys such as GW-12; use a letter, then up to 31 letters, digits and `_`", name)
 		}
-		p := c.readProject(entry, dir)
+		p := c.readProject(entry, dir, trackers)
 		for other, earlier := range c.Projects {
 			if strings.EqualFold(name, other) {
 				entry.Key.Failf("%s and %s differ only in case, so some disks would give their issues the same directories; rename one", other, name)
@@ -57,11 +51,11 @@ func (p Project) sharedRoute(other Project) (account string, shared bool) {
 	return "", false
 }
 
-func (c *Config) readProject(entry document.Entry, dir string) Project {
+func (c *Config) readProject(entry document.Entry, dir string, trackers TrackerProducts) Project {
 	p := Project{Poll: Duration{10 * time.Second}, Locale: English, Budget: c.Runs.Timeout, MaxThreadRounds: 8, MaxProgressRounds: 10, Caps: defaultCaps}
 	var source, states, pullRequest *document.Value
 	entry.Value.Read(WithAccess(&p.Access, document.Fields{
-		"tracker": func(v document.Value) { p.Tracker = readTracker(v, entry.Key.Text(), dir) },
+		"tracker": func(v document.Value) { p.Tracker = readTracker(v, entry.Key.Text(), dir, trackers) },
 		"poll":    func(v document.Value) { p.Poll = readPeriod(v, "poll") },
 		"source":  func(v document.Value) { source = &v },
 		"states":  func(v document.Value) { states = &v },
@@ -93,7 +87,7 @@ func (c *Config) readProject(entry document.Entry, dir string) Project {
 		},
 		"pull_request": func(v document.Value) { pullRequest = &v },
 	}))
-	p.Reviewer, p.States = cmp.Or(p.Reviewer, p.Owner), DefaultStates(p.Tracker.Kind)
+	p.Reviewer, p.States = cmp.Or(p.Reviewer, p.Owner), trackers.of(p.Tracker.Kind).DefaultStates()
 	if states != nil {
 		p.States.read(*states)
 	}
@@ -101,7 +95,7 @@ func (c *Config) readProject(entry document.Entry, dir string) Project {
 		p.Source = ReadSource(*source, dir, remoteTerminal(slices.Collect(maps.Values(p.Routes))...)).String()
 	}
 	if pullRequest != nil {
-		p.PullRequest = p.readPullRequest(*pullRequest, dir)
+		p.PullRequest = p.readPullRequest(*pullRequest, dir, trackers)
 	}
 	switch unpriced := c.unpriced(p); {
 	case !entry.Key.Valid():
@@ -216,61 +210,4 @@ func readKnown[T Terminal | Agent](v document.Value, what string, known map[stri
 		v.Failf("no %s is named %q; %s", what, name, document.Suggest(name, slices.Collect(maps.Keys(known))))
 	}
 	return name
-}
-
-func readTracker(v document.Value, project, dir string) (t Tracker) {
-	v.Read(document.Fields{
-		"kind": func(v document.Value) { t.Kind = document.OneOf(v, TrackerKinds()...) },
-		"url":  func(v document.Value) { t.URL = readURL(v) },
-		"repo": func(v document.Value) {
-			t.Repo = v.NonBlankText()
-			if !repoPattern.MatchString(t.Repo) && v.Valid() {
-				v.Failf("`repo` is the owner and the name alone, such as team/app; the server goes in `url`")
-			}
-		},
-		"workspace":           func(v document.Value) { t.Workspace = readName(v) },
-		"project":             func(v document.Value) { t.Project = readName(v) },
-		"requests_per_minute": func(v document.Value) { t.RequestsPerMinute = v.Int(1, maxRequestsPerMinute) },
-		// No value is quoted back below: it may be the token itself.
-		"token": func(v document.Value) {
-			v.Failf("the config is stored, so it holds no token; name a file with `token_file`, or a variable with `token_env`")
-		},
-		"token_file": func(v document.Value) { t.TokenFile = readTokenPath(v, dir) },
-		"token_env": func(v document.Value) {
-			t.TokenEnv = v.NonBlankText()
-			if !envNamePattern.MatchString(t.TokenEnv) || looksLikeToken(t.TokenEnv) {
-				v.Failf("`token_env` is the name of a variable of the controller's, such as PLANE_KEY, with no `$`")
-			}
-		},
-	})
-	product := t.Kind.product()
-	t.URL = cmp.Or(apiAt(t.URL), product.HostedAPI)
-	if product.HasWorkspaces {
-		t.Project = cmp.Or(t.Project, project)
-	}
-	switch {
-	case !v.Valid():
-	case t.Kind == "":
-		v.Failf("the tracker has no kind; add %s", choices("kind", TrackerKinds()))
-	case t.URL == "":
-		v.Failf("the tracker has no address; add `url: https://git.example.com`")
-	case product.HasWorkspaces && (t.Workspace == "" || t.Repo != ""):
-		v.Failf("a %s tracker takes no `repo`, and needs `workspace`: the word after the host in its pages' addresses", product.Title)
-	case !product.HasWorkspaces && (t.Repo == "" || t.Workspace+t.Project != ""):
-		v.Failf("a %s tracker needs `repo: OWNER/NAME`, and takes no `workspace` or `project`", t.Kind)
-	case (t.TokenFile == "") == (t.TokenEnv == ""):
-		v.Failf("the tracker needs its token in one place; give either `token_file` or `token_env`")
-	}
-	return t
-}
-
-func readURL(v document.Value) string {
-	text := strings.TrimRight(v.NonBlankText(), "/")
-	switch u, err := url.Parse(text); {
-	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.RawQuery+u.Fragment != "":
-		v.Failf("`url` is the server's address, such as https://git.example.com")
-	case u.User != nil:
-		v.Failf("the URL holds a credential, which would be stored; remove it, and use `token_file` or `token_env`")
-	}
-	return text
 }

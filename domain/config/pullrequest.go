@@ -31,11 +31,11 @@ var badBranch = regexp.MustCompile(`[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|^[-/.]|
 func IsBadBranch(name string) bool { return badBranch.MatchString(name) }
 
 // readPullRequest reads a `pull_request` setting. The project's other settings must have been read first.
-func (p Project) readPullRequest(v document.Value, dir string) *PullRequest {
+func (p Project) readPullRequest(v document.Value, dir string, trackers TrackerProducts) *PullRequest {
 	pr := PullRequest{Forge: p.Tracker, MaxFixes: 3}
 	if !v.IsScalar() {
 		v.Read(document.Fields{
-			"forge": func(v document.Value) { pr.Forge = readTracker(v, "", dir) },
+			"forge": func(v document.Value) { pr.Forge = readTracker(v, "", dir, trackers) },
 			"base": func(v document.Value) {
 				pr.Base = v.NonBlankText()
 				if IsBadBranch(pr.Base) {
@@ -52,7 +52,7 @@ func (p Project) readPullRequest(v document.Value, dir string) *PullRequest {
 	if pr.Trusted == nil && strings.EqualFold(pr.Forge.URL, p.Tracker.URL) { // On another server, the same names belong to other people.
 		pr.Trusted = p.Trusted
 	}
-	switch product := pr.Forge.Kind.product(); {
+	switch product := trackers.of(pr.Forge.Kind); {
 	case !v.Valid():
 	case product.Kind != "" && !product.IsForge:
 		v.Failf("%s has no pull requests; say where they go, as in `pull_request: {forge: {kind: github, repo: team/app, token_env: GITHUB_TOKEN}}`", product.Title)

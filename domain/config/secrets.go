@@ -2,6 +2,7 @@ package config
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 
 	"agentsctl/domain/document"
@@ -46,6 +47,11 @@ func readSecret(entry document.Entry, dir string) (s Secret) {
 	}
 	return s
 }
+
+// tokenPattern has the forms of the tokens that people most often paste where a name or a path belongs.
+var tokenPattern = regexp.MustCompile(`^((plane_api_|gh[pousr]_|github_pat_)\w{20,}|[0-9a-f]{40})$`)
+
+func looksLikeToken(text string) bool { return tokenPattern.MatchString(text) }
 
 // readTokenPath reads the path of a file that holds a token, and refuses the token itself.
 func readTokenPath(v document.Value, dir string) string {

@@ -147,7 +147,12 @@ func (w *world) configure(settings ...string) {
 			text = strings.Replace(text, "      script-bot: {terminal: box, agent: script}\n", "", 1)
 		}
 	}
-	parsed, err := config.Parse(document.File{Name: "agents.yaml", Data: []byte(text)}, "/")
+	plane := config.TrackerProduct{
+		Kind: "plane", HostedAPI: "https://api.plane.so", HasWorkspaces: true,
+		States: config.States{Todo: "Todo", InProgress: "In Progress", Review: "Review", Waiting: "Waiting"},
+	}
+	github := config.TrackerProduct{Kind: "github", HostedAPI: "https://api.github.com", IsForge: true}
+	parsed, err := config.Parse(document.File{Name: "agents.yaml", Data: []byte(text)}, "/", config.TrackerProducts{plane, github})
 	if err != nil {
 		t.Fatalf("%v", err)
 	}

@@ -47,7 +47,7 @@ func canBeConfigured(t *testing.T, d drivers.Driver) {
 	if !slices.Contains(drivers.DefaultKinds(), d.Kind) {
 		text = fmt.Sprintf("agents: {mine: {kind: %s, %s}, %[1]s: {%[2]s}}", d.Kind, settings)
 	}
-	c, err := config.Parse(document.File{Name: "agents.yaml", Data: []byte(text)}, "/")
+	c, err := config.Parse(document.File{Name: "agents.yaml", Data: []byte(text)}, "/", nil)
 	if err != nil {
 		t.Fatal(err)
 	}

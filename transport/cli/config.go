@@ -15,6 +15,7 @@ import (
 	"agentsctl/domain/config"
 	"agentsctl/domain/fault"
 	"agentsctl/transport/api"
+	"agentsctl/transport/tracker/drivers"
 )
 
 func (a *app) configCommand() *cobra.Command {
@@ -29,7 +30,7 @@ func (a *app) configCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			parsed, err := config.Parse(file, dir)
+			parsed, err := config.Parse(file, dir, drivers.Products())
 			if err != nil {
 				return err
 			}

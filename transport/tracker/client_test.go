@@ -18,6 +18,9 @@ import (
 	"agentsctl/domain/config"
 	"agentsctl/transport/tracker"
 	"agentsctl/transport/tracker/drivers"
+	"agentsctl/transport/tracker/gitea"
+	"agentsctl/transport/tracker/github"
+	"agentsctl/transport/tracker/plane"
 )
 
 const (
@@ -72,7 +75,7 @@ func TestTokenIsReadForEachRequest(t *testing.T) {
 	t.Setenv("HOME", home)
 	var sent string
 	clients := tracker.Clients{Transport: inMemory(func(_ http.ResponseWriter, r *http.Request) { sent = r.Header.Get("X-API-Key") })}
-	client := clientFor(&clients, config.Tracker{Kind: config.Plane, URL: "http://plane.test", TokenFile: "~/token"})
+	client := clientFor(&clients, config.Tracker{Kind: plane.Kind, URL: "http://plane.test", TokenFile: "~/token"})
 	for _, step := range []struct{ content, token, complaint string }{
 		{complaint: "cannot read the token file ~/token: no such file"},
 		{content: "first-token\n", token: "first-token"},
@@ -94,7 +97,7 @@ func TestTokenIsReadForEachRequest(t *testing.T) {
 		}
 	}
 
-	unset := clientFor(&clients, config.Tracker{Kind: config.Gitea, URL: "http://gitea.test", TokenEnv: "NO_SUCH_TOKEN"})
+	unset := clientFor(&clients, config.Tracker{Kind: gitea.Kind, URL: "http://gitea.test", TokenEnv: "NO_SUCH_TOKEN"})
 	if _, err := send(t.Context(), unset, http.MethodGet, "http://gitea.test/", ""); !strings.Contains(fmt.Sprint(err), "$NO_SUCH_TOKEN holds no token") {
 		t.Errorf("with no variable: %v", err)
 	}
@@ -109,7 +112,7 @@ func TestTokenIsTakenOutOfEverythingButItsHeader(t *testing.T) {
 		fmt.Fprintf(w, "bad header %s", r.Header.Get("Authorization"))
 	}))
 	defer server.Close()
-	settings := settingsFor(t, config.Gitea, server.URL)
+	settings := settingsFor(t, gitea.Kind, server.URL)
 	var clients tracker.Clients
 	got, err := send(t.Context(), clientFor(&clients, settings), http.MethodPost, server.URL, "I found "+testToken+".")
 	if err != nil || received.Load() != "I found [redacted]." || string(got.body) != "bad header Bearer [redacted]" || got.header.Get("X-Echo") != "Bearer [redacted]" {
@@ -117,7 +120,7 @@ func TestTokenIsTakenOutOfEverythingButItsHeader(t *testing.T) {
 	}
 
 	t.Setenv("OTHER_TOKEN", "short")
-	other := clientFor(&clients, config.Tracker{Kind: config.Gitea, URL: server.URL, TokenEnv: "OTHER_TOKEN"})
+	other := clientFor(&clients, config.Tracker{Kind: gitea.Kind, URL: server.URL, TokenEnv: "OTHER_TOKEN"})
 	if _, err := send(t.Context(), other, http.MethodPost, server.URL, "in short, "+testToken); err != nil || received.Load() != "in short, [redacted]" {
 		t.Errorf("from another project the server got %q, %v", received.Load(), err)
 	}
@@ -151,7 +154,7 @@ func TestRedirects(t *testing.T) {
 				body, _ := io.ReadAll(r.Body)
 				fmt.Fprintf(w, "%s %s %s", r.Method, r.Header.Get("Authorization"), body)
 			})}
-			got, err := send(t.Context(), clientFor(&clients, settingsFor(t, config.GitHub, "https://hub.test")), tc.method, "https://hub.test/old", "text")
+			got, err := send(t.Context(), clientFor(&clients, settingsFor(t, github.Kind, "https://hub.test")), tc.method, "https://hub.test/old", "text")
 			if !strings.Contains(fmt.Sprint(string(got.body), err), tc.want) {
 				t.Errorf("got %q, %v; want %q", got.body, err, tc.want)
 			}
@@ -160,7 +163,7 @@ func TestRedirects(t *testing.T) {
 }
 
 func TestAServerThatHangsHoldsUpOnlyThatRequest(t *testing.T) {
-	settings := settingsFor(t, config.Plane, "http://plane.test")
+	settings := settingsFor(t, plane.Kind, "http://plane.test")
 	synctest.Test(t, func(t *testing.T) {
 		clients := tracker.Clients{Transport: inMemory(func(_ http.ResponseWriter, r *http.Request) {
 			if r.URL.Path == "/hang" {
@@ -190,7 +193,7 @@ func TestAReplyWithNoEndIsAnError(t *testing.T) {
 	clients := tracker.Clients{Transport: carrier(func(*http.Request) (*http.Response, error) {
 		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(endless{})}, nil
 	})}
-	_, err := send(t.Context(), clientFor(&clients, settingsFor(t, config.Gitea, "http://gitea.test")), http.MethodGet, "http://gitea.test/", "")
+	_, err := send(t.Context(), clientFor(&clients, settingsFor(t, gitea.Kind, "http://gitea.test")), http.MethodGet, "http://gitea.test/", "")
 	if !strings.Contains(fmt.Sprint(err), "larger than 64 MiB") {
 		t.Errorf("got %v", err)
 	}

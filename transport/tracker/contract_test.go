@@ -14,6 +14,7 @@ import (
 	"agentsctl/domain/document"
 	"agentsctl/domain/issue"
 	"agentsctl/transport/tracker"
+	"agentsctl/transport/tracker/drivers"
 	"agentsctl/transport/tracker/github"
 	"agentsctl/transport/tracker/plane"
 )
@@ -118,7 +119,7 @@ func (r *rig) project(lines ...string) config.Project {
 	// The rate limit has tests of its own.
 	setting := strings.Replace(r.server.Setting(r.proxy.URL()), "{", "{requests_per_minute: 1000000, ", 1)
 	text := fmt.Sprintf("projects:\n  GW:\n    tracker: %s\n    routes: {%s: {agent: codex}}\n    %s\n", setting, testbed.Bot, strings.Join(lines, "\n    "))
-	parsed, err := config.Parse(document.File{Name: "agents.yaml", Data: []byte(text)}, r.bed.Dir)
+	parsed, err := config.Parse(document.File{Name: "agents.yaml", Data: []byte(text)}, r.bed.Dir, drivers.Products())
 	r.must(err)
 	return parsed.Projects["GW"]
 }

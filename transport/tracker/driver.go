@@ -9,11 +9,11 @@ import (
 
 // Driver holds everything that is specific to one kind of tracker.
 type Driver struct {
-	Kind config.TrackerKind
+	config.TrackerProduct
 	// New returns a project's Tracker, and makes no request. The client that it is given adds the token, and keeps within the
 	// limits.
 	New func(config.Project, *http.Client) Tracker
-	// NewForge is like New, for the project that Project.AtForge returns. It is nil if the product has no pull requests.
+	// NewForge is like New, for the project that Project.AtForge returns. It is nil unless the product IsForge.
 	NewForge func(config.Project, *http.Client) Forge
 	// Authorize puts the token in a request's header.
 	Authorize func(header http.Header, token string)

@@ -15,6 +15,9 @@ import (
 
 	"agentsctl/domain/config"
 	"agentsctl/transport/tracker"
+	"agentsctl/transport/tracker/gitea"
+	"agentsctl/transport/tracker/github"
+	"agentsctl/transport/tracker/plane"
 )
 
 // limitRig is a client, and a server that notes when each request came, under a fake clock.
@@ -150,7 +153,7 @@ func TestRequestsKeepWithinPlanesMinute(t *testing.T) {
 		"raised on both sides of it": {limit: 600, stated: 300, first: 300, most: 300},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withRig(t, config.Plane, "http://plane.test", func(r *limitRig) {
+			withRig(t, plane.Kind, "http://plane.test", func(r *limitRig) {
 				r.settings.RequestsPerMinute, r.latency = tc.stated, 30*time.Millisecond
 				r.limitLikePlane(tc.limit, tc.taken)
 				r.flood(5*time.Minute, tracker.Writing)
@@ -163,7 +166,7 @@ func TestRequestsKeepWithinPlanesMinute(t *testing.T) {
 }
 
 func TestPollsArePacedAndLeaveRoom(t *testing.T) {
-	withRig(t, config.Plane, "http://plane.test", func(r *limitRig) {
+	withRig(t, plane.Kind, "http://plane.test", func(r *limitRig) {
 		r.limitLikePlane(60, 0)
 		r.flood(10*time.Minute, tracker.Polling, tracker.Polling)
 		for from := time.Minute; from < 9*time.Minute; from += 15 * time.Second {
@@ -181,7 +184,7 @@ func TestPollsArePacedAndLeaveRoom(t *testing.T) {
 }
 
 func TestWritesGoFirstAndNothingStarves(t *testing.T) {
-	withRig(t, config.Plane, "http://plane.test", func(r *limitRig) {
+	withRig(t, plane.Kind, "http://plane.test", func(r *limitRig) {
 		r.latency = 30 * time.Millisecond
 		r.limitLikePlane(60, 0)
 		r.flood(10*time.Minute, slices.Repeat([]tracker.Purpose{tracker.Writing, tracker.Polling, tracker.Reading}, 60)...)
@@ -199,7 +202,7 @@ func TestWritesGoFirstAndNothingStarves(t *testing.T) {
 
 func TestASchedulerBelongsToAServerAndAToken(t *testing.T) {
 	t.Setenv("OTHER_TOKEN", "another-token")
-	withRig(t, config.Plane, "http://plane.test", func(r *limitRig) {
+	withRig(t, plane.Kind, "http://plane.test", func(r *limitRig) {
 		r.flood(time.Second, tracker.Writing)
 		r.settings.TokenEnv = "OTHER_TOKEN"
 		if took := r.timed(tracker.Writing); took > 0 {
@@ -213,7 +216,7 @@ func TestASchedulerBelongsToAServerAndAToken(t *testing.T) {
 }
 
 func TestAServerThatIsDownUsesNoQuota(t *testing.T) {
-	withRig(t, config.Plane, "http://plane.test", func(r *limitRig) {
+	withRig(t, plane.Kind, "http://plane.test", func(r *limitRig) {
 		r.clients.Transport = carrier(func(*http.Request) (*http.Response, error) {
 			return nil, &net.OpError{Op: "dial", Err: errors.New("connection refused")}
 		})
@@ -226,7 +229,7 @@ func TestAServerThatIsDownUsesNoQuota(t *testing.T) {
 }
 
 func TestGiteaHasNoLimit(t *testing.T) {
-	withRig(t, config.Gitea, "http://gitea.test", func(r *limitRig) {
+	withRig(t, gitea.Kind, "http://gitea.test", func(r *limitRig) {
 		r.latency = time.Millisecond
 		r.flood(time.Second, tracker.Polling)
 		if len(r.arrivals) < 1000 {
@@ -236,7 +239,7 @@ func TestGiteaHasNoLimit(t *testing.T) {
 }
 
 func TestGitHubsHourIsSpreadAndKeptForWrites(t *testing.T) {
-	withRig(t, config.GitHub, "https://hub.test", func(r *limitRig) {
+	withRig(t, github.Kind, "https://hub.test", func(r *limitRig) {
 		r.limitLikeGitHub(1000)
 		r.flood(time.Hour, tracker.Polling)
 		if all, late := len(r.arrivals), r.count(tracker.Polling, 30*time.Minute, 40*time.Minute); all > 950 || late < 50 {
@@ -254,7 +257,7 @@ func TestGitHubsHourIsSpreadAndKeptForWrites(t *testing.T) {
 }
 
 func TestGitHubsOwnServersGetOneRequestAtATime(t *testing.T) {
-	withRig(t, config.GitHub, "https://api.github.com", func(r *limitRig) {
+	withRig(t, github.Kind, "https://api.github.com", func(r *limitRig) {
 		r.latency = 200 * time.Millisecond
 		r.flood(10*time.Second, tracker.Reading, tracker.Reading, tracker.Reading)
 		if most := r.busiest(r.latency); most != 1 {
@@ -280,14 +283,14 @@ func TestARequestThatIsTurnedAwayIsRepeated(t *testing.T) {
 		body          string
 		seconds       []int
 	}{
-		"after Retry-After":         {config.Plane, 429, 1, []string{"Retry-After", "45"}, "", []int{0, 45}},
-		"or at its date":            {config.Gitea, 429, 1, []string{"Retry-After", "Sat, 01 Jan 2000 00:00:07 GMT"}, "", []int{0, 7}},
-		"within an hour":            {config.Plane, 429, 1, []string{"Retry-After", "99999999999"}, "", []int{0, 3600}},
-		"but not for ever":          {config.Plane, 429, 99, nil, "", []int{0, 2, 6, 14, 30}},
-		"at GitHub's reset":         {config.GitHub, 403, 1, []string{"X-RateLimit-Remaining", "0", "X-RateLimit-Reset", strconv.Itoa(midnight + 90)}, "", []int{0, 91}},
-		"ever later with no advice": {config.GitHub, 403, 2, nil, "You have exceeded a secondary rate limit", []int{0, 60, 180}},
-		"unless it is forbidden":    {config.GitHub, 403, 1, nil, "Resource not accessible", []int{0}},
-		"or the server failed":      {config.Plane, 503, 1, []string{"Retry-After", "1"}, "", []int{0}},
+		"after Retry-After":         {plane.Kind, 429, 1, []string{"Retry-After", "45"}, "", []int{0, 45}},
+		"or at its date":            {gitea.Kind, 429, 1, []string{"Retry-After", "Sat, 01 Jan 2000 00:00:07 GMT"}, "", []int{0, 7}},
+		"within an hour":            {plane.Kind, 429, 1, []string{"Retry-After", "99999999999"}, "", []int{0, 3600}},
+		"but not for ever":          {plane.Kind, 429, 99, nil, "", []int{0, 2, 6, 14, 30}},
+		"at GitHub's reset":         {github.Kind, 403, 1, []string{"X-RateLimit-Remaining", "0", "X-RateLimit-Reset", strconv.Itoa(midnight + 90)}, "", []int{0, 91}},
+		"ever later with no advice": {github.Kind, 403, 2, nil, "You have exceeded a secondary rate limit", []int{0, 60, 180}},
+		"unless it is forbidden":    {github.Kind, 403, 1, nil, "Resource not accessible", []int{0}},
+		"or the server failed":      {plane.Kind, 503, 1, []string{"Retry-After", "1"}, "", []int{0}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, tc.kind, "http://tracker.test", func(r *limitRig) {
@@ -313,7 +316,7 @@ func TestARequestThatIsTurnedAwayIsRepeated(t *testing.T) {
 }
 
 func TestAPauseHoldsForEveryRequest(t *testing.T) {
-	withRig(t, config.Plane, "http://plane.test", func(r *limitRig) {
+	withRig(t, plane.Kind, "http://plane.test", func(r *limitRig) {
 		r.answer = func(w http.ResponseWriter) {
 			if len(r.arrivals) == 0 {
 				w.Header().Set("Retry-After", "40")

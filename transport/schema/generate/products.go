@@ -3,6 +3,7 @@ package main
 import (
 	"agentsctl/domain/agent"
 	"agentsctl/domain/config"
+	"agentsctl/transport/tracker/drivers"
 )
 
 func agentNames() (names []string) {
@@ -33,7 +34,7 @@ func agentsWithTiers() (titles []string) {
 // trackersThat names the products that have a trait.
 func trackersThat(have func(config.TrackerProduct) bool, conjunction string) string {
 	var titles []string
-	for _, product := range config.TrackerProducts() {
+	for _, product := range drivers.Products() {
 		if have(product) {
 			titles = append(titles, product.Title)
 		}

@@ -4,6 +4,7 @@ import (
 	"maps"
 
 	"agentsctl/domain/config"
+	"agentsctl/transport/tracker/drivers"
 )
 
 func defineProject(b *builder) {
@@ -62,7 +63,7 @@ func defineProject(b *builder) {
 
 func defineTracker(b *builder) {
 	define[config.Tracker](b, "tracker", eitherKey(mapping[config.Tracker](b, keys{
-		"kind":                {"The product.", oneOf(config.TrackerKinds()...)},
+		"kind":                {"The product.", oneOf(drivers.Products().Kinds()...)},
 		"url":                 {"The server's address. Default, for " + trackersThat(areHosted, "and") + ": the hosted one.", matching(`^https?://`)},
 		"repo":                {"For " + trackersThat(haveRepos, "and") + ": OWNER/NAME.", matching(`^[\w-][\w.-]*/[\w.-]+$`)},
 		"workspace":           {about: "For " + trackersThat(haveWorkspaces, "and") + ": the word after the host in its pages' addresses."},

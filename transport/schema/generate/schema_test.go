@@ -17,6 +17,7 @@ import (
 	"agentsctl/domain/document"
 	"agentsctl/domain/plan"
 	"agentsctl/transport/schema"
+	"agentsctl/transport/tracker/drivers"
 )
 
 // kind is a kind of file, with its two judges.
@@ -31,7 +32,7 @@ var (
 		return err
 	}}
 	configs = kind{schema.Config, func(file document.File) error {
-		_, err := config.Parse(file, "/")
+		_, err := config.Parse(file, "/", drivers.Products())
 		return err
 	}}
 )
@@ -119,7 +120,7 @@ func TestEveryExampleFitsItsSchema(t *testing.T) {
 		}
 	}
 	for _, sample := range append(someConfigs, starter(t, "agents.yaml")...) {
-		parsed, err := config.Parse(fileOf(sample.Text), "/")
+		parsed, err := config.Parse(fileOf(sample.Text), "/", drivers.Products())
 		must(t, err)
 		shown, err := json.Marshal(parsed.OnHost(config.Host{Cores: 2, Root: "/root"}))
 		must(t, err)

@@ -9,11 +9,19 @@ import (
 	"agentsctl/transport/tracker/plane"
 )
 
-// all has a driver for each of config.TrackerProducts.
+// all is in the order in which messages and the schema list them.
 var all = []tracker.Driver{
 	plane.Driver,
 	gitea.Driver,
 	github.Driver,
+}
+
+// Products returns the kinds of tracker that a config can name.
+func Products() (products config.TrackerProducts) {
+	for _, driver := range all {
+		products = append(products, driver.TrackerProduct)
+	}
+	return products
 }
 
 // For returns the driver for a kind of tracker. The config parser accepts only kinds that have a driver. But a config that a

@@ -15,16 +15,29 @@ import (
 	"agentsctl/transport/tracker"
 )
 
-func TestTheParserAndTheDriversKnowTheSameKinds(t *testing.T) {
-	var kinds []config.TrackerKind
-	for _, driver := range all {
-		if slices.Contains(kinds, driver.Kind) {
-			t.Errorf("%s has two drivers", driver.Kind)
+func TestAConfigGetsEachProductsDefaults(t *testing.T) {
+	labels := config.States{Todo: "state/todo", InProgress: "state/in-progress", Review: "state/review", Waiting: "state/waiting"}
+	columns := config.States{Todo: "Todo", InProgress: "In Progress", Review: "Review", Waiting: "Waiting"}
+	for _, want := range []struct {
+		kind       config.TrackerKind
+		pages, api string
+		states     config.States
+	}{
+		{"plane", "https://app.plane.so", "https://api.plane.so", columns},
+		{"gitea", "https://git.example.com", "https://git.example.com", labels},
+		{"github", "https://github.com", "https://api.github.com", labels},
+	} {
+		project, err := parse(For(want.kind).TrackerProduct, want.pages, "")
+		if err != nil || project.Tracker.Kind != want.kind || project.Tracker.URL != want.api || project.States != want.states {
+			t.Errorf("%s: got %+v, %v", want.kind, project, err)
 		}
-		kinds = append(kinds, driver.Kind)
 	}
-	if !slices.Equal(kinds, config.TrackerKinds()) {
-		t.Errorf("the drivers are %v, and the parser knows %v", kinds, config.TrackerKinds())
+}
+
+func TestNoKindHasTwoDrivers(t *testing.T) {
+	kinds := slices.Sorted(slices.Values(Products().Kinds()))
+	if len(slices.Compact(slices.Clone(kinds))) != len(kinds) {
+		t.Errorf("the kinds are %v", kinds)
 	}
 }
 
@@ -35,14 +48,14 @@ func parse(product config.TrackerProduct, url, more string) (config.Project, err
 	}
 	text := fmt.Sprintf("projects: {GW: {tracker: {kind: %s, url: %q, %s, token_env: DRIVER_TOKEN}, routes: {bot: {agent: codex}}, %s}}",
 		product.Kind, url, place, more)
-	parsed, err := config.Parse(document.File{Name: "agents.yaml", Data: []byte(text)}, "/")
+	parsed, err := config.Parse(document.File{Name: "agents.yaml", Data: []byte(text)}, "/", Products())
 	return parsed.Projects["GW"], err
 }
 
 func TestEveryDriverTakesItsTokenToItsServer(t *testing.T) {
 	const token = "sesame-0123456789"
 	t.Setenv("DRIVER_TOKEN", token)
-	for _, product := range config.TrackerProducts() {
+	for _, product := range Products() {
 		t.Run(string(product.Kind), func(t *testing.T) {
 			var authorized atomic.Bool
 			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -67,7 +80,7 @@ func TestEveryDriverTakesItsTokenToItsServer(t *testing.T) {
 }
 
 func TestPullRequestsAreAdmittedOnlyWhereTheDriverHasThem(t *testing.T) {
-	for _, product := range config.TrackerProducts() {
+	for _, product := range Products() {
 		t.Run(string(product.Kind), func(t *testing.T) {
 			project, err := parse(product, "http://tracker.test", `source: "http://tracker.test/team/app.git", pull_request: true`)
 			switch has := For(product.Kind).NewForge != nil; {

@@ -60,8 +60,8 @@ func TestOnARealGitea(t *testing.T) {
 }
 
 func (r repository) adapter(token string) *gitea.Tracker {
-	settings := config.Tracker{Kind: config.Gitea, URL: r.proxy.URL(), Repo: r.Repo(), TokenFile: r.bed.Write("token", token)}
-	return gitea.New(config.Project{Tracker: settings, States: config.DefaultStates(config.Gitea)}, new(tracker.Clients).For(gitea.Driver, settings))
+	settings := config.Tracker{Kind: gitea.Kind, URL: r.proxy.URL(), Repo: r.Repo(), TokenFile: r.bed.Write("token", token)}
+	return gitea.New(config.Project{Tracker: settings, States: gitea.Driver.DefaultStates()}, new(tracker.Clients).For(gitea.Driver, settings))
 }
 
 func (r repository) open() issue.Ref {

@@ -20,7 +20,7 @@ func pullOnFake(t *testing.T) (*testbed.GitHub, string, tracker.Forge) {
 	hub := testbed.New(t).GitHub()
 	head := hub.Commit(testbed.Bot, "work", "a.txt", "a\n")
 	hub.OpenPull(testbed.Controller, "work", "a title", "")
-	project := config.Project{PullRequest: &config.PullRequest{Forge: config.Tracker{Kind: config.GitHub, URL: hub.URL(), Repo: hub.Repo()}}}
+	project := config.Project{PullRequest: &config.PullRequest{Forge: config.Tracker{Kind: Kind, URL: hub.URL(), Repo: hub.Repo()}}}
 	return hub, head, NewForge(project.AtForge(), &http.Client{Transport: bearer(hub.Token())})
 }
 

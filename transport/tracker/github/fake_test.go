@@ -20,8 +20,8 @@ import (
 func onFake(t *testing.T) (*testbed.GitHub, *Tracker) {
 	hub := testbed.New(t).GitHub()
 	hub.Move(hub.Create(testbed.Maintainer, "a title", "a description"), "todo")
-	settings := config.Tracker{Kind: config.GitHub, URL: hub.URL(), Repo: "team/app"}
-	return hub, New(config.Project{Tracker: settings, States: config.DefaultStates(config.GitHub)}, &http.Client{Transport: bearer(hub.Token())})
+	settings := config.Tracker{Kind: Kind, URL: hub.URL(), Repo: "team/app"}
+	return hub, New(config.Project{Tracker: settings, States: Driver.DefaultStates()}, &http.Client{Transport: bearer(hub.Token())})
 }
 
 // bearer leaves out the pauses that the real client makes between writes.

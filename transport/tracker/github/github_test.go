@@ -40,8 +40,8 @@ func serve(t *testing.T, particular routes) *Tracker {
 	}
 	server := httptest.NewServer(http.StripPrefix("/api/v3", mux))
 	t.Cleanup(server.Close)
-	settings := config.Tracker{Kind: config.GitHub, URL: server.URL, Repo: "team/app"}
-	return New(config.Project{Tracker: settings, States: config.DefaultStates(config.GitHub)}, server.Client())
+	settings := config.Tracker{Kind: Kind, URL: server.URL, Repo: "team/app"}
+	return New(config.Project{Tracker: settings, States: Driver.DefaultStates()}, server.Client())
 }
 
 func reply(status int, body string) http.HandlerFunc {

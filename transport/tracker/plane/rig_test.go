@@ -39,8 +39,8 @@ func withRig(t *testing.T, test func(*rig)) {
 		r.me.SetZone(time.FixedZone("", -5*60*60))
 		r.project, r.token = r.server.AddProject("GW", r.me, r.owner, r.bot, r.guest), r.me.NewKey()
 		r.settings = config.Project{
-			Tracker: config.Tracker{Kind: config.Plane, URL: "http://plane.test", Workspace: "acme", Project: "gw", TokenFile: filepath.Join(t.TempDir(), "token")},
-			Routes:  map[string]config.Route{"Bot": {}}, Owner: "ADA@example.test", States: config.DefaultStates(config.Plane),
+			Tracker: config.Tracker{Kind: Kind, URL: "http://plane.test", Workspace: "acme", Project: "gw", TokenFile: filepath.Join(t.TempDir(), "token")},
+			Routes:  map[string]config.Route{"Bot": {}}, Owner: "ADA@example.test", States: Driver.DefaultStates(),
 		}
 		r.check(os.WriteFile(r.settings.Tracker.TokenFile, []byte(r.token), 0o600))
 		r.restart()
