@@ -87,7 +87,7 @@ func (p *planner) openCache(dir, tool string) {
 	if within(p.home, dir) {
 		return
 	}
-	if !exists(dir) && p.onPath(tool) && !within(resolve(dir), resolve(p.Workspace)) {
+	if !exists(dir) && p.onPath(tool) && !within(p.resolve(dir), p.resolve(p.Workspace)) {
 		_ = os.MkdirAll(dir, 0o755) // If this fails, so would the tool.
 	}
 	if exists(dir) {

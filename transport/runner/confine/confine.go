@@ -47,6 +47,8 @@ type Run struct {
 type Confinement struct {
 	Level Level
 	Paths Paths
+	// TmpDir, if it is set, is where in the run's own /tmp its temporary directory appears.
+	TmpDir string
 	// Scratch is made by Start, with the contents below, and removed by Close. Each of those is keyed by its path in Scratch.
 	Scratch string
 	Dirs    []string
@@ -60,6 +62,7 @@ type Confinement struct {
 type planner struct {
 	Run
 	Confinement
+	resolver
 	env environment
 	// home is HOME, as the run has it.
 	home string
@@ -78,9 +81,9 @@ func (e *MissingError) Error() string {
 
 // Plan returns a run's confinement and its environment. It makes the directories that outlast the run.
 func Plan(r Run, level Level) (*Confinement, []string, error) {
-	p := &planner{Run: r, env: environmentOf(r.Env)}
+	p := &planner{Run: r, resolver: resolver{}, env: environmentOf(r.Env)}
 	p.Confinement = Confinement{
-		Level: level, Paths: Paths{"/": Read}, Scratch: resolve(r.ScratchDir),
+		Level: level, Paths: Paths{"/": Read}, Scratch: p.resolve(r.ScratchDir),
 		Files: map[string]string{}, Links: map[string]string{}, Copies: map[string]string{}, Logins: map[string]string{},
 	}
 	p.home = p.env["HOME"]
@@ -106,7 +109,7 @@ func Plan(r Run, level Level) (*Confinement, []string, error) {
 	p.open(Read, r.Readable...)
 	p.open(Read, r.Command.Allow.Read...)
 	p.open(Write, r.Command.Allow.Write...)
-	p.Paths.grant(p.wanted, resolve(r.Workspace))
+	p.grant()
 	return &p.Confinement, Environ(p.env.list(), r.Command), nil
 }
 
@@ -120,13 +123,13 @@ func (p *planner) expand(path string) string {
 
 // hide takes a path that a variable gave only if it is absolute, and never takes HOME or a directory that holds it.
 func (p *planner) hide(paths ...string) {
-	home := resolve(p.home)
+	home := p.resolve(p.home)
 	for _, path := range paths {
 		if path = p.expand(path); !filepath.IsAbs(path) {
 			continue
 		}
 		// A variable such as NETRC=/dev/null switches a file off.
-		if target := resolve(path); !within(home, target) && target != os.DevNull {
+		if target := p.resolve(path); !within(home, target) && target != os.DevNull {
 			p.Paths[target] = Hidden
 		}
 	}
@@ -156,7 +159,7 @@ func (p *planner) openWorkspace() {
 	p.open(Write, p.Workspace)
 	p.open(Write, p.Installs...)
 	if p.InPlace { // A sandbox has a repository of its own.
-		p.open(Write, sharedGitPaths(resolve(p.Workspace))...)
+		p.open(Write, sharedGitPaths(p.resolve(p.Workspace))...)
 	}
 }
 
@@ -166,9 +169,8 @@ func (p *planner) openTemporary() {
 	tmp := p.inScratch(tmpDir, Write)
 	if p.Level.Namespaces && !p.allowed("/tmp") && !p.allowed("/") {
 		// /tmp itself will not do. It also shows the host's entries, read-only, and a tool would take its own old directory for a usable one.
-		name := "run-" + strings.ToLower(rand.Text()[:8])
-		p.Dirs = append(p.Dirs, filepath.Join(tmpDir, name))
-		tmp = filepath.Join("/tmp", name)
+		tmp = filepath.Join("/tmp", "run-"+strings.ToLower(rand.Text()[:8]))
+		p.TmpDir = tmp
 	}
 	p.env["TMPDIR"] = tmp
 	for _, name := range []string{"TMP", "TEMP"} {

@@ -3,6 +3,7 @@ package confine
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -76,6 +77,21 @@ func TestARunCommitsInASubmoduleButCannotChangeAnyOtherRepository(t *testing.T) 
 		h.run.Workspace = h.path("main/ours")
 		h.confined(`cp ../lib/.git .git`)
 		h.confined(`denied 'echo >../.git/modules/lib/config'`)
+	})
+}
+
+func TestWithNamespacesARunHasATmpOfItsOwn(t *testing.T) {
+	atEachLevel(t, func(h *host) {
+		name := filepath.Join(tmp, filepath.Base(h.dir)+"-own")
+		defer os.Remove(name)
+		script := "denied 'echo >" + name + "'"
+		if h.level.Namespaces {
+			script = "cp /bin/true " + name + "; " + name + `; mv ` + name + ` "$TMPDIR/moved"; echo >` + name
+		}
+		h.confined(script)
+		if exists(name) {
+			h.Error("it wrote to the host's /tmp")
+		}
 	})
 }
 

@@ -139,7 +139,7 @@ func (h *host) start(argv ...string) (wait func() string) {
 	h.check(err)
 	defer stdin.Close()
 	h.check(c.makeScratch())
-	pid, err := start(request{c.Level, c.Paths, c.Scratch, h.run.Workspace, argv[0], argv, env}, [3]*os.File{stdin, output, output})
+	pid, err := start(c.request(h.run.Workspace, argv[0], argv, env), [3]*os.File{stdin, output, output})
 	h.check(err)
 	return func() string {
 		h.Helper()

@@ -1,13 +1,11 @@
 package confine
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -27,13 +25,21 @@ func mountAll(r request) error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return err
 	}
-	sources := replaceTmp(paths, filepath.Join(r.Scratch, tmpDir), slices.Concat(r.Env, r.Argv, []string{r.Program}))
-	hideSockets(paths, environmentOf(r.Env).runtimeDir())
-	delete(paths, "/dev/ptmx") // fillDev links it to the run's own TTYs.
 	// Everything is copied before anything is covered or made read-only.
 	var mounts []mount
+	if r.TmpDir != "" {
+		var err error
+		if mounts, err = ownTmp(r); err != nil {
+			return fmt.Errorf("%s: %w", tmp, err)
+		}
+	}
+	hideSockets(paths, environmentOf(r.Env).runtimeDir())
+	delete(paths, "/dev/ptmx") // fillDev links it to the run's own TTYs.
 	for _, path := range paths.sorted() {
-		m, needed, err := prepare(paths, path, sources[path])
+		if path == tmp && r.TmpDir != "" {
+			continue
+		}
+		m, needed, err := prepare(paths, path)
 		if err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
@@ -58,7 +64,7 @@ func mountAll(r request) error {
 }
 
 // prepare copies what is to appear at a path. Nothing is needed if the path does not exist, or if it has the access of its directory.
-func prepare(paths Paths, path, source string) (m mount, needed bool, err error) {
+func prepare(paths Paths, path string) (m mount, needed bool, err error) {
 	m = mount{path: path, access: paths[path], tree: -1}
 	info, err := os.Lstat(path)
 	if err != nil || info.Mode().Type() == fs.ModeSymlink || path == "/" {
@@ -78,7 +84,7 @@ func prepare(paths Paths, path, source string) (m mount, needed bool, err error)
 	case m.access == Read:
 		m.tree, err = copyTree(path, unix.MOUNT_ATTR_RDONLY)
 	default:
-		m.tree, err = copyTree(cmp.Or(source, path), 0)
+		m.tree, err = copyTree(path, 0)
 	}
 	if errors.Is(err, unix.ENOENT) {
 		return m, false, nil

@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"cmp"
 	"io/fs"
 	"maps"
 	"os"
@@ -36,14 +37,19 @@ func (p Paths) at(path string) Access {
 // sorted puts each directory before what it holds.
 func (p Paths) sorted() []string { return slices.Sorted(maps.Keys(p)) }
 
-// narrowsWithin reports whether something in dir has less than the given access.
-func (p Paths) narrowsWithin(dir string, access Access) bool {
-	for path, own := range p {
-		if own < access && path != dir && within(path, dir) {
-			return true
+// leastWithin returns, for each directory that holds listed paths, the least access that any of those has.
+func (p Paths) leastWithin() map[string]Access {
+	least := map[string]Access{}
+	for path, access := range p {
+		for path != filepath.Dir(path) {
+			path = filepath.Dir(path)
+			if known, found := least[path]; found && known <= access {
+				break
+			}
+			least[path] = access
 		}
 	}
-	return false
+	return least
 }
 
 // opensWithin reports whether something in a hidden directory is not hidden.
@@ -61,50 +67,60 @@ type grant struct {
 	access Access
 }
 
-// grant opens paths to the run. An earlier run could have put a link to anywhere in a directory that it was able to write, so
+// grant opens the wanted paths to the run. An earlier run could have put a link to anywhere in a directory that it was able to write, so
 // a path that enters such a directory is opened only if it also ends there.
-func (p Paths) grant(wanted []grant, workspace string) {
-	changeable := []string{workspace}
-	for _, g := range wanted {
+func (p *planner) grant() {
+	changeable := []string{p.resolve(p.Workspace)}
+	for _, g := range p.wanted {
 		if g.access == Write {
-			changeable = append(changeable, resolve(g.path))
+			changeable = append(changeable, p.resolve(g.path))
 		}
 	}
-	resolved := map[string]string{}
 	leaves := func(path, target string) bool {
 		for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-			if resolved[dir] == "" {
-				resolved[dir] = resolve(dir)
-			}
-			if slices.ContainsFunc(changeable, func(top string) bool { return within(resolved[dir], top) && !within(target, top) }) {
+			entered := p.resolve(dir)
+			if slices.ContainsFunc(changeable, func(top string) bool { return within(entered, top) && !within(target, top) }) {
 				return true
 			}
 		}
 		return false
 	}
-	for _, g := range wanted {
-		if target := resolve(g.path); !leaves(filepath.Clean(g.path), target) {
-			p[target] = max(p[target], g.access)
+	for _, g := range p.wanted {
+		if target := p.resolve(g.path); !leaves(filepath.Clean(g.path), target) {
+			p.Paths[target] = max(p.Paths[target], g.access)
 		}
 	}
 }
 
 // within is true for dir itself too.
 func within(path, dir string) bool {
-	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
+	rest, found := strings.CutPrefix(path, dir)
+	return found && (rest == "" || rest[0] == '/' || strings.HasSuffix(dir, "/"))
 }
 
+// resolver remembers where paths lead. A launch resolves hundreds, most of them in the same few directories.
+type resolver map[string]string
+
 // resolve follows the links in as much of a path as exists.
-func resolve(path string) string {
+func (r resolver) resolve(path string) string {
 	path = filepath.Clean(path)
-	if target, err := filepath.EvalSymlinks(path); err == nil {
+	parent := filepath.Dir(path)
+	if parent == path {
+		return path
+	}
+	if target, known := r[path]; known {
 		return target
 	}
-	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(resolve(parent), filepath.Base(path))
+	target := filepath.Join(r.resolve(parent), filepath.Base(path))
+	if _, err := os.Readlink(target); err == nil {
+		followed, _ := filepath.EvalSymlinks(target) // A link that leads nowhere stands for itself.
+		target = cmp.Or(followed, target)
 	}
-	return path
+	r[path] = target
+	return target
 }
+
+func resolve(path string) string { return resolver{}.resolve(path) }
 
 func exists(path string) bool {
 	_, err := os.Stat(path)

@@ -73,14 +73,16 @@ func (l Level) try(parent string) (refusal, err error) {
 		return nil, err
 	}
 	defer null.Close()
-	p := planner{Confinement: Confinement{Level: l, Paths: Paths{"/": Read, own: Write, hidden: Hidden}, Scratch: filepath.Join(dir, "scratch"), Dirs: []string{tmpDir}}}
+	p := planner{Run: Run{Workspace: own}, resolver: resolver{}, env: environment{}}
+	p.Confinement = Confinement{Level: l, Paths: Paths{"/": Read, own: Write, hidden: Hidden}, Scratch: filepath.Join(dir, "scratch")}
+	p.openTemporary()
 	p.openSystem()
-	p.Paths.grant(p.wanted, own)
+	p.grant()
 	defer p.Close()
 	if err := p.makeScratch(); err != nil {
 		return nil, err
 	}
-	pid, refusal := start(request{l, p.Paths, p.Scratch, dir, "/bin/sh", []string{"sh", "-c", probeScript}, nil}, [3]*os.File{null, null, null})
+	pid, refusal := start(p.request(dir, "/bin/sh", []string{"sh", "-c", probeScript}, nil), [3]*os.File{null, null, null})
 	if refusal != nil {
 		return refusal, nil
 	}

@@ -39,7 +39,7 @@ func (p *planner) allowed(path string) bool {
 
 // names reports whether a list from `allow` has this very path.
 func (p *planner) names(list []string, path string) bool {
-	return slices.ContainsFunc(list, func(allowed string) bool { return resolve(p.expand(allowed)) == resolve(path) })
+	return slices.ContainsFunc(list, func(allowed string) bool { return p.resolve(p.expand(allowed)) == p.resolve(path) })
 }
 
 var (
@@ -92,7 +92,7 @@ func (p *planner) scrubGitConfig() {
 
 // include copies a file and those that it includes, and returns the line that includes the copy.
 func (c *gitConfigs) include(path string) string {
-	target := resolve(path)
+	target := c.resolve(path)
 	if c.names[target] == "" {
 		c.names[target] = "gitconfig-" + strconv.Itoa(len(c.names))
 		text := c.scrub(path)

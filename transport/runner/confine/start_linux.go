@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -14,14 +16,19 @@ import (
 )
 
 // starterFD is the helper's end of a socket to its starter. The request comes on it. The helper writes there only if it fails, and exec closes it.
-const starterFD = 3
+//
+// Its high number sizes the helper's table of open files before Go starts a second thread. The helper holds a file for each mount,
+// and once threads share the table, the kernel waits about 10 ms each time that it has to double it.
+const starterFD = 511
 
 type request struct {
-	Level        Level
-	Paths        Paths
-	Scratch, Dir string
-	Program      string
-	Argv, Env    []string
+	Level Level
+	Paths Paths
+	// TmpDir is where Tmp is to appear, if the run has a /tmp of its own.
+	Tmp, TmpDir string
+	Dir         string
+	Program     string
+	Argv, Env   []string
 }
 
 // Start is like syscall.ForkExec, in a process group of its own and in the current directory. It returns once the program is confined and running.
@@ -34,7 +41,11 @@ func (c *Confinement) Start(program string, argv, env []string, stdio [3]*os.Fil
 	if err := c.makeScratch(); err != nil {
 		return 0, fmt.Errorf("preparing its confinement: %w", err)
 	}
-	return start(request{c.Level, c.Paths, c.Scratch, dir, program, argv, env}, stdio)
+	return start(c.request(dir, program, argv, env), stdio)
+}
+
+func (c *Confinement) request(dir, program string, argv, env []string) request {
+	return request{Level: c.Level, Paths: c.Paths, Tmp: filepath.Join(c.Scratch, tmpDir), TmpDir: c.TmpDir, Dir: dir, Program: program, Argv: argv, Env: env}
 }
 
 func start(r request, stdio [3]*os.File) (pid int, err error) {
@@ -44,10 +55,16 @@ func start(r request, stdio [3]*os.File) (pid int, err error) {
 	}
 	ours := os.NewFile(uintptr(ends[0]), "helper")
 	defer ours.Close()
+	const closed = ^uintptr(0)
+	files := slices.Repeat([]uintptr{closed}, starterFD+1)
+	for i, file := range stdio {
+		files[i] = file.Fd()
+	}
+	files[starterFD] = uintptr(ends[1])
 	attributes, err := r.Level.attributes()
 	if err == nil {
 		pid, err = syscall.ForkExec("/proc/self/exe", []string{os.Args[0], HelperArg}, &syscall.ProcAttr{
-			Env: []string{"GOMAXPROCS=1"}, Files: []uintptr{stdio[0].Fd(), stdio[1].Fd(), stdio[2].Fd(), uintptr(ends[1])}, Sys: attributes,
+			Env: []string{"GOMAXPROCS=1"}, Files: files, Sys: attributes,
 		})
 	}
 	_ = unix.Close(ends[1])
@@ -102,7 +119,7 @@ func sameIDs(table string, own int) (mappings []syscall.SysProcIDMap, err error)
 
 // Main is the helper. It returns only if it could not become the confined program.
 func Main() error {
-	runtime.LockOSThread() // Capabilities belong to a thread, and exec keeps those of the thread that calls it.
+	runtime.LockOSThread() // Capabilities and Landlock belong to a thread, and exec keeps those of the thread that calls it.
 	syscall.CloseOnExec(starterFD)
 	starter := os.NewFile(starterFD, "starter")
 	var r request

@@ -6,33 +6,51 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // mostShown bounds the cost of a crowded /tmp. Each entry that is shown takes a mount, and an open file until it is mounted.
 const mostShown = 256
 
-// replaceTmp puts the run's own directory at /tmp, unless a person has allowed the real one. What the real one holds stays readable,
-// since a source or a tool may be there. It returns what to mount at a path in place of the path itself.
-func replaceTmp(paths Paths, own string, command []string) map[string]string {
-	const tmp = "/tmp"
-	if paths.at(tmp) == Write {
-		return nil
+const tmp = "/tmp"
+
+// ownTmp returns the mounts that give a run a /tmp of its own, and its temporary directory there. What the real /tmp holds stays
+// readable, since a source or a tool may be there: it is added to the paths. The mount points are in memory, where they cost least.
+func ownTmp(r request) ([]mount, error) {
+	top, err := newTmpfs()
+	if err != nil {
+		return nil, err
 	}
-	for _, entry := range entriesToShow(tmp, slices.Concat(command, paths.sorted())) {
+	for _, entry := range entriesToShow(tmp, slices.Concat(r.Env, r.Argv, []string{r.Program}, r.Paths.sorted())) {
 		path := filepath.Join(tmp, entry.Name())
-		_, listed := paths[path]
+		_, listed := r.Paths[path]
 		switch {
 		case listed:
 		case entry.IsDir() || entry.Mode().IsRegular():
-			paths[path] = Read
+			r.Paths[path] = Read
 		case entry.Mode().Type() == fs.ModeSymlink:
 			if target, err := os.Readlink(path); err == nil {
-				_ = os.Symlink(target, filepath.Join(own, entry.Name())) // The run's own entry comes first.
+				_ = unix.Symlinkat(target, top, entry.Name()) // Without it, the entry is only not shown.
 			}
 		}
 	}
-	paths[tmp] = Write
-	return map[string]string{tmp: own}
+	r.Paths[tmp] = Write
+	own, err := copyTree(r.Tmp, 0)
+	return []mount{{path: tmp, access: Write, isDir: true, tree: top}, {path: r.TmpDir, access: Write, isDir: true, tree: own}}, err
+}
+
+// newTmpfs returns a detached mount of an empty file system.
+func newTmpfs() (tree int, err error) {
+	config, err := unix.Fsopen("tmpfs", unix.FSOPEN_CLOEXEC)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(config)
+	if err := unix.FsconfigCreate(config); err != nil {
+		return -1, err
+	}
+	return unix.Fsmount(config, unix.FSMOUNT_CLOEXEC, unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NODEV)
 }
 
 // entriesToShow returns the newest entries of a directory, and any other whose path is in one of the texts.
