@@ -13,6 +13,7 @@ import (
 	"agentsctl/domain/issue"
 	"agentsctl/domain/plan"
 	"agentsctl/domain/run"
+	"agentsctl/domain/secret"
 	"agentsctl/domain/work"
 	"agentsctl/transport/api"
 	"agentsctl/transport/runner/rundir"
@@ -87,11 +88,13 @@ func (s Service) ListRuns(_ context.Context, request api.ListRuns) (api.Runs, er
 
 // ReadLog implements api.Service.
 func (s Service) ReadLog(ctx context.Context, request api.ReadLog) (api.Log, error) {
+	var secrets system.Secrets
 	r, err := view(s, withRun(s, request.Run, func(tx *cluster.Tx, o work.Owner, number int) (run.Run, error) {
 		r, found := store.RunOf(tx, o, number)
 		if !found {
 			return r, errNoRun(request.Run)
 		}
+		secrets = s.System.SecretsOf(tx, r.Owner)
 		return r, nil
 	}))
 	// Ended is determined before the read, so the log of a run that is reported as ended is complete.
@@ -99,11 +102,28 @@ func (s Service) ReadLog(ctx context.Context, request api.ReadLog) (api.Log, err
 	if err != nil || r.StartedAt.IsZero() || r.Result.Silent {
 		return log, err
 	}
+	mask := secrets.UnknownTo(r.Terminal)
 	err = s.System.Links.Use(ctx, system.Need{Terminal: r.Terminal, Purpose: system.ToRead}, func(conn *terminal.Conn) error {
 		var errOut, errErr error
-		log.Stdout.Data, log.Stdout.Size, errOut = conn.ReadLog(r.Dir(), rundir.StdoutFile, max(request.Stdout, 0), logChunk)
-		log.Stderr.Data, log.Stderr.Size, errErr = conn.ReadLog(r.Dir(), rundir.StderrFile, max(request.Stderr, 0), logChunk)
+		log.Stdout, errOut = readChunk(conn, r, rundir.StdoutFile, max(request.Stdout, 0), mask)
+		log.Stderr, errErr = readChunk(conn, r, rundir.StderrFile, max(request.Stderr, 0), mask)
 		return errors.Join(errOut, errErr)
 	})
 	return log, err
+}
+
+// readChunk reads a part of one log, and masks the secrets that its terminal could not.
+func readChunk(conn *terminal.Conn, r run.Run, file string, offset int64, mask secret.Mask) (api.Chunk, error) {
+	before := int(min(offset, int64(mask.Reach())))
+	start := offset - int64(before)
+	text, size, err := conn.ReadLog(r.Dir(), file, start, before+logChunk+mask.Reach())
+	if err != nil || len(text) <= before {
+		return api.Chunk{Size: size}, err
+	}
+	end := min(len(text), before+logChunk)
+	data := mask.Excerpt(text, before, end, r.Phase != run.Ended)
+	if before+len(data) < end { // The rest is held back, so the reader must not take itself to be behind.
+		size = offset + int64(len(data))
+	}
+	return api.Chunk{Data: data, Size: size}, nil
 }

@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"agentsctl/deploy/testbed"
@@ -14,6 +15,25 @@ func TestAKeyFromALoginProfileNeverLeavesItsTerminal(t *testing.T) {
 	sshd := b.SSHD("box")
 	b.Write(sshd.Home+"/.profile", "export VENDOR_API_KEY="+loginValue+"\n")
 	leaksNothingFromAnIssue(t, b, "box", sshd.Terminal("box"), b.Home, sshd.Root())
+}
+
+func TestASecretThatATerminalWasNeverSentIsMaskedInItsLogsAsTheyAreShown(t *testing.T) {
+	b := newBed(t)
+	b.Configure(quick + declareNPMToken(b) + "terminals:\n" + b.SSHD("box").Terminal("box"))
+	b.Write("copy", declaredValue)
+	// The second copy lies across the end of the first part that is read, and the third is unfinished while the run waits.
+	script := `cat "$BED/copy"; printf '%262115s' ''; cat "$BED/copy"; printf ' next '; head -c 14 "$BED/copy"; ` + gate("go") + `; tail -c +15 "$BED/copy"`
+	p := b.Plan("run", b.Write("plan.yaml", "terminal: box\nsteps:\n"+logged("a", script)), "--detach")
+	var shown string
+	b.Until("the log is shown", func() bool {
+		shown = b.Must("logs", p.ID).Output()
+		return strings.Contains(shown, " next")
+	})
+	b.Write("go", "")
+	finishes(t, b, p.ID)
+	whole := strings.ReplaceAll(b.Must("logs", p.ID).Stdout, "\n", "") // So long a line is shown in parts.
+	equal(t, "the secrets that are masked", strings.Count(whole, strings.Repeat("*", len(declaredValue))), 3)
+	equal(t, "a part is shown", strings.Contains(shown+whole, "walrus"), false)
 }
 
 func TestARealAgentsCommandsGetASecretThatItsLogsLack(t *testing.T) {
