@@ -3,7 +3,6 @@ package runner
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 	"runtime"
 	"sync"
 
@@ -54,10 +53,7 @@ const clisCanConfine = runtime.GOOS != "linux"
 
 // confinedOrder is orderIn, held to the command's permissions. If nothing can do that, the order starts nothing, and says why.
 func (s *Service) confinedOrder(dir rundir.Dir, launch Launch) (shim.Order, error) {
-	command, threads := launch.Command, s.root.path(threadsDir, launch.Run.Owner, launch.Run.Agent)
-	if launch.Run.Agent == "" { // A trial keeps no thread.
-		threads = filepath.Join(string(dir), threadsDir)
-	}
+	command, driver := launch.Command, agent.For(launch.Command.Kind)
 	var level confine.Level
 	var err error
 	if command.Permissions.Confined() || command.ConfinedCheck {
@@ -66,31 +62,58 @@ func (s *Service) confinedOrder(dir rundir.Dir, launch Launch) (shim.Order, erro
 		}
 	}
 	confined := command.Permissions.Confined() && level.Confines()
+	asStarted := launch
 	if confined {
-		launch.Command = agent.WithoutSandbox(command)
+		asStarted.Command = agent.WithoutSandbox(command)
 	}
-	order, err := s.orderIn(dir, launch)
+	order, err := s.orderIn(dir, asStarted)
 	if err != nil {
 		return order, err
 	}
+	threads := s.threadsOf(dir, launch.Run)
 	confine.CarryThread(command, order.Env, threads, confined)
 	order.Metering = meteringOf(launch)
-	if driver := agent.For(command.Kind); driver.Journal != nil {
+	if driver.Journal != nil {
 		order.Metering.Home = confine.ThreadHome(driver.JournalHome(), order.Env, threads, confined)
 	}
+	if confined {
+		return s.confine(order, launch, level)
+	}
+	return s.leaveToCLI(order, command, level), nil
+}
+
+// threadsOf returns the directory that keeps the threads of a confined run. A trial has no agent, and keeps none.
+func (s *Service) threadsOf(dir rundir.Dir, r run.Run) string {
+	if r.Agent == "" {
+		return dir.Path(threadsDir)
+	}
+	return s.root.path(threadsDir, r.Owner, r.Agent)
+}
+
+// confine has the shim hold an order to its command's permissions.
+func (s *Service) confine(order shim.Order, launch Launch, level confine.Level) (shim.Order, error) {
+	r := confine.Run{
+		Command: launch.Command, Env: order.Env, Workspace: order.WorkDir, InPlace: worksInPlace(launch.Command),
+		Root: s.root.Root, ScratchDir: order.Dir.Path(scratchDir), Cache: s.root.path(cacheDir), Threads: s.threadsOf(order.Dir, launch.Run),
+		Hidden:   append([]string{redirect.AllOverlays(s.root.Root)}, launch.Env.Hidden...),
+		Readable: []string{order.Dir.Path(rundir.PromptFile), s.root.path(pythonDir), s.self},
+	}
+	if !r.InPlace {
+		r.Installs = redirect.Overlays(s.root.Root, order.WorkDir)
+	}
+	var err error
+	order.Confinement, order.Env, err = confine.Plan(r, level)
+	if missing, found := errors.AsType[*confine.MissingError](err); found {
+		order.Refusal = missing.Error()
+		return order, nil
+	}
+	return order, err
+}
+
+// leaveToCLI is for an order that the runner does not confine. If it has to be confined, it needs the sandbox of its own CLI.
+func (s *Service) leaveToCLI(order shim.Order, command run.Command, level confine.Level) shim.Order {
 	hasSandbox := clisCanConfine && agent.For(command.Kind).Confinement.HasSandbox
 	switch {
-	case confined:
-		order.Confinement, order.Env, err = confine.Plan(confine.Run{
-			Command: command, Env: order.Env, Workspace: order.WorkDir, InPlace: filepath.IsAbs(disk.ExpandHome(command.Dir)),
-			Root: s.root.Root, ScratchDir: dir.Path(scratchDir), Cache: s.root.path(cacheDir), Threads: threads,
-			Installs: s.overlaysOf(command, order.WorkDir),
-			Hidden:   append([]string{redirect.AllOverlays(s.root.Root)}, launch.Env.Hidden...),
-			Readable: []string{dir.Path(rundir.PromptFile), s.root.path(pythonDir), s.self},
-		}, level)
-		if missing, is := errors.AsType[*confine.MissingError](err); is {
-			order.Refusal, err = missing.Error(), nil
-		}
 	case command.Permissions.Confined() && !hasSandbox:
 		order.Refusal = fmt.Sprintf("nothing on this terminal can hold it to `permissions: %s` (%s). "+
 			"Run it in a container, or unconfined with `permissions: full`", command.Permissions, level.Lacks)
@@ -104,15 +127,7 @@ func (s *Service) confinedOrder(dir rundir.Dir, launch Launch) (shim.Order, erro
 			order.Refusal = s.trySandbox(trial, order.Env, order.WorkDir)
 		}
 	}
-	return order, err
-}
-
-// overlaysOf returns the Python environments that go with a run's sandbox. A run that works in place has none.
-func (s *Service) overlaysOf(command run.Command, workDir string) []string {
-	if filepath.IsAbs(disk.ExpandHome(command.Dir)) {
-		return nil
-	}
-	return redirect.Overlays(s.root.Root, workDir)
+	return order
 }
 
 func (s *Service) examineConfinement() (preflight.Confinement, error) {

@@ -100,7 +100,7 @@ func (s *Service) containerOrder(launch Launch) (shim.Order, error) {
 	order.Timeout = command.Timeout
 	order.Stall = command.Stall
 	order.Metering = way.metering(launch, inner)
-	if trial := sandboxTrial(command); trial != nil {
+	if trial := sandboxTrial(command); trial != nil && refusal == "" {
 		inner.Argv, inner.Stdin = trial, false
 		client := way.engine.Client(way.Container, inner)
 		order.Refusal = s.trySandbox(client.Argv, client.Env, "/")

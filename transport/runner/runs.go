@@ -61,6 +61,9 @@ func (s *Service) workDir(launch Launch) string {
 	return s.place(cmp.Or(launch.Command.Dir, launch.Run.Owner))
 }
 
+// worksInPlace reports whether a command works in a person's own directory, and not in a sandbox.
+func worksInPlace(command run.Command) bool { return filepath.IsAbs(disk.ExpandHome(command.Dir)) }
+
 func (s *Service) order(launch Launch) (shim.Order, error) {
 	if err := s.keepSetup(launch); err != nil {
 		return shim.Order{}, explainFullDisk(err)
@@ -80,7 +83,7 @@ func (s *Service) orderIn(dir rundir.Dir, launch Launch) (shim.Order, error) {
 	}
 	env := s.environ(launch.Env, append(command.Env, "AGENTS_RUN_ID="+r.ID(), dir.Marker(), "PWD="+sandbox)...)
 	masking := s.masking(command.Kind, launch.Env, env)
-	if inPlace := filepath.IsAbs(disk.ExpandHome(command.Dir)); !inPlace {
+	if !worksInPlace(command) {
 		env, err = redirect.Run{Source: launch.Source, Sandbox: sandbox, Root: s.root.Root}.Environ(env)
 	}
 	order := shim.Order{
