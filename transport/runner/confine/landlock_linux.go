@@ -63,6 +63,9 @@ func (r *ruleset) grant(path string, mode fs.FileMode, access Access) {
 	whole := access == Write && r.level.Namespaces || !mode.IsDir() || !holdsListed || least >= access
 	switch {
 	case mode&fs.ModeSymlink != 0: // What it leads to has access of its own.
+	case whole && path == tmp && holdsListed && least < access:
+		// A read-only mount does not stop a connection to a socket in what the real /tmp holds. The run's own sockets need no grant.
+		r.add(path, r.rights(mode, access)&^ll.AccessFSResolveUnix)
 	case whole:
 		r.add(path, r.rights(mode, access))
 	default:
