@@ -94,9 +94,7 @@ read_clock() {
 # a second between TERM and KILL. It fails at once if a member is another user's.
 # With kill_only set, TERM is left to somebody else.
 sweep() {
-	mark=$1
-	read_clock
-	kill_at=$((now + $2))
+	mark=$1 grace=$2 kill_at=
 	shift 2
 	members=" $* " told=' ' pause=0.01
 	while :; do
@@ -107,6 +105,8 @@ sweep() {
 		may_signal_all || return 1
 		[ "$kill_only" ] || ask_to_end
 		read_clock
+		# The grace begins with the first TERM, since a listing can take long.
+		kill_at=${kill_at:-$((now + grace))}
 		# shellcheck disable=SC2086
 		[ "$now" -lt "$kill_at" ] || kill -s KILL $pids
 		sleep $pause || sleep 1

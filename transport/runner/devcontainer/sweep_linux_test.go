@@ -15,7 +15,7 @@ import (
 	"agentsctl/transport/runner/process"
 )
 
-const grace = 300 * time.Millisecond
+const grace = time.Second
 
 // scene runs the scripts on this machine as an engine would in a container: each in a session of its own.
 type scene struct {

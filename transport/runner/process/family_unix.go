@@ -50,7 +50,7 @@ func (f Family) members() (map[int]info, error) {
 // no member is left.
 func (f Family) Stop(ctx context.Context, grace time.Duration) error {
 	const firstLook, slowestLook = time.Millisecond, 200 * time.Millisecond
-	killAt := time.Now().Add(grace)
+	var killAt time.Time
 	told := map[Identity]bool{}
 	for pause := firstLook; ; pause = min(2*pause, slowestLook) {
 		members, err := f.members()
@@ -65,6 +65,9 @@ func (f Family) Stop(ctx context.Context, grace time.Duration) error {
 		}
 		if len(members) == 0 {
 			return nil
+		}
+		if killAt.IsZero() { // The grace begins with the first TERM, since a listing can take long.
+			killAt = time.Now().Add(grace)
 		}
 		first := len(told) == 0
 		for _, p := range members {
