@@ -86,6 +86,7 @@ func TestMetricsShowAnOutboxAndNameNoIssueOrPlan(t *testing.T) {
 	equal(t, "what it gives away", regexp.MustCompile(`\bshed|`+p.key(n)+"|"+plan.ID).FindString(page), "")
 
 	p.proxy.Pass()
+	p.until(n, "review", testbed.Reviewer)
 	monitor.UntilMetric(`agentsctl_outbox_depth{project="GW"}`, "0")
 	equal(t, "rounds saved", monitor.Metric(`agentsctl_checkpoints_total{kind="round"}`), "1")
 	b.Configure(quick)
