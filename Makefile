@@ -37,18 +37,18 @@ test:
 # goroutine, which reads the blobs of new files. The domain, the Markdown and the schema have none.
 race: export CGO_ENABLED := 1
 race:
-	RAPID_CHECKS=20 go test -race $$(go list ./... | grep -vx -e agentsctl/cmd/agentsctl -e agentsctl/transport/runner/git \
+	RAPID_CHECKS=20 go test -race -parallel 4 $$(go list ./... | grep -vx -e agentsctl/cmd/agentsctl -e agentsctl/transport/runner/git \
 		-e 'agentsctl/domain/.*' -e '.*/markdown' -e '.*/schema/generate')
 	go test -race -run Credentials ./transport/runner/git
 	@while read -r name; do grep -qr "^func $$name(" cmd/agentsctl || { echo ".ci/race-scenarios names $$name, which is no test"; exit 1; }; done <.ci/race-scenarios
-	go test -race -run "^($$(paste -sd '|' .ci/race-scenarios))$$" ./cmd/agentsctl
+	go test -race -parallel 4 -run "^($$(paste -sd '|' .ci/race-scenarios))$$" ./cmd/agentsctl
 
 lint: $(LINT)
 	$(LINT) run
 
 integration:
 	deploy/testbed/install.sh
-	go test -tags integration -count 1 -parallel 4 -timeout 20m -skip '^TestChaos$$' $(call tests_tagged,integration)
+	go test -tags integration -count 1 -parallel 6 -timeout 20m -skip '^TestChaos$$' $(call tests_tagged,integration)
 
 # What is too slow for every change.
 release-check: platforms

@@ -28,7 +28,7 @@ func logged(name, script string) string {
 
 // gate is a script that waits until the test creates the file of that name.
 func gate(name string) string {
-	return `echo $$ > "$BED/` + name + `.pid"; until [ -e "$BED/` + name + `" ]; do sleep 0.01; done`
+	return `echo $$ > "$BED/` + name + `.pid"; until [ -e "$BED/` + name + `" ]; do sleep 0.05; done`
 }
 
 func planFile(b *testbed.Bed, steps ...string) string {

@@ -102,11 +102,16 @@ func (b *Bed) Exists(name string) bool { return exists(b.Path(name)) }
 func (b *Bed) Until(what string, holds func() bool) {
 	b.t.Helper()
 	deadline := time.Now().Add(patience)
-	for pause := time.Millisecond; !holds(); pause = min(2*pause, 50*time.Millisecond) {
-		if time.Now().After(deadline) {
+	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
+		asked := time.Now()
+		if holds() {
+			return
+		}
+		if asked.After(deadline) {
 			b.t.Fatalf("gave up waiting until %s", what)
 		}
-		time.Sleep(pause)
+		// A condition that runs a command is checked less often, to leave the processor to the work that it waits for.
+		time.Sleep(max(pause, min(3*time.Since(asked), 250*time.Millisecond)))
 	}
 }
 

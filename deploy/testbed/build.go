@@ -4,7 +4,6 @@
 package testbed
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -21,6 +20,8 @@ const (
 	// WithFailpoints can be paused at named points. If the tests have the race
 	// detector, so does its controller.
 	WithFailpoints Build = iota
+	// RunnerWithFailpoints has no agentsctl, which is slow to link.
+	RunnerWithFailpoints
 	// Release is what users get.
 	Release
 )
@@ -75,7 +76,10 @@ func compile(build Build) error {
 		}
 		return nil
 	}
-	err := errors.Join(goBuild("agentsctl", "agentsctl"), goBuild("agents-runner", "agents-runner"))
+	err := goBuild("agents-runner", "agents-runner")
+	if err == nil && build != RunnerWithFailpoints {
+		err = goBuild("agentsctl", "agentsctl")
+	}
 	if err == nil && build == WithFailpoints && racing() {
 		env = os.Environ()
 		err = goBuild("agentsctl", "agentsctl-race", "-race")

@@ -19,7 +19,7 @@ import (
 	"agentsctl/transport/runner"
 )
 
-func TestMain(m *testing.M) { testbed.Main(m, testbed.WithFailpoints) }
+func TestMain(m *testing.M) { testbed.Main(m, testbed.RunnerWithFailpoints) }
 
 // rig is a connection to the built runner, which has failpoints.
 type rig struct {
