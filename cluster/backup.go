@@ -8,7 +8,11 @@ import (
 
 // spool returns a temporary file that is already unlinked, so that a crash leaves nothing behind.
 func (n *Node) spool() (*os.File, error) {
-	file, err := os.CreateTemp(n.fsm.scratch, "spool-")
+	dir := n.dir
+	if n.disk.room() != Enough { // A backup is most wanted just then.
+		dir = os.TempDir()
+	}
+	file, err := os.CreateTemp(dir, "spool-")
 	if err != nil {
 		return nil, err
 	}

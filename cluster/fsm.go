@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -9,7 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/vfs"
 	json "github.com/go-json-experiment/json/v1"
 	"github.com/hashicorp/raft"
 
@@ -37,8 +38,10 @@ type meta struct {
 // it. Applying an entry does not sync to disk, because raft has already synced the entry to its log.
 type fsm struct {
 	db *pebble.DB
-	// scratch is a directory on the same disk, for building a restore.
-	scratch string
+	// files waits for room where the disk is full.
+	files vfs.FS
+	disk  *disk
+	mark  *mark
 	// knows is the latest format that this node reads.
 	knows atomic.Int64
 	// meta belongs to raft's apply goroutine.
@@ -47,29 +50,22 @@ type fsm struct {
 	changed func(keys []string)
 }
 
-func openFSM(dir string, log *slog.Logger, changed func([]string)) (*fsm, error) {
-	options := &pebble.Options{
-		Logger: pebbleLogger{log.With("part", "pebble")},
-		// Pinned, so that a newer pebble does not quietly change what is on disk.
-		FormatMajorVersion: pebble.FormatColumnarBlocks,
-		// The memtable is small because a scan steps over every version of a deleted key that is still in memory, and a run's
-		// key is rewritten at each step.
-		MemTableSize: 1 << 20,
-	}
-	// Most reads are of keys that are about to be written for the first time.
-	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
-	db, err := pebble.Open(dir, options)
-	if err != nil {
+func openFSM(d *disk, m *mark, log *slog.Logger, changed func([]string)) (f *fsm, err error) {
+	dir := filepath.Join(d.dir, stateDir)
+	f = &fsm{files: vfs.OnDiskFull(vfs.Default, d.awaitRoom), disk: d, mark: m, changed: changed}
+	f.knows.Store(LatestFormat)
+	options := stateOptions(log, func(err error) {
+		d.park(fmt.Errorf("the state in %s failed, and is rebuilt at the next start: %w", dir, err))
+	})
+	options.FS = f.files
+	options.EventListener = &pebble.EventListener{DataCorruption: func(found pebble.DataCorruptionInfo) {
+		d.halt(fmt.Errorf("%w: %s cannot be read", ErrStateDamaged, found.Path))
+	}}
+	if f.db, err = pebble.Open(dir, options); err != nil {
 		return nil, fmt.Errorf("opening the state in %s: %w", dir, err)
 	}
-	f := &fsm{db: db, scratch: filepath.Dir(dir), changed: changed}
-	f.knows.Store(LatestFormat)
-	f.meta, err = readMeta(db)
-	if err == nil {
-		err = checkFormat("the store in "+dir, f.meta.Format, f.latest())
-	}
-	if err != nil {
-		return nil, errors.Join(err, db.Close())
+	if f.meta, err = readMeta(f.db); err != nil {
+		return nil, errors.Join(err, f.db.Close())
 	}
 	return f, nil
 }
@@ -91,6 +87,14 @@ func encodeRecord(revision uint64, value []byte) []byte {
 	return append(binary.BigEndian.AppendUint64(make([]byte, 0, revisionSize+len(value)), revision), value...)
 }
 
+// unreadable marks an error of pebble's, if there is one. Whatever its cause, a new state is the remedy.
+func unreadable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", ErrStateDamaged, err)
+}
+
 // readRecord returns revision 0 and a nil value for an absent key.
 func readRecord(from pebble.Reader, key string) (revision uint64, value []byte, err error) {
 	raw, closer, err := from.Get([]byte(key))
@@ -98,24 +102,36 @@ func readRecord(from pebble.Reader, key string) (revision uint64, value []byte, 
 		return 0, nil, nil
 	}
 	if err != nil {
-		return 0, nil, err
+		return 0, nil, unreadable(err)
 	}
 	revision = binary.BigEndian.Uint64(raw)
 	value = append([]byte(nil), raw[revisionSize:]...)
 	return revision, value, closer.Close()
 }
 
-// Apply returns the error with which the batch was refused, or nil. It panics if it cannot apply the entry, because this
-// replica could then diverge from the others.
+// Apply returns the error with which the batch was refused, or nil. If it cannot apply the entry it halts the node, and applies
+// no further entry, because this replica would then diverge from the others.
 func (f *fsm) Apply(entry *raft.Log) any {
+	if err := f.disk.refusal(); err != nil {
+		return err
+	}
 	if entry.Index <= f.meta.Applied {
 		return nil // Raft replays entries at start-up, and the state already holds this one.
 	}
 	refusal, err := f.apply(entry)
 	if err != nil {
-		panic(fmt.Errorf("applying log entry %d: %w", entry.Index, err))
+		f.disk.halt(fmt.Errorf("applying log entry %d: %w", entry.Index, err))
+		return f.disk.refusal()
 	}
 	return refusal
+}
+
+// replay applies an entry of any type, while raft is not running.
+func (f *fsm) replay(entry *raft.Log) error {
+	if entry.Type == raft.LogCommand {
+		f.Apply(entry)
+	}
+	return context.Cause(f.disk.halted)
 }
 
 func (f *fsm) apply(entry *raft.Log) (refusal, err error) {
@@ -142,6 +158,17 @@ func (f *fsm) apply(entry *raft.Log) (refusal, err error) {
 		return nil, f.swapIn(b, entry.Index)
 	}
 	return nil, f.commit(b, entry.Index)
+}
+
+// sync makes what has been applied durable. Only a recovery from a damaged log depends on that, so a failure is ignored.
+func (f *fsm) sync() { _ = f.db.LogData(nil, pebble.Sync) }
+
+// beginGeneration follows a recovery, which has kept the entries up to index.
+func (f *fsm) beginGeneration(index uint64) error {
+	if err := f.disk.refusal(); err != nil {
+		return err
+	}
+	return f.commit(batch{Format: f.meta.Format, Epoch: run.Epoch{Generation: nextGeneration(f.meta.Epoch.Generation)}}, index)
 }
 
 func (f *fsm) commit(b batch, index uint64) error {
@@ -175,6 +202,7 @@ func (f *fsm) commit(b batch, index uint64) error {
 		return err
 	}
 	f.meta = next
+	f.mark.noteApplied(index)
 	f.changed(keys)
 	return nil
 }

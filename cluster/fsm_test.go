@@ -8,7 +8,6 @@ import (
 	"io"
 	"log/slog"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -32,10 +31,10 @@ func must(t *testing.T, err error) {
 
 func newFSM(t *testing.T) *fsm {
 	t.Helper()
-	f, err := openFSM(filepath.Join(t.TempDir(), "state"), slog.New(slog.DiscardHandler), func([]string) {})
+	s, err := openStorage(t.TempDir(), slog.New(slog.DiscardHandler), func([]string) {})
 	must(t, err)
-	t.Cleanup(func() { must(t, f.db.Close()) })
-	return f
+	t.Cleanup(func() { must(t, s.close()) })
+	return s.fsm
 }
 
 func logEntry(t *testing.T, index int, b batch) *raft.Log {
@@ -116,10 +115,10 @@ func TestADamagedSnapshotLeavesTheOldStateWhole(t *testing.T) {
 
 func TestANewerFormatIsRefused(t *testing.T) {
 	dir, quiet := t.TempDir(), slog.New(slog.DiscardHandler)
-	f, err := openFSM(filepath.Join(dir, "state"), quiet, nil)
+	s, err := openStorage(dir, quiet, nil)
 	must(t, err)
-	must(t, f.db.Set([]byte(metaKey), encodeRecord(1, fmt.Appendf(nil, `{"format":%d}`, LatestFormat+1)), pebble.Sync))
-	must(t, f.db.Close())
+	must(t, s.fsm.db.Set([]byte(metaKey), encodeRecord(1, fmt.Appendf(nil, `{"format":%d}`, LatestFormat+1)), pebble.Sync))
+	must(t, s.close())
 	_, ofStore := Open(dir, quiet)
 
 	var newer bytes.Buffer
@@ -128,7 +127,7 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	must(t, gob.NewEncoder(compressed).Encode(snapshotHeader{Format: LatestFormat + 1}))
 	must(t, compressed.Close())
 
-	f = newFSM(t)
+	f := newFSM(t)
 	_, ofEntry := f.apply(logEntry(t, 1, batch{Format: LatestFormat + 1, Epoch: firstEpoch}))
 	for what, err := range map[string]error{"the store": ofStore, "the snapshot": restore(f, newer.Bytes()), "the entry": ofEntry} {
 		if err == nil || !strings.Contains(err.Error(), what) || !strings.Contains(err.Error(), "upgrade agentsctl") {

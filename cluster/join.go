@@ -43,7 +43,7 @@ func (w *Network) findCluster(ctx context.Context, log *slog.Logger) (*welcome, 
 		if _, err := os.Stat(w.FirstStartFile()); err != nil && founder && len(w.Founders) == 1 {
 			obstacles = append(obstacles, "it may have lost its data, so name the other nodes under `peers`; or, to found an empty cluster, create "+w.FirstStartFile())
 		}
-		for _, r := range w.poll(ctx, slices.Concat(w.Founders, w.Peers), nil) {
+		for _, r := range w.poll(ctx, slices.Concat(w.Founders, w.Peers), question{}) {
 			switch {
 			case r.Error != "":
 				obstacles = append(obstacles, r.Name+": "+r.Error)
@@ -93,7 +93,7 @@ func (n *Node) welcome(name string) (welcome, error) {
 	n.welcoming.Lock()
 	defer n.welcoming.Unlock()
 	n.welcomed++
-	if err := n.raft.DemoteVoter(raft.ServerID(name), 0, changeTimeout).Error(); err != nil {
+	if err := n.await(n.raft.DemoteVoter(raft.ServerID(name), 0, changeTimeout).Error); err != nil {
 		return welcome{}, explain(err)
 	}
 	return welcome{n.lineage, n.raft.CurrentTerm()}, nil

@@ -45,7 +45,7 @@ func (n *Node) Replica() *Leader { return &Leader{Node: n, Format: LatestFormat}
 // store may be behind.
 func (n *Node) establish(ctx context.Context) (*Leader, error) {
 	l := &Leader{Node: n, Epoch: run.Epoch{Term: n.raft.CurrentTerm()}}
-	if err := n.raft.Barrier(0).Error(); err != nil {
+	if err := n.await(func() error { return n.raft.Barrier(0).Error() }); err != nil {
 		return nil, explain(err)
 	}
 	stored, err := readMeta(n.fsm.db)
@@ -145,10 +145,17 @@ func (l *Leader) transact(use func(*Tx) error) (*Tx, error) {
 	if l.closed || l.retired.Load() {
 		return nil, ErrNotLeader
 	}
+	if err := l.refusal(); err != nil {
+		return nil, err
+	}
 	view := l.fsm.db.NewSnapshot()
 	defer view.Close()
 	tx := &Tx{view: view, reads: map[string]uint64{}, values: map[string][]byte{}, writes: map[string]json.RawMessage{}}
 	err := use(tx)
+	if errors.Is(tx.err, ErrStateDamaged) {
+		l.halt(tx.err)
+		return nil, l.refusal()
+	}
 	if tx.err != nil {
 		return nil, fmt.Errorf("reading the store: %w", tx.err)
 	}
@@ -160,6 +167,10 @@ func (l *Leader) propose(b batch) error {
 	if err != nil {
 		return err
 	}
+	return l.await(func() error { return l.replicate(entry) })
+}
+
+func (l *Leader) replicate(entry []byte) error {
 	future := l.raft.Apply(entry, 0)
 	// If a hand-over fails, this node stays the leader and its actors must still be working. So retry, and do not fail.
 	for errors.Is(future.Error(), raft.ErrLeadershipTransferInProgress) {
@@ -174,8 +185,8 @@ func (l *Leader) propose(b batch) error {
 }
 
 func explain(err error) error {
-	if err == nil {
-		return nil
+	if err == nil || errors.Is(err, ErrNotLeader) {
+		return err
 	}
 	for _, lost := range []error{raft.ErrNotLeader, raft.ErrLeadershipLost, raft.ErrRaftShutdown} {
 		if errors.Is(err, lost) {

@@ -38,6 +38,15 @@ func (n *Node) server(name string) (raft.Server, bool) {
 	return raft.Server{}, false
 }
 
+func (n *Node) voters() (count int) {
+	for _, server := range n.servers() {
+		if server.Suffrage == raft.Voter {
+			count++
+		}
+	}
+	return count
+}
+
 // Name returns this node's name.
 func (n *Node) Name() string { return n.self.Name }
 
@@ -54,7 +63,11 @@ type Standing struct {
 	Members         int
 	Term            uint64
 	Applied, Commit uint64
+	Room            Room
 }
+
+// MostBehind is how many committed entries a node may have left to apply, and still count as caught up.
+const MostBehind = 100
 
 // Standing returns this node's raft state, without asking any other node.
 func (n *Node) Standing() Standing {
@@ -62,7 +75,7 @@ func (n *Node) Standing() Standing {
 	leader := n.KnownLeader().Name
 	return Standing{
 		Leader: leader, Leads: leader == n.self.Name, Voter: member && self.Suffrage == raft.Voter, Members: len(n.servers()),
-		Term: n.raft.CurrentTerm(), Applied: n.raft.AppliedIndex(), Commit: n.raft.CommitIndex(),
+		Term: n.raft.CurrentTerm(), Applied: n.raft.AppliedIndex(), Commit: max(n.raft.CommitIndex(), n.leadersCommit.Load()), Room: n.disk.room(),
 	}
 }
 
@@ -94,7 +107,7 @@ func (l *Leader) manageMembers(ctx context.Context, files []string) []Report {
 		l.welcoming.Lock()
 		// Since it answered, the member may have lost its disk again or been removed.
 		if _, member := l.server(r.Name); member && l.welcomed == welcomed {
-			_ = l.raft.AddVoter(raft.ServerID(r.Name), raft.ServerAddress(r.String()), 0, changeTimeout).Error()
+			_ = l.await(l.raft.AddVoter(raft.ServerID(r.Name), raft.ServerAddress(r.String()), 0, changeTimeout).Error)
 		}
 		l.welcoming.Unlock()
 	}
@@ -102,7 +115,20 @@ func (l *Leader) manageMembers(ctx context.Context, files []string) []Report {
 		l.restartTerm() // The records are migrated at the start of a term.
 	}
 	_ = l.noteKeys(reports)
+	l.leaveFullDisk(ctx, reports)
 	return reports
+}
+
+// leaveFullDisk hands the leadership to a node that has room, if this one has too little to take new work.
+func (l *Leader) leaveFullDisk(ctx context.Context, reports []Report) {
+	if l.disk.room() == Enough {
+		return
+	}
+	for _, r := range reports {
+		if r.Voter && r.Name != l.self.Name && r.Ready() && l.HandOver(ctx, r.Name) == nil {
+			return
+		}
+	}
 }
 
 // noteKeys records the members' keys that are not yet known. Those are the founders' keys, since founders never go through Add.
@@ -151,7 +177,7 @@ func (l *Leader) Add(member identity.Member, key string) error {
 		return err
 	}
 	server := serverFor(member, raft.Nonvoter)
-	return explain(l.raft.AddNonvoter(server.ID, server.Address, 0, changeTimeout).Error())
+	return explain(l.await(l.raft.AddNonvoter(server.ID, server.Address, 0, changeTimeout).Error))
 }
 
 // Remove ends a node's membership, and refuses its certificate from then on. If that node is the leader, it hands the
@@ -167,7 +193,7 @@ func (l *Leader) Remove(ctx context.Context, name string) error {
 	for _, r := range reports {
 		if r.Voter && r.Name != name {
 			voters++
-			if r.Error == "" && r.Started {
+			if r.Error == "" && r.Started && r.Room != None {
 				sound++
 			}
 		}
@@ -180,7 +206,7 @@ func (l *Leader) Remove(ctx context.Context, name string) error {
 		return cmp.Or(l.HandOver(ctx, ""), ErrNotLeader)
 	case member:
 		l.welcoming.Lock()
-		err := l.raft.RemoveServer(raft.ServerID(name), 0, changeTimeout).Error()
+		err := l.await(l.raft.RemoveServer(raft.ServerID(name), 0, changeTimeout).Error)
 		l.welcoming.Unlock()
 		if err != nil {
 			return explain(err)
@@ -211,15 +237,17 @@ func (n *Node) HandOver(ctx context.Context, name string) error {
 	for _, server := range n.servers() {
 		if peer := memberAt(server.Address); server.Suffrage == raft.Voter && peer.Name != n.self.Name && cmp.Or(name, peer.Name) == peer.Name {
 			asked++
-			go func() { answers <- n.network.reportOf(ctx, peer, nil) }()
+			go func() { answers <- n.network.reportOf(ctx, peer, question{}) }()
 		}
 	}
 	code, failure := fault.Refused, errors.New("no other node has a vote")
 	for range asked {
 		r := <-answers
 		failure = errors.New(r.Name + ": " + cmp.Or(r.Error, "it has no data"))
-		if r.Started {
-			failure = n.raft.LeadershipTransferToServer(raft.ServerID(r.Name), raft.ServerAddress(r.String())).Error()
+		if r.Room != Enough {
+			failure = errors.New(r.Name + ": its disk is full")
+		} else if r.Started {
+			failure = n.await(n.raft.LeadershipTransferToServer(raft.ServerID(r.Name), raft.ServerAddress(r.String())).Error)
 			if failure == nil {
 				return nil
 			}

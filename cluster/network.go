@@ -84,28 +84,11 @@ func (w *Network) Renew(certificate string) error {
 	if err != nil || proof.Name != w.Self().Name || proof.Role != identity.Node {
 		return fault.New(fault.Invalid, "the certificate is not one for node %s: %v", w.Self().Name, err)
 	}
-	path := filepath.Join(w.Data, renewedFile)
-	file, err := os.Create(path + ".tmp")
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteString(certificate)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	if err := errors.Join(os.Rename(file.Name(), path), syncDir(w.Data)); err != nil {
+	if err := replaceFile(filepath.Join(w.Data, renewedFile), strings.NewReader(certificate)); err != nil {
 		return err
 	}
 	w.proof.Store(&proof)
 	return nil
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }
 
 // Close closes the port.

@@ -5,21 +5,18 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
-	"go.etcd.io/bbolt"
 
 	"agentsctl/domain/identity"
 )
@@ -27,21 +24,19 @@ import (
 const (
 	// alone names the local controller, which is its cluster's only voter.
 	alone         = "local"
-	keptSnapshots = 2
 	cachedEntries = 512
 	// A small log keeps start-up quick: raft reads every entry after the snapshot.
 	snapshotEvery = 2048
 	snapshotCheck = 10 * time.Second
 	// raftTimeout is how long a peer may take over one call.
 	raftTimeout = 5 * time.Second
-
-	// Keys in raft's stable store.
-	termKey    = "CurrentTerm"
-	lineageKey = "Lineage"
 )
+
+var aloneServer = raft.Server{ID: alone, Address: alone}
 
 // Node is one member of the cluster.
 type Node struct {
+	*storage
 	self identity.Member
 	// network is nil for the local controller.
 	network *Network
@@ -49,16 +44,22 @@ type Node struct {
 
 	config    *raft.Config
 	raft      *raft.Raft
-	logs      *raftboltdb.BoltStore
 	transport raft.WithClose
-	snapshots raft.SnapshotStore
-	fsm       *fsm
 	// restoring lets one backup at a time be staged.
 	restoring sync.Mutex
 	// handingOver counts the hand-overs under way.
 	handingOver atomic.Int32
 	// restarts receives requests to establish the current term afresh.
 	restarts chan struct{}
+
+	// leadersCommit is the commit index that the leader last told. Raft tells a follower only what that follower has stored.
+	leadersCommit atomic.Uint64
+	note          atomic.Pointer[note]
+	// backedUp is the last entry in the automatic backup, if this process has made that.
+	backedUp uint64
+	// endUpkeep and shutDown return once keepUp and raft have ended.
+	endUpkeep func()
+	shutDown  func() error
 
 	// welcoming is held while a member's vote is removed or granted. welcomed counts the votes that were removed from joining
 	// nodes.
@@ -70,8 +71,9 @@ type Node struct {
 	nextCommit chan struct{}
 
 	// open is held for reading by each transaction, since pebble panics if used after Close.
-	open   sync.RWMutex
-	closed bool
+	open    sync.RWMutex
+	closed  bool
+	closing sync.Once
 }
 
 // Open starts the local controller's node, whose data is in dir, creating it if need be.
@@ -84,7 +86,7 @@ func Open(dir string, log *slog.Logger) (*Node, error) {
 	address, transport := raft.NewInmemTransport(alone)
 	transport.Connect(address, transport)
 	n.transport = transport
-	if err := n.start(dir, transport, func() error { return n.found(transport, raft.Server{ID: alone, Address: alone}) }); err != nil {
+	if err := n.start(transport, func() error { return n.found(transport, aloneServer) }); err != nil {
 		return nil, err
 	}
 	// A lone voter need not wait for an election timeout. If this call fails, the usual timeout elects the node.
@@ -95,8 +97,7 @@ func Open(dir string, log *slog.Logger) (*Node, error) {
 
 // Open starts a cluster's node. With no data, it first waits to found or to join the cluster.
 func (w *Network) Open(ctx context.Context, log *slog.Logger) (*Node, error) {
-	dir := storeDir(w.NodeFile)
-	n, err := open(dir, identity.Member{Name: w.Self().Name}, log)
+	n, err := open(StoreDir(w.NodeFile), identity.Member{Name: w.Self().Name}, log)
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +120,7 @@ func (w *Network) Open(ctx context.Context, log *slog.Logger) (*Node, error) {
 		MaxRPCsInFlight: 1,
 	})
 	n.transport = transport
-	if err := n.start(dir, transport, func() error {
+	if err := n.start(transport, func() error {
 		welcome, err := w.findCluster(ctx, log)
 		if err != nil {
 			return err
@@ -159,66 +160,55 @@ func open(dir string, self identity.Member, log *slog.Logger) (n *Node, err erro
 	n.config.SnapshotInterval = snapshotCheck
 	n.config.ShutdownOnRemove = false
 	n.config.Logger = raftLogger(log)
-
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	n.config.NoSnapshotRestoreOnStart = true // Opening the storage has done that.
+	if n.storage, err = openStorage(dir, log, n.notify); err != nil {
 		return nil, err
-	}
-	// Raft never removes a snapshot that a crash left half written.
-	partial, _ := fs.Glob(os.DirFS(dir), "snapshots/*.tmp")
-	for _, name := range partial {
-		if err := os.RemoveAll(filepath.Join(dir, name)); err != nil {
-			return nil, err
-		}
-	}
-	n.snapshots, err = raft.NewFileSnapshotStoreWithLogger(dir, keptSnapshots, n.config.Logger)
-	if err != nil {
-		return nil, err
-	}
-	n.fsm, err = openFSM(filepath.Join(dir, "state"), log, n.notify)
-	if err != nil {
-		return nil, err
-	}
-	n.logs, err = raftboltdb.New(raftboltdb.Options{
-		Path:        filepath.Join(dir, "raft.db"),
-		BoltOptions: &bbolt.Options{Timeout: time.Second, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType},
-	})
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("opening the log in %s: %w", dir, err), n.fsm.db.Close())
 	}
 	return n, nil
 }
 
 // start starts raft. If the node has no log, it calls ifBlank first. If start fails, it closes the node.
-func (n *Node) start(dir string, transport raft.Transport, ifBlank func() error) (err error) {
-	defer func() {
-		if err != nil {
-			err = errors.Join(fmt.Errorf("starting the store in %s: %w", dir, err), n.logs.Close(), n.fsm.db.Close())
+func (n *Node) start(transport raft.Transport, ifBlank func() error) error {
+	// Raft uses the stores before NewRaft returns.
+	var running atomic.Bool
+	n.logs.isOnlyVoter = func() bool { return running.Load() && n.voters() == 1 }
+	n.snapshots.foundDamaged = func() {
+		if running.Load() {
+			go n.Snapshot() //nolint:errcheck // Raft logs a failure, and asks for a snapshot again.
 		}
-	}()
-	last, errLast := n.logs.LastIndex()
-	term, _ := n.logs.GetUint64([]byte(termKey))
-	snapshots, err := n.snapshots.List()
-	switch err = errors.Join(err, errLast); {
-	case err != nil || last > 0 || term > 0 && len(snapshots) > 0:
-	case n.fsm.meta.Applied > 0 || len(snapshots) > 0:
-		err = errors.New("raft.db is missing or empty, but the state beside it is not; put raft.db back from a copy or, in a cluster, empty the data directory")
-	default:
-		err = ifBlank()
 	}
-	if err != nil {
+	err := n.starting(func() error {
+		if n.blank {
+			if err := ifBlank(); err != nil {
+				return err
+			}
+		}
+		lineage, _ := n.logs.Get([]byte(lineageKey)) // A cluster that was never recovered has an empty lineage.
+		n.lineage = string(lineage)
+		logs, err := raft.NewLogCache(cachedEntries, n.logs)
+		if err == nil {
+			n.raft, err = raft.NewRaft(n.config, n.fsm, logs, n.logs, n.snapshots, transport)
+		}
 		return err
-	}
-	lineage, _ := n.logs.Get([]byte(lineageKey)) // A cluster that was never recovered has an empty lineage.
-	n.lineage = string(lineage)
-	n.config.NoSnapshotRestoreOnStart, err = n.fsm.covers(n.snapshots)
+	})
 	if err != nil {
-		return err
+		return fmt.Errorf("starting the store in %s: %w", n.dir, err)
 	}
-	logs, err := raft.NewLogCache(cachedEntries, n.logs)
-	if err == nil {
-		n.raft, err = raft.NewRaft(n.config, n.fsm, logs, n.logs, n.snapshots, transport)
+	running.Store(true)
+	n.shutDown = sync.OnceValue(func() error {
+		_ = n.transport.Close() // This comes first, because raft's Shutdown waits for its calls, and so for their dials.
+		return n.raft.Shutdown().Error()
+	})
+	context.AfterFunc(n.halted, func() { _ = n.shutDown() }) // Its heartbeats would keep another node from leading.
+
+	upkeep, end := context.WithCancel(n.halted)
+	var ended sync.WaitGroup
+	ended.Go(func() { n.keepUp(upkeep) })
+	n.endUpkeep = func() {
+		end()
+		ended.Wait()
 	}
-	return err
+	return nil
 }
 
 func (n *Node) found(transport raft.Transport, founders ...raft.Server) error {
@@ -231,24 +221,44 @@ func (n *Node) found(transport raft.Transport, founders ...raft.Server) error {
 }
 
 // Snapshot writes a snapshot now, and truncates the log up to it.
-func (n *Node) Snapshot() error { return n.raft.Snapshot().Error() }
+func (n *Node) Snapshot() error { return n.await(n.raft.Snapshot().Error) }
 
 // Close stops the node. Transactions that come later fail with ErrNotLeader.
-func (n *Node) Close() error {
+func (n *Node) Close() (err error) {
+	n.closing.Do(func() { err = n.stop() })
+	return err
+}
+
+func (n *Node) stop() error {
 	if n.network != nil {
 		_ = n.network.listener.Close() // Peers keep redialling a closed port, but back off from one that rejects them.
 	}
-	_ = n.transport.Close() // This comes first, because raft's Shutdown waits for its calls, and so for their dials.
-	stopped := n.raft.Shutdown().Error()
-	n.open.Lock()
-	defer n.open.Unlock()
-	n.closed = true
-	return errors.Join(stopped, n.logs.Close(), n.fsm.db.Close())
+	n.disk.stop()
+	closed := make(chan error, 1)
+	go func() {
+		n.endUpkeep()
+		stopped := n.shutDown()
+		n.open.Lock()
+		defer n.open.Unlock()
+		n.closed = true
+		n.backUpIfDue()
+		closed <- errors.Join(stopped, n.close())
+	}()
+	select {
+	case err := <-closed:
+		return err
+	case <-n.abandoned:
+		return nil // The next start treats this as a crash.
+	}
 }
 
-// Lead calls lead for each term in which this node is the leader, until ctx ends or lead fails. The context that lead gets ends
-// with the term. Lead waits for one call to return before it makes the call for the next term.
+// Lead calls lead for each term in which this node is the leader, until ctx ends, lead fails or the node halts. The context that
+// lead gets ends with the term. Lead waits for one call to return before it makes the call for the next term.
 func (n *Node) Lead(ctx context.Context, lead func(context.Context, *Leader) error) error {
+	defer context.AfterFunc(ctx, n.disk.stop)()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(n.halted, cancel)()
 	for leading := false; ctx.Err() == nil; {
 		if !leading {
 			select {
@@ -274,10 +284,10 @@ func (n *Node) Lead(ctx context.Context, lead func(context.Context, *Leader) err
 			end()
 		}
 		if err != nil && !errors.Is(err, ErrNotLeader) {
-			return err
+			return cmp.Or(context.Cause(n.halted), err)
 		}
 	}
-	return nil
+	return context.Cause(n.halted)
 }
 
 func (n *Node) leadTerm(ctx context.Context, lead func(context.Context, *Leader) error) error {

@@ -184,7 +184,7 @@ func TestStateWithoutItsLogIsRefused(t *testing.T) {
 	dir := t.TempDir()
 	leading(t, dir, func(*cluster.Leader) {})
 	must(t, os.Remove(filepath.Join(dir, "raft.db")))
-	if _, err := cluster.Open(dir, quiet); err == nil || !strings.Contains(err.Error(), "raft.db is missing") {
+	if _, err := cluster.Open(dir, quiet); err == nil || !strings.Contains(err.Error(), "raft.db is damaged: it is missing") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -31,6 +31,8 @@ type Report struct {
 	Error string `json:"-"`
 	// Voter comes from the asking node's raft configuration, not from the node that answers.
 	Voter bool `json:"-"`
+	// Behind counts the entries that the asking node knew to be committed, and that the node has not applied.
+	Behind uint64 `json:"-"`
 
 	// Started says that the node runs raft. Fresh says that the node knows that it has never seen an election, so Fresh is
 	// false until the node has opened its data.
@@ -46,10 +48,21 @@ type Report struct {
 	Certificate string `json:"certificate"`
 	// Unreadable has an error message for each file that the node was asked about and cannot read.
 	Unreadable []string `json:"unreadable"`
+	Room       Room     `json:"room,omitempty"`
+	// Troubles is what Node.Troubles returns.
+	Troubles []string `json:"troubles,omitempty"`
+}
+
+// Ready reports whether a node could lead.
+func (r Report) Ready() bool {
+	return r.Error == "" && r.Started && r.Room == Enough && r.Behind <= MostBehind
 }
 
 type question struct {
 	Files []string `json:"files"`
+	// Commit is the asking node's commit index, in its Lineage.
+	Commit  uint64 `json:"commit,omitempty"`
+	Lineage string `json:"lineage,omitempty"`
 }
 
 // Unreadable returns a message for each of the files that this process cannot read. A name that starts with `$` stands for an
@@ -84,6 +97,10 @@ func (w *Network) report(asked question) Report {
 	if n := w.node.Load(); n != nil {
 		r.Started, r.Fresh, r.Lineage, r.Format = true, n.raft.LastIndex() <= 1 && n.raft.CurrentTerm() <= 1, n.lineage, n.fsm.latest()
 		r.Term, r.Applied, r.Leader = n.raft.CurrentTerm(), n.raft.AppliedIndex(), n.KnownLeader()
+		r.Room, r.Troubles = n.disk.room(), n.Troubles()
+		if asked.Lineage == n.lineage && asked.Commit > n.leadersCommit.Load() {
+			n.leadersCommit.Store(asked.Commit)
+		}
 	}
 	return r
 }
@@ -137,25 +154,25 @@ func ask[Reply any](ctx context.Context, w *Network, peer identity.Member, call 
 	return reply, refusal
 }
 
-func (w *Network) reportOf(ctx context.Context, peer identity.Member, files []string) Report {
+func (w *Network) reportOf(ctx context.Context, peer identity.Member, asked question) Report {
 	ctx, cancel := context.WithTimeout(ctx, peerTimeout)
 	defer cancel()
 	var r Report
 	var err error
 	if peer.Name == w.Self().Name {
-		r = w.report(question{files})
-	} else if r, err = ask[Report](ctx, w, peer, "report", question{files}); err != nil {
+		r = w.report(asked)
+	} else if r, err = ask[Report](ctx, w, peer, "report", asked); err != nil {
 		r = Report{Error: err.Error()}
 	}
 	r.Member = peer
 	return r
 }
 
-func (w *Network) poll(ctx context.Context, peers []identity.Member, files []string) []Report {
+func (w *Network) poll(ctx context.Context, peers []identity.Member, asked question) []Report {
 	reports := make([]Report, len(peers))
 	var all sync.WaitGroup
 	for i, peer := range peers {
-		all.Go(func() { reports[i] = w.reportOf(ctx, peer, files) })
+		all.Go(func() { reports[i] = w.reportOf(ctx, peer, asked) })
 	}
 	all.Wait()
 	return reports
@@ -165,17 +182,22 @@ func (w *Network) poll(ctx context.Context, peers []identity.Member, files []str
 func (n *Node) Poll(ctx context.Context, files []string) []Report {
 	if n.network == nil {
 		self := identity.Member{Name: n.self.Name}
-		return []Report{{Member: self, Voter: true, Started: true, Leader: self, Format: LatestFormat, Applied: n.raft.AppliedIndex(), Unreadable: Unreadable(files)}}
+		return []Report{{
+			Member: self, Voter: true, Started: true, Leader: self, Format: LatestFormat, Applied: n.raft.AppliedIndex(),
+			Unreadable: Unreadable(files), Room: n.disk.room(), Troubles: n.Troubles(),
+		}}
 	}
 	servers := n.servers()
 	peers := make([]identity.Member, len(servers))
 	for i, server := range servers {
 		peers[i] = memberAt(server.Address)
 	}
-	reports := n.network.poll(ctx, peers, files)
+	asked := question{Files: files, Commit: n.raft.CommitIndex(), Lineage: n.lineage}
+	reports := n.network.poll(ctx, peers, asked)
 	for i := range reports {
 		r := &reports[i]
 		r.Voter = servers[i].Suffrage == raft.Voter
+		r.Behind = max(asked.Commit, r.Applied) - r.Applied
 		if r.Started && r.Lineage != n.lineage {
 			r.Error = "its data is from before the last recovery; stop it, empty its data directory, and start it again"
 		}
@@ -201,7 +223,7 @@ func (l *Leader) Confirm(ctx context.Context) error {
 			continue
 		}
 		go func() {
-			r := l.network.reportOf(ctx, memberAt(server.Address), nil)
+			r := l.network.reportOf(ctx, memberAt(server.Address), question{})
 			answers <- r.Term == l.Epoch.Term && r.Lineage == l.lineage
 		}()
 	}

@@ -33,8 +33,7 @@ type snapshot struct {
 
 // Snapshot pins a view. Applies go on while Persist streams it.
 func (f *fsm) Snapshot() (raft.FSMSnapshot, error) {
-	// The log is about to be truncated. Syncing first saves the next start from having to restore the snapshot.
-	if err := f.db.LogData(nil, pebble.Sync); err != nil {
+	if err := f.disk.refusal(); err != nil {
 		return nil, err
 	}
 	return snapshot{f.db.NewSnapshot(), f.meta}, nil
@@ -58,7 +57,21 @@ func (s snapshot) write(to io.Writer) error {
 	if err = out.Encode(snapshotHeader{Format: max(s.meta.Format, 1), Applied: s.meta.Applied}); err == nil {
 		err = eachStored(s.view, nil, func(record snapshotRecord) error { return out.Encode(record) })
 	}
-	return errors.Join(err, out.Encode(snapshotRecord{}), compressed.Close())
+	if err == nil { // A snapshot that failed must not look whole.
+		err = out.Encode(snapshotRecord{})
+	}
+	return errors.Join(err, compressed.Close())
+}
+
+// writeSnapshot writes the state as it is now.
+func writeSnapshot(db *pebble.DB, to io.Writer) error {
+	view := db.NewSnapshot()
+	defer view.Close()
+	stored, err := readMeta(view)
+	if err != nil {
+		return err
+	}
+	return snapshot{view, stored}.write(to)
 }
 
 func eachStored(view *pebble.Snapshot, bounds *pebble.IterOptions, use func(snapshotRecord) error) error {
@@ -100,7 +113,7 @@ type copier func(in *gob.Decoder, set func(snapshotRecord) error) error
 // replaceAll builds one SSTable outside the database, and ingests it only once the whole snapshot has been read. Ingesting
 // replaces all of the old state with the new in one atomic step.
 func (f *fsm) replaceAll(from io.ReadCloser, fill copier) error {
-	path := filepath.Join(f.scratch, "restore.sst")
+	path := filepath.Join(f.disk.dir, "restore.sst")
 	err := readSnapshot(from, f.latest(), func(_ snapshotHeader, in *gob.Decoder) error { return f.buildTable(path, in, fill) })
 	if err != nil {
 		return err
@@ -112,12 +125,13 @@ func (f *fsm) replaceAll(from io.ReadCloser, fill copier) error {
 	if err != nil {
 		return err
 	}
+	f.mark.noteApplied(f.meta.Applied)
 	f.changed(nil)
 	return nil
 }
 
 func (f *fsm) buildTable(path string, in *gob.Decoder, fill copier) (err error) {
-	file, err := vfs.Default.Create(path, vfs.WriteCategoryUnspecified)
+	file, err := f.files.Create(path, vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return err
 	}
@@ -149,21 +163,4 @@ func eachRecord(in *gob.Decoder, use func(snapshotRecord) error) error {
 		return errors.Join(errors.New("the snapshot is damaged at its end"), err)
 	}
 	return nil
-}
-
-// covers reports whether the state on disk already holds the latest snapshot.
-func (f *fsm) covers(snapshots raft.SnapshotStore) (covered bool, err error) {
-	list, err := snapshots.List()
-	if err != nil || len(list) == 0 {
-		return true, err
-	}
-	_, latest, err := snapshots.Open(list[0].ID)
-	if err != nil {
-		return false, nil //nolint:nilerr // Raft tries the older snapshots, and reports if none opens.
-	}
-	err = readSnapshot(latest, f.latest(), func(header snapshotHeader, _ *gob.Decoder) error {
-		covered = header.Applied <= f.meta.Applied
-		return nil
-	})
-	return covered, err
 }

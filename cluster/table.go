@@ -205,10 +205,10 @@ func (t Table[T]) ScanFrom(tx *Tx, prefix, from string) iter.Seq2[string, T] {
 		}
 		bounds := &pebble.IterOptions{LowerBound: []byte(t.key(prefix + from)), UpperBound: []byte(t.key(prefix) + endKey)}
 		records, err := tx.view.NewIter(bounds)
-		if !tx.check(err) {
+		if !tx.check(unreadable(err)) {
 			return
 		}
-		defer func() { tx.check(records.Close()) }()
+		defer func() { tx.check(unreadable(records.Close())) }()
 		// Next would visit each old version of a much-rewritten record.
 		for ok := records.First(); ok; ok = records.NextPrefix() {
 			var record T

@@ -11,9 +11,6 @@ import (
 	"agentsctl/domain/fault"
 )
 
-// mostBehind is how many committed entries a node may have left to apply, and still count as ready.
-const mostBehind = 100
-
 // listenForHealth opens the port for health checks and metrics, which has no TLS. setting names where its address was configured.
 func listenForHealth(ctx context.Context, address, setting string) (net.Listener, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
@@ -31,9 +28,11 @@ func (n *node) health() http.Handler {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		switch s := n.standing(); {
+		case s.Room != cluster.Enough:
+			http.Error(w, "its disk is full", http.StatusServiceUnavailable)
 		case s.Leader == "":
 			http.Error(w, "no leader is known", http.StatusServiceUnavailable)
-		case !s.Voter || s.Applied+mostBehind < s.Commit:
+		case !s.Voter || s.Applied+cluster.MostBehind < s.Commit:
 			http.Error(w, "catching up", http.StatusServiceUnavailable)
 		default:
 			fmt.Fprintln(w, "ok")

@@ -36,7 +36,11 @@ func lockData(file identity.NodeFile) (*flock.Flock, error) {
 }
 
 // RunMember runs one node of a cluster. When ctx ends, it hands over its leadership and returns. Runs stay alive.
-func RunMember(ctx context.Context, file identity.NodeFile, log *slog.Logger) (err error) {
+func RunMember(ctx context.Context, file identity.NodeFile, log *slog.Logger) error {
+	return adviseMember(rebuilding(ctx, log, func(damage error) error { return runMember(ctx, file, log, damage) }), file)
+}
+
+func runMember(ctx context.Context, file identity.NodeFile, log *slog.Logger, damage error) (err error) {
 	n := &node{Options: Options{Home: api.Home(file.Data), Log: log}, member: true, gate: newGate(time.Second, errNotLeading)}
 	n.runners, err = terminal.FindRunners()
 	if err != nil {
@@ -76,6 +80,7 @@ func RunMember(ctx context.Context, file identity.NodeFile, log *slog.Logger) (e
 		return err
 	}
 	defer func() { err = errors.Join(err, replica.Close()) }()
+	replica.NoteRebuilt(damage)
 	n.replica.Store(replica)
 	defer n.gate.lock()
 
@@ -107,25 +112,4 @@ func manageMembers(term context.Context, s service.Service, running *sync.WaitGr
 		})
 	})
 	return func() []string { return *warnings.Load() }
-}
-
-// Recover rebuilds a quorum from a node that is not running, if agree returns nil.
-func Recover(file identity.NodeFile, log *slog.Logger, agree func(api.Survivor) error) (err error) {
-	if _, err := os.Stat(file.Data); err != nil {
-		return fault.New(fault.Refused, "there is no data to recover from (%v); check `data`, or choose another node", err)
-	}
-	lock, err := lockData(file)
-	if err != nil {
-		return err
-	}
-	defer lock.Close()
-	survivor, err := cluster.OpenSurvivor(file, log)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, survivor.Close()) }()
-	if err := agree(api.Survivor{Name: survivor.Name(), Members: survivor.Members, LastIndex: survivor.LastIndex, LastWrite: survivor.LastWrite}); err != nil {
-		return err
-	}
-	return survivor.Recover()
 }

@@ -34,6 +34,8 @@ import (
 // MetricsVariable is where a person gives the local server its Options.Metrics.
 const MetricsVariable = "AGENTSCTL_METRICS"
 
+const storeDir = "store"
+
 // termWait is how long a request waits for the local controller's term to begin.
 const termWait = 10 * time.Second
 
@@ -105,12 +107,12 @@ func Run(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	defer lock.unlock()
-	replica, err := cluster.Open(n.Home.Path("store"), n.Log)
+	replica, err := cluster.Open(n.Home.Path(storeDir), n.Log)
 	if err != nil {
-		return err
+		return adviseLocal(err)
 	}
-	defer func() { err = errors.Join(err, replica.Close()) }()
 	n.replica.Store(replica)
+	defer func() { err = errors.Join(err, n.replica.Load().Close()) }()
 	if plain != nil {
 		defer n.serve(plain, n.health())()
 	}
@@ -121,16 +123,43 @@ func Run(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	lock.listening()
-	defer n.serve(listener, api.Handler(func(ctx context.Context, visit api.Visit, serve func(context.Context, api.Service) error) error {
-		return n.gate.admit(ctx, func(ctx context.Context, s service.Service) error {
-			s.Request = visit.Request
-			return serve(ctx, s)
-		})
-	}))()
+	defer n.serve(listener, api.Handler(n.admitLocal))()
 	defer n.gate.lock()
 	n.Log.Info("serving", "home", n.Home, "pid", os.Getpid(), "on_demand", n.onDemand())
 
-	return replica.Lead(ctx, func(term context.Context, leader *cluster.Leader) error { return n.lead(ctx, term, leader) })
+	return adviseLocal(rebuilding(ctx, n.Log, func(damage error) error {
+		if err := n.reopen(damage); err != nil {
+			return err
+		}
+		return n.replica.Load().Lead(ctx, func(term context.Context, leader *cluster.Leader) error { return n.lead(ctx, term, leader) })
+	}))
+}
+
+// reopen opens the local store again, if its state was found damaged. Requests wait at the gate meanwhile.
+func (n *node) reopen(damage error) error {
+	if damage == nil {
+		return nil
+	}
+	if err := n.replica.Load().Close(); err != nil {
+		return err
+	}
+	replica, err := cluster.Open(n.Home.Path(storeDir), n.Log)
+	if err != nil {
+		return err
+	}
+	replica.NoteRebuilt(damage)
+	n.replica.Store(replica)
+	return nil
+}
+
+func (n *node) admitLocal(ctx context.Context, visit api.Visit, serve func(context.Context, api.Service) error) error {
+	return n.gate.admit(ctx, func(ctx context.Context, s service.Service) error {
+		if err := checkRoom(s.System.Store.Node, visit.Access); err != nil {
+			return err
+		}
+		s.Request = visit.Request
+		return serve(ctx, s)
+	})
 }
 
 // inherit is applied to each live plan before any actor starts. An on-demand controller interrupts the plan, so that merely
@@ -185,6 +214,7 @@ func (n *node) lead(running, term context.Context, leader *cluster.Leader) error
 	if n.member {
 		s.Warnings = manageMembers(term, s, &managing)
 	} else {
+		s.Warnings = leader.Troubles
 		s.Stop = func(request api.Stop) {
 			n.handOver.Store(request.HandOver)
 			n.gate.lock()

@@ -144,7 +144,10 @@ func (rt *router) admitStale(caller identity.Holder, replica *cluster.Node) api.
 
 func servePermitted(ctx context.Context, s service.Service, caller identity.Holder, visit api.Visit, serve func(context.Context, api.Service) error) error {
 	s.Caller, s.Request = caller, visit.Request
-	if err := s.Permit(visit.Access == api.Writes); err != nil {
+	if err := s.Permit(visit.Access.NeedsAdmin()); err != nil {
+		return err
+	}
+	if err := checkRoom(s.System.Store.Node, visit.Access); err != nil {
 		return err
 	}
 	return serve(ctx, s)

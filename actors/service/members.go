@@ -62,6 +62,13 @@ func DescribeCluster(leader string, reports []cluster.Report) api.Cluster {
 		for _, problem := range r.Unreadable {
 			status.Warnings = append(status.Warnings, fmt.Sprintf("node %s cannot read %s; put it there, since the config names it", r.Name, problem))
 		}
+		for _, trouble := range r.Troubles {
+			status.Warnings = append(status.Warnings, fmt.Sprintf("node %s: %s", r.Name, trouble))
+		}
+		if r.Voter && r.Started && r.Behind > cluster.MostBehind {
+			status.Warnings = append(status.Warnings, fmt.Sprintf("node %s is %d entries behind, so restart no other node until it has caught up", r.Name, r.Behind))
+		}
+		node.NonVoter = !r.Voter
 		status.Nodes = append(status.Nodes, node)
 	}
 	return status

@@ -40,8 +40,11 @@ func controllers() cli.Controllers {
 			return node.Run(ctx, options)
 		},
 		ServeMember: func(ctx context.Context, file identity.NodeFile) error { return node.RunMember(ctx, file, log) },
-		Recover: func(file identity.NodeFile, agree func(api.Survivor) error) error {
+		Recover: func(file identity.NodeFile, agree func(api.Survivor) error) (api.Survivor, error) {
 			return node.Recover(file, log, agree)
+		},
+		RecoverLocal: func(home api.Home, agree func(api.Survivor) error) (api.Survivor, error) {
+			return node.RecoverLocal(home, log, agree)
 		},
 	}
 }

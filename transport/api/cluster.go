@@ -15,8 +15,26 @@ type Cluster struct {
 	Warnings []string `json:"warnings"`
 }
 
+// HasQuorum reports whether most of the nodes that may have a vote are there to give it.
+func (c Cluster) HasQuorum() bool {
+	present, absent := 0, 0
+	for _, node := range c.Nodes {
+		switch {
+		case node.NonVoter:
+		case node.Reachable && node.Role != Joining:
+			present++
+		default:
+			absent++
+		}
+	}
+	return present > absent
+}
+
 // Node is one member of a Cluster.
 type Node struct {
+	// NonVoter is set for a node that does not count towards a quorum, as one that was just added.
+	NonVoter bool `json:"non_voter,omitempty"`
+
 	Name      string   `json:"name"`
 	Address   string   `json:"address"`
 	Role      NodeRole `json:"role"`
@@ -63,4 +81,9 @@ type Survivor struct {
 	// LastIndex and LastWrite are the index and the time of the node's last log entry.
 	LastIndex uint64    `json:"last_index"`
 	LastWrite time.Time `json:"last_write,omitzero"`
+	// Damage says what is wrong with the node's files, if anything is. Lost then counts the entries that cannot be recovered, and Kept
+	// is where the damaged files were put.
+	Damage string `json:"damage,omitempty"`
+	Lost   uint64 `json:"lost,omitempty"`
+	Kept   string `json:"kept,omitempty"`
 }

@@ -25,11 +25,21 @@ type Access int
 const (
 	// Writes changes something, and is for admins.
 	Writes Access = iota
+	// Relieves is a write that only stops or removes work, and so is taken on a disk that is nearly full.
+	Relieves
+	// Administers is for admins, and stores nothing.
+	Administers
 	// Reads changes nothing, and needs the leader.
 	Reads
 	// ReadsStore needs only a copy of the store.
 	ReadsStore
 )
+
+// Stores reports whether a route writes to the store.
+func (a Access) Stores() bool { return a == Writes || a == Relieves }
+
+// NeedsAdmin reports whether a route is closed to viewers.
+func (a Access) NeedsAdmin() bool { return a != Reads && a != ReadsStore }
 
 const (
 	requestHeader = "Agentsctl-Request"
@@ -78,7 +88,7 @@ type handler struct {
 // handlers is filled in as the routes are declared. The two listed here stream a file of any size instead of JSON.
 var handlers = map[string]handler{
 	backupPath: {Writes, func(admit Admit, _ http.ResponseWriter, r *http.Request) (backup io.ReadCloser, err error) {
-		err = admit(r.Context(), Visit{Access: Writes}, func(ctx context.Context, service Service) (err error) {
+		err = admit(r.Context(), Visit{Access: Administers}, func(ctx context.Context, service Service) (err error) {
 			backup, err = service.Backup(ctx)
 			return err
 		})
@@ -173,7 +183,7 @@ func Handler(admit Admit) http.Handler {
 			return
 		}
 		defer body.Close()
-		if route.access == Writes {
+		if route.access.NeedsAdmin() {
 			failpoint.Reach("before-answer")
 		}
 		if _, err := io.Copy(w, body); err != nil {

@@ -7,10 +7,8 @@ import (
 	"io"
 	"os"
 	"slices"
-	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/spf13/cobra"
 
 	"agentsctl/domain/config"
 	"agentsctl/domain/fault"
@@ -137,43 +135,4 @@ func readNode(path string) (identity.NodeFile, error) {
 		return identity.NodeFile{}, err
 	}
 	return identity.ParseNode(file, dir)
-}
-
-func (a *app) recoverCommand() *cobra.Command {
-	var path string
-	cmd := a.command("recover", "Rebuild a quorum from one stopped node, when most are lost for good", "agentsctl cluster recover --config a/node.yaml",
-		func(ctx context.Context, _ []string) error {
-			if path == "" {
-				return fault.New(fault.Invalid, "no node was named; add --config with the survivor's node.yaml")
-			}
-			node, err := readNode(path)
-			if err != nil {
-				return err
-			}
-			var survivor api.Survivor
-			if err := a.Recover(node, func(found api.Survivor) error {
-				survivor = found
-				fmt.Fprintln(a.stderr, describeLoss(found))
-				return a.confirm(ctx, "This makes "+found.Name+" the cluster's only voter.")
-			}); err != nil {
-				return err
-			}
-			return show(a, survivor, func(w io.Writer) {
-				fmt.Fprintf(w, "recovered. Start this node: agentsctl server --config %s\n"+
-					"Each of the others joins again once it is started with an empty data directory; or remove it.\n", path)
-			})
-		})
-	cmd.Flags().StringVar(&path, "config", "", "the survivor's node.yaml `FILE`")
-	return cmd
-}
-
-func describeLoss(s api.Survivor) string {
-	last := ""
-	if !s.LastWrite.IsZero() {
-		last = ", of " + s.LastWrite.Local().Format(time.DateTime+" MST")
-	}
-	return fmt.Sprintf("The last entry that %s has is number %d%s. What the others committed after it is lost:\n"+
-		"plans made, commands given, and changes to the config or to credentials, revocations too.\n"+
-		"Runs are not: they are taken in from the terminals. A last write that was never confirmed may now take effect.\n"+
-		"If another of %v survives with a later entry, recover from that one instead.", s.Name, s.LastIndex, last, s.Members)
 }

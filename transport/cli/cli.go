@@ -39,7 +39,9 @@ type Controllers struct {
 	// ServeMember runs one node of a cluster until ctx ends.
 	ServeMember func(ctx context.Context, node identity.NodeFile) error
 	// Recover rebuilds a quorum from a stopped node, if agree returns nil.
-	Recover func(node identity.NodeFile, agree func(api.Survivor) error) error
+	Recover func(node identity.NodeFile, agree func(api.Survivor) error) (api.Survivor, error)
+	// RecoverLocal does the same for the local controller, if its store is damaged.
+	RecoverLocal func(home api.Home, agree func(api.Survivor) error) (api.Survivor, error)
 }
 
 type app struct {

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -151,45 +150,6 @@ func writeCluster(out string, founders []identity.Member, valid time.Duration) (
 		}
 	}
 	return files, writeContext(files.Context, admin)
-}
-
-// clusterStatus prints the cluster's status. If there is no leader, it prints what a single node can see.
-func (a *app) clusterStatus(ctx context.Context, _ []string) error {
-	status, err := call(ctx, a, api.ShowCluster, api.None{})
-	if fault.Is(err, fault.Unavailable) && a.context != "" {
-		a.client.Stale = true
-		status, _ = api.ShowCluster.Call(ctx, a.client, api.None{})
-	}
-	if len(status.Nodes) == 0 {
-		return err
-	}
-	return cmp.Or(show(a, status, func(w io.Writer) { writeClusterStatus(w, status) }), err)
-}
-
-func writeClusterStatus(w io.Writer, status api.Cluster) {
-	rows := [][]string{{"NODE", "ADDRESS", "ROLE", "APPLIED", "FORMAT", "CERTIFICATE UNTIL"}}
-	for _, node := range status.Nodes {
-		row := []string{node.Name, cmp.Or(node.Address, "this machine"), string(node.Role), strconv.FormatUint(node.Applied, 10), "-", "-"}
-		if node.Format > 0 {
-			row[4] = strconv.Itoa(node.Format)
-		}
-		if !node.Expires.IsZero() {
-			row[5] = node.Expires.Format(time.DateOnly)
-		}
-		if !node.Reachable {
-			row[2], row[3] = "unreachable", "-"
-		}
-		rows = append(rows, row)
-	}
-	table(w, rows)
-	for _, node := range status.Nodes {
-		if node.Error != "" {
-			fmt.Fprintf(w, "node %s: %s\n", node.Name, node.Error)
-		}
-	}
-	for _, warning := range status.Warnings {
-		fmt.Fprintln(w, "warning:", warning)
-	}
 }
 
 func membersOf(status api.Cluster) (members []identity.Member) {
