@@ -123,7 +123,7 @@ func TestCancellingAKilledApplyLeavesTheSourceAsItWas(t *testing.T) {
 			sameTree(t, "the source", b.Tree("app"), before)
 			shown := b.Show(p.ID)
 			equal(t, "the plan", shown.State+shown.Error, "cancelled")
-			equal(t, "what this machine keeps of the changes", b.Shell(b.Home, "ls changes"), "lock\n")
+			equal(t, "what this machine keeps of the changes", b.Shell(b.Home, "ls changes"), "")
 		})
 	}
 }

@@ -79,7 +79,7 @@ func TestADirectoryIsUploadedAndItsChangesComeBack(t *testing.T) {
 			equal(t, "the source", b.Shell("app", "cat src/deep/a added draft kept.log; ls gone step.log 2>/dev/null || true; git rev-parse HEAD"), "new\nadded\nlater\nmine\n"+head)
 			equal(t, "the plan", b.Show(p.ID).State+" "+kinds(b.Checkpoints(p.ID)), "applied pre_execute:-1 step:0 step:1 pre_apply:1")
 			exits(t, b.Run("plan", "diff", p.ID), 0, "-old\n+new\n", "the plan is applied")
-			equal(t, "what this machine keeps of the changes", b.Shell(b.Home, "ls changes"), "lock\n")
+			equal(t, "what this machine keeps of the changes", b.Shell(b.Home, "ls changes"), "")
 		})
 	}
 }

@@ -31,9 +31,14 @@ func (a *app) export(ctx context.Context, request api.Export, to string) (export
 		exported.Dir = to
 	}
 	source, err := directory(exported.Dir, planTerminal{app: a, plan: api.Ref{ID: exported.ID}})
-	if err == nil {
-		changes, err = source.Open(exported.ID)
+	if err != nil {
+		return exported, nil, err
 	}
+	if !request.Apply {
+		changes, err = source.OpenToCompare()
+		return exported, changes, err
+	}
+	changes, err = source.Open(ctx, exported.ID)
 	if err == nil {
 		changes.Unfinished = exported.Begun != ""
 	}

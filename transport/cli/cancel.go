@@ -48,7 +48,7 @@ func (a *app) undoApply(ctx context.Context, request api.Export, exported api.Ex
 	if err != nil {
 		return err
 	}
-	changes, err := source.Open(exported.ID)
+	changes, err := source.Open(ctx, exported.ID)
 	if err != nil {
 		return err
 	}

@@ -56,7 +56,8 @@ func (t planTerminal) Supply(ctx context.Context, list []byte) ([]byte, error) {
 
 func directory(path string, terminal planTerminal) (localsource.Directory, error) {
 	home, err := api.FindHome()
-	return localsource.Directory{Path: path, Home: string(home), Env: os.Environ(), Terminal: terminal}, err
+	waiting := func(what string) { fmt.Fprintln(terminal.stderr, "waiting:", what) }
+	return localsource.Directory{Path: path, Home: string(home), Env: os.Environ(), Terminal: terminal, Waiting: waiting}, err
 }
 
 // upload sends a plan's source to its terminal. It returns the tree of the files, and the tree of their modification times.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 
 	record "agentsctl/domain/checkpoint"
@@ -22,26 +21,38 @@ type Changes struct {
 	Directory
 	dir       string
 	workspace checkpoint.Workspace
-	lock      *os.File
+	lock      lock
 	// Unfinished keeps the store for the command that finishes an apply.
 	Unfinished bool
 }
 
-// Open returns the Changes of a plan. It waits while another command has any plan's Changes open.
-func (d Directory) Open(plan string) (*Changes, error) {
+// Open returns the Changes of a plan, to apply them. It waits while another command has them open.
+func (d Directory) Open(ctx context.Context, plan string) (*Changes, error) {
+	dir := filepath.Join(d.Home, changesDir, filepath.Base(plan))
+	held, err := d.awaitLock(ctx, dir, "another command is applying plan "+plan+", or asking whether to")
+	if err != nil {
+		return nil, err
+	}
+	return d.open(dir, held)
+}
+
+// OpenToCompare returns Changes that are never applied. It neither waits for another command, nor holds one up.
+func (d Directory) OpenToCompare() (*Changes, error) {
+	dir, held, err := lockAny(filepath.Join(d.Home, changesDir, "for-a-diff"))
+	if err != nil {
+		return nil, err
+	}
+	_ = disk.RemoveAll(dir) // What a killed command left is only of no use.
+	return d.open(dir, held)
+}
+
+func (d Directory) open(dir string, held lock) (*Changes, error) {
 	source, err := d.resolve()
 	if err != nil {
+		held.release()
 		return nil, fmt.Errorf("%w; run this on the machine that has it or, unless an apply has begun, name another directory with --to", err)
 	}
-	c := &Changes{Directory: d, dir: filepath.Join(d.Home, changesDir, filepath.Base(plan))}
-	c.workspace = checkpoint.Workspace{Store: checkpoint.NewStore(c.dir), Dir: source, Owner: "source"}
-	if err := disk.MakeDir(filepath.Dir(c.dir)); err != nil {
-		return nil, err
-	}
-	c.lock, err = disk.Lock(filepath.Join(d.Home, changesDir, "lock"))
-	if err != nil {
-		return nil, err
-	}
+	c := &Changes{Directory: d, dir: dir, lock: held, workspace: checkpoint.Workspace{Store: checkpoint.NewStore(dir), Dir: source, Owner: "source"}}
 	return c, disk.MakeDir(c.workspace.Scratch())
 }
 
@@ -50,7 +61,17 @@ func (c *Changes) Close() {
 	if !c.Unfinished {
 		_ = disk.RemoveAll(c.dir) // The next command that opens it tries again.
 	}
-	_ = c.lock.Close()
+	c.lock.release()
+}
+
+// writing lets one command at a time write to any source, since two sources may overlap. A write waits for no person and no link.
+func (c *Changes) writing(ctx context.Context, write func() error) error {
+	held, err := c.awaitLock(ctx, filepath.Join(c.Home, changesDir, "to-a-source"), "another apply is writing its files")
+	if err != nil {
+		return err
+	}
+	defer held.release()
+	return write()
 }
 
 // fetchListings gets the directories of some trees from the terminal, without their files.
@@ -130,7 +151,7 @@ func (c *Changes) Apply(ctx context.Context, change record.TreeChange, try uint6
 	if err := c.fetchTrees(ctx, change.From, change.To); err != nil { // This fetches only if the store was lost.
 		return nil, err
 	}
-	err = c.workspace.Apply(ctx, c.workspace.Dir, change, try)
+	err = c.writing(ctx, func() error { return c.workspace.Apply(ctx, c.workspace.Dir, change, try) })
 	back, ok := errors.AsType[checkpoint.Undone](err)
 	switch {
 	case !ok:
@@ -148,7 +169,9 @@ func (c *Changes) TakeBack(ctx context.Context, change record.TreeChange, try ui
 	if err := c.fetchTrees(ctx, change.From, change.To); err != nil { // This fetches only if the store was lost.
 		return nil, err
 	}
-	err = c.workspace.TakeBack(ctx, c.workspace.Dir, change, try, errors.New("the plan was cancelled"))
+	err = c.writing(ctx, func() error {
+		return c.workspace.TakeBack(ctx, c.workspace.Dir, change, try, errors.New("the plan was cancelled"))
+	})
 	back, ok := errors.AsType[checkpoint.Undone](err)
 	if !ok {
 		return nil, err

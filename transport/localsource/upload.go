@@ -36,6 +36,8 @@ type Directory struct {
 	Credentials []string
 	Env         []string
 	Terminal    Terminal
+	// Waiting is told what a command has to wait for.
+	Waiting func(what string)
 }
 
 // Sent is the progress of an upload.
@@ -80,11 +82,16 @@ func (d Directory) Upload(ctx context.Context, rules record.Copy, progress func(
 	}
 	sum := sha256.Sum256([]byte(dir))
 	w := checkpoint.Workspace{Store: checkpoint.NewStore(filepath.Join(d.Home, cachesDir)), Dir: dir, Owner: fmt.Sprintf("%x", sum[:12])}
-	lock, err := lock(w)
+	// Another upload of the directory may be waiting for its terminal. This one then has a cache of its own.
+	scratch, held, err := lockAny(w.Scratch())
 	if err != nil {
 		return sent, err
 	}
-	defer lock.Close()
+	defer held.release()
+	w.Owner = filepath.Base(scratch)
+	if err := disk.MakeDir(scratch); err != nil {
+		return sent, err
+	}
 	defer forgetOldCaches(filepath.Dir(w.Scratch()))
 	for range maxScans {
 		if err = d.upload(ctx, w, rules, &sent, progress); !errors.Is(err, checkpoint.ErrChanged) {
@@ -92,13 +99,6 @@ func (d Directory) Upload(ctx context.Context, rules record.Copy, progress func(
 		}
 	}
 	return sent, fmt.Errorf("%w; stop whatever writes to it, and start the plan again", err)
-}
-
-func lock(w checkpoint.Workspace) (*os.File, error) {
-	if err := disk.MakeDir(w.Scratch()); err != nil {
-		return nil, err
-	}
-	return disk.Lock(filepath.Join(w.Scratch(), "lock"))
 }
 
 func forgetOldCaches(dir string) {
