@@ -49,7 +49,7 @@ func (s Service) CheckTerminal(ctx context.Context, request api.Check) (findings
 			return err
 		}
 		tried, err := trials.try(ctx, conn, probes, current.RulesFor(""))
-		findings = append(describeMachine(settings, found), tried...)
+		findings = slices.Concat(describeMachine(settings, found), describeLogout(found), tried)
 		return err
 	})
 	if fault.Is(err, fault.Unavailable) || fault.Is(err, fault.Superseded) {
@@ -123,6 +123,17 @@ func describeMachine(settings config.Terminal, found runner.Examined) []prefligh
 		preflight.Passed("link", strings.TrimSuffix(cmp.Or(settings.SSH, "this machine")+"; nothing new starts now, as "+found.Busy, "; nothing new starts now, as ")),
 		preflight.Passed("runner", found.Platform+", "+found.Runner), preflight.Passed("root", found.Root), space, environment, found.Confinement.Finding(),
 	}
+}
+
+func describeLogout(found runner.Examined) []preflight.Finding {
+	if found.KilledAtLogout == "" {
+		return nil
+	}
+	return []preflight.Finding{{
+		Subject: "logout", Outcome: preflight.Warning,
+		Detail: "systemd-logind kills the processes of " + found.KilledAtLogout + " when their session ends, so a run would not outlive its link",
+		Remedy: "Add " + found.KilledAtLogout + " to KillExcludeUsers in /etc/systemd/logind.conf there, then: systemctl restart systemd-logind",
+	}}
 }
 
 // describeDial names the stages that a connection passed, and the one at which it failed.

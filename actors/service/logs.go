@@ -16,6 +16,7 @@ import (
 	"agentsctl/domain/secret"
 	"agentsctl/domain/work"
 	"agentsctl/transport/api"
+	"agentsctl/transport/runner"
 	"agentsctl/transport/runner/rundir"
 	"agentsctl/transport/terminal"
 )
@@ -105,18 +106,19 @@ func (s Service) ReadLog(ctx context.Context, request api.ReadLog) (api.Log, err
 	mask := secrets.UnknownTo(r.Terminal)
 	err = s.System.Links.Use(ctx, system.Need{Terminal: r.Terminal, Purpose: system.ToRead}, func(conn *terminal.Conn) error {
 		var errOut, errErr error
-		log.Stdout, errOut = readChunk(conn, r, rundir.StdoutFile, max(request.Stdout, 0), mask)
-		log.Stderr, errErr = readChunk(conn, r, rundir.StderrFile, max(request.Stderr, 0), mask)
+		log.Stdout, errOut = readChunk(ctx, conn, r, rundir.StdoutFile, max(request.Stdout, 0), mask)
+		log.Stderr, errErr = readChunk(ctx, conn, r, rundir.StderrFile, max(request.Stderr, 0), mask)
 		return errors.Join(errOut, errErr)
 	})
 	return log, err
 }
 
 // readChunk reads a part of one log, and masks the secrets that its terminal could not.
-func readChunk(conn *terminal.Conn, r run.Run, file string, offset int64, mask secret.Mask) (api.Chunk, error) {
+func readChunk(ctx context.Context, conn *terminal.Conn, r run.Run, file string, offset int64, mask secret.Mask) (api.Chunk, error) {
 	before := int(min(offset, int64(mask.Reach())))
 	start := offset - int64(before)
-	text, size, err := conn.ReadLog(r.Dir(), file, start, before+logChunk+mask.Reach())
+	part, err := conn.ReadLog(ctx, runner.ReadLog{Dir: r.Dir(), File: file, Offset: start, Limit: before + logChunk + mask.Reach()})
+	text, size := part.Data, part.Size
 	if err != nil || len(text) <= before {
 		return api.Chunk{Size: size}, err
 	}

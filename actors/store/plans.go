@@ -57,7 +57,12 @@ func putPlan(tx *cluster.Tx, m *plan.Machine) {
 	}
 	before, _ := Plans.Get(tx, p.ID)
 	Plans.Put(tx, p.ID, p)
-	if changes.Moved {
+	if changes.Wiped {
+		dropContainers(tx, p.ID)
+		Checkpoints.DeleteAll(tx, Under(p.ID))
+		Retired.DeleteAll(tx, Under(p.ID))
+		Bookmarks.DeleteAll(tx, Under(p.ID))
+	} else if changes.Moved {
 		resettle(tx, m, before.Terminal)
 	}
 	if p.State == plan.Processing || m.Run != nil {

@@ -21,7 +21,7 @@ import (
 // catchUp records what a terminal has run since the backup that the store was restored from. It comes before any other use of a
 // new connection, so nothing starts on the terminal until the findings are committed.
 func catchUp(ctx context.Context, records store.Store, target terminal.Target, conn *terminal.Conn) error {
-	ctx, cancel := context.WithTimeout(ctx, launchAllowance*target.LinkTimeout.Duration)
+	ctx, cancel := conn.UntilSilent(ctx, launchAllowance*target.LinkTimeout.Duration)
 	defer cancel()
 	c := catchUpState{Store: records, terminal: target.Name}
 	for {

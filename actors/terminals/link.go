@@ -25,6 +25,8 @@ type link struct {
 	busy      string
 	surveying bool
 	neededAt  time.Time
+	// needsOpenSSH says that the last dial succeeded through the system's ssh.
+	needsOpenSSH bool
 }
 
 func (a *actor) connectIf(needed bool) {
@@ -43,6 +45,7 @@ func (a *actor) dial() {
 	ctx, cancel := context.WithCancel(a.Ctx)
 	a.cancelDial = cancel
 	incarnation, target, first := a.Incarnation, a.target, a.newSurvey()
+	target.NeedsOpenSSH = a.needsOpenSSH && target.Pinned == "" // Through a shared connection, ssh would not check the pinned key.
 	a.Go(a.Ctx, func() func() {
 		conn, condition, err := connect(ctx, incarnation, target, first)
 		incarnation.Links.Handle(ctx, nil, err)
@@ -80,6 +83,7 @@ func connect(ctx context.Context, i *system.Incarnation, target terminal.Target,
 
 func (a *actor) dialed(conn *terminal.Conn, condition runner.Condition, err error) {
 	a.hangUp()
+	a.needsOpenSSH = err == nil && conn.ThroughOpenSSH()
 	switch {
 	case err == nil:
 		a.conn = conn
@@ -156,7 +160,7 @@ func (a *actor) newSurvey() runner.Survey {
 }
 
 func survey(ctx context.Context, conn *terminal.Conn, target terminal.Target, request runner.Survey) (runner.Condition, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, target.LinkTimeout.Duration, fmt.Errorf("silent for %s", target.LinkTimeout))
+	ctx, cancel := conn.UntilSilent(ctx, target.LinkTimeout.Duration)
 	defer cancel()
 	return conn.Survey(ctx, request)
 }

@@ -158,15 +158,13 @@ func launcher(launch runner.Launch, secrets system.Secrets, timeout time.Duratio
 	return func(conn *terminal.Conn, ctx context.Context, r run.Run) (run.Observation, error) {
 		failpoint.Reach("after-marker")
 		defer failpoint.Reach("after-launch")
-		ctx, cancel := context.WithTimeout(ctx, timeout)
-		defer cancel()
 		env, refusal := secrets.Give(launch.Env, r.Terminal, launch.Command.Secrets)
 		if refusal != nil { // The run is marked, so only a tombstone can show that it never starts.
 			seen, err := conn.Fence(ctx, r)
 			seen.Refusal = refusal.Error()
 			return seen, err
 		}
-		launch.Env = env
+		launch.Env, launch.Patience = env, timeout
 		return conn.Launch(ctx, launch)
 	}
 }

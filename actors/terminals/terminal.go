@@ -116,6 +116,7 @@ func (a *actor) load() bool {
 	if loaded && (!a.target.SameWay(was) || a.unscanned && a.conn != nil) {
 		a.hangUp()
 		a.failure, a.backingOff = nil, false
+		a.needsOpenSSH = false
 	}
 	return loaded
 }

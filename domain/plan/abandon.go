@@ -37,17 +37,25 @@ func (m *Machine) Abandon(terminal string) (loss work.Loss) {
 	if loss.Rescue != nil {
 		m.rescue(*loss.Rescue)
 	} else {
+		if p.Sandbox != "" && !p.State.final() {
+			p.Loss = LossPossible
+		}
 		m.Fail(fmt.Sprintf("terminal %s was abandoned, with this plan's sandbox on it. "+
 			"Run the plan's file again with another --terminal, or resume if %[1]s comes back.", terminal))
 	}
 	return loss
 }
 
-func (m *Machine) reclaim() work.StopRun {
-	return work.StopRun{Workspace: m.Workspace(), Run: *m.Plan.Try.Abandoned}
+func (m *Machine) reclaim() work.Reclaim {
+	p := m.Plan
+	return work.Reclaim{Workspace: m.Workspace(), Run: *p.Try.Abandoned, Sandbox: p.Sandbox, InAnyRoot: p.Request.Activity == work.Deleting}
 }
 
-func (m *Machine) reclaimed(work.Done) {
+func (m *Machine) reclaimed(found work.Reclaimed) {
+	if found.Wiped && m.Plan.Request.Activity != work.Deleting {
+		m.loseSandbox()
+		return
+	}
 	m.Plan.Try.Abandoned = nil
 	m.undo()
 }

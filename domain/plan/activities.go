@@ -67,7 +67,7 @@ func (m *Machine) Due() work.Operation {
 
 // Finish implements work.Owner.
 func (m *Machine) Finish(outcome work.Outcome) {
-	if m.Plan.State == Processing {
+	if m.Plan.State == Processing && !m.findsSandboxGone(outcome) {
 		activities.Finish(m, m.CurrentActivity(), outcome)
 	}
 }

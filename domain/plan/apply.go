@@ -107,7 +107,7 @@ func (m *Machine) beginApply(requestID string, options ApplyOptions) {
 	m.BeginRequest(work.Request{ID: requestID, Activity: first})
 	p.Request.Apply = options
 	p.Phase = Apply
-	p.Paused = false
+	m.unpause()
 	p.ApplyWhenDone = false
 	p.FirstApply = cmp.Or(p.FirstApply, m.Now)
 	m.Emit(event.ApplyBegun, "applying")

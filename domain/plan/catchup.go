@@ -77,6 +77,9 @@ func (m *Machine) skipTo(now Plan, at time.Time) {
 	now.Base = was.CaughtUpWith(now.Base)
 	now.Request = Request{Request: m.OvertakeRequest()}
 	now.Interrupted, now.State = was.Interrupted, Processing
+	if was.ResumedAt.After(now.ResumedAt) { // It was resumed after the restore.
+		now.ResumedAt = was.ResumedAt
+	}
 	if was.State == Cancelled { // It was cancelled after the restore.
 		now.State = Cancelled
 	}
@@ -132,6 +135,8 @@ type Remains struct {
 	Deleted bool
 	// Forwarding is what a move left in the sandbox's place.
 	Forwarding []byte
+	// PausedAt and CancelledAt are when a person last paused the plan, and when a person cancelled it.
+	PausedAt, CancelledAt time.Time
 }
 
 // CaughtUp finishes a plan's catching up. was is the plan from before the catching up. If a person has acted on the plan since
@@ -162,6 +167,8 @@ func (m *Machine) CaughtUp(was Plan, remains Remains) {
 	}
 	switch {
 	case p.State.final():
+	case !remains.CancelledAt.IsZero():
+		m.cancelAgain()
 	case byRequest:
 		m.doubt("it was rolled back or applied after the backup, so its sandbox may not be where its steps say. " +
 			"Look with `agentsctl plan diff " + p.ID + "`, and roll back to a checkpoint if it is not.")
@@ -175,6 +182,17 @@ func (m *Machine) CaughtUp(was Plan, remains Remains) {
 	case stopped:
 		m.doubt(m.title() + " was stopped after the backup, as by `plan cancel`. A resume undoes it, and runs it again.")
 	}
+	if remains.PausedAt.After(p.ResumedAt) && !p.Paused && p.State == Processing {
+		m.Emit(event.PlanPausing, "it was paused after the backup")
+		m.pause()
+	}
+}
+
+// cancelAgain repeats a cancellation that was made after the backup.
+func (m *Machine) cancelAgain() {
+	m.Emit(event.PlanCaughtUp, "it was cancelled after the backup")
+	m.Plan.Request = Request{Request: m.OvertakeRequest()}
+	m.cancel()
 }
 
 func (m *Machine) doubt(reason string) {

@@ -20,6 +20,7 @@ func (m *Machine) Start(approve bool) error {
 		return fault.Refusal(NotUploaded, "plan %s cannot start until its source is uploaded; on the machine that has that: agentsctl plan start %[1]s", p.ID)
 	case p.Phase == Action:
 		p.Phase, p.State = Execute, Processing
+		p.Error = ""
 		if p.Proposing() {
 			p.Phase = Strategize
 		}
@@ -27,6 +28,7 @@ func (m *Machine) Start(approve bool) error {
 		m.Emit(event.PlanStarted, "plan %s (%s): %s on %s", p.Name, p.ID, p.extent(), p.Terminal)
 	case p.awaitsApproval() && p.State == Complete:
 		p.Phase = Execute
+		m.unpause()
 		m.lookForEdits()
 		p.State = Processing
 		m.Emit(event.PlanStarted, "plan %s (%s): %s on %s", p.Name, p.ID, p.extent(), p.Terminal)
@@ -50,11 +52,33 @@ func (m *Machine) Pause() error {
 	if !p.Paused && p.State == Processing {
 		m.Emit(event.PlanPausing, "asked to pause")
 	}
+	m.noteHalt(work.Paused)
+	m.pause()
+	return nil
+}
+
+func (m *Machine) pause() {
+	p := &m.Plan
 	p.Paused = true
 	if p.State == Processing && p.Activity == work.Working && !p.requestWaits() && m.dropQueuedRun() {
 		m.advance()
 	}
-	return nil
+}
+
+func (m *Machine) unpause() {
+	if m.Plan.Paused {
+		m.noteHalt(work.Resumed)
+	}
+	m.Plan.Paused = false
+	m.Plan.ResumedAt = m.Now
+}
+
+// noteHalt tells the plan's terminal what a person did, so that restoring an older backup does not undo it.
+func (m *Machine) noteHalt(kind work.HaltKind) {
+	p := m.Plan
+	if p.Phase != Action && !m.Stored.Upgrading() { // The previous release would not know what to do with it.
+		m.CleanUpLater(work.Cleanup{Terminal: p.Terminal, Halt: &work.Halt{Workspace: p.WorkspaceName(), At: m.Now, Kind: kind}})
+	}
 }
 
 // Halt handles Ctrl-C: the current step is stopped and undone, with no retry.
@@ -63,6 +87,7 @@ func (m *Machine) Halt() {
 	if p.State != Processing || p.Phase == Apply || p.Request.Activity == work.Deleting {
 		return
 	}
+	m.noteHalt(work.Paused)
 	if p.Request.InProgress() {
 		p.Paused = true
 		return
@@ -98,6 +123,7 @@ func (m *Machine) Cancel() error {
 	if p.Request.InProgress() && p.Request.Activity != work.Pushing && p.Request.Activity != work.Moving {
 		return m.ErrOccupied("cancelled")
 	}
+	m.noteHalt(work.Cancelled)
 	m.cancel()
 	return nil
 }

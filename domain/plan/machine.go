@@ -43,6 +43,8 @@ type Changes struct {
 	Bookmark *Bookmark
 	// Moved says that the plan is on another terminal, and Rescued that only its mirrored checkpoints are there.
 	Moved, Rescued bool
+	// Wiped says that every checkpoint is gone.
+	Wiped bool
 	// LiftAuthHold names an agent whose auth hold is to be lifted, because a person has indicated that its login is fixed.
 	LiftAuthHold string
 }

@@ -22,6 +22,8 @@ type Place struct {
 // WorkspaceName is the plan's id until it moves.
 func (p Plan) WorkspaceName() string { return cmp.Or(p.Workspace, p.ID) }
 
+func (p Plan) hasMoved() bool { return p.Workspace != "" && !p.Remade }
+
 // newPlace picks a new workspace name on a terminal, so that no late request for an earlier workspace can reach the new one.
 func (m *Machine) newPlace(terminal string) Place {
 	p := &m.Plan
@@ -71,7 +73,7 @@ func (m *Machine) Move(to string) error {
 	}
 	m.BeginRequest(work.Request{Activity: work.Moving})
 	p.Request.To = m.newPlace(to)
-	p.Paused = false
+	m.unpause()
 	p.Try.renew()
 	m.Emit(event.MoveBegun, "moving from %s to %s", p.Terminal, to)
 	m.WithdrawRun()
@@ -96,6 +98,7 @@ func (m *Machine) settleAt(place Place) (left Place) {
 	p.Others[len(p.Others)-1] = left
 	p.Terminal = place.Terminal
 	p.Workspace = place.Workspace
+	p.Remade, p.Loss = false, ""
 	p.Threads = nil
 	return left
 }
@@ -140,7 +143,7 @@ func (m *Machine) moved(made work.Prepared) {
 func (m *Machine) Selection(checkpoint.Record) work.Selection {
 	first, _ := m.Stored.Checkpoint(baselineNumber)
 	settings := m.settings()
-	whole := settings.Source.Uploaded || m.Plan.Workspace != "" || first.Mirror != "" && len(first.MirrorLacks) == 0
+	whole := settings.Source.Uploaded || m.Plan.hasMoved() || first.Mirror != "" && len(first.MirrorLacks) == 0
 	return work.Selection{Workspace: m.Workspace(), Baseline: m.Plan.Baseline, Whole: whole, Rules: settings.Copy}
 }
 

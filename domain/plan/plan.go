@@ -73,6 +73,10 @@ type Plan struct {
 	// Seed is the tree of a source that was uploaded. SeedTimes is the tree that holds the times of its files.
 	Seed      string `json:"seed,omitempty"`
 	SeedTimes string `json:"seed_times,omitempty"`
+	// Remade says that Workspace is set only because the plan began again, after its root was wiped.
+	Remade bool `json:"remade,omitempty"`
+	// Loss is set from when the plan's terminal is abandoned, until its sandbox is found or made again.
+	Loss Loss `json:"loss,omitempty"`
 	// Stranded describes each old sandbox that a move kept, because it has files that exist nowhere else.
 	Stranded []string `json:"stranded,omitempty"`
 
@@ -81,6 +85,8 @@ type Plan struct {
 	Error string `json:"error,omitempty"`
 	// Paused keeps the next step from starting.
 	Paused bool `json:"paused,omitempty"`
+	// ResumedAt is when a person last had the plan go on, which outranks any earlier pause that its terminal has noted.
+	ResumedAt time.Time `json:"resumed_at,omitzero"`
 	// Interrupted means that no controller is driving the plan, although the plan itself has not failed.
 	Interrupted bool `json:"interrupted,omitempty"`
 	// Halting means that Ctrl-C was pressed and the step is being stopped and undone.

@@ -85,7 +85,7 @@ func (m *Machine) Resume(fixed *Spec) error {
 	}
 	p.State = Processing
 	p.Error = ""
-	p.Paused = false
+	m.unpause()
 	p.Interrupted = false
 	p.Halting = false
 	m.suspendRun(false)

@@ -26,11 +26,13 @@ type Finding struct {
 // Outcome is how a Finding came out.
 type Outcome string
 
-// The outcomes. Absent is a program that is missing, but that nothing in the config needs on that terminal.
+// The outcomes. Absent is a program that is missing, but that nothing in the config needs on that terminal. Warning is
+// something that lets work start, and may harm it later.
 const (
-	OK     Outcome = "ok"
-	Absent Outcome = "absent"
-	Failed Outcome = "failed"
+	OK      Outcome = "ok"
+	Warning Outcome = "warning"
+	Absent  Outcome = "absent"
+	Failed  Outcome = "failed"
 )
 
 // Passed is a Finding that is OK.

@@ -48,3 +48,23 @@ func (m *Machine) AbandonRun() run.Run {
 	m.changes.Events = append(m.changes.Events, events...)
 	return was
 }
+
+// NoSandbox is the Reason of a failure for a workspace that its terminal's root does not have.
+const NoSandbox = "no_sandbox"
+
+// Reclaim makes sure that an abandoned run is over, before its sandbox is used again. It fails if the terminal has been pointed at
+// another root, where finding no trace of the run proves nothing.
+type Reclaim struct {
+	Workspace
+	Run run.Run
+	// Sandbox is the path that the sandbox had.
+	Sandbox string
+	// InAnyRoot says that the sandbox will not be used again, so that another root is no failure.
+	InAnyRoot bool
+}
+
+// Reclaimed says whether the root has been wiped, with the sandbox and its checkpoints.
+type Reclaimed struct{ Wiped bool }
+
+func (Reclaim) returns(Reclaimed) {}
+func (Reclaimed) isResult()       {}

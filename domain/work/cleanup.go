@@ -1,14 +1,17 @@
 package work
 
 import (
+	"fmt"
+	"time"
+
 	json "github.com/go-json-experiment/json/v1"
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/run"
 )
 
-// Cleanup is pending work on a terminal that an owner has left: stopping a run, removing the temporary files of an apply, or
-// removing a workspace. It is stored apart from its owner, and waits for as long as the terminal is down.
+// Cleanup is pending work on a terminal that no owner waits for: stopping a run, removing the temporary files of an apply,
+// removing a workspace, or noting a Halt. It is stored apart from its owner, and waits for as long as the terminal is down.
 type Cleanup struct {
 	Terminal  string   `json:"terminal"`
 	Run       *run.Run `json:"run,omitempty"`
@@ -21,7 +24,25 @@ type Cleanup struct {
 	// Keep says that the workspace stays beside its Forwarding, since it has files that exist nowhere else.
 	Keep  bool             `json:"keep,omitempty"`
 	Apply *UnfinishedApply `json:"apply,omitempty"`
+	Halt  *Halt            `json:"halt,omitempty"`
 }
+
+// Halt records that a person has paused or cancelled a plan, or has lifted a pause. Its terminal keeps it, for a store that is restored from an older backup.
+type Halt struct {
+	Workspace string    `json:"workspace"`
+	At        time.Time `json:"at"`
+	Kind      HaltKind  `json:"kind"`
+}
+
+// HaltKind is what a person did.
+type HaltKind string
+
+// The kinds of Halt.
+const (
+	Paused    HaltKind = "paused"
+	Resumed   HaltKind = "resumed"
+	Cancelled HaltKind = "cancelled"
+)
 
 // UnfinishedApply is an apply that was cut short and then given up.
 type UnfinishedApply struct {
@@ -44,6 +65,8 @@ func (c Cleanup) Name() string {
 		return "run " + c.Run.Dir()
 	case c.Apply != nil:
 		return "apply " + c.Apply.Workspace
+	case c.Halt != nil: // Each has a name of its own, since the next may be stored while this one is carried out.
+		return fmt.Sprint("halt ", c.Halt.Workspace, " ", c.Halt.At.UnixNano())
 	}
 	return "workspace " + c.Workspace
 }
@@ -53,25 +76,35 @@ func (c Cleanup) Operation() Operation {
 	w := Workspace{Name: c.Workspace, Terminal: c.Terminal}
 	switch {
 	case c.Run != nil:
-		return StopRun{Workspace: w, Run: *c.Run, IfSameRoot: true}
+		return StopRun{Workspace: w, Run: *c.Run}
 	case c.Apply != nil:
 		w.Name, w.Intent = c.Apply.Workspace, c.Apply.Intent
 		return RemoveTemporaries{Workspace: w, TreeChange: c.Apply.TreeChange, Dir: c.Apply.Dir}
+	case c.Halt != nil:
+		w.Name = c.Halt.Workspace
+		return NoteHalt{Workspace: w, At: c.Halt.At, Kind: c.Halt.Kind}
 	case c.Keep:
 		return Forward{Workspace: w, Forwarding: c.Forwarding}
 	}
 	return Delete{Workspace: w, KeepLogs: !c.Logs, Forwarding: c.Forwarding}
 }
 
-// StopRun makes sure that no process of a run is left, and that none can start.
+// StopRun makes sure that no process of a run is left, and that none can start. It does nothing if the terminal has another root by now.
 type StopRun struct {
 	Workspace
 	Run run.Run
-	// IfSameRoot says that there is nothing to do if the terminal has another root by now.
-	IfSameRoot bool
 }
 
 func (StopRun) returns(Done) {}
+
+// NoteHalt leaves a Halt on the terminal.
+type NoteHalt struct {
+	Workspace
+	At   time.Time
+	Kind HaltKind
+}
+
+func (NoteHalt) returns(Done) {}
 
 // Forward leaves a Forwarding beside a workspace, and removes nothing.
 type Forward struct {

@@ -118,7 +118,7 @@ func (a *app) checkCommand() *cobra.Command {
 				if f.Outcome == preflight.Failed {
 					failed = append(failed, f.Subject)
 				}
-				if f.Outcome == preflight.Failed && f.Remedy != "" {
+				if (f.Outcome == preflight.Failed || f.Outcome == preflight.Warning) && f.Remedy != "" {
 					rows = append(rows, []string{"", "", f.Remedy})
 				}
 			}

@@ -24,7 +24,7 @@ func (s *Service) prune(_ Call, prune work.Prune) (work.Done, error) {
 }
 
 func (s *Service) stopRun(_ Call, stop work.StopRun) (work.Done, error) {
-	if stop.IfSameRoot && stop.Run.Root != s.root.id {
+	if stop.Run.Root != s.root.id {
 		return work.Done{}, nil
 	}
 	_, err := s.stop(stop.Run)
@@ -101,6 +101,7 @@ func (s *Service) removeLogs(named work.Delete) error {
 		return nil
 	}
 	owner, _, _ := strings.Cut(named.Name, ".")
+	s.root.forgetHalts(owner)
 	dirs, err := os.ReadDir(s.root.path(runsDir))
 	err = errors.Join(err, disk.RemoveAll(s.root.path(threadsDir, owner)))
 	for _, entry := range dirs {

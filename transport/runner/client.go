@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/rpc"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"agentsctl/domain/fault"
@@ -20,6 +21,9 @@ import (
 type Client struct {
 	rpc  *rpc.Client
 	link context.Context
+	// calls counts those that travel in pieces.
+	calls              atomic.Uint64
+	sending, receiving *pacer
 }
 
 // exitPatience is how long after a runner's streams break its exit status may take to arrive.
@@ -36,7 +40,7 @@ func NewClient(link context.Context, from io.Reader, to io.WriteCloser) (*Client
 		}
 		switch greeting := strings.TrimSpace(string(line)); {
 		case greeting == Greeting:
-			return &Client{rpc.NewClient(stream{lines, to, to}), link}, nil
+			return &Client{rpc: rpc.NewClient(stream{lines, to, to}), link: link, sending: newPacer(), receiving: newPacer()}, nil
 		case strings.HasPrefix(greeting, greetingPrefix):
 			return nil, fault.New(fault.Refused, "the agents-runner beside agentsctl is of another version; install the two together")
 		}
@@ -47,11 +51,15 @@ func NewClient(link context.Context, from io.Reader, to io.WriteCloser) (*Client
 func (c *Client) Close() error { return c.rpc.Close() }
 
 func call[Result, Request any](ctx context.Context, c *Client, method string, request Request) (Result, error) {
+	return invoke[Result](ctx, c, serviceName+"."+method, request)
+}
+
+func invoke[Result, Request any](ctx context.Context, c *Client, serviceMethod string, request Request) (Result, error) {
 	var reply Reply[Result]
 	var none Result
 	done := make(chan error, 1)
 	// Even sending blocks on a link that hangs.
-	go func() { done <- c.rpc.Call(serviceName+"."+method, request, &reply) }()
+	go func() { done <- c.rpc.Call(serviceMethod, request, &reply) }()
 	select {
 	case <-ctx.Done():
 		return none, c.unanswered("no answer from the runner", context.Cause(ctx))
@@ -63,10 +71,14 @@ func call[Result, Request any](ctx context.Context, c *Client, method string, re
 			return none, c.unanswered("the link to the runner broke", err)
 		}
 	}
-	if reply.Fault != nil {
-		return none, reply.Fault
+	return reply.result()
+}
+
+func (r *Reply[T]) result() (none T, err error) {
+	if r.Fault != nil {
+		return none, r.Fault
 	}
-	return reply.Value, nil
+	return r.Value, nil
 }
 
 // awaitEnd waits for a runner's exit status, which arrives after its streams end. It returns at once if the link is cut.
@@ -102,11 +114,16 @@ func (c *Client) Survey(ctx context.Context, survey Survey) (Condition, error) {
 // Inventory returns, for each owner in known, the launches with a higher number than the known one. For every
 // other owner it returns the last launch.
 func (c *Client) Inventory(ctx context.Context, known map[string]int) (Findings, error) {
-	return call[Findings](ctx, c, "Inventory", known)
+	return callInPieces[Findings](ctx, c, "Inventory", known)
 }
 
 // Launch starts a run unless its directory already exists, and returns the state of the run in that directory.
 func (c *Client) Launch(ctx context.Context, launch Launch) (run.Observation, error) {
+	if len(launch.Command.Input)+len(launch.Bookkeeping) > firstWindow {
+		return callInPiecesWithin[run.Observation](ctx, c, "Launch", launch, launch.Patience)
+	}
+	ctx, cancel := within(ctx, launch.Patience)
+	defer cancel()
 	return call[run.Observation](ctx, c, "Launch", launch)
 }
 
@@ -125,20 +142,27 @@ func (c *Client) Stop(ctx context.Context, r run.Run) (run.Observation, error) {
 	return call[run.Observation](ctx, c, "Stop", r)
 }
 
-// abortable makes a call, and aborts the work on the terminal if ctx ends, since git can hang for ever.
-func abortable[Result, Request any](ctx context.Context, c *Client, method string, request *Request, name *Abortable) (Result, error) {
-	name.Call = rand.Text()
-	defer func() {
-		if ctx.Err() != nil {
-			go call[bool](context.WithoutCancel(ctx), c, "Abort", name.Call) //nolint:errcheck // A broken link ends the runner, and so the work.
-		}
-	}()
-	return call[Result](ctx, c, method, *request)
+// abortable makes a call in pieces, and aborts the work on the terminal if ctx ends, since git can hang for ever.
+func abortable[Result, Request any](ctx context.Context, c *Client, method string, request *Request, named *Abortable) (Result, error) {
+	defer c.abortIfEnded(ctx, named.name())
+	return callInPieces[Result](ctx, c, method, *request)
+}
+
+// name gives a request a new name, and returns it.
+func (a *Abortable) name() string {
+	a.Call = rand.Text()
+	return a.Call
+}
+
+func (c *Client) abortIfEnded(ctx context.Context, name string) {
+	if ctx.Err() != nil {
+		go call[bool](context.WithoutCancel(ctx), c, "Abort", name) //nolint:errcheck // A broken link ends the runner, and so the work.
+	}
 }
 
 // Compare lists the changes in a span of a workspace's history. It changes nothing.
 func (c *Client) Compare(ctx context.Context, compare Compare) (Compared, error) {
-	return call[Compared](ctx, c, "Compare", compare)
+	return callInPieces[Compared](ctx, c, "Compare", compare)
 }
 
 // Preview returns what a delivery would do. It changes nothing.
@@ -148,7 +172,7 @@ func (c *Client) Preview(ctx context.Context, preview Preview) (Compared, error)
 
 // ReadPatch returns the next part of a patch. At the end it returns no bytes, and the runner forgets the patch.
 func (c *Client) ReadPatch(ctx context.Context, read ReadPatch) ([]byte, error) {
-	return call[[]byte](ctx, c, "ReadPatch", read)
+	return callInPieces[[]byte](ctx, c, "ReadPatch", read)
 }
 
 // Examine also has the login shell's environment read again.

@@ -25,5 +25,5 @@ func (c *Client) CheckContainer(ctx context.Context, check CheckContainer) (cont
 
 // Exec is refused with container.Gone if the command has yet to start and cannot.
 func (c *Client) Exec(ctx context.Context, exec Exec) (Executed, error) {
-	return call[Executed](ctx, c, "Exec", exec)
+	return callInPieces[Executed](ctx, c, "Exec", exec)
 }

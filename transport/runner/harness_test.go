@@ -151,7 +151,7 @@ func (l *link) expect(want run.State) func(run.Observation, error) run.Observati
 }
 
 func (l *link) dir(r run.Run) rundir.Dir {
-	return rundir.Dir(filepath.Clean(runner.RunFile(l.root, r.Dir(), "")))
+	return rundir.Dir(filepath.Join(l.root, "runs", r.Dir()))
 }
 
 func (l *link) path(name string) string { return filepath.Join(l.root, "workspaces", owner, name) }

@@ -65,7 +65,9 @@ func (s *Service) Inventory(workspaces map[string]int, reply *Reply[Findings]) e
 		owner, _, _ := strings.Cut(workspace, ".")
 		p, _ := readProgress(s.locate(work.Workspace{Name: workspace}).Scratch()) // With no sandbox, nothing was changed.
 		forwarding, readErr := os.ReadFile(s.tombstone(workspace))
-		findings.Owners[owner] = Remains{Intent: p.intent, Requested: p.requested, Stopped: stopped[owner], Deleted: readErr == nil && len(forwarding) == 0, Forwarding: forwarding}
+		remains := Remains{Intent: p.intent, Requested: p.requested, Stopped: stopped[owner], Deleted: readErr == nil && len(forwarding) == 0, Forwarding: forwarding}
+		remains.PausedAt, remains.CancelledAt = s.root.haltsOf(owner)
+		findings.Owners[owner] = remains
 	}
 	return reply.set(findings, err)
 }

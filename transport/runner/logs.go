@@ -23,10 +23,9 @@ type LogPart struct {
 	Size int64
 }
 
-// ReadLog reads part of a run's log. It is used for Windows terminals, whose SFTP server may refuse to open a file that is being
-// written. A log that does not exist is empty.
+// ReadLog reads part of a run's log. A log that does not exist is empty.
 func (c *Client) ReadLog(ctx context.Context, read ReadLog) (LogPart, error) {
-	return call[LogPart](ctx, c, "ReadLog", read)
+	return callInPieces[LogPart](ctx, c, "ReadLog", read)
 }
 
 // ReadLog implements Client.ReadLog.

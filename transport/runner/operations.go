@@ -26,6 +26,8 @@ var operations = tableOf(
 	handle((*Service).noteFiles),
 	handle((*Service).search),
 	handle((*Service).stopRun),
+	handle((*Service).reclaimSandbox),
+	handle((*Service).noteHalt),
 	handle((*Service).forward),
 	handle((*Service).delete),
 )
@@ -70,7 +72,8 @@ func (c *Client) Perform(ctx context.Context, operation work.Operation, env Envi
 		return nil, fmt.Errorf("internal error: no runner can perform %T", operation)
 	}
 	request := Performance{Call: Call{Env: env}, Operation: operation}
-	return abortable[work.Result](ctx, c, "Perform", &request, &request.Abortable)
+	defer c.abortIfEnded(ctx, request.name())
+	return call[work.Result](ctx, c, "Perform", request)
 }
 
 // Perform implements Client.Perform.

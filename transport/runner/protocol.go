@@ -5,7 +5,7 @@
 package runner
 
 import (
-	"path"
+	"time"
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/fault"
@@ -16,7 +16,7 @@ import (
 
 // Greeting is a runner's first line. Whatever a login shell prints comes before it, and calls follow it. Its number must change
 // whenever the types of the calls do.
-const Greeting = greetingPrefix + "10"
+const Greeting = greetingPrefix + "11"
 
 const greetingPrefix = "agentsctl runner protocol "
 
@@ -34,6 +34,8 @@ type Hello struct {
 	Epoch   run.Epoch
 	// Login asks for commands to get what the login shell's start-up files set.
 	Login bool
+	// ForwardsAgent says that the session has the controller's ssh-agent, for as long as the link lasts.
+	ForwardsAgent bool
 }
 
 // Gate holds the conditions under which a terminal takes no new work.
@@ -74,6 +76,8 @@ type Launch struct {
 	Tools Tools
 	// Bookkeeping is the owner's own JSON. It is stored in the marker, and returned by Inventory.
 	Bookkeeping []byte
+	// Patience is how long the runner may take over the launch, before the launch is in doubt. Zero is no limit.
+	Patience time.Duration
 }
 
 // Examined is what a terminal reports about itself.
@@ -83,6 +87,8 @@ type Examined struct {
 	// Busy names a busy process, and LoginFailure is why the login shell gave no environment.
 	Busy, LoginFailure string
 	Confinement        preflight.Confinement
+	// KilledAtLogout names the runner's user, if logind ends that user's processes with their session.
+	KilledAtLogout string
 }
 
 // Trial asks for a command to be launched like a run, in an empty directory, and waits for it to end.
@@ -118,6 +124,8 @@ type Remains struct {
 	// Forwarding is the value that a work.Delete left here. If it is set, the owner has moved to another
 	// terminal, and Deleted is false.
 	Forwarding []byte
+	// PausedAt and CancelledAt are what work.NoteHalt left here.
+	PausedAt, CancelledAt time.Time
 }
 
 // Survey is the one request that a terminal gets in each tick.
@@ -173,6 +181,3 @@ type ReadPatch struct {
 	Patch  string
 	Offset int64
 }
-
-// RunFile returns the path of a file in a run directory under root.
-func RunFile(root, dir, file string) string { return path.Join(root, runsDir, dir, file) }

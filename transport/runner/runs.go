@@ -144,7 +144,7 @@ func (s *Service) Stop(r run.Run, reply *Reply[run.Observation]) error { return 
 func (s *Service) stop(r run.Run) (run.Observation, error) {
 	err := s.root.authorizeFor(r)
 	if err == nil {
-		err = stop(s.root.runDir(r.Dir()), r.Grace, r.Phase == run.Launching)
+		err = s.root.withReserve(func() error { return stop(s.root.runDir(r.Dir()), r.Grace, r.Phase == run.Launching) })
 	}
 	if err != nil {
 		return run.Observation{}, err

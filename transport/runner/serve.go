@@ -15,11 +15,11 @@ import (
 // serveCalls is rpc.Server.ServeConn with three differences. A panic fails only its own call. Every reply is masked. And serveCalls
 // returns as soon as its input ends, whereas ServeConn would wait for every Await.
 func serveCalls(server *rpc.Server, in io.Reader, out io.Writer, hide Hider) {
-	requests, buffer := gob.NewDecoder(in), bufio.NewWriter(out)
-	answers := &answers{buffer: buffer, encoder: gob.NewEncoder(buffer)}
+	_ = server.RegisterName(piecesName, &Pieces{server: server, hide: hide, held: map[uint64]*heldMessage{}}) // The name is free, and the type suits.
+	requests, answers := gob.NewDecoder(in), answersTo(bufio.NewWriter(out))
 	for {
-		call := &callCodec{requests: requests, answers: answers, hide: hide, bodyRead: make(chan struct{})}
-		if requests.Decode(&call.header) != nil {
+		call, err := nextCall(requests, answers, hide)
+		if err != nil {
 			return
 		}
 		go call.serve(server)
@@ -34,6 +34,10 @@ type answers struct {
 	encoder *gob.Encoder
 }
 
+func answersTo(buffer *bufio.Writer) *answers {
+	return &answers{buffer: buffer, encoder: gob.NewEncoder(buffer)}
+}
+
 // faultReply can be decoded as any Reply, because gob matches fields by name.
 type faultReply struct{ Fault *fault.Error }
 
@@ -45,6 +49,11 @@ type callCodec struct {
 	bodyRead chan struct{}
 	answers  *answers
 	hide     Hider
+}
+
+func nextCall(requests *gob.Decoder, answers *answers, hide Hider) (*callCodec, error) {
+	call := &callCodec{requests: requests, answers: answers, hide: hide, bodyRead: make(chan struct{})}
+	return call, requests.Decode(&call.header)
 }
 
 // serve ignores errors: ServeRequest has answered a bad request, and a broken link ends the runner.

@@ -54,6 +54,9 @@ func (s *Service) Hello(hello Hello, reply *Reply[string]) error {
 		return reply.set("", err)
 	}
 	s.root, s.store = root, checkpoint.NewStore(root.path(checkpointsDir))
+	if hello.ForwardsAgent {
+		root.linkToForwardedAgent()
+	}
 	s.logIn()
 	return reply.set(root.id, nil)
 }

@@ -40,18 +40,18 @@ type Exported struct {
 
 // Lacks returns what to send next. When that is nothing, the trees are durable and pinned.
 func (c *Client) Lacks(ctx context.Context, arrival Arrival) (checkpoint.Wanted, error) {
-	return call[checkpoint.Wanted](ctx, c, "Lacks", arrival)
+	return callInPieces[checkpoint.Wanted](ctx, c, "Lacks", arrival)
 }
 
 // Take verifies a batch of objects by their hashes, and stores it.
 func (c *Client) Take(ctx context.Context, objects ObjectBatch) error {
-	_, err := call[bool](ctx, c, "Take", objects)
+	_, err := callInPieces[bool](ctx, c, "Take", objects)
 	return err
 }
 
 // Supply returns a batch of the objects in a list. It takes no workspace's lock.
 func (c *Client) Supply(ctx context.Context, list []byte) ([]byte, error) {
-	return call[[]byte](ctx, c, "Supply", list)
+	return callInPieces[[]byte](ctx, c, "Supply", list)
 }
 
 // Export stores a sandbox's changes, for a source that is on another machine.

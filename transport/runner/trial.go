@@ -23,6 +23,7 @@ func (s *Service) Examine(gate Gate, reply *Reply[Examined]) error {
 		found.LoginFailure = strings.ReplaceAll(err.Error(), "\n", ": ")
 	}
 	found.Busy = s.busy(Gate{BusyProcesses: gate.BusyProcesses})
+	found.KilledAtLogout = killedAtLogout(s.ctx)
 	var err error
 	found.Confinement, err = s.examineConfinement()
 	if err == nil {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"agentsctl/domain/fault"
 	"agentsctl/domain/work"
 	"agentsctl/transport/checkpoint"
 	"agentsctl/transport/runner/disk"
@@ -56,7 +57,8 @@ func explainFullDisk(err error) error {
 }
 
 func errNeverMade(w checkpoint.Workspace) error {
-	return fmt.Errorf("the sandbox %s was never made in this root; point the terminal back at the one that has it, or start afresh: run a plan's file again, or `agentsctl issue forget` an issue", w.Dir)
+	return &fault.Error{Code: fault.Failed, Reason: work.NoSandbox, Message: "the sandbox " + w.Dir + " was removed, or never made in this root; " +
+		"point the terminal back at the one that has it. If that is gone, `agentsctl terminal abandon` lets the work start afresh"}
 }
 
 // withWorkspace is like locked, and also loads the workspace's progress. It fails unless the sandbox was made in this root.

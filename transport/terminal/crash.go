@@ -16,8 +16,8 @@ type exitStatus struct {
 	code   int
 }
 
-// exitKilled is how a shell between sshd and the runner reports SIGKILL.
-const exitKilled = 137
+// These are how a shell between sshd and the runner reports SIGKILL, and a program that it may not run.
+const exitKilled, exitNotRunnable = 137, 126
 
 // crash returns the error for the calls that were in flight when the runner died. fatal is the first line of
 // Go's crash report, if any.

@@ -2,6 +2,7 @@ package terminal
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,16 +52,12 @@ func readKnownHosts(files []string) (*knownhosts.HostKeyDB, error) {
 			}
 		}
 	}
-	file, err := os.CreateTemp("", "agentsctl-known-hosts-")
+	file, err := writeTemporary(sound)
 	if err != nil {
 		return nil, err
 	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(sound)
-	if err := errors.Join(err, file.Close()); err != nil {
-		return nil, err
-	}
-	return knownhosts.NewDB(file.Name())
+	defer os.Remove(file)
+	return knownhosts.NewDB(file)
 }
 
 // plainAlgorithms leaves out certificates, which are useful only if their authority is known.
@@ -84,8 +81,11 @@ func (t trust) algorithms() []string {
 	return append([]string{t.pinned.Type()}, plainAlgorithms...)
 }
 
+// wrongKey is the Reason for a key that has changed or is revoked. No setting of ssh's may overrule that refusal.
+const wrongKey = "wrong_host_key"
+
 func (t trust) check(_ string, _ net.Addr, offered ssh.PublicKey) error {
-	problem := "which is not the key that was pinned: it has changed"
+	problem, reason := "", wrongKey
 	if t.pinned == nil {
 		err := t.known.HostKeyCallback()(t.address, &net.TCPAddr{}, offered)
 		_, revoked := errors.AsType[*xknownhosts.RevokedError](err)
@@ -95,18 +95,33 @@ func (t trust) check(_ string, _ net.Addr, offered ssh.PublicKey) error {
 		case revoked:
 			problem = "which known_hosts marks as revoked"
 		case knownhosts.IsHostKeyChanged(err):
-			problem = "which is not the key in known_hosts: it has changed"
+			problem = "which is not the key in known_hosts, " + expected(err, offered) + ": it has changed"
 		default:
-			problem = "which is unknown"
+			problem, reason = "which is unknown", ""
 		}
 	} else if bytes.Equal(t.pinned.Marshal(), offered.Marshal()) {
 		return nil
+	} else {
+		problem = "which is not the key that was pinned, " + ssh.FingerprintSHA256(t.pinned) + ": it has changed"
 	}
 	if certificate, ok := offered.(*ssh.Certificate); ok {
 		offered = certificate.Key
 	}
-	return fault.New(fault.Refused, "%s offered the host key %s, %s. Nothing was run. Confirm the key on that machine, then: agentsctl terminal trust %s",
+	return fault.Refusal(reason, "%s offered the host key %s, %s. Nothing was run. Confirm the key on that machine, then: agentsctl terminal trust %s",
 		t.address, ssh.FingerprintSHA256(offered), problem, t.terminal)
+}
+
+// expected returns the fingerprints that known_hosts has for a host whose key has changed: those of the offered kind, if there are any.
+func expected(changed error, offered ssh.PublicKey) string {
+	var all, sameKind []string
+	mismatch, _ := errors.AsType[*xknownhosts.KeyError](changed)
+	for _, known := range mismatch.Want {
+		all = append(all, ssh.FingerprintSHA256(known.Key))
+		if known.Key.Type() == offered.Type() {
+			sameKind = append(sameKind, ssh.FingerprintSHA256(known.Key))
+		}
+	}
+	return cmp.Or(strings.Join(sameKind, " or "), strings.Join(all, " or "))
 }
 
 // OfferedKey returns the host key that a terminal shows, in authorized_keys form,

@@ -10,7 +10,7 @@ import (
 // keepAlive sends a request when a link has been quiet for half of timeout, so that firewalls and relays do not drop it. It cuts
 // the link if it stays quiet for the other half. Nothing is sent on a busy link.
 func keepAlive(l *link, client *ssh.Client, timeout time.Duration) {
-	quiet := func() time.Duration { return time.Since(l.born) - time.Duration(l.heardAt.Load()) }
+	quiet := l.lastHeard.since
 	for asked := false; ; {
 		wait := timeout/2 - quiet()
 		switch {

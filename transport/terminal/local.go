@@ -9,7 +9,6 @@ import (
 	"syscall"
 
 	"github.com/pkg/sftp"
-	"golang.org/x/sys/unix"
 
 	"agentsctl/transport/runner"
 )
@@ -23,7 +22,7 @@ func (local) describe() (system, error) {
 	return system{platform: localPlatform, home: os.Getenv("HOME")}, nil
 }
 
-// files serves SFTP from within this process, so that uploads and logs have one code path.
+// files serves SFTP from within this process, so that the runner is installed in one way everywhere.
 func (m local) files() (*sftp.Client, error) {
 	near, far := net.Pipe()
 	m.link.closing(near)
@@ -40,36 +39,9 @@ func (m local) files() (*sftp.Client, error) {
 
 func (local) start(l *link, _ system, program string, stderr io.Writer, ended func(*exitStatus)) (io.Reader, io.WriteCloser, error) {
 	cmd := exec.Command(program, runner.ServeArg)
-	cmd.Stderr, cmd.Dir = stderr, "/"
+	cmd.Dir = "/"
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // Ctrl-C is for the controller alone.
-	to, err := cmd.StdinPipe()
-	if err != nil {
-		return nil, nil, err
-	}
-	l.closing(to)
-	from, err := cmd.StdoutPipe()
-	if err != nil {
-		return nil, nil, err
-	}
-	if err := cmd.Start(); err != nil {
-		return nil, nil, err
-	}
-	l.closing(from)
-	go func() {
-		_ = cmd.Wait() // The state says how it ended.
-		ended(localStatus(cmd.ProcessState))
-	}()
-	return from, to, nil
-}
-
-func localStatus(state *os.ProcessState) *exitStatus {
-	if state == nil {
-		return nil
-	}
-	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return &exitStatus{signal: unix.SignalName(status.Signal())}
-	}
-	return &exitStatus{code: state.ExitCode()}
+	return startPiped(l, cmd, stderr, ended)
 }
 
 // heardConn calls link.heard after every read.

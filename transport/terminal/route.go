@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"os/user"
+	"slices"
 	"strings"
 
 	"agentsctl/domain/config"
@@ -28,6 +29,44 @@ type route struct {
 	identitiesOnly           bool
 	agent                    string
 	knownHosts               []string
+	// forwarded is the socket of the agent that the terminal may use, if any.
+	forwarded string
+
+	// options is what `ssh -G` printed. flags are the terminal's own settings for ssh, apart from its jump hosts.
+	options settings
+	flags   []string
+}
+
+// settings are the values of ssh's options, by their names in lower case.
+type settings map[string][]string
+
+// understood has the options that the built-in client follows, and common ones that cannot make a host reachable. It need not
+// be complete: any other only costs a host that is down one more attempt.
+var understood = strings.Fields(`host hostname user port hostkeyalias identityfile certificatefile identitiesonly identityagent forwardagent
+	userknownhostsfile globalknownhostsfile proxyjump proxycommand sendenv hashknownhosts gssapiauthentication stricthostkeychecking
+	updatehostkeys serveraliveinterval serveralivecountmax addkeystoagent compression loglevel batchmode connecttimeout`)
+
+// hasUnknownSettings reports whether ssh_config changes any option that is not understood.
+func (r route) hasUnknownSettings(ctx context.Context) bool {
+	output, err := exec.CommandContext(ctx, "ssh", "-G", "-F", os.DevNull, "--", r.alias).Output()
+	defaults := parseSettings(output)
+	for name, values := range r.options {
+		if !slices.Contains(understood, name) && !slices.Equal(values, defaults[name]) {
+			return err == nil
+		}
+	}
+	return false
+}
+
+func parseSettings(output []byte) settings {
+	options := settings{}
+	for line := range strings.Lines(string(output)) {
+		name, value, _ := strings.Cut(strings.TrimRight(line, "\r\n"), " ")
+		if value != "none" || name == "identityagent" {
+			options[name] = append(options[name], value)
+		}
+	}
+	return options
 }
 
 // resolve asks `ssh -G`, since only OpenSSH knows all that its configuration can say.
@@ -56,15 +95,7 @@ func resolve(ctx context.Context, target Target) (route, error) {
 	if err != nil {
 		return route{}, err
 	}
-
-	options := map[string][]string{}
-	for line := range strings.Lines(string(output)) {
-		name, value, _ := strings.Cut(strings.TrimRight(line, "\r\n"), " ")
-		if value != "none" || name == "identityagent" {
-			options[name] = append(options[name], value)
-		}
-	}
-	return newRoute(target, address, options, shared), nil
+	return newRoute(target, address, parseSettings(output), shared), nil
 }
 
 // withoutOpenSSH stands in for `ssh -G` on a controller that has no ssh, and so no ssh_config.
@@ -74,14 +105,21 @@ identityfile ~/.ssh/id_rsa
 userknownhostsfile ~/.ssh/known_hosts
 `
 
-func newRoute(target Target, address config.Address, options map[string][]string, shared []string) route {
+func newRoute(target Target, address config.Address, options settings, shared []string) route {
 	option := func(name string) string { return strings.Join(options[name], " ") }
 	r := route{
 		alias: address.Host, host: cmp.Or(option("hostname"), address.Host),
 		user: cmp.Or(option("user"), address.User, localUser()), port: cmp.Or(option("port"), address.Port, "22"),
-		keyAlias: option("hostkeyalias"), identitiesOnly: option("identitiesonly") == "yes", relays: target.Relays,
+		keyAlias: option("hostkeyalias"), identitiesOnly: option("identitiesonly") == "yes", relays: target.Relays, options: options,
 	}
 	r.agent = r.agentSocket(option("identityagent"))
+	switch forward := option("forwardagent"); forward {
+	case "", "no":
+	case "yes":
+		r.forwarded = r.agent
+	default:
+		r.forwarded = r.agentSocket(forward)
+	}
 	r.identities, r.certificates = r.paths(options["identityfile"]), r.paths(options["certificatefile"])
 	r.knownHosts = r.paths(splitPaths(option("userknownhostsfile") + " " + option("globalknownhostsfile")))
 
@@ -94,10 +132,16 @@ func newRoute(target Target, address config.Address, options map[string][]string
 		r.knownHosts = []string{disk.ExpandHome(target.KnownHosts)}
 		shared = append(shared, "-o", `UserKnownHostsFile="`+r.knownHosts[0]+`"`)
 	}
+	r.flags = slices.Clone(shared)
+	for flag, value := range map[string]string{"-l": address.User, "-p": address.Port} {
+		if value != "" {
+			r.flags = append(r.flags, flag, value)
+		}
+	}
 	if jump := cmp.Or(option("proxyjump"), target.Jump); jump != "" {
 		r.proxy, r.relay = r.through(strings.Split(jump, ","), shared), relay{target.SSHConfig, jump, true}
 	} else if command := option("proxycommand"); command != "" {
-		r.proxy, r.relay = []string{"/bin/sh", "-c", r.expand(command)}, relay{target.SSHConfig, command, false}
+		r.proxy, r.relay = []string{cmp.Or(os.Getenv("SHELL"), "/bin/sh"), "-c", r.expand(command)}, relay{target.SSHConfig, command, false}
 	}
 	return r
 }

@@ -9,23 +9,22 @@ import (
 	"net"
 	"os/exec"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/pkg/sftp"
 	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/agent"
 
 	"agentsctl/domain/fault"
 )
 
 // remote is a terminal behind sshd. Its login shell is given only a few commands of ours, never a user's text.
-type remote struct{ client *ssh.Client }
+type remote struct {
+	client       *ssh.Client
+	forwardAgent bool
+}
 
-func dialSSH(l *link, target Target) (machine, error) {
-	route, err := resolve(l, target)
-	if err != nil {
-		return nil, err
-	}
+func dialSSH(l *link, target Target, route route) (machine, error) {
 	trust, err := loadTrust(target, route)
 	if err != nil {
 		return nil, err
@@ -38,10 +37,15 @@ func dialSSH(l *link, target Target) (machine, error) {
 	if err != nil && (strings.Contains(err.Error(), "unable to authenticate") || strings.Contains(err.Error(), "Too many authentication failures")) {
 		return nil, keys.refusal(route)
 	}
-	if err == nil {
-		go keepAlive(l, client, target.LinkTimeout.Duration)
+	if mismatch, found := errors.AsType[*ssh.AlgorithmNegotiationError](err); found {
+		return nil, fault.New(fault.Refused, "%s has %v; check that `ssh %s` works", route.host, mismatch, route.alias)
 	}
-	return remote{client}, err
+	if err != nil {
+		return nil, err
+	}
+	go keepAlive(l, client, target.LinkTimeout.Duration)
+	// As for ssh, an agent that does not answer is not forwarded, and that is no error.
+	return remote{client, route.forwarded != "" && agent.ForwardToRemote(client, route.forwarded) == nil}, nil
 }
 
 func (r route) handshake(l *link, config *ssh.ClientConfig) (*ssh.Client, error) {
@@ -76,9 +80,7 @@ func (r route) connect(l *link, proxyStderr io.Writer) (net.Conn, error) {
 	near, far := net.Pipe()
 	cmd.Stdout = far
 	cmd.Stderr = proxyStderr
-	cmd.WaitDelay = time.Second
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // The relay must have no TTY to prompt on.
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	endWithContext(cmd)
 	stdin, err := cmd.StdinPipe()
 	if err != nil {
 		return nil, err
@@ -124,6 +126,10 @@ func (m remote) files() (*sftp.Client, error) {
 	if err := session.RequestSubsystem("sftp"); err != nil {
 		return nil, fmt.Errorf("%w; its sshd_config needs `Subsystem sftp internal-sftp`", err)
 	}
+	return newSFTP(from, to)
+}
+
+func newSFTP(from io.Reader, to io.WriteCloser) (*sftp.Client, error) {
 	return sftp.NewClientPipe(&sftpStart{Reader: bufio.NewReader(from)}, to)
 }
 
@@ -160,6 +166,9 @@ func (m remote) start(l *link, on system, program string, stderr io.Writer, ende
 	}
 	l.closing(session)
 	session.Stderr = stderr
+	if m.forwardAgent {
+		_ = agent.RequestAgentForwarding(session) // Sshd may forbid it, or may have granted it to the connection already.
+	}
 	from, to, err := pipes(session)
 	if err == nil {
 		err = session.Start(line)

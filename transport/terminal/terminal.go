@@ -29,6 +29,8 @@ type Target struct {
 	Pinned string
 	// Relays, if it is set, is shared with the other terminals.
 	Relays *Relays
+	// NeedsOpenSSH says that the last connection went through the system's ssh, so that the built-in client need not fail first.
+	NeedsOpenSSH bool
 }
 
 // SameWay reports whether a connection that was made for other can also be used for t.
@@ -57,22 +59,32 @@ type link struct {
 	cut context.CancelCauseFunc
 	// heard is called whenever the terminal shows a sign of life.
 	heard func()
-	// heardAt is when heard was last called, as a duration since born.
-	born    time.Time
-	heardAt atomic.Int64
+	// lastHeard is when heard was last called.
+	lastHeard moment
+}
+
+// moment is the last time that something happened. It is safe for concurrent use.
+type moment struct{ sinceStart atomic.Int64 }
+
+var processStart = time.Now()
+
+func (m *moment) note() { m.sinceStart.Store(int64(time.Since(processStart))) }
+func (m *moment) since() time.Duration {
+	return time.Since(processStart) - time.Duration(m.sinceStart.Load())
 }
 
 // newLink returns a new link. Until settle is called, the link is cut if ctx ends or if the terminal is silent for timeout. The
 // timeout measures silence and not total time, because an upload may be slow.
 func newLink(ctx context.Context, timeout time.Duration) (l *link, settle func()) {
-	l = &link{born: time.Now()}
+	l = &link{}
+	l.lastHeard.note()
 	l.Context, l.cut = context.WithCancelCause(context.Background())
 	release := context.AfterFunc(ctx, func() { l.cut(notOurCrash(context.Cause(ctx))) })
 	silence := time.AfterFunc(timeout, func() { l.cut(fmt.Errorf("%w for %s", errNoAnswer, timeout)) })
 	var mu sync.Mutex
 	settled := false
 	l.heard = func() {
-		l.heardAt.Store(int64(time.Since(l.born)))
+		l.lastHeard.note()
 		mu.Lock()
 		defer mu.Unlock()
 		if !settled {
@@ -116,6 +128,8 @@ type Conn struct {
 	access
 	link  *link
 	stage Stage
+	// fromRunner is when the runner last sent anything.
+	fromRunner moment
 	// tools is from the last Survey; nil before the first.
 	tools atomic.Pointer[runner.Tools]
 	// separate holds a token for each separate runner. It is nil in the Conn of such a runner.
@@ -127,6 +141,7 @@ type access struct {
 	target  Target
 	runners *Runners
 	machine machine
+	route   route
 	system  system
 	root    string
 	files   *sftp.Client
@@ -155,30 +170,64 @@ func (e *DialError) Unwrap() error { return e.Err }
 // Dial connects, uploads the runner if it is missing, and claims the root for the leader of the given epoch. An error with the
 // code fault.Refused is permanent: retrying will not help.
 func Dial(ctx context.Context, target Target, runners *Runners, cluster string, epoch run.Epoch) (*Conn, error) {
-	l, settle := newLink(ctx, target.LinkTimeout.Duration)
-	defer settle()
-	c := &Conn{access: access{target: target, runners: runners}, link: l, stage: AtLink, separate: make(chan struct{}, maxSeparate)}
-	err := c.open()
-	if err == nil {
-		c.stage = AtRoot
-		c.hello = runner.Hello{Root: c.root, Cluster: cluster, Epoch: epoch, Login: target.logsIn()}
-		c.RootID, err = c.Hello(l, c.hello)
+	hello := runner.Hello{Cluster: cluster, Epoch: epoch, Login: target.logsIn()}
+	c := &Conn{access: access{target: target, runners: runners, hello: hello}}
+	err := c.dial(ctx)
+	if err != nil && c.stage == AtLink && !target.NeedsOpenSSH && ctx.Err() == nil && mayNeedOpenSSH(ctx, c.route, err) {
+		target.NeedsOpenSSH = true
+		c = &Conn{access: access{target: target, runners: runners, hello: hello}}
+		// The built-in client's refusals say more exactly what to do.
+		if second := c.dial(ctx); c.stage != AtLink || !fault.Is(err, fault.Refused) {
+			err = second
+		}
 	}
 	if err != nil {
-		err = &DialError{c.stage, l.explain(err)}
-		l.cut(err)
 		return nil, err
 	}
 	return c, nil
 }
 
+// ThroughOpenSSH reports whether the system's ssh carries the connection.
+func (c *Conn) ThroughOpenSSH() bool { return c.target.NeedsOpenSSH }
+
+func (c *Conn) dial(ctx context.Context) error {
+	l, settle := newLink(ctx, c.target.LinkTimeout.Duration)
+	defer settle()
+	c.link, c.stage = l, AtLink
+	c.separate = make(chan struct{}, maxSeparate)
+	err := c.open()
+	if err == nil {
+		c.stage = AtRoot
+		c.hello.Root = c.root
+		first := c.hello
+		first.ForwardsAgent = c.route.forwarded != "" // A separate runner's session is too brief to lend its agent to runs.
+		c.RootID, err = c.Hello(l, first)
+	}
+	if err != nil {
+		err = &DialError{c.stage, l.explain(err)}
+		l.cut(err)
+	}
+	return err
+}
+
+func (c *Conn) reach() (m machine, err error) {
+	if c.target.SSH == "" {
+		return local{c.link}, nil
+	}
+	c.route, err = resolve(c.link, c.target)
+	switch {
+	case err != nil:
+		return nil, err
+	case c.target.NeedsOpenSSH:
+		return dialOpenSSH(c.link, c.target, c.route)
+	}
+	return dialSSH(c.link, c.target, c.route)
+}
+
 func (c *Conn) open() (err error) {
-	c.machine = local{c.link}
-	if c.target.SSH != "" {
-		c.machine, err = dialSSH(c.link, c.target)
-		if err != nil {
-			return err
-		}
+	c.machine, err = c.reach()
+	if err != nil {
+		return err
 	}
 	c.stage = AtRunner
 	c.system, err = c.machine.describe()
@@ -203,21 +252,38 @@ func (c *Conn) startRunner() error {
 		return err
 	}
 	stderr, fatal := &stderrTail{}, &fatalLine{}
+	var notRunnable atomic.Bool
 	from, to, err := c.machine.start(c.link, c.system, program, io.MultiWriter(stderr, fatal), func(status *exitStatus) {
 		if status == nil {
 			c.link.cut(errRunnerEnded)
 			return
 		}
+		notRunnable.Store(status.code == exitNotRunnable)
 		c.link.cut(status.crash(fatal.String()))
 	})
+	if errors.Is(err, os.ErrPermission) {
+		return errCannotRun(c.root, err.Error())
+	}
 	if err != nil {
 		return fmt.Errorf("starting %s: %w", program, err)
 	}
-	c.Client, err = runner.NewClient(c.link, from, to)
-	if err != nil {
-		return stderr.after(c.link, err)
+	c.Client, err = runner.NewClient(c.link, heardReader{from, func() {
+		c.fromRunner.note()
+		c.link.heard()
+	}}, to)
+	if err == nil {
+		return nil
 	}
-	return nil
+	err = stderr.after(c.link, err)
+	if notRunnable.Load() {
+		return errCannotRun(c.root, stderr.String())
+	}
+	return err
+}
+
+func errCannotRun(root, said string) error {
+	return fault.New(fault.Refused, "the runner was uploaded, but the terminal will not run it (%s), as on a file system that is mounted noexec; "+
+		"set the terminal's `root` to a directory where programs may run, instead of %s", said, root)
 }
 
 // Context ends, with the reason as its cause, when the connection does.
@@ -229,36 +295,21 @@ func (c *Conn) Close() { c.link.cut(errors.New("the connection was closed")) }
 // Fail ends a connection that has shown itself to be broken.
 func (c *Conn) Fail(cause error) { c.link.cut(notOurCrash(cause)) }
 
-// ReadLog returns up to limit bytes of a run's log from offset, and the log's size.
-// A log that does not exist is empty.
-func (c *Conn) ReadLog(dir, file string, offset int64, limit int) (data []byte, size int64, err error) {
-	if c.system.isWindows() {
-		part, err := c.Client.ReadLog(c.link, runner.ReadLog{Dir: dir, File: file, Offset: offset, Limit: limit})
-		return part.Data, part.Size, err
-	}
-	name := runner.RunFile(c.root, dir, file)
-	info, err := c.files.Stat(name)
-	if errors.Is(err, os.ErrNotExist) {
-		return nil, 0, nil
-	}
-	if err != nil {
-		return nil, 0, c.link.explain(err)
-	}
-	size = info.Size()
-	if size <= offset {
-		return nil, size, nil
-	}
-	log, err := c.files.Open(name)
-	if err != nil {
-		return nil, 0, c.link.explain(err)
-	}
-	defer log.Close()
-	data = make([]byte, min(int64(limit), size-offset))
-	n, err := log.ReadAt(data, offset)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, 0, c.link.explain(err)
-	}
-	return data[:n], size, nil
+// UntilSilent returns a context that ends once the runner has sent nothing for a time. Unlike a deadline, that leaves a call on a slow
+// or a busy link all the time that it needs.
+func (c *Conn) UntilSilent(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		for wait := limit; wait > 0; wait = limit - c.fromRunner.since() {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(wait):
+			}
+		}
+		cancel(fmt.Errorf("silent for %s", limit))
+	}()
+	return ctx, func() { cancel(nil) }
 }
 
 // stderrTail keeps the end of a helper's stderr, to explain its failure.

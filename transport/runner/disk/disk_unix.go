@@ -66,6 +66,9 @@ func Free(path string) (uint64, error) {
 	if err := unix.Statfs(path, &stat); err != nil {
 		return 0, os.NewSyscallError("statfs "+path, err)
 	}
+	if stat.Files > 0 && stat.Ffree == 0 { // With no inode left, no file can be made.
+		return 0, nil
+	}
 	return stat.Bavail * uint64(stat.Bsize), nil
 }
 

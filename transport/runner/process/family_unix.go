@@ -27,7 +27,7 @@ func (f Family) members() (map[int]info, error) {
 	members := map[int]info{}
 	for _, p := range all {
 		if f.Ancestor != 0 && p.parent == f.Ancestor || p.Identity == f.Command ||
-			f.Marker != "" && slices.Contains(environment(p.PID), f.Marker) {
+			f.Marker != "" && (hasImprint(p.PID, f.Marker) || slices.Contains(environment(p.PID), f.Marker)) {
 			members[p.PID] = p
 		}
 	}

@@ -21,7 +21,7 @@ type Family struct {
 	Ancestor int
 	// Command is the run's first process.
 	Command Identity
-	// Marker is a NAME=value pair that the run's processes inherit.
+	// Marker is a NAME=value pair that the run's processes inherit: in their environment, and as an Imprint.
 	Marker string
 	// Session is the run's session id. An id may be reused, so it counts only while the caller is the session leader, or while
 	// the session has a process that is a member for another reason.

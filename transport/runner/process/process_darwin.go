@@ -59,3 +59,8 @@ func environment(pid int) []string {
 
 // DisownOrphans has no AdoptOrphans to undo.
 func DisownOrphans() {}
+
+// Imprint does nothing, since macOS has no inherited number that one process can read of another.
+func Imprint(string) {}
+
+func hasImprint(int, string) bool { return false }

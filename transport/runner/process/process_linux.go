@@ -2,6 +2,7 @@ package process
 
 import (
 	"fmt"
+	"hash/fnv"
 	"os"
 	"strings"
 	"sync"
@@ -66,6 +67,28 @@ func describe(proc procfs.Proc) (info, error) {
 	}
 	id := Identity{PID: stat.PID, Birth: fmt.Sprintf("%s/%d", bootID(), stat.Starttime)}
 	return info{Identity: id, parent: stat.PPID, session: stat.Session, name: stat.Comm}, nil
+}
+
+// Imprint has the calling process, and all that it starts, bear a marker where clearing the environment does not remove it: as their
+// limit on file locks, which Linux does not enforce. Under a hard limit that fails, and the environment alone bears the marker.
+func Imprint(marker string) {
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_LOCKS, &limit) == nil {
+		limit.Cur = imprintOf(marker)
+		_ = unix.Setrlimit(unix.RLIMIT_LOCKS, &limit)
+	}
+}
+
+// imprintOf is far above any limit that a person would set, and below "unlimited".
+func imprintOf(marker string) uint64 {
+	hash := fnv.New64a()
+	_, _ = hash.Write([]byte(marker))
+	return 1<<62 | hash.Sum64()>>2
+}
+
+func hasImprint(pid int, marker string) bool {
+	var limit unix.Rlimit
+	return unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) == nil && limit.Cur == imprintOf(marker)
 }
 
 // environment is empty for a process that has ended or is another user's.

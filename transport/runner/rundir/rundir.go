@@ -42,6 +42,8 @@ const (
 	// format is the version of the directory, on the second line of its claim.
 	format    = 1
 	tombstone = "fenced"
+	// A claim sets aside reserveSize, since its run may fill the disk. exitSize of that is for the exit, and the rest for the last output.
+	reserveSize, exitSize = 64 << 10, 4 << 10
 )
 
 // ErrTaken means that the directory already has a claim, a tombstone or a pid file.
@@ -79,7 +81,9 @@ func (d Dir) Claim() (*Claim, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Claim{d, lock}, nil
+	claim := &Claim{d, lock}
+	_ = os.WriteFile(claim.reserve(), make([]byte, reserveSize), 0o600) // Without it, Finish may have to wait for room.
+	return claim, nil
 }
 
 // Fence makes sure that no run can start here from now on. It does not affect a run that has already started.
@@ -150,13 +154,30 @@ func (c *Claim) Started(command process.Identity) error {
 	return os.WriteFile(c.dir.Path(PIDFile), fmt.Appendf(nil, "%d\n%s\n", command.PID, command.Birth), 0o600)
 }
 
-// Finish records the exit durably, and only then frees the lock.
+func (c *Claim) reserve() string { return c.dir.Path(ExitFile + ".tmp") }
+
+// MakeRoom frees what the claim has set aside for the run's last output.
+func (c *Claim) MakeRoom() { _ = os.Truncate(c.reserve(), exitSize) }
+
+// Finish records the exit durably, and only then frees the lock. It writes over the claim's reserve, and so needs no new block or
+// inode. After an error the lock is still held, and Finish may be called again.
 func (c *Claim) Finish(exit run.Exit) error {
 	detail, err := json.Marshal(exit)
-	if err == nil {
-		err = disk.Replace(c.dir.Path(ExitFile), fmt.Appendf(nil, "%d\n%s\n", exit.Code, detail))
+	if err != nil {
+		return err
 	}
-	return errors.Join(err, c.lock.Close())
+	file, err := os.OpenFile(c.reserve(), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	size, err := fmt.Fprintf(file, "%d\n%s\n", exit.Code, detail)
+	if err := errors.Join(err, file.Truncate(int64(size)), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if err := disk.Publish(file.Name(), c.dir.Path(ExitFile)); err != nil {
+		return err
+	}
+	return c.lock.Close()
 }
 
 // Status is what a directory shows.

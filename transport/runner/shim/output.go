@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"sync/atomic"
+	"time"
 
 	"agentsctl/domain/secret"
 	"agentsctl/transport/runner/disk"
@@ -16,6 +17,8 @@ const (
 	readSize = 64 << 10
 	// largestPipe limits what is read once the run is over, since a process that is not the run's may go on writing to its pipe.
 	largestPipe = 4 << 20
+	// fullPatience is how long a command may go on while the disk has no room for its output. If it ends by then, that output is kept.
+	fullPatience, fullPause = 5 * time.Second, 50 * time.Millisecond
 )
 
 // Masking says what to keep out of a run's logs.
@@ -44,8 +47,9 @@ type relay struct {
 	// over is set when no process of the run is left.
 	over atomic.Bool
 	done chan struct{}
-	// failure is why the log is incomplete. It may be read once done is closed.
-	failure error
+	// unwritten is what the disk had no room for, and failure is why the log is incomplete for good. Once done is closed, anyone may use them.
+	unwritten []byte
+	failure   error
 }
 
 // open creates the logs, and returns the files that the command is to write to. The caller closes those.
@@ -107,18 +111,54 @@ func (o *output) write(r *relay, text []byte) {
 	if r.failure != nil || len(text) == 0 {
 		return
 	}
-	_, r.failure = r.log.Write(text)
-	if r.failure != nil {
+	r.unwritten = append(r.unwritten, text...)
+	err := r.flush()
+	for began := time.Now(); disk.IsFull(err) && time.Since(began) < fullPatience; err = r.flush() {
+		if r.over.Load() {
+			return
+		}
+		time.Sleep(fullPause)
+	}
+	if err != nil {
+		r.failure, r.unwritten = err, nil
 		o.failed <- struct{}{}
 	}
 }
 
-// close writes what is left in the pipes, and closes the logs. It does not wait for the pipes to be closed, because a process
-// that the run handed them to may keep them for ever. An error means that a log is incomplete.
-func (o *output) close() (failure error) {
+func (r *relay) flush() error {
+	if len(r.unwritten) == 0 {
+		return nil
+	}
+	written, err := r.log.Write(r.unwritten)
+	if written > 0 {
+		r.unwritten = append(r.unwritten[:0], r.unwritten[written:]...)
+	}
+	return err
+}
+
+// drain reads what is left in the pipes. It does not wait for them to be closed, because a process that the run handed them to may
+// keep them for ever.
+func (o *output) drain() {
 	for _, r := range o.relays {
-		r.over.Store(true)
-		r.finish()
+		if !r.over.Swap(true) {
+			r.finish()
+		}
+	}
+}
+
+// flush writes what the disk had no room for. It follows drain.
+func (o *output) flush() (err error) {
+	for _, r := range o.relays {
+		err = cmp.Or(err, r.flush())
+	}
+	return err
+}
+
+// close writes what is left, and closes the logs. An error means that a log is incomplete.
+func (o *output) close() (failure error) {
+	o.drain()
+	failure = o.flush()
+	for _, r := range o.relays {
 		_ = r.pipe.Close()
 		failure = cmp.Or(failure, r.failure, r.log.Close())
 	}

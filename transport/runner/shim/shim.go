@@ -120,6 +120,11 @@ func (s *shim) serve() error {
 	} else {
 		exit, err = s.superviseMetered(pid)
 	}
+	s.output.drain()
+	s.claim.MakeRoom()
+	if exit.Stopped == "" {
+		_ = s.untilThereIsRoom(s.output.flush) // Closing reports it.
+	}
 	// On Windows, open logs could keep whoever sees the exit from removing the directory.
 	if incomplete := s.output.close(); incomplete != nil {
 		exit.LogError = incomplete.Error()
@@ -145,7 +150,25 @@ func (s *shim) serve() error {
 	if s.Zone != nil && exit.Code != 0 && exit.Stopped == "" && exit.StartError == "" {
 		_ = s.Zone.Record(s.Dir.Path(rundir.ZoneFile)) // Without it, the reader guesses.
 	}
-	return s.claim.Finish(exit)
+	return s.untilThereIsRoom(func() error { return s.claim.Finish(exit) })
+}
+
+// untilThereIsRoom repeats a write while the disk is full, unless the run is to stop. The run is still alive meanwhile, so its result is not lost.
+func (s *shim) untilThereIsRoom(write func() error) error {
+	const pause = 250 * time.Millisecond
+	for {
+		err := write()
+		if !disk.IsFull(err) || s.Dir.StopRequested() {
+			return err
+		}
+		select {
+		case received := <-s.signals:
+			if received != stopSignal {
+				return err
+			}
+		case <-time.After(pause):
+		}
+	}
 }
 
 func (s *shim) start() (pid int, err error) {
