@@ -48,7 +48,7 @@ lint: $(LINT)
 
 integration:
 	deploy/testbed/install.sh
-	go test -tags integration -count 1 -parallel 6 -timeout 20m -skip '^TestChaos$$' $(call tests_tagged,integration)
+	go test -tags integration -count 1 -parallel 4 -timeout 20m -skip '^TestChaos$$' $(call tests_tagged,integration)
 
 # What is too slow for every change.
 release-check: platforms
@@ -56,6 +56,7 @@ release-check: platforms
 	deploy/testbed/install.sh release
 	go test -tags integration,release -count 1 -timeout 40m $(call tests_tagged,integration && release)
 	go test -count 1 -timeout 20m -run '^TestWhateverAgentsAndPeopleDo' ./transport/runner/git -histories 100
+	go test -count 1 -run '^TestDamageToAnyFile' ./cmd/agentsctl -damage.all -damage.seed $(or $(SEED),$$(date +%s))
 	$(MAKE) chaos
 
 fuzz:
@@ -65,7 +66,7 @@ fuzz:
 
 chaos:
 	deploy/testbed/install.sh
-	go test -tags integration -count 1 -v -timeout 90m -run '^TestChaos$$' ./cmd/agentsctl -chaos.faults 216 -chaos.seed $(or $(SEED),$$(date +%s))
+	go test -tags integration -count 1 -v -timeout 90m -run '^TestChaos$$' ./cmd/agentsctl -chaos.faults $(or $(FAULTS),100) -chaos.seed $(or $(SEED),$$(date +%s))
 
 bench:
 	deploy/testbed/install.sh

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"strings"
 	"syscall"
@@ -25,6 +26,7 @@ var (
 // chaos is three nodes and two terminals under load.
 type chaos struct {
 	*load
+	t    *testing.T
 	dice *rand.Rand
 }
 
@@ -122,6 +124,74 @@ var faults = map[string]func(*chaos){
 		point.Release()
 		leader.Start()
 	},
+	"a file damaged": func(c *chaos) {
+		node := pick(c, c.Nodes...)
+		pattern, harm := pick(c, "store/raft.db", pick(c, dataFiles...)), pick(c, "a flipped bit", "a truncation", "removal")
+		node.Stop()
+		v := newVictim(c.t, node.Data())
+		v.dice = rand.New(rand.NewPCG(c.dice.Uint64(), 0))
+		c.restartDamaged(node, v.harm(pattern, harm))
+	},
+	"an older log put back": func(c *chaos) {
+		node := pick(c, c.Nodes...)
+		node.Stop()
+		c.bed.Shell(node.Data(), "cp store/raft.db older.db")
+		c.restartDamaged(node, "nothing")
+		c.untilWorkGoesOn()
+		node.Kill()
+		c.bed.Shell(node.Data(), "mv older.db store/raft.db")
+		c.restartDamaged(node, "an older log")
+	},
+	"state damaged under a node": func(c *chaos) {
+		node := pick(c, c.Nodes...)
+		node.Stop() // It starts with nothing in its cache.
+		c.restartDamaged(node, "nothing")
+		c.bed.Shell(node.Data()+"/store/state", damageTables+" || :") // A table may have gone meanwhile.
+		c.bed.Run("plan", "list", "--stale", "--context", node.Context())
+		c.untilWorkGoesOn()
+		// It is not to be found long afterwards, in the middle of another fault.
+		node.Kill()
+		c.restartDamaged(node, "a damaged state")
+	},
+	"disk full under a node": func(c *chaos) {
+		node := pick(c, c.Leader(), c.follower())
+		node.Disk.Fill()
+		untilReadiness(c.bed, node, http.StatusServiceUnavailable)
+		node.Disk.Fill() // It may have given up its reserve.
+		c.untilWorkGoesOn()
+		node.Disk.Free()
+		untilReadiness(c.bed, node, http.StatusOK)
+	},
+	"disk full under a step": func(c *chaos) {
+		keepsItsResultOnAFullDisk(c.t, c.bed, c.cramped, "cramped", fillers[pick(c, "blocks", "inodes")])
+	},
+	"shim killed": func(c *chaos) {
+		c.bed.Must("plan", "delete", endsWhatEscapedBeforeTheRetry(c.t, c.bed, "cramped"), "--yes")
+	},
+	"SSH link slow": func(c *chaos) {
+		link := pick(c, c.terminals...).Link
+		link.Slow(testbed.Speed{BitsPerSecond: 400e3, RoundTrip: 150 * time.Millisecond})
+		c.untilWorkGoesOn()
+		link.Heal()
+	},
+	"links of a node slow": func(c *chaos) {
+		node := pick(c, c.Nodes...)
+		c.Isolate(node, func(link *testbed.Link) {
+			link.Slow(testbed.Speed{BitsPerSecond: 10e6, RoundTrip: 40 * time.Millisecond})
+		})
+		c.untilWorkGoesOn()
+		c.Isolate(node, (*testbed.Link).Heal)
+	},
+}
+
+// restartDamaged starts a node, and does as it says if it refuses.
+func (c *chaos) restartDamaged(node *testbed.Node, did string) {
+	expectNoPanic(c.t, "what came before "+did, node.Output())
+	if !startOrRefuse(c.bed, node) {
+		expectNoPanic(c.t, did, node.Output())
+		equal(c.t, "it refused, with nothing damaged", did == "nothing", false)
+		rejoin(c.t, c.bed, node)
+	}
 }
 
 func pick[T any](c *chaos, choices ...T) T { return choices[c.dice.IntN(len(choices))] }
@@ -157,9 +227,9 @@ func (c *chaos) untilEachTerminalIsReached() {
 }
 
 // runChaos returns what went wrong, as soon as something has.
-func runChaos(t *testing.T, b *testbed.Bed) (violations []string) {
+func runChaos(t *testing.T, b *testbed.Bed, kinds []string) (violations []string) {
 	t.Helper()
-	c, began := &chaos{newLoad(b), rand.New(rand.NewPCG(*chaosSeed, 0))}, time.Now()
+	c, began := &chaos{newLoad(b), t, rand.New(rand.NewPCG(*chaosSeed, 0))}, time.Now()
 	ctx, stop := context.WithCancel(t.Context())
 	wait := c.start(ctx)
 	defer func() { stop(); wait() }()
@@ -167,7 +237,9 @@ func runChaos(t *testing.T, b *testbed.Bed) (violations []string) {
 	var round []string
 	for n := range *chaosFaults {
 		if len(round) == 0 {
-			round = slices.Sorted(maps.Keys(faults))
+			round = slices.Clone(kinds)
+			c.queueIssue()
+			c.queueIssue()
 			c.dice.Shuffle(len(round), func(i, j int) { round[i], round[j] = round[j], round[i] })
 		}
 		c.untilWorkGoesOn()
@@ -187,17 +259,19 @@ func runChaos(t *testing.T, b *testbed.Bed) (violations []string) {
 	if starts != plans*stepsPerPlan {
 		violations = append(violations, fmt.Sprintf("%d plans are complete, with %d starts", plans, starts))
 	}
+	violations = append(violations, c.auditIssues()...)
 	if !linearizable(c.history) {
 		violations = append(violations, "the history of the API is not linearizable")
 	}
+	equal(t, "a plan was applied", c.applied > 0, true)
 	equal(t, "a history with one stale read passes", linearizable(withAStaleRead(c.history)), false)
-	t.Logf("seed %d: %d faults in %s; %d plans, %d steps, %d fenced launches, %d reads and writes",
-		*chaosSeed, *chaosFaults, time.Since(began).Round(time.Second), plans, starts, c.fenced(), len(c.history))
+	t.Logf("seed %d: %d faults in %s; %d plans, %d steps, %d fenced launches, %d issues, %d rollbacks and applies, %d reads and writes",
+		*chaosSeed, *chaosFaults, time.Since(began).Round(time.Second), plans, starts, c.fenced(), len(c.issues), c.applied, len(c.history))
 	return violations
 }
 
 func TestChaos(t *testing.T) {
-	for _, violation := range runChaos(t, newBed(t)) {
+	for _, violation := range runChaos(t, newBed(t), slices.Sorted(maps.Keys(faults))) {
 		t.Error(violation)
 	}
 }
@@ -205,5 +279,5 @@ func TestChaos(t *testing.T) {
 func TestChaosCatchesAMissingFence(t *testing.T) {
 	b := newBed(t)
 	b.Write("failpoints/fence.off", "")
-	contains(t, strings.Join(runChaos(t, b), "\n"), "started twice")
+	contains(t, strings.Join(runChaos(t, b, []string{"launch delayed in the SSH link", "launch delayed past its leader"}), "\n"), "started twice")
 }

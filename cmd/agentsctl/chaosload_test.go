@@ -28,37 +28,51 @@ const (
 	drivers = 6
 )
 
-// load keeps a cluster busy with plans, and with reads and writes of one setting.
+// load keeps a cluster busy with mirrored plans, with issues, with rollbacks and applies, and with reads and writes of one setting.
 type load struct {
 	*testbed.Cluster
 	bed       *testbed.Bed
 	terminals []*testbed.SSHD
 	config    string
+	// cramped is the root of a third terminal, for the faults that would make the load's own steps fail.
+	cramped *testbed.Disk
+	board   board
+	issues  []int
 
 	mu sync.Mutex
 	// acknowledged are the plans that the cluster said it had started.
 	acknowledged []string
 	history      []porcupine.Operation
+	// applied counts the plans that were rolled back and applied, and misapplied says what went wrong with any.
+	applied    int
+	misapplied []string
 }
 
 func newLoad(b *testbed.Bed) *load {
 	l := &load{Cluster: b.InitCluster("cluster").Wire(), bed: b, config: "tick: 200ms\nterminals:\n"}
 	for _, n := range l.Nodes {
 		n.Set("snapshot_every: 100")
+		n.OnDisk("size=384m")
 	}
 	for _, name := range []string{"box0", "box1"} {
 		sshd := b.SSHD(name)
 		l.terminals, l.config = append(l.terminals, sshd), l.config+sshd.Terminal(name)+fmt.Sprintf("    concurrency: %d\n    link_timeout: 2s\n", concurrency)
 	}
+	l.cramped = b.Disk("cramped", "size=48m,nr_inodes=2000")
+	l.config += l.cramped.SSHD("box2").Terminal("cramped") + "    min_free_disk: 1MB\n    root: " + l.cramped.Dir + "/root\n"
+	l.board = newBoard(b, "GW", b.Plane())
+	l.config += issueAgent + "projects:\n" + strings.Replace(l.board.project("agent: script, terminal: box1"), "poll: 50ms", "poll: 1s", 1)
 	l.Start()
 	b.Configure(l.configWith(1))
+	b.Must("project", "setup", l.board.name)
 	const step = `  - run: echo start $AGENTS_PLAN_ID $AGENTS_STEP >> ~/log; echo $AGENTS_STEP >> file; sleep 0.1; echo end $AGENTS_PLAN_ID $AGENTS_STEP >> ~/log` + "\n"
-	b.Write("plan.yaml", "steps:\n"+strings.Repeat(step, stepsPerPlan))
+	b.Write("load.yaml", "steps:\n"+strings.Repeat(step, stepsPerPlan))
+	b.Write("mirrored.yaml", "mirror: [box0, box1]\n"+b.Read("load.yaml"))
 	return l
 }
 
 func (l *load) configWith(value int) string {
-	return fmt.Sprintf("%sruns: {usage_limit_wait: %dns}\n", l.config, value)
+	return fmt.Sprintf("%sruns: {usage_limit_wait: %dns, retry_after: [10ms]}\n", l.config, value)
 }
 
 // command is for the load's own goroutines, to which a failure is no surprise.
@@ -74,9 +88,11 @@ func (l *load) command(env []string, args ...string) ([]byte, error) {
 func (l *load) start(ctx context.Context) (wait func()) {
 	var all sync.WaitGroup
 	env := slices.Clone(l.bed.Env)
+	files := [drivers / 2]string{"mirrored.yaml", "load.yaml", "load.yaml"}
 	for i := range drivers {
-		all.Go(func() { l.drivePlans(ctx, env, fmt.Sprint("box", i%2)) })
+		all.Go(func() { l.drivePlans(ctx, env, files[i/2], fmt.Sprint("box", i%2)) })
 	}
+	all.Go(func() { l.rollBackAndApply(ctx, env) })
 	for i, n := range l.Nodes {
 		only := append(slices.Clone(env), "AGENTSCTL_CONTEXT="+n.Context())
 		all.Go(func() { l.readAndWrite(ctx, only, i) })
@@ -84,10 +100,10 @@ func (l *load) start(ctx context.Context) (wait func()) {
 	return all.Wait
 }
 
-func (l *load) drivePlans(ctx context.Context, env []string, terminal string) {
+func (l *load) drivePlans(ctx context.Context, env []string, file, terminal string) {
 	for ctx.Err() == nil {
 		var p testbed.Plan
-		if out, err := l.command(env, "run", "plan.yaml", "--terminal", terminal, "--detach"); err == nil && json.Unmarshal(out, &p) == nil {
+		if out, err := l.command(env, "run", file, "--terminal", terminal, "--detach"); err == nil && json.Unmarshal(out, &p) == nil {
 			l.mu.Lock()
 			l.acknowledged = append(l.acknowledged, p.ID)
 			l.mu.Unlock()
@@ -193,7 +209,9 @@ func (l *load) audit() (violations []string, starts int) {
 			}
 		}
 	}
-	return violations, starts
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return append(violations, l.misapplied...), starts
 }
 
 // finish sees every plan to its end, and returns how many there are.
@@ -203,12 +221,14 @@ func (l *load) finish() int {
 		b.Must("plan", "wait", id)
 	}
 	plans := testbed.Decode[[]testbed.Plan](b, b.Must("plan", "list", "--json"))
+	plans = slices.DeleteFunc(plans, func(p testbed.Plan) bool { return p.Name != "load" && p.Name != "mirrored" })
 	for _, p := range plans {
 		if p.State != "complete" { // Its command gave up before it had an answer.
 			b.Must("plan", "start", p.ID)
 			b.Must("plan", "wait", p.ID)
 		}
 	}
+	l.Leader().UntilMetric("agentsctl_checkpoints_unmirrored", "0")
 	return len(plans)
 }
 

@@ -176,6 +176,9 @@ func TestAnOldBackupOverrulesNobodyWhoHasActedSince(t *testing.T) {
 	paused := start("paused", logged("d", gate("paused")), logged("e", gate("later")), logged("f", "true"))
 	b.Must("cluster", "backup", "old.backup")
 	b.Must("plan", "cancel", cancelled)
+	// Without the terminal's record of the cancellation, only the stopped run shows that a person has acted.
+	b.UntilExists(sshd.Root() + "/runs/" + cancelled + ".cancelled")
+	b.Shell(sshd.Root(), "rm runs/*.cancelled")
 	b.Write("mended", "")
 	b.Write(b.Plan("plan", "wait", fixed).Sandbox+"/fix", "by hand")
 	b.Write("paused", "")

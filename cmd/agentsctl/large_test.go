@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"agentsctl/deploy/testbed"
 )
@@ -127,4 +128,8 @@ func TestADiskThatIsReallyFullLosesNothing(t *testing.T) {
 	server.Kill()
 	serve()
 	expectNoDebris(t, b, small+"/root")
+}
+
+func TestAFileOfNineMegabytesCrossesALinkOf400Kilobits(t *testing.T) {
+	carriesBulkAndControlCalls(t, newBed(t), testbed.Speed{BitsPerSecond: 400e3, RoundTrip: 150 * time.Millisecond}, 9<<20, "")
 }

@@ -88,11 +88,17 @@ func TestAnUntrustedHostKeyIsRefusedUntilItIsPinned(t *testing.T) {
 	for problem, knownKey := range map[string]string{"is unknown": "", "has changed": "box/id.pub"} {
 		t.Run(problem, func(t *testing.T) {
 			b := newBed(t)
-			sshd, _ := behindSSHD(b, "")
+			sshd := b.SSHD("box")
+			// With these, the system's ssh would take the key.
+			lenient := b.Write("ssh_config", "NoHostAuthenticationForLocalhost yes\nGlobalKnownHostsFile "+b.Write("global", b.Read("box/known_hosts")))
+			b.Configure(quick + "terminals:\n" + strings.Replace(sshd.Terminal("box"), os.DevNull, lenient, 1))
 			b.Write("box/known_hosts", fmt.Sprintf("[127.0.0.1]:%d %s", sshd.Link.Port, b.Read(knownKey)))
 			fingerprint := strings.Fields(b.Spawn("ssh-keygen", "-lf", "box/host-ed25519.pub").Succeed().Stdout)[1]
 			p := b.Plan("run", planFile(b, logged("a", "true")), "--terminal", "box")
 			contains(t, p.Error, fingerprint, problem, "agentsctl terminal trust box")
+			if knownKey != "" {
+				contains(t, p.Error, strings.Fields(b.Shell(".", "ssh-keygen -lf "+knownKey))[1])
+			}
 			equal(t, "something was uploaded", b.Exists(sshd.Root()), false)
 
 			exits(t, b.Run("terminal", "trust", "box"), 2, fingerprint, "--yes")
@@ -102,7 +108,7 @@ func TestAnUntrustedHostKeyIsRefusedUntilItIsPinned(t *testing.T) {
 			b.Must("server", "stop")
 			b.Spawn("sh", "-c", "rm box/host-ed25519*").Succeed()
 			b.Keygen("box/host-ed25519", "ed25519")
-			exits(t, b.Run("run", "plan.yaml", "--terminal", "box"), 1, "not the key that was pinned")
+			exits(t, b.Run("run", "plan.yaml", "--terminal", "box"), 1, "not the key that was pinned, "+fingerprint, strings.Fields(b.Shell(".", "ssh-keygen -lf box/host-ed25519.pub"))[1])
 		})
 	}
 }
@@ -113,6 +119,12 @@ type setUp struct {
 	sshd *testbed.SSHD
 	// options are added to that Host block, before the defaults.
 	options string
+}
+
+func (s *setUp) writeConfig() {
+	s.Write("included", fmt.Sprintf("Host box\n%s\nHost box relay\nHostName 127.0.0.1\nPort %d\nIdentityFile %[3]s/id\nUserKnownHostsFile %[3]s/known_hosts\n",
+		s.options, s.sshd.Port, s.sshd.Dir))
+	s.Write("ssh_config", "Include "+s.Path("included"))
 }
 
 func (s *setUp) knownHosts(line string) { s.Write("box/known_hosts", line) }
@@ -157,6 +169,23 @@ func TestIfSSHWorksTheTerminalWorks(t *testing.T) {
 		"a proxy command": {prepare: func(s *setUp) {
 			s.options = "ProxyCommand ssh -F " + s.Path("ssh_config") + " -W %h:%p relay"
 		}},
+		"a shared connection": {prepare: shareConnection},
+		"a proxy that passes its descriptor": {prepare: func(s *setUp) {
+			s.options = "ProxyUseFdpass yes\nProxyCommand " + s.Write("pass", passDescriptor) + " %h %p"
+		}},
+		"a command for known hosts": {prepare: func(s *setUp) {
+			s.Shell("box", "mv known_hosts listed")
+			s.options = "KnownHostsCommand /bin/cat " + s.Path("box/listed")
+		}},
+		"a variable in the key's path, behind a jump host": {prepare: func(s *setUp) {
+			s.Shell(".", "mv box/id moved")
+			s.options = "ProxyJump relay\nHost box relay\nIdentityFile ${BED}/moved"
+		}},
+		"a known host without its port, and a wish for a TTY": {prepare: func(s *setUp) {
+			s.knownHosts("127.0.0.1 " + s.Read("box/host-ed25519.pub"))
+			s.options = "RequestTTY force"
+		}},
+		"a cipher that only OpenSSH has": {sshd: []string{"Ciphers aes256-cbc"}, prepare: func(s *setUp) { s.options = "Ciphers aes256-cbc" }},
 		"a key in ssh-agent only": {prepare: func(s *setUp) {
 			s.startAgent()
 			s.Spawn("sh", "-c", "ssh-add box/id && rm box/id").Succeed()
@@ -176,9 +205,7 @@ func TestIfSSHWorksTheTerminalWorks(t *testing.T) {
 			if tc.prepare != nil {
 				tc.prepare(s)
 			}
-			b.Write("included", fmt.Sprintf("Host box\n%s\nHost box relay\nHostName 127.0.0.1\nPort %d\nIdentityFile %[3]s/id\nUserKnownHostsFile %[3]s/known_hosts\n",
-				s.options, s.sshd.Port, s.sshd.Dir))
-			b.Write("ssh_config", "Include "+b.Path("included"))
+			s.writeConfig()
 			b.Spawn("ssh", "-F", b.Path("ssh_config"), "-o", "BatchMode=yes", "-o", "UpdateHostKeys=no", "box", "true").Succeed()
 
 			const root = `it's a "root" \ $HOME`

@@ -3,7 +3,6 @@ package testbed
 import (
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"runtime"
 	"slices"
 	"strings"
@@ -27,6 +26,8 @@ type Node struct {
 	*Process
 	// Links are its ways to the others, by name, once the cluster is Wired.
 	Links map[string]*Link
+	// Disk holds its data, if that is OnDisk.
+	Disk *Disk
 }
 
 // freeHost returns a loopback address that nothing else uses, so that no port need be guessed.
@@ -164,7 +165,9 @@ func (c *Cluster) UntilWhole() {
 func (n *Node) File() string { return n.cluster.Dir + "/" + n.Name + "/node.yaml" }
 
 // Data is the node's directory.
-func (n *Node) Data() string { return n.cluster.Dir + "/" + n.Name + "/data" }
+func (n *Node) Data() string {
+	return n.cluster.Dir + "/" + n.Name + "/data"
+}
 
 // Set adds a line to the node's file.
 func (n *Node) Set(line string) {
@@ -189,7 +192,7 @@ func (n *Node) Stop() {
 func (n *Node) Wipe() {
 	n.cluster.bed.t.Helper()
 	n.Kill()
-	n.cluster.bed.check(os.RemoveAll(n.Data()))
+	n.cluster.bed.Shell(n.Data(), "find . -mindepth 1 -delete") // The directory itself may be a link to a Disk.
 }
 
 // Context writes a context that names this node alone, and returns its path.

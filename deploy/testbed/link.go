@@ -1,15 +1,18 @@
 package testbed
 
 import (
+	"bytes"
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
-// Link is a TCP relay that can be cut, or made to hold bytes back.
+// Link is a TCP relay that can be cut, slowed, or made to hold bytes back.
 type Link struct {
 	Port          int
 	sent, packets atomic.Int64
+	speed         atomic.Pointer[Speed]
 
 	mu     sync.Mutex
 	cut    bool
@@ -67,7 +70,34 @@ func (l *Link) admit(client net.Conn, to string) *relayed {
 	return r
 }
 
+// segment is what a slow link delivers at a time.
+const segment = 4 << 10
+
+// inTransit is bytes on their way, and when they arrive.
+type inTransit struct {
+	data []byte
+	due  time.Time
+}
+
 func (l *Link) pump(r *relayed, from, to net.Conn, ending <-chan struct{}) {
+	wire := make(chan inTransit, 1024)
+	var delivering sync.WaitGroup
+	delivering.Go(func() {
+		for sent := range wire {
+			time.Sleep(time.Until(sent.due))
+			_, _ = to.Write(sent.data) // The other pump sees that end close.
+		}
+	})
+	orphaned := l.take(r, from, wire, ending)
+	close(wire)
+	delivering.Wait()
+	if !orphaned {
+		_ = to.Close()
+	}
+}
+
+// take puts what one end sends on the wire, until that end closes.
+func (l *Link) take(r *relayed, from net.Conn, wire chan<- inTransit, ending <-chan struct{}) (orphaned bool) {
 	chunk := make([]byte, 64<<10)
 	for {
 		n, err := from.Read(chunk)
@@ -84,15 +114,29 @@ func (l *Link) pump(r *relayed, from, to net.Conn, ending <-chan struct{}) {
 			l.sent.Add(int64(n))
 			l.packets.Add(1)
 		}
-		_, _ = to.Write(chunk[:n]) // The other pump sees that end close.
-		if err != nil {
-			if !orphaned {
-				_ = to.Close()
+		for rest := bytes.Clone(chunk[:n]); len(rest) > 0; {
+			size, delay := len(rest), time.Duration(0)
+			if speed := l.speed.Load(); speed != nil {
+				size, delay = min(size, segment), speed.RoundTrip/2
+				time.Sleep(time.Duration(size) * 8 * time.Second / time.Duration(speed.BitsPerSecond))
 			}
-			return
+			wire <- inTransit{rest[:size], time.Now().Add(delay)}
+			rest = rest[size:]
+		}
+		if err != nil {
+			return orphaned
 		}
 	}
 }
+
+// Speed is that of a slow link, in each direction.
+type Speed struct {
+	BitsPerSecond int
+	RoundTrip     time.Duration
+}
+
+// Slow limits every connection, old or new. What waits to be sent queues in the sockets, as it does before a real bottleneck.
+func (l *Link) Slow(speed Speed) { l.speed.Store(&speed) }
 
 func (r *relayed) hold() {
 	select {
@@ -121,6 +165,7 @@ func (l *Link) change(cut, silent bool, each func(*relayed)) {
 
 // Cut resets every connection, and refuses new ones.
 func (l *Link) Cut() {
+	l.speed.Store(nil)
 	l.change(true, false, func(r *relayed) {
 		_, _ = r.client.Close(), r.server.Close()
 		r.flow()
@@ -147,8 +192,11 @@ func (l *Link) Delay() {
 	})
 }
 
-// Heal undoes Cut, Hang, Mute and Delay.
-func (l *Link) Heal() { l.change(false, false, (*relayed).flow) }
+// Heal undoes Cut, Hang, Mute, Delay and Slow.
+func (l *Link) Heal() {
+	l.speed.Store(nil)
+	l.change(false, false, (*relayed).flow)
+}
 
 // Dials counts the connections that have been tried.
 func (l *Link) Dials() int {

@@ -106,6 +106,16 @@ func (p *Process) Wait() Result {
 	return Result{p.cmd.Args[1:], p.cmd.ProcessState.ExitCode(), p.stdout.String(), p.stderr.String()}
 }
 
+// Ended reports whether the process has.
+func (p *Process) Ended() bool {
+	select {
+	case <-p.done:
+		return true
+	default:
+		return false
+	}
+}
+
 // Succeed waits for the process to end with exit code 0.
 func (p *Process) Succeed() Result {
 	p.bed.t.Helper()
@@ -122,7 +132,13 @@ func (p *Process) Output() string { return p.stdout.String() + p.stderr.String()
 // UntilPrinted waits for the process to print text.
 func (p *Process) UntilPrinted(text string) {
 	p.bed.t.Helper()
-	p.bed.Until(fmt.Sprintf("%q prints %q", p.cmd.Args[1:], text), func() bool { return strings.Contains(p.Output(), text) })
+	p.bed.Until(fmt.Sprintf("%q prints %q", p.cmd.Args[1:], text), func() bool {
+		ended, printed := p.Ended(), strings.Contains(p.Output(), text)
+		if ended && !printed {
+			p.bed.t.Fatalf("it ended without printing %q: %v", text, p.Wait())
+		}
+		return printed
+	})
 }
 
 // Signal sends the process a signal.
