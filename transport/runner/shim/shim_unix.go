@@ -43,7 +43,9 @@ func (s *shim) spawn(stdin *os.File) (pid int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	process.Imprint(s.Dir.Marker())
+	if s.Inside == nil { // An engine's client leaves helpers that must outlive it, such as podman's conmon.
+		process.Imprint(s.Dir.Marker())
+	}
 	stdio := [3]*os.File{stdin, s.stdout, s.stderr}
 	if s.Confinement != nil {
 		pid, err = s.Confinement.Start(program, s.Argv, s.Env, stdio)
