@@ -54,9 +54,9 @@ integration:
 release-check: platforms
 	GOOS=darwin GOARCH=arm64 go build ./...
 	deploy/testbed/install.sh release
-	go test -tags integration,release -count 1 -timeout 40m $(call tests_tagged,integration && release)
+	go test -tags integration,release -count 1 -parallel 3 -timeout 40m $(call tests_tagged,integration && release)
 	go test -count 1 -timeout 20m -run '^TestWhateverAgentsAndPeopleDo' ./transport/runner/git -histories 100
-	go test -count 1 -run '^TestDamageToAnyFile' ./cmd/agentsctl -damage.all -damage.seed $(or $(SEED),$$(date +%s))
+	go test -count 1 -parallel 4 -run 'DamageToAnyFile|AtAnyWriteLosesNothing' ./cmd/agentsctl -writes.stride 1 -damage.all -damage.seed $(or $(SEED),$$(date +%s))
 	$(MAKE) chaos
 
 fuzz:

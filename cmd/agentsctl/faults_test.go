@@ -1,6 +1,7 @@
 package main
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"strconv"
@@ -63,6 +64,16 @@ var writers = map[string]func(*testing.T, *testbed.Bed) func() trial{
 
 const mostWrites = 100
 
+// A rollback and an apply each make dozens of writes, most of them alike. `make release-check` strikes every one.
+var writeStride = flag.Int("writes.stride", 3, "strike every so many of a command's writes, after the first few")
+
+func nextWrite(write int) int {
+	if write < 6 {
+		return write + 1
+	}
+	return write + *writeStride
+}
+
 // expectNoDebris ends by deleting every plan, which must leave the store empty.
 func expectNoDebris(t *testing.T, b *testbed.Bed, root string) {
 	t.Helper()
@@ -83,8 +94,8 @@ func atEachWrite(t *testing.T, fault string, strike func(*testing.T, *testbed.Be
 			b := newBed(t)
 			b.Configure("tick: 10ms")
 			next, writes := open(t, b), 0
-			for struck := true; struck; writes++ {
-				if writes == mostWrites {
+			for struck := true; struck; writes = nextWrite(writes) {
+				if writes >= mostWrites {
 					t.Fatal("the writes do not end")
 				}
 				try := next()
@@ -94,7 +105,6 @@ func atEachWrite(t *testing.T, fault string, strike func(*testing.T, *testbed.Be
 				sameTree(t, fmt.Sprint("with the fault at write ", writes), b.Tree(try.dir), try.after)
 				try.check()
 			}
-			t.Logf("%d writes", writes-1)
 			if writes < 5 {
 				t.Error("the fault was hardly reached")
 			}

@@ -1,4 +1,4 @@
-//go:build integration
+//go:build integration && release
 
 package main
 
@@ -108,4 +108,14 @@ func TestOurCommitIsSignedWithTheAddressThatTheRemoteHasInTheUsersConfig(t *test
 	b.Until("the plan is applied", func() bool { return b.Show(p.ID).State != "processing" })
 	equal(t, "the plan", b.Show(p.ID).State, "applied")
 	equal(t, "its branch", forge.Log("agents/" + p.ID)[0], first)
+}
+
+func TestAPullRequestOnGiteaGoesThroughReviewWhileLeadersAreKilled(t *testing.T) {
+	b, c := newCluster(t)
+	goesThroughReview(t, b, c, b.Gitea())
+}
+
+func TestAPersonsCommitsOnGiteaAreNeverOverwritten(t *testing.T) {
+	b := newBed(t)
+	keepsPeoplesCommits(t, b, b.Gitea())
 }

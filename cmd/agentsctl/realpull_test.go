@@ -9,11 +9,6 @@ import (
 	"agentsctl/deploy/testbed"
 )
 
-func TestAPullRequestOnGiteaGoesThroughReviewWhileLeadersAreKilled(t *testing.T) {
-	b, c := newCluster(t)
-	goesThroughReview(t, b, c, b.Gitea())
-}
-
 func TestAPullRequestOnGitHubGoesThroughReviewWhileLeadersAreKilled(t *testing.T) {
 	b, c := newCluster(t)
 	goesThroughReview(t, b, c, b.GitHub())
@@ -85,11 +80,6 @@ func goesThroughReview(t *testing.T, b *testbed.Bed, c *testbed.Cluster, forge t
 func TestAPlaneIssueDeliversToGitea(t *testing.T) {
 	b := newBed(t)
 	deliversFromPlane(t, b, b.Gitea())
-}
-
-func TestAPersonsCommitsOnGiteaAreNeverOverwritten(t *testing.T) {
-	b := newBed(t)
-	keepsPeoplesCommits(t, b, b.Gitea())
 }
 
 // gatedHooks note their starts, print, and end when the test creates a file with their name.
