@@ -3,7 +3,6 @@ package agent
 import (
 	"fmt"
 	"iter"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -149,7 +148,7 @@ var acpPhrases = []phrase{
 	{"cannot connect to api", run.Transient},
 }
 
-var httpStatus = regexp.MustCompile(`(?i)(?:^|(?:http|status|code|error)\W{1,3})([45]\d\d)\b`)
+var httpStatus = lazyRegexp(`(?i)(?:^|(?:http|status|code|error)\W{1,3})([45]\d\d)\b`)
 
 func (d Dialect) class(failure ACPEvent) run.Class {
 	class := classOf(strings.ToLower(failure.Text), slices.Concat(d.phrases, acpPhrases))
@@ -170,7 +169,7 @@ func (d Dialect) class(failure ACPEvent) run.Class {
 // classOfStatus goes by the HTTP status of the model's service, which some agents give as their code and others in their text.
 func (e ACPEvent) classOfStatus() run.Class {
 	status := e.Code
-	match := httpStatus.FindStringSubmatch(e.Text)
+	match := httpStatus().FindStringSubmatch(e.Text)
 	if match != nil && status <= 0 {
 		status, _ = strconv.Atoi(match[1])
 	}

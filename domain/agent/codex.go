@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -178,7 +177,7 @@ func (s *codexSandbox) take(e codexEvent) {
 	if e.Type != "item.completed" || e.Item.Type != "command_execution" || e.Item.Status == "declined" {
 		return
 	}
-	match := sandboxError.FindStringSubmatch(e.Item.Output)
+	match := sandboxError().FindStringSubmatch(e.Item.Output)
 	if match == nil || e.Item.ExitCode == 0 || strings.Contains(e.Item.Command, match[1]) {
 		s.worked = true
 		return
@@ -186,12 +185,12 @@ func (s *codexSandbox) take(e codexEvent) {
 	s.failure = e.Item.Output
 }
 
-var codexResetTime = regexp.MustCompile(`(?i)try again at (?:(\w{3} \d{1,2})\w\w, (\d{4}) )?(\d{1,2}:\d\d [AP]M)`)
+var codexResetTime = lazyRegexp(`(?i)try again at (?:(\w{3} \d{1,2})\w\w, (\d{4}) )?(\d{1,2}:\d\d [AP]M)`)
 
 // codexReset reads the reset time from a usage limit's message. The time is local, and has a date only if that is not today. It
 // has no seconds, so the limit is only sure to have lifted at the end of that minute.
 func codexReset(message string, ended time.Time) time.Time {
-	match := codexResetTime.FindStringSubmatch(message)
+	match := codexResetTime().FindStringSubmatch(message)
 	if match == nil {
 		return time.Time{}
 	}
@@ -206,11 +205,11 @@ func codexReset(message string, ended time.Time) time.Time {
 	return reset.Add(time.Minute)
 }
 
-var loginShell = regexp.MustCompile(`(?s)^\S*sh -l?c (?:'([^']*)'|"([^"\\]*)"|(\S+))$`)
+var loginShell = lazyRegexp(`(?s)^\S*sh -l?c (?:'([^']*)'|"([^"\\]*)"|(\S+))$`)
 
 func (e codexEvent) action() string {
 	if e.Item.Command != "" {
-		return "$ " + brief(loginShell.ReplaceAllString(e.Item.Command, "$1$2$3"))
+		return "$ " + brief(loginShell().ReplaceAllString(e.Item.Command, "$1$2$3"))
 	}
 	var paths []string
 	for _, change := range e.Item.Changes {

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"bytes"
-	"regexp"
 
 	"agentsctl/domain/run"
 )
@@ -55,7 +54,7 @@ func (d Driver) Tally(earlier run.Usage) *Tally {
 }
 
 // plainThread matches the ids that can be part of a file's name.
-var plainThread = regexp.MustCompile(`^\w[\w-]{0,127}$`)
+var plainThread = lazyRegexp(`^\w[\w-]{0,127}$`)
 
 // Event takes the next line of stdout.
 func (t *Tally) Event(line []byte) {
@@ -65,7 +64,7 @@ func (t *Tally) Event(line []byte) {
 	if t.thread != "" || t.driver.Journal == nil {
 		return
 	}
-	if id := t.driver.Journal.Thread(line); plainThread.MatchString(id) {
+	if id := t.driver.Journal.Thread(line); plainThread().MatchString(id) {
 		t.thread = id
 	}
 }

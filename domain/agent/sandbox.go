@@ -1,17 +1,16 @@
 package agent
 
 import (
-	"regexp"
 	"strings"
 )
 
 // sandboxError matches the one line that a CLI's own sandbox prints if it cannot start.
-var sandboxError = regexp.MustCompile(`^(bwrap|sandbox-exec): [^\n]*\n?$`)
+var sandboxError = lazyRegexp(`^(bwrap|sandbox-exec): [^\n]*\n?$`)
 
 // SandboxRefusal returns why a run must not start, given the output of a TrySandbox that failed. It is empty if the sandbox was not the cause.
 func SandboxRefusal(output string) string {
 	for line := range strings.Lines(output) {
-		if sandboxError.MatchString(line) {
+		if sandboxError().MatchString(line) {
 			return sandboxFailure(line)
 		}
 	}

@@ -63,7 +63,7 @@ func (p *planner) hideCredentials() {
 		}
 	}
 	for _, path := range matches(p.home, startupFiles...) {
-		if setsCredential.MatchString(readSettings(path)) {
+		if setsCredential().MatchString(readSettings(path)) {
 			p.hide(path)
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,10 +23,10 @@ const credentialNames = `(?:GH|GITHUB|GITLAB|GL|GLAB|GITEA|FORGEJO|CODEBERG|BITB
 	`ACTIONS_(?:RUNTIME|ID_TOKEN_REQUEST)_TOKEN|SYSTEM_ACCESSTOKEN`
 
 var (
-	credentialVariable = regexp.MustCompile(`^(?i:` + credentialNames + `|SSH_AUTH_SOCK|SSH_AGENT_PID|SSH_ASKPASS|GIT_ASKPASS|VSCODE_GIT_\w+|` +
+	credentialVariable = lazyRegexp(`^(?i:` + credentialNames + `|SSH_AUTH_SOCK|SSH_AGENT_PID|SSH_ASKPASS|GIT_ASKPASS|VSCODE_GIT_\w+|` +
 		`GPG_AGENT_INFO|DBUS_SESSION_BUS_ADDRESS|DOCKER_HOST|CONTAINER_HOST|GIT_CONFIG_PARAMETERS)$`)
 	// setsCredential matches a line of a start-up file, in the syntax of any common shell.
-	setsCredential = regexp.MustCompile(`(?m)^[^#\n]*\b(?:` + credentialNames + `)[= ]`)
+	setsCredential = lazyRegexp(`(?m)^[^#\n]*\b(?:` + credentialNames + `)[= ]`)
 )
 
 // environment holds variables by their names.
@@ -67,7 +66,7 @@ func Environ(pairs []string, command run.Command) []string {
 	maps.DeleteFunc(env, func(name, _ string) bool {
 		_, given := own[name]
 		given = given || slices.Contains(command.Secrets, name) || slices.Contains(command.Allow.Env, name)
-		return !given && credentialVariable.MatchString(name)
+		return !given && credentialVariable().MatchString(name)
 	})
 	// The run cannot reach a signing key, so a commit that git tried to sign would fail.
 	settings := append(env.takeGitSettings(own), gitSetting{"commit.gpgsign", "false"}, gitSetting{"tag.gpgsign", "false"})

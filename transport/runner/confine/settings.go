@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -43,20 +42,20 @@ func (p *planner) names(list []string, path string) bool {
 }
 
 var (
-	gitCredential = regexp.MustCompile(`(?i)^[^#;=\[]*(extraheader|token|password|smtppass|secret)\s*=|password=`)
-	urlUser       = regexp.MustCompile(`(https?://)[^/@\s"]+@`)
-	gitInclude    = regexp.MustCompile(`(?i)^\s*path\s*=\s*"?(.*?)"?\s*$`)
+	gitCredential = lazyRegexp(`(?i)^[^#;=\[]*(extraheader|token|password|smtppass|secret)\s*=|password=`)
+	urlUser       = lazyRegexp(`(https?://)[^/@\s"]+@`)
+	gitInclude    = lazyRegexp(`(?i)^\s*path\s*=\s*"?(.*?)"?\s*$`)
 	// gitComment matches a line that has a comment, which starts outside quotes.
-	gitComment = regexp.MustCompile(`^(?:[^"\\]|\\.|"(?:[^"\\]|\\.)*")*[#;]`)
+	gitComment = lazyRegexp(`^(?:[^"\\]|\\.|"(?:[^"\\]|\\.)*")*[#;]`)
 	// A value such as ${NPM_TOKEN} only names a variable.
-	npmCredential = regexp.MustCompile(`(?m)^.*(_authToken|_auth|_password)\s*=\s*"?[^$"\s].*$`)
+	npmCredential = lazyRegexp(`(?m)^.*(_authToken|_auth|_password)\s*=\s*"?[^$"\s].*$`)
 )
 
 func scrubGitLine(line string) string {
-	if gitCredential.MatchString(line) {
+	if gitCredential().MatchString(line) {
 		return ""
 	}
-	return urlUser.ReplaceAllString(line, "$1")
+	return urlUser().ReplaceAllString(line, "$1")
 }
 
 // gitConfigs holds a scrubbed copy of each file of git's global config.
@@ -107,7 +106,7 @@ func (c *gitConfigs) scrub(path string) string {
 		if section := strings.ToLower(strings.TrimSpace(line)); strings.HasPrefix(section, "[") {
 			including = strings.HasPrefix(section, "[include")
 		}
-		if match := gitInclude.FindStringSubmatch(line); including && match != nil {
+		if match := gitInclude().FindStringSubmatch(line); including && match != nil {
 			included := c.expand(match[1])
 			if !filepath.IsAbs(included) {
 				included = filepath.Join(filepath.Dir(path), included)
@@ -128,7 +127,7 @@ func gitLines(text string) (lines []string) {
 		line = begun + strings.TrimRight(line, "\r\n")
 		begun = ""
 		backslashes := len(line) - len(strings.TrimRight(line, `\`))
-		if backslashes%2 == 1 && !gitComment.MatchString(line) {
+		if backslashes%2 == 1 && !gitComment().MatchString(line) {
 			begun = strings.TrimSuffix(line, `\`)
 		} else {
 			lines = append(lines, line)
@@ -144,11 +143,11 @@ func (p *planner) npmConfig() string {
 func (p *planner) scrubNPMConfig() {
 	path := p.npmConfig()
 	text := readSettings(path)
-	if !npmCredential.MatchString(text) || p.allowed(path) {
+	if !npmCredential().MatchString(text) || p.allowed(path) {
 		return
 	}
 	p.hide(path)
-	p.Files["npmrc"] = npmCredential.ReplaceAllString(text, "")
+	p.Files["npmrc"] = npmCredential().ReplaceAllString(text, "")
 	delete(p.env, "npm_config_userconfig")
 	p.env["NPM_CONFIG_USERCONFIG"] = p.inScratch("npmrc", Read)
 }

@@ -2,7 +2,6 @@ package confine
 
 import (
 	"path/filepath"
-	"regexp"
 	"strings"
 )
 
@@ -35,11 +34,11 @@ func sharedGitPaths(workspace string) []string {
 	return paths
 }
 
-var workTreeSetting = regexp.MustCompile(`(?m)^\s*worktree = "?(.*?)"?$`)
+var workTreeSetting = lazyRegexp(`(?m)^\s*worktree = "?(.*?)"?$`)
 
 // workTreeOf returns where a submodule's repository says that its files are; empty if it does not say.
 func workTreeOf(gitDir string) string {
-	match := workTreeSetting.FindStringSubmatch(readSettings(filepath.Join(gitDir, "config")))
+	match := workTreeSetting().FindStringSubmatch(readSettings(filepath.Join(gitDir, "config")))
 	if match == nil {
 		return ""
 	}
