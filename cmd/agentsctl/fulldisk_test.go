@@ -119,6 +119,10 @@ func TestAStepThatHasUsedUpTheInodesCanBeCancelled(t *testing.T) {
 	b.Configure(quick + "terminals: {local: {min_free_disk: 1MB, root: " + disk.Dir + "/root}}")
 	p := b.Plan("run", planFile(b, logged("a", "DISK="+disk.Dir+"; "+fillers["inodes"]+"; "+gate("never"))), "--detach")
 	step := b.PID("never.pid")
+	b.Must("plan", "pause", p.ID)
+	b.UntilExists(disk.Outside + "/root/runs/" + p.ID + ".paused")
+	// Other programs take the rest of the reserve, as they would once it had been given up.
+	b.Shell(".", `cd `+disk.Outside+`; mv root/reserve* filler`)
 	b.Must("plan", "cancel", p.ID)
 	b.Until("the step has ended", func() bool { return !b.Alive(step) })
 }

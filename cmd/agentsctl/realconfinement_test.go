@@ -154,6 +154,9 @@ steps:
 `, agent, other.Sandbox)))
 
 	requests := model.Requests()
+	if p.State != "complete" {
+		t.Fatalf("the plan is %s: %s\n%s", p.State, p.Error, b.Run("logs", p.ID).Output())
+	}
 	equal(t, "one thread", requests[0].Thread != "" && requests[0].Thread == requests[3].Thread, true)
 	contains(t, requests[3].Body, "Installed the walrus.")
 	equal(t, "the message of a step that was denied nothing", p.Steps[0].Message, "Installed the walrus.")

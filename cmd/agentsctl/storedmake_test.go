@@ -74,7 +74,7 @@ func makeStored(t *testing.T, archive string) {
 		t.Fatal(err)
 	}
 	b.Write("manifest.json", string(manifest))
-	b.Shell(b.Home, "rm -r local/bin local/reserve")
+	b.Shell(b.Home, "rm -r local/bin local/reserve*")
 	b.Pack(archive, "manifest.json", "backup", "state/store", "state/local")
 }
 

@@ -18,7 +18,6 @@ import (
 // The layout of a root. The parts for confined runs are in confinement.go.
 const (
 	ownerFile      = "owner.json"
-	reserveFile    = "reserve"
 	runsDir        = "runs"
 	workspacesDir  = "workspaces"
 	checkpointsDir = "checkpoints"
@@ -27,8 +26,7 @@ const (
 	// BinDir holds runners, each named for its hash.
 	BinDir = "bin"
 
-	rootFormat  = 1
-	reserveSize = 64 << 10
+	rootFormat = 1
 )
 
 // ownership records which cluster a root belongs to, and the latest leader epoch that the root has seen.
@@ -80,19 +78,6 @@ func openRoot(hello Hello) (*root, error) {
 		return nil, err
 	}
 	return r, r.withReserve(func() error { return disk.Replace(r.path(ownerFile), data) })
-}
-
-// withReserve makes a small write that is needed before space can be freed. It keeps a reserve file, which it deletes to make
-// room when the disk is full.
-func (r *root) withReserve(write func() error) error {
-	err := write()
-	if disk.IsFull(err) && os.Remove(r.path(reserveFile)) == nil {
-		return write()
-	}
-	if info, statErr := os.Stat(r.path(reserveFile)); statErr != nil || info.Size() < reserveSize {
-		_ = os.WriteFile(r.path(reserveFile), make([]byte, reserveSize), 0o600) // A partial reserve is better than none.
-	}
-	return err
 }
 
 func (r *root) path(parts ...string) string {

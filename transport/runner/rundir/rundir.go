@@ -42,6 +42,8 @@ const (
 	// format is the version of the directory, on the second line of its claim.
 	format    = 1
 	tombstone = "fenced"
+	// spareFile is an empty file that becomes StopFile.
+	spareFile = "spare"
 	// A claim sets aside reserveSize, since its run may fill the disk. exitSize of that is for the exit, and the rest for the last output.
 	reserveSize, exitSize = 64 << 10, 4 << 10
 )
@@ -83,6 +85,7 @@ func (d Dir) Claim() (*Claim, error) {
 	}
 	claim := &Claim{d, lock}
 	_ = os.WriteFile(claim.reserve(), make([]byte, reserveSize), 0o600) // Without it, Finish may have to wait for room.
+	_ = os.WriteFile(d.Path(spareFile), nil, 0o600)                     // Without it, RequestStop needs an inode.
 	return claim, nil
 }
 
@@ -140,10 +143,14 @@ func (d Dir) has(file string) bool {
 	return err == nil
 }
 
-// RequestStop creates the file that asks the shim to stop the run.
+// RequestStop creates the file that asks the shim to stop the run. It renames the claim's spare file, which needs neither a block
+// nor an inode, so a run that has filled the disk can be stopped.
 func (d Dir) RequestStop() error {
-	// An empty file needs no block, so this works on a disk that the run has filled.
-	return os.WriteFile(d.Path(StopFile), nil, 0o600)
+	err := os.Rename(d.Path(spareFile), d.Path(StopFile))
+	if errors.Is(err, os.ErrNotExist) {
+		return os.WriteFile(d.Path(StopFile), nil, 0o600)
+	}
+	return err
 }
 
 // StopRequested reports whether RequestStop was called.
@@ -177,6 +184,7 @@ func (c *Claim) Finish(exit run.Exit) error {
 	if err := disk.Publish(file.Name(), c.dir.Path(ExitFile)); err != nil {
 		return err
 	}
+	_ = os.Remove(c.dir.Path(spareFile)) // It goes with the logs otherwise.
 	return c.lock.Close()
 }
 
