@@ -1,6 +1,7 @@
 package work
 
 import (
+	"bytes"
 	"path"
 	"slices"
 	"strings"
@@ -60,6 +61,12 @@ func PackageOf(file checkpoint.Path) (place PackagePlace, found bool) {
 		}
 	}
 	return place, place.Packages != ""
+}
+
+// IsBuilt reports whether a file of a Node package is what an install script would compile or download, given the file's first bytes.
+// Such a script can write at any time until the whole install ends. So can a person, so any other late file is taken for a patch.
+func (p PackagePlace) IsBuilt(file checkpoint.Path, start []byte, usesGyp bool) bool {
+	return bytes.IndexByte(start, 0) >= 0 || usesGyp && strings.HasPrefix(string(file), p.NodePackage+"/build/")
 }
 
 // longestPause is the most that an installer is taken to wait between two files of one package. If one waits longer, the later files

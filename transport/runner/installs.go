@@ -2,6 +2,7 @@ package runner
 
 import (
 	"encoding/csv"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -35,10 +36,37 @@ func (i installs) of(file checkpoint.Path) time.Time {
 	if place.NodePackage != "" && !last.IsZero() {
 		own = i.once(place.NodePackage, func() time.Time { return i.unpacked(place) })
 	}
-	if own.IsZero() || own.After(last) {
+	if own.IsZero() || own.After(last) || i.modified(string(file)).After(own) && i.builtByScript(place, file) {
 		return last
 	}
 	return own
+}
+
+// builtByScript reports whether a file looks like the work of its Node package's install script.
+func (i installs) builtByScript(place work.PackagePlace, file checkpoint.Path) bool {
+	if place.NodePackage == "" {
+		return false
+	}
+	var manifest struct {
+		Scripts struct{ Preinstall, Install, Postinstall string }
+	}
+	text, _ := fs.ReadFile(i.files, path.Join(place.NodePackage, "package.json"))
+	_ = json.Unmarshal(text, &manifest) // An installer runs no script of a manifest that it cannot read.
+	usesGyp := !i.modified(path.Join(place.NodePackage, "binding.gyp")).IsZero()
+	hasScript := usesGyp || manifest.Scripts.Preinstall+manifest.Scripts.Install+manifest.Scripts.Postinstall != ""
+	return hasScript && place.IsBuilt(file, i.start(string(file)), usesGyp)
+}
+
+// start returns enough of a file to tell whether it is text.
+func (i installs) start(name string) []byte {
+	const enough = 8000
+	file, err := i.files.Open(name)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(file, enough))
+	return start
 }
 
 func (i installs) once(dir string, find func() time.Time) time.Time {
@@ -85,20 +113,8 @@ func (i installs) noteListed(record, packages string, written time.Time) {
 	}
 }
 
-// unpacked returns when a Node package's files had all been written. It returns zero for a package with an install
-// script, which can write there at any time until the whole install ends.
+// unpacked returns when a Node package's files had all been written.
 func (i installs) unpacked(place work.PackagePlace) time.Time {
-	var manifest struct {
-		Scripts struct{ Preinstall, Install, Postinstall string }
-	}
-	text, _ := fs.ReadFile(i.files, path.Join(place.NodePackage, "package.json"))
-	if json.Unmarshal(text, &manifest) != nil {
-		return time.Time{}
-	}
-	builds := !i.modified(path.Join(place.NodePackage, "binding.gyp")).IsZero()
-	if builds || manifest.Scripts.Preinstall+manifest.Scripts.Install+manifest.Scripts.Postinstall != "" {
-		return time.Time{}
-	}
 	var writes []time.Time
 	_ = fs.WalkDir(i.files, place.NodePackage, func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.Name() == "node_modules" {
