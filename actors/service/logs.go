@@ -106,15 +106,15 @@ func (s Service) ReadLog(ctx context.Context, request api.ReadLog) (api.Log, err
 	mask := secrets.UnknownTo(r.Terminal)
 	err = s.System.Links.Use(ctx, system.Need{Terminal: r.Terminal, Purpose: system.ToRead}, func(conn *terminal.Conn) error {
 		var errOut, errErr error
-		log.Stdout, errOut = readChunk(ctx, conn, r, rundir.StdoutFile, max(request.Stdout, 0), mask)
-		log.Stderr, errErr = readChunk(ctx, conn, r, rundir.StderrFile, max(request.Stderr, 0), mask)
+		log.Stdout, errOut = readChunk(ctx, conn, r, rundir.StdoutFile, max(request.Stdout, 0), secret.Excerpts{Mask: mask, Events: r.Kind.HasThreads()})
+		log.Stderr, errErr = readChunk(ctx, conn, r, rundir.StderrFile, max(request.Stderr, 0), secret.Excerpts{Mask: mask})
 		return errors.Join(errOut, errErr)
 	})
 	return log, err
 }
 
 // readChunk reads a part of one log, and masks the secrets that its terminal could not.
-func readChunk(ctx context.Context, conn *terminal.Conn, r run.Run, file string, offset int64, mask secret.Mask) (api.Chunk, error) {
+func readChunk(ctx context.Context, conn *terminal.Conn, r run.Run, file string, offset int64, mask secret.Excerpts) (api.Chunk, error) {
 	before := int(min(offset, int64(mask.Reach())))
 	start := offset - int64(before)
 	part, err := conn.ReadLog(ctx, runner.ReadLog{Dir: r.Dir(), File: file, Offset: start, Limit: before + logChunk + mask.Reach()})
@@ -123,7 +123,7 @@ func readChunk(ctx context.Context, conn *terminal.Conn, r run.Run, file string,
 		return api.Chunk{Size: size}, err
 	}
 	end := min(len(text), before+logChunk)
-	data := mask.Excerpt(text, before, end, r.Phase != run.Ended)
+	data := mask.Of(text, before, end, r.Phase != run.Ended)
 	if before+len(data) < end { // The rest is held back, so the reader must not take itself to be behind.
 		size = offset + int64(len(data))
 	}

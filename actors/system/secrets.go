@@ -98,14 +98,12 @@ func (s Secrets) Hider() runner.Hider {
 	}
 }
 
-// UnknownTo returns a mask for the declared secrets that a terminal may not have been told to mask in the owner's logs. It leaves
-// out values so short that they would garble those logs by chance.
+// UnknownTo returns a mask for the declared secrets that a terminal may not have been told to mask in the owner's logs.
 func (s Secrets) UnknownTo(terminal string) secret.Mask {
 	if terminal == config.Local {
 		return secret.Mask{}
 	}
-	values := s.values(slices.Collect(maps.Keys(s.config.Secrets)))
-	return secret.NewMask(slices.DeleteFunc(values, func(value string) bool { return !secret.LongEnough(value) }))
+	return secret.NewMask(s.values(slices.Collect(maps.Keys(s.config.Secrets))))
 }
 
 func (s Secrets) isUndeclared(name string) bool {

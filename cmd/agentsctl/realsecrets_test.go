@@ -36,6 +36,14 @@ func TestASecretThatATerminalWasNeverSentIsMaskedInItsLogsAsTheyAreShown(t *test
 	equal(t, "a part is shown", strings.Contains(shown+whole, "walrus"), false)
 }
 
+func TestAShortSecretThatATerminalWasNeverSentIsMaskedToo(t *testing.T) {
+	b := newBed(t)
+	b.Configure(quick + "secrets: {PIN: {file: " + b.Write("pin", "q7z4") + "}}\nterminals:\n" + b.SSHD("box").Terminal("box"))
+	p := b.Plan("run", b.Write("plan.yaml", "terminal: box\nsteps:\n"+logged("a", `echo "out $(cat "$BED/pin")"; echo "err $(cat "$BED/pin")" >&2`)))
+	contains(t, b.Must("logs", p.ID).Output(), "out ****", "err ****")
+	equal(t, "the message", p.Steps[0].Message, "out ***")
+}
+
 func TestARealAgentsCommandsGetASecretThatItsLogsLack(t *testing.T) {
 	script := []testbed.Reply{{Run: `printf 'the key is %s\n' "$VENDOR_API_KEY"; echo ${#VENDOR_API_KEY} > length`}, {Say: "I saw " + loginValue + "."}}
 	withEachCLI(t, "secrets: [VENDOR_API_KEY]", script, func(t *testing.T, b *testbed.Bed, _ *testbed.Model, header string) {

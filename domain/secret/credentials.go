@@ -41,7 +41,7 @@ var pathText = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // Credentials returns the values in NAME=value pairs that are to be masked although nobody declared them: those of variables whose
-// names mark them as credentials, and the passwords and tokens in URLs.
+// names mark them as credentials, and the passwords and tokens in URLs and connection strings.
 func Credentials(environ []string) (values []string) {
 	for _, pair := range environ {
 		name, value, _ := strings.Cut(pair, "=")
@@ -53,7 +53,7 @@ func Credentials(environ []string) (values []string) {
 				values = append(values, token)
 			}
 		}
-		values = append(values, inURLs(value)...)
+		values = slices.Concat(values, inURLs(value), inConnectionString(value))
 	}
 	return slices.DeleteFunc(values, func(value string) bool {
 		return !LongEnough(value) || slices.Contains(commonValues, strings.ToLower(value))
@@ -98,6 +98,18 @@ func inURLs(value string) (found []string) {
 			found = append(found, user)
 		case password != user:
 			found = append(found, password)
+		}
+	}
+	return found
+}
+
+// connectionKeys are the parts of a connection string, as for Azure or ODBC, that hold a credential.
+var connectionKeys = []string{"accountkey", "password", "pwd", "sharedaccesskey"}
+
+func inConnectionString(value string) (found []string) {
+	for part := range strings.SplitSeq(value, ";") {
+		if key, credential, _ := strings.Cut(part, "="); slices.Contains(connectionKeys, strings.ToLower(strings.TrimSpace(key))) {
+			found = append(found, strings.TrimSpace(credential))
 		}
 	}
 	return found

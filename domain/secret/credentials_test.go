@@ -34,6 +34,7 @@ func TestCredentialsAreLongAndAreNoPaths(t *testing.T) {
 		"DATABASE_URL=postgres://app:s3cr%t#p@ss@db/x":                                            "s3cr%t#p@ss",
 		"GOPROXY=https://a.example/,https://me:abcdefgh@b.example/|https://me:ijklmnop@c.example": "abcdefgh ijklmnop",
 		"REPO=https://0123456789abcdefghij@example.com/a":                                         "0123456789abcdefghij", "REPO=ssh://deployment@example.com/a": "",
+		"STORAGE=AccountName=storage1;AccountKey=K7MDENG/bPx==;EndpointSuffix=example.com": "K7MDENG/bPx==", "DB=Server=db; Password=abcdefgh": "abcdefgh",
 		"DATABASE_URL=postgres://postgres:postgres@db/": "", "HOME_PAGE=https://example.com/a:bcdefghijk@l": "",
 	} {
 		if got := strings.Join(secret.Credentials([]string{pair}), " "); got != want {

@@ -125,6 +125,19 @@ func (w *eventWriter) appendToString(out, text []byte, c cover) []byte {
 	return w.plain.append(out, text, c)
 }
 
+// isText reports whether the next byte belongs to what an event says, or to a line that is no event.
+func (w *eventWriter) isText(next byte) bool {
+	switch w.place {
+	case atLineStart:
+		return next != '{'
+	case inPlainLine:
+		return true
+	case inString:
+		return !w.inProtocol() && len(w.escape) == 0 && next != '"' && next != '\\'
+	}
+	return false
+}
+
 func (w *eventWriter) inProtocol() bool {
 	key := string(w.key)
 	return w.isKey || w.objects&1 == 1 && (slices.Contains(protocolKeys, key) || strings.HasSuffix(key, "_id") || strings.HasSuffix(key, "Id"))

@@ -38,8 +38,21 @@ func formsOf(value string) (forms []string) {
 	}
 	for _, line := range lines {
 		forms = append(forms, strings.ReplaceAll(line, "'", `'\''`)) // As `set -x` prints it.
+		forms = append(forms, withBackslashes(line))
 	}
 	return slices.Concat(forms, urlForms(value), base64Forms(value))
+}
+
+// withBackslashes returns a line as bash's `printf %q` prints it.
+func withBackslashes(line string) string {
+	var quoted strings.Builder
+	for _, c := range line {
+		if strings.ContainsRune(" !\"$&'()*,;<>?[\\]^`{|}", c) {
+			quoted.WriteByte('\\')
+		}
+		quoted.WriteRune(c)
+	}
+	return quoted.String()
 }
 
 // urlForms returns a value as it is encoded for a form, and as Go, JavaScript and Python encode it for another part of a URL.

@@ -38,6 +38,7 @@ func TestMaskFindsEachFormOfASecret(t *testing.T) {
 		"in base64 for a URL":   {"ab~cd?ef>", "YWJ-Y2Q_ZWY-", "***"},
 		"in wrapped base64":     {long, encoded[:76] + "\n" + encoded[76:], "***\n***"},
 		"traced by a shell":     {"it's mine", `+ : 'it'\''s mine'`, "+ : '***'"},
+		"quoted by printf":      {"it's $5 & up", `it\'s\ \$5\ \&\ up`, "***"},
 		"a line of it":          {pem, "  hkiG9w0BAQEFAASC\r\n", "  ***\r\n"},
 		"all of its lines":      {pem, pem, "***\n***\n***\n***\n"},
 		"its lines, escaped":    {pem, strings.ReplaceAll(pem, "\n", `\n`), `***\n`},
