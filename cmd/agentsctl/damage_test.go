@@ -319,13 +319,3 @@ func TestALeaderWhoseStateIsDamagedRebuildsItAndSaysSo(t *testing.T) {
 	})
 	equal(t, "the steps in its own copy", len(b.Plan("plan", "show", id, "--stale", "--context", node.Context()).Steps), 300)
 }
-
-func TestTheStatusOfAClusterWithNoQuorumDoesNotWaitForAnElection(t *testing.T) {
-	b, c := newCluster(t)
-	for _, n := range c.Nodes[1:] {
-		n.Kill()
-	}
-	b.Until("the last node has no leader", func() bool { return c.Nodes[0].Metric("agentsctl_has_leader") == "0" })
-	// A command that waits out its eight seconds ends with other words.
-	exits(t, b.Run("cluster", "status"), 3, "most of its nodes are down", "unreachable")
-}

@@ -42,19 +42,25 @@ func (a *app) askForClusterStatus(ctx context.Context) (api.Cluster, error) {
 	seen := make(chan api.Cluster, 1)
 	go func() {
 		best, hopeless := bestView(asking, clients)
-		seen <- best.status
-		if hopeless {
+		switch {
+		case hopeless:
 			giveUp()
+		case best.client == nil && asking.Err() == nil:
+			fmt.Fprintln(a.stderr, "waiting: no node has answered yet; they may all be down, or the link to them slow")
 		}
+		seen <- best.status
 	}()
 	status, err := call(asking, a, api.ShowCluster, api.None{})
+	gaveUp := asking.Err() != nil
+	giveUp()
+	partial := <-seen
 	switch {
 	case err == nil || ctx.Err() != nil:
 		return status, err
-	case asking.Err() != nil:
-		return <-seen, errNoQuorum
+	case gaveUp:
+		return partial, errNoQuorum
 	case fault.Is(err, fault.Unavailable):
-		return <-seen, err
+		return partial, err
 	}
 	return status, err
 }

@@ -1,0 +1,41 @@
+package main
+
+import (
+	"syscall"
+	"testing"
+
+	"agentsctl/deploy/testbed"
+)
+
+// A command that waits out its eight seconds ends with other words than these.
+const noQuorum = "most of its nodes are down"
+
+func TestTheStatusOfAClusterWithNoQuorumDoesNotWaitForAnElection(t *testing.T) {
+	b, c := newCluster(t)
+	last, others := c.Nodes[0], c.Nodes[1:]
+	each := func(nodes []*testbed.Node, do func(*testbed.Node)) {
+		for _, n := range nodes {
+			do(n)
+		}
+	}
+	freeze := func(n *testbed.Node) { n.Signal(syscall.SIGSTOP) }
+
+	each(others, freeze)
+	b.Until("the last node has no leader", func() bool { return last.Metric("agentsctl_has_leader") == "0" })
+	exits(t, b.Run("cluster", "status"), 3, noQuorum, "unreachable")
+
+	freeze(last)
+	silent := b.Start("cluster", "status")
+	silent.UntilPrinted("waiting: no node has answered yet")
+	silent.Kill()
+
+	each(others, func(n *testbed.Node) { n.Kill() })
+	exits(t, b.Run("cluster", "status"), 3, noQuorum)
+
+	last.Signal(syscall.SIGCONT)
+	exits(t, b.Run("cluster", "status"), 3, noQuorum, "unreachable")
+
+	each(others, (*testbed.Node).Wipe)
+	each(others, (*testbed.Node).Start)
+	exits(t, b.Run("cluster", "status"), 3, noQuorum, "joining")
+}
