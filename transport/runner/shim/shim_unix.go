@@ -7,9 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"os/signal"
-	"strings"
 	"syscall"
 	"time"
 
@@ -39,9 +37,9 @@ func (s *shim) spawn(stdin *os.File) (pid int, err error) {
 	if err := os.Chdir(s.WorkDir); err != nil {
 		return 0, fmt.Errorf("entering the sandbox: %w", err)
 	}
-	program, err := s.findProgram()
+	program, err := process.Find(s.Env, s.WorkDir, s.Argv[0])
 	if err != nil {
-		return 0, err
+		return 0, errNoProgram(s.Argv[0], errors.Unwrap(err))
 	}
 	if s.Inside == nil { // An engine's client leaves helpers that must outlive it, such as podman's conmon.
 		process.Imprint(s.Dir.Marker())
@@ -61,24 +59,6 @@ func (s *shim) spawn(stdin *os.File) (pid int, err error) {
 	}
 	_ = s.claim.Started(process.Identify(pid)) // The marker variable finds it too.
 	return pid, nil
-}
-
-// findProgram searches the run's PATH, not the shim's own.
-func (s *shim) findProgram() (string, error) {
-	search := "/usr/bin:/bin"
-	for _, pair := range s.Env {
-		if path, ok := strings.CutPrefix(pair, "PATH="); ok {
-			search = path
-		}
-	}
-	if err := os.Setenv("PATH", search); err != nil {
-		return "", err
-	}
-	program, err := exec.LookPath(s.Argv[0])
-	if err != nil {
-		return "", errNoProgram(s.Argv[0], errors.Unwrap(err))
-	}
-	return program, nil
 }
 
 // supervise returns when no process of the run is left.
