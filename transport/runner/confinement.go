@@ -93,7 +93,7 @@ func (s *Service) threadsOf(dir rundir.Dir, r run.Run) string {
 // confine has the shim hold an order to its command's permissions.
 func (s *Service) confine(order shim.Order, launch Launch, level confine.Level) (shim.Order, error) {
 	r := confine.Run{
-		Command: launch.Command, Env: order.Env, Workspace: order.WorkDir, InPlace: worksInPlace(launch.Command),
+		Command: launch.Command, Env: order.Env, Workspace: order.WorkDir, InPlace: worksInPlace(launch.Command), Source: launch.Source,
 		Root: s.root.Root, ScratchDir: order.Dir.Path(scratchDir), Cache: s.root.path(cacheDir), Threads: s.threadsOf(order.Dir, launch.Run),
 		Hidden:   append([]string{redirect.AllOverlays(s.root.Root)}, launch.Env.Hidden...),
 		Readable: []string{order.Dir.Path(rundir.PromptFile), s.root.path(pythonDir), s.self},

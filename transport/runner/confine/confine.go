@@ -31,6 +31,8 @@ type Run struct {
 	// Workspace is where it works. InPlace says that this is a person's own directory, and not a sandbox.
 	Workspace string
 	InPlace   bool
+	// Source is what the workspace is a copy of, if that is on this machine.
+	Source string
 	// Installs lists directories outside the workspace that hold its packages. The run can do there what it can in the workspace.
 	Installs []string
 	// Root is the terminal's root. The run sees only these parts of it, besides its Workspace.
@@ -49,6 +51,8 @@ type Confinement struct {
 	Paths Paths
 	// TmpDir, if it is set, is where in the run's own /tmp its temporary directory appears.
 	TmpDir string
+	// Mentions then has the texts that name a part of the host's /tmp, which the run may need.
+	Mentions []string
 	// Scratch is made by Start, with the contents below, and removed by Close. Each of those is keyed by its path in Scratch.
 	Scratch string
 	Dirs    []string
@@ -171,6 +175,11 @@ func (p *planner) openTemporary() {
 		// /tmp itself will not do. It also shows the host's entries, read-only, and a tool would take its own old directory for a usable one.
 		tmp = filepath.Join("/tmp", "run-"+strings.ToLower(rand.Text()[:8]))
 		p.TmpDir = tmp
+		for _, text := range []string{p.Command.Input, p.Source} {
+			if strings.Contains(text, "/tmp/") {
+				p.Mentions = append(p.Mentions, text)
+			}
+		}
 	}
 	p.env["TMPDIR"] = tmp
 	for _, name := range []string{"TMP", "TEMP"} {

@@ -117,6 +117,24 @@ func TestACrowdedTmpShowsWhatIsNewOrNamed(t *testing.T) {
 	h.equal("what is shown", fmt.Sprint(len(shown), " ", shown[len(shown)-1].Name()), fmt.Sprint(mostShown+1, " named"))
 }
 
+func TestAnOldFileInACrowdedTmpIsShownIfThePromptNamesIt(t *testing.T) {
+	var oldest string
+	for i := range mostShown + 1 {
+		entry, err := os.MkdirTemp("/tmp", "crowd-")
+		if err == nil && i == 0 {
+			oldest, err = entry, os.Chtimes(entry, time.Time{}, time.Unix(1, 0))
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = os.Remove(entry) })
+	}
+	atEachLevel(t, func(h *host) {
+		h.run.Command.Input = "Look at " + oldest + "."
+		h.confined("cd /tmp; ls " + filepath.Base(oldest)) // The script itself must not name it.
+	})
+}
+
 // Each would keep the run from reading a file in /etc that is replaced while it lasts.
 func TestNoSystemFileIsHiddenNeedlessly(t *testing.T) {
 	h := newHost(t, Level{})

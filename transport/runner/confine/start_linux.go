@@ -26,6 +26,7 @@ type request struct {
 	Paths Paths
 	// TmpDir is where Tmp is to appear, if the run has a /tmp of its own.
 	Tmp, TmpDir string
+	Mentions    []string
 	Dir         string
 	Program     string
 	Argv, Env   []string
@@ -45,7 +46,10 @@ func (c *Confinement) Start(program string, argv, env []string, stdio [3]*os.Fil
 }
 
 func (c *Confinement) request(dir, program string, argv, env []string) request {
-	return request{Level: c.Level, Paths: c.Paths, Tmp: filepath.Join(c.Scratch, tmpDir), TmpDir: c.TmpDir, Dir: dir, Program: program, Argv: argv, Env: env}
+	return request{
+		Level: c.Level, Paths: c.Paths, Tmp: filepath.Join(c.Scratch, tmpDir), TmpDir: c.TmpDir, Mentions: c.Mentions,
+		Dir: dir, Program: program, Argv: argv, Env: env,
+	}
 }
 
 func start(r request, stdio [3]*os.File) (pid int, err error) {

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// mostShown bounds the cost of a crowded /tmp. Each entry that is shown takes a mount, and an open file until it is mounted.
-const mostShown = 256
+// mostShown bounds the cost of a crowded /tmp. Each entry that is shown takes a mount, which is about 0.15 ms.
+const mostShown = 32
 
 const tmp = "/tmp"
 
@@ -22,7 +22,7 @@ func ownTmp(r request) ([]mount, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, entry := range entriesToShow(tmp, slices.Concat(r.Env, r.Argv, []string{r.Program}, r.Paths.sorted())) {
+	for _, entry := range entriesToShow(tmp, slices.Concat(r.Env, r.Argv, r.Mentions, []string{r.Program}, r.Paths.sorted())) {
 		path := filepath.Join(tmp, entry.Name())
 		_, listed := r.Paths[path]
 		switch {
