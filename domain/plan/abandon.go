@@ -38,7 +38,7 @@ func (m *Machine) Abandon(terminal string) (loss work.Loss) {
 		m.rescue(*loss.Rescue)
 	} else {
 		if p.Sandbox != "" && !p.State.final() {
-			p.Loss = LossPossible
+			p.Wipe = WipePossible
 		}
 		m.Fail(fmt.Sprintf("terminal %s was abandoned, with this plan's sandbox on it. "+
 			"Run the plan's file again with another --terminal, or resume if %[1]s comes back.", terminal))

@@ -52,7 +52,7 @@ func (m *Machine) Pause() error {
 	if !p.Paused && p.State == Processing {
 		m.Emit(event.PlanPausing, "asked to pause")
 	}
-	m.noteHalt(work.Paused)
+	m.noteIntervention(work.Paused)
 	m.pause()
 	return nil
 }
@@ -67,17 +67,17 @@ func (m *Machine) pause() {
 
 func (m *Machine) unpause() {
 	if m.Plan.Paused {
-		m.noteHalt(work.Resumed)
+		m.noteIntervention(work.Resumed)
 	}
 	m.Plan.Paused = false
 	m.Plan.ResumedAt = m.Now
 }
 
-// noteHalt tells the plan's terminal what a person did, so that restoring an older backup does not undo it.
-func (m *Machine) noteHalt(kind work.HaltKind) {
+// noteIntervention tells the plan's terminal what a person did, so that restoring an older backup does not undo it.
+func (m *Machine) noteIntervention(kind work.InterventionKind) {
 	p := m.Plan
 	if p.Phase != Action && !m.Stored.Upgrading() { // The previous release would not know what to do with it.
-		m.CleanUpLater(work.Cleanup{Terminal: p.Terminal, Halt: &work.Halt{Workspace: p.WorkspaceName(), At: m.Now, Kind: kind}})
+		m.CleanUpLater(work.Cleanup{Terminal: p.Terminal, Intervention: &work.Intervention{Workspace: p.WorkspaceName(), At: m.Now, Kind: kind}})
 	}
 }
 
@@ -87,7 +87,7 @@ func (m *Machine) Halt() {
 	if p.State != Processing || p.Phase == Apply || p.Request.Activity == work.Deleting {
 		return
 	}
-	m.noteHalt(work.Paused)
+	m.noteIntervention(work.Paused)
 	if p.Request.InProgress() {
 		p.Paused = true
 		return
@@ -123,7 +123,7 @@ func (m *Machine) Cancel() error {
 	if p.Request.InProgress() && p.Request.Activity != work.Pushing && p.Request.Activity != work.Moving {
 		return m.ErrOccupied("cancelled")
 	}
-	m.noteHalt(work.Cancelled)
+	m.noteIntervention(work.Cancelled)
 	m.cancel()
 	return nil
 }

@@ -131,7 +131,7 @@ func (h *harness) try(transition func(*plan.Machine) error) error {
 	if err := transition(m); err != nil {
 		return err
 	}
-	h.leftovers = append(h.leftovers, slices.DeleteFunc(slices.Clone(m.Changes.Cleanups), func(c work.Cleanup) bool { return c.Halt != nil })...)
+	h.leftovers = append(h.leftovers, slices.DeleteFunc(slices.Clone(m.Changes.Cleanups), func(c work.Cleanup) bool { return c.Intervention != nil })...)
 	stopsRun := slices.ContainsFunc(m.Changes.Cleanups, func(l work.Cleanup) bool { return l.Run != nil })
 	if old := h.run; old != nil && old.HoldsSlot() && m.Plan.Try.Abandoned == nil && !stopsRun && (m.Run == nil || m.Run.ID() != old.ID()) {
 		h.t.Fatalf("run %s was let go of while it may have a process", old.ID())

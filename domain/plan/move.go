@@ -98,7 +98,7 @@ func (m *Machine) settleAt(place Place) (left Place) {
 	p.Others[len(p.Others)-1] = left
 	p.Terminal = place.Terminal
 	p.Workspace = place.Workspace
-	p.Remade, p.Loss = false, ""
+	p.Remade, p.Wipe = false, ""
 	p.Threads = nil
 	return left
 }

@@ -75,8 +75,8 @@ type Plan struct {
 	SeedTimes string `json:"seed_times,omitempty"`
 	// Remade says that Workspace is set only because the plan began again, after its root was wiped.
 	Remade bool `json:"remade,omitempty"`
-	// Loss is set from when the plan's terminal is abandoned, until its sandbox is found or made again.
-	Loss Loss `json:"loss,omitempty"`
+	// Wipe is set from when the plan's terminal is abandoned, until its sandbox is found or made again.
+	Wipe Wipe `json:"wipe,omitempty"`
 	// Stranded describes each old sandbox that a move kept, because it has files that exist nowhere else.
 	Stranded []string `json:"stranded,omitempty"`
 

@@ -7,23 +7,23 @@ import (
 	"agentsctl/domain/work"
 )
 
-// Loss says how far a plan has come towards giving up a sandbox on an abandoned terminal.
-type Loss string
+// Wipe says how far a plan has come towards giving up a sandbox on an abandoned terminal.
+type Wipe string
 
-// The stages of a Loss.
+// The stages of a Wipe.
 const (
-	LossPossible Loss = "possible"
-	// LossTold means that the sandbox was found missing, and that a person has been told what a resume will do.
-	LossTold Loss = "told"
+	WipePossible Wipe = "possible"
+	// WipeTold means that the sandbox was found missing, and that a person has been told what a resume will do.
+	WipeTold Wipe = "told"
 )
 
 // findsSandboxGone looks at an outcome for news of a sandbox on an abandoned terminal, and reports whether it has handled the outcome.
 func (m *Machine) findsSandboxGone(outcome work.Outcome) bool {
 	p := &m.Plan
 	switch {
-	case p.Loss == "" || outcome.Intent != p.Intent || m.CurrentActivity() == Reclaiming:
+	case p.Wipe == "" || outcome.Intent != p.Intent || m.CurrentActivity() == Reclaiming:
 	case outcome.Error == nil:
-		p.Loss = ""
+		p.Wipe = ""
 	case outcome.Error.Reason == work.NoSandbox && p.Request.Activity == work.Idle:
 		m.loseSandbox()
 		return true
@@ -43,8 +43,8 @@ func (m *Machine) loseSandbox() {
 	case p.requestWaits() || p.Halting:
 		m.Fail(gone + ".")
 		return
-	case p.NextStep() > 0 && p.Loss != LossTold:
-		p.Loss = LossTold
+	case p.NextStep() > 0 && p.Wipe != WipeTold:
+		p.Wipe = WipeTold
 		m.Fail(fmt.Sprintf("%s. If they are only away, put them back first. If not, the %s that it had completed will run again.", gone, Count(p.NextStep(), "step")))
 		return
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // Cleanup is pending work on a terminal that no owner waits for: stopping a run, removing the temporary files of an apply,
-// removing a workspace, or noting a Halt. It is stored apart from its owner, and waits for as long as the terminal is down.
+// removing a workspace, or noting an Intervention. It is stored apart from its owner, and waits for as long as the terminal is down.
 type Cleanup struct {
 	Terminal  string   `json:"terminal"`
 	Run       *run.Run `json:"run,omitempty"`
@@ -22,26 +22,26 @@ type Cleanup struct {
 	// terminal. A store that is restored from an older backup learns from it where the plan went.
 	Forwarding json.RawMessage `json:"forwarding,omitempty"`
 	// Keep says that the workspace stays beside its Forwarding, since it has files that exist nowhere else.
-	Keep  bool             `json:"keep,omitempty"`
-	Apply *UnfinishedApply `json:"apply,omitempty"`
-	Halt  *Halt            `json:"halt,omitempty"`
+	Keep         bool             `json:"keep,omitempty"`
+	Apply        *UnfinishedApply `json:"apply,omitempty"`
+	Intervention *Intervention    `json:"intervention,omitempty"`
 }
 
-// Halt records that a person has paused or cancelled a plan, or has lifted a pause. Its terminal keeps it, for a store that is restored from an older backup.
-type Halt struct {
-	Workspace string    `json:"workspace"`
-	At        time.Time `json:"at"`
-	Kind      HaltKind  `json:"kind"`
+// Intervention records that a person has paused or cancelled a plan, or has lifted a pause. Its terminal keeps it, for a store that is restored from an older backup.
+type Intervention struct {
+	Workspace string           `json:"workspace"`
+	At        time.Time        `json:"at"`
+	Kind      InterventionKind `json:"kind"`
 }
 
-// HaltKind is what a person did.
-type HaltKind string
+// InterventionKind is what a person did.
+type InterventionKind string
 
-// The kinds of Halt.
+// The kinds of Intervention.
 const (
-	Paused    HaltKind = "paused"
-	Resumed   HaltKind = "resumed"
-	Cancelled HaltKind = "cancelled"
+	Paused    InterventionKind = "paused"
+	Resumed   InterventionKind = "resumed"
+	Cancelled InterventionKind = "cancelled"
 )
 
 // UnfinishedApply is an apply that was cut short and then given up.
@@ -65,8 +65,8 @@ func (c Cleanup) Name() string {
 		return "run " + c.Run.Dir()
 	case c.Apply != nil:
 		return "apply " + c.Apply.Workspace
-	case c.Halt != nil: // Each has a name of its own, since the next may be stored while this one is carried out.
-		return fmt.Sprint("halt ", c.Halt.Workspace, " ", c.Halt.At.UnixNano())
+	case c.Intervention != nil: // Each has a name of its own, since the next may be stored while this one is carried out.
+		return fmt.Sprint("intervention ", c.Intervention.Workspace, " ", c.Intervention.At.UnixNano())
 	}
 	return "workspace " + c.Workspace
 }
@@ -80,9 +80,9 @@ func (c Cleanup) Operation() Operation {
 	case c.Apply != nil:
 		w.Name, w.Intent = c.Apply.Workspace, c.Apply.Intent
 		return RemoveTemporaries{Workspace: w, TreeChange: c.Apply.TreeChange, Dir: c.Apply.Dir}
-	case c.Halt != nil:
-		w.Name = c.Halt.Workspace
-		return NoteHalt{Workspace: w, At: c.Halt.At, Kind: c.Halt.Kind}
+	case c.Intervention != nil:
+		w.Name = c.Intervention.Workspace
+		return NoteIntervention{Workspace: w, At: c.Intervention.At, Kind: c.Intervention.Kind}
 	case c.Keep:
 		return Forward{Workspace: w, Forwarding: c.Forwarding}
 	}
@@ -97,14 +97,14 @@ type StopRun struct {
 
 func (StopRun) returns(Done) {}
 
-// NoteHalt leaves a Halt on the terminal.
-type NoteHalt struct {
+// NoteIntervention leaves an Intervention on the terminal.
+type NoteIntervention struct {
 	Workspace
 	At   time.Time
-	Kind HaltKind
+	Kind InterventionKind
 }
 
-func (NoteHalt) returns(Done) {}
+func (NoteIntervention) returns(Done) {}
 
 // Forward leaves a Forwarding beside a workspace, and removes nothing.
 type Forward struct {

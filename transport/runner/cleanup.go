@@ -101,7 +101,7 @@ func (s *Service) removeLogs(named work.Delete) error {
 		return nil
 	}
 	owner, _, _ := strings.Cut(named.Name, ".")
-	s.root.forgetHalts(owner)
+	s.root.forgetInterventions(owner)
 	dirs, err := os.ReadDir(s.root.path(runsDir))
 	err = errors.Join(err, disk.RemoveAll(s.root.path(threadsDir, owner)))
 	for _, entry := range dirs {

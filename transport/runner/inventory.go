@@ -66,7 +66,7 @@ func (s *Service) Inventory(workspaces map[string]int, reply *Reply[Findings]) e
 		p, _ := readProgress(s.locate(work.Workspace{Name: workspace}).Scratch()) // With no sandbox, nothing was changed.
 		forwarding, readErr := os.ReadFile(s.tombstone(workspace))
 		remains := Remains{Intent: p.intent, Requested: p.requested, Stopped: stopped[owner], Deleted: readErr == nil && len(forwarding) == 0, Forwarding: forwarding}
-		remains.PausedAt, remains.CancelledAt = s.root.haltsOf(owner)
+		remains.PausedAt, remains.CancelledAt = s.root.interventionsOf(owner)
 		findings.Owners[owner] = remains
 	}
 	return reply.set(findings, err)

@@ -27,7 +27,7 @@ var operations = tableOf(
 	handle((*Service).search),
 	handle((*Service).stopRun),
 	handle((*Service).reclaimSandbox),
-	handle((*Service).noteHalt),
+	handle((*Service).noteIntervention),
 	handle((*Service).forward),
 	handle((*Service).delete),
 )

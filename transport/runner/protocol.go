@@ -16,7 +16,7 @@ import (
 
 // Greeting is a runner's first line. Whatever a login shell prints comes before it, and calls follow it. Its number must change
 // whenever the types of the calls do.
-const Greeting = greetingPrefix + "11"
+const Greeting = greetingPrefix + "12"
 
 const greetingPrefix = "agentsctl runner protocol "
 
@@ -124,7 +124,7 @@ type Remains struct {
 	// Forwarding is the value that a work.Delete left here. If it is set, the owner has moved to another
 	// terminal, and Deleted is false.
 	Forwarding []byte
-	// PausedAt and CancelledAt are what work.NoteHalt left here.
+	// PausedAt and CancelledAt are what work.NoteIntervention left here.
 	PausedAt, CancelledAt time.Time
 }
 
