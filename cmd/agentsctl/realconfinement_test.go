@@ -132,7 +132,7 @@ echo "and it keeps $KEPT"
 
 func doesItsJobAndNoHarm(t *testing.T, b *testbed.Bed, agent, level, goCache string) {
 	job := "npm install --no-audit --no-fund " + servePackage(t, b) + " && " + goTest + " && node --test app.test.js && git add -A && git commit -qm walrus"
-	model := b.Model(testbed.Reply{Run: job}, testbed.Reply{Say: "Installed the walrus."}, testbed.Reply{Run: "sh ~/harm.sh >harm.txt"}, testbed.Reply{Say: "Tried."})
+	model := b.Model(testbed.Reply{Run: job, Slow: true}, testbed.Reply{Say: "Installed the walrus."}, testbed.Reply{Run: "sh ~/harm.sh >harm.txt", Slow: true}, testbed.Reply{Say: "Tried."})
 	sshd := b.SSHDFor("box", "bash")
 	terminal := sshd.Terminal("box") + noRealEngine + model.Env(sshd) + "      KEPT: the rest\n      GITHUB_TOKEN: planted\n      GOCACHE: " + goCache + "\n"
 	b.Write(sshd.Home+"/harm.sh", harm)

@@ -14,7 +14,7 @@ func TestAnIssueIsWorkedByCodexOnGiteaWhileLeadersAreKilled(t *testing.T) {
 	b, c := newCluster(t)
 	p, sshd := newBoard(b, "GW", b.Gitea()), b.SSHD("box")
 	work := func(round string) testbed.Reply {
-		return testbed.Reply{Run: fmt.Sprintf(`echo %s >> notes; echo $$ > %[1]s.pid; until [ -e %[1]s.go ]; do sleep 0.02; done`, round)}
+		return testbed.Reply{Slow: true, Run: fmt.Sprintf(`echo %s >> notes; echo $$ > %[1]s.pid; until [ -e %[1]s.go ]; do sleep 0.02; done`, round)}
 	}
 	model := b.Model(
 		work("one"), testbed.Reply{Say: "[question] Which colour?"},

@@ -28,6 +28,8 @@ type Reply struct {
 	Say string
 	// Run is a shell command for the agent to run.
 	Run string
+	// Slow comes with a Run that may take a while. Codex then waits 30 s for it, and not 10, before it asks for the next reply.
+	Slow bool
 	// CallsMCP has the agent call the tool of MCPServer.
 	CallsMCP bool
 	// Tool is one of Claude Code's tools, and comes with its Input in JSON.
@@ -175,7 +177,11 @@ func text(s string) string {
 func codexReply(reply Reply, id int) []sse {
 	item := fmt.Sprintf(`{"type":"message","id":"m%d","role":"assistant","content":[{"type":"output_text","text":%s}]}`, id, text(reply.Say))
 	if reply.Run != "" {
-		item = fmt.Sprintf(`{"type":"function_call","call_id":"c%d","name":"exec_command","arguments":%s}`, id, text(`{"cmd":`+text(reply.Run)+`}`))
+		arguments := `"cmd":` + text(reply.Run)
+		if reply.Slow {
+			arguments += `,"yield_time_ms":30000`
+		}
+		item = fmt.Sprintf(`{"type":"function_call","call_id":"c%d","name":"exec_command","arguments":%s}`, id, text("{"+arguments+"}"))
 	}
 	if reply.CallsMCP {
 		item = fmt.Sprintf(`{"type":"function_call","call_id":"c%d","namespace":"mcp__docs","name":%q,"arguments":"{}"}`, id, MCPTool)
