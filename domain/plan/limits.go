@@ -2,6 +2,8 @@ package plan
 
 import (
 	"fmt"
+	"slices"
+	"strconv"
 	"time"
 
 	"agentsctl/domain/checkpoint"
@@ -78,9 +80,21 @@ func (m *Machine) constrainIfBreached(breaches []checkpoint.Breach) bool {
 		m.constrain(rule, wayOut)
 	} else {
 		m.constrain(fmt.Sprintf("after %s, %s", m.stepAt(p.LastCompleted).Spec.Name, rule),
-			fmt.Sprintf("%s\nTo take the step back: agentsctl plan rollback %s --before %d", wayOut, p.ID, p.NextStep()))
+			fmt.Sprintf("%s\nTo take the step back: agentsctl plan rollback %s %s", wayOut, p.ID, m.targetBefore(p.LastCompleted)))
 	}
 	return true
+}
+
+// targetBefore returns the arguments of a rollback to before a completed step. --before takes a name ahead of a number, so if a
+// step is named by that number, the checkpoint is given instead.
+func (m *Machine) targetBefore(index int) string {
+	number := strconv.Itoa(index + 1)
+	if names := m.stepNames(0, m.Plan.TotalSteps); slices.Contains(names, number) {
+		if record, err := m.checkpointBefore(names[index]); err == nil {
+			return record.ID
+		}
+	}
+	return "--before " + number
 }
 
 func (m *Machine) checked(saved work.Saved) {
