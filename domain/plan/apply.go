@@ -51,6 +51,8 @@ func (m *Machine) Applicable(options ApplyOptions) (ApplyOptions, error) {
 		return refuse("unfinished", "none of its steps has run")
 	case p.Interrupted && p.State == Processing || p.State == Errored && (m.Run != nil || p.Try.Abandoned != nil):
 		return refuse("processing", "it was stopped in the middle of a step; resume it, or roll it back")
+	case p.State == Processing && p.Paused:
+		return refuse("processing", "it is running until its step ends, and then pauses; to wait for that: agentsctl plan wait %s", p.ID)
 	case p.State == Processing:
 		return refuse("processing", "it is running; wait for it, or first: agentsctl plan pause %s", p.ID)
 	case p.Activity == SavingFailure && p.State == Errored:
