@@ -223,7 +223,9 @@ func (a *admitter) obstacle(t Ticket, name string, hasRoom func(place) bool) (Wa
 		return Drained(name), true
 	case terminal.Closed != "":
 		a.Wanted[name] = true
-		return Unreachable(name, terminal.Closed), true
+		// Abandoning a terminal frees an issue from its workspace there, but does not change where its route leads.
+		return Waits(TerminalDown, "It goes on when the terminal does. If that is gone for good, see that the route has another terminal "+
+			"that can take it, then: agentsctl terminal abandon "+name, "%s", terminal.Closed), true
 	case !hasRoom(place{name, t.Project}):
 		return Waits(Slot, raise, "no free slot on %s (concurrency %d)", name, terminal.Concurrency), true
 	}
