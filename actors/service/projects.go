@@ -98,7 +98,8 @@ func (s Service) checkProjects(tx *cluster.Tx, file string, next config.Config) 
 			}
 			if !strings.EqualFold(i.Tracker, p.Tracker.String()) {
 				return fault.New(fault.Refused, "%s points %s at %s, but its issues, such as %s, are those of %s, so the old config stays; "+
-					"give the project another name, or `agentsctl issue forget` them", file, name, p.Tracker, key, i.Tracker)
+					"give the project another name, or run `agentsctl issue forget KEY` for each that `agentsctl issue list --project %[2]s --all` shows",
+					file, name, p.Tracker, key, i.Tracker)
 			}
 			break
 		}

@@ -101,7 +101,7 @@ func (m *Machine) Refusal(verb Verb) error {
 		return r.located()
 	case verb == Rebuild && r.State != Stopped && r.State != Failed:
 		return fault.Refusal("wrong_state", "Cannot rebuild %s: its state is %s, and it must be stopped or error. "+
-			"One that is running is first stopped with `agentsctl resource stop`; one that is inactive is built on first use", r.Name, r.State)
+			"One that is running is first stopped with `agentsctl resource stop %[1]s`; one that is inactive is built on first use", r.Name, r.State)
 	case verb == Remove && (len(r.Users) > 0 || m.inUse()):
 		return fault.Refusal("in_use", "%s is in use by %s, so it cannot be removed; wait, or end that first", r.Name, cmp.Or(strings.Join(r.Users, ", "), "a command"))
 	}

@@ -113,5 +113,5 @@ func Sooner(a, b time.Time) time.Time {
 
 // NoSlots is why nothing happens on a terminal whose concurrency is 0.
 func NoSlots(terminal string) string {
-	return fmt.Sprintf("terminal %s has concurrency 0; raise it with `agentsctl config apply`", terminal)
+	return fmt.Sprintf("terminal %s has concurrency 0; raise it with `agentsctl config apply -f FILE`", terminal)
 }

@@ -55,7 +55,7 @@ func (m *Machine) wanted() (string, *dispatch.Wait) {
 	}
 	switch {
 	case !configured:
-		return "", new(dispatch.Waits(dispatch.NoRoute, "Put it back with `agentsctl config apply`.", "project %s is not in the config", i.Project))
+		return "", new(dispatch.Waits(dispatch.NoRoute, "Put it back with `agentsctl config apply -f FILE`.", "project %s is not in the config", i.Project))
 	case !Takes(p, item):
 		return "", new(m.explain(Unwanted(p, item, i.Account), item.State))
 	case i.Halted || i.Stuck && i.Again == nil:
