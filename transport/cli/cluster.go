@@ -83,9 +83,9 @@ func (a *app) clusterInitCommand() *cobra.Command {
 			return show(a, files, func(w io.Writer) {
 				fmt.Fprintln(w, "Copy each node's directory to its machine, and start them all, in any order:")
 				for _, founder := range founders {
-					fmt.Fprintln(w, "  agentsctl server --config", files.Nodes[founder.Name])
+					fmt.Fprintln(w, "  agentsctl server --config", shellWord(files.Nodes[founder.Name]))
 				}
-				fmt.Fprintf(w, "Then:\n  agentsctl --context %s cluster status\nKeep that file safe: it has the only copy of the key that signs certificates.\n", files.Context)
+				fmt.Fprintf(w, "Then:\n  agentsctl --context %s cluster status\nKeep that file safe: it has the only copy of the key that signs certificates.\n", shellWord(files.Context))
 			})
 		})
 	cmd.Flags().StringVar(&out, "out", "", "write `DIR`/NAME/node.yaml for each node, and DIR/admin.yaml")
@@ -173,7 +173,7 @@ func (a *app) addCommand() *cobra.Command {
 				return err
 			}
 			return show(a, written{a.context, map[string]string{member.Name: path}}, func(w io.Writer) {
-				fmt.Fprintf(w, "added %s, which gets a vote once it has caught up. On its machine:\n  agentsctl server --config %s\n", member.Name, path)
+				fmt.Fprintf(w, "added %s, which gets a vote once it has caught up. On its machine:\n  agentsctl server --config %s\n", member.Name, shellWord(path))
 			})
 		})
 	cmd.Flags().StringVar(&out, "out", "", "write `DIR`/NAME/node.yaml (default: beside the context)")

@@ -48,7 +48,7 @@ func (a *app) initCommand() *cobra.Command {
 					fmt.Fprintf(w, "kept %s, which was there\n", path)
 				}
 				if plan := filepath.Join(dir, "plan.yaml"); slices.Contains(result.Written, plan) {
-					fmt.Fprintln(w, "To try it: agentsctl run", plan)
+					fmt.Fprintln(w, "To try it: agentsctl run", shellWord(plan))
 				}
 			})
 		})

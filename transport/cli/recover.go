@@ -59,7 +59,7 @@ func (a *app) recoverMember(ctx context.Context, path string) error {
 	}
 	return show(a, survivor, func(w io.Writer) {
 		fmt.Fprintf(w, "recovered. Start this node: agentsctl server --config %s\n"+
-			"Each of the others joins again once it is started with an empty data directory; or remove it.\n", path)
+			"Each of the others joins again once it is started with an empty data directory; or remove it.\n", shellWord(path))
 		if survivor.Kept != "" {
 			fmt.Fprintf(w, "The damaged store is in %s; remove that when all is well.\n", survivor.Kept)
 		}
