@@ -4,7 +4,6 @@ package bench
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -83,13 +82,6 @@ func BenchmarkConfinement(b *testing.B) {
 	}
 	for n := range 100 {
 		bed.Mkdir(fmt.Sprint(box.Home, "/project-", n))
-	}
-	for range 300 {
-		entry, err := os.MkdirTemp("/tmp", "crowd-")
-		if err != nil {
-			b.Fatal(err)
-		}
-		b.Cleanup(func() { _ = os.Remove(entry) })
 	}
 	bed.Server()
 	bed.Configure("terminals:\n" + box.TerminalAt("box", box.Port))

@@ -11,7 +11,7 @@ import (
 )
 
 // mostShown bounds the cost of a crowded /tmp. Each entry that is shown takes a mount, which is about 0.15 ms.
-const mostShown = 32
+const mostShown = 256
 
 const tmp = "/tmp"
 
