@@ -68,7 +68,7 @@ func TestAPatchToAPackageKeepsTheSandboxThoughAnotherInstallFollowed(t *testing.
 		return makes(dir+"/a "+dir+"/b node_modules/y/a node_modules/.package-lock.json") + "echo '" + manifest + "' > " + dir + "/package.json; " +
 			at("10:00:00", dir+"/*") + at("10:00:03", dir+"/b") + at("11:00:00", "node_modules/y/a node_modules/.package-lock.json")
 	}
-	scripted, binary := node("node_modules/x", `{"scripts": {"postinstall": "build"}}`), `printf 'ELF\0' > node_modules/x/a; `
+	scripted, binary := node("node_modules/x", `{"scripts": {"postinstall": "build"}}`), `printf '\177ELF' > node_modules/x/a; `
 	gyp := makes("node_modules/x/binding.gyp node_modules/x/build/config.gypi") + node("node_modules/x", "{}") + at("10:01:00", "node_modules/x/build/*")
 	linked := node(pnpm, "{}") + at("09:00:00", pnpm+"/package.json") + at("10:00:00", "node_modules/.pnpm/x@1")
 	pip := makes("py/pyvenv.cfg "+site+"x/a.py "+site+"x/b.py "+site+"x-1.dist-info/RECORD "+site+"y-1.dist-info/RECORD") +
@@ -79,6 +79,7 @@ func TestAPatchToAPackageKeepsTheSandboxThoughAnotherInstallFollowed(t *testing.
 		retained{source: "app", script: node("node_modules/@s/x", "{}") + at("10:01:00", "node_modules/@s/x/a"), want: "node_modules/@s/x/a"},
 		retained{source: "app", script: scripted + at("10:01:00", "node_modules/x/a"), want: "node_modules/x/a"},
 		retained{source: "app", script: scripted + binary + at("10:01:00", "node_modules/x/a")},
+		retained{source: "app", script: scripted + `printf '\0asm' > node_modules/x/a; ` + at("10:01:00", "node_modules/x/a"), want: "node_modules/x/a"},
 		retained{source: "app", script: scripted + binary, want: "node_modules/x/a"},
 		retained{source: "app", script: node("node_modules/x", "{}") + binary + at("10:01:00", "node_modules/x/a"), want: "node_modules/x/a"},
 		retained{source: "app", script: gyp},

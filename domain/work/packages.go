@@ -10,8 +10,8 @@ import (
 	"agentsctl/domain/checkpoint"
 )
 
-// Installed packages can be installed again, so they keep no workspace. A patch to one cannot. It is known by its time: it was
-// written after its package was installed.
+// Installed packages can be installed again, so they keep no workspace. A patch to one cannot. It is known by its time, since it
+// was written after its package was installed, or by comparing it with the package's archive.
 
 // installRecords has, by the name of a directory of packages, patterns for the files there that an installer writes last.
 var installRecords = map[string][]string{
@@ -63,11 +63,15 @@ func PackageOf(file checkpoint.Path) (place PackagePlace, found bool) {
 	return place, place.Packages != ""
 }
 
-// IsBuilt reports whether a file of a Node package is what an install script would compile or download, given the file's first bytes.
+// IsBuilt reports whether a file of a Node package is what an install script would compile, given the file's first bytes.
 // Such a script can write at any time until the whole install ends. So can a person, so any other late file is taken for a patch.
 func (p PackagePlace) IsBuilt(file checkpoint.Path, start []byte, usesGyp bool) bool {
-	return bytes.IndexByte(start, 0) >= 0 || usesGyp && strings.HasPrefix(string(file), p.NodePackage+"/build/")
+	isCompiled := slices.ContainsFunc(programStarts, func(magic string) bool { return bytes.HasPrefix(start, []byte(magic)) })
+	return isCompiled || usesGyp && strings.HasPrefix(string(file), p.NodePackage+"/build/")
 }
+
+// programStarts are how programs and libraries begin on Linux, macOS and Windows.
+var programStarts = []string{"\x7fELF", "\xcf\xfa\xed\xfe", "\xca\xfe\xba\xbe", "MZ\x90\x00", "MZx\x00"}
 
 // longestPause is the most that an installer is taken to wait between two files of one package. If one waits longer, the later files
 // are taken for patches, and a workspace is kept that need not be.

@@ -17,36 +17,37 @@ import (
 // installs finds out when the packages in a workspace were installed. What it cannot read counts as absent.
 type installs struct {
 	files fs.FS
+	npm   *npmCache
 	// byDirectory and byFile hold what has been found so far.
 	byDirectory, byFile map[string]time.Time
 }
 
-func installsIn(workspace string) installs {
-	return installs{files: os.DirFS(workspace), byDirectory: map[string]time.Time{}, byFile: map[string]time.Time{}}
+func installsIn(workspace string, env []string) installs {
+	files := os.DirFS(workspace)
+	return installs{files: files, npm: npmCacheOf(files, env), byDirectory: map[string]time.Time{}, byFile: map[string]time.Time{}}
 }
 
-// of returns when the install that made a file, or its package, ended. It returns zero for a file that is in no known package.
-func (i installs) of(file checkpoint.Path) time.Time {
+// isPatch reports whether a file is in an installed package, and is not as the install left it.
+func (i installs) isPatch(file checkpoint.Path, written time.Time) bool {
 	place, found := work.PackageOf(file)
 	if !found {
-		return time.Time{}
+		return false
 	}
 	last := i.once(place.Packages, func() time.Time { return i.readRecords(place) })
-	own := i.byFile[string(file)]
-	if place.NodePackage != "" && !last.IsZero() {
-		own = i.once(place.NodePackage, func() time.Time { return i.unpacked(place) })
+	switch own := i.byFile[string(file)]; {
+	case last.IsZero():
+		return false
+	case written.After(last):
+		return true
+	case place.NodePackage == "":
+		return !own.IsZero() && written.After(own)
 	}
-	if own.IsZero() || own.After(last) || i.modified(string(file)).After(own) && i.builtByScript(place, file) {
-		return last
-	}
-	return own
+	unpacked := i.once(place.NodePackage, func() time.Time { return i.unpacked(place) })
+	return (written.After(unpacked) || i.npm.differs(place, string(file))) && !i.builtByScript(place, file)
 }
 
 // builtByScript reports whether a file looks like the work of its Node package's install script.
 func (i installs) builtByScript(place work.PackagePlace, file checkpoint.Path) bool {
-	if place.NodePackage == "" {
-		return false
-	}
 	var manifest struct {
 		Scripts struct{ Preinstall, Install, Postinstall string }
 	}
@@ -57,9 +58,9 @@ func (i installs) builtByScript(place work.PackagePlace, file checkpoint.Path) b
 	return hasScript && place.IsBuilt(file, i.start(string(file)), usesGyp)
 }
 
-// start returns enough of a file to tell whether it is text.
+// start returns enough of a file to tell its format.
 func (i installs) start(name string) []byte {
-	const enough = 8000
+	const enough = 8
 	file, err := i.files.Open(name)
 	if err != nil {
 		return nil

@@ -72,12 +72,11 @@ func (s *Service) gather(ctx context.Context, w *workspace, search work.Search, 
 		}
 	}
 	e.Patched = map[checkpoint.Path]bool{}
-	installs := installsIn(w.Dir)
+	installs := installsIn(w.Dir, s.environ(env))
 	e.Ignored = slices.DeleteFunc(e.Ignored, func(at checkpoint.Path) bool {
 		info, err := os.Lstat(filepath.Join(w.Dir, string(at)))
 		if err == nil && info.Mode().IsRegular() {
-			installed := installs.of(at)
-			e.Patched[at] = !installed.IsZero() && info.ModTime().After(installed)
+			e.Patched[at] = installs.isPatch(at, info.ModTime())
 		}
 		return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) // Nothing is lost with a file that was removed.
 	})

@@ -5,6 +5,7 @@ package process
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Identity tells a process from a later one with the same pid.
@@ -50,4 +51,14 @@ func FirstRunning(names []string) (string, error) {
 		}
 	}
 	return "", nil
+}
+
+// Variable returns a value from NAME=value pairs; "" if there is none.
+func Variable(env []string, name string) string {
+	for _, pair := range slices.Backward(env) {
+		if key, value, _ := strings.Cut(pair, "="); VariableKey(key) == VariableKey(name) {
+			return value
+		}
+	}
+	return ""
 }

@@ -3,6 +3,7 @@
 package process
 
 import (
+	"cmp"
 	"context"
 	"os/exec"
 	"path/filepath"
@@ -33,12 +34,7 @@ func Find(env []string, dir, name string) (string, error) {
 	if strings.Contains(name, "/") {
 		return exec.LookPath(within(name))
 	}
-	search := "/usr/bin:/bin"
-	for _, pair := range env {
-		if path, ok := strings.CutPrefix(pair, "PATH="); ok {
-			search = path
-		}
-	}
+	search := cmp.Or(Variable(env, "PATH"), "/usr/bin:/bin")
 	for _, candidate := range filepath.SplitList(search) {
 		if program, err := exec.LookPath(within(filepath.Join(candidate, name))); err == nil {
 			return program, nil

@@ -18,16 +18,6 @@ import (
 // VariableKey returns a key that is equal for any two spellings of one environment variable's name.
 func VariableKey(name string) string { return strings.ToUpper(name) }
 
-// Variable returns a value from NAME=value pairs; "" if there is none.
-func Variable(env []string, name string) string {
-	for _, pair := range slices.Backward(env) {
-		if key, value, _ := strings.Cut(pair, "="); strings.EqualFold(key, name) {
-			return value
-		}
-	}
-	return ""
-}
-
 // runnable are the extensions that need no file association.
 var runnable = []string{".com", ".exe", ".bat", ".cmd"}
 
