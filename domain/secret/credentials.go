@@ -103,16 +103,22 @@ func inURLs(value string) (found []string) {
 	return found
 }
 
-// connectionKeys are the parts of a connection string, as for Azure or ODBC, that hold a credential.
-var connectionKeys = []string{"accountkey", "password", "pwd", "sharedaccesskey"}
+// connectionPassword matches the credential in a connection string of ODBC, .NET, Azure, libpq, JDBC or Go's MySQL driver. One that
+// is not quoted ends at a semicolon in some of those, and at a space, a comma or an ampersand in others.
+var connectionPassword = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)(?:^|[;,&?\s])(?:password|pwd|accountkey|sharedaccesskey)\s*=\s*(?:"([^"]*)"|'([^']*)'|\{([^}]*)\}|(([^;,&\s]*)[^;]*))` +
+		`|^[\w.-]+:(\S+)@(?:tcp|unix)\(`)
+})
 
 func inConnectionString(value string) (found []string) {
-	for part := range strings.SplitSeq(value, ";") {
-		if key, credential, _ := strings.Cut(part, "="); slices.Contains(connectionKeys, strings.ToLower(strings.TrimSpace(key))) {
-			found = append(found, strings.TrimSpace(credential))
-		}
+	lower := strings.ToLower(value)
+	if !slices.ContainsFunc([]string{"password", "pwd", "key", "@tcp(", "@unix("}, func(word string) bool { return strings.Contains(lower, word) }) {
+		return nil // Most launches need not compile the pattern.
 	}
-	return found
+	for _, match := range connectionPassword().FindAllStringSubmatch(value, -1) {
+		found = append(found, match[1:]...)
+	}
+	return slices.DeleteFunc(slices.Compact(found), pathText().MatchString)
 }
 
 // Values returns the values that NAME=value pairs give to the names, whatever they look like.

@@ -35,6 +35,9 @@ func TestCredentialsAreLongAndAreNoPaths(t *testing.T) {
 		"GOPROXY=https://a.example/,https://me:abcdefgh@b.example/|https://me:ijklmnop@c.example": "abcdefgh ijklmnop",
 		"REPO=https://0123456789abcdefghij@example.com/a":                                         "0123456789abcdefghij", "REPO=ssh://deployment@example.com/a": "",
 		"STORAGE=AccountName=storage1;AccountKey=K7MDENG/bPx==;EndpointSuffix=example.com": "K7MDENG/bPx==", "DB=Server=db; Password=abcdefgh": "abcdefgh",
+		`DB=Password="quoted;pass";a=b`: "quoted;pass", "DB=PWD={braced-pass}": "braced-pass", "DB=app:abcdefgh@tcp(db:3306)/x": "abcdefgh",
+		"DB=host=db password=abcdefgh dbname=x": "abcdefgh dbname=x abcdefgh", "DB=jdbc:postgresql://db/x?user=a&password=abcdefgh": "abcdefgh",
+		"DB=db:6379,password=abcdefgh,ssl=true": "abcdefgh,ssl=true abcdefgh", "MAKEFLAGS= PWD=/home/app/src": "",
 		"DATABASE_URL=postgres://postgres:postgres@db/": "", "HOME_PAGE=https://example.com/a:bcdefghijk@l": "",
 	} {
 		if got := strings.Join(secret.Credentials([]string{pair}), " "); got != want {

@@ -35,22 +35,45 @@ func formsOf(value string) (forms []string) {
 			once := escape(text, style)
 			forms = append(forms, once, escape(once, jsonStyles[0]))
 		}
-	}
-	for _, line := range lines {
-		forms = append(forms, strings.ReplaceAll(line, "'", `'\''`)) // As `set -x` prints it.
-		forms = append(forms, withBackslashes(line))
+		for _, quoted := range shellForms(text) {
+			forms = append(forms, quoted, escape(quoted, jsonStyles[0]))
+		}
 	}
 	return slices.Concat(forms, urlForms(value), base64Forms(value))
 }
 
-// withBackslashes returns a line as bash's `printf %q` prints it.
-func withBackslashes(line string) string {
+// shellForms returns a text as bash prints it for `set -x`, `export -p` and `printf %q`, without the quotes around it.
+func shellForms(text string) []string {
+	if strings.ContainsAny(text, "\r\n") {
+		return []string{withEscapes(text)}
+	}
+	bare := withBackslashes(text, " !\"$&'()*,;<>?[\\]^`{|}") // A # or a ~ gets a backslash only at the start.
+	return []string{strings.ReplaceAll(text, "'", `'\''`), withBackslashes(text, "\"$\\`"), bare, withEscapes(text)}
+}
+
+func withBackslashes(text, special string) string {
 	var quoted strings.Builder
-	for _, c := range line {
-		if strings.ContainsRune(" !\"$&'()*,;<>?[\\]^`{|}", c) {
+	for _, c := range text {
+		if strings.ContainsRune(special, c) {
 			quoted.WriteByte('\\')
 		}
 		quoted.WriteRune(c)
+	}
+	return quoted.String()
+}
+
+// withEscapes returns a text as it stands within $'...', where the locale is C.
+func withEscapes(text string) string {
+	const brief, letters = "'\\\t\n\r", `'\tnr`
+	var quoted strings.Builder
+	for _, b := range []byte(text) {
+		if i := strings.IndexByte(brief, b); i >= 0 {
+			quoted.Write([]byte{'\\', letters[i]})
+		} else if b < ' ' || b >= unicode.MaxASCII {
+			fmt.Fprintf(&quoted, `\%03o`, b)
+		} else {
+			quoted.WriteByte(b)
+		}
 	}
 	return quoted.String()
 }
