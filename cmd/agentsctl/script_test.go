@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -64,4 +65,13 @@ func TestAHookStopsAtItsFirstFailureUnlessTheProjectNamesAShell(t *testing.T) {
 	b.Configure(b.Read("agents.yaml") + "    shell: /bin/sh\n")
 	p.sendBack(n)
 	p.started(n, 3)
+}
+
+func TestABashThatAStepWroteDoesNotRunTheNextScript(t *testing.T) {
+	b := newBed(t)
+	b.Env = append(b.Env, "PATH="+b.Mkdir("app/bin")+":.:"+os.Getenv("PATH"))
+	const plant = `for f in bash bin/bash; do printf '#!/bin/sh\n' > $f; chmod +x $f; done`
+	p := b.Plan("run", b.Write("plan.yaml", fmt.Sprintf("source: app\nsteps: [{run: %q, verify: 'false'}]", plant)))
+	equal(t, "the plan", p.State, "errored")
+	contains(t, p.Error, "verify: exit code 1")
 }

@@ -40,6 +40,7 @@ func (s *Service) launch(launch Launch) (run.Observation, error) {
 	if reason := s.busy(launch.Gate); reason != "" {
 		return run.Observation{}, fault.New(fault.Busy, "%s", reason)
 	}
+	s.root.refillReserve()
 	order, err := s.order(launch)
 	if err != nil && s.root.runDir(launch.Run.Dir()).Taken() {
 		return s.observe(launch.Run, rundir.Dir.Probe) // An error would wrongly imply that nothing started.
@@ -96,7 +97,7 @@ func (s *Service) orderIn(dir rundir.Dir, launch Launch) (shim.Order, error) {
 	case runtime.GOOS == "windows":
 		order.Script = &shim.Script{Shell: strings.Fields(command.Shell), Strict: command.Strict}
 	default:
-		order.Argv = script.OnHost(command, dir.Path(rundir.PromptFile))
+		order.Argv = script.OnHost(command, dir.Path(rundir.PromptFile), findBash(env, sandbox, s.root.Root))
 	}
 	if len(order.Argv) > 0 {
 		order.Argv[0] = disk.ExpandHome(order.Argv[0])

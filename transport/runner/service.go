@@ -109,6 +109,8 @@ func (s *Service) busy(gate Gate) string {
 	switch free, err := disk.Free(s.root.Root); {
 	case err != nil:
 		return err.Error()
+	case free == 0 && gate.MinFreeDisk > 0:
+		return "its disk has no block or no inode free, and min_free_disk is " + humanize.IBytes(gate.MinFreeDisk)
 	case free < gate.MinFreeDisk:
 		return fmt.Sprintf("its disk has %s free, and min_free_disk is %s", humanize.IBytes(free), humanize.IBytes(gate.MinFreeDisk))
 	}

@@ -15,11 +15,11 @@ const (
 	maxInline = 64 << 10
 )
 
-// strictShell passes its arguments to a shell that stops at the first command that fails. The shell is chosen where the script
-// runs, because a container may lack the bash that its host has. Without --norc, a bash started under sshd reads ~/.bashrc.
+// strictShell passes its arguments to a shell that stops at the first command that fails: the bash that is its $0, if that
+// exists where the script runs. Without --norc, a bash started under sshd reads ~/.bashrc.
 // Without inherit_errexit, which the bash of macOS lacks, bash goes on after a failure within $(...).
-const strictShell = `bash --norc -O inherit_errexit -c : 2>/dev/null && exec bash --noprofile --norc -O inherit_errexit -eo pipefail "$@"
-command -v bash >/dev/null 2>&1 && exec bash --noprofile --norc -eo pipefail "$@"
+const strictShell = `"$0" --norc -O inherit_errexit -c : 2>/dev/null && exec "$0" --noprofile --norc -O inherit_errexit -eo pipefail "$@"
+command -v "$0" >/dev/null 2>&1 && exec "$0" --noprofile --norc -eo pipefail "$@"
 (set -o pipefail) 2>/dev/null && exec /bin/sh -eo pipefail "$@"
 exec /bin/sh -e "$@"`
 
@@ -38,12 +38,12 @@ status=$?
 rm -f "$file"
 exit $status`
 
-// OnHost returns the command line for a script whose text is also in file.
-func OnHost(command run.Command, file string) []string {
+// OnHost returns the command line for a script whose text is also in file. bash is the path of the host's bash, which need not exist.
+func OnHost(command run.Command, file, bash string) []string {
 	if command.Shell != "" || len(command.Input) > maxInline {
-		return append(interpreter(command), file)
+		return append(interpreter(command, bash), file)
 	}
-	return append(interpreter(command), "-c", "--", command.Input)
+	return append(interpreter(command, bash), "-c", "--", command.Input)
 }
 
 // InContainer returns the command line for a script in a container, which has none of our files. If stdin is true, the caller
@@ -51,12 +51,12 @@ func OnHost(command run.Command, file string) []string {
 func InContainer(command run.Command) (argv []string, stdin bool) {
 	switch {
 	case command.Shell != "":
-		return slices.Concat([]string{sh, "-c", shellOnInput, "sh"}, interpreter(command)), true
+		return slices.Concat([]string{sh, "-c", shellOnInput, "sh"}, interpreter(command, "bash")), true
 	case len(command.Input) > maxInline:
 		// Read the whole script first, or a command in it that reads stdin would consume the rest.
-		return append(interpreter(command), "-c", `eval "$(cat)"`), true
+		return append(interpreter(command, "bash"), "-c", `eval "$(cat)"`), true
 	}
-	return append(interpreter(command), "-c", "--", command.Input), false
+	return append(interpreter(command, "bash"), "-c", "--", command.Input), false
 }
 
 // AgentLine returns the text of an agent's `command`, if that was given as a shell line.
@@ -76,12 +76,12 @@ func ForAgent(argv []string) []string {
 	return argv
 }
 
-func interpreter(command run.Command) []string {
+func interpreter(command run.Command, bash string) []string {
 	switch {
 	case command.Shell != "":
 		return strings.Fields(command.Shell)
 	case command.Strict:
-		return []string{sh, "-c", strictShell, "sh"}
+		return []string{sh, "-c", strictShell, bash}
 	}
 	return []string{sh}
 }
