@@ -32,7 +32,7 @@ const TerminalRemoved = "terminal_removed"
 
 // ErrRemoved returns the refusal for a terminal that is no longer in the config.
 func ErrRemoved(name string) error {
-	return fault.Refusal(TerminalRemoved, "terminal %s is no longer in the config; put it back with `agentsctl config apply`", name)
+	return fault.Refusal(TerminalRemoved, "terminal %s is no longer in the config; put it back with `agentsctl config apply -f FILE`", name)
 }
 
 // Need says which connection is wanted, and what for.

@@ -15,7 +15,7 @@ func TestAdviceAboutATerminalThatLeavesTheConfigWorks(t *testing.T) {
 			p := b.Plan("run", onBox(b, "plan", logged("a", `test -e "$BED/fixed"`)))
 			b.Write("fixed", "")
 			b.Must("config", "apply", "-f", b.Write("without.yaml", quick))
-			b.Must(append(advice(t, refusal(t, b, "checkpoint", "create", p.ID), "config apply"), "-f", "agents.yaml")...)
+			obey(t, b, refusal(t, b, "checkpoint", "create", p.ID), "config apply", "FILE", "agents.yaml")
 			obey(t, b, p.Error, "plan resume")
 		},
 		"it is abandoned under an issue": func(t *testing.T, b *testbed.Bed) {

@@ -88,7 +88,7 @@ func (c *Config) unmetered(p Project) string {
 func presetAdvice(name string) string {
 	driver := agent.For(run.Kind(name))
 	if driver.Dialect != nil && driver.Binary != "" {
-		return fmt.Sprintf("to use %s, put `%s: {}` under `agents:` in the config, and run `agentsctl config apply`", driver.Title, name)
+		return fmt.Sprintf("to use %s, put `%s: {}` under `agents:` in the config, and run `agentsctl config apply -f FILE`", driver.Title, name)
 	}
 	return ""
 }

@@ -257,7 +257,7 @@ func (c Config) Project(name string) (Project, error) { return lookUp("project",
 func lookUp[T Terminal | Agent | Project](what string, known map[string]T, name string) (T, error) {
 	found, ok := known[name]
 	if !ok {
-		return found, fault.New(fault.NotFound, "no %s is named %q; %s (`agentsctl config apply` adds others)",
+		return found, fault.New(fault.NotFound, "no %s is named %q; %s (`agentsctl config apply -f FILE` adds others)",
 			what, name, document.Suggest(name, slices.Collect(maps.Keys(known))))
 	}
 	return found, nil
