@@ -58,6 +58,12 @@ func (m *mark) noteApplied(index uint64) {
 	}
 }
 
+func (m *mark) lastApplied() uint64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.applied
+}
+
 func (m *mark) noteTerm(term uint64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

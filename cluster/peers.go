@@ -43,6 +43,8 @@ type Report struct {
 	Term    uint64          `json:"term"`
 	Applied uint64          `json:"applied"`
 	Leader  identity.Member `json:"leader"`
+	// Stored is the last entry that the node has ever applied. Applied counts from 0 after a start, until the node hears of a commit.
+	Stored uint64 `json:"stored,omitempty"`
 	// Format is the latest store format that the node can read.
 	Format      int    `json:"format"`
 	Certificate string `json:"certificate"`
@@ -97,6 +99,7 @@ func (w *Network) report(asked question) Report {
 	if n := w.node.Load(); n != nil {
 		r.Started, r.Fresh, r.Lineage, r.Format = true, n.raft.LastIndex() <= 1 && n.raft.CurrentTerm() <= 1, n.lineage, n.fsm.latest()
 		r.Term, r.Applied, r.Leader = n.raft.CurrentTerm(), n.raft.AppliedIndex(), n.KnownLeader()
+		r.Stored = n.fsm.mark.lastApplied()
 		r.Room, r.Troubles = n.disk.room(), n.Troubles()
 		if asked.Lineage == n.lineage && asked.Commit > n.leadersCommit.Load() {
 			n.leadersCommit.Store(asked.Commit)

@@ -48,7 +48,7 @@ func (s Service) KeyFiles() []string {
 func DescribeCluster(leader string, reports []cluster.Report) api.Cluster {
 	status := api.Cluster{Leader: leader, Nodes: []api.Node{}, Warnings: []string{}}
 	for _, r := range reports {
-		node := api.Node{Name: r.Name, Address: r.Address, Role: api.Follower, Reachable: r.Error == "", Error: r.Error, Applied: r.Applied, Format: r.Format}
+		node := api.Node{Name: r.Name, Address: r.Address, Role: api.Follower, Reachable: r.Error == "", Error: r.Error, Applied: max(r.Applied, r.Stored), Format: r.Format}
 		switch {
 		case r.Name == leader:
 			node.Role = api.Leader

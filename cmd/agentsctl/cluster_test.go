@@ -236,6 +236,8 @@ func TestAQuorumIsRecoveredFromOneSurvivor(t *testing.T) {
 func TestABackupIsRestoredWholeOrNotAtAll(t *testing.T) {
 	b := newBed(t)
 	b.Configure(someTerminal)
+	exits(t, b.Run("cluster", "backup", "agents.yaml"), 2, "is no backup", "--yes")
+	b.Must("cluster", "backup", "old.backup") // The next one replaces it.
 	exits(t, note(b, "kept"), 0)
 	b.Must("cluster", "backup", "old.backup")
 	whole := b.Read("old.backup")

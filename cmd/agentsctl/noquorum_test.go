@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"syscall"
 	"testing"
 
@@ -38,4 +39,18 @@ func TestTheStatusOfAClusterWithNoQuorumDoesNotWaitForAnElection(t *testing.T) {
 	each(others, (*testbed.Node).Wipe)
 	each(others, (*testbed.Node).Start)
 	exits(t, b.Run("cluster", "status"), 3, noQuorum, "joining")
+}
+
+func TestASurvivorThatIsRestartedAloneSaysHowMuchItHas(t *testing.T) {
+	b, c := newCluster(t)
+	b.Configure(someTerminal)
+	survivor := c.Leader()
+	for _, n := range c.Nodes {
+		n.Kill()
+	}
+	survivor.Start()
+	status := testbed.Decode[testbed.ClusterStatus](b, b.Must("cluster", "status", "--json", "--stale", "--context", survivor.Context()))
+	if !slices.ContainsFunc(status.Nodes, func(n testbed.NodeStatus) bool { return n.Name == survivor.Name && n.Applied > 0 }) {
+		t.Errorf("got %+v", status)
+	}
 }

@@ -112,6 +112,7 @@ type (
 		Address   string `json:"address"`
 		Role      string `json:"role"`
 		Reachable bool   `json:"reachable"`
+		Applied   uint64 `json:"applied"`
 	}
 
 	// Issue is the JSON of `issue show`, and an element of `issue list`.

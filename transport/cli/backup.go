@@ -24,7 +24,27 @@ type backedUp struct {
 	Bytes int64  `json:"bytes"`
 }
 
+// holdsOtherData reports whether a file has content that is no backup. A backup is a zstd stream.
+func holdsOtherData(path string) bool {
+	const zstdMagic = "\x28\xb5\x2f\xfd"
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return true
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(file, int64(len(zstdMagic)))) // What cannot be read has nothing to lose.
+	return len(start) > 0 && string(start) != zstdMagic
+}
+
 func (a *app) backup(ctx context.Context, args []string) error {
+	if holdsOtherData(args[0]) {
+		if err := a.confirm(ctx, args[0]+" is no backup, and this replaces it."); err != nil {
+			return err
+		}
+	}
 	size, err := withRetries(ctx, a, func(ctx context.Context, client *api.Client) (size int64, err error) {
 		err = writePrivateFile(args[0], func(file *os.File) error {
 			size, err = client.Backup(ctx, file)
