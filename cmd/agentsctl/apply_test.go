@@ -9,7 +9,7 @@ import (
 
 func TestAnApplyDoesWhatTheDiffShowsAndNothingElse(t *testing.T) {
 	b := newBed(t)
-	p := b.Plan("run", projectPlan(b, logged("a", upheaval+"; rm build/out; echo x > build/new; git commit -qam second")))
+	p := b.Plan("run", projectPlan(b, logged("a", upheaval+"; rm build/out; echo built > build/new; git commit -qam second")))
 	b.Shell("app", "echo mine > untouched")
 	before, repository := b.Tree("app"), b.Tree("app/.git")
 	diff := b.Must("plan", "diff", p.ID)

@@ -44,7 +44,7 @@ func TestNoControlCodeOfAPlanReachesAPerson(t *testing.T) {
 	harmless(t, b.StartOnTTY("run", file).Wait())
 	id := testbed.Decode[[]testbed.Plan](b, b.Must("plan", "list", "--json"))[0].ID
 	allHarmless(t, b, "plan show "+id, "plan wait "+id, "plan resume "+id, "logs "+id, "logs -f "+id, "logs --raw "+id, "events "+id,
-		"plan diff "+id, "plan diff --name-status "+id, "checkpoint list "+id, "checkpoint diff "+id+" c1 c2", "plan rollback --dry-run "+id+" c1")
+		"plan diff "+id, "plan diff --name-status "+id, "plan diff --stat "+id, "checkpoint list "+id, "checkpoint diff "+id+" c1 c2", "plan rollback --dry-run "+id+" c1")
 	asking := b.StartOnTTY("plan", "apply", "--partial", id)
 	asking.UntilPrinted("Go ahead?")
 	asking.Kill()
@@ -130,7 +130,7 @@ func TestColourIsOnlyForAPersonWhoHasNotSaidNo(t *testing.T) {
 	colour, env := regexp.MustCompile(`\x1b\[[0-9;]*m`), b.Env
 	for setting, want := range map[string]bool{"NO_COLOR=": true, "NO_COLOR=1": false, "TERM=dumb": false} {
 		b.Env = append(env[:len(env):len(env)], setting)
-		for _, args := range [][]string{{"run", file}, {"plan", "diff", id}} {
+		for _, args := range [][]string{{"run", file}, {"plan", "diff", id}, {"plan", "diff", id, "--stat"}} {
 			equal(t, setting+": "+args[0]+" has colour", colour.MatchString(b.StartOnTTY(args...).Succeed().Stdout), want)
 		}
 	}

@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -51,14 +52,20 @@ func (p patcher) write(to io.Writer, d *delta) error {
 			fmt.Fprintf(out, "directory %s changes mode from %04o to %04o\n", name, l.old.mode, l.new.mode)
 		}
 	}
+	renames, left := p.renames(leaves), map[string]bool{}
+	for _, r := range renames {
+		left[r.from.at] = true
+	}
 	for _, l := range leaves {
 		var err error
-		switch {
-		case l.isDir():
+		switch r, renamed := renames[l.at]; {
+		case l.isDir() || left[l.at]:
+		case renamed:
+			err = p.file(out, leaf{l.at, r.from.old, l.new}, r)
 		case l.old.kind != absent && l.new.kind != absent && l.old.kind != l.new.kind:
-			err = errors.Join(p.file(out, leaf{at: l.at, old: l.old}), p.file(out, leaf{at: l.at, new: l.new}))
+			err = errors.Join(p.file(out, leaf{at: l.at, old: l.old}, rename{}), p.file(out, leaf{at: l.at, new: l.new}, rename{}))
 		default:
-			err = p.file(out, l)
+			err = p.file(out, l, rename{})
 		}
 		if err != nil {
 			return err
@@ -67,8 +74,10 @@ func (p patcher) write(to io.Writer, d *delta) error {
 	return out.Flush()
 }
 
-func (p patcher) file(out io.Writer, l leaf) error {
-	from, to := quote("a/"+l.at), quote("b/"+l.at)
+// file writes the change to one file. r is zero unless the file was renamed.
+func (p patcher) file(out io.Writer, l leaf, r rename) error {
+	oldPath := cmp.Or(r.from.at, l.at)
+	from, to := quote("a/"+oldPath), quote("b/"+l.at)
 	fmt.Fprintf(out, "diff --git %s %s\n", from, to)
 	switch {
 	case l.old.kind == absent:
@@ -80,6 +89,9 @@ func (p patcher) file(out io.Writer, l leaf) error {
 	case l.old.mode != l.new.mode:
 		fmt.Fprintf(out, "old mode %s\nnew mode %s\n", gitMode(l.old), gitMode(l.new))
 	}
+	if oldPath != l.at {
+		fmt.Fprintf(out, "similarity index %d%%\nrename from %s\nrename to %s\n", r.similarity, quote(oldPath), quote(l.at))
+	}
 	if l.old.target == l.new.target && (l.old.hash == l.new.hash || l.old.size+l.new.size == 0) {
 		return nil
 	}
@@ -87,7 +99,7 @@ func (p patcher) file(out io.Writer, l leaf) error {
 		fmt.Fprintf(out, "Binary files %s and %s differ (over 4 MiB, so not compared by line)\n", from, to)
 		return nil
 	}
-	before, errOld := p.content(p.oldDir, l.at, l.old)
+	before, errOld := p.content(p.oldDir, oldPath, l.old)
 	after, errNew := p.content(p.newDir, l.at, l.new)
 	switch err := errors.Join(errOld, errNew); {
 	case errors.Is(err, errDamaged):

@@ -32,21 +32,24 @@ func (a *app) checkpointCommand() *cobra.Command {
 
 func (a *app) checkpointDiffCommand() *cobra.Command {
 	var request api.DiffCheckpoints
-	var namesOnly bool
+	var form diffForm
 	cmd := a.command("diff ID A [B]", "Show the changes from checkpoint A to B, or to the sandbox as it is",
 		"agentsctl checkpoint diff k3v9 c1 c2\nagentsctl checkpoint diff k3v9 c2 --name-status",
 		func(ctx context.Context, args []string) error {
-			request.ID, request.From, request.Patch = args[0], args[1], !namesOnly
+			request.ID, request.From, request.Patch = args[0], args[1], !form.namesOnly
 			if len(args) > 2 {
 				request.To = args[2]
 				if request.To == "" {
 					return fault.New(fault.Invalid, "the second checkpoint's id is empty; leave it out to compare with the sandbox")
 				}
 			}
+			if form.stat {
+				return diffThrough(ctx, a, api.CompareCheckpoints, request.Ref, request, a.showStat)
+			}
 			return diffThrough(ctx, a, api.CompareCheckpoints, request.Ref, request, a.showComparison)
 		})
 	cmd.Flags().BoolVar(&request.IncludeGit, "include-git", false, "also show the changes within .git")
-	return addNameStatus(cmd, &namesOnly)
+	return form.addFlags(cmd)
 }
 
 func (a *app) deleteCheckpoint(ctx context.Context, args []string) error {

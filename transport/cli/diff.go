@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/plan"
 	"agentsctl/transport/api"
 	"agentsctl/transport/readable"
 )
@@ -17,26 +19,45 @@ import (
 // diffResult is the JSON of a diff.
 type diffResult struct {
 	checkpoint.Comparison
-	Patch string `json:"patch"`
+	// Files is left out with --name-status, which reads no file.
+	Files []readable.FileStat `json:"files,omitzero"`
+	Patch string              `json:"patch"`
 }
 
-func addNameStatus(cmd *cobra.Command, namesOnly *bool) *cobra.Command {
-	cmd.Flags().BoolVar(namesOnly, "name-status", false, "list the paths and what happens to each, without the lines")
+// diffForm is what a diff prints in place of the patch, if anything.
+type diffForm struct{ namesOnly, stat bool }
+
+func (f *diffForm) addFlags(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().BoolVar(&f.namesOnly, "name-status", false, "list the paths and what happens to each, without the lines")
+	cmd.Flags().BoolVar(&f.stat, "stat", false, "count the lines that are added to and removed from each file")
+	cmd.MarkFlagsMutuallyExclusive("name-status", "stat")
 	return cmd
 }
 
+// diffOptions says what a plan is compared with. The zero value compares it with its source, as an apply would.
+type diffOptions struct {
+	includeIgnored bool
+	to             string
+}
+
+func (a *app) diffRequest(id string, options diffOptions, patch bool) api.DiffPlan {
+	return api.DiffPlan{Ref: api.Ref{ID: id}, ApplyOptions: plan.ApplyOptions{IncludeIgnored: options.includeIgnored}, Env: a.environment(), Patch: patch}
+}
+
 func (a *app) diffCommand() *cobra.Command {
-	var request api.DiffPlan
-	var namesOnly bool
-	var to string
-	cmd := a.command("diff ID", "Show what `plan apply` would do, as a unified diff", "agentsctl plan diff k3v9\nagentsctl plan diff k3v9 --name-status",
+	var options diffOptions
+	var form diffForm
+	cmd := a.command("diff ID", "Show what `plan apply` would do, as a unified diff",
+		"agentsctl plan diff k3v9\nagentsctl plan diff k3v9 --stat\nagentsctl plan diff k3v9 --name-status",
 		func(ctx context.Context, args []string) error {
-			request.ID, request.Env, request.Patch = args[0], a.environment(), !namesOnly
-			return a.diffPlan(ctx, request, to, a.showComparison)
+			if form.stat {
+				return a.printDiffstat(ctx, args[0], options)
+			}
+			return a.diffPlan(ctx, a.diffRequest(args[0], options, !form.namesOnly), options.to, a.showComparison)
 		})
-	cmd.Flags().BoolVar(&request.IncludeIgnored, "include-ignored", false, "also show the paths that git ignores")
-	cmd.Flags().StringVar(&to, "to", "", "compare with the directory `DIR` on this machine, not with the source")
-	return addNameStatus(cmd, &namesOnly)
+	cmd.Flags().BoolVar(&options.includeIgnored, "include-ignored", false, "also show the paths that git ignores")
+	cmd.Flags().StringVar(&options.to, "to", "", "compare with the directory `DIR` on this machine, not with the source")
+	return form.addFlags(cmd)
 }
 
 // diffUser is a callback that gets a comparison and, if a patch was asked for, a function that writes the patch.
@@ -68,24 +89,32 @@ func (a *app) showComparison(diff api.Diff, writePatch func(io.Writer) error) (e
 	switch {
 	case a.json || writePatch == nil:
 		var patch strings.Builder
+		var stat readable.PatchStat
 		if writePatch != nil {
-			err = writePatch(&patch)
+			stat.Files = []readable.FileStat{}
+			err = writePatch(io.MultiWriter(&patch, &lineWriter{use: func(line string) { stat.Take(line) }}))
 		}
 		if err == nil {
-			err = show(a, diffResult{diff.Comparison, patch.String()}, func(w io.Writer) {
+			err = show(a, diffResult{diff.Comparison, stat.Files, patch.String()}, func(w io.Writer) {
 				for _, change := range diff.Changes {
 					fmt.Fprintln(w, describeChange(change))
 				}
 			})
 		}
 	case term.IsTerminal(int(a.stdout.Fd())):
-		err = writePatch(&patchPainter{screen: newScreen(a.stdout)})
+		var stat readable.PatchStat
+		screen := newScreen(a.stdout)
+		err = writePatch(&lineWriter{use: func(line string) { screen.print(patchStyles[stat.Take(line)], line) }})
 	default: // A patch that is saved must have the files' own bytes.
 		err = writePatch(a.stdout)
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		a.printDiffNotes(diff)
 	}
+	return err
+}
+
+func (a *app) printDiffNotes(diff api.Diff) {
 	switch obstacle := diff.Obstacle(); {
 	case diff.Applied:
 		fmt.Fprintln(a.stderr, "note: the plan is applied; this is what that changed")
@@ -98,7 +127,6 @@ func (a *app) showComparison(diff api.Diff, writePatch func(io.Writer) error) (e
 	for _, note := range diff.Notes() {
 		fmt.Fprintln(a.stderr, "note:", readable.Text(note))
 	}
-	return nil
 }
 
 func (a *app) copyPatch(ctx context.Context, to io.Writer, ref api.Ref, id string) error {
@@ -114,22 +142,20 @@ func (a *app) copyPatch(ctx context.Context, to io.Writer, ref api.Ref, id strin
 	}
 }
 
-// patchPainter colours a patch for a TTY, a line at a time.
-type patchPainter struct {
-	screen  *screen
-	partial string
+var patchStyles = map[readable.PatchLine]style{readable.Heading: bold, readable.HunkStart: dim, readable.AddedLine: green, readable.RemovedLine: red}
+
+// lineWriter calls use with each whole line that is written to it, without the newline.
+type lineWriter struct {
+	use     func(line string)
+	partial []byte
 }
 
-var patchStyles = map[byte]style{'d': bold, '@': dim, '+': green, '-': red}
-
-func (p *patchPainter) Write(data []byte) (int, error) {
-	text := p.partial + string(data)
-	p.partial = ""
-	for line := range strings.Lines(text) {
-		if whole, ended := strings.CutSuffix(line, "\n"); ended {
-			p.screen.print(patchStyles[line[0]], whole)
-		} else {
-			p.partial = line
+func (w *lineWriter) Write(data []byte) (int, error) {
+	for piece := range bytes.Lines(data) {
+		w.partial = append(w.partial, piece...)
+		if line, ended := bytes.CutSuffix(w.partial, []byte("\n")); ended {
+			w.use(string(line))
+			w.partial = w.partial[:0]
 		}
 	}
 	return len(data), nil

@@ -34,9 +34,8 @@ func (p diffPage) heading() heading {
 }
 
 type fileDiff struct {
-	Name           string
-	Added, Removed int
-	Lines          []diffLine
+	readable.FileStat
+	Lines []diffLine
 }
 
 // diffLine is a line of a diff, with its CSS class.
@@ -75,35 +74,32 @@ func (d *dashboard) serveDiff(w http.ResponseWriter, r *http.Request) {
 	d.write(w, d.render(page, err), false)
 }
 
+var lineClasses = map[readable.PatchLine]string{
+	readable.Remark: "note", readable.HunkStart: "note", readable.AddedLine: "added", readable.RemovedLine: "removed", readable.SameLine: "same",
+}
+
 // splitPatch splits a patch by file. It leaves out the text before the first file, which is about directories.
 func splitPatch(patch string) (files []fileDiff, whole bool) {
-	inHunk, room := false, maxDiffLines
+	var stat readable.PatchStat
+	room := maxDiffLines
 	for line := range strings.Lines(patch) {
 		room--
 		if room < 0 {
 			return files, false
 		}
-		if names, begins := strings.CutPrefix(line, "diff --git "); begins { // The line has the same name twice.
-			files = append(files, fileDiff{Name: strings.Replace(names[:max(len(names)/2-1, 0)], "a/", "", 1)})
-			inHunk = false
-			continue
+		line = strings.TrimSuffix(line, "\n")
+		class, shown := lineClasses[stat.Take(line)]
+		if len(files) < len(stat.Files) {
+			files = append(files, fileDiff{})
 		}
 		if len(files) == 0 {
 			continue
 		}
-		file, class := &files[len(files)-1], "note"
-		inHunk = inHunk || line[0] == '@'
-		switch {
-		case !inHunk && (strings.HasPrefix(line, "--- ") || strings.HasPrefix(line, "+++ ") || strings.HasPrefix(line, "index ")):
-			continue
-		case line[0] == '+':
-			file.Added, class = file.Added+1, "added"
-		case line[0] == '-':
-			file.Removed, class = file.Removed+1, "removed"
-		case line[0] == ' ':
-			class = "same"
+		file := &files[len(files)-1]
+		file.FileStat = stat.Files[len(files)-1]
+		if shown {
+			file.Lines = append(file.Lines, diffLine{class, readable.Clip(readable.Text(line), longestLine)})
 		}
-		file.Lines = append(file.Lines, diffLine{class, readable.Clip(readable.Text(strings.TrimSuffix(line, "\n")), longestLine)})
 	}
 	return files, true
 }

@@ -49,7 +49,7 @@ func (b Branch) Preview(ctx context.Context, patch io.Writer) (c checkpoint.Comp
 		if c, err = b.compare(ctx, s); err != nil || patch == nil {
 			return err
 		}
-		return s.stream(ctx, "", patch, "diff-tree", "-p", "--binary", "--no-renames", "--ignore-submodules=none", s.base, s.tree)
+		return s.stream(ctx, "", patch, "diff-tree", "-p", "--binary", "--find-renames", "--ignore-submodules=none", s.base, s.tree)
 	})
 	return c, err
 }
