@@ -77,6 +77,7 @@ func (s Service) DiffPlan(ctx context.Context, request api.DiffPlan) (api.Diff, 
 	var compared runner.Compared
 	if applied := p.Delivered.TreeChange; p.State == plan.Applied && applied.From != "" {
 		compared, err = s.compare(ctx, runner.Compare{Workspace: preview.Workspace, Span: checkpoint.Span{From: applied.From, To: applied.To}, Patch: request.Patch})
+		compared.Merged = p.Delivered.Merged
 	} else {
 		err = s.System.Links.Ask(ctx, p.Terminal, func(conn *terminal.Conn) (err error) {
 			compared, err = conn.Preview(ctx, preview)

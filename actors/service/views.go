@@ -63,7 +63,7 @@ func (d describer) detail(m *plan.Machine) api.Plan {
 	if delivered := m.Plan.Delivered; m.Plan.State == plan.Applied {
 		detail.Applied = &api.Applied{
 			Message: m.Result(), Changes: delivered.Changes, Ignored: delivered.Ignored, CheckpointID: delivered.CheckpointID,
-			Branch: delivered.Branch, Commit: delivered.Commit, Unfinished: listed(m.Unfinished()),
+			Branch: delivered.Branch, Commit: delivered.Commit, Unfinished: listed(m.Unfinished()), Merged: listed(delivered.Merged),
 		}
 	}
 	for _, step := range store.Steps.All(d.tx, store.Under(m.Plan.ID)) {

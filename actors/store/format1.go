@@ -34,7 +34,7 @@ var mayBeDropped = []string{
 	"resource.ignored", "resource.requests.text.in.ignored", "run.container.ignored", "finished-run.container.ignored",
 	"leftover.run.container.ignored", "plan.try.leftover.container.ignored", "plan.proposal.container.ignored", "step.container.ignored",
 	"retired-step.step.container.ignored", "bookmark.pending.container.ignored", "issue.history.container.ignored",
-	"settings.strict", "settings.submodules", "settings.submodules_known", "plan.delivered.notes", "plan.seed_times",
+	"settings.strict", "settings.submodules", "settings.submodules_known", "plan.delivered.notes", "plan.delivered.merged", "plan.seed_times",
 	"plan.resumed_at", "plan.wipe", "plan.by_hand", "plan.try.left", "plan.try.not_before", "plan.last_good.edit",
 	"checkpoint.edit", "bookmark.good.edit", "step.edit_id", "retired-step.step.edit_id",
 	"issue.updated_at", "issue.footing", "issue.landed", "issue.merged", "issue.refusal", "issue.offer.report", "issue.offer.withheld",

@@ -159,6 +159,15 @@ func TestAnApplyOpensNoFileToAnybodyNew(t *testing.T) {
 	equal(t, "their rights", b.Shell("app", rights+"renamed"), before)
 }
 
+func TestAnApplyKeepsTheAccessListOfAMergedFile(t *testing.T) {
+	b := newBed(t)
+	b.Shell("app", "seq 3 > listed; chmod 600 listed; setfacl -m u:12345:rw listed")
+	before := b.Shell("app", "getfacl -cn listed")
+	b.Must("run", b.Write("plan.yaml", "source: app\nsteps:\n"+logged("a", `echo plan >> listed; { echo mine; seq 3; } > "$BED/app/listed"`)), "--apply")
+	equal(t, "the file", b.Read("app/listed"), "mine\n1\n2\n3\nplan\n")
+	equal(t, "its rights", b.Shell("app", "getfacl -cn listed"), before)
+}
+
 func TestATerminalThatReturnsRemovesTheTemporaryFilesOfACancelledApply(t *testing.T) {
 	b := newBed(t)
 	one, _ := twoTerminals(b, "")

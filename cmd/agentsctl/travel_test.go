@@ -84,6 +84,12 @@ func TestADirectoryIsUploadedAndItsChangesComeBack(t *testing.T) {
 	}
 }
 
+func TestAnApplyMergesTextInADirectoryThatWasUploaded(t *testing.T) {
+	b := newBed(t)
+	twoTerminals(b, "")
+	mergesText(t, b, "source: app\nterminal: one\n")
+}
+
 func TestRunAppliesToADirectoryThatItUploaded(t *testing.T) {
 	b := newBed(t)
 	twoTerminals(b, "")

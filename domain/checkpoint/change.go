@@ -75,8 +75,10 @@ type Change struct {
 // Comparison is the difference between two trees, and what stands in the way of applying it.
 type Comparison struct {
 	Changes []Change `json:"changes"`
-	// Conflicts are the paths that also changed in the source.
+	// Conflicts are the paths that also changed in the source, and cannot be merged.
 	Conflicts []Path `json:"conflicts"`
+	// Merged are those of Changes that also changed in the source, and get the changes of both.
+	Merged []Path `json:"merged"`
 	// Ignored are left out of Changes because git ignores them.
 	Ignored []Path `json:"ignored"`
 	// Protected are changes that the plan's `protect` forbids.
@@ -92,7 +94,7 @@ type Comparison struct {
 // Listed returns the comparison with nil lists made empty, so that none is null in JSON.
 func (c Comparison) Listed() Comparison {
 	return Comparison{
-		append([]Change{}, c.Changes...), append([]Path{}, c.Conflicts...), append([]Path{}, c.Ignored...),
+		append([]Change{}, c.Changes...), append([]Path{}, c.Conflicts...), append([]Path{}, c.Merged...), append([]Path{}, c.Ignored...),
 		append([]Breach{}, c.Protected...), append([]Path{}, c.Withheld...), append([]Ref{}, c.Refs...), c.Submodules,
 	}
 }
@@ -117,10 +119,19 @@ func (c Comparison) Obstacle() error {
 	case len(c.Submodules) > 0:
 		return RefuseBumps(c.Submodules)
 	case len(c.Conflicts) > 0:
-		return fault.Refusal("conflict", "these paths also changed in the source, which is a conflict:%s\n"+
+		return fault.Refusal("conflict", "these paths also changed in the source, and the two changes conflict:%s\n"+
 			"Put each back as it was, or make it the same as the sandbox's, and apply again.", List(c.Conflicts))
 	}
 	return nil
+}
+
+// RefuseLateChanges says why an apply stops if the source has changed at some paths since it was checked; nil if there are none.
+func RefuseLateChanges(paths []Path) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	return fault.Refusal("conflict", "these paths changed in the source while the apply was under way, which is a conflict:%s\n"+
+		"Apply again, which merges them if it can.", List(paths))
 }
 
 // Breach is a changed path, and the pattern that protects it.

@@ -50,6 +50,8 @@ type Delivered struct {
 	// Changes counts the paths that it changes, and Ignored those that it leaves out.
 	Changes int `json:"changes"`
 	Ignored int `json:"ignored"`
+	// Merged are the files that had also changed in the source, and get the changes of both.
+	Merged []Path `json:"merged,omitempty"`
 	// Notes say what else stays behind in the sandbox.
 	Notes []string `json:"notes,omitempty"`
 }

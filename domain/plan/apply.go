@@ -208,6 +208,9 @@ func (m *Machine) Result() string {
 	default:
 		lines = append(lines, "applied: there was nothing to change")
 	}
+	if len(delivered.Merged) > 0 {
+		lines = append(lines, "merged with the source's own changes:"+checkpoint.List(delivered.Merged))
+	}
 	if delivered.Ignored > 0 {
 		lines = append(lines, fmt.Sprintf("left out %s that git ignores, or that would not work elsewhere (such as a virtual environment); the sandbox still has them", Count(delivered.Ignored, "path")))
 	}

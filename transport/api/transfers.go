@@ -62,6 +62,8 @@ type Exported struct {
 	// Comparison lists the protected paths, and the paths that the sandbox's git ignores.
 	checkpoint.Comparison
 	Unfinished []string `json:"unfinished"`
+	// OnlyHashes says that the plan takes no checkpoints, so the terminal may lack the content of the first tree.
+	OnlyHashes bool `json:"only_hashes,omitempty"`
 	// Begun is the checkpoint ID of an apply that was interrupted. TreeChange is then the change which that apply was making.
 	Begun string `json:"begun"`
 }

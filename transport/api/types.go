@@ -63,6 +63,8 @@ type Applied struct {
 	// Changes counts the paths that were changed. Ignored counts the paths that were left out because git ignores them.
 	Changes int `json:"changes"`
 	Ignored int `json:"ignored"`
+	// Merged lists the files that had also changed in the source, and got the changes of both.
+	Merged []checkpoint.Path `json:"merged"`
 	// CheckpointID names the checkpoint of what the source directory had at the changed paths before the apply.
 	CheckpointID string   `json:"checkpoint_id"`
 	Branch       string   `json:"branch"`

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -24,22 +25,28 @@ type Delivery struct {
 	Environments *Environments
 	// Bumps is given the changes to files, and returns the submodule changes that the source lacks. It may be nil.
 	Bumps func([]record.Change) ([]record.Bump, error)
+	// Exact merges no file. It is for changes that are already staged, which an Apply makes as they are or not at all.
+	Exact bool
 }
 
 // Preview returns what an apply would do now. If patch is not nil, Preview also writes the diff to it.
 func (w Workspace) Preview(ctx context.Context, delivery Delivery, patch io.Writer) (c record.Comparison, err error) {
 	err = w.Store.use(func() error {
+		m := w.merger(delivery, keepNothing)
+		if patch != nil {
+			m.unstored = map[hash][]byte{}
+		}
 		var d *delta
-		if d, c, err = w.weigh(ctx, delivery, keepNothing); err != nil {
+		if d, c, err = w.weigh(ctx, delivery, m); err != nil {
 			return err
 		}
-		return patcher{w.Store, delivery.Source, w.Dir}.write(patch, d)
+		return m.write(patch, d)
 	})
 	return c, err
 }
 
-// weigh returns the changes that the source still lacks. keep is given the source's content that they would replace.
-func (w Workspace) weigh(ctx context.Context, delivery Delivery, keep objectSink) (d *delta, c record.Comparison, err error) {
+// weigh returns the changes that the source still lacks. m.keep is also given the source's content that they would replace.
+func (w Workspace) weigh(ctx context.Context, delivery Delivery, m merger) (d *delta, c record.Comparison, err error) {
 	if err := w.resolve(&delivery.Baseline); err != nil {
 		return nil, c, err
 	}
@@ -57,10 +64,10 @@ func (w Workspace) weigh(ctx context.Context, delivery Delivery, keep objectSink
 		return nil, c, err
 	}
 	d.relinkNew(w.Dir)
-	return delivery.weigh(ctx, d.narrowNew(w.Dir), keep)
+	return delivery.weigh(ctx, d.narrowNew(w.Dir), m)
 }
 
-func (delivery Delivery) weigh(ctx context.Context, d *delta, keep objectSink) (_ *delta, c record.Comparison, err error) {
+func (delivery Delivery) weigh(ctx context.Context, d *delta, m merger) (_ *delta, c record.Comparison, err error) {
 	c.Protected = d.breaches(delivery.Patterns)
 	d = d.without("", func(_ string, d *delta) bool { return isGit(d.name) })
 	if delivery.Bumps != nil {
@@ -85,8 +92,11 @@ func (delivery Delivery) weigh(ctx context.Context, d *delta, keep objectSink) (
 	if d != nil && delivery.Source != "" {
 		err = withSource(delivery.Source, func(root *os.Root) error {
 			d.unlinkOld(root)
-			return survey{ctx: ctx, keep: keep, ofSource: true}.top(root, d)
+			return survey{ctx: ctx, keep: m.keep, ofSource: true}.top(root, d)
 		})
+		if err == nil && !delivery.Exact {
+			c.Merged, err = m.merge(ctx, d)
+		}
 		if err != nil {
 			return nil, c, err
 		}
@@ -145,11 +155,12 @@ func withSource(source string, use func(*os.Root) error) error {
 // there is a conflict or a protected path has changed.
 func (w Workspace) Stage(ctx context.Context, delivery Delivery) (staged record.Delivered, err error) {
 	err = w.storing(func(b *batch) error {
-		d, c, err := w.weigh(ctx, delivery, b.put)
+		d, c, err := w.weigh(ctx, delivery, w.merger(delivery, b.put))
 		if err == nil {
 			err = c.Obstacle()
 		}
 		staged.Changes, staged.Ignored = len(c.Changes), len(c.Ignored)
+		staged.Merged = c.Merged
 		if err != nil || d == nil {
 			return err
 		}
@@ -180,13 +191,21 @@ func (b *batch) sides(d *delta) (before record.Content, change record.TreeChange
 	return sides[0], record.TreeChange{From: sides[0].Tree, To: sides[1].Tree}, nil
 }
 
-// storeWrites reads from the workspace the files that d is to write.
+// storeWrites reads from the workspace the files that d is to write, or has merged.
 func (w Workspace) storeWrites(ctx context.Context, d *delta, keep objectSink) error {
+	beforeMerge := map[string]entry{}
+	d.walk("", func(at string, d *delta) bool {
+		if d.inSandbox.kind == file {
+			beforeMerge[at] = d.inSandbox
+		}
+		return true
+	})
 	return withRoot(w.Dir, func(root *os.Root) (err error) {
 		d.eachWrite(func(at string, want entry) {
 			if err != nil {
 				return
 			}
+			want = cmp.Or(beforeMerge[at], want)
 			var found entry
 			found, _, err = survey{ctx: ctx, keep: keep}.probe(root, at)
 			found.mode &= want.mode | ^uint32(groupBits|otherBits) // An ACL may have narrowed the wanted mode.
@@ -271,7 +290,7 @@ func (w Workspace) rewriteSource(ctx context.Context, source string, change reco
 
 // whole makes all of d. It checks for conflicts and damaged content first, so that it does not start what it cannot finish.
 func (r *rewrite) whole(d *delta, j *journal) error {
-	conflicted := func() error { return record.Comparison{Conflicts: d.conflicts()}.Obstacle() }
+	conflicted := func() error { return record.RefuseLateChanges(d.conflicts()) }
 	for _, step := range []func() error{
 		func() error { return r.look(d) }, conflicted,
 		func() error { return r.store.feasible(d) },

@@ -45,6 +45,26 @@ func files(v map[string]string) map[string]string {
 	return v
 }
 
+// modeAndContent merges three descriptions of a file. The random edits replace a file's whole content, so its lines never merge.
+func modeAndContent(old, ours, theirs string) (merged string, ok bool) {
+	var parts [2][3]string
+	for i, described := range []string{old, ours, theirs} {
+		if strings.HasPrefix(described, "-> ") || described == "" {
+			return "", false
+		}
+		parts[0][i], parts[1][i], _ = strings.Cut(described, " ")
+	}
+	var results []string
+	for _, versions := range parts {
+		changed := slices.Compact(slices.DeleteFunc(versions[1:], func(version string) bool { return version == versions[0] }))
+		if len(changed) > 1 {
+			return "", false
+		}
+		results = append(results, append(changed, versions[0])[0])
+	}
+	return strings.Join(results, " "), true
+}
+
 // Both sides are edited at random. What should come of it is worked out a file at a time.
 func TestAnApplyMergesByPathOrWritesNothing(t *testing.T) {
 	eachCase(t, func(t *rapid.T, base string) {
@@ -62,7 +82,10 @@ func TestAnApplyMergesByPathOrWritesNothing(t *testing.T) {
 			if now := files(theirs.content)[name]; old[name] != mine[name] && !inGit(name) {
 				want[name] = mine[name]
 				if now != old[name] && now != mine[name] {
-					clash = name
+					var merges bool
+					if want[name], merges = modeAndContent(old[name], mine[name], now); !merges {
+						clash = name
+					}
 				}
 			}
 		}
@@ -118,6 +141,30 @@ func TestAnApplyThatMeetsALateConflictIsUndoneWhole(t *testing.T) {
 	}
 	expectError(t, err, "conflict", "\n  z\n")
 	expectSame(t, "after the undo", source.look().content, want)
+}
+
+func TestAMergeIsWrittenOnceAndTakenBackToTheSourcesOwnVersion(t *testing.T) {
+	source := in(t, t.TempDir(), "source")
+	source.write("a\nb\nc\n", "merged", "same", "z")
+	p := copyOf(source)
+	p.sandbox.write("a\nb\nC\n", "merged", "same", "z")
+	source.write("A\nb\nc\n", "merged")
+	source.write("A\nb\nC\n", "same")
+	before := source.look().content
+	staged, err := p.sandbox.Stage(t.Context(), p.Delivery)
+	must(t, err)
+	if !slices.Equal(staged.Merged, []record.Path{"merged"}) || staged.Changes != 2 {
+		t.Errorf("staged %+v", staged)
+	}
+	p.sandbox.reopen()
+	for range 2 {
+		must(t, p.sandbox.Apply(t.Context(), p.Source, staged.TreeChange, 1))
+		expectSame(t, "after the apply", map[string]string{"merged": source.look().content["merged"]}, map[string]string{"merged": before["same"]})
+	}
+	source.write("by hand", "z")
+	before["z"] = source.look().content["z"]
+	expectError(t, p.sandbox.Apply(t.Context(), p.Source, staged.TreeChange, 1), "conflict", "\n  z\n")
+	expectSame(t, "after the undo", source.look().content, before)
 }
 
 func TestAnApplyTakesBackNothingThatAnotherMade(t *testing.T) {

@@ -18,7 +18,7 @@ func (w Workspace) Compare(ctx context.Context, span record.Span, patch io.Write
 			d = d.without("", func(_ string, d *delta) bool { return isGit(d.name) })
 		}
 		changes = d.changes()
-		return patcher{w.Store, w.Dir, w.Dir}.write(patch, d)
+		return patcher{store: w.Store, oldDir: w.Dir, newDir: w.Dir}.write(patch, d)
 	})
 	return changes, err
 }

@@ -16,6 +16,8 @@ type delta struct {
 	children []*delta // Sorted by name.
 
 	verdict // Set by a survey.
+	// inSandbox is set if new is the result of a merge, and is what new was before.
+	inSandbox entry
 }
 
 // compare reads only the directories that differ.

@@ -41,7 +41,7 @@ func (s *Store) CheckOut(ctx context.Context, tree, dir string) error {
 func (w Workspace) Export(ctx context.Context, delivery Delivery) (change record.TreeChange, c record.Comparison, err error) {
 	err = w.storing(func(b *batch) (err error) {
 		var d *delta
-		if d, c, err = w.weigh(ctx, delivery, keepNothing); err != nil || d == nil {
+		if d, c, err = w.weigh(ctx, delivery, w.merger(delivery, keepNothing)); err != nil || d == nil {
 			return err
 		}
 		d.due = true // Every new file is to be stored.
@@ -55,8 +55,9 @@ func (w Workspace) Export(ctx context.Context, delivery Delivery) (change record
 	return change, c, err
 }
 
-// StageExported is Stage for a TreeChange that came from Export. The store needs only the directory listings of the two trees. StageExported does
-// not trust the machine that exported them. Apply the staged result only if the Comparison has no Obstacle.
+// StageExported is Stage for a TreeChange that came from Export. The store needs only the directory listings of the two trees, and what
+// ToMerge names. StageExported does not trust the machine that exported them.
+// Apply the staged result only if the Comparison has no Obstacle.
 func (w Workspace) StageExported(ctx context.Context, exported record.TreeChange, delivery Delivery) (staged record.Delivered, c record.Comparison, err error) {
 	err = w.storing(func(b *batch) error {
 		d, err := w.Store.compareTrees(exported.From, exported.To)
@@ -64,9 +65,10 @@ func (w Workspace) StageExported(ctx context.Context, exported record.TreeChange
 			d.new.mode = d.old.mode
 		}
 		if err == nil {
-			d, c, err = delivery.weigh(ctx, d, b.put)
+			d, c, err = delivery.weigh(ctx, d, w.merger(delivery, b.put))
 		}
 		staged.Changes, staged.Ignored = len(c.Changes), len(c.Ignored)
+		staged.Merged = c.Merged
 		if err != nil || d == nil {
 			return err
 		}

@@ -14,22 +14,20 @@ import (
 	"unicode/utf8"
 
 	"github.com/rogpeppe/go-internal/diff"
+
+	"agentsctl/transport/checkpoint/lines"
 )
 
-const (
-	// maxPatched is the size of the largest file that is compared line by line. It bounds the memory that a diff takes.
-	maxPatched = 4 << 20
-	// binaryProbe is how many bytes are searched for a NUL, as in git.
-	binaryProbe = 8000
-	// noFile is spelt so on Windows too.
-	noFile = "/dev/null"
-)
+// noFile is spelt so on Windows too.
+const noFile = "/dev/null"
 
 // patcher writes a unified diff in git's form. Content that the store lacks is read from
 // the directory that it was found in.
 type patcher struct {
 	store          *Store
 	oldDir, newDir string
+	// unstored has the files that were merged only for a patch, and so are neither in the store nor in a directory.
+	unstored map[hash][]byte
 }
 
 func (p patcher) write(to io.Writer, d *delta) error {
@@ -95,7 +93,7 @@ func (p patcher) file(out io.Writer, l leaf, r rename) error {
 	if l.old.target == l.new.target && (l.old.hash == l.new.hash || l.old.size+l.new.size == 0) {
 		return nil
 	}
-	if max(l.old.size, l.new.size) > maxPatched {
+	if max(l.old.size, l.new.size) > lines.MaxSize {
 		fmt.Fprintf(out, "Binary files %s and %s differ (over 4 MiB, so not compared by line)\n", from, to)
 		return nil
 	}
@@ -106,7 +104,7 @@ func (p patcher) file(out io.Writer, l leaf, r rename) error {
 		return err
 	case err != nil:
 		fmt.Fprintf(out, "Binary files %s and %s differ (one was not kept, and has changed since)\n", from, to)
-	case isBinary(before) || isBinary(after):
+	case lines.IsBinary(before) || lines.IsBinary(after):
 		fmt.Fprintf(out, "Binary files %s and %s differ\n", from, to)
 	default:
 		const headerLines = 3
@@ -115,8 +113,6 @@ func (p patcher) file(out io.Writer, l leaf, r rename) error {
 	}
 	return nil
 }
-
-func isBinary(data []byte) bool { return bytes.IndexByte(data[:min(len(data), binaryProbe)], 0) >= 0 }
 
 // ended appends a tab to a name with spaces, to mark where the name ends.
 func ended(name string) string {
@@ -138,6 +134,9 @@ var errNotKept = errors.New("not kept")
 func (p patcher) content(dir, at string, e entry) ([]byte, error) {
 	if e.kind != file {
 		return []byte(e.target), nil
+	}
+	if merged, ok := p.unstored[e.hash]; ok {
+		return merged, nil
 	}
 	var content bytes.Buffer
 	if p.store.holds(e) {

@@ -6,6 +6,8 @@ import (
 	"hash/maphash"
 	"path"
 	"slices"
+
+	"agentsctl/transport/checkpoint/lines"
 )
 
 const (
@@ -117,12 +119,12 @@ func (p patcher) similar(removed, added []leaf) (found []likeness) {
 // bytesByLine returns how many bytes of a text file each distinct line makes up, and takes the file's size from room. It returns
 // nothing for a file that cannot be read, since the patch itself will say so.
 func (p patcher) bytesByLine(seed maphash.Seed, dir, at string, e entry, room *int64) map[uint64]int {
-	if e.size > min(maxPatched, *room) {
+	if e.size > min(lines.MaxSize, *room) {
 		return nil
 	}
 	*room -= e.size
 	content, err := p.content(dir, at, e)
-	if err != nil || isBinary(content) {
+	if err != nil || lines.IsBinary(content) {
 		return nil
 	}
 	sizes := map[uint64]int{}

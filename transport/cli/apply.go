@@ -25,7 +25,8 @@ func (a *app) applyCommand() *cobra.Command {
 			}
 			return query(ctx, a, api.ShowPlan, request.Ref, func(w io.Writer, p api.Plan) { fmt.Fprintln(w, nextAction(p)) })
 		})
-	cmd.Long = cmd.Short + ".\n\nIt is applied whole or not at all. If a path has also changed in the source, nothing is written."
+	cmd.Long = cmd.Short + ".\n\nIt is applied whole or not at all. A file that has also changed in the source is merged.\n" +
+		"If the two changes conflict, nothing is written."
 	cmd.Flags().BoolVar(&request.Partial, "partial", false, "apply a paused or errored plan, whose steps are not all complete")
 	cmd.Flags().BoolVar(&request.IncludeIgnored, "include-ignored", false, "also apply the paths that git ignores")
 	cmd.Flags().StringVar(&request.Branch, "branch", "", "where the source is a git URL, push to the branch `NAME` (default agents/ID)")
@@ -76,6 +77,9 @@ func describeApply(id string, preview api.ApplyPreview) string {
 	if more := len(preview.Changes) - shown; more > 0 {
 		lines = append(lines, fmt.Sprintf("  and %d more; `agentsctl plan diff %s` shows all", more, id))
 	}
+	if len(preview.Merged) > 0 {
+		lines = append(lines, "Note: "+describeMerged(preview.Merged))
+	}
 	if len(preview.Ignored) > 0 {
 		lines = append(lines, describeIgnored(preview.Ignored))
 	}
@@ -90,6 +94,10 @@ func describeApply(id string, preview api.ApplyPreview) string {
 
 func describeChange(change checkpoint.Change) string {
 	return fmt.Sprintf("%-8s %s", change.Action, change.Path)
+}
+
+func describeMerged(merged []checkpoint.Path) string {
+	return "these files also changed in the source, and the two changes are merged:" + checkpoint.List(merged)
 }
 
 func describeIgnored(ignored []checkpoint.Path) string {

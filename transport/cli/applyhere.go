@@ -47,7 +47,8 @@ func (a *app) export(ctx context.Context, request api.Export, to string) (export
 
 // compareLocal works out what an apply would do to the directory, and adds what the terminal found in the sandbox.
 func compareLocal(ctx context.Context, changes *localsource.Changes, exported api.Exported, options plan.ApplyOptions) (checkpoint.Delivered, checkpoint.Comparison, error) {
-	staged, c, err := changes.StageExported(ctx, exported.TreeChange, options.IncludeIgnored || exported.Begun != "")
+	how := localsource.Staging{IncludeIgnored: options.IncludeIgnored, Begun: exported.Begun != "", OnlyHashes: exported.OnlyHashes}
+	staged, c, err := changes.StageExported(ctx, exported.TreeChange, how)
 	c.Ignored = slices.Compact(slices.Sorted(slices.Values(append(c.Ignored, exported.Ignored...))))
 	c.Protected = exported.Protected
 	c.Refs = exported.Refs

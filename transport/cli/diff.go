@@ -121,6 +121,9 @@ func (a *app) printDiffNotes(diff api.Diff) {
 	case obstacle != nil:
 		fmt.Fprintln(a.stderr, "note: an apply would now be refused:", readable.Text(obstacle.Error()))
 	}
+	if len(diff.Merged) > 0 {
+		fmt.Fprintln(a.stderr, "note:", readable.Text(describeMerged(diff.Merged)))
+	}
 	if len(diff.Ignored) > 0 {
 		fmt.Fprintln(a.stderr, "note:", readable.Text(describeIgnored(diff.Ignored)))
 	}

@@ -92,8 +92,18 @@ func (c *Changes) copy(ctx context.Context, trees []string, onlyListings bool) e
 	}.Copy(ctx)
 }
 
-// StageExported compares an exported TreeChange with the directory. It fetches only directory listings, not files.
-func (c *Changes) StageExported(ctx context.Context, exported record.TreeChange, includeIgnored bool) (record.Delivered, record.Comparison, error) {
+// Staging says how an exported TreeChange is compared with the directory.
+type Staging struct {
+	IncludeIgnored bool
+	// Begun says that the change is that of an interrupted apply, which is finished as it was staged.
+	Begun bool
+	// OnlyHashes says that the terminal has not kept the files as they were, without which no text can be merged.
+	OnlyHashes bool
+}
+
+// StageExported compares an exported TreeChange with the directory. It fetches directory listings, and only the files that it has
+// to merge.
+func (c *Changes) StageExported(ctx context.Context, exported record.TreeChange, how Staging) (record.Delivered, record.Comparison, error) {
 	if exported == (record.TreeChange{}) {
 		return record.Delivered{}, record.Comparison{}, nil
 	}
@@ -101,10 +111,21 @@ func (c *Changes) StageExported(ctx context.Context, exported record.TreeChange,
 		return record.Delivered{}, record.Comparison{}, err
 	}
 	// The terminal has left out the environments that nobody asked for.
-	delivery := checkpoint.Delivery{Source: c.workspace.Dir, Environments: &checkpoint.Environments{Wanted: true}}
-	if !includeIgnored {
+	delivery := checkpoint.Delivery{Source: c.workspace.Dir, Environments: &checkpoint.Environments{Wanted: true}, Exact: how.Begun}
+	if !how.IncludeIgnored && !how.Begun {
 		ignores := git.Ignores{Git: git.Git{Env: c.gitEnv()}, Source: delivery.Source, Scratch: filepath.Join(c.dir, "git")}
 		delivery.Ignored = func(changes []record.Change) ([]record.Path, error) { return ignores.Among(ctx, changes) }
+	}
+	staged, compared, err := c.workspace.StageExported(ctx, exported, delivery)
+	if err != nil || how.Begun || how.OnlyHashes {
+		return staged, compared, err
+	}
+	needed, err := c.workspace.ToMerge(staged.TreeChange, compared.Conflicts)
+	if err != nil || needed == (record.TreeChange{}) {
+		return staged, compared, err
+	}
+	if err := c.fetchTrees(ctx, needed.From, needed.To); err != nil {
+		return staged, compared, err
 	}
 	return c.workspace.StageExported(ctx, exported, delivery)
 }
@@ -183,7 +204,7 @@ func (c *Changes) TakeBack(ctx context.Context, change record.TreeChange, try ui
 		return nil, err
 	}
 	// If every path is still as it was, the apply never came to its first write.
-	if left, _, err := c.workspace.StageExported(ctx, change, checkpoint.Delivery{Source: c.workspace.Dir}); err != nil || left.TreeChange == change {
+	if left, _, err := c.workspace.StageExported(ctx, change, checkpoint.Delivery{Source: c.workspace.Dir, Exact: true}); err != nil || left.TreeChange == change {
 		return back.Cause, err
 	}
 	return nil, errors.New("this machine has no record of what it wrote, so only its temporary files were removed")
