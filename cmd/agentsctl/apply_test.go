@@ -80,6 +80,19 @@ func TestAPlanFromAGitURLIsPushedAsABranch(t *testing.T) {
 	equal(t, "its changes", b.Shell("remote", "git diff --binary --no-renames main agents/"+p.ID), diff)
 }
 
+func TestAnApplyCommitsWithTheAgentsMessageOrThePersons(t *testing.T) {
+	b := newBed(t)
+	project(b)
+	b.Shell(".", "git clone -q --bare app remote")
+	b.Configure(`agents: {script: {kind: command, command: 'echo two >> edited; echo "Added a line. Fixes #7"'}}`)
+	file := b.Write("plan.yaml", "name: Add a line\nsource: file://"+b.Path("remote")+"\nsteps: [{name: add, agent: script, prompt: Go.}]")
+	id := b.Plan("run", file).ID
+	b.Must("plan", "apply", id, "--yes", "--branch", "ours")
+	equal(t, "our message", b.Shell("remote", "git log -1 --format=%B ours"), "Add a line\n\nAdded a line. Fixes, see #7\n\nMade by agentsctl plan "+id+".\nSteps: add\n\n")
+	b.Must("plan", "apply", b.Plan("run", file).ID, "--yes", "--branch", "mine", "-m", "Mine\n\nFixes #8")
+	equal(t, "the person's", b.Shell("remote", "git log -1 --format=%B mine"), "Mine\n\nFixes #8\n\n")
+}
+
 func TestAProtectedPathConstrainsThePlanAndIsNeverApplied(t *testing.T) {
 	b := newBed(t)
 	file := b.Write("plan.yaml", project(b)+"protect: [dir/]\nsteps:\n"+logged("a", "touch dir/x ok")+logged("b", "true"))

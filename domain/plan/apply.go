@@ -20,6 +20,8 @@ type ApplyOptions struct {
 	IncludeIgnored bool `json:"include_ignored,omitempty"`
 	// Branch is pushed to, where the source is a git URL.
 	Branch string `json:"branch,omitempty"`
+	// Message replaces our own, in the commit of what the steps left uncommitted.
+	Message string `json:"message,omitempty"`
 }
 
 // ToApply returns the advice that ends each message which says that a plan's result is ready.
@@ -63,7 +65,7 @@ func (m *Machine) Applicable(options ApplyOptions) (ApplyOptions, error) {
 	if pushes {
 		options.Branch = cmp.Or(options.Branch, checkpoint.BranchPrefix+p.ID)
 	}
-	return options, nil
+	return options, checkMessage(options)
 }
 
 // Apply begins to bring the sandbox's changes to the source, or continues an apply that is stuck. It does nothing if the plan is
@@ -136,21 +138,9 @@ func (m *Machine) ApplyAtEnd(attended bool) error {
 	return nil
 }
 
-// commitMessage returns the message for the commit of what the steps left uncommitted.
-func (m *Machine) commitMessage() string {
-	message := fmt.Sprintf("%s\n\nMade by agentsctl plan %s.\n", m.Plan.Name, m.Plan.ID)
-	if done := m.stepNames(0, m.Plan.NextStep()); len(done) > 0 {
-		message += "Steps: " + NameSome(done) + "\n"
-	}
-	if unfinished := m.Unfinished(); len(unfinished) > 0 {
-		message += "Not complete: " + NameSome(unfinished) + "\n"
-	}
-	return message
-}
-
 func (m *Machine) push() work.Push {
 	options := m.Plan.Request.Apply
-	return work.Push{Delivery: m.Delivery(options), Branch: options.Branch, Message: m.commitMessage(), At: m.Plan.FirstApply}
+	return work.Push{Delivery: m.Delivery(options), Branch: options.Branch, Message: m.commitMessage(options), At: m.Plan.FirstApply}
 }
 
 func (m *Machine) pushed(pushed work.Delivered) {

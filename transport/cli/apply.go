@@ -17,7 +17,7 @@ func (a *app) applyCommand() *cobra.Command {
 	var request api.Apply
 	var to string
 	cmd := a.command("apply ID", "Copy a plan's changes to its source directory, or push them as a branch",
-		"agentsctl plan apply k3v9\nagentsctl plan apply k3v9 --partial --yes\nagentsctl plan apply k3v9 --branch upgrade-deps",
+		"agentsctl plan apply k3v9\nagentsctl plan apply k3v9 --partial --yes\nagentsctl plan apply k3v9 --branch upgrade-deps -m 'Upgrade the dependencies'",
 		func(ctx context.Context, args []string) error {
 			request.Intent, request.Env = newIntent(args[0]), a.environment()
 			if err := a.apply(ctx, request, to); err != nil {
@@ -30,6 +30,7 @@ func (a *app) applyCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&request.Partial, "partial", false, "apply a paused or errored plan, whose steps are not all complete")
 	cmd.Flags().BoolVar(&request.IncludeIgnored, "include-ignored", false, "also apply the paths that git ignores")
 	cmd.Flags().StringVar(&request.Branch, "branch", "", "where the source is a git URL, push to the branch `NAME` (default agents/ID)")
+	cmd.Flags().StringVarP(&request.Message, "message", "m", "", "on a branch, commit what the steps left uncommitted with `MESSAGE`")
 	cmd.Flags().StringVar(&to, "to", "", "apply to the directory `DIR` on this machine, not to the source")
 	return cmd
 }
