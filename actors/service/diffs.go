@@ -97,7 +97,10 @@ func (s Service) PreviewApply(ctx context.Context, request api.Apply) (api.Apply
 		}
 		options, err := m.Applicable(request.ApplyOptions)
 		err = cmp.Or(err, m.OutOfReach())
-		return api.ApplyPreview{Begun: m.Plan.Phase == plan.Apply, Branch: options.Branch, Source: m.Stored.Settings().Source.String(), Unfinished: m.Unfinished()}, err
+		source := m.Stored.Settings().Source
+		return api.ApplyPreview{
+			Begun: m.Plan.Phase == plan.Apply, Branch: options.Branch, Source: source.String(), InDirectory: source.URL == "", Unfinished: m.Unfinished(),
+		}, err
 	}))
 	if err != nil || preview.Begun {
 		return preview, err

@@ -75,6 +75,7 @@ func (s Service) SupplyObjects(ctx context.Context, request api.Wants) (objects 
 // ExportPlan implements api.Service.
 func (s Service) ExportPlan(ctx context.Context, request api.Export) (exported api.Exported, err error) {
 	var delivery runner.Delivery
+	var push work.Push
 	name, err := view(s, with(s, request.ID, func(_ *cluster.Tx, m *plan.Machine) (_ string, err error) {
 		p, settings := m.Plan, m.Stored.Settings()
 		exported = api.Exported{ID: p.ID, Intent: p.Intent, Unfinished: m.Unfinished(), OnlyHashes: settings.Checkpoint.Off}
@@ -95,12 +96,20 @@ func (s Service) ExportPlan(ctx context.Context, request api.Export) (exported a
 			err = errNoSandbox(p.ID)
 		}
 		exported.AtClient, exported.Dir, delivery = true, settings.Source.Dir, s.deliveryOf(m, request.ApplyOptions, request.Env)
+		if request.Apply && request.Branch != "" {
+			push = m.Push(request.ApplyOptions)
+		}
 		return p.Terminal, err
 	}))
 	if err != nil || name == "" {
 		return exported, err
 	}
 	err = s.System.Links.Ask(ctx, name, func(conn *terminal.Conn) error {
+		if push.Branch != "" {
+			packed, err := conn.Pack(ctx, runner.Pack{Push: push, Env: delivery.Env})
+			exported.Packed, exported.PackID, exported.Comparison = packed.Commits, packed.Patch, packed.Comparison
+			return err
+		}
 		found, err := conn.Export(ctx, delivery)
 		exported.TreeChange, exported.Comparison = found.TreeChange, found.Comparison
 		return err

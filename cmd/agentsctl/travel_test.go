@@ -90,6 +90,12 @@ func TestAnApplyMergesTextInADirectoryThatWasUploaded(t *testing.T) {
 	mergesText(t, b, "source: app\nterminal: one\n")
 }
 
+func TestAnApplyMakesABranchInARepositoryThatWasUploaded(t *testing.T) {
+	b := newBed(t)
+	twoTerminals(b, "")
+	makesABranch(t, b, "terminal: one\n")
+}
+
 func TestRunAppliesToADirectoryThatItUploaded(t *testing.T) {
 	b := newBed(t)
 	twoTerminals(b, "")

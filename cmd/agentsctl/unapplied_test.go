@@ -20,6 +20,7 @@ func TestWhatAPlanMadeThatExistsNowhereElseIsShownAndKept(t *testing.T) {
 	for _, c := range []struct {
 		source, script string
 		apply          bool
+		branch         string
 		// says is in the output of the diff and of the apply, and byHand is run after that.
 		says, byHand, reason string
 	}{
@@ -41,6 +42,8 @@ func TestWhatAPlanMadeThatExistsNowhereElseIsShownAndKept(t *testing.T) {
 		{source: "app", script: built, says: "git ignores", reason: "never applied, such as dist/"},
 		{source: url, script: built, apply: true, says: "git ignores", reason: "never applied, such as dist/"},
 		{source: url, script: "echo KEY=1 > .env; echo > d", apply: true, says: "held back:\n  .env", reason: "credentials, such as .env"},
+		{source: "app", script: commits("i") + cached, apply: true, branch: "whole"},
+		{source: "app", script: "echo KEY=1 > .env; echo > j", apply: true, branch: "part", reason: "credentials, such as .env"},
 		{source: "app", script: "echo > e", apply: true, byHand: "echo > later", reason: "never applied, as to later"},
 	} {
 		p := b.Plan("run", b.Write("plan.yaml", fmt.Sprintf("source: %s\nsteps: [{run: %q}]", c.source, c.script)))
@@ -49,7 +52,7 @@ func TestWhatAPlanMadeThatExistsNowhereElseIsShownAndKept(t *testing.T) {
 		contains(t, diff.Stderr, c.says)
 		equal(t, c.script+" shows a ref of the source's", strings.Contains(diff.Stderr, "mine") || strings.Contains(diff.Stderr, "stash@{1}"), false)
 		if c.apply {
-			contains(t, b.Must("plan", "apply", p.ID, "--yes").Stdout, c.says)
+			contains(t, b.Must("plan", "apply", p.ID, "--yes", "--branch", c.branch).Stdout, c.says)
 		}
 		b.Shell(p.Sandbox, c.byHand)
 		if c.reason == "" {

@@ -35,6 +35,16 @@ type ForkPoint struct {
 	Commit string `json:"commit"`
 }
 
+// Packed describes the commits that a terminal has made for a branch of a source's own repository.
+type Packed struct {
+	// Base is the commit that the source had checked out, and Commit the tip of the branch, which has the files Tree.
+	Base   string `json:"base"`
+	Commit string `json:"commit"`
+	Tree   string `json:"tree"`
+	// History is a digest of the commits, by which a branch that an earlier attempt made is recognized.
+	History string `json:"history"`
+}
+
 // Held lists the uncommitted files that were left out of the commit that we made in a workspace.
 type Held struct{ FromHooks, Credentials []Path }
 

@@ -89,13 +89,15 @@ type Comparison struct {
 	Refs []Ref `json:"refs"`
 	// Submodules are changes that have to be made in the source by hand.
 	Submodules []Bump `json:"submodules,omitempty"`
+	// Uncommitted has the paths at which a branch leaves out what the source had not committed when the plan began.
+	Uncommitted []Path `json:"uncommitted,omitempty"`
 }
 
 // Listed returns the comparison with nil lists made empty, so that none is null in JSON.
 func (c Comparison) Listed() Comparison {
 	return Comparison{
 		append([]Change{}, c.Changes...), append([]Path{}, c.Conflicts...), append([]Path{}, c.Merged...), append([]Path{}, c.Ignored...),
-		append([]Breach{}, c.Protected...), append([]Path{}, c.Withheld...), append([]Ref{}, c.Refs...), c.Submodules,
+		append([]Breach{}, c.Protected...), append([]Path{}, c.Withheld...), append([]Ref{}, c.Refs...), c.Submodules, c.Uncommitted,
 	}
 }
 
@@ -104,10 +106,18 @@ func (c Comparison) Notes() (notes []string) {
 	if len(c.Withheld) > 0 {
 		notes = append(notes, "these files look like credentials, and are held back:"+List(c.Withheld)+"\n"+PushAdvice)
 	}
+	if len(c.Uncommitted) > 0 {
+		notes = append(notes, "the branch leaves out the work that was uncommitted in the source when the plan began, in:"+List(c.Uncommitted))
+	}
 	if len(c.Refs) > 0 {
 		notes = append(notes, "these branches, tags or stashes have work that exists only in the sandbox, and an apply does not deliver it:"+DescribeRefs(c.Refs))
 	}
 	return notes
+}
+
+// Delivered describes a branch that has these changes, and whose tip is commit.
+func (c Comparison) Delivered(commit string) Delivered {
+	return Delivered{Commit: commit, Changes: len(c.Changes), Ignored: len(c.Ignored), Notes: c.Notes()}
 }
 
 // Obstacle returns why the changes must not be applied; nil if they may.

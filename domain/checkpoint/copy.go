@@ -93,4 +93,6 @@ type Copied struct {
 	// Submodules are the submodules that the sandbox starts with. The list is valid only if SubmodulesKnown is set.
 	Submodules      []Submodule
 	SubmodulesKnown bool
+	// Head is the commit that is checked out, if the sandbox is the top of a repository.
+	Head string
 }

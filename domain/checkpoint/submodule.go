@@ -60,6 +60,9 @@ func (s Submodule) state() Bump {
 	return Bump{Path: s.Path, Commit: s.Head, CheckedOut: true, Holder: s.Holder}
 }
 
+// Commit returns the commit that `git add` would store for the submodule.
+func (s Submodule) Commit() string { return s.state().Commit }
+
 // Bumps returns how a sandbox's submodules have changed.
 func Bumps(before, now []Submodule) (bumps []Bump) {
 	for _, ok := range now {

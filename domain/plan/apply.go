@@ -18,7 +18,7 @@ type ApplyOptions struct {
 	Partial bool `json:"partial,omitempty"`
 	// IncludeIgnored also applies the paths that git ignores.
 	IncludeIgnored bool `json:"include_ignored,omitempty"`
-	// Branch is pushed to, where the source is a git URL.
+	// Branch is pushed to, where the source is a git URL. Where it is a directory, the branch is made there, and no file is copied.
 	Branch string `json:"branch,omitempty"`
 	// Message replaces our own, in the commit of what the steps left uncommitted.
 	Message string `json:"message,omitempty"`
@@ -35,12 +35,17 @@ func (m *Machine) Unfinished() []string { return m.stepNames(m.Plan.NextStep(), 
 // Applicable returns the options with their defaults, or why the plan cannot be applied now.
 func (m *Machine) Applicable(options ApplyOptions) (ApplyOptions, error) {
 	p, pushes := m.Plan, m.settings().Source.URL != ""
+	inDirectory := options.Branch != "" && !pushes
 	refuse := func(reason, format string, args ...any) (ApplyOptions, error) {
 		return options, fault.Refusal(reason, "plan %s cannot be applied: %s", p.ID, fmt.Sprintf(format, args...))
 	}
 	switch {
-	case options.Branch != "" && !pushes:
-		return options, fault.New(fault.Invalid, "--branch is for a plan whose source is a git URL, and that of %s is not; leave it out", p.ID)
+	case inDirectory && p.Sandbox != "" && p.Commit == "":
+		return options, fault.New(fault.Invalid, "--branch is for a source that is a git URL, or the top of a repository with a commit, and plan %s has no such commit on record; leave it out", p.ID)
+	case inDirectory && m.Stored.Upgrading(): // The previous release would try to push it.
+		return refuse("upgrading", "a directory gets no branch until every node of the cluster is upgraded; wait for that, or leave out --branch")
+	case inDirectory && p.Request.Activity == work.Applying:
+		return options, p.halfApplied("applied as a branch")
 	case config.IsBadBranch(options.Branch):
 		return options, fault.New(fault.Invalid, "git allows no branch to be named %q; choose another name", options.Branch)
 	case p.Request.Activity == work.Applying && !p.Request.InProgress():
@@ -121,6 +126,7 @@ func (m *Machine) Delivery(options ApplyOptions) work.Delivery {
 	return work.Delivery{
 		Workspace: m.Workspace(), Guard: checkpoint.Guard{Baseline: m.Plan.Baseline, Patterns: settings.Protect},
 		Dir: m.SourceHere(), URL: settings.Source.URL, Commit: m.Plan.Commit,
+		ToBranch:       cmp.Or(options.Branch, m.Plan.Delivered.Branch) != "",
 		IncludeIgnored: options.IncludeIgnored, Rules: settings.Copy,
 		Submodules: settings.Submodules, SubmodulesKnown: settings.SubmodulesKnown,
 	}
@@ -138,9 +144,11 @@ func (m *Machine) ApplyAtEnd(attended bool) error {
 	return nil
 }
 
-func (m *Machine) push() work.Push {
-	options := m.Plan.Request.Apply
-	return work.Push{Delivery: m.Delivery(options), Branch: options.Branch, Message: m.commitMessage(options), At: m.Plan.FirstApply}
+func (m *Machine) push() work.Push { return m.Push(m.Plan.Request.Apply) }
+
+// Push describes the branch that an apply makes.
+func (m *Machine) Push(options ApplyOptions) work.Push {
+	return work.Push{Delivery: m.Delivery(options), Branch: options.Branch, Message: m.commitMessage(options), At: cmp.Or(m.Plan.FirstApply, m.Now)}
 }
 
 func (m *Machine) pushed(pushed work.Delivered) {
@@ -189,12 +197,15 @@ func (m *Machine) applied() {
 // Result says what became of an applied plan's changes.
 func (m *Machine) Result() string {
 	delivered, source := m.Plan.Delivered, m.settings().Source
+	dir := cmp.Or(m.Plan.Request.Dir, source.Dir)
 	var lines []string
 	switch {
+	case delivered.Commit != "" && source.URL == "":
+		lines = append(lines, fmt.Sprintf("committed %s to the new branch %s in %s, at %.12s", Count(delivered.Changes, "change"), delivered.Branch, dir, delivered.Commit))
 	case delivered.Commit != "":
 		lines = append(lines, fmt.Sprintf("pushed %s to the branch %s of %s, at %.12s", Count(delivered.Changes, "change"), delivered.Branch, source.URL, delivered.Commit))
 	case delivered.Changes > 0:
-		lines = append(lines, fmt.Sprintf("applied %s to %s", Count(delivered.Changes, "change"), cmp.Or(m.Plan.Request.Dir, source.Dir)))
+		lines = append(lines, fmt.Sprintf("applied %s to %s", Count(delivered.Changes, "change"), dir))
 	default:
 		lines = append(lines, "applied: there was nothing to change")
 	}

@@ -100,6 +100,18 @@ func TestABranchIsForAGitSourceAndMustBeWellNamed(t *testing.T) {
 	h.expectError(started(t, withSource).apply(plan.ApplyOptions{Branch: "x"}), "git URL")
 }
 
+func TestADirectoryGetsNoBranchWhileAnOlderNodeMayLeadOrItsFilesAreHalfApplied(t *testing.T) {
+	h := started(t, withSource)
+	h.play(success, success)
+	h.plan.Commit, h.upgrading = "abc", true
+	h.expectError(h.apply(plan.ApplyOptions{Branch: "x"}), "until every node")
+	h.upgrading = false
+	h.must(func(m *plan.Machine) error { return m.Apply("request", plan.ApplyOptions{}) })
+	h.act("")
+	h.act("the source is gone")
+	h.expectError(h.apply(plan.ApplyOptions{Branch: "x"}), "may hold a part")
+}
+
 func TestAPlanIsDeletedOnlyAtRestAndAfterItsFiles(t *testing.T) {
 	h := started(t, twoSteps)
 	remove := func(m *plan.Machine) error { return m.Delete("request", false) }

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"cmp"
+
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/event"
 	"agentsctl/domain/fault"
@@ -45,6 +47,8 @@ type Staged struct {
 	Intent    uint64               `json:"intent"`
 	Dir       string               `json:"dir"`
 	Delivered checkpoint.Delivered `json:"delivered"`
+	// BranchMade says that the client has made the branch that it announced with the same call.
+	BranchMade bool `json:"branch_made,omitempty"`
 }
 
 // BeginAtClient records an apply before the client's first write. Only the client can finish the apply, so until EndAtClient the
@@ -57,8 +61,13 @@ func (m *Machine) BeginAtClient(options ApplyOptions, staged Staged) error {
 		return err
 	case p.Request.Activity == work.Applying:
 		return p.halfApplied("applied again")
+	case staged.Intent != p.Intent && staged.BranchMade:
+		return fault.New(fault.Refused, "plan %s has changed since its changes were read, so the branch may lack some", p.ID)
 	case staged.Intent != p.Intent || staged.Dir == "":
 		return fault.New(fault.Refused, "plan %s has changed since its changes were read, so nothing was applied; apply again", p.ID)
+	case options.Branch != "":
+		m.branchAtClient(options, staged)
+		return nil
 	}
 	m.beginApply("", options)
 	p.Request.Dir = staged.Dir
@@ -68,6 +77,19 @@ func (m *Machine) BeginAtClient(options ApplyOptions, staged Staged) error {
 		p.State, p.Error = Errored, p.Request.Failure.Message
 	}
 	return nil
+}
+
+// branchAtClient records that a client is about to make a branch, and then that it has. A branch appears whole or not at all, and
+// a second apply recognizes it. So the plan is not held in between, as it is while files are written.
+func (m *Machine) branchAtClient(options ApplyOptions, staged Staged) {
+	if commit := staged.Delivered.Commit; commit != "" && !staged.BranchMade {
+		m.Plan.FirstApply = cmp.Or(m.Plan.FirstApply, m.Now)
+		m.Emit(event.ApplyBegun, "making the branch %s in %s", options.Branch, staged.Dir)
+		return
+	}
+	m.beginApply("", options)
+	m.Plan.Request.Dir = staged.Dir
+	m.pushed(work.Delivered{Delivered: staged.Delivered})
 }
 
 // EndAtClient records the end of the apply that checkpointID identifies. If the client undid the apply, undone is the reason.

@@ -90,7 +90,7 @@ func (m *Machine) Searches() []work.Search {
 		return []work.Search{search}
 	}
 	search.Refs, search.Source = true, m.SourceHere()
-	search.Delivery = new(m.Delivery(p.Request.Apply))
+	search.Delivery = new(m.Delivery(ApplyOptions{IncludeIgnored: p.Request.Apply.IncludeIgnored}))
 	search.Clone, search.Built = work.Clone{Base: p.Commit}, true
 	search.EndedAt = p.LastGood.Tree
 	search.ByHand = p.ByHand

@@ -118,7 +118,7 @@ type Plan struct {
 	LastGood Position `json:"last_good,omitzero"`
 	// Baseline is the tree of the sandbox before any step.
 	Baseline string `json:"baseline,omitempty"`
-	// Commit is the commit that was cloned, where the source is a git URL.
+	// Commit is the commit that was cloned, or that a directory had checked out when it was copied.
 	Commit string `json:"commit,omitempty"`
 	// Undoable is false with `checkpoint: false`.
 	Undoable bool `json:"undoable"`

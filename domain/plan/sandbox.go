@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"cmp"
+
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/config"
 	"agentsctl/domain/event"
@@ -19,7 +21,7 @@ func (m *Machine) prepared(made work.Prepared) {
 	p := &m.Plan
 	p.Sandbox = made.Dir
 	p.Baseline = made.Content.Tree
-	p.Commit = made.Commit
+	p.Commit = cmp.Or(made.Commit, made.Copied.Head)
 	if p.Undoable {
 		p.LastGood = positionOf(m.Record(checkpoint.PreExecute, made.Content))
 	}

@@ -7,12 +7,15 @@ import (
 	"agentsctl/domain/fault"
 )
 
-// Delivery says which of a workspace's changes go where: to the directory Dir, or to a branch of URL.
+// Delivery says which of a workspace's changes go where: to the files of the directory Dir, to a branch of its
+// repository, or to a branch of URL.
 type Delivery struct {
 	Workspace
 	checkpoint.Guard
 	Dir, URL string
-	// Commit is what was cloned.
+	// ToBranch chooses the repository at Dir, and not its files.
+	ToBranch bool
+	// Commit is what was cloned, or what the source had checked out.
 	Commit         string
 	IncludeIgnored bool
 	// Rules are the rules by which the source was copied.
@@ -25,7 +28,7 @@ type Delivery struct {
 // Stage saves the old and the new version of each path that an apply will touch. It writes nothing to the source.
 type Stage struct{ Delivery }
 
-// Push pushes a workspace's work as a new branch, never by force.
+// Push pushes a workspace's work as a branch, never by force. Without a URL, it makes a new branch in the repository at Dir.
 type Push struct {
 	Delivery
 	Branch string

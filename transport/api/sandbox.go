@@ -73,6 +73,8 @@ type ApplyPreview struct {
 	Source     string   `json:"source"`
 	Branch     string   `json:"branch"`
 	Unfinished []string `json:"unfinished"`
+	// InDirectory says that Source is a directory, in which Branch is made. Otherwise a branch is pushed.
+	InDirectory bool `json:"in_directory,omitempty"`
 }
 
 // Delete asks for a plan or an issue to be removed.

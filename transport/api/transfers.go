@@ -62,6 +62,10 @@ type Exported struct {
 	// Comparison lists the protected paths, and the paths that the sandbox's git ignores.
 	checkpoint.Comparison
 	Unfinished []string `json:"unfinished"`
+	// Packed takes the place of TreeChange in an apply to a branch, and Comparison then has the branch's changes too. PackID is
+	// the ID to pass to ReadPatch for the commits.
+	Packed checkpoint.Packed `json:"packed,omitzero"`
+	PackID string            `json:"pack_id,omitempty"`
 	// OnlyHashes says that the plan takes no checkpoints, so the terminal may lack the content of the first tree.
 	OnlyHashes bool `json:"only_hashes,omitempty"`
 	// Begun is the checkpoint ID of an apply that was interrupted. TreeChange is then the change which that apply was making.
@@ -69,7 +73,7 @@ type Exported struct {
 }
 
 // BeginApply says that a client is about to write to its directory. The terminal must already have both trees of the
-// TreeChange.
+// TreeChange. For a branch, the client sends it again once the branch is made.
 type BeginApply struct {
 	Ref
 	plan.ApplyOptions

@@ -16,7 +16,7 @@ import (
 func (a *app) applyCommand() *cobra.Command {
 	var request api.Apply
 	var to string
-	cmd := a.command("apply ID", "Copy a plan's changes to its source directory, or push them as a branch",
+	cmd := a.command("apply ID", "Copy a plan's changes to its source directory, or deliver them as a branch",
 		"agentsctl plan apply k3v9\nagentsctl plan apply k3v9 --partial --yes\nagentsctl plan apply k3v9 --branch upgrade-deps -m 'Upgrade the dependencies'",
 		func(ctx context.Context, args []string) error {
 			request.Intent, request.Env = newIntent(args[0]), a.environment()
@@ -29,7 +29,7 @@ func (a *app) applyCommand() *cobra.Command {
 		"If the two changes conflict, nothing is written."
 	cmd.Flags().BoolVar(&request.Partial, "partial", false, "apply a paused or errored plan, whose steps are not all complete")
 	cmd.Flags().BoolVar(&request.IncludeIgnored, "include-ignored", false, "also apply the paths that git ignores")
-	cmd.Flags().StringVar(&request.Branch, "branch", "", "where the source is a git URL, push to the branch `NAME` (default agents/ID)")
+	cmd.Flags().StringVar(&request.Branch, "branch", "", "commit to a new branch `NAME` of the source, and copy no file; for a git URL, push to it (default agents/ID)")
 	cmd.Flags().StringVarP(&request.Message, "message", "m", "", "on a branch, commit what the steps left uncommitted with `MESSAGE`")
 	cmd.Flags().StringVar(&to, "to", "", "apply to the directory `DIR` on this machine, not to the source")
 	return cmd
@@ -37,6 +37,9 @@ func (a *app) applyCommand() *cobra.Command {
 
 func (a *app) apply(ctx context.Context, request api.Apply, to string) error {
 	exported, changes, err := a.export(ctx, api.Export{Ref: request.Ref, ApplyOptions: request.ApplyOptions, Apply: true}, to)
+	if err == nil && changes != nil && request.Branch != "" {
+		return a.branchHere(ctx, changes, exported, request.ApplyOptions)
+	}
 	if err == nil && changes != nil {
 		return a.applyHere(ctx, changes, exported, request.ApplyOptions)
 	}
@@ -68,6 +71,8 @@ func describeApply(id string, preview api.ApplyPreview) string {
 	switch {
 	case len(preview.Changes) == 0:
 		lines[0] = "This changes no file, and ends the plan as applied."
+	case preview.Branch != "" && preview.InDirectory:
+		lines[0] = fmt.Sprintf("This commits %s to a new branch %s in %s, and leaves its files alone:", plan.Count(len(preview.Changes), "change"), preview.Branch, preview.Source)
 	case preview.Branch != "":
 		lines[0] = fmt.Sprintf("This pushes %s to the branch %s of %s:", plan.Count(len(preview.Changes), "change"), preview.Branch, preview.Source)
 	}

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -39,14 +40,23 @@ func (s *Service) branchOf(w *workspace, base string, env Environment) git.Branc
 }
 
 // toBranch returns the branch that a delivery pushes, and the protected paths that have changed.
-func (s *Service) toBranch(ctx context.Context, w *workspace, d Delivery) (git.Branch, []record.Breach, error) {
-	branch := s.branchOf(w, d.Commit, d.Env)
+func (s *Service) toBranch(ctx context.Context, w *workspace, d Delivery) (branch git.Branch, _ []record.Breach, err error) {
+	branch = s.branchOf(w, d.Commit, d.Env)
 	branch.IncludeIgnored = d.IncludeIgnored
-	if len(d.Patterns) == 0 {
-		return branch, nil, nil
+	if d.URL == "" {
+		branch.Copied, err = s.copied(ctx, w, d)
+	}
+	if err != nil || len(d.Patterns) == 0 {
+		return branch, nil, err
 	}
 	c, err := w.Preview(ctx, checkpoint.Delivery{Guard: d.Guard}, nil)
 	return branch, c.Protected, err
+}
+
+// toUnprotectedBranch is toBranch for an apply, which a change to a protected path refuses.
+func (s *Service) toUnprotectedBranch(ctx context.Context, w *workspace, d Delivery) (git.Branch, error) {
+	branch, breaches, err := s.toBranch(ctx, w, d)
+	return branch, cmp.Or(err, record.Comparison{Protected: breaches}.Obstacle())
 }
 
 // Preview implements Client.Preview.
@@ -63,7 +73,7 @@ func (s *Service) Preview(preview Preview, reply *Reply[Compared]) error {
 }
 
 func (s *Service) preview(ctx context.Context, w *workspace, d Delivery, patch io.Writer) (c record.Comparison, err error) {
-	if d.URL == "" {
+	if d.URL == "" && !d.ToBranch {
 		return w.Preview(ctx, s.toDirectory(ctx, w, d), patch)
 	}
 	branch, breaches, err := s.toBranch(ctx, w, d)
@@ -136,16 +146,17 @@ func (s *Service) push(c Call, push work.Push) (work.Delivered, error) {
 		if push.Intent < w.intent {
 			return record.Delivered{}, errOvertaken
 		}
-		branch, breaches, err := s.toBranch(ctx, w, delivery)
-		if err == nil {
-			err = record.Comparison{Protected: breaches}.Obstacle()
+		if push.URL == "" {
+			commit, changes, err := s.branchInSource(ctx, w, push, c.Env)
+			return changes.Delivered(commit), err
 		}
+		branch, err := s.toUnprotectedBranch(ctx, w, delivery)
 		if err != nil {
 			return record.Delivered{}, err
 		}
 		commit, changes, err := branch.Push(ctx, git.Push{URL: push.URL, Name: push.Branch, Message: push.Message, At: push.At})
 		changes.Refs = s.undelivered(ctx, w, delivery)
-		return record.Delivered{Commit: commit, Changes: len(changes.Changes), Ignored: len(changes.Ignored), Notes: changes.Notes()}, err
+		return changes.Delivered(commit), err
 	})
 	return work.Delivered{Delivered: pushed}, err
 }

@@ -129,5 +129,9 @@ func (s *Service) describeCopy(ctx context.Context, w checkpoint.Workspace, env 
 	notes, err := readCopyNotes(w)
 	// A repository that git cannot read is no reason not to work on its files.
 	submodules, readErr := git.Git{Env: s.environ(env)}.SubmodulesOf(ctx, w.Dir)
-	return record.Copied{Notices: notes.Notices, Submodules: submodules, SubmodulesKnown: readErr == nil}, errors.Join(err, ctx.Err())
+	copied := record.Copied{Notices: notes.Notices, Submodules: submodules, SubmodulesKnown: readErr == nil}
+	if has(w.Dir, ".git") {
+		copied.Head, _ = git.Git{Env: s.environ(env)}.Head(ctx, w.Dir) // Without it, only `apply --branch` is refused.
+	}
+	return copied, errors.Join(err, ctx.Err())
 }

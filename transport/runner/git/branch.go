@@ -15,7 +15,7 @@ import (
 	"agentsctl/domain/fault"
 )
 
-// Branch treats a cloned sandbox as a series of commits: those that its steps made, and then one commit of
+// Branch treats a sandbox as a series of commits: those that its steps made, and then one commit of
 // whatever they left uncommitted.
 //
 // It works through a scratch repository that borrows the sandbox's objects. So git only reads the sandbox's repository, and runs
@@ -25,8 +25,10 @@ type Branch struct {
 	Sandbox, Scratch string
 	// Records is a directory that lasts as long as the sandbox, and that no rollback touches.
 	Records string
-	// Base is the commit that was cloned; empty if there was none.
+	// Base is the commit that was cloned, or checked out in the source; empty if there was none.
 	Base string
+	// Copied is set if the sandbox is a copy of a directory.
+	Copied *Copied
 	// Exclude holds patterns of untracked paths to leave out.
 	Exclude        []string
 	IncludeIgnored bool
@@ -46,7 +48,15 @@ func (g Git) Head(ctx context.Context, dir string) (string, error) {
 // Preview returns how the branch would differ from the base. If patch is not nil, Preview also writes the diff to it.
 func (b Branch) Preview(ctx context.Context, patch io.Writer) (c checkpoint.Comparison, err error) {
 	err = b.snapshot(ctx, func(s snapshot) error {
-		if c, err = b.compare(ctx, s); err != nil || patch == nil {
+		var leftOut []checkpoint.Path
+		if b.Copied != nil {
+			if _, leftOut, err = b.separate(ctx, &s); err != nil {
+				return err
+			}
+		}
+		c, err = b.compare(ctx, s)
+		c.Uncommitted = leftOut
+		if err != nil || patch == nil {
 			return err
 		}
 		return s.stream(ctx, "", patch, "diff-tree", "-p", "--binary", "--find-renames", "--ignore-submodules=none", s.base, s.tree)
@@ -68,6 +78,9 @@ func (b Branch) compare(ctx context.Context, s snapshot) (c checkpoint.Compariso
 		c.Ignored = append(c.Ignored, checkpoint.Path(at))
 	}
 	c.Withheld = s.held.Credentials
+	if b.Copied != nil {
+		b.Copied.narrow(&c)
+	}
 	return c, err
 }
 

@@ -1,6 +1,6 @@
 // Package git runs the terminal's own git for a runner. It finds out which paths git ignores, pushes a
 // sandbox as a branch, and keeps a clone in sync with a remote branch. It writes to none of the user's
-// repositories except the remote, and runs none of their hooks.
+// repositories except the remote, or a source that is given a new branch, and runs none of their hooks.
 package git
 
 import (
@@ -71,11 +71,15 @@ func (g Git) feed(ctx context.Context, input string, args ...string) (string, er
 }
 
 func (g Git) stream(ctx context.Context, input string, out io.Writer, args ...string) error {
+	return g.pipe(ctx, strings.NewReader(input), out, args...)
+}
+
+func (g Git) pipe(ctx context.Context, input io.Reader, out io.Writer, args ...string) error {
 	// We parse some messages, so they must be in English. Optional locks would rewrite a submodule's index.
 	env := append(slices.Clone(g.Env), "GIT_TERMINAL_PROMPT=0", "LC_ALL=C", "GIT_OPTIONAL_LOCKS=0")
 	cmd := process.Command(ctx, env, cmp.Or(g.Dir, "/"), slices.Concat(program(), g.Flags, args))
 	var said bytes.Buffer
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), out, &said
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = input, out, &said
 	cmd.WaitDelay = pipeLimit
 	err := process.Run(cmd)
 	if g.thorough && passedOver(said.String()) {

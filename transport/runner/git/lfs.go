@@ -40,19 +40,23 @@ func errNoLFS(paths []checkpoint.Path) error {
 	return fault.New(fault.Refused, "these files are in Git LFS, and the terminal has no git-lfs to upload them with:%s\nInstall it there, and try again.", checkpoint.List(paths))
 }
 
-// uploadLFS does what git-lfs's own hook would before a push, since no hook is run.
-func (s snapshot) uploadLFS(ctx context.Context, commit string, filters map[string]string) error {
-	var large []checkpoint.Path
+// inLFS returns the paths that have Git LFS's filter, sorted.
+func inLFS(filters map[string]string) (large []checkpoint.Path) {
 	for at, filter := range filters {
 		if filter == lfs {
 			large = append(large, checkpoint.Path(at))
 		}
 	}
-	switch {
+	return sorted(large)
+}
+
+// uploadLFS does what git-lfs's own hook would before a push, since no hook is run.
+func (s snapshot) uploadLFS(ctx context.Context, commit string, filters map[string]string) error {
+	switch large := inLFS(filters); {
 	case len(large) == 0:
 		return nil
 	case !s.hasLFS(ctx):
-		return errNoLFS(sorted(large))
+		return errNoLFS(large)
 	}
 	if err := s.transferLFS(ctx, "push", commit); err != nil {
 		return fmt.Errorf("uploading the files that are in Git LFS: %w", err)

@@ -30,20 +30,8 @@ func (s snapshot) push(ctx context.Context, branch, tip string) error {
 	if err != nil {
 		return err
 	}
-	changes, err := s.changesOf(ctx, commits...)
+	filters, err := s.checkCommits(ctx, branch, commits)
 	if err != nil {
-		return err
-	}
-	changes = slices.DeleteFunc(changes, func(c change) bool { return c.mode == absentMode })
-	var paths []string
-	for _, c := range changes {
-		paths = append(paths, c.path)
-	}
-	filters, err := s.filtersOf(ctx, paths)
-	if err != nil {
-		return err
-	}
-	if err := s.checkPrivate(ctx, branch, changes, filters); err != nil {
 		return err
 	}
 	if err := s.uploadLFS(ctx, tip, filters); err != nil {
@@ -58,6 +46,24 @@ func (s snapshot) push(ctx context.Context, branch, tip string) error {
 		return fmt.Errorf("%w %s", err, why)
 	}
 	return err
+}
+
+// checkCommits refuses commits that must stay in the sandbox. It returns the filter of each of their files that has one.
+func (s snapshot) checkCommits(ctx context.Context, branch string, commits []string) (filters map[string]string, err error) {
+	changes, err := s.changesOf(ctx, commits...)
+	if err != nil {
+		return nil, err
+	}
+	changes = slices.DeleteFunc(changes, func(c change) bool { return c.mode == absentMode })
+	var paths []string
+	for _, c := range changes {
+		paths = append(paths, c.path)
+	}
+	filters, err = s.filtersOf(ctx, paths)
+	if err != nil {
+		return nil, err
+	}
+	return filters, s.checkPrivate(ctx, branch, changes, filters)
 }
 
 // checkPrivate refuses commits that contain files which our own auto-commit would have held back.

@@ -153,16 +153,21 @@ func (r Refs) uncommittedIn(ctx context.Context, at, gitDir string) (unique []ch
 // between returns the commits that are reachable from tips and not from shared, newest first. It skips
 // commits that the repository lacks.
 func (g Git) between(ctx context.Context, shared, tips []string, options ...string) ([]string, error) {
-	var revisions strings.Builder
+	listed, err := g.feed(ctx, revisions(shared, tips), slices.Concat([]string{"rev-list", "--topo-order", "--ignore-missing"}, options, []string{"--stdin"})...)
+	return strings.Fields(listed), err
+}
+
+// revisions returns the input of a rev-list of what tips lead to, and shared do not.
+func revisions(shared, tips []string) string {
+	var input strings.Builder
 	for prefix, commits := range map[string][]string{"": tips, "^": shared} {
 		for _, commit := range commits {
 			if isName(commit) {
-				revisions.WriteString(prefix + commit + "\n")
+				input.WriteString(prefix + commit + "\n")
 			}
 		}
 	}
-	listed, err := g.feed(ctx, revisions.String(), slices.Concat([]string{"rev-list", "--topo-order", "--ignore-missing"}, options, []string{"--stdin"})...)
-	return strings.Fields(listed), err
+	return input.String()
 }
 
 // refs returns everything from which a user could recover commits: refs, stashes, HEAD and abandoned detached HEADs.

@@ -125,14 +125,7 @@ func (s signer) copyOf(ctx context.Context, wanted commitObject, onRemote map[st
 			return earlier, err
 		}
 	}
-	g := s.with(parseIdentity(wanted.author).as("AUTHOR")...).with(parseIdentity(wanted.committer).as("COMMITTER")...)
-	g = g.configured("i18n.commitEncoding=" + wanted.encoding)
-	if key, _ := s.Run(ctx, "config", "user.signingkey"); key == "" && s.signsWithGnuPG(ctx) {
-		// Git would look for a key of the committer's, and an agent may have committed under any name.
-		self := parseIdentity(s.self(ctx))
-		g = g.configured("user.signingkey=" + self.name + " <" + self.email + ">")
-	}
-	name, err := g.signedCommit(ctx, wanted.tree, wanted.message, wanted.parents)
+	name, err := s.commitAs(ctx, wanted)
 	if err != nil {
 		return commitObject{}, err
 	}
@@ -141,6 +134,18 @@ func (s signer) copyOf(ctx context.Context, wanted commitObject, onRemote map[st
 		return commitObject{}, err
 	}
 	return made[0], nil
+}
+
+// commitAs makes a commit with the content of wanted, and signs it if `git commit` would.
+func (s signer) commitAs(ctx context.Context, wanted commitObject) (string, error) {
+	g := s.with(parseIdentity(wanted.author).as("AUTHOR")...).with(parseIdentity(wanted.committer).as("COMMITTER")...)
+	g = g.configured("i18n.commitEncoding=" + wanted.encoding)
+	if key, _ := s.Run(ctx, "config", "user.signingkey"); key == "" && s.signsWithGnuPG(ctx) {
+		// Git would look for a key of the committer's, and an agent may have committed under any name.
+		self := parseIdentity(s.self(ctx))
+		g = g.configured("user.signingkey=" + self.name + " <" + self.email + ">")
+	}
+	return g.signedCommit(ctx, wanted.tree, wanted.message, wanted.parents)
 }
 
 // self returns the committer of our own commits.

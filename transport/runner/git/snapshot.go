@@ -32,6 +32,8 @@ type snapshot struct {
 	held      checkpoint.Held
 	// untracked has the files that git did not know of, and that a capture has added.
 	untracked []string
+	// copied is nil for a clone.
+	copied *Copied
 
 	url string
 	// These are set by a fetch. origin maps the full name of each origin/* ref to its commit.
@@ -56,7 +58,7 @@ func (b Branch) snapshot(ctx context.Context, use func(snapshot) error) (err err
 
 // open returns a snapshot that has no tree yet. The caller removes the scratch repository.
 func (b Branch) open(ctx context.Context) (s snapshot, err error) {
-	s.base = b.Base
+	s.base, s.copied = b.Base, b.Copied
 	s.head, err = b.Head(ctx, b.Sandbox)
 	if err != nil {
 		return s, errNoRepository(err)
@@ -82,7 +84,7 @@ func (b Branch) open(ctx context.Context) (s snapshot, err error) {
 		return s, err
 	}
 	if _, err := s.Run(ctx, "cat-file", "-e", s.base); err != nil {
-		return s, fmt.Errorf("the sandbox has lost the commit that was cloned: %w; roll back to before .git was changed", err)
+		return s, fmt.Errorf("the sandbox has lost the commit that it began at: %w; roll back to before .git was changed", err)
 	}
 	s.head = cmp.Or(s.head, s.base)
 	return s, nil

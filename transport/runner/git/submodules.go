@@ -120,6 +120,7 @@ func (s snapshot) checkNested(ctx context.Context, untracked []string) error {
 			nested = append(nested, checkpoint.Path(at))
 		}
 	}
+	nested = slices.DeleteFunc(nested, s.copied.leftAlone)
 	if len(nested) == 0 {
 		return nil
 	}
