@@ -44,6 +44,7 @@ func mergesText(t *testing.T, b *testbed.Bed, header string, flags ...string) {
 	equal(t, "the merges in the plan's JSON", strings.Join(shown.Applied.Merged, " "), merged)
 	equal(t, "the diff afterwards", b.Must(command("diff")...).Stdout, patch.Stdout)
 	b.Write("change.patch", patch.Stdout)
+	contains(t, b.Shell("app", "git apply -R --exclude=binary ../change.patch 2>&1 || true"), "cannot apply binary patch to 'huge'")
 	b.Shell("app", `git apply -R --exclude=binary --exclude=huge ../change.patch 2>&1; cp -p ../binary ../huge .; chmod 600 private`)
 	sameTree(t, "the source after git apply -R", b.Tree("app"), b.Tree("before"))
 }

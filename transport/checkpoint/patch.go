@@ -93,8 +93,12 @@ func (p patcher) file(out io.Writer, l leaf, r rename) error {
 	if l.old.target == l.new.target && (l.old.hash == l.new.hash || l.old.size+l.new.size == 0) {
 		return nil
 	}
+	// Git needs both lines in just this form. Otherwise it misreads the next file's heading, or applies this file as an empty one.
+	onlyName := func(reason string) {
+		fmt.Fprintf(out, "index %.7s..%.7s\nBinary files %s and %s differ\n%s", l.old.hash, l.new.hash, from, to, reason)
+	}
 	if max(l.old.size, l.new.size) > lines.MaxSize {
-		fmt.Fprintf(out, "Binary files %s and %s differ (over 4 MiB, so not compared by line)\n", from, to)
+		onlyName("(over 4 MiB, so not compared by line)\n")
 		return nil
 	}
 	before, errOld := p.content(p.oldDir, oldPath, l.old)
@@ -103,9 +107,9 @@ func (p patcher) file(out io.Writer, l leaf, r rename) error {
 	case errors.Is(err, errDamaged):
 		return err
 	case err != nil:
-		fmt.Fprintf(out, "Binary files %s and %s differ (one was not kept, and has changed since)\n", from, to)
+		onlyName("(one was not kept, and has changed since)\n")
 	case lines.IsBinary(before) || lines.IsBinary(after):
-		fmt.Fprintf(out, "Binary files %s and %s differ\n", from, to)
+		onlyName("")
 	default:
 		const headerLines = 3
 		hunks := bytes.SplitAfterN(diff.Diff("", before, "", after), []byte("\n"), headerLines+1)[headerLines]
