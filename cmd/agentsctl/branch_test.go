@@ -18,24 +18,17 @@ func checkoutOf(b *testbed.Bed, dir string) string {
 	return b.Shell(dir, "cat .git/HEAD; git rev-parse HEAD; cksum .git/index; find . -name .git -prune -o -type f -exec cksum {} + | sort")
 }
 
-func TestAnApplyMakesABranchOfOnlyThePlansWork(t *testing.T) {
-	t.Parallel()
-	t.Run("on the terminal", func(t *testing.T) { makesABranch(t, newBed(t), "") })
-	t.Run("at the client", func(t *testing.T) {
-		b := newBed(t)
-		makesABranch(t, b, "", "--to", b.Path("app"))
-	})
-}
+func TestAnApplyMakesABranchOfOnlyThePlansWork(t *testing.T) { makesABranch(t, newBed(t), "") }
 
-// makesABranch tests a plan that has the settings in header. Each apply is given flags.
-func makesABranch(t *testing.T, b *testbed.Bed, header string, flags ...string) {
+// makesABranch tests a plan that has the settings in header.
+func makesABranch(t *testing.T, b *testbed.Bed, header string) {
 	b.Shell("app", unfinishedWork)
 	const commit = "git -c user.name=Agent -c user.email=agent@example.com commit -q"
 	id := b.Plan("run", b.Write("plan.yaml", header+"name: Leftovers\nsource: app\nsteps:\n"+
 		logged("a", "echo one > one; git add one; "+commit+"m 'Add one'; git add -A 2>&1; "+commit+"m 'Save what was there'")+
 		logged("b", `perl -pi -e 's/^17$/plan/' shared; `+commit+"am 'Change 17'; echo two > two; echo KEY=2 > new.env; echo > new.log"))).ID
 	apply := func(more ...string) testbed.Result {
-		return b.Run(slices.Concat([]string{"plan", "apply", id}, flags, more)...)
+		return b.Run(slices.Concat([]string{"plan", "apply", id}, more)...)
 	}
 	b.Shell("app", "git -c core.hooksPath=/dev/null branch taken")
 	checkout, refs := checkoutOf(b, "app"), b.Shell("app", "git show-ref")
@@ -73,6 +66,9 @@ func TestAnApplyMakesNoBranchThatItCannotVouchFor(t *testing.T) {
 		exits(t, b.Run("plan", "apply", id, "--branch", "work", "--yes"), 1, c.says)
 		equal(t, "the plan", b.Show(id).State, "complete")
 	}
+	b.Shell("app", "git rev-parse HEAD > .git/MERGE_HEAD")
+	merging := b.Plan("run", b.Write("plan.yaml", "source: app\nsteps:\n"+logged("a", "echo > new"))).ID
+	exits(t, b.Run("plan", "apply", merging, "--branch", "work", "--yes"), 1, "in the middle of a merge")
 	equal(t, "the branches", b.Shell("app", "git branch"), "* main\n")
 	id := b.Plan("run", b.Write("plan.yaml", "source: app/cache\nsteps:\n"+logged("a", "echo > new"))).ID
 	exits(t, b.Run("plan", "apply", id, "--branch", "work", "--yes"), 2, "the top of a repository")

@@ -96,6 +96,18 @@ func TestAnApplyMakesABranchInARepositoryThatWasUploaded(t *testing.T) {
 	makesABranch(t, b, "terminal: one\n")
 }
 
+func TestAnApplyMakesABranchAsTheRepositoryIsConfigured(t *testing.T) {
+	b := newBed(t)
+	b.Shell(".", "ssh-keygen -q -t ed25519 -N '' -f key; git init -q lib; (cd lib; "+commits("one")+commits("two")+")")
+	b.Shell("app", `git init -q; echo '*.txt text eol=crlf' > .gitattributes; printf 'a\r\n' > dos.txt; git -c protocol.file.allow=always submodule add -q ../lib
+		git add -A; git commit -qm first; git -C lib checkout -q HEAD~; echo mine > draft
+		git config commit.gpgsign true; git config gpg.format ssh; git config user.signingkey "$BED/key"`)
+	const script = `printf 'b\r\n' >> dos.txt; git add -A; git commit --no-gpg-sign -qm own; echo > left`
+	b.Must("plan", "apply", b.Plan("run", b.Write("plan.yaml", "source: app\nsteps:\n"+logged("a", script))).ID, "--yes", "--branch", "work")
+	equal(t, "the commits", b.Shell("app", "git log --format=%s --name-only main..work; git show work:dos.txt"), "plan\n\nleft\nown\n\ndos.txt\na\nb\n")
+	equal(t, "their signatures", b.Shell("app", "git log --format=raw main..work | grep -c '^gpgsig'"), "2\n")
+}
+
 func TestRunAppliesToADirectoryThatItUploaded(t *testing.T) {
 	b := newBed(t)
 	twoTerminals(b, "")

@@ -78,7 +78,7 @@ var requestStages = map[Activity]requestStage{
 	RollingBack:       {"rolling back", true, event.RollbackFailed, "the rollback was cut short, and nothing runs until one is finished: "},
 	Staging:           {"applying", false, event.ApplyFailed, "nothing was applied: "},
 	Applying:          {"applying", true, event.ApplyFailed, "nothing was applied: "},
-	Pushing:           {"applying", false, event.ApplyFailed, "the push failed: "},
+	Pushing:           {"applying", false, event.ApplyFailed, "delivering the branch failed: "},
 	Moving:            {"moving", false, event.MoveFailed, "it was not moved: "},
 	Deleting:          {"deleting", false, event.Warning, "it was not deleted: "},
 }
