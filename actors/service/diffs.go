@@ -77,6 +77,7 @@ func (s Service) DiffPlan(ctx context.Context, request api.DiffPlan) (api.Diff, 
 	var compared runner.Compared
 	if applied := p.Delivered.TreeChange; p.State == plan.Applied && applied.From != "" {
 		compared, err = s.compare(ctx, runner.Compare{Workspace: preview.Workspace, Span: checkpoint.Span{From: applied.From, To: applied.To}, Patch: request.Patch})
+		compared.Merged = p.Delivered.Merged
 	} else {
 		err = s.System.Links.Ask(ctx, p.Terminal, func(conn *terminal.Conn) (err error) {
 			compared, err = conn.Preview(ctx, preview)
@@ -96,7 +97,10 @@ func (s Service) PreviewApply(ctx context.Context, request api.Apply) (api.Apply
 		}
 		options, err := m.Applicable(request.ApplyOptions)
 		err = cmp.Or(err, m.OutOfReach())
-		return api.ApplyPreview{Begun: m.Plan.Phase == plan.Apply, Branch: options.Branch, Source: m.Stored.Settings().Source.String(), Unfinished: m.Unfinished()}, err
+		source := m.Stored.Settings().Source
+		return api.ApplyPreview{
+			Begun: m.Plan.Phase == plan.Apply, Branch: options.Branch, Source: source.String(), InDirectory: source.URL == "", Unfinished: m.Unfinished(),
+		}, err
 	}))
 	if err != nil || preview.Begun {
 		return preview, err

@@ -75,8 +75,10 @@ type Change struct {
 // Comparison is the difference between two trees, and what stands in the way of applying it.
 type Comparison struct {
 	Changes []Change `json:"changes"`
-	// Conflicts are the paths that also changed in the source.
+	// Conflicts are the paths that also changed in the source, and cannot be merged.
 	Conflicts []Path `json:"conflicts"`
+	// Merged are those of Changes that also changed in the source, and get the changes of both.
+	Merged []Path `json:"merged"`
 	// Ignored are left out of Changes because git ignores them.
 	Ignored []Path `json:"ignored"`
 	// Protected are changes that the plan's `protect` forbids.
@@ -87,13 +89,15 @@ type Comparison struct {
 	Refs []Ref `json:"refs"`
 	// Submodules are changes that have to be made in the source by hand.
 	Submodules []Bump `json:"submodules,omitempty"`
+	// Uncommitted has the paths at which a branch leaves out what the source had not committed when the plan began.
+	Uncommitted []Path `json:"uncommitted,omitempty"`
 }
 
 // Listed returns the comparison with nil lists made empty, so that none is null in JSON.
 func (c Comparison) Listed() Comparison {
 	return Comparison{
-		append([]Change{}, c.Changes...), append([]Path{}, c.Conflicts...), append([]Path{}, c.Ignored...),
-		append([]Breach{}, c.Protected...), append([]Path{}, c.Withheld...), append([]Ref{}, c.Refs...), c.Submodules,
+		append([]Change{}, c.Changes...), append([]Path{}, c.Conflicts...), append([]Path{}, c.Merged...), append([]Path{}, c.Ignored...),
+		append([]Breach{}, c.Protected...), append([]Path{}, c.Withheld...), append([]Ref{}, c.Refs...), c.Submodules, c.Uncommitted,
 	}
 }
 
@@ -102,10 +106,18 @@ func (c Comparison) Notes() (notes []string) {
 	if len(c.Withheld) > 0 {
 		notes = append(notes, "these files look like credentials, and are held back:"+List(c.Withheld)+"\n"+PushAdvice)
 	}
+	if len(c.Uncommitted) > 0 {
+		notes = append(notes, "the branch leaves out the work that was uncommitted in the source when the plan began, in:"+List(c.Uncommitted))
+	}
 	if len(c.Refs) > 0 {
 		notes = append(notes, "these branches, tags or stashes have work that exists only in the sandbox, and an apply does not deliver it:"+DescribeRefs(c.Refs))
 	}
 	return notes
+}
+
+// Delivered describes a branch that has these changes, and whose tip is commit.
+func (c Comparison) Delivered(commit string) Delivered {
+	return Delivered{Commit: commit, Changes: len(c.Changes), Ignored: len(c.Ignored), Notes: c.Notes()}
 }
 
 // Obstacle returns why the changes must not be applied; nil if they may.
@@ -117,10 +129,19 @@ func (c Comparison) Obstacle() error {
 	case len(c.Submodules) > 0:
 		return RefuseBumps(c.Submodules)
 	case len(c.Conflicts) > 0:
-		return fault.Refusal("conflict", "these paths also changed in the source, which is a conflict:%s\n"+
+		return fault.Refusal("conflict", "these paths also changed in the source, and the two changes conflict:%s\n"+
 			"Put each back as it was, or make it the same as the sandbox's, and apply again.", List(c.Conflicts))
 	}
 	return nil
+}
+
+// RefuseLateChanges says why an apply stops if the source has changed at some paths since it was checked; nil if there are none.
+func RefuseLateChanges(paths []Path) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	return fault.Refusal("conflict", "these paths changed in the source while the apply was under way, which is a conflict:%s\n"+
+		"Apply again, which merges them if it can.", List(paths))
 }
 
 // Breach is a changed path, and the pattern that protects it.

@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -13,22 +14,20 @@ import (
 	"unicode/utf8"
 
 	"github.com/rogpeppe/go-internal/diff"
+
+	"agentsctl/transport/checkpoint/lines"
 )
 
-const (
-	// maxPatched is the size of the largest file that is compared line by line. It bounds the memory that a diff takes.
-	maxPatched = 4 << 20
-	// binaryProbe is how many bytes are searched for a NUL, as in git.
-	binaryProbe = 8000
-	// noFile is spelt so on Windows too.
-	noFile = "/dev/null"
-)
+// noFile is spelt so on Windows too.
+const noFile = "/dev/null"
 
 // patcher writes a unified diff in git's form. Content that the store lacks is read from
 // the directory that it was found in.
 type patcher struct {
 	store          *Store
 	oldDir, newDir string
+	// unstored has the files that were merged only for a patch, and so are neither in the store nor in a directory.
+	unstored map[hash][]byte
 }
 
 func (p patcher) write(to io.Writer, d *delta) error {
@@ -51,14 +50,20 @@ func (p patcher) write(to io.Writer, d *delta) error {
 			fmt.Fprintf(out, "directory %s changes mode from %04o to %04o\n", name, l.old.mode, l.new.mode)
 		}
 	}
+	renames, left := p.renames(leaves), map[string]bool{}
+	for _, r := range renames {
+		left[r.from.at] = true
+	}
 	for _, l := range leaves {
 		var err error
-		switch {
-		case l.isDir():
+		switch r, renamed := renames[l.at]; {
+		case l.isDir() || left[l.at]:
+		case renamed:
+			err = p.file(out, leaf{l.at, r.from.old, l.new}, r)
 		case l.old.kind != absent && l.new.kind != absent && l.old.kind != l.new.kind:
-			err = errors.Join(p.file(out, leaf{at: l.at, old: l.old}), p.file(out, leaf{at: l.at, new: l.new}))
+			err = errors.Join(p.file(out, leaf{at: l.at, old: l.old}, rename{}), p.file(out, leaf{at: l.at, new: l.new}, rename{}))
 		default:
-			err = p.file(out, l)
+			err = p.file(out, l, rename{})
 		}
 		if err != nil {
 			return err
@@ -67,8 +72,10 @@ func (p patcher) write(to io.Writer, d *delta) error {
 	return out.Flush()
 }
 
-func (p patcher) file(out io.Writer, l leaf) error {
-	from, to := quote("a/"+l.at), quote("b/"+l.at)
+// file writes the change to one file. r is zero unless the file was renamed.
+func (p patcher) file(out io.Writer, l leaf, r rename) error {
+	oldPath := cmp.Or(r.from.at, l.at)
+	from, to := quote("a/"+oldPath), quote("b/"+l.at)
 	fmt.Fprintf(out, "diff --git %s %s\n", from, to)
 	switch {
 	case l.old.kind == absent:
@@ -80,22 +87,29 @@ func (p patcher) file(out io.Writer, l leaf) error {
 	case l.old.mode != l.new.mode:
 		fmt.Fprintf(out, "old mode %s\nnew mode %s\n", gitMode(l.old), gitMode(l.new))
 	}
+	if oldPath != l.at {
+		fmt.Fprintf(out, "similarity index %d%%\nrename from %s\nrename to %s\n", r.similarity, quote(oldPath), quote(l.at))
+	}
 	if l.old.target == l.new.target && (l.old.hash == l.new.hash || l.old.size+l.new.size == 0) {
 		return nil
 	}
-	if max(l.old.size, l.new.size) > maxPatched {
-		fmt.Fprintf(out, "Binary files %s and %s differ (over 4 MiB, so not compared by line)\n", from, to)
+	// Git needs both lines in just this form. Otherwise it misreads the next file's heading, or applies this file as an empty one.
+	onlyName := func(reason string) {
+		fmt.Fprintf(out, "index %.7s..%.7s\nBinary files %s and %s differ\n%s", l.old.hash, l.new.hash, from, to, reason)
+	}
+	if max(l.old.size, l.new.size) > lines.MaxSize {
+		onlyName("(over 4 MiB, so not compared by line)\n")
 		return nil
 	}
-	before, errOld := p.content(p.oldDir, l.at, l.old)
+	before, errOld := p.content(p.oldDir, oldPath, l.old)
 	after, errNew := p.content(p.newDir, l.at, l.new)
 	switch err := errors.Join(errOld, errNew); {
 	case errors.Is(err, errDamaged):
 		return err
 	case err != nil:
-		fmt.Fprintf(out, "Binary files %s and %s differ (one was not kept, and has changed since)\n", from, to)
-	case isBinary(before) || isBinary(after):
-		fmt.Fprintf(out, "Binary files %s and %s differ\n", from, to)
+		onlyName("(one was not kept, and has changed since)\n")
+	case lines.IsBinary(before) || lines.IsBinary(after):
+		onlyName("")
 	default:
 		const headerLines = 3
 		hunks := bytes.SplitAfterN(diff.Diff("", before, "", after), []byte("\n"), headerLines+1)[headerLines]
@@ -103,8 +117,6 @@ func (p patcher) file(out io.Writer, l leaf) error {
 	}
 	return nil
 }
-
-func isBinary(data []byte) bool { return bytes.IndexByte(data[:min(len(data), binaryProbe)], 0) >= 0 }
 
 // ended appends a tab to a name with spaces, to mark where the name ends.
 func ended(name string) string {
@@ -126,6 +138,9 @@ var errNotKept = errors.New("not kept")
 func (p patcher) content(dir, at string, e entry) ([]byte, error) {
 	if e.kind != file {
 		return []byte(e.target), nil
+	}
+	if merged, ok := p.unstored[e.hash]; ok {
+		return merged, nil
 	}
 	var content bytes.Buffer
 	if p.store.holds(e) {
