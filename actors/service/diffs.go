@@ -99,7 +99,7 @@ func (s Service) PreviewApply(ctx context.Context, request api.Apply) (api.Apply
 		err = cmp.Or(err, m.OutOfReach())
 		source := m.Stored.Settings().Source
 		return api.ApplyPreview{
-			Begun: m.Plan.Phase == plan.Apply, Branch: options.Branch, Source: source.String(), InDirectory: source.URL == "", Unfinished: m.Unfinished(),
+			Begun: m.Plan.Phase == plan.Apply, Branch: options.Branch, Source: source.String(), InDirectory: source.URL == "", Unfinished: m.DescribeUnfinished(),
 		}, err
 	}))
 	if err != nil || preview.Begun {

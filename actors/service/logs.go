@@ -79,7 +79,7 @@ func (s Service) ListRuns(_ context.Context, request api.ListRuns) (api.Runs, er
 			if r, _ := store.RunOf(tx, o, number); !r.StartedAt.IsZero() {
 				list.Runs = append(list.Runs, api.Run{
 					ID: r.ID(), Number: r.Number, Title: r.Title, Dir: r.Dir(), Ended: r.Phase == run.Ended,
-					Failure: r.Result.Class, ExitCode: r.Result.ExitCode, Usage: r.Result.Usage, Contained: contained(r.Container, r.Result.Class),
+					Failure: r.Result.Class, Verifies: r.Verifies, ExitCode: r.Result.ExitCode, Usage: r.Result.Usage, Contained: contained(r.Container, r.Result.Class),
 				})
 			}
 		}

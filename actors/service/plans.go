@@ -127,6 +127,9 @@ func (s Service) ResumePlan(_ context.Context, request api.Drive) (api.Driven, e
 		if err != nil {
 			return err
 		}
+		if request.OnlyVerify {
+			return m.ResumeAtVerify(fixed)
+		}
 		return m.Resume(fixed)
 	})
 }

@@ -78,7 +78,7 @@ func (s Service) ExportPlan(ctx context.Context, request api.Export) (exported a
 	var push work.Push
 	name, err := view(s, with(s, request.ID, func(_ *cluster.Tx, m *plan.Machine) (_ string, err error) {
 		p, settings := m.Plan, m.Stored.Settings()
-		exported = api.Exported{ID: p.ID, Intent: p.Intent, Unfinished: m.Unfinished(), OnlyHashes: settings.Checkpoint.Off}
+		exported = api.Exported{ID: p.ID, Intent: p.Intent, Unfinished: m.DescribeUnfinished(), OnlyHashes: settings.Checkpoint.Off}
 		switch {
 		case p.AwaitsClient() || request.OnlyBegun && p.CancelledAtClient():
 			exported.AtClient = true

@@ -69,7 +69,7 @@ func (d describer) detail(m *plan.Machine) api.Plan {
 	for _, step := range store.Steps.All(d.tx, store.Under(m.Plan.ID)) {
 		described := api.Step{
 			Name: step.Spec.Name, DecisionID: step.DecisionID, State: step.State, Message: step.Message,
-			Failure: step.Failure, Detail: step.Detail, Agent: step.Spec.Agent, Denied: step.Denied,
+			Failure: step.Failure, FailedVerify: step.FailedVerify, Detail: step.Detail, Agent: step.Spec.Agent, Denied: step.Denied,
 			CheckpointID: step.CheckpointID, Run: step.Run, Usage: step.Usage, StartedAt: step.StartedAt, EndedAt: step.EndedAt,
 			Contained: contained(step.Container, step.Failure),
 		}

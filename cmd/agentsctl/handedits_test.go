@@ -108,7 +108,7 @@ func onOneThread(b *testbed.Bed) {
 }
 
 func TestAnEditOnTopOfACutOffStepOutlastsItsUndo(t *testing.T) {
-	const plan = "{source: app, steps: [{agent: codex, prompt: Write it., verify: 'false'}]}"
+	const plan = "{source: app, steps: [{agent: codex, prompt: Write it., verify: 'false', on_failure: undo}]}"
 	for name, resume := range map[string][]string{"it fails": nil, "it is replaced": {"--file", "fixed.yaml"}} {
 		t.Run(name, func(t *testing.T) {
 			b := newBed(t)

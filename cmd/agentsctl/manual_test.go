@@ -39,7 +39,7 @@ func TestTheReadmesPlanGoesThroughTheReadmesCommands(t *testing.T) {
 	b.Configure(`agents: {codex: {kind: command, command: 'echo fix >> "$BED/starts"; echo fixed >> code'}}`)
 
 	var id string
-	for _, command := range commandsOf(testbed.Blocks(t, "README.md", "sh")[1]) {
+	for _, command := range commandsOf(testbed.Blocks(t, "README.md", "sh")[2]) {
 		args := strings.Fields(strings.ReplaceAll(command, " ID", " "+id))[1:]
 		b.Must(append(args, "--yes")...)
 		if args[0] == "run" {
@@ -48,6 +48,9 @@ func TestTheReadmesPlanGoesThroughTheReadmesCommands(t *testing.T) {
 	}
 	equal(t, "starts", starts(b), "get fix test fix test")
 	equal(t, "what was applied", b.Read("app/code"), "fixed\n")
+
+	oneLine := strings.TrimPrefix(commandsOf(testbed.Blocks(t, "README.md", "sh")[1])[0], "agentsctl")
+	contains(t, b.Spawn("sh", "-ec", `cd app; "$0"`+oneLine+" --agent codex", b.Program).Succeed().Stdout, "1 file changed")
 }
 
 func TestEveryPlanAndConfigOfTheManualAndTheExamplesIsValid(t *testing.T) {

@@ -19,6 +19,8 @@ const (
 	Step Kind = "step"
 	// Round is an issue's workspace after a run of its agent.
 	Round Kind = "round"
+	// Try is what a step left that fell short, kept for its next try to go on from.
+	Try Kind = "try"
 	// Failure is what a failed step left, kept before it is undone.
 	Failure Kind = "failure"
 	// PreRollback is the workspace as a rollback found it.
@@ -30,7 +32,9 @@ const (
 )
 
 // Kinds returns every kind of checkpoint.
-func Kinds() []Kind { return []Kind{PreExecute, Step, Round, Failure, PreRollback, PreApply, Manual} }
+func Kinds() []Kind {
+	return []Kind{PreExecute, Step, Round, Try, Failure, PreRollback, PreApply, Manual}
+}
 
 // Content names a tree that is durable in a terminal's checkpoint store.
 type Content struct {
@@ -61,6 +65,8 @@ type Record struct {
 	Follows       string `json:"follows,omitempty"`
 	// Edit says that it was taken to keep what a person had changed while a plan was stopped.
 	Edit bool `json:"edit,omitempty"`
+	// Began is set if it holds the work of tries that were kept. It is the checkpoint from which their step began.
+	Began string `json:"began,omitempty"`
 	// Workspace is set for an issue, which can have had several. Its steps are its runs.
 	Workspace string `json:"workspace,omitempty"`
 	// Mirror is another terminal that has the content.

@@ -251,6 +251,19 @@ func (c Config) Agent(name string) (Agent, error) {
 	return found, err
 }
 
+// AgentsByPreference lists the agents that are chosen from when a person names none: the CLIs, in the order of their drivers.
+// An agent of kind `command` is not among them, since nothing says what it is for.
+func (c Config) AgentsByPreference() (names []string) {
+	for _, kind := range agent.Kinds() {
+		for _, name := range slices.Sorted(maps.Keys(c.Agents)) {
+			if c.Agents[name].Kind == kind {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
 // Project looks a project up by name.
 func (c Config) Project(name string) (Project, error) { return lookUp("project", c.Projects, name) }
 

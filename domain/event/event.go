@@ -61,6 +61,7 @@ const (
 	CredentialRevoked Type = "credential.revoked"
 	StepCompleted     Type = "step.completed"
 	StepFailed        Type = "step.failed"
+	StepKept          Type = "step.kept"
 	StepUndone        Type = "step.undone"
 	StepCutOff        Type = "step.cut_off"
 	RunStarted        Type = "run.started"

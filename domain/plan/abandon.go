@@ -29,7 +29,7 @@ func (m *Machine) Abandon(terminal string) (loss work.Loss) {
 	if m.HoldsSlot() {
 		abandoned := m.AbandonRun()
 		loss.Run = abandoned.ID()
-		m.noteFailure(m.retireRun().Result)
+		m.noteFailure(m.retireRun(), false)
 		p.Try.Dirty, p.Try.Discard, p.Try.Abandoned = true, false, &abandoned
 		p.Try.Left = ""
 		m.Begin(Reclaiming)
@@ -79,12 +79,15 @@ func (m *Machine) findRescue() *work.Rescue {
 		}
 	}
 	begun := p.NextStep()
-	if p.Try.Dirty && !p.Proposing() || m.Run != nil && m.Run.MayHaveStarted() {
+	if p.Try.Dirty && !p.Proposing() || p.holdsTries() && from.ID != p.LastGood.CheckpointID || m.Run != nil && m.Run.MayHaveStarted() {
 		begun = min(begun+1, p.TotalSteps)
 	}
 	how := work.RescueFrom(from, m.stepNames(from.LastCompleted+1, begun))
 	if from.LastCompleted == p.LastCompleted && from.Tree != p.LastGood.Tree {
 		how.Warning = "a later rollback changed its files, and is lost; it waits for you to make that again"
+		if p.holdsTries() && from.ID != p.LastGood.CheckpointID {
+			how.Warning = "what was done since its step began is lost; it waits for you to resume it"
+		}
 	}
 	return how
 }

@@ -9,7 +9,9 @@ import (
 const (
 	// Verifying has a run for the step's check.
 	Verifying work.Activity = "verifying"
-	// SavingFailure checkpoints what a failed step left.
+	// SavingTry checkpoints a try that fell short, for the next one to go on from.
+	SavingTry work.Activity = "saving_try"
+	// SavingFailure checkpoints what a failed step left, before that is undone.
 	SavingFailure work.Activity = "saving_failure"
 	// SavingCutOff stores what an agent left that was cut off, to tell that from what a person changes afterwards.
 	SavingCutOff work.Activity = "saving_cut_off"
@@ -30,6 +32,7 @@ const (
 var activities = work.Activities[*Machine]{
 	work.Preparing: work.Handle((*Machine).prepare, (*Machine).prepared, failsWith("making the sandbox")),
 	work.Saving:    work.Handle((*Machine).save, (*Machine).completeStep, failsStepWith("the checkpoint after")),
+	SavingTry:      work.Handle((*Machine).saveTry, (*Machine).trySaved, failsStepWith("the checkpoint after")),
 	SavingFailure:  work.Handle((*Machine).saveWithEdit, (*Machine).failureSaved, failsStepWith("the checkpoint after")),
 	SavingCutOff:   work.Handle((*Machine).saveCutOff, (*Machine).cutOffSaved, (*Machine).cutOffNotSaved),
 	Restoring:      work.Handle((*Machine).restore, (*Machine).undone, failsStepWith("undoing")),

@@ -67,7 +67,7 @@ func (m *Machine) Applicable(options ApplyOptions) (ApplyOptions, error) {
 	case p.Activity == Restoring || p.Activity == work.RollingBack:
 		return refuse("processing", "its sandbox is half restored; resume it, or roll it back")
 	case p.NextStep() < p.TotalSteps && !options.Partial:
-		return refuse("unfinished", "these steps are not complete: %s\nTo apply what there is, add --partial", NameSome(m.Unfinished()))
+		return refuse("unfinished", "these steps are not complete: %s\nTo apply what there is, add --partial", NameSome(m.DescribeUnfinished()))
 	}
 	if pushes {
 		options.Branch = cmp.Or(options.Branch, checkpoint.BranchPrefix+p.ID)
@@ -97,9 +97,20 @@ func (m *Machine) Apply(request string, options ApplyOptions) error {
 	return nil
 }
 
-// CheckAppliedAsAsked returns an error if the plan is already applied, and options ask for files that the apply left out.
+// CheckAppliedAsAsked returns an error if the plan is already applied, and options ask for something else than that apply did.
 func (m *Machine) CheckAppliedAsAsked(options ApplyOptions) error {
-	if p := m.Plan; p.State == Applied && options.IncludeIgnored && p.Delivered.Ignored > 0 {
+	p := m.Plan
+	if p.State != Applied {
+		return nil
+	}
+	if branch := p.Delivered.Branch; options.Branch != branch && (options.Branch != "" || m.settings().Source.URL == "") {
+		how := "as the branch " + branch
+		if branch == "" {
+			how = "to the files of its source"
+		}
+		return fault.Refusal(p.obstacle(), "plan %s was applied %s, and cannot be applied again; go on from there with git", p.ID, how)
+	}
+	if options.IncludeIgnored && p.Delivered.Ignored > 0 {
 		return fault.Refusal(p.obstacle(), "plan %s was applied without what git ignores, and cannot be applied again; copy those files from %s on %s", p.ID, p.Sandbox, p.Terminal)
 	}
 	return nil
@@ -221,7 +232,7 @@ func (m *Machine) Result() string {
 	for _, stranded := range m.Plan.Stranded {
 		lines = append(lines, "not applied: "+stranded+"; it stays until the plan is deleted")
 	}
-	if unfinished := m.Unfinished(); len(unfinished) > 0 {
+	if unfinished := m.DescribeUnfinished(); len(unfinished) > 0 {
 		lines = append(lines, "steps that were not complete: "+NameSome(unfinished))
 	}
 	return strings.Join(lines, "\n")

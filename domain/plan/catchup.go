@@ -66,10 +66,10 @@ func (m *Machine) skipTo(now Plan, at time.Time) {
 	for i := was.NextStep(); i <= now.LastCompleted; i++ {
 		step := m.stepAt(i)
 		step.State = Complete
-		step.Failure = ""
+		step.Failure, step.FailedVerify = "", false
 		step.Detail = ""
 		step.CheckpointID = ""
-		if i == now.LastCompleted && !now.LastGood.Edit {
+		if i == now.LastCompleted && !now.LastGood.Edit && !now.holdsTries() {
 			step.CheckpointID = now.LastGood.CheckpointID
 		}
 		m.put(&step)
@@ -111,7 +111,7 @@ func (m *Machine) recordLaterCheckpoint(good Position, at time.Time) {
 	}
 	record := checkpoint.Record{
 		ID: good.CheckpointID, Owner: p.ID, Number: number, Kind: checkpoint.PreExecute, Phase: string(p.Phase), DecisionID: good.DecisionID,
-		Step: p.LastCompleted, LastCompleted: p.LastCompleted, CreatedAt: at, Content: checkpoint.Content{Tree: good.Tree},
+		Step: p.LastCompleted, LastCompleted: p.LastCompleted, Began: good.Began, CreatedAt: at, Content: checkpoint.Content{Tree: good.Tree},
 	}
 	if good.Edit {
 		record.Kind = checkpoint.Manual
@@ -122,6 +122,10 @@ func (m *Machine) recordLaterCheckpoint(good Position, at time.Time) {
 	if p.LastCompleted >= 0 {
 		step := m.stepAt(p.LastCompleted)
 		record.StepName, record.Follows = step.Spec.Name, step.CheckpointID
+	}
+	if good.Began != "" && !good.Edit {
+		record.Kind = checkpoint.Try
+		record.Step, record.StepName = p.NextStep(), m.stepAt(p.NextStep()).Spec.Name
 	}
 	m.Changes.Checkpoint = &record
 }

@@ -14,7 +14,7 @@ const baselineNumber = 1
 func (p Plan) checkpointID(number int) string { return checkpoint.ID(p.ID, number) }
 
 func positionOf(record checkpoint.Record) Position {
-	return Position{CheckpointID: record.ID, DecisionID: record.DecisionID, Tree: record.Tree, Edit: record.Edit}
+	return Position{CheckpointID: record.ID, DecisionID: record.DecisionID, Tree: record.Tree, Edit: record.Edit, Began: record.Began}
 }
 
 // Place implements work.CheckpointRules.
@@ -27,7 +27,8 @@ func (m *Machine) Place(record *checkpoint.Record) {
 		step = m.stepAt(p.LastCompleted)
 		record.Follows = step.CheckpointID
 	}
-	if record.Kind == checkpoint.Step || record.Kind == checkpoint.Failure {
+	record.Began = p.began(record.Kind)
+	if record.Kind == checkpoint.Step || record.Kind == checkpoint.Try || record.Kind == checkpoint.Failure {
 		step = *m.step()
 	}
 	record.Step = step.Index
@@ -91,6 +92,8 @@ func (m *Machine) Release(record checkpoint.Record) (need string) {
 	switch {
 	case record.ID == p.LastGood.CheckpointID && p.State != Applied && p.State != Cancelled:
 		return "a resume goes on from it"
+	case record.ID == p.LastGood.Began && p.State != Applied && p.State != Cancelled:
+		return "the step that is not yet complete began from it"
 	case record.ID == p.Delivered.CheckpointID && p.Request.Activity == work.Applying:
 		return "an apply that is not finished needs it"
 	case record.ID == p.Delivered.CheckpointID:

@@ -29,17 +29,19 @@ func (m *Machine) Collect() {
 	case p.Try.Discard:
 		p.Try.Discard = false
 		m.undo()
+	case p.Try.OnlyVerify && r.Number == p.Try.Outdated:
+		m.advance()
 	case r.Result.Succeeded():
 		m.succeed()
 	case r.Agent != "" && keepsWork(r.Result.Class) && !p.stopping():
 		m.cutOff(r)
 	case r.Result.Class == run.ThreadLost && r.Thread != "" && !p.Try.Rebuilt:
 		p.Try.Rebuilt = true
-		m.noteFailure(r.Result)
+		m.noteFailure(r, false)
 		m.Emit(event.StepFailed, "%s lost its thread and starts a new one: %s", m.title(), r.Result.Detail)
 		m.undo()
 	default:
-		m.fail(r.Result)
+		m.fail(r)
 	}
 }
 
@@ -85,27 +87,44 @@ func (m *Machine) setThread(agent string, thread run.Thread) {
 	m.Plan.Threads = threads
 }
 
-func (m *Machine) noteFailure(result run.Result) {
-	step := m.step()
+// verifyPrefix begins the Detail of a step whose check failed.
+const verifyPrefix = "verify: "
+
+// noteFailure records why a try failed, for a person and for the agent's next try. kept says that the try's work is kept.
+func (m *Machine) noteFailure(r run.Run, kept bool) {
+	step, result := m.step(), r.Result
 	step.Failure = result.Class
+	step.FailedVerify = m.Plan.Activity == Verifying
 	step.Detail = result.Detail
 	step.EndedAt = m.Now
-	if m.Plan.Activity == Verifying {
-		step.Detail = "verify: " + result.Detail
-	}
 	// Test runners report their failures on stdout.
-	if result.Class == run.Crash && result.Message != "" && (m.Plan.Activity == Verifying || step.Spec.Agent == "") {
+	if (result.Class == run.Crash || result.Class == run.Timeout && step.FailedVerify) && result.Message != "" && (step.FailedVerify || step.Spec.Agent == "") {
 		step.Detail += "\n" + result.Message
 	}
-	what := fmt.Sprintf("The last try at this step failed (%s): %s", step.Failure, step.Detail)
-	if m.Plan.Activity == Verifying {
-		what += "\nThe check was: " + step.Spec.Verify
+	if step.FailedVerify {
+		m.tellAgent(describeCheck(step.Spec.Verify, step.Detail, result), kept)
+		step.Detail = verifyPrefix + step.Detail
+	} else {
+		m.tellAgent(fmt.Sprintf("The last try at this step failed (%s): %s", step.Failure, step.Detail), kept)
 	}
-	m.tellAgent(what)
-	if m.Plan.Activity != Verifying && step.Spec.Agent != "" {
+	if step.FailedVerify && result.ExitCode != nil && !result.Silent {
+		m.Plan.Try.FailedCheck = r.Dir()
+	} else if step.FailedVerify {
+		m.Plan.Try.FailedCheck = ""
+	}
+	if !step.FailedVerify && step.Spec.Agent != "" {
 		step.Detail += lastWords(result)
 	}
 	step.Detail += m.denialAdvice(result) // Only a person can follow it.
+}
+
+// describeFailure says how the current step last failed.
+func (m *Machine) describeFailure() string {
+	step := m.step()
+	if step.FailedVerify && step.Failure == run.Crash {
+		return fmt.Sprintf("%s failed its verify: %s", m.title(), strings.TrimPrefix(step.Detail, verifyPrefix))
+	}
+	return fmt.Sprintf("%s failed (%s): %s", m.title(), step.Failure, step.Detail)
 }
 
 // lastWords returns lines to add to an agent's failure. The whole message is in the log.
@@ -122,21 +141,30 @@ func lastWords(result run.Result) string {
 }
 
 // fail handles a try that counts against the step.
-func (m *Machine) fail(result run.Result) {
-	p, step := &m.Plan, m.step()
-	m.noteFailure(result)
-	what := fmt.Sprintf("%s failed (%s): %s", m.title(), result.Class, step.Detail)
+func (m *Machine) fail(r run.Run) {
+	p, step, kept := &m.Plan, m.step(), m.keepsTry(r.Result)
+	m.noteFailure(r, kept)
+	what := m.describeFailure()
 	switch {
-	case result.Class == run.Stopped:
+	case r.Result.Class == run.Stopped:
 		m.Emit(event.StepFailed, "%s stopped", m.title())
 	case p.stopping(), m.spent() != "": // No retry would start.
 		m.Emit(event.StepFailed, "%s", what)
-	case p.Try.Failures < step.Spec.Retries:
+	case p.Try.Failures < step.Spec.Retries && !p.Try.OnlyVerify:
 		p.Try.Failures++
 		m.Emit(event.StepFailed, "%s\nRetry %d/%d", what, p.Try.Failures, step.Spec.Retries)
 	default:
 		p.Try.GiveUp = what
 		m.Emit(event.StepFailed, "%s failed", m.title())
 	}
-	m.undo()
+	if kept {
+		m.Begin(SavingTry)
+	} else {
+		m.undo()
+	}
+}
+
+// failWith is fail for a cause that is no run's result.
+func (m *Machine) failWith(class run.Class, detail string) {
+	m.fail(run.Run{Result: run.Result{Class: class, Detail: detail}})
 }

@@ -41,7 +41,7 @@ func (m *Machine) commitMessage(options ApplyOptions) string {
 	if done := m.stepNames(0, m.Plan.NextStep()); len(done) > 0 {
 		message += "Steps: " + NameSome(done) + "\n"
 	}
-	if unfinished := m.Unfinished(); len(unfinished) > 0 {
+	if unfinished := m.DescribeUnfinished(); len(unfinished) > 0 {
 		message += "Not complete: " + NameSome(unfinished) + "\n"
 	}
 	// The whole is defused, since a keyword at the end of one part could meet a number at the start of the next.

@@ -102,7 +102,7 @@ func (m *Machine) Halt() {
 		m.Fail("interrupted before the first step")
 	case p.Activity == work.Working && m.dropQueuedRun():
 		if p.Try.Dirty {
-			m.tellAgent("The last try at this step was stopped.")
+			m.tellAgent("The last try at this step was stopped.", false)
 		}
 		m.undo()
 	default:

@@ -18,6 +18,7 @@ func keepsWork(class run.Class) bool {
 func (m *Machine) cutOff(r run.Run) {
 	p, step, result := &m.Plan, m.step(), r.Result
 	step.Failure, step.Detail = result.Class, result.Detail
+	step.FailedVerify = false
 	p.Try.Note = cutOffNote(result)
 	what := fmt.Sprintf("%s was cut off (%s): %s", m.title(), result.Class, result.Detail)
 	delays := m.Stored.Config().Runs.RetryAfter
@@ -65,7 +66,7 @@ func (m *Machine) goOnWithTry() {
 		m.Begin(work.Idle)
 		m.Fail(reason)
 	case p.Halting && p.Try.Dirty:
-		m.tellAgent("The last try at this step was stopped.")
+		m.tellAgent("The last try at this step was stopped.", false)
 		m.undo()
 	default:
 		m.advance()

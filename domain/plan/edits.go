@@ -46,7 +46,7 @@ func (m *Machine) saveWithEdit() work.Save {
 // check is the operation of the activity Checking.
 func (m *Machine) check() work.Save {
 	save := m.saveWithEdit()
-	if !m.Plan.Try.Dirty { // A step's work is judged once it is finished.
+	if !m.Plan.Try.Dirty && !m.Plan.holdsTries() { // A step's work is judged once it is finished.
 		save.Guard = m.guard()
 	}
 	return save
@@ -88,8 +88,11 @@ func (m *Machine) editBefore(index int) string {
 	if index < m.Plan.NextStep() {
 		return m.stepAt(index).EditID
 	}
-	if m.Plan.LastGood.Edit {
-		return m.Plan.LastGood.CheckpointID
+	if good := m.Plan.LastGood; good.Began == "" && good.Edit {
+		return good.CheckpointID
+	}
+	if began, _ := m.Checkpoint(m.Plan.LastGood.Began); began.Edit {
+		return began.ID
 	}
 	return ""
 }

@@ -75,7 +75,7 @@ func (m *Machine) readProposal(message string) ([]StepSpec, error) {
 // propose handles a successful run of the agent that was asked for steps.
 func (m *Machine) propose() {
 	if _, err := m.readProposal(m.step().Message); err != nil {
-		m.fail(run.Result{Class: run.Crash, Detail: "the proposed steps are not valid:\n" + err.Error()})
+		m.failWith(run.Crash, "the proposed steps are not valid:\n"+err.Error())
 		return
 	}
 	m.Begin(Reviewing)
@@ -88,7 +88,7 @@ func (m *Machine) review(saved work.Saved) {
 	changed := len(saved.Breaches) > 0
 	switch {
 	case err != nil: // The config has changed since.
-		m.fail(run.Result{Class: run.Crash, Detail: "the proposed steps are not valid:\n" + err.Error()})
+		m.failWith(run.Crash, "the proposed steps are not valid:\n"+err.Error())
 		return
 	case changed && !p.Undoable:
 		m.constrain("the agent changed the sandbox while it was only to propose steps", "")

@@ -276,6 +276,7 @@ func (h *harness) perform(due work.Operation) work.Result {
 		h.sandbox = op.Tree
 		return work.Prepared{Dir: "/sandbox"}
 	case work.Save:
+		saved.Unchanged = op.Against == h.sandbox
 		for _, pattern := range op.Guard.Patterns {
 			if strings.Contains(h.sandbox, pattern) || pattern == "*" && h.sandbox != "" {
 				saved.Breaches = append(saved.Breaches, checkpoint.Breach{Path: checkpoint.Path(pattern), Rule: pattern})

@@ -85,7 +85,7 @@ func (m *Machine) constrainIfBreached(breaches []checkpoint.Breach) bool {
 	return true
 }
 
-// targetBefore returns the arguments of a rollback to before a completed step. --before takes a name ahead of a number, so if a
+// targetBefore returns the arguments of a rollback to before a step. --before takes a name ahead of a number, so if a
 // step is named by that number, the checkpoint is given instead.
 func (m *Machine) targetBefore(index int) string {
 	number := strconv.Itoa(index + 1)

@@ -51,7 +51,7 @@ func TestAFailedStepIsKeptThenUndone(t *testing.T) {
 }
 
 func TestAFailedVerifySpendsARetryAndTellsTheAgent(t *testing.T) {
-	h := started(t, "steps: [{name: a, agent: codex, prompt: fix it, verify: make test, retries: 1}]")
+	h := started(t, "steps: [{name: a, agent: codex, prompt: fix it, verify: make test, retries: 1, on_failure: undo}]")
 	h.play(onThread("t1", ""), run.Result{Class: run.Crash, Detail: "exit code 2", Message: "FAIL: TestX"})
 	h.expectText(h.command.Input, "make test", "FAIL: TestX", "changes were undone", "fix it")
 	if h.command.Thread != "t1" {

@@ -100,6 +100,7 @@ func (m *Machine) settleAt(place Place) (left Place) {
 	p.Workspace = place.Workspace
 	p.Remade, p.Wipe = false, ""
 	p.Threads = nil
+	p.Try.FailedCheck = ""
 	return left
 }
 

@@ -7,6 +7,8 @@
 //
 //	Working -> Verifying -> Saving -> the next step
 //	   |           |
+//	   +-----------+-> SavingTry -> Working again, or errored
+//	   |           |
 //	   +-----------+-> SavingFailure -> Restoring -> Working again, or errored
 //	   |
 //	   +-> SavingCutOff -> Working again, or errored
@@ -137,8 +139,9 @@ type Position struct {
 	DecisionID   string `json:"decision_id,omitempty"`
 	// Tree is the checkpoint's tree, updated with any single paths that were rolled back since.
 	Tree string `json:"tree"`
-	// Edit is as in checkpoint.Record.
-	Edit bool `json:"edit,omitempty"`
+	// Edit and Began are as in checkpoint.Record.
+	Edit  bool   `json:"edit,omitempty"`
+	Began string `json:"began,omitempty"`
 }
 
 // Undo records the tree change that Restoring or RollingBack is making, and what to do afterwards.
@@ -158,6 +161,14 @@ type Try struct {
 	Failures int `json:"failures,omitempty"`
 	// CutOffs counts the agent runs that were cut off. These do not use up the step's retries.
 	CutOffs int `json:"cut_offs,omitempty"`
+	// Unchanged counts the latest tries in a row that were kept, and changed no file.
+	Unchanged int `json:"unchanged,omitempty"`
+	// OnlyVerify says that a person has done the step's work, so that only its check is to run.
+	OnlyVerify bool `json:"only_verify,omitempty"`
+	// Outdated is the number of a run that had begun by then. However that ends, the check follows it.
+	Outdated int `json:"outdated,omitempty"`
+	// FailedCheck is the run directory of the step's last check, if that failed and is on the plan's terminal.
+	FailedCheck string `json:"failed_check,omitempty"`
 	// Rebuilt says that the thread was already replaced once.
 	Rebuilt bool `json:"rebuilt,omitempty"`
 	// Dirty says that the sandbox may hold unfinished work of this step.
@@ -168,7 +179,7 @@ type Try struct {
 	NotBefore time.Time `json:"not_before,omitzero"`
 	// Discard says that the step was replaced, so its run's work counts for nothing.
 	Discard bool `json:"discard,omitempty"`
-	// GiveUp is the plan's error once the failed try is undone, or saved after it was cut off.
+	// GiveUp is the plan's error once the failed try is undone or saved.
 	GiveUp string `json:"give_up,omitempty"`
 	// Note tells an agent what became of its last try.
 	Note string `json:"note,omitempty"`
@@ -177,7 +188,11 @@ type Try struct {
 }
 
 // renew resets the counts, so that the step has all of its retries again.
-func (t *Try) renew() { t.Failures, t.CutOffs, t.Rebuilt, t.GiveUp = 0, 0, false, "" }
+func (t *Try) renew() {
+	t.Failures, t.CutOffs, t.Unchanged = 0, 0, 0
+	t.Rebuilt, t.OnlyVerify = false, false
+	t.GiveUp = ""
+}
 
 // Step is one step and what has become of it.
 type Step struct {
@@ -186,7 +201,8 @@ type Step struct {
 	DecisionID string   `json:"decision_id"`
 	State      State    `json:"state"`
 	Message    string   `json:"message,omitempty"`
-	// Failure and Detail describe the latest failure, until the step completes.
+	// Failure, Detail and FailedVerify describe the latest failure, until the step completes.
+	FailedVerify bool      `json:"failed_verify,omitempty"`
 	Failure      run.Class `json:"failure,omitempty"`
 	Detail       string    `json:"detail,omitempty"`
 	Denied       []string  `json:"denied,omitempty"`

@@ -45,7 +45,13 @@ func (m *Machine) advance() {
 		p.State, m.step().State = Queued, Queued
 		p.Try.NotBefore = time.Time{}
 		m.Emit(event.PlanPaused, "paused before %s", m.title())
-	case !m.constrainIfSpent():
+	case m.constrainIfSpent():
+	case p.Try.OnlyVerify:
+		m.step().State = Processing
+		m.verify()
+	case p.Try.Dirty && p.Undoable && m.step().Spec.Agent == "": // It was left for a check that was then called off.
+		m.undo()
+	default:
 		m.queueStep()
 	}
 }
@@ -122,7 +128,7 @@ func (m *Machine) queue(activity work.Activity, title string, command run.Comman
 	m.Run = &run.Run{
 		Owner: p.ID, Number: p.Runs, Title: title, Terminal: p.Terminal,
 		Kind: command.Kind, Thread: command.Thread, Grace: limits.Grace.Duration,
-		Phase: run.Queued, QueuedAt: m.Now, Suspended: p.Interrupted, Container: run.Container{Resource: resource},
+		Verifies: activity == Verifying, Phase: run.Queued, QueuedAt: m.Now, Suspended: p.Interrupted, Container: run.Container{Resource: resource},
 	}
 	return true
 }
@@ -134,7 +140,7 @@ func (m *Machine) succeed() {
 	case p.Proposing():
 		m.propose()
 	case p.Activity == work.Working && step.Spec.Verify != "" && p.stopping():
-		m.fail(run.Result{Class: run.Stopped, Detail: "stopped before its verify"})
+		m.failWith(run.Stopped, "stopped before its verify")
 	case p.Activity == work.Working && step.Spec.Verify != "":
 		m.verify()
 	case m.savesStep():
@@ -162,12 +168,15 @@ func (m *Machine) save() work.Save { return work.Save{Workspace: m.Workspace(), 
 func (m *Machine) completeStep(saved work.Saved) {
 	p, step := &m.Plan, m.step()
 	step.EditID = m.editBefore(step.Index)
+	if p.Try.OnlyVerify && p.LastGood.Edit { // What the step last said is about work that did not pass.
+		step.Message = ""
+	}
 	p.LastGood = Position{Tree: saved.Content.Tree}
 	if p.Undoable {
 		p.LastGood = positionOf(m.Record(checkpoint.Step, saved.Content))
 	}
 	step.State = Complete
-	step.Failure = ""
+	step.Failure, step.FailedVerify = "", false
 	step.Detail = ""
 	step.CheckpointID, step.EndedAt = p.LastGood.CheckpointID, m.Now
 	done := fmt.Sprintf("%s done in %s", m.title(), Elapsed(step.EndedAt.Sub(step.StartedAt)))

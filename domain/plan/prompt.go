@@ -26,8 +26,14 @@ func (m *Machine) agentCommand(command run.Command) run.Command {
 		command.Thread = thread.ID
 		parts = m.introduction(thread.ID == "")
 	}
+	command.FailedCheck = p.Try.FailedCheck
+	if command.FailedCheck != "" {
+		parts = append(parts, fmt.Sprintf("All that this step's last check printed is in $%s/stdout.log and $%[1]s/stderr.log.", run.CheckLogsVariable))
+	}
 	if p.Try.Note != "" {
 		parts = append(parts, p.Try.Note)
+	} else if p.holdsTries() {
+		parts = append(parts, "The working directory has unfinished work from an earlier try at this step. Go on from there. The step:")
 	}
 	prompt := fill(spec.Prompt, m.settings().Args)
 	if p.Proposing() {
@@ -80,15 +86,28 @@ func cutOffNote(result run.Result) string {
 		"Go on from there. The step:", result.Class)
 }
 
-// tellAgent sets the note that tells the agent, on its next try, what happened to the last try.
-func (m *Machine) tellAgent(what string) {
+// describeCheck tells an agent how its work failed a check. end has the end of the check's output.
+func describeCheck(script, end string, result run.Result) string {
+	text := fmt.Sprintf("The last try at this step did not pass its check.\nThe check was: %s\n", script)
+	if result.Opening != "" {
+		text += "Its output began:\n" + result.Opening + "\nIt ended with "
+	} else {
+		text += "It failed with "
+	}
+	return text + end
+}
+
+// tellAgent sets the note that tells the agent, on its next try, what happened to the last try. kept says that the try's work is kept.
+func (m *Machine) tellAgent(what string, kept bool) {
 	p := &m.Plan
 	switch {
 	case !p.hasCurrentStep() || m.step().Spec.Agent == "":
 		p.Try.Note = ""
-	case p.Undoable:
-		p.Try.Note = what + "\n\nIts changes were undone: the working directory is as it was before this step. The step:"
+	case kept || !p.Undoable:
+		p.Try.Note = what + "\n\nIts changes are still in the working directory. Go on from there. The step:"
+	case p.holdsTries():
+		p.Try.Note = what + "\n\nIts changes were undone. Those of earlier tries are still in the working directory. The step:"
 	default:
-		p.Try.Note = what + "\n\nIts changes are still in the working directory. The step:"
+		p.Try.Note = what + "\n\nIts changes were undone: the working directory is as it was before this step. The step:"
 	}
 }

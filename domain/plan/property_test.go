@@ -18,7 +18,8 @@ var classes = []run.Class{"", "", "", run.Crash, run.Transient, run.Timeout, run
 
 // drawSteps returns steps that are named by one letter each.
 func drawSteps(t *rapid.T, from int, letters string) []string {
-	kinds := []string{"run: x", "run: y, verify: v", "agent: codex, prompt: x", "agent: codex, prompt: y, verify: v, retries: 1"}
+	kinds := []string{"run: x", "run: y, verify: v", "agent: codex, prompt: x", "agent: codex, prompt: y, verify: v, retries: 1",
+		"agent: codex, prompt: z, verify: v, retries: 1, on_failure: undo", "run: z, retries: 1, on_failure: keep"}
 	var steps []string
 	for i := range rapid.IntRange(min(1, 4-from), 4-from).Draw(t, "steps") {
 		steps = append(steps, fmt.Sprintf("{name: %c, %s}", letters[from+i], rapid.SampledFrom(kinds).Draw(t, "kind")))
@@ -63,10 +64,18 @@ func TestAnyHistoryLeavesAPlanThatCanFinish(t *testing.T) {
 				if h.completed() != want {
 					t.Fatalf("after the rollback to %s: %s, want %s", e.CheckpointID, h.completed(), want)
 				}
+				if to, _ := h.machine().Checkpoint(e.CheckpointID); to.Kind == checkpoint.Try && len(e.Rewind.Paths) == 0 {
+					if h.plan.LastGood.CheckpointID != to.ID || h.plan.LastGood.Began == "" || h.plan.NextStep() != to.Step || e.TreeChange.To != to.Tree {
+						t.Fatalf("after the rollback to the try %+v: %+v", to, h.plan)
+					}
+				}
 				completed, rollbacks = h.plan.LastCompleted, h.plan.Checkpoints
 			}
 			if h.plan.LastCompleted < completed {
 				t.Fatalf("step %d was complete, and now: %s", completed, h)
+			}
+			if h.plan.State == plan.Complete && h.plan.LastGood.Began != "" {
+				t.Fatalf("it is complete with work that never passed: %s", h)
 			}
 			if h.plan.Driven() && h.run == nil && h.machine().Due() == nil {
 				t.Fatalf("the plan is processing, and nothing is due: %+v", h.plan)
@@ -93,8 +102,9 @@ func TestAnyHistoryLeavesAPlanThatCanFinish(t *testing.T) {
 			"move": func(t *rapid.T) {
 				_ = h.moveTo(rapid.SampledFrom([]string{"local", "build1", "build2"}).Draw(t, "to"))
 			},
-			"park":   always(func(m *plan.Machine) { m.Fail("parked") }),
-			"resume": refusable(func(m *plan.Machine) error { return m.Resume(nil) }),
+			"park":            always(func(m *plan.Machine) { m.Fail("parked") }),
+			"resume":          refusable(func(m *plan.Machine) error { return m.Resume(nil) }),
+			"resume --verify": refusable(func(m *plan.Machine) error { return m.ResumeAtVerify(nil) }),
 			"resume --file": func(t *rapid.T) {
 				var fixed []string
 				for i := range h.plan.NextStep() {

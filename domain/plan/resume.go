@@ -49,7 +49,12 @@ func (m *Machine) DryRun(fixed *Spec) (ResumePreview, error) {
 
 // Resume drives a plan again from where it stopped; a run that it has is kept.
 // fixed, if given, replaces the steps that are not complete.
-func (m *Machine) Resume(fixed *Spec) error {
+func (m *Machine) Resume(fixed *Spec) error { return m.resume(fixed, false) }
+
+// ResumeAtVerify is Resume for a step whose work a person has done. The files stay as they are, and only the step's check runs.
+func (m *Machine) ResumeAtVerify(fixed *Spec) error { return m.resume(fixed, true) }
+
+func (m *Machine) resume(fixed *Spec, onlyVerify bool) error {
 	p := &m.Plan
 	switch {
 	case p.State == Complete && fixed == nil:
@@ -69,6 +74,11 @@ func (m *Machine) Resume(fixed *Spec) error {
 			return err
 		}
 	}
+	if onlyVerify {
+		if err := m.checkOnlyVerify(); err != nil {
+			return err
+		}
+	}
 	if spent := m.spent(); spent != "" && p.State == Queued && p.hasCurrentStep() {
 		return fault.Refusal("budget_spent", "plan %s cannot be resumed: %s. Raise it in the file, then: agentsctl plan resume %[1]s --file FILE", p.ID, spent)
 	}
@@ -79,10 +89,13 @@ func (m *Machine) Resume(fixed *Spec) error {
 	if fixed != nil && len(fixed.Steps) > 0 && p.awaitsApproval() {
 		p.Approved = true
 	}
-	m.lookForEdits()
 	if p.State == Errored {
 		p.Try.renew()
 	}
+	if onlyVerify {
+		m.keepForCheck()
+	}
+	m.lookForEdits()
 	p.State = Processing
 	p.Error = ""
 	m.unpause()
@@ -98,7 +111,7 @@ func (m *Machine) Resume(fixed *Spec) error {
 	}
 	switch {
 	case p.requestWaits():
-	case replaced:
+	case replaced && !onlyVerify:
 		m.discardTry()
 	case p.Activity == work.Idle:
 		m.advance()
@@ -119,13 +132,16 @@ func (m *Machine) discardTry() {
 	tried := p.Try.Dirty || p.Try.Note != "" || m.Run != nil && m.Run.Phase != run.Queued
 	p.Try = (Try{Dirty: p.Try.Dirty, Left: p.Try.Left, Abandoned: p.Try.Abandoned})
 	if tried {
-		m.tellAgent("This step replaces an earlier version of it.")
+		m.tellAgent("This step replaces an earlier version of it.", p.holdsTries() && !p.Try.Dirty && m.Run == nil)
+	}
+	if p.holdsTries() {
+		m.Emit(event.Warning, "%s goes on from the work of the step that it replaces. To do without that: %s", m.title(), m.toDropTries())
 	}
 	switch p.Activity {
 	case work.Working, Verifying:
 		p.Try.Discard = true
 		m.WithdrawRun()
-	case work.Idle, work.Saving, SavingCutOff, Checking:
+	case work.Idle, work.Saving, SavingTry, SavingCutOff, Checking:
 		m.undo()
 	default:
 	}
@@ -201,6 +217,9 @@ func (m *Machine) checkReplacement(fixed Spec) error {
 		if done := m.Stored.Step(i).Spec; i >= len(fixed.Steps) || done.Name != fixed.Steps[i].Name || !sameWork(done, fixed.Steps[i]) {
 			return refuse("the completed step " + done.Name)
 		}
+	}
+	if err := m.checkKeepsTriedStep(fixed.Steps); err != nil {
+		return err
 	}
 	if len(fixed.Steps) == p.NextStep() && (p.Activity != work.Idle || p.Try.Dirty && p.Undoable) {
 		return fault.New(fault.Refused, "the file drops the step that is under way, and has none after it; "+

@@ -142,6 +142,8 @@ func (m *Machine) rewind(prepared work.RollbackPrepared) {
 	}
 	if p.Undo.Stopped {
 		p.Request.Warning = "it holds a part of " + m.title() + ", which a resume undoes before that step runs again"
+	} else if p.holdsTries() {
+		p.Request.Warning = "it holds work of " + m.title() + " that never passed, which a resume goes on from"
 	}
 	p.Undo.Notice = m.rollbackNotice()
 	m.Changes.Bookmark = &leaving

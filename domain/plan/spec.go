@@ -70,6 +70,7 @@ type StepSpec struct {
 	Verify    string           `json:"verify,omitempty"`
 	Shell     string           `json:"shell,omitempty"`
 	Retries   int              `json:"retries,omitempty"`
+	OnFailure OnFailure        `json:"on_failure,omitempty"`
 	Timeout   time.Duration    `json:"timeout,omitempty"`
 	Container container.Choice `json:"container,omitempty"`
 	run.Access
@@ -259,6 +260,7 @@ func (p *parser) readStep(item document.Value) StepSpec {
 		"timeout":   func(v document.Value) { s.Timeout = v.Duration() },
 		"container": func(v document.Value) { s.Container = p.readStepsContainer(v) },
 
+		"on_failure":         func(v document.Value) { s.OnFailure = document.OneOf(v, KeepWork, UndoWork) },
 		"verify_permissions": func(v document.Value) { s.VerifyPermissions = config.ReadPermissions(v) },
 	}))
 	p.checkSecrets(item, s.Secrets)
@@ -267,6 +269,7 @@ func (p *parser) readStep(item document.Value) StepSpec {
 	}
 	if s.Run == "" {
 		s.Agent = cmp.Or(s.Agent, p.Agent)
+		s.OnFailure = cmp.Or(s.OnFailure, KeepWork)
 		p.checkMetered(item, s.Agent)
 	}
 	switch {

@@ -49,7 +49,7 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	}
 	steps := []plan.StepSpec{
 		{Name: "one", Run: "true", Timeout: 90 * time.Minute},
-		{Name: "step-2", Agent: "codex", Prompt: "Use {{.version}}.\nSecond line.\n", Retries: 2},
+		{Name: "step-2", Agent: "codex", Prompt: "Use {{.version}}.\nSecond line.\n", Retries: 2, OnFailure: plan.KeepWork},
 	}
 	if !reflect.DeepEqual(want.Steps, steps) || want.Settings.Args["version"] != "1.10" || want.Settings.Source.Dir != "/plans/app" || want.Terminal != "local" {
 		t.Fatalf("the clean file gave %+v", want)

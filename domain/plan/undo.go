@@ -15,7 +15,7 @@ func (m *Machine) undo() {
 		m.Begin(SavingFailure)
 		return
 	}
-	m.afterUndo()
+	m.endTry()
 }
 
 func (m *Machine) failureSaved(saved work.Saved) {
@@ -43,11 +43,11 @@ func (m *Machine) undone(restored work.Restored) {
 	if notice := m.Plan.Undo.Notice; notice != "" {
 		m.Emit(event.StepUndone, "%s", notice)
 	}
-	m.afterUndo()
+	m.endTry()
 }
 
-// afterUndo tries the step again or, if it has no retry left, errors the plan.
-func (m *Machine) afterUndo() {
+// endTry follows a try that was undone or kept. It tries the step again or, if it has no retry left, errors the plan.
+func (m *Machine) endTry() {
 	try := &m.Plan.Try
 	reason := try.GiveUp
 	try.GiveUp, try.Dirty = "", false
@@ -56,6 +56,9 @@ func (m *Machine) afterUndo() {
 	case reason == "":
 		m.advance()
 	case !m.constrainIfSpent():
+		if m.Plan.holdsTries() {
+			reason += "\n" + m.adviceOnKeptWork()
+		}
 		m.Begin(work.Idle)
 		m.Fail(reason)
 	}

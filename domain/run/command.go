@@ -37,6 +37,8 @@ type Command struct {
 	Allow       Allow       `json:"allow,omitzero"`
 	// ConfinedCheck says that a confined script will check the run's work. Where none can be, the run is refused, so that its work is not wasted.
 	ConfinedCheck bool `json:"confined_check,omitempty"`
+	// FailedCheck is the run directory of a check that the agent's work has failed. The agent is given its logs.
+	FailedCheck string `json:"failed_check,omitempty"`
 	// MCP holds an agent's servers, by name.
 	MCP map[string]MCPServer `json:"mcp,omitempty"`
 	// Secrets names the variables whose values the controller supplies at the launch.
@@ -57,3 +59,6 @@ type Command struct {
 	// Earlier is what has been counted of Thread.
 	Earlier Usage `json:"earlier,omitzero"`
 }
+
+// CheckLogsVariable names the directory that has the logs of a Command's FailedCheck.
+const CheckLogsVariable = "AGENTS_CHECK_LOGS"

@@ -88,6 +88,8 @@ type Report struct {
 	Class Class
 	// Error is the text of the CLI's error field.
 	Error string
+	// Opening is the start of a script's output, where Message and Stderr have only its end.
+	Opening string
 	// Stderr is the end of standard error.
 	Stderr  string
 	ResetAt time.Time

@@ -61,6 +61,8 @@ type Result struct {
 	Silent   bool          `json:"silent,omitempty"`
 	// Remark is the last thing that an agent said, in a run that failed with no Message.
 	Remark string `json:"remark,omitempty"`
+	// Opening is as in Report, for a run that failed.
+	Opening string `json:"opening,omitempty"`
 	// Metered is what the run is known to have used, if there are no Totals.
 	Metered Usage `json:"metered,omitzero"`
 	// Usage is this run's share of Totals. The owner, who knows the thread, fills it in.
@@ -117,6 +119,9 @@ func (rules Rules) judge(r Run, seen Observation) Result {
 	result.Class, result.Detail = rules.classify(r, exit, report)
 	if recorded := exit.Totals.Plausible(); recorded.Tokens() > result.Totals.Tokens() {
 		result.Totals, result.Metered = recorded, Usage{}
+	}
+	if !result.Succeeded() {
+		result.Opening = report.Opening
 	}
 	if !result.Succeeded() && result.Message == "" {
 		result.Remark = report.Remark
@@ -193,4 +198,12 @@ func matchesAny(patterns []string, text string) bool {
 		matched, _ := regexp.MatchString(pattern, text) // Compiled once already, when the config was read.
 		return matched
 	})
+}
+
+// Describe names a class for a person. A check that exits with an error has done its job, so it is not said to have crashed.
+func (c Class) Describe(ofVerify bool) string {
+	if ofVerify && c == Crash {
+		return "check failed"
+	}
+	return string(c)
 }

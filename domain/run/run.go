@@ -57,7 +57,9 @@ type Run struct {
 	// Number counts the owner's runs from 1, and is never used again.
 	Number int `json:"number"`
 	// Title says what the run is for, to a person.
-	Title    string `json:"title"`
+	Title string `json:"title"`
+	// Verifies says that the run is the check of a step.
+	Verifies bool   `json:"verifies,omitempty"`
 	Terminal string `json:"terminal"`
 	Kind     Kind   `json:"kind"`
 	// Agent is the configured agent's name; empty for a shell command.
@@ -235,7 +237,7 @@ func (r Run) end(result Result, now time.Time) (Run, []event.Event) {
 	r.Result = result
 	outcome := "succeeded"
 	if !result.Succeeded() {
-		outcome = "ended: " + string(result.Class)
+		outcome = "ended: " + result.Class.Describe(r.Verifies)
 	}
 	ended := r.event(event.RunEnded, now, r.Title+" "+outcome)
 	ended.Silent = result.Silent

@@ -77,6 +77,8 @@ type Save struct {
 	Guard checkpoint.Guard
 	// Since, if it is set, asks what a person has changed since the workspace was that tree. Onto is the tree to add that to.
 	Since, Onto string
+	// Against, if it is set, asks whether any file differs from that tree.
+	Against string
 }
 
 // Saved is the content of a workspace.
@@ -87,6 +89,8 @@ type Saved struct {
 	// Breaches are the first few changes that the Guard forbids.
 	Breaches []checkpoint.Breach
 	Edit     Edit
+	// Unchanged answers Against. What is in .git, and what git ignores, does not count.
+	Unchanged bool
 }
 
 func (Save) returns(Saved) {}

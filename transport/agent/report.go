@@ -34,6 +34,7 @@ func Read(kind run.Kind, stdout, stderr *io.SectionReader, ended time.Time) (run
 	switch driver := drivers.For(kind); {
 	case kind == run.Shell:
 		report.Message, err = tail(stdout)
+		report.Opening = strings.TrimSpace(opening(stdout) + "\n" + opening(stderr))
 	case kind == run.Custom:
 		var head []byte
 		head, err = io.ReadAll(io.LimitReader(stdout, MaxMessage+1))
@@ -86,6 +87,15 @@ func tail(log *io.SectionReader) (string, error) {
 		end = wholeLines
 	}
 	return cutNotice + "\n" + strings.TrimSpace(end), err
+}
+
+// opening returns the start of a log, as far as tail leaves that out. Where it can, it ends with a whole line.
+func opening(log *io.SectionReader) string {
+	raw, _ := io.ReadAll(io.NewSectionReader(log, 0, min(maxTail, max(0, log.Size()-maxTail)))) // Reading its tail reports any error.
+	if end := bytes.LastIndexByte(raw, '\n'); end > 0 {
+		raw = raw[:end]
+	}
+	return strings.ToValidUTF8(string(raw), "")
 }
 
 // eachLine calls use with each line. It skips lines longer than MaxEvent, which are tools' output and not results.

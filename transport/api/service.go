@@ -88,6 +88,8 @@ type Service interface {
 	OfferedKey(context.Context, Ref) (HostKey, error)
 	TrustKey(context.Context, HostKey) (HostKey, error)
 	CheckTerminal(context.Context, Check) ([]preflight.Finding, error)
+	// FindAgents lists the agents that are installed on a terminal, the likeliest choice first.
+	FindAgents(context.Context, Check) ([]string, error)
 	DrainTerminal(context.Context, Drain) (Terminal, error)
 	// ListKept takes a terminal's name. An empty name means all terminals.
 	ListKept(context.Context, Ref) ([]work.Finished, error)
@@ -164,6 +166,7 @@ var (
 	ShowConfig            = route("config/show", ReadsStore, Service.ShowConfig)
 	OfferedKey            = route("terminal/offered-key", Writes, Service.OfferedKey)
 	TrustKey              = route("terminal/trust", Writes, Service.TrustKey)
+	FindAgents            = route("terminal/agents", Writes, Service.FindAgents)
 	CheckTerminal         = route("terminal/check", Writes, Service.CheckTerminal)
 	DrainTerminal         = route("terminal/drain", Relieves, Service.DrainTerminal)
 	ListKept              = route("terminal/kept", ReadsStore, Service.ListKept)

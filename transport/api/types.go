@@ -84,7 +84,8 @@ type Step struct {
 	DecisionID string     `json:"decision_id"`
 	State      plan.State `json:"state"`
 	Message    string     `json:"message"`
-	// Failure is the class of the step's last failure, and Detail explains it.
+	// Failure is the class of the step's last failure, and Detail explains it. FailedVerify says that it was its check's.
+	FailedVerify bool      `json:"failed_verify"`
 	Failure      run.Class `json:"failure"`
 	Detail       string    `json:"detail"`
 	Agent        string    `json:"agent"`
@@ -135,6 +136,8 @@ type Drive struct {
 	Env []string `json:"env,omitempty"`
 	// Fixed is for a resume. It replaces the steps that are not complete.
 	Fixed *plan.Draft `json:"fixed,omitempty"`
+	// OnlyVerify is for a resume. It keeps the files as they are, and runs only the current step's check.
+	OnlyVerify bool `json:"only_verify,omitempty"`
 	// Approve is for a start. It lets the steps that an agent proposes run without a person's review.
 	Approve bool `json:"approve,omitempty"`
 }
@@ -201,12 +204,14 @@ type Runs struct {
 
 // Run is one run of a plan or an issue.
 type Run struct {
-	ID       string    `json:"id"`
-	Number   int       `json:"number"`
-	Title    string    `json:"title"`
-	Dir      string    `json:"dir"`
-	Ended    bool      `json:"ended"`
-	Failure  run.Class `json:"failure"`
+	ID      string    `json:"id"`
+	Number  int       `json:"number"`
+	Title   string    `json:"title"`
+	Dir     string    `json:"dir"`
+	Ended   bool      `json:"ended"`
+	Failure run.Class `json:"failure"`
+	// Verifies says that the run is the check of a step.
+	Verifies bool      `json:"verifies"`
 	ExitCode *int      `json:"exit_code"`
 	Usage    run.Usage `json:"usage"`
 	Contained

@@ -76,7 +76,7 @@ func describeCheckpoint(r checkpoint.Record) string {
 		step = "before the first round"
 	case r.Workspace != "":
 		step = "after run " + r.StepName
-	case r.Kind == checkpoint.Failure && r.Step >= 0:
+	case (r.Kind == checkpoint.Failure || r.Kind == checkpoint.Try) && r.Step >= 0:
 		step = fmt.Sprintf("of step %d, %s", r.Step+1, r.StepName)
 	case r.Step >= 0:
 		step = fmt.Sprintf("after step %d, %s", r.Step+1, r.StepName)

@@ -42,6 +42,8 @@ type Controllers struct {
 	Recover func(node identity.NodeFile, agree func(api.Survivor) error) (api.Survivor, error)
 	// RecoverLocal does the same for the local controller, if its store is damaged.
 	RecoverLocal func(home api.Home, agree func(api.Survivor) error) (api.Survivor, error)
+	// IsBackup reports whether a file begins as a backup does.
+	IsBackup func(io.Reader) bool
 }
 
 type app struct {
@@ -56,6 +58,8 @@ type app struct {
 	ask func(what string) error
 	// applies says that the plan which is being followed is to be applied at its end.
 	applies bool
+	// sumsUp says that it is to end with its agent's message and its changes.
+	sumsUp bool
 	// running says that the command line was accepted. printed says that the command's result has been written to stdout.
 	running, printed bool
 }
@@ -81,7 +85,8 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "agentsctl",
 		Short: "Run coding agents on your machines: never twice, through restarts, with every step undoable",
-		Example: `  agentsctl init
+		Example: `  agentsctl do "fix the flaky test" --verify "go test ./..."
+  agentsctl init
   agentsctl run plan.yaml
   agentsctl plan list
   agentsctl plan resume k3v9`,
@@ -93,7 +98,7 @@ func (a *app) root() *cobra.Command {
 	flags.BoolVarP(&a.yes, "yes", "y", false, "answer yes to any question")
 	flags.StringVar(&a.context, "context", os.Getenv("AGENTSCTL_CONTEXT"), "use the cluster that the context `FILE` names, not the local controller")
 	flags.BoolVar(&a.stale, "stale", false, "let any node answer a read from its own copy, which may be behind")
-	root.AddCommand(a.runCommand(), a.planCommand(), a.issueCommand(), a.projectCommand(), a.resourceCommand(), a.sessionCommand(),
+	root.AddCommand(a.doCommand(), a.runCommand(), a.planCommand(), a.issueCommand(), a.projectCommand(), a.resourceCommand(), a.sessionCommand(),
 		a.checkpointCommand(), a.logsCommand(), a.eventsCommand(), a.statusCommand(), a.uiCommand(),
 		a.configCommand(), a.terminalCommand(), a.serverCommand(), a.clusterCommand(), a.versionCommand())
 	root.AddCommand(a.initCommand())

@@ -109,6 +109,8 @@ func (a *app) completerOfFlag(cmd *cobra.Command, name string) cobra.CompletionF
 		return a.live(agentChoices)
 	case "before":
 		return a.live(stepChoices)
+	case "source":
+		return anyDirectory
 	case "role":
 		return oneOf(identity.Admin, identity.Viewer)
 	case "to":

@@ -204,6 +204,9 @@ func (a *app) conclude(ctx context.Context, ref api.Ref, text func(io.Writer, ap
 	if err != nil {
 		return err
 	}
+	if a.sumsUp && !a.json {
+		a.sumUp(ctx, p)
+	}
 	if err := show(a, p, func(w io.Writer) {
 		if text != nil {
 			text(w, p)

@@ -24,9 +24,12 @@ func eachCommand(cmd *cobra.Command, visit func(*cobra.Command)) {
 // invocation finds the arguments of each use of agentsctl in a script.
 var invocation = regexp.MustCompile(`(?m)(?:^ *|\(|&& |bin/)agentsctl ([^|&<>#;)\n]*)`)
 
+// word matches one argument, which keeps its quotes.
+var word = regexp.MustCompile(`"[^"]*"|'[^']*'|\S+`)
+
 // parse does all that cobra does before it runs a command, and returns that command's path.
 func parse(line string) (string, error) {
-	cmd, args, err := newRoot().Find(strings.Fields(line))
+	cmd, args, err := newRoot().Find(word.FindAllString(line, -1))
 	if err != nil {
 		return "", err
 	}

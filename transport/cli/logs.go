@@ -72,7 +72,7 @@ func (p *logPrinter) printRun(ctx context.Context, r api.Run) error {
 		if r.ContainerID != "" {
 			in = fmt.Sprintf("container %.12s of %s", r.ContainerID, readable.Text(r.Image))
 		}
-		about := slices.DeleteFunc([]string{"run " + r.ID, in, string(r.Failure), readable.Usage(r.Usage)}, func(part string) bool { return part == "" })
+		about := slices.DeleteFunc([]string{"run " + r.ID, in, r.Failure.Describe(r.Verifies), readable.Usage(r.Usage)}, func(part string) bool { return part == "" })
 		fmt.Fprintf(p.out, "==> %s (%s)\n", readable.Text(r.Title), strings.Join(about, ", "))
 	}
 	t := &readable.Tail{Run: r.ID, Raw: p.raw, Once: !p.follow, Emit: func(log readable.Stream, text string) { p.emit(logLine{r.ID, log, text}) }}

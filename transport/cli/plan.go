@@ -29,6 +29,12 @@ func (d *draftFlags) addTo(cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
+// addRunFlags adds the flags of a command that also starts the plan.
+func (d *draftFlags) addRunFlags(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&d.apply, "apply", false, "apply the result to the source as soon as the steps are complete")
+	cmd.Flags().BoolVarP(&d.detach, "detach", "d", false, "return as soon as the plan has started")
+}
+
 func (a *app) create(ctx context.Context, path string, flags *draftFlags) (api.Plan, error) {
 	draft := plan.Draft{Terminal: flags.terminal, Args: map[string]string{}}
 	for _, pair := range flags.args {
@@ -43,6 +49,10 @@ func (a *app) create(ctx context.Context, path string, flags *draftFlags) (api.P
 	if err != nil {
 		return api.Plan{}, err
 	}
+	return a.createFrom(ctx, draft, flags)
+}
+
+func (a *app) createFrom(ctx context.Context, draft plan.Draft, flags *draftFlags) (api.Plan, error) {
 	// The controller checks the plan again, against its config. Checking here avoids starting a controller for a bad file.
 	if _, err := plan.Parse(draft, plan.World{IsDirHere: isDir}); err != nil {
 		return api.Plan{}, err
@@ -107,8 +117,7 @@ func (a *app) runCommand() *cobra.Command {
 		})
 	cmd.Long = cmd.Short + ".\n\nCtrl-C stops the current step and undoes it. Closing the window does not: the plan goes on.\n" +
 		"A plan with a goal stops when its agent has proposed the steps, unless --yes is given."
-	cmd.Flags().BoolVar(&flags.apply, "apply", false, "apply the result to the source as soon as the steps are complete")
-	cmd.Flags().BoolVarP(&flags.detach, "detach", "d", false, "return as soon as the plan has started")
+	flags.addRunFlags(cmd)
 	return flags.addTo(cmd)
 }
 
@@ -161,12 +170,12 @@ func query[Request, Reply any](ctx context.Context, a *app, route api.Route[Requ
 }
 
 func (a *app) resumeCommand() *cobra.Command {
-	var dryRun, detach bool
+	var dryRun, detach, onlyVerify bool
 	var fixed string
 	cmd := a.command("resume ID", "Go on with a plan from its first step that is not complete",
-		"agentsctl plan resume k3v9\nagentsctl plan resume k3v9 --dry-run\nagentsctl plan resume k3v9 --file fixed.yaml",
+		"agentsctl plan resume k3v9\nagentsctl plan resume k3v9 --dry-run\nagentsctl plan resume k3v9 --verify\nagentsctl plan resume k3v9 --file fixed.yaml",
 		func(ctx context.Context, args []string) (err error) {
-			request := api.Drive{Ref: api.Ref{ID: args[0]}}
+			request := api.Drive{Ref: api.Ref{ID: args[0]}, OnlyVerify: onlyVerify}
 			if fixed != "" {
 				request.Fixed = &plan.Draft{}
 				request.Fixed.File, request.Fixed.Dir, err = readFile(fixed)
@@ -182,6 +191,8 @@ func (a *app) resumeCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "say where the plan would go on from, and change nothing")
 	cmd.Flags().BoolVarP(&detach, "detach", "d", false, "return as soon as the plan is going")
 	cmd.Flags().StringVarP(&fixed, "file", "f", "", "replace the steps that are not complete with those in `FILE`; - is stdin")
+	cmd.Flags().BoolVar(&onlyVerify, "verify", false, "you did the step's work by hand: keep the files, and run only its check")
+	cmd.MarkFlagsMutuallyExclusive("verify", "dry-run")
 	return cmd
 }
 

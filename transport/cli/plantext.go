@@ -68,9 +68,22 @@ func writePlans(w io.Writer, plans []api.Plan) {
 
 func writePlan(w io.Writer, p api.Plan) {
 	writeSteps(w, p)
+	if message := lastMessage(p); message != "" {
+		fmt.Fprintf(w, "\n%s\n", message)
+	}
 	if next := cmp.Or(p.Error, nextAction(p)); next != "" {
 		fmt.Fprintf(w, "\n%s\n", next)
 	}
+}
+
+// lastMessage returns the whole of what an agent last said, under its name; empty if none has said anything.
+func lastMessage(p api.Plan) string {
+	for _, step := range slices.Backward(p.Steps) {
+		if step.Agent != "" && step.Message != "" {
+			return step.Agent + " said:\n" + indent(step.Message)
+		}
+	}
+	return ""
 }
 
 func writeSteps(w io.Writer, p api.Plan) {
@@ -100,7 +113,7 @@ func writeSteps(w io.Writer, p api.Plan) {
 	for i, step := range p.Steps {
 		state, took := string(step.State), ""
 		if step.Failure != "" {
-			state += " (" + string(step.Failure) + ")"
+			state += " (" + step.Failure.Describe(step.FailedVerify) + ")"
 		} else if len(step.Denied) > 0 {
 			state += " (with denials)"
 		}

@@ -14,12 +14,28 @@ import (
 func (s *Service) save(_ Call, save work.Save) (work.Saved, error) {
 	return withWorkspace(s, save.Workspace, func(w *workspace) (work.Saved, error) {
 		saved, err := s.saveLocked(w, save.Guard)
+		if err == nil && save.Against != "" {
+			saved.Unchanged = s.isUnchanged(w, checkpoint.Span{From: save.Against, To: saved.Content.Tree})
+		}
 		if err != nil || save.Since == "" || save.Since == saved.Content.Tree {
 			return saved, err
 		}
 		saved.Edit, err = s.findEdit(w, save, saved.Content)
 		return saved, err
 	})
+}
+
+// isUnchanged leaves out what git ignores, since a check may rewrite its caches and reports each time. In doubt it reports false.
+func (s *Service) isUnchanged(w *workspace, span checkpoint.Span) bool {
+	changes, err := w.Compare(s.ctx, span, nil)
+	if err != nil || len(changes) == 0 {
+		return err == nil
+	}
+	var paths []checkpoint.Path
+	for _, change := range changes {
+		paths = append(paths, change.Path)
+	}
+	return len(s.outputsOf(w).Ignored(paths)) == len(paths)
 }
 
 func (s *Service) findEdit(w *workspace, save work.Save, now checkpoint.Content) (work.Edit, error) {

@@ -96,7 +96,7 @@ func (s *Service) confine(order shim.Order, launch Launch, level confine.Level) 
 		Command: launch.Command, Env: order.Env, Workspace: order.WorkDir, InPlace: worksInPlace(launch.Command), Source: launch.Source,
 		Root: s.root.Root, ScratchDir: order.Dir.Path(scratchDir), Cache: s.root.path(cacheDir), Threads: s.threadsOf(order.Dir, launch.Run),
 		Hidden:   append([]string{redirect.AllOverlays(s.root.Root)}, launch.Env.Hidden...),
-		Readable: []string{order.Dir.Path(rundir.PromptFile), s.root.path(pythonDir), s.self},
+		Readable: append(s.checkLogPaths(launch.Command), order.Dir.Path(rundir.PromptFile), s.root.path(pythonDir), s.self),
 	}
 	if !r.InPlace {
 		r.Installs = redirect.Overlays(s.root.Root, order.WorkDir)

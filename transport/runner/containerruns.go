@@ -86,7 +86,7 @@ func (s *Service) containerOrder(launch Launch) (shim.Order, error) {
 	command = forCLI(command, func(server []string) []string { return mapEach(server, paths.In) })
 	inner := devcontainer.Command{
 		WorkDir: workDir, TerminalEnv: launch.Env.Extra, Grace: r.Grace,
-		Env: slices.Concat(launch.Env.secretPairs(), mapEach(command.Env, paths.In), []string{"AGENTS_RUN_ID=" + r.ID()}),
+		Env: slices.Concat(launch.Env.secretPairs(), mapEach(command.Env, paths.In), s.sendCheckLogs(way, launch), []string{"AGENTS_RUN_ID=" + r.ID()}),
 	}
 	if command.Kind == run.Shell {
 		inner.Argv, inner.Stdin = script.InContainer(command)
@@ -137,7 +137,7 @@ func inHostTerms(report run.Report, dir rundir.Dir) (run.Report, error) {
 	placed, _, err := shim.ReadPlacement(dir)
 	out := placed.Paths.Out
 	report.Message, report.Error, report.Stderr = out(report.Message), out(report.Error), out(report.Stderr)
-	report.Remark = out(report.Remark)
+	report.Remark, report.Opening = out(report.Remark), out(report.Opening)
 	report.Denied = mapEach(report.Denied, out)
 	return report, err
 }

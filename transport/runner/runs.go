@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -82,7 +83,8 @@ func (s *Service) orderIn(dir rundir.Dir, launch Launch) (shim.Order, error) {
 	if err != nil {
 		return shim.Order{}, err
 	}
-	env := s.environ(launch.Env, append(command.Env, "AGENTS_RUN_ID="+r.ID(), dir.Marker(), "PWD="+sandbox)...)
+	own := []string{"AGENTS_RUN_ID=" + r.ID(), dir.Marker(), "PWD=" + sandbox}
+	env := s.environ(launch.Env, slices.Concat(command.Env, s.checkLogsEnv(command), own)...)
 	masking := s.masking(command.Kind, launch.Env, env)
 	if !worksInPlace(command) {
 		env, err = redirect.Run{Source: launch.Source, Sandbox: sandbox, Root: s.root.Root}.Environ(env)

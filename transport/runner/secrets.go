@@ -112,6 +112,7 @@ func (hide Hider) Fault(failure *fault.Error) *fault.Error {
 func (hide Hider) Report(report run.Report) run.Report {
 	report.Message = hide(report.Message)
 	report.Remark = hide(report.Remark)
+	report.Opening = hide(report.Opening)
 	report.Error = hide(report.Error)
 	report.Stderr = hide(report.Stderr)
 	report.Denied = mapEach(report.Denied, hide)

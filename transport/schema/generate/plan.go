@@ -35,7 +35,7 @@ func planSchema() ([]byte, error) {
 	defineAllow(b)
 	define[plan.Budget](b, "budget", mapping[plan.Budget](b, keys{
 		"time":   {about: "The most that its runs may take together, such as 4h. Waits and pauses do not count."},
-		"tokens": {"The most tokens. It is checked between runs.", atLeast(1)},
+		"tokens": {"The most tokens.", atLeast(1)},
 	}))
 	step := eitherKey(mapping[plan.StepSpec](b, withAccess("In place of the plan's and the agent's.", keys{
 		"name":      {about: "Unique within the plan. Default: step-N."},
@@ -48,6 +48,7 @@ func planSchema() ([]byte, error) {
 		"timeout":   {about: "For the run and for verify, each, such as 30m. Default: the config's runs.timeout."},
 		"container": {about: "In place of the plan's: true, false or a resource's name."},
 
+		"on_failure":         {"What becomes of a try that fails its verify, or runs out of time. Default: keep for an agent, and undo for a script.", oneOf(plan.KeepWork, plan.UndoWork)},
 		"verify_permissions": {"What verify is confined to. Default: the same as the step.", permissions()},
 	})), "run", "prompt")
 	step.DependencyStrings = map[string][]string{"agent": {"prompt"}}
