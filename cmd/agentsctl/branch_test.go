@@ -59,6 +59,8 @@ func TestAnApplyMakesNoBranchThatItCannotVouchFor(t *testing.T) {
 	for _, c := range []struct{ script, settings, says string }{
 		{script: "echo plan >> shared; echo plan >> draft; echo plan > was-a-file/y", says: "cannot be separated from it:\n  draft\n  shared\n  was-a-file/y\n"},
 		{script: "mv draft final", says: "cannot be separated from it:\n  final\n"},
+		{script: "mv draft tidy; git add tidy; git commit -qm tidy; git rm -q tidy; git commit -qm back", says: "cannot be separated from it:\n  tidy\n"},
+		{script: "git checkout shared; rm draft", says: "none that a branch can show, as when they undo uncommitted work:\n  draft\n  shared\n"},
 		{script: "git add cache; git commit -qm all", settings: "checkpoint: {exclude: [cache/]}\n", says: "as the plan found them"},
 		{script: "echo KEY=1 > .env; git add .env; git commit -qm key", says: "look like credentials, so nothing was pushed:\n  .env\n"},
 	} {
@@ -72,6 +74,29 @@ func TestAnApplyMakesNoBranchThatItCannotVouchFor(t *testing.T) {
 	equal(t, "the branches", b.Shell("app", "git branch"), "* main\n")
 	id := b.Plan("run", b.Write("plan.yaml", "source: app/cache\nsteps:\n"+logged("a", "echo > new"))).ID
 	exits(t, b.Run("plan", "apply", id, "--branch", "work", "--yes"), 2, "the top of a repository")
+}
+
+func TestABranchIsWhatItIsSaidToBe(t *testing.T) {
+	b := newBed(t)
+	b.Shell("app", "git init -q; seq 20 > n; git add n; git commit -qm zero; "+commits("first")+
+		"git update-ref refs/remotes/origin/main HEAD; echo mine > draft; echo mine >> n; git add n; git show HEAD:n > n")
+	after := func(script string) func(...string) testbed.Result {
+		id := b.Plan("run", b.Write("plan.yaml", "source: app\nsteps:\n"+logged("a", script))).ID
+		return func(flags ...string) testbed.Result {
+			return b.Run(append([]string{"plan", "apply", id, "--yes"}, flags...)...)
+		}
+	}
+	onStaged := after(`git commit -qm staged; git reset -q --hard; perl -pi -e 's/^2$/plan/' n; git commit -qam plan`)
+	exits(t, onStaged("--branch", "work"), 1, "cannot be separated from it:\n  n\n")
+
+	amended := after("git reset -q; rm draft; echo > new; git add new; git commit -q --amend -m amended")
+	for _, name := range []string{"origin/main", "refs/heads/main"} {
+		exits(t, amended("--branch", name), 2, "would confuse")
+	}
+	exits(t, amended("--branch", "work"), 0, "cannot show what the plan did to these files, such as undoing uncommitted work:\n  draft\n", "a step amended")
+	exits(t, amended("--branch", "work"), 0)
+	exits(t, amended("--branch", "other"), 1, "was applied as the branch work")
+	exits(t, amended(), 1, "was applied as the branch work")
 }
 
 func TestAnApplyThatIsCutShortKeepsTheBranchThatItMade(t *testing.T) {

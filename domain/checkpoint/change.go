@@ -91,13 +91,17 @@ type Comparison struct {
 	Submodules []Bump `json:"submodules,omitempty"`
 	// Uncommitted has the paths at which a branch leaves out what the source had not committed when the plan began.
 	Uncommitted []Path `json:"uncommitted,omitempty"`
+	// NotShown has the files that the plan changed, and that such a branch leaves as they were committed.
+	NotShown []Path `json:"not_shown,omitempty"`
+	// Diverges says that such a branch is not simply ahead of the commit at which the plan began.
+	Diverges bool `json:"diverges,omitempty"`
 }
 
 // Listed returns the comparison with nil lists made empty, so that none is null in JSON.
 func (c Comparison) Listed() Comparison {
 	return Comparison{
 		append([]Change{}, c.Changes...), append([]Path{}, c.Conflicts...), append([]Path{}, c.Merged...), append([]Path{}, c.Ignored...),
-		append([]Breach{}, c.Protected...), append([]Path{}, c.Withheld...), append([]Ref{}, c.Refs...), c.Submodules, c.Uncommitted,
+		append([]Breach{}, c.Protected...), append([]Path{}, c.Withheld...), append([]Ref{}, c.Refs...), c.Submodules, c.Uncommitted, c.NotShown, c.Diverges,
 	}
 }
 
@@ -108,6 +112,12 @@ func (c Comparison) Notes() (notes []string) {
 	}
 	if len(c.Uncommitted) > 0 {
 		notes = append(notes, "the branch leaves out the work that was uncommitted in the source when the plan began, in:"+List(c.Uncommitted))
+	}
+	if len(c.NotShown) > 0 {
+		notes = append(notes, "the branch cannot show what the plan did to these files, such as undoing uncommitted work:"+List(c.NotShown))
+	}
+	if c.Diverges {
+		notes = append(notes, "a step amended, dropped or brought in commits of the source's, so the branch's history is not just the plan's commits on top of yours; look with `git log --graph`")
 	}
 	if len(c.Refs) > 0 {
 		notes = append(notes, "these branches, tags or stashes have work that exists only in the sandbox, and an apply does not deliver it:"+DescribeRefs(c.Refs))

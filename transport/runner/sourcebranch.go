@@ -3,6 +3,8 @@ package runner
 import (
 	"context"
 	"io"
+	"slices"
+	"strings"
 
 	record "agentsctl/domain/checkpoint"
 	"agentsctl/domain/work"
@@ -79,5 +81,22 @@ func (s *Service) copied(ctx context.Context, w *workspace, d Delivery) (c *git.
 	if err == nil {
 		c.Bumps, err = s.bumps(ctx, w, d, c.Changes)
 	}
+	if err == nil {
+		c.Altered = s.altered(w, c.Changes)
+	}
 	return c, err
+}
+
+// altered returns the files that were changed or removed, but for those that git ignores.
+func (s *Service) altered(w *workspace, changes []record.Change) (paths []record.Path) {
+	for _, change := range changes {
+		if change.Action != record.Added && !strings.HasSuffix(string(change.Path), "/") {
+			paths = append(paths, change.Path)
+		}
+	}
+	ignored := s.outputsOf(w).Ignored(paths)
+	return slices.DeleteFunc(paths, func(at record.Path) bool {
+		_, found := slices.BinarySearch(ignored, at)
+		return found
+	})
 }

@@ -18,6 +18,8 @@ type Copied struct {
 	Changes    []checkpoint.Change
 	Bumps      []checkpoint.Bump
 	Submodules []checkpoint.Submodule
+	// Altered has the files among Changes that the sandbox began with, and that git does not ignore.
+	Altered []checkpoint.Path
 	// Renamed maps the new path of each file that the steps renamed to its old one.
 	Renamed map[string]string
 	// Write puts into dir the files that the sandbox began with at some paths. It returns the paths that it wrote, and those of
@@ -51,6 +53,12 @@ func (c *Copied) narrow(compared *checkpoint.Comparison) {
 		}
 		return true
 	})
+	shown := slices.Clone(compared.Withheld)
+	for _, change := range compared.Changes {
+		shown = append(shown, change.Path)
+	}
+	shown = sorted(shown)
+	compared.NotShown = slices.DeleteFunc(slices.Clone(c.Altered), func(at checkpoint.Path) bool { return among(shown, at) })
 }
 
 // inseparable is the reason of a refusal to make a branch in which a person's work could pass for the plan's.

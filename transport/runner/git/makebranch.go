@@ -36,6 +36,9 @@ func (g Git) FindBranch(ctx context.Context, dir, name string, packed checkpoint
 	taken := fault.Refusal(conflict, "%s already has a branch %s, which is never moved; name another with --branch", dir, name)
 	tip, err = source.Run(ctx, "rev-parse", "--quiet", "--verify", ref)
 	if Exited(err, answeredNo) {
+		if _, err := source.Run(ctx, "rev-parse", "--quiet", "--verify", "--symbolic-full-name", name); err == nil || strings.HasPrefix(name, "refs/") {
+			return "", fault.New(fault.Invalid, "git would confuse a branch %s with another ref of %s; name another with --branch", name, dir)
+		}
 		// A branch can be checked out before it has a commit. Giving it one would change what that checkout shows.
 		worktrees, err := source.Run(ctx, "worktree", "list", "--porcelain")
 		if slices.Contains(strings.Split(worktrees, "\n"), "branch "+ref) {

@@ -39,7 +39,13 @@ func (b Branch) Pack(ctx context.Context, push Push, to io.Writer) (packed check
 		}
 		c.Uncommitted = leftOut
 		tip, err := b.commitOwnWork(ctx, s, push, trees)
+		if err == nil && tip == b.Base && len(c.NotShown) > 0 {
+			err = refuseToSeparate("the plan's only changes are none that a branch can show, as when they undo uncommitted work:%s", checkpoint.List(c.NotShown))
+		}
 		if err != nil || tip == b.Base {
+			return err
+		}
+		if c.Diverges, err = b.diverges(ctx, s, tip); err != nil {
 			return err
 		}
 		if err := b.checkPackable(ctx, s, tip); err != nil {
@@ -57,6 +63,19 @@ func (b Branch) Pack(ctx context.Context, push Push, to io.Writer) (packed check
 		return s.stream(ctx, strings.TrimPrefix(objects+"\n", "\n"), to, "pack-objects", "--quiet", "--stdout")
 	})
 	return packed, c, err
+}
+
+// diverges reports whether the source's commits that lead to tip are other than those which lead to the base.
+func (b Branch) diverges(ctx context.Context, s snapshot, tip string) (bool, error) {
+	if onBase, err := s.contains(ctx, tip, b.Base); err != nil || !onBase {
+		return true, err
+	}
+	all, err := s.between(ctx, []string{b.Base}, []string{tip})
+	if err != nil {
+		return false, err
+	}
+	own, err := s.between(ctx, b.inherited(), []string{tip})
+	return len(own) != len(all), err
 }
 
 // commitOwnWork returns the tip of the branch. Signing comes first, since it tells the agent's commits by the names that they had.

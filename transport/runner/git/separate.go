@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/transport/checkpoint/lines"
@@ -17,6 +18,10 @@ type separation struct {
 	snapshot
 	// uncommitted and staged have what the source's files and its index held, where that differed from the base.
 	uncommitted, staged map[string]entry
+	// private has the objects of the files in uncommitted that the base lacks altogether.
+	private map[string]bool
+	// tookStaged has the paths at which a commit held what only the source's index had.
+	tookStaged map[string]bool
 	// leftOut has the paths from which something was taken, and tangled those at which that could not be done.
 	leftOut, tangled []checkpoint.Path
 }
@@ -33,6 +38,9 @@ func (b Branch) separate(ctx context.Context, s *snapshot) (trees map[string]str
 		changes[c.tree] = nil
 	}
 	paths := slices.Collect(maps.Values(b.Copied.Renamed))
+	for _, at := range b.Copied.Altered {
+		paths = append(paths, string(at))
+	}
 	for tree := range changes {
 		changes[tree], err = s.changes(ctx, "", "diff-tree", s.base, tree)
 		if err != nil {
@@ -43,12 +51,16 @@ func (b Branch) separate(ctx context.Context, s *snapshot) (trees map[string]str
 		}
 	}
 	slices.Sort(paths)
-	x := separation{snapshot: *s}
+	x := separation{snapshot: *s, tookStaged: map[string]bool{}}
 	x.staged, err = s.stagedAtStart(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
 	x.uncommitted, err = s.uncommittedAtStart(ctx, slices.Compact(paths))
+	if err != nil {
+		return nil, nil, err
+	}
+	x.private, err = x.privateObjects(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -68,6 +80,28 @@ func (b Branch) separate(ctx context.Context, s *snapshot) (trees map[string]str
 		err = refuseToSeparate("the plan's changes to these paths build on work that was uncommitted in the source when it began, and cannot be separated from it:%s", checkpoint.List(sorted(x.tangled)))
 	}
 	return trees, sorted(x.leftOut), err
+}
+
+// privateObjects returns the content of the source's uncommitted files, which must not come back under another name. It leaves out
+// what could as well be a step's own: an empty file, and one that the base has too.
+func (x *separation) privateObjects(ctx context.Context) (map[string]bool, error) {
+	private := map[string]bool{}
+	if len(x.uncommitted) == 0 {
+		return private, nil
+	}
+	for _, e := range x.uncommitted {
+		private[e.object] = e.isFile()
+	}
+	empty, err := x.feed(ctx, "", "hash-object", "--stdin")
+	if err != nil {
+		return nil, err
+	}
+	delete(private, empty)
+	listed, err := x.Run(ctx, "ls-tree", "-r", "-z", x.base)
+	for _, line := range fields(listed) {
+		delete(private, strings.Fields(line)[2])
+	}
+	return private, err
 }
 
 // ownTree returns a tree without the source's uncommitted work. changes lead from the base to that tree.
@@ -112,9 +146,12 @@ func (x *separation) ownEntry(ctx context.Context, c change) (own entry, ok bool
 	was, uncommitted := x.uncommitted[c.path]
 	_, fromUncommitted := x.uncommitted[x.copied.Renamed[c.path]]
 	switch {
-	case c.entry == was || c.entry == x.staged[c.path]:
+	case c.entry == was:
 		return c.old, true, nil
-	case fromUncommitted:
+	case c.entry == x.staged[c.path]:
+		x.tookStaged[c.path] = true
+		return c.old, true, nil
+	case fromUncommitted, x.tookStaged[c.path], c.old.mode == absentMode && !uncommitted && x.private[c.object]:
 		return own, false, nil
 	case !uncommitted || c.mode == absentMode:
 		return c.entry, true, nil
