@@ -106,9 +106,12 @@ func inURLs(value string) (found []string) {
 // connectionPassword matches the credential in a connection string of ODBC, .NET, Azure, libpq, JDBC or Go's MySQL driver. One that
 // is not quoted ends at a semicolon in some of those, and at a space, a comma or an ampersand in others.
 var connectionPassword = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(?:^|[;,&?\s])(?:password|pwd|accountkey|sharedaccesskey)\s*=\s*(?:"([^"]*)"|'([^']*)'|\{([^}]*)\}|(([^;,&\s]*)[^;]*))` +
-		`|^[\w.-]+:(\S+)@(?:tcp|unix)\(`)
+	return regexp.MustCompile(`(?i)(?:^|[;,&?\s])(password|pwd|accountkey|sharedaccesskey)\s*=\s*` +
+		`(?:"((?:[^"]|"")*)"|'((?:[^'\\]|\\.|'')*)'|\{((?:[^}]|\}\})*)\}|(([^;,&\s]*)[^;]*))|^[\w.-]+:(\S+)@(?:tcp|unix)\(`)
 })
+
+// connectionEscapes undoes the ways in which those formats write a quote within a quoted value.
+var connectionEscapes = strings.NewReplacer(`""`, `"`, `''`, `'`, `\'`, `'`, `\\`, `\`, `}}`, `}`)
 
 func inConnectionString(value string) (found []string) {
 	lower := strings.ToLower(value)
@@ -116,9 +119,13 @@ func inConnectionString(value string) (found []string) {
 		return nil // Most launches need not compile the pattern.
 	}
 	for _, match := range connectionPassword().FindAllStringSubmatch(value, -1) {
-		found = append(found, match[1:]...)
+		for _, written := range match[2:] {
+			if match[1] != "PWD" || !pathText().MatchString(written) { // Tools pass the working directory on under that name.
+				found = append(found, written, connectionEscapes.Replace(written))
+			}
+		}
 	}
-	return slices.DeleteFunc(slices.Compact(found), pathText().MatchString)
+	return slices.Compact(found)
 }
 
 // Values returns the values that NAME=value pairs give to the names, whatever they look like.

@@ -38,6 +38,7 @@ func TestCredentialsAreLongAndAreNoPaths(t *testing.T) {
 		`DB=Password="quoted;pass";a=b`: "quoted;pass", "DB=PWD={braced-pass}": "braced-pass", "DB=app:abcdefgh@tcp(db:3306)/x": "abcdefgh",
 		"DB=host=db password=abcdefgh dbname=x": "abcdefgh dbname=x abcdefgh", "DB=jdbc:postgresql://db/x?user=a&password=abcdefgh": "abcdefgh",
 		"DB=db:6379,password=abcdefgh,ssl=true": "abcdefgh,ssl=true abcdefgh", "MAKEFLAGS= PWD=/home/app/src": "",
+		"DB=Password=/slashsecret;": "/slashsecret", `DB=password='it\'s-secret'`: `it\'s-secret it's-secret`, "DB=PWD={ab}}cdefgh};": "ab}}cdefgh ab}cdefgh",
 		"DATABASE_URL=postgres://postgres:postgres@db/": "", "HOME_PAGE=https://example.com/a:bcdefghijk@l": "",
 	} {
 		if got := strings.Join(secret.Credentials([]string{pair}), " "); got != want {
