@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"path/filepath"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -102,6 +103,11 @@ func readSnapshot(from io.ReadCloser, knows int, use func(snapshotHeader, *gob.D
 		return err
 	}
 	return use(header, in)
+}
+
+// IsSnapshot reports whether a stream begins as a snapshot or a backup does, in any format.
+func IsSnapshot(from io.Reader) bool {
+	return readSnapshot(io.NopCloser(from), math.MaxInt, func(snapshotHeader, *gob.Decoder) error { return nil }) == nil
 }
 
 // Restore implements raft.FSM.

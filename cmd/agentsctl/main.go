@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"agentsctl/actors/node"
+	"agentsctl/cluster"
 	_ "agentsctl/cmd/agentsctl/internal/headroom"
 	"agentsctl/domain/identity"
 	"agentsctl/transport/api"
@@ -46,5 +47,6 @@ func controllers() cli.Controllers {
 		RecoverLocal: func(home api.Home, agree func(api.Survivor) error) (api.Survivor, error) {
 			return node.RecoverLocal(home, log, agree)
 		},
+		IsBackup: cluster.IsSnapshot,
 	}
 }

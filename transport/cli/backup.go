@@ -24,10 +24,9 @@ type backedUp struct {
 	Bytes int64  `json:"bytes"`
 }
 
-// holdsOtherData reports whether a file has content that is no backup. A backup is a zstd stream.
-func holdsOtherData(path string) bool {
-	const zstdMagic = "\x28\xb5\x2f\xfd"
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+// holdsOtherData reports whether a file has content that is no backup.
+func (a *app) holdsOtherData(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
 		return false
 	}
 	file, err := os.Open(path)
@@ -35,12 +34,11 @@ func holdsOtherData(path string) bool {
 		return true
 	}
 	defer file.Close()
-	start, _ := io.ReadAll(io.LimitReader(file, int64(len(zstdMagic)))) // What cannot be read has nothing to lose.
-	return len(start) > 0 && string(start) != zstdMagic
+	return !a.IsBackup(file)
 }
 
 func (a *app) backup(ctx context.Context, args []string) error {
-	if holdsOtherData(args[0]) {
+	if a.holdsOtherData(args[0]) {
 		if err := a.confirm(ctx, args[0]+" is no backup, and this replaces it."); err != nil {
 			return err
 		}
