@@ -134,8 +134,9 @@ func (w *eventWriter) isText(next byte) bool {
 		return true
 	case inString:
 		return !w.inProtocol() && len(w.escape) == 0 && next != '"' && next != '\\'
+	default:
+		return false
 	}
-	return false
 }
 
 func (w *eventWriter) inProtocol() bool {
