@@ -17,7 +17,7 @@ func (a *app) applyCommand() *cobra.Command {
 	var request api.Apply
 	var to string
 	cmd := a.command("apply ID", "Copy a plan's changes to its source directory, or deliver them as a branch",
-		"agentsctl plan apply k3v9\nagentsctl plan apply k3v9 --partial --yes\nagentsctl plan apply k3v9 --branch upgrade-deps -m Upgrade",
+		"agentsctl plan apply k3v9\nagentsctl plan apply k3v9 --partial --yes\nagentsctl plan apply k3v9 --branch upgrade-deps -m 'Upgrade the dependencies'",
 		func(ctx context.Context, args []string) error {
 			request.Intent, request.Env = newIntent(args[0]), a.environment()
 			if err := a.apply(ctx, request, to); err != nil {

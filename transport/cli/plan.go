@@ -115,7 +115,7 @@ func (a *app) runCommand() *cobra.Command {
 			a.applies = flags.apply
 			return a.drive(ctx, api.StartPlan, api.Drive{Ref: api.Ref{ID: p.ID}}, flags.detach)
 		})
-	cmd.Long = cmd.Short + ".\n\nCtrl-C stops the current step and undoes it. Closing the window does not: the plan goes on.\n" +
+	cmd.Long = cmd.Short + ".\n\nCtrl-C stops the current step, and undoes that try at it. Closing the window does not: the plan goes on.\n" +
 		"A plan with a goal stops when its agent has proposed the steps, unless --yes is given."
 	flags.addRunFlags(cmd)
 	return flags.addTo(cmd)
@@ -203,7 +203,7 @@ func (a *app) moveCommand() *cobra.Command {
 		func(ctx context.Context, args []string) error {
 			p, err := call(ctx, a, api.ShowPlan, api.Ref{ID: args[0]})
 			if err == nil && p.Run != "" {
-				err = a.confirm(ctx, fmt.Sprintf("This stops run %s, and undoes its step, which then runs again on %s.", p.Run, request.To))
+				err = a.confirm(ctx, fmt.Sprintf("This stops run %s, and undoes that try at its step, which then runs again on %s.", p.Run, request.To))
 			}
 			if err != nil {
 				return err

@@ -25,14 +25,14 @@ args:
 steps:
   - name: greet
     run: echo "Hello, $ARG_WHO!" > greeting.txt
-    verify: test -s greeting.txt # A step that fails, or fails this, is undone.
+    verify: test -s greeting.txt # A script that fails, or fails this, is undone.
 
   # An agent's step needs Codex, or for claude-code Claude Code, logged in on the terminal.
   #- name: translate
   #  agent: codex
   #  prompt: Add a line to greeting.txt that greets {{.who}} in French.
   #  verify: grep -qi bonjour greeting.txt
-  #  retries: 2
+  #  retries: 2 # Each try goes on from the last, and is told why its check failed.
   #  timeout: 10m
 
   - name: show
