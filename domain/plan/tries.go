@@ -135,11 +135,11 @@ func (m *Machine) checkOnlyVerify() error {
 	return nil
 }
 
-// keepForCheck has the sandbox checked as it is, although it was to be undone, or a run was to go on with it.
+// keepForCheck has the sandbox checked as it is, although it was to be undone or saved, or a run was to go on with it.
 func (m *Machine) keepForCheck() {
 	p := &m.Plan
 	p.Try.OnlyVerify = true
-	if m.dropQueuedRun() || p.Activity == SavingFailure {
+	if m.dropQueuedRun() || p.Activity == SavingFailure || p.Activity == work.Saving {
 		m.Begin(work.Idle)
 	}
 	if m.Run != nil {

@@ -115,6 +115,18 @@ func TestARunFromBeforeAFixByHandUndoesNothing(t *testing.T) {
 	h.expect("complete 2/2 [saa] pre_execute() step(s) try(sa) step(saa)")
 }
 
+func TestAFixByHandIsCheckedAlthoughTheStepHadPassedBeforeIt(t *testing.T) {
+	h := failedOnce(t, loop)
+	h.play(said)
+	h.launch()
+	h.exit(success)
+	h.act("a file cannot be read")
+	h.must(func(m *plan.Machine) error { return m.ResumeAtVerify(nil) })
+	h.settle()
+	h.play(crash)
+	h.expect("errored 1/2 [saa] pre_execute() step(s) try(sa) try(saa)")
+}
+
 func TestACorrectedFileGoesOnFromTheTriesButCannotPassThemOff(t *testing.T) {
 	h := failedOnce(t, loop)
 	h.must((*plan.Machine).Pause)
