@@ -75,7 +75,7 @@ func start(r request, stdio [3]*os.File) (pid int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	sent := json.NewEncoder(ours).Encode(r)
+	sent := errors.Join(json.NewEncoder(ours).Encode(r), unix.Shutdown(ends[0], unix.SHUT_WR))
 	failure, err := io.ReadAll(ours)
 	if len(failure) > 0 {
 		sent, err = nil, errors.New(string(failure))
@@ -126,8 +126,12 @@ func Main() error {
 	runtime.LockOSThread() // Capabilities and Landlock belong to a thread, and exec keeps those of the thread that calls it.
 	syscall.CloseOnExec(starterFD)
 	starter := os.NewFile(starterFD, "starter")
+	// It reads to the end. If exec closed the socket with a byte unread, the starter would get an error for a program that is running.
+	text, err := io.ReadAll(starter)
 	var r request
-	err := json.NewDecoder(starter).Decode(&r)
+	if err == nil {
+		err = json.Unmarshal(text, &r)
+	}
 	if err == nil {
 		err = r.enter()
 	}
