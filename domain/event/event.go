@@ -14,6 +14,7 @@ const (
 	PlanPrepared      Type = "plan.prepared"
 	PlanPausing       Type = "plan.pausing"
 	PlanPaused        Type = "plan.paused"
+	PlanWaiting       Type = "plan.waiting"
 	PlanResumed       Type = "plan.resumed"
 	PlanInterrupted   Type = "plan.interrupted"
 	PlanOrphaned      Type = "plan.orphaned"
