@@ -170,6 +170,8 @@ func (n *node) inherit(m *plan.Machine) {
 		m.Orphan()
 	case n.member && m.Plan.Terminal == config.Local: // The plan came from a backup of a local controller.
 		m.Abandon(config.Local)
+	case n.envs[m.Plan.ID] == nil:
+		m.TakeOverWith(os.Environ())
 	default:
 		m.TakeOver()
 	}

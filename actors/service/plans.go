@@ -106,6 +106,7 @@ func (s Service) prepareToDrive(m *plan.Machine, env []string) error {
 	_, err := m.Stored.Config().Terminal(m.Plan.Terminal)
 	if err == nil && m.Stored.Config().HasLocal() {
 		s.System.Envs.Set(m.Plan.ID, env)
+		m.NoteEnvironment(env)
 	}
 	return err
 }
@@ -132,6 +133,21 @@ func (s Service) ResumePlan(_ context.Context, request api.Drive) (api.Driven, e
 		}
 		return m.Resume(fixed)
 	})
+}
+
+// SayToPlan implements api.Service.
+func (s Service) SayToPlan(_ context.Context, request api.Drive) (api.Driven, error) {
+	return s.drive(request, func(m *plan.Machine) error { return m.Say(request.Reply) })
+}
+
+// ApprovePlan implements api.Service.
+func (s Service) ApprovePlan(_ context.Context, request api.Drive) (api.Driven, error) {
+	return s.drive(request, func(m *plan.Machine) error { return m.Approve(request.Reply) })
+}
+
+// RejectPlan implements api.Service.
+func (s Service) RejectPlan(_ context.Context, request api.Drive) (api.Driven, error) {
+	return s.drive(request, func(m *plan.Machine) error { return m.Reject(request.Reply) })
 }
 
 // parseFixed reads a corrected file with the command line that the plan was created with.

@@ -46,6 +46,10 @@ func (d describer) summary(m *plan.Machine) api.Plan {
 		TotalSteps: p.TotalSteps, LastCompletedStep: p.LastCompleted, LastCheckpointID: p.LastGood.CheckpointID,
 		Doing: p.Request.Doing(), Usage: p.Usage, CreatedAt: p.CreatedAt, UpdatedAt: p.UpdatedAt,
 	}
+	summary.Needs = p.Needs()
+	if summary.Needs != "" {
+		summary.Question, summary.AskedAt = p.Try.Question.Text, p.Try.Question.AskedAt
+	}
 	if m.Run != nil && m.Run.HoldsSlot() {
 		summary.Run = m.Run.ID()
 	}
@@ -71,7 +75,7 @@ func (d describer) detail(m *plan.Machine) api.Plan {
 			Name: step.Spec.Name, DecisionID: step.DecisionID, State: step.State, Message: step.Message,
 			Failure: step.Failure, FailedVerify: step.FailedVerify, Detail: step.Detail, Agent: step.Spec.Agent, Denied: step.Denied,
 			CheckpointID: step.CheckpointID, Run: step.Run, Usage: step.Usage, StartedAt: step.StartedAt, EndedAt: step.EndedAt,
-			Contained: contained(step.Container, step.Failure),
+			Contained: contained(step.Container, step.Failure), Skipped: step.Skipped, FollowUps: listed(step.FollowUps), Kind: step.Spec.Kind(),
 		}
 		if settings.Goal != "" { // An agent proposed the steps, so no file shows them.
 			described.Spec = &step.Spec

@@ -101,6 +101,9 @@ func (c catchUpState) takeIn(tx *cluster.Tx) {
 	for _, launched := range c.findings.Launches {
 		var then plan.Bookkeeping
 		if json.Unmarshal(launched.Bookkeeping, &then) == nil {
+			for _, done := range then.Completed {
+				_ = c.ChangePlan(tx, launched.Run.Owner, func(m *plan.Machine) { m.RecallCheckpoint(done) })
+			}
 			_ = c.ChangePlan(tx, launched.Run.Owner, func(m *plan.Machine) { m.CatchUp(launched.Run, then) })
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"agentsctl/actors/system"
 	"agentsctl/domain/fault"
+	"agentsctl/domain/plan"
 	"agentsctl/domain/run"
 	"agentsctl/transport/runner"
 	"agentsctl/transport/terminal"
@@ -27,6 +28,8 @@ type link struct {
 	neededAt  time.Time
 	// needsOpenSSH says that the last dial succeeded through the system's ssh.
 	needsOpenSSH bool
+	// sent says, by the id of a plan, which of its messages have reached the terminal over this connection.
+	sent map[string]plan.Sent
 }
 
 func (a *actor) connectIf(needed bool) {
@@ -87,6 +90,7 @@ func (a *actor) dialed(conn *terminal.Conn, condition runner.Condition, err erro
 	switch {
 	case err == nil:
 		a.conn = conn
+		a.sent = map[string]plan.Sent{}
 		a.busy = condition.Busy
 		a.failure = nil
 	case fault.Is(err, fault.Refused):

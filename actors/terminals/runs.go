@@ -14,6 +14,7 @@ import (
 	"agentsctl/domain/dispatch"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/issue"
+	"agentsctl/domain/plan"
 	"agentsctl/domain/run"
 	"agentsctl/domain/work"
 	"agentsctl/transport/failpoint"
@@ -94,8 +95,9 @@ func (a *actor) ask(r run.Run, effect run.Effect, at *attempt) {
 		return
 	}
 	call := runCalls[effect]
+	var sent plan.Sent
 	if effect == run.Launch {
-		launch, current := a.launchOf(r)
+		launch, current := a.launchOf(r, &sent)
 		if !current {
 			return
 		}
@@ -116,6 +118,9 @@ func (a *actor) ask(r run.Run, effect run.Effect, at *attempt) {
 		}
 		return func() {
 			at.asking[effect]--
+			if seen.Launched && conn == a.conn {
+				a.noteSent(r.Owner, sent)
+			}
 			if err != nil {
 				a.failed(r, effect, at, err)
 			} else {
@@ -137,8 +142,8 @@ func callOn(ctx context.Context, conn *terminal.Conn, separately bool, call runC
 }
 
 // launchOf returns the launch request for a run. It reports false if the stored run has changed since r was loaded, and must no
-// longer be launched.
-func (a *actor) launchOf(r run.Run) (launch runner.Launch, current bool) {
+// longer be launched. It sets sent to the messages that the terminal has once the launch has succeeded.
+func (a *actor) launchOf(r run.Run, sent *plan.Sent) (launch runner.Launch, current bool) {
 	launch = runner.Launch{Run: r, Env: a.Envs.For(r.Owner, a.Name, a.config), Gate: a.gate()}
 	if r.Container.Resource != "" {
 		launch.Tools = a.Envs.Tools(r.Owner, a.Name, a.config)
@@ -149,9 +154,25 @@ func (a *actor) launchOf(r run.Run) (launch runner.Launch, current bool) {
 			return
 		}
 		launch.Command, _ = store.Commands.Get(tx, r.Owner)
-		current = a.Store.Read(tx, r.Owner, func(o work.Owner) { launch.Bookkeeping, launch.Source = o.Bookkeeping(), o.Source() }) == nil
+		current = a.Store.Read(tx, r.Owner, func(o work.Owner) {
+			launch.Bookkeeping, launch.Source = o.Bookkeeping(), o.Source()
+			if m, isPlan := o.(*plan.Machine); isPlan {
+				launch.Messages = &run.Messages{}
+				*launch.Messages, *sent = m.Messages(a.sent[r.Owner])
+			}
+		}) == nil
 	})
+	delete(a.sent, r.Owner) // A launch that fails may have changed some of the files.
 	return launch, current
+}
+
+// noteSent remembers a plan's messages. Forgetting is harmless, so it starts afresh instead of finding out which plans have ended.
+func (a *actor) noteSent(owner string, sent plan.Sent) {
+	const mostRemembered = 10000
+	if len(a.sent) >= mostRemembered {
+		clear(a.sent)
+	}
+	a.sent[owner] = sent
 }
 
 func launcher(launch runner.Launch, secrets system.Secrets, timeout time.Duration) runCall {

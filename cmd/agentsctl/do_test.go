@@ -1,7 +1,6 @@
 package main
 
 import (
-	"os"
 	"strings"
 	"testing"
 
@@ -87,7 +86,6 @@ func TestAFailedChecksLogsReachAConfinedAgentAndOneInAContainer(t *testing.T) {
 	t.Run("in a container", func(t *testing.T) {
 		b, _ := withFakeEngine(t, agent)
 		p := b.Plan("run", b.Write("plan.yaml", "container: local/api\n"+steps))
-		_ = os.RemoveAll("/tmp/agentsctl-check-" + p.ID) // The fake engine's containers share this machine's /tmp.
 		equal(t, "the plan", p.State, "complete")
 	})
 }

@@ -13,6 +13,7 @@ type (
 		Interrupted       bool   `json:"interrupted"`
 		Error             string `json:"error"`
 		Waiting           string `json:"waiting"`
+		Needs             string `json:"needs"`
 		Terminal          string `json:"terminal"`
 		Sandbox           string `json:"sandbox"`
 		TotalSteps        int    `json:"total_steps"`
@@ -28,6 +29,7 @@ type (
 		DecisionID  string `json:"decision_id"`
 		State       string `json:"state"`
 		Message     string `json:"message"`
+		Skipped     bool   `json:"skipped"`
 		Failure     string `json:"failure"`
 		Usage       Usage  `json:"usage"`
 		ContainerID string `json:"container_id"`

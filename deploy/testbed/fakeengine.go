@@ -36,7 +36,7 @@ func (b *Bed) FakeEngine() *FakeEngine {
 	b.check(err)
 	f := &FakeEngine{b.newEngineTools("fake-engine")}
 	home, path := b.Mkdir(f.dir+"/home"), os.Getenv("PATH")
-	b.Write(f.dir+"/image.env", fmt.Sprintf("PATH=%s\nHOME=%s\nSHELL=/bin/sh\nBED=%s", path, home, b.Dir))
+	b.Write(f.dir+"/image.env", fmt.Sprintf("PATH=%s\nHOME=%s\nSHELL=/bin/sh\nBED=%s\nTMPDIR=%s", path, home, b.Dir, b.Mkdir(f.dir+"/tmp")))
 	b.Write(home+"/.profile", fmt.Sprintf("export PATH=%q\n", path)) // This machine's /etc/profile may have replaced it.
 	script := fmt.Sprintf("#!/bin/sh\nexec %q %q \"$@\"\n", b.Write(f.dir+"/enginefake", string(program)), f.dir)
 	b.Write(f.dir+"/bare-engine", script)

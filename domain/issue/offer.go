@@ -43,7 +43,7 @@ const (
 func (m *Machine) delivers(w Workspace) bool { return m.project().PullRequest != nil && !w.Shared }
 
 func (m *Machine) offer(r run.Run, turn Turn) {
-	summary := strings.TrimLeft(tagPattern.ReplaceAllString(r.Result.Message, ""), "*_`:")
+	summary := withoutTag(r.Result.Message)
 	m.Issue.Streak = 0
 	m.Issue.Offer = &Offer{Run: r.ID(), At: m.Now, Title: turn.Title, Summary: fit(summary, maxSummary), Answers: turn.Answers}
 }

@@ -1,10 +1,8 @@
 package issue
 
 import (
-	"regexp"
-	"strings"
-
 	"agentsctl/domain/run"
+	"strings"
 )
 
 // Tag is the word with which an agent says how its round ended.
@@ -18,10 +16,9 @@ const (
 	TagProgress Tag = "progress"
 )
 
-func (t Tag) String() string { return "[" + string(t) + "]" }
+var tags = []Tag{TagReview, TagQuestion, TagBlocked, TagProgress}
 
-// tagPattern also accepts a tag that the model has formatted as a heading, in bold or as code.
-var tagPattern = regexp.MustCompile("(?i)^[\\s\uFEFF#*_`]*\\[(review|question|blocked|progress)\\]")
+func (t Tag) String() string { return "[" + string(t) + "]" }
 
 // tagOf returns the tag that counts for a run, and whether the agent wrote it.
 func tagOf(result run.Result) (tag Tag, written bool) {
@@ -30,11 +27,18 @@ func tagOf(result run.Result) (tag Tag, written bool) {
 		return "", false // What the run had printed is not its final message, or belongs to another thread.
 	default:
 	}
-	if match := tagPattern.FindStringSubmatch(result.Message); match != nil {
-		return Tag(strings.ToLower(strings.ToUpper(match[1]))), true // The pattern matches ſ as s. ToUpper folds that letter too, but ToLower does not.
+	if tag := run.LeadingTag(result.Message, tags...); tag != "" {
+		return tag, true
 	}
 	if result.Succeeded() {
 		return TagReview, false
 	}
 	return "", false
+}
+
+func withoutTag(message string) string {
+	if run.LeadingTag(message, tags...) != "" {
+		_, message, _ = strings.Cut(message, "]")
+	}
+	return strings.TrimLeft(message, "*_`:")
 }

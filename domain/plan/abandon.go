@@ -79,13 +79,18 @@ func (m *Machine) findRescue() *work.Rescue {
 		}
 	}
 	begun := p.NextStep()
-	if p.Try.Dirty && !p.Proposing() || p.holdsTries() && from.ID != p.LastGood.CheckpointID || m.Run != nil && m.Run.MayHaveStarted() {
-		begun = min(begun+1, p.TotalSteps)
+	losesTries := p.holdsTries() && from.ID != p.LastGood.CheckpointID
+	if p.Try.Dirty && !p.Proposing() || losesTries || m.Run != nil && m.Run.MayHaveStarted() {
+		begun++
 	}
+	if from.ID != p.LastGood.CheckpointID {
+		begun = max(begun, p.Round.Until)
+	}
+	begun = min(begun, p.TotalSteps)
 	how := work.RescueFrom(from, m.stepNames(from.LastCompleted+1, begun))
 	if from.LastCompleted == p.LastCompleted && from.Tree != p.LastGood.Tree {
 		how.Warning = "a later rollback changed its files, and is lost; it waits for you to make that again"
-		if p.holdsTries() && from.ID != p.LastGood.CheckpointID {
+		if losesTries {
 			how.Warning = "what was done since its step began is lost; it waits for you to resume it"
 		}
 	}

@@ -34,9 +34,9 @@ func (m *Machine) inContainer(spec StepSpec) bool {
 	return cmp.Or(spec.Container, m.settings().Container).Resource(m.Plan.WorkspaceName()) != ""
 }
 
-// permissionsToPropose makes an agent read-only while it proposes steps, where that can be enforced. Elsewhere its changes are undone.
-func (m *Machine) permissionsToPropose(command run.Command) run.Permissions {
-	if m.inContainer(m.Plan.Proposal.Spec) || command.Kind == run.Custom && !command.Permissions.Confined() {
+// permissionsToLook makes an agent read-only while it proposes steps or reviews, where that can be enforced. Elsewhere its changes are undone.
+func (m *Machine) permissionsToLook(command run.Command) run.Permissions {
+	if m.inContainer(m.step().Spec) || command.Kind == run.Custom && !command.Permissions.Confined() {
 		return command.Permissions
 	}
 	return run.ReadOnly

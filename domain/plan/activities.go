@@ -7,6 +7,12 @@ import (
 
 // The activities that only a plan has.
 const (
+	// Deciding has a run for the step's `if`.
+	Deciding work.Activity = "deciding"
+	// Diffing writes the diff that a review is given.
+	Diffing work.Activity = "diffing"
+	// Returning checkpoints the sandbox, and takes the plan back to a step with the files as they are.
+	Returning work.Activity = "returning"
 	// Verifying has a run for the step's check.
 	Verifying work.Activity = "verifying"
 	// SavingTry checkpoints a try that fell short, for the next one to go on from.
@@ -33,10 +39,12 @@ var activities = work.Activities[*Machine]{
 	work.Preparing: work.Handle((*Machine).prepare, (*Machine).prepared, failsWith("making the sandbox")),
 	work.Saving:    work.Handle((*Machine).save, (*Machine).completeStep, failsStepWith("the checkpoint after")),
 	SavingTry:      work.Handle((*Machine).saveTry, (*Machine).trySaved, failsStepWith("the checkpoint after")),
-	SavingFailure:  work.Handle((*Machine).saveWithEdit, (*Machine).failureSaved, failsStepWith("the checkpoint after")),
+	SavingFailure:  work.Handle((*Machine).saveFailure, (*Machine).failureSaved, failsStepWith("the checkpoint after")),
 	SavingCutOff:   work.Handle((*Machine).saveCutOff, (*Machine).cutOffSaved, (*Machine).cutOffNotSaved),
+	Diffing:        work.Handle((*Machine).writeDiff, (*Machine).diffWritten, failsStepWith("making the diff for")),
+	Returning:      work.Handle((*Machine).saveToReturn, (*Machine).goBack, failsWith("the checkpoint before going back")),
 	Restoring:      work.Handle((*Machine).restore, (*Machine).undone, failsStepWith("undoing")),
-	Reviewing:      work.Handle((*Machine).save, (*Machine).review, failsStepWith("the checkpoint after")),
+	Reviewing:      work.Handle((*Machine).save, (*Machine).acceptProposal, failsStepWith("the checkpoint after")),
 	Checking:       work.Handle((*Machine).check, (*Machine).checked, failsWith("looking for changes in the sandbox")),
 	Reclaiming:     work.Handle((*Machine).reclaim, (*Machine).reclaimed, failsWith("stopping the abandoned run")),
 	Arriving:       work.Handle((*Machine).recover, (*Machine).recovered, failsWith("making the sandbox")),

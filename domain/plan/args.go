@@ -9,7 +9,6 @@ import (
 
 	"agentsctl/domain/document"
 	"agentsctl/domain/fault"
-	"agentsctl/domain/run"
 )
 
 // maxArg keeps an argument within what Linux allows one environment variable.
@@ -17,12 +16,7 @@ const maxArg = 100 << 10
 
 const argName = `[A-Za-z_][A-Za-z0-9_-]*`
 
-var (
-	argNamePattern = regexp.MustCompile(`^` + argName + `$`)
-	// placeholder matches {{.name}}, and {{"{{"}} for the braces themselves. Any other
-	// braces are text: prompts often quote templates of other tools.
-	placeholder = regexp.MustCompile(`\{\{\s*(?:\.(` + argName + `)|"\{\{")\s*\}\}`)
-)
+var argNamePattern = regexp.MustCompile(`^` + argName + `$`)
 
 func argVariable(name string) string {
 	return "ARG_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
@@ -87,37 +81,4 @@ func checkArgTypos(top document.Value, declared map[string]string, draft Draft) 
 			top.Failf("the plan has no use for --arg %s; did you mean %q?", name, near)
 		}
 	}
-}
-
-func readPrompt(v document.Value, args map[string]string) string {
-	prompt := v.NonBlankText()
-	size := len(prompt)
-	for _, match := range placeholder.FindAllStringSubmatch(prompt, -1) {
-		name := match[1]
-		value, known := args[name]
-		size += len(value) - len(match[0])
-		if name == "" || known {
-			continue
-		}
-		if near, ok := document.Nearest(name, slices.Collect(maps.Keys(args))); ok {
-			v.Failf("the prompt uses {{.%s}}, which has no value; did you mean {{.%s}}?", name, near)
-		} else {
-			v.Failf(`the prompt uses {{.%s}}, which has no value; add it under args, pass --arg %s=..., or write {{"{{"}} for plain braces`, name, name)
-		}
-		return ""
-	}
-	if size > run.MaxPrompt {
-		v.Failf("the prompt passes the limit of 1 MiB; put the long part in a file of the source, and name that")
-	}
-	return prompt
-}
-
-// fill replaces placeholders in one pass, so an argument's own braces stay text.
-func fill(prompt string, args map[string]string) string {
-	return placeholder.ReplaceAllStringFunc(prompt, func(match string) string {
-		if name := placeholder.FindStringSubmatch(match)[1]; name != "" {
-			return args[name]
-		}
-		return "{{"
-	})
 }

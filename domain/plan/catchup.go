@@ -16,6 +16,19 @@ import (
 type Bookkeeping struct {
 	Plan Plan `json:"plan"`
 	Step Step `json:"step"`
+	// Completed has the steps that completed since the launch before, whose messages later steps may need.
+	Completed []Completed `json:"completed,omitempty"`
+}
+
+// Completed is how a step ended.
+type Completed struct {
+	Index     int        `json:"index"`
+	Message   string     `json:"message,omitempty"`
+	Skipped   bool       `json:"skipped,omitempty"`
+	FollowUps []FollowUp `json:"follow_ups,omitempty"`
+	// Checkpoint is zero if the step has none.
+	Checkpoint checkpoint.Record `json:"checkpoint,omitzero"`
+	Bookmark   Bookmark          `json:"bookmark,omitzero"`
 }
 
 // Bookkeeping implements work.Owner.
@@ -23,6 +36,10 @@ func (m *Machine) Bookkeeping() json.RawMessage {
 	kept := Bookkeeping{Plan: m.Plan}
 	if !m.Plan.Proposing() {
 		kept.Step = m.stepAt(m.Plan.NextStep())
+	}
+	for _, step := range m.completedSince(m.Plan.Runs - 1) {
+		record, _ := m.Checkpoint(step.CheckpointID)
+		kept.Completed = append(kept.Completed, Completed{step.Index, step.Message, step.Skipped, step.FollowUps, record, m.Stored.Bookmark(record.ID)})
 	}
 	encoded, _ := json.Marshal(kept) // The plan and the step have both been stored as JSON, so they encode.
 	return encoded
@@ -36,6 +53,20 @@ func forgotten(index int) *Step {
 	}}
 }
 
+// RecallCheckpoint records the checkpoint of a step that completed after the backup. Call it for each step of a launch's
+// Bookkeeping before CatchUp, each time with a new machine.
+func (m *Machine) RecallCheckpoint(done Completed) {
+	record := done.Checkpoint
+	if _, recorded := m.Stored.Checkpoint(record.Number); recorded || record.ID == "" {
+		return
+	}
+	record.Mirror, record.MirrorLacks = "", nil
+	m.Changes.Checkpoint = &record
+	if done.Bookmark.needed() {
+		m.Changes.Bookmark = &done.Bookmark
+	}
+}
+
 // CatchUp advances the plan to a run that was launched after the backup was made. Call it for each such run, in order. The last
 // run is then adopted like any launch that is in doubt.
 func (m *Machine) CatchUp(launched run.Run, then Bookkeeping) {
@@ -43,14 +74,24 @@ func (m *Machine) CatchUp(launched run.Run, then Bookkeeping) {
 	launched.Unwanted = launched.Unwanted || was.State == Cancelled
 	launched.Suspended = was.Interrupted
 	m.AdoptRun(launched, now.LastCompleted > was.LastCompleted || now.Activity == Verifying)
-	m.skipTo(now, launched.QueuedAt)
+	m.skipTo(now)
+	for _, done := range then.Completed {
+		step := m.changeStep(done.Index)
+		step.Message, step.Skipped, step.AfterRun = done.Message, done.Skipped, now.Runs-1
+		step.FollowUps, step.Done = done.FollowUps, len(done.FollowUps)
+		step.CheckpointID = done.Checkpoint.ID
+	}
+	m.recordLaterCheckpoint(now.LastGood, launched.QueuedAt)
 	if !now.Proposing() {
 		m.put(&then.Step)
+	}
+	if mark := m.roundBookmark(); m.Changes.Checkpoint != nil && mark.needed() {
+		m.Changes.Bookmark = &mark
 	}
 }
 
 // skipTo replaces the plan's state with a later record of the plan.
-func (m *Machine) skipTo(now Plan, at time.Time) {
+func (m *Machine) skipTo(now Plan) {
 	was := m.Plan
 	if now.Terminal != was.Terminal {
 		m.depart()
@@ -69,6 +110,7 @@ func (m *Machine) skipTo(now Plan, at time.Time) {
 		step.Failure, step.FailedVerify = "", false
 		step.Detail = ""
 		step.CheckpointID = ""
+		step.Done = len(step.FollowUps)
 		if i == now.LastCompleted && !now.LastGood.Edit && !now.holdsTries() {
 			step.CheckpointID = now.LastGood.CheckpointID
 		}
@@ -84,7 +126,6 @@ func (m *Machine) skipTo(now Plan, at time.Time) {
 		now.State = Cancelled
 	}
 	m.Plan = now
-	m.recordLaterCheckpoint(now.LastGood, at)
 }
 
 // follow updates a plan that was moved to another terminal after the backup. The new terminal has yet to report what ran there.
@@ -93,7 +134,8 @@ func (m *Machine) follow(arrived Plan) {
 	if m.Run != nil {
 		m.OvertakeRun(arrived.LastCompleted > was.LastCompleted)
 	}
-	m.skipTo(arrived, m.Now)
+	m.skipTo(arrived)
+	m.recordLaterCheckpoint(arrived.LastGood, m.Now)
 	p := &m.Plan
 	p.Intent, p.Paused = max(p.Intent, was.Intent), p.Paused || was.Paused
 	m.Emit(event.PlanCaughtUp, "it was moved from %s to %s after the backup; %d of %s are complete", was.Terminal, p.Terminal, p.NextStep(), Count(p.TotalSteps, "step"))

@@ -15,6 +15,7 @@ import (
 
 func (h *harness) backup() *harness {
 	copied := *h
+	copied.restored = true
 	copied.steps, copied.retired, copied.bookmarks = maps.Clone(h.steps), maps.Clone(h.retired), maps.Clone(h.bookmarks)
 	copied.checkpoints, copied.finished, copied.events = slices.Clone(h.checkpoints), slices.Clone(h.finished), nil
 	if h.run != nil {
@@ -26,6 +27,14 @@ func (h *harness) backup() *harness {
 type launch struct {
 	run  run.Run
 	then plan.Bookkeeping
+}
+
+func (h *harness) catchUp(l launch) {
+	h.run = nil // The harness lets no run go that may have a process, and these are over.
+	for _, done := range l.then.Completed {
+		h.do(func(m *plan.Machine) { m.RecallCheckpoint(done) })
+	}
+	h.do(func(m *plan.Machine) { m.CatchUp(l.run, l.then) })
 }
 
 // From a backup of any earlier moment, and the launches since, a store comes to the same
@@ -46,6 +55,7 @@ func TestAnyBackupCatchesUpWithTheLastLaunch(t *testing.T) {
 			} else if !h.plan.Driven() {
 				_ = h.resume(nil)
 			}
+			h.reply()
 			queued := h.run != nil && h.run.Phase == run.Queued
 			h.move(t, rapid.SampledFrom(classes).Draw(t, "class"))
 			if queued {
@@ -60,8 +70,7 @@ func TestAnyBackupCatchesUpWithTheLastLaunch(t *testing.T) {
 			return
 		}
 		for _, l := range since {
-			restored.run = nil // The harness lets no run go that may have a process, and these are over.
-			restored.do(func(m *plan.Machine) { m.CatchUp(l.run, l.then) })
+			restored.catchUp(l)
 		}
 		if restored.completed() != last.completed() || restored.plan.LastGood != last.plan.LastGood || restored.run.ID() != last.run.ID() {
 			t.Fatalf("got %s, want %s", restored.completed(), last.completed())
@@ -71,6 +80,7 @@ func TestAnyBackupCatchesUpWithTheLastLaunch(t *testing.T) {
 		}
 		restored.sandbox = last.sandbox
 		for range 60 {
+			restored.reply()
 			_ = restored.resume(nil)
 			restored.move(t, "")
 		}

@@ -34,8 +34,15 @@ func (m *Machine) Place(record *checkpoint.Record) {
 	record.Step = step.Index
 	record.StepName = step.Spec.Name
 	record.DecisionID = step.DecisionID
+	mark := m.roundBookmark()
+	if record.Kind == checkpoint.Step { // It leads to the next step.
+		mark.FollowUps, mark.Done = nil, 0
+	}
 	if record.Kind == checkpoint.Failure || record.Kind == checkpoint.Manual && m.midStep() {
-		m.Changes.Bookmark = &Bookmark{Good: p.LastGood, Stopped: true}
+		mark.Good, mark.Stopped = p.LastGood, true
+	}
+	if mark.needed() {
+		m.Changes.Bookmark = &mark
 	}
 }
 

@@ -26,7 +26,7 @@ func (m *Machine) Start(approve bool) error {
 		}
 		m.Begin(work.Preparing)
 		m.Emit(event.PlanStarted, "plan %s (%s): %s on %s", p.Name, p.ID, p.extent(), p.Terminal)
-	case p.awaitsApproval() && p.State == Complete:
+	case p.awaitsStart() && p.State == Complete:
 		p.Phase = Execute
 		m.unpause()
 		m.lookForEdits()
@@ -60,7 +60,7 @@ func (m *Machine) Pause() error {
 func (m *Machine) pause() {
 	p := &m.Plan
 	p.Paused = true
-	if p.State == Processing && p.Activity == work.Working && !p.requestWaits() && m.dropQueuedRun() {
+	if p.State == Processing && p.beginsTry() && !p.requestWaits() && m.dropQueuedRun() {
 		m.advance()
 	}
 }
@@ -100,7 +100,7 @@ func (m *Machine) Halt() {
 	switch {
 	case p.Activity == work.Preparing:
 		m.Fail("interrupted before the first step")
-	case p.Activity == work.Working && m.dropQueuedRun():
+	case p.beginsTry() && m.dropQueuedRun():
 		if p.Try.Dirty {
 			m.tellAgent("The last try at this step was stopped.", false)
 		}
@@ -199,6 +199,9 @@ func (m *Machine) TakeOver() {
 	m.suspendRun(false)
 	m.Emit(event.PlanResumed, "taken over by a server")
 }
+
+// beginsTry reports whether the plan's run is the first part of a try, so that nothing is lost if it never starts.
+func (p Plan) beginsTry() bool { return p.Activity == work.Working || p.Activity == Deciding }
 
 // dropQueuedRun removes the plan's run if it is still queued, and reports whether it did so.
 func (m *Machine) dropQueuedRun() bool {

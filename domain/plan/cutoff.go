@@ -20,6 +20,7 @@ func (m *Machine) cutOff(r run.Run) {
 	step.Failure, step.Detail = result.Class, result.Detail
 	step.FailedVerify = false
 	p.Try.Note = cutOffNote(result)
+	p.Try.SameThread = true
 	what := fmt.Sprintf("%s was cut off (%s): %s", m.title(), result.Class, result.Detail)
 	delays := m.Stored.Config().Runs.RetryAfter
 	switch {
@@ -62,7 +63,7 @@ func (m *Machine) goOnWithTry() {
 	reason := p.Try.GiveUp
 	p.Try.GiveUp = ""
 	switch {
-	case reason != "":
+	case reason != "" && len(p.Unsent) == 0:
 		m.Begin(work.Idle)
 		m.Fail(reason)
 	case p.Halting && p.Try.Dirty:

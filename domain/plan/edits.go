@@ -29,8 +29,11 @@ func (m *Machine) lookForEdits() {
 		return
 	}
 	queued := m.Run
-	if p.Activity == work.Working && m.dropQueuedRun() {
+	if p.beginsTry() && m.dropQueuedRun() {
 		p.Try.NotBefore = queued.NotBefore
+		m.Begin(work.Idle)
+	}
+	if p.Activity == Diffing {
 		m.Begin(work.Idle)
 	}
 	if p.Activity == work.Idle {

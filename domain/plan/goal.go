@@ -43,7 +43,7 @@ func (m *Machine) askForSteps() string {
 	if len(settings.Protect) > 0 {
 		prompt += " No step may change these paths: " + strings.Join(settings.Protect, ", ")
 	}
-	return prompt + "\n\nThe goal:\n\n" + fill(settings.Goal, settings.Args)
+	return prompt + "\n\nThe goal:\n\n" + m.goal()
 }
 
 // fenced matches a fenced code block in Markdown. A fence inside a step's prompt is indented, and so does not end the block.
@@ -81,8 +81,8 @@ func (m *Machine) propose() {
 	m.Begin(Reviewing)
 }
 
-// review undoes anything that the agent changed in the sandbox, and stores the steps that it proposed.
-func (m *Machine) review(saved work.Saved) {
+// acceptProposal undoes anything that the agent changed in the sandbox, and stores the steps that it proposed.
+func (m *Machine) acceptProposal(saved work.Saved) {
 	p := &m.Plan
 	steps, err := m.readProposal(m.step().Message)
 	changed := len(saved.Breaches) > 0
@@ -128,7 +128,10 @@ func describeSteps(steps []StepSpec) string {
 // Describe prints a step in full, for a person to check.
 func (s StepSpec) Describe(index int) string {
 	text := fmt.Sprintf("%3d. %s", index+1, s.Name)
-	for _, part := range [][2]string{{cmp.Or(s.Agent, "run"), s.Run + s.Prompt}, {"verify", s.Verify}, {"shell", s.Shell}} {
+	for _, part := range [][2]string{
+		{"if", s.If}, {cmp.Or(s.Agent, "run"), s.Run + s.Prompt}, {"review by " + s.Agent, s.Review}, {"approve", s.Approve},
+		{"verify", s.Verify}, {"shell", s.Shell}, {"retry_from", s.RetryFrom},
+	} {
 		if part[1] != "" {
 			text += fmt.Sprintf("\n     %s: %s", part[0], strings.ReplaceAll(strings.TrimSpace(part[1]), "\n", "\n       "))
 		}
@@ -136,5 +139,5 @@ func (s StepSpec) Describe(index int) string {
 	return text
 }
 
-// awaitsApproval reports whether the steps are proposed, and no person has yet started them.
-func (p Plan) awaitsApproval() bool { return p.Phase == Strategize && !p.Proposing() }
+// awaitsStart reports whether the steps are proposed, and no person has yet started them.
+func (p Plan) awaitsStart() bool { return p.Phase == Strategize && !p.Proposing() }

@@ -35,6 +35,8 @@ type harness struct {
 	resources map[string]container.Resource
 	now       time.Time
 	upgrading bool
+	// restored says that the store is from a backup, and so may lack steps that were retired.
+	restored bool
 
 	finished    []run.Run
 	checkpoints []checkpoint.Record
@@ -69,7 +71,7 @@ func (h *harness) Checkpoint(number int) (checkpoint.Record, bool) {
 
 func (h *harness) Retired(checkpointID string) plan.Retired {
 	retired, found := h.retired[checkpointID]
-	if !found {
+	if !found && !h.restored {
 		h.t.Fatalf("no retired step ended in %q", checkpointID)
 	}
 	return retired
@@ -183,6 +185,11 @@ func (h *harness) do(transition func(*plan.Machine)) {
 
 func (h *harness) resume(fixed *plan.Spec) error {
 	return h.try(func(m *plan.Machine) error { return m.Resume(fixed) })
+}
+
+func (h *harness) say(text string) {
+	h.t.Helper()
+	h.must(func(m *plan.Machine) error { return m.Say(plan.Reply{Text: text}) })
 }
 
 func (h *harness) rollback(target work.Target) error {

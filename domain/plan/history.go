@@ -16,7 +16,7 @@ type Retired struct {
 }
 
 // Bookmark holds the extra state that a rollback to a checkpoint needs, if the checkpoint was taken just before another rollback,
-// or in the middle of a step.
+// in the middle of a step, or while the plan went through steps again.
 type Bookmark struct {
 	// Good is the last good checkpoint. It is set only if the sandbox held partial work of the current step. Stopped says that
 	// the partial work was to be undone, not continued.
@@ -25,6 +25,10 @@ type Bookmark struct {
 	// Displaced says that the rollback replaced steps that were not complete. Pending then holds the steps as they were.
 	Displaced bool   `json:"displaced,omitempty"`
 	Pending   []Step `json:"pending,omitempty"`
+	// Round is the plan's. FollowUps and Done are those of its current step.
+	Round     Round      `json:"round,omitzero"`
+	FollowUps []FollowUp `json:"follow_ups,omitempty"`
+	Done      int        `json:"follow_ups_done,omitempty"`
 }
 
 // retrace works out which steps led to a checkpoint. standing counts the steps, from the first, that are still complete in the
@@ -42,18 +46,34 @@ func (m *Machine) retrace(to checkpoint.Record) (standing int, revived []Step) {
 	return index + 1, revived
 }
 
-// requeued returns the step as if it had never run, but for what it has spent.
+// requeued returns the step as if it had never run, but for what it has spent and what people have said to it.
 func (s Step) requeued() *Step {
-	return &Step{Index: s.Index, Spec: s.Spec, DecisionID: s.DecisionID, State: Queued, Usage: s.Usage}
+	if s.State == Complete && s.Spec.Run != "" && !s.Skipped {
+		s.Earlier = Completion{s.Message, s.Run, s.StartedAt, s.EndedAt}
+	}
+	return &Step{Index: s.Index, Spec: s.Spec, DecisionID: s.DecisionID, State: Queued, Usage: s.Usage, FollowUps: s.FollowUps, Earlier: s.Earlier}
 }
 
 // bookmark returns the Bookmark for the plan's current state, before a rollback.
 func (m *Machine) bookmark() Bookmark {
+	mark := m.roundBookmark()
 	if p := m.Plan; p.Try.Dirty {
-		return Bookmark{Good: p.LastGood, Stopped: p.Activity != work.Idle}
+		mark.Good, mark.Stopped = p.LastGood, p.Activity != work.Idle
 	}
-	return Bookmark{}
+	return mark
 }
+
+// roundBookmark returns the part of a Bookmark that says why the plan is at its step.
+func (m *Machine) roundBookmark() Bookmark {
+	mark := Bookmark{Round: m.Plan.Round}
+	if p := m.Plan; p.NextStep() < p.TotalSteps {
+		step := m.stepAt(p.NextStep())
+		mark.FollowUps, mark.Done = step.FollowUps, step.Done
+	}
+	return mark
+}
+
+func (b Bookmark) needed() bool { return b.Stopped || b.Round.Until > 0 || len(b.FollowUps) > 0 }
 
 // moveTo puts the plan where it was at a checkpoint, and returns the names of the completed steps that this takes back. Pending
 // steps that it has to overwrite are saved in leaving.
@@ -77,11 +97,15 @@ func (m *Machine) moveTo(to checkpoint.Record, leaving *Bookmark) []string {
 	}
 	m.retire(standing)
 	for _, step := range incoming {
+		if step.State == Complete {
+			step.AfterRun = p.Runs
+		}
 		m.put(&step)
 	}
 	p.LastCompleted = to.LastCompleted
 	p.TotalSteps = total
 	p.Try = Try{}
+	p.Round, p.Returns = then.Round, nil
 	p.Threads = nil // An agent's thread remembers work that is no longer there.
 	p.LastGood = positionOf(to)
 	if good, found := m.goodBefore(to, then); found && p.hasCurrentStep() {
@@ -110,7 +134,7 @@ func (m *Machine) retire(first int) {
 	}
 	for i := first; i <= m.Plan.NextStep() && i < m.Plan.TotalSteps; i++ {
 		step := m.stepAt(i)
-		if step.State == Complete {
+		if step.State == Complete && m.Plan.Undoable {
 			m.Changes.Retired = append(m.Changes.Retired, Retired{step, follows})
 			follows = step.CheckpointID
 		}

@@ -9,6 +9,7 @@ import (
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/document"
 	"agentsctl/domain/event"
+	"agentsctl/domain/fault"
 	"agentsctl/domain/run"
 	"agentsctl/domain/work"
 )
@@ -39,6 +40,15 @@ func (m *Machine) spent() string {
 		return fmt.Sprintf("the token budget is spent: it used %d tokens (budget.tokens: %d)", p.Usage.Tokens(), budget.Tokens)
 	}
 	return ""
+}
+
+// checkBudget refuses a request that would start a run, if the budget is spent.
+func (m *Machine) checkBudget(verb string) error {
+	spent := m.spent()
+	if spent == "" {
+		return nil
+	}
+	return fault.Refusal("budget_spent", "plan %s cannot be %s: %s. Raise it in the file, then: agentsctl plan resume %[1]s --file FILE", m.Plan.ID, verb, spent)
 }
 
 // withinBudget shortens a run's time limit to what is left of the budget. The budget then holds even while no controller is

@@ -29,6 +29,9 @@ type Machine struct {
 	// Generation is the store's generation, which a restore raises.
 	Generation uint64
 	Changes    Changes
+
+	// diffed says that the diff for a review has just been written.
+	diffed bool
 }
 
 var _ work.Owner = (*Machine)(nil)
@@ -105,6 +108,15 @@ func (p Plan) extent() string {
 	return Count(p.TotalSteps, "step")
 }
 
+// resettle is settle for a step that takes the place of another. An agent still gets what people said to that one.
+func (m *Machine) resettle(index int, spec StepSpec) {
+	said := m.stepAt(index).FollowUps
+	m.settle(index, spec)
+	if spec.works() {
+		m.Changes.Steps[index].FollowUps = said
+	}
+}
+
 // settle stores a step with a new decision id.
 func (m *Machine) settle(index int, spec StepSpec) {
 	m.Plan.Decisions++
@@ -123,7 +135,11 @@ func (m *Machine) step() *Step {
 	if m.Plan.Proposing() {
 		return &m.Plan.Proposal
 	}
-	index := m.Plan.NextStep()
+	return m.changeStep(m.Plan.NextStep())
+}
+
+// changeStep returns any step, for the caller to change.
+func (m *Machine) changeStep(index int) *Step {
 	if m.Changes.Steps[index] == nil {
 		m.put(new(m.Stored.Step(index)))
 	}

@@ -124,7 +124,7 @@ func TestEachAgentHasOneThread(t *testing.T) {
 		t.Errorf("the second agent got %+v", h.command)
 	}
 	h.play(onThread("t2", ""))
-	if h.command.Thread != "t1" || strings.Contains(h.command.Input, "said on") {
+	if h.command.Thread != "t1" || strings.Contains(h.command.Input, "said on t1") || !strings.Contains(h.command.Input, "step-2: said on t2") {
 		t.Errorf("the first agent then got %+v", h.command)
 	}
 }

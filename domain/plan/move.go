@@ -74,7 +74,7 @@ func (m *Machine) Move(to string) error {
 	m.BeginRequest(work.Request{Activity: work.Moving})
 	p.Request.To = m.newPlace(to)
 	m.unpause()
-	p.Try.renew()
+	p.renewRetries()
 	m.Emit(event.MoveBegun, "moving from %s to %s", p.Terminal, to)
 	m.WithdrawRun()
 	return nil
@@ -101,6 +101,9 @@ func (m *Machine) settleAt(place Place) (left Place) {
 	p.Remade, p.Wipe = false, ""
 	p.Threads = nil
 	p.Try.FailedCheck = ""
+	if p.Try.Return != nil {
+		p.Try.Return = &Return{To: p.Try.Return.To, Reason: p.Try.Return.Reason}
+	}
 	return left
 }
 

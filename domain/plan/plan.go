@@ -7,12 +7,13 @@
 //
 //	Working -> Verifying -> Saving -> the next step
 //	   |           |
-//	   +-----------+-> SavingTry -> Working again, or errored
+//	   +-----------+-> SavingTry -> Working again, Returning, or errored
 //	   |           |
-//	   +-----------+-> SavingFailure -> Restoring -> Working again, or errored
+//	   +-----------+-> SavingFailure -> Restoring -> Working again, Returning, or errored
 //	   |
 //	   +-> SavingCutOff -> Working again, or errored
 //
+// Before Working, a step with an `if` is Deciding, and a review is Diffing. Returning leads to an earlier step.
 // The activity outlasts an error, so a resume goes on from exactly there. The table in
 // activities.go says what each activity asks of the terminal, and what follows it.
 package plan
@@ -89,6 +90,8 @@ type Plan struct {
 	Paused bool `json:"paused,omitempty"`
 	// ResumedAt is when a person last had the plan go on, which outranks any earlier pause that its terminal has noted.
 	ResumedAt time.Time `json:"resumed_at,omitzero"`
+	// Environment is the fingerprint of the environment that its runs are to get on `local`.
+	Environment string `json:"environment,omitempty"`
 	// Interrupted means that no controller is driving the plan, although the plan itself has not failed.
 	Interrupted bool `json:"interrupted,omitempty"`
 	// Halting means that Ctrl-C was pressed and the step is being stopped and undone.
@@ -97,6 +100,12 @@ type Plan struct {
 	work.Base
 	Try  Try  `json:"try,omitzero"`
 	Undo Undo `json:"undo,omitzero"`
+	// Round is set while the plan goes through steps again.
+	Round Round `json:"round,omitzero"`
+	// Returns counts, by the index of a step, how often it has sent the plan back since a person last acted.
+	Returns map[int]int `json:"returns,omitempty"`
+	// Unsent holds the follow-ups that have yet to reach their step.
+	Unsent []FollowUp `json:"unsent,omitempty"`
 	// ByHand has the latest work.Edit.Paths of the edits that were made on the plan's current terminal.
 	ByHand []checkpoint.Path `json:"by_hand,omitempty"`
 	// Unchecked says that the sandbox may have changed since it was last saved, by hand or by a rollback.
@@ -165,8 +174,18 @@ type Try struct {
 	Unchanged int `json:"unchanged,omitempty"`
 	// OnlyVerify says that a person has done the step's work, so that only its check is to run.
 	OnlyVerify bool `json:"only_verify,omitempty"`
-	// Outdated is the number of a run that had begun by then. However that ends, the check follows it.
-	Outdated int `json:"outdated,omitempty"`
+	// RunBeforeVerify is the number of a run that had begun by then. However that ends, the check follows it.
+	RunBeforeVerify int `json:"run_before_verify,omitempty"`
+	// Admitted says that the step's `if` has succeeded.
+	Admitted bool `json:"admitted,omitempty"`
+	// Passed says that only the step's checkpoint is left to take.
+	Passed bool `json:"passed,omitempty"`
+	// Question is what the step asks of a person.
+	Question Question `json:"question,omitzero"`
+	// Return is set once the step has failed, and is to send the plan back.
+	Return *Return `json:"return,omitempty"`
+	// SameThread says that the next run goes on with this try, so that it keeps the thread even with `thread: new`.
+	SameThread bool `json:"same_thread,omitempty"`
 	// FailedCheck is the run directory of the step's last check, if that failed and is on the plan's terminal.
 	FailedCheck string `json:"failed_check,omitempty"`
 	// Rebuilt says that the thread was already replaced once.
@@ -201,6 +220,15 @@ type Step struct {
 	DecisionID string   `json:"decision_id"`
 	State      State    `json:"state"`
 	Message    string   `json:"message,omitempty"`
+	// Skipped says that the step is complete because its `if` did not succeed.
+	Skipped bool `json:"skipped,omitempty"`
+	// AfterRun is the number of the plan's last run when the step completed, or when a rollback brought it back.
+	AfterRun int `json:"after_run,omitempty"`
+	// FollowUps holds what people have said to the step's agent. The first Done of them were there when the step last completed.
+	FollowUps []FollowUp `json:"follow_ups,omitempty"`
+	Done      int        `json:"follow_ups_done,omitempty"`
+	// Earlier is how a script last completed, once it is queued again.
+	Earlier Completion `json:"earlier,omitzero"`
 	// Failure, Detail and FailedVerify describe the latest failure, until the step completes.
 	FailedVerify bool      `json:"failed_verify,omitempty"`
 	Failure      run.Class `json:"failure,omitempty"`

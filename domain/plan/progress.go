@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -25,35 +24,63 @@ func (m *Machine) advance() {
 	p := &m.Plan
 	m.Begin(work.Idle)
 	p.Undo = Undo{}
-	if p.awaitsApproval() && p.Approved {
+	if p.awaitsStart() && p.Approved {
 		p.Phase = Execute
 	}
 	switch {
 	case p.requestWaits():
-	case p.awaitsApproval():
+	case p.awaitsStart():
 		p.State = Complete
 		p.Paused = false
 		p.Halting = false
 		p.Interrupted = false
 	case p.Unchecked:
 		m.Begin(Checking)
+	case p.Try.Passed:
+		m.pass()
+	case len(p.Unsent) > 0 || p.Try.Return != nil:
+		m.beginReturn()
 	case !p.hasCurrentStep():
 		m.complete()
 	case p.Halting:
 		m.Fail("interrupted at " + m.title())
+	case p.Try.Question.Needs != "":
+		m.waitForPerson()
 	case p.Paused:
 		p.State, m.step().State = Queued, Queued
 		p.Try.NotBefore = time.Time{}
 		m.Emit(event.PlanPaused, "paused before %s", m.title())
 	case m.constrainIfSpent():
+	default:
+		m.beginStep()
+	}
+}
+
+// beginStep begins whichever part of the current step is due.
+func (m *Machine) beginStep() {
+	p, step := &m.Plan, m.step()
+	step.State = Processing
+	switch {
 	case p.Try.OnlyVerify:
-		m.step().State = Processing
 		m.verify()
-	case p.Try.Dirty && p.Undoable && m.step().Spec.Agent == "": // It was left for a check that was then called off.
+	case m.holdsLeftovers():
 		m.undo()
+	case p.Round.Standing.has(step.Index):
+		m.letStand()
+	case m.mustDecide():
+		m.decide()
+	case step.Spec.Approve != "":
+		m.askForApproval()
+	case step.Spec.Review != "" && !m.diffed:
+		m.Begin(Diffing)
 	default:
 		m.queueStep()
 	}
+}
+
+// holdsLeftovers reports whether the sandbox has work that no run will go on from, such as what a script left for a check that was called off.
+func (m *Machine) holdsLeftovers() bool {
+	return m.Plan.Try.Dirty && m.Plan.Undoable && !m.step().Spec.works()
 }
 
 func (m *Machine) complete() {
@@ -85,23 +112,29 @@ func (m *Machine) queueStep() {
 		if m.failIfUnmetered(agent.Kind) {
 			return
 		}
-		command = m.agentCommand(agent.Invocation())
+		if command, err = m.agentCommand(agent.Invocation()); err != nil {
+			m.Fail(m.title() + " cannot start: " + err.Error())
+			return
+		}
 		command.Allowance = m.allowance()
 		if command.Thread != "" {
-			command.Earlier = m.Plan.Threads[step.Spec.Agent].Totals
+			command.Earlier = m.Plan.Threads[step.Spec.threadKey()].Totals
 		}
 		price = agent.PriceOf(command.Model)
 	}
 	command = command.Given(m.access(step.Spec))
 	command.ConfinedCheck = step.Spec.Verify != "" && m.verifyAccess(step.Spec).Permissions.Confined()
-	if m.Plan.Proposing() {
-		command.Permissions = m.permissionsToPropose(command)
+	command.Reviews = step.Spec.Review != ""
+	if m.Plan.Proposing() || command.Reviews {
+		command.Permissions = m.permissionsToLook(command)
 	}
 	if !m.queue(work.Working, m.title(), command) {
 		return
 	}
-	step.State = Processing
 	m.Run.Agent = step.Spec.Agent
+	if command.Reviews {
+		m.Run.Review = step.Spec.Name
+	}
 	m.Run.Price = price
 	m.Run.NotBefore = m.Plan.Try.NotBefore
 	m.Plan.Try.NotBefore = time.Time{}
@@ -128,7 +161,8 @@ func (m *Machine) queue(activity work.Activity, title string, command run.Comman
 	m.Run = &run.Run{
 		Owner: p.ID, Number: p.Runs, Title: title, Terminal: p.Terminal,
 		Kind: command.Kind, Thread: command.Thread, Grace: limits.Grace.Duration,
-		Verifies: activity == Verifying, Phase: run.Queued, QueuedAt: m.Now, Suspended: p.Interrupted, Container: run.Container{Resource: resource},
+		Verifies: activity == Verifying, Decides: activity == Deciding,
+		Phase: run.Queued, QueuedAt: m.Now, Suspended: p.Interrupted, Container: run.Container{Resource: resource},
 	}
 	return true
 }
@@ -139,13 +173,26 @@ func (m *Machine) succeed() {
 	switch {
 	case p.Proposing():
 		m.propose()
+	case p.Activity == work.Working && step.Spec.Agent != "" && run.LeadingTag(step.Message, tagQuestion, tagBlocked) != "":
+		m.askForAnswer()
+	case step.Spec.Review != "":
+		m.judgeReview()
+	case p.Activity == work.Working && step.Spec.Verify != "" && len(p.Unsent) > 0 && step.Spec.works() && !p.stopping():
+		m.advance() // The check follows the follow-up.
 	case p.Activity == work.Working && step.Spec.Verify != "" && p.stopping():
 		m.failWith(run.Stopped, "stopped before its verify")
 	case p.Activity == work.Working && step.Spec.Verify != "":
 		m.verify()
-	case m.savesStep():
-		m.Begin(work.Saving)
 	default:
+		m.pass()
+	}
+}
+
+// pass completes the current step, after its checkpoint if it gets one.
+func (m *Machine) pass() {
+	if m.savesStep() {
+		m.Begin(work.Saving)
+	} else {
 		m.completeStep(work.Saved{})
 	}
 }
@@ -177,17 +224,37 @@ func (m *Machine) completeStep(saved work.Saved) {
 	}
 	step.State = Complete
 	step.Failure, step.FailedVerify = "", false
-	step.Detail = ""
-	step.CheckpointID, step.EndedAt = p.LastGood.CheckpointID, m.Now
-	done := fmt.Sprintf("%s done in %s", m.title(), Elapsed(step.EndedAt.Sub(step.StartedAt)))
-	if len(step.Denied) > 0 {
-		done += ", but with " + Count(len(step.Denied), "denied action")
+	step.CheckpointID, step.AfterRun = p.LastGood.CheckpointID, p.Runs
+	step.Done = len(step.FollowUps)
+	step.Earlier = Completion{}
+	if !step.Skipped {
+		step.Detail = ""
 	}
-	m.Emit(event.StepCompleted, "%s", done)
+	if !p.Round.Standing.has(step.Index) {
+		step.StartedAt, step.EndedAt = cmp.Or(step.StartedAt, m.Now), m.Now
+	}
+	m.Emit(event.StepCompleted, "%s %s", m.title(), m.describeCompletion())
 	p.LastCompleted, p.Try = step.Index, Try{}
+	if p.NextStep() >= p.Round.Until {
+		p.Round = Round{}
+	}
 	if !m.constrainIfBreached(saved.Breaches) && !m.constrainIfSpent() {
 		m.advance()
 	}
+}
+
+func (m *Machine) describeCompletion() string {
+	step := m.step()
+	done := "done in " + Elapsed(step.EndedAt.Sub(step.StartedAt)).String()
+	switch {
+	case step.Skipped:
+		return "skipped: " + step.Detail
+	case m.Plan.Round.Standing.has(step.Index):
+		return "has run before, and is not repeated"
+	case len(step.Denied) > 0:
+		return done + ", but with " + Count(len(step.Denied), "denied action")
+	}
+	return done
 }
 
 // Elapsed rounds a duration to what a person cares about.

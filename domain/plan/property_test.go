@@ -14,22 +14,27 @@ import (
 	"agentsctl/domain/work"
 )
 
-var classes = []run.Class{"", "", "", run.Crash, run.Transient, run.Timeout, run.Lost, run.Auth, run.UsageLimit, run.ThreadLost}
+var classes = []run.Class{"", "", "", "", asks, objects, run.Crash, run.Transient, run.Timeout, run.Lost, run.Auth, run.UsageLimit, run.ThreadLost}
 
 // drawSteps returns steps that are named by one letter each.
 func drawSteps(t *rapid.T, from int, letters string) []string {
 	kinds := []string{"run: x", "run: y, verify: v", "agent: codex, prompt: x", "agent: codex, prompt: y, verify: v, retries: 1",
-		"agent: codex, prompt: z, verify: v, retries: 1, on_failure: undo", "run: z, retries: 1, on_failure: keep"}
+		"agent: codex, prompt: z, verify: v, retries: 1, on_failure: undo", "run: z, retries: 1, on_failure: keep",
+		"run: x, if: c", "agent: codex, prompt: x, if: c, thread: new", "agent: codex, review: r", "approve: ok"}
 	var steps []string
 	for i := range rapid.IntRange(min(1, 4-from), 4-from).Draw(t, "steps") {
-		steps = append(steps, fmt.Sprintf("{name: %c, %s}", letters[from+i], rapid.SampledFrom(kinds).Draw(t, "kind")))
+		step := fmt.Sprintf("name: %c, %s", letters[from+i], rapid.SampledFrom(kinds).Draw(t, "kind"))
+		if back := rapid.IntRange(-1, from+i-1).Draw(t, "retry_from"); back >= 0 {
+			step += fmt.Sprintf(", retry_from: %c", letters[back])
+		}
+		steps = append(steps, "{"+step+"}")
 	}
 	return steps
 }
 
 func planOf(steps []string) string { return "steps: [" + strings.Join(steps, ", ") + "]" }
 
-// Whatever people and terminals do, in any order: a completed step stands until a rollback or a rescue,
+// Whatever people and terminals do, in any order: a completed step stands until a return, or a rollback or a rescue,
 // which gives back the steps that led to its checkpoint; a command starts from the last good
 // checkpoint; and a resume can still finish the plan.
 func TestAnyHistoryLeavesAPlanThatCanFinish(t *testing.T) {
@@ -54,6 +59,9 @@ func TestAnyHistoryLeavesAPlanThatCanFinish(t *testing.T) {
 				history[taken.ID] = h.completed()
 				if taken.Kind == checkpoint.PreRollback {
 					history[taken.ID] = history["now"]
+				}
+				if taken.Kind == checkpoint.Try && h.plan.Round.Until > 0 {
+					completed = taken.LastCompleted
 				}
 			}
 			if e := h.plan.Request; e.UndoID != "" && h.plan.Checkpoints != rollbacks && e.UndoID == fmt.Sprint("p-c", h.plan.Checkpoints) {
@@ -104,6 +112,9 @@ func TestAnyHistoryLeavesAPlanThatCanFinish(t *testing.T) {
 			},
 			"park":            always(func(m *plan.Machine) { m.Fail("parked") }),
 			"resume":          refusable(func(m *plan.Machine) error { return m.Resume(nil) }),
+			"say":             refusable(func(m *plan.Machine) error { return m.Say(plan.Reply{Text: "more"}) }),
+			"approve":         refusable(approve),
+			"reject":          refusable(reject),
 			"resume --verify": refusable(func(m *plan.Machine) error { return m.ResumeAtVerify(nil) }),
 			"resume --file": func(t *rapid.T) {
 				var fixed []string
@@ -128,6 +139,7 @@ func TestAnyHistoryLeavesAPlanThatCanFinish(t *testing.T) {
 				for range 6 {
 					_ = h.resume(nil)
 					check(t)
+					_ = h.try(approve)
 					h.move(t, "")
 					check(t)
 				}
@@ -136,6 +148,7 @@ func TestAnyHistoryLeavesAPlanThatCanFinish(t *testing.T) {
 		})
 
 		for range 100 {
+			h.reply()
 			if h.plan.State != plan.Complete && (!h.plan.Driven() || h.plan.Paused) {
 				h.goOn()
 			}
@@ -147,18 +160,46 @@ func TestAnyHistoryLeavesAPlanThatCanFinish(t *testing.T) {
 	})
 }
 
+// These stand among the classes for what an agent can say in a run that succeeds.
+const asks, objects run.Class = "asks", "objects"
+
+func resultOf(r run.Run, class run.Class) run.Result {
+	switch class {
+	case "":
+		return run.Result{Thread: r.Thread, Message: "[approve] by " + r.ID()}
+	case asks:
+		return run.Result{Thread: r.Thread, Message: "[question] Which?"}
+	case objects:
+		return run.Result{Thread: r.Thread, Message: "[changes] More."}
+	}
+	return run.Result{Class: class, Thread: r.Thread}
+}
+
+func approve(m *plan.Machine) error { return m.Approve(plan.Reply{}) }
+func reject(m *plan.Machine) error  { return m.Reject(plan.Reply{Text: "no"}) }
+
+// reply gives a plan whatever it waits for.
+func (h *harness) reply() {
+	switch h.plan.Needs() {
+	case plan.NeedsAnswer:
+		h.say("that one")
+	case plan.NeedsApproval:
+		h.must(approve)
+	}
+}
+
 // move lets the terminal do the next thing that it can.
 func (h *harness) move(t *rapid.T, class run.Class) {
 	switch r := h.run; {
 	case r != nil && r.Phase == run.Running && r.Unwanted && class != "":
 		h.exit(stopped)
 	case r != nil && r.Phase == run.Running:
-		h.exit(run.Result{Class: class, Thread: r.Thread})
+		h.exit(resultOf(*r, class))
 	case r != nil && r.Phase == run.Queued && !r.Suspended:
 		if !h.plan.Driven() || h.plan.Halting || h.plan.Request.Doing() != "" || r.Terminal != h.plan.Terminal {
 			t.Fatalf("a run may start in a plan that is %s", h)
 		}
-		if h.plan.Activity == work.Working && r.Agent == "" && h.sandbox != h.plan.LastGood.Tree {
+		if h.plan.Activity == work.Working && (r.Agent == "" || r.Review != "") && h.sandbox != h.plan.LastGood.Tree {
 			t.Fatalf("a command starts on leftovers: %s", h)
 		}
 		h.launch()

@@ -57,9 +57,9 @@ func (m *Machine) ResumeAtVerify(fixed *Spec) error { return m.resume(fixed, tru
 func (m *Machine) resume(fixed *Spec, onlyVerify bool) error {
 	p := &m.Plan
 	switch {
-	case p.State == Complete && fixed == nil:
+	case fixed == nil && (p.State == Complete || p.Needs() != "" && !p.Paused && !onlyVerify):
 		return nil
-	case p.State == Complete && p.awaitsApproval(): // A person has edited the proposal.
+	case p.State == Complete && p.awaitsStart(): // A person has edited the proposal.
 	case p.obstacle() != "":
 		return p.refusal("resumed")
 	case p.AwaitsClient():
@@ -79,36 +79,22 @@ func (m *Machine) resume(fixed *Spec, onlyVerify bool) error {
 			return err
 		}
 	}
-	if spent := m.spent(); spent != "" && p.State == Queued && p.hasCurrentStep() {
-		return fault.Refusal("budget_spent", "plan %s cannot be resumed: %s. Raise it in the file, then: agentsctl plan resume %[1]s --file FILE", p.ID, spent)
+	if p.State == Queued && p.hasCurrentStep() {
+		if err := m.checkBudget("resumed"); err != nil {
+			return err
+		}
 	}
-	p.Request.Failure = nil
-	if p.Request.Activity == work.Idle {
-		p.Request = Request{} // It can be large, and the plan is stored again at each step.
-	}
-	if fixed != nil && len(fixed.Steps) > 0 && p.awaitsApproval() {
+	if fixed != nil && len(fixed.Steps) > 0 && p.awaitsStart() {
 		p.Approved = true
 	}
 	if p.State == Errored {
-		p.Try.renew()
+		p.renewRetries()
 	}
 	if onlyVerify {
 		m.keepForCheck()
 	}
-	m.lookForEdits()
-	p.State = Processing
-	p.Error = ""
-	m.unpause()
-	p.Interrupted = false
-	p.Halting = false
-	m.suspendRun(false)
+	m.setGoing()
 	m.Emit(event.PlanResumed, "plan %s (%s): resumed with %d of %s complete", p.Name, p.ID, p.NextStep(), Count(p.TotalSteps, "step"))
-	if p.hasCurrentStep() {
-		m.Changes.LiftAuthHold = m.step().Spec.Agent
-		if m.step().State == Errored {
-			m.step().State = Processing
-		}
-	}
 	switch {
 	case p.requestWaits():
 	case replaced && !onlyVerify:
@@ -126,6 +112,34 @@ func (m *Machine) resume(fixed *Spec, onlyVerify bool) error {
 	return nil
 }
 
+func (p *Plan) renewRetries() {
+	p.Try.renew()
+	p.Returns = nil
+	p.Round.Unchanged = 0
+}
+
+// setGoing has a plan driven again, because a person has asked for that.
+func (m *Machine) setGoing() {
+	p := &m.Plan
+	p.Request.Failure = nil
+	if p.Request.Activity == work.Idle {
+		p.Request = Request{} // It can be large, and the plan is stored again at each step.
+	}
+	m.lookForEdits()
+	p.State = Processing
+	p.Error = ""
+	m.unpause()
+	p.Interrupted = false
+	p.Halting = false
+	m.suspendRun(false)
+	if p.hasCurrentStep() {
+		m.Changes.LiftAuthHold = m.step().Spec.Agent
+		if m.step().State == Errored {
+			m.step().State = Processing
+		}
+	}
+}
+
 // discardTry drops whatever the current step did before it was replaced.
 func (m *Machine) discardTry() {
 	p := &m.Plan
@@ -138,10 +152,10 @@ func (m *Machine) discardTry() {
 		m.Emit(event.Warning, "%s goes on from the work of the step that it replaces. To do without that: %s", m.title(), m.toDropTries())
 	}
 	switch p.Activity {
-	case work.Working, Verifying:
+	case Deciding, work.Working, Verifying:
 		p.Try.Discard = true
 		m.WithdrawRun()
-	case work.Idle, work.Saving, SavingTry, SavingCutOff, Checking:
+	case work.Idle, work.Saving, SavingTry, SavingCutOff, Checking, Diffing, Returning:
 		m.undo()
 	default:
 	}
@@ -180,11 +194,14 @@ func (m *Machine) replace(fixed Spec) (isCurrent bool, err error) {
 			old.Spec = fixed.Steps[i]
 			m.put(&old)
 		default:
-			m.settle(i, fixed.Steps[i])
+			m.resettle(i, fixed.Steps[i])
 			isCurrent = isCurrent || i == p.NextStep()
 		}
 	}
 	p.TotalSteps = len(fixed.Steps)
+	if !p.hasCurrentStep() {
+		p.Try, p.Round = Try{}, Round{}
+	}
 	return isCurrent, nil
 }
 
@@ -213,7 +230,10 @@ func (m *Machine) checkReplacement(fixed Spec) error {
 	case now.Goal != "":
 		return nil
 	}
-	for i := range p.NextStep() {
+	for i := range p.TotalSteps {
+		if i >= p.NextStep() && (!p.Round.Standing.has(i) || i >= len(fixed.Steps)) {
+			continue
+		}
 		if done := m.Stored.Step(i).Spec; i >= len(fixed.Steps) || done.Name != fixed.Steps[i].Name || !sameWork(done, fixed.Steps[i]) {
 			return refuse("the completed step " + done.Name)
 		}
@@ -235,5 +255,6 @@ func changesCopy(was, now checkpoint.Copy) bool {
 
 // sameWork ignores a step's name, its limits and its access.
 func sameWork(a, b StepSpec) bool {
-	return a.Run == b.Run && a.Agent == b.Agent && a.Prompt == b.Prompt && a.Verify == b.Verify && a.Shell == b.Shell && a.Container == b.Container
+	return a.Run == b.Run && a.Agent == b.Agent && a.Prompt == b.Prompt && a.Review == b.Review && a.Approve == b.Approve &&
+		a.If == b.If && a.Verify == b.Verify && a.Shell == b.Shell && a.Container == b.Container
 }

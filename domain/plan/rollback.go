@@ -131,14 +131,16 @@ func (m *Machine) rewind(prepared work.RollbackPrepared) {
 	p.Unchecked = len(m.settings().Protect) > 0
 	if len(request.Rewind.Paths) == 0 {
 		to, _ := m.Checkpoint(request.CheckpointID) // It cannot be deleted meanwhile.
+		reached := p.NextStep()
 		request.Discarded = m.moveTo(to, &leaving)
+		m.takeBackFollowUps(to, reached)
 		if p.Try.Dirty {
 			p.Try.Left = request.TreeChange.To
 		}
 	} else {
 		p.LastGood.Tree = prepared.Good
 		p.Undo.Complete = request.Was.State == Complete
-		p.Try.renew()
+		p.renewRetries()
 	}
 	if p.Undo.Stopped {
 		p.Request.Warning = "it holds a part of " + m.title() + ", which a resume undoes before that step runs again"

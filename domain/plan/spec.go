@@ -1,24 +1,18 @@
 package plan
 
 import (
-	"bytes"
 	"cmp"
-	"fmt"
 	"maps"
 	"path"
 	"path/filepath"
 	"strings"
-	"time"
 	"unicode"
-
-	json "github.com/go-json-experiment/json/v1"
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/config"
 	"agentsctl/domain/container"
 	"agentsctl/domain/document"
 	"agentsctl/domain/fault"
-	"agentsctl/domain/run"
 	"agentsctl/domain/work"
 )
 
@@ -59,30 +53,6 @@ type Spec struct {
 	Settings Settings
 	// Steps is empty if there is a goal.
 	Steps []StepSpec
-}
-
-// StepSpec is one step as its author wrote it. It has either Run, or Agent and Prompt.
-type StepSpec struct {
-	Name      string           `json:"name"`
-	Run       string           `json:"run,omitempty"`
-	Agent     string           `json:"agent,omitempty"`
-	Prompt    string           `json:"prompt,omitempty"`
-	Verify    string           `json:"verify,omitempty"`
-	Shell     string           `json:"shell,omitempty"`
-	Retries   int              `json:"retries,omitempty"`
-	OnFailure OnFailure        `json:"on_failure,omitempty"`
-	Timeout   time.Duration    `json:"timeout,omitempty"`
-	Container container.Choice `json:"container,omitempty"`
-	run.Access
-	// VerifyPermissions is empty if the check has the step's own.
-	VerifyPermissions run.Permissions `json:"verify_permissions,omitempty"`
-}
-
-// equal compares two steps as they are stored, where an empty list or map is the same as none.
-func (s StepSpec) equal(other StepSpec) bool {
-	first, _ := json.Marshal(s) // A step holds nothing that could fail to encode.
-	second, _ := json.Marshal(other)
-	return bytes.Equal(first, second)
 }
 
 type parser struct {
@@ -156,7 +126,7 @@ func (p *parser) read(top document.Value) {
 		p.readSteps(*steps)
 	}
 	if goal != nil {
-		p.Settings.Goal = readPrompt(*goal, p.Settings.Args)
+		p.Settings.Goal = p.readPrompt(*goal, nil)
 		p.checkMetered(*goal, p.Agent)
 	}
 	switch {
@@ -227,63 +197,4 @@ func (p *parser) readMirrors(v document.Value) {
 	case p.world.Config != nil && !p.draft.Resumed && work.CopyOf("", p.Terminal, p.Mirrors).To == "":
 		v.Failf("the plan runs on %s, so a `mirror` there would be lost with it; name another terminal", p.Terminal)
 	}
-}
-
-func (p *parser) readSteps(v document.Value) {
-	items := v.Items()
-	if len(items) > MaxSteps {
-		items[MaxSteps].Failf("the plan passes the limit of 10,000 steps here; split it into several plans")
-		return
-	}
-	taken := map[string]bool{}
-	for i, item := range items {
-		step := p.readStep(item)
-		step.Name = cmp.Or(step.Name, fmt.Sprintf("step-%d", i+1))
-		if taken[step.Name] {
-			item.Failf("an earlier step is also named %q; give each its own name", step.Name)
-		}
-		taken[step.Name] = true
-		p.Steps = append(p.Steps, step)
-	}
-}
-
-func (p *parser) readStep(item document.Value) StepSpec {
-	var s StepSpec
-	item.Read(config.WithAccess(&s.Access, document.Fields{
-		"name":      func(v document.Value) { s.Name = readName(v) },
-		"run":       func(v document.Value) { s.Run = v.NonBlankText() },
-		"agent":     func(v document.Value) { s.Agent = p.readAgent(v) },
-		"prompt":    func(v document.Value) { s.Prompt = readPrompt(v, p.Settings.Args) },
-		"verify":    func(v document.Value) { s.Verify = v.NonBlankText() },
-		"shell":     func(v document.Value) { s.Shell = config.ReadShell(v) },
-		"retries":   func(v document.Value) { s.Retries = v.Int(0, MaxRetries) },
-		"timeout":   func(v document.Value) { s.Timeout = v.Duration() },
-		"container": func(v document.Value) { s.Container = p.readStepsContainer(v) },
-
-		"on_failure":         func(v document.Value) { s.OnFailure = document.OneOf(v, KeepWork, UndoWork) },
-		"verify_permissions": func(v document.Value) { s.VerifyPermissions = config.ReadPermissions(v) },
-	}))
-	p.checkSecrets(item, s.Secrets)
-	if p.proposed {
-		checkProposedAccess(item, s)
-	}
-	if s.Run == "" {
-		s.Agent = cmp.Or(s.Agent, p.Agent)
-		s.OnFailure = cmp.Or(s.OnFailure, KeepWork)
-		p.checkMetered(item, s.Agent)
-	}
-	switch {
-	case !item.Valid():
-	case s.Run != "" && s.Agent+s.Prompt != "":
-		item.Failf("a step has either `run`, or `agent` and `prompt`; split this one in two")
-	case s.Run == "" && s.Prompt == "":
-		item.Failf("this step has nothing to do; add `run`, or `agent` and `prompt`")
-	case s.Run == "" && s.Agent == "":
-		item.Failf("this step has a prompt but no agent; add %s", config.AgentChoices())
-	case s.Shell != "" && s.Run+s.Verify == "":
-		item.Failf("`shell` is for a step's `run` and `verify`, and this step has neither; remove it")
-	case s.VerifyPermissions != "" && s.Verify == "":
-		item.Failf("this step has `verify_permissions` but no `verify`; for the step itself, write `permissions`")
-	}
-	return s
 }

@@ -46,12 +46,10 @@ func (m *Machine) saveTry() work.Save {
 
 func (m *Machine) trySaved(saved work.Saved) {
 	p, try := &m.Plan, &m.Plan.Try
-	kept := m.Record(checkpoint.Try, saved.Content)
-	p.LastGood = positionOf(kept)
-	m.step().CheckpointID = kept.ID
-	try.Left = ""
+	kept := m.recordTry(saved.Content)
 	try.Unchanged++
-	if !saved.Unchanged || m.step().Spec.Agent == "" { // A command is usually tried again because something else may have changed.
+	// A command is usually tried again because something else may have changed.
+	if !saved.Unchanged || m.step().Spec.Agent == "" || try.Question.Needs != "" {
 		try.Unchanged = 0
 	}
 	m.Emit(event.StepKept, "%s keeps its work, which is also in checkpoint %s", m.title(), kept.ID)
@@ -61,8 +59,19 @@ func (m *Machine) trySaved(saved work.Saved) {
 	m.endTry()
 }
 
+func (m *Machine) recordTry(content checkpoint.Content) checkpoint.Record {
+	kept := m.Record(checkpoint.Try, content)
+	m.Plan.LastGood = positionOf(kept)
+	m.Plan.Try.Left = ""
+	m.step().CheckpointID = kept.ID
+	return kept
+}
+
 func (m *Machine) adviceOnKeptWork() string {
 	advice := fmt.Sprintf("Its work so far is kept, in %s. To see it: agentsctl plan diff %s", m.Plan.Sandbox, m.Plan.ID)
+	if m.step().Spec.works() {
+		advice += "\nTo tell the agent more: agentsctl plan say " + m.Plan.ID + " TEXT"
+	}
 	if m.step().Spec.Verify != "" {
 		advice += "\nIf you finish it by hand: agentsctl plan resume " + m.Plan.ID + " --verify"
 	}
@@ -129,6 +138,8 @@ func (m *Machine) checkOnlyVerify() error {
 		return refuse(m.title() + " has no `verify`; leave the flag out, or give it one with --file")
 	case p.Driven():
 		return refuse("it is running; first: agentsctl plan pause " + p.ID)
+	case len(p.Unsent) > 0:
+		return refuse("a follow-up has yet to reach its agent; leave the flag out")
 	case p.Try.Abandoned != nil, p.Activity == Restoring, p.Request.Activity != work.Idle:
 		return refuse("it has first to finish undoing something; copy any edits of yours out of the sandbox, and leave the flag out")
 	}
@@ -139,10 +150,12 @@ func (m *Machine) checkOnlyVerify() error {
 func (m *Machine) keepForCheck() {
 	p := &m.Plan
 	p.Try.OnlyVerify = true
-	if m.dropQueuedRun() || p.Activity == SavingFailure || p.Activity == work.Saving {
+	p.Try.Passed = false
+	p.Try.Question, p.Try.Return = Question{}, nil
+	if m.dropQueuedRun() || p.Activity == SavingFailure || p.Activity == work.Saving || p.Activity == Returning {
 		m.Begin(work.Idle)
 	}
 	if m.Run != nil {
-		p.Try.Outdated = m.Run.Number
+		p.Try.RunBeforeVerify = m.Run.Number
 	}
 }

@@ -18,6 +18,14 @@ func (m *Machine) undo() {
 	m.endTry()
 }
 
+func (m *Machine) saveFailure() work.Save {
+	save := m.saveWithEdit()
+	if m.step().Spec.Review != "" {
+		save.Against = m.Plan.LastGood.Tree
+	}
+	return save
+}
+
 func (m *Machine) failureSaved(saved work.Saved) {
 	edited := m.keepEdit(saved)
 	m.Plan.Try.Left = ""
@@ -25,11 +33,18 @@ func (m *Machine) failureSaved(saved work.Saved) {
 		m.Begin(SavingFailure) // A commit records only one checkpoint, so the failure's takes another.
 		return
 	}
+	reviews := m.step().Spec.Review != ""
+	if reviews && saved.Content.Tree == m.Plan.LastGood.Tree {
+		m.endTry()
+		return
+	}
 	kept := m.Record(checkpoint.Failure, saved.Content)
 	m.step().CheckpointID = kept.ID
-	m.Plan.Undo = Undo{
-		TreeChange: checkpoint.TreeChange{From: kept.Tree, To: m.Plan.LastGood.Tree, Littered: len(kept.Skipped) > 0},
-		Notice:     fmt.Sprintf("%s undone; what it left is in checkpoint %s", m.title(), kept.ID),
+	m.Plan.Undo = Undo{TreeChange: checkpoint.TreeChange{From: kept.Tree, To: m.Plan.LastGood.Tree, Littered: len(kept.Skipped) > 0}}
+	if !reviews {
+		m.Plan.Undo.Notice = fmt.Sprintf("%s undone; what it left is in checkpoint %s", m.title(), kept.ID)
+	} else if !saved.Unchanged {
+		m.Plan.Undo.Notice = fmt.Sprintf("files changed during %s, which was only to review; that is undone, and kept in checkpoint %s", m.title(), kept.ID)
 	}
 	m.Begin(Restoring)
 }
@@ -53,13 +68,20 @@ func (m *Machine) endTry() {
 	try.GiveUp, try.Dirty = "", false
 	try.NotBefore = time.Time{}
 	switch {
-	case reason == "":
+	case reason == "" || len(m.Plan.Unsent) > 0: // The step runs again after a follow-up.
 		m.advance()
 	case !m.constrainIfSpent():
-		if m.Plan.holdsTries() {
-			reason += "\n" + m.adviceOnKeptWork()
-		}
-		m.Begin(work.Idle)
-		m.Fail(reason)
+		m.giveUp(reason)
 	}
+}
+
+// giveUp errors the plan at a step that is not tried again.
+func (m *Machine) giveUp(reason string) {
+	if m.Plan.holdsTries() {
+		reason += "\n" + m.adviceOnKeptWork()
+	} else if _, found := m.addressee(); found && m.step().Failure == Rejected {
+		reason += "\nTo have the agent change it: agentsctl plan say " + m.Plan.ID + " TEXT"
+	}
+	m.Begin(work.Idle)
+	m.Fail(reason)
 }

@@ -63,7 +63,7 @@ func (m *Machine) loseSandbox() {
 func (m *Machine) forgetProgress() {
 	p := &m.Plan
 	for i := range min(p.NextStep()+1, p.TotalSteps) {
-		m.settle(i, m.stepAt(i).Spec)
+		m.resettle(i, m.stepAt(i).Spec)
 	}
 	// The new sandbox has a new name, so that the old one is not taken for it if that comes back after all.
 	m.settleAt(m.newPlace(p.Terminal))
@@ -72,6 +72,7 @@ func (m *Machine) forgetProgress() {
 	p.Sandbox, p.Baseline = "", ""
 	p.Seed, p.SeedTimes = "", ""
 	p.Try, p.Undo = Try{}, Undo{}
+	p.Round, p.Returns = Round{}, nil
 	p.Unchecked = false
 	p.Checkpoints = 0
 	p.Era++

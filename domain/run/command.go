@@ -29,6 +29,8 @@ type Command struct {
 	// at the first command that fails, and any other is run by /bin/sh, where the last command decides.
 	Shell  string `json:"shell,omitempty"`
 	Strict bool   `json:"strict,omitempty"`
+	// NoPipefail lets the last command of a pipeline decide, in a Strict script.
+	NoPipefail bool `json:"no_pipefail,omitempty"`
 	// Program is an agent's binary, with any arguments that its `command` gives.
 	Program []string `json:"program,omitempty"`
 	// Args are added to those that an agent's driver gives.
@@ -39,6 +41,8 @@ type Command struct {
 	ConfinedCheck bool `json:"confined_check,omitempty"`
 	// FailedCheck is the run directory of a check that the agent's work has failed. The agent is given its logs.
 	FailedCheck string `json:"failed_check,omitempty"`
+	// Reviews says that the agent is given the diff which the owner has had written.
+	Reviews bool `json:"reviews,omitempty"`
 	// MCP holds an agent's servers, by name.
 	MCP map[string]MCPServer `json:"mcp,omitempty"`
 	// Secrets names the variables whose values the controller supplies at the launch.
@@ -60,5 +64,22 @@ type Command struct {
 	Earlier Usage `json:"earlier,omitzero"`
 }
 
-// CheckLogsVariable names the directory that has the logs of a Command's FailedCheck.
-const CheckLogsVariable = "AGENTS_CHECK_LOGS"
+// The variables through which a run finds what others have left for it.
+const (
+	// CheckLogsVariable names the directory that has the logs of a Command's FailedCheck.
+	CheckLogsVariable = "AGENTS_CHECK_LOGS"
+	// StepsVariable names the directory that has a file for each Message.
+	StepsVariable = "AGENTS_STEPS_DIR"
+	// DiffVariable names the file that has the whole diff, for a Command that Reviews.
+	DiffVariable = "AGENTS_DIFF"
+)
+
+// Message is what a step of a plan ended with.
+type Message struct{ Step, Text string }
+
+// Messages brings a terminal's copy of a plan's messages up to date.
+type Messages struct {
+	// All says that New replaces what the terminal has.
+	All bool
+	New []Message
+}

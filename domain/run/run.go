@@ -59,13 +59,17 @@ type Run struct {
 	// Title says what the run is for, to a person.
 	Title string `json:"title"`
 	// Verifies says that the run is the check of a step.
-	Verifies bool   `json:"verifies,omitempty"`
+	Verifies bool `json:"verifies,omitempty"`
+	// Decides says that the run is the `if` of a step, which has answered even if it exits with an error.
+	Decides  bool   `json:"decides,omitempty"`
 	Terminal string `json:"terminal"`
 	Kind     Kind   `json:"kind"`
 	// Agent is the configured agent's name; empty for a shell command.
 	Agent string `json:"agent,omitempty"`
 	// Thread is the thread that the run continues, if any.
 	Thread string `json:"thread,omitempty"`
+	// Review names the step, if the run is a review. A reviewer has a thread of its own.
+	Review string `json:"review,omitempty"`
 	// Price is the price of the run's model, if the config has one.
 	Price *Price `json:"price,omitempty"`
 	// Container is where it runs, if not on the host.
@@ -236,7 +240,9 @@ func (r Run) end(result Result, now time.Time) (Run, []event.Event) {
 	r.EndedAt = now
 	r.Result = result
 	outcome := "succeeded"
-	if !result.Succeeded() {
+	if r.Decides && result.Class == Crash {
+		outcome = "ended: not met"
+	} else if !result.Succeeded() {
 		outcome = "ended: " + result.Class.Describe(r.Verifies)
 	}
 	ended := r.event(event.RunEnded, now, r.Title+" "+outcome)

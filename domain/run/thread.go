@@ -9,6 +9,8 @@ type Thread struct {
 	// Tier is fixed when a thread is created.
 	Tier   string `json:"tier,omitempty"`
 	Totals Usage  `json:"totals,omitzero"`
+	// LastRun is the number of a plan's last run on the thread.
+	LastRun int `json:"last_run,omitempty"`
 }
 
 // Follow returns the thread as it stands after a run, and that run's share of its totals.

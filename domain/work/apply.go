@@ -28,6 +28,14 @@ type Delivery struct {
 // Stage saves the old and the new version of each path that an apply will touch. It writes nothing to the source.
 type Stage struct{ Delivery }
 
+// WriteDiff leaves a workspace's changes on its terminal as a patch, for a reviewer's run.
+type WriteDiff struct {
+	Delivery
+	Owner string
+}
+
+func (WriteDiff) returns(Done) {}
+
 // Push pushes a workspace's work as a branch, never by force. Without a URL, it makes a new branch in the repository at Dir.
 type Push struct {
 	Delivery

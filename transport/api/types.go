@@ -32,6 +32,10 @@ type Plan struct {
 	Error       string     `json:"error"`
 	// Waiting is what keeps a processing plan from going on, if anything does.
 	Waiting string `json:"waiting"`
+	// Needs is what a queued plan waits for from a person, if anything. Question is then what it asks.
+	Needs    plan.Need `json:"needs"`
+	Question string    `json:"question,omitempty"`
+	AskedAt  time.Time `json:"asked_at,omitzero"`
 	// Doing is "rolling back", "applying", "moving" or "deleting", until that is finished.
 	Doing             string `json:"doing"`
 	Terminal          string `json:"terminal"`
@@ -80,10 +84,14 @@ func (p Plan) Moving() bool {
 
 // Step is one step of a Plan.
 type Step struct {
-	Name       string     `json:"name"`
-	DecisionID string     `json:"decision_id"`
-	State      plan.State `json:"state"`
-	Message    string     `json:"message"`
+	Name       string        `json:"name"`
+	DecisionID string        `json:"decision_id"`
+	State      plan.State    `json:"state"`
+	Message    string        `json:"message"`
+	Kind       plan.StepKind `json:"kind"`
+	// Skipped says that the step is complete because its `if` did not succeed.
+	Skipped   bool            `json:"skipped"`
+	FollowUps []plan.FollowUp `json:"follow_ups"`
 	// Failure is the class of the step's last failure, and Detail explains it. FailedVerify says that it was its check's.
 	FailedVerify bool      `json:"failed_verify"`
 	Failure      run.Class `json:"failure"`
@@ -124,7 +132,7 @@ type Create struct {
 	Apply bool `json:"apply,omitempty"`
 }
 
-// Drive asks for a plan to be started or resumed.
+// Drive asks for a plan to be set going.
 type Drive struct {
 	Ref
 	// Uploaded is the tree of the uploaded source, if the plan needs one to start. The plan's terminal must already have all of
@@ -138,6 +146,8 @@ type Drive struct {
 	Fixed *plan.Draft `json:"fixed,omitempty"`
 	// OnlyVerify is for a resume. It keeps the files as they are, and runs only the current step's check.
 	OnlyVerify bool `json:"only_verify,omitempty"`
+	// Reply is for a follow-up, an approval or a rejection.
+	Reply plan.Reply `json:"reply,omitzero"`
 	// Approve is for a start. It lets the steps that an agent proposes run without a person's review.
 	Approve bool `json:"approve,omitempty"`
 }

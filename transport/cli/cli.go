@@ -28,6 +28,7 @@ const (
 	exitFailed       = 1
 	exitUsage        = 2
 	exitNoController = 3
+	exitWaits        = 4
 	exitInterrupted  = 130
 )
 
@@ -167,6 +168,9 @@ func (a *app) fail(err error) int {
 	if _, ok := errors.AsType[interrupted](err); ok {
 		return exitInterrupted
 	}
+	if _, ok := errors.AsType[waitsForPerson](err); ok {
+		return exitWaits
+	}
 	switch flat.Code {
 	case fault.Invalid:
 		return exitUsage
@@ -241,19 +245,29 @@ func (a *app) confirm(ctx context.Context, what string) error {
 	if !term.IsTerminal(int(os.Stdin.Fd())) {
 		return fault.New(fault.Invalid, "%s\nThere is no TTY to ask on; to go ahead, add --yes", what)
 	}
-	fmt.Fprintf(a.stderr, "%s\nGo ahead? [y/N] ", readable.Text(what))
+	line, err := a.readLine(ctx, readable.Text(what)+"\nGo ahead? [y/N] ")
+	if err == nil && !isYes(line) {
+		return fault.New(fault.Refused, "nothing was changed")
+	}
+	return err
+}
+
+// readLine returns what a person types after a prompt. At the end of the input it is empty.
+func (a *app) readLine(ctx context.Context, prompt string) (string, error) {
+	fmt.Fprint(a.stderr, prompt)
 	answer := make(chan string, 1)
 	go func() {
-		line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // No answer is a no.
-		answer <- strings.ToLower(strings.TrimSpace(line))
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+		answer <- strings.TrimSpace(line)
 	}()
 	select {
 	case <-ctx.Done():
-		return ctx.Err()
+		return "", ctx.Err()
 	case line := <-answer:
-		if line != "y" && line != "yes" {
-			return fault.New(fault.Refused, "nothing was changed")
-		}
-		return nil
+		return line, nil
 	}
+}
+
+func isYes(answer string) bool {
+	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
 }

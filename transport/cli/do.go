@@ -139,13 +139,18 @@ func (a *app) chooseAgent(ctx context.Context, terminal string) (string, error) 
 
 // sumUp prints what ends a `do`: the agent's message, and the files that it has changed.
 func (a *app) sumUp(ctx context.Context, p api.Plan) {
-	if message := lastMessage(p); message != "" {
+	if message := lastMessage(p); message != "" && p.Needs != plan.NeedsAnswer {
 		fmt.Fprintf(a.stdout, "\n%s\n\n", readable.Text(message))
 	}
 	if p.Sandbox == "" || ctx.Err() != nil {
 		return
 	}
-	if err := a.printDiffstat(ctx, p.ID, diffOptions{}); err != nil { // The plan's own result still has to be told.
+	a.warnUnlessShown(a.printDiffstat(ctx, p.ID, diffOptions{}))
+}
+
+// warnUnlessShown handles the error of a diffstat, after which the plan's own result still has to be told.
+func (a *app) warnUnlessShown(err error) {
+	if err != nil {
 		fmt.Fprintln(a.stderr, "warning: its changes cannot be shown:", readable.Text(err.Error()))
 	}
 }

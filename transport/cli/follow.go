@@ -36,7 +36,7 @@ const (
 var eventStyles = map[event.Type]style{
 	event.PlanStarted: bold, event.PlanResumed: bold, event.RunStarted: bold, event.PlanMoved: bold, event.PlanPrepared: dim,
 	event.StepCompleted: green, event.PlanCompleted: green, event.PlanApplied: green, event.StepFailed: red,
-	event.StepCutOff: yellow, event.RunFenced: yellow, event.Warning: yellow, event.PlanOrphaned: yellow,
+	event.StepSentBack: yellow, event.StepCutOff: yellow, event.RunFenced: yellow, event.Warning: yellow, event.PlanOrphaned: yellow,
 }
 
 // follower shows a plan's events, and the output of each run between them.
@@ -52,6 +52,8 @@ type follower struct {
 	since time.Time
 	// orphaned says that the plan's controller crashed.
 	orphaned bool
+	// leftWaiting says that the person was asked the plan's question, and gave no reply.
+	leftWaiting bool
 
 	waiting, told string
 	waitingSince  time.Time
@@ -63,7 +65,10 @@ func (a *app) followToEnd(ctx context.Context, driven api.Driven) error {
 	// Ctrl-C also ends a `| tee`. If the resulting SIGPIPE killed this process, the step would be left running.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	err := f.follow(ctx)
-	halted := ctx.Err() != nil
+	halted := ctx.Err() != nil && !f.leftWaiting
+	if f.leftWaiting {
+		ctx = context.WithoutCancel(ctx)
+	}
 	if halted {
 		var stop context.CancelFunc
 		ctx, stop = signal.NotifyContext(context.WithoutCancel(ctx), os.Interrupt)
@@ -123,6 +128,11 @@ func (f *follower) follow(ctx context.Context) error {
 			// The user who started the plan is still following it, so resume it for them.
 			autoResumes, f.orphaned = autoResumes+1, false
 			_, err = call(ctx, f.app, api.ResumePlan, api.Drive{Ref: f.plan, Env: f.environment()})
+		case p.Needs != "" && f.attended() && !f.leftWaiting:
+			err = f.putQuestion(ctx)
+			if f.leftWaiting {
+				return err
+			}
 		default:
 			return nil
 		}
@@ -130,6 +140,22 @@ func (f *follower) follow(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+// putQuestion asks the person what the plan is waiting for. If somebody else has replied meanwhile, it follows what came of that.
+func (f *follower) putQuestion(ctx context.Context) error {
+	f.screen.show("", time.Time{})
+	p, err := call(ctx, f.app, api.ShowPlan, f.plan)
+	if err != nil || p.Needs == "" {
+		return err
+	}
+	replied, err := f.askPerson(ctx, p)
+	if err != nil && fault.From(err).Reason == plan.Answered {
+		f.screen.print(yellow, "somebody else has replied meanwhile, so your reply was not used")
+		return nil
+	}
+	f.leftWaiting = !replied
+	return err
 }
 
 func (f *follower) showEvent(ctx context.Context, e event.Event) {
@@ -140,7 +166,7 @@ func (f *follower) showEvent(ctx context.Context, e event.Event) {
 			f.showOutput(ctx, e.Run)
 		}
 		return
-	case event.PlanErrored, event.PlanInterrupted, event.PlanPausing, event.ApplyBegun, event.PlanPaused, event.PlanCancelled, event.PlanConstrained, event.ApplyFailed, event.MoveFailed:
+	case event.PlanWaiting, event.PlanErrored, event.PlanInterrupted, event.PlanPausing, event.ApplyBegun, event.PlanPaused, event.PlanCancelled, event.PlanConstrained, event.ApplyFailed, event.MoveFailed:
 		return // The command's final message reports these.
 	case event.RunStarted:
 		f.title = e.Message
@@ -226,6 +252,8 @@ func (a *app) conclude(ctx context.Context, ref api.Ref, text func(io.Writer, ap
 	switch {
 	case p.Error != "":
 		return fault.New(fault.Failed, "%s", p.Error)
+	case p.Needs != "":
+		return waitsForPerson{fmt.Errorf("plan %s waits for you. %s", p.ID, nextAction(p))}
 	case p.State == plan.Complete || p.State == plan.Applied:
 		return nil
 	}

@@ -90,7 +90,7 @@ func (a *app) followOrDetach(ctx context.Context, driven api.Driven, detach bool
 	if driven.NeedsAwake && driven.Plan.Doing == "" { // During a move, Plan.Terminal is still the old terminal.
 		fmt.Fprintf(a.stderr, "note: a step on %s outlives this machine's sleep, but later steps start only while it is awake\n", driven.Plan.Terminal)
 	}
-	if !detach && driven.Plan.Moving() {
+	if !detach && (driven.Plan.Moving() || driven.Plan.Needs != "") {
 		return a.followToEnd(ctx, driven)
 	}
 	p, err := call(ctx, a, api.ShowPlan, api.Ref{ID: driven.Plan.ID})
@@ -144,7 +144,7 @@ func (a *app) planCommand() *cobra.Command {
 			func(ctx context.Context, args []string) error {
 				return query(ctx, a, api.ShowPlan, api.Ref{ID: args[0]}, writePlan)
 			}),
-		a.command("wait ID", "Wait until a plan stops; exit 0 only if it is complete", "agentsctl plan wait k3v9 && echo done",
+		a.command("wait ID", "Wait until a plan stops; exit 0 if it is complete, and 4 if it waits for a person", "agentsctl plan wait k3v9 && echo done",
 			func(ctx context.Context, args []string) error {
 				if err := a.await(ctx, api.Ref{ID: args[0]}); err != nil {
 					return err
@@ -156,6 +156,7 @@ func (a *app) planCommand() *cobra.Command {
 				return query(ctx, a, api.PausePlan, api.Ref{ID: args[0]}, writeBrief)
 			}),
 		a.command("cancel ID", "Stop a plan for good; its sandbox and checkpoints stay", "agentsctl plan cancel k3v9", a.cancel),
+		a.sayCommand(), a.approveCommand(), a.rejectCommand(),
 		a.resumeCommand(), a.moveCommand(), a.rollbackCommand(), a.diffCommand(), a.applyCommand(), a.deleteCommand(),
 	)
 }

@@ -25,6 +25,8 @@ func nextAction(p api.Plan) string {
 		return "To start it: agentsctl plan start " + p.ID
 	case p.Phase == plan.Strategize && p.State == plan.Complete:
 		return "To run the proposed steps: agentsctl plan start " + p.ID
+	case p.Needs != "":
+		return describeQuestion(p) + "\n" + p.Needs.Advice(p.ID)
 	case p.State == plan.Complete && p.Source == "":
 		return "Nothing is left to run. The result is in " + p.Sandbox + " on " + p.Terminal
 	case p.State == plan.Complete:
@@ -68,7 +70,8 @@ func writePlans(w io.Writer, plans []api.Plan) {
 
 func writePlan(w io.Writer, p api.Plan) {
 	writeSteps(w, p)
-	if message := lastMessage(p); message != "" {
+	writeFollowUps(w, p)
+	if message := lastMessage(p); message != "" && p.Needs != plan.NeedsAnswer {
 		fmt.Fprintf(w, "\n%s\n", message)
 	}
 	if next := cmp.Or(p.Error, nextAction(p)); next != "" {
@@ -117,10 +120,12 @@ func writeSteps(w io.Writer, p api.Plan) {
 		} else if len(step.Denied) > 0 {
 			state += " (with denials)"
 		}
-		if step.State == plan.Complete {
+		if step.Skipped {
+			state = "skipped"
+		} else if step.State == plan.Complete {
 			took = plan.Elapsed(step.EndedAt.Sub(step.StartedAt)).String()
 		}
-		if step.Agent == "" { // An agent puts its summary on the first line, and a command on the last.
+		if step.Kind == plan.RunStep { // An agent puts its summary on the first line, and a command on the last.
 			step.Message = step.Message[strings.LastIndex(step.Message, "\n")+1:]
 		}
 		message := readable.Clip(firstLine(readable.Text(cmp.Or(step.Detail, step.Message))), messageWidth)

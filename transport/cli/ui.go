@@ -108,6 +108,15 @@ func (a *app) perform(ctx context.Context, action web.Action) error {
 	case web.Resume:
 		return after(fmt.Sprintf("This goes on with %s on %s, with %s steps complete.", p.Name, p.Terminal, describeProgress(p)),
 			func() error { return a.drive(ctx, api.ResumePlan, api.Drive{Ref: ref}, true) })
+	case web.Say:
+		return after("This goes to the latest agent of "+p.Name+", which keeps its files and its thread. If it is running, it is stopped first.",
+			func() error { return a.drive(ctx, api.SayToPlan, api.Drive{Ref: ref, Reply: action.Reply}, true) })
+	case web.Answer:
+		return after(p.Question, func() error { return a.drive(ctx, api.SayToPlan, api.Drive{Ref: ref, Reply: action.Reply}, true) })
+	case web.Approve:
+		return after(p.Question, func() error { return a.decide(ctx, api.ApprovePlan, p.ID, action.Reply) })
+	case web.Reject:
+		return after(p.Question, func() error { return a.decide(ctx, api.RejectPlan, p.ID, action.Reply) })
 	case web.Pause:
 		return after("This lets the current step finish, and starts no other.",
 			func() error { return query(ctx, a, api.PausePlan, ref, writeBrief) })

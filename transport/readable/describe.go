@@ -21,6 +21,8 @@ func State(p api.Plan) string {
 		return p.Doing
 	case p.Phase == plan.Strategize && p.State == plan.Complete:
 		return "proposed"
+	case p.Needs != "":
+		return "needs " + string(p.Needs)
 	case p.Interrupted:
 		return "interrupted"
 	case p.Paused && p.State == plan.Processing:

@@ -103,7 +103,7 @@ func (s *Service) removeLogs(named work.Delete) error {
 	owner, _, _ := strings.Cut(named.Name, ".")
 	s.root.forgetInterventions(owner)
 	dirs, err := os.ReadDir(s.root.path(runsDir))
-	err = errors.Join(err, disk.RemoveAll(s.root.path(threadsDir, owner)))
+	err = errors.Join(err, disk.RemoveAll(s.root.path(threadsDir, owner)), disk.RemoveAll(s.root.path(notesDir, owner)))
 	for _, entry := range dirs {
 		if parts := runDirName.FindStringSubmatch(entry.Name()); parts == nil || parts[1] != owner {
 			continue

@@ -98,6 +98,9 @@ func (s *Service) confine(order shim.Order, launch Launch, level confine.Level) 
 		Hidden:   append([]string{redirect.AllOverlays(s.root.Root)}, launch.Env.Hidden...),
 		Readable: append(s.checkLogPaths(launch.Command), order.Dir.Path(rundir.PromptFile), s.root.path(pythonDir), s.self),
 	}
+	if launch.Messages != nil {
+		r.Readable = append(r.Readable, s.root.path(notesDir, launch.Run.Owner))
+	}
 	if !r.InPlace {
 		r.Installs = redirect.Overlays(s.root.Root, order.WorkDir)
 	}

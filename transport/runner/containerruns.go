@@ -81,12 +81,16 @@ func (s *Service) containerOrder(launch Launch) (shim.Order, error) {
 			return shim.Order{}, err
 		}
 	}
+	sent, err := s.sendFiles(way, launch)
+	if err != nil {
+		return shim.Order{}, err
+	}
 	workDir, paths := way.Locate(dir)
 	command.Input, command.Program = paths.In(command.Input), mapEach(command.Program, paths.In)
 	command = forCLI(command, func(server []string) []string { return mapEach(server, paths.In) })
 	inner := devcontainer.Command{
 		WorkDir: workDir, TerminalEnv: launch.Env.Extra, Grace: r.Grace,
-		Env: slices.Concat(launch.Env.secretPairs(), mapEach(command.Env, paths.In), s.sendCheckLogs(way, launch), []string{"AGENTS_RUN_ID=" + r.ID()}),
+		Env: slices.Concat(launch.Env.secretPairs(), mapEach(command.Env, paths.In), sent, []string{"AGENTS_RUN_ID=" + r.ID()}),
 	}
 	if command.Kind == run.Shell {
 		inner.Argv, inner.Stdin = script.InContainer(command)

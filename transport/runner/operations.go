@@ -17,6 +17,7 @@ var operations = tableOf(
 	handle((*Service).prepareRollback),
 	handle((*Service).restore),
 	handle((*Service).prune),
+	handle((*Service).writeDiff),
 	handle((*Service).stage),
 	handle((*Service).apply),
 	handle((*Service).removeTemporaries),

@@ -16,7 +16,7 @@ import (
 
 // Greeting is a runner's first line. Whatever a login shell prints comes before it, and calls follow it. Its number must change
 // whenever the types of the calls do.
-const Greeting = greetingPrefix + "12"
+const Greeting = greetingPrefix + "14"
 
 const greetingPrefix = "agentsctl runner protocol "
 
@@ -76,6 +76,8 @@ type Launch struct {
 	Tools Tools
 	// Bookkeeping is the owner's own JSON. It is stored in the marker, and returned by Inventory.
 	Bookkeeping []byte
+	// Messages is set for the run of a plan.
+	Messages *run.Messages
 	// Patience is how long the runner may take over the launch, before the launch is in doubt. Zero is no limit.
 	Patience time.Duration
 }

@@ -70,6 +70,13 @@ func (s *Service) order(launch Launch) (shim.Order, error) {
 	if err := s.keepSetup(launch); err != nil {
 		return shim.Order{}, explainFullDisk(err)
 	}
+	if err := s.keepMessages(launch); err != nil {
+		return shim.Order{}, explainFullDisk(err)
+	}
+	launch, err := s.withDiff(launch)
+	if err != nil {
+		return shim.Order{}, err
+	}
 	if launch.Run.Container != (run.Container{}) {
 		return s.containerOrder(launch)
 	}
@@ -84,7 +91,7 @@ func (s *Service) orderIn(dir rundir.Dir, launch Launch) (shim.Order, error) {
 		return shim.Order{}, err
 	}
 	own := []string{"AGENTS_RUN_ID=" + r.ID(), dir.Marker(), "PWD=" + sandbox}
-	env := s.environ(launch.Env, slices.Concat(command.Env, s.checkLogsEnv(command), own)...)
+	env := s.environ(launch.Env, slices.Concat(command.Env, s.checkLogsEnv(command), s.messagesEnv(launch), s.diffEnv(launch), own)...)
 	masking := s.masking(command.Kind, launch.Env, env)
 	if !worksInPlace(command) {
 		env, err = redirect.Run{Source: launch.Source, Sandbox: sandbox, Root: s.root.Root}.Environ(env)
@@ -97,7 +104,7 @@ func (s *Service) orderIn(dir rundir.Dir, launch Launch) (shim.Order, error) {
 	case command.Kind != run.Shell:
 		order.Argv, order.Stdin = agent.Argv(command, sandbox), true
 	case runtime.GOOS == "windows":
-		order.Script = &shim.Script{Shell: strings.Fields(command.Shell), Strict: command.Strict}
+		order.Script = &shim.Script{Shell: strings.Fields(command.Shell), Strict: command.Strict, NoPipefail: command.NoPipefail}
 	default:
 		order.Argv = script.OnHost(command, dir.Path(rundir.PromptFile), findBash(env, sandbox, s.root.Root))
 	}

@@ -2,6 +2,8 @@ package web
 
 import (
 	"net/http"
+	"slices"
+	"time"
 
 	json "github.com/go-json-experiment/json/v1"
 
@@ -20,6 +22,10 @@ const (
 	Cancel   Verb = "Cancel"
 	RollBack Verb = "Roll back"
 	Apply    Verb = "Apply"
+	Say      Verb = "Follow up"
+	Answer   Verb = "Answer"
+	Approve  Verb = "Approve"
+	Reject   Verb = "Reject"
 )
 
 // Action is a press of a button, for a plan or an issue.
@@ -27,6 +33,7 @@ type Action struct {
 	Verb       Verb
 	ID         string
 	Checkpoint string
+	Reply      plan.Reply
 	// Agreed says that a person has read the question, and said yes.
 	Agreed bool
 }
@@ -34,6 +41,22 @@ type Action struct {
 type button struct {
 	Verb           Verb
 	ID, Checkpoint string
+	// Asks labels the field in which a person types, if the action takes a text.
+	Asks string
+	// AskedAt identifies the question that the page shows.
+	AskedAt string
+}
+
+// replyButtons returns the buttons that give a plan what it waits for.
+func replyButtons(p api.Plan) []button {
+	asked := p.AskedAt.Format(time.RFC3339Nano)
+	switch p.Needs {
+	case plan.NeedsAnswer:
+		return []button{{Verb: Answer, ID: p.ID, Asks: "Your answer", AskedAt: asked}}
+	case plan.NeedsApproval:
+		return []button{{Verb: Approve, ID: p.ID, Asks: "A remark, if any", AskedAt: asked}, {Verb: Reject, ID: p.ID, Asks: "Your reason", AskedAt: asked}}
+	}
+	return nil
 }
 
 // buttonsFor returns the buttons for the actions that a plan is likely to allow. The controller has the final say.
@@ -46,8 +69,13 @@ func buttonsFor(p api.Plan) (buttons []button) {
 	unstarted := p.Phase == plan.Action && p.State == plan.Queued || p.Phase == plan.Strategize && p.State == plan.Complete
 	stopped := !unstarted && (p.State == plan.Queued || p.State == plan.Errored || p.Interrupted)
 	ran := p.State != plan.Processing && (stopped || p.State == plan.Complete) && p.LastCompletedStep+1 == p.TotalSteps && p.TotalSteps > 0
+	buttons = replyButtons(p)
+	hasAgent := slices.ContainsFunc(p.Steps, func(step api.Step) bool { return step.Kind == plan.PromptStep })
+	if hasAgent && p.Phase == plan.Execute && p.Needs != plan.NeedsAnswer && (stopped || p.State == plan.Processing || p.State == plan.Complete) {
+		buttons = append(buttons, button{Verb: Say, ID: p.ID, Asks: "Your message"})
+	}
 	offer(Start, unstarted)
-	offer(Resume, stopped || p.Paused && p.Moving())
+	offer(Resume, stopped && p.Needs == "" || p.Paused && p.Moving())
 	offer(Apply, ran && p.Source != "")
 	offer(Pause, p.Moving() && !p.Paused && p.State == plan.Processing)
 	offer(Cancel, unstarted || stopped || p.State == plan.Processing || ran && p.Source != "")
@@ -61,7 +89,11 @@ type answer struct {
 }
 
 func (d *dashboard) serveAction(w http.ResponseWriter, r *http.Request) {
-	action := Action{Verb(r.PostFormValue("verb")), r.PostFormValue("id"), r.PostFormValue("checkpoint"), r.PostFormValue("agreed") == "yes"}
+	asked, _ := time.Parse(time.RFC3339Nano, r.PostFormValue("asked")) // Only a reply to a question has it.
+	action := Action{
+		Verb: Verb(r.PostFormValue("verb")), ID: r.PostFormValue("id"), Checkpoint: r.PostFormValue("checkpoint"),
+		Reply: plan.Reply{Text: r.PostFormValue("text"), AskedAt: asked}, Agreed: r.PostFormValue("agreed") == "yes",
+	}
 	question, err := d.commands.Perform(r.Context(), action)
 	reply := answer{Question: question}
 	w.Header().Set("Content-Type", "application/json")

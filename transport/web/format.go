@@ -89,7 +89,7 @@ func toneOf(state string) tone {
 		return active
 	case "complete", "applied", "done", "review", "up", "leader":
 		return good
-	case "paused", "pausing", "proposed", "interrupted", "waiting", "busy", "draining", "drained":
+	case "paused", "pausing", "proposed", "needs answer", "needs approval", "interrupted", "waiting", "busy", "draining", "drained":
 		return warn
 	case "errored", "constrained", "down":
 		return bad

@@ -113,7 +113,7 @@ func issueTimeline(r *http.Request) loader {
 					marks = &each.Marks
 				}
 			}
-			*marks = append(*marks, timelineCheckpoint{Record: record, Since: since, RollBack: &button{RollBack, current.Key, record.ID}})
+			*marks = append(*marks, timelineCheckpoint{Record: record, Since: since, RollBack: &button{Verb: RollBack, ID: current.Key, Checkpoint: record.ID}})
 			since = cmp.Or(record.Follows, record.ID)
 		}
 		return page, err

@@ -80,9 +80,11 @@ func planNeed(p api.Plan) (need, bool) {
 	switch {
 	case p.State == plan.Errored:
 		n.Said = strings.TrimSuffix(strings.TrimSpace(p.Error), plan.ToGoOn(p.ID))
-		n.Remedy, n.Buttons = "Fix the cause, and resume it. For other steps: agentsctl plan resume "+p.ID+" --file FILE", []button{{Resume, p.ID, ""}}
+		n.Remedy, n.Buttons = "Fix the cause, and resume it. For other steps: agentsctl plan resume "+p.ID+" --file FILE", []button{{Verb: Resume, ID: p.ID}}
+	case p.Needs != "":
+		n.Said, n.Remedy, n.Buttons = p.Question, p.Needs.Advice(p.ID), replyButtons(p)
 	case p.Interrupted:
-		n.Remedy, n.Buttons = "Its controller stopped. Completed steps stand, and one that is running is adopted.", []button{{Resume, p.ID, ""}}
+		n.Remedy, n.Buttons = "Its controller stopped. Completed steps stand, and one that is running is adopted.", []button{{Verb: Resume, ID: p.ID}}
 	case p.State == plan.Constrained:
 		n.Remedy = "Roll it back to go on, or be rid of it: agentsctl plan delete " + p.ID
 	case p.Phase == plan.Strategize && p.State == plan.Complete:

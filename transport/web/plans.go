@@ -76,7 +76,9 @@ func planTimeline(r *http.Request) loader {
 		for n, step := range steps {
 			index := page.Paging.First - 1 + n
 			s := stage{Step: step, Number: index + 1, Marks: marks[index]}
-			if step.State == plan.Complete {
+			if step.Skipped {
+				s.Took = "skipped"
+			} else if step.State == plan.Complete {
 				s.Took = plan.Elapsed(step.EndedAt.Sub(step.StartedAt)).String()
 			}
 			if step.Spec != nil {
@@ -116,7 +118,7 @@ func planMarks(p api.Plan, records []checkpoint.Record) map[int][]timelineCheckp
 		default:
 		}
 		if r.Kind != checkpoint.PreApply && p.State != plan.Applied && p.State != plan.Cancelled {
-			m.RollBack = &button{RollBack, p.ID, r.ID}
+			m.RollBack = &button{Verb: RollBack, ID: p.ID, Checkpoint: r.ID}
 		}
 		marks[r.Step] = append(marks[r.Step], m)
 	}

@@ -23,6 +23,10 @@ command -v "$0" >/dev/null 2>&1 && exec "$0" --noprofile --norc -eo pipefail "$@
 (set -o pipefail) 2>/dev/null && exec /bin/sh -eo pipefail "$@"
 exec /bin/sh -e "$@"`
 
+// conditionShell is strictShell without pipefail.
+const conditionShell = `command -v "$0" >/dev/null 2>&1 && exec "$0" --noprofile --norc -e "$@"
+exec /bin/sh -e "$@"`
+
 // pipefailShell passes its arguments to /bin/sh with pipefail set. If /bin/sh lacks that option, as older versions of dash do,
 // bash is used instead, with an echo that reads backslashes as dash's does.
 const pipefailShell = `(set -o pipefail) 2>/dev/null && exec /bin/sh -o pipefail "$@"
@@ -80,6 +84,8 @@ func interpreter(command run.Command, bash string) []string {
 	switch {
 	case command.Shell != "":
 		return strings.Fields(command.Shell)
+	case command.Strict && command.NoPipefail:
+		return []string{sh, "-c", conditionShell, bash}
 	case command.Strict:
 		return []string{sh, "-c", strictShell, bash}
 	}

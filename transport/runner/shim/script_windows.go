@@ -59,7 +59,7 @@ func (s *shim) forWindows() ([]string, error) {
 		if strict {
 			text = "set -e; " + text
 		}
-		if strict || ofAgent {
+		if strict && !script.NoPipefail || ofAgent {
 			text = pipefail + text
 		}
 		file = s.Dir.Path("script.sh")

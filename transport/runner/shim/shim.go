@@ -57,6 +57,8 @@ type Script struct {
 	Shell []string
 	// Strict has the terminal's own shell stop at the first command that fails.
 	Strict bool
+	// NoPipefail leaves pipelines out of that.
+	NoPipefail bool
 }
 
 // receipt answers an Order. Claimed is false if the run directory was already taken.

@@ -41,17 +41,22 @@ func planSchema() ([]byte, error) {
 		"name":      {about: "Unique within the plan. Default: step-N."},
 		"run":       {about: "A shell script. It stops at the first command that fails, in a pipeline too."},
 		"agent":     {about: "The agent that gets the prompt: " + strings.Join(agentNames(), ", ") + ", or one from the config."},
-		"prompt":    {about: "What the agent is told. {{.name}} gives an argument."},
+		"prompt":    {about: "What the agent is told. {{.name}} gives an argument, and {{.steps.NAME.message}} an earlier step's message."},
+		"review":    {about: "What the agent is to review the changes for. It changes nothing, and the step passes only on [approve]."},
+		"approve":   {about: "A question for a person. The plan waits for plan approve or plan reject."},
+		"if":        {about: "A script, run without pipefail. The step is skipped unless it succeeds."},
+		"thread":    {"With new, each try begins a new thread. Default: continue.", oneOf(plan.ContinueThread, plan.NewThread)},
 		"verify":    {about: "A script that must also succeed."},
 		"shell":     {about: "In place of the plan's, for run and verify."},
-		"retries":   {"Further tries after a failure. Default: 0.", between(0, plan.MaxRetries)},
+		"retries":   {"Further tries after a failure. Default: 0; with retry_from, 3.", between(0, plan.MaxRetries)},
 		"timeout":   {about: "For the run and for verify, each, such as 30m. Default: the config's runs.timeout."},
 		"container": {about: "In place of the plan's: true, false or a resource's name."},
 
+		"retry_from":         {about: "An earlier step, to which a failure or a rejection sends the plan back, with the files as they are."},
 		"on_failure":         {"What becomes of a try that fails its verify, or runs out of time. Default: keep for an agent, and undo for a script.", oneOf(plan.KeepWork, plan.UndoWork)},
 		"verify_permissions": {"What verify is confined to. Default: the same as the step.", permissions()},
-	})), "run", "prompt")
-	step.DependencyStrings = map[string][]string{"agent": {"prompt"}}
+	})), "run", "prompt", "review", "approve")
+	step.DependencySchemas = map[string]*shape{"agent": {AnyOf: []*shape{{Required: []string{"prompt"}}, {Required: []string{"review"}}}}}
 	steps := &shape{Type: "array", Items: define[plan.StepSpec](b, "step", step), MinItems: new(1), MaxItems: new(plan.MaxSteps)}
 
 	top := eitherKey(mapping[planFile](b, withAccess("What its steps are confined to. Default: full for scripts, and each agent's own.", keys{

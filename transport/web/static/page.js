@@ -86,7 +86,7 @@ let asking;
 async function act(action) {
   asking = new AbortController();
   const { signal } = asking;
-  Object.assign($("#agree"), { textContent: action.verb, hidden: false, disabled: true, onclick: () => act({ ...action, agreed: "yes" }) });
+  Object.assign($("#agree"), { textContent: action.verb, hidden: false, disabled: true, onclick: () => act({ ...action, text: $("#text").value, agreed: "yes" }) });
   Object.assign($("#question"), { textContent: action.agreed ? "Working…" : "Looking…", className: "" });
   const { question, error } = await fetch("act", { method: "POST", body: new URLSearchParams(action), signal })
     .then((reply) => reply.json())
@@ -97,14 +97,16 @@ async function act(action) {
     return listen(); // For the result at once.
   }
   Object.assign($("#question"), { textContent: question || error, className: error ? "notice bad" : "" });
-  Object.assign($("#agree"), { disabled: false, hidden: Boolean(error) });
+  Object.assign($("#agree"), { disabled: false, hidden: Boolean(error) && !action.asks });
 }
 
 document.addEventListener("click", ({ target }) => {
   const action = target.closest("[data-verb]")?.dataset;
   if (!action) return;
   $("#asking").textContent = `${action.verb} ${action.id}?`;
+  Object.assign($("#text"), { value: "", hidden: !action.asks, placeholder: action.asks, ariaLabel: action.asks });
   dialog.showModal();
+  $("#text").focus();
   act({ ...action });
 });
 dialog.addEventListener("close", () => dialog.open || asking.abort());

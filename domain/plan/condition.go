@@ -1,0 +1,44 @@
+package plan
+
+import (
+	"agentsctl/domain/run"
+	"agentsctl/domain/work"
+)
+
+// mustDecide reports whether the current step's `if` has yet to be asked. It is not asked about work that has begun, or that a
+// person has asked for, which a skip would let pass unchecked or drop.
+func (m *Machine) mustDecide() bool {
+	p, step := m.Plan, m.step()
+	begun := p.Try.Admitted || p.Try.Dirty || p.holdsTries() || len(step.FollowUps) > step.Done
+	return step.Spec.If != "" && !begun
+}
+
+// decide queues the step's `if`. It has no pipefail, since a condition so often ends in `| grep -q`.
+func (m *Machine) decide() {
+	spec := m.step().Spec
+	command := m.script(spec.If).Given(m.verifyAccess(spec))
+	command.NoPipefail = true
+	m.queue(Deciding, m.title()+": if", command)
+}
+
+// decided handles the end of an `if`. Only its exit code is an answer: a step is never skipped because its `if` could not run.
+func (m *Machine) decided(result run.Result) {
+	p, step := &m.Plan, m.step()
+	switch result.Class {
+	case "":
+		p.Try.Admitted = true
+	case run.Crash:
+		*step = *step.requeued()
+		step.State, step.Skipped = Processing, true
+		step.Detail = "its `if` ended with " + result.Detail
+		p.Try.Passed = true
+	case run.Stopped:
+	default:
+		m.Begin(work.Idle)
+		if !p.stopping() {
+			m.Fail("the `if` of " + m.title() + " gave no answer (" + string(result.Class) + "): " + result.Detail)
+			return
+		}
+	}
+	m.advance()
+}
