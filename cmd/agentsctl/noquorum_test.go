@@ -26,15 +26,18 @@ func TestTheStatusOfAClusterWithNoQuorumDoesNotWaitForAnElection(t *testing.T) {
 	exits(t, b.Run("cluster", "status"), 3, noQuorum, "unreachable")
 
 	freeze(last)
-	silent := b.Start("cluster", "status")
-	silent.UntilPrinted("waiting: no node has answered yet")
-	silent.Kill()
+	others[0].Kill()
+	silent := b.Run("cluster", "status")
+	exits(t, silent, 3, "no node of the cluster has answered in")
 
-	each(others, func(n *testbed.Node) { n.Kill() })
-	exits(t, b.Run("cluster", "status"), 3, noQuorum)
+	others[1].Kill()
+	lost := b.Run("cluster", "status")
+	exits(t, lost, 3, noQuorum)
+	contains(t, obey(t, b, lost.Stderr, "cluster recover"), "--config a/node.yaml")
 
 	last.Signal(syscall.SIGCONT)
 	exits(t, b.Run("cluster", "status"), 3, noQuorum, "unreachable")
+	contains(t, obey(t, b, silent.Stderr, "--stale"), last.Address)
 
 	each(others, (*testbed.Node).Wipe)
 	each(others, (*testbed.Node).Start)

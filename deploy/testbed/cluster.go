@@ -195,6 +195,17 @@ func (n *Node) Wipe() {
 	n.cluster.bed.Shell(n.Data(), "find . -mindepth 1 -delete") // The directory itself may be a link to a Disk.
 }
 
+// SlowContext writes a context that reaches each node through a slow Link, and returns its path.
+func (c *Cluster) SlowContext(speed Speed) string {
+	context := c.bed.Read(c.Context)
+	for _, n := range c.Nodes {
+		link := c.bed.link(n.Address)
+		link.Slow(speed)
+		context = strings.ReplaceAll(context, n.Address, fmt.Sprint("127.0.0.1:", link.Port))
+	}
+	return c.bed.Write(c.Dir+"/slow.yaml", context)
+}
+
 // Context writes a context that names this node alone, and returns its path.
 func (n *Node) Context() string {
 	b := n.cluster.bed

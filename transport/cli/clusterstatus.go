@@ -5,7 +5,10 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/http/httptrace"
+	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"agentsctl/domain/fault"
@@ -17,6 +20,8 @@ const (
 	// If the leader has not answered after quorumDoubt, each node is asked whom it reaches. A node gives a silent peer one second,
 	// so after quorumVerdict all that can answer have.
 	quorumDoubt, quorumVerdict = 200 * time.Millisecond, 1500 * time.Millisecond
+	// slowVerdict replaces quorumVerdict while a node that has accepted the connection has yet to answer.
+	slowVerdict = 5 * time.Second
 )
 
 // clusterStatus prints the cluster's status. If there is no leader, it prints what a single node can see.
@@ -37,33 +42,33 @@ func (a *app) askForClusterStatus(ctx context.Context) (api.Cluster, error) {
 	if err != nil {
 		return api.Cluster{}, err
 	}
-	asking, giveUp := context.WithCancel(ctx)
-	defer giveUp()
+	asking, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
 	seen := make(chan api.Cluster, 1)
 	go func() {
-		best, hopeless := bestView(asking, clients)
-		switch {
-		case hopeless:
-			giveUp()
-		case best.client == nil && asking.Err() == nil:
-			fmt.Fprintln(a.stderr, "waiting: no node has answered yet; they may all be down, or the link to them slow")
+		best, verdict := bestView(asking, clients)
+		if verdict != nil {
+			giveUp(verdict)
 		}
 		seen <- best.status
 	}()
 	status, err := call(asking, a, api.ShowCluster, api.None{})
-	gaveUp := asking.Err() != nil
-	giveUp()
+	verdict := context.Cause(asking)
+	giveUp(nil)
 	partial := <-seen
 	switch {
 	case err == nil || ctx.Err() != nil:
 		return status, err
-	case gaveUp:
-		return partial, errNoQuorum
+	case verdict != nil:
+		return partial, verdict
 	case fault.Is(err, fault.Unavailable):
 		return partial, err
 	}
 	return status, err
 }
+
+var errSilent = fault.New(fault.Unavailable, "no node of the cluster has answered in %v: they are down, frozen or cut off; start them, or check "+
+	"the context's `nodes`. If it is your own link that is so slow, `agentsctl cluster status --stale` waits longer", quorumVerdict)
 
 var errNoQuorum = fault.New(fault.Unavailable, "the cluster has no leader that can be reached: most of its nodes are down, cut off or without data; "+
 	"start them, or check the context's `nodes`. If they are lost for good, see `agentsctl cluster recover --help`")
@@ -75,38 +80,65 @@ type nodeView struct {
 	err    error
 }
 
-// bestView asks the nodes until one reaches a quorum, or the time is up. It reports whether there is then proof that no leader can be
-// reached: a node sees no quorum and none sees one, or half of the nodes are down. One that has not answered may only be slow.
-func bestView(ctx context.Context, clients []*api.Client) (best nodeView, hopeless bool) {
-	ctx, cancel := context.WithTimeout(ctx, quorumVerdict)
+// bestView asks the nodes until one reaches a quorum, or the time is up. It returns an error if there is then no point in waiting for
+// a leader: a node sees no quorum and none sees one, half of the nodes are down, or none is working on an answer.
+//
+// A node that has finished the TLS handshake is working on one. That tells a slow link from frozen nodes: the handshake takes two round
+// trips, whereas the answer may also have to wait for a silent peer.
+func bestView(ctx context.Context, clients []*api.Client) (best nodeView, verdict error) {
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	views := make(chan nodeView)
+	views, connections := make(chan nodeView), make(chan *api.Client, len(clients))
 	for _, client := range clients {
-		go func() {
-			for sleep(ctx, quorumDoubt) == nil {
-				status, err := api.ShowCluster.Call(ctx, client, api.None{})
-				select {
-				case views <- nodeView{client, status, err}:
-				case <-ctx.Done():
-				}
-			}
-		}()
+		go keepAsking(ctx, client, connections, views)
 	}
-	down := map[*api.Client]bool{}
-	for !best.status.HasQuorum() {
+	// The time is counted in ticks, so that a pause of this process is not taken for the nodes' silence.
+	const tick = 100 * time.Millisecond
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	connected, answered, down := map[*api.Client]bool{}, map[*api.Client]bool{}, map[*api.Client]bool{}
+	owesAnswer := func(client *api.Client) bool { return connected[client] && !answered[client] }
+	for waited := time.Duration(0); waited < quorumVerdict || waited < slowVerdict && slices.ContainsFunc(clients, owesAnswer); {
 		select {
+		case <-ctx.Done():
+			return best, nil
+		case <-ticker.C:
+			waited += tick
+		case client := <-connections:
+			connected[client] = true
 		case view := <-views:
+			answered[view.client] = true
 			if fault.Is(view.err, fault.Unavailable) {
 				down[view.client] = true
 			}
 			if view.err == nil {
 				best = view
 			}
-		case <-ctx.Done():
-			return best, best.client != nil || 2*len(down) >= len(clients)
+			if best.status.HasQuorum() {
+				return best, nil
+			}
 		}
 	}
-	return best, false
+	switch {
+	case best.client != nil || 2*len(down) >= len(clients):
+		return best, errNoQuorum
+	case !slices.ContainsFunc(clients, func(client *api.Client) bool { return connected[client] && !down[client] }):
+		return best, errSilent
+	}
+	return best, nil
+}
+
+// keepAsking reports each view of one node's, until ctx ends. It also reports its first connection, for which connections must have room.
+func keepAsking(ctx context.Context, client *api.Client, connections chan<- *api.Client, views chan<- nodeView) {
+	report := sync.OnceFunc(func() { connections <- client })
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { report() }})
+	for sleep(ctx, quorumDoubt) == nil {
+		status, err := api.ShowCluster.Call(ctx, client, api.None{})
+		select {
+		case views <- nodeView{client, status, err}:
+		case <-ctx.Done():
+		}
+	}
 }
 
 // clientOfEachNode returns clients that each read one node's own copy of the store.
