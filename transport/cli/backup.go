@@ -15,7 +15,6 @@ import (
 	"agentsctl/domain/identity"
 	"agentsctl/domain/plan"
 	"agentsctl/transport/api"
-	"agentsctl/transport/readable"
 )
 
 // backedUp is the JSON of `cluster backup`.
@@ -138,7 +137,7 @@ func (a *app) awaitScans(ctx context.Context) ([]string, error) {
 func (a *app) warnOfNodes(ctx context.Context) {
 	status, _ := call(ctx, a, api.ShowCluster, api.None{}) // An error is ignored: `status` shows the same warnings.
 	for _, warning := range status.Warnings {
-		fmt.Fprintln(a.stderr, "warning:", readable.Text(warning))
+		a.tell("warning:", warning)
 	}
 	for _, node := range status.Nodes {
 		if !node.Reachable {

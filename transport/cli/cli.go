@@ -96,7 +96,7 @@ func (a *app) root() *cobra.Command {
 	flags := root.PersistentFlags()
 	flags.BoolVar(&a.json, "json", false, "print one JSON value on stdout")
 	flags.BoolVarP(&a.yes, "yes", "y", false, "answer yes to any question")
-	flags.StringVar(&a.context, "context", os.Getenv("AGENTSCTL_CONTEXT"), "use the cluster that the context `FILE` names, not the local controller")
+	flags.StringVar(&a.context, "context", os.Getenv(contextVariable), "use the cluster that the context `FILE` names, not the local controller")
 	flags.BoolVar(&a.stale, "stale", false, "let any node answer a read from its own copy, which may be behind")
 	root.AddCommand(a.doCommand(), a.runCommand(), a.planCommand(), a.issueCommand(), a.projectCommand(), a.resourceCommand(), a.sessionCommand(),
 		a.checkpointCommand(), a.logsCommand(), a.eventsCommand(), a.statusCommand(), a.uiCommand(),
@@ -160,7 +160,7 @@ func (a *app) fail(err error) int {
 		err = interrupted{errors.New("interrupted")}
 	}
 	flat := fault.From(err)
-	fmt.Fprintln(a.stderr, "agentsctl:", readable.Text(flat.Message))
+	a.tell("agentsctl:", flat.Message)
 	if a.json && !a.printed {
 		_ = show(a, flat, nil) // If this fails, the exit code still reports the error.
 	}
@@ -193,6 +193,7 @@ func show[T any](a *app, value T, text func(io.Writer)) error {
 	}
 	text(&page)
 	_, err := io.WriteString(a.stdout, readable.Text(page.String()))
+	a.remind(page.String())
 	return err
 }
 
@@ -241,7 +242,9 @@ func (a *app) confirm(ctx context.Context, what string) error {
 	if !term.IsTerminal(int(os.Stdin.Fd())) {
 		return fault.New(fault.Invalid, "%s\nThere is no TTY to ask on; to go ahead, add --yes", what)
 	}
-	fmt.Fprintf(a.stderr, "%s\nGo ahead? [y/N] ", readable.Text(what))
+	fmt.Fprintln(a.stderr, readable.Text(what))
+	a.remind(what)
+	fmt.Fprint(a.stderr, "Go ahead? [y/N] ")
 	answer := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // No answer is a no.

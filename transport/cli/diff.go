@@ -119,7 +119,7 @@ func (a *app) printDiffNotes(diff api.Diff) {
 	case diff.Applied:
 		fmt.Fprintln(a.stderr, "note: the plan is applied; this is what that changed")
 	case obstacle != nil:
-		fmt.Fprintln(a.stderr, "note: an apply would now be refused:", readable.Text(obstacle.Error()))
+		a.tell("note: an apply would now be refused:", obstacle.Error())
 	}
 	if len(diff.Merged) > 0 {
 		fmt.Fprintln(a.stderr, "note:", readable.Text(describeMerged(diff.Merged)))

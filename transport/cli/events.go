@@ -39,6 +39,7 @@ func (a *app) printEvents(ctx context.Context, out *bufio.Writer, request api.Li
 		if err != nil {
 			return err
 		}
+		var shown []string
 		for _, e := range list.Events {
 			request.After = e.Seq
 			if a.json {
@@ -50,9 +51,14 @@ func (a *app) printEvents(ctx context.Context, out *bufio.Writer, request api.Li
 			}
 			message := strings.ReplaceAll(readable.Text(e.Message), "\n", "\n    ")
 			fmt.Fprintf(out, "%s  %-12s  %-18s  %s\n", e.At.Local().Format(time.DateTime), e.Owner, e.Type, message)
+			shown = append(shown, message)
 		}
-		if err := out.Flush(); err != nil || !list.More && (!follow || list.Ended) {
+		if err := out.Flush(); err != nil {
 			return err
+		}
+		a.remind(strings.Join(shown, "\n"))
+		if !list.More && (!follow || list.Ended) {
+			return nil
 		}
 		request.Wait = longPoll
 	}

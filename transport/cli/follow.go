@@ -59,7 +59,7 @@ type follower struct {
 
 // followToEnd follows a plan that this command started or resumed, until the plan stops.
 func (a *app) followToEnd(ctx context.Context, driven api.Driven) error {
-	f := &follower{app: a, screen: newScreen(a.progress()), plan: api.Ref{ID: driven.Plan.ID}, after: driven.After, since: time.Now()}
+	f := &follower{app: a, screen: a.progressScreen(), plan: api.Ref{ID: driven.Plan.ID}, after: driven.After, since: time.Now()}
 	// Ctrl-C also ends a `| tee`. If the resulting SIGPIPE killed this process, the step would be left running.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	err := f.follow(ctx)

@@ -33,7 +33,7 @@ func callUntilDone[Request any, Reply interface{ Standing() api.Pending }](ctx c
 func (a *app) sayWaiting(told *string, waiting string) {
 	if waiting != *told && waiting != "" {
 		*told = waiting
-		fmt.Fprintln(a.stderr, "waiting:", readable.Text(waiting))
+		a.tell("waiting:", waiting)
 	}
 }
 
@@ -46,7 +46,7 @@ type deletion struct {
 
 func (a *app) showDeletion(done, id string, deleted api.Deleted) error {
 	if deleted.Warning != "" {
-		fmt.Fprintln(a.stderr, "warning:", readable.Text(deleted.Warning))
+		a.tell("warning:", deleted.Warning)
 	}
 	return show(a, deletion{id, true, deleted.Warning}, func(w io.Writer) { fmt.Fprintf(w, "%s %s\n", done, id) })
 }

@@ -80,7 +80,7 @@ func (p *logPrinter) printRun(ctx context.Context, r api.Run) error {
 		ended, err := t.CatchUp(p.logReader(ctx))
 		down := p.follow && fault.Is(err, fault.Unreachable)
 		if down && !wasDown {
-			fmt.Fprintln(p.stderr, "waiting:", readable.Text(err.Error()))
+			p.tell("waiting:", err.Error())
 		}
 		wasDown = down
 		if err != nil && !down {

@@ -36,6 +36,8 @@ var spinner = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 type screen struct {
 	out          *os.File
 	live, colour bool
+	// footnote, if it is set, returns a line to print under a text, or nothing.
+	footnote func(text string) string
 
 	mu    sync.Mutex
 	doing string
@@ -58,7 +60,13 @@ func (s *screen) styled(with style, text string) string {
 func (s *screen) print(with style, text string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	fmt.Fprint(s.out, s.erase(), s.styled(with, readable.Text(text)), "\n", s.footer())
+	lines := s.styled(with, readable.Text(text)) + "\n"
+	if s.footnote != nil {
+		if note := s.footnote(text); note != "" {
+			lines += note + "\n"
+		}
+	}
+	fmt.Fprint(s.out, s.erase(), lines, s.footer())
 }
 
 // show sets the current activity. An empty string means that there is none.

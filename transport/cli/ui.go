@@ -60,6 +60,9 @@ func (a *app) serveDashboard(ctx context.Context, address string) error {
 		}
 		_ = show(a, dashboardLink{link}, func(w io.Writer) {
 			fmt.Fprintf(w, "The dashboard is at %s\nThat link works once. To stop: Ctrl-C\n", link)
+			if flag := a.contextFlag(); flag != "" {
+				fmt.Fprintln(w, "To any command that it advises, add", flag)
+			}
 		})
 	})
 }
