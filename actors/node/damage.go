@@ -49,7 +49,7 @@ func adviseLocal(err error) error {
 func adviseMember(err error, file identity.NodeFile) error {
 	if damage, found := errors.AsType[*cluster.Damage](err); found {
 		return fault.New(fault.Failed, "%v. If the other nodes are a quorum, move %s away and start this node again, which then copies their store. "+
-			"If they are not, stop them and run `agentsctl cluster recover --config` with the node.yaml of the node that has the most", damage, cluster.StoreDir(file))
+			"If they are not, stop them and run `agentsctl cluster recover --config FILE` with the node.yaml of the node that has the most", damage, cluster.StoreDir(file))
 	}
 	return err
 }

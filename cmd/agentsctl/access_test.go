@@ -111,10 +111,11 @@ func TestAViewerOnlyReadsAndARevokedCredentialDoesNothing(t *testing.T) {
 func TestCertificatesAreWarnedOfAndRenewedWithNoElection(t *testing.T) {
 	b := newBed(t)
 	c := b.InitCluster("cluster", "--valid", "24h").Start()
-	equal(t, "warnings", strings.Count(strings.Join(c.Status().Warnings, "\n"), "cluster renew"), 4)
+	warnings := strings.Join(c.Status().Warnings, "\n")
+	equal(t, "warnings", strings.Count(warnings, "agentsctl cluster renew"), 4)
 	leader := c.Leader()
 	term := leader.Metric("agentsctl_raft_term")
-	b.Must("cluster", "renew")
+	obey(t, b, warnings, "cluster renew")
 	equal(t, "warnings", len(c.Status().Warnings), 0)
 	equal(t, "the term", leader.Metric("agentsctl_raft_term"), term)
 	leader.Stop()
@@ -131,7 +132,9 @@ func TestAClusterWhoseCertificatesHaveExpiredIsRenewedToo(t *testing.T) {
 		n.Start()
 	}
 	b.UseContext(c.Context)
-	exits(t, b.Run("status"), 1, "expired", "cluster renew")
-	b.Must("cluster", "renew")
+	refused := b.Run("status")
+	exits(t, refused, 1, "expired")
+	c.Nodes[0].UntilPrinted("`agentsctl cluster renew`")
+	obey(t, b, refused.Stderr, "cluster renew")
 	c.UntilWhole()
 }

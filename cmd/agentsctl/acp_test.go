@@ -128,7 +128,11 @@ func TestAnACPAgentWorksInAContainer(t *testing.T) {
 
 func TestATerminalIsCheckedForTheACPAgentsThatTheConfigNames(t *testing.T) {
 	b := newBed(t)
-	exits(t, b.Run("run", planFile(b, "  - {agent: gemini, prompt: Write.}\n")), 2, "put `gemini: {}` under `agents:`")
+	file := planFile(b, "  - {agent: gemini, prompt: Write.}\n")
+	unknown := b.Run("plan", "create", file)
+	exits(t, unknown, 2, "put `gemini: {}` under `agents:`")
+	obey(t, b, unknown.Stderr, "config apply", "FILE", b.Write("preset.yaml", "agents: {gemini: {}}"))
+	b.Must("plan", "create", file)
 	b.Configure("agents: {gemini: {binary: no-such-cli, permissions: full}, other: {" + fakeACP(t, acpfake.LoggedOut) + "}}\nterminals:\n  local:\n" + noRealEngine)
 	exits(t, b.Run("terminal", "check", "local", "--agent", "gemini", "--agent", "other"), 1,
 		"cannot run no-such-cli", "Install no-such-cli there", "Authentication required", "Log in there, as this user")

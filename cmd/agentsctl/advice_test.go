@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 	"testing"
@@ -30,6 +31,12 @@ func advice(t *testing.T, message, part string, fill ...string) []string {
 func obey(t *testing.T, b *testbed.Bed, message, part string, fill ...string) string {
 	t.Helper()
 	return b.Must(append(advice(t, message, part, fill...), "--yes")...).Output()
+}
+
+// paste starts the command that advice finds, through a shell.
+func paste(t *testing.T, b *testbed.Bed, message, part string) *testbed.Process {
+	t.Helper()
+	return b.Spawn("sh", "-c", `exec "$0" `+strings.Join(advice(t, message, part), " "), b.Program)
 }
 
 // refusal runs a command that must fail, and returns its message.
@@ -78,6 +85,11 @@ func TestAdviceForAWrongNameShowsTheRightOne(t *testing.T) {
 		{"session close", "session list", "session"},
 	})
 
+	for _, wrong := range []string{"nosuchfile", "."} {
+		b.Must(append(advice(t, refusal(t, b, "cluster", "restore", wrong), "cluster backup"), "now.backup")...)
+	}
+	contains(t, obey(t, b, b.Must("cluster", "restore", "now.backup", "--yes").Stdout, "events"), id)
+
 	contains(t, b.Must(append(advice(t, refusal(t, b, "logs", id+"-9"), "logs"), id)...).Stdout, id+"-3")
 
 	obey(t, b, refusal(t, b, "checkpoint", "delete", id, "c1", "--yes"), "plan delete")
@@ -101,15 +113,12 @@ func obeyEmptyLists(t *testing.T, b *testbed.Bed) string {
 
 func TestAdviceThatHoldsAPathCanBePastedIntoAShell(t *testing.T) {
 	b := newBed(t)
-	paste := func(message, part string) *testbed.Process {
-		return b.Spawn("sh", "-c", `exec "$0" `+strings.Join(advice(t, message, part), " "), b.Program)
-	}
-	paste(b.Must("init", "Ann's plans").Stdout, "run").Succeed()
+	paste(t, b, b.Must("init", "Ann's plans").Stdout, "run").Succeed()
 
 	address := b.InitClusterOf([]string{"a"}, "never-started").Nodes[0].Address
 	made := b.Must("cluster", "init", "--out", "our cluster", "a="+address).Stdout
-	paste(made, "server").UntilPrinted("msg=serving")
-	b.Until("the node answers", func() bool { return paste(made, "cluster status").Wait().Code == 0 })
+	paste(t, b, made, "server").UntilPrinted("msg=serving")
+	b.Until("the node answers", func() bool { return paste(t, b, made, "cluster status").Wait().Code == 0 })
 }
 
 func TestAdviceToStopTheServerMakesRoomForAnother(t *testing.T) {
@@ -132,7 +141,7 @@ func TestAdviceAboutAContainerWorks(t *testing.T) {
 func TestAdviceAboutAClusterWorks(t *testing.T) {
 	b := newBed(t)
 	c := b.InitClusterOf([]string{"a"}, "cluster").Start()
-	b.Configure(someTerminal)
+	obey(t, b, b.Must("terminal", "list").Stdout, "config apply", "FILE", b.Write("agents.yaml", someTerminal))
 	b.Must("cluster", "credential", "ci", "--role", "viewer", "--out", "ci.yaml", "--valid", "24h")
 	b.Write("nowhere.yaml", "steps: [{run: 'true'}]")
 	followLookUps(t, b, []lookUp{
@@ -140,6 +149,8 @@ func TestAdviceAboutAClusterWorks(t *testing.T) {
 		{"resource add git-checkout box/repo", "terminal list", "box"},
 		{"cluster remove nosuchnode --yes", "cluster status", c.Nodes[0].Address},
 		{"cluster transfer nosuchnode", "cluster status", c.Nodes[0].Address},
+		{"cluster transfer", "cluster status", c.Nodes[0].Address},
+		{"do Work. --source " + b.Mkdir("app"), "terminal list", "box"},
 		{"cluster credential cd --revoke --yes", "cluster credential", "ci"},
 		{"cluster credential admin --revoke --yes", "cluster renew", "renewed"},
 	})
@@ -160,7 +171,32 @@ func TestAdviceAboutAClusterWorks(t *testing.T) {
 	again = append(advice(t, added.Output(), "cluster add"), "b="+added.Address)
 	contains(t, refusal(t, b, again...), "b/data is an earlier node's; remove it")
 	b.Shell(c.Dir, "rm -r b/data")
-	b.Must(again...)
-	added.Start()
+	paste(t, b, b.Must(again...).Stdout, "server").UntilPrinted("msg=serving")
 	c.UntilWhole()
+}
+
+func TestAdviceIsFollowedByTheContextThatItNeeds(t *testing.T) {
+	b := newBed(t)
+	c := b.InitClusterOf([]string{"a"}, "our cluster").Start()
+	b.Configure(someTerminal)
+	equal(t, "with the context in the environment", note(b, "first", "--context", c.Context).Stderr, "")
+
+	b.UseContext("")
+	reminder := "add --context='" + c.Context + "'\n"
+	created := note(b, "second", "--context", c.Context)
+	contains(t, created.Stderr, reminder)
+	_, flag, _ := strings.Cut(created.Stderr, " add ")
+	b.Shell(".", fmt.Sprintf("%q %s %s", b.Program, strings.Join(advice(t, created.Stdout, "plan start"), " "), flag))
+	contains(t, refusal(t, b, "plan", "show", "nosuchplan", "--context", c.Context), "plan list", reminder)
+	equal(t, "with no advice", b.Must("plan", "list", "--context", c.Context).Stderr, "")
+	equal(t, "under JSON", note(b, "third", "--json", "--context", c.Context).Stderr, "")
+	equal(t, "under a command that takes no context", b.Must("cluster", "add", "b=127.0.0.1:1", "--context", c.Context).Stderr, "")
+	ui, _ := serveDashboard(b, "--context", c.Context)
+	ui.UntilPrinted(reminder)
+
+	// An empty flag chooses the local controller, in spite of the environment.
+	b.UseContext(c.Context)
+	b.Must("config", "apply", "-f", b.Write("local.yaml", quick+"terminals: {local: {concurrency: 0}}"), "--context=")
+	following := b.Start("run", planFile(b, logged("a", "true")), "--context=")
+	following.UntilPrinted("-f FILE`\nnote: for an agentsctl command above to reach the same controller, add --context=\n")
 }

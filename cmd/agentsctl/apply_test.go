@@ -56,7 +56,12 @@ func TestRunAppliesAtItsEndEvenWithoutCheckpoints(t *testing.T) {
 	header := project(b) + "checkpoint: false\nsteps:\n"
 	p := b.Plan("run", b.Write("plan.yaml", header+logged("a", "echo two >> edited")), "--apply")
 	equal(t, "the outcome", p.State+" "+b.Read("app/edited"), "applied one\ntwo\n")
-	exits(t, b.Run("run", b.Write("plan.yaml", header+logged("a", `echo ours > edited; echo theirs > "$BED/app/edited"`)), "--apply"), 1, "conflict", "plan apply")
+	failed := b.Run("run", b.Write("plan.yaml", header+logged("a", `echo ours > edited; echo theirs > "$BED/app/edited"`)), "--apply")
+	exits(t, failed, 1, "conflict")
+	contains(t, obey(t, b, failed.Stderr, "plan diff"), "+ours")
+	b.Write("app/edited", "one\ntwo\n")
+	obey(t, b, failed.Stderr, "plan apply")
+	equal(t, "the source, once the conflict is gone", b.Read("app/edited"), "ours\n")
 	exits(t, b.Run("run", planFile(b, logged("a", "true")), "--apply"), 2, "`source`")
 }
 
@@ -133,8 +138,7 @@ func TestStepsProposedForAGoalWaitUnlessApproved(t *testing.T) {
 	equal(t, "it has a decision", p.Steps[0].DecisionID != "", true)
 	sameTree(t, "the sandbox", b.Tree(p.Sandbox), b.Tree("app"))
 	contains(t, b.Must("plan", "show", p.ID).Stdout, "echo done > result", "plan start "+p.ID)
-	contains(t, b.Must("plan", "resume", p.ID).Stdout, "plan start "+p.ID)
-	b.Must("plan", "start", p.ID)
+	b.Must(advice(t, b.Must("plan", "resume", p.ID).Stdout, "plan start")...)
 	equal(t, "the result", b.Read(finishes(t, b, p.ID).Sandbox+"/result"), "done\n")
 
 	equal(t, "with --yes", b.Plan("run", file, "--yes", "--apply").State+" "+b.Read("app/result"), "applied done\n")

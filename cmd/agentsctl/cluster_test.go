@@ -104,6 +104,7 @@ func TestAMinorityRefusesAllButStaleReads(t *testing.T) {
 	equal(t, "a stale read", notes(b, "--stale", "--context", alone), "before")
 	c.Isolate(cutOff, (*testbed.Link).Heal)
 	equal(t, "once it is back", notes(b, "--context", alone), "before after")
+	contains(t, b.Run(advice(t, read.Wait().Stderr, "cluster status")...).Stdout, cutOff.Address)
 }
 
 func TestACommandRidesOutALeaderThatIsKilledOrFrozen(t *testing.T) {

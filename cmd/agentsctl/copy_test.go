@@ -139,9 +139,9 @@ func TestAnApplyThatWasCancelledOutOfItsSourcesReachIsTakenBackLater(t *testing.
 	applying.Kill()
 	b.Shell(".", "mv app unmounted")
 	exits(t, b.Run("plan", "cancel", p.ID), 0, "could not be taken back")
-	contains(t, b.Show(p.ID).Error, "may hold a part", "agentsctl plan cancel "+p.ID)
+	contains(t, b.Show(p.ID).Error, "may hold a part")
 	b.Shell(".", "mv unmounted app")
-	exits(t, b.Run("plan", "cancel", p.ID), 0, "is taken back")
+	contains(t, obey(t, b, b.Show(p.ID).Error, "plan cancel"), "is taken back")
 	sameTree(t, "the source", b.Tree("app"), before)
 	equal(t, "the plan's error", b.Show(p.ID).Error, "")
 }

@@ -146,9 +146,9 @@ func TestDamageToAnyFileOfTheLocalControllerLeavesItWholeOrRefusing(t *testing.T
 		did := v.harm(pattern, harm)
 		if first := b.Run("plan", "list"); first.Code != 0 {
 			expectNoPanic(t, did, first.Output())
-			contains(t, first.Stderr, b.Home+"/store", "is damaged", "agentsctl cluster recover")
+			contains(t, first.Stderr, b.Home+"/store", "is damaged")
 			// One damaged file loses nothing, since the state and the log each hold everything.
-			exits(t, b.Run("cluster", "recover", "--yes"), 0, "Every write")
+			contains(t, obey(t, b, first.Stderr, "cluster recover"), "Every write")
 			b.Shell(b.Home, "rm -r store.damaged-*")
 			refusals++
 		}
@@ -238,6 +238,12 @@ func TestALocalStoreThatHasLostItsLogAndItsStateFallsBackOnItsAutomaticBackup(t 
 	exits(t, b.Run("cluster", "recover", "--yes"), 0, "store.damaged-")
 	exits(t, note(b, "afterwards"), 0)
 	equal(t, "the plans", notes(b), "early afterwards")
+
+	b.Must("server", "stop")
+	b.Shell(b.Home+"/store", "rm -rf state snapshots automatic.backup*; truncate -s 5000 raft.db")
+	emptied := obey(t, b, refusal(t, b, "plan", "list"), "cluster recover")
+	obey(t, b, emptied, "cluster restore", "FILE", "own.backup")
+	equal(t, "the plans of the person's own backup", notes(b), "early")
 }
 
 func TestALogThatIsCutShortUnderAControllerLosesNoWrite(t *testing.T) {

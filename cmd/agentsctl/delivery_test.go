@@ -148,6 +148,17 @@ func keepsAPersonsFile(t *testing.T, reason string) {
 	d.bed.Until("it is listed", func() bool { return len(kept(d.bed)) == 1 })
 	contains(t, kept(d.bed)[0].Reason, reason)
 	equal(t, "the file", d.bed.Read(notes), "mine")
+
+	comments := d.Item(d.number).Comments
+	notice := comments[slices.IndexFunc(comments, func(c testbed.Comment) bool { return strings.Contains(c.Text, "is kept") })]
+	d.untilWritten()
+	obey(t, d.bed, notice.Source, "issue forget")
+	equal(t, "the file exists once the issue is forgotten", d.bed.Exists(notes), false)
+}
+
+// untilWritten waits until the tracker has all that the issue has to tell it.
+func (d *delivery) untilWritten() {
+	d.bed.Until("the outbox is empty", func() bool { return d.bed.Issue(d.key(d.number)).Outbox == 0 })
 }
 
 func TestAnAgentsIgnoredFilesKeepAMergedWorkspaceUnlessTheyCanBeMadeAgain(t *testing.T) {

@@ -66,6 +66,7 @@ func TestWorkThatNeverPassesIsKeptForAPersonToFinish(t *testing.T) {
 		}
 	}
 
+	contains(t, obey(t, b, p.Error, "plan diff"), "+fixed")
 	prompts := b.Read("prompts")
 	b.Shell(p.Sandbox, "echo fixed > b")
 	exits(t, b.Run(advice(t, p.Error, "--verify")...), 1, "failed its verify")

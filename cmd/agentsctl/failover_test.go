@@ -145,7 +145,9 @@ func TestAnOldBackupStartsNothingAgain(t *testing.T) {
 	b.Must("plan", "start", waiting)
 	untilWaiting(b, waiting, "no free slot")
 	exits(t, b.Run("plan", "show", deleted), 1, "not found")
-	exits(t, b.Run("plan", "wait", rolledBack), 1, "rolled back or applied after the backup")
+	doubted := b.Run("plan", "wait", rolledBack)
+	exits(t, doubted, 1, "rolled back or applied after the backup")
+	equal(t, "the diff shows the step that was taken back", strings.Contains(obey(t, b, doubted.Stderr, "plan diff"), "+r"), false)
 	contains(t, b.Must("events").Stdout, "plans that are not in the store: "+stranger)
 	equal(t, "starts", starts(b), before)
 

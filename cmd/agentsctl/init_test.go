@@ -40,5 +40,7 @@ func TestInitOverwritesNothing(t *testing.T) {
 	equal(t, "the plan", b.Read("here/plan.yaml"), "mine")
 	equal(t, "the link was followed", b.Exists("here/elsewhere"), false)
 	contains(t, b.Must("init", "here", "--json").Stdout, `"written": []`)
-	exits(t, b.Run("init", "here/plan.yaml"), 1, "not a directory", "agentsctl init DIR")
+	refused := b.Run("init", "here/plan.yaml")
+	exits(t, refused, 1, "not a directory")
+	contains(t, obey(t, b, refused.Stderr, "init", "DIR", "there"), "wrote there/plan.yaml")
 }

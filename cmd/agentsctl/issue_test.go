@@ -113,8 +113,7 @@ func TestWhySaysWhatAnIssueWaitsFor(t *testing.T) {
 	b.Configure("tick: 50ms\n" + scriptedAgent + dead + "projects:\n" + p.project("agent: script, terminals: [local, far]"))
 	b.Must("project", "setup", "GW")
 	running := p.queue("Running")
-	contains(t, p.untilWaitingFor(running, "tracker").Remedy, "agentsctl server")
-	b.Server()
+	paste(t, b, p.untilWaitingFor(running, "tracker").Remedy, "server").UntilPrinted("msg=serving")
 	p.started(running, 1)
 	contains(t, p.untilWaitingFor(running, "nothing").Detail, p.key(running))
 

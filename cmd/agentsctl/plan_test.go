@@ -119,7 +119,7 @@ func TestCtrlCStopsAndUndoesTheStep(t *testing.T) {
 		t.Fatalf("got %+v after %q", p, starts(b))
 	}
 	b.Write("go", "")
-	b.Must("plan", "resume", p.ID)
+	obey(t, b, result.Stderr, "plan resume")
 }
 
 func TestCtrlCEndsACloneThatHangs(t *testing.T) {

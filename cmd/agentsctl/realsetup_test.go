@@ -51,7 +51,8 @@ func TestAContainerStartsFromTheFirstCheckpointsConfiguration(t *testing.T) {
 
 			untilState(b, resource, "stopped")
 			equal(t, "after a restart", inside(), "person person person kept agent\n")
-			exits(t, replaceContainer(b, resource), 0, "without the changes to "+tc.ignored+".", "--accept-config")
+			rebuilt := replaceContainer(b, resource)
+			exits(t, rebuilt, 0, "without the changes to "+tc.ignored+".")
 			equal(t, "after a rebuild", inside(), "person person person kept agent\n")
 			equal(t, "what ran on the host", b.Read("on-host"), strings.Repeat("person\n", 3))
 
@@ -59,7 +60,7 @@ func TestAContainerStartsFromTheFirstCheckpointsConfiguration(t *testing.T) {
 			exits(t, replaceContainer(b, resource), 1, "data, which the start uses, has become a link")
 			b.Shell(p.Sandbox, "rm data; mv moved data")
 
-			b.Must("resource", "rebuild", resource, "--yes", "--accept-config")
+			obey(t, b, rebuilt.Output(), "--accept-config")
 			equal(t, "once it is accepted", inside(), "agent agent agent kept agent\n")
 			equal(t, "what ran on the host", b.Read("on-host"), strings.Repeat("person\n", 3)+"agent\n")
 			equal(t, "a notice is left", strings.Contains(b.Must("resource", "show", resource).Stdout, "without the changes"), false)

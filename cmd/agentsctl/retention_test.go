@@ -78,12 +78,15 @@ func TestFinishedWorkGoesAfterTheRetentionPeriodAndUnappliedWorkStays(t *testing
 		contains(t, f.Reason, reason)
 		equal(t, "its workspace exists", b.Exists(f.Workspace), true)
 	}
-	contains(t, b.Must("status").Stdout, "kept: 3 workspaces")
+	status := b.Must("status").Stdout
+	contains(t, status, "kept: 3 workspaces")
+	listed := obey(t, b, status, "terminal kept")
+	contains(t, listed, unapplied.ID, edited.ID, p.key(unpushed))
 	equal(t, "what is not finished", b.Show(errored.ID).State+" "+b.Issue(p.key(open)).State, "errored review")
 	equal(t, "a claim stays", b.Exists(b.Home+"/local/runs/"+last.ID+"-1/launch.pid"), true)
 	contains(t, b.Must("events").Stdout, "older than `retention`")
 
-	b.Must("issue", "forget", p.key(unpushed), "--yes")
+	obey(t, b, listed, "issue forget", "KEY", p.key(unpushed))
 	b.Must("plan", "apply", unapplied.ID, "--yes")
 	b.Until("it goes once it is applied", func() bool { return !b.Exists(unapplied.Sandbox) && len(kept(b)) == 1 })
 	reopened := unpushed + 1

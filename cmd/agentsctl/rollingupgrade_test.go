@@ -144,8 +144,11 @@ func TestAClusterOfThePreviousReleaseIsUpgradedWhilePlansRun(t *testing.T) {
 	withShell := b.Write("shell.yaml", "terminal: box\nshell: /bin/sh -x\nsteps:\n"+logged("shell", `case $- in *x*) ;; *) exit 1; esac`))
 	refusesWhatIsNew := func() {
 		t.Helper()
-		exits(t, b.Run("run", withShell), 1, "`shell` cannot be used until every node of the cluster is upgraded", "agentsctl cluster status")
-		exits(t, b.Run("config", "apply", "-f", b.Write("preset.yaml", "agents: {gemini: {}}")), 1, "agent gemini cannot be used until every node")
+		key, preset := b.Run("run", withShell), b.Run("config", "apply", "-f", b.Write("preset.yaml", "agents: {gemini: {}}"))
+		exits(t, key, 1, "`shell` cannot be used until every node of the cluster is upgraded")
+		exits(t, preset, 1, "agent gemini cannot be used until every node")
+		contains(t, obey(t, b, key.Stderr, "cluster status"), "FORMAT", "  2  ")
+		contains(t, obey(t, b, preset.Stderr, "cluster status"), `"format": 2`)
 	}
 
 	t.Log("the previous release starts plans")

@@ -102,8 +102,8 @@ func TestAnUntrustedHostKeyIsRefusedUntilItIsPinned(t *testing.T) {
 			equal(t, "something was uploaded", b.Exists(sshd.Root()), false)
 
 			exits(t, b.Run("terminal", "trust", "box"), 2, fingerprint, "--yes")
-			b.Must("terminal", "trust", "box", "--yes")
-			b.Must("plan", "resume", p.ID)
+			obey(t, b, p.Error, "terminal trust")
+			obey(t, b, p.Error, "plan resume")
 
 			b.Must("server", "stop")
 			b.Spawn("sh", "-c", "rm box/host-ed25519*").Succeed()

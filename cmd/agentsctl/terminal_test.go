@@ -196,7 +196,7 @@ func TestACheckSaysWhatToFixAndLiftsAPause(t *testing.T) {
 	exits(t, b.Run("terminal", "check", "local", "--agent", "codex"), 1)
 	contains(t, strings.Join(b.Status().Errors, ""), "codex is paused")
 	b.Write("login", "")
-	exits(t, b.Run("terminal", "check", "local", "--agent", "codex"), 0, "logged in")
+	exits(t, b.Run(append(advice(t, b.Show(waiting.ID).Waiting, "terminal check"), "--agent", "codex")...), 0, "logged in")
 	finishes(t, b, waiting.ID)
 	equal(t, "what the checks left", b.Shell(b.Home+"/local", "ls -A execs"), "")
 }

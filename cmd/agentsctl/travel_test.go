@@ -145,7 +145,7 @@ func TestAnUploadThatIsCutGoesOnFromThere(t *testing.T) {
 	exits(t, starting.Wait(), 130, "agentsctl plan start "+p.ID)
 
 	b.Must("plan", "delete", b.Plan("run", "first.yaml").ID, "--yes") // That sweeps the store.
-	last := sent(t, b.Must("plan", "start", p.ID))
+	last := sent(t, b.Must(advice(t, starting.Wait().Stderr, "plan start")...))
 	equal(t, "the sandbox", treeOf(b, finishes(t, b, p.ID).Sandbox), before)
 	equal(t, "the last try sent less than all", last < size*3/4, true)
 }
@@ -158,7 +158,7 @@ func TestAnApplyThatIsCutShortOnThisMachineIsFinished(t *testing.T) {
 		exits(t, b.Run(slices.Concat([]string{"plan", refused[0], id}, refused[1:])...), 1, "may hold a part of it")
 	}
 	b.Shell(b.Home, "rm -r changes")
-	exits(t, b.Run("plan", "apply", id), 0, "applied 2 changes")
+	exits(t, b.Run(advice(t, b.Show(id).Error, "plan apply")...), 0, "applied 2 changes")
 	equal(t, "the source", b.Shell("app", "ls -A; cat a b"), "a\nb\nnew\nnew\n")
 }
 
@@ -195,8 +195,9 @@ func TestAPlanMovesWithItsCheckpointsAndGoesOn(t *testing.T) {
 	b.Must("plan", "rollback", p.ID, "--before", "b", "--yes")
 	equal(t, "after a rollback there", b.Read(moved.Sandbox+"/log"), "a\n")
 	b.Must("plan", "resume", p.ID)
-	exits(t, b.Run("plan", "apply", p.ID, "--yes"), 1, "is on one", "--to one")
-	b.Must("plan", "move", p.ID, "--to", "one")
+	elsewhere := b.Run("plan", "apply", p.ID, "--yes")
+	exits(t, elsewhere, 1, "is on one")
+	b.Must(advice(t, elsewhere.Stderr, "plan move")...)
 	b.Must("plan", "apply", p.ID, "--yes")
 	equal(t, "the source", b.Read("source/log"), "a\nb\nc\nd\n")
 	b.Must("plan", "delete", p.ID, "--yes")

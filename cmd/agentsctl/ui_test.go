@@ -72,6 +72,12 @@ func (v visitor) page(path string) string {
 	return body
 }
 
+// words returns a page with its commands in backticks, as other messages have them.
+func (v visitor) words(path string) string {
+	v.t.Helper()
+	return html.UnescapeString(strings.NewReplacer("<code>", "`", "</code>", "`").Replace(v.page(path)))
+}
+
 // press returns the question or the error; nothing if the action is done.
 func (v visitor) press(verb, id, agreed string) string {
 	v.t.Helper()
@@ -133,7 +139,11 @@ func TestTheDashboardShowsPartOfALongLogOrDiff(t *testing.T) {
 	contains(t, page, ">400000<", "Earlier lines")
 	equal(t, "the page is short", len(page) < 100_000, true)
 	equal(t, "lines in the whole log", strings.Count(v.page("log/"+id+"-1"), "\n"), 400_000)
-	contains(t, html.UnescapeString(v.page("diff/"+id)), ">+1<", "only the start", "agentsctl plan diff "+id)
+	for _, path := range []string{"diff/" + id, "diff/" + id + "?from=c1&to=c2"} {
+		start := v.words(path)
+		contains(t, start, ">+1<", "only the start")
+		equal(t, "the advice of "+path+" shows the end", strings.Contains(obey(t, b, start, " diff "), "\n+400000\n"), true)
+	}
 	status, body := v.read("plans/nosuch", nil)
 	equal(t, "an unknown plan", status, http.StatusNotFound)
 	contains(t, body, "not found")

@@ -135,7 +135,7 @@ func (c Comparison) Obstacle() error {
 	switch {
 	case len(c.Protected) > 0:
 		return fault.Refusal("protected", "the sandbox has changes to protected paths:%s\n"+
-			"Take them back with `agentsctl plan rollback`, and apply again.", DescribeBreaches(c.Protected))
+			"Take them back with `agentsctl plan rollback ID c1 --path PATH`, and apply again.", DescribeBreaches(c.Protected))
 	case len(c.Submodules) > 0:
 		return RefuseBumps(c.Submodules)
 	case len(c.Conflicts) > 0:

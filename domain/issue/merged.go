@@ -91,7 +91,7 @@ func (m *Machine) freed(deleted work.Deleted) {
 // notFreed marks the workspace as freed despite the failure, since a part of it may be gone.
 func (m *Machine) notFreed(cause *fault.Error) {
 	w := m.giveUpVacated()
-	m.Emit(event.Warning, "workspace %s on %s could not be removed, which `agentsctl issue forget` tries again: %v", w.Dir, w.Terminal, cause)
+	m.Emit(event.Warning, "workspace %s on %s could not be removed, which `agentsctl issue forget %s` tries again: %v", w.Dir, w.Terminal, m.Issue.Key, cause)
 }
 
 func (m *Machine) giveUpVacated() *Workspace {

@@ -69,7 +69,7 @@ func (a *app) recoverMember(ctx context.Context, path string) error {
 func describeDamage(s api.Survivor) string {
 	switch {
 	case s.LastIndex == 0:
-		return s.Damage + ".\nNothing can be read, so the new store is empty. If you have a backup, `agentsctl cluster restore` it afterwards."
+		return s.Damage + ".\nNothing can be read, so the new store is empty. If you have a backup, then afterwards: agentsctl cluster restore FILE"
 	case s.Lost == 0:
 		return s.Damage + ".\nEvery write that it is known to have made can be recovered."
 	}

@@ -183,5 +183,5 @@ func writeKept(w io.Writer, kept []work.Finished) {
 		rows = append(rows, []string{f.Owner, f.Name, humanize.Time(f.Since), f.Terminal, f.Workspace, f.Reason})
 	}
 	table(w, rows)
-	fmt.Fprintln(w, "\nTo remove one: agentsctl plan delete ID, or agentsctl issue forget KEY")
+	fmt.Fprintln(w, "\nTo remove a plan's: agentsctl plan delete ID\nTo remove an issue's: agentsctl issue forget KEY")
 }

@@ -36,7 +36,7 @@ const (
 )
 
 // errOvertaken is the error for a delayed duplicate of a call. Normally nobody is still waiting for that reply.
-var errOvertaken = errors.New("the sandbox has seen a later change than this one, so the controller's store may be an old copy; start afresh: run a plan's file again, or `agentsctl issue forget` an issue")
+var errOvertaken = errors.New("the sandbox has seen a later change than this one, so the controller's store may be an old copy; start afresh: run a plan's file again, or for an issue, `agentsctl issue forget KEY`")
 
 func startProgress(scratch string) error {
 	if _, err := readProgress(scratch); !errors.Is(err, os.ErrNotExist) {

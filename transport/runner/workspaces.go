@@ -51,14 +51,14 @@ func (s *Service) locked(w checkpoint.Workspace, use func() error) error {
 
 func explainFullDisk(err error) error {
 	if disk.IsFull(err) {
-		return fmt.Errorf("%w; free some space on the terminal, as with `agentsctl plan delete` or `issue forget`", err)
+		return fmt.Errorf("%w; free some space on the terminal, as with `agentsctl plan delete ID` or `agentsctl issue forget KEY`", err)
 	}
 	return err
 }
 
 func errNeverMade(w checkpoint.Workspace) error {
 	return &fault.Error{Code: fault.Failed, Reason: work.NoSandbox, Message: "the sandbox " + w.Dir + " was removed, or never made in this root; " +
-		"point the terminal back at the one that has it. If that is gone, `agentsctl terminal abandon` lets the work start afresh"}
+		"point the terminal back at the one that has it. If that is gone, `agentsctl terminal abandon NAME` lets the work start afresh"}
 }
 
 // withWorkspace is like locked, and also loads the workspace's progress. It fails unless the sandbox was made in this root.
