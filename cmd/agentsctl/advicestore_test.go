@@ -48,10 +48,8 @@ func TestAdviceAboutAStoreWorks(t *testing.T) {
 			file := planFile(b, logged("a", "echo a > file"))
 			id := b.Plan("run", file).ID
 			afterOldCopy(b, func() {
-				for range 2 {
-					b.RollBack(id, "c1")
-					b.Must("plan", "resume", id)
-				}
+				b.RollBack(id, "c1")
+				b.Must("plan", "resume", id)
 			})
 			contains(t, refusal(t, b, "plan", "rollback", id, "c1", "--yes"), "run a plan's file again")
 			b.RollBack(b.Plan("run", file).ID, "c1")

@@ -69,6 +69,10 @@ func (s *Service) saveLocked(w *workspace, guard checkpoint.Guard) (saved work.S
 
 func (s *Service) prepareRollback(_ Call, prepare work.PrepareRollback) (work.RollbackPrepared, error) {
 	return withWorkspace(s, prepare.Workspace, func(w *workspace) (prepared work.RollbackPrepared, err error) {
+		// Otherwise the Restore that follows could have the intent of an earlier change, and pass for a repeat of that.
+		if prepare.Intent < w.intent {
+			return prepared, errOvertaken
+		}
 		// Record the intent first, so that an older undo cannot begin after the scan.
 		if err := w.finishRequest(prepare.Intent, done); err != nil {
 			return prepared, err
