@@ -157,7 +157,7 @@ func TestAdviceAboutAClusterWorks(t *testing.T) {
 
 	obey(t, b, strings.Join(c.Status().Warnings, "\n"), "cluster credential", "FILE", "renewed.yaml")
 	equal(t, "warnings", strings.Join(c.Status().Warnings, "\n"), "")
-	b.Must("status", "--context", "renewed.yaml")
+	obey(t, b, b.Read("renewed.yaml"), "status", "THIS-FILE", "renewed.yaml")
 
 	added := c.Add("b")
 	again := []string{"cluster", "add", "c=" + added.Address}
@@ -178,7 +178,8 @@ func TestAdviceAboutAClusterWorks(t *testing.T) {
 func TestAdviceIsFollowedByTheContextThatItNeeds(t *testing.T) {
 	b := newBed(t)
 	c := b.InitClusterOf([]string{"a"}, "our cluster").Start()
-	b.Configure(someTerminal)
+	dead := fmt.Sprint("127.0.0.1:", b.DeadPort())
+	b.Configure("terminals: {box: {ssh: '" + dead + "', ssh_config: /dev/null, concurrency: 0}}")
 	equal(t, "with the context in the environment", note(b, "first", "--context", c.Context).Stderr, "")
 
 	b.UseContext("")
@@ -190,7 +191,7 @@ func TestAdviceIsFollowedByTheContextThatItNeeds(t *testing.T) {
 	contains(t, refusal(t, b, "plan", "show", "nosuchplan", "--context", c.Context), "plan list", reminder)
 	equal(t, "with no advice", b.Must("plan", "list", "--context", c.Context).Stderr, "")
 	equal(t, "under JSON", note(b, "third", "--json", "--context", c.Context).Stderr, "")
-	equal(t, "under a command that takes no context", b.Must("cluster", "add", "b=127.0.0.1:1", "--context", c.Context).Stderr, "")
+	equal(t, "under a command that takes no context", b.Must("cluster", "add", "b="+dead, "--context", c.Context).Stderr, "")
 	ui, _ := serveDashboard(b, "--context", c.Context)
 	ui.UntilPrinted(reminder)
 

@@ -30,6 +30,7 @@ func TestAdviceGetsAnIssueOutOfARareState(t *testing.T) {
 			server := p.serve("secrets: [NPM_TOKEN]")
 			n := p.queue("Work")
 			said := lastComment(p, n)
+			p.untilWaitingFor(n, "person") // Otherwise the next server would move it to Waiting once more.
 			server.Signal(os.Interrupt)
 			server.Wait()
 			b.Env = append(b.Env, "NPM_TOKEN="+declaredValue)

@@ -62,6 +62,14 @@ func TestAdviceAboutARemoteTerminalWorks(t *testing.T) {
 			obey(t, b, refusalByAPI(t, b, "/v1/plan/apply", request), "plan apply")
 			equal(t, "the source", b.Read("app/file"), "new\n")
 		},
+		"the --apply of an uploaded source meets a conflict": func(t *testing.T, b *testbed.Bed) {
+			b.Configure(quick + "terminals:\n" + b.SSHD("box").Terminal("box"))
+			said := refusal(t, b, "run", onApp(b, "terminal: box\n", logged("a", `echo new > file; echo mine > "$BED/app/file"`)), "--apply")
+			contains(t, obey(t, b, said, "plan diff"), "+new")
+			b.Write("app/file", "old\n")
+			obey(t, b, said, "plan apply")
+			equal(t, "the source", b.Read("app/file"), "new\n")
+		},
 		"a plan's sandbox cannot be made on its mirror": func(t *testing.T, b *testbed.Bed) {
 			one, _ := twoTerminals(b, "")
 			id := b.Plan("run", onApp(b, "terminal: one\nmirror: two\n", logged("a", "true"), logged("b", gate("go"))), "--detach").ID

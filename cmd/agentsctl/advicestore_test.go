@@ -99,7 +99,8 @@ func TestAdviceAboutAStoreWorks(t *testing.T) {
 			first := c.Nodes[0]
 			first.Stop()
 			b.Shell(c.Dir, "cp -R a/data old")
-			first.Start()
+			first.Process = b.Start(advice(t, b.Read(first.File()), "server", "THIS-FILE", first.File())...)
+			c.UntilWhole()
 			added := c.Add("b")
 			first.Stop()
 			b.Shell(c.Dir, "rm -r a/data; mv old a/data")
