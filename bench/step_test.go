@@ -72,10 +72,21 @@ func BenchmarkResume(b *testing.B) {
 	report(b, row{measure: "The same", ours: millis(resumes[2]), against: "after 10", baseline: millis(resumes[0]), ratio: 1.5})
 }
 
-// BenchmarkConfinement times steps with and without confinement, in a home that has what confinement hides or shares.
+// BenchmarkConfinement times steps with and without confinement, in a home that has what confinement hides or shares,
+// and with a crowded /tmp. Its smaller size is the most that a run is shown.
 func BenchmarkConfinement(b *testing.B) {
+	for _, entries := range []int{256, 4000} {
+		b.Run(fmt.Sprint(entries), func(b *testing.B) { benchmarkConfinement(b, entries) })
+	}
+}
+
+func benchmarkConfinement(b *testing.B, entriesInTmp int) {
 	bed := testbed.New(b)
-	box := bed.SSHD("box")
+	for n := range entriesInTmp / 2 {
+		bed.Mkdir(fmt.Sprint("crowded/directory-", n))
+		bed.Write(fmt.Sprint("crowded/file-", n), "text")
+	}
+	box := bed.SSHDWithTmp("box", "crowded")
 	for _, name := range strings.Fields(`.ssh/id .ssh/config .gitconfig .npmrc .netrc .bashrc .aws/credentials .config/gh/hosts.yml .codex/auth.json
 		.claude/.credentials.json .cache/go-build/README .cache/pip/entry .npm/entry go/pkg/mod/entry`) {
 		bed.Write(box.Home+"/"+name, "")
@@ -96,6 +107,7 @@ func BenchmarkConfinement(b *testing.B) {
 		confined = append(confined, with)
 		added = append(added, with-without)
 	}
-	report(b, row{measure: "A confined step", ours: millis(confined), against: "unconfined", baseline: millis(full)},
+	measured := fmt.Sprintf("A confined step, with %s entries in `/tmp`", humanize.Comma(int64(entriesInTmp)))
+	report(b, row{measure: measured, ours: millis(confined), against: "unconfined", baseline: millis(full)},
 		row{measure: "What confinement adds", ours: millis(added), limit: 20})
 }

@@ -60,6 +60,13 @@ func (b *Bed) SSHDFor(name, shell string, options ...string) *SSHD {
 	return s
 }
 
+// SSHDWithTmp is SSHD for a machine whose /tmp is a directory of the bed. It needs root. The bed keeps its path there.
+func (b *Bed) SSHDWithTmp(name, tmp string) *SSHD {
+	b.t.Helper()
+	const script = `case $BED in /tmp/*) /bin/mount --mkdir --bind "$BED" "$0/${BED#/tmp/}";; esac && /bin/mount --rbind "$0" /tmp && exec "$@"`
+	return b.sshd(name, []string{"unshare", "--mount", "/usr/bin/env", "BED=" + b.Dir, "/bin/sh", "-c", script, b.Mkdir(tmp)}, nil)
+}
+
 // rsaKey is shared by all servers, since one is slow to make.
 var rsaKey struct {
 	sync.Mutex

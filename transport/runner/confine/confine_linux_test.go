@@ -114,7 +114,7 @@ func TestACrowdedTmpShowsWhatIsNewOrNamed(t *testing.T) {
 		h.write(fmt.Sprint("tmp/", i), "")
 	}
 	shown := entriesToShow(h.path("tmp"), []string{"PATH=/bin:" + h.path("tmp/named/bin")})
-	h.equal("what is shown", fmt.Sprint(len(shown), " ", shown[len(shown)-1].Name()), fmt.Sprint(mostShown+1, " named"))
+	h.equal("what is shown", fmt.Sprint(len(shown), " ", string(shown[len(shown)-1].Name)), fmt.Sprint(mostShown+1, " named"))
 }
 
 func TestAnOldFileInACrowdedTmpIsShownIfThePromptNamesIt(t *testing.T) {

@@ -43,7 +43,8 @@ func restrict(paths Paths, level Level) error {
 	defer unix.Close(fd)
 	r := ruleset{fd, paths, paths.leastWithin(), level, config.HandledAccessFS}
 	for path, access := range paths {
-		if access == Hidden {
+		// With mounts, a writable directory is granted whole, so what it holds needs no rule in order to be read.
+		if access == Hidden || access == Read && level.Namespaces && paths.at(filepath.Dir(path)) == Write {
 			continue
 		}
 		if info, err := os.Lstat(path); err == nil {

@@ -27,16 +27,21 @@ func mountAll(r request) error {
 	}
 	// Everything is copied before anything is covered or made read-only.
 	var mounts []mount
+	var own *ownTmp
 	if r.TmpDir != "" {
-		var err error
-		if mounts, err = ownTmp(r); err != nil {
+		tree, err := copyTree(r.Tmp, 0)
+		if err == nil {
+			own, err = newOwnTmp(paths, r.Shown)
+		}
+		if err != nil {
 			return fmt.Errorf("%s: %w", tmp, err)
 		}
+		mounts = append(mounts, mount{path: r.TmpDir, access: Write, isDir: true, tree: tree})
 	}
 	hideSockets(paths, environmentOf(r.Env).runtimeDir())
 	delete(paths, "/dev/ptmx") // fillDev links it to the run's own TTYs.
 	for _, path := range paths.sorted() {
-		if path == tmp && r.TmpDir != "" {
+		if own.provides(path) {
 			continue
 		}
 		m, needed, err := prepare(paths, path)
@@ -50,6 +55,11 @@ func mountAll(r request) error {
 	if paths["/"] != Write {
 		if err := makeReadOnly("/", unix.AT_RECURSIVE); err != nil {
 			return err
+		}
+	}
+	if own != nil {
+		if err := own.attach(); err != nil {
+			return fmt.Errorf("%s: %w", tmp, err)
 		}
 	}
 	for _, m := range mounts {

@@ -26,10 +26,12 @@ type request struct {
 	Paths Paths
 	// TmpDir is where Tmp is to appear, if the run has a /tmp of its own.
 	Tmp, TmpDir string
-	Mentions    []string
-	Dir         string
-	Program     string
-	Argv, Env   []string
+	// Shown has the entries of the host's /tmp that appear there too. start chooses them, by the rest of the request and by mentions.
+	Shown     []tmpEntry
+	mentions  []string
+	Dir       string
+	Program   string
+	Argv, Env []string
 }
 
 // Start is like syscall.ForkExec, in a process group of its own and in the current directory. It returns once the program is confined and running.
@@ -47,7 +49,7 @@ func (c *Confinement) Start(program string, argv, env []string, stdio [3]*os.Fil
 
 func (c *Confinement) request(dir, program string, argv, env []string) request {
 	return request{
-		Level: c.Level, Paths: c.Paths, Tmp: filepath.Join(c.Scratch, tmpDir), TmpDir: c.TmpDir, Mentions: c.Mentions,
+		Level: c.Level, Paths: c.Paths, Tmp: filepath.Join(c.Scratch, tmpDir), TmpDir: c.TmpDir, mentions: c.Mentions,
 		Dir: dir, Program: program, Argv: argv, Env: env,
 	}
 }
@@ -74,6 +76,9 @@ func start(r request, stdio [3]*os.File) (pid int, err error) {
 	_ = unix.Close(ends[1])
 	if err != nil {
 		return 0, err
+	}
+	if r.TmpDir != "" { // The helper is starting meanwhile.
+		r.Shown = entriesToShow(tmp, slices.Concat(r.Env, r.Argv, r.mentions, []string{r.Program}, r.Paths.sorted()))
 	}
 	sent := errors.Join(json.NewEncoder(ours).Encode(r), unix.Shutdown(ends[0], unix.SHUT_WR))
 	failure, err := io.ReadAll(ours)

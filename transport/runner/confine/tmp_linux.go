@@ -1,43 +1,106 @@
 package confine
 
 import (
-	"io/fs"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 )
 
-// mostShown bounds the cost of a crowded /tmp. Each entry that is shown takes a mount, which is about 0.15 ms.
-const mostShown = 256
-
 const tmp = "/tmp"
 
-// ownTmp returns the mounts that give a run a /tmp of its own, and its temporary directory there. What the real /tmp holds stays
-// readable, since a source or a tool may be there: it is added to the paths. The mount points are in memory, where they cost least.
-func ownTmp(r request) ([]mount, error) {
-	top, err := newTmpfs()
-	if err != nil {
-		return nil, err
-	}
-	for _, entry := range entriesToShow(tmp, slices.Concat(r.Env, r.Argv, r.Mentions, []string{r.Program}, r.Paths.sorted())) {
-		path := filepath.Join(tmp, entry.Name())
-		_, listed := r.Paths[path]
-		switch {
-		case listed:
-		case entry.IsDir() || entry.Mode().IsRegular():
-			r.Paths[path] = Read
-		case entry.Mode().Type() == fs.ModeSymlink:
-			if target, err := os.Readlink(path); err == nil {
-				_ = unix.Symlinkat(target, top, entry.Name()) // Without it, the entry is only not shown.
-			}
+// ownTmp is a run's own /tmp. What the host's holds stays readable there, since a source or a tool may be in it. Each entry is
+// mounted by itself, so that a socket which is later made in the host's /tmp stays out of reach.
+type ownTmp struct {
+	// host is a read-only copy of the host's /tmp, and top is in memory, where mount points cost least. Both begin as detached mounts.
+	host, top int
+	// shown has the entries for which the paths had no access of their own.
+	shown map[string]tmpEntry
+}
+
+// newOwnTmp covers nothing yet. It adds /tmp and the entries to the paths.
+func newOwnTmp(paths Paths, entries []tmpEntry) (own *ownTmp, err error) {
+	own = &ownTmp{shown: map[string]tmpEntry{}}
+	for _, entry := range entries {
+		path := filepath.Join(tmp, string(entry.Name))
+		if _, listed := paths[path]; listed {
+			continue
+		}
+		own.shown[path] = entry
+		if entry.Type != unix.S_IFLNK {
+			paths[path] = Read
 		}
 	}
-	r.Paths[tmp] = Write
-	own, err := copyTree(r.Tmp, 0)
-	return []mount{{path: tmp, access: Write, isDir: true, tree: top}, {path: r.TmpDir, access: Write, isDir: true, tree: own}}, err
+	paths[tmp] = Write
+	if own.host, err = copyTree(tmp, unix.MOUNT_ATTR_RDONLY); err != nil {
+		return nil, err
+	}
+	own.top, err = newTmpfs()
+	return own, err
+}
+
+// provides reports whether attach does all that a path needs. It is false for a run that has no /tmp of its own.
+func (t *ownTmp) provides(path string) bool {
+	if t == nil {
+		return false
+	}
+	_, shown := t.shown[path]
+	return shown || path == tmp
+}
+
+// attach replaces /tmp, and changes the current directory.
+func (t *ownTmp) attach() error {
+	// Only what is attached can be the source of a bind mount.
+	for _, tree := range []int{t.host, t.top} {
+		if err := unix.MoveMount(tree, "", unix.AT_FDCWD, tmp, unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
+			return err
+		}
+	}
+	if err := unix.Chdir("/proc/self/fd"); err != nil {
+		return err
+	}
+	for path, entry := range t.shown {
+		if err := t.show(path, entry); err != nil {
+			return fmt.Errorf("%s: %w", entry.Name, err)
+		}
+	}
+	return nil
+}
+
+// show leaves out an entry that has been removed or replaced since it was listed.
+//
+// A bind mount is read-only as its source is, and takes far less time than copyTree does. It would follow a link that had
+// taken the entry's place, so its source is an open file, named by its number.
+func (t *ownTmp) show(path string, entry tmpEntry) error {
+	name := string(entry.Name)
+	source, err := unix.Openat(t.host, name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil //nolint:nilerr // The run could not reach it either.
+	}
+	defer unix.Close(source)
+	switch entry.Type {
+	case unix.S_IFLNK:
+		target := make([]byte, unix.PathMax)
+		if length, err := unix.Readlinkat(source, "", target); err == nil {
+			return unix.Symlinkat(string(target[:length]), t.top, name)
+		}
+		return nil
+	case unix.S_IFDIR:
+		err = unix.Mkdirat(t.top, name, 0o755)
+	default:
+		err = unix.Mknodat(t.top, name, unix.S_IFREG|0o600, 0)
+	}
+	if err != nil {
+		return err
+	}
+	err = unix.Mount(strconv.Itoa(source), path, "", unix.MS_BIND|unix.MS_REC, "")
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
+		return os.Remove(path)
+	}
+	return err
 }
 
 // newTmpfs returns a detached mount of an empty file system.
@@ -51,24 +114,4 @@ func newTmpfs() (tree int, err error) {
 		return -1, err
 	}
 	return unix.Fsmount(config, unix.FSMOUNT_CLOEXEC, unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NODEV)
-}
-
-// entriesToShow returns the newest entries of a directory, and any other whose path is in one of the texts.
-func entriesToShow(dir string, texts []string) (shown []fs.FileInfo) {
-	entries, _ := os.ReadDir(dir)
-	var all []fs.FileInfo
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil {
-			all = append(all, info)
-		}
-	}
-	slices.SortFunc(all, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
-	texts = slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return !strings.Contains(text, dir) })
-	text := strings.Join(texts, "\n")
-	for i, info := range all {
-		if i < mostShown || strings.Contains(text, dir+"/"+info.Name()) {
-			shown = append(shown, info)
-		}
-	}
-	return shown
 }
