@@ -53,6 +53,7 @@ func TestAChangeToAnInstalledPackageKeepsASandbox(t *testing.T) {
 		retained{source: "app", script: npm + makes("node_modules/x/a"), want: "node_modules/x/a"},
 		retained{source: "file://" + b.Path("remote.git"), script: npm + makes("node_modules/x/b"), want: "node_modules/x/b"},
 		retained{source: "app", script: npm + makes("node_modules/.cache/a node_modules/.vite/b node_modules/x/c.o")},
+		retained{source: "app", script: makes("node_modules/.env node_modules/.old/a node_modules/notes") + npm, want: "node_modules/.env, node_modules/.old/a, node_modules/notes"},
 		retained{source: "app", script: pip + makes(site+"x/a.py"), want: site + "x/a.py"},
 		retained{source: "app", script: pip + makes(site+"x/__pycache__/a.nbi")},
 	)
@@ -63,19 +64,27 @@ func TestAPatchToAPackageKeepsTheSandboxThoughAnotherInstallFollowed(t *testing.
 	b.Shell("app", "git init -q; printf '%s\\n' node_modules/ py/ > .gitignore; git add -A; "+commits("file"))
 	at := func(clock, files string) string { return "touch -d '2020-01-01 " + clock + "' " + files + "; " }
 	const site, pnpm = "py/lib/python3/site-packages/", "node_modules/.pnpm/x@1/node_modules/x"
-	// The package is unpacked in three seconds. Another is installed an hour later.
+	// The package is unpacked without a pause. Another is installed an hour later.
 	node := func(dir, manifest string) string {
 		return makes(dir+"/a "+dir+"/b node_modules/y/a node_modules/.package-lock.json") + "echo '" + manifest + "' > " + dir + "/package.json; " +
-			at("10:00:00", dir+"/*") + at("10:00:03", dir+"/b") + at("11:00:00", "node_modules/y/a node_modules/.package-lock.json")
+			at("10:00:00", dir+"/*") + at("10:00:00.004", dir+"/b") + at("11:00:00", "node_modules/y/a node_modules/.package-lock.json")
 	}
 	scripted, binary := node("node_modules/x", `{"scripts": {"postinstall": "build"}}`), `printf '\177ELF' > node_modules/x/a; `
 	gyp := makes("node_modules/x/binding.gyp node_modules/x/build/config.gypi") + node("node_modules/x", "{}") + at("10:01:00", "node_modules/x/build/*")
 	linked := node(pnpm, "{}") + at("09:00:00", pnpm+"/package.json") + at("10:00:00", "node_modules/.pnpm/x@1")
+	// If another package is begun too soon after a late file for an installer to have started, one was still at work.
+	slow := node("node_modules/x", "{}") + at("10:00:03", "node_modules/x/a")
+	inner := node("web/node_modules/x", "{}") + `echo '{"packages": {"web/node_modules/x": {}}}' > node_modules/.package-lock.json; ` + at("11:00:00", "node_modules/.package-lock.json")
 	pip := makes("py/pyvenv.cfg "+site+"x/a.py "+site+"x/b.py "+site+"x-1.dist-info/RECORD "+site+"y-1.dist-info/RECORD") +
 		"printf '%s,,\\n' x/a.py x/b.py > " + site + "x-1.dist-info/RECORD; " + at("10:00:00", site+"x*/*")
 	expectRetained(t, b,
 		retained{source: "app", script: node("node_modules/x", "{}")},
 		retained{source: "app", script: node("node_modules/x", "{}") + at("10:01:00", "node_modules/x/a"), want: "node_modules/x/a"},
+		retained{source: "app", script: node("node_modules/x", "{}") + at("10:00:00.020", "node_modules/x/a"), want: "node_modules/x/a"},
+		retained{source: "app", script: slow + at("10:00:03.020", "node_modules/y/a")},
+		retained{source: "app", script: slow + at("10:00:03.200", "node_modules/y/a"), want: "node_modules/x/a"},
+		retained{source: "app", script: inner + at("10:00:01", "web/node_modules/x/a"), want: "web/node_modules/x/a"},
+		retained{source: "app", script: inner},
 		retained{source: "app", script: node("node_modules/@s/x", "{}") + at("10:01:00", "node_modules/@s/x/a"), want: "node_modules/@s/x/a"},
 		retained{source: "app", script: scripted + at("10:01:00", "node_modules/x/a"), want: "node_modules/x/a"},
 		retained{source: "app", script: scripted + binary + at("10:01:00", "node_modules/x/a")},

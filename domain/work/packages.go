@@ -5,18 +5,33 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"agentsctl/domain/checkpoint"
 )
 
-// Installed packages can be installed again, so they keep no workspace. A patch to one cannot. It is known by its time, since it
-// was written after its package was installed, or by comparing it with the package's archive.
+// Installed packages can be installed again, so they keep no workspace. A patch to one cannot. It is known by its time, if it
+// was written after the last install, and otherwise by comparing it with what the installer has kept. Unpacking is the last resort.
+
+// These are the records of npm, pnpm and Yarn from version 2.
+const (
+	NPMRecord  = ".package-lock.json"
+	PnpmRecord = ".modules.yaml"
+	YarnRecord = ".yarn-state.yml"
+)
 
 // installRecords has, by the name of a directory of packages, patterns for the files there that an installer writes last.
 var installRecords = map[string][]string{
-	"node_modules":  {".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml", ".pnpm-workspace-state*.json"},
+	"node_modules":  {NPMRecord, PnpmRecord, YarnRecord, ".yarn-integrity", ".pnpm-workspace-state*.json"},
 	"site-packages": {"*.dist-info/RECORD"},
+}
+
+// IsRewrittenInPlace reports whether a record remains the same file through later installs, so that its birth is the end of the first.
+func IsRewrittenInPlace(record string) bool { return record == NPMRecord || record == YarnRecord }
+
+// besidePackages matches the other names that installers and tools use in node_modules for what they can make again.
+var besidePackages = []string{
+	".bin", ".pnpm", ".pnpm-config", ".pnpm-debug.log", ".package-map.json", ".store", ".bun", ".deno", ".staging",
+	".cache", ".vite", ".vite-temp", ".vitest", ".vue-global-types", ".prisma", ".astro", ".nitro", ".mf", ".nx",
 }
 
 // PackagePlace says where a file of an installed package lies.
@@ -28,6 +43,8 @@ type PackagePlace struct {
 	NodePackage string
 	// PnpmEntry is the directory that pnpm made when it installed that package, if it did.
 	PnpmEntry string
+	// Stray says that the file is in node_modules, but belongs to no package and to no tool that is known.
+	Stray bool
 }
 
 // PackageOf reports false for a file that is outside any package, or that a tool has cached there.
@@ -48,15 +65,18 @@ func PackageOf(file checkpoint.Path) (place PackagePlace, found bool) {
 		case place.Packages == "":
 			place.Packages, place.Records = upTo(n), records
 		}
-		// Tools keep their caches beside the packages, under names with a dot. pnpm keeps the packages themselves so.
 		switch {
-		case next == ".pnpm" && n+2 < len(names):
+		case name != "node_modules":
+		case next == ".pnpm" && n+3 < len(names):
 			place.PnpmEntry = upTo(n + 2)
-		case strings.HasPrefix(next, "."):
+		case endsIn(next, records) || endsIn(next, besidePackages):
 			return place, false
-		case name == "node_modules" && strings.HasPrefix(next, "@") && n+2 < len(names):
+		case strings.HasPrefix(next, "."): // No package has such a name.
+			place.Stray = place.NodePackage == ""
+			return place, true
+		case strings.HasPrefix(next, "@") && n+2 < len(names):
 			place.NodePackage = upTo(n + 2)
-		case name == "node_modules":
+		default:
 			place.NodePackage = upTo(n + 1)
 		}
 	}
@@ -72,22 +92,3 @@ func (p PackagePlace) IsBuilt(file checkpoint.Path, start []byte, usesGyp bool) 
 
 // programStarts are how programs and libraries begin on Linux, macOS and Windows.
 var programStarts = []string{"\x7fELF", "\xcf\xfa\xed\xfe", "\xca\xfe\xba\xbe", "MZ\x90\x00", "MZx\x00"}
-
-// longestPause is the most that an installer is taken to wait between two files of one package. If one waits longer, the later files
-// are taken for patches, and a workspace is kept that need not be.
-const longestPause = 5 * time.Second
-
-// EndOfUnpacking returns the end of the first burst of writes to a package's files. No Node installer records that. began is
-// zero, but for files that were linked from a store, which keep the times of earlier installs.
-func EndOfUnpacking(began time.Time, writes []time.Time) time.Time {
-	end := began
-	for _, written := range slices.SortedFunc(slices.Values(writes), time.Time.Compare) {
-		if !end.IsZero() && written.Sub(end) > longestPause {
-			break
-		}
-		if written.After(end) {
-			end = written
-		}
-	}
-	return end
-}

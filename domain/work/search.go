@@ -56,7 +56,7 @@ type Evidence struct {
 	Ignored []checkpoint.Path
 	// Directories describes those on the way to each of Ignored.
 	Directories Directories
-	// Patched has those of Ignored that are in an installed package, and were written after its install.
+	// Patched has those of Ignored that are in an installed package, and may not be as an install left them.
 	Patched map[checkpoint.Path]bool
 }
 

@@ -1,49 +1,68 @@
 package runner
 
 import (
+	"bytes"
 	"encoding/csv"
 	"io"
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	json "github.com/go-json-experiment/json/v1"
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/work"
+	"agentsctl/transport/runner/disk"
+	"agentsctl/transport/runner/originals"
 )
 
-// installs finds out when the packages in a workspace were installed. What it cannot read counts as absent.
+// installs finds the patches to a workspace's installed packages. What it cannot read counts as absent.
 type installs struct {
-	files fs.FS
-	npm   *npmCache
+	workspace string
+	files     fs.FS
+	env       []string
 	// byDirectory and byFile hold what has been found so far.
-	byDirectory, byFile map[string]time.Time
+	byDirectory map[string]*install
+	byFile      map[string]time.Time
+}
+
+// install is what is known of one directory of packages.
+type install struct {
+	// first and last are when its first and its last install ended. Each is zero if no record tells.
+	first, last time.Time
+	originals   *originals.Project
+	unpacking   func() work.Unpacking
 }
 
 func installsIn(workspace string, env []string) installs {
-	files := os.DirFS(workspace)
-	return installs{files: files, npm: npmCacheOf(files, env), byDirectory: map[string]time.Time{}, byFile: map[string]time.Time{}}
+	return installs{workspace: workspace, files: os.DirFS(workspace), env: env, byDirectory: map[string]*install{}, byFile: map[string]time.Time{}}
 }
 
-// isPatch reports whether a file is in an installed package, and is not as the install left it.
+// isPatch reports whether a file is among installed packages, and may not be as an install left it.
 func (i installs) isPatch(file checkpoint.Path, written time.Time) bool {
 	place, found := work.PackageOf(file)
-	if !found {
-		return false
+	if !found || place.Stray {
+		return found
 	}
-	last := i.once(place.Packages, func() time.Time { return i.readRecords(place) })
+	in := i.installOf(place)
 	switch own := i.byFile[string(file)]; {
-	case last.IsZero():
+	case in.last.IsZero():
 		return false
-	case written.After(last):
+	case written.After(in.last), place.NodePackage == string(file):
 		return true
-	case place.NodePackage == "":
+	case place.NodePackage == "" || !own.IsZero():
 		return !own.IsZero() && written.After(own)
 	}
-	unpacked := i.once(place.NodePackage, func() time.Time { return i.unpacked(place) })
-	return (written.After(unpacked) || i.npm.differs(place, string(file))) && !i.builtByScript(place, file)
+	differs, known := in.originals.Differs(place, string(file))
+	if !known {
+		differs = written.After(in.first) && in.unpacking().MayBePatch(place.NodePackage, written)
+	}
+	return differs && !i.builtByScript(place, file)
 }
 
 // builtByScript reports whether a file looks like the work of its Node package's install script.
@@ -70,33 +89,60 @@ func (i installs) start(name string) []byte {
 	return start
 }
 
-func (i installs) once(dir string, find func() time.Time) time.Time {
-	if _, known := i.byDirectory[dir]; !known {
-		i.byDirectory[dir] = find()
+func (i installs) installOf(place work.PackagePlace) *install {
+	if known := i.byDirectory[place.Packages]; known != nil {
+		return known
 	}
-	return i.byDirectory[dir]
+	in := &install{}
+	recorded := i.whereRecorded(place)
+	in.first, in.last = i.readRecords(recorded, place.Records)
+	in.originals = originals.Of(i.workspace, path.Dir(recorded), i.env)
+	in.unpacking = sync.OnceValue(func() work.Unpacking { return work.UnpackingOf(i.writesIn(place.Packages), in.last) })
+	i.byDirectory[place.Packages] = in
+	return in
 }
 
-// readRecords returns the time of the newest record of an install. It also notes the files that each of pip's records lists.
-func (i installs) readRecords(place work.PackagePlace) (last time.Time) {
-	packages, err := fs.Sub(i.files, place.Packages)
-	if err != nil {
-		return last
+// whereRecorded returns the directory that has the records of a directory of packages. A project with several packages of its own
+// keeps them all at its top.
+func (i installs) whereRecorded(place work.PackagePlace) string {
+	for project := path.Dir(place.Packages); project != "."; {
+		project = path.Dir(project)
+		outer, inner := path.Join(project, "node_modules"), strings.TrimPrefix(place.Packages, project+"/")
+		for _, name := range place.Records {
+			if text, _ := fs.ReadFile(i.files, path.Join(outer, name)); bytes.Contains(text, []byte(`"`+inner)) {
+				return outer
+			}
+		}
 	}
-	for _, pattern := range place.Records {
+	return place.Packages
+}
+
+// readRecords returns when the first and the last install ended. It also notes the files that each of pip's records lists.
+func (i installs) readRecords(dir string, patterns []string) (first, last time.Time) {
+	packages, err := fs.Sub(i.files, dir)
+	if err != nil {
+		return first, last
+	}
+	for _, pattern := range patterns {
 		records, _ := fs.Glob(packages, pattern) // Each pattern is well formed.
 		for _, name := range records {
-			record := path.Join(place.Packages, name)
-			written := i.modified(record)
+			record := path.Join(dir, name)
+			written, born := i.modified(record), disk.Birth(filepath.Join(i.workspace, record))
+			if !work.IsRewrittenInPlace(name) || born.After(written) { // One that is older than its birth is a copy.
+				born = time.Time{}
+			}
+			if last.IsZero() || born.Before(first) {
+				first = born
+			}
 			if written.After(last) {
 				last = written
 			}
 			if path.Base(name) == "RECORD" {
-				i.noteListed(record, place.Packages, written)
+				i.noteListed(record, dir, written)
 			}
 		}
 	}
-	return last
+	return first, last
 }
 
 func (i installs) noteListed(record, packages string, written time.Time) {
@@ -114,19 +160,21 @@ func (i installs) noteListed(record, packages string, written time.Time) {
 	}
 }
 
-// unpacked returns when a Node package's files had all been written.
-func (i installs) unpacked(place work.PackagePlace) time.Time {
-	var writes []time.Time
-	_ = fs.WalkDir(i.files, place.NodePackage, func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.Name() == "node_modules" {
-			return fs.SkipDir
+// writesIn returns the times of the files of each Node package in a directory.
+func (i installs) writesIn(packages string) map[string][]time.Time {
+	writes := map[string][]time.Time{}
+	_ = fs.WalkDir(i.files, packages, func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() {
+			return nil //nolint:nilerr // The rest can still be read.
 		}
-		if entry.Type().IsRegular() {
-			writes = append(writes, i.modified(name))
+		if place, found := work.PackageOf(checkpoint.Path(name)); found && place.NodePackage != "" {
+			// A file that pnpm has linked from its store keeps the time of an earlier install.
+			written := slices.MaxFunc([]time.Time{i.modified(name), i.modified(place.PnpmEntry)}, time.Time.Compare)
+			writes[place.NodePackage] = append(writes[place.NodePackage], written)
 		}
 		return nil
 	})
-	return work.EndOfUnpacking(i.modified(place.PnpmEntry), writes)
+	return writes
 }
 
 func (i installs) modified(name string) time.Time {

@@ -1,0 +1,126 @@
+// Package originals compares installed Node packages with what their installer has kept of them. Unlike a file's time, that shows
+// a patch whenever it was made. What cannot be read counts as absent.
+//
+// Yarn 1 needs no comparison. It gives all of a package's files the same time, so any later one stands out.
+package originals
+
+import (
+	"cmp"
+	"crypto/sha512"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"agentsctl/domain/work"
+	"agentsctl/transport/runner/process"
+)
+
+type digest [sha512.Size]byte
+
+// published is the set of a package's files. It is nil if there is no archive of the package.
+type published map[publishedFile]bool
+
+type publishedFile struct {
+	name    string
+	content digest
+}
+
+// Project is a directory whose node_modules has an installer's records.
+type Project struct {
+	workspace, dir string
+	env            []string
+
+	npmLock   func() map[string]lockedPackage
+	npmCaches func() []string
+	pnpmStore func() string
+	yarnState func() string
+	yarnZips  func() []string
+
+	// current is the package that was last asked about. archived has its files, and inStore says that pnpm's store is the one to ask.
+	current  string
+	archived published
+	inStore  bool
+}
+
+// Of reads nothing yet. dir is relative to the workspace.
+func Of(workspace, dir string, env []string) *Project {
+	p := &Project{workspace: workspace, dir: filepath.Join(workspace, dir), env: env}
+	p.npmLock, p.npmCaches = sync.OnceValue(p.readNPMLock), sync.OnceValue(p.findNPMCaches)
+	p.pnpmStore = sync.OnceValue(p.findPnpmStore)
+	p.yarnState = sync.OnceValue(func() string { return string(p.record(work.YarnRecord)) })
+	p.yarnZips = sync.OnceValue(p.listYarnZips)
+	return p
+}
+
+// Differs reports whether a file is not as its package was published, and whether that is known at all.
+func (p *Project) Differs(place work.PackagePlace, file string) (differs, known bool) {
+	if place.NodePackage != p.current {
+		p.turnTo(place)
+	}
+	if p.archived == nil && !p.inStore {
+		return false, false
+	}
+	content, err := digestOfFile(filepath.Join(p.workspace, file))
+	switch {
+	case err != nil:
+		return true, true
+	case p.archived != nil:
+		return !p.archived[publishedFile{strings.TrimPrefix(file, place.NodePackage+"/"), content}], true
+	default: // The store holds no names, and some other package is sure to have an empty file.
+		return !p.pnpmHas(content), content != sha512.Sum512(nil)
+	}
+}
+
+func (p *Project) turnTo(place work.PackagePlace) {
+	dir := filepath.Join(p.workspace, place.NodePackage)
+	location, _ := filepath.Rel(p.dir, dir) // The project holds the package.
+	location = filepath.ToSlash(location)
+	p.current = place.NodePackage
+	p.archived = p.fromNPM(location)
+	if p.archived == nil {
+		p.archived = p.fromYarn(location)
+	}
+	p.inStore = p.isInPnpmStore(place)
+}
+
+func (p *Project) record(name string) []byte { return read(filepath.Join(p.dir, "node_modules", name)) }
+
+func (p *Project) variable(name string) string { return process.Variable(p.env, name) }
+
+func (p *Project) home() string { return cmp.Or(p.variable("HOME"), p.variable("USERPROFILE")) }
+
+// open refuses anything but a regular file. A run could have left a pipe in its place, which would never answer.
+func open(path string) (*os.File, error) {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return nil, fs.ErrNotExist
+	}
+	return os.Open(path)
+}
+
+func read(path string) []byte {
+	file, err := open(path)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	text, _ := io.ReadAll(file)
+	return text
+}
+
+func digestOfFile(path string) (digest, error) {
+	file, err := open(path)
+	if err != nil {
+		return digest{}, err
+	}
+	defer file.Close()
+	return digestOf(file)
+}
+
+func digestOf(content io.Reader) (digest, error) {
+	hash := sha512.New()
+	_, err := io.Copy(hash, content)
+	return digest(hash.Sum(nil)), err
+}
