@@ -21,10 +21,7 @@ func (s Service) FindAgents(ctx context.Context, request api.Check) ([]string, e
 	if err != nil {
 		return nil, err
 	}
-	find := runner.FindPrograms{Env: s.System.Envs.For("", request.Terminal, current)}
-	if request.Terminal == config.Local {
-		find.Env.Base = request.Env
-	}
+	find := runner.FindPrograms{Env: s.envOfCheck(request, current)}
 	programOf := func(agent string) string { return current.Agents[agent].Invocation().Program[0] }
 	agents := current.AgentsByPreference()
 	for _, agent := range agents {

@@ -38,11 +38,8 @@ func (s Service) CheckTerminal(ctx context.Context, request api.Check) (findings
 	if err != nil {
 		return nil, err
 	}
-	settings, env := current.Terminals[request.Terminal], s.System.Envs.For("", request.Terminal, current)
-	if request.Terminal == config.Local {
-		env.Base = request.Env
-	}
-	trials := trials{terminal: request.Terminal, env: env, secrets: s.System.SecretsOfCommand(current, request.Env)}
+	settings := current.Terminals[request.Terminal]
+	trials := trials{terminal: request.Terminal, env: s.envOfCheck(request, current), secrets: s.System.SecretsOfCommand(current, request.Env)}
 	err = s.System.Links.Ask(ctx, request.Terminal, func(conn *terminal.Conn) error {
 		found, err := conn.Examine(ctx, runner.Gate{BusyProcesses: settings.BusyProcesses})
 		if err != nil {
@@ -156,4 +153,13 @@ func describeDial(name string, settings config.Terminal, err error) (findings []
 		findings = append(findings, preflight.Passed(string(stage), ""))
 	}
 	return append(findings, preflight.Failure(string(reached), err.Error(), remedy))
+}
+
+// envOfCheck returns the environment that a run would have, if the command that asks for a check had started it.
+func (s Service) envOfCheck(request api.Check, current config.Config) runner.Environment {
+	env := s.System.Envs.For("", request.Terminal, current)
+	if request.Terminal == config.Local {
+		env.Base = request.Env
+	}
+	return env
 }

@@ -18,9 +18,10 @@ import (
 	"agentsctl/domain/secret"
 	"agentsctl/transport/runner"
 	"agentsctl/transport/runner/disk"
+	"agentsctl/transport/runner/process"
 )
 
-// Secrets looks up secrets for one owner, or for one command. It reads each value when that is needed, and keeps none. Its methods
+// Secrets looks up secrets for one owner, or for one command. It reads each value when that is needed, and stores none. Its methods
 // read files, so an actor calls them outside its mailbox.
 type Secrets struct {
 	system *System
@@ -103,7 +104,23 @@ func (s Secrets) UnknownTo(terminal string) secret.Mask {
 	if terminal == config.Local {
 		return secret.Mask{}
 	}
-	return secret.NewMask(s.values(slices.Collect(maps.Keys(s.config.Secrets))))
+	return s.system.logMask.of(s.values(slices.Collect(maps.Keys(s.config.Secrets))))
+}
+
+// lastMask spares building the same mask for each chunk of a log. The values are still read each time, so a new one is masked at once.
+type lastMask struct {
+	sync.Mutex
+	values []string
+	mask   secret.Mask
+}
+
+func (l *lastMask) of(values []string) secret.Mask {
+	l.Lock()
+	defer l.Unlock()
+	if !slices.Equal(values, l.values) {
+		l.values, l.mask = values, secret.NewMask(values)
+	}
+	return l.mask
 }
 
 func (s Secrets) isUndeclared(name string) bool {
@@ -146,7 +163,7 @@ func (s Secrets) fromCommand(name string) (string, error) {
 		return "", fmt.Errorf("it comes from the environment of the command that started the work, which this controller does not have; "+
 			"export %s and %s, or declare it under the config's `secrets`", name, s.again)
 	}
-	value := lookUp(s.command, name)
+	value := process.Variable(s.command, name)
 	if err := checkVariable(value); err != nil {
 		return "", fmt.Errorf("$%s %w; export it and %s, or declare it under the config's `secrets`", name, err, s.again)
 	}
@@ -158,18 +175,14 @@ func (s Secrets) fromController(variable string) (string, error) {
 	value, remedy := own, "set it in the controller's environment, and restart the controller"
 	switch {
 	case s.system.OnDemand: // Its own environment is that of whichever command happened to start it.
-		value, remedy = cmp.Or(lookUp(s.command, variable), own), "export it and "+s.again
+		value, remedy = cmp.Or(process.Variable(s.command, variable), own), "export it and "+s.again
 	case s.config.HasLocal(): // A server may have taken the plan over from such a controller.
-		value = cmp.Or(own, lookUp(s.command, variable))
+		value = cmp.Or(own, process.Variable(s.command, variable))
 	}
 	if err := checkVariable(value); err != nil {
 		return "", fmt.Errorf("$%s %w; %s", variable, err, remedy)
 	}
 	return value, nil
-}
-
-func lookUp(environ []string, name string) string {
-	return cmp.Or(secret.Values(environ, []string{name})...)
 }
 
 func checkVariable(value string) error {

@@ -36,7 +36,8 @@ type System struct {
 	Trackers tracker.Clients
 	Relays   terminal.Relays
 
-	given givenSecrets
+	given   givenSecrets
+	logMask lastMask
 
 	// ctx ends all effects. Its cause says why.
 	ctx context.Context

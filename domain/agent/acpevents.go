@@ -10,6 +10,7 @@ import (
 
 	json "github.com/go-json-experiment/json/v1"
 
+	"agentsctl/domain/lazy"
 	"agentsctl/domain/run"
 )
 
@@ -148,7 +149,7 @@ var acpPhrases = []phrase{
 	{"cannot connect to api", run.Transient},
 }
 
-var httpStatus = lazyRegexp(`(?i)(?:^|(?:http|status|code|error)\W{1,3})([45]\d\d)\b`)
+var httpStatus = lazy.Regexp(`(?i)(?:^|(?:http|status|code|error)\W{1,3})([45]\d\d)\b`)
 
 func (d Dialect) class(failure ACPEvent) run.Class {
 	class := classOf(strings.ToLower(failure.Text), slices.Concat(d.phrases, acpPhrases))

@@ -11,6 +11,7 @@ import (
 
 	json "github.com/go-json-experiment/json/v1"
 
+	"agentsctl/domain/lazy"
 	"agentsctl/domain/run"
 )
 
@@ -185,7 +186,7 @@ func (s *codexSandbox) take(e codexEvent) {
 	s.failure = e.Item.Output
 }
 
-var codexResetTime = lazyRegexp(`(?i)try again at (?:(\w{3} \d{1,2})\w\w, (\d{4}) )?(\d{1,2}:\d\d [AP]M)`)
+var codexResetTime = lazy.Regexp(`(?i)try again at (?:(\w{3} \d{1,2})\w\w, (\d{4}) )?(\d{1,2}:\d\d [AP]M)`)
 
 // codexReset reads the reset time from a usage limit's message. The time is local, and has a date only if that is not today. It
 // has no seconds, so the limit is only sure to have lifted at the end of that minute.
@@ -205,7 +206,7 @@ func codexReset(message string, ended time.Time) time.Time {
 	return reset.Add(time.Minute)
 }
 
-var loginShell = lazyRegexp(`(?s)^\S*sh -l?c (?:'([^']*)'|"([^"\\]*)"|(\S+))$`)
+var loginShell = lazy.Regexp(`(?s)^\S*sh -l?c (?:'([^']*)'|"([^"\\]*)"|(\S+))$`)
 
 func (e codexEvent) action() string {
 	if e.Item.Command != "" {

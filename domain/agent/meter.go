@@ -3,6 +3,7 @@ package agent
 import (
 	"bytes"
 
+	"agentsctl/domain/lazy"
 	"agentsctl/domain/run"
 )
 
@@ -54,7 +55,7 @@ func (d Driver) Tally(earlier run.Usage) *Tally {
 }
 
 // plainThread matches the ids that can be part of a file's name.
-var plainThread = lazyRegexp(`^\w[\w-]{0,127}$`)
+var plainThread = lazy.Regexp(`^\w[\w-]{0,127}$`)
 
 // Event takes the next line of stdout.
 func (t *Tally) Event(line []byte) {

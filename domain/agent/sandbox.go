@@ -2,10 +2,12 @@ package agent
 
 import (
 	"strings"
+
+	"agentsctl/domain/lazy"
 )
 
 // sandboxError matches the one line that a CLI's own sandbox prints if it cannot start.
-var sandboxError = lazyRegexp(`^(bwrap|sandbox-exec): [^\n]*\n?$`)
+var sandboxError = lazy.Regexp(`^(bwrap|sandbox-exec): [^\n]*\n?$`)
 
 // SandboxRefusal returns why a run must not start, given the output of a TrySandbox that failed. It is empty if the sandbox was not the cause.
 func SandboxRefusal(output string) string {

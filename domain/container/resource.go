@@ -10,15 +10,14 @@
 package container
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 	"unicode"
 
 	"agentsctl/domain/document"
 	"agentsctl/domain/fault"
+	"agentsctl/domain/lazy"
 )
 
 // Type says what a resource is.
@@ -109,8 +108,8 @@ func OfSandbox(name, terminal, dir string) Resource {
 const maxName, maxSession = 64, 128
 
 var (
-	namePattern    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN][\pL\pN._-]*(/[\pL\pN][\pL\pN._-]*)?$`) })
-	sessionPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN][\pL\pN._:/-]*$`) })
+	namePattern    = lazy.Regexp(`^[\pL\pN][\pL\pN._-]*(/[\pL\pN][\pL\pN._-]*)?$`)
+	sessionPattern = lazy.Regexp(`^[\pL\pN][\pL\pN._:/-]*$`)
 )
 
 // IsName reports whether a text could name a resource.

@@ -4,15 +4,14 @@ import (
 	"cmp"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"agentsctl/domain/config"
 	"agentsctl/domain/container"
 	"agentsctl/domain/event"
+	"agentsctl/domain/lazy"
 	"agentsctl/domain/run"
 )
 
@@ -46,7 +45,7 @@ var (
 	tiers   = []string{noTier, "default", "fast", "flex"}
 
 	// A model's name becomes a command-line argument.
-	modelPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN][\pL\pN._:/@\[\]-]*$`) })
+	modelPattern = lazy.Regexp(`^[\pL\pN][\pL\pN._:/@\[\]-]*$`)
 )
 
 const noTier = "none"

@@ -2,12 +2,11 @@ package plan
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
-	"sync"
 	"unicode"
 
 	"agentsctl/domain/fault"
+	"agentsctl/domain/lazy"
 )
 
 const (
@@ -81,14 +80,10 @@ func plainReport(message string) string {
 
 var (
 	// closingKeyword matches the words with which a commit closes or reopens an issue on GitHub, Gitea or GitLab.
-	closingKeyword = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|reopen(?:s|ed)?|implement(?:s|ed|ing)?)\b`)
-	})
+	closingKeyword = lazy.Regexp(`(?i)(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|reopen(?:s|ed)?|implement(?:s|ed|ing)?)\b`)
 	// issueReference matches a reference that follows such a word.
-	issueReference = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)^(?:[#!]\d|[\s\pZ:]+(?:issues?\s+)?(?:[\w./-]*[#!]\d|gh-\d|\S*/(?:issues|pulls?|work_items)/\d))`)
-	})
-	mention = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\B@\b`) })
+	issueReference = lazy.Regexp(`(?i)^(?:[#!]\d|[\s\pZ:]+(?:issues?\s+)?(?:[\w./-]*[#!]\d|gh-\d|\S*/(?:issues|pulls?|work_items)/\d))`)
+	mention        = lazy.Regexp(`\B@\b`)
 )
 
 // defuse keeps a commit's message from closing an issue or notifying a person. "Fixes #7" becomes "Fixes, see #7", which still links.

@@ -4,11 +4,11 @@
 package secret
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode/utf8"
+
+	"agentsctl/domain/lazy"
 )
 
 // shortestGuess is the length below which a value that nobody declared is not masked, since it would be found in unrelated text.
@@ -36,9 +36,7 @@ var (
 )
 
 // pathText matches a path. Base64 can begin with a slash too, so what follows the first slash has to look like a directory's name.
-var pathText = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(~|\.\.?)[/\\]|^[A-Za-z]:[/\\]|^\\\\\w|^/\.?[A-Za-z][a-z0-9._-]*(/|$)|^/?([\w.-]+/)+[\w.-]*\.[a-z][a-z0-9]{1,4}$`)
-})
+var pathText = lazy.Regexp(`^(~|\.\.?)[/\\]|^[A-Za-z]:[/\\]|^\\\\\w|^/\.?[A-Za-z][a-z0-9._-]*(/|$)|^/?([\w.-]+/)+[\w.-]*\.[a-z][a-z0-9]{1,4}$`)
 
 // Credentials returns the values in NAME=value pairs that are to be masked although nobody declared them: those of variables whose
 // names mark them as credentials, and the passwords and tokens in URLs and connection strings.
@@ -80,7 +78,7 @@ func namesCredential(name string) bool {
 
 // urlLogin matches the user and the password of a URL. It is laxer than url.Parse, because people do not escape their passwords, and
 // because a variable may hold several URLs.
-var urlLogin = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`://([^\s/:]*)(?::([^\s/]*))?@`) })
+var urlLogin = lazy.Regexp(`://([^\s/:]*)(?::([^\s/]*))?@`)
 
 // shortestToken is the length from which a URL's user is taken for a token, as forges let one be given.
 const shortestToken = 20
@@ -105,10 +103,8 @@ func inURLs(value string) (found []string) {
 
 // connectionPassword matches the credential in a connection string of ODBC, .NET, Azure, libpq, JDBC or Go's MySQL driver. One that
 // is not quoted ends at a semicolon in some of those, and at a space, a comma or an ampersand in others.
-var connectionPassword = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(?:^|[;,&?\s])(password|pwd|accountkey|sharedaccesskey)\s*=\s*` +
-		`(?:"((?:[^"]|"")*)"|'((?:[^'\\]|\\.|'')*)'|\{((?:[^}]|\}\})*)\}|(([^;,&\s]*)[^;]*))|^[\w.-]+:(\S+)@(?:tcp|unix)\(`)
-})
+var connectionPassword = lazy.Regexp(`(?i)(?:^|[;,&?\s])(password|pwd|accountkey|sharedaccesskey)\s*=\s*` +
+	`(?:"((?:[^"]|"")*)"|'((?:[^'\\]|\\.|'')*)'|\{((?:[^}]|\}\})*)\}|(([^;,&\s]*)[^;]*))|^[\w.-]+:(\S+)@(?:tcp|unix)\(`)
 
 // connectionEscapes undoes the ways in which those formats write a quote within a quoted value.
 var connectionEscapes = strings.NewReplacer(`""`, `"`, `''`, `'`, `\'`, `'`, `\\`, `\`, `}}`, `}`)

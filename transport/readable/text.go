@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"strings"
-	"sync"
 	"unicode"
 	"unicode/utf8"
+
+	"agentsctl/domain/lazy"
 
 	"golang.org/x/term"
 )
@@ -25,14 +25,9 @@ const (
 // Dropping control characters is what makes text safe. Whole sequences are matched only so that their printable parts do not
 // clutter the text.
 var (
-	escapes          = onFirstUse(openControl + `[@-~]|` + openCharset + `[0-~]|` + openCommand + `(\a|\x1b\\|\x{9c})`)
-	unfinishedEscape = onFirstUse(`(` + openControl + `|` + openCharset + `|` + openCommand + `\x1b?|\x1b)$`)
+	escapes          = lazy.Regexp(openControl + `[@-~]|` + openCharset + `[0-~]|` + openCommand + `(\a|\x1b\\|\x{9c})`)
+	unfinishedEscape = lazy.Regexp(`(` + openControl + `|` + openCharset + `|` + openCommand + `\x1b?|\x1b)$`)
 )
-
-// onFirstUse compiles a pattern lazily, so that commands which never use it start faster.
-func onFirstUse(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
 
 // Text removes control codes, so that an agent's or a tool's text cannot control the reader's TTY. Bytes that are not UTF-8
 // become U+FFFD, since a TTY may take a lone byte for a C1 code.

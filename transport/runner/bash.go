@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentsctl/transport/runner/disk"
 	"agentsctl/transport/runner/process"
 )
 
@@ -13,8 +14,8 @@ import (
 func findBash(env []string, writable ...string) string {
 	search := slices.DeleteFunc(filepath.SplitList(process.Variable(env, "PATH")), func(dir string) bool {
 		return !filepath.IsAbs(dir) || slices.ContainsFunc(writable, func(top string) bool {
-			rest, err := filepath.Rel(top, dir)
-			return err == nil && filepath.IsLocal(rest)
+			_, found := disk.Within(dir, top)
+			return found
 		})
 	})
 	found, _ := process.Find([]string{"PATH=" + strings.Join(search, string(filepath.ListSeparator))}, "/", "bash")

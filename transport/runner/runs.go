@@ -99,7 +99,11 @@ func (s *Service) orderIn(dir rundir.Dir, launch Launch) (shim.Order, error) {
 	case runtime.GOOS == "windows":
 		order.Script = &shim.Script{Shell: strings.Fields(command.Shell), Strict: command.Strict}
 	default:
-		order.Argv = script.OnHost(command, dir.Path(rundir.PromptFile), findBash(env, sandbox, s.root.Root))
+		bash := noBash
+		if command.Shell == "" {
+			bash = findBash(env, sandbox, s.root.Root)
+		}
+		order.Argv = script.OnHost(command, dir.Path(rundir.PromptFile), bash)
 	}
 	if len(order.Argv) > 0 {
 		order.Argv[0] = disk.ExpandHome(order.Argv[0])

@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -104,13 +105,26 @@ func TestALinkInTmpCanBeFollowed(t *testing.T) {
 	})
 }
 
+func TestAnEntryOfTmpIsShownWhateverItsName(t *testing.T) {
+	atEachLevel(t, func(h *host) {
+		file, err := os.CreateTemp(tmp, "confine-*-\xff")
+		h.check(err)
+		defer os.Remove(file.Name())
+		_, err = file.WriteString("text")
+		h.check(errors.Join(err, file.Close()))
+		h.run.Command.Input = file.Name()
+		pattern := strings.TrimSuffix(file.Name(), "\xff") + "*"
+		h.equal("its output", h.confined(`set -- `+pattern+`; cat "$1"; file=$1; denied 'echo >"$file"'; denied 'rm "$file"'`), "text")
+	})
+}
+
 func TestACrowdedTmpShowsWhatIsNewOrNamed(t *testing.T) {
 	h := newHost(t, Level{})
 	for _, name := range []string{"tmp/named", "tmp/forgotten"} {
 		h.write(name, "")
 		h.check(os.Chtimes(h.path(name), time.Unix(1, 0), time.Unix(1, 0)))
 	}
-	for i := range mostShown {
+	for i := range 3 * mostShown {
 		h.write(fmt.Sprint("tmp/", i), "")
 	}
 	shown := entriesToShow(h.path("tmp"), []string{"PATH=/bin:" + h.path("tmp/named/bin")})

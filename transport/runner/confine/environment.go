@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"agentsctl/domain/lazy"
 	"agentsctl/domain/run"
 )
 
@@ -23,10 +24,10 @@ const credentialNames = `(?:GH|GITHUB|GITLAB|GL|GLAB|GITEA|FORGEJO|CODEBERG|BITB
 	`ACTIONS_(?:RUNTIME|ID_TOKEN_REQUEST)_TOKEN|SYSTEM_ACCESSTOKEN`
 
 var (
-	credentialVariable = lazyRegexp(`^(?i:` + credentialNames + `|SSH_AUTH_SOCK|SSH_AGENT_PID|SSH_ASKPASS|GIT_ASKPASS|VSCODE_GIT_\w+|` +
+	credentialVariable = lazy.Regexp(`^(?i:` + credentialNames + `|SSH_AUTH_SOCK|SSH_AGENT_PID|SSH_ASKPASS|GIT_ASKPASS|VSCODE_GIT_\w+|` +
 		`GPG_AGENT_INFO|DBUS_SESSION_BUS_ADDRESS|DOCKER_HOST|CONTAINER_HOST|GIT_CONFIG_PARAMETERS)$`)
 	// setsCredential matches a line of a start-up file, in the syntax of any common shell.
-	setsCredential = lazyRegexp(`(?m)^[^#\n]*\b(?:` + credentialNames + `)[= ]`)
+	setsCredential = lazy.Regexp(`(?m)^[^#\n]*\b(?:` + credentialNames + `)[= ]`)
 )
 
 // environment holds variables by their names.

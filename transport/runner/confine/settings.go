@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"agentsctl/domain/lazy"
 )
 
 // Git and npm keep credentials among settings that a run needs, such as its author's name or its registry. Where they do, the
@@ -42,13 +44,13 @@ func (p *planner) names(list []string, path string) bool {
 }
 
 var (
-	gitCredential = lazyRegexp(`(?i)^[^#;=\[]*(extraheader|token|password|smtppass|secret)\s*=|password=`)
-	urlUser       = lazyRegexp(`(https?://)[^/@\s"]+@`)
-	gitInclude    = lazyRegexp(`(?i)^\s*path\s*=\s*"?(.*?)"?\s*$`)
+	gitCredential = lazy.Regexp(`(?i)^[^#;=\[]*(extraheader|token|password|smtppass|secret)\s*=|password=`)
+	urlUser       = lazy.Regexp(`(https?://)[^/@\s"]+@`)
+	gitInclude    = lazy.Regexp(`(?i)^\s*path\s*=\s*"?(.*?)"?\s*$`)
 	// gitComment matches a line that has a comment, which starts outside quotes.
-	gitComment = lazyRegexp(`^(?:[^"\\]|\\.|"(?:[^"\\]|\\.)*")*[#;]`)
+	gitComment = lazy.Regexp(`^(?:[^"\\]|\\.|"(?:[^"\\]|\\.)*")*[#;]`)
 	// A value such as ${NPM_TOKEN} only names a variable.
-	npmCredential = lazyRegexp(`(?m)^.*(_authToken|_auth|_password)\s*=\s*"?[^$"\s].*$`)
+	npmCredential = lazy.Regexp(`(?m)^.*(_authToken|_auth|_password)\s*=\s*"?[^$"\s].*$`)
 )
 
 func scrubGitLine(line string) string {

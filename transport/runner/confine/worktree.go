@@ -3,6 +3,8 @@ package confine
 import (
 	"path/filepath"
 	"strings"
+
+	"agentsctl/domain/lazy"
 )
 
 // sharedGitPaths returns what a commit writes outside a workspace that is a linked worktree or a submodule. The hooks and config of
@@ -34,7 +36,7 @@ func sharedGitPaths(workspace string) []string {
 	return paths
 }
 
-var workTreeSetting = lazyRegexp(`(?m)^\s*worktree = "?(.*?)"?$`)
+var workTreeSetting = lazy.Regexp(`(?m)^\s*worktree = "?(.*?)"?$`)
 
 // workTreeOf returns where a submodule's repository says that its files are; empty if it does not say.
 func workTreeOf(gitDir string) string {

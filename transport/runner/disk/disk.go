@@ -86,6 +86,12 @@ func Lock(path string) (*os.File, error) {
 	return file, nil
 }
 
+// Within reports whether a path is dir or lies beneath it, by their names alone. rest leads from dir to it.
+func Within(path, dir string) (rest string, found bool) {
+	rest, err := filepath.Rel(dir, path)
+	return rest, err == nil && filepath.IsLocal(rest)
+}
+
 // ExpandHome resolves a leading ~ as this machine's shell would.
 func ExpandHome(path string) string {
 	if path != "~" && !strings.HasPrefix(filepath.ToSlash(path), "~/") {

@@ -3,38 +3,27 @@ package git
 import (
 	"context"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/lazy"
 )
 
 // These patterns catch accidents, not a determined agent. They are compiled on first use, so that they do not
 // slow the start of every command.
 var (
-	credentialName = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)(^|/)(\.env(\..+)?|[^/]+\.env|[._]netrc|\.git-credentials|\.pgpass|\.pypirc|\.htpasswd|\.vault-token|` +
-			`id_(rsa|dsa|ecdsa|ed25519)|\.?credentials(\.(json|toml|ya?ml))?|\.?secrets?\.(json|toml|ya?ml)|kubeconfig|\.kube/config|\.docker/config\.json|` +
-			`master\.key|[^/]+\.(p12|pfx|jks|keystore|kdbx|tfstate|tfstate\.backup))$`)
-	})
-	exampleName = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)(^|[._-])(example|sample|template|tmpl|dist|defaults?|schema)([._-]|$)`)
-	})
+	credentialName = lazy.Regexp(`(?i)(^|/)(\.env(\..+)?|[^/]+\.env|[._]netrc|\.git-credentials|\.pgpass|\.pypirc|\.htpasswd|\.vault-token|` +
+		`id_(rsa|dsa|ecdsa|ed25519)|\.?credentials(\.(json|toml|ya?ml))?|\.?secrets?\.(json|toml|ya?ml)|kubeconfig|\.kube/config|\.docker/config\.json|` +
+		`master\.key|[^/]+\.(p12|pfx|jks|keystore|kdbx|tfstate|tfstate\.backup))$`)
+	exampleName = lazy.Regexp(`(?i)(^|[._-])(example|sample|template|tmpl|dist|defaults?|schema)([._-]|$)`)
 	// harmlessText marks a file that is encrypted, or a template, whatever its name.
-	harmlessText = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^\x00GITCRYPT\x00|^\$ANSIBLE_VAULT;|ENC\[AES256_GCM,|\{\{-? *\.Values\.`)
-	})
+	harmlessText = lazy.Regexp(`^\x00GITCRYPT\x00|^\$ANSIBLE_VAULT;|ENC\[AES256_GCM,|\{\{-? *\.Values\.`)
 	// assignedSecret is searched for in an .envrc, since most such files hold no secret.
-	assignedSecret = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)(password|secret|token|api_?key)\w*=["']?[^$"'\s]`)
-	})
-	credentialText = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----(\s|\\n)+[\w+/:, -]{16}|` +
-			`\b(gh[pousr]_[A-Za-z0-9]{36}|github_pat_\w{60}|glpat-[\w-]{20}|xox[abprs]-\d+-[\w-]{20}|sk-(ant|proj)-[\w-]{40}|sk_live_\w{24}|npm_[A-Za-z0-9]{36})|` +
-			`(?i:aws_secret_access_key)\W{1,6}[A-Za-z0-9/+]{40}|(?m:^//\S+:_authToken=[^$\s])`)
-	})
+	assignedSecret = lazy.Regexp(`(?i)(password|secret|token|api_?key)\w*=["']?[^$"'\s]`)
+	credentialText = lazy.Regexp(`-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----(\s|\\n)+[\w+/:, -]{16}|` +
+		`\b(gh[pousr]_[A-Za-z0-9]{36}|github_pat_\w{60}|glpat-[\w-]{20}|xox[abprs]-\d+-[\w-]{20}|sk-(ant|proj)-[\w-]{40}|sk_live_\w{24}|npm_[A-Za-z0-9]{36})|` +
+		`(?i:aws_secret_access_key)\W{1,6}[A-Za-z0-9/+]{40}|(?m:^//\S+:_authToken=[^$\s])`)
 )
 
 // credentials returns the changed files that look like credentials and are new. A file is not new if any of bases has its path,

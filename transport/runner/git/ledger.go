@@ -8,13 +8,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"sync"
 
 	json "github.com/go-json-experiment/json/v1"
 
 	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/lazy"
 	"agentsctl/transport/runner/disk"
 )
 
@@ -77,9 +76,7 @@ func (l *ledger) noteUnpushed(files []string) {
 }
 
 // writtenHere matches the line of a reflog for a commit that was written, and not fetched, copied or checked out.
-var writtenHere = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?m)^\w+ (\w+) [^\t]*\t(commit( \(initial\)| \(merge\))?:|revert:|[^:]*: Merge made by)`)
-})
+var writtenHere = lazy.Regexp(`(?m)^\w+ (\w+) [^\t]*\t(commit( \(initial\)| \(merge\))?:|revert:|[^:]*: Merge made by)`)
 
 // openLedger reads the ledger, and adds our commits that it does not list: those that an agent pushed itself, and those from
 // before this ledger existed, as when a terminal was lost.

@@ -6,14 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/fault"
+	"agentsctl/domain/lazy"
 )
 
 var errNotForward = errors.New("the remote's branch has commits that the push lacks")
@@ -108,10 +107,8 @@ func (s snapshot) unencrypted(ctx context.Context, changes []change, filters map
 }
 
 // closingKeyword matches what GitHub and Gitea act on in a commit's message. Its groups are a repository and a number.
-var closingKeyword = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?)\b[\s:]*` +
-		`(?:(?:https?://\S+?/)?([\w.-]+/[\w.-]+)(?:[#!]|/issues/|/pulls?/)|[#!]|gh-)(\d+)`)
-})
+var closingKeyword = lazy.Regexp(`(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?)\b[\s:]*` +
+	`(?:(?:https?://\S+?/)?([\w.-]+/[\w.-]+)(?:[#!]|/issues/|/pulls?/)|[#!]|gh-)(\d+)`)
 
 // checkMessages refuses commits whose merge would close or reopen any issue but own.
 func (s snapshot) checkMessages(ctx context.Context, commits []string, own int) error {

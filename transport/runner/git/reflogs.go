@@ -4,9 +4,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
-	"sync"
+
+	"agentsctl/domain/lazy"
 )
 
 // provenance is what a sandbox's repository remembers of where its commits came from.
@@ -18,9 +18,7 @@ type provenance struct {
 }
 
 // makesCommit matches the message of a reflog's line if the command wrote the commit, and did not just move to it.
-var makesCommit = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^((commit( \([a-z-]+\))?|revert|cherry-pick|am|[^:]* \((pick|reword|edit|squash|fixup|continue|merge)\)):|[^:]*: Merge made by)`)
-})
+var makesCommit = lazy.Regexp(`^((commit( \([a-z-]+\))?|revert|cherry-pick|am|[^:]* \((pick|reword|edit|squash|fixup|continue|merge)\)):|[^:]*: Merge made by)`)
 
 // provenance reads the reflogs of every ref and worktree. What cannot be read is left out.
 func (b Branch) provenance() provenance {

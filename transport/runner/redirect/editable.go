@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"agentsctl/transport/runner/disk"
+	"agentsctl/transport/runner/process"
 )
 
 // This file finds out whether a Python has an editable install of the source. Every launch asks, so it looks at files: starting
@@ -31,8 +32,8 @@ func packageDirs(python string, env []string) []string {
 	if resolved, err := disk.Resolve(python); err == nil && prefixOf(resolved) != prefix {
 		dirs = append(dirs, glob(prefixOf(resolved), libraries...)...)
 	}
-	home := lookUp(env, "HOME")
-	user := cmp.Or(lookUp(env, "PYTHONUSERBASE"), filepath.Join(home, ".local"))
+	home := process.Variable(env, "HOME")
+	user := cmp.Or(process.Variable(env, "PYTHONUSERBASE"), filepath.Join(home, ".local"))
 	return slices.Concat(dirs, glob(user, libraries...), glob(home, "Library/Python/*/lib/python/site-packages"))
 }
 

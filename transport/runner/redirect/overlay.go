@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"agentsctl/transport/runner/disk"
+	"agentsctl/transport/runner/process"
 )
 
 // A command can replace PYTHONPATH, or have Python ignore it. So if the Python on PATH has an editable install of the source, a run
@@ -54,7 +55,7 @@ func Overlays(root, sandbox string) (overlays []string) {
 
 // withOverlay returns env, which has been redirected, with an overlay on PATH if its Python needs one.
 func (r Run) withOverlay(env []string, m mapping) ([]string, error) {
-	path := filepath.SplitList(lookUp(env, "PATH"))
+	path := filepath.SplitList(process.Variable(env, "PATH"))
 	found := slices.IndexFunc(path, func(dir string) bool { return isProgram(filepath.Join(dir, "python3")) })
 	if found < 0 || r.controls(path[found]) {
 		return env, nil
@@ -78,7 +79,7 @@ func (r Run) withOverlay(env []string, m mapping) ([]string, error) {
 	if err := makeOverlay(overlay, python, startupDir(r.Root), outside); err != nil {
 		return nil, fmt.Errorf("cannot have %s import from the sandbox: %w; fix that, or take it off PATH", python, err)
 	}
-	if active := lookUp(env, "VIRTUAL_ENV"); active != "" && filepath.Clean(active) == prefixOf(python) {
+	if active := process.Variable(env, "VIRTUAL_ENV"); active != "" && filepath.Clean(active) == prefixOf(python) {
 		env = set(env, "VIRTUAL_ENV", overlay)
 	}
 	return set(env, "PATH", strings.Join(slices.Insert(path, at, filepath.Join(overlay, "bin")), listSeparator)), nil
@@ -100,7 +101,7 @@ func isProgram(path string) bool {
 func (r Run) withoutSandbox(env []string) []string {
 	outside := slices.Clone(env)
 	for _, name := range searchPaths {
-		if entries := filepath.SplitList(lookUp(env, name)); len(entries) > 0 {
+		if entries := filepath.SplitList(process.Variable(env, name)); len(entries) > 0 {
 			outside = set(outside, name, strings.Join(slices.DeleteFunc(entries, r.controls), listSeparator))
 		}
 	}

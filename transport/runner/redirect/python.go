@@ -49,22 +49,13 @@ func writeStartup(file string) error {
 // withStartup puts the module's directory first on PYTHONPATH, and tells the module of the mapping.
 func withStartup(env []string, dir string, m mapping) []string {
 	path := dir
-	if given := lookUp(env, "PYTHONPATH"); given != "" { // An empty entry would stand for the working directory.
+	if given := process.Variable(env, "PYTHONPATH"); given != "" { // An empty entry would stand for the working directory.
 		path += listSeparator + given
 	}
 	env = set(env, "PYTHONPATH", path)
 	env = set(env, "AGENTSCTL_REDIRECT_FROM", strings.Join(m.source, "\n"))
 	env = set(env, "AGENTSCTL_REDIRECT_KEPT", strings.Join(m.kept, "\n"))
 	return set(env, "AGENTSCTL_REDIRECT_TO", m.sandbox)
-}
-
-func lookUp(env []string, name string) string {
-	for _, pair := range slices.Backward(env) {
-		if key, value, _ := strings.Cut(pair, "="); process.VariableKey(key) == name {
-			return value
-		}
-	}
-	return ""
 }
 
 func set(env []string, name, value string) []string {

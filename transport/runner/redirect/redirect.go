@@ -110,7 +110,7 @@ func namesOf(path string) []string {
 func within(dirs, names []string) (rest string, found bool) {
 	for _, name := range names {
 		for _, dir := range dirs {
-			if rest, err := filepath.Rel(dir, name); err == nil && filepath.IsLocal(rest) {
+			if rest, found := disk.Within(name, dir); found {
 				return rest, true
 			}
 		}

@@ -8,8 +8,9 @@ package markdown
 import (
 	"regexp"
 	"strings"
-	"sync"
 	"unicode/utf8"
+
+	"agentsctl/domain/lazy"
 )
 
 const (
@@ -108,7 +109,7 @@ var (
 	leadingLines  = regexp.MustCompile(`^\s*\n`)
 	markerLike    = regexp.MustCompile(`(?i)<!--\s*agentsctl`)
 	// GitHub's parser stops counting backticks and tildes at these lengths, and would pair longer runs differently from ours.
-	longRun = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("`{78}|~{250}") })
+	longRun = lazy.Regexp("`{78}|~{250}")
 )
 
 // normalize makes the edits that apply everywhere, including inside code.

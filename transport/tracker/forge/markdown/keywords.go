@@ -2,10 +2,10 @@ package markdown
 
 import (
 	"html"
-	"regexp"
 	"strings"
-	"sync"
 	"unicode"
+
+	"agentsctl/domain/lazy"
 )
 
 // longestReference bounds the look ahead from each keyword.
@@ -13,14 +13,10 @@ const longestReference = 500
 
 var (
 	// keyword matches the words that close or reopen an issue: GitHub's, and Gitea's defaults.
-	keyword = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)close[sd]?|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?`)
-	})
+	keyword = lazy.Regexp(`(?i)close[sd]?|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?`)
 	// reference matches a reference to an issue. It also matches any link, because a link's address may be defined elsewhere.
-	reference = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)^(?:[\w./-]*[#!]\d|gh-\d|\S*/(?:issues|pulls?)/\d|\[)`)
-	})
-	entity = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^&#?\w{1,32};`) })
+	reference = lazy.Regexp(`(?i)^(?:[\w./-]*[#!]\d|gh-\d|\S*/(?:issues|pulls?)/\d|\[)`)
+	entity    = lazy.Regexp(`^&#?\w{1,32};`)
 )
 
 // breakKeywords inserts a gap into each keyword that would close or reopen an issue. The reference after the keyword still

@@ -3,11 +3,11 @@ package markdown
 import (
 	"crypto/sha256"
 	"fmt"
-	"regexp"
 	"strings"
-	"sync"
 	"unicode"
 	"unicode/utf8"
+
+	"agentsctl/domain/lazy"
 )
 
 // Description is the body of a pull request. It is sanitized like a Comment, and closes no issue when it is merged. Its marker
@@ -28,9 +28,7 @@ func digest(text string) string {
 	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n")))))
 }
 
-var descriptionMarker = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(markerStart + `([^\s>]+) ([0-9a-f]+)` + markerEnd)
-})
+var descriptionMarker = lazy.Regexp(markerStart + `([^\s>]+) ([0-9a-f]+)` + markerEnd)
 
 // ReadDescription returns the key in a body's marker, wherever an edit has left the marker, and whether the body was edited. A
 // body with no marker has no key, and counts as edited.
@@ -45,7 +43,7 @@ func ReadDescription(body string) (key string, edited bool) {
 
 // liveInTitle matches the places in a title after which a gap is needed: a mention's "@", and the prefix that marks a draft on
 // Gitea.
-var liveInTitle = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)\B@+|^\[?WIP\b`) })
+var liveInTitle = lazy.Regexp(`(?i)\B@+|^\[?WIP\b`)
 
 // Title returns a safe title: one line of at most limit characters. Neither product reads a title as Markdown, but both put it
 // in the message of a merge commit, perhaps just before the body.

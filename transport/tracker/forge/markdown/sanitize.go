@@ -4,7 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
+
+	"agentsctl/domain/lazy"
 
 	"github.com/yuin/goldmark/ast"
 	east "github.com/yuin/goldmark/extension/ast"
@@ -38,7 +39,7 @@ func sanitize(text, others string) string {
 const maxMarks = 3000
 
 var (
-	deepNest = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^(?:[ \t]*(?:>|[-+*:][ \t]|\d+[.)][ \t])){64}`) })
+	deepNest = lazy.Regexp(`(?m)^(?:[ \t]*(?:>|[-+*:][ \t]|\d+[.)][ \t])){64}`)
 	mark     = regexp.MustCompile(`\][(:]|\*+|~+|\b_+|_+\b`)
 )
 
