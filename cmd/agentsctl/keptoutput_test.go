@@ -100,6 +100,22 @@ func TestAPatchToAPackageKeepsTheSandboxThoughAnotherInstallFollowed(t *testing.
 	)
 }
 
+func TestAPatchBetweenTwoInstallsKeepsTheSandboxAfterARollback(t *testing.T) {
+	b := newBed(t)
+	b.Shell("app", "git init -q; echo node_modules/ > .gitignore; git add -A; "+commits("file"))
+	install := makes("node_modules/x/a node_modules/x/b node_modules/.package-lock.json") +
+		"touch -d 2020-01-01 node_modules/x/a; touch -d 2020-01-02 node_modules/x/b; touch -d 2020-01-03 node_modules/.package-lock.json"
+	p := b.Plan("run", b.Write("plan.yaml", fmt.Sprintf(`{source: app, steps: [{run: %q}, {run: "test -e $BED/again || rm -r node_modules"}]}`, install)))
+	b.Write("again", "")
+	b.Must("plan", "rollback", p.ID, "c2", "--yes")
+	b.Must("plan", "resume", p.ID)
+	b.Configure("tick: 50ms\nretention: 100ms\n")
+	b.Server()
+	b.Until("it is removed or kept", func() bool { return !b.Exists(p.Sandbox) || len(kept(b)) == 1 })
+	equal(t, "the sandbox exists", b.Exists(p.Sandbox), true)
+	contains(t, kept(b)[0].Reason, "node_modules/x/b")
+}
+
 func TestAnAgentsWorkAmongAHooksFilesKeepsAMergedWorkspace(t *testing.T) {
 	const hooks = `hooks: {after_create: "echo data/ >> .git/info/exclude; mkdir data; (cd data; touch $(seq 120)); git clone -q . deps/lib; echo > deps/lib/made",` +
 		` before_run: "echo $AGENTS_RUN_ID | tee data/1 deps/lib/stamp"}`

@@ -12,16 +12,17 @@ import (
 // Installed packages can be installed again, so they keep no workspace. A patch to one cannot. It is known by its time, if it
 // was written after the last install, and otherwise by comparing it with what the installer has kept. Unpacking is the last resort.
 
-// These are the records of npm, pnpm and Yarn from version 2.
+// These are the records of npm, pnpm, Yarn from version 2, and Yarn 1.
 const (
-	NPMRecord  = ".package-lock.json"
-	PnpmRecord = ".modules.yaml"
-	YarnRecord = ".yarn-state.yml"
+	NPMRecord   = ".package-lock.json"
+	PnpmRecord  = ".modules.yaml"
+	YarnRecord  = ".yarn-state.yml"
+	Yarn1Record = ".yarn-integrity"
 )
 
 // installRecords has, by the name of a directory of packages, patterns for the files there that an installer writes last.
 var installRecords = map[string][]string{
-	"node_modules":  {NPMRecord, PnpmRecord, YarnRecord, ".yarn-integrity", ".pnpm-workspace-state*.json"},
+	"node_modules":  {NPMRecord, PnpmRecord, YarnRecord, Yarn1Record, ".pnpm-workspace-state*.json"},
 	"site-packages": {"*.dist-info/RECORD"},
 }
 

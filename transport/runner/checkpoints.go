@@ -1,7 +1,9 @@
 package runner
 
 import (
+	"cmp"
 	"io"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -95,12 +97,30 @@ func (s *Service) restore(_ Call, restore work.Restore) (work.Restored, error) {
 		if restore.Place == "" { // In a user's own folder, unchanged files keep their times.
 			w.Outputs = s.outputsOf(w)
 		}
-		if kept, err = w.Restore(s.ctx, restore.TreeChange); err != nil {
+		kept, err = w.Restore(s.ctx, restore.TreeChange)
+		noted := w.noteRestore() // One that has failed may have changed times too.
+		if err = cmp.Or(err, noted); err != nil {
 			return nil, err
 		}
 		return kept, w.finish(restore.Intent, done)
 	})
 	return work.Restored{Kept: kept}, err
+}
+
+// restoredFile is empty. Its time is the end of the workspace's last restore.
+const restoredFile = "restored"
+
+func (w *workspace) noteRestore() error {
+	return os.WriteFile(filepath.Join(w.Scratch(), restoredFile), nil, 0o600)
+}
+
+// lastRestore is zero for a workspace that was never restored.
+func (w *workspace) lastRestore() time.Time {
+	info, err := os.Stat(filepath.Join(w.Scratch(), restoredFile))
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
 }
 
 // outputsOf asks git which files a build may have made.

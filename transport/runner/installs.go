@@ -25,7 +25,10 @@ import (
 type installs struct {
 	workspace string
 	files     fs.FS
-	env       []string
+	// originalsOf takes the directory of a project.
+	originalsOf func(dir string) *originals.Project
+	// restored is when the workspace was last rolled back; zero if it never was.
+	restored time.Time
 	// byDirectory and byFile hold what has been found so far.
 	byDirectory map[string]*install
 	byFile      map[string]time.Time
@@ -39,8 +42,12 @@ type install struct {
 	unpacking   func() work.Unpacking
 }
 
-func installsIn(workspace string, env []string) installs {
-	return installs{workspace: workspace, files: os.DirFS(workspace), env: env, byDirectory: map[string]*install{}, byFile: map[string]time.Time{}}
+func (s *Service) installsIn(w *workspace, env []string) installs {
+	return installs{
+		workspace: w.Dir, files: os.DirFS(w.Dir), restored: w.lastRestore(),
+		originalsOf: func(dir string) *originals.Project { return originals.Of(w.Dir, dir, s.root.path(cacheDir), env) },
+		byDirectory: map[string]*install{}, byFile: map[string]time.Time{},
+	}
 }
 
 // isPatch reports whether a file is among installed packages, and may not be as an install left it.
@@ -60,7 +67,8 @@ func (i installs) isPatch(file checkpoint.Path, written time.Time) bool {
 	}
 	differs, known := in.originals.Differs(place, string(file))
 	if !known {
-		differs = written.After(in.first) && in.unpacking().MayBePatch(place.NodePackage, written)
+		// A rollback keeps the order of files' times, but not the pauses between them, so it leaves no evidence.
+		differs = !written.After(i.restored) || written.After(in.first) && in.unpacking().MayBePatch(place.NodePackage, written)
 	}
 	return differs && !i.builtByScript(place, file)
 }
@@ -96,7 +104,7 @@ func (i installs) installOf(place work.PackagePlace) *install {
 	in := &install{}
 	recorded := i.whereRecorded(place)
 	in.first, in.last = i.readRecords(recorded, place.Records)
-	in.originals = originals.Of(i.workspace, path.Dir(recorded), i.env)
+	in.originals = i.originalsOf(path.Dir(recorded))
 	in.unpacking = sync.OnceValue(func() work.Unpacking { return work.UnpackingOf(i.writesIn(place.Packages), in.last) })
 	i.byDirectory[place.Packages] = in
 	return in

@@ -72,7 +72,7 @@ func (s *Service) gather(ctx context.Context, w *workspace, search work.Search, 
 		}
 	}
 	e.Patched = map[checkpoint.Path]bool{}
-	installs := installsIn(w.Dir, s.environ(env))
+	installs := s.installsIn(w, s.environ(env))
 	e.Ignored = slices.DeleteFunc(e.Ignored, func(at checkpoint.Path) bool {
 		info, err := os.Lstat(filepath.Join(w.Dir, string(at)))
 		if err == nil && info.Mode().IsRegular() {

@@ -33,7 +33,8 @@ func (p *Project) readNPMLock() map[string]lockedPackage {
 
 // findNPMCaches returns every cache that npm may have used. An archive is named by its hash, so the first that has one is right.
 func (p *Project) findNPMCaches() []string {
-	dirs := []string{p.variable("npm_config_cache"), p.variable("NPM_CONFIG_CACHE"), "~/.npm", filepath.Join(p.variable("LOCALAPPDATA"), "npm-cache")}
+	dirs := []string{p.variable("npm_config_cache"), p.variable("NPM_CONFIG_CACHE"), "~/.npm"}
+	dirs = append(dirs, p.belowVariables(map[string]string{"LOCALAPPDATA": "npm-cache"})...)
 	own := cmp.Or(p.variable("npm_config_userconfig"), p.variable("NPM_CONFIG_USERCONFIG"), filepath.Join(p.home(), ".npmrc"))
 	for _, settings := range []string{filepath.Join(p.dir, ".npmrc"), own} {
 		for line := range strings.Lines(string(read(settings))) {
@@ -43,21 +44,6 @@ func (p *Project) findNPMCaches() []string {
 		}
 	}
 	return p.absolute(dirs)
-}
-
-// absolute leaves out what is empty, and takes a path to start at HOME or at the project.
-func (p *Project) absolute(dirs []string) (found []string) {
-	for _, dir := range dirs {
-		switch rest, inHome := strings.CutPrefix(dir, "~/"); {
-		case inHome:
-			found = append(found, filepath.Join(p.home(), rest))
-		case filepath.IsAbs(dir):
-			found = append(found, dir)
-		case dir != "":
-			found = append(found, filepath.Join(p.dir, dir))
-		}
-	}
-	return found
 }
 
 // fromNPM finds a package's archive by its integrity, such as sha512-BASE64.

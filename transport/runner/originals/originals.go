@@ -1,7 +1,5 @@
 // Package originals compares installed Node packages with what their installer has kept of them. Unlike a file's time, that shows
 // a patch whenever it was made. What cannot be read counts as absent.
-//
-// Yarn 1 needs no comparison. It gives all of a package's files the same time, so any later one stands out.
 package originals
 
 import (
@@ -13,6 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"agentsctl/domain/work"
 	"agentsctl/transport/runner/process"
@@ -32,12 +32,14 @@ type publishedFile struct {
 type Project struct {
 	workspace, dir string
 	env            []string
+	confinedCache  string
 
-	npmLock   func() map[string]lockedPackage
-	npmCaches func() []string
-	pnpmStore func() string
-	yarnState func() string
-	yarnZips  func() []string
+	npmLock      func() map[string]lockedPackage
+	npmCaches    func() []string
+	pnpmStore    func() string
+	yarnState    func() string
+	yarnZips     func() []string
+	yarn1Entries func() []string
 
 	// current is the package that was last asked about. archived has its files, and inStore says that pnpm's store is the one to ask.
 	current  string
@@ -45,13 +47,14 @@ type Project struct {
 	inStore  bool
 }
 
-// Of reads nothing yet. dir is relative to the workspace.
-func Of(workspace, dir string, env []string) *Project {
-	p := &Project{workspace: workspace, dir: filepath.Join(workspace, dir), env: env}
+// Of reads nothing yet. dir is relative to the workspace, and confinedCache is the XDG_CACHE_HOME of confined runs.
+func Of(workspace, dir, confinedCache string, env []string) *Project {
+	p := &Project{workspace: workspace, dir: filepath.Join(workspace, dir), env: env, confinedCache: confinedCache}
 	p.npmLock, p.npmCaches = sync.OnceValue(p.readNPMLock), sync.OnceValue(p.findNPMCaches)
 	p.pnpmStore = sync.OnceValue(p.findPnpmStore)
 	p.yarnState = sync.OnceValue(func() string { return string(p.record(work.YarnRecord)) })
 	p.yarnZips = sync.OnceValue(p.listYarnZips)
+	p.yarn1Entries = sync.OnceValue(p.listYarn1Entries)
 	return p
 }
 
@@ -79,9 +82,11 @@ func (p *Project) turnTo(place work.PackagePlace) {
 	location, _ := filepath.Rel(p.dir, dir) // The project holds the package.
 	location = filepath.ToSlash(location)
 	p.current = place.NodePackage
-	p.archived = p.fromNPM(location)
-	if p.archived == nil {
-		p.archived = p.fromYarn(location)
+	for _, from := range []func(string) published{p.fromNPM, p.fromYarn, p.fromYarn1} {
+		p.archived = from(location)
+		if p.archived != nil {
+			break
+		}
 	}
 	p.inStore = p.isInPnpmStore(place)
 }
@@ -91,6 +96,48 @@ func (p *Project) record(name string) []byte { return read(filepath.Join(p.dir, 
 func (p *Project) variable(name string) string { return process.Variable(p.env, name) }
 
 func (p *Project) home() string { return cmp.Or(p.variable("HOME"), p.variable("USERPROFILE")) }
+
+// belowVariables returns a path below the value of each variable that is set.
+func (p *Project) belowVariables(paths map[string]string) (dirs []string) {
+	for variable, below := range paths {
+		if top := p.variable(variable); top != "" {
+			dirs = append(dirs, filepath.Join(top, below))
+		}
+	}
+	return dirs
+}
+
+// absolute leaves out what is empty, and takes a path to start at HOME or at the project.
+func (p *Project) absolute(dirs []string) (found []string) {
+	for _, dir := range dirs {
+		switch rest, inHome := strings.CutPrefix(dir, "~/"); {
+		case inHome:
+			found = append(found, filepath.Join(p.home(), rest))
+		case filepath.IsAbs(dir):
+			found = append(found, dir)
+		case dir != "":
+			found = append(found, filepath.Join(p.dir, dir))
+		}
+	}
+	return found
+}
+
+type manifest struct{ Name, Version string }
+
+func (p *Project) manifestOf(location string) (m manifest) {
+	_ = json.Unmarshal(read(filepath.Join(p.dir, location, "package.json")), &m) // No original has an empty version.
+	return m
+}
+
+func entriesOf(dirs []string) (paths []string) {
+	for _, dir := range dirs {
+		entries, _ := os.ReadDir(dir)
+		for _, entry := range entries {
+			paths = append(paths, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return paths
+}
 
 // open refuses anything but a regular file. A run could have left a pipe in its place, which would never answer.
 func open(path string) (*os.File, error) {

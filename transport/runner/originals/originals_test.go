@@ -17,10 +17,10 @@ import (
 	"agentsctl/domain/work"
 )
 
-// These tests keep a package as npm 11, pnpm 9 to 12 and Yarn 4 do.
-const manifest = `{"name": "@s/x", "version": "1.0.0"}`
+// These tests keep a package as npm 11, pnpm 9 to 12 and Yarn 1 and 4 do.
+const packageJSON = `{"name": "@s/x", "version": "1.0.0"}`
 
-var packageFiles = map[string]string{"package.json": manifest, "index.js": "original"}
+var packageFiles = map[string]string{"package.json": packageJSON, "index.js": "original"}
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -50,7 +50,7 @@ func keepAsNPM(t *testing.T, cache string) (record string) {
 }
 
 func keepAsPnpm(t *testing.T, store string) (record string) {
-	for text, suffix := range map[string]string{manifest: "", "original": "-exec", "": ""} {
+	for text, suffix := range map[string]string{packageJSON: "", "original": "-exec", "": ""} {
 		sum := sha512.Sum512([]byte(text))
 		write(t, fmt.Sprintf("%s/files/%x/%x%s", store, sum[:1], sum[1:], suffix), text)
 	}
@@ -71,6 +71,13 @@ func keepAsYarn(t *testing.T, cache string) (record string) {
 	return "\"@s/x@npm:1.0.0\":\n  locations:\n    - \"node_modules/@s/x\"\n"
 }
 
+func keepAsYarn1(t *testing.T, cache string) (record string) {
+	for name, text := range packageFiles {
+		write(t, cache+"/v6/npm-@s-x-1.0.0-3c7c9c46e6-integrity/node_modules/@s/x/"+name, text)
+	}
+	return "{}"
+}
+
 func TestAPackageIsComparedWithWhatItsInstallerKept(t *testing.T) {
 	const plain, linked = "node_modules/@s/x", "node_modules/.pnpm/@s+x@1.0.0/node_modules/@s/x"
 	inContainer := func(t *testing.T, store string) string {
@@ -86,6 +93,8 @@ func TestAPackageIsComparedWithWhatItsInstallerKept(t *testing.T) {
 		"npm, by the project's": {keepAsNPM, "app/cache", work.NPMRecord, plain},
 		"pnpm":                  {keepAsPnpm, "store/v10", work.PnpmRecord, linked},
 		"pnpm, in a container":  {inContainer, "app/.pnpm-store/v10", work.PnpmRecord, linked},
+		"Yarn 1":                {keepAsYarn1, "home/.cache/yarn", work.Yarn1Record, plain},
+		"Yarn 1, confined":      {keepAsYarn1, "confined/yarn", work.Yarn1Record, plain},
 		"Yarn":                  {keepAsYarn, "home/.yarn/berry/cache", work.YarnRecord, plain},
 		"Yarn, in the project":  {keepAsYarn, "app/.yarn/cache", work.YarnRecord, plain},
 	} {
@@ -96,13 +105,13 @@ func TestAPackageIsComparedWithWhatItsInstallerKept(t *testing.T) {
 			write(t, dir+"/home/.npmrc", "cache = ${HOME}/moved\n")
 			write(t, app+"/.npmrc", "cache=cache\n")
 			write(t, app+"/node_modules/"+c.record, c.keep(t, cache))
-			write(t, app+"/"+c.location+"/package.json", manifest)
+			write(t, app+"/"+c.location+"/package.json", packageJSON)
 			expect := func(name, text, want string) {
 				t.Helper()
 				file := c.location + "/" + name
 				write(t, app+"/"+file, text)
 				place, _ := work.PackageOf(checkpoint.Path(file))
-				differs, known := Of(app, ".", []string{"HOME=" + dir + "/home"}).Differs(place, file)
+				differs, known := Of(app, ".", dir+"/confined", []string{"HOME=" + dir + "/home"}).Differs(place, file)
 				if got := map[bool]string{true: "differs", false: "same"}[differs]; known && got != want || !known && want != "unknown" {
 					t.Errorf("%s with %q: differs is %t and known is %t; want %s", name, text, differs, known, want)
 				}

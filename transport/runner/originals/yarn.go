@@ -5,28 +5,15 @@ import (
 	"errors"
 	"io"
 	"maps"
-	"os"
 	"path/filepath"
 	"strings"
-
-	json "github.com/go-json-experiment/json/v1"
 )
 
 // listYarnZips returns the archives in every cache that Yarn, from version 2, may have used.
-func (p *Project) listYarnZips() (zips []string) {
+func (p *Project) listYarnZips() []string {
 	dirs := []string{p.variable("YARN_CACHE_FOLDER"), ".yarn/cache", "~/.yarn/berry/cache"}
-	for variable, below := range map[string]string{"YARN_GLOBAL_FOLDER": "cache", "XDG_DATA_HOME": "yarn/berry/cache", "LOCALAPPDATA": "Yarn/Berry/cache"} {
-		if top := p.variable(variable); top != "" {
-			dirs = append(dirs, filepath.Join(top, below))
-		}
-	}
-	for _, dir := range p.absolute(dirs) {
-		entries, _ := os.ReadDir(dir)
-		for _, entry := range entries {
-			zips = append(zips, filepath.Join(dir, entry.Name()))
-		}
-	}
-	return zips
+	moved := p.belowVariables(map[string]string{"YARN_GLOBAL_FOLDER": "cache", "XDG_DATA_HOME": "yarn/berry/cache", "LOCALAPPDATA": "Yarn/Berry/cache"})
+	return entriesOf(p.absolute(append(dirs, moved...)))
 }
 
 // fromYarn finds a package's archive by its name and version.
@@ -37,8 +24,7 @@ func (p *Project) fromYarn(location string) published {
 	if !strings.Contains(p.yarnState(), `"`+location+`"`) {
 		return published{} // Yarn did not install it.
 	}
-	var manifest struct{ Name, Version string }
-	_ = json.Unmarshal(read(filepath.Join(p.dir, location, "package.json")), &manifest) // No archive has an empty name.
+	manifest := p.manifestOf(location)
 	slug := strings.ReplaceAll(manifest.Name, "/", "-")
 	files := p.filesOfZips(slug+"-npm-"+manifest.Version+"-", manifest.Name)
 	if len(files) == 0 {
