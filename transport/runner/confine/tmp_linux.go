@@ -78,7 +78,7 @@ func (t *ownTmp) show(path string, entry tmpEntry) error {
 	name := string(entry.Name)
 	source, err := unix.Openat(t.host, name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return nil //nolint:nilerr // The run could not reach it either.
+		return nil // The run could not reach it either.
 	}
 	defer unix.Close(source)
 	switch entry.Type {

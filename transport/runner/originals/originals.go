@@ -72,9 +72,14 @@ func (p *Project) Differs(place work.PackagePlace, file string) (differs, known 
 		return true, true
 	case p.archived != nil:
 		return !p.archived[publishedFile{strings.TrimPrefix(file, place.NodePackage+"/"), content}], true
-	default: // The store holds no names, and some other package is sure to have an empty file.
-		return !p.pnpmHas(content), content != sha512.Sum512(nil)
 	}
+	stored := p.fromPnpm(content)
+	if stored == nil {
+		return true, true
+	}
+	// The store holds no names, and some package is sure to have an empty file. Only a link to that shows that this one was not emptied.
+	info, _ := os.Stat(filepath.Join(p.workspace, file))
+	return false, stored.Size() > 0 || os.SameFile(stored, info)
 }
 
 func (p *Project) turnTo(place work.PackagePlace) {

@@ -112,7 +112,7 @@ func TestAPackageIsComparedWithWhatItsInstallerKept(t *testing.T) {
 				write(t, app+"/"+file, text)
 				place, _ := work.PackageOf(checkpoint.Path(file))
 				differs, known := Of(app, ".", dir+"/confined", []string{"HOME=" + dir + "/home"}).Differs(place, file)
-				if got := map[bool]string{true: "differs", false: "same"}[differs]; known && got != want || !known && want != "unknown" {
+				if known != (want != "unknown") || differs != (want == "differs") {
 					t.Errorf("%s with %q: differs is %t and known is %t; want %s", name, text, differs, known, want)
 				}
 			}
@@ -121,6 +121,9 @@ func TestAPackageIsComparedWithWhatItsInstallerKept(t *testing.T) {
 			expect("added.js", "added", "differs")
 			if c.location == linked {
 				expect("index.js", "", "unknown")
+				empty := sha512.Sum512(nil)
+				must(t, os.Link(fmt.Sprintf("%s/files/%x/%x", cache, empty[:1], empty[1:]), app+"/"+linked+"/empty.js"))
+				expect("empty.js", "", "same")
 			}
 			must(t, errors.Join(os.RemoveAll(cache), os.MkdirAll(cache+"/files", 0o700)))
 			expect("index.js", "patched", "unknown")

@@ -33,16 +33,17 @@ func (p *Project) isInPnpmStore(place work.PackagePlace) bool {
 		return false
 	}
 	manifest, err := digestOfFile(filepath.Join(p.workspace, place.NodePackage, "package.json"))
-	return place.PnpmEntry == "" || err != nil || p.pnpmHas(manifest)
+	return place.PnpmEntry == "" || err != nil || p.fromPnpm(manifest) != nil
 }
 
-// pnpmHas is not misled by a patch that went through a hard link into the store, since that file keeps the name of its old content.
-func (p *Project) pnpmHas(content digest) bool {
+// fromPnpm returns the store's file for some content, or nil. A patch that went through a hard link into the store does not mislead
+// it, since that file keeps the name of its old content.
+func (p *Project) fromPnpm(content digest) os.FileInfo {
 	name := hex.EncodeToString(content[:])
 	for _, suffix := range []string{"", "-exec"} {
-		if _, err := os.Stat(filepath.Join(p.pnpmStore(), name[:2], name[2:]+suffix)); err == nil {
-			return true
+		if info, err := os.Stat(filepath.Join(p.pnpmStore(), name[:2], name[2:]+suffix)); err == nil {
+			return info
 		}
 	}
-	return false
+	return nil
 }
