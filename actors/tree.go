@@ -18,6 +18,7 @@ import (
 	"agentsctl/actors/mirrors"
 	"agentsctl/actors/owners"
 	"agentsctl/actors/projects"
+	"agentsctl/actors/receivers"
 	"agentsctl/actors/retention"
 	"agentsctl/actors/system"
 	"agentsctl/actors/terminals"
@@ -33,6 +34,7 @@ var kinds = []*system.Kind{
 	&containers.Kind,         // For each container in use: starts it, checks its health, and stops it.
 	&mirrors.Copies,          // For each pair of terminals: copies checkpoints to their mirror.
 	&mirrors.Cleanups,        // For each terminal: removes what owners have left there.
+	&receivers.Kind,          // For each receiver of notices: sends it what follows its cursor.
 	&retention.Kind,          // Only one: begins the deletion of finished work that is old.
 }
 

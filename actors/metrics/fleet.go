@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	json "github.com/go-json-experiment/json/v1"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"agentsctl/actors/store"
@@ -16,7 +17,7 @@ import (
 // fleet is what a leader saw at one tick.
 type fleet struct {
 	api.Status
-	unmirrored int
+	unmirrored, notices int
 }
 
 // Tick replaces the fleet's figures with those of the current tick.
@@ -25,6 +26,9 @@ func (m *Metrics) Tick(records store.Store, status api.Status) error {
 	err := records.View(func(tx *cluster.Tx) error {
 		for range store.Unmirrored.Scan(tx, "") {
 			seen.unmirrored++
+		}
+		for range cluster.Table[json.RawMessage](store.Notices).Scan(tx, "") {
+			seen.notices++
 		}
 		return nil
 	})
@@ -57,6 +61,7 @@ func newFleetCollector(last func() *fleet) *fleetCollector {
 	c.total("terminals_down", "Terminals that are needed and cannot be reached.", func(f *fleet) int { return len(f.Down) })
 	c.total("status_errors", "Errors that `status` shows.", func(f *fleet) int { return len(f.Errors) })
 	c.total("checkpoints_unmirrored", "Checkpoints that have yet to reach their mirror.", func(f *fleet) int { return f.unmirrored })
+	c.total("notices_waiting", "Notices that some receiver has yet to take.", func(f *fleet) int { return f.notices })
 	c.add("status_timestamp_seconds", "When the last tick was.", nil, func(f *fleet, emit emitter) {
 		if !f.At.IsZero() {
 			emit(float64(f.At.Unix()))

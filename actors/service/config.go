@@ -29,6 +29,7 @@ func (s Service) ApplyConfig(ctx context.Context, file api.ConfigFile) (config.C
 		if err := cmp.Or(s.checkTerminals(tx, file.File.Name, next), s.checkProjects(tx, file.File.Name, next), s.checkSecrets(tx, file.File.Name, next)); err != nil {
 			return err
 		}
+		s.store().ReplaceReceivers(tx, next.Notify)
 		store.Configs.Put(tx, store.Current, next)
 		store.Announce(tx, event.ConfigApplied, s.Caller.Name, "applied "+file.File.Name)
 		return nil

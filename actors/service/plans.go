@@ -106,6 +106,7 @@ func (s Service) prepareToDrive(m *plan.Machine, env []string) error {
 	_, err := m.Stored.Config().Terminal(m.Plan.Terminal)
 	if err == nil && m.Stored.Config().HasLocal() {
 		s.System.Envs.Set(m.Plan.ID, env)
+		s.System.Envs.OfferToReceivers(m.Stored.Config(), env)
 	}
 	return err
 }

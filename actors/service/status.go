@@ -34,6 +34,7 @@ func (s Service) Status(context.Context, api.None) (api.Status, error) {
 		if s.Warnings != nil {
 			status.Errors = append(status.Errors, s.Warnings()...)
 		}
+		status.Errors = append(status.Errors, s.receiverErrors(tx)...)
 		terminals := s.store().Config(tx).Terminals
 		for _, name := range slices.Sorted(maps.Keys(terminals)) {
 			s.addTerminal(tx, &status, name, terminals[name])
@@ -158,7 +159,7 @@ func (s Service) Busy() (bool, error) {
 				return true, nil
 			}
 		}
-		return s.anyLiveOwner(tx, func(o work.Owner) bool {
+		return s.notifying(tx) || s.anyLiveOwner(tx, func(o work.Owner) bool {
 			m := o.Core()
 			return o.Active() || m.Request().InProgress() || m.HoldsSlot() && m.Run.Unwanted
 		}), nil

@@ -92,7 +92,8 @@ func TestEachNewFieldIsRefusedOrListedAsOneThatMayBeDropped(t *testing.T) {
 	s, samples, stale := newStore(t, 1), format1Samples(t), slices.Clone(mayBeDropped)
 	for table := range recordTypes() {
 		if samples[table] == nil {
-			if table != Versions.Name { // That one is written only after the upgrade.
+			// These are written only after the upgrade. Notices and cursors need the config's `notify`, which is refused until then.
+			if !slices.Contains([]string{Versions.Name, Outages.Name, Notices.Name, Cursors.Name}, table) {
 				t.Errorf("format 1 lacks the table %s, and nothing refuses a write to it", table)
 			}
 			continue

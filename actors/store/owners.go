@@ -84,7 +84,7 @@ func (s Store) write(tx *cluster.Tx, o work.Owner) {
 	for _, cleanup := range changes.Cleanups {
 		Cleanups.Put(tx, ID(cleanup.Terminal, cleanup.Name()), cleanup)
 	}
-	record(tx, changes.Events)
+	s.recordOwn(tx, o)
 }
 
 func putRuns(tx *cluster.Tx, o work.Owner) {

@@ -10,6 +10,7 @@ import (
 	"agentsctl/domain/dispatch"
 	"agentsctl/domain/event"
 	"agentsctl/domain/issue"
+	"agentsctl/domain/notice"
 	"agentsctl/domain/plan"
 	"agentsctl/domain/run"
 	"agentsctl/domain/work"
@@ -47,6 +48,9 @@ var (
 	Cleanups   = cluster.Table[work.Cleanup]{Name: "leftover"}    // terminal, name
 	Events     = cluster.Table[event.Event]{Name: "event"}        // owner, sequence number
 	Timeline   = cluster.Table[string]{Name: "timeline"}          // sequence number; it holds that event's owner
+	Notices    = cluster.Table[notice.Notice]{Name: "notice"}     // the sequence number of its event
+	Cursors    = cluster.Table[notice.Cursor]{Name: "cursor"}     // receiver
+	Outages    = cluster.Table[dispatch.Outage]{Name: "outage"}   // terminal
 	Holds      = cluster.Table[dispatch.Hold]{Name: "hold"}       // terminal, agent
 	Drains     = cluster.Table[dispatch.Drain]{Name: "drain"}     // terminal
 	Kept       = cluster.Table[work.Finished]{Name: "kept"}       // owner; it holds why that outlasts the retention period

@@ -17,7 +17,7 @@ type Environments struct {
 	dataDir string
 
 	mu sync.Mutex
-	// byKey is keyed by an owner's id, or by KeyOfResource.
+	// byKey is keyed by an owner's id, by KeyOfResource or by keyOfReceiver.
 	byKey map[string][]string
 }
 

@@ -33,9 +33,10 @@ type Change struct {
 
 // The topics that are not tables. The comment on each topic says what the Change's ID names.
 const (
-	TerminalStatusChanged = "terminal status" // The terminal.
-	LinkWanted            = "link wanted"     // The terminal.
-	ProjectStatusChanged  = "project status"  // The project.
+	TerminalStatusChanged = "terminal status"  // The terminal.
+	LinkWanted            = "link wanted"      // The terminal.
+	ProjectStatusChanged  = "project status"   // The project.
+	ReceiverRetried       = "receiver retried" // The receiver's ID.
 )
 
 // Trigger says which actors of a kind the changes of one topic wake.

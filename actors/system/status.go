@@ -72,6 +72,7 @@ type Status struct {
 	mu        sync.Mutex
 	terminals map[string]TerminalStatus
 	projects  map[string]ProjectStatus
+	receivers map[string]ReceiverStatus
 	// wanted holds the terminals to which some issue needs a connection.
 	wanted map[string]bool
 	// mirrors holds why the last copy to a mirror failed. The key is the pair of terminals if a terminal could not be reached,
@@ -84,7 +85,7 @@ type Status struct {
 func newStatus(notify func(Change)) *Status {
 	return &Status{
 		notify: notify, terminals: map[string]TerminalStatus{}, projects: map[string]ProjectStatus{},
-		mirrors: map[string]string{}, actors: map[string]string{},
+		mirrors: map[string]string{}, actors: map[string]string{}, receivers: map[string]ReceiverStatus{},
 	}
 }
 

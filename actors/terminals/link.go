@@ -21,6 +21,8 @@ type link struct {
 	// failure is why the link last failed. While backingOff is set, no dial is tried; the next tick clears it.
 	failure    error
 	backingOff bool
+	// downSince is when the terminal was first needed and not reached; zero if it is not down.
+	downSince time.Time
 	// busy is why the terminal takes no new work; empty if it takes some.
 	busy      string
 	surveying bool

@@ -236,7 +236,7 @@ func (a *actor) observe(tx *cluster.Tx, owner string, seen run.Observation) {
 			store.Runs.Delete(tx, store.ID(a.Name, owner))
 		}
 		if hold, needed := dispatch.HoldAfter(after, a.config.Runs.UsageLimitWait.Duration); needed {
-			store.Holds.Put(tx, store.ID(a.Name, hold.Agent), hold)
+			a.Store.PutHold(tx, hold)
 		}
 	})
 }

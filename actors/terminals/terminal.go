@@ -58,6 +58,7 @@ type records struct {
 	target terminal.Target
 	runs   []run.Run
 	drain  dispatch.Drain
+	outage dispatch.Outage
 	// unscanned says that the store was restored, so a connection is needed to learn what ran since the backup.
 	unscanned bool
 }
@@ -108,6 +109,7 @@ func (a *actor) load() bool {
 			config: current, target: terminal.Target{Name: a.Name, Terminal: current.Terminals[a.Name], Relays: &a.Relays},
 			runs: store.Runs.All(tx, store.Under(a.Name)), drain: store.DrainOf(tx, a.Name), unscanned: a.Store.Unscanned(tx, a.Name),
 		}
+		a.outage, _ = store.Outages.Get(tx, a.Name)
 		if pinned, _ := store.HostKeys.Get(tx, a.Name); pinned.Address == a.target.SSH {
 			a.target.Pinned = pinned.Key
 		}
@@ -167,4 +169,5 @@ func (a *actor) report(needed bool) {
 		}
 	}
 	a.Status.SetTerminal(a.Name, status)
+	a.recordOutage(status)
 }

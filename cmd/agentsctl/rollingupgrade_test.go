@@ -146,6 +146,7 @@ func TestAClusterOfThePreviousReleaseIsUpgradedWhilePlansRun(t *testing.T) {
 		t.Helper()
 		exits(t, b.Run("run", withShell), 1, "`shell` cannot be used until every node of the cluster is upgraded", "agentsctl cluster status")
 		exits(t, b.Run("config", "apply", "-f", b.Write("preset.yaml", "agents: {gemini: {}}")), 1, "agent gemini cannot be used until every node")
+		exits(t, b.Run("config", "apply", "-f", b.Write("notify.yaml", "notify: [{run: cat}]")), 1, "`notify` cannot be used until every node")
 	}
 
 	t.Log("the previous release starts plans")

@@ -47,7 +47,7 @@ func readSample(t testing.TB, path string) Sample {
 }
 
 var (
-	configKey = regexp.MustCompile(`(?m)^(tick|retention|runs|containers|terminals|agents|projects):`)
+	configKey = regexp.MustCompile(`(?m)^(tick|retention|runs|containers|terminals|agents|projects|notify):`)
 	planWork  = regexp.MustCompile(`(?m)^(steps|goal):`)
 	otherFile = regexp.MustCompile(`^# \S+\.ya?ml\n`)
 )

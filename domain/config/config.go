@@ -11,6 +11,7 @@ import (
 	"agentsctl/domain/agent"
 	"agentsctl/domain/document"
 	"agentsctl/domain/fault"
+	"agentsctl/domain/notice"
 	"agentsctl/domain/run"
 )
 
@@ -32,6 +33,7 @@ type Config struct {
 	Agents     map[string]Agent    `json:"agents"`
 	Projects   map[string]Project  `json:"projects,omitempty"`
 	Secrets    map[string]Secret   `json:"secrets,omitempty"`
+	Notify     []notice.Receiver   `json:"notify,omitempty"`
 }
 
 // Runs holds the limits that apply to every run.
@@ -217,6 +219,9 @@ func (c Config) KeyFiles(pinned func(terminal string) bool) (files []string) {
 	for _, t := range c.trackers() {
 		files = append(files, t.TokenFile)
 	}
+	for _, r := range c.Notify {
+		files = append(files, r.URLFile)
+	}
 	for _, name := range c.TokenVariables() {
 		files = append(files, "$"+name)
 	}
@@ -235,6 +240,9 @@ func (c Config) CredentialFiles() (files []string) {
 	}
 	for _, s := range c.Secrets {
 		files = append(files, s.File)
+	}
+	for _, r := range c.Notify {
+		files = append(files, r.URLFile)
 	}
 	return slices.DeleteFunc(files, func(file string) bool { return file == "" })
 }

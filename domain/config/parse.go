@@ -35,6 +35,7 @@ func Parse(file document.File, dir string, trackers TrackerProducts) (Config, er
 			"runs":       c.Runs.read,
 			"containers": c.Containers.read,
 			"secrets":    func(v document.Value) { c.Secrets = readSecrets(v, dir) },
+			"notify":     func(v document.Value) { c.Notify = readReceivers(v, dir) },
 			"terminals": func(v document.Value) {
 				for _, entry := range v.Entries() {
 					c.Terminals[readName(entry.Key)] = readTerminal(entry, dir)

@@ -148,11 +148,16 @@ func (c Config) trackers() (all []Tracker) {
 	return all
 }
 
-// TokenVariables names the environment variables that hold trackers' tokens.
+// TokenVariables names the environment variables that hold trackers' tokens and webhooks' addresses.
 func (c Config) TokenVariables() (names []string) {
 	for _, t := range c.trackers() {
 		if t.TokenEnv != "" {
 			names = append(names, t.TokenEnv)
+		}
+	}
+	for _, r := range c.Notify {
+		if r.URLEnv != "" {
+			names = append(names, r.URLEnv)
 		}
 	}
 	slices.Sort(names)

@@ -44,6 +44,14 @@ func (h Hold) NeedsPerson() bool { return h.Until.IsZero() }
 // InForce reports whether the hold still applies.
 func (h Hold) InForce(now time.Time) bool { return h.NeedsPerson() || h.Until.After(now) }
 
+// sameLimitWithin is how soon after a hold a further one counts as the same usage limit, which had not reset after all.
+const sameLimitWithin = 10 * time.Minute
+
+// Continues reports whether a hold only prolongs the one before it, which may be zero. People are not told of it again.
+func (h Hold) Continues(before Hold, now time.Time) bool {
+	return h.Class == before.Class && before.InForce(now.Add(-sameLimitWithin))
+}
+
 func (h Hold) String() string {
 	if h.NeedsPerson() {
 		return fmt.Sprintf("%s is paused on %s (auth): fix its login there, then `agentsctl terminal check %[2]s`",

@@ -89,7 +89,7 @@ func (m *Machine) beginTurn(text Text, comments []Comment) {
 	i.Runs = max(i.Runs, i.lastReported(comments))
 	input, err := m.writePrompt(turn, text, comments)
 	if err != nil {
-		m.handOver(m.noticeKey(), Waiting, m.notice(noPrompt), fenced(err.Error()))
+		m.handOverFailure(m.noticeKey(), m.notice(noPrompt), fenced(err.Error()))
 		return
 	}
 	i.Turn, i.Account, m.Changes.Command = turn, choice.Account, new(m.command(*turn, input))

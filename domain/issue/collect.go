@@ -101,7 +101,7 @@ func (m *Machine) neverStarted(r run.Run, turn Turn, owed *Again) {
 	case owed != nil && r.Fenced > 0 && len(delays) > 0:
 		m.Issue.Again = &Again{CutOff: owed.CutOff, NotBefore: m.Now.Add(delays[len(delays)-1].Duration)}
 	default:
-		m.handOver(resultKey(r), Waiting, m.failure(r)...)
+		m.handOverFailure(resultKey(r), m.failure(r)...)
 	}
 }
 
@@ -153,7 +153,7 @@ func (m *Machine) fail(r run.Run, turn Turn) {
 		i.Again, i.Rebuilt, i.Thread.Ended = &Again{}, true, cmp.Or(i.Thread.Ended, Crashed)
 		m.post(key, StateChange{}, m.failure(r, m.say(rebuilding))...)
 	default:
-		m.handOver(key, Waiting, m.failure(r, m.remedy(r, turn)...)...)
+		m.handOverFailure(key, m.failure(r, m.remedy(r, turn)...)...)
 		if class == run.Env {
 			i.Shut = turn.Groups
 		}

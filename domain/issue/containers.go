@@ -34,7 +34,7 @@ func (m *Machine) hasContainer(choice Choice) bool {
 		err = container.ErrOwnSandbox(r.Name)
 	}
 	if err != nil {
-		m.handOver(m.noticeKey(), Waiting, m.notice(noContainer), fenced(err.Error()))
+		m.handOverFailure(m.noticeKey(), m.notice(noContainer), fenced(err.Error()))
 	}
 	return err == nil
 }

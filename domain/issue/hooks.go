@@ -63,7 +63,7 @@ func (m *Machine) noted(work.Done) {
 func (m *Machine) notNoted(cause *fault.Error) {
 	m.Begin(work.Idle)
 	if m.Issue.Turn != nil {
-		m.handOver(m.noticeKey(), Waiting, m.notice(notNoted), fenced(cause.Message))
+		m.handOverFailure(m.noticeKey(), m.notice(notNoted), fenced(cause.Message))
 	}
 }
 
@@ -148,7 +148,7 @@ func (m *Machine) hookEnded(r run.Run, turn Turn) {
 	case failed && turn.Hook.Closes():
 		m.reportHook(turn.Hook, notice, r.Result.Detail)
 	case failed:
-		m.handOver(resultKey(r), Waiting, notice, fenced(r.Result.Detail), m.say(agentNotStarted))
+		m.handOverFailure(resultKey(r), notice, fenced(r.Result.Detail), m.say(agentNotStarted))
 	case turn.Hook == config.AfterCreate:
 		w.Stage = Furnished
 	case turn.Hook == config.BeforeRun && turn.Overruled == nil:

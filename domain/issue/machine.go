@@ -44,6 +44,8 @@ type Changes struct {
 	Vouched config.Route
 	// Unlimited is a run that hit a usage limit. A person has sent the issue back since, so the limit is assumed to have lifted.
 	Unlimited *Entry
+	// HandOver goes with an event.IssueHandedOver. It is nil if nobody needs a notice of that.
+	HandOver *HandOver
 }
 
 // NewMachine returns a machine for an issue and its current run, which may be nil.
@@ -164,7 +166,7 @@ func (m *Machine) Park(reason string) {
 		if i.Offer != nil {
 			i.Offer.Overruled = true
 		}
-		m.handOver(m.noticeKey(), Waiting, m.notice(internalError), fenced(reason))
+		m.handOverFailure(m.noticeKey(), m.notice(internalError), fenced(reason))
 	}
 	m.Settle()
 }

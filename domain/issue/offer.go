@@ -171,9 +171,12 @@ func (m *Machine) endOffer(to State, comment ...string) {
 	o := *m.Issue.Offer
 	m.Issue.Offer = nil
 	comment = append(comment, o.Report...)
-	if o.Overruled {
+	switch {
+	case o.Overruled:
 		m.post(o.Run+":offer"+asideSuffix, StateChange{}, append(comment, m.say(leftAlone))...)
-	} else {
+	case to == Waiting:
+		m.handOverFailure(o.Run+":offer", comment...)
+	default:
 		m.handOver(o.Run+":offer", to, comment...)
 	}
 }

@@ -34,6 +34,21 @@ func (m *Machine) noticeKey() string {
 	return fmt.Sprintf("%s:%d", m.Issue.Key, m.Issue.Notice)
 }
 
+// HandOver is what a person is told when an issue is given to them.
+type HandOver struct {
+	To State
+	// Failed says that the cause is a failure, and not a question, a limit or finished work.
+	Failed bool
+	// Comment is the comment's Markdown, up to SendBack, which is our own advice.
+	Comment, SendBack string
+}
+
+// handOverFailure is handOver for work that could not be done.
+func (m *Machine) handOverFailure(key string, comment ...string) {
+	m.handOver(key, Waiting, comment...)
+	m.Changes.HandOver.Failed = true
+}
+
 // handOver gives the issue to a person, and says how to send it back.
 func (m *Machine) handOver(key string, to State, comment ...string) {
 	i, p := &m.Issue, m.project()
@@ -46,7 +61,10 @@ func (m *Machine) handOver(key string, to State, comment ...string) {
 	i.Retries = 0
 	i.Streak = 0
 	i.Ready = Ready{}
-	m.post(key, move, append(comment, m.say(sendBack, inline(p.States.Todo), inline(i.Account), inline(continueCommand)))...)
+	advice := m.say(sendBack, inline(p.States.Todo), inline(i.Account), inline(continueCommand))
+	comment = slices.DeleteFunc(comment, func(part string) bool { return part == "" })
+	m.Changes.HandOver = &HandOver{To: to, Comment: strings.Join(comment, "\n\n"), SendBack: advice}
+	m.post(key, move, append(comment, advice)...)
 	m.Emit(event.IssueHandedOver, "%s", strings.TrimSuffix("to "+Named(p.States, to)+", for "+move.Assignee, ", for "))
 }
 

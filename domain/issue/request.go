@@ -43,6 +43,7 @@ func (m *Machine) StopForRollback() {
 	m.Collect()
 	if m.working() && i.Turn.Overruled == nil || i.Again != nil || i.Streak > 0 && i.expectedItem().State == Todo {
 		m.handOver(m.noticeKey(), Waiting, m.notice(stoppedByRollback))
+		m.Changes.HandOver = nil // A person asked for this.
 	}
 	m.stopRun(Overruled{})
 	i.Ready = Ready{}

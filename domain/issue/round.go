@@ -104,7 +104,7 @@ func (m *Machine) prepared(made work.Prepared) {
 
 func (m *Machine) notPrepared(cause *fault.Error) {
 	m.Emit(event.Warning, "making the workspace failed: %v", cause)
-	m.handOver(m.noticeKey(), Waiting, m.notice(noWorkspace, m.inUse().Terminal), fenced(cause.Message))
+	m.handOverFailure(m.noticeKey(), m.notice(noWorkspace, m.inUse().Terminal), fenced(cause.Message))
 }
 
 func (m *Machine) fetch() work.FetchBranch { return work.FetchBranch{Sync: m.sync(*m.inUse())} }
@@ -183,7 +183,7 @@ func (m *Machine) notSaved(cause *fault.Error) {
 	switch _, wait := m.wanted(); {
 	case w.Policy.Off:
 	case wait == nil:
-		m.handOver(m.noticeKey(), Waiting, m.notice(noCheckpoint), fenced(reason))
+		m.handOverFailure(m.noticeKey(), m.notice(noCheckpoint), fenced(reason))
 	default:
 		m.post(m.noticeKey()+asideSuffix, StateChange{}, m.notice(noCheckpoint), fenced(reason))
 	}

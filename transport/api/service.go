@@ -83,6 +83,8 @@ type Service interface {
 
 	ApplyConfig(context.Context, ConfigFile) (config.Config, error)
 	ShowConfig(context.Context, None) (config.Config, error)
+	// TryReceivers sends a test notice to each receiver, also when the call is a repeat.
+	TryReceivers(context.Context, Trial) ([]preflight.Finding, error)
 
 	// OfferedKey asks a terminal for its host key, but does not trust the key.
 	OfferedKey(context.Context, Ref) (HostKey, error)
@@ -164,6 +166,7 @@ var (
 	ReadRunLog            = route("run/log", Reads, Service.ReadLog)
 	ApplyConfig           = route("config/apply", Writes, Service.ApplyConfig)
 	ShowConfig            = route("config/show", ReadsStore, Service.ShowConfig)
+	TryReceivers          = route("notify/test", Administers, Service.TryReceivers)
 	OfferedKey            = route("terminal/offered-key", Writes, Service.OfferedKey)
 	TrustKey              = route("terminal/trust", Writes, Service.TrustKey)
 	FindAgents            = route("terminal/agents", Writes, Service.FindAgents)

@@ -100,7 +100,7 @@ func (a *app) root() *cobra.Command {
 	flags.BoolVar(&a.stale, "stale", false, "let any node answer a read from its own copy, which may be behind")
 	root.AddCommand(a.doCommand(), a.runCommand(), a.planCommand(), a.issueCommand(), a.projectCommand(), a.resourceCommand(), a.sessionCommand(),
 		a.checkpointCommand(), a.logsCommand(), a.eventsCommand(), a.statusCommand(), a.uiCommand(),
-		a.configCommand(), a.terminalCommand(), a.serverCommand(), a.clusterCommand(), a.versionCommand())
+		a.configCommand(), a.notifyCommand(), a.terminalCommand(), a.serverCommand(), a.clusterCommand(), a.versionCommand())
 	root.AddCommand(a.initCommand())
 	addHelp(root)
 	a.addCompletion(root)

@@ -40,7 +40,12 @@ func (a *app) configCommand() *cobra.Command {
 		return cmd
 	}
 	names := func(c config.Config) string {
-		return strings.TrimSuffix(fmt.Sprintf("terminals: %s; agents: %s; projects: %s", nameAll(c.Terminals), nameAll(c.Agents), nameAll(c.Projects)), "; projects: ")
+		text := strings.TrimSuffix(fmt.Sprintf("terminals: %s; agents: %s; projects: %s", nameAll(c.Terminals), nameAll(c.Agents), nameAll(c.Projects)), "; projects: ")
+		var receivers []string
+		for _, r := range c.Notify {
+			receivers = append(receivers, r.String())
+		}
+		return strings.TrimSuffix(text+"; notify: "+strings.Join(receivers, ", "), "; notify: ")
 	}
 	return group("config", "Check, apply and show the configuration",
 		withFile("check", "Check a config file, and change nothing", func(_ context.Context, file api.ConfigFile, parsed config.Config) error {

@@ -27,6 +27,10 @@ runs:
 # How long finished work is kept, unless it was never applied or pushed.
 retention: 14d
 
+# Who is told when work needs you, fails or is complete. To try it: agentsctl notify test
+#notify:
+#  - {url_env: SLACK_HOOK, format: slack} # Or ntfy, or json.
+
 # Issues for agents to work on, from github, gitea or plane. Only `agentsctl server` or a cluster polls.
 # To create the states and check the token: agentsctl project setup APP
 #projects:

@@ -2,6 +2,7 @@ package main
 
 import (
 	"agentsctl/domain/config"
+	"agentsctl/domain/notice"
 	"agentsctl/domain/run"
 )
 
@@ -13,6 +14,7 @@ func configSchema() ([]byte, error) {
 	defineAgent(b)
 	defineProject(b)
 	defineSecret(b)
+	defineReceiver(b)
 	return b.finish("An agentsctl configuration", mapping[config.Config](b, keys{
 		"tick":       {about: "How often terminals are surveyed, and failed calls tried again. Default: 5s."},
 		"retention":  {about: "How long finished work is kept. Default: 14d."},
@@ -21,6 +23,7 @@ func configSchema() ([]byte, error) {
 		"terminals":  {about: "The machines that run steps, by name. local is the controller's own."},
 		"agents":     {about: "The agents, by name. " + config.InWords(agentNames(), "and") + " exist by default."},
 		"secrets":    {about: "Where the controller finds each secret, by the name of the variable that a run gets."},
+		"notify":     {"Who is told when work needs a person, fails or is complete.", &shape{Types: []string{"array", "null"}, Items: ref("receiver")}},
 		"projects":   {about: "Trackers' projects, by the name that begins their issues' keys."},
 	}))
 }
@@ -54,6 +57,19 @@ func defineSecret(b *builder) {
 		"file": {about: "A file on the controller, read at each launch."},
 		"env":  {"A variable of the controller's.", matching(`^[A-Za-z_][A-Za-z0-9_]*$`)},
 	}), "file", "env"))
+}
+
+func defineReceiver(b *builder) {
+	receiver := mapping[notice.Receiver](b, keys{
+		"url_env":  {"A variable of the controller's that holds a webhook's URL.", matching(`^[A-Za-z_][A-Za-z0-9_]*$`)},
+		"url_file": {about: "A file on the controller that holds a webhook's URL."},
+		"url":      {"A webhook's URL, if it is no secret. It is stored.", matching(`^https?://`)},
+		"format":   {"What the webhook takes. Default: json.", oneOf(notice.Formats()...)},
+		"run":      {about: "A shell line. It runs on the controller, with the notice's JSON on stdin."},
+		"dir":      {about: "Where the line runs. Default: the directory of this file."},
+		"events":   {"The types of notice to send. Default: all.", oneOrList(oneOf(notice.Types()...))},
+	})
+	define[notice.Receiver](b, "receiver", eitherKey(receiver, "url_env", "url_file", "url", "run"))
 }
 
 func defineTerminal(b *builder) {

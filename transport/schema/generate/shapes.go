@@ -43,8 +43,11 @@ func byName(value *shape) *shape {
 
 func switchOr(settings *shape) *shape { return &shape{AnyOf: []*shape{settings, {Type: "boolean"}}} }
 
-// eitherKey asks for exactly one of two keys.
-func eitherKey(s *shape, one, other string) *shape {
-	s.Type, s.Types, s.OneOf = "object", nil, []*shape{{Required: []string{one}}, {Required: []string{other}}}
+// eitherKey asks for exactly one of some keys.
+func eitherKey(s *shape, names ...string) *shape {
+	s.Type, s.Types, s.OneOf = "object", nil, nil
+	for _, name := range names {
+		s.OneOf = append(s.OneOf, &shape{Required: []string{name}})
+	}
 	return s
 }
