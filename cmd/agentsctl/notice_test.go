@@ -151,8 +151,10 @@ func TestPeopleAreToldOfProposedStepsAndNotOfCtrlC(t *testing.T) {
 	b.Configure(quick + notifies(r) + `agents: {script: {kind: command, command: "echo 'steps: [{name: tidy, run: ls}]'"}}`)
 	interrupted := b.Start("run", planFile(b, logged("a", gate("go"))))
 	b.PID("go.pid")
+	interrupted.UntilPrinted("[1/1] a")
 	interrupted.Signal(os.Interrupt)
 	interrupted.Wait()
+	equal(t, "Ctrl-C stopped the plan", countEvents(b, "plan.interrupted"), 1)
 
 	goal := b.Plan("run", b.Write("goal.yaml", "agent: script\ngoal: Tidy up."), "--detach")
 	asked := r.UntilTaken(1)[0]
