@@ -147,6 +147,7 @@ func TestAClusterOfThePreviousReleaseIsUpgradedWhilePlansRun(t *testing.T) {
 		key, preset := b.Run("run", withShell), b.Run("config", "apply", "-f", b.Write("preset.yaml", "agents: {gemini: {}}"))
 		exits(t, key, 1, "`shell` cannot be used until every node of the cluster is upgraded")
 		exits(t, preset, 1, "agent gemini cannot be used until every node")
+		exits(t, b.Run("config", "apply", "-f", b.Write("notify.yaml", "notify: [{run: cat}]")), 1, "`notify` cannot be used until every node")
 		contains(t, obey(t, b, key.Stderr, "cluster status"), "FORMAT", "  2  ")
 		contains(t, obey(t, b, preset.Stderr, "cluster status"), `"format": 2`)
 	}

@@ -43,9 +43,9 @@ func byName(value *shape) *shape {
 
 func switchOr(settings *shape) *shape { return &shape{AnyOf: []*shape{settings, {Type: "boolean"}}} }
 
-// eitherKey asks for exactly one of two keys.
+// eitherKey asks for exactly one of some keys.
 func eitherKey(s *shape, names ...string) *shape {
-	s.Type, s.Types = "object", nil
+	s.Type, s.Types, s.OneOf = "object", nil, nil
 	for _, name := range names {
 		s.OneOf = append(s.OneOf, &shape{Required: []string{name}})
 	}
