@@ -8,7 +8,6 @@ import (
 
 	"agentsctl/actors/system"
 	"agentsctl/cluster"
-	"agentsctl/domain/config"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/work"
 	"agentsctl/transport/failpoint"
@@ -84,10 +83,10 @@ func (p Performer) use(ctx context.Context, terminalName string, call func(*term
 }
 
 func (p Performer) environment(terminalName string) (runner.Environment, error) {
-	var current config.Config
+	var env runner.Environment
 	err := p.system.Store.View(func(tx *cluster.Tx) error {
-		current = p.system.Store.Config(tx)
+		env = p.system.SecretsOf(tx, p.owner).HideTokenFile(p.system.Envs.For(p.owner, terminalName, p.system.Store.Config(tx)))
 		return nil
 	})
-	return p.system.Envs.For(p.owner, terminalName, current), err
+	return env, err
 }

@@ -15,6 +15,7 @@ import (
 	"agentsctl/domain/fault"
 	"agentsctl/domain/plan"
 	"agentsctl/transport/api"
+	"agentsctl/transport/tracker/drivers"
 )
 
 // An id becomes part of file names on the terminal.
@@ -44,7 +45,7 @@ func (s Service) create(tx *cluster.Tx, request api.Create) error {
 	if m.Exists() || store.WasDeleted(tx, request.ID) {
 		return fault.New(fault.Refused, "the id %s is or was another plan's, and its runs' names are never used again; choose another", request.ID)
 	}
-	spec, err := plan.Parse(request.Draft, plan.World{Config: new(s.store().Config(tx)), Resources: store.Lookup(tx), IsDir: isDir})
+	spec, err := plan.Parse(request.Draft, plan.World{Config: new(s.store().Config(tx)), Resources: store.Lookup(tx), Trackers: drivers.Products(), IsDir: isDir})
 	if err != nil {
 		return err
 	}
@@ -140,7 +141,7 @@ func parseFixed(m *plan.Machine, draft *plan.Draft) (*plan.Spec, error) {
 		return nil, nil //nolint:nilnil // No file, no replacement.
 	}
 	fixed := plan.Draft{File: draft.File, Dir: draft.Dir, Args: m.Stored.Settings().Given, Terminal: m.Plan.Terminal, Resumed: true}
-	spec, err := plan.Parse(fixed, plan.World{Config: new(m.Stored.Config()), Resources: m.Stored.Resource})
+	spec, err := plan.Parse(fixed, plan.World{Config: new(m.Stored.Config()), Resources: m.Stored.Resource, Trackers: drivers.Products()})
 	return &spec, err
 }
 

@@ -60,6 +60,7 @@ func (d describer) detail(m *plan.Machine) api.Plan {
 	detail.Steps = []api.Step{}
 	detail.Uploaded, detail.Mirror = settings.Source.Uploaded, d.mirror(m.Plan.ID, m.Plan.Terminal, m.MirrorStatus())
 	detail.Copy = settings.Copy
+	describePull(&detail, m)
 	if delivered := m.Plan.Delivered; m.Plan.State == plan.Applied {
 		detail.Applied = &api.Applied{
 			Message: m.Result(), Changes: delivered.Changes, Ignored: delivered.Ignored, CheckpointID: delivered.CheckpointID,

@@ -27,6 +27,8 @@ type Secrets struct {
 	config config.Config
 	// named has the secrets that any of the owner's runs can be given.
 	named []string
+	// forge is a plan's own, whose token no run gets.
+	forge config.Tracker
 	// command is the environment of the command that set the work going; nil if that is not known.
 	command []string
 	// again says what to do once a variable is set, for the command's environment to be read anew.
@@ -43,7 +45,7 @@ func (s *System) SecretsOf(tx *cluster.Tx, owner string) Secrets {
 		return secrets
 	}
 	settings, _ := store.Settings.Get(tx, owner)
-	secrets.named = settings.NamedSecrets
+	secrets.named, secrets.forge = settings.NamedSecrets, settings.Forge
 	secrets.command = s.Envs.For(owner, config.Local, secrets.config).Base
 	secrets.again = "resume the plan from that shell"
 	return secrets
@@ -54,8 +56,22 @@ func (s *System) SecretsOfCommand(current config.Config, env []string) Secrets {
 	return Secrets{system: s, config: current, command: env, again: "try again"}
 }
 
-// Named lists the secrets that any of the owner's runs can be given.
-func (s Secrets) Named() []string { return s.named }
+// Named lists the owner's variables that nothing may inherit: the secrets that any of its runs can be given, and its forge's token.
+func (s Secrets) Named() []string {
+	if s.forge.TokenEnv == "" {
+		return s.named
+	}
+	return append(slices.Clone(s.named), s.forge.TokenEnv)
+}
+
+// HideTokenFile keeps the token file of the owner's forge out of its workspace, and from its confined runs.
+func (s Secrets) HideTokenFile(env runner.Environment) runner.Environment {
+	if file := s.forge.TokenFile; file != "" {
+		env.Private = append(slices.Clone(env.Private), file)
+		env.Hidden = append(slices.Clone(env.Hidden), file)
+	}
+	return env
+}
 
 // Give returns the environment of a run that names some secrets. After an error the run must not start.
 func (s Secrets) Give(env runner.Environment, terminal string, names []string) (runner.Environment, error) {
@@ -76,12 +92,12 @@ func (s Secrets) Give(env runner.Environment, terminal string, names []string) (
 func (s Secrets) Withhold(env runner.Environment, terminal string) runner.Environment {
 	declared := slices.Collect(maps.Keys(s.config.Secrets))
 	if terminal == config.Local {
-		env.Without = slices.Concat(env.Without, s.config.SecretVariables(), s.named)
+		env.Without = slices.Concat(env.Without, s.config.SecretVariables(), s.Named())
 	} else {
 		declared = s.system.given.to(terminal)
 	}
 	env.Masked = s.values(slices.Concat(declared, s.named))
-	return env
+	return s.HideTokenFile(env)
 }
 
 // Hider masks every declared secret, and those of the owner's. It is for text that a terminal has sent, since no terminal knows
@@ -128,7 +144,7 @@ func (s Secrets) value(name string) (string, error) {
 	case source.File != "":
 		value, err = readSecretFile(source.File)
 	case source.Env != "":
-		value, err = s.fromController(source.Env)
+		value, err = s.FromController(source.Env)
 	case !s.config.HasLocal():
 		return "", s.config.CheckDeclared([]string{name})
 	default:
@@ -153,7 +169,8 @@ func (s Secrets) fromCommand(name string) (string, error) {
 	return value, nil
 }
 
-func (s Secrets) fromController(variable string) (string, error) {
+// FromController returns the value of a variable of the controller's. The local controller also looks in the command's environment.
+func (s Secrets) FromController(variable string) (string, error) {
 	own := os.Getenv(variable)
 	value, remedy := own, "set it in the controller's environment, and restart the controller"
 	switch {

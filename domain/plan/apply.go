@@ -22,6 +22,8 @@ type ApplyOptions struct {
 	Branch string `json:"branch,omitempty"`
 	// Message replaces our own, in the commit of what the steps left uncommitted.
 	Message string `json:"message,omitempty"`
+	// Pull says that the branch is to get a pull request, which the client asks for once the plan is applied.
+	Pull bool `json:"pull,omitempty"`
 }
 
 // ToApply returns the advice that ends each message which says that a plan's result is ready.
@@ -204,11 +206,13 @@ func (m *Machine) applied() {
 	p := &m.Plan
 	p.Request.Activity, p.State = work.Idle, Applied
 	m.NewIntent()
-	m.Emit(event.PlanApplied, "%s", m.Result())
+	m.Emit(event.PlanApplied, "%s", m.deliveryResult())
 }
 
 // Result says what became of an applied plan's changes.
-func (m *Machine) Result() string {
+func (m *Machine) Result() string { return m.deliveryResult() + m.Plan.pullResult() }
+
+func (m *Machine) deliveryResult() string {
 	delivered, source := m.Plan.Delivered, m.settings().Source
 	dir := cmp.Or(m.Plan.Request.Dir, source.Dir)
 	var lines []string

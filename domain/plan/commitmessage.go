@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"unicode"
@@ -36,16 +37,21 @@ func (m *Machine) commitMessage(options ApplyOptions) string {
 	if options.Message != "" {
 		return strings.TrimSpace(options.Message) + "\n"
 	}
-	paragraphs := append([]string{m.Plan.Name}, m.agentReports()...)
-	message := fmt.Sprintf("%s\n\nMade by agentsctl plan %s.\n", strings.Join(paragraphs, "\n\n"), m.Plan.ID)
+	paragraphs := slices.Concat([]string{m.Plan.Name}, m.agentReports(), []string{m.provenance()})
+	// The whole is defused, since a keyword at the end of one part could meet a number at the start of the next.
+	return defuse(strings.Join(paragraphs, "\n\n"))
+}
+
+// provenance names the plan and its steps, in lines that each end in a newline.
+func (m *Machine) provenance() string {
+	text := fmt.Sprintf("Made by agentsctl plan %s.\n", m.Plan.ID)
 	if done := m.stepNames(0, m.Plan.NextStep()); len(done) > 0 {
-		message += "Steps: " + NameSome(done) + "\n"
+		text += "Steps: " + NameSome(done) + "\n"
 	}
 	if unfinished := m.DescribeUnfinished(); len(unfinished) > 0 {
-		message += "Not complete: " + NameSome(unfinished) + "\n"
+		text += "Not complete: " + NameSome(unfinished) + "\n"
 	}
-	// The whole is defused, since a keyword at the end of one part could meet a number at the start of the next.
-	return defuse(message)
+	return text
 }
 
 // agentReports returns the last message of each agent step that is complete, after the step's name if there are several.

@@ -112,6 +112,7 @@ type Plan struct {
 	// FirstApply is the date of the commit that a push makes, so that a retry makes the same commit.
 	FirstApply time.Time            `json:"first_apply,omitzero"`
 	Delivered  checkpoint.Delivered `json:"delivered,omitzero"`
+	Pull       Pull                 `json:"pull,omitzero"`
 
 	TotalSteps int `json:"total_steps"`
 	// LastCompleted is the index of the last completed step, or -1.
@@ -223,6 +224,7 @@ type Settings struct {
 	Source     config.Source     `json:"source,omitzero"`
 	Checkpoint checkpoint.Policy `json:"checkpoint,omitzero"`
 	Copy       checkpoint.Copy   `json:"copy,omitzero"`
+	Forge      config.Tracker    `json:"forge,omitzero"`
 	// Submodules are those that the sandbox began with, where the source is a directory.
 	Submodules []checkpoint.Submodule `json:"submodules,omitempty"`
 	// SubmodulesKnown distinguishes a sandbox that began with no submodules from a sandbox whose submodules were not recorded.

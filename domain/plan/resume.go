@@ -160,6 +160,7 @@ func (m *Machine) replace(fixed Spec) (isCurrent bool, err error) {
 	settings.Budget = Budget{cmp.Or(fixed.Settings.Budget.Time, settings.Budget.Time), cmp.Or(fixed.Settings.Budget.Tokens, settings.Budget.Tokens)}
 	permissions := cmp.Or(fixed.Settings.Permissions, settings.Permissions)
 	settings.Access = fixed.Settings.Access
+	settings.Forge = cmp.Or(fixed.Settings.Forge, settings.Forge)
 	settings.Permissions = permissions
 	settings.NamedSecrets = distinct(settings.NamedSecrets, fixed.Settings.NamedSecrets) // A file may still hold an earlier one.
 	if fixed.Settings.Protect != nil {

@@ -45,6 +45,7 @@ type Draft struct {
 type World struct {
 	Config    *config.Config
 	Resources container.Lookup
+	Trackers  config.TrackerProducts
 	// IsDir checks a path on the controller's machine, and IsDirHere checks a path on the machine of the command line.
 	IsDir, IsDirHere func(path string) bool
 }
@@ -126,6 +127,7 @@ func (p *parser) read(top document.Value) {
 		"copy":       func(v document.Value) { p.Settings.Copy = checkpoint.ReadCopy(v) },
 		"shell":      func(v document.Value) { p.Settings.Shell = config.ReadShell(v) },
 		"source":     func(v document.Value) { source = &v },
+		"forge":      p.readForge,
 		"steps":      func(v document.Value) { steps = &v },
 		"container":  func(v document.Value) { within = &v },
 		"mirror":     func(v document.Value) { mirror = &v },

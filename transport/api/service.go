@@ -44,6 +44,13 @@ type Service interface {
 	DiffCheckpoints(context.Context, DiffCheckpoints) (Diff, error)
 	ReadPatch(context.Context, ReadPatch) (PatchChunk, error)
 
+	// A pull request takes these calls, in this order. The client applies the plan before BeginPull, and pushes the branch of its own
+	// repository after it. CheckPull asks the forge, and changes nothing.
+	PreviewPull(context.Context, Pull) (plan.Offer, error)
+	CheckPull(context.Context, Pull) (PullTarget, error)
+	BeginPull(context.Context, Pull) (None, error)
+	OpenPull(context.Context, Pull) (None, error)
+
 	ListCheckpoints(context.Context, Ref) ([]checkpoint.Record, error)
 	CreateCheckpoint(context.Context, Intent) (checkpoint.Record, error)
 	PreviewDeleteCheckpoint(context.Context, DeleteCheckpoint) (checkpoint.Record, error)
@@ -128,6 +135,10 @@ var (
 	RollbackPlan          = route("plan/rollback", Writes, Service.RollbackPlan)
 	PreviewApply          = route("plan/preview-apply", Reads, Service.PreviewApply)
 	ApplyPlan             = route("plan/apply", Writes, Service.ApplyPlan)
+	PreviewPull           = route("plan/preview-pull", Reads, Service.PreviewPull)
+	CheckPull             = route("plan/check-pull", Administers, Service.CheckPull)
+	BeginPull             = route("plan/begin-pull", Writes, Service.BeginPull)
+	OpenPull              = route("plan/open-pull", Writes, Service.OpenPull)
 	MovePlan              = route("plan/move", Writes, Service.MovePlan)
 	ListLacking           = route("plan/lacks", Writes, Service.ListLacking)
 	TakeObjects           = route("plan/take", Writes, Service.TakeObjects)

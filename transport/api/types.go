@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/config"
 	"agentsctl/domain/dispatch"
 	"agentsctl/domain/document"
 	"agentsctl/domain/event"
@@ -55,6 +56,9 @@ type Plan struct {
 	Goal     string             `json:"goal,omitempty"`
 	Applied  *Applied           `json:"applied,omitempty"`
 	Steps    []Step             `json:"steps,omitzero"`
+
+	Forge       config.Tracker `json:"forge,omitzero"`
+	PullRequest *PullRequest   `json:"pull_request,omitempty"`
 }
 
 // Applied describes the result of applying a Plan.

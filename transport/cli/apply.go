@@ -16,11 +16,17 @@ import (
 func (a *app) applyCommand() *cobra.Command {
 	var request api.Apply
 	var to string
-	cmd := a.command("apply ID", "Copy a plan's changes to its source directory, or deliver them as a branch",
-		"agentsctl plan apply k3v9\nagentsctl plan apply k3v9 --partial --yes\nagentsctl plan apply k3v9 --branch upgrade-deps -m 'Upgrade the dependencies'",
+	cmd := a.command("apply ID", "Copy a plan's changes to its source directory, or deliver them as a branch or a pull request",
+		"agentsctl plan apply k3v9\nagentsctl plan apply k3v9 --partial --yes\nagentsctl plan apply k3v9 --branch upgrade-deps -m 'Upgrade the dependencies'\nagentsctl plan apply k3v9 --pr",
 		func(ctx context.Context, args []string) error {
 			request.Intent, request.Env = newIntent(args[0]), a.environment()
-			if err := a.apply(ctx, request, to); err != nil {
+			var err error
+			if request.Pull {
+				err = a.applyAsPull(ctx, request)
+			} else {
+				err = a.apply(ctx, request, to)
+			}
+			if err != nil {
 				return err
 			}
 			return query(ctx, a, api.ShowPlan, request.Ref, func(w io.Writer, p api.Plan) { fmt.Fprintln(w, nextAction(p)) })
@@ -32,6 +38,8 @@ func (a *app) applyCommand() *cobra.Command {
 	cmd.Flags().StringVar(&request.Branch, "branch", "", "commit to a new branch `NAME` of the source, and copy no file; for a git URL, push to it (default agents/ID)")
 	cmd.Flags().StringVarP(&request.Message, "message", "m", "", "on a branch, commit what the steps left uncommitted with `MESSAGE`")
 	cmd.Flags().StringVar(&to, "to", "", "apply to the directory `DIR` on this machine, not to the source")
+	cmd.Flags().BoolVar(&request.Pull, "pr", false, "push the branch, and open a pull request at the plan's forge, or that of the project with its repository")
+	cmd.MarkFlagsMutuallyExclusive("pr", "to")
 	return cmd
 }
 

@@ -86,6 +86,9 @@ func (a *app) upload(ctx context.Context, ref api.Ref) (tree, times string, err 
 		return "", "", err
 	}
 	source.Credentials = current.CredentialFiles()
+	if p.Forge.TokenFile != "" {
+		source.Credentials = append(source.Credentials, p.Forge.TokenFile)
+	}
 	screen.show("reading "+p.Source, began)
 	sent, err := source.Upload(ctx, p.Copy, func(sent localsource.Sent) {
 		screen.update(fmt.Sprintf("uploading %s %s of %s", bar(sent.Present, sent.Bytes), size(sent.Present), size(sent.Bytes)))

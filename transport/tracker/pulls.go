@@ -20,6 +20,8 @@ type Forge interface {
 	// as next. It may include others. If since is zero, it need not list any. It makes one request, unless very many have
 	// changed. A new result of a check does not count as a change.
 	Changed(ctx context.Context, since time.Time) (changed []Changed, next time.Time, err error)
+	// Base returns the branch that a pull request would go to, or why the token could not open one.
+	Base(ctx context.Context) (string, error)
 	// Check looks at the token, the repository and the base branch.
 	Check(ctx context.Context) []Finding
 }

@@ -2,6 +2,8 @@ package tracker
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -21,9 +23,17 @@ const (
 // credential is a server, and where the token for it is kept.
 type credential struct{ server, file, variable string }
 
+type tokenKey struct{}
+
+// WithToken returns a context whose requests take value for that of their token's variable.
+func WithToken(ctx context.Context, value string) context.Context {
+	return context.WithValue(ctx, tokenKey{}, value)
+}
+
 // token reads the token each time, so that it can be replaced while the controller runs.
-func (c credential) token() (string, error) {
-	text, place, remedy := os.Getenv(c.variable), "$"+c.variable, "set it in the controller's environment and restart the controller"
+func (c credential) token(ctx context.Context) (string, error) {
+	given, _ := ctx.Value(tokenKey{}).(string)
+	text, place, remedy := cmp.Or(given, os.Getenv(c.variable)), "$"+c.variable, "set it in the controller's environment and restart the controller"
 	if c.file != "" {
 		place, remedy = "the token file "+c.file, "put the tracker's token in it"
 		content, err := readTokenFile(c.file)

@@ -70,7 +70,7 @@ func (c *httpTransport) attempt(r *http.Request, body []byte) (got reply, limite
 	if err != nil {
 		return reply{}, false, err
 	}
-	token, err := c.credential.token()
+	token, err := c.credential.token(r.Context())
 	if err != nil {
 		c.scheduler.giveBack(turn)
 		return reply{}, false, err

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/config"
 	"agentsctl/domain/container"
 	"agentsctl/domain/plan"
 	"agentsctl/domain/run"
@@ -13,6 +14,7 @@ import (
 type planFile struct {
 	Name       string            `json:"name"`
 	Source     string            `json:"source"`
+	Forge      config.Tracker    `json:"forge"`
 	Terminal   string            `json:"terminal"`
 	Agent      string            `json:"agent"`
 	Args       map[string]string `json:"args"`
@@ -33,6 +35,7 @@ func planSchema() ([]byte, error) {
 	define[checkpoint.Policy](b, "checkpoint", checkpointShape(b))
 	defineCopy(b)
 	defineAllow(b)
+	defineForge(b)
 	define[plan.Budget](b, "budget", mapping[plan.Budget](b, keys{
 		"time":   {about: "The most that its runs may take together, such as 4h. Waits and pauses do not count."},
 		"tokens": {"The most tokens.", atLeast(1)},
@@ -57,6 +60,7 @@ func planSchema() ([]byte, error) {
 	top := eitherKey(mapping[planFile](b, withAccess("What its steps are confined to. Default: full for scripts, and each agent's own.", keys{
 		"name":       {about: "A label. Default: the file's name."},
 		"source":     {about: "What the sandbox is made from: ./dir beside this file, /dir on the terminal, a git URL or a resource. Default: nothing."},
+		"forge":      {about: "Where `plan apply --pr` opens a pull request. Default: the forge of the project that has the repository."},
 		"terminal":   {about: "Where it runs. Default: local."},
 		"agent":      {about: "The agent of a goal, and of steps that have a prompt and name none."},
 		"args":       {"Defaults for --arg. A script gets $ARG_NAME, and a prompt {{.name}}.", byName(textOrNothing())},

@@ -2,6 +2,7 @@ package main
 
 import (
 	"maps"
+	"slices"
 
 	"agentsctl/domain/config"
 	"agentsctl/transport/tracker/drivers"
@@ -61,8 +62,8 @@ func defineProject(b *builder) {
 	}), "tracker", "routes"))
 }
 
-func defineTracker(b *builder) {
-	define[config.Tracker](b, "tracker", eitherKey(mapping[config.Tracker](b, keys{
+func trackerKeys() keys {
+	return keys{
 		"kind":                {"The product.", oneOf(drivers.Products().Kinds()...)},
 		"url":                 {"The server's address. Default, for " + trackersThat(areHosted, "and") + ": the hosted one.", matching(`^https?://`)},
 		"repo":                {"For " + trackersThat(haveRepos, "and") + ": OWNER/NAME.", matching(`^[\w-][\w.-]*/[\w.-]+$`)},
@@ -72,7 +73,20 @@ func defineTracker(b *builder) {
 		"token_file":          {about: "A file on the controller that holds the token."},
 		"token_env":           {"The name of a variable of the controller's that holds the token.", matching(`^[A-Za-z_][A-Za-z0-9_]*$`)},
 		"requests_per_minute": {"Default: as many as the tracker allows.", atLeast(1)},
-	}, "kind"), "token_file", "token_env"))
+	}
+}
+
+// defineForge defines a plan's forge, which is a tracker that has pull requests.
+func defineForge(b *builder) {
+	forges := slices.DeleteFunc(drivers.Products(), func(p config.TrackerProduct) bool { return !p.IsForge })
+	forge := trackerKeys()
+	forge["kind"] = key{"The product.", oneOf(forges.Kinds()...)}
+	forge["workspace"], forge["project"] = stored, stored
+	define[config.Tracker](b, "forge", eitherKey(mapping[config.Tracker](b, forge, "kind", "repo"), "token_file", "token_env"))
+}
+
+func defineTracker(b *builder) {
+	define[config.Tracker](b, "tracker", eitherKey(mapping[config.Tracker](b, trackerKeys(), "kind"), "token_file", "token_env"))
 	define[config.States](b, "states", mapping[config.States](b, keys{
 		"todo":        {about: "Queued for an agent."},
 		"in_progress": {about: "An agent is at work."},

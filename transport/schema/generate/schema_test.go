@@ -28,7 +28,7 @@ type kind struct {
 
 var (
 	plans = kind{schema.Plan, func(file document.File) error {
-		_, err := plan.Parse(plan.Draft{File: file, Dir: "/"}, plan.World{})
+		_, err := plan.Parse(plan.Draft{File: file, Dir: "/"}, plan.World{Trackers: drivers.Products()})
 		return err
 	}}
 	configs = kind{schema.Config, func(file document.File) error {

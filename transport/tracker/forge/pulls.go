@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"time"
@@ -72,6 +73,28 @@ func (p *Pulls) repository(ctx context.Context) (Repository, error) {
 
 func (p *Pulls) base(repository Repository) string {
 	return cmp.Or(p.project.PullRequest.Base, repository.DefaultBranch)
+}
+
+// Base implements tracker.Forge.
+func (p *Pulls) Base(ctx context.Context) (string, error) {
+	self, err := p.people.self(ctx)
+	if err != nil {
+		return "", err
+	}
+	repository, err := p.repository(ctx)
+	if err != nil {
+		return "", err
+	}
+	if err := p.people.checkWritable(ctx, repository, self); err != nil {
+		return "", err
+	}
+	base := p.base(repository)
+	if tip, err := p.server.Tip(ctx, base); err != nil {
+		return "", failed(p.project, "read the branch "+base, err)
+	} else if tip == "" {
+		return "", fmt.Errorf("%s has no branch %s for a pull request to go to; push that first", p.project.Tracker, base)
+	}
+	return base, p.listable(ctx)
 }
 
 // Check implements tracker.Forge. It stops at a failure that every later check would only repeat.
