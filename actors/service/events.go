@@ -8,6 +8,7 @@ import (
 	"agentsctl/cluster"
 	"agentsctl/domain/event"
 	"agentsctl/domain/plan"
+	"agentsctl/domain/run"
 	"agentsctl/domain/work"
 	"agentsctl/transport/api"
 )
@@ -51,7 +52,7 @@ func readEvents(tx *cluster.Tx, owner string, after uint64) (events []event.Even
 // FollowPlan implements api.Service.
 func (s Service) FollowPlan(ctx context.Context, request api.Follow) (api.Progress, error) {
 	return poll(ctx, s, request.Wait, with(s, request.ID, func(tx *cluster.Tx, m *plan.Machine) (api.Progress, error) {
-		progress := api.Progress{Plan: s.describe(tx).summary(m)}
+		progress := api.Progress{Plan: s.describe(tx).summary(m), Launching: m.Run != nil && m.Run.Phase == run.Launching}
 		if !request.NoEvents {
 			progress.Events, progress.More = readEvents(tx, m.Plan.ID, request.After)
 		}

@@ -61,6 +61,7 @@ func (d describer) detail(m *plan.Machine) api.Plan {
 	detail.Uploaded, detail.Mirror = settings.Source.Uploaded, d.mirror(m.Plan.ID, m.Plan.Terminal, m.MirrorStatus())
 	detail.Copy = settings.Copy
 	describePull(&detail, m)
+	detail.Threads = m.OpenThreads()
 	if delivered := m.Plan.Delivered; m.Plan.State == plan.Applied {
 		detail.Applied = &api.Applied{
 			Message: m.Result(), Changes: delivered.Changes, Ignored: delivered.Ignored, CheckpointID: delivered.CheckpointID,

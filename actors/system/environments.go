@@ -48,12 +48,16 @@ func (e *Environments) Inherit(key string, owners, secrets []string) {
 	defer e.mu.Unlock()
 	for _, owner := range owners {
 		if env := e.byKey[owner]; env != nil {
-			e.byKey[key] = slices.DeleteFunc(slices.Clone(env), func(pair string) bool {
-				name, _, _ := strings.Cut(pair, "=")
-				return slices.Contains(secrets, name)
-			})
+			e.byKey[key] = without(env, secrets)
 		}
 	}
+}
+
+func without(env, names []string) []string {
+	return slices.DeleteFunc(slices.Clone(env), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return slices.Contains(names, name)
+	})
 }
 
 // All returns every environment, for the next term or controller to take over.

@@ -64,6 +64,15 @@ func (s Secrets) Named() []string {
 	return append(slices.Clone(s.named), s.forge.TokenEnv)
 }
 
+// In returns the owner's Secrets for a later command, whose environment is env.
+func (s Secrets) In(env []string) Secrets {
+	s.command, s.again = env, "try again"
+	return s
+}
+
+// Without returns an environment that lacks the Named variables.
+func (s Secrets) Without(env []string) []string { return without(env, s.Named()) }
+
 // HideTokenFile keeps the token file of the owner's forge out of its workspace, and from its confined runs.
 func (s Secrets) HideTokenFile(env runner.Environment) runner.Environment {
 	if file := s.forge.TokenFile; file != "" {

@@ -89,7 +89,7 @@ func TestAViewerOnlyReadsAndARevokedCredentialDoesNothing(t *testing.T) {
 	b.Must("cluster", "credential", "ci", "--role", "admin", "--out", "ci.yaml")
 	exits(t, note(b, "allowed", "--context", "ci.yaml"), 0)
 	contains(t, b.Must("events", "--context", "watcher.yaml").Stdout, "(by ci) created", "(by admin) issued the credential ci")
-	for _, args := range [][]string{{"plan", "create", "allowed.yaml"}, {"config", "apply", "-f", "agents.yaml"}, {"cluster", "backup", "stolen"}, {"cluster", "transfer"}, {"cluster", "credential", "ci", "--revoke", "--yes"}} {
+	for _, args := range [][]string{{"plan", "create", "allowed.yaml"}, {"config", "apply", "-f", "agents.yaml"}, {"cluster", "backup", "stolen"}, {"cluster", "transfer"}, {"plan", "shell", "any"}, {"cluster", "credential", "ci", "--revoke", "--yes"}} {
 		exits(t, b.Run(append(args, "--context", "watcher.yaml")...), 1, "a viewer's")
 	}
 	exits(t, b.Run("cluster", "credential", "more", "--role", "admin", "--out", "more.yaml", "--context", "ci.yaml"), 1, "cannot sign")

@@ -34,6 +34,8 @@ type Process struct {
 	cmd            *exec.Cmd
 	stdout, stderr buffer
 	done           chan struct{}
+	// screen is nil unless the process has a TTY.
+	screen *os.File
 	// Patience bounds Wait. A whole suite needs more than a command.
 	Patience time.Duration
 }

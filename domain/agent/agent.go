@@ -49,6 +49,8 @@ type Driver struct {
 	// Args returns the arguments for a run in dir. It gives every setting each time,
 	// because a resumed thread forgets them.
 	Args func(command run.Command, dir string) []string
+	// Reopen returns the arguments with which a person goes on with a command's thread, on a TTY. It is nil if the CLI has no way.
+	Reopen func(command run.Command) []string
 	// Read fills in a report, which already has its Stderr, from the lines of stdout. It must not keep a line.
 	// ended is the time of the exit, in the CLI's own zone if the driver has NeedsZone.
 	Read func(stdout iter.Seq[[]byte], report *run.Report, ended time.Time)

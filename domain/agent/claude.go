@@ -21,7 +21,7 @@ var claudeCode = Driver{
 	Kind: ClaudeCode, Title: "Claude Code", Binary: "claude", Login: "auth login",
 	CheckEnv: []string{"CLAUDE_CODE_MAX_RETRIES=1"}, // Otherwise a bad login takes minutes to show.
 	Args:     claudeArgs, Read: readClaude, Describe: describeClaude, Confinement: claudeConfinement,
-	Meter: func() Meter { return &claudeMeter{} }, Journal: claudeJournal,
+	Meter: func() Meter { return &claudeMeter{} }, Journal: claudeJournal, Reopen: reopenWith("--resume"),
 }
 
 // claudeNotice corrects what the CLI tells its model, which is that it will be woken when a background command ends.

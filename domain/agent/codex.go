@@ -20,7 +20,8 @@ const Codex run.Kind = "codex"
 var codex = Driver{
 	Kind: Codex, Title: "Codex", Binary: "codex", Login: "login",
 	HasTiers: true, NeedsPrices: true, NeedsZone: true,
-	Args: codexArgs, Read: readCodex, Describe: describeCodex, Confinement: codexConfinement, Journal: codexJournal,
+	Reopen: reopenWith("resume"),
+	Args:   codexArgs, Read: readCodex, Describe: describeCodex, Confinement: codexConfinement, Journal: codexJournal,
 	// For some of its sandbox's errors, a run prints no event at all.
 	TrySandbox: []string{"sandbox", "--", "/bin/sh", "-c", ":"},
 }

@@ -14,6 +14,8 @@ import (
 type Confinement struct {
 	// Args and Env are added to those of a confined run.
 	Args, Env []string
+	// ByHandArgs join Args where a person starts the CLI, and turn its sandbox off as the arguments for run.Full would.
+	ByHandArgs []string
 	// Homes are the directories that the CLI writes to.
 	Homes []Home
 	// HasSandbox says that the CLI's arguments for run.Workspace and run.ReadOnly turn on a sandbox of its own, which
@@ -80,7 +82,8 @@ type Home struct {
 
 var codexConfinement = Confinement{
 	// A login shell would read the profile again, and with it the credentials that the run's environment leaves out.
-	Args: []string{"-c", "allow_login_shell=false"},
+	Args:       []string{"-c", "allow_login_shell=false"},
+	ByHandArgs: []string{"-c", `sandbox_mode="danger-full-access"`},
 	Homes: []Home{{
 		Variable: "CODEX_HOME", Default: ".codex",
 		Settings: []string{"*.toml", "*.md", "hooks.json", "agents", "plugins", "prompts", "rules", "skills"},

@@ -3,7 +3,7 @@ package agent
 import "agentsctl/domain/run"
 
 var copilot = overACP(Driver{
-	Kind: "copilot", Title: "Copilot CLI", Binary: "copilot", Login: "login", NeedsPrices: true,
+	Kind: "copilot", Title: "Copilot CLI", Binary: "copilot", Login: "login", NeedsPrices: true, Reopen: reopenWith("--resume"),
 	Confinement: Confinement{
 		Args: []string{"--no-sandbox"},
 		Homes: []Home{{

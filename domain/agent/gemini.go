@@ -3,7 +3,7 @@ package agent
 import "agentsctl/domain/run"
 
 var gemini = overACP(Driver{
-	Kind: "gemini", Title: "Gemini CLI", Binary: "gemini", NeedsPrices: true,
+	Kind: "gemini", Title: "Gemini CLI", Binary: "gemini", NeedsPrices: true, Reopen: reopenWith("--resume"),
 	Confinement: Confinement{
 		Env: []string{"GEMINI_SANDBOX=false"},
 		Homes: []Home{{

@@ -1,7 +1,7 @@
 package agent
 
 var openCode = overACP(Driver{
-	Kind: "opencode", Title: "OpenCode", Binary: "opencode", Login: "auth login", NoTokens: true,
+	Kind: "opencode", Title: "OpenCode", Binary: "opencode", Login: "auth login", NoTokens: true, Reopen: reopenWith("--session"),
 	Confinement: Confinement{Homes: []Home{
 		{
 			Variable: "XDG_CONFIG_HOME", Default: ".config", Own: "opencode",

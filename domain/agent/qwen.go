@@ -1,7 +1,7 @@
 package agent
 
 var qwen = overACP(Driver{
-	Kind: "qwen", Title: "Qwen Code", Binary: "qwen", NeedsPrices: true,
+	Kind: "qwen", Title: "Qwen Code", Binary: "qwen", NeedsPrices: true, Reopen: reopenWith("--resume"),
 	Confinement: Confinement{
 		Env: []string{"QWEN_SANDBOX=false"},
 		Homes: []Home{{

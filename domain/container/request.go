@@ -22,6 +22,9 @@ const (
 // requestMemory is how long a finished request is kept. It is far longer than a client goes on repeating a request.
 const requestMemory = 10 * time.Minute
 
+// holdAllowance is how long past its time limit an Exec holds its container.
+const holdAllowance = time.Minute
+
 // Request is a person's request about a resource. It is kept for a while after it ends, so that its client can learn the result.
 type Request struct {
 	Verb    Verb   `json:"verb"`
@@ -74,10 +77,9 @@ func (m *Machine) answer(verb Verb, failure string) {
 
 // serve gives the running container to the commands that are waiting for it.
 func (m *Machine) serve() {
-	const allowance = time.Minute
 	for id, q := range m.Resource.Requests {
 		if q.Verb == Exec && q.unserved() {
-			q.In, q.Until = m.Resource.Started, m.Now.Add(q.Timeout+allowance)
+			q.In, q.Until = m.Resource.Started, m.Now.Add(q.Timeout+holdAllowance)
 			m.put(id, q)
 		}
 	}
@@ -136,6 +138,16 @@ func (m *Machine) Forget() error {
 	}
 	m.Erased = true
 	return nil
+}
+
+// Stay renews the hold of an Exec that has no time limit. A sandbox's container that no owner uses then stops when the hold ends.
+func (m *Machine) Stay(id string) {
+	r := &m.Resource
+	if q := r.Requests[id]; q.open() && !q.unserved() {
+		q.Until = m.Now.Add(q.Timeout + holdAllowance)
+		m.put(id, q)
+		r.Released = r.Released || !r.Named() && len(r.Users) == 0
+	}
 }
 
 // Leave ends an Exec's hold on the container.

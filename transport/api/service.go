@@ -10,6 +10,7 @@ import (
 	"agentsctl/domain/issue"
 	"agentsctl/domain/plan"
 	"agentsctl/domain/preflight"
+	"agentsctl/domain/run"
 	"agentsctl/domain/work"
 	objects "agentsctl/transport/checkpoint"
 	"agentsctl/transport/tracker"
@@ -50,6 +51,11 @@ type Service interface {
 	CheckPull(context.Context, Pull) (PullTarget, error)
 	BeginPull(context.Context, Pull) (None, error)
 	OpenPull(context.Context, Pull) (None, error)
+
+	OpenShell(context.Context, OpenShell) (ShellOpened, error)
+	// WriteShell reports whether the input was taken. If not, it must be sent again.
+	WriteShell(context.Context, WriteShell) (bool, error)
+	ReadShell(context.Context, ReadShell) (run.ShellOutput, error)
 
 	ListCheckpoints(context.Context, Ref) ([]checkpoint.Record, error)
 	CreateCheckpoint(context.Context, Intent) (checkpoint.Record, error)
@@ -139,6 +145,9 @@ var (
 	CheckPull             = route("plan/check-pull", Administers, Service.CheckPull)
 	BeginPull             = route("plan/begin-pull", Writes, Service.BeginPull)
 	OpenPull              = route("plan/open-pull", Writes, Service.OpenPull)
+	OpenPlanShell         = route("plan/open-shell", Writes, Service.OpenShell)
+	WritePlanShell        = route("plan/write-shell", Relieves, Service.WriteShell)
+	ReadPlanShell         = route("plan/read-shell", Relieves, Service.ReadShell)
 	MovePlan              = route("plan/move", Writes, Service.MovePlan)
 	ListLacking           = route("plan/lacks", Writes, Service.ListLacking)
 	TakeObjects           = route("plan/take", Writes, Service.TakeObjects)

@@ -57,8 +57,9 @@ type Plan struct {
 	Applied  *Applied           `json:"applied,omitempty"`
 	Steps    []Step             `json:"steps,omitzero"`
 
-	Forge       config.Tracker `json:"forge,omitzero"`
-	PullRequest *PullRequest   `json:"pull_request,omitempty"`
+	Forge       config.Tracker    `json:"forge,omitzero"`
+	PullRequest *PullRequest      `json:"pull_request,omitempty"`
+	Threads     []plan.OpenThread `json:"threads,omitempty"`
 }
 
 // Applied describes the result of applying a Plan.
@@ -171,6 +172,8 @@ type Progress struct {
 	Plan   Plan          `json:"plan"`
 	Events []event.Event `json:"events"`
 	More   bool          `json:"more"`
+	// Launching says that the event for the start of Plan.Run is yet to come.
+	Launching bool `json:"launching,omitempty"`
 }
 
 // ListEvents asks for the events whose Seq is greater than After. Plan may name a plan or an issue; nil means all events.

@@ -156,6 +156,9 @@ type interrupted struct{ error }
 
 // fail prints an error and returns its exit code. No other place chooses exit codes.
 func (a *app) fail(err error) int {
+	if code, ok := errors.AsType[exitedWith](err); ok {
+		return int(code)
+	}
 	if errors.Is(err, context.Canceled) {
 		err = interrupted{errors.New("interrupted")}
 	}

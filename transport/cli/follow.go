@@ -117,7 +117,7 @@ func (f *follower) follow(ctx context.Context) error {
 		switch p := progress.Plan; {
 		case progress.More:
 		case p.Moving():
-			f.showActivity(ctx, p)
+			f.showActivity(ctx, p, progress.Launching)
 			err = sleep(ctx, batchPause)
 		case f.orphaned && p.State == plan.Processing && !p.Paused && autoResumes < maxAutoResumes:
 			// The user who started the plan is still following it, so resume it for them.
@@ -158,7 +158,7 @@ func (f *follower) showOutput(ctx context.Context, id string) {
 	_, _ = f.tail.CatchUp(f.logReader(ctx)) // If the terminal is down, the plan's Waiting reports that.
 }
 
-func (f *follower) showActivity(ctx context.Context, p api.Plan) {
+func (f *follower) showActivity(ctx context.Context, p api.Plan, launching bool) {
 	if p.Waiting != f.waiting {
 		f.waiting, f.waitingSince = p.Waiting, time.Now()
 	}
@@ -182,7 +182,7 @@ func (f *follower) showActivity(ctx context.Context, p api.Plan) {
 	default:
 		f.screen.show("between runs", f.since)
 	}
-	if p.Run != "" && p.Waiting == "" {
+	if p.Run != "" && p.Waiting == "" && !launching { // A run may print before its start is recorded, which gives its title.
 		f.showOutput(ctx, p.Run)
 	}
 }

@@ -156,7 +156,7 @@ func (a *app) planCommand() *cobra.Command {
 				return query(ctx, a, api.PausePlan, api.Ref{ID: args[0]}, writeBrief)
 			}),
 		a.command("cancel ID", "Stop a plan for good; its sandbox and checkpoints stay", "agentsctl plan cancel k3v9", a.cancel),
-		a.resumeCommand(), a.moveCommand(), a.rollbackCommand(), a.diffCommand(), a.applyCommand(), a.deleteCommand(),
+		a.resumeCommand(), a.moveCommand(), a.rollbackCommand(), a.diffCommand(), a.applyCommand(), a.deleteCommand(), a.shellCommand(),
 	)
 }
 

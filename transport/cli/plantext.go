@@ -71,6 +71,7 @@ func writePlan(w io.Writer, p api.Plan) {
 	if message := lastMessage(p); message != "" {
 		fmt.Fprintf(w, "\n%s\n", message)
 	}
+	writeThreads(w, p)
 	if next := cmp.Or(p.Error, nextAction(p)); next != "" {
 		fmt.Fprintf(w, "\n%s\n", next)
 	}

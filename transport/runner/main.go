@@ -34,6 +34,8 @@ func Main(args []string) (exitCode int, handled bool) {
 		err = serve(os.Stdin, os.Stdout)
 	case args[0] == shimArg:
 		err = shim.Main(os.Stdin, os.Stdout)
+	case args[0] == shim.AttendArg:
+		return shim.AttendMain(), true
 	case args[0] == confine.HelperArg:
 		err = confine.Main()
 	case args[0] == starterArg:

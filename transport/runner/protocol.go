@@ -1,7 +1,8 @@
 // Package runner is the program that runs on a terminal, and the client that calls it.
 //
 // A runner serves one controller over its stdin and stdout, and ends when they close. It has no state of its own: runs belong to
-// their shims and all state is in the root, so any runner can continue the work of any other. Every call is safe to repeat.
+// their shims and all state is in the root, so any runner can continue the work of any other. Only a person's
+// shell ends with its runner. Every call is safe to repeat.
 package runner
 
 import (
@@ -16,7 +17,7 @@ import (
 
 // Greeting is a runner's first line. Whatever a login shell prints comes before it, and calls follow it. Its number must change
 // whenever the types of the calls do.
-const Greeting = greetingPrefix + "12"
+const Greeting = greetingPrefix + "13"
 
 const greetingPrefix = "agentsctl runner protocol "
 

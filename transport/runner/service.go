@@ -35,6 +35,7 @@ type Service struct {
 	// aborts maps each Abortable call under way to its context.CancelFunc.
 	aborts  sync.Map
 	patches patches
+	shells  shells
 	probed  levelCache
 	// tools is from the last call that carried Tools. It is nil before the first.
 	tools atomic.Pointer[Tools]

@@ -58,6 +58,8 @@ type Confinement struct {
 	Dirs    []string
 	// Files holds contents. Links, Copies and Logins hold the paths of the originals.
 	Files, Links, Copies, Logins map[string]string
+	// Foreground has Start put the program in the foreground of the caller's stdin, which is a TTY.
+	Foreground bool
 
 	logins *loginSync
 }

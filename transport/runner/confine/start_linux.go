@@ -30,6 +30,7 @@ type request struct {
 	Dir         string
 	Program     string
 	Argv, Env   []string
+	Foreground  bool
 }
 
 // Start is like syscall.ForkExec, in a process group of its own and in the current directory. It returns once the program is confined and running.
@@ -48,7 +49,7 @@ func (c *Confinement) Start(program string, argv, env []string, stdio [3]*os.Fil
 func (c *Confinement) request(dir, program string, argv, env []string) request {
 	return request{
 		Level: c.Level, Paths: c.Paths, Tmp: filepath.Join(c.Scratch, tmpDir), TmpDir: c.TmpDir, Mentions: c.Mentions,
-		Dir: dir, Program: program, Argv: argv, Env: env,
+		Dir: dir, Program: program, Argv: argv, Env: env, Foreground: c.Foreground,
 	}
 }
 
@@ -67,6 +68,7 @@ func start(r request, stdio [3]*os.File) (pid int, err error) {
 	files[starterFD] = uintptr(ends[1])
 	attributes, err := r.Level.attributes()
 	if err == nil {
+		attributes.Foreground = r.Foreground
 		pid, err = syscall.ForkExec("/proc/self/exe", []string{os.Args[0], HelperArg}, &syscall.ProcAttr{
 			Env: []string{"GOMAXPROCS=1"}, Files: files, Sys: attributes,
 		})

@@ -41,6 +41,8 @@ type Command struct {
 	Env         []string
 	// Stdin says that the client's input is to be passed on.
 	Stdin bool
+	// TTY gives the command one. The client must have one too.
+	TTY bool
 	// Grace is the time between TERM and KILL for what the command leaves behind.
 	Grace time.Duration
 }
@@ -67,6 +69,9 @@ func (e Engine) Client(c Container, command Command) Client {
 	env, options := slices.Clone(e.Env), append(execAs(c.User), "-w", command.WorkDir, "-e", family.Mark)
 	if command.Stdin {
 		options = append(options, "-i")
+	}
+	if command.TTY {
+		options = append(options, "-t")
 	}
 	carry := func(suffix, value string) string {
 		name := carrierPrefix + suffix

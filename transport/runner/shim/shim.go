@@ -35,6 +35,8 @@ type Order struct {
 	Timeout, Stall, Grace time.Duration
 	// Script, which is only for Windows, replaces Argv: Input is then a script, and the shim finds a shell for it.
 	Script *Script
+	// TTY says that an attended shim's stdin is a TTY, in whose foreground the command is to run.
+	TTY bool
 	// IsClient says that the command is the runner's ACP client, which cancels its agent's turn on TERM.
 	IsClient bool
 	// Inside is nil for a run on the host.

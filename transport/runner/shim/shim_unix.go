@@ -46,12 +46,13 @@ func (s *shim) spawn(stdin *os.File) (pid int, err error) {
 	}
 	stdio := [3]*os.File{stdin, s.stdout, s.stderr}
 	if s.Confinement != nil {
+		s.Confinement.Foreground = s.TTY
 		pid, err = s.Confinement.Start(program, s.Argv, s.Env, stdio)
 	} else {
 		pid, err = syscall.ForkExec(program, s.Argv, &syscall.ProcAttr{
 			Env:   s.Env,
 			Files: []uintptr{stdio[0].Fd(), stdio[1].Fd(), stdio[2].Fd()},
-			Sys:   &syscall.SysProcAttr{Setpgid: true}, // A script's `kill 0` must not reach the shim.
+			Sys:   &syscall.SysProcAttr{Setpgid: true, Foreground: s.TTY}, // A script's `kill 0` must not reach the shim.
 		})
 	}
 	if err != nil {
