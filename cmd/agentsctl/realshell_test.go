@@ -3,6 +3,10 @@
 package main
 
 import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 
@@ -30,10 +34,36 @@ func TestAShellWorksOverSSHAndInAContainer(t *testing.T) {
 }
 
 func TestARealAgentsThreadOpensByHand(t *testing.T) {
-	withEachCLI(t, "", []testbed.Reply{{Say: "Walruses"}}, func(t *testing.T, b *testbed.Bed, _ *testbed.Model, header string) {
-		b.Env = append(b.Env, "TERM=xterm-256color")
-		p := b.Plan("run", b.Write("plan.yaml", header+"steps: [{prompt: Name an animal.}]"))
-		cli := b.StartOnTTY(strings.Fields(threadCommand(t, b, p.ID))...)
-		cli.UntilPrinted("Walruses")
-	})
+	t.Parallel()
+	for _, agent := range []string{"codex", "claude-code"} {
+		t.Run(agent, func(t *testing.T) {
+			b := newBed(t)
+			b.Env = append(b.Env, "TERM=xterm-256color")
+			b.Shell("source", "git init -q; git commit -q --allow-empty -m first")
+			sshd, model := b.SSHD("box"), b.Model(testbed.Reply{Say: "Walruses"}, testbed.Reply{Run: "touch by-hand"}, testbed.Reply{Say: "Seals"})
+			// On a TTY, a CLI also looks for its vendor's news.
+			proxy := httptest.NewServer(http.NotFoundHandler())
+			t.Cleanup(proxy.Close)
+			b.Configure(quick + "terminals:\n" + sshd.Terminal("box") + model.Env(sshd) + "      HTTPS_PROXY: " + proxy.URL + "\n      NO_PROXY: 127.0.0.1\n")
+			p := b.Plan("run", b.Write("plan.yaml", "terminal: box\nsource: "+b.Path("source")+"\nsteps: [{agent: "+agent+", prompt: Name an animal.}]"))
+			b.Write(sshd.Home+"/.claude.json", fmt.Sprintf(`{"hasCompletedOnboarding": true, "projects": {%q: {"hasTrustDialogAccepted": true}}}`, p.Sandbox))
+
+			cli := b.StartOnTTY(append(strings.Fields(threadCommand(t, b, p.ID)), "Name another.")...)
+			b.Until("the model is asked again, with the thread's history", func() bool {
+				if cli.Ended() {
+					t.Fatal(cli.Wait())
+				}
+				if agent == "codex" && strings.Contains(cli.Output(), "Trust") {
+					cli.Type("\r")
+				}
+				return slices.ContainsFunc(model.Requests(), func(r testbed.Request) bool {
+					return strings.Contains(r.Body, "Walruses") && strings.Contains(r.Body, "Name another.")
+				})
+			})
+			if agent == "codex" { // Its own sandbox could not start within ours.
+				b.UntilExists(p.Sandbox + "/by-hand")
+				equal(t, "the real settings trust the sandbox", strings.Contains(b.Read(sshd.Home+"/.codex/config.toml"), p.ID), false)
+			}
+		})
+	}
 }

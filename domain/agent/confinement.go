@@ -68,6 +68,8 @@ type Home struct {
 	// Copies are files that the CLI insists on writing. Its changes to them are dropped.
 	// One that is InHome lies in HOME, and not in Default, unless Variable is set.
 	Copies, InHome []string
+	// CopiesByHand are Settings that become Copies where a person starts the CLI, since it then has to save their answers.
+	CopiesByHand []string
 	// Logins are JSON files that are kept equal to the real ones, since a CLI renews its tokens as it runs.
 	Logins []string
 	// Threads are directories that last from one run of a plan or an issue to its next.
@@ -87,9 +89,9 @@ var codexConfinement = Confinement{
 	Homes: []Home{{
 		Variable: "CODEX_HOME", Default: ".codex",
 		Settings: []string{"*.toml", "*.md", "hooks.json", "agents", "plugins", "prompts", "rules", "skills"},
-		Keys:     []string{".env"},
-		Logins:   []string{"auth.json", ".credentials.json"},
-		Threads:  []string{"sessions"}, ThreadFile: "sessions/*/*/*/rollout-*-%s.jsonl",
+		Keys:     []string{".env"}, CopiesByHand: []string{"config.toml"},
+		Logins:  []string{"auth.json", ".credentials.json"},
+		Threads: []string{"sessions"}, ThreadFile: "sessions/*/*/*/rollout-*-%s.jsonl",
 		Private: []string{"archived_sessions", "history.jsonl", "log", "memories", "shell_snapshots", "*.sqlite*"},
 	}},
 	HasSandbox: true,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"agentsctl/domain/document"
@@ -14,7 +15,7 @@ const maxRequestsPerMinute = 1_000_000
 var repoPattern = regexp.MustCompile(`^[\w-][\w.-]*/[\w.-]+$`)
 
 func readTracker(v document.Value, project, dir string, trackers TrackerProducts) (t Tracker) {
-	v.Read(document.Fields{
+	fields := document.Fields{
 		"kind": func(v document.Value) { t.Kind = document.OneOf(v, trackers.Kinds()...) },
 		"url":  func(v document.Value) { t.URL = readURL(v) },
 		"repo": func(v document.Value) {
@@ -37,7 +38,12 @@ func readTracker(v document.Value, project, dir string, trackers TrackerProducts
 				v.Failf("`token_env` is the name of a variable of the controller's, such as PLANE_KEY, with no `$`")
 			}
 		},
-	})
+	}
+	if !slices.ContainsFunc(trackers, func(p TrackerProduct) bool { return p.HasWorkspaces }) {
+		delete(fields, "workspace")
+		delete(fields, "project")
+	}
+	v.Read(fields)
 	product := trackers.of(t.Kind)
 	t.URL = cmp.Or(trackers.apiAt(t.URL), product.HostedAPI)
 	if product.HasWorkspaces {

@@ -167,13 +167,17 @@ func (s *Service) shellOnHost(dir rundir.Dir, open OpenShell) (shim.Order, error
 	order.Argv = slices.Concat([]string{disk.ExpandHome(open.Argv[0])}, open.Argv[1:])
 	order.Env = slices.DeleteFunc(order.Env, func(pair string) bool { return strings.HasPrefix(pair, "AGENTS_RUN_ID=") })
 	confine.CarryThread(open.Command, order.Env, s.threadsOf(dir, open.Run), confined)
-	if confined {
-		order, err = s.confine(order, open.Launch, level)
+	if !confined {
+		return order, nil
+	}
+	if order, err = s.confine(order, open.Launch, level); err != nil {
+		return order, err
 	}
 	if order.Refusal != "" {
 		return order, fmt.Errorf("no shell was opened: %s", order.Refusal)
 	}
-	return order, err
+	order.Confinement.ForPerson(open.Command.Kind)
+	return order, nil
 }
 
 func (s *Service) shellInContainer(dir rundir.Dir, open OpenShell) (shim.Order, error) {

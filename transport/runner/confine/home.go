@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"agentsctl/domain/agent"
+	"agentsctl/domain/run"
 )
 
 // realHome returns where a CLI keeps its files when it is not confined.
@@ -30,7 +31,7 @@ func (p *planner) hideCLIs() {
 // replaceHomes gives the run's CLI directories of its own, in the scratch directory.
 func (p *planner) replaceHomes(homes []agent.Home) error {
 	for i, home := range homes {
-		name, original := "home-"+strconv.Itoa(i), realHome(home, p.env)
+		name, original := homeName(i), realHome(home, p.env)
 		p.Dirs = append(p.Dirs, name)
 		for _, path := range matches(original, home.Settings...) {
 			p.Links[filepath.Join(name, path[len(original):])] = path
@@ -61,6 +62,22 @@ func (p *planner) replaceHomes(homes []agent.Home) error {
 		p.env[home.Variable] = p.inScratch(name, Write)
 	}
 	return nil
+}
+
+// homeName names a CLI's directory within the scratch directory.
+func homeName(index int) string { return "home-" + strconv.Itoa(index) }
+
+// ForPerson lets a CLI that a person starts save their answers, such as that they trust the folder, until it ends.
+func (c *Confinement) ForPerson(kind run.Kind) {
+	for i, home := range agent.For(kind).Confinement.Homes {
+		for _, file := range home.CopiesByHand {
+			name := filepath.Join(homeName(i), file)
+			if original, linked := c.Links[name]; linked {
+				c.Copies[name] = original
+				delete(c.Links, name)
+			}
+		}
+	}
 }
 
 // keepThreads links a new home's threads to directories that outlast the run. Only those are opened to the run, so it cannot replace them.
