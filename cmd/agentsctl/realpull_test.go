@@ -77,9 +77,18 @@ func goesThroughReview(t *testing.T, b *testbed.Bed, c *testbed.Cluster, forge t
 	equal(t, "times that the check was given", strings.Count(requests[5].Body, "The paint is wet."), 1)
 }
 
-func TestAPlaneIssueDeliversToGitea(t *testing.T) {
-	b := newBed(t)
-	deliversFromPlane(t, b, b.Gitea())
+// These cases share one server, which is slow to start.
+func TestPullRequestsAreOpenedOnGitea(t *testing.T) {
+	server := newBed(t).Gitea()
+	t.Run("for an issue in Plane", func(t *testing.T) {
+		b := newBed(t)
+		deliversFromPlane(t, b, server.Another(b))
+	})
+	t.Run("for a plan whose checkout was uploaded", func(t *testing.T) {
+		b := newBed(t)
+		gitea := server.Another(b)
+		offersACheckout(t, b, gitea, gitea.Source(), "terminals:\n"+b.SSHD("box").Terminal("box"), "terminal: box\n")
+	})
 }
 
 // gatedHooks note their starts, print, and end when the test creates a file with their name.

@@ -40,8 +40,10 @@ func TestARealAgentsThreadOpensByHand(t *testing.T) {
 			b := newBed(t)
 			b.Env = append(b.Env, "TERM=xterm-256color")
 			b.Shell("source", "git init -q; git commit -q --allow-empty -m first")
-			sshd, model := b.SSHD("box"), b.Model(testbed.Reply{Say: "Walruses"}, testbed.Reply{Run: "touch by-hand"}, testbed.Reply{Say: "Seals"})
-			// On a TTY, a CLI also looks for its vendor's news.
+			// On a TTY, a CLI also asks the model for such things as a title, and in no fixed order.
+			later := slices.Concat(slices.Repeat([]testbed.Reply{{Run: "touch by-hand"}}, 20), slices.Repeat([]testbed.Reply{{Say: "Seals"}}, 20))
+			sshd, model := b.SSHD("box"), b.Model(append([]testbed.Reply{{Say: "Walruses"}}, later...)...)
+			// It also looks for its vendor's news.
 			proxy := httptest.NewServer(http.NotFoundHandler())
 			t.Cleanup(proxy.Close)
 			b.Configure(quick + "terminals:\n" + sshd.Terminal("box") + model.Env(sshd) + "      HTTPS_PROXY: " + proxy.URL + "\n      NO_PROXY: 127.0.0.1\n")

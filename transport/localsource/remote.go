@@ -97,7 +97,7 @@ func (u Upstream) commits(ctx context.Context, tip string, others ...string) ([]
 	for _, other := range others {
 		revisions = append(revisions, "^"+other)
 	}
-	return u.dir.git(ctx, revisions, "rev-list", "--oneline", "--ignore-missing", "--stdin")
+	return u.dir.git(ctx, revisions, "rev-list", "--oneline", "--abbrev=12", "--ignore-missing", "--stdin")
 }
 
 // unpushed describes the commits that lead to tip, and that no branch of the remote has.
