@@ -11,6 +11,7 @@ import (
 	"agentsctl/domain/run"
 	"agentsctl/domain/work"
 	"agentsctl/transport/api"
+	"agentsctl/transport/failpoint"
 )
 
 const (
@@ -51,13 +52,17 @@ func readEvents(tx *cluster.Tx, owner string, after uint64) (events []event.Even
 
 // FollowPlan implements api.Service.
 func (s Service) FollowPlan(ctx context.Context, request api.Follow) (api.Progress, error) {
-	return poll(ctx, s, request.Wait, with(s, request.ID, func(tx *cluster.Tx, m *plan.Machine) (api.Progress, error) {
+	progress, err := poll(ctx, s, request.Wait, with(s, request.ID, func(tx *cluster.Tx, m *plan.Machine) (api.Progress, error) {
 		progress := api.Progress{Plan: s.describe(tx).summary(m), Launching: m.Run != nil && m.Run.Phase == run.Launching}
 		if !request.NoEvents {
 			progress.Events, progress.More = readEvents(tx, m.Plan.ID, request.After)
 		}
 		return progress, nil
 	}), func(progress api.Progress) bool { return len(progress.Events) > 0 || !progress.Plan.Moving() })
+	if progress.Launching {
+		failpoint.Reach("seen-launching")
+	}
+	return progress, err
 }
 
 // ListEvents implements api.Service.

@@ -13,9 +13,9 @@ const unfinishedWork = `git init -q; seq 20 | tee shared edited gone > staged; e
 	echo my draft > draft; echo KEY=1 > .env; echo > old.log; git init -q nested; (cd nested; git commit -q --allow-empty -m inner)
 	mkdir -p .git/hooks; printf '#!/bin/sh\n[ "${PWD##*/}" != app ] || touch ../hooked\n' > .git/hooks/reference-transaction; chmod +x .git/hooks/*`
 
-// checkoutOf describes all of a repository's checkout that a new branch must leave alone.
-func checkoutOf(b *testbed.Bed, dir string) string {
-	return b.Shell(dir, "cat .git/HEAD; git rev-parse HEAD; cksum .git/index; find . -name .git -prune -o -type f -exec cksum {} + | sort")
+// checkoutOf describes all of the checkout in app that a new branch must leave alone.
+func checkoutOf(b *testbed.Bed) string {
+	return b.Shell("app", "cat .git/HEAD; git rev-parse HEAD; cksum .git/index; find . -name .git -prune -o -type f -exec cksum {} + | sort")
 }
 
 func TestAnApplyMakesABranchOfOnlyThePlansWork(t *testing.T) { makesABranch(t, newBed(t), "") }
@@ -31,7 +31,7 @@ func makesABranch(t *testing.T, b *testbed.Bed, header string) {
 		return b.Run(slices.Concat([]string{"plan", "apply", id}, more)...)
 	}
 	b.Shell("app", "git -c core.hooksPath=/dev/null branch taken")
-	checkout, refs := checkoutOf(b, "app"), b.Shell("app", "git show-ref")
+	checkout, refs := checkoutOf(b), b.Shell("app", "git show-ref")
 	for _, name := range []string{"main", "taken"} {
 		exits(t, apply("--branch", name, "--yes"), 1, "already has a branch "+name)
 	}
@@ -40,7 +40,7 @@ func makesABranch(t *testing.T, b *testbed.Bed, header string) {
 
 	exits(t, apply("--branch", "work", "--yes"), 0, "committed 3 changes to the new branch work in "+b.Path("app"), "left out 1 path that git ignores",
 		"held back:\n  new.env\n", "began, in:\n  .env\n  draft\n  edited\n  gone\n  nested\n  shared\n  staged")
-	equal(t, "the checkout", checkoutOf(b, "app"), checkout)
+	equal(t, "the checkout", checkoutOf(b), checkout)
 	equal(t, "a hook was run", b.Exists("hooked"), false)
 	equal(t, "the commits", b.Shell("app", "git fsck --no-dangling; git log --format=%s --name-only main..work"), "Leftovers\n\ntwo\nChange 17\n\nshared\nAdd one\n\none\n")
 	equal(t, "an author", b.Shell("app", "git log -1 --format=%an work~"), "Agent\n")

@@ -7,16 +7,15 @@ import (
 
 func TestARunsTitleComesBeforeItsOutput(t *testing.T) {
 	b := newBed(t)
-	b.Env = append(b.Env, "TERM=xterm")
-	launched := b.PauseAt("after-launch")
-	follower := b.StartOnTTY("run", planFile(b, logged("a", "echo early-bird; "+gate("go"))))
+	launched, seen := b.PauseAt("after-launch"), b.PauseAt("seen-launching")
+	follower := b.Start("run", planFile(b, logged("a", "echo early-bird; "+gate("go"))))
 	launched.Reached()
-	b.UntilExists("go.pid")
-	// Nothing shows that the follower has chosen not to print. Over several frames of its status, it has had the chance.
-	frames := func() int { return strings.Count(follower.Output(), "step 1/1") }
-	before := frames()
-	b.Until("the follower has drawn several frames", func() bool { return frames() >= before+8 })
+	seen.Reached()
 	launched.Release()
+	id := onlyPlan(b).ID
+	b.Until("the run's output can be read", func() bool { return strings.Contains(b.Must("logs", id).Stdout, "early-bird") })
+	seen.Release()
+	follower.UntilPrinted("early-bird")
 	b.Write("go", "")
 	untitled, rest, _ := strings.Cut(follower.Succeed().Stdout, "[1/1] a")
 	equal(t, "output before the title", strings.Contains(untitled, "early-bird"), false)

@@ -92,7 +92,7 @@ func offersACheckout(t *testing.T, b *testbed.Bed, forge testbed.Forge, remote, 
 	exits(t, b.Run(append(apply, "--branch", "topic")...), 1, "upstream already has a branch topic")
 	forge.Commit(testbed.Maintainer, "topic", "later", "The checkout has yet to fetch this.\n")
 	b.Shell("app", "git update-ref -d refs/remotes/upstream/topic")
-	checkout := checkoutOf(b, "app")
+	checkout := checkoutOf(b)
 	exits(t, b.Run("plan", "apply", id, "--pr"), 2, "to a new branch agents/"+id, "your git pushes the branch to upstream", "also holds 1 pushed commit")
 
 	pushed := b.PauseAt("after-push")
@@ -102,7 +102,7 @@ func offersACheckout(t *testing.T, b *testbed.Bed, forge testbed.Forge, remote, 
 	equal(t, "pull requests so far", len(forge.Pulls()), 0)
 	pull := hasOnePull(t, b, forge, id)
 	equal(t, "the branch's files", forge.File(pull.Branch, "new")+forge.File(pull.Branch, "draft"), "new\n")
-	equal(t, "the checkout", checkoutOf(b, "app"), checkout)
+	equal(t, "the checkout", checkoutOf(b), checkout)
 	equal(t, "tags that were pushed", b.Shell("app", "git ls-remote --tags upstream"), "")
 	contains(t, pull.Body, "Wrote it.", "Made by agentsctl plan "+id)
 	text := pull.Title + pull.Body + b.Shell("app", "git log -1 --format=%B "+pull.Branch)

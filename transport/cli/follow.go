@@ -182,7 +182,7 @@ func (f *follower) showActivity(ctx context.Context, p api.Plan, launching bool)
 	default:
 		f.screen.show("between runs", f.since)
 	}
-	if p.Run != "" && p.Waiting == "" && !launching { // A run may print before its start is recorded, which gives its title.
+	if p.Run != "" && p.Waiting == "" && !launching { // Its log may be readable by now, but its title is yet to be shown.
 		f.showOutput(ctx, p.Run)
 	}
 }
