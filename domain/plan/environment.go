@@ -43,8 +43,11 @@ func (m *Machine) TakeOverWith(env []string) {
 		m.TakeOver()
 		return
 	}
-	m.Orphan()
-	if p.State == Processing && p.Interrupted {
-		m.Emit(event.PlanWaiting, "its steps need the environment of the command that started it, and this server has another.\n%s", ToGoOn(p.ID))
+	if p.Request.InProgress() || p.Halting {
+		m.Orphan()
+	} else if p.State == Processing {
+		p.Interrupted = true
+		m.suspendRun(true)
+		m.Emit(event.PlanOrphaned, "interrupted: its steps need the environment of the command that started it, and this server has another.\n%s", ToGoOn(p.ID))
 	}
 }

@@ -16,6 +16,16 @@ func (m *Machine) messagesByName() map[string]string {
 	return messages
 }
 
+// LastMessage returns the start of what the latest agent said of its work; empty if none has completed a step lately.
+func (m *Machine) LastMessage() string {
+	for i := m.Plan.LastCompleted; i >= max(0, m.Plan.NextStep()-summarySteps); i-- {
+		if step := m.stepAt(i); step.Spec.works() && step.Message != "" {
+			return shorten(step.Message)
+		}
+	}
+	return ""
+}
+
 // completedSince returns the latest of the steps that completed after a run began, oldest first.
 func (m *Machine) completedSince(number int) (steps []Step) {
 	for i := m.Plan.LastCompleted; i >= 0 && len(steps) < summarySteps; i-- {

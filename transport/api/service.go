@@ -10,6 +10,7 @@ import (
 	"agentsctl/domain/issue"
 	"agentsctl/domain/plan"
 	"agentsctl/domain/preflight"
+	"agentsctl/domain/run"
 	"agentsctl/domain/work"
 	objects "agentsctl/transport/checkpoint"
 	"agentsctl/transport/tracker"
@@ -46,6 +47,18 @@ type Service interface {
 	DiffPlan(context.Context, DiffPlan) (Diff, error)
 	DiffCheckpoints(context.Context, DiffCheckpoints) (Diff, error)
 	ReadPatch(context.Context, ReadPatch) (PatchChunk, error)
+
+	// A pull request takes these calls, in this order. The client applies the plan before BeginPull, and pushes the branch of its own
+	// repository after it. CheckPull asks the forge, and changes nothing.
+	PreviewPull(context.Context, Pull) (plan.Offer, error)
+	CheckPull(context.Context, Pull) (PullTarget, error)
+	BeginPull(context.Context, Pull) (None, error)
+	OpenPull(context.Context, Pull) (None, error)
+
+	OpenShell(context.Context, OpenShell) (ShellOpened, error)
+	// WriteShell reports whether the input was taken. If not, it must be sent again.
+	WriteShell(context.Context, WriteShell) (bool, error)
+	ReadShell(context.Context, ReadShell) (run.ShellOutput, error)
 
 	ListCheckpoints(context.Context, Ref) ([]checkpoint.Record, error)
 	CreateCheckpoint(context.Context, Intent) (checkpoint.Record, error)
@@ -136,6 +149,13 @@ var (
 	RollbackPlan          = route("plan/rollback", Writes, Service.RollbackPlan)
 	PreviewApply          = route("plan/preview-apply", Reads, Service.PreviewApply)
 	ApplyPlan             = route("plan/apply", Writes, Service.ApplyPlan)
+	PreviewPull           = route("plan/preview-pull", Reads, Service.PreviewPull)
+	CheckPull             = route("plan/check-pull", Administers, Service.CheckPull)
+	BeginPull             = route("plan/begin-pull", Writes, Service.BeginPull)
+	OpenPull              = route("plan/open-pull", Writes, Service.OpenPull)
+	OpenPlanShell         = route("plan/open-shell", Writes, Service.OpenShell)
+	WritePlanShell        = route("plan/write-shell", Relieves, Service.WriteShell)
+	ReadPlanShell         = route("plan/read-shell", Relieves, Service.ReadShell)
 	MovePlan              = route("plan/move", Writes, Service.MovePlan)
 	ListLacking           = route("plan/lacks", Writes, Service.ListLacking)
 	TakeObjects           = route("plan/take", Writes, Service.TakeObjects)

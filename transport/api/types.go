@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"agentsctl/domain/checkpoint"
+	"agentsctl/domain/config"
 	"agentsctl/domain/dispatch"
 	"agentsctl/domain/document"
 	"agentsctl/domain/event"
@@ -59,6 +60,10 @@ type Plan struct {
 	Goal     string             `json:"goal,omitempty"`
 	Applied  *Applied           `json:"applied,omitempty"`
 	Steps    []Step             `json:"steps,omitzero"`
+
+	Forge       config.Tracker    `json:"forge,omitzero"`
+	PullRequest *PullRequest      `json:"pull_request,omitempty"`
+	Threads     []plan.OpenThread `json:"threads,omitempty"`
 }
 
 // Applied describes the result of applying a Plan.
@@ -177,6 +182,8 @@ type Progress struct {
 	Plan   Plan          `json:"plan"`
 	Events []event.Event `json:"events"`
 	More   bool          `json:"more"`
+	// Launching says that the event for the start of Plan.Run is yet to come.
+	Launching bool `json:"launching,omitempty"`
 }
 
 // ListEvents asks for the events whose Seq is greater than After. Plan may name a plan or an issue; nil means all events.

@@ -19,7 +19,7 @@ func ForOwner(o work.Owner, e event.Event) (notice.Notice, bool) {
 	var n notice.Notice
 	switch m := o.(type) {
 	case *plan.Machine:
-		n = forPlan(m.Plan, e)
+		n = forPlan(m, e)
 	case *issue.Machine:
 		n = forIssue(m.Issue, m.Changes.HandOver, e)
 	}
@@ -30,15 +30,18 @@ func ForOwner(o work.Owner, e event.Event) (notice.Notice, bool) {
 }
 
 // forPlan returns a notice with no type for an event that has none.
-func forPlan(p plan.Plan, e event.Event) notice.Notice {
+func forPlan(m *plan.Machine, e event.Event) notice.Notice {
+	p := m.Plan
 	tell := func(kind notice.Type, remedy string) notice.Notice {
 		return notice.Notice{Type: kind, Owner: p.ID, Name: p.Name, Message: strings.TrimSuffix(e.Message, remedy), Remedy: remedy}
 	}
 	switch {
 	case e.Type == event.PlanCompleted:
-		return tell(notice.Complete, "To see the result: agentsctl plan show "+p.ID)
+		n := tell(notice.Complete, "To see the result: agentsctl plan show "+p.ID)
+		n.Message = strings.TrimSpace(n.Message + "\n\n" + m.LastMessage())
+		return n
 	case e.Type == event.PlanWaiting:
-		return tell(notice.NeedsYou, "To see what it asks, and how to answer: agentsctl plan show "+p.ID)
+		return tell(notice.NeedsYou, p.Needs().Advice(p.ID))
 	case e.Type == event.PlanProposed && !p.Approved:
 		return tell(notice.NeedsYou, fmt.Sprintf("To read the steps: agentsctl plan show %s\nTo run them: agentsctl plan start %[1]s", p.ID))
 	case e.Type == event.PlanOrphaned:
