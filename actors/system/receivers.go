@@ -10,6 +10,7 @@ import (
 	"agentsctl/domain/config"
 	"agentsctl/domain/notice"
 	"agentsctl/transport/notify"
+	"agentsctl/transport/runner/process"
 )
 
 // keyOfReceiver is the key of the environment that a command has offered to a receiver. No resource's name has a slash.
@@ -19,7 +20,7 @@ func keyOfReceiver(r notice.Receiver) string { return "/notify/" + r.ID() }
 // before a variable was exported, and a notice may be sent after its plan's environment is gone.
 func (e *Environments) OfferToReceivers(current config.Config, env []string) {
 	for _, r := range current.Notify {
-		if len(env) > 0 && (r.Run != "" || r.URLEnv != "" && lookUp(env, r.URLEnv) != "") {
+		if len(env) > 0 && (r.Run != "" || r.URLEnv != "" && process.Variable(env, r.URLEnv) != "") {
 			e.Set(keyOfReceiver(r), env)
 		}
 	}
@@ -45,7 +46,7 @@ func (s Secrets) addressOf(r notice.Receiver) (string, error) {
 	case r.URLFile != "":
 		return readSecretFile(r.URLFile)
 	case r.URLEnv != "":
-		return s.fromController(r.URLEnv)
+		return s.FromController(r.URLEnv)
 	}
 	return r.URL, nil
 }
