@@ -15,6 +15,7 @@ import (
 	"agentsctl/domain/fault"
 	"agentsctl/domain/plan"
 	"agentsctl/transport/api"
+	"agentsctl/transport/failpoint"
 	"agentsctl/transport/tracker/drivers"
 )
 
@@ -90,6 +91,7 @@ func (s Service) drive(request api.Drive, transition func(*plan.Machine) error) 
 	if err != nil {
 		return api.Driven{}, unavailable(err)
 	}
+	failpoint.Reach("after-drive")
 	return view(s, with(s, request.ID, func(tx *cluster.Tx, m *plan.Machine) (api.Driven, error) {
 		needsAwake := m.Plan.Driven() && m.Plan.Terminal != config.Local && s.store().Config(tx).HasLocal()
 		// Set the environment again: a repeated request may have reached a controller that has restarted, and so has lost it.
