@@ -30,12 +30,12 @@ func withTurns(b *testbed.Bed, scripts map[string][]string) (agents string) {
 	return agents
 }
 
-func waits(t *testing.T, b *testbed.Bed, id, needs string) testbed.Result {
+func waitsForApproval(t *testing.T, b *testbed.Bed, id string) testbed.Result {
 	t.Helper()
 	result := b.Run("plan", "wait", id)
 	exits(t, result, 4)
 	p := b.Show(id)
-	equal(t, "the plan", p.State+" "+p.Needs, "queued "+needs)
+	equal(t, "the plan", p.State+" "+p.Needs, "queued approval")
 	return result
 }
 
@@ -63,7 +63,7 @@ func TestTheExampleOfAReviewGoesBackAndForth(t *testing.T) {
 	exits(t, b.Run("plan", "resume", id, "--yes"), 4)
 	exits(t, b.Run("plan", "reject", id), 2, "-m TEXT")
 	obey(t, b, result.Stderr, "reject", "TEXT", "Keep-the-old-flag.")
-	obey(t, b, waits(t, b, id, "approval").Stderr, "approve")
+	obey(t, b, waitsForApproval(t, b, id).Stderr, "approve")
 	contains(t, b.Read("writer.3.prompt"), "Keep-the-old-flag.")
 	p := finishes(t, b, id)
 	exits(t, b.Run("plan", "approve", id), 1, "waits for no approval")
@@ -138,16 +138,16 @@ func TestTheDashboardTakesAReplyOnlyToTheQuestionThatItShowed(t *testing.T) {
 	}
 	contains(t, v.page(""), "&lt;b&gt;Which")
 	reply(v.page(""), "Answer", "That one.")
-	waits(t, b, id, "approval")
+	waitsForApproval(t, b, id)
 	first := v.page("plans/" + id)
 	reply(first, "Approve", "")
-	waits(t, b, id, "approval")
+	waitsForApproval(t, b, id)
 	contains(t, reply(first, "Approve", ""), "has gone on since you read")
 	reply(v.page("plans/"+id), "Reject", "Not yet.")
 	rejected := b.Run("plan", "wait", id)
 	exits(t, rejected, 1, "did not approve: Not yet.", "plan say")
 	reply(v.page("plans/"+id), "Follow up", "More.")
-	waits(t, b, id, "approval")
+	waitsForApproval(t, b, id)
 	contains(t, b.Read("writer.2.prompt")+b.Read("writer.3.prompt"), "That one.", "Not yet.", "More.")
 }
 

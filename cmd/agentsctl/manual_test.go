@@ -40,14 +40,13 @@ func TestTheReadmesPlanGoesThroughTheReadmesCommands(t *testing.T) {
 
 	var id string
 	for _, command := range commandsOf(testbed.Blocks(t, "README.md", "sh")[2]) {
-		args := strings.Fields(strings.ReplaceAll(command, " ID", " "+id))[1:]
-		b.Must(append(args, "--yes")...)
-		if args[0] == "run" {
+		b.Spawn("sh", "-c", `exec "$0" --yes`+strings.ReplaceAll(strings.TrimPrefix(command, "agentsctl"), " ID", " "+id), b.Program).Succeed()
+		if id == "" {
 			id = testbed.Decode[[]testbed.Plan](b, b.Must("plan", "list", "--json"))[0].ID
 		}
 	}
-	equal(t, "starts", starts(b), "get fix test fix test")
-	equal(t, "what was applied", b.Read("app/code"), "fixed\n")
+	equal(t, "starts", starts(b), "get fix test fix test fix test")
+	equal(t, "what was applied", b.Read("app/code"), "fixed\nfixed\n")
 
 	oneLine := strings.TrimPrefix(commandsOf(testbed.Blocks(t, "README.md", "sh")[1])[0], "agentsctl")
 	contains(t, b.Spawn("sh", "-ec", `cd app; "$0"`+oneLine+" --agent codex", b.Program).Succeed().Stdout, "1 file changed")

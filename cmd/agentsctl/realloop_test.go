@@ -49,17 +49,19 @@ type leaderKiller struct {
 	cluster *testbed.Cluster
 	// passed has the boundaries at which a leader was killed. The next leader comes to some of them again.
 	passed map[string]bool
+	// commands counts those that were run.
+	commands int
 }
 
 var loopBoundaries = []string{"after-drive", "after-marker", "after-exit", "after-Save", "after-WriteDiff", "after-Push", "after-commit"}
 
-func (k leaderKiller) arm() {
+func (k *leaderKiller) arm() {
 	for _, point := range loopBoundaries {
 		k.bed.PauseAt(point)
 	}
 }
 
-func (k leaderKiller) until(what string, holds func() bool) {
+func (k *leaderKiller) until(what string, holds func() bool) {
 	for {
 		var reached string
 		k.bed.Until(what, func() bool {
@@ -76,9 +78,12 @@ func (k leaderKiller) until(what string, holds func() bool) {
 	}
 }
 
-func (k leaderKiller) pass(point string) {
+func (k *leaderKiller) pass(point string) {
 	events := slices.DeleteFunc(k.bed.Events(), func(e testbed.Event) bool { return e.Type == "run.fenced" || e.Owner == "cluster" })
 	boundary := fmt.Sprint(point, " after event ", len(events))
+	if point == "after-drive" { // The command repeats its request, while the plan goes on.
+		boundary = fmt.Sprint(point, " of command ", k.commands)
+	}
 	if k.passed[boundary] {
 		k.bed.PauseAt(point).Release()
 		return
@@ -91,21 +96,22 @@ func (k leaderKiller) pass(point string) {
 	k.cluster.UntilWhole()
 }
 
-func (k leaderKiller) finish(p *testbed.Process) testbed.Result {
+func (k *leaderKiller) finish(p *testbed.Process) testbed.Result {
+	k.commands++
 	k.until("the command ends", p.Ended)
 	return p.Wait()
 }
 
-func (k leaderKiller) run(args ...string) testbed.Result { return k.finish(k.bed.Start(args...)) }
+func (k *leaderKiller) run(args ...string) testbed.Result { return k.finish(k.bed.Start(args...)) }
 
 func TestADayWithRealAgents(t *testing.T) {
 	b := newBed(t)
-	workADay(t, b, leaderKiller{bed: b})
+	workADay(t, b, &leaderKiller{bed: b})
 }
 
 func TestADayWithRealAgentsWhoseLeaderIsKilledAtEachBoundary(t *testing.T) {
 	b, c := newCluster(t)
-	k := leaderKiller{b, c, map[string]bool{}}
+	k := &leaderKiller{bed: b, cluster: c, passed: map[string]bool{}}
 	k.arm()
 	workADay(t, b, k)
 	for _, point := range loopBoundaries {
@@ -120,7 +126,7 @@ func TestADayWithRealAgentsWhoseLeaderIsKilledAtEachBoundary(t *testing.T) {
 	}
 }
 
-func workADay(t *testing.T, b *testbed.Bed, k leaderKiller) {
+func workADay(t *testing.T, b *testbed.Bed, k *leaderKiller) {
 	module, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/dustin/go-humanize").Output()
 	if err != nil {
 		t.Fatal(err)

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"time"
 
 	json "github.com/go-json-experiment/json/v1"
@@ -111,6 +112,7 @@ func (m *Machine) skipTo(now Plan) {
 		step.Detail = ""
 		step.CheckpointID = ""
 		step.Done = len(step.FollowUps)
+		step.EndedAt = cmp.Or(step.EndedAt, step.StartedAt) // How long it took is not known.
 		if i == now.LastCompleted && !now.LastGood.Edit && !now.holdsTries() {
 			step.CheckpointID = now.LastGood.CheckpointID
 		}

@@ -41,7 +41,7 @@ func (h *harness) catchUp(l launch) {
 // position, with the same run in hand and the same checkpoint to undo it to.
 func TestAnyBackupCatchesUpWithTheLastLaunch(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		h := created(t, planOf(drawSteps(t, 0, "abcd")))
+		h := created(t, planOf(drawSteps(t, 0)))
 		restored, backupAt := h.backup(), rapid.IntRange(0, 20).Draw(t, "backup at")
 		var since []launch
 		var last *harness

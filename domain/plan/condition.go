@@ -21,24 +21,38 @@ func (m *Machine) decide() {
 	m.queue(Deciding, m.title()+": if", command)
 }
 
-// decided handles the end of an `if`. Only its exit code is an answer: a step is never skipped because its `if` could not run.
+// decided handles the end of an `if`. A step is never skipped because its `if` could not run.
 func (m *Machine) decided(result run.Result) {
 	p, step := &m.Plan, m.step()
-	switch result.Class {
-	case "":
+	switch {
+	case result.Succeeded():
 		p.Try.Admitted = true
-	case run.Crash:
+	case saysNo(step.Spec, result):
 		*step = *step.requeued()
 		step.State, step.Skipped = Processing, true
 		step.Detail = "its `if` ended with " + result.Detail
 		p.Try.Passed = true
-	case run.Stopped:
+	case result.Class == run.Stopped:
 	default:
 		m.Begin(work.Idle)
 		if !p.stopping() {
-			m.Fail("the `if` of " + m.title() + " gave no answer (" + string(result.Class) + "): " + result.Detail)
+			m.Fail("the `if` of " + m.title() + " gave no answer, so the step is neither run nor skipped: " + result.Detail)
 			return
 		}
 	}
 	m.advance()
+}
+
+// saysNo reports whether an `if` has failed of its own accord. For a review or an approval only exit code 1 counts, since a
+// mistake in the script must not let work through unjudged.
+func saysNo(spec StepSpec, result run.Result) bool {
+	const cannotRun, notFound, firstSignal = 126, 127, 129
+	if result.Class != run.Crash || result.ExitCode == nil {
+		return false
+	}
+	code := *result.ExitCode
+	if spec.judges() {
+		return code == 1
+	}
+	return code != cannotRun && code != notFound && code < firstSignal
 }

@@ -23,6 +23,8 @@ type FollowUp struct {
 	Answers string    `json:"answers,omitempty"`
 	By      string    `json:"by,omitempty"`
 	At      time.Time `json:"at"`
+	// AfterCheckpoint is the number of the plan's last checkpoint when it reached its step.
+	AfterCheckpoint int `json:"after_checkpoint"`
 }
 
 // maxFollowUps limits the text of all of a step's follow-ups, which its record and its prompt hold.
@@ -126,8 +128,28 @@ func (m *Machine) hasBegun() bool {
 // deliver moves the follow-ups that are unsent to a step.
 func (m *Machine) deliver(index int) {
 	step := m.changeStep(index)
-	step.FollowUps = slices.Concat(step.FollowUps, m.Plan.Unsent)
+	for _, said := range m.Plan.Unsent {
+		said.AfterCheckpoint = m.Plan.Checkpoints
+		step.FollowUps = append(slices.Clip(step.FollowUps), said)
+	}
 	m.Plan.Unsent = nil
+}
+
+// passOnFollowUps gives what was said to a step to the corrected step that takes its place.
+func (m *Machine) passOnFollowUps(old Step, fixed []StepSpec) {
+	if len(old.FollowUps) == 0 {
+		return
+	}
+	index := m.successorOf(old, fixed)
+	if index < 0 {
+		for _, said := range old.FollowUps[old.Done:] {
+			m.Emit(event.Warning, "the file drops the step %s, and with it the follow-up: %s", old.Spec.Name, shorten(said.Text))
+		}
+		return
+	}
+	step := m.changeStep(index)
+	step.FollowUps = slices.Concat(old.FollowUps[:old.Done], step.FollowUps, old.FollowUps[old.Done:])
+	step.Done += old.Done
 }
 
 // followUp takes the plan to the step that gets the follow-ups. The scripts that have completed since then will not run again.
@@ -161,18 +183,22 @@ func (m *Machine) noteOnFollowUp() string {
 	return m.Plan.Try.Note
 }
 
-// takeBackFollowUps follows a rollback from the step reached. Only what had been said by the time of the checkpoint still holds.
-func (m *Machine) takeBackFollowUps(to checkpoint.Record, reached int) {
+// takeBackFollowUps follows a rollback. Only what had been said by the time of the checkpoint still holds.
+func (m *Machine) takeBackFollowUps(to checkpoint.Record) {
 	p := &m.Plan
 	for _, said := range p.Unsent {
 		m.Emit(event.Warning, "the rollback takes back a follow-up that no agent had yet been given: %s", shorten(said.Text))
 	}
 	p.Unsent = nil
-	for i := p.NextStep(); i <= max(reached, p.NextStep()) && i < p.TotalSteps; i++ {
-		step := m.changeStep(i)
-		step.FollowUps, step.Done = nil, 0
+	for i := p.NextStep(); i < p.TotalSteps; i++ {
+		if was := m.stepAt(i); len(was.FollowUps) > 0 || was.Failure != "" { // A step that sent the plan back still shows why.
+			step := was.requeued()
+			step.FollowUps = slices.DeleteFunc(slices.Clone(was.FollowUps), func(said FollowUp) bool { return said.AfterCheckpoint >= to.Number })
+			step.Done = min(was.Done, len(step.FollowUps))
+			m.put(step)
+		}
 	}
-	if then := m.Stored.Bookmark(to.ID); p.hasCurrentStep() {
+	if then := m.Stored.Bookmark(to.ID); p.hasCurrentStep() && to.Kind != checkpoint.Step {
 		m.step().FollowUps, m.step().Done = then.FollowUps, then.Done
 	}
 }

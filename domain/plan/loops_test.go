@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -175,7 +176,7 @@ func TestAFollowUpMustPassAgainAndRepeatsNoScript(t *testing.T) {
 	h.rollBackTo(before)
 	h.goOn()
 	h.expectText(h.String(), "complete 5/5 ["+files+"]")
-	if said := h.steps[0].FollowUps; said != nil {
+	if said := h.steps[0].FollowUps; len(said) > 0 {
 		t.Errorf("the step still has %+v", said)
 	}
 }
@@ -297,9 +298,84 @@ func TestOnlyAnExitCodeSkipsAStep(t *testing.T) {
 	h.play(run.Result{Class: run.Timeout, Detail: "timed out"})
 	h.expectText(h.String()+h.plan.Error, "errored 0/2", "gave no answer")
 	h.goOn()
-	h.play(success, crash, success, crash)
+	h.play(success, crash, success, exited(2))
 	h.expectRan("a:if a:if a a b:if")
 	h.expectText(h.String()+h.said(event.StepCompleted), "complete 2/2 [a]", "b skipped")
+}
+
+func exited(code int) run.Result {
+	return run.Result{Class: run.Crash, ExitCode: &code, Detail: fmt.Sprint("exit code ", code)}
+}
+
+func TestABrokenConditionLetsNothingThrough(t *testing.T) {
+	for step, codes := range map[string][]int{"run: x": {126, 127, 137}, "approve: x": {2, 127, 128}, "agent: codex, review: x": {2}} {
+		for _, code := range codes {
+			h := started(t, "steps: [{if: c, "+step+"}]")
+			h.play(exited(code))
+			h.expectText(h.String()+h.plan.Error, "errored 0/1", fmt.Sprint("exit code ", code))
+		}
+	}
+}
+
+func TestACorrectedFileKeepsWhatWasSaidToItsSteps(t *testing.T) {
+	const gate = "{name: g, approve: x, retry_from: i}"
+	h := started(t, "agent: codex\nsteps: [{name: i, prompt: x}, "+gate+"]")
+	h.play(worked)
+	h.say("Old.")
+	h.settle()
+	h.play(worked)
+	h.decide(func(m *plan.Machine) error { return m.Reject(plan.Reply{Text: "Why so?"}) })
+	h.say("New.")
+	h.settle()
+	h.play(crash)
+	h.decide(func(m *plan.Machine) error {
+		return m.Resume(h.spec("agent: codex\nsteps: [{name: d, run: x}, {name: i, prompt: y}, " + gate + "]"))
+	})
+	h.play(success)
+	h.expectText(h.command.Input, "Why so?", "A person says:\nNew.")
+	if strings.Contains(h.command.Input, "Old.") {
+		t.Errorf("a follow-up that was done is given again:\n%s", h.command.Input)
+	}
+}
+
+func TestAStepThatReplacesAStandingScriptRuns(t *testing.T) {
+	const first = "agent: codex\nsteps: [{name: i, prompt: x}, {name: g, approve: x}"
+	h := started(t, first+", {name: s, run: ship}]")
+	h.play(worked)
+	h.decide(approve)
+	h.play(success)
+	h.say("More.")
+	h.settle()
+	h.play(worked)
+	for _, rest := range []string{"]", ", {name: t, run: test}]"} {
+		h.decide(func(m *plan.Machine) error { return m.Resume(h.spec(first + rest)) })
+	}
+	h.decide(approve)
+	h.play(success)
+	h.expectRan("i s i t")
+}
+
+func TestARollbackKeepsOnlyWhatWasSaidBeforeItsCheckpoint(t *testing.T) {
+	h := started(t, "agent: codex\nsteps: [{name: a, run: x}, {name: b, run: y}, {name: i, prompt: x}, {name: s, run: ship}]")
+	before := func(step string) {
+		h.decide(func(m *plan.Machine) error { return m.RollBack("request", work.Target{Before: step}) })
+		h.goOn()
+	}
+	h.launch()
+	h.say("Early.")
+	h.exit(success)
+	h.settle()
+	h.play(success, worked, success)
+	h.say("Late.")
+	h.settle()
+	h.play(worked)
+	before("s")
+	h.play(success)
+	h.expectRan("a b i s i s")
+	before("i")
+	if got := h.command.Input; !strings.Contains(got, "A person says:\nEarly.") || strings.Contains(got, "Late.") {
+		t.Errorf("the agent is told:\n%s", got)
+	}
 }
 
 func TestATerminalIsSentEachMessageOnce(t *testing.T) {

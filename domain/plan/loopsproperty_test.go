@@ -153,7 +153,7 @@ func (l *loopModel) check(t *rapid.T) {
 // follow-up is taken once and reaches an agent, a verdict is newer than the work before it, and the plan stops within its bound.
 func TestLoopsAndFollowUpsCanBeRolledBackAndEnd(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		steps := append([]string{"{name: a, agent: codex, prompt: x, verify: v, retries: 1}"}, drawSteps(t, 1, "abcd")...)
+		steps := append([]string{"{name: a, agent: codex, prompt: x, verify: v, retries: 1}"}, drawSteps(t, 1)...)
 		l := &loopModel{harness: started(t, planOf(steps)), tries: map[string]string{}}
 		goOn := func(t *rapid.T) {
 			for range rapid.IntRange(1, 12).Draw(t, "moves") {

@@ -108,15 +108,6 @@ func (p Plan) extent() string {
 	return Count(p.TotalSteps, "step")
 }
 
-// resettle is settle for a step that takes the place of another. An agent still gets what people said to that one.
-func (m *Machine) resettle(index int, spec StepSpec) {
-	said := m.stepAt(index).FollowUps
-	m.settle(index, spec)
-	if spec.works() {
-		m.Changes.Steps[index].FollowUps = said
-	}
-}
-
 // settle stores a step with a new decision id.
 func (m *Machine) settle(index int, spec StepSpec) {
 	m.Plan.Decisions++

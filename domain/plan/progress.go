@@ -65,7 +65,7 @@ func (m *Machine) beginStep() {
 		m.verify()
 	case m.holdsLeftovers():
 		m.undo()
-	case p.Round.Standing.has(step.Index):
+	case m.stands():
 		m.letStand()
 	case m.mustDecide():
 		m.decide()
@@ -230,7 +230,7 @@ func (m *Machine) completeStep(saved work.Saved) {
 	if !step.Skipped {
 		step.Detail = ""
 	}
-	if !p.Round.Standing.has(step.Index) {
+	if !m.stands() {
 		step.StartedAt, step.EndedAt = cmp.Or(step.StartedAt, m.Now), m.Now
 	}
 	m.Emit(event.StepCompleted, "%s %s", m.title(), m.describeCompletion())
@@ -249,7 +249,7 @@ func (m *Machine) describeCompletion() string {
 	switch {
 	case step.Skipped:
 		return "skipped: " + step.Detail
-	case m.Plan.Round.Standing.has(step.Index):
+	case m.stands():
 		return "has run before, and is not repeated"
 	case len(step.Denied) > 0:
 		return done + ", but with " + Count(len(step.Denied), "denied action")

@@ -17,7 +17,8 @@ import (
 var classes = []run.Class{"", "", "", "", asks, objects, run.Crash, run.Transient, run.Timeout, run.Lost, run.Auth, run.UsageLimit, run.ThreadLost}
 
 // drawSteps returns steps that are named by one letter each.
-func drawSteps(t *rapid.T, from int, letters string) []string {
+func drawSteps(t *rapid.T, from int) []string {
+	const letters = "abcd"
 	kinds := []string{"run: x", "run: y, verify: v", "agent: codex, prompt: x", "agent: codex, prompt: y, verify: v, retries: 1",
 		"agent: codex, prompt: z, verify: v, retries: 1, on_failure: undo", "run: z, retries: 1, on_failure: keep",
 		"run: x, if: c", "agent: codex, prompt: x, if: c, thread: new", "agent: codex, review: r", "approve: ok"}
@@ -40,7 +41,7 @@ func planOf(steps []string) string { return "steps: [" + strings.Join(steps, ", 
 func TestAnyHistoryLeavesAPlanThatCanFinish(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		mirror := rapid.SampledFrom([]string{"", "mirror: [build1, build2]\n"}).Draw(t, "mirror")
-		h := created(t, mirror+planOf(drawSteps(t, 0, "abcd")))
+		h := created(t, mirror+planOf(drawSteps(t, 0)))
 		h.must(start)
 		refusable := func(transition func(*plan.Machine) error) func(*rapid.T) {
 			return func(*rapid.T) { _ = h.try(transition) }
@@ -122,7 +123,7 @@ func TestAnyHistoryLeavesAPlanThatCanFinish(t *testing.T) {
 					done, _ := json.Marshal(h.steps[i].Spec)
 					fixed = append(fixed, string(done))
 				}
-				_ = h.resume(h.spec(planOf(append(fixed, drawSteps(t, len(fixed), "abcd")...))))
+				_ = h.resume(h.spec(planOf(append(fixed, drawSteps(t, len(fixed))...))))
 			},
 			"rollback": func(t *rapid.T) { _ = h.rollback(work.Target{Checkpoint: anyCheckpoint(t)}) },
 			"rollback --path": func(t *rapid.T) {
@@ -164,13 +165,15 @@ func TestAnyHistoryLeavesAPlanThatCanFinish(t *testing.T) {
 const asks, objects run.Class = "asks", "objects"
 
 func resultOf(r run.Run, class run.Class) run.Result {
-	switch class {
-	case "":
+	switch {
+	case class == "":
 		return run.Result{Thread: r.Thread, Message: "[approve] by " + r.ID()}
-	case asks:
+	case class == asks:
 		return run.Result{Thread: r.Thread, Message: "[question] Which?"}
-	case objects:
+	case class == objects:
 		return run.Result{Thread: r.Thread, Message: "[changes] More."}
+	case r.Decides && class == run.Crash:
+		return exited(1)
 	}
 	return run.Result{Class: class, Thread: r.Thread}
 }

@@ -69,7 +69,9 @@ func (m *Machine) askForApproval() {
 		return
 	}
 	m.Plan.Try.Question = Question{NeedsApproval, text, m.Now}
-	m.step().StartedAt = m.Now
+	step := m.step()
+	*step = *step.requeued()
+	step.StartedAt = m.Now
 	m.waitForPerson()
 }
 

@@ -184,6 +184,7 @@ func (m *Machine) replace(fixed Spec) (isCurrent bool, err error) {
 	if fixed.Settings.Goal != "" {
 		return false, nil
 	}
+	var replaced []Step
 	for i := p.NextStep(); i < len(fixed.Steps); i++ {
 		if i >= p.TotalSteps {
 			m.settle(i, fixed.Steps[i])
@@ -195,15 +196,37 @@ func (m *Machine) replace(fixed Spec) (isCurrent bool, err error) {
 			old.Spec = fixed.Steps[i]
 			m.put(&old)
 		default:
-			m.resettle(i, fixed.Steps[i])
+			replaced = append(replaced, old)
+			m.settle(i, fixed.Steps[i])
 			isCurrent = isCurrent || i == p.NextStep()
 		}
 	}
+	for i := len(fixed.Steps); i < p.TotalSteps; i++ {
+		replaced = append(replaced, m.stepAt(i))
+	}
 	p.TotalSteps = len(fixed.Steps)
+	for _, old := range replaced {
+		m.passOnFollowUps(old, fixed.Steps)
+	}
+	m.fitRound(replaced, fixed.Steps)
 	if !p.hasCurrentStep() {
 		p.Try, p.Round = Try{}, Round{}
 	}
 	return isCurrent, nil
+}
+
+// successorOf returns the index of the corrected step that takes the place of an old one; -1 if none does.
+func (m *Machine) successorOf(old Step, fixed []StepSpec) int {
+	next := m.Plan.NextStep()
+	for _, matches := range []func(StepSpec) bool{
+		func(spec StepSpec) bool { return sameWork(spec, old.Spec) },
+		func(spec StepSpec) bool { return spec.Name == old.Spec.Name && spec.Kind() == old.Spec.Kind() },
+	} {
+		if at := slices.IndexFunc(fixed[next:], matches); at >= 0 {
+			return next + at
+		}
+	}
+	return -1
 }
 
 func (m *Machine) checkReplacement(fixed Spec) error {

@@ -52,7 +52,14 @@ type Completion struct {
 // mayReturn reports whether a failure of the current step sends the plan back. No earlier step could mend how a terminal is set up.
 func (m *Machine) mayReturn(class run.Class) bool {
 	step := m.step()
-	return step.Spec.RetryFrom != "" && class != run.Env && m.Plan.Returns[step.Index] < step.Spec.Retries && !m.Plan.Try.OnlyVerify
+	allowed := step.Spec.RetryFrom != "" && class != run.Env && m.Plan.Returns[step.Index] < step.Spec.Retries && !m.Plan.Try.OnlyVerify
+	return allowed && m.returnsTo() >= 0
+}
+
+// returnsTo returns the index of the current step's `retry_from`. It is -1 if that step was lost in a restore.
+func (m *Machine) returnsTo() int {
+	step := m.step()
+	return slices.Index(m.stepNames(0, step.Index), step.Spec.RetryFrom)
 }
 
 // describeReturns returns a line to add to the failure of a step that has sent the plan back as often as it may.
@@ -67,7 +74,7 @@ func (m *Machine) describeReturns() string {
 // returnAfter returns the Return for a run of the current step that has failed.
 func (m *Machine) returnAfter(r run.Run) *Return {
 	step := m.step()
-	back := &Return{To: slices.Index(m.stepNames(0, step.Index), step.Spec.RetryFrom)}
+	back := &Return{To: m.returnsTo()}
 	switch {
 	case step.FailedVerify:
 		back.Reason, back.Logs = describeScript("Its check was", step.Spec.Verify, r.Result), logsOf(r)
@@ -214,6 +221,26 @@ func (m *Machine) noteOnReturn(index int) string {
 		parts = append(parts, "Then "+m.describeFailure())
 	}
 	return strings.Join(append(parts, "The step was:"), "\n\n")
+}
+
+// fitRound makes the round agree with corrected steps, which may have moved or dropped those that it names.
+func (m *Machine) fitRound(replaced []Step, fixed []StepSpec) {
+	round := &m.Plan.Round
+	round.Until = min(round.Until, len(fixed))
+	round.Standing = round.Standing.below(len(fixed))
+	if at := slices.IndexFunc(replaced, func(old Step) bool { return old.Index == round.By }); at >= 0 && round.Reason != "" {
+		round.By = m.successorOf(replaced[at], fixed)
+		if round.By < 0 { // The agents that it has sent the plan back to still need its reason.
+			round.By = round.Until
+		}
+		round.Until = max(round.Until, min(round.By+1, len(fixed)))
+	}
+}
+
+// stands reports whether the current step is a script that is not to be repeated.
+func (m *Machine) stands() bool {
+	step := m.step()
+	return step.Spec.Run != "" && m.Plan.Round.Standing.has(step.Index)
 }
 
 // letStand completes a script that ran before a follow-up, without running it again.

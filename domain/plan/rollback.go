@@ -133,7 +133,10 @@ func (m *Machine) rewind(prepared work.RollbackPrepared) {
 		to, _ := m.Checkpoint(request.CheckpointID) // It cannot be deleted meanwhile.
 		reached := p.NextStep()
 		request.Discarded = m.moveTo(to, &leaving)
-		m.takeBackFollowUps(to, reached)
+		m.takeBackFollowUps(to)
+		if to.Kind == checkpoint.Step { // A script that it takes back runs again, although a follow-up had let it stand.
+			p.Round.Standing = p.Round.Standing.from(reached)
+		}
 		if p.Try.Dirty {
 			p.Try.Left = request.TreeChange.To
 		}

@@ -36,3 +36,13 @@ func (s spans) from(first int) (rest spans) {
 	}
 	return rest
 }
+
+// below returns a copy with only the indexes below end.
+func (s spans) below(end int) (rest spans) {
+	for _, one := range s {
+		if one.From < end {
+			rest = append(rest, span{one.From, min(one.To, end)})
+		}
+	}
+	return rest
+}

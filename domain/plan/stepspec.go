@@ -65,6 +65,9 @@ func (s StepSpec) Kind() StepKind {
 // works reports whether the step has an agent that may change the files.
 func (s StepSpec) works() bool { return s.Kind() == PromptStep }
 
+// judges reports whether the step gives a verdict on the work of others.
+func (s StepSpec) judges() bool { return s.Review != "" || s.Approve != "" }
+
 // equal compares two steps as they are stored, where an empty list or map is the same as none.
 func (s StepSpec) equal(other StepSpec) bool {
 	first, _ := json.Marshal(s) // A step holds nothing that could fail to encode.
@@ -172,7 +175,6 @@ func (s StepSpec) kindProblem() string {
 
 // keyProblem says which of the step's keys could have no effect.
 func (s StepSpec) keyProblem(settings Settings) string {
-	judges := s.Review+s.Approve != ""
 	switch {
 	case s.Shell != "" && s.Run+s.Verify+s.If == "":
 		return "`shell` is for a step's `run` and `verify`, and this step has neither; remove it"
@@ -180,7 +182,7 @@ func (s StepSpec) keyProblem(settings Settings) string {
 		return "this step has `verify_permissions` but no `verify`; for the step itself, write `permissions`"
 	case s.Thread != "" && s.Agent == "":
 		return "`thread` is for a step that has an agent; remove it"
-	case judges && (s.Verify != "" || s.OnFailure != ""):
+	case s.judges() && (s.Verify != "" || s.OnFailure != ""):
 		return "a `review` or an `approve` changes nothing, so it takes no `verify` or `on_failure`; give those to the step that does the work"
 	case s.Approve != "" && s.Retries > 0 && s.RetryFrom == "":
 		return "a person is not asked the same thing again; add `retry_from`, or remove `retries`"

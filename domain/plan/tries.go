@@ -149,6 +149,9 @@ func (m *Machine) checkOnlyVerify() error {
 // keepForCheck has the sandbox checked as it is, although it was to be undone or saved, or a run was to go on with it.
 func (m *Machine) keepForCheck() {
 	p := &m.Plan
+	for _, said := range m.step().FollowUps[m.step().Done:] {
+		m.Emit(event.Warning, "no agent runs, so if the check passes, this follow-up counts as done: %s", shorten(said.Text))
+	}
 	p.Try.OnlyVerify = true
 	p.Try.Passed = false
 	p.Try.Question, p.Try.Return = Question{}, nil

@@ -63,7 +63,9 @@ func (m *Machine) loseSandbox() {
 func (m *Machine) forgetProgress() {
 	p := &m.Plan
 	for i := range min(p.NextStep()+1, p.TotalSteps) {
-		m.resettle(i, m.stepAt(i).Spec)
+		was := m.stepAt(i)
+		m.settle(i, was.Spec)
+		m.changeStep(i).FollowUps = was.FollowUps
 	}
 	// The new sandbox has a new name, so that the old one is not taken for it if that comes back after all.
 	m.settleAt(m.newPlace(p.Terminal))

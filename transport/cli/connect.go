@@ -124,6 +124,9 @@ func start(ctx context.Context, home api.Home) (net.Conn, error) {
 	for {
 		select {
 		case err = <-ended:
+			if err == nil { // It was idle for so long that it left before this command could connect.
+				ended, err = spawn(home)
+			}
 		case <-ctx.Done():
 			err = context.Cause(ctx)
 		case <-time.After(probeInterval):
@@ -137,7 +140,7 @@ func start(ctx context.Context, home api.Home) (net.Conn, error) {
 	}
 }
 
-// spawn starts an on-demand controller. If the controller exits, the channel receives an error with what it logged.
+// spawn starts an on-demand controller. If the controller exits, the channel receives nil, or an error with what it logged.
 func spawn(home api.Home) (<-chan error, error) {
 	self, err := os.Executable()
 	if err != nil {
@@ -169,7 +172,10 @@ func spawn(home api.Home) (<-chan error, error) {
 	ended := make(chan error, 1)
 	go func() {
 		defer log.Close()
-		_ = cmd.Wait()
+		if cmd.Wait() == nil {
+			ended <- nil
+			return
+		}
 		said, _ := io.ReadAll(io.NewSectionReader(log, from, 2<<10))
 		ended <- errors.New(cmp.Or(strings.TrimPrefix(strings.TrimSpace(string(said)), "agentsctl: "), cmd.ProcessState.String()))
 	}()

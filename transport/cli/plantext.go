@@ -80,14 +80,19 @@ func writePlan(w io.Writer, p api.Plan) {
 	}
 }
 
-// lastMessage returns the whole of what an agent last said, under its name; empty if none has said anything.
+// lastMessage returns the whole of what the latest agent said of its work, and its reviewers after it, under their names; empty if none has said anything.
 func lastMessage(p api.Plan) string {
+	var said []string
 	for _, step := range slices.Backward(p.Steps) {
-		if step.Agent != "" && step.Message != "" {
-			return step.Agent + " said:\n" + indent(step.Message)
+		if step.Agent == "" || step.Message == "" {
+			continue
+		}
+		said = slices.Insert(said, 0, step.Agent+" said:\n"+indent(step.Message))
+		if step.Kind != plan.ReviewStep {
+			break
 		}
 	}
-	return ""
+	return strings.Join(said, "\n\n")
 }
 
 func writeSteps(w io.Writer, p api.Plan) {

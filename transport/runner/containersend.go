@@ -27,7 +27,9 @@ func (s *Service) sendFiles(way containerAccess, launch Launch) ([]string, error
 	return slices.Concat(env, s.sendDiff(ctx, way, launch), s.sendCheckLogs(ctx, way, launch)), nil
 }
 
-func (e containerAccess) tempDir() string { return cmp.Or(process.Variable(e.environ, "TMPDIR"), "/tmp") }
+func (e containerAccess) tempDir() string {
+	return cmp.Or(process.Variable(e.environ, "TMPDIR"), "/tmp")
+}
 
 // send copies a file of the host to a private directory in the container.
 func (e containerAccess) send(ctx context.Context, from, dir, name string) error {

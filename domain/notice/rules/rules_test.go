@@ -32,7 +32,7 @@ func TestWhichOfAPlansEventsAreNotices(t *testing.T) {
 		{event: event.PlanCancelled},
 		{event: event.StepFailed},
 	} {
-		tc.plan.ID = "k3v9"
+		tc.plan.ID, tc.plan.LastCompleted = "k3v9", -1
 		got, has := ForOwner(plan.NewMachine(tc.plan, nil, nil, time.Time{}), event.Event{Type: tc.event, Message: forged})
 		if got.Type != tc.want || has != (tc.want != "") {
 			t.Errorf("%s: got %q, want %q", tc.event, got.Type, tc.want)
