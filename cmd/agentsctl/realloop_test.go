@@ -196,3 +196,46 @@ func checkDay(t *testing.T, b *testbed.Bed, id string, requests []testbed.Reques
 		equal(t, kind, counts[kind], want)
 	}
 }
+
+func TestAPersonRepliesInABrowser(t *testing.T) {
+	b := newBed(t)
+	b.Write("hostile", markup)
+	b.Configure(quick + withTurns(b, map[string][]string{"writer": {`echo "[question] Which port? $(cat "$BED/hostile")"`, "echo Done.", "echo Changed.", "echo Added."}}))
+	b.Run("run", b.Write("serve.yaml", "steps: [{name: write, agent: writer, prompt: Go.}, {name: gate, approve: 'Ship it?', retry_from: write}]"))
+	_, page := openDashboard(b)
+	reply := func(within, verb, question, text string) {
+		page.Press(within, verb)
+		page.Shows("dialog[open]", question)
+		page.Type("#text", text)
+		looksRight(t, page, "reply")
+		page.Press("dialog[open]", verb)
+		page.Shows("body:not(:has(dialog[open]))", "agentsctl")
+	}
+	staysText(t, page)
+	reply("#needs", "Answer", "Which port?", "8080")
+	page.Shows("#needs", "needs approval")
+	page.Press("#needs", "serve")
+	looksRight(t, page, "waiting")
+	reply(".title", "Reject", "Ship it?", "Too low")
+	page.Shows("main", "Changed.", "needs approval")
+	reply(".title", "Approve", "Ship it?", "")
+	page.Shows("h1", "complete")
+	reply(".title", "Follow up", "keeps its files", "Add more")
+	page.Shows("main", "Added.", "Add more", "needs approval")
+	contains(t, b.Read("writer.3.prompt"), "8080", "Too low")
+}
+
+func TestMessagesAndADiffReachARealContainer(t *testing.T) {
+	b := newBed(t)
+	engine := b.Podman()
+	engine.Devcontainer("app")
+	b.Configure(quick + "terminals:\n  local:\n" + engine.Settings() +
+		`agents: {judge: {kind: command, command: 'grep -qx +new && grep -qx +new "$AGENTS_DIFF" && echo spoiled > file && echo "[approve]"'}}`)
+	p := b.Plan("run", b.Write("plan.yaml", `source: app
+container: true
+steps:
+  - {name: first, run: "echo new > file; printf '%s\\n' '\\c $(id)' two"}
+  - {name: review, agent: judge, review: Look.}
+  - {if: 'seq 100000 | grep -q 1', run: 'cat "$AGENTS_STEPS_DIR/first" "$AGENTS_STEPS_DIR/review" file'}`))
+	equal(t, "what the last step read", p.Steps[len(p.Steps)-1].Message, "\\c $(id)\ntwo\n[approve]\nnew")
+}

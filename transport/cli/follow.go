@@ -217,7 +217,12 @@ func (f *follower) showActivity(ctx context.Context, p api.Plan, launching bool)
 func (a *app) await(ctx context.Context, ref api.Ref) error {
 	const longPoll = 2 * time.Second
 	for {
-		progress, err := call(ctx, a, api.FollowPlan, api.Follow{Ref: ref, NoEvents: true, Wait: longPoll})
+		wait := longPoll
+		progress, err := withRetries(ctx, a, func(ctx context.Context, client *api.Client) (api.Progress, error) {
+			request := api.Follow{Ref: ref, NoEvents: true, Wait: wait}
+			wait = 0 // A retry is answered at once. Leaders that each last less than a long poll would otherwise count as one outage.
+			return api.FollowPlan.Call(ctx, client, request)
+		})
 		if err != nil || !progress.Plan.Moving() {
 			return err
 		}
