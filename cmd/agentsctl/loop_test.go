@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"agentsctl/deploy/testbed"
+	"agentsctl/deploy/testbed/githubfake"
 )
 
 // turns stands in for an agent. Its Nth run keeps its prompt as NAME.N.prompt, and then runs the script NAME.N.
@@ -149,6 +150,27 @@ func TestTheDashboardTakesAReplyOnlyToTheQuestionThatItShowed(t *testing.T) {
 	reply(v.page("plans/"+id), "Follow up", "More.")
 	waitsForApproval(t, b, id)
 	contains(t, b.Read("writer.2.prompt")+b.Read("writer.3.prompt"), "That one.", "Not yet.", "More.")
+}
+
+func TestTheDashboardChecksAFixByHandAndOpensItsPullRequest(t *testing.T) {
+	b := newBed(t)
+	forge := b.GitHub()
+	b.Env = append(b.Env, "GITHUB_TOKEN="+forge.Token())
+	b.Configure(quick + withTurns(b, map[string][]string{"writer": {"echo new > new"}}))
+	b.Shell(".", "git init -q app; cd app; git config url."+forge.Source()+".insteadOf work:team/app; git remote add origin work:team/app; git pull -q origin main")
+	b.Run("run", b.Write("plan.yaml", "source: app\nforge: {kind: github, url: "+forge.URL()+githubfake.Prefix+", repo: team/app, token_env: GITHUB_TOKEN}\n"+
+		"steps: [{agent: writer, prompt: Go., verify: test -e fixed}]"))
+	p := onlyPlan(b)
+	b.Write(p.Sandbox+"/fixed", "by hand\n")
+	_, link := serveDashboard(b)
+	v := visit(t, link)
+	for _, verb := range []string{"Run the check", "Make a branch", "Open a pull request"} {
+		contains(t, v.page("plans/"+p.ID), `data-verb="`+verb+`"`)
+		equal(t, verb+" asks first", v.press(verb, p.ID, "") != "", true)
+		equal(t, verb, v.press(verb, p.ID, "yes"), "")
+		finishes(t, b, p.ID)
+	}
+	equal(t, "the pull request", forge.File(forge.Pulls()[0].Branch, "fixed"), "by hand\n")
 }
 
 func TestStepsReadEachOthersMessagesWhereverTheyRun(t *testing.T) {

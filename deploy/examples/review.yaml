@@ -20,6 +20,7 @@ steps:
   - name: review
     agent: claude-code
     review: Is the flag tested, and is the old behaviour kept?
+    thread: new # Each time with fresh eyes.
     retry_from: feature
     retries: 2
 

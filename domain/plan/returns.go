@@ -217,7 +217,7 @@ func (m *Machine) noteOnReturn(index int) string {
 	if len(since) > 0 {
 		parts = append(parts, listSteps("Then these steps ran, and their changes are there too:", since))
 	}
-	if len(p.Unsent) > 0 && p.hasCurrentStep() && m.step().Failure != "" {
+	if len(p.Unsent) > 0 && p.hasCurrentStep() && m.step().Failure != "" && !m.step().EndedAt.IsZero() { // It failed in this round.
 		parts = append(parts, "Then "+m.describeFailure())
 	}
 	return strings.Join(append(parts, "The step was:"), "\n\n")

@@ -18,19 +18,7 @@ func (a *app) applyCommand() *cobra.Command {
 	var to string
 	cmd := a.command("apply ID", "Copy a plan's changes to its source directory, or deliver them as a branch or a pull request",
 		"agentsctl plan apply k3v9\nagentsctl plan apply k3v9 --partial --yes\nagentsctl plan apply k3v9 --branch upgrade-deps -m 'Upgrade the dependencies'\nagentsctl plan apply k3v9 --pr",
-		func(ctx context.Context, args []string) error {
-			request.Intent, request.Env = newIntent(args[0]), a.environment()
-			var err error
-			if request.Pull {
-				err = a.applyAsPull(ctx, request)
-			} else {
-				err = a.apply(ctx, request, to)
-			}
-			if err != nil {
-				return err
-			}
-			return query(ctx, a, api.ShowPlan, request.Ref, func(w io.Writer, p api.Plan) { fmt.Fprintln(w, nextAction(p)) })
-		})
+		func(ctx context.Context, args []string) error { return a.deliver(ctx, args[0], request, to) })
 	cmd.Long = cmd.Short + ".\n\nIt is applied whole or not at all. A file that has also changed in the source is merged.\n" +
 		"If the two changes conflict, nothing is written."
 	cmd.Flags().BoolVar(&request.Partial, "partial", false, "apply a paused or errored plan, whose steps are not all complete")
@@ -41,6 +29,20 @@ func (a *app) applyCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&request.Pull, "pr", false, "push the branch, and open a pull request at the plan's forge, or that of the project with its repository")
 	cmd.MarkFlagsMutuallyExclusive("pr", "to")
 	return cmd
+}
+
+// deliver applies a plan in whichever way was asked for, and says what came of it.
+func (a *app) deliver(ctx context.Context, id string, request api.Apply, to string) (err error) {
+	request.Intent, request.Env = newIntent(id), a.environment()
+	if request.Pull {
+		err = a.applyAsPull(ctx, request)
+	} else {
+		err = a.apply(ctx, request, to)
+	}
+	if err != nil {
+		return err
+	}
+	return query(ctx, a, api.ShowPlan, request.Ref, func(w io.Writer, p api.Plan) { fmt.Fprintln(w, nextAction(p)) })
 }
 
 func (a *app) apply(ctx context.Context, request api.Apply, to string) error {

@@ -145,11 +145,15 @@ func (a *app) sumUp(ctx context.Context, p api.Plan) {
 	if p.Sandbox == "" || ctx.Err() != nil {
 		return
 	}
-	a.warnUnlessShown(a.printDiffstat(ctx, p.ID, diffOptions{}))
+	a.showChanges(ctx, p.ID)
 }
 
-// warnUnlessShown handles the error of a diffstat, after which the plan's own result still has to be told.
-func (a *app) warnUnlessShown(err error) {
+// showChanges prints a diffstat. It only warns if it cannot, since the plan's own result still has to be told.
+func (a *app) showChanges(ctx context.Context, id string) {
+	err := a.printDiffstat(ctx, id, diffOptions{})
+	if fault.Is(err, fault.NotFound) { // The diff was lost with the connection, as at a change of leader.
+		err = a.printDiffstat(ctx, id, diffOptions{})
+	}
 	if err != nil {
 		fmt.Fprintln(a.stderr, "warning: its changes cannot be shown:", readable.Text(err.Error()))
 	}

@@ -74,7 +74,7 @@ func (a *app) askPerson(ctx context.Context, p api.Plan) (replied bool, err erro
 	prompt := "Your answer (Enter leaves it waiting): "
 	if p.Needs == plan.NeedsApproval {
 		if p.Source != "" {
-			a.warnUnlessShown(a.printDiffstat(ctx, p.ID, diffOptions{}))
+			a.showChanges(ctx, p.ID)
 		}
 		prompt = "Approve? [y/n, Enter leaves it waiting] "
 	}

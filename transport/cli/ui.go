@@ -11,8 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"agentsctl/domain/checkpoint"
 	"agentsctl/domain/fault"
 	"agentsctl/domain/issue"
+	"agentsctl/domain/plan"
 	"agentsctl/domain/work"
 	"agentsctl/transport/api"
 	"agentsctl/transport/readable"
@@ -111,6 +113,9 @@ func (a *app) perform(ctx context.Context, action web.Action) error {
 	case web.Resume:
 		return after(fmt.Sprintf("This goes on with %s on %s, with %s steps complete.", p.Name, p.Terminal, describeProgress(p)),
 			func() error { return a.drive(ctx, api.ResumePlan, api.Drive{Ref: ref}, true) })
+	case web.Verify:
+		return after("This keeps the files as they are, with your edits, and runs only the check of the step that failed.",
+			func() error { return a.drive(ctx, api.ResumePlan, api.Drive{Ref: ref, OnlyVerify: true}, true) })
 	case web.Say:
 		return after("This goes to the latest agent of "+p.Name+", which keeps its files and its thread. If it is running, it is stopped first.",
 			func() error { return a.drive(ctx, api.SayToPlan, api.Drive{Ref: ref, Reply: action.Reply}, true) })
@@ -129,10 +134,11 @@ func (a *app) perform(ctx context.Context, action web.Action) error {
 	case web.RollBack:
 		return a.rollBack(ctx, api.Rollback{Intent: newIntent(p.ID), Target: work.Target{Checkpoint: action.Checkpoint}})
 	case web.Apply:
-		if err := a.apply(ctx, api.Apply{Intent: newIntent(p.ID), Env: a.environment()}, ""); err != nil {
-			return err
-		}
-		return query(ctx, a, api.ShowPlan, ref, writeBrief)
+		return a.deliver(ctx, p.ID, api.Apply{}, "")
+	case web.Branch:
+		return a.deliver(ctx, p.ID, api.Apply{ApplyOptions: plan.ApplyOptions{Branch: checkpoint.BranchPrefix + p.ID}}, "")
+	case web.Pull:
+		return a.deliver(ctx, p.ID, api.Apply{ApplyOptions: plan.ApplyOptions{Pull: true}}, "")
 	}
 	return fault.New(fault.Invalid, "the dashboard has no action %q; load the page again", action.Verb)
 }

@@ -7,6 +7,7 @@ import (
 
 	json "github.com/go-json-experiment/json/v1"
 
+	"agentsctl/domain/config"
 	"agentsctl/domain/plan"
 	"agentsctl/transport/api"
 )
@@ -22,6 +23,9 @@ const (
 	Cancel   Verb = "Cancel"
 	RollBack Verb = "Roll back"
 	Apply    Verb = "Apply"
+	Verify   Verb = "Run the check"
+	Branch   Verb = "Make a branch"
+	Pull     Verb = "Open a pull request"
 	Say      Verb = "Follow up"
 	Answer   Verb = "Answer"
 	Approve  Verb = "Approve"
@@ -66,9 +70,10 @@ func buttonsFor(p api.Plan) (buttons []button) {
 			buttons = append(buttons, button{Verb: verb, ID: p.ID})
 		}
 	}
+	next := p.LastCompletedStep + 1
 	unstarted := p.Phase == plan.Action && p.State == plan.Queued || p.Phase == plan.Strategize && p.State == plan.Complete
 	stopped := !unstarted && (p.State == plan.Queued || p.State == plan.Errored || p.Interrupted)
-	ran := p.State != plan.Processing && (stopped || p.State == plan.Complete) && p.LastCompletedStep+1 == p.TotalSteps && p.TotalSteps > 0
+	ran := p.State != plan.Processing && (stopped || p.State == plan.Complete) && next == p.TotalSteps && p.TotalSteps > 0
 	buttons = replyButtons(p)
 	hasAgent := slices.ContainsFunc(p.Steps, func(step api.Step) bool { return step.Kind == plan.PromptStep })
 	if hasAgent && p.Phase == plan.Execute && p.Needs != plan.NeedsAnswer && (stopped || p.State == plan.Processing || p.State == plan.Complete) {
@@ -76,7 +81,10 @@ func buttonsFor(p api.Plan) (buttons []button) {
 	}
 	offer(Start, unstarted)
 	offer(Resume, stopped && p.Needs == "" || p.Paused && p.Moving())
+	offer(Verify, p.State == plan.Errored && next < len(p.Steps) && p.Steps[next].FailedVerify)
 	offer(Apply, ran && p.Source != "")
+	offer(Branch, ran && p.Source != "" && config.SourceAt(p.Source).URL == "")
+	offer(Pull, (ran && p.Source != "" || p.Applied != nil && p.Applied.Commit != "") && p.PullRequest == nil)
 	offer(Pause, p.Moving() && !p.Paused && p.State == plan.Processing)
 	offer(Cancel, unstarted || stopped || p.State == plan.Processing || ran && p.Source != "")
 	return buttons
