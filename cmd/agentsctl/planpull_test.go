@@ -116,12 +116,19 @@ func TestAPullRequestPublishesNothingOfThePersons(t *testing.T) {
 	forge := b.GitHub()
 	b.Write("app/token", forge.Token())
 	b.Shell("app", "git init -q; git config url."+forge.Source()+".insteadOf work:team/app; git remote add origin work:team/app; git pull -q origin main\n"+
-		"git checkout -qb side; git commit -q --allow-empty -m Private; git checkout -q main")
+		"git checkout -qb side; echo > private; git add private; git commit -qm Private; git checkout -q main")
 	header := "source: app\nforge: {kind: github, url: " + forge.URL() + githubfake.Prefix + ", repo: team/app, token_file: app/token}\nsteps:\n"
 
-	id := b.Plan("run", b.Write("plan.yaml", header+logged("a", "git merge -q side; echo new > new"))).ID
-	exits(t, b.Run("plan", "apply", id, "--pr", "--yes"), 1, "commits of yours that origin does not have", "Private")
-	equal(t, "commits that were pushed", len(forge.Log("agents/"+id)), 0)
+	refused := func(script string) {
+		id := b.Plan("run", b.Write("plan.yaml", header+logged("a", script))).ID
+		exits(t, b.Run("plan", "apply", id, "--pr", "--yes"), 1, "commits of yours that origin does not have", "Private")
+		equal(t, "commits that were pushed", len(forge.Log("agents/"+id)), 0)
+		b.Shell("app", "git branch -qD agents/"+id) // Otherwise this branch would give the next plan away.
+	}
+	refused("git merge -q side; echo new > new")
+	refused("git merge -q side")
+	b.Shell("app", "git checkout -q side; git commit -q --allow-empty -m Further; git checkout -q main")
+	refused("git merge -q side~")
 
 	p := b.Plan("run", b.Write("plan.yaml", header+logged("a", "echo new > new")))
 	equal(t, "the sandbox has the token", b.Exists(p.Sandbox+"/token"), false)

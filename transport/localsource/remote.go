@@ -161,7 +161,7 @@ func (u Upstream) Push(ctx context.Context, branch, commit string) error {
 	if err := u.CheckBranch(ctx, branch, commit); err != nil || u.tips[branch] != "" {
 		return err
 	}
-	if err := u.checkOnlyPlans(ctx, commit); err != nil {
+	if err := u.checkOnlyPlans(ctx, branch, commit); err != nil {
 		return err
 	}
 	_, err := u.dir.git(ctx, nil, "push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", "--", u.name, commit+":refs/heads/"+branch)
@@ -169,10 +169,17 @@ func (u Upstream) Push(ctx context.Context, branch, commit string) error {
 }
 
 // checkOnlyPlans refuses a tip that leads to unpushed commits of the person's other refs, as after a step has merged one of those.
-func (u Upstream) checkOnlyPlans(ctx context.Context, tip string) error {
-	theirs, err := u.dir.git(ctx, nil, "for-each-ref", "--format=%(objectname)", "--no-contains="+tip)
+// A ref that is at the tip or beyond it counts too, since a step may have fast-forwarded to it.
+func (u Upstream) checkOnlyPlans(ctx context.Context, branch, tip string) error {
+	refs, err := u.dir.git(ctx, nil, "for-each-ref", "--format=%(objectname) %(refname)")
 	if err != nil {
 		return err
+	}
+	var theirs []string
+	for _, ref := range refs {
+		if commit, name, _ := strings.Cut(ref, " "); name != "refs/heads/"+branch {
+			theirs = append(theirs, commit)
+		}
 	}
 	own, err := u.commits(ctx, tip, theirs...)
 	if err != nil {
