@@ -137,3 +137,21 @@ func TestAPullRequestPublishesNothingOfThePersons(t *testing.T) {
 	exits(t, b.Run("plan", "apply", p.ID, "--pr"), 2, "A pull request is opened from work", "add --yes")
 	equal(t, "its head", hasOnePull(t, b, forge, p.ID).Head+"\n", tip)
 }
+
+func TestAPullRequestIsCheckedWhereItIsPushed(t *testing.T) {
+	b := newBed(t)
+	forge := b.GitHub()
+	b.Write("token", forge.Token())
+	b.Shell(".", "git init -q --bare mirror; git clone -q "+forge.Source()+" app; cd app; git config url."+forge.Source()+".insteadOf work:team/app\n"+
+		"git remote set-url origin "+b.Path("mirror")+"; git config remote.origin.pushurl work:team/app\n"+
+		"git commit -q --allow-empty -m Private; git push -q ../mirror HEAD")
+	header := "source: app\nforge: {kind: github, url: " + forge.URL() + githubfake.Prefix + ", repo: team/app, token_file: token}\nsteps:\n"
+	id := b.Plan("run", b.Write("plan.yaml", header+logged("a", "echo new > new"))).ID
+	exits(t, b.Run("plan", "apply", id, "--pr", "--yes"), 1, "nothing was pushed", "Private")
+
+	b.Shell("app", "git push -q origin HEAD:topic; git config --add remote.origin.pushurl "+b.Path("mirror"))
+	exits(t, b.Run("plan", "apply", id, "--pr", "--yes"), 1, "nothing was pushed", "git remote add")
+	b.Shell("app", "git remote add upstream work:team/app")
+	hasOnePull(t, b, forge, id)
+	equal(t, "plans' branches in the mirror", b.Shell("app", "git ls-remote ../mirror 'agents/*'"), "")
+}

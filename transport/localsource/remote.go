@@ -27,6 +27,7 @@ func (d Directory) git(ctx context.Context, input []string, args ...string) (lin
 }
 
 // Remotes returns where the repository's remotes push to, origin first. Each is listed as it is written, and as git rewrites that.
+// Remotes that push to several URLs come last, since Upstream refuses them.
 func (d Directory) Remotes(ctx context.Context) (remotes []config.Remote, err error) {
 	names, err := d.git(ctx, nil, "remote")
 	if err != nil {
@@ -35,32 +36,67 @@ func (d Directory) Remotes(ctx context.Context) (remotes []config.Remote, err er
 	if i := slices.Index(names, "origin"); i > 0 {
 		names = slices.Concat([]string{"origin"}, names[:i], names[i+1:])
 	}
+	var ambiguous []config.Remote
 	for _, name := range names {
 		// Each of these fails if there is no such URL.
 		written, _ := d.git(ctx, nil, "config", "--get-all", "remote."+name+".pushurl")
 		if len(written) == 0 {
 			written, _ = d.git(ctx, nil, "config", "--get-all", "remote."+name+".url")
 		}
-		rewritten, _ := d.git(ctx, nil, "remote", "get-url", "--push", "--all", "--", name)
+		rewritten, _ := d.pushURLs(ctx, name)
+		list := &remotes
+		if len(rewritten) > 1 {
+			list = &ambiguous
+		}
 		for _, location := range append(written, rewritten...) {
-			remotes = append(remotes, config.RemoteAt(name, location))
+			*list = append(*list, config.RemoteAt(name, location))
 		}
 	}
-	return slices.Compact(remotes), nil
+	return slices.Compact(append(remotes, ambiguous...)), nil
+}
+
+func (d Directory) pushURLs(ctx context.Context, remote string) ([]string, error) {
+	return d.git(ctx, nil, "remote", "get-url", "--push", "--all", "--", remote)
+}
+
+// pushedTo returns what to give git so that it reads the repository to which a remote pushes. That need not be the one which the
+// remote fetches from.
+func (d Directory) pushedTo(ctx context.Context, remote string) (string, error) {
+	urls, err := d.pushURLs(ctx, remote)
+	if err != nil {
+		return "", err
+	}
+	if len(urls) != 1 {
+		return "", fault.Refusal("no_remote", "%s pushes to %d URLs, and the branch is to go only to the forge; add a remote for that alone with `git remote add`", remote, len(urls))
+	}
+	// The name comes first, since a remote may have settings of its own, such as a proxy.
+	for _, candidate := range []string{remote, urls[0]} {
+		read, err := d.git(ctx, nil, "ls-remote", "--get-url", "--", candidate)
+		if err != nil || slices.Equal(read, urls) {
+			return candidate, err
+		}
+	}
+	return "", fault.Refusal("no_remote", "git's `insteadOf` keeps it from reading the repository that %s pushes to; leave out --pr, and use --branch NAME", remote)
 }
 
 // Upstream is a remote of the directory's repository, as it was when it was read.
 type Upstream struct {
 	dir  Directory
 	name string
+	// location is where its branches are read.
+	location string
 	// tips has the commit of each of its branches.
 	tips map[string]string
 }
 
-// Upstream reads the branches of a remote.
+// Upstream reads the branches of the repository that a remote pushes to.
 func (d Directory) Upstream(ctx context.Context, name string) (Upstream, error) {
-	u := Upstream{dir: d, name: name, tips: map[string]string{}}
-	listed, err := d.git(ctx, nil, "ls-remote", "--heads", "--", name)
+	location, err := d.pushedTo(ctx, name)
+	if err != nil {
+		return Upstream{}, err
+	}
+	u := Upstream{dir: d, name: name, location: location, tips: map[string]string{}}
+	listed, err := d.git(ctx, nil, "ls-remote", "--heads", "--", location)
 	for _, line := range listed {
 		commit, branch, _ := strings.Cut(line, "\trefs/heads/")
 		u.tips[branch] = commit
@@ -79,7 +115,7 @@ func (u Upstream) fetch(ctx context.Context, branches ...string) error {
 	if len(refs) == 0 {
 		return nil
 	}
-	_, err := u.dir.git(ctx, refs, "fetch", "--quiet", "--no-write-fetch-head", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-auto-gc", "--refmap=", "--stdin", "--", u.name)
+	_, err := u.dir.git(ctx, refs, "fetch", "--quiet", "--no-write-fetch-head", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-auto-gc", "--refmap=", "--stdin", "--", u.location)
 	return err
 }
 
