@@ -54,6 +54,28 @@ func TestAdviceAboutAStoreWorks(t *testing.T) {
 			contains(t, refusal(t, b, "plan", "rollback", id, "c1", "--yes"), "run a plan's file again")
 			b.RollBack(b.Plan("run", file).ID, "c1")
 		},
+		"an old copy applies a plan again": func(t *testing.T, b *testbed.Bed) {
+			b.Mkdir("source")
+			id := b.Plan("run", b.Write("plan.yaml", "source: source\nsteps:\n"+logged("a", "echo a > file"))).ID
+			afterOldCopy(b, func() { b.Must("plan", "apply", id, "--yes") })
+			b.Shell("source", "rm file")
+			contains(t, refusal(t, b, "plan", "apply", id, "--yes"), "nothing was applied", "run a plan's file again")
+			b.Must("checkpoint", "create", id)
+		},
+		"an old copy undoes a step again": func(t *testing.T, b *testbed.Bed) {
+			id := b.Plan("run", planFile(b, logged("a", "echo a > file; false"))).ID
+			afterOldCopy(b, func() { refusal(t, b, "plan", "resume", id) })
+			contains(t, refusal(t, b, "plan", "resume", id), "run a plan's file again")
+		},
+		"an old copy resumes a step that was rolled back": func(t *testing.T, b *testbed.Bed) {
+			id := b.Plan("run", planFile(b, logged("a", `echo a > file; test -e "$BED/fixed"`))).ID
+			b.Write("fixed", "")
+			afterOldCopy(b, func() {
+				b.Must("plan", "resume", id)
+				b.RollBack(id, "c1")
+			})
+			contains(t, refusal(t, b, "plan", "resume", id), "run a plan's file again")
+		},
 		"an issue's workspace was changed by a controller whose clock was ahead": func(t *testing.T, b *testbed.Bed) {
 			p := newBoard(b, "GW", b.Plane())
 			p.serve()

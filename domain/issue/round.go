@@ -148,7 +148,8 @@ func (m *Machine) beginSaving() {
 	}
 }
 
-func (m *Machine) save() work.Save { return work.Save{Workspace: m.Workspace()} }
+// save is unordered because an issue's intents are times, so those that follow it are new even in a store from a backup.
+func (m *Machine) save() work.Save { return work.Save{Workspace: m.Workspace(), Unordered: true} }
 
 func (m *Machine) saved(saved work.Saved) {
 	i, w := &m.Issue, m.Issue.workspace(m.Issue.Current)

@@ -110,7 +110,7 @@ func (m *Machine) Span(from, to string) (checkpoint.Span, error) {
 // the owner is at. Saving changes nothing, so this needs no commit.
 func (m *Machine) BeginCheckpoint() (Save, Position, error) {
 	err := cmp.Or(m.rules.CheckKeepsCheckpoints("checkpointed"), m.CheckNoRequest("checkpointed"))
-	return Save{Workspace: m.rules.Workspace()}, m.position(), err
+	return Save{Workspace: m.rules.Workspace(), Unordered: true}, m.position(), err
 }
 
 // FinishCheckpoint records what the operation from BeginCheckpoint saved. It reports false if the owner's position has changed

@@ -74,7 +74,10 @@ func (Prepare) returns(Prepared)   {}
 // Save stores a workspace as it is. The content is durable on the terminal when the operation returns.
 type Save struct {
 	Workspace
-	Guard checkpoint.Guard
+	// Unordered lets the save go ahead in a workspace that has seen a later intent. Otherwise that is refused, since what follows
+	// the save could pass for a repeat of an earlier change.
+	Unordered bool
+	Guard     checkpoint.Guard
 	// Since, if it is set, asks what a person has changed since the workspace was that tree. Onto is the tree to add that to.
 	Since, Onto string
 	// Against, if it is set, asks whether any file differs from that tree.

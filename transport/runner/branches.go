@@ -20,7 +20,7 @@ const maxNewFiles = 199
 
 func (s *Service) fetchBranch(c Call, fetch work.FetchBranch) (work.BranchFetched, error) {
 	// A workspace that cannot be saved has no digest, and so seems to have been edited. That is the safe side.
-	before, _ := s.save(c, work.Save{Workspace: fetch.Workspace})
+	before, _ := s.save(c, work.Save{Workspace: fetch.Workspace, Unordered: true})
 	synced, err := s.sync(c, fetch.Sync, false)
 	if fault.Is(err, fault.Superseded) {
 		return work.BranchFetched{}, err

@@ -15,6 +15,9 @@ import (
 
 func (s *Service) save(_ Call, save work.Save) (work.Saved, error) {
 	return withWorkspace(s, save.Workspace, func(w *workspace) (work.Saved, error) {
+		if save.Intent < w.intent && !save.Unordered {
+			return work.Saved{}, errOvertaken
+		}
 		saved, err := s.saveLocked(w, save.Guard)
 		if err == nil && save.Against != "" {
 			saved.Unchanged = s.isUnchanged(w, checkpoint.Span{From: save.Against, To: saved.Content.Tree})

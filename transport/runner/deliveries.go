@@ -101,6 +101,10 @@ func (s *Service) stage(c Call, stage work.Stage) (work.Delivered, error) {
 	defer end()
 	delivery := Delivery{Delivery: stage.Delivery, Env: c.Env}
 	return withWorkspace(s, stage.Workspace, func(w *workspace) (work.Delivered, error) {
+		// Otherwise the Apply that follows could have the intent of an earlier change, and pass for a repeat of that.
+		if stage.Intent < w.intent {
+			return work.Delivered{}, errOvertaken
+		}
 		staged, err := w.Stage(ctx, s.toDirectory(ctx, w, delivery))
 		staged.Notes = record.Comparison{Refs: s.undelivered(ctx, w, delivery)}.Notes()
 		return work.Delivered{Delivered: staged}, err

@@ -215,7 +215,7 @@ func perform[R work.Result](l *link, operation work.Returns[R]) (R, error) {
 // save returns the tree of the owner's sandbox.
 func (l *link) save() string {
 	l.t.Helper()
-	saved, err := perform(l, work.Save{Workspace: work.Workspace{Name: owner}})
+	saved, err := perform(l, work.Save{Workspace: work.Workspace{Name: owner}, Unordered: true})
 	must(l.t, err)
 	return saved.Content.Tree
 }

@@ -17,7 +17,7 @@ import (
 
 // Greeting is a runner's first line. Whatever a login shell prints comes before it, and calls follow it. Its number must change
 // whenever the types of the calls do.
-const Greeting = greetingPrefix + "13"
+const Greeting = greetingPrefix + "14"
 
 const greetingPrefix = "agentsctl runner protocol "
 
