@@ -118,6 +118,9 @@ func (a *actor) deleteOrKeep(f work.Finished) (err error) {
 	defer cancel()
 	if f.Reason == "" {
 		f.Reason, err = a.search(ctx, f.Owner)
+		if errors.Is(err, errInUse) {
+			return nil
+		}
 		if err != nil {
 			return err
 		}
@@ -139,6 +142,9 @@ func (a *actor) deleteOrKeep(f work.Finished) (err error) {
 	return a.awaitDeletion(ctx, f.Owner)
 }
 
+// errInUse puts an owner off until the next pass.
+var errInUse = errors.New("a shell is open in its workspace")
+
 // search returns why an owner must be kept; empty if it need not be.
 func (a *actor) search(ctx context.Context, id string) (reason string, err error) {
 	var searches []work.Search
@@ -152,6 +158,8 @@ func (a *actor) search(ctx context.Context, id string) (reason string, err error
 		found, err := operations.Perform(ctx, operations.For(a.System, id, system.ToAsk), search)
 		_, notConnected := errors.AsType[*terminal.DialError](err)
 		switch {
+		case found.InUse:
+			return "", errInUse
 		case err == nil && found.Reason == "":
 		case err == nil:
 			return found.Reason, nil

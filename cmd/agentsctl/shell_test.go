@@ -69,16 +69,12 @@ func TestAShellHasThePlansEnvironmentAndEndsWithItsClient(t *testing.T) {
 	finishes(t, b, id)
 	contains(t, b.Must("events", id).Stdout, "a shell was opened")
 
-	start := func(name string) (*testbed.Process, int) {
-		client := b.Start("plan", "shell", id, "--", "sh", "-c", `sleep 4321 & echo $! > "$BED/`+name+`"; wait`)
-		return client, b.PID(name)
-	}
-	client, pid := start("first")
+	client, pid := busyShell(b, id, "first")
 	client.Signal(os.Interrupt)
 	exits(t, client.Wait(), 130)
 	equal(t, "a process is left after Ctrl-C", b.Alive(pid), false)
 
-	client, pid = start("second")
+	client, pid = busyShell(b, id, "second")
 	server.Kill()
 	exits(t, client.Wait(), 1, "the shell has ended")
 	b.Until("the shell's process has ended", func() bool { return !b.Alive(pid) })
@@ -127,4 +123,31 @@ cat "$CODEX_HOME/sessions/t-1"
 	contains(t, b.Shell(".", b.Program+" "+threadCommand(t, b, id)), "its-own ", "danger-full-access", "resume t-1", "remembered")
 	equal(t, "it wrote outside", b.Exists("home/escaped"), false)
 	exits(t, b.Run("plan", "shell", id, "--agent", "claude-code"), 2, "no step of plan")
+}
+
+// busyShell opens a shell that stays, and returns the id of a child of its command. The command's parent is noted in NAME.shim.
+func busyShell(b *testbed.Bed, id, name string) (client *testbed.Process, child int) {
+	client = b.Start("plan", "shell", id, "--", "sh", "-c", `echo $PPID > "$BED/`+name+`.shim"; sleep 4321 & echo $! > "$BED/`+name+`"; wait`)
+	return client, b.PID(name)
+}
+
+func TestAShellHoldsItsSandboxUntilAPersonDeletesIt(t *testing.T) {
+	needsProc(t)
+	b := newBed(t)
+	b.Server()
+	file := planFile(b, logged("a", "true"))
+	held := b.Plan("run", file)
+	client, child := busyShell(b, held.ID, "child")
+	b.Configure("retention: 100ms\n" + quick)
+	for range 2 { // The second plan goes in a later pass, so a whole one has seen the held plan.
+		other := b.Plan("plan", "create", file).ID
+		b.Must("plan", "cancel", other, "--yes")
+		b.Until("another plan has expired", func() bool { return !strings.Contains(b.Must("plan", "list", "--json").Stdout, other) })
+	}
+	equal(t, "the sandbox exists", b.Exists(held.Sandbox), true)
+	equal(t, "plans that are kept for good", len(kept(b)), 0)
+
+	b.Must("plan", "delete", held.ID, "--yes")
+	equal(t, "a process is left", b.Alive(child), false)
+	client.Wait()
 }

@@ -29,6 +29,8 @@ type DeletionRules interface {
 type Delete struct {
 	Workspace
 	KeepLogs bool
+	// Expired says that retention asks for it, and not a person.
+	Expired bool
 	// Forwarding, if there is any, is left in the workspace's place. See Cleanup.
 	Forwarding []byte
 }
@@ -69,7 +71,9 @@ func (m *Machine) beginDeletion(request Request, recordsOnly bool) error {
 }
 
 // NextDeletion returns the operation of Deleting.
-func (m *Machine) NextDeletion() Delete { return Delete{Workspace: m.rules.Workspaces()[0]} }
+func (m *Machine) NextDeletion() Delete {
+	return Delete{Workspace: m.rules.Workspaces()[0], Expired: m.request.Expired}
+}
 
 // WorkspaceDeleted handles the result of the operation from NextDeletion.
 func (m *Machine) WorkspaceDeleted(deleted Deleted) {

@@ -39,7 +39,11 @@ type Search struct {
 }
 
 // Found has the Reason why a workspace must be kept; empty if it need not be.
-type Found struct{ Reason string }
+type Found struct {
+	Reason string
+	// InUse says that a shell is open in the workspace, which therefore cannot be judged yet.
+	InUse bool
+}
 
 func (Search) returns(Found) {}
 func (Found) isResult()      {}
@@ -66,19 +70,19 @@ func (s Search) Judge(e Evidence) Found {
 	output := s.output(e)
 	switch {
 	case e.Digest != s.Digest:
-		return Found{"it has changed since its last run"}
+		return Found{Reason: "it has changed since its last run"}
 	case len(unapplied) > 0:
-		return Found{fmt.Sprintf("it has changes that were never applied, as to %s", unapplied[0])}
+		return Found{Reason: fmt.Sprintf("it has changes that were never applied, as to %s", unapplied[0])}
 	case len(e.Preview.Withheld) > 0:
-		return Found{fmt.Sprintf("it has files that were held back because they look like credentials, such as %s", e.Preview.Withheld[0])}
+		return Found{Reason: fmt.Sprintf("it has files that were held back because they look like credentials, such as %s", e.Preview.Withheld[0])}
 	case len(e.Refs) > 0:
-		return Found{"it has work that exists nowhere else: " + strings.Join(checkpoint.Names(e.Refs), ", ")}
+		return Found{Reason: "it has work that exists nowhere else: " + strings.Join(checkpoint.Names(e.Refs), ", ")}
 	case s.Edited:
-		return Found{"it was changed by hand between two rounds"}
+		return Found{Reason: "it was changed by hand between two rounds"}
 	case len(output) > 0 && s.Delivery == nil:
-		return Found{"it has files that git ignores, which no pull request has: " + checkpoint.Inline(output)}
+		return Found{Reason: "it has files that git ignores, which no pull request has: " + checkpoint.Inline(output)}
 	case len(output) > 0:
-		return Found{"it has output that git ignores and that was never applied, such as " + checkpoint.Inline(output)}
+		return Found{Reason: "it has output that git ignores and that was never applied, such as " + checkpoint.Inline(output)}
 	}
 	return Found{}
 }

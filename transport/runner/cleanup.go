@@ -46,6 +46,9 @@ func (s *Service) leaveForwarding(workspace string, forwarding []byte) error {
 func (s *Service) delete(_ Call, named work.Delete) (deleted work.Deleted, err error) {
 	named.Place = ""
 	w := s.locate(named.Workspace)
+	if err := s.vacate(w.Dir, named.Expired); err != nil {
+		return deleted, err
+	}
 	remove := func() error {
 		if len(named.Forwarding) > 0 { // Do this first, or a restored store would assume that the sandbox is still here.
 			if err := s.leaveForwarding(named.Name, named.Forwarding); err != nil {

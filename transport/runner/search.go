@@ -19,6 +19,9 @@ import (
 
 // search gathers the evidence that the operation asks for, and leaves the judgement to it.
 func (s *Service) search(c Call, search work.Search) (work.Found, error) {
+	if len(s.shells.runningIn(s.locate(search.Workspace).Dir)) > 0 {
+		return work.Found{InUse: true}, nil
+	}
 	if !search.Refs {
 		return work.Found{}, nil
 	}

@@ -75,6 +75,40 @@ func (s *shells) find(request string) (*shellStreams, error) {
 	return nil, errShellLost
 }
 
+// runningIn returns the shells of a directory that have yet to end.
+func (s *shells) runningIn(dir string) (running []*shellStreams) {
+	s.opening.Lock()
+	defer s.opening.Unlock()
+	for _, stored := range s.open.Range {
+		if streams, _ := stored.(*shellStreams); streams.dir == dir && !streams.hasExited() {
+			running = append(running, streams)
+		}
+	}
+	return running
+}
+
+// vacate ends the shells in a sandbox that is about to be deleted. Retention ends none, and is refused instead.
+func (s *Service) vacate(sandbox string, expired bool) error {
+	if err := s.root.authorize(); err != nil {
+		return err
+	}
+	running := s.shells.runningIn(sandbox)
+	if expired && len(running) > 0 {
+		return fault.New(fault.Refused, "a shell was open in its sandbox")
+	}
+	for _, streams := range running {
+		streams.shell.HangUp()
+	}
+	for _, streams := range running {
+		select {
+		case <-streams.exited:
+		case <-time.After(shellGrace + killAllowance):
+			return fault.New(fault.Failed, "a shell in %s was hung up and has not ended; end it, and try again", sandbox)
+		}
+	}
+	return nil
+}
+
 // OpenShell implements Client.OpenShell.
 func (s *Service) OpenShell(open OpenShell, reply *Reply[bool]) error {
 	return reply.set(true, s.openShell(open))
@@ -139,7 +173,7 @@ func (s *Service) openShell(open OpenShell) error {
 	if err != nil {
 		return err
 	}
-	s.shells.open.Store(open.Request, streamsOf(attended, func() { s.shells.open.Delete(open.Request) }))
+	s.shells.open.Store(open.Request, streamsOf(attended, s.workDir(open.Launch), func() { s.shells.open.Delete(open.Request) }))
 	return nil
 }
 

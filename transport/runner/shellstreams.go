@@ -21,6 +21,8 @@ const (
 // shellStreams carries a shell's input and output over calls, any of which may be repeated.
 type shellStreams struct {
 	shell *shim.Attended
+	// dir is the directory in which the shell was opened.
+	dir string
 	// silence closes the shell once its client has gone, and then closed is closed.
 	silence *time.Timer
 	closed  chan struct{}
@@ -38,9 +40,9 @@ type shellStreams struct {
 }
 
 // streamsOf begins to carry a shell's streams. It calls forget once the client has gone, whether or not the shell had ended by then.
-func streamsOf(shell *shim.Attended, forget func()) *shellStreams {
+func streamsOf(shell *shim.Attended, dir string, forget func()) *shellStreams {
 	s := &shellStreams{
-		shell: shell, closed: make(chan struct{}), exited: make(chan struct{}),
+		shell: shell, dir: dir, closed: make(chan struct{}), exited: make(chan struct{}),
 		input: make(chan run.ShellInput, shellBacklog), output: make(chan run.ShellOutput, shellBacklog),
 	}
 	s.silence = time.AfterFunc(run.ShellPatience, sync.OnceFunc(func() {
