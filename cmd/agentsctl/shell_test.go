@@ -74,6 +74,11 @@ func TestAShellHasThePlansEnvironmentAndEndsWithItsClient(t *testing.T) {
 	exits(t, client.Wait(), 130)
 	equal(t, "a process is left after Ctrl-C", b.Alive(pid), false)
 
+	client, pid = busyShell(b, id, "orphan")
+	b.Shell(".", "kill -9 "+strconv.Itoa(b.PID("orphan.shim")))
+	exits(t, client.Wait(), 255)
+	equal(t, "a process is left after its shim was killed", b.Alive(pid), false)
+
 	client, pid = busyShell(b, id, "second")
 	server.Kill()
 	exits(t, client.Wait(), 1, "the shell has ended")

@@ -162,7 +162,8 @@ func (s *Service) openShell(open OpenShell) error {
 	if open.Run.Container != (run.Container{}) {
 		orderOf = s.shellInContainer
 	}
-	order, err := orderOf(rundir.Dir(s.root.path(execsDir, open.Request)), open)
+	dir := rundir.Dir(s.root.path(execsDir, open.Request))
+	order, err := orderOf(dir, open)
 	if err != nil {
 		return err
 	}
@@ -173,7 +174,13 @@ func (s *Service) openShell(open OpenShell) error {
 	if err != nil {
 		return err
 	}
-	s.shells.open.Store(open.Request, streamsOf(attended, s.workDir(open.Launch), func() { s.shells.open.Delete(open.Request) }))
+	sweep := func() {
+		if status, _ := dir.Probe(); status.State == run.Vanished {
+			_ = s.sweep(dir, status.Shim, open.Run.Grace) // The shell is reported as failed either way.
+		}
+	}
+	forget := func() { s.shells.open.Delete(open.Request) }
+	s.shells.open.Store(open.Request, streamsOf(attended, s.workDir(open.Launch), sweep, forget))
 	return nil
 }
 

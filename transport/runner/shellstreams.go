@@ -39,8 +39,9 @@ type shellStreams struct {
 	exitCode int
 }
 
-// streamsOf begins to carry a shell's streams. It calls forget once the client has gone, whether or not the shell had ended by then.
-func streamsOf(shell *shim.Attended, dir string, forget func()) *shellStreams {
+// streamsOf begins to carry a shell's streams. It calls sweep once the shim has ended. It calls forget once the client has gone,
+// whether or not the shell had ended by then.
+func streamsOf(shell *shim.Attended, dir string, sweep, forget func()) *shellStreams {
 	s := &shellStreams{
 		shell: shell, dir: dir, closed: make(chan struct{}), exited: make(chan struct{}),
 		input: make(chan run.ShellInput, shellBacklog), output: make(chan run.ShellOutput, shellBacklog),
@@ -53,6 +54,7 @@ func streamsOf(shell *shim.Attended, dir string, forget func()) *shellStreams {
 	go s.feed()
 	go func() {
 		s.exitCode = shell.Wait()
+		sweep()
 		close(s.exited)
 	}()
 	go func() {
