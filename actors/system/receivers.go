@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 
+	"agentsctl/actors/store"
+	"agentsctl/cluster"
 	"agentsctl/domain/config"
 	"agentsctl/domain/notice"
 	"agentsctl/transport/notify"
@@ -32,7 +33,11 @@ func (s *System) Notify(ctx context.Context, current config.Config, r notice.Rec
 	secrets := Secrets{system: s, config: current, again: "run `agentsctl notify test`"}
 	secrets.command = s.Envs.For(keyOfReceiver(r), config.Local, current).Base
 	if r.Run != "" {
-		return notify.Command{Line: r.Run, Dir: r.Dir, Env: secrets.commandEnv(), Hide: secrets.Hider()}.Send(ctx, n)
+		env, err := secrets.commandEnv()
+		if err != nil {
+			return &notice.Failure{Reason: err.Error()}
+		}
+		return notify.Command{Line: r.Run, Dir: r.Dir, Env: env, Hide: secrets.Hider()}.Send(ctx, n)
 	}
 	address, err := secrets.addressOf(r)
 	if err != nil {
@@ -51,17 +56,23 @@ func (s Secrets) addressOf(r notice.Receiver) (string, error) {
 	return r.URL, nil
 }
 
-// commandEnv returns the environment of a receiver's command. It has no tracker's token, and no other receiver's address.
-func (s Secrets) commandEnv() []string {
+// commandEnv returns the environment of a receiver's command. It has no tracker's or forge's token, and no other receiver's address.
+func (s Secrets) commandEnv() ([]string, error) {
 	env := os.Environ()
 	if s.system.OnDemand && len(s.command) > 0 {
 		env = slices.Clone(s.command)
 	}
 	withheld := s.config.TokenVariables()
-	return slices.DeleteFunc(env, func(pair string) bool {
-		name, _, _ := strings.Cut(pair, "=")
-		return slices.Contains(withheld, name)
+	// Every plan counts, since the environment may be that of a command about another plan than the notice's.
+	err := s.system.Store.View(func(tx *cluster.Tx) error {
+		for _, settings := range store.Settings.Scan(tx, "") {
+			if name := settings.Forge.TokenEnv; name != "" && !slices.Contains(withheld, name) {
+				withheld = append(withheld, name)
+			}
+		}
+		return nil
 	})
+	return without(env, withheld), err
 }
 
 // ReceiverStatus is what a receiver's actor last saw.

@@ -221,3 +221,17 @@ func TestANoticeOutlivesItsLeaderAndANewTermAddsNone(t *testing.T) {
 	equal(t, "notices", summary(r.UntilTaken(3)), "terminal_down:box terminal_down:later errored:work")
 	equal(t, "events", countEvents(b, "terminal.down"), 2)
 }
+
+func TestAReceiversCommandHasNoForgesTokenAndEndsWithItsController(t *testing.T) {
+	needsProc(t)
+	b := newBed(t)
+	b.Env = append(b.Env, "FORGE_TOKEN=for-the-forge", "OTHER=kept")
+	b.Configure(quick + `notify: [{run: 'echo "[$FORGE_TOKEN] $OTHER" > seen; echo $$ > receiver; exec sleep 4321'}]`)
+	server := b.Server()
+	b.Mkdir("source")
+	b.Must("run", b.Write("plan.yaml", "source: source\nforge: {kind: gitea, url: 'http://127.0.0.1:1', repo: team/app, token_env: FORGE_TOKEN}\nsteps: [{run: 'true'}]"))
+	receiver := b.PID("receiver")
+	equal(t, "its variables", b.Read("seen"), "[] kept\n")
+	server.Kill()
+	b.Until("the command has ended", func() bool { return !b.Alive(receiver) })
+}

@@ -40,7 +40,7 @@ func (c Command) Send(ctx context.Context, n notice.Notice) *notice.Failure {
 	cmd.Stdin = bytes.NewReader(jsonLine(n))
 	cmd.Stderr = &stderr
 	cmd.WaitDelay = time.Second
-	switch err := process.Run(cmd); {
+	switch err := process.RunTied(cmd); {
 	case err == nil, errors.Is(err, exec.ErrWaitDelay): // It may leave a process behind that holds its output open.
 		return nil
 	case ctx.Err() != nil:
