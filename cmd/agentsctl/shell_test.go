@@ -64,7 +64,7 @@ func TestAShellHasThePlansEnvironmentAndEndsWithItsClient(t *testing.T) {
 	result := b.Must("plan", "shell", id, "--json", "--", "sh", "-c", `echo "$PWD $COLOUR $ARG_SIZE $FOR_ALL [$FOR_ONE]"`)
 	equal(t, "its environment", testbed.Decode[struct{ Stdout string }](b, result).Stdout, b.Show(id).Sandbox+" red big for-every-step []\n")
 	contains(t, result.Stderr, "warning: [1/1] a is running")
-	exits(t, b.Run("plan", "shell", id, "--", "no-such-program"), 1, "cannot run no-such-program")
+	exits(t, b.Run("plan", "shell", id, "--", "no-such-program"), 1, "cannot run no-such-program", "its path from the sandbox")
 	b.Write("go", "")
 	finishes(t, b, id)
 	contains(t, b.Must("events", id).Stdout, "a shell was opened")

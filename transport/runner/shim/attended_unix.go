@@ -30,6 +30,7 @@ const exitHungUp = 255
 func (l *Launcher) Attend(order Order, window run.Window) (_ *Attended, err error) {
 	a := &Attended{cmd: exec.Command(l.argv[0], AttendArg)}
 	a.cmd.Dir, a.cmd.Env = "/", append(os.Environ(), "GOMAXPROCS=1")
+	order.ByHand = true
 	order.TTY = window != (run.Window{})
 	a.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: order.TTY}
 	defer func() {

@@ -35,6 +35,8 @@ type Order struct {
 	Timeout, Stall, Grace time.Duration
 	// Script, which is only for Windows, replaces Argv: Input is then a script, and the shim finds a shell for it.
 	Script *Script
+	// ByHand says that a person named the program, and no agent's settings did.
+	ByHand bool
 	// TTY says that an attended shim's stdin is a TTY, in whose foreground the command is to run.
 	TTY bool
 	// IsClient says that the command is the runner's ACP client, which cancels its agent's turn on TERM.
@@ -205,7 +207,10 @@ func (s *shim) start() (pid int, err error) {
 	return s.spawn(stdin)
 }
 
-func errNoProgram(name string, why error) error {
+func (s *shim) errNoProgram(name string, why error) error {
+	if s.ByHand {
+		return fmt.Errorf("cannot run %s: %w; name a program on the terminal's PATH, or give its path from the sandbox", name, why)
+	}
 	return fmt.Errorf("cannot run %s: %w; install it on the terminal, or set the agent's `binary` or the terminal's `env.PATH`", name, why)
 }
 

@@ -39,7 +39,7 @@ func (s *shim) spawn(stdin *os.File) (pid int, err error) {
 	}
 	program, err := process.Find(s.Env, s.WorkDir, s.Argv[0])
 	if err != nil {
-		return 0, errNoProgram(s.Argv[0], errors.Unwrap(err))
+		return 0, s.errNoProgram(s.Argv[0], errors.Unwrap(err))
 	}
 	if s.Inside == nil { // An engine's client leaves helpers that must outlive it, such as podman's conmon.
 		process.Imprint(s.Dir.Marker())

@@ -59,7 +59,7 @@ func (s *shim) spawn(stdin *os.File) (pid int, err error) {
 	s.command.Stdout = s.stdout
 	s.command.Stderr = s.stderr
 	if err := s.job.Start(s.command); errors.Is(err, exec.ErrNotFound) {
-		return 0, errNoProgram(argv[0], err)
+		return 0, s.errNoProgram(argv[0], err)
 	} else if err != nil {
 		return 0, fmt.Errorf("starting %s: %w", argv[0], err)
 	}
