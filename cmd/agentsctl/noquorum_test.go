@@ -2,6 +2,7 @@ package main
 
 import (
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -10,6 +11,17 @@ import (
 
 // A command that waits out its eight seconds ends with other words than these.
 const noQuorum = "most of its nodes are down"
+
+const noAnswer = "no node of the cluster has answered in"
+
+// answeredStatus asks again while no node answers, since a busy machine can keep a live one from its handshake for too long.
+func answeredStatus(b *testbed.Bed) (status testbed.Result) {
+	b.Until("a node answers", func() bool {
+		status = b.Run("cluster", "status")
+		return !strings.Contains(status.Stderr, noAnswer)
+	})
+	return status
+}
 
 func TestTheStatusOfAClusterWithNoQuorumDoesNotWaitForAnElection(t *testing.T) {
 	b, c := newCluster(t)
@@ -23,12 +35,12 @@ func TestTheStatusOfAClusterWithNoQuorumDoesNotWaitForAnElection(t *testing.T) {
 
 	each(others, freeze)
 	b.Until("the last node has no leader", func() bool { return last.Metric("agentsctl_has_leader") == "0" })
-	exits(t, b.Run("cluster", "status"), 3, noQuorum, "unreachable")
+	exits(t, answeredStatus(b), 3, noQuorum, "unreachable")
 
 	freeze(last)
 	others[0].Kill()
 	silent := b.Run("cluster", "status")
-	exits(t, silent, 3, "no node of the cluster has answered in")
+	exits(t, silent, 3, noAnswer)
 
 	others[1].Kill()
 	lost := b.Run("cluster", "status")
@@ -36,12 +48,12 @@ func TestTheStatusOfAClusterWithNoQuorumDoesNotWaitForAnElection(t *testing.T) {
 	contains(t, obey(t, b, lost.Stderr, "cluster recover"), "--config a/node.yaml")
 
 	last.Signal(syscall.SIGCONT)
-	exits(t, b.Run("cluster", "status"), 3, noQuorum, "unreachable")
+	exits(t, answeredStatus(b), 3, noQuorum, "unreachable")
 	contains(t, obey(t, b, silent.Stderr, "--stale"), last.Address)
 
 	each(others, (*testbed.Node).Wipe)
 	each(others, (*testbed.Node).Start)
-	exits(t, b.Run("cluster", "status"), 3, noQuorum, "joining")
+	exits(t, answeredStatus(b), 3, noQuorum, "joining")
 }
 
 func TestASurvivorThatIsRestartedAloneSaysHowMuchItHas(t *testing.T) {

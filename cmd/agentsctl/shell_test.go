@@ -19,8 +19,10 @@ func worksOnATTY(t *testing.T, b *testbed.Bed, id string) {
 	shell := b.StartOnTTY("plan", "shell", id)
 	shell.Type("test -t 0 && test -t 1 && echo on-$((1+1))-tty\n")
 	shell.UntilPrinted("on-2-tty")
+	// Bash can undo a resize that comes as it returns to its prompt, so this one comes while a command runs.
+	shell.Type(`echo waiting-$((2+3)); until [ "$(stty size)" = "31 113" ]; do sleep 0.05; done; echo resized-$((1+2))` + "\n")
+	shell.UntilPrinted("waiting-5")
 	shell.Resize(31, 113)
-	shell.Type(`until [ "$(stty size)" = "31 113" ]; do sleep 0.05; done; echo resized-$((1+2))` + "\n")
 	shell.UntilPrinted("resized-3")
 	shell.Type(`sh -c 'echo busy-$((2+2)); exec sleep 4321'` + "\n")
 	shell.UntilPrinted("busy-4")
