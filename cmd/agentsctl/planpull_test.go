@@ -116,12 +116,19 @@ func TestAPullRequestPublishesNothingOfThePersons(t *testing.T) {
 	forge := b.GitHub()
 	b.Write("app/token", forge.Token())
 	b.Shell("app", "git init -q; git config url."+forge.Source()+".insteadOf work:team/app; git remote add origin work:team/app; git pull -q origin main\n"+
-		"git checkout -qb side; git commit -q --allow-empty -m Private; git checkout -q main")
+		"git checkout -qb side; echo > private; git add private; git commit -qm Private; git checkout -q main")
 	header := "source: app\nforge: {kind: github, url: " + forge.URL() + githubfake.Prefix + ", repo: team/app, token_file: app/token}\nsteps:\n"
 
-	id := b.Plan("run", b.Write("plan.yaml", header+logged("a", "git merge -q side; echo new > new"))).ID
-	exits(t, b.Run("plan", "apply", id, "--pr", "--yes"), 1, "commits of yours that origin does not have", "Private")
-	equal(t, "commits that were pushed", len(forge.Log("agents/"+id)), 0)
+	refused := func(script string) {
+		id := b.Plan("run", b.Write("plan.yaml", header+logged("a", script))).ID
+		exits(t, b.Run("plan", "apply", id, "--pr", "--yes"), 1, "commits of yours that origin does not have", "Private")
+		equal(t, "commits that were pushed", len(forge.Log("agents/"+id)), 0)
+		b.Shell("app", "git branch -qD agents/"+id) // Otherwise this branch would give the next plan away.
+	}
+	refused("git merge -q side; echo new > new")
+	refused("git merge -q side")
+	b.Shell("app", "git checkout -q side; git commit -q --allow-empty -m Further; git checkout -q main")
+	refused("git merge -q side~")
 
 	p := b.Plan("run", b.Write("plan.yaml", header+logged("a", "echo new > new")))
 	equal(t, "the sandbox has the token", b.Exists(p.Sandbox+"/token"), false)
@@ -129,4 +136,22 @@ func TestAPullRequestPublishesNothingOfThePersons(t *testing.T) {
 	tip := b.Shell("app", "git rev-parse work; git checkout -q work; git commit -q --allow-empty -m Later")
 	exits(t, b.Run("plan", "apply", p.ID, "--pr"), 2, "A pull request is opened from work", "add --yes")
 	equal(t, "its head", hasOnePull(t, b, forge, p.ID).Head+"\n", tip)
+}
+
+func TestAPullRequestIsCheckedWhereItIsPushed(t *testing.T) {
+	b := newBed(t)
+	forge := b.GitHub()
+	b.Write("token", forge.Token())
+	b.Shell(".", "git init -q --bare mirror; git clone -q "+forge.Source()+" app; cd app; git config url."+forge.Source()+".insteadOf work:team/app\n"+
+		"git remote set-url origin "+b.Path("mirror")+"; git config remote.origin.pushurl work:team/app\n"+
+		"git commit -q --allow-empty -m Private; git push -q ../mirror HEAD")
+	header := "source: app\nforge: {kind: github, url: " + forge.URL() + githubfake.Prefix + ", repo: team/app, token_file: token}\nsteps:\n"
+	id := b.Plan("run", b.Write("plan.yaml", header+logged("a", "echo new > new"))).ID
+	exits(t, b.Run("plan", "apply", id, "--pr", "--yes"), 1, "nothing was pushed", "Private")
+
+	b.Shell("app", "git push -q origin HEAD:topic; git config --add remote.origin.pushurl "+b.Path("mirror"))
+	exits(t, b.Run("plan", "apply", id, "--pr", "--yes"), 1, "nothing was pushed", "git remote add")
+	b.Shell("app", "git remote add upstream work:team/app")
+	hasOnePull(t, b, forge, id)
+	equal(t, "plans' branches in the mirror", b.Shell("app", "git ls-remote ../mirror 'agents/*'"), "")
 }

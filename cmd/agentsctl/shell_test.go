@@ -19,8 +19,10 @@ func worksOnATTY(t *testing.T, b *testbed.Bed, id string) {
 	shell := b.StartOnTTY("plan", "shell", id)
 	shell.Type("test -t 0 && test -t 1 && echo on-$((1+1))-tty\n")
 	shell.UntilPrinted("on-2-tty")
+	// Bash can undo a resize that comes as it returns to its prompt, so this one comes while a command runs.
+	shell.Type(`echo waiting-$((2+3)); until [ "$(stty size)" = "31 113" ]; do sleep 0.05; done; echo resized-$((1+2))` + "\n")
+	shell.UntilPrinted("waiting-5")
 	shell.Resize(31, 113)
-	shell.Type(`until [ "$(stty size)" = "31 113" ]; do sleep 0.05; done; echo resized-$((1+2))` + "\n")
 	shell.UntilPrinted("resized-3")
 	shell.Type(`sh -c 'echo busy-$((2+2)); exec sleep 4321'` + "\n")
 	shell.UntilPrinted("busy-4")
@@ -64,21 +66,22 @@ func TestAShellHasThePlansEnvironmentAndEndsWithItsClient(t *testing.T) {
 	result := b.Must("plan", "shell", id, "--json", "--", "sh", "-c", `echo "$PWD $COLOUR $ARG_SIZE $FOR_ALL [$FOR_ONE]"`)
 	equal(t, "its environment", testbed.Decode[struct{ Stdout string }](b, result).Stdout, b.Show(id).Sandbox+" red big for-every-step []\n")
 	contains(t, result.Stderr, "warning: [1/1] a is running")
-	exits(t, b.Run("plan", "shell", id, "--", "no-such-program"), 1, "cannot run no-such-program")
+	exits(t, b.Run("plan", "shell", id, "--", "no-such-program"), 1, "cannot run no-such-program", "its path from the sandbox")
 	b.Write("go", "")
 	finishes(t, b, id)
 	contains(t, b.Must("events", id).Stdout, "a shell was opened")
 
-	start := func(name string) (*testbed.Process, int) {
-		client := b.Start("plan", "shell", id, "--", "sh", "-c", `sleep 4321 & echo $! > "$BED/`+name+`"; wait`)
-		return client, b.PID(name)
-	}
-	client, pid := start("first")
+	client, pid := busyShell(b, id, "first")
 	client.Signal(os.Interrupt)
 	exits(t, client.Wait(), 130)
 	equal(t, "a process is left after Ctrl-C", b.Alive(pid), false)
 
-	client, pid = start("second")
+	client, pid = busyShell(b, id, "orphan")
+	b.Shell(".", "kill -9 "+strconv.Itoa(b.PID("orphan.shim")))
+	exits(t, client.Wait(), 255)
+	equal(t, "a process is left after its shim was killed", b.Alive(pid), false)
+
+	client, pid = busyShell(b, id, "second")
 	server.Kill()
 	exits(t, client.Wait(), 1, "the shell has ended")
 	b.Until("the shell's process has ended", func() bool { return !b.Alive(pid) })
@@ -127,4 +130,31 @@ cat "$CODEX_HOME/sessions/t-1"
 	contains(t, b.Shell(".", b.Program+" "+threadCommand(t, b, id)), "its-own ", "danger-full-access", "resume t-1", "remembered")
 	equal(t, "it wrote outside", b.Exists("home/escaped"), false)
 	exits(t, b.Run("plan", "shell", id, "--agent", "claude-code"), 2, "no step of plan")
+}
+
+// busyShell opens a shell that stays, and returns the id of a child of its command. The command's parent is noted in NAME.shim.
+func busyShell(b *testbed.Bed, id, name string) (client *testbed.Process, child int) {
+	client = b.Start("plan", "shell", id, "--", "sh", "-c", `echo $PPID > "$BED/`+name+`.shim"; sleep 4321 & echo $! > "$BED/`+name+`"; wait`)
+	return client, b.PID(name)
+}
+
+func TestAShellHoldsItsSandboxUntilAPersonDeletesIt(t *testing.T) {
+	needsProc(t)
+	b := newBed(t)
+	b.Server()
+	file := planFile(b, logged("a", "true"))
+	held := b.Plan("run", file)
+	client, child := busyShell(b, held.ID, "child")
+	b.Configure("retention: 100ms\n" + quick)
+	for range 2 { // The second plan goes in a later pass, so a whole one has seen the held plan.
+		other := b.Plan("plan", "create", file).ID
+		b.Must("plan", "cancel", other, "--yes")
+		b.Until("another plan has expired", func() bool { return !strings.Contains(b.Must("plan", "list", "--json").Stdout, other) })
+	}
+	equal(t, "the sandbox exists", b.Exists(held.Sandbox), true)
+	equal(t, "plans that are kept for good", len(kept(b)), 0)
+
+	b.Must("plan", "delete", held.ID, "--yes")
+	equal(t, "a process is left", b.Alive(child), false)
+	client.Wait()
 }

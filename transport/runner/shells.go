@@ -75,6 +75,40 @@ func (s *shells) find(request string) (*shellStreams, error) {
 	return nil, errShellLost
 }
 
+// runningIn returns the shells of a directory that have yet to end.
+func (s *shells) runningIn(dir string) (running []*shellStreams) {
+	s.opening.Lock()
+	defer s.opening.Unlock()
+	for _, stored := range s.open.Range {
+		if streams, _ := stored.(*shellStreams); streams.dir == dir && !streams.hasExited() {
+			running = append(running, streams)
+		}
+	}
+	return running
+}
+
+// vacate ends the shells in a sandbox that is about to be deleted. Retention ends none, and is refused instead.
+func (s *Service) vacate(sandbox string, expired bool) error {
+	if err := s.root.authorize(); err != nil {
+		return err
+	}
+	running := s.shells.runningIn(sandbox)
+	if expired && len(running) > 0 {
+		return fault.New(fault.Refused, "a shell was open in its sandbox")
+	}
+	for _, streams := range running {
+		streams.shell.HangUp()
+	}
+	for _, streams := range running {
+		select {
+		case <-streams.exited:
+		case <-time.After(shellGrace + killAllowance):
+			return fault.New(fault.Failed, "a shell in %s was hung up and has not ended; end it, and try again", sandbox)
+		}
+	}
+	return nil
+}
+
 // OpenShell implements Client.OpenShell.
 func (s *Service) OpenShell(open OpenShell, reply *Reply[bool]) error {
 	return reply.set(true, s.openShell(open))
@@ -128,7 +162,8 @@ func (s *Service) openShell(open OpenShell) error {
 	if open.Run.Container != (run.Container{}) {
 		orderOf = s.shellInContainer
 	}
-	order, err := orderOf(rundir.Dir(s.root.path(execsDir, open.Request)), open)
+	dir := rundir.Dir(s.root.path(execsDir, open.Request))
+	order, err := orderOf(dir, open)
 	if err != nil {
 		return err
 	}
@@ -139,7 +174,13 @@ func (s *Service) openShell(open OpenShell) error {
 	if err != nil {
 		return err
 	}
-	s.shells.open.Store(open.Request, streamsOf(attended, func() { s.shells.open.Delete(open.Request) }))
+	sweep := func() {
+		if status, _ := dir.Probe(); status.State == run.Vanished {
+			_ = s.sweep(dir, status.Shim, open.Run.Grace) // The shell is reported as failed either way.
+		}
+	}
+	forget := func() { s.shells.open.Delete(open.Request) }
+	s.shells.open.Store(open.Request, streamsOf(attended, s.workDir(open.Launch), sweep, forget))
 	return nil
 }
 
