@@ -111,6 +111,11 @@ func (u *rollingUpgrade) formats() string {
 	return strings.Join(list, " ")
 }
 
+// untilFormats waits, since a node that is slow to answer one request is listed with none.
+func (u *rollingUpgrade) untilFormats(want string) {
+	u.bed.Until("the formats are "+want, func() bool { return u.formats() == want })
+}
+
 // checkPlans expects each step to have run once, and to have its checkpoint.
 func (u *rollingUpgrade) checkPlans() {
 	started := strings.Fields(u.bed.Read("starts"))
@@ -140,14 +145,15 @@ func TestAClusterOfThePreviousReleaseIsUpgradedWhilePlansRun(t *testing.T) {
 	c := b.InitCluster("cluster").Start()
 	first, second, last := c.Nodes[0], c.Nodes[1], c.Nodes[2]
 	u := &rollingUpgrade{t: t, bed: b, cluster: c}
-	b.Configure(quick + "terminals:\n" + b.SSHD("box").Terminal("box") + "    concurrency: 8\n")
+	config := quick + "terminals:\n" + b.SSHD("box").Terminal("box") + "    concurrency: 8\n"
+	b.Configure(config)
 	withShell := b.Write("shell.yaml", "terminal: box\nshell: /bin/sh -x\nsteps:\n"+logged("shell", `case $- in *x*) ;; *) exit 1; esac`))
 	refusesWhatIsNew := func() {
 		t.Helper()
 		key, preset := b.Run("run", withShell), b.Run("config", "apply", "-f", b.Write("preset.yaml", "agents: {gemini: {}}"))
 		exits(t, key, 1, "`shell` cannot be used until every node of the cluster is upgraded")
 		exits(t, preset, 1, "agent gemini cannot be used until every node")
-		exits(t, b.Run("config", "apply", "-f", b.Write("notify.yaml", "notify: [{run: cat}]")), 1, "`notify` cannot be used until every node")
+		exits(t, b.Run("config", "apply", "-f", b.Write("notify.yaml", config+"notify: [{run: cat}]")), 1, "`notify` cannot be used until every node")
 		contains(t, obey(t, b, key.Stderr, "cluster status"), "FORMAT", "  2  ")
 		contains(t, obey(t, b, preset.Stderr, "cluster status"), `"format": 2`)
 	}
@@ -161,7 +167,7 @@ func TestAClusterOfThePreviousReleaseIsUpgradedWhilePlansRun(t *testing.T) {
 	t.Log("a new leader has two old followers")
 	u.replace(first, current)
 	u.lead(first)
-	equal(t, "formats", u.formats(), "2 1 1")
+	u.untilFormats("2 1 1")
 	refusesWhatIsNew()
 	u.advance()
 	contains(t, b.Spawn(previous, "plan", "show", long.id).Succeed().Stdout, "long-3")
@@ -176,13 +182,13 @@ func TestAClusterOfThePreviousReleaseIsUpgradedWhilePlansRun(t *testing.T) {
 	// The previous release opens only a store of format 1.
 	t.Log("the upgraded node goes back, and forward again")
 	u.replace(first, previous)
-	equal(t, "formats", u.formats(), "1 1 1")
+	u.untilFormats("1 1 1")
 	u.replace(first, current)
 
 	t.Log("one old node is left")
 	u.replace(second, current)
 	u.lead(second)
-	equal(t, "formats", u.formats(), "2 2 1")
+	u.untilFormats("2 2 1")
 	refusesWhatIsNew()
 	u.advance()
 
@@ -195,7 +201,7 @@ func TestAClusterOfThePreviousReleaseIsUpgradedWhilePlansRun(t *testing.T) {
 	t.Log("every node is upgraded")
 	last.Start()
 	c.UntilWhole()
-	equal(t, "formats", u.formats(), "2 2 2")
+	u.untilFormats("2 2 2")
 	b.Until("the plan with a shell is accepted", func() bool { return b.Run("plan", "create", withShell).Code == 0 })
 	b.Must("run", withShell)
 	u.advance()

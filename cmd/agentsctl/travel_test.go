@@ -309,3 +309,16 @@ func TestTheRunOfARescuedPlanIsStoppedAndIgnoredIfItsTerminalReturns(t *testing.
 	untilMirror(b, "one, up to date", "plan", "show", p.ID)
 	equal(t, "the plan", b.Show(p.ID).State+" "+b.Read(rescued.Sandbox+"/log"), "complete "+b.Path("two/home")+"\n")
 }
+
+// halfApplied returns a plan whose apply to "app" was killed.
+func halfApplied(b *testbed.Bed) string {
+	twoTerminals(b, "")
+	b.Shell("app", "echo old > a; echo old > b")
+	p := b.Plan("run", b.Write("plan.yaml", "source: app\nterminal: one\nsteps: [{run: 'echo new > a; echo new > b'}]"))
+	writing := b.PauseAt("rewriting")
+	applying := b.Start("plan", "apply", p.ID, "--yes")
+	writing.Reached()
+	applying.Kill()
+	writing.Release()
+	return p.ID
+}

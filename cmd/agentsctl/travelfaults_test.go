@@ -1,12 +1,10 @@
-//go:build integration
+//go:build integration && release
 
 package main
 
 import (
 	"strings"
 	"testing"
-
-	"agentsctl/deploy/testbed"
 )
 
 func TestARestoreFollowsAPlanThatMovedAfterTheBackup(t *testing.T) {
@@ -41,19 +39,6 @@ func TestARestoreFollowsAPlanThatMovedAfterTheBackup(t *testing.T) {
 			exits(t, b.Run("plan", "diff", p.ID), 0, "@@ -0,0 +1,2 @@\n+a\n+b\n")
 		})
 	}
-}
-
-// halfApplied returns a plan whose apply to "app" was killed.
-func halfApplied(b *testbed.Bed) string {
-	twoTerminals(b, "")
-	b.Shell("app", "echo old > a; echo old > b")
-	p := b.Plan("run", b.Write("plan.yaml", "source: app\nterminal: one\nsteps: [{run: 'echo new > a; echo new > b'}]"))
-	writing := b.PauseAt("rewriting")
-	applying := b.Start("plan", "apply", p.ID, "--yes")
-	writing.Reached()
-	applying.Kill()
-	writing.Release()
-	return p.ID
 }
 
 func TestAnApplyThatIsCutShortIsNotFinishedElsewhere(t *testing.T) {
