@@ -32,7 +32,6 @@ func newDock(t *testing.T, b *testbed.Bed, engine testbed.Engine, enginePath, cl
 		Tools: runner.Tools{Engine: enginePath, CLI: cliPath, Env: env}, Resource: "local/app", Location: b.Path("app"),
 	}}
 	d.link = (&link{t: t, root: b.Mkdir("root")}).another(epoch)
-	d.ctx = t.Context() // A real container can take longer than a link's patience; each call has a limit of its own.
 	return d
 }
 

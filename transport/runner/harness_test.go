@@ -77,7 +77,8 @@ func connect(t *testing.T, hello runner.Hello) (*link, error) {
 	from, err := cmd.StdoutPipe()
 	must(t, err)
 	must(t, cmd.Start())
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	// A link serves a whole test, which with a real container takes much longer than any one wait.
+	ctx, cancel := context.WithTimeout(context.Background(), 10*patience)
 	l := &link{t: t, ctx: ctx, self: self, pid: cmd.Process.Pid, root: hello.Root, hangUp: func() {
 		if cmd.ProcessState == nil {
 			cancel()
